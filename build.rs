@@ -1,0 +1,38 @@
+//! Refuses other targets, and compiles the demo's workload and its stand-in driver.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+/// "dbgprof stand-in" in hexadecimal. Reports know the stand-in by it, and say that it is one.
+const STAND_IN_BUILD_ID: &str = "64626770726f66207374616e642d696e";
+
+fn main() {
+    let variable = |name| std::env::var(name).unwrap_or_default();
+    let target = ["CARGO_CFG_TARGET_OS", "CARGO_CFG_TARGET_ARCH", "CARGO_CFG_TARGET_POINTER_WIDTH"].map(variable);
+    if target != ["linux", "x86_64", "64"] {
+        println!("cargo::error=dbgprof works only on Linux on x86-64, and cannot be built for {}", variable("TARGET"));
+        return;
+    }
+    println!("cargo::rerun-if-changed=testprogs/standin");
+    println!("cargo::rustc-env=DBGPROF_STAND_IN_BUILD_ID={STAND_IN_BUILD_ID}");
+
+    let out = PathBuf::from(variable("OUT_DIR"));
+    let (driver, build_id) = (out.join("libcuda.so.1"), format!("-Wl,--build-id=0x{STAND_IN_BUILD_ID}"));
+    let library = ["-O2", "-shared", "-fPIC", "-s", "-Wl,-soname,libcuda.so.1", &build_id, "libcuda.c"];
+    run(compiler().args(library).arg("-o").arg(&driver));
+    let program = ["-O1", "-g", "-Wl,-rpath,$ORIGIN", "transport.c", "cudart.c"];
+    run(compiler().args(program).arg(&driver).arg("-o").arg(out.join("transport")));
+}
+
+fn compiler() -> Command {
+    let mut command = Command::new(cc::Build::new().get_compiler().path());
+    // Every call must keep its frame, and every allocation must happen.
+    command.current_dir("testprogs/standin").args(["-fno-optimize-sibling-calls", "-fno-inline", "-fno-builtin"]);
+    command
+}
+
+fn run(command: &mut Command) {
+    if !command.status().is_ok_and(|status| status.success()) {
+        println!("cargo::error=the C compiler failed to build the demo: {command:?}");
+    }
+}

@@ -1,0 +1,66 @@
+//! `dbgprof demo`. Its workload and the stand-in driver are compiled by build.rs and carried in the binary.
+
+use super::run::Options;
+use crate::experiment::Experiment;
+use crate::host::InstalledDebugger;
+use crate::launch::{Program, Under};
+use anyhow::{Context, Result};
+use clap::Args;
+use nix::sys::statvfs::{FsFlags, statvfs};
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use tempfile::TempDir;
+
+const WORKLOAD: &str = "transport";
+const FILES: [(&str, &[u8]); 2] = [
+    (WORKLOAD, include_bytes!(concat!(env!("OUT_DIR"), "/transport"))),
+    ("libcuda.so.1", include_bytes!(concat!(env!("OUT_DIR"), "/libcuda.so.1"))),
+];
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The debugger [default: cuda-gdb or else gdb, if one is installed]
+    #[arg(long, value_name = "DEBUGGER")]
+    under: Option<PathBuf>,
+    #[command(flatten)]
+    options: Options,
+}
+
+pub fn demo(Arguments { under, options }: Arguments) -> Result<u8> {
+    let debugger = match under {
+        Some(name) => Some(InstalledDebugger::find(&name)?),
+        None => ["cuda-gdb", "gdb"].into_iter().find_map(|name| InstalledDebugger::find(Path::new(name)).ok()),
+    };
+    let directory = unpack().context("cannot unpack the demo; set TMPDIR to a directory where programs may run")?;
+    if !options.quiet {
+        let alone =
+            if debugger.is_none() { "dbgprof: neither cuda-gdb nor gdb is installed, so it runs alone\n" } else { "" };
+        let _ = write!(
+            std::io::stderr(),
+            "dbgprof: this demo launches kernels on a stand-in for the CUDA driver, and uses no GPU\n{alone}"
+        );
+    }
+    let program = Program::find(vec![directory.path().join(WORKLOAD).into()])?;
+    let plan = options.plan(program, debugger.map(|debugger| Under { debugger, commands: Vec::new() }))?;
+    options.conduct(Experiment::self_contained(plan))
+}
+
+fn unpack() -> std::io::Result<TempDir> {
+    let temporary = std::env::temp_dir();
+    let forbids_programs = statvfs(&temporary).is_ok_and(|mount| mount.flags().contains(FsFlags::ST_NOEXEC));
+    let directory = tempfile::Builder::new().prefix("dbgprof-demo-").tempdir_in(if forbids_programs {
+        ".".into()
+    } else {
+        temporary
+    })?;
+    for (name, bytes) in FILES {
+        std::fs::File::options()
+            .write(true)
+            .create_new(true)
+            .mode(0o755)
+            .open(directory.path().join(name))?
+            .write_all(bytes)?;
+    }
+    Ok(directory)
+}

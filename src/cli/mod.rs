@@ -1,0 +1,67 @@
+//! The command line: one file per subcommand, and the one place that prints an error.
+
+mod demo;
+mod report;
+mod run;
+mod terminal;
+mod units;
+
+use crate::launch::{StartError, WRAPPER_COMMAND, become_program};
+use clap::{Parser, Subcommand};
+use std::io::Write;
+use std::process::ExitCode;
+
+/// dbgprof itself failed. As with `env` and `timeout`, this keeps clear of the codes that programs use.
+const FAILED: u8 = 125;
+
+const EXAMPLES: &str = "\
+Examples:
+  dbgprof demo                                 see what it does, without a GPU
+  dbgprof run --under cuda-gdb -- ./app        run alone and debugged, and explain the difference
+  dbgprof run -- cuda-gdb --args ./app         sample your own debugging session
+  dbgprof report app-1432.dbgprof              show a recording again";
+
+/// Explains why a program is slow under cuda-gdb or gdb, and what to change
+#[derive(Parser)]
+#[command(name = "dbgprof", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a program, sample its whole process tree, and say where the time went
+    Run(run::Arguments),
+    /// Render a recording as text, JSON or folded stacks
+    Report(report::Arguments),
+    /// Do the main job on a built-in workload with a stand-in for the CUDA driver
+    Demo(demo::Arguments),
+}
+
+/// Runs the `dbgprof` command with this process's arguments.
+pub fn main() -> ExitCode {
+    ExitCode::from(dispatch().unwrap_or_else(|error| {
+        let message = format!("{error:#}").replace(char::is_control, "\u{fffd}");
+        let _ = writeln!(std::io::stderr(), "dbgprof: {message}");
+        error.downcast_ref().map_or(FAILED, StartError::exit_code)
+    }))
+}
+
+fn dispatch() -> anyhow::Result<u8> {
+    let arguments: Vec<_> = std::env::args_os().collect();
+    if let [_, command, rest @ ..] = &arguments[..]
+        && command == WRAPPER_COMMAND
+    {
+        match become_program(rest)? {}
+    }
+    match Cli::try_parse_from(arguments).map(|cli| cli.command) {
+        Ok(Command::Run(arguments)) => run::run(arguments),
+        Ok(Command::Report(arguments)) => report::report(&arguments).map(|()| 0),
+        Ok(Command::Demo(arguments)) => demo::demo(arguments),
+        Err(usage) => {
+            let _ = usage.print();
+            Ok(if usage.use_stderr() { FAILED } else { 0 })
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! Times and rates as people type them.
+
+use std::time::Duration;
+
+const RATES: std::ops::RangeInclusive<f64> = 1.0..=10_000.0;
+
+pub fn time(text: &str) -> Result<Duration, String> {
+    let units = [("", 1.0), ("s", 1.0), ("ms", 1e-3), ("m", 60.0), ("min", 60.0), ("h", 3600.0)];
+    let time = quantity(text, &units).and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    time.filter(|time| !time.is_zero())
+        .ok_or_else(|| "write a time above zero, such as 10, 10s, 500ms, 1.5m or 2h".into())
+}
+
+/// Returns the time between two samples.
+pub fn rate(text: &str) -> Result<Duration, String> {
+    let rate = quantity(text, &[("", 1.0), ("hz", 1.0), ("k", 1e3), ("khz", 1e3)]).filter(|rate| RATES.contains(rate));
+    rate.map(|rate| Duration::from_secs_f64(1.0 / rate))
+        .ok_or_else(|| "write a rate from 1 to 10000, such as 200, 200Hz or 1kHz".into())
+}
+
+fn quantity(text: &str, units: &[(&str, f64)]) -> Option<f64> {
+    let text = text.trim();
+    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    let (_, factor) = units.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit.trim_start()))?;
+    Some(number.parse::<f64>().ok()? * factor)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn takes_the_usual_forms_and_nothing_else() {
+        assert_eq!(
+            ["10", "10s", "500ms", "1.5m"].map(|text| time(text).unwrap().as_millis()),
+            [10_000, 10_000, 500, 90_000]
+        );
+        assert_eq!(["200", "200 Hz", "1kHz"].map(|text| rate(text).unwrap().as_micros()), [5000, 5000, 1000]);
+        for bad in ["", "0", "-1", "inf", "NaN", "1e400", "ten", "5 parsecs", "99999999999999999999999"] {
+            assert!(time(bad).is_err() && rate(bad).is_err(), "{bad}");
+        }
+    }
+}

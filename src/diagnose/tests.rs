@@ -1,0 +1,92 @@
+use super::*;
+use crate::ledger::Profile;
+use crate::recording::builder::Builder;
+use crate::recording::{Recording, State, Wait};
+
+const FLUX: &str = "app:main app:step@88 app:flux app:stub=flux app:cudaLaunchKernel libcuda.so.1:";
+const LIMITER: &str = "app:main app:step@91 app:stub=limiter app:cudaLaunchKernel libcuda.so.1:";
+const SYNC: &str = "app:main app:cudaDeviceSynchronize libcuda.so.1:";
+const WAITING: State = State::Asleep(Wait::Lock);
+
+type Phases<'a> = &'a [(f64, State, &'a str)];
+
+fn recording(alone: Phases, debugged: Phases) -> Recording {
+    let mut builder = if alone.is_empty() { Builder::debugged() } else { Builder::native() };
+    for (index, phases) in [alone, debugged].into_iter().filter(|phases| !phases.is_empty()).enumerate() {
+        if index > 0 {
+            builder.then_debugged();
+        }
+        let main = builder.thread();
+        phases.iter().for_each(|&(seconds, state, stack)| builder.spend(seconds, &[(main, state, stack)]));
+    }
+    builder.finish()
+}
+
+fn diagnosis(alone: Phases, debugged: Phases) -> Diagnosis {
+    let recording = recording(alone, debugged);
+    let readings = Readings::of(&recording);
+    let profiles: Vec<_> = recording.runs.iter().map(|run| Profile::of(run, &readings)).collect();
+    diagnose(Comparison::among(&profiles).unwrap(), &readings)
+}
+
+fn found(diagnosis: &Diagnosis) -> Vec<(&str, f64)> {
+    diagnosis.findings.iter().map(|finding| (finding.id, (finding.seconds * 10.0).round() / 10.0)).collect()
+}
+
+fn backend(launch: &str) -> String {
+    format!("{launch} libcudadebugger.so.1:")
+}
+
+#[test]
+fn launch_overhead_is_split_by_kernel_and_takes_a_minor_allocator() {
+    let heap = format!("{} libc.so.6:free", backend(FLUX));
+    let debugged = [(2.8, WAITING, &*backend(FLUX)), (1.0, WAITING, &*backend(LIMITER)), (0.2, State::Running, &*heap)];
+    let diagnosis = diagnosis(&[], &debugged);
+    assert_eq!(found(&diagnosis), [("launch-overhead", 4.0)]);
+    let places = &diagnosis.findings[0].places;
+    assert_eq!((places[0].kernel.as_deref(), places[0].site.as_deref()), (Some("flux"), Some("step at app.cu:88")));
+    assert!((places[0].seconds - 3.0).abs() < 0.01 && places[1].kernel.as_deref() == Some("limiter"));
+    assert_eq!(diagnosis.allocator_remark.unwrap(), "The host allocator is minor: 0.20 s, 4.9% of the run.");
+}
+
+#[test]
+fn a_major_allocator_is_not_claimed_twice() {
+    let heap = format!("{} libc.so.6:free", backend(FLUX));
+    let diagnosis =
+        diagnosis(&[(0.5, State::Running, FLUX)], &[(3.0, State::Running, &heap), (2.0, WAITING, &backend(FLUX))]);
+    assert_eq!(found(&diagnosis), [("allocator-churn", 3.0), ("launch-overhead", 1.5)]);
+    assert_eq!(diagnosis.allocator_remark, None);
+}
+
+#[test]
+fn launches_that_cost_about_the_same_alone_are_no_overhead() {
+    assert_eq!(found(&diagnosis(&[(1.0, State::Running, FLUX)], &[(1.3, State::Running, FLUX)])), []);
+}
+
+#[test]
+fn slow_launches_that_hide_behind_a_busy_gpu_are_no_overhead() {
+    let alone = [(0.1, State::Running, FLUX), (1.9, State::Running, SYNC)];
+    assert_eq!(found(&diagnosis(&alone, &[(1.5, WAITING, &backend(FLUX)), (0.55, State::Running, SYNC)])), []);
+}
+
+#[test]
+fn stops_are_a_finding_unless_they_are_an_ordinary_start() {
+    let run = |held| diagnosis(&[], &[(0.6, State::Held(None), held), (1.0, State::Running, "app:main")]);
+    assert_eq!(found(&run("app:main app:hot@5")), [("debugger-stops", 0.6)]);
+    assert_eq!(found(&run("app:main libcuda.so.1:cuInit")), []);
+}
+
+#[test]
+fn what_was_not_measured_is_not_cleared() {
+    let diagnosis = diagnosis(&[], &[(1.0, State::Running, "")]);
+    assert_eq!(
+        diagnosis.allocator_remark.unwrap(),
+        "The host allocator cannot be judged: 100% of the run has no stacks."
+    );
+}
+
+#[test]
+fn a_few_samples_prove_nothing() {
+    let diagnosis = diagnosis(&[], &[(0.05, State::Running, "app:main libc.so.6:malloc")]);
+    assert!(diagnosis.findings.is_empty() && !diagnosis.has_enough_samples);
+}

@@ -1,0 +1,123 @@
+//! The file that a recording goes to.
+
+use crate::host::Rank;
+use crate::launch::Program;
+use crate::recording::{Recording, read_file};
+use crate::sys::Pid;
+use anyhow::{Context, Result, bail};
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Seek};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+pub struct Destination {
+    pub path: PathBuf,
+    file: File,
+    /// The summary is made from the file, so a device or a pipe gets a copy at the end.
+    device: Option<File>,
+}
+
+impl Destination {
+    pub fn create(pattern: Option<&Path>, program: &Program) -> Result<Self> {
+        match pattern {
+            Some(pattern) => Self::named(
+                expand(pattern, Rank::from_environment().map_or(0, |rank| rank.number), Pid::own()),
+                program,
+            ),
+            None => Self::unnamed(program),
+        }
+    }
+
+    fn named(path: PathBuf, program: &Program) -> Result<Self> {
+        let identity =
+            |path: &Path| path.metadata().ok().filter(|file| file.is_file()).map(|file| (file.dev(), file.ino()));
+        let inputs = program.arguments[1..].iter().map(Path::new).chain([&*program.path, Path::new("/proc/self/fd/0")]);
+        if identity(&path).is_some_and(|output| inputs.filter_map(identity).any(|input| input == output)) {
+            bail!("the recording would overwrite {}, which the program needs; give -o another name", path.display());
+        }
+        let open = || {
+            if path.metadata().is_ok_and(|file| !file.is_file()) {
+                let mut device = File::options().write(true).open(&path)?;
+                // Shows a device that takes nothing, such as /dev/full.
+                io::Write::write(&mut device, &[]).map(drop)?;
+                return Ok((tempfile::tempfile()?, Some(device)));
+            }
+            io::Result::Ok((File::options().read(true).write(true).create(true).truncate(true).open(&path)?, None))
+        };
+        let (file, device) = open().with_context(|| cannot_write(&path))?;
+        Ok(Self { path, file, device })
+    }
+
+    fn unnamed(program: &Program) -> Result<Self> {
+        let stem = program.path.file_name().unwrap_or_default().to_string_lossy();
+        let stem: String =
+            stem.chars().map(|c| if c.is_alphanumeric() || "._-+".contains(c) { c } else { '_' }).take(60).collect();
+        for attempt in 1.. {
+            let again = if attempt == 1 { String::new() } else { format!("-{attempt}") };
+            let path = PathBuf::from(format!("{stem}-{}{again}.dbgprof", Pid::own()));
+            match File::create_new(&path) {
+                Ok(file) => return Ok(Self { path, file, device: None }),
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+                Err(error) => bail!("cannot write the recording to this directory: {error}; choose a file with -o"),
+            }
+        }
+        unreachable!("a directory holds a finite number of files")
+    }
+
+    pub(super) fn cannot_write(&self) -> String {
+        cannot_write(&self.path)
+    }
+
+    pub(super) fn file(&self) -> io::Result<File> {
+        self.file.try_clone()
+    }
+
+    pub(super) fn deliver(&self) -> io::Result<()> {
+        let Some(mut device) = self.device.as_ref() else { return Ok(()) };
+        (&self.file).rewind()?;
+        io::copy(&mut &self.file, &mut device).map(drop)
+    }
+
+    pub(super) fn read_back(&self) -> Result<Recording> {
+        (&self.file).rewind()?;
+        read_file(&self.file).with_context(|| format!("cannot read back {}", self.path.display()))
+    }
+
+    /// Removes the file if no run got into it.
+    pub fn discard_if_empty(self) {
+        if self.device.is_none() && self.read_back().is_err() {
+            let _ = std::fs::remove_file(&self.path);
+        }
+    }
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write the recording to {}", path.display())
+}
+
+/// `%r` is the rank, `%p` dbgprof's process id and `%%` a per cent sign.
+fn expand(pattern: &Path, rank: u32, pid: Pid) -> PathBuf {
+    let (mut rest, mut name) = (pattern.as_os_str().as_bytes(), Vec::new());
+    loop {
+        let (piece, after): (Vec<u8>, _) = match rest {
+            [] => return OsString::from_vec(name).into(),
+            [b'%', b'r', after @ ..] => (rank.to_string().into(), after),
+            [b'%', b'p', after @ ..] => (pid.to_string().into(), after),
+            [b'%', byte @ b'%', after @ ..] | [byte, after @ ..] => (vec![*byte], after),
+        };
+        name.extend(piece);
+        rest = after;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn expands_rank_and_pid_and_nothing_else() {
+        assert_eq!(expand(Path::new("a-%r-%p-%%p-%x%"), 3, Pid(42)), Path::new("a-3-42-%p-%x%"));
+    }
+}

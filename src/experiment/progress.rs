@@ -1,0 +1,106 @@
+//! The progress line. It shares the terminal with the program, so it keeps to the right edge and leaves the cursor be.
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle, TermLike};
+use parking_lot::Mutex;
+use std::io::{self, IsTerminal, Write};
+use std::time::Duration;
+use unicode_width::UnicodeWidthStr;
+
+/// A run that is over sooner shows nothing.
+const QUIET_START: Duration = Duration::from_millis(700);
+const REDRAWS_PER_SECOND: u8 = 4;
+
+/// Writes to standard error. If that is closed, the run goes on.
+pub fn say(text: &str) {
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+pub struct Progress(ProgressBar);
+
+impl Progress {
+    pub fn new(label: &'static str, is_wanted: bool) -> Self {
+        let is_shown =
+            is_wanted && io::stderr().is_terminal() && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
+        let target = match is_shown {
+            true => ProgressDrawTarget::term_like_with_hz(Box::new(RightEdge::default()), REDRAWS_PER_SECOND),
+            false => ProgressDrawTarget::hidden(),
+        };
+        let style = ProgressStyle::with_template("[dbgprof: {prefix}, {elapsed}, {human_pos} samples]");
+        let bar = ProgressBar::with_draw_target(None, target)
+            .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+        Self(bar.with_prefix(label).with_finish(ProgressFinish::AndClear))
+    }
+
+    pub fn show(&self, samples: u32) {
+        if self.0.elapsed() > QUIET_START && !self.0.is_finished() {
+            self.0.set_position(samples.into());
+            self.0.tick();
+        }
+    }
+
+    pub fn say(&self, text: &str) {
+        if self.0.position() == 0 || self.0.is_finished() { say(text) } else { self.0.suspend(|| say(text)) }
+    }
+
+    pub fn hide(&self) {
+        self.0.finish_and_clear();
+    }
+}
+
+#[derive(Debug, Default)]
+struct RightEdge(Mutex<Line>);
+
+#[derive(Debug, Default)]
+struct Line {
+    next: String,
+    drawn_width: usize,
+}
+
+impl TermLike for RightEdge {
+    fn width(&self) -> u16 {
+        terminal_size::terminal_size_of(io::stderr()).map_or(80, |(width, _)| width.0)
+    }
+
+    fn write_str(&self, text: &str) -> io::Result<()> {
+        self.0.lock().next.push_str(text);
+        Ok(())
+    }
+
+    fn write_line(&self, text: &str) -> io::Result<()> {
+        self.write_str(text)
+    }
+
+    fn flush(&self) -> io::Result<()> {
+        let mut line = self.0.lock();
+        let text = std::mem::take(&mut line.next);
+        let text = text.trim();
+        let covered = text.width().max(std::mem::replace(&mut line.drawn_width, text.width()));
+        let is_foreground = nix::unistd::tcgetpgrp(io::stderr()) == Ok(nix::unistd::getpgrp());
+        if let Some(column) = usize::from(self.width()).checked_sub(covered).filter(|_| covered > 0 && is_foreground) {
+            // Save the cursor, go to the column, write, and restore the cursor.
+            let drawn = if text.is_empty() { "\x1b[K".into() } else { format!("{text:>covered$}") };
+            say(&format!("\x1b7\x1b[{column}G{drawn}\x1b8"));
+        }
+        Ok(())
+    }
+
+    fn clear_line(&self) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn move_cursor_up(&self, _: usize) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn move_cursor_down(&self, _: usize) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn move_cursor_left(&self, _: usize) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn move_cursor_right(&self, _: usize) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,66 @@
+//! Finds a debugger, and makes sure that it starts.
+
+use super::probe::output_of;
+use anyhow::{Context, Result, anyhow, bail};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+/// Where the CUDA toolkit is, often without being on PATH.
+const TOOLKIT: &str = "/usr/local/cuda/bin";
+
+#[derive(Clone, Debug)]
+pub struct InstalledDebugger {
+    /// As the user gave it.
+    pub name: String,
+    pub path: PathBuf,
+    /// Such as `cuda-gdb 13.0`.
+    pub version: String,
+}
+
+impl InstalledDebugger {
+    pub fn find(name: &Path) -> Result<Self> {
+        let shown = name.display();
+        let in_toolkit = || which::which_in(name, Some(TOOLKIT), ".");
+        let path = which::which(name).or_else(|_| in_toolkit()).map_err(|_| match name.components().count() {
+            1 => anyhow!("cannot find the debugger {shown} on PATH; install it, or give its path to --under"),
+            _ if name.exists() => anyhow!("the debugger {shown} is not an executable file"),
+            _ => anyhow!("cannot find the debugger {shown}: there is no such file"),
+        })?;
+        let answer = output_of(Command::new(&path).arg("--version"), Duration::from_secs(60))
+            .with_context(|| format!("cannot start the debugger {shown}"))?;
+        let Some(version) = version_in(&answer) else {
+            let said = answer.lines().find(|line| !line.trim().is_empty()).unwrap_or("nothing");
+            bail!("--under takes a working gdb or cuda-gdb, but `{shown} --version` said: {said}");
+        };
+        Ok(Self { name: shown.to_string(), path, version })
+    }
+}
+
+fn version_in(banner: &str) -> Option<String> {
+    let is_number = |word: &&str| word.starts_with(|c: char| c.is_ascii_digit()) && word.contains('.');
+    let lines = || banner.lines();
+    if let Some(at) = lines()
+        .position(|line| line.starts_with("NVIDIA (R)") && (line.contains("cuda-gdb") || line.contains("Debugger")))
+    {
+        // Older releases give the number a line of its own.
+        let number = lines().skip(at).take(2).flat_map(str::split_whitespace).find(is_number);
+        return Some(number.map_or("cuda-gdb".into(), |number| format!("cuda-gdb {number}")));
+    }
+    let number = lines().find(|line| line.starts_with("GNU gdb"))?.split_whitespace().rfind(is_number);
+    Some(number.map_or("gdb".into(), |number| format!("gdb {number}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_the_banners() {
+        let version = |banner| version_in(banner).unwrap();
+        assert_eq!(version("GNU gdb (Debian 13.1-3) 13.1\nCopyright"), "gdb 13.1");
+        assert_eq!(version("NVIDIA (R) cuda-gdb 13.0\nPortions\nBased on GNU gdb 14.2"), "cuda-gdb 13.0");
+        assert_eq!(version("NVIDIA (R) CUDA Debugger\n12.1 release\nGNU gdb (GDB) 12.1"), "cuda-gdb 12.1");
+        assert_eq!(version_in("NVIDIA (R) Compute Sanitizer"), None);
+    }
+}

@@ -1,0 +1,12 @@
+//! Starts the program, alone or under a debugger.
+
+mod gdb;
+mod input;
+mod program;
+mod transcript;
+mod wrapper;
+
+pub use gdb::{GdbSession, Under};
+pub use input::Input;
+pub use program::{Program, StartError};
+pub use wrapper::{WRAPPER_COMMAND, become_program};

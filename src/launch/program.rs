@@ -1,0 +1,109 @@
+//! The user's program, found and checked before anything runs.
+
+use nix::unistd::{AccessFlags, access};
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// The two ways in which a shell fails to start a program, which have their own exit codes.
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error("cannot run {0}: {1}")]
+    NotFound(String, String),
+    #[error("cannot run {0}: {1}")]
+    NotRunnable(String, String),
+}
+
+impl StartError {
+    pub fn exit_code(&self) -> u8 {
+        match self {
+            Self::NotFound(..) => 127,
+            Self::NotRunnable(..) => 126,
+        }
+    }
+
+    pub fn from_spawn(name: &OsStr, error: &io::Error) -> Self {
+        let name = name.display().to_string();
+        match error.kind() {
+            io::ErrorKind::NotFound => Self::NotFound(name, "the loader that it names is missing".into()),
+            _ => Self::NotRunnable(name, error.to_string()),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Program {
+    pub path: PathBuf,
+    /// As the user gave them, the program's name first.
+    pub arguments: Vec<OsString>,
+    /// For a script, what runs it: a program and at most one argument.
+    pub interpreter: Vec<OsString>,
+}
+
+impl Program {
+    pub fn find(arguments: Vec<OsString>) -> Result<Self, StartError> {
+        let name = Path::new(arguments.first().map_or(OsStr::new(""), OsString::as_os_str));
+        let shown = name.display().to_string();
+        let path = if name.as_os_str().as_bytes().contains(&b'/') {
+            name.to_owned()
+        } else {
+            which::which(name).map_err(|_| {
+                let hint = if name.is_file() {
+                    format!("; for the file in this directory, write ./{shown}")
+                } else {
+                    String::new()
+                };
+                StartError::NotFound(shown.clone(), format!("it is not on PATH{hint}"))
+            })?
+        };
+        match path.metadata() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                Err(StartError::NotFound(shown, "there is no such file".into()))
+            }
+            Err(error) => Err(StartError::NotRunnable(shown, error.to_string())),
+            Ok(file) if !file.is_file() => Err(StartError::NotRunnable(shown, "it is not a regular file".into())),
+            Ok(_) if access(&path, AccessFlags::X_OK).is_err() => {
+                Err(StartError::NotRunnable(shown, "it is not executable; `chmod +x` makes it so".into()))
+            }
+            Ok(_) => match interpreter_of(&path) {
+                interpreter if interpreter.first().is_some_and(|program| !Path::new(program).exists()) => {
+                    Err(StartError::NotFound(shown, format!("its interpreter {:?} is missing", interpreter[0])))
+                }
+                interpreter => Ok(Self { path, arguments, interpreter }),
+            },
+        }
+    }
+
+    pub fn name(&self) -> &OsStr {
+        &self.arguments[0]
+    }
+
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(&self.path);
+        command.arg0(self.name()).args(&self.arguments[1..]);
+        command
+    }
+
+    /// The executable that a debugger must load, and its arguments.
+    pub fn for_debugger(&self) -> impl Iterator<Item = &OsStr> {
+        let interpreter = self.interpreter.iter().map(OsString::as_os_str);
+        interpreter.chain([self.path.as_os_str()]).chain(self.arguments[1..].iter().map(OsString::as_os_str))
+    }
+}
+
+fn interpreter_of(path: &Path) -> Vec<OsString> {
+    const LONGEST_FIRST_LINE: u64 = 256;
+    let mut head = Vec::new();
+    // A file that can be executed but not read is no script.
+    let _ = std::fs::File::open(path).and_then(|file| file.take(LONGEST_FIRST_LINE).read_to_end(&mut head));
+    let Some(line) = head.strip_prefix(b"#!").and_then(|rest| rest.split(|&byte| byte == b'\n').next()) else {
+        return Vec::new();
+    };
+    // The kernel keeps a carriage return, so it is kept here and shows in the error.
+    let words = line.trim_ascii_start().splitn(2, |byte| b" \t".contains(byte)).enumerate();
+    let words = words.map(|(index, word)| if index == 0 { word } else { word.trim_ascii() });
+    words.filter(|word| !word.is_empty()).map(|word| OsStr::from_bytes(word).into()).collect()
+}

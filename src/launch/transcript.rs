@@ -1,0 +1,99 @@
+//! Reads what gdb writes while it runs the program.
+
+use crate::recording::Exit;
+use crate::sys::Pid;
+use crate::sys::signals::SignalNumber;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
+use std::os::fd::AsRawFd;
+
+pub(super) const EXIT_MARK: &str = "dbgprof-exit-code ";
+pub(super) const SIGNAL_MARK: &str = "dbgprof-exit-signal ";
+
+/// What gdb says in every run, and that tells its user nothing.
+const CHATTER: [&str; 11] = [
+    "[Thread debugging using",
+    "Using host libthread_db",
+    "[New Thread ",
+    "[Thread ",
+    "[New LWP ",
+    "[LWP ",
+    "[Detaching after ",
+    "[Inferior ",
+    "[Switching to ",
+    "The program no longer exists.",
+    "warning: Error disabling address space randomization",
+];
+
+/// A nameless file, which unlike a pipe never makes gdb wait and does not kill it if dbgprof dies.
+pub struct Transcript {
+    file: BufReader<File>,
+    line: Vec<u8>,
+    pub exit: Option<Exit>,
+    pub device_exception: Option<String>,
+    pub last_words: Option<String>,
+}
+
+impl Transcript {
+    pub(super) fn new() -> io::Result<Self> {
+        Ok(Self {
+            file: BufReader::new(tempfile::tempfile()?),
+            line: Vec::new(),
+            exit: None,
+            device_exception: None,
+            last_words: None,
+        })
+    }
+
+    /// Opened anew, so that gdb's position in the file is not the reader's.
+    pub(super) fn writer(&self) -> io::Result<File> {
+        File::options().append(true).open(format!("/proc/{}/fd/{}", Pid::own(), self.file.get_ref().as_raw_fd()))
+    }
+
+    /// Takes in the lines written since the last call, and returns those that are meant for the user.
+    pub fn read_on(&mut self) -> String {
+        const BATCH: usize = 1 << 20;
+        let mut said = String::new();
+        while said.len() < BATCH && self.file.read_until(b'\n', &mut self.line).is_ok() && self.line.ends_with(b"\n") {
+            let line = String::from_utf8_lossy(&std::mem::take(&mut self.line)).into_owned();
+            if self.take_in(line.trim_end()) {
+                said.push_str(&line);
+            }
+        }
+        said
+    }
+
+    fn take_in(&mut self, line: &str) -> bool {
+        if let Some(code) = line.strip_prefix(EXIT_MARK) {
+            self.exit = code.parse().ok().map(Exit::Code);
+        } else if let Some(signal) = line.strip_prefix(SIGNAL_MARK) {
+            self.exit = signal.parse().ok().map(|number| Exit::Signal(SignalNumber(number)));
+        } else if !line.is_empty() && !CHATTER.iter().any(|start| line.starts_with(start)) {
+            if let Some((_, name)) = line.split_once("received signal CUDA_EXCEPTION_") {
+                let name = name.split_once(", ").map_or(name, |(_, words)| words);
+                self.device_exception.get_or_insert(name.trim_end_matches('.').into());
+            }
+            self.last_words = Some(line.into());
+            return true;
+        }
+        false
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::io::Write;
+
+    #[test]
+    fn keeps_the_marks_and_the_chatter_to_itself() {
+        let mut transcript = Transcript::new().unwrap();
+        let mut gdb = transcript.writer().unwrap();
+        write!(gdb, "[New Thread 0x1 (LWP 2)]\n\nThread 1 \"a\" received signal CUDA_EXCEPTION_14, Warp Ill").unwrap();
+        assert_eq!(transcript.read_on(), "");
+        write!(gdb, "egal Address.\n{EXIT_MARK}3\n").unwrap();
+        assert!(transcript.read_on().ends_with("Warp Illegal Address.\n"));
+        assert_eq!(transcript.device_exception.as_deref(), Some("Warp Illegal Address"));
+        assert_eq!(transcript.exit, Some(Exit::Code(3)));
+    }
+}

@@ -1,0 +1,75 @@
+//! gdb's `exec-wrapper`: dbgprof itself, for a moment between gdb's shell and the program.
+//!
+//! gdb runs without a terminal and writes to a file. The wrapper gives the program back what it has when it runs alone:
+//! its three standard descriptors, the terminal's process group, and Ctrl-C.
+
+use crate::sys::Pid;
+use crate::sys::spawn::move_descriptor;
+use anyhow::{Context, Result, bail};
+use nix::fcntl::{FcntlArg, fcntl};
+use nix::sys::signal::{SigSet, Signal};
+use nix::unistd::{getpgrp, getppid, setpgid};
+use std::convert::Infallible;
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+/// The hidden subcommand.
+pub const WRAPPER_COMMAND: &str = "exec-wrapper";
+
+/// Copies of dbgprof's standard descriptors, which gdb inherits and hands on.
+pub struct Handover([RawFd; 3]);
+
+impl Handover {
+    pub fn new() -> io::Result<Self> {
+        // Clear of the numbers that shell scripts use, since cuda-gdb is one.
+        const LOWEST: RawFd = 40;
+        let copy = |from: &dyn AsFd| fcntl(from.as_fd(), FcntlArg::F_DUPFD(LOWEST));
+        Ok(Self([copy(&io::stdin())?, copy(&io::stdout())?, copy(&io::stderr())?]))
+    }
+
+    /// Through /proc, so that no quoting is needed and a replaced binary does not matter.
+    pub fn wrapper_command(&self) -> String {
+        let [input, output, errors] = self.0;
+        format!("/proc/{}/exe {WRAPPER_COMMAND} {} {input} {output} {errors}", Pid::own(), getpgrp())
+    }
+}
+
+impl Drop for Handover {
+    fn drop(&mut self) {
+        for descriptor in self.0 {
+            let _ = nix::unistd::close(descriptor);
+        }
+    }
+}
+
+/// `arguments` are those that follow the subcommand.
+pub fn become_program(arguments: &[OsString]) -> Result<Infallible> {
+    let [group, input, output, errors, program, rest @ ..] = arguments else {
+        bail!("{WRAPPER_COMMAND} is for dbgprof's own use")
+    };
+    let number = |text: &OsString| text.to_str().and_then(|text| text.parse().ok()).context("not a number");
+    let standard = [io::stdin().as_raw_fd(), io::stdout().as_raw_fd(), io::stderr().as_raw_fd()];
+    for (saved, standard) in [input, output, errors].into_iter().zip(standard) {
+        if is_redirected(standard) {
+            nix::unistd::close(number(saved)?)
+        } else {
+            move_descriptor(number(saved)?, standard)
+        }?;
+    }
+    // Fails only if the user has given the program a terminal of its own.
+    let _ = setpgid(nix::unistd::Pid::from_raw(0), nix::unistd::Pid::from_raw(number(group)?));
+    SigSet::from(Signal::SIGINT).thread_unblock()?;
+    Err(Command::new(program).args(rest).exec()).with_context(|| format!("cannot run {}", program.display()))
+}
+
+/// Whether a debugger command, such as `run < input`, has changed the descriptor from gdb's own.
+fn is_redirected(descriptor: RawFd) -> bool {
+    let identity = |process: &dyn std::fmt::Display| {
+        std::fs::metadata(format!("/proc/{process}/fd/{descriptor}")).ok().map(|file| (file.dev(), file.ino()))
+    };
+    identity(&getppid()).is_some_and(|gdbs| Some(gdbs) != identity(&"self"))
+}

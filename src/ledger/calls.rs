@@ -1,0 +1,85 @@
+//! A stack as a list of functions, with inlined calls spelled out.
+
+use super::zones::{Zone, zone_of};
+use crate::recording::{Frame, Function, Module, Recording, Source, Stack};
+use std::borrow::Cow;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Call<'r> {
+    pub frame: &'r Frame,
+    pub module: Option<&'r Module>,
+    /// `None` in stripped code.
+    pub function: Option<&'r Function>,
+    pub zone: Zone,
+}
+
+impl<'r> Call<'r> {
+    pub(super) fn all_in(frame: &'r Frame, recording: &'r Recording) -> Vec<Self> {
+        let module = frame.module.map(|id| &recording.modules[id.index()]);
+        let call = |function: Option<&'r Function>| {
+            let zone = zone_of(module.map_or("", Module::short_name), function.map(|function| &*function.name));
+            Self { frame, module, function, zone }
+        };
+        if frame.functions.is_empty() { vec![call(None)] } else { frame.functions.iter().map(Some).map(call).collect() }
+    }
+
+    /// Root first.
+    pub(super) fn of_stack(stack: &Stack, by_frame: &[Vec<Self>]) -> Vec<Self> {
+        let mut calls: Vec<Self> = stack.frames.iter().flat_map(|id| &by_frame[id.index()]).copied().collect();
+        for index in (1..calls.len()).rev() {
+            let (callee, call) = (calls[index], &mut calls[index - 1]);
+            // Any call of the static runtime shows by what it calls: the runtime's nameless inside.
+            let is_inside_runtime = callee.zone == Zone::Driver && callee.api_stem().is_none();
+            if call.zone == Zone::User && is_inside_runtime && call.api_stem().is_some() {
+                call.zone = Zone::Driver;
+            }
+            // nvcc gives the host function that calls a stub the name of the kernel.
+            if call.zone == Zone::User && callee.zone == Zone::Stub {
+                let kernel = calls[index..].iter().take(2).find_map(Call::kernel);
+                if kernel.is_some_and(|kernel| {
+                    Some(without_arguments(kernel)) == calls[index - 1].symbol().map(without_arguments)
+                }) {
+                    calls[index - 1].zone = Zone::Stub;
+                }
+            }
+        }
+        calls
+    }
+
+    pub fn symbol(&self) -> Option<&'r str> {
+        self.function.map(|function| &*function.name)
+    }
+
+    pub fn module_name(&self) -> &'r str {
+        self.module.map_or("", Module::short_name)
+    }
+
+    /// Stripped code is named by its module and the start of its function.
+    pub fn name(&self) -> Cow<'r, str> {
+        match (self.symbol(), self.module) {
+            (Some(name), _) => name.into(),
+            (None, Some(module)) => {
+                format!("{}+{:#x}", module.short_name(), self.frame.start.unwrap_or(self.frame.address).0).into()
+            }
+            (None, None) => "[generated code]".into(),
+        }
+    }
+
+    pub fn source(&self) -> Option<&'r Source> {
+        self.function?.source.as_ref()
+    }
+
+    pub fn kernel(&self) -> Option<&'r str> {
+        self.function?.kernel.as_deref()
+    }
+
+    pub fn api_stem(&self) -> Option<&'r str> {
+        self.symbol().and_then(super::cuda_api::stem)
+    }
+}
+
+/// Without its namespace too, which DWARF leaves out of an inlined function's name.
+fn without_arguments(name: &str) -> &str {
+    let name = name.split('<').next().unwrap_or(name);
+    name.rsplit("::").next().unwrap_or(name)
+}

@@ -1,0 +1,62 @@
+//! Which of a run's processes are the program, and which only surround it.
+
+use crate::recording::{DebuggerKind, Process, ProcessId, Role, Run};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    Program,
+    /// The debugger, the script that became it, and whatever they ran but the program.
+    Debugger,
+    /// The debugger's agent beside the program.
+    Helper,
+    /// A script that started the debugger. It counts as the program only while it runs.
+    Wrapper,
+}
+
+pub struct Cast {
+    parts: Vec<Part>,
+    pub debugger: Option<DebuggerKind>,
+    pub is_debugged: bool,
+}
+
+impl Cast {
+    pub fn of(run: &Run) -> Self {
+        let processes = &run.processes;
+        let kind = |process: &Process| if let Role::Debugger(kind) = process.role { Some(kind) } else { None };
+        let mut parts = vec![Part::Program; processes.len()];
+        for (index, debugger) in processes.iter().enumerate().filter(|(_, process)| kind(process).is_some()) {
+            let ancestors =
+                std::iter::successors(Some(ProcessId::from_index(index)), |id| processes[id.index()].origin);
+            for ancestor in ancestors.map(ProcessId::index) {
+                if processes[ancestor].pid == debugger.pid || run.start.under.is_some() {
+                    parts[ancestor] = Part::Debugger;
+                } else if parts[ancestor] == Part::Program {
+                    parts[ancestor] = Part::Wrapper;
+                }
+            }
+        }
+        // An origin always comes before what came from it.
+        for (index, process) in processes.iter().enumerate() {
+            let origin = process.origin.map(|origin| parts[origin.index()]);
+            parts[index] = match process.role {
+                Role::Helper => Part::Helper,
+                Role::Starting => Part::Debugger,
+                _ if parts[index] != Part::Program || process.traced => parts[index],
+                _ if origin == Some(Part::Debugger) || (origin.is_none() && run.start.under.is_some()) => {
+                    Part::Debugger
+                }
+                _ => Part::Program,
+            };
+        }
+        let is_debugged = run.start.under.is_some() || processes.iter().any(|process| process.traced);
+        // A debugger that never ran anything is itself the program.
+        if !is_debugged {
+            parts.fill(Part::Program);
+        }
+        Self { parts, debugger: processes.iter().find_map(kind).filter(|_| is_debugged), is_debugged }
+    }
+
+    pub fn part(&self, process: ProcessId) -> Part {
+        self.parts[process.index()]
+    }
+}

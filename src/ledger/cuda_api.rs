@@ -1,0 +1,96 @@
+//! The path of a CUDA runtime or driver call, by its name.
+
+use super::Path;
+
+/// What follows `cuda` or `cu`, if the name has the shape of an API call.
+pub fn stem(name: &str) -> Option<&str> {
+    let name = name.trim_start_matches('_');
+    let stem = name.strip_prefix("cuda").or_else(|| name.strip_prefix("cu"))?;
+    // Versions (`_v2`), the per-thread stream (`_ptsz`) and template arguments.
+    stem.split(['_', '<']).next().filter(|stem| stem.starts_with(|c: char| c.is_ascii_uppercase()))
+}
+
+/// `None` for a stem that belongs to no path in particular.
+pub fn path_of(stem: &str) -> Option<Path> {
+    const LAUNCHES: [&str; 14] = [
+        "Launch",
+        "LaunchKernel",
+        "LaunchKernelEx",
+        "LaunchKernelExC",
+        "LaunchCooperativeKernel",
+        "LaunchCooperativeKernelMultiDevice",
+        "LaunchGrid",
+        "LaunchGridAsync",
+        "GraphLaunch",
+        "PushCallConfiguration",
+        "PopCallConfiguration",
+        "ConfigureCall",
+        "SetupArgument",
+        "GetKernel",
+    ];
+    const MEMORY: [&str; 14] = [
+        "Malloc",
+        "Free",
+        "HostAlloc",
+        "HostRegister",
+        "HostUnregister",
+        "MemAlloc",
+        "MemFree",
+        "MemHostAlloc",
+        "MemHostRegister",
+        "MemHostUnregister",
+        "MemCreate",
+        "MemRelease",
+        "MemMap",
+        "MemUnmap",
+    ];
+    const SETUP: [&str; 16] = [
+        "InitDevice",
+        "InitModule",
+        "DeviceReset",
+        "ThreadExit",
+        "CtxCreate",
+        "CtxDestroy",
+        "DevicePrimaryCtxRe",
+        "ModuleLoad",
+        "ModuleUnload",
+        "LibraryLoad",
+        "LibraryUnload",
+        "LinkAdd",
+        "LinkComplete",
+        "RegisterF",
+        "RegisterVar",
+        "UnregisterFatBinary",
+    ];
+    const WAITED_FOR: [&str; 5] = ["Device", "Stream", "Event", "Ctx", "Thread"];
+    let starts = |stems: &[&str]| stems.iter().any(|start| stem.starts_with(start));
+    let waited_for = stem.strip_suffix("Synchronize").or_else(|| stem.strip_suffix("Query"));
+    Some(match stem {
+        _ if LAUNCHES.contains(&stem) => Path::Launch,
+        _ if starts(&["Memcpy", "Memset", "MemPrefetch"]) => Path::Copy,
+        _ if starts(&MEMORY) => Path::Memory,
+        _ if waited_for.is_some_and(|object| WAITED_FOR.contains(&object)) => Path::Sync,
+        _ if starts(&SETUP) => Path::Setup,
+        "Init" | "SetDevice" => Path::Setup,
+        _ => return None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sorts_both_apis() {
+        let path = |name| stem(name).and_then(path_of);
+        assert_eq!(path("cudaLaunchKernel<char>"), Some(Path::Launch));
+        assert_eq!(path("__cudaPushCallConfiguration"), Some(Path::Launch));
+        assert_eq!(path("cuGraphLaunch_ptsz"), Some(Path::Launch));
+        assert_eq!(path("cuMemcpyHtoD_v2"), Some(Path::Copy));
+        assert_eq!(path("cudaFreeHost"), Some(Path::Memory));
+        assert_eq!(path("cuCtxSynchronize_v2"), Some(Path::Sync));
+        assert_eq!(path("cuModuleLoadDataEx"), Some(Path::Setup));
+        assert_eq!(path("cudaLaunchHostFunc"), None);
+        assert_eq!(stem("cumulate"), None);
+    }
+}

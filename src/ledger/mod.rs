@@ -1,0 +1,29 @@
+//! From samples to rows: every second of a run lands on one path and one cost. docs/reading-a-report.md defines them.
+
+mod book;
+mod calls;
+mod cast;
+mod cuda_api;
+mod kinds;
+mod moment;
+mod profile;
+mod reading;
+mod sightings;
+mod zones;
+
+pub use calls::Call;
+pub use kinds::{Cost, Path};
+pub use profile::{Entry, Profile};
+pub use reading::{Reading, Readings};
+pub use zones::Zone;
+
+/// Adds up seconds by key, and returns the largest sum first.
+pub fn ranked<K: Ord>(items: impl IntoIterator<Item = (K, f64)>) -> Vec<(K, f64)> {
+    let mut sums = std::collections::BTreeMap::new();
+    for (key, seconds) in items {
+        *sums.entry(key).or_insert(0.0) += seconds;
+    }
+    let mut sums: Vec<(K, f64)> = sums.into_iter().collect();
+    sums.sort_by(|a, b| b.1.total_cmp(&a.1));
+    sums
+}

@@ -1,0 +1,135 @@
+//! What a stack says about the time spent in it.
+
+use super::calls::Call;
+use super::cuda_api::path_of;
+use super::zones::{Zone, is_loader};
+use super::{Cost, Path};
+use crate::recording::{Recording, Source, StackEnd, StackId};
+use std::fmt;
+
+/// A place in the user's code.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Site<'r> {
+    pub function: std::borrow::Cow<'r, str>,
+    pub source: Option<&'r Source>,
+}
+
+impl fmt::Display for Site<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.source {
+            Some(source) => write!(f, "{} at {source}", self.function),
+            None => f.write_str(&self.function),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Reading<'r> {
+    pub path: Path,
+    /// The outermost CUDA call that has a name.
+    pub api: Option<&'r str>,
+    pub kernel: Option<&'r str>,
+    /// The innermost of the user's own frames outside any CUDA call.
+    pub site: Option<Site<'r>>,
+    pub in_allocator: bool,
+    pub in_backend: bool,
+    pub in_driver: bool,
+    /// A thread of the driver's, which runs none of the user's code.
+    pub is_drivers_own: bool,
+    /// The loader, before it has handed over to the program.
+    pub is_loading_program: bool,
+    pub is_complete: bool,
+}
+
+impl<'r> Reading<'r> {
+    fn of(calls: &[Call<'r>], end: StackEnd) -> Self {
+        let has = |zone| calls.iter().any(|call| call.zone == zone);
+        let (outside, inside) =
+            calls.split_at(calls.iter().position(|call| call.zone.is_cuda()).unwrap_or(calls.len()));
+        let api = inside.iter().find(|call| call.zone == Zone::Driver && call.api_stem().is_some());
+        let is_complete = end == StackEnd::Complete;
+        Self {
+            path: path(outside, inside, api),
+            api: api.and_then(Call::symbol),
+            kernel: inside.iter().find_map(Call::kernel),
+            site: site(outside),
+            in_allocator: has(Zone::Allocator),
+            in_backend: has(Zone::Backend),
+            in_driver: has(Zone::Driver),
+            is_drivers_own: is_complete && !inside.is_empty() && !has(Zone::User) && !has(Zone::Stub),
+            is_loading_program: is_complete && calls.iter().all(|call| is_loader(call.module_name())),
+            is_complete,
+        }
+    }
+
+    /// The cost of running or sleeping here.
+    pub fn cost(&self, is_running: bool) -> Cost {
+        match self {
+            Self { in_allocator: true, .. } => Cost::Allocator,
+            Self { in_backend: true, .. } => Cost::Backend,
+            _ if !is_running => Cost::Blocked,
+            Self { in_driver: true, .. } => Cost::Driver,
+            _ => Cost::Own,
+        }
+    }
+}
+
+fn path(outside: &[Call], inside: &[Call], api: Option<&Call>) -> Path {
+    let Some(first) = inside.first() else { return Path::None };
+    // The runtime sets the GPU up inside whichever call comes first. That is no cost of such calls.
+    let sets_up = |call: &Call| {
+        (call.zone == Zone::Driver && call.api_stem().and_then(path_of) == Some(Path::Setup))
+            || ["libnvidia-ptxjitcompiler", "libnvidia-nvvm"].iter().any(|jit| call.module_name().starts_with(jit))
+            || matches!(call.symbol(), Some("dlopen" | "pthread_once" | "__pthread_once_slow"))
+    };
+    let is_load_or_exit =
+        |call: &Call| matches!(call.symbol(), Some("exit" | "dlopen" | "dlclose")) || is_loader(call.module_name());
+    match api.and_then(Call::api_stem) {
+        _ if inside.iter().any(sets_up) => Path::Setup,
+        _ if first.zone == Zone::Stub => Path::Launch,
+        Some(stem) => path_of(stem).unwrap_or(Path::Other),
+        None if outside.iter().any(is_load_or_exit) => Path::Setup,
+        None => Path::Other,
+    }
+}
+
+/// A line that the user wrote if there is one, or else the nearest function that is not the system's.
+fn site<'r>(outside: &[Call<'r>]) -> Option<Site<'r>> {
+    let is_foreign = |source: &Source| {
+        ["/usr/include/", "/include/c++/", "/rustc/", "/targets/x86_64-linux/"]
+            .iter()
+            .any(|part| source.file.contains(part))
+    };
+    let before_heap = outside.iter().position(|call| call.zone == Zone::Allocator).unwrap_or(outside.len());
+    let users = || {
+        outside[..before_heap].iter().rev().filter(|call| call.zone == Zone::User && call.symbol() != Some("_start"))
+    };
+    let call =
+        users().find(|call| call.source().is_some_and(|source| !is_foreign(source))).or_else(|| users().next())?;
+    Some(Site { function: call.name(), source: call.source() })
+}
+
+/// Every stack of a recording, read once.
+pub struct Readings<'r> {
+    pub recording: &'r Recording,
+    by_frame: Vec<Vec<Call<'r>>>,
+    by_stack: Vec<Reading<'r>>,
+}
+
+impl<'r> Readings<'r> {
+    pub fn of(recording: &'r Recording) -> Self {
+        let by_frame: Vec<_> = recording.frames.iter().map(|frame| Call::all_in(frame, recording)).collect();
+        let by_stack =
+            recording.stacks.iter().map(|stack| Reading::of(&Call::of_stack(stack, &by_frame), stack.end)).collect();
+        Self { recording, by_frame, by_stack }
+    }
+
+    pub fn get(&self, stack: StackId) -> &Reading<'r> {
+        &self.by_stack[stack.index()]
+    }
+
+    /// Root first.
+    pub fn calls(&self, stack: StackId) -> Vec<Call<'r>> {
+        Call::of_stack(&self.recording.stacks[stack.index()], &self.by_frame)
+    }
+}

@@ -1,0 +1,114 @@
+//! Whose code a function is.
+
+use super::cuda_api;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Zone {
+    /// The program and the libraries that it chose.
+    User,
+    /// The C and C++ runtimes, the loader and the vDSO.
+    System,
+    Allocator,
+    /// What a compiler puts between `kernel<<<…>>>` and the runtime.
+    Stub,
+    /// The CUDA runtime, static or not, and the driver.
+    Driver,
+    /// The debugger's code inside the program.
+    Backend,
+}
+
+impl Zone {
+    pub fn is_cuda(self) -> bool {
+        matches!(self, Self::Stub | Self::Driver | Self::Backend)
+    }
+}
+
+/// `module` is a short name, such as `libcuda`.
+pub fn zone_of(module: &str, function: Option<&str>) -> Zone {
+    const SYSTEM: [&str; 9] =
+        ["libc", "libm", "libpthread", "libdl", "librt", "libstdc++", "libc++", "libgcc_s", "[vdso]"];
+    let starts = |starts: &[&str]| starts.iter().any(|start| module.starts_with(start));
+    let name = function.unwrap_or_default();
+    if is_heap_function(name) || starts(&["libjemalloc", "libtcmalloc", "libmimalloc"]) {
+        Zone::Allocator
+    } else if starts(&["libcudadebugger", "libsanitizer-"]) {
+        Zone::Backend
+    } else if module == "libcuda" || starts(&["libcudart", "libnvidia-"]) || is_static_runtime(name) {
+        Zone::Driver
+    } else if name.contains("__device_stub_") {
+        Zone::Stub
+    } else if SYSTEM.contains(&module) || is_loader(module) || starts(&["libc-2.", "libpthread-2."]) {
+        Zone::System
+    } else {
+        Zone::User
+    }
+}
+
+pub fn is_loader(module: &str) -> bool {
+    ["ld-linux", "ld-2."].iter().any(|start| module.starts_with(start))
+}
+
+/// The runtime is linked into the program by default. A user's own `cudaCheck` is not part of it.
+fn is_static_runtime(name: &str) -> bool {
+    name.starts_with("libcudart_static_")
+        || name.starts_with("__cudart")
+        || name.starts_with("cudart::")
+        || cuda_api::stem(name).and_then(cuda_api::path_of).is_some()
+}
+
+/// The exported entry points, which are named even without libc's debug symbols, and the inner functions that they
+/// jump to without leaving a frame.
+fn is_heap_function(name: &str) -> bool {
+    const ENTRIES: [&str; 16] = [
+        "malloc",
+        "free",
+        "cfree",
+        "calloc",
+        "realloc",
+        "reallocarray",
+        "memalign",
+        "posix_memalign",
+        "aligned_alloc",
+        "valloc",
+        "pvalloc",
+        "malloc_trim",
+        "free_sized",
+        "mallocx",
+        "sdallocx",
+        "malloc2",
+    ];
+    const INNER: [&str; 8] = [
+        "_int_malloc",
+        "_int_free",
+        "_int_free_chunk",
+        "_int_realloc",
+        "_int_memalign",
+        "_mid_memalign",
+        "malloc_consolidate",
+        "munmap_chunk",
+    ];
+    let prefixes = ["__GI___libc_", "__libc_", "_rjem_", "je_", "tc_", "mi_"];
+    let entry = prefixes.iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name);
+    ENTRIES.contains(&entry)
+        || INNER.contains(&name)
+        || name.starts_with("operator new")
+        || name.starts_with("operator delete")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_name_decides_inside_the_programs_own_file() {
+        let zone = |name| zone_of("app", Some(name));
+        assert_eq!(zone("__cudart841"), Zone::Driver);
+        assert_eq!(zone("cudaLaunchKernel"), Zone::Driver);
+        assert_eq!(zone("cudaCheck"), Zone::User);
+        assert_eq!(zone("operator delete[]"), Zone::Allocator);
+        assert_eq!(zone("je_malloc"), Zone::Allocator);
+        assert_eq!(zone("free_list_pop"), Zone::User);
+        assert_eq!(zone_of("libcudadebugger", None), Zone::Backend);
+        assert_eq!(zone_of("libcudnn", None), Zone::User);
+    }
+}

@@ -1,0 +1,142 @@
+//! Makes recordings by hand, for testing the analysis without a process.
+
+use super::*;
+use crate::sys::{ElfAddress, Pid, Tid};
+
+const INTERVAL: Micros = Micros(5_000);
+
+pub struct Builder {
+    records: Vec<Record>,
+    recording: Recording,
+    now: Micros,
+}
+
+impl Builder {
+    pub fn native() -> Self {
+        let mut builder = Self { records: Vec::new(), recording: Recording::default(), now: Micros(0) };
+        builder.begin(false);
+        builder
+    }
+
+    pub fn debugged() -> Self {
+        let mut builder = Self { records: Vec::new(), recording: Recording::default(), now: Micros(0) };
+        builder.begin(true);
+        builder
+    }
+
+    /// Ends the run and begins a debugged one.
+    pub fn then_debugged(&mut self) {
+        self.end(None);
+        self.begin(true);
+    }
+
+    fn begin(&mut self, traced: bool) {
+        self.now = Micros(0);
+        let under = traced.then(|| Debugger { name: "cuda-gdb".into(), commands: Vec::new() });
+        self.add(Record::Run(RunStart {
+            command: vec!["./app".into()],
+            under,
+            rank: None,
+            sampler: SamplerKind::Ptrace,
+            interval: INTERVAL,
+        }));
+        let process = Process { pid: Pid(100), origin: None, executable: "/app".into(), role: Role::Ordinary, traced };
+        self.add(Record::Process(ProcessId(0), process));
+    }
+
+    fn add(&mut self, record: Record) {
+        self.recording.add(record.clone()).unwrap();
+        self.records.push(record);
+    }
+
+    fn run(&self) -> &Run {
+        self.recording.runs.last().unwrap()
+    }
+
+    /// Adds a thread to the program. The first is its main thread.
+    pub fn thread(&mut self) -> ThreadId {
+        let id = ThreadId::from_index(self.run().threads.len());
+        self.add(Record::Thread(id, Thread { process: ProcessId(0), tid: Tid(100 + id.0 as i32), name: "app".into() }));
+        id
+    }
+
+    /// `module:function` words, root first. `module:` is stripped code, `stub=K` the launch stub of kernel K, and
+    /// `@N` after a function its line in app.cu.
+    fn stack(&mut self, text: &str) -> Option<StackId> {
+        let frames: Vec<_> = text.split_whitespace().map(|word| self.frame(word)).collect();
+        frames.first()?;
+        self.add(Record::Stack(Stack { frames, end: StackEnd::Complete }));
+        Some(StackId::from_index(self.recording.stacks.len() - 1))
+    }
+
+    fn frame(&mut self, word: &str) -> FrameId {
+        let (path, function) = word.split_once(':').unwrap();
+        let module = self.recording.modules.iter().position(|module| module.path == path).unwrap_or_else(|| {
+            self.add(Record::Module(Module { path: path.into(), build_id: None }));
+            self.recording.modules.len() - 1
+        });
+        let id = FrameId::from_index(self.recording.frames.len());
+        let start = ElfAddress(0x1000);
+        self.add(Record::Frame(Frame {
+            module: Some(ModuleId::from_index(module)),
+            address: start,
+            start: Some(start),
+            functions: Vec::new(),
+        }));
+        let (name, line) = function.split_once('@').map_or((function, None), |(name, line)| (name, line.parse().ok()));
+        if !name.is_empty() {
+            let source = line.map(|line| Source { file: "/src/app.cu".into(), line });
+            let kernel = name.strip_prefix("stub=").map(String::from);
+            self.add(Record::Names(id, vec![Function { name: name.into(), source, kernel }]));
+        }
+        id
+    }
+
+    /// Lets time pass with these threads in these states. An empty stack is one that was missed.
+    pub fn spend(&mut self, seconds: f64, threads: &[(ThreadId, State, &str)]) {
+        self.spend_queued(seconds, 0.0, threads);
+    }
+
+    /// Likewise, with the running threads waiting for a CPU for a share of the time.
+    pub fn spend_queued(&mut self, seconds: f64, share: f64, threads: &[(ThreadId, State, &str)]) {
+        let stacks: Vec<_> = threads.iter().map(|(_, _, text)| self.stack(text)).collect();
+        let queued = Micros((INTERVAL.0 as f64 * share) as u64);
+        for _ in 0..(seconds / INTERVAL.seconds()).round() as u32 {
+            self.now += INTERVAL;
+            let mut samples = Vec::new();
+            for (&(thread, state, _), &stack) in threads.iter().zip(&stacks) {
+                if state == State::Running {
+                    self.add(Record::Catch(Catch { at: self.now, thread, stack, held: Micros(0) }));
+                    samples.push(Sample { thread, state, stack: None, ran: INTERVAL - queued, queued });
+                } else {
+                    samples.push(Sample { thread, state, stack, ran: Micros(0), queued: Micros(0) });
+                }
+            }
+            self.add(Record::Tick(Tick { at: self.now, samples }));
+        }
+    }
+
+    /// Lets time pass without a tick.
+    pub fn pause(&mut self, length: Micros) {
+        self.now += length;
+    }
+
+    fn end(&mut self, cut: Option<Cut>) {
+        self.add(Record::End(RunEnd { at: self.now, exit: Some(Exit::Code(0)), cut, leaked_signals: 0 }));
+    }
+
+    pub fn records(mut self) -> Vec<Record> {
+        self.end(None);
+        self.records
+    }
+
+    pub fn finish(mut self) -> Recording {
+        self.end(None);
+        self.recording
+    }
+
+    pub fn cut_short(mut self) -> Recording {
+        self.end(Some(Cut::Duration));
+        self.recording
+    }
+}

@@ -1,0 +1,42 @@
+//! The data model and its file: the only thing that crosses from capture to analysis.
+//! docs/recording.md describes the format.
+
+mod code;
+mod reader;
+mod record;
+mod run;
+mod time;
+mod writer;
+
+pub use code::{Frame, FrameId, Function, Module, ModuleId, Source, Stack, StackEnd, StackId};
+pub use reader::{Recording, read_file};
+pub use record::Record;
+pub use run::{
+    Catch, Cut, Debugger, DebuggerKind, Exit, Obstacle, Process, ProcessId, Role, Run, RunEnd, RunStart, Sample,
+    SamplerKind, State, Thread, ThreadId, Tick, Wait,
+};
+pub use time::Micros;
+pub use writer::{RecordSink, Writer};
+
+#[cfg(test)]
+pub mod builder;
+
+/// Declares an index into one of a recording's tables.
+macro_rules! table_id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+        pub struct $name(pub u32);
+
+        impl $name {
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+
+            pub fn from_index(index: usize) -> Self {
+                Self(index as u32)
+            }
+        }
+    };
+}
+use table_id;

@@ -1,0 +1,198 @@
+//! Reads a recording, which may be cut short, damaged or a stranger's. Every id in the result is valid.
+
+use super::record::{FORMAT, Header, VERSION};
+use super::{Frame, Module, Record, Run, Stack, StackId, ThreadId};
+use flate2::bufread::GzDecoder;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+
+/// The most that a recording may inflate to: about thirty million samples.
+const INFLATED_LIMIT: u64 = 2 << 30;
+const HEADER_LIMIT: u64 = 4096;
+
+#[derive(Clone, Debug, Default)]
+pub struct Recording {
+    pub modules: Vec<Module>,
+    pub frames: Vec<Frame>,
+    pub stacks: Vec<Stack>,
+    pub runs: Vec<Run>,
+    /// Why the rest of the file was not read.
+    pub damage: Option<Damage>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Damage {
+    #[error("is cut short")]
+    Cut,
+    #[error("is damaged")]
+    Corrupt,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("it is not a dbgprof recording; `dbgprof run` makes one")]
+    NotARecording,
+    #[error("it has format version {0}, and this dbgprof reads up to version {VERSION}; upgrade dbgprof")]
+    Newer(u32),
+    #[error("it inflates to more than the limit of {} GiB", INFLATED_LIMIT >> 30)]
+    TooLarge,
+    #[error("it ends before its first run began")]
+    NoRuns,
+}
+
+pub fn read_file(file: &File) -> Result<Recording, ReadError> {
+    read(BufReader::new(file))
+}
+
+fn read(mut input: impl BufRead) -> Result<Recording, ReadError> {
+    input.fill_buf()?;
+    let mut text = Vec::new();
+    GzDecoder::new(&mut input).take(HEADER_LIMIT).read_to_end(&mut text).map_err(|_| ReadError::NotARecording)?;
+    match serde_json::from_slice::<Header>(&text) {
+        Ok(header) if header.format == FORMAT && header.version > VERSION => {
+            return Err(ReadError::Newer(header.version));
+        }
+        Ok(header) if header.format == FORMAT => {}
+        _ => return Err(ReadError::NotARecording),
+    }
+
+    let mut recording = Recording::default();
+    let mut allowance = INFLATED_LIMIT;
+    while recording.damage.is_none() && !input.fill_buf()?.is_empty() {
+        text.clear();
+        recording.damage = match GzDecoder::new(&mut input).take(allowance).read_to_end(&mut text) {
+            Ok(size) if size as u64 == allowance => return Err(ReadError::TooLarge),
+            Ok(_) => recording.add_lines(&text).err(),
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Some(Damage::Cut),
+            Err(_) => Some(Damage::Corrupt),
+        };
+        allowance -= text.len() as u64;
+    }
+    if recording.runs.last().ok_or(ReadError::NoRuns)?.end.is_none() {
+        recording.damage.get_or_insert(Damage::Cut);
+    }
+    Ok(recording)
+}
+
+impl Recording {
+    fn add_lines(&mut self, text: &[u8]) -> Result<(), Damage> {
+        serde_json::Deserializer::from_slice(text)
+            .into_iter()
+            .try_for_each(|record| self.add(record.map_err(|_| Damage::Corrupt)?))
+    }
+
+    pub(super) fn add(&mut self, record: Record) -> Result<(), Damage> {
+        let stacks = self.stacks.len();
+        let is_known = |run: &Run, thread: ThreadId, stack: Option<StackId>| {
+            thread.index() < run.threads.len() && stack.is_none_or(|stack| stack.index() < stacks)
+        };
+        match (record, self.runs.last_mut()) {
+            (Record::Module(module), _) => self.modules.push(module),
+            (Record::Frame(frame), _) if frame.module.is_none_or(|id| id.index() < self.modules.len()) => {
+                self.frames.push(frame)
+            }
+            (Record::Names(id, functions), _) if id.index() < self.frames.len() => {
+                self.frames[id.index()].functions = functions
+            }
+            (Record::Stack(stack), _) if stack.frames.iter().all(|id| id.index() < self.frames.len()) => {
+                self.stacks.push(stack)
+            }
+            (Record::Run(start), _) => self.runs.push(Run::new(start)),
+            (Record::Process(id, process), Some(run)) if process.origin.is_none_or(|origin| origin < id) => {
+                put(&mut run.processes, id.index(), process)?;
+            }
+            (Record::Thread(id, thread), Some(run)) if thread.process.index() < run.processes.len() => {
+                put(&mut run.threads, id.index(), thread)?;
+            }
+            (Record::Tick(tick), Some(run))
+                if run.ticks.last().is_none_or(|last| last.at <= tick.at)
+                    && tick.samples.iter().all(|sample| is_known(run, sample.thread, sample.stack)) =>
+            {
+                run.ticks.push(tick);
+            }
+            (Record::Catch(catch), Some(run)) if is_known(run, catch.thread, catch.stack) => run.catches.push(catch),
+            (Record::Obstacle(obstacle), Some(run)) => drop(run.obstacles.insert(obstacle)),
+            (Record::DebuggerVersion(version), Some(run)) => run.debugger_version = Some(version),
+            (Record::End(end), Some(run)) => run.end = Some(end),
+            _ => return Err(Damage::Corrupt),
+        }
+        Ok(())
+    }
+}
+
+fn put<T>(table: &mut Vec<T>, index: usize, value: T) -> Result<(), Damage> {
+    if index == table.len() {
+        table.push(value);
+    } else {
+        *table.get_mut(index).ok_or(Damage::Corrupt)? = value;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::builder::Builder;
+    use super::super::writer::append;
+    use super::super::{State, Wait};
+    use super::*;
+
+    fn header(version: u32) -> Vec<u8> {
+        let mut file = Vec::new();
+        append(&mut file, [Header { format: FORMAT.into(), version, writer: String::new() }]).unwrap();
+        file
+    }
+
+    fn file_of_many_members() -> Vec<u8> {
+        let mut builder = Builder::native();
+        let thread = builder.thread();
+        builder.spend(0.1, &[(thread, State::Asleep(Wait::Event), "app:main libc.so.6:sleep")]);
+        let mut file = header(VERSION);
+        for records in builder.records().chunks(3) {
+            append(&mut file, records).unwrap();
+        }
+        file
+    }
+
+    #[test]
+    fn every_prefix_opens_with_no_less_than_the_one_before() {
+        let file = file_of_many_members();
+        let mut ticks = 0;
+        for length in header(VERSION).len()..file.len() {
+            match read(&file[..length]) {
+                Ok(recording) => {
+                    assert_eq!(recording.damage, Some(Damage::Cut), "at {length}");
+                    assert!(recording.runs[0].ticks.len() >= ticks);
+                    ticks = recording.runs[0].ticks.len();
+                }
+                Err(error) => assert!(matches!(error, ReadError::NoRuns) && ticks == 0, "at {length}: {error}"),
+            }
+        }
+        assert!(ticks > 10);
+        assert_eq!(read(&file[..]).unwrap().damage, None);
+    }
+
+    #[test]
+    fn a_flipped_bit_keeps_what_came_before() {
+        let mut file = file_of_many_members();
+        let checksum = file.len() - 6;
+        file[checksum] ^= 1;
+        let recording = read(&file[..]).unwrap();
+        assert_eq!(recording.damage, Some(Damage::Corrupt));
+        assert!(!recording.runs[0].ticks.is_empty());
+    }
+
+    #[test]
+    fn an_id_that_points_nowhere_is_damage() {
+        let mut file = file_of_many_members();
+        append(&mut file, [serde_json::json!({"stack": {"frames": [999], "end": "complete"}})]).unwrap();
+        assert_eq!(read(&file[..]).unwrap().damage, Some(Damage::Corrupt));
+    }
+
+    #[test]
+    fn refuses_what_it_cannot_read() {
+        assert!(matches!(read(&b"#!/bin/sh"[..]), Err(ReadError::NotARecording)));
+        assert!(matches!(read(&header(VERSION + 1)[..]), Err(ReadError::Newer(_))));
+    }
+}

@@ -1,0 +1,42 @@
+//! The lines of a recording's file.
+
+use super::{
+    Catch, Frame, FrameId, Function, Module, Obstacle, Process, ProcessId, RunEnd, RunStart, Stack, Thread, ThreadId,
+    Tick,
+};
+use serde::{Deserialize, Serialize};
+
+pub(super) const FORMAT: &str = "dbgprof";
+pub(super) const VERSION: u32 = 1;
+
+/// The first line.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Header {
+    pub format: String,
+    pub version: u32,
+    /// The release of dbgprof that wrote the file.
+    #[serde(default)]
+    pub writer: String,
+}
+
+/// Every later line. Modules, frames and stacks take their ids from their order in the file.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Record {
+    Module(Module),
+    Frame(Frame),
+    /// Apart from its frame, so that samples reach the disk without waiting for slow debug info.
+    Names(FrameId, Vec<Function>),
+    Stack(Stack),
+    /// Begins a run. The records below belong to the latest one.
+    Run(RunStart),
+    /// Adds the next process or corrects an earlier one.
+    Process(ProcessId, Process),
+    /// Adds the next thread or corrects an earlier one.
+    Thread(ThreadId, Thread),
+    Tick(Tick),
+    Catch(Catch),
+    Obstacle(Obstacle),
+    DebuggerVersion(String),
+    End(RunEnd),
+}

@@ -1,0 +1,180 @@
+//! A run's stacks as a tree, with what a reader cannot act on folded up.
+
+use crate::ledger::{Call, Cost, Path, Profile, Readings, Zone, ranked};
+use crate::recording::{Source, StackId};
+use crate::report::folded::cut_mark;
+use std::borrow::Cow;
+
+/// Deeper frames are summed up in their caller.
+const DEPTH_LIMIT: usize = 200;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// One of the program's functions.
+    Function,
+    /// A launch or another CUDA call.
+    Api,
+    /// A module's nameless or private frames.
+    Fold,
+    /// The way into libc or the heap.
+    Library,
+}
+
+#[derive(Clone)]
+struct Step<'r> {
+    kind: Kind,
+    name: Cow<'r, str>,
+    frames: usize,
+    source: Option<&'r Source>,
+}
+
+pub struct Node<'r> {
+    pub kind: Kind,
+    name: Cow<'r, str>,
+    pub seconds: f64,
+    /// The largest first.
+    pub children: Vec<Node<'r>>,
+    frames: Vec<(usize, f64)>,
+    sources: Vec<(&'r Source, f64)>,
+    costs: Vec<(Cost, f64)>,
+}
+
+impl<'r> Node<'r> {
+    fn new(kind: Kind, name: Cow<'r, str>) -> Self {
+        Self {
+            kind,
+            name,
+            seconds: 0.0,
+            children: Vec::new(),
+            frames: Vec::new(),
+            sources: Vec::new(),
+            costs: Vec::new(),
+        }
+    }
+
+    /// The root has no name, and all of the run's active time.
+    pub fn root(profile: &Profile, readings: &Readings<'r>) -> Self {
+        let mut root = Self::new(Kind::Function, "".into());
+        root.seconds = profile.active();
+        for entry in profile.entries.iter().filter(|entry| !entry.cost.is_set_aside()) {
+            let mut node = &mut root;
+            for step in
+                entry.stack.map(|stack| steps(stack, readings)).unwrap_or_default().into_iter().take(DEPTH_LIMIT)
+            {
+                let known = node.children.iter().position(|child| child.kind == step.kind && child.name == step.name);
+                let index = known.unwrap_or_else(|| {
+                    node.children.push(Self::new(step.kind, step.name));
+                    node.children.len() - 1
+                });
+                node = &mut node.children[index];
+                node.seconds += entry.seconds;
+                tally(&mut node.frames, step.frames, entry.seconds);
+                tally(&mut node.costs, entry.cost, entry.seconds);
+                step.source.into_iter().for_each(|source| tally(&mut node.sources, source, entry.seconds));
+            }
+        }
+        root.sort();
+        root
+    }
+
+    fn sort(&mut self) {
+        self.children.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
+        self.children.iter_mut().for_each(Self::sort);
+    }
+
+    pub fn label(&self) -> String {
+        match ranked(self.frames.iter().copied()).first() {
+            Some(&(frames, _)) if self.kind == Kind::Fold && frames > 1 => format!("{} ({frames} frames)", self.name),
+            _ => self.name.to_string(),
+        }
+    }
+
+    /// The line that has most of the node's time.
+    pub fn source(&self) -> Option<&'r Source> {
+        self.majority(&self.sources)
+    }
+
+    pub fn cost(&self) -> Option<Cost> {
+        self.majority(&self.costs)
+    }
+
+    fn majority<K: Copy>(&self, tallies: &[(K, f64)]) -> Option<K> {
+        tallies.iter().find(|(_, seconds)| *seconds > self.seconds / 2.0).map(|&(key, _)| key)
+    }
+}
+
+fn tally<K: PartialEq>(tallies: &mut Vec<(K, f64)>, key: K, seconds: f64) {
+    match tallies.iter_mut().find(|(known, _)| *known == key) {
+        Some((_, sum)) => *sum += seconds,
+        None => tallies.push((key, seconds)),
+    }
+}
+
+fn steps<'r>(stack: StackId, readings: &Readings<'r>) -> Vec<Step<'r>> {
+    let (calls, reading) = (readings.calls(stack), readings.get(stack));
+    let step = |kind, name: Cow<'r, str>, source| Step { kind, name, frames: 1, source };
+    let cut = cut_mark(readings.recording.stacks[stack.index()].end);
+    let mut steps: Vec<_> = cut.map(|mark| step(Kind::Function, mark.into(), None)).into_iter().collect();
+    let mut is_in_cuda = false;
+    for group in without_runtime_start(&calls).chunk_by(|a, b| a.zone == b.zone && a.module_name() == b.module_name()) {
+        let (first, last) = (group[0], group[group.len() - 1]);
+        if first.zone.is_cuda() && !std::mem::replace(&mut is_in_cuda, true) {
+            let launch =
+                reading.kernel.filter(|_| reading.path == Path::Launch).map(|kernel| format!("launch {kernel}").into());
+            let caller = steps.last().and_then(|caller| caller.source);
+            steps.extend(launch.or(reading.api.map(Cow::from)).map(|name| step(Kind::Api, name, caller)));
+        }
+        match first.zone {
+            Zone::Stub => {}
+            // The static runtime is part of the call that was just named.
+            Zone::Driver if !first.module_name().starts_with("lib") => {}
+            Zone::Driver | Zone::Backend => {
+                steps.push(Step { frames: group.len(), ..step(Kind::Fold, first.module_name().into(), None) })
+            }
+            Zone::Allocator => steps.push(step(Kind::Library, first.name(), None)),
+            Zone::System if steps.last().is_some_and(|step| step.kind == Kind::Library) => {
+                // Inside the heap, the innermost function that was not inlined.
+                steps.extend(
+                    last.frame
+                        .functions
+                        .first()
+                        .map(|function| step(Kind::Library, function.name.as_str().into(), None)),
+                );
+            }
+            Zone::System => steps.push(step(Kind::Library, first.name(), None)),
+            Zone::User => add_functions(&mut steps, group),
+        }
+        if first.zone == Zone::Allocator
+            && last.symbol() != first.symbol()
+            && std::ptr::eq(last.frame, calls[calls.len() - 1].frame)
+        {
+            steps.extend(last.symbol().map(|name| step(Kind::Library, name.into(), None)));
+        }
+    }
+    steps.dedup_by(|inner, outer| inner.kind == outer.kind && inner.name == outer.name);
+    steps
+}
+
+/// Nameless frames are folded, but for the innermost, which says where the time is.
+fn add_functions<'r>(steps: &mut Vec<Step<'r>>, calls: &[Call<'r>]) {
+    for run in calls.chunk_by(|a, b| a.function.is_none() && b.function.is_none()) {
+        let [outer @ .., last] = run else { continue };
+        if !outer.is_empty() {
+            steps.push(Step { kind: Kind::Fold, name: last.module_name().into(), frames: outer.len(), source: None });
+        }
+        steps.push(Step { kind: Kind::Function, name: last.name(), frames: 1, source: last.source() });
+    }
+}
+
+/// Every stack begins with the same few frames of the C runtime.
+fn without_runtime_start<'a, 'r>(calls: &'a [Call<'r>]) -> &'a [Call<'r>] {
+    if let Some(main) = calls.iter().take(6).position(|call| call.symbol() == Some("main")) {
+        return &calls[main..];
+    }
+    let is_start = |(index, call): &(usize, &Call)| {
+        call.zone == Zone::System
+            || (*index == 0 && calls.get(1).is_some_and(|next| next.symbol() == Some("__libc_start_main")))
+    };
+    let skipped = calls.iter().enumerate().take_while(is_start).count();
+    if skipped < calls.len() { &calls[skipped..] } else { calls }
+}

@@ -1,0 +1,127 @@
+//! Lines of text that fit a terminal. Names from a recording pass through here, so none can steer the terminal.
+
+use super::Screen;
+use anstyle::{AnsiColor, Style};
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+/// Long lines are hard to read, and narrower tables hold nothing.
+const COLUMNS: std::ops::RangeInclusive<usize> = 30..=120;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tone {
+    Plain,
+    Strong,
+    Faint,
+    Warning,
+    Accent,
+}
+
+impl Tone {
+    fn style(self) -> Style {
+        match self {
+            Self::Plain => Style::new(),
+            Self::Strong => Style::new().bold(),
+            Self::Faint => Style::new().dimmed(),
+            Self::Warning => AnsiColor::Yellow.on_default(),
+            Self::Accent => AnsiColor::Cyan.on_default(),
+        }
+    }
+}
+
+pub struct Page {
+    pub columns: usize,
+    has_colour: bool,
+    lines: Vec<String>,
+}
+
+impl Page {
+    pub fn new(screen: Screen) -> Self {
+        Self {
+            columns: screen.columns.clamp(*COLUMNS.start(), *COLUMNS.end()),
+            has_colour: screen.has_colour,
+            lines: Vec::new(),
+        }
+    }
+
+    /// What does not fit is cut off.
+    pub fn line(&mut self, pieces: &[(Tone, &str)]) {
+        let (mut line, mut room) = (String::new(), self.columns);
+        for &(tone, text) in pieces {
+            let text = clip(text, room);
+            room -= text.width();
+            let style = if self.has_colour && !text.trim().is_empty() { tone.style() } else { Style::new() };
+            line.push_str(&format!("{style}{text}{style:#}"));
+        }
+        self.lines.push(line.trim_end().into());
+    }
+
+    /// Wraps at spaces, with later lines indented as far as `lead` reaches.
+    pub fn paragraph(&mut self, lead: &str, tone: Tone, text: &str) {
+        let (indent, room) = (" ".repeat(lead.width()), self.columns - lead.width());
+        let mut lines: Vec<String> = Vec::new();
+        for word in printable(text).split(' ').filter(|word| !word.is_empty()) {
+            match lines.last_mut() {
+                Some(line) if line.width() + 1 + word.width() <= room => line.extend([" ", word]),
+                _ => lines.push(word.into()),
+            }
+        }
+        for (index, line) in lines.iter().enumerate() {
+            // A word longer than the line is a path or a command, which is of use only whole.
+            let style = if self.has_colour { tone.style() } else { Style::new() };
+            self.lines.push(format!("{style}{}{line}{style:#}", if index == 0 { lead } else { &indent }));
+        }
+    }
+
+    pub fn gap(&mut self) {
+        if self.lines.last().is_some_and(|line| !line.is_empty()) {
+            self.lines.push(String::new());
+        }
+    }
+
+    pub fn height(&self) -> usize {
+        self.lines.len()
+    }
+
+    pub fn into_text(self) -> String {
+        self.lines.join("\n").trim_end().to_owned() + "\n"
+    }
+}
+
+fn printable(text: &str) -> String {
+    let reorders_text = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.replace(|c: char| c.is_control() || reorders_text(c), "\u{fffd}")
+}
+
+/// At most `width` columns, with an ellipsis for what is left out.
+pub fn clip(text: &str, width: usize) -> String {
+    let text = printable(text);
+    if text.width() <= width {
+        return text;
+    }
+    let mut clipped = String::new();
+    for c in text.chars() {
+        if clipped.width() + c.width().unwrap_or(0).max(1) >= width {
+            break;
+        }
+        clipped.push(c);
+    }
+    if width > 0 { clipped + "…" } else { clipped }
+}
+
+/// Exactly `width` columns.
+pub fn pad(text: &str, width: usize) -> String {
+    let text = clip(text, width);
+    let missing = width.saturating_sub(text.width());
+    text + &" ".repeat(missing)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counts_columns_and_disarms_escapes() {
+        assert_eq!(pad("核函数名", 6), "核函… ");
+        assert_eq!(clip("a\x1b[2Jb", 20), "a\u{fffd}[2Jb");
+    }
+}

@@ -1,0 +1,161 @@
+//! A debugger's tracing thread, stopped in its idle loop and made to call ptrace for dbgprof.
+
+use crate::sample::subject::{OwnStop, Subject};
+use crate::sys::injection::{CALL_AND_RETURN, Call, Gadgets, SIGNAL_RETURN, Scratch, SignalInfo};
+use crate::sys::ptrace::{Lost, Stop, Tracee};
+use crate::sys::registers::UserRegisters;
+use crate::sys::signals::SignalMask;
+use crate::sys::syscalls::{Syscall, Waiting};
+use crate::sys::{Address, Tid, memory};
+use parking_lot::{Mutex, MutexGuard};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// How long to wait for a loan that another thread's stop is using.
+const QUEUE_PATIENCE: Duration = Duration::from_millis(2);
+
+/// The uses of the debugger's spare stack. Frames lie above data, so that nothing is written over them.
+#[derive(Clone, Copy)]
+pub enum Slot {
+    /// The frame that takes the thread back to its `poll`.
+    Home,
+    RestoreMaskFrame,
+    AwaitStopFrame,
+    SavedMask,
+    NewMask,
+    Answer,
+}
+
+/// The thread of a debugger that traces the program.
+pub struct Lender {
+    pub thread: Arc<Subject>,
+    /// Searched for at the first loan. The lock keeps loans apart.
+    gadgets: Mutex<Option<Option<Gadgets>>>,
+}
+
+impl Lender {
+    pub fn new(thread: Arc<Subject>) -> Arc<Self> {
+        Arc::new(Self { thread, gadgets: Mutex::new(None) })
+    }
+
+    /// `None` if the debugger is busy.
+    pub(super) fn lend(&self) -> Result<Option<Loan<'_>>, Lost> {
+        let Some(mut turn) = self.gadgets.try_lock_for(QUEUE_PATIENCE) else { return Ok(None) };
+        let is_idle =
+            self.thread.files.halt().is_ok_and(|halt| halt.syscall.and_then(Syscall::waiting) == Some(Waiting::InPoll));
+        if !is_idle {
+            return Ok(None);
+        }
+        let Some(gadgets) = *turn.get_or_insert_with(|| self.find_gadgets()) else { return Ok(None) };
+        let mark = self.thread.mark_own_stop();
+        let tracee = Tracee::stop(self.thread.tid)?;
+        let saved = tracee.registers()?;
+        if tracee.last_stop() != Stop::Interrupt || !saved.was_idle_in_poll() {
+            if saved.needs_restart() {
+                tracee.restart_syscall()?;
+            }
+            return Ok(None);
+        }
+        let (mask, scratch) = (tracee.signal_mask()?, Scratch::below(&saved));
+        Ok(Some(Loan {
+            tracee,
+            saved,
+            mask,
+            scratch,
+            gadgets,
+            rescue: Slot::Home,
+            is_changed: false,
+            _mark: mark,
+            _turn: turn,
+        }))
+    }
+
+    fn find_gadgets(&self) -> Option<Gadgets> {
+        // A shadow stack would refuse the return into our frame.
+        self.thread.files.status().filter(|status| !status.has_shadow_stack)?;
+        let regions = self.thread.space.reread(self.thread.tid);
+        let is_libc =
+            |name: &str| name.starts_with("libc.so") || name.starts_with("libc-") || name.starts_with("ld-musl");
+        let libc =
+            regions.mappings().find(|mapping| mapping.path.file_name().and_then(|n| n.to_str()).is_some_and(is_libc));
+        // A static debugger has its libc in its executable, which is mapped first.
+        let range = libc.or(regions.mappings().next())?.range.clone();
+        let mut code = vec![0; (range.end.0 - range.start.0) as usize];
+        memory::read(self.thread.tid, range.start, &mut code).ok()?;
+        let find =
+            |bytes: &[u8]| Some(range.start.offset(code.windows(bytes.len()).position(|at| at == bytes)? as i64));
+        Some(Gadgets { call_and_return: find(CALL_AND_RETURN)?, signal_return: find(SIGNAL_RETURN)? })
+    }
+}
+
+/// Dropping it gives the thread back. Rule 4: at every moment the thread also finds its way back alone.
+pub struct Loan<'a> {
+    tracee: Tracee,
+    saved: UserRegisters,
+    mask: SignalMask,
+    scratch: Scratch,
+    gadgets: Gadgets,
+    /// The frame that the thread loads after a call if dbgprof has died.
+    pub rescue: Slot,
+    is_changed: bool,
+    _mark: OwnStop<'a>,
+    _turn: MutexGuard<'a, Option<Option<Gadgets>>>,
+}
+
+impl Loan<'_> {
+    pub fn address(&self, slot: Slot) -> Address {
+        self.scratch.slot(slot as u8)
+    }
+
+    pub fn write(&self, slot: Slot, bytes: &[u8]) -> Result<(), Lost> {
+        Ok(memory::write(self.tracee.tid(), self.address(slot), bytes)?)
+    }
+
+    /// Writes a frame that makes `call` and goes on to the frame `then`.
+    pub fn write_frame(&self, slot: Slot, call: Call, then: Slot) -> Result<(), Lost> {
+        let registers = self.saved.calling(call, self.gadgets, self.address(then));
+        self.write(slot, &registers.signal_frame(SignalMask::ALL, self.gadgets))
+    }
+
+    /// Whether the call succeeded.
+    pub fn call(&mut self, call: Call) -> Result<bool, Lost> {
+        let is_first = !self.is_changed;
+        if is_first {
+            self.write(Slot::Home, &self.saved.interrupted().signal_frame(self.mask, self.gadgets))?;
+            self.is_changed = true;
+        }
+        self.tracee.set_registers(&self.saved.calling(call, self.gadgets, self.address(self.rescue)))?;
+        if is_first {
+            // Only now: left with its own registers and this mask, the debugger would be deaf for good.
+            self.tracee.set_signal_mask(SignalMask::ALL)?;
+        }
+        self.tracee.run_to_syscall()?;
+        self.tracee.run_to_syscall()?;
+        Ok(self.tracee.registers()?.syscall_result() >= 0)
+    }
+
+    fn ask<const N: usize>(&mut self, call: Call) -> Result<Option<[u8; N]>, Lost> {
+        if !self.call(call)? {
+            return Ok(None);
+        }
+        Ok(Some(memory::read_array(self.tracee.tid(), self.address(Slot::Answer))?))
+    }
+
+    /// `None` if the thread was killed, or is in a stop of job control.
+    pub fn signal_info(&mut self, of: Tid) -> Result<Option<SignalInfo>, Lost> {
+        Ok(self.ask(Call::GetSignalInfo(of, self.address(Slot::Answer)))?.map(SignalInfo::from_bytes))
+    }
+
+    pub fn registers(&mut self, of: Tid) -> Result<Option<UserRegisters>, Lost> {
+        Ok(self.ask(Call::GetRegisters(of, self.address(Slot::Answer)))?.map(UserRegisters::from_bytes))
+    }
+}
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        // With a change half done, or if a request fails, the rescue frames take the thread home.
+        if self.is_changed && matches!(self.rescue, Slot::Home) && self.tracee.set_signal_mask(self.mask).is_ok() {
+            let _ = self.tracee.set_registers(&self.saved.interrupted());
+        }
+    }
+}

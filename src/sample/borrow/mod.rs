@@ -1,0 +1,137 @@
+//! The stack of a running thread that a debugger traces.
+//!
+//! A thread has one tracer, and only the tracer can read its registers. So dbgprof stops the debugger while it idles,
+//! sends the thread a signal that it ignores, and has the debugger's thread make the ptrace calls that read the
+//! registers and drop the signal. The debugger wakes to find no event. docs/sampling.md gives the rules that make this
+//! safe; each is named where it is kept.
+
+mod drain;
+mod history;
+mod loan;
+mod vetting;
+
+pub use history::History;
+pub use loan::Lender;
+
+use super::log::Log;
+use super::procfs::{Letter, Status};
+use super::snapshot::Snapshot;
+use super::stoppers::{Caught, time_held};
+use super::subject::Subject;
+use crate::recording::Obstacle;
+use crate::sys::Pid;
+use crate::sys::injection::Call;
+use crate::sys::ptrace::Lost;
+use crate::sys::signals::SignalNumber;
+use loan::Loan;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+use vetting::Verdict;
+
+/// Ignored by default and passed on silently by debuggers. cuda-gdb uses SIGURG and SIGTRAP itself.
+const SIGNAL: SignalNumber = SignalNumber::WINCH;
+/// How long a signal that is neither blocked nor gone may take: the thread can be in a slow ioctl, or in a queue.
+const SLOW_ARRIVAL: Duration = Duration::from_millis(500);
+/// How long a signal that is blocked, or that something else has taken, is waited for.
+const DOUBTFUL_ARRIVAL: Duration = Duration::from_millis(3);
+
+pub fn catch(subject: &Subject, lender: &Lender, log: &Log) -> Result<Caught, Lost> {
+    let Some(mut loan) = lender.lend()? else { return Ok(Caught::default()) };
+    let proof = match vetting::vet(subject, lender.thread.tid) {
+        Verdict::Go(proof) => proof,
+        Verdict::NotNow => return Ok(Caught::default()),
+        Verdict::SignalInUse => {
+            log.obstacle(Obstacle::SignalInUse);
+            return Ok(Caught::default());
+        }
+    };
+    let mark = subject.mark_own_stop();
+    let asked = Instant::now();
+    if SIGNAL.send_to_thread(subject.space.pid, subject.tid).is_err() {
+        return Ok(Caught::default());
+    }
+    match await_stop(subject, asked) {
+        Arrival::Stopped => {}
+        Arrival::Died => return Ok(Caught::default()),
+        Arrival::Never => {
+            subject.borrows.lock().shun();
+            return Ok(leak(subject, log));
+        }
+    }
+    let stopped = Instant::now();
+    let Some(info) = loan.signal_info(subject.tid)? else { return Ok(leak(subject, log)) };
+    if !is_ours(info) {
+        let drained = info.can_be_requeued() && drain::drain(&mut loan, subject, info.signal)?;
+        let held = time_held(asked, stopped, Instant::now());
+        return Ok(Caught { held, ..if drained { Caught::default() } else { leak(subject, log) } });
+    }
+    let Some(registers) = loan.registers(subject.tid)? else { return Ok(Caught::default()) };
+    if !proof.holds_at(subject, &registers) {
+        return Ok(leak(subject, log));
+    }
+    if registers.needs_restart() {
+        loan.call(Call::RestartSyscall(subject.tid))?;
+    }
+    subject.borrows.lock().note_own_stop(subject.files.status());
+    let release = |mut loan: Loan| {
+        let resumed = loan.call(Call::Resume(subject.tid, None)).map(|_| Instant::now());
+        drop((mark, loan));
+        resumed
+    };
+    let (stack, released) = if registers.is_64_bit() {
+        Snapshot::take(subject, registers.for_unwinding()).record(|| release(loan))
+    } else {
+        (None, release(loan))
+    };
+    Ok(Caught { stack, held: time_held(asked, stopped, released?) })
+}
+
+fn is_ours(info: crate::sys::injection::SignalInfo) -> bool {
+    info.signal == SIGNAL && info.was_sent_to_thread_by(Pid::own())
+}
+
+/// The debugger will see the signal and pass it on. That does no harm, but costs cuda-gdb a suspension of the GPU.
+fn leak(subject: &Subject, log: &Log) -> Caught {
+    log.leaked_signals.fetch_add(1, Ordering::Relaxed);
+    let pause = subject.borrows.lock().note_leak();
+    subject.budget.lock().rest_until(Instant::now() + pause);
+    Caught::default()
+}
+
+enum Arrival {
+    Stopped,
+    Died,
+    Never,
+}
+
+/// Only the debugger can wait for the thread, so it is watched through /proc.
+fn await_stop(subject: &Subject, asked: Instant) -> Arrival {
+    let mut doubted_since = None;
+    loop {
+        let Some(status) = subject.files.status() else { return Arrival::Died };
+        match status.letter {
+            Letter::Traced => return Arrival::Stopped,
+            Letter::Dead => return Arrival::Died,
+            _ => {}
+        }
+        // Rule 5: the thread may have blocked the signal since it was vetted.
+        let is_due = status.pending_for_thread.contains(SIGNAL) && !vetting::blocks_signal(&status);
+        if is_due {
+            doubted_since = None;
+        } else if doubted_since.get_or_insert_with(Instant::now).elapsed() > DOUBTFUL_ARRIVAL
+            && !may_be_about_to_stop(&status)
+        {
+            return Arrival::Never;
+        }
+        if asked.elapsed() > SLOW_ARRIVAL {
+            return Arrival::Never;
+        }
+        // The thread may need this very CPU.
+        std::thread::sleep((asked.elapsed() / 8).max(Duration::from_micros(10)));
+    }
+}
+
+/// A thread can be preempted between taking the signal and stopping for it.
+fn may_be_about_to_stop(status: &Status) -> bool {
+    status.letter == Letter::Running && !status.pending_for_thread.contains(SIGNAL) && !status.blocked.contains(SIGNAL)
+}

@@ -1,0 +1,126 @@
+//! Whether a thread may be signalled now. The debugger is held meanwhile, so it cannot change the answer.
+
+use super::SIGNAL;
+use crate::sample::procfs::{Letter, Schedule, Status};
+use crate::sample::subject::Subject;
+use crate::sys::Tid;
+use crate::sys::registers::UserRegisters;
+use crate::sys::signals::{SignalMask, SignalNumber};
+use std::time::{Duration, Instant};
+
+/// A single step is over long before a thread has run for this long.
+const FREE_RUN: Duration = Duration::from_micros(120);
+/// How long the debugger is held for the sake of a thread that may not get a CPU, or may not wake.
+const PATIENCE: Duration = Duration::from_micros(1000);
+
+pub enum Verdict {
+    Go(Proof),
+    NotNow,
+    SignalInUse,
+}
+
+/// Rule 1: why the thread cannot be in a single step, which our resume would cancel.
+pub enum Proof {
+    /// It has not stopped since dbgprof itself resumed it.
+    NeverStopped,
+    /// It has run, slept or both, without trapping. This was its count of page faults before.
+    Ran { page_faults: u64 },
+}
+
+impl Proof {
+    /// One stepped instruction can spend long in a page fault or three, and still be unfinished.
+    pub fn holds_at(&self, subject: &Subject, registers: &UserRegisters) -> bool {
+        match self {
+            Self::Ran { page_faults } if registers.instruction_is_unfinished() => subject
+                .files
+                .stat()
+                .is_some_and(|stat| !(1..=3).contains(&stat.page_faults.saturating_sub(*page_faults))),
+            _ => true,
+        }
+    }
+}
+
+/// libc blocks every signal for a moment around `clone`, its own included. A program cannot do that.
+pub fn blocks_signal(status: &Status) -> bool {
+    status.blocked.contains(SIGNAL) && !status.blocked.contains(SignalNumber::LIBC_INTERNAL)
+}
+
+struct Look {
+    at: Instant,
+    status: Status,
+    schedule: Schedule,
+}
+
+impl Look {
+    fn at(subject: &Subject) -> Option<Self> {
+        // In this order a thread that is preempted in between is not taken to be on a CPU.
+        let schedule = subject.files.schedule()?;
+        Some(Self { status: subject.files.status()?, schedule, at: Instant::now() })
+    }
+
+    /// Each turn but the current one ended in a yield or a preemption.
+    fn is_on_cpu(&self) -> bool {
+        self.schedule.turns == self.status.yields + self.status.preemptions + 1
+    }
+
+    fn shows_free_run_since(&self, first: &Self, on_cpu_since: Option<&Self>) -> bool {
+        // The first reading may lag behind if the thread was on a CPU, so growth alone shows less than it seems to:
+        // but all of that growth comes from this turn, and a debugger's resume begins a new turn.
+        self.schedule.ran >= first.schedule.ran + FREE_RUN
+            || self.status.yields >= first.status.yields + 2
+            || on_cpu_since.is_some_and(|since| self.is_in_turn_of(since) && self.at >= since.at + FREE_RUN)
+    }
+
+    fn is_in_turn_of(&self, other: &Self) -> bool {
+        self.is_on_cpu() && other.is_on_cpu() && self.schedule.turns == other.schedule.turns
+    }
+}
+
+pub fn vet(subject: &Subject, tracer: Tid) -> Verdict {
+    let Some(first) = Look::at(subject) else { return Verdict::NotNow };
+    if let Some(verdict) = objection(subject, &first.status, tracer) {
+        return verdict;
+    }
+    if first.status.letter == Letter::Running
+        && is_clear(&first.status)
+        && subject.borrows.lock().is_free_at(&first.status)
+    {
+        return Verdict::Go(Proof::NeverStopped);
+    }
+    let Some(page_faults) = subject.files.stat().map(|stat| stat.page_faults) else { return Verdict::NotNow };
+    let (mut turn, mut is_free) = (None, false);
+    while first.at.elapsed() < PATIENCE {
+        std::thread::sleep(FREE_RUN / if is_free { 8 } else { 2 });
+        let Some(look) = Look::at(subject) else { break };
+        if let Some(verdict) = objection(subject, &look.status, tracer) {
+            return verdict;
+        }
+        is_free |= look.shows_free_run_since(&first, turn.as_ref().or(Some(&first)));
+        if is_free && look.status.letter == Letter::Running && is_clear(&look.status) {
+            return Verdict::Go(Proof::Ran { page_faults });
+        }
+        if !look.is_in_turn_of(turn.as_ref().unwrap_or(&first)) {
+            turn = Some(look);
+        }
+    }
+    Verdict::NotNow
+}
+
+/// No other signal is about to stop the thread, and ours would not have to wait.
+fn is_clear(status: &Status) -> bool {
+    let pending = SignalMask(status.pending_for_thread.0 | status.pending_for_process.0);
+    pending.is_within(status.blocked) && !status.blocked.contains(SIGNAL)
+}
+
+fn objection(subject: &Subject, status: &Status, tracer: Tid) -> Option<Verdict> {
+    let mut history = subject.borrows.lock();
+    if blocks_signal(status) {
+        history.shun();
+    }
+    // Rule 5: a signal that got past the debugger would run the program's handler, or end its wait.
+    if history.is_shunned() || status.caught.contains(SIGNAL) {
+        return Some(Verdict::SignalInUse);
+    }
+    let is_going = matches!(status.letter, Letter::Running | Letter::Sleeping) && status.tracer == Some(tracer);
+    (!is_going).then_some(Verdict::NotNow)
+}

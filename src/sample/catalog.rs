@@ -1,0 +1,82 @@
+//! Gives modules, frames and stacks their ids, and writes each to the recording once.
+
+use super::resolver::{Request, Resolver};
+use crate::recording::{Frame, FrameId, Module, ModuleId, Record, RecordSink, Stack, StackId};
+use crate::symbols::Image;
+use crate::unwind::{Code, Place, Trace};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+/// Tells files apart. An inode is not reused while dbgprof has the file mapped.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct FileKey {
+    pub path: PathBuf,
+    pub inode: u64,
+}
+
+/// Shared by all runs of a recording.
+pub struct Catalog {
+    pub sink: RecordSink,
+    resolver: Resolver,
+    modules: Mutex<FxHashMap<FileKey, Arc<Code>>>,
+    tables: Mutex<Tables>,
+}
+
+#[derive(Default)]
+struct Tables {
+    frames: FxHashMap<Place, FrameId>,
+    stacks: FxHashMap<Stack, StackId>,
+}
+
+impl Catalog {
+    pub fn new(sink: RecordSink, debug_directories: Vec<PathBuf>) -> std::io::Result<Arc<Self>> {
+        let resolver = Resolver::start(sink.clone(), debug_directories)?;
+        Ok(Arc::new(Self { sink, resolver, modules: Mutex::default(), tables: Mutex::default() }))
+    }
+
+    pub(super) fn module(&self, key: FileKey, open: impl FnOnce() -> Option<Image>) -> Option<Arc<Code>> {
+        let mut modules = self.modules.lock();
+        if let Some(code) = modules.get(&key) {
+            return Some(code.clone());
+        }
+        let image = Arc::new(open()?);
+        let code = Arc::new(Code::new(ModuleId::from_index(modules.len()), image.clone()));
+        self.sink
+            .send(Record::Module(Module { path: key.path.to_string_lossy().into(), build_id: image.build_id.clone() }));
+        self.resolver.send(Request::Module(image, key.path.clone()));
+        modules.insert(key, code.clone());
+        Some(code)
+    }
+
+    /// `None` for a trace without a frame.
+    pub(super) fn stack(&self, trace: &Trace) -> Option<StackId> {
+        trace.places.first()?;
+        let Tables { frames, stacks } = &mut *self.tables.lock();
+        let stack = Stack {
+            frames: trace.places.iter().rev().map(|place| self.frame(frames, place)).collect(),
+            end: trace.end,
+        };
+        let next = StackId::from_index(stacks.len());
+        Some(*stacks.entry(stack).or_insert_with_key(|stack| {
+            self.sink.send(Record::Stack(stack.clone()));
+            next
+        }))
+    }
+
+    fn frame(&self, frames: &mut FxHashMap<Place, FrameId>, place: &Place) -> FrameId {
+        let next = FrameId::from_index(frames.len());
+        *frames.entry(*place).or_insert_with(|| {
+            let Place { module, address, start } = *place;
+            self.sink.send(Record::Frame(Frame { module, address, start, functions: Vec::new() }));
+            self.resolver.send(Request::Frame(next, *place));
+            next
+        })
+    }
+
+    /// Returns once every frame so far has its names in the recording.
+    pub fn wait_for_names(&self) {
+        self.resolver.wait();
+    }
+}

@@ -1,0 +1,45 @@
+//! Where the sampling threads put what they learn about one run.
+
+use crate::recording::{Micros, Obstacle, Record, RecordSink};
+use parking_lot::Mutex;
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::time::Instant;
+
+pub struct Log {
+    pub start: Instant,
+    sink: RecordSink,
+    obstacles: Mutex<BTreeSet<Obstacle>>,
+    pub leaked_signals: AtomicU32,
+    pub ticks: AtomicU32,
+    pub has_seen_debugger: AtomicBool,
+    is_closed: AtomicBool,
+}
+
+impl Log {
+    pub fn new(start: Instant, sink: RecordSink) -> Self {
+        let (obstacles, leaked_signals, ticks, has_seen_debugger, is_closed) = Default::default();
+        Self { start, sink, obstacles, leaked_signals, ticks, has_seen_debugger, is_closed }
+    }
+
+    pub fn time_of(&self, moment: Instant) -> Micros {
+        (moment - self.start).into()
+    }
+
+    pub fn send(&self, record: Record) {
+        if !self.is_closed.load(Ordering::SeqCst) {
+            self.sink.send(record);
+        }
+    }
+
+    pub fn obstacle(&self, obstacle: Obstacle) {
+        if self.obstacles.lock().insert(obstacle) {
+            self.send(Record::Obstacle(obstacle));
+        }
+    }
+
+    /// A stop that arrives after the run's end must not land in the next run.
+    pub fn close(&self) {
+        self.is_closed.store(true, Ordering::SeqCst);
+    }
+}

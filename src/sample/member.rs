@@ -1,0 +1,157 @@
+//! One process of the tree, between two calls of `execve`.
+
+use super::catalog::Catalog;
+use super::log::Log;
+use super::peek::{Peeker, Surroundings};
+use super::procfs::{self, Layout, Letter, Stat};
+use super::roles::{Newcomer, role_of};
+use super::space::Space;
+use super::subject::Subject;
+use crate::recording::{Micros, Process, ProcessId, Record, Role, Sample, State, Thread, ThreadId};
+use crate::sys::{Pid, Tid};
+use rustc_hash::FxHashSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+const TRACER_CHECK_INTERVAL: Duration = Duration::from_millis(100);
+/// A forked child that wants to be traced asks for it at once, and would be refused during a stop of ours.
+const FORK_GRACE: Duration = Duration::from_millis(50);
+
+pub struct Member {
+    pub id: ProcessId,
+    pub record: Process,
+    pub tracer: Option<Tid>,
+    tracer_check_due: Instant,
+    layout: Option<Layout>,
+    is_bare_fork: bool,
+    space: Arc<Space>,
+    threads: Vec<(Peeker, Thread)>,
+    tids: FxHashSet<Tid>,
+}
+
+/// What a look at a process's threads showed.
+pub enum Outcome {
+    Alive,
+    /// It has called `execve`, and now is this.
+    Replaced(Stat),
+    Ended,
+}
+
+impl Member {
+    pub fn new(
+        id: ProcessId,
+        pid: Pid,
+        stat: &Stat,
+        origin: Option<&Member>,
+        catalog: &Arc<Catalog>,
+        log: &Log,
+    ) -> Self {
+        let through = procfs::threads_of(pid).last().unwrap_or(pid.main_thread());
+        let executable = procfs::executable(pid, through).unwrap_or_else(|| stat.name.clone().into());
+        let role = role_of(&Newcomer {
+            executable: &executable,
+            name: &stat.name,
+            arguments: &procfs::arguments(pid, through),
+            is_bare_fork: stat.is_bare_fork,
+            origin: origin.map(|origin| origin.record.role),
+        });
+        let executable = executable.to_string_lossy().into();
+        let record = Process { pid, origin: origin.map(|origin| origin.id), executable, role, traced: false };
+        log.send(Record::Process(id, record.clone()));
+        Self {
+            id,
+            record,
+            tracer: None,
+            tracer_check_due: log.start,
+            layout: stat.layout,
+            is_bare_fork: stat.is_bare_fork,
+            space: Space::new(pid, catalog.clone()),
+            threads: Vec::new(),
+            tids: FxHashSet::default(),
+        }
+    }
+
+    pub fn amend(&mut self, log: &Log, change: impl FnOnce(&mut Process)) {
+        let before = self.record.clone();
+        change(&mut self.record);
+        if self.record != before {
+            log.send(Record::Process(self.id, self.record.clone()));
+        }
+    }
+
+    pub fn find_threads(&mut self, mut next_id: impl FnMut() -> ThreadId, log: &Log) {
+        for tid in procfs::threads_of(self.record.pid) {
+            if self.tids.contains(&tid) {
+                continue;
+            }
+            // A main thread that has exited stays listed.
+            let files = procfs::ThreadFiles::new(self.record.pid, tid);
+            let Some(stat) = files.stat().filter(|stat| stat.letter != Letter::Dead) else { continue };
+            let (id, thread) = (next_id(), Thread { process: self.id, tid, name: stat.name });
+            log.send(Record::Thread(id, thread.clone()));
+            self.threads.push((Peeker::new(Subject::new(id, tid, self.space.clone())), thread));
+            self.tids.insert(tid);
+        }
+    }
+
+    pub fn thread(&self, tid: Tid) -> Option<&Arc<Subject>> {
+        self.threads.iter().map(|(peeker, _)| &peeker.subject).find(|subject| subject.tid == tid)
+    }
+
+    /// Adds a sample for each thread that has changed, and calls `on_running` at once for each that is running.
+    pub fn look(
+        &mut self,
+        samples: &mut Vec<Sample>,
+        log: &Log,
+        mut on_running: impl FnMut(&Arc<Subject>, bool),
+    ) -> Outcome {
+        let is_debugger = matches!(self.record.role, Role::Debugger(_));
+        let around = Surroundings { is_debugger, is_sibling: &|tid| self.tids.contains(&tid), log };
+        let mut renamed_to = None;
+        for (peeker, thread) in &mut self.threads {
+            let Some(glance) = peeker.glance() else { continue };
+            if let Some(stat) = &glance.stat {
+                if stat.layout.is_some() && stat.layout != self.layout {
+                    return Outcome::Replaced(stat.clone());
+                }
+                if stat.name != thread.name {
+                    thread.name.clone_from(&stat.name);
+                    log.send(Record::Thread(peeker.subject.id, thread.clone()));
+                    renamed_to = renamed_to.or(Some(stat.name.clone()));
+                }
+                self.space.note_size(stat.mapped_bytes);
+            }
+            let sample = peeker.sample(&glance, &around);
+            if sample.state == State::Running && glance.stat.is_some_and(|stat| stat.layout.is_some()) {
+                let has_run = peeker.schedule.is_none_or(|schedule| schedule.ran > FORK_GRACE);
+                on_running(&peeker.subject, !self.is_bare_fork || has_run);
+            } else if matches!(sample.state, State::Held(_)) && self.tracer.is_none() {
+                self.tracer_check_due = log.start;
+            }
+            samples.push(sample);
+        }
+        if renamed_to.is_some_and(|name| super::roles::is_agent(&name)) && self.is_bare_fork {
+            self.amend(log, |process| process.role = Role::Helper);
+        }
+        self.threads.retain(|(peeker, thread)| peeker.state != Some(State::Gone) || !self.tids.remove(&thread.tid));
+        if self.threads.is_empty() { Outcome::Ended } else { Outcome::Alive }
+    }
+
+    /// The last samples of a process that has called `execve`.
+    pub fn farewells(&self) -> impl Iterator<Item = Sample> {
+        let gone = |thread| Sample { thread, state: State::Gone, stack: None, ran: Micros(0), queued: Micros(0) };
+        self.threads.iter().map(move |(peeker, _)| gone(peeker.subject.id))
+    }
+
+    pub fn check_tracer(&mut self, now: Instant, log: &Log) {
+        if now < self.tracer_check_due {
+            return;
+        }
+        let Some(status) = self.threads.first().and_then(|(peeker, _)| peeker.subject.files.status()) else { return };
+        if status.tracer != self.tracer && status.tracer.is_some_and(procfs::is_own_thread) {
+            return;
+        }
+        (self.tracer, self.tracer_check_due) = (status.tracer, now + TRACER_CHECK_INTERVAL);
+        self.amend(log, |process| process.traced |= status.tracer.is_some());
+    }
+}

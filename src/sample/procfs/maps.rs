@@ -1,0 +1,67 @@
+//! `maps`.
+
+use crate::sys::{Address, Pid, Tid};
+use std::ffi::OsStr;
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+/// A mapping that can be executed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CodeMapping {
+    pub range: Range<Address>,
+    pub offset: u64,
+    /// Zero without a file.
+    pub inode: u64,
+    pub path: PathBuf,
+    pub is_deleted: bool,
+}
+
+/// In order of address.
+pub fn code_mappings(pid: Pid, tid: Tid) -> Vec<CodeMapping> {
+    let text = std::fs::read(format!("/proc/{pid}/task/{tid}/maps")).unwrap_or_default();
+    text.split(|&byte| byte == b'\n').filter_map(parse).collect()
+}
+
+fn parse(line: &[u8]) -> Option<CodeMapping> {
+    let mut fields = line.splitn(6, |&byte| byte == b' ');
+    let mut next = || std::str::from_utf8(fields.next()?).ok();
+    let hex = |digits| u64::from_str_radix(digits, 16).ok();
+    let (range, _) = (next()?, next().filter(|permissions| permissions.contains('x'))?);
+    let (offset, _device, inode) = (hex(next()?)?, next()?, next()?.parse().ok()?);
+    let (start, end) = range.split_once('-')?;
+    let name = fields.next().unwrap_or_default().trim_ascii_start();
+    let remains = name.strip_suffix(b" (deleted)");
+    Some(CodeMapping {
+        range: Address(hex(start)?)..Address(hex(end)?),
+        offset,
+        inode,
+        path: OsStr::from_bytes(&with_newlines(remains.unwrap_or(name))).into(),
+        is_deleted: remains.is_some(),
+    })
+}
+
+/// The newline is the one byte that the kernel escapes.
+fn with_newlines(mut name: &[u8]) -> Vec<u8> {
+    let mut plain = Vec::with_capacity(name.len());
+    while let [first, rest @ ..] = name {
+        let (byte, rest) = name.strip_prefix(br"\012").map_or((*first, rest), |rest| (b'\n', rest));
+        plain.push(byte);
+        name = rest;
+    }
+    plain
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keeps_odd_paths_and_skips_data() {
+        let mapping = parse(br"1000-3000 r-xp 00002000 08:01 42      /a b\012c (deleted)").unwrap();
+        assert_eq!((mapping.range.end, mapping.offset, mapping.inode), (Address(0x3000), 0x2000, 42));
+        assert_eq!((mapping.path, mapping.is_deleted), ("/a b\nc".into(), true));
+        assert_eq!(parse(b"1000-3000 rwxp 00000000 00:00 0 ").unwrap().path, PathBuf::new());
+        assert_eq!(parse(b"1000-3000 rw-p 00000000 00:00 0 [heap]"), None);
+    }
+}

@@ -1,0 +1,57 @@
+//! Names frames on a thread of its own while the program runs.
+
+use crate::recording::{FrameId, Record, RecordSink};
+use crate::symbols::{Image, Names};
+use crate::unwind::Place;
+use crossbeam_channel::{Receiver, Sender};
+use std::cell::OnceCell;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub enum Request {
+    /// The module with the next id.
+    Module(Arc<Image>, PathBuf),
+    Frame(FrameId, Place),
+    /// Dropped when the requests before it are done.
+    Mark(#[expect(dead_code, reason = "held for its drop")] Sender<()>),
+}
+
+pub struct Resolver(Sender<Request>);
+
+impl Resolver {
+    pub fn start(sink: RecordSink, debug_directories: Vec<PathBuf>) -> std::io::Result<Self> {
+        let (sender, requests) = crossbeam_channel::unbounded();
+        // Demanglers recurse as deeply as names nest.
+        let thread = std::thread::Builder::new().name("resolver".into()).stack_size(16 << 20);
+        thread.spawn(move || serve(&requests, &sink, &debug_directories))?;
+        Ok(Self(sender))
+    }
+
+    pub fn send(&self, request: Request) {
+        let _ = self.0.send(request);
+    }
+
+    pub fn wait(&self) {
+        let (mark, passed) = crossbeam_channel::bounded(0);
+        self.send(Request::Mark(mark));
+        let _ = passed.recv();
+    }
+}
+
+fn serve(requests: &Receiver<Request>, sink: &RecordSink, debug_directories: &[PathBuf]) {
+    let mut modules = Vec::new();
+    for request in requests {
+        match request {
+            Request::Module(image, path) => modules.push((image, path, OnceCell::new())),
+            Request::Frame(id, Place { module: Some(module), address, start }) => {
+                let (image, path, names) = &modules[module.index()];
+                let functions =
+                    names.get_or_init(|| Names::load(image, path, debug_directories)).functions_at(address, start);
+                if !functions.is_empty() {
+                    sink.send(Record::Names(id, functions));
+                }
+            }
+            Request::Frame(..) | Request::Mark(_) => {}
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! A copy of a thread's stack, and the walk over it.
+
+use super::space::Regions;
+use super::subject::Subject;
+use crate::recording::{StackEnd, StackId};
+use crate::sys::registers::{RED_ZONE, Registers, WORD};
+use crate::sys::{Address, memory};
+use crate::unwind::{self, Mapped, Target, Trace};
+use rustc_hash::FxHashMap;
+
+/// A larger stack is mostly large frames, and is read page by page as the walk needs it.
+const COPY_LIMIT: u64 = 256 << 10;
+const PAGE: u64 = 4096;
+
+pub struct Snapshot<'a> {
+    subject: &'a Subject,
+    registers: Registers,
+    stack: Stack,
+    regions: Regions,
+}
+
+enum Stack {
+    /// From below the red zone to the thread's outermost frame.
+    Copied(Address, Vec<u8>),
+    /// Pages by address. The thread must stay still until the walk is done.
+    Live(FxHashMap<u64, Option<Vec<u8>>>),
+}
+
+impl<'a> Snapshot<'a> {
+    pub fn take(subject: &'a Subject, registers: Registers) -> Self {
+        let bottom = registers.sp().offset(-RED_ZONE);
+        let length =
+            subject.stack_top().and_then(|top| top.0.checked_sub(bottom.0)).filter(|&length| length < COPY_LIMIT);
+        let copy = length.and_then(|length| {
+            let mut bytes = vec![0; length as usize];
+            (memory::read(subject.tid, bottom, &mut bytes) == Ok(bytes.len())).then_some(Stack::Copied(bottom, bytes))
+        });
+        let stack = copy.unwrap_or_else(|| Stack::Live(FxHashMap::default()));
+        Self { subject, registers, stack, regions: Regions::default() }
+    }
+
+    /// Walks the stack, and calls `release` as soon as the thread's memory is no longer needed.
+    pub fn walk<T>(mut self, release: impl FnOnce() -> T) -> (Trace, T) {
+        if matches!(self.stack, Stack::Copied(..)) {
+            let released = release();
+            (self.unwind(), released)
+        } else {
+            (self.unwind(), release())
+        }
+    }
+
+    /// Likewise, and records the stack.
+    pub fn record<T>(self, release: impl FnOnce() -> T) -> (Option<StackId>, T) {
+        let catalog = &self.subject.space.catalog;
+        let (trace, released) = self.walk(release);
+        (catalog.stack(&trace), released)
+    }
+
+    fn unwind(&mut self) -> Trace {
+        self.regions = self.subject.space.regions(self.subject.tid);
+        let mut trace = unwind::unwind(self.registers, self);
+        if trace.end == StackEnd::BadFrame {
+            // A library may have been loaded since the mappings were read.
+            self.regions = self.subject.space.reread(self.subject.tid);
+            trace = unwind::unwind(self.registers, self);
+        }
+        match trace.end {
+            StackEnd::Complete => self.subject.set_stack_top(Some(trace.top.offset(WORD))),
+            StackEnd::UnreadableMemory => self.subject.set_stack_top(None),
+            _ => {}
+        }
+        trace
+    }
+}
+
+impl Target for Snapshot<'_> {
+    fn stack_word(&mut self, at: Address) -> Option<u64> {
+        let (bytes, offset) = match &mut self.stack {
+            Stack::Copied(bottom, bytes) => (&*bytes, at.0.checked_sub(bottom.0)?),
+            Stack::Live(pages) => {
+                let page = pages.entry(at.0 / PAGE).or_insert_with(|| {
+                    // A word more, for one that straddles two pages.
+                    let mut bytes = vec![0; PAGE as usize + WORD as usize];
+                    let length = memory::read(self.subject.tid, Address(at.0 / PAGE * PAGE), &mut bytes).ok()?;
+                    bytes.truncate(length);
+                    Some(bytes)
+                });
+                (page.as_ref()?, at.0 % PAGE)
+            }
+        };
+        Some(u64::from_ne_bytes(*bytes.get(offset as usize..)?.first_chunk()?))
+    }
+
+    fn lasting_word(&mut self, at: Address) -> Option<u64> {
+        memory::read_array(self.subject.tid, at).ok().map(u64::from_ne_bytes)
+    }
+
+    fn mapped_at(&mut self, at: Address) -> Option<Mapped> {
+        self.subject.space.mapped_at(&self.regions, at, self.subject.tid)
+    }
+}

@@ -1,0 +1,144 @@
+//! The threads that stop running threads. A stop can take tens of milliseconds to arrive, so each has a thread to
+//! itself and the clock never waits for one.
+
+use super::borrow::{self, Lender};
+use super::budget::Pace;
+use super::log::Log;
+use super::procfs::Letter;
+use super::seize;
+use super::subject::Subject;
+use crate::recording::{Catch, Obstacle, Record, StackId};
+use crate::sys::ptrace::Lost;
+use crossbeam_channel::{Receiver, Sender};
+use nix::errno::Errno;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+const THREAD_LIMIT: usize = 32;
+/// A stop that has not arrived by then is left to the kernel, which undoes it when dbgprof exits.
+const PATIENCE_AT_END: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+pub enum Way {
+    Seize,
+    Borrow(Arc<Lender>),
+}
+
+pub struct Job {
+    pub subject: Arc<Subject>,
+    pub way: Way,
+    pub pace: Pace,
+}
+
+/// What came of one try.
+#[derive(Default)]
+pub struct Caught {
+    pub stack: Option<StackId>,
+    pub held: Duration,
+}
+
+/// A thread works on, in the kernel or in a CPU's queue, while a stop is slow to arrive. Only the last of that wait can
+/// be time that it stood still before dbgprof woke up.
+pub fn time_held(asked: Instant, seen_stopped: Instant, released: Instant) -> Duration {
+    const LONGEST_WAKE_UP: Duration = Duration::from_micros(100);
+    (seen_stopped - asked).min(LONGEST_WAKE_UP) + (released - seen_stopped)
+}
+
+pub struct Stoppers {
+    jobs: Sender<Job>,
+    pool: Arc<Pool>,
+    /// Each thread holds a clone, so the channel closes when the last has ended.
+    alive: (Sender<()>, Receiver<()>),
+}
+
+struct Pool {
+    jobs: Receiver<Job>,
+    threads: AtomicUsize,
+    unfinished: AtomicUsize,
+    log: Arc<Log>,
+}
+
+impl Stoppers {
+    pub fn new(log: Arc<Log>) -> Self {
+        let (sender, jobs) = crossbeam_channel::unbounded();
+        let pool = Arc::new(Pool { jobs, threads: AtomicUsize::new(0), unfinished: AtomicUsize::new(0), log });
+        Self { jobs: sender, pool, alive: crossbeam_channel::bounded(0) }
+    }
+
+    pub fn submit(&self, job: Job) {
+        let unfinished = self.pool.unfinished.fetch_add(1, Ordering::SeqCst) + 1;
+        if self.pool.threads.load(Ordering::SeqCst) < unfinished.min(THREAD_LIMIT) {
+            let (pool, alive) = (self.pool.clone(), self.alive.0.clone());
+            self.pool.threads.fetch_add(1, Ordering::SeqCst);
+            let started = std::thread::Builder::new().name("stopper".into()).spawn(move || {
+                pool.serve();
+                drop(alive);
+            });
+            if started.is_err() {
+                self.pool.threads.fetch_sub(1, Ordering::SeqCst);
+            }
+        }
+        let _ = self.jobs.send(job);
+    }
+
+    /// Lets the stops that are under way finish.
+    pub fn finish(self) {
+        let Self { jobs, pool, alive: (alive, all_ended) } = self;
+        pool.jobs.try_iter().for_each(drop);
+        drop((jobs, alive));
+        let _ = all_ended.recv_timeout(PATIENCE_AT_END);
+    }
+}
+
+impl Pool {
+    fn serve(&self) {
+        for job in &self.jobs {
+            let outcome = self.attempt(&job);
+            self.unfinished.fetch_sub(1, Ordering::SeqCst);
+            // This thread may still be the tracer of the one that ended. Only its own exit is sure to undo that.
+            if outcome == Err(Lost::Ended) {
+                break;
+            }
+        }
+        self.threads.fetch_sub(1, Ordering::SeqCst);
+    }
+
+    fn attempt(&self, Job { subject, way, pace }: &Job) -> Result<(), Lost> {
+        let began = Instant::now();
+        let outcome = match way {
+            Way::Borrow(lender) => borrow::catch(subject, lender, &self.log),
+            // A thread that has gone to sleep meanwhile would be woken for a stack that is not a running one.
+            Way::Seize if subject.files.stat().is_some_and(|stat| stat.letter == Letter::Running) => {
+                seize::catch(subject)
+            }
+            Way::Seize => Ok(Caught::default()),
+        };
+        let (Caught { stack, held }, outcome) = match outcome {
+            Ok(caught) => (caught, Ok(())),
+            Err(lost) => (Caught::default(), Err(lost)),
+        };
+        if outcome == Err(Lost::Refused(Errno::EPERM)) && is_denial(subject, way) {
+            self.log.obstacle(Obstacle::PtraceDenied);
+        }
+        // A borrow leaves the thread one more stop, at its next system call, which the debugger ends.
+        let cost = if matches!(way, Way::Borrow(_)) { held * 3 / 2 } else { held };
+        subject.budget.lock().settle(began, cost, *pace);
+        self.log.send(Record::Catch(Catch {
+            at: self.log.time_of(began),
+            thread: subject.id,
+            stack,
+            held: held.into(),
+        }));
+        outcome
+    }
+}
+
+/// The kernel gives the same error for a thread that is exiting or has just got a tracer.
+fn is_denial(subject: &Subject, way: &Way) -> bool {
+    let target = match way {
+        Way::Seize => subject,
+        Way::Borrow(lender) => &lender.thread,
+    };
+    target.files.status().is_some_and(|status| status.tracer.is_none() && status.letter != Letter::Dead)
+}

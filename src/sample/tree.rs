@@ -1,0 +1,154 @@
+//! The process tree, and one tick over it.
+
+use super::borrow::Lender;
+use super::budget::Pace;
+use super::catalog::Catalog;
+use super::discovery::{Discovery, Found, stat_of};
+use super::log::Log;
+use super::member::{Member, Outcome};
+use super::procfs::Stat;
+use super::stoppers::{Job, Stoppers, Way};
+use super::{Settings, Stops};
+use crate::recording::{DebuggerKind, Obstacle, ProcessId, Record, Role, Sample, ThreadId, Tick};
+use crate::sys::{Pid, Tid};
+use rustc_hash::FxHashMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Instant;
+
+pub struct Tree {
+    members: Vec<Member>,
+    discovery: Discovery,
+    /// By the id of the tracing thread. `None` for a tracer that must not be borrowed.
+    lenders: FxHashMap<Tid, Option<Arc<Lender>>>,
+    process_count: usize,
+    thread_count: usize,
+    stops: Stops,
+    stoppers: Stoppers,
+    catalog: Arc<Catalog>,
+    log: Arc<Log>,
+}
+
+impl Tree {
+    pub fn new(root: Pid, settings: Settings, catalog: Arc<Catalog>, log: Arc<Log>) -> Self {
+        let stat = stat_of(root);
+        let mut tree = Self {
+            members: Vec::new(),
+            discovery: Discovery::new(stat.as_ref().map_or(u64::MAX, |stat| stat.started)),
+            lenders: FxHashMap::default(),
+            process_count: 0,
+            thread_count: 0,
+            stops: settings.stops,
+            stoppers: Stoppers::new(log.clone()),
+            catalog,
+            log,
+        };
+        if let Some(stat) = stat {
+            let member = tree.admit(root, &stat, None);
+            tree.members.push(member);
+        }
+        tree
+    }
+
+    pub fn tick(&mut self) {
+        let now = Instant::now();
+        let mut samples = Vec::new();
+        let mut index = 0;
+        while index < self.members.len() {
+            // A process that has called `execve` is looked at again at once, as what it has become.
+            match self.look_at(index, now, &mut samples) {
+                Outcome::Alive => index += 1,
+                Outcome::Replaced(stat) => {
+                    samples.extend(self.members[index].farewells());
+                    self.members[index] = self.admit(self.members[index].record.pid, &stat, Some(index));
+                }
+                Outcome::Ended if self.find_threads(index) => {}
+                Outcome::Ended => self.discovery.ignore(self.members.remove(index).record.pid),
+            }
+        }
+        // Last, so that the states above are read when the tick says. Newcomers are seen a moment late.
+        if self.discovery.is_due(now) {
+            self.discover();
+        }
+        self.log.send(Record::Tick(Tick { at: self.log.time_of(now), samples }));
+        self.log.ticks.fetch_add(1, Ordering::Relaxed);
+    }
+
+    fn discover(&mut self) {
+        let began = Instant::now();
+        for index in 0..self.members.len() {
+            self.find_threads(index);
+        }
+        let index_of = |members: &[Member], pid| members.iter().position(|member| member.record.pid == pid);
+        for Found { pid, stat } in self.discovery.search(|pid| index_of(&self.members, pid).is_some()) {
+            let member = self.admit(pid, &stat, index_of(&self.members, stat.parent));
+            self.members.push(member);
+        }
+        self.discovery.note_search(began);
+    }
+
+    fn admit(&mut self, pid: Pid, stat: &Stat, origin: Option<usize>) -> Member {
+        let id = ProcessId::from_index(self.process_count);
+        self.process_count += 1;
+        let mut member = Member::new(id, pid, stat, origin.map(|index| &self.members[index]), &self.catalog, &self.log);
+        self.log.has_seen_debugger.fetch_or(matches!(member.record.role, Role::Debugger(_)), Ordering::Relaxed);
+        member.find_threads(|| next_thread(&mut self.thread_count), &self.log);
+        member
+    }
+
+    /// Whether there were new ones.
+    fn find_threads(&mut self, index: usize) -> bool {
+        let before = self.thread_count;
+        self.members[index].find_threads(|| next_thread(&mut self.thread_count), &self.log);
+        self.thread_count > before
+    }
+
+    fn look_at(&mut self, index: usize, now: Instant, samples: &mut Vec<Sample>) -> Outcome {
+        self.members[index].check_tracer(now, &self.log);
+        let tracer = self.members[index].tracer;
+        let way = tracer.map_or(Some(Way::Seize), |tracer| self.lender(tracer).map(Way::Borrow));
+        let pace = match (self.stops, self.members[index].record.role) {
+            (Stops::Never, _) | (_, Role::Starting) => None,
+            (Stops::WithinBudget, Role::Ordinary) => Some(Pace::Thrifty),
+            (Stops::AtEveryTick, Role::Ordinary) => Some(Pace::EveryTick),
+            (_, Role::Debugger(_) | Role::Helper) => Some(Pace::Sparse),
+        };
+        self.members[index].look(samples, &self.log, |subject, may_be_seized| match (&way, pace) {
+            (Some(Way::Seize), _) if !may_be_seized => {}
+            (Some(way), Some(pace)) if subject.budget.lock().begin(now) => {
+                self.stoppers.submit(Job { subject: subject.clone(), way: way.clone(), pace });
+            }
+            (None, Some(_)) => self.log.obstacle(Obstacle::ForeignTracer),
+            _ => {}
+        })
+    }
+
+    /// Whatever traces a process of the tree is a debugger. Rule 3: only those that are known to shrug off a spare
+    /// stop are borrowed.
+    fn lender(&mut self, tracer: Tid) -> Option<Arc<Lender>> {
+        if let Some(known) = self.lenders.get(&tracer) {
+            return known.clone();
+        }
+        let debugger = self.members.iter_mut().find(|member| member.thread(tracer).is_some())?;
+        let lender = match debugger.record.role {
+            Role::Debugger(DebuggerKind::Gdb | DebuggerKind::CudaGdb) => {
+                debugger.thread(tracer).cloned().map(Lender::new)
+            }
+            _ => {
+                debugger.amend(&self.log, |process| process.role = Role::Debugger(DebuggerKind::Other));
+                None
+            }
+        };
+        self.lenders.entry(tracer).or_insert(lender).clone()
+    }
+
+    pub fn finish(self) {
+        self.stoppers.finish();
+        self.log.close();
+    }
+}
+
+fn next_thread(count: &mut usize) -> ThreadId {
+    *count += 1;
+    ThreadId::from_index(*count - 1)
+}

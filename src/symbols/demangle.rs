@@ -1,0 +1,42 @@
+//! Symbol names as people write them.
+
+use cpp_demangle::{DemangleOptions, Symbol};
+
+/// Without parameters, return type or hash. A name that cannot be demangled is kept as it is.
+pub fn demangle(symbol: &str) -> String {
+    let symbol = without_clone_suffix(symbol);
+    rust(symbol).or_else(|| cpp(symbol)).unwrap_or_else(|| symbol.into())
+}
+
+/// Compilers split and specialise functions as `f.cold` or `f.isra.0`. Users know only `f`.
+fn without_clone_suffix(symbol: &str) -> &str {
+    let suffixes = [".cold", ".isra.", ".part.", ".constprop.", ".lto_priv.", ".llvm."];
+    let end = suffixes.iter().filter_map(|suffix| symbol.find(suffix)).filter(|&at| at > 0).min();
+    &symbol[..end.unwrap_or(symbol.len())]
+}
+
+fn rust(symbol: &str) -> Option<String> {
+    rustc_demangle::try_demangle(symbol).ok().map(|name| format!("{name:#}"))
+}
+
+pub(super) fn cpp(symbol: &str) -> Option<String> {
+    // The crate also demangles bare types, which would turn a C function `f` into `float`.
+    let parsed = Symbol::new(symbol).ok().filter(|_| symbol.starts_with("_Z"))?;
+    let options = DemangleOptions::new().no_params().no_return_type().hide_expression_literal_types();
+    parsed.demangle_with_options(&options).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_cpp_and_rust_and_leaves_c_alone() {
+        assert_eq!(demangle("_ZN4tide4fluxILi3EEEvPfi"), "tide::flux<3>");
+        assert_eq!(demangle("_ZN4tide4stepEv.cold"), "tide::step");
+        assert_eq!(demangle("_ZN4core3fmt5write17h0123456789abcdefE"), "core::fmt::write");
+        assert_eq!(demangle("_RNvCs1234_5crate4work"), "crate::work");
+        assert_eq!(demangle("f"), "f");
+        assert_eq!(demangle("_Zbroken"), "_Zbroken");
+    }
+}

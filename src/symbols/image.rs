@@ -1,0 +1,126 @@
+//! An ELF file: its segments, its sections and its identity.
+
+use crate::sys::ElfAddress;
+use crate::sys::mapped_file::Bytes;
+use gimli::LittleEndian;
+use object::read::elf::{ElfFile64, ProgramHeader};
+use object::{CompressionFormat, Object, ObjectSection, elf};
+use std::fs::File;
+use std::ops::Range;
+use std::path::Path;
+
+pub type Reader = gimli::EndianReader<LittleEndian, Bytes>;
+
+/// A compressed section states its own size, and a corrupt one may state anything.
+const INFLATED_LIMIT: u64 = 8 << 30;
+
+pub struct Section {
+    pub address: ElfAddress,
+    pub data: Reader,
+}
+
+struct Segment {
+    address: ElfAddress,
+    in_file: Range<u64>,
+    is_code: bool,
+}
+
+pub struct Image {
+    bytes: Bytes,
+    segments: Vec<Segment>,
+    unwind_index: Option<ElfAddress>,
+    pub entry: ElfAddress,
+    /// In hexadecimal.
+    pub build_id: Option<String>,
+}
+
+impl Image {
+    pub fn open(path: &Path) -> Option<Self> {
+        // Opening a pipe or a device could block.
+        path.metadata().ok().filter(|metadata| metadata.is_file())?;
+        Self::parse(Bytes::map(&File::open(path).ok()?).ok()?)
+    }
+
+    pub fn parse(bytes: Bytes) -> Option<Self> {
+        let file = ElfFile64::<object::LittleEndian>::parse(&*bytes).ok()?;
+        let endian = file.endian();
+        let of_type = |kind| file.elf_program_headers().iter().filter(move |header| header.p_type(endian) == kind);
+        let segments = of_type(elf::PT_LOAD)
+            .map(|header| Segment {
+                address: ElfAddress(header.p_vaddr(endian)),
+                in_file: header.p_offset(endian)..header.p_offset(endian).saturating_add(header.p_filesz(endian)),
+                is_code: header.p_flags(endian).contains(elf::PF_X),
+            })
+            .collect();
+        let unwind_index = of_type(elf::PT_GNU_EH_FRAME).next().map(|header| ElfAddress(header.p_vaddr(endian)));
+        let (entry, build_id) = (ElfAddress(file.entry()), file.build_id().ok().flatten().map(hex));
+        Some(Self { bytes, segments, unwind_index, entry, build_id })
+    }
+
+    pub(super) fn elf(&self) -> Option<ElfFile64<'_, object::LittleEndian>> {
+        ElfFile64::parse(&*self.bytes).ok()
+    }
+
+    pub(super) fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// The address of the first byte of an executable mapping of these bytes of the file.
+    pub fn address_of_mapping(&self, in_file: Range<u64>) -> Option<ElfAddress> {
+        let overlaps = |segment: &&Segment| segment.in_file.start < in_file.end && in_file.start < segment.in_file.end;
+        // Segments can share a page, so the one that holds code is preferred.
+        let segment = self.segments.iter().filter(overlaps).min_by_key(|segment| !segment.is_code)?;
+        Some(segment.address.offset(in_file.start.wrapping_sub(segment.in_file.start) as i64))
+    }
+
+    fn file_range_from(&self, address: ElfAddress) -> Option<Range<usize>> {
+        self.segments.iter().find_map(|segment| {
+            let start = segment.in_file.start.checked_add(address.0.checked_sub(segment.address.0)?)?;
+            let end = segment.in_file.end.min(self.bytes.len() as u64);
+            (start < end).then_some(start as usize..end as usize)
+        })
+    }
+
+    /// Up to `length` bytes as they are loaded at `address`.
+    pub fn loaded(&self, address: ElfAddress, length: usize) -> &[u8] {
+        let rest = self.file_range_from(address).map_or(&[][..], |range| &self.bytes[range]);
+        &rest[..length.min(rest.len())]
+    }
+
+    /// Everything from `address` to the end of its segment. Needs no section headers.
+    pub fn loaded_from(&self, address: ElfAddress) -> Option<Section> {
+        Some(Section { address, data: self.reader().range(self.file_range_from(address)?) })
+    }
+
+    /// `.eh_frame_hdr`.
+    pub fn unwind_index(&self) -> Option<Section> {
+        self.loaded_from(self.unwind_index?)
+    }
+
+    pub fn has_section(&self, name: &str) -> bool {
+        self.elf().is_some_and(|file| file.section_by_name(name).is_some_and(|section| section.file_range().is_some()))
+    }
+
+    /// Inflates the section if it is compressed.
+    pub fn section(&self, name: &str) -> Option<Section> {
+        let file = self.elf()?;
+        let section = file.section_by_name(name)?;
+        let stored = section.compressed_file_range().ok().filter(|stored| stored.uncompressed_size < INFLATED_LIMIT)?;
+        let data = if stored.format == CompressionFormat::None {
+            let end =
+                stored.offset.checked_add(stored.compressed_size).filter(|&end| end <= self.bytes.len() as u64)?;
+            self.reader().range(stored.offset as usize..end as usize)
+        } else {
+            Reader::new(section.uncompressed_data().ok()?.into_owned().into(), LittleEndian)
+        };
+        Some(Section { address: ElfAddress(section.address()), data })
+    }
+
+    fn reader(&self) -> Reader {
+        Reader::new(self.bytes.clone(), LittleEndian)
+    }
+}
+
+pub(super) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}

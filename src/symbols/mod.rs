@@ -1,0 +1,12 @@
+//! From an address in an ELF file to functions, files and lines.
+
+mod cuda_names;
+mod debug_file;
+mod demangle;
+mod image;
+mod lines;
+mod names;
+mod table;
+
+pub use image::{Image, Reader, Section};
+pub use names::Names;

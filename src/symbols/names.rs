@@ -1,0 +1,47 @@
+//! Everything that can be said about the code of one module.
+
+use super::cuda_names::launched_kernel;
+use super::debug_file;
+use super::demangle::demangle;
+use super::image::Image;
+use super::lines::{Lines, Scope};
+use super::table::SymbolTable;
+use crate::recording::Function;
+use crate::sys::ElfAddress;
+use std::path::{Path, PathBuf};
+
+const DEBUG_INFO: &str = ".debug_info";
+
+pub struct Names {
+    symbols: SymbolTable,
+    lines: Option<Lines>,
+}
+
+impl Names {
+    pub fn load(module: &Image, path: &Path, debug_directories: &[PathBuf]) -> Self {
+        let separate =
+            (!module.has_section(DEBUG_INFO)).then(|| debug_file::find(module, path, debug_directories)).flatten();
+        let debug = Some(separate.as_ref().unwrap_or(module)).filter(|image| image.has_section(DEBUG_INFO));
+        Self {
+            symbols: SymbolTable::of(separate.iter().chain([module])),
+            lines: debug
+                .and_then(|debug| Lines::load(debug, debug_file::find_supplement(debug, debug_directories).as_ref())),
+        }
+    }
+
+    /// The function at `address`, then those inlined into it. Empty if it has no name.
+    pub fn functions_at(&self, address: ElfAddress, function_start: Option<ElfAddress>) -> Vec<Function> {
+        let mut scopes = self.lines.as_ref().map_or_else(Vec::new, |lines| lines.scopes_at(address));
+        // The symbol is the better name: DWARF has libc's internal aliases, and no namespace for static functions.
+        if let Some(symbol) = self.symbols.name_at(address, function_start) {
+            match scopes.first_mut() {
+                Some(outermost) => outermost.name = Some(symbol.into()),
+                None => scopes.push(Scope { name: Some(symbol.into()), source: None }),
+            }
+        }
+        let named = scopes.into_iter().filter_map(|scope| Some((scope.name?, scope.source)));
+        named
+            .map(|(symbol, source)| Function { name: demangle(&symbol), source, kernel: launched_kernel(&symbol) })
+            .collect()
+    }
+}

@@ -1,0 +1,79 @@
+//! ELF symbol tables.
+
+use super::image::Image;
+use crate::sys::ElfAddress;
+use object::{Object, ObjectSymbol, SymbolKind};
+
+struct Symbol<'a> {
+    start: ElfAddress,
+    size: u64,
+    name: &'a str,
+}
+
+/// Function symbols by address, one name for each.
+pub struct SymbolTable {
+    /// Start, size and the end of the name in `names`, where each name follows the one before.
+    entries: Vec<(ElfAddress, u64, usize)>,
+    names: String,
+}
+
+impl SymbolTable {
+    pub fn of<'a>(images: impl IntoIterator<Item = &'a Image>) -> Self {
+        let mut ranked = Vec::new();
+        for file in images.into_iter().filter_map(Image::elf) {
+            let exported = file.dynamic_symbols().map(|symbol| (true, symbol));
+            for (is_exported, symbol) in exported.chain(file.symbols().map(|symbol| (false, symbol))) {
+                let name = symbol.name().unwrap_or_default().split('@').next().unwrap_or_default();
+                if symbol.kind() == SymbolKind::Text && !symbol.is_undefined() && !name.is_empty() {
+                    let underscores = name.len() - name.trim_start_matches('_').len();
+                    // Of several names for one function, the one that callers write: `free`, not `__libc_free`.
+                    let rank = (symbol.size() == 0, !is_exported, !symbol.is_global(), underscores, name.len());
+                    ranked.push((rank, Symbol { start: ElfAddress(symbol.address()), size: symbol.size(), name }));
+                }
+            }
+        }
+        ranked.sort_unstable_by_key(|(rank, symbol)| (symbol.start, *rank, symbol.name));
+        ranked.dedup_by_key(|(_, symbol)| symbol.start);
+        Self::from_sorted(ranked.into_iter().map(|(_, symbol)| symbol))
+    }
+
+    fn from_sorted<'a>(symbols: impl Iterator<Item = Symbol<'a>>) -> Self {
+        let mut names = String::new();
+        let entries = symbols
+            .map(|symbol| {
+                names.push_str(symbol.name);
+                (symbol.start, symbol.size, names.len())
+            })
+            .collect();
+        Self { entries, names }
+    }
+
+    /// The symbol that covers `address`. One without a size counts only where the unwind tables say that it starts the
+    /// function, so that stripped code never takes the name of the export before it.
+    pub fn name_at(&self, address: ElfAddress, function_start: Option<ElfAddress>) -> Option<&str> {
+        let index = self.entries.partition_point(|&(start, ..)| start <= address).checked_sub(1)?;
+        let (start, size, name_end) = self.entries[index];
+        let name_start = index.checked_sub(1).map_or(0, |before| self.entries[before].2);
+        let covers = address.0 - start.0 < size || (size == 0 && function_start == Some(start));
+        covers.then(|| &self.names[name_start..name_end])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn code_after_a_symbol_does_not_take_its_name() {
+        let symbols = [(0x100, 0x10, "sized"), (0x200, 0, "bare")];
+        let table = SymbolTable::from_sorted(symbols.into_iter().map(|(start, size, name)| Symbol {
+            start: ElfAddress(start),
+            size,
+            name,
+        }));
+        assert_eq!(table.name_at(ElfAddress(0x10f), None), Some("sized"));
+        assert_eq!(table.name_at(ElfAddress(0x110), Some(ElfAddress(0x110))), None);
+        assert_eq!(table.name_at(ElfAddress(0x208), Some(ElfAddress(0x200))), Some("bare"));
+        assert_eq!(table.name_at(ElfAddress(0x300), Some(ElfAddress(0x2f0))), None);
+    }
+}

@@ -1,0 +1,130 @@
+//! How far a function has moved the stack pointer at one of its instructions, worked out from its code.
+//!
+//! A peek gives no RBP, and CFI locates the frame of a function with a frame pointer by RBP alone.
+
+use super::ElfAddress;
+use super::code::instructions;
+use iced_x86::{FlowControl, Instruction, Mnemonic, OpKind, Register};
+use rustc_hash::FxHashMap;
+
+/// Bytes between the stack pointer and the return address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FrameSize {
+    Exactly(i64),
+    /// The function aligns its stack or calls `alloca`, or its code gives no answer.
+    AtLeast(i64),
+}
+
+impl FrameSize {
+    fn grown(self, by: i64) -> Self {
+        match self {
+            Self::Exactly(size) => Self::Exactly(size + by),
+            Self::AtLeast(size) => Self::AtLeast((size + by).max(0)),
+        }
+    }
+
+    pub fn least(self) -> i64 {
+        let (Self::Exactly(size) | Self::AtLeast(size)) = self;
+        size
+    }
+
+    fn after(self, instruction: &Instruction) -> Self {
+        let writes_sp = instruction.op0_kind() == OpKind::Register && instruction.op0_register() == Register::RSP;
+        let immediate = instruction.try_immediate(1).ok().map(|value| value as i64);
+        match (instruction.mnemonic(), writes_sp, immediate) {
+            (Mnemonic::Push | Mnemonic::Pop | Mnemonic::Pushfq | Mnemonic::Popfq, ..) => {
+                self.grown(-i64::from(instruction.stack_pointer_increment()))
+            }
+            (Mnemonic::Sub, true, Some(bytes)) => self.grown(bytes),
+            (Mnemonic::Add, true, Some(bytes)) => self.grown(-bytes),
+            (Mnemonic::Sub | Mnemonic::And, true, _) => Self::AtLeast(self.least()),
+            (Mnemonic::Cmp | Mnemonic::Test, ..) => self,
+            (Mnemonic::Leave, ..) | (_, true, _) => Self::AtLeast(0),
+            _ => self,
+        }
+    }
+}
+
+/// Follows every path from the function's first instruction. The size is exact only if all paths to `at` agree.
+pub fn frame_size(function: &[u8], start: ElfAddress, at: ElfAddress) -> FrameSize {
+    let mut sizes = FxHashMap::<u64, FrameSize>::default();
+    let mut paths = vec![(start.0, FrameSize::Exactly(0))];
+    // The cases of a switch, and landing pads, are reached by no visible jump. They run in the function's body.
+    let mut body = None;
+    let mut unreached = instructions(function, start).filter(|i| i.mnemonic() != Mnemonic::Nop).map(|i| i.ip());
+    loop {
+        while let Some((from, mut size)) = paths.pop() {
+            let Some(code) = from.checked_sub(start.0).and_then(|offset| function.get(offset as usize..)) else {
+                continue;
+            };
+            for instruction in instructions(code, ElfAddress(from)) {
+                match sizes.get(&instruction.ip()) {
+                    Some(&known) if known == size || matches!(known, FrameSize::AtLeast(_)) => break,
+                    Some(known) => size = FrameSize::AtLeast(known.least().min(size.least())),
+                    None => {}
+                }
+                sizes.insert(instruction.ip(), size);
+                size = size.after(&instruction);
+                match instruction.flow_control() {
+                    FlowControl::ConditionalBranch => paths.push((instruction.near_branch_target(), size)),
+                    FlowControl::UnconditionalBranch => {
+                        paths.push((instruction.near_branch_target(), size));
+                        break;
+                    }
+                    FlowControl::IndirectBranch => {
+                        body = body.or((size.least() > 0).then_some(size));
+                        break;
+                    }
+                    FlowControl::Return | FlowControl::Exception => break,
+                    _ => {}
+                }
+            }
+        }
+        if let Some(&size) = sizes.get(&at.0) {
+            return size;
+        }
+        match (body, unreached.find(|ip| !sizes.contains_key(ip))) {
+            (Some(size), Some(ip)) => paths.push((ip, size)),
+            _ => return FrameSize::AtLeast(0),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// push %rbp; mov %rsp,%rbp; push %rbx; sub $0x28,%rsp
+    const PROLOGUE: [u8; 9] = [0x55, 0x48, 0x89, 0xe5, 0x53, 0x48, 0x83, 0xec, 0x28];
+    /// call *%rax; nop. The size is asked for at the nop.
+    const CALL: [u8; 3] = [0xff, 0xd0, 0x90];
+
+    fn size_after(body: &[u8]) -> FrameSize {
+        let code = [&PROLOGUE, body, &CALL].concat();
+        frame_size(&code, ElfAddress(0x100), ElfAddress(0x100 + code.len() as u64 - 1))
+    }
+
+    #[test]
+    fn adds_up_the_prologue_and_pushed_arguments() {
+        assert_eq!(size_after(&[]), FrameSize::Exactly(0x38));
+        assert_eq!(size_after(&[0x50, 0x50]), FrameSize::Exactly(0x48));
+    }
+
+    #[test]
+    fn an_early_return_does_not_count() {
+        // je over; leave; ret
+        assert_eq!(size_after(&[0x74, 0x02, 0xc9, 0xc3]), FrameSize::Exactly(0x38));
+    }
+
+    #[test]
+    fn the_cases_of_a_switch_have_the_size_of_the_body() {
+        // jmp *%rax
+        assert_eq!(size_after(&[0xff, 0xe0]), FrameSize::Exactly(0x38));
+    }
+
+    #[test]
+    fn alloca_on_any_path_leaves_only_a_lower_bound() {
+        // je over; sub %rax,%rsp
+        assert_eq!(size_after(&[0x74, 0x03, 0x48, 0x29, 0xc4]), FrameSize::AtLeast(0x38));
+    }
+}

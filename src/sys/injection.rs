@@ -1,0 +1,151 @@
+//! Making a stopped thread run system calls in such a way that it recovers by itself if dbgprof dies meanwhile.
+//!
+//! Each call runs on a `syscall; ret` in the thread's own libc, with the stack pointer on a signal frame that we
+//! wrote. Left alone, the thread finishes the call, returns into libc's `rt_sigreturn` stub, and the kernel loads
+//! the frame. A frame either takes the thread home, out of its `poll` with EINTR, or makes another call and goes on
+//! to another frame, which lets a half-done change be undone without us.
+//!
+//! The frames hold no floating-point state, so loading one resets it. That is harmless on the way out of `poll`:
+//! vector registers do not survive a call, and debuggers run with the default control words.
+
+use super::registers::{RED_ZONE, UserRegisters};
+use super::signals::{SignalMask, SignalNumber};
+use super::syscalls::{INTERRUPTED, RESTART_UNLESS_HANDLED};
+use super::{Address, Tid};
+
+/// `syscall; ret`
+pub const CALL_AND_RETURN: &[u8] = &[0x0f, 0x05, 0xc3];
+/// `mov $SYS_rt_sigreturn, %rax; syscall`
+pub const SIGNAL_RETURN: &[u8] = &[0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05];
+
+/// Where a process has the two byte sequences above.
+#[derive(Clone, Copy, Debug)]
+pub struct Gadgets {
+    pub call_and_return: Address,
+    pub signal_return: Address,
+}
+
+/// A system call for the borrowed thread to make on one of its tracees. Addresses are in the borrowed process.
+#[derive(Clone, Copy, Debug)]
+pub enum Call {
+    GetSignalInfo(Tid, Address),
+    GetRegisters(Tid, Address),
+    GetSignalMask(Tid, Address),
+    SetSignalMask(Tid, Address),
+    RestartSyscall(Tid),
+    /// `PTRACE_SYSCALL`. `PTRACE_CONT` would cancel the debugger's `catch syscall`.
+    Resume(Tid, Option<SignalNumber>),
+    /// Waits for the next stop and leaves it for the debugger to collect.
+    AwaitStop(Tid),
+}
+
+impl Call {
+    fn number_and_arguments(self) -> (i64, [u64; 5]) {
+        let ptrace = |request: libc::c_uint, tid: Tid, address: u64, data: u64| {
+            (libc::SYS_ptrace, [request.into(), tid.0 as u64, address, data, 0])
+        };
+        let mask_size = size_of::<u64>() as u64;
+        match self {
+            Self::GetSignalInfo(tid, to) => ptrace(libc::PTRACE_GETSIGINFO, tid, 0, to.0),
+            Self::GetRegisters(tid, to) => ptrace(libc::PTRACE_GETREGS, tid, 0, to.0),
+            Self::GetSignalMask(tid, to) => ptrace(libc::PTRACE_GETSIGMASK, tid, mask_size, to.0),
+            Self::SetSignalMask(tid, from) => ptrace(libc::PTRACE_SETSIGMASK, tid, mask_size, from.0),
+            Self::RestartSyscall(tid) => {
+                ptrace(libc::PTRACE_POKEUSER, tid, UserRegisters::RESULT_OFFSET, RESTART_UNLESS_HANDLED as u64)
+            }
+            Self::Resume(tid, signal) => ptrace(libc::PTRACE_SYSCALL, tid, 0, signal.map_or(0, |s| s.0 as u64)),
+            Self::AwaitStop(tid) => {
+                let options = libc::WSTOPPED | libc::WEXITED | libc::WNOWAIT | libc::__WALL;
+                (libc::SYS_waitid, [libc::P_PID.into(), tid.0 as u64, 0, options as u64, 0])
+            }
+        }
+    }
+}
+
+/// The head of a `siginfo_t`.
+#[derive(Clone, Copy, Debug)]
+pub struct SignalInfo {
+    pub signal: SignalNumber,
+    code: i32,
+    sender: i32,
+}
+
+impl SignalInfo {
+    pub const HEAD_SIZE: usize = 20;
+
+    pub fn from_bytes(bytes: [u8; Self::HEAD_SIZE]) -> Self {
+        let field = |index: usize| i32::from_ne_bytes(bytes.as_chunks().0[index]);
+        Self { signal: SignalNumber(field(0)), code: field(2), sender: field(4) }
+    }
+
+    pub fn was_sent_to_thread_by(&self, process: super::Pid) -> bool {
+        self.code == libc::SI_TKILL && self.sender == process.0
+    }
+
+    /// Whether the stop is for a signal that can be blocked, and so put back in the queue. Event and system-call
+    /// stops only look like a SIGTRAP.
+    pub fn can_be_requeued(&self) -> bool {
+        let is_event_or_syscall =
+            self.code >> 8 > 0 || (self.signal == SignalNumber::TRAP && self.code & 0x7f == libc::SIGTRAP);
+        !is_event_or_syscall && self.signal != SignalNumber::STOP
+    }
+}
+
+/// Places in the unused stack below a stopped thread's red zone.
+#[derive(Clone, Copy, Debug)]
+pub struct Scratch(Address);
+
+impl Scratch {
+    const SLOT: i64 = 512;
+
+    pub fn below(registers: &UserRegisters) -> Self {
+        Self(Address(registers.0.rsp & !15).offset(-RED_ZONE))
+    }
+
+    /// Room for one frame or one call's data. Slot 0 is the highest.
+    pub fn slot(self, index: u8) -> Address {
+        self.0.offset(-Self::SLOT * (i64::from(index) + 1))
+    }
+}
+
+impl UserRegisters {
+    /// These registers, with their system call failed by EINTR and not to be restarted.
+    pub fn interrupted(mut self) -> Self {
+        self.0.rax = INTERRUPTED as u64;
+        self.0.orig_rax = u64::MAX;
+        self
+    }
+
+    /// Registers that make `call` and then load the frame at `then`.
+    pub fn calling(self, call: Call, gadgets: Gadgets, then: Address) -> Self {
+        let (number, [rdi, rsi, rdx, r10, r8]) = call.number_and_arguments();
+        let (rip, rsp) = (gadgets.call_and_return.0, then.0);
+        Self(libc::user_regs_struct {
+            rax: number as u64,
+            orig_rax: u64::MAX,
+            rdi,
+            rsi,
+            rdx,
+            r10,
+            r8,
+            rip,
+            rsp,
+            ..self.0
+        })
+    }
+
+    /// An `rt_sigframe` that loads these registers and `mask`.
+    pub fn signal_frame(&self, mask: SignalMask, gadgets: Gadgets) -> Vec<u8> {
+        const RESTORE_STACK_SEGMENT: u64 = 0x2 | 0x4;
+        // Not a valid mode, so the kernel leaves the thread's alternate stack as it is. It ignores the error.
+        const KEEP_ALTERNATE_STACK: u64 = (libc::SS_ONSTACK | libc::SS_DISABLE) as u64;
+        let r = &self.0;
+        let mut words = vec![gadgets.signal_return.0, RESTORE_STACK_SEGMENT, 0, 0, KEEP_ALTERNATE_STACK, 0];
+        words.extend([r.r8, r.r9, r.r10, r.r11, r.r12, r.r13, r.r14, r.r15]);
+        words.extend([r.rdi, r.rsi, r.rbp, r.rbx, r.rdx, r.rax, r.rcx, r.rsp, r.rip, r.eflags, r.cs | r.ss << 48]);
+        // err, trapno, oldmask, cr2, the pointer to floating-point state, and eight reserved words.
+        words.extend([0; 13]);
+        words.push(mask.0);
+        words.iter().flat_map(|word| word.to_ne_bytes()).collect()
+    }
+}

@@ -1,0 +1,18 @@
+//! Every `unsafe` block and everything specific to x86-64, behind safe functions.
+#![allow(unsafe_code)]
+
+pub mod code;
+pub mod frame_size;
+mod ids;
+pub mod injection;
+pub mod mapped_file;
+pub mod memory;
+pub mod ptrace;
+pub mod registers;
+pub mod scheduling;
+pub mod signals;
+pub mod spawn;
+pub mod syscalls;
+pub mod wait;
+
+pub use ids::{Address, ElfAddress, Pid, Tid};

@@ -1,0 +1,133 @@
+//! ptrace requests on a thread that the calling thread traces. A tracee belongs to one thread, not to the process.
+
+use super::Tid;
+use super::registers::UserRegisters;
+use super::signals::{SignalMask, SignalNumber};
+use super::syscalls::RESTART_UNLESS_HANDLED;
+use nix::errno::Errno;
+use nix::sys::ptrace::{self, Options};
+use std::marker::PhantomData;
+
+/// Why a tracee stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
+    /// Our interrupt, or job control.
+    Interrupt,
+    Syscall,
+    /// A signal is about to be delivered. It is lost unless the next resume or detach passes it on.
+    Signal(SignalNumber),
+}
+
+impl Stop {
+    fn from_status(status: i32) -> Self {
+        match status {
+            _ if status >> 8 != 0 => Self::Interrupt,
+            _ if status == libc::SIGTRAP | 0x80 => Self::Syscall,
+            signal => Self::Signal(SignalNumber(signal)),
+        }
+    }
+}
+
+/// A seized thread, stopped between the calls below. Dropping it lets the thread go, with the signal it was due.
+pub struct Tracee {
+    tid: Tid,
+    stop: Stop,
+    same_thread_only: PhantomData<*const ()>,
+}
+
+/// How an attempt to stop a thread failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lost {
+    /// The kernel refused the request.
+    Refused(Errno),
+    /// The thread ended. If it was dbgprof's child, it is left for [`super::wait::reap_children`].
+    Ended,
+}
+
+impl From<Errno> for Lost {
+    fn from(errno: Errno) -> Self {
+        if errno == Errno::ESRCH { Self::Ended } else { Self::Refused(errno) }
+    }
+}
+
+impl Tracee {
+    /// Seizes and interrupts a thread and waits until it has stopped. The calling thread must trace no other.
+    pub fn stop(tid: Tid) -> Result<Self, Lost> {
+        // With TRACESYSGOOD a system-call stop carries no real signal number, so that a tracee whose tracer dies in
+        // such a stop is not sent a SIGTRAP.
+        ptrace::seize(tid.into(), Options::PTRACE_O_TRACESYSGOOD)?;
+        // If this fails the thread is dying or in execve, and the wait below collects it.
+        let _ = ptrace::interrupt(tid.into());
+        let (tid, status) = super::wait::next_stop().ok_or(Lost::Ended)?;
+        Ok(Self { tid, stop: Stop::from_status(status), same_thread_only: PhantomData })
+    }
+
+    /// Differs from the id that was seized if the thread called `execve` and took over its leader's id.
+    pub fn tid(&self) -> Tid {
+        self.tid
+    }
+
+    pub fn last_stop(&self) -> Stop {
+        self.stop
+    }
+
+    pub fn registers(&self) -> nix::Result<UserRegisters> {
+        ptrace::getregs(self.tid.into()).map(UserRegisters)
+    }
+
+    pub fn set_registers(&self, registers: &UserRegisters) -> nix::Result<()> {
+        ptrace::setregs(self.tid.into(), registers.0)
+    }
+
+    /// Has the kernel repeat the system call that the stop interrupted.
+    pub fn restart_syscall(&self) -> nix::Result<()> {
+        self.request_by_value(libc::PTRACE_POKEUSER, UserRegisters::RESULT_OFFSET, RESTART_UNLESS_HANDLED as u64)
+    }
+
+    pub fn signal_mask(&self) -> nix::Result<SignalMask> {
+        let mut mask = 0u64;
+        // SAFETY: the kernel writes as many bytes as the third argument says, into `mask`.
+        Errno::result(unsafe { libc::ptrace(libc::PTRACE_GETSIGMASK, self.tid.0, size_of::<u64>(), &raw mut mask) })?;
+        Ok(SignalMask(mask))
+    }
+
+    pub fn set_signal_mask(&self, mask: SignalMask) -> nix::Result<()> {
+        // SAFETY: the kernel reads as many bytes as the third argument says, from `mask`.
+        Errno::result(unsafe { libc::ptrace(libc::PTRACE_SETSIGMASK, self.tid.0, size_of::<u64>(), &raw const mask.0) })
+            .map(drop)
+    }
+
+    /// Runs the thread to its next system-call entry or exit. Signals on the way are passed on.
+    pub fn run_to_syscall(&mut self) -> Result<(), Lost> {
+        loop {
+            self.request_by_value(libc::PTRACE_SYSCALL, 0, self.due_signal())?;
+            let (_, status) = super::wait::next_stop().ok_or(Lost::Ended)?;
+            self.stop = Stop::from_status(status);
+            if self.stop == Stop::Syscall {
+                return Ok(());
+            }
+        }
+    }
+
+    fn due_signal(&self) -> u64 {
+        match self.stop {
+            Stop::Signal(signal) => signal.0 as u64,
+            Stop::Interrupt | Stop::Syscall => 0,
+        }
+    }
+
+    /// nix's wrappers cannot carry real-time signals.
+    fn request_by_value(&self, request: libc::c_uint, address: u64, data: u64) -> nix::Result<()> {
+        // SAFETY: every caller's request takes plain numbers, so no memory of this process is touched.
+        Errno::result(unsafe { libc::ptrace(request, self.tid.0, address, data) }).map(drop)
+    }
+}
+
+impl Drop for Tracee {
+    fn drop(&mut self) {
+        if self.request_by_value(libc::PTRACE_DETACH, 0, self.due_signal()).is_err() {
+            // Only SIGKILL takes a thread out of its stop. Its parent hears of the death once the tracer has.
+            super::wait::next_stop();
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! A thread's registers: the kernel's full set, and the partly known set that unwinding works on.
+
+use super::Address;
+use super::syscalls::Syscall;
+use gimli::{Register, X86_64};
+
+pub const STACK_POINTER: Register = X86_64::RSP;
+/// DWARF's return-address column, which in the leaf frame holds the program counter.
+pub const PROGRAM_COUNTER: Register = X86_64::RA;
+/// What a function hands back to its caller unchanged, unless its CFI says otherwise.
+pub const CALLEE_SAVED: [Register; 6] = [X86_64::RBX, X86_64::RBP, X86_64::R12, X86_64::R13, X86_64::R14, X86_64::R15];
+/// Size of an address, and of a stack slot.
+pub const WORD: i64 = 8;
+/// Bytes below the stack pointer that a function may use without moving it.
+pub const RED_ZONE: i64 = 128;
+/// The byte that a debugger writes to set a breakpoint (`int3`).
+pub const BREAKPOINT: u8 = 0xcc;
+
+/// Registers by DWARF number. Any may be unknown: a peek gives only two.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Registers([Option<u64>; 17]);
+
+impl Registers {
+    pub fn at(pc: Address, sp: Address) -> Self {
+        let mut registers = Self::default();
+        registers.set(PROGRAM_COUNTER, Some(pc.0));
+        registers.set(STACK_POINTER, Some(sp.0));
+        registers
+    }
+
+    pub fn get(&self, register: Register) -> Option<u64> {
+        *self.0.get(usize::from(register.0))?
+    }
+
+    /// Registers that unwinding has no use for (vector registers) are ignored.
+    pub fn set(&mut self, register: Register, value: Option<u64>) {
+        if let Some(slot) = self.0.get_mut(usize::from(register.0)) {
+            *slot = value;
+        }
+    }
+
+    pub fn pc(&self) -> Address {
+        Address(self.get(PROGRAM_COUNTER).unwrap_or(0))
+    }
+
+    pub fn sp(&self) -> Address {
+        Address(self.get(STACK_POINTER).unwrap_or(0))
+    }
+}
+
+/// The general registers of a stopped thread, as `PTRACE_GETREGS` gives them.
+#[derive(Clone, Copy)]
+pub struct UserRegisters(pub(super) libc::user_regs_struct);
+
+impl UserRegisters {
+    pub const SIZE: usize = size_of::<libc::user_regs_struct>();
+    /// Where `PTRACE_POKEUSER` finds a system call's result.
+    pub(super) const RESULT_OFFSET: u64 = std::mem::offset_of!(libc::user_regs_struct, rax) as u64;
+
+    pub fn from_bytes(bytes: [u8; Self::SIZE]) -> Self {
+        // SAFETY: the struct is made of u64 fields alone, so it has no padding and every bit pattern is valid.
+        Self(unsafe { std::mem::transmute::<[u8; Self::SIZE], libc::user_regs_struct>(bytes) })
+    }
+
+    /// The system call from which the thread is returning, if any.
+    pub fn syscall(&self) -> Option<Syscall> {
+        Syscall::from_number(self.0.orig_rax as i64)
+    }
+
+    pub fn syscall_result(&self) -> i64 {
+        self.0.rax as i64
+    }
+
+    /// Whether the current instruction was begun and will be tried again, as after a page fault.
+    pub fn instruction_is_unfinished(&self) -> bool {
+        const RESUME_FLAG: u64 = 1 << 16;
+        self.0.eflags & RESUME_FLAG != 0
+    }
+
+    /// False for a 32-bit process, whose registers and system calls are laid out differently.
+    pub fn is_64_bit(&self) -> bool {
+        const USER_CODE_SEGMENT: u64 = 0x33;
+        self.0.cs == USER_CODE_SEGMENT
+    }
+
+    pub fn for_unwinding(&self) -> Registers {
+        let r = &self.0;
+        let by_dwarf_number = [
+            r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9, r.r10, r.r11, r.r12, r.r13, r.r14,
+            r.r15, r.rip,
+        ];
+        Registers(by_dwarf_number.map(Some))
+    }
+}

@@ -1,0 +1,32 @@
+//! Asking the scheduler to wake a sampling thread on time.
+
+/// `struct sched_attr` in its first version.
+#[repr(C)]
+#[derive(Default)]
+struct Attributes {
+    size: u32,
+    policy: u32,
+    flags: u64,
+    nice: i32,
+    priority: u32,
+    runtime_ns: u64,
+    deadline_ns: u64,
+    period_ns: u64,
+}
+
+/// Gives the calling thread exact timers and, since Linux 6.12, a short time slice, which lets it preempt a busy
+/// thread when it wakes. A sampler that has to wait for the program to sleep would mostly see it asleep.
+///
+/// Needs no privilege, and failure only costs precision. Children inherit both, so the thread must start none.
+pub fn wake_promptly() {
+    const SHORTEST_SLICE_NS: u64 = 100_000;
+    let _ = nix::sys::prctl::set_timerslack(1);
+    let mut attributes = Attributes::default();
+    // SAFETY: the kernel writes at most the given size to `attributes`, and reads back the size that it wrote there.
+    unsafe {
+        if libc::syscall(libc::SYS_sched_getattr, 0, &raw mut attributes, size_of::<Attributes>(), 0) == 0 {
+            attributes.runtime_ns = SHORTEST_SLICE_NS;
+            libc::syscall(libc::SYS_sched_setattr, 0, &raw const attributes, 0);
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Signals: those that dbgprof sends, and those that it receives.
+
+use super::{Pid, Tid};
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, ppoll};
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, SigmaskHow, Signal, sigaction};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+use serde::{Deserialize, Serialize};
+use std::fmt;
+use std::os::fd::AsFd;
+use std::time::Duration;
+
+/// Any signal, real-time ones included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SignalNumber(pub i32);
+
+impl SignalNumber {
+    pub const KILL: Self = Self(libc::SIGKILL);
+    pub const TERM: Self = Self(libc::SIGTERM);
+    pub const CONT: Self = Self(libc::SIGCONT);
+    pub const STOP: Self = Self(libc::SIGSTOP);
+    pub const TRAP: Self = Self(libc::SIGTRAP);
+    pub const WINCH: Self = Self(libc::SIGWINCH);
+    /// glibc's cancellation signal, which only glibc itself can block.
+    pub const LIBC_INTERNAL: Self = Self(32);
+
+    pub fn send_to_process(self, process: Pid) -> nix::Result<()> {
+        // SAFETY: kill takes only numbers.
+        Errno::result(unsafe { libc::kill(process.0, self.0) }).map(drop)
+    }
+
+    pub fn send_to_thread(self, process: Pid, thread: Tid) -> nix::Result<()> {
+        // SAFETY: tgkill takes only numbers.
+        Errno::result(unsafe { libc::syscall(libc::SYS_tgkill, process.0, thread.0, self.0) }).map(drop)
+    }
+}
+
+impl fmt::Display for SignalNumber {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match Signal::try_from(self.0) {
+            Ok(signal) => f.write_str(signal.as_str()),
+            Err(_) => write!(f, "signal {}", self.0),
+        }
+    }
+}
+
+/// A set of signals in the kernel's layout, which is also that of `/proc/PID/status`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct SignalMask(pub u64);
+
+impl SignalMask {
+    pub const ALL: Self = Self(u64::MAX);
+
+    pub fn all_but(signal: SignalNumber) -> Self {
+        Self(!(1 << (signal.0 - 1)))
+    }
+
+    pub fn contains(self, signal: SignalNumber) -> bool {
+        self.0 & !Self::all_but(signal).0 != 0
+    }
+
+    pub fn is_within(self, other: Self) -> bool {
+        self.0 & !other.0 == 0
+    }
+}
+
+/// A signal that asks dbgprof to end.
+#[derive(Clone, Copy, Debug)]
+pub struct EndRequest {
+    pub signal: SignalNumber,
+    /// A key press or hang-up, which the terminal has sent to the program as well.
+    pub from_terminal: bool,
+}
+
+/// The signal state that dbgprof was started with, and that its children must start with too.
+#[derive(Clone, Copy)]
+pub(super) struct Inherited {
+    mask: SigSet,
+    on_child: SigAction,
+}
+
+impl Inherited {
+    /// Safe between `fork` and `exec`.
+    pub(super) fn restore(&self) -> nix::Result<()> {
+        // SAFETY: an action inherited across exec is "default" or "ignore", never a handler.
+        unsafe { sigaction(Signal::SIGCHLD, &self.on_child) }?;
+        self.mask.thread_set_mask()
+    }
+}
+
+/// Receives the signals that end dbgprof as data, so that none lands in the middle of a stop.
+pub struct Inbox {
+    signals: SignalFd,
+    pub(super) inherited: Inherited,
+}
+
+impl Inbox {
+    /// Must be called before the first thread is started, so that all threads block these signals.
+    pub fn open() -> nix::Result<Self> {
+        // Without NOCLDSTOP each of our own ptrace stops would also wake the thread that keeps the clock.
+        let exits_only = SigAction::new(SigHandler::SigDfl, SaFlags::SA_NOCLDSTOP, SigSet::empty());
+        // SAFETY: no handler is installed.
+        let on_child = unsafe { sigaction(Signal::SIGCHLD, &exits_only) }?;
+        let ending = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT];
+        // A blocked signal arrives even if it is ignored, which would defeat nohup.
+        let set: SigSet = ending.into_iter().filter(|&signal| !is_ignored(signal)).chain([Signal::SIGCHLD]).collect();
+        let mask = set.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+        let signals = SignalFd::with_flags(&set, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
+        Ok(Self { signals, inherited: Inherited { mask, on_child } })
+    }
+
+    /// Sleeps until the timeout, a child's exit or a request to end.
+    pub fn wait(&self, timeout: Duration) -> Option<EndRequest> {
+        let mut ready = [PollFd::new(self.signals.as_fd(), PollFlags::POLLIN)];
+        if ppoll(&mut ready, Some(timeout.into()), None) != Ok(1) {
+            return None;
+        }
+        let info = std::iter::from_fn(|| self.signals.read_signal().ok()?)
+            .find(|info| info.ssi_signo as i32 != libc::SIGCHLD)?;
+        Some(EndRequest {
+            signal: SignalNumber(info.ssi_signo as i32),
+            from_terminal: info.ssi_code == libc::SI_KERNEL,
+        })
+    }
+}
+
+fn is_ignored(signal: Signal) -> bool {
+    // SAFETY: all zeroes are a valid sigaction, and with a null new action the call only writes the old one.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal as i32, std::ptr::null(), &raw mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
+}

@@ -1,0 +1,64 @@
+//! Starting a child that inherits nothing of dbgprof's own set-up.
+
+use super::Pid;
+use super::signals::Inbox;
+use nix::errno::Errno;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::signal::{SigSet, Signal};
+use std::io;
+use std::os::fd::RawFd;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+/// Whether Ctrl-C reaches a child.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Interrupts {
+    Inherited,
+    Blocked,
+}
+
+/// Starts children, and owns the process-wide settings that sampling them needs.
+pub struct Spawner {
+    pub inbox: Inbox,
+    inherited_file_limit: (u64, u64),
+}
+
+impl Spawner {
+    /// Must be called before the first thread is started.
+    pub fn new() -> nix::Result<Self> {
+        // Orphaned helpers stay our descendants, which Yama asks of a tracer.
+        nix::sys::prctl::set_child_subreaper(true)?;
+        let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
+        // Best effort: with few descriptors /proc files are reopened for each reading.
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, hard, hard);
+        Ok(Self { inbox: Inbox::open()?, inherited_file_limit: (soft, hard) })
+    }
+
+    /// The child is collected by [`super::wait::reap_children`].
+    pub fn spawn(&self, command: &mut Command, interrupts: Interrupts) -> io::Result<Pid> {
+        let (signals, (soft, hard)) = (self.inbox.inherited, self.inherited_file_limit);
+        // SAFETY: the closure makes only async-signal-safe system calls and allocates nothing.
+        unsafe {
+            command.pre_exec(move || {
+                setrlimit(Resource::RLIMIT_NOFILE, soft, hard)?;
+                signals.restore()?;
+                if interrupts == Interrupts::Blocked {
+                    SigSet::from(Signal::SIGINT).thread_block()?;
+                }
+                Ok(())
+            });
+        }
+        let child = Pid(command.spawn()?.id() as i32);
+        super::wait::reserve_exit_of(child);
+        Ok(child)
+    }
+}
+
+/// Puts the inherited descriptor `from` in the place of `to`, and closes `from`.
+pub fn move_descriptor(from: RawFd, to: RawFd) -> nix::Result<()> {
+    // SAFETY: both calls take only numbers. `from` was inherited, so no Rust value owns it.
+    unsafe {
+        Errno::result(libc::dup2(from, to))?;
+        Errno::result(libc::close(from)).map(drop)
+    }
+}

@@ -1,0 +1,97 @@
+//! What dbgprof needs to know about x86-64 system calls.
+
+use super::registers::UserRegisters;
+
+/// The kernel's own result for "restart, unless a signal handler runs". User code never sees it.
+pub const RESTART_UNLESS_HANDLED: i64 = -514;
+const RESTART_WITH_SAVED_TIMEOUT: i64 = -516;
+pub(super) const INTERRUPTED: i64 = -(libc::EINTR as i64);
+const SYS_IO_PGETEVENTS: i64 = 333;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Syscall(i64);
+
+/// The ways in which a system call waits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Waiting {
+    ForChild,
+    OnFutex,
+    ForTimeOrSignal,
+    /// The first two arguments are an array of `pollfd` and its length.
+    InPoll,
+    /// The first two arguments are the number of descriptors and the set to read.
+    InSelect,
+    /// The first argument is the descriptor.
+    InRead,
+    ForOtherInput,
+}
+
+impl Syscall {
+    /// The kernel writes a negative number for "not in a system call".
+    pub fn from_number(number: i64) -> Option<Self> {
+        (number >= 0).then_some(Self(number))
+    }
+
+    pub fn waiting(self) -> Option<Waiting> {
+        use libc::*;
+        #[allow(non_upper_case_globals)]
+        Some(match self.0 {
+            SYS_wait4 | SYS_waitid => Waiting::ForChild,
+            SYS_futex | SYS_futex_waitv | SYS_semop | SYS_semtimedop => Waiting::OnFutex,
+            SYS_nanosleep | SYS_clock_nanosleep | SYS_pause | SYS_rt_sigsuspend | SYS_rt_sigtimedwait
+            | SYS_restart_syscall => Waiting::ForTimeOrSignal,
+            SYS_poll | SYS_ppoll => Waiting::InPoll,
+            SYS_select | SYS_pselect6 => Waiting::InSelect,
+            SYS_read | SYS_readv => Waiting::InRead,
+            SYS_epoll_wait | SYS_epoll_pwait | SYS_epoll_pwait2 | SYS_recvfrom | SYS_recvmsg | SYS_accept
+            | SYS_accept4 => Waiting::ForOtherInput,
+            _ => return None,
+        })
+    }
+
+    /// Calls that any ptrace stop can fail with EINTR, and that have done nothing when they fail so.
+    /// `close` must never be here: its descriptor is gone even after EINTR.
+    fn is_safe_to_repeat(self) -> bool {
+        use libc::*;
+        [
+            SYS_epoll_wait,
+            SYS_epoll_pwait,
+            SYS_epoll_pwait2,
+            SYS_rt_sigtimedwait,
+            SYS_semop,
+            SYS_semtimedop,
+            SYS_read,
+            SYS_readv,
+            SYS_recvfrom,
+            SYS_recvmsg,
+            SYS_recvmmsg,
+            SYS_write,
+            SYS_writev,
+            SYS_sendto,
+            SYS_sendmsg,
+            SYS_sendmmsg,
+            SYS_accept,
+            SYS_accept4,
+            SYS_connect,
+            SYS_io_getevents,
+            SYS_IO_PGETEVENTS,
+        ]
+        .contains(&self.0)
+    }
+}
+
+impl UserRegisters {
+    /// Whether the stop made a system call fail that should be restarted instead.
+    pub fn needs_restart(&self) -> bool {
+        self.is_64_bit()
+            && self.syscall_result() == INTERRUPTED
+            && self.syscall().is_some_and(Syscall::is_safe_to_repeat)
+    }
+
+    /// Whether the thread was asleep in `poll` or `ppoll` until the stop woke it.
+    pub fn was_idle_in_poll(&self) -> bool {
+        self.is_64_bit()
+            && self.syscall().and_then(Syscall::waiting) == Some(Waiting::InPoll)
+            && [RESTART_UNLESS_HANDLED, RESTART_WITH_SAVED_TIMEOUT].contains(&self.syscall_result())
+    }
+}

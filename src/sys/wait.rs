@@ -1,0 +1,75 @@
+//! The one place that waits for children and tracees.
+//!
+//! The launched program is both: dbgprof's child and, for moments, the tracee of a sampling thread. The kernel shows
+//! its stops and its exit to either waiter, so each looks first (`WNOWAIT`) and takes only what is its own.
+
+use super::signals::SignalNumber;
+use super::{Pid, Tid};
+use nix::errno::Errno;
+use std::sync::atomic::{AtomicI32, Ordering};
+
+/// The child whose exit only [`reap_children`] may collect.
+static LAUNCHED: AtomicI32 = AtomicI32::new(0);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Termination {
+    Exited(u8),
+    Killed(SignalNumber),
+}
+
+enum Event {
+    Stopped(i32),
+    Ended(Termination),
+}
+
+fn wait(kind: libc::idtype_t, id: i32, options: i32) -> Option<(i32, Event)> {
+    // SAFETY: siginfo_t is plain data, for which all zeroes are valid.
+    let mut info: libc::siginfo_t = unsafe { std::mem::zeroed() };
+    let options = options | libc::WEXITED | libc::__WALL | libc::__WNOTHREAD;
+    // SAFETY: `info` is a valid siginfo_t for the kernel to fill.
+    while unsafe { libc::waitid(kind, id as libc::id_t, &raw mut info, options) } != 0 {
+        if Errno::last() != Errno::EINTR {
+            return None;
+        }
+    }
+    // SAFETY: waitid fills the SIGCHLD member of the union, or leaves it zeroed.
+    let (pid, status) = unsafe { (info.si_pid(), info.si_status()) };
+    let event = match info.si_code {
+        libc::CLD_EXITED => Event::Ended(Termination::Exited(status as u8)),
+        libc::CLD_KILLED | libc::CLD_DUMPED => Event::Ended(Termination::Killed(SignalNumber(status))),
+        _ => Event::Stopped(status),
+    };
+    (pid != 0).then_some((pid, event))
+}
+
+pub(super) fn reserve_exit_of(child: Pid) {
+    LAUNCHED.store(child.0, Ordering::SeqCst);
+}
+
+/// Collects the children that have ended, adopted orphans included, and returns how `wanted` ended if it is one.
+pub fn reap_children(wanted: Pid) -> Option<Termination> {
+    let mut found = None;
+    while let Some((pid, Event::Ended(how))) = wait(libc::P_ALL, 0, libc::WNOHANG | libc::WNOWAIT) {
+        wait(libc::P_PID, pid, libc::WNOHANG);
+        if pid == wanted.0 {
+            found = Some(how);
+        }
+    }
+    found
+}
+
+/// Waits for the calling thread's tracee to stop, and returns its id and status. `None` if it ended.
+///
+/// The stop is left uncollected: collecting it would make the kernel forget the stop's signal, which would then be
+/// lost if dbgprof were killed before passing it on.
+pub(super) fn next_stop() -> Option<(Tid, i32)> {
+    match wait(libc::P_ALL, 0, libc::WSTOPPED | libc::WNOWAIT)? {
+        (tid, Event::Stopped(status)) => Some((Tid(tid), status)),
+        (tid, Event::Ended(_)) => {
+            if tid != LAUNCHED.load(Ordering::SeqCst) {
+                wait(libc::P_PID, tid, libc::WNOHANG);
+            }
+            None
+        }
+    }
+}

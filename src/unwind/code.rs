@@ -1,0 +1,77 @@
+//! A module as the unwinder sees it. Each answer is worked out once, for all processes that map it.
+
+use super::rule::Rule;
+use super::tables::Tables;
+use crate::recording::ModuleId;
+use crate::symbols::Image;
+use crate::sys::ElfAddress;
+use crate::sys::code::{LONGEST_CALL, Target, call_ending_at, jumps_out};
+use crate::sys::frame_size::{FrameSize, frame_size};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// Functions longer than this are not decoded.
+const FUNCTION_LIMIT: u64 = 1 << 20;
+
+pub struct Code {
+    pub id: ModuleId,
+    pub image: Arc<Image>,
+    tables: Tables,
+    rules: Memo<Option<Arc<Rule>>>,
+    frame_sizes: Memo<FrameSize>,
+    exits: Memo<Arc<[ElfAddress]>>,
+}
+
+struct Memo<T>(Mutex<FxHashMap<ElfAddress, T>>);
+
+impl<T: Clone> Memo<T> {
+    fn new() -> Self {
+        Self(Mutex::default())
+    }
+
+    /// Computes without the lock, so that a page fault in one thread stalls no other.
+    fn get(&self, address: ElfAddress, compute: impl FnOnce() -> T) -> T {
+        let known = self.0.lock().get(&address).cloned();
+        known.unwrap_or_else(|| {
+            let value = compute();
+            self.0.lock().insert(address, value.clone());
+            value
+        })
+    }
+}
+
+impl Code {
+    pub fn new(id: ModuleId, image: Arc<Image>) -> Self {
+        Self { id, tables: Tables::of(&image), image, rules: Memo::new(), frame_sizes: Memo::new(), exits: Memo::new() }
+    }
+
+    pub(super) fn rule_at(&self, address: ElfAddress) -> Option<Arc<Rule>> {
+        self.rules.get(address, || self.tables.rule_at(&self.image, address).map(Arc::new))
+    }
+
+    /// `at` is the first byte of an instruction.
+    pub(super) fn frame_size(&self, function: &Range<ElfAddress>, at: ElfAddress) -> FrameSize {
+        self.frame_sizes.get(at, || frame_size(self.body(function), function.start, at))
+    }
+
+    /// Where the function at `start` can jump to without a call.
+    pub(super) fn exits(&self, start: ElfAddress) -> Arc<[ElfAddress]> {
+        self.exits.get(start, || match self.rule_at(start) {
+            Some(rule) => jumps_out(self.body(&rule.function), rule.function.start).collect(),
+            None => Arc::default(),
+        })
+    }
+
+    /// The target of the call that returns to `address`.
+    pub(super) fn call_before(&self, address: ElfAddress) -> Option<Target> {
+        let bytes = self.image.loaded(address.offset(-(LONGEST_CALL as i64)), LONGEST_CALL);
+        call_ending_at(bytes, address).filter(|_| bytes.len() == LONGEST_CALL)
+    }
+
+    fn body(&self, function: &Range<ElfAddress>) -> &[u8] {
+        let length = function.end.0.saturating_sub(function.start.0);
+        if length > FUNCTION_LIMIT { &[] } else { self.image.loaded(function.start, length as usize) }
+    }
+}

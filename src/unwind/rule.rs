@@ -1,0 +1,147 @@
+//! One row of CFI: how to get from a frame's registers to its caller's.
+
+use super::Target;
+use crate::recording::StackEnd;
+use crate::symbols::Reader;
+use crate::sys::registers::{CALLEE_SAVED, PROGRAM_COUNTER, Registers, STACK_POINTER, WORD};
+use crate::sys::{Address, ElfAddress};
+use gimli::{
+    BaseAddresses, CfaRule, Encoding, EvaluationResult, Expression, Format, FrameDescriptionEntry, Location, Register,
+    RegisterRule, UnwindContext, UnwindSection, Value,
+};
+use std::ops::Range;
+
+const EXPRESSION_STEP_LIMIT: u32 = 256;
+
+/// How a value is worked out. "CFA" is the stack pointer just before the call that made the frame.
+enum Formula {
+    FromRegister(Register, i64),
+    FromCfa(i64),
+    Expression(Expression<Reader>),
+}
+
+enum Recovery {
+    Undefined,
+    Is(Formula),
+    SavedAt(Formula),
+}
+
+pub struct Rule {
+    pub function: Range<ElfAddress>,
+    /// The caller was interrupted at its program counter, and made no call.
+    pub is_signal_frame: bool,
+    cfa: Formula,
+    registers: Vec<(Register, Recovery)>,
+}
+
+impl Rule {
+    pub fn read<S: UnwindSection<Reader>>(
+        section: &S,
+        bases: &BaseAddresses,
+        entry: &FrameDescriptionEntry<Reader>,
+        address: ElfAddress,
+    ) -> Option<Self> {
+        let mut context = UnwindContext::new();
+        let row = entry.unwind_info_for_address(section, bases, &mut context, address.0).ok()?;
+        let expression =
+            |expression: &gimli::UnwindExpression<usize>| expression.get(section).ok().map(Formula::Expression);
+        let cfa = match row.cfa() {
+            &CfaRule::RegisterAndOffset { register, offset } => Formula::FromRegister(register, offset),
+            CfaRule::Expression(bytes) => expression(bytes)?,
+        };
+        let registers = row.registers().map(|(register, rule)| {
+            let recovery = match rule {
+                RegisterRule::SameValue => Recovery::Is(Formula::FromRegister(*register, 0)),
+                RegisterRule::Register(other) => Recovery::Is(Formula::FromRegister(*other, 0)),
+                RegisterRule::Offset(offset) => Recovery::SavedAt(Formula::FromCfa(*offset)),
+                RegisterRule::ValOffset(offset) => Recovery::Is(Formula::FromCfa(*offset)),
+                RegisterRule::Expression(bytes) => Recovery::SavedAt(expression(bytes)?),
+                RegisterRule::ValExpression(bytes) => Recovery::Is(expression(bytes)?),
+                _ => Recovery::Undefined,
+            };
+            Some((*register, recovery))
+        });
+        Some(Self {
+            function: ElfAddress(entry.initial_address())..ElfAddress(entry.end_address()),
+            is_signal_frame: entry.is_signal_trampoline(),
+            cfa,
+            registers: registers.collect::<Option<_>>()?,
+        })
+    }
+
+    /// A thread's entry point marks itself by having no return address.
+    pub fn is_outermost(&self) -> bool {
+        !self
+            .registers
+            .iter()
+            .any(|(register, how)| *register == PROGRAM_COUNTER && !matches!(how, Recovery::Undefined))
+    }
+
+    /// A function that aligns its stack through a spare register keeps a second copy of its return address.
+    pub fn copies_return_address(&self) -> bool {
+        matches!(self.cfa, Formula::Expression(_))
+    }
+
+    pub fn cfa(&self, registers: &Registers, target: &mut impl Target) -> Result<Address, StackEnd> {
+        self.cfa.evaluate(registers, None, target).map(Address)
+    }
+
+    pub fn caller(&self, cfa: Address, registers: &Registers, target: &mut impl Target) -> Result<Registers, StackEnd> {
+        let mut caller = Registers::default();
+        caller.set(STACK_POINTER, Some(cfa.0));
+        for register in CALLEE_SAVED {
+            caller.set(register, registers.get(register));
+        }
+        for (register, recovery) in &self.registers {
+            let value = match recovery {
+                Recovery::Undefined => Err(StackEnd::MissingRegister),
+                Recovery::Is(formula) => formula.evaluate(registers, Some(cfa), target),
+                Recovery::SavedAt(formula) => {
+                    formula.evaluate(registers, Some(cfa), target).and_then(|at| load(at, target))
+                }
+            };
+            // Any other register may never be needed.
+            caller.set(*register, if *register == PROGRAM_COUNTER { Some(value?) } else { value.ok() });
+        }
+        Ok(caller)
+    }
+}
+
+fn load(at: u64, target: &mut impl Target) -> Result<u64, StackEnd> {
+    target.stack_word(Address(at)).ok_or(StackEnd::UnreadableMemory)
+}
+
+impl Formula {
+    fn evaluate(&self, registers: &Registers, cfa: Option<Address>, target: &mut impl Target) -> Result<u64, StackEnd> {
+        let value_of = |register| registers.get(register).ok_or(StackEnd::MissingRegister);
+        let expression = match self {
+            Self::FromRegister(register, offset) => return Ok(value_of(*register)?.wrapping_add_signed(*offset)),
+            Self::FromCfa(offset) => return Ok(cfa.ok_or(StackEnd::BadFrame)?.offset(*offset).0),
+            Self::Expression(expression) => expression.clone(),
+        };
+        let mut evaluation =
+            expression.evaluation(Encoding { address_size: WORD as u8, format: Format::Dwarf32, version: 4 });
+        evaluation.set_max_iterations(EXPRESSION_STEP_LIMIT);
+        if let Some(cfa) = cfa {
+            evaluation.set_initial_value(cfa.0);
+        }
+        let mut progress = evaluation.evaluate();
+        loop {
+            progress = match progress.map_err(|_| StackEnd::BadFrame)? {
+                EvaluationResult::Complete => break,
+                EvaluationResult::RequiresRegister { register, .. } => {
+                    evaluation.resume_with_register(Value::Generic(value_of(register)?))
+                }
+                EvaluationResult::RequiresMemory { address, size: size @ 1..=8, .. } => {
+                    let wanted_bytes = u64::MAX >> (64 - 8 * u32::from(size));
+                    evaluation.resume_with_memory(Value::Generic(load(address, target)? & wanted_bytes))
+                }
+                _ => return Err(StackEnd::BadFrame),
+            };
+        }
+        match evaluation.as_result() {
+            [gimli::Piece { location: Location::Address { address }, .. }] => Ok(*address),
+            _ => Err(StackEnd::BadFrame),
+        }
+    }
+}
