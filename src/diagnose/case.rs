@@ -2,7 +2,8 @@
 
 use super::finding::{Finding, Place};
 use crate::compare::Comparison;
-use crate::ledger::{Cost, Entry, Profile, Reading, Readings, ranked};
+use crate::ledger::{Cost, Entry, Profile, Reading, Readings, Zone, ranked};
+use crate::recording::{Role, StackId};
 
 /// The share of the run that a cause must hold to be a finding.
 const FINDING_SHARE: f64 = 0.1;
@@ -13,6 +14,14 @@ pub struct Case<'a, 'r> {
     pub readings: &'a Readings<'r>,
     /// By entry.
     is_claimed: Vec<bool>,
+}
+
+/// A debugger or its helper at work.
+pub struct Busy<'r> {
+    pub name: &'r str,
+    /// Of the time for which the program waited.
+    pub share: f64,
+    pub function: Option<&'r str>,
 }
 
 /// Some of the ledger's entries, by index.
@@ -99,12 +108,42 @@ impl<'a, 'r> Case<'a, 'r> {
         places.map(place).collect()
     }
 
-    /// The process of the debugger's that ran most while the program bore `cost`, and for what share of that time.
-    pub fn busiest_behind(&self, cost: Cost) -> Option<(&'r str, f64)> {
-        let behind = self.profile.behind.iter().filter(|behind| behind.cost == cost);
-        let (process, seconds) = ranked(behind.map(|behind| (behind.process, behind.seconds))).into_iter().next()?;
-        let name = &self.profile.run.threads.iter().find(|thread| thread.process == process)?.name;
-        Some((name, (seconds / self.profile.cost(cost)).min(1.0)))
+    /// The process of the debugger's that ran most while the program bore `cost`.
+    pub fn busiest_behind(&self, cost: Cost) -> Option<Busy<'r>> {
+        let behind = || self.profile.behind.iter().filter(|behind| behind.cost == cost);
+        let (process, seconds) = ranked(behind().map(|behind| (behind.process, behind.seconds))).into_iter().next()?;
+        let stacks = behind()
+            .filter(|behind| behind.process == process)
+            .filter_map(|behind| Some((behind.stack?, behind.seconds)));
+        let name = match self.profile.run.processes[process.index()].role {
+            Role::Debugger(_) => "the debugger",
+            _ => &self.profile.run.threads.iter().find(|thread| thread.process == process)?.name,
+        };
+        Some(Busy {
+            name,
+            share: (seconds / self.profile.cost(cost)).min(1.0),
+            function: self.innermost_with_most(stacks, seconds),
+        })
+    }
+
+    /// The innermost named function that is on the stack for over half of `whole`.
+    fn innermost_with_most(&self, stacks: impl Iterator<Item = (StackId, f64)>, whole: f64) -> Option<&'r str> {
+        let names = |stack| {
+            self.readings
+                .calls(stack)
+                .into_iter()
+                .filter(|call| call.zone == Zone::User)
+                .filter_map(|call| call.symbol())
+        };
+        let mut stacks: Vec<_> = stacks.map(|(stack, seconds)| (names(stack).collect::<Vec<_>>(), seconds)).collect();
+        let mut innermost = None;
+        for depth in 0.. {
+            let here = ranked(stacks.iter().filter_map(|(names, seconds)| Some((*names.get(depth)?, *seconds))));
+            let Some(&(name, _)) = here.first().filter(|(_, seconds)| *seconds > whole / 2.0) else { break };
+            stacks.retain(|(names, _)| names.get(depth) == Some(&name));
+            innermost = Some(name);
+        }
+        innermost
     }
 
     /// The seconds of the run alone that fit, if that run did the same work.

@@ -1,6 +1,6 @@
 //! `debugger-stops`: the debugger holds the program.
 
-use super::case::Case;
+use super::case::{Busy, Case};
 use super::{Finding, words};
 use crate::ledger::{Cost, Path};
 
@@ -17,10 +17,11 @@ pub fn find(case: &mut Case) -> Option<Finding> {
     } else {
         "The debugger keeps stopping the program"
     };
-    let busy = case.busiest_behind(Cost::Stopped);
-    let finding = case.take(&claim, "debugger-stops", claim.seconds, summary)?.because(
-        busy.map(|(name, share)| format!("{name} itself was running for {} of the held time.", words::percent(share))),
-    );
+    let busy = case.busiest_behind(Cost::Stopped).map(|Busy { name, share, function }| {
+        let place = function.map(|function| format!(", mostly in {function}")).unwrap_or_default();
+        format!("For {} of the held time {name} was running{place}.", words::percent(share))
+    });
+    let finding = case.take(&claim, "debugger-stops", claim.seconds, summary)?.because(busy);
     Some(match is_setup {
         true => {
             finding.remedy("keep one session and rerun less often; this cost is paid once a run, whatever its length")

@@ -1,6 +1,6 @@
 //! `launch-overhead`: each kernel launch costs more under the debugger.
 
-use super::case::Case;
+use super::case::{Busy, Case};
 use super::{Finding, words};
 use crate::ledger::{Cost, Entry, Path};
 
@@ -32,15 +32,17 @@ pub fn find(case: &mut Case) -> Option<Finding> {
         }
     };
     let backend_share = backend.seconds / claim.seconds;
-    let helper = case.busiest_behind(Cost::Backend).filter(|&(_, share)| share >= 0.05);
-    let summary = match (backend_share > 0.5, helper) {
+    let helper = case.busiest_behind(Cost::Backend).filter(|busy| busy.share >= 0.05);
+    let summary = match (backend_share > 0.5, &helper) {
         (true, Some(_)) => "Each kernel launch waits for the debugger's helper process",
         (true, None) => "Each kernel launch goes through the debugger's backend",
         (false, _) => "Kernel launches cost more under the debugger",
     };
     let inside = format!("{} of launch time is inside the debugger's backend", words::percent(backend_share));
     let inside = match helper {
-        Some((name, share)) => format!("{inside}, with {name} running for {} of that.", words::percent(share)),
+        Some(Busy { name, share, .. }) => {
+            format!("{inside}, with {name} running for {} of that.", words::percent(share))
+        }
         None => format!("{inside}."),
     };
     Some(

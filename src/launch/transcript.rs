@@ -11,12 +11,13 @@ pub(super) const EXIT_MARK: &str = "dbgprof-exit-code ";
 pub(super) const SIGNAL_MARK: &str = "dbgprof-exit-signal ";
 
 /// What gdb says in every run, and that tells its user nothing.
-const CHATTER: [&str; 11] = [
+const CHATTER: [&str; 12] = [
     "[Thread debugging using",
     "Using host libthread_db",
     "[New Thread ",
     "[Thread ",
     "[New LWP ",
+    "[New process ",
     "[LWP ",
     "[Detaching after ",
     "[Inferior ",

@@ -20,12 +20,20 @@ impl<'r> Call<'r> {
             let zone = zone_of(module.map_or("", Module::short_name), function.map(|function| &*function.name));
             Self { frame, module, function, zone }
         };
-        if frame.functions.is_empty() { vec![call(None)] } else { frame.functions.iter().map(Some).map(call).collect() }
+        if frame.naming.functions.is_empty() {
+            vec![call(None)]
+        } else {
+            frame.naming.functions.iter().map(Some).map(call).collect()
+        }
     }
 
     /// Root first.
     pub(super) fn of_stack(stack: &Stack, by_frame: &[Vec<Self>]) -> Vec<Self> {
-        let mut calls: Vec<Self> = stack.frames.iter().flat_map(|id| &by_frame[id.index()]).copied().collect();
+        let mut calls: Vec<Self> = Vec::new();
+        for in_frame in stack.frames.iter().map(|id| &by_frame[id.index()]) {
+            calls.extend(calls.last().and_then(|caller| caller.vanished_before(in_frame[0])));
+            calls.extend(in_frame);
+        }
         for index in (1..calls.len()).rev() {
             let (callee, call) = (calls[index], &mut calls[index - 1]);
             // Any call of the static runtime shows by what it calls: the runtime's nameless inside.
@@ -44,6 +52,14 @@ impl<'r> Call<'r> {
             }
         }
         calls
+    }
+
+    /// The way into the heap or into CUDA, if it has left no frame because it went on to `next` by a jump.
+    fn vanished_before(&self, next: Self) -> Option<Self> {
+        let callee = self.frame.naming.callee.as_ref()?;
+        let zone = zone_of("", Some(&callee.name));
+        let is_missing = zone != Zone::User && (next.zone != zone || next.function.is_none());
+        is_missing.then_some(Self { function: Some(callee), zone, ..next })
     }
 
     pub fn symbol(&self) -> Option<&'r str> {

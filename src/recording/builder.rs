@@ -81,13 +81,14 @@ impl Builder {
             module: Some(ModuleId::from_index(module)),
             address: start,
             start: Some(start),
-            functions: Vec::new(),
+            naming: Naming::default(),
         }));
         let (name, line) = function.split_once('@').map_or((function, None), |(name, line)| (name, line.parse().ok()));
         if !name.is_empty() {
             let source = line.map(|line| Source { file: "/src/app.cu".into(), line });
             let kernel = name.strip_prefix("stub=").map(String::from);
-            self.add(Record::Names(id, vec![Function { name: name.into(), source, kernel }]));
+            let name = name.replace("stub=", "__device_stub__");
+            self.add(Record::Names(id, Naming { functions: vec![Function { name, source, kernel }], callee: None }));
         }
         id
     }

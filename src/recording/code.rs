@@ -53,9 +53,18 @@ pub struct Frame {
     pub address: ElfAddress,
     /// Where the unwind tables say that the function begins.
     pub start: Option<ElfAddress>,
-    /// The function, then those inlined into it. Empty in stripped code. Written by a record of its own.
+    /// Written by a record of its own.
     #[serde(skip)]
+    pub naming: Naming,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Naming {
+    /// The function, then those inlined into it. Empty in stripped code.
     pub functions: Vec<Function>,
+    /// What the code calls here. After a tail call that is not the next frame: `calloc` ends by jumping to `memset`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub callee: Option<Function>,
 }
 
 /// Why unwinding stopped.

@@ -8,7 +8,7 @@ mod run;
 mod time;
 mod writer;
 
-pub use code::{Frame, FrameId, Function, Module, ModuleId, Source, Stack, StackEnd, StackId};
+pub use code::{Frame, FrameId, Function, Module, ModuleId, Naming, Source, Stack, StackEnd, StackId};
 pub use reader::{Recording, read_file};
 pub use record::Record;
 pub use run::{

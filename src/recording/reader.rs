@@ -93,9 +93,7 @@ impl Recording {
             (Record::Frame(frame), _) if frame.module.is_none_or(|id| id.index() < self.modules.len()) => {
                 self.frames.push(frame)
             }
-            (Record::Names(id, functions), _) if id.index() < self.frames.len() => {
-                self.frames[id.index()].functions = functions
-            }
+            (Record::Names(id, naming), _) if id.index() < self.frames.len() => self.frames[id.index()].naming = naming,
             (Record::Stack(stack), _) if stack.frames.iter().all(|id| id.index() < self.frames.len()) => {
                 self.stacks.push(stack)
             }

@@ -1,7 +1,7 @@
 //! The lines of a recording's file.
 
 use super::{
-    Catch, Frame, FrameId, Function, Module, Obstacle, Process, ProcessId, RunEnd, RunStart, Stack, Thread, ThreadId,
+    Catch, Frame, FrameId, Module, Naming, Obstacle, Process, ProcessId, RunEnd, RunStart, Stack, Thread, ThreadId,
     Tick,
 };
 use serde::{Deserialize, Serialize};
@@ -26,7 +26,7 @@ pub enum Record {
     Module(Module),
     Frame(Frame),
     /// Apart from its frame, so that samples reach the disk without waiting for slow debug info.
-    Names(FrameId, Vec<Function>),
+    Names(FrameId, Naming),
     Stack(Stack),
     /// Begins a run. The records below belong to the latest one.
     Run(RunStart),

@@ -16,17 +16,30 @@ const FLUSH_INTERVAL: Duration = Duration::from_millis(400);
 
 /// Takes records from any thread, in order. Those sent after the writer has finished are dropped.
 #[derive(Clone)]
-pub struct RecordSink(Sender<Record>);
+pub struct RecordSink {
+    records: Sender<Record>,
+    nudges: Sender<Nudge>,
+}
+
+/// Makes the writer write without waiting for its interval.
+enum Nudge {
+    Flush,
+    Finish,
+}
 
 impl RecordSink {
     pub fn send(&self, record: Record) {
-        let _ = self.0.send(record);
+        // A file without a run cannot be opened.
+        let is_urgent = matches!(record, Record::Run(_));
+        let _ = self.records.send(record);
+        if is_urgent {
+            let _ = self.nudges.send(Nudge::Flush);
+        }
     }
 }
 
 pub struct Writer {
     sink: RecordSink,
-    finish: Sender<()>,
     thread: JoinHandle<io::Result<()>>,
 }
 
@@ -36,10 +49,10 @@ impl Writer {
         let header = Header { format: FORMAT.into(), version: VERSION, writer: env!("CARGO_PKG_VERSION").into() };
         append(&mut file, [header])?;
         let (sink, records) = crossbeam_channel::unbounded();
-        let (finish, finished) = crossbeam_channel::bounded(0);
+        let (nudges, nudged) = crossbeam_channel::unbounded();
         let thread =
-            std::thread::Builder::new().name("writer".into()).spawn(move || write_until(&finished, &records, file))?;
-        Ok(Self { sink: RecordSink(sink), finish, thread })
+            std::thread::Builder::new().name("writer".into()).spawn(move || write_until(&nudged, &records, file))?;
+        Ok(Self { sink: RecordSink { records: sink, nudges }, thread })
     }
 
     pub fn sink(&self) -> RecordSink {
@@ -48,14 +61,15 @@ impl Writer {
 
     /// Writes what is left, and reports the first error since the start.
     pub fn finish(self) -> io::Result<()> {
-        drop(self.finish);
+        let _ = self.sink.nudges.send(Nudge::Finish);
         self.thread.join().map_err(|_| io::Error::other("the writing thread crashed"))?
     }
 }
 
-fn write_until(finished: &Receiver<()>, records: &Receiver<Record>, mut file: File) -> io::Result<()> {
+fn write_until(nudged: &Receiver<Nudge>, records: &Receiver<Record>, mut file: File) -> io::Result<()> {
     loop {
-        let is_last = finished.recv_timeout(FLUSH_INTERVAL) != Err(RecvTimeoutError::Timeout);
+        let is_last =
+            matches!(nudged.recv_timeout(FLUSH_INTERVAL), Ok(Nudge::Finish) | Err(RecvTimeoutError::Disconnected));
         if !records.is_empty() {
             append(&mut file, records.try_iter().take(records.len()))?;
         }

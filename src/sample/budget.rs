@@ -15,6 +15,8 @@ pub enum Pace {
     EveryTick,
     /// At the lowest rate. For debuggers and their helpers, for which the program waits.
     Sparse,
+    /// Now and then. For the driver's own threads, which take none of the ledger's time but do hold the program up.
+    Rare,
 }
 
 #[derive(Debug, Default)]
@@ -37,6 +39,7 @@ impl Budget {
             Pace::Thrifty => cost.div_f64(SHARE).min(LONGEST_REST),
             Pace::EveryTick => Duration::ZERO,
             Pace::Sparse => LONGEST_REST,
+            Pace::Rare => LONGEST_REST * 10,
         };
         self.rest_until(began + rest);
     }

@@ -21,6 +21,7 @@ pub struct Catalog {
     pub sink: RecordSink,
     resolver: Resolver,
     modules: Mutex<FxHashMap<FileKey, Arc<Code>>>,
+    driver_modules: Mutex<Vec<ModuleId>>,
     tables: Mutex<Tables>,
 }
 
@@ -33,7 +34,13 @@ struct Tables {
 impl Catalog {
     pub fn new(sink: RecordSink, debug_directories: Vec<PathBuf>) -> std::io::Result<Arc<Self>> {
         let resolver = Resolver::start(sink.clone(), debug_directories)?;
-        Ok(Arc::new(Self { sink, resolver, modules: Mutex::default(), tables: Mutex::default() }))
+        Ok(Arc::new(Self {
+            sink,
+            resolver,
+            modules: Mutex::default(),
+            driver_modules: Mutex::default(),
+            tables: Mutex::default(),
+        }))
     }
 
     pub(super) fn module(&self, key: FileKey, open: impl FnOnce() -> Option<Image>) -> Option<Arc<Code>> {
@@ -43,11 +50,21 @@ impl Catalog {
         }
         let image = Arc::new(open()?);
         let code = Arc::new(Code::new(ModuleId::from_index(modules.len()), image.clone()));
-        self.sink
-            .send(Record::Module(Module { path: key.path.to_string_lossy().into(), build_id: image.build_id.clone() }));
+        let module = Module { path: key.path.to_string_lossy().into(), build_id: image.build_id.clone() };
+        if matches!(module.short_name(), "libcuda" | "libcudadebugger") {
+            self.driver_modules.lock().push(code.id);
+        }
+        self.sink.send(Record::Module(module));
         self.resolver.send(Request::Module(image, key.path.clone()));
         modules.insert(key, code.clone());
         Some(code)
+    }
+
+    /// Whether the stack is that of a thread which libcuda or libcudadebugger started.
+    pub(super) fn starts_in_driver(&self, trace: &Trace) -> bool {
+        const LIBC_FRAMES: usize = 2;
+        let routine = trace.places.iter().rev().nth(LIBC_FRAMES).and_then(|place| place.module);
+        routine.is_some_and(|module| self.driver_modules.lock().contains(&module))
     }
 
     /// `None` for a trace without a frame.
@@ -69,7 +86,7 @@ impl Catalog {
         let next = FrameId::from_index(frames.len());
         *frames.entry(*place).or_insert_with(|| {
             let Place { module, address, start } = *place;
-            self.sink.send(Record::Frame(Frame { module, address, start, functions: Vec::new() }));
+            self.sink.send(Record::Frame(Frame { module, address, start, naming: Default::default() }));
             self.resolver.send(Request::Frame(next, *place));
             next
         })

@@ -87,7 +87,7 @@ impl Peeker {
 
     fn halted(&self, stat: &Stat, schedule: Option<Schedule>, around: &Surroundings) -> (State, Option<StackId>) {
         let subject = &*self.subject;
-        let halt = subject.files.halt();
+        let halt = subject.halt();
         if matches!(halt, Err(Errno::EPERM | Errno::EACCES)) && stat.layout.is_some() {
             around.log.obstacle(Obstacle::PtraceDenied);
         }
@@ -119,7 +119,7 @@ impl Peeker {
         let walk_from = |pc| {
             let (trace, is_whole) = Snapshot::take(subject, Registers::at(pc, halt.sp)).walk(|| match schedule {
                 Some(before) => subject.files.schedule().is_some_and(|after| after.turns == before.turns),
-                None => subject.files.halt().as_ref() == Ok(halt),
+                None => subject.halt().as_ref() == Ok(halt),
             });
             is_whole.then_some(trace)
         };

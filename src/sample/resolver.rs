@@ -1,6 +1,6 @@
 //! Names frames on a thread of its own while the program runs.
 
-use crate::recording::{FrameId, Record, RecordSink};
+use crate::recording::{FrameId, Naming, Record, RecordSink};
 use crate::symbols::{Image, Names};
 use crate::unwind::Place;
 use crossbeam_channel::{Receiver, Sender};
@@ -45,10 +45,11 @@ fn serve(requests: &Receiver<Request>, sink: &RecordSink, debug_directories: &[P
             Request::Module(image, path) => modules.push((image, path, OnceCell::new())),
             Request::Frame(id, Place { module: Some(module), address, start }) => {
                 let (image, path, names) = &modules[module.index()];
-                let functions =
-                    names.get_or_init(|| Names::load(image, path, debug_directories)).functions_at(address, start);
-                if !functions.is_empty() {
-                    sink.send(Record::Names(id, functions));
+                let names = names.get_or_init(|| Names::load(image, path, debug_directories));
+                let naming =
+                    Naming { functions: names.functions_at(address, start), callee: names.callee_at(image, address) };
+                if naming != Naming::default() {
+                    sink.send(Record::Names(id, naming));
                 }
             }
             Request::Frame(..) | Request::Mark(_) => {}

@@ -1,7 +1,7 @@
 //! The stack of a running thread that has no tracer: seize it, interrupt it, and let it go again.
 
 use super::snapshot::Snapshot;
-use super::stoppers::Caught;
+use super::stoppers::{Caught, is_running_stack, time_held};
 use super::subject::Subject;
 use crate::sys::ptrace::{Lost, Tracee};
 use std::time::Instant;
@@ -15,12 +15,13 @@ pub fn catch(subject: &Subject) -> Result<Caught, Lost> {
     if registers.needs_restart() {
         tracee.restart_syscall()?;
     }
-    if tracee.tid() != subject.tid || !registers.is_64_bit() {
-        return Ok(Caught::default());
+    subject.syscall_in(&registers);
+    if tracee.tid() != subject.tid || !is_running_stack(&registers) {
+        return Ok(Caught { stack: None, held: time_held(asked, stopped, Instant::now()) });
     }
     let (stack, released) = Snapshot::take(subject, registers.for_unwinding()).record(|| {
         drop((tracee, mark));
         Instant::now()
     });
-    Ok(Caught { stack, held: super::stoppers::time_held(asked, stopped, released) })
+    Ok(Caught { stack, held: time_held(asked, stopped, released) })
 }

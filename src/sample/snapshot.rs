@@ -7,6 +7,7 @@ use crate::sys::registers::{RED_ZONE, Registers, WORD};
 use crate::sys::{Address, memory};
 use crate::unwind::{self, Mapped, Target, Trace};
 use rustc_hash::FxHashMap;
+use std::sync::atomic::Ordering;
 
 /// A larger stack is mostly large frames, and is read page by page as the walk needs it.
 const COPY_LIMIT: u64 = 256 << 10;
@@ -65,7 +66,12 @@ impl<'a> Snapshot<'a> {
             trace = unwind::unwind(self.registers, self);
         }
         match trace.end {
-            StackEnd::Complete => self.subject.set_stack_top(Some(trace.top.offset(WORD))),
+            StackEnd::Complete => {
+                self.subject.set_stack_top(Some(trace.top.offset(WORD)));
+                self.subject
+                    .is_drivers_own
+                    .store(self.subject.space.catalog.starts_in_driver(&trace), Ordering::Relaxed);
+            }
             StackEnd::UnreadableMemory => self.subject.set_stack_top(None),
             _ => {}
         }

@@ -9,6 +9,7 @@ use super::seize;
 use super::subject::Subject;
 use crate::recording::{Catch, Obstacle, Record, StackId};
 use crate::sys::ptrace::Lost;
+use crate::sys::registers::UserRegisters;
 use crossbeam_channel::{Receiver, Sender};
 use nix::errno::Errno;
 use std::sync::Arc;
@@ -43,6 +44,11 @@ pub struct Caught {
 pub fn time_held(asked: Instant, seen_stopped: Instant, released: Instant) -> Duration {
     const LONGEST_WAKE_UP: Duration = Duration::from_micros(100);
     (seen_stopped - asked).min(LONGEST_WAKE_UP) + (released - seen_stopped)
+}
+
+/// A stop that came too late finds the thread asleep. Its stack would pass sleeping time off as running time.
+pub fn is_running_stack(registers: &UserRegisters) -> bool {
+    registers.is_64_bit() && !registers.was_asleep()
 }
 
 pub struct Stoppers {

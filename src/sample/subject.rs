@@ -2,13 +2,15 @@
 
 use super::borrow::History;
 use super::budget::Budget;
-use super::procfs::ThreadFiles;
+use super::procfs::{Halt, ThreadFiles};
 use super::space::Space;
 use crate::recording::ThreadId;
+use crate::sys::registers::UserRegisters;
+use crate::sys::syscalls::Syscall;
 use crate::sys::{Address, Tid};
 use parking_lot::Mutex;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 pub struct Subject {
     pub id: ThreadId,
@@ -17,6 +19,9 @@ pub struct Subject {
     pub files: ThreadFiles,
     pub budget: Mutex<Budget>,
     pub borrows: Mutex<History>,
+    pub is_drivers_own: AtomicBool,
+    /// The last system call that it was seen in, with its program counter and stack pointer.
+    last_call: Mutex<Option<(Syscall, Address, Address)>>,
     /// Zero until a complete stack has shown it.
     stack_top: AtomicU64,
     /// Counts the beginnings and the ends of dbgprof's stops, so it is odd during one.
@@ -41,9 +46,31 @@ impl Subject {
             space,
             budget: Mutex::default(),
             borrows: Mutex::default(),
+            is_drivers_own: AtomicBool::new(false),
+            last_call: Mutex::default(),
             stack_top: AtomicU64::new(0),
             stop_marks: AtomicU64::new(0),
         })
+    }
+
+    /// Fails with `ENODATA` if the thread is running.
+    pub fn halt(&self) -> nix::Result<Halt> {
+        let halt = self.files.halt()?;
+        Ok(Halt { syscall: self.original_call(halt.syscall, halt.pc, halt.sp), ..halt })
+    }
+
+    pub fn syscall_in(&self, registers: &UserRegisters) -> Option<Syscall> {
+        let place = registers.for_unwinding();
+        self.original_call(registers.syscall(), place.pc(), place.sp())
+    }
+
+    /// After a stop, a `poll` goes on as `restart_syscall` for as long as it waits.
+    fn original_call(&self, call: Option<Syscall>, pc: Address, sp: Address) -> Option<Syscall> {
+        let (call, mut last) = (call?, self.last_call.lock());
+        match *last {
+            Some((original, last_pc, last_sp)) if call.is_restart() && (last_pc, last_sp) == (pc, sp) => Some(original),
+            _ => Some(last.insert((call, pc, sp)).0),
+        }
     }
 
     pub fn stack_top(&self) -> Option<Address> {

@@ -116,6 +116,7 @@ impl Tree {
         self.members[index].look(samples, &self.log, |subject, may_be_seized| match (&way, pace) {
             (Some(Way::Seize), _) if !may_be_seized => {}
             (Some(way), Some(pace)) if subject.budget.lock().begin(now) => {
+                let pace = if subject.is_drivers_own.load(Ordering::Relaxed) { Pace::Rare } else { pace };
                 self.stoppers.submit(Job { subject: subject.clone(), way: way.clone(), pace });
             }
             (None, Some(_)) => self.log.obstacle(Obstacle::ForeignTracer),

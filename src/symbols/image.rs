@@ -1,6 +1,7 @@
 //! An ELF file: its segments, its sections and its identity.
 
 use crate::sys::ElfAddress;
+use crate::sys::code::{LONGEST_CALL, Target, call_ending_at, stub_slot};
 use crate::sys::mapped_file::Bytes;
 use gimli::LittleEndian;
 use object::read::elf::{ElfFile64, ProgramHeader};
@@ -85,6 +86,18 @@ impl Image {
     pub fn loaded(&self, address: ElfAddress, length: usize) -> &[u8] {
         let rest = self.file_range_from(address).map_or(&[][..], |range| &self.bytes[range]);
         &rest[..length.min(rest.len())]
+    }
+
+    /// The target of the call that returns to `address`.
+    pub fn call_before(&self, address: ElfAddress) -> Option<Target> {
+        let bytes = self.loaded(address.offset(-(LONGEST_CALL as i64)), LONGEST_CALL);
+        call_ending_at(bytes, address).filter(|_| bytes.len() == LONGEST_CALL)
+    }
+
+    /// The slot through which the code at `address` jumps, if it is a PLT entry.
+    pub fn stub_slot(&self, address: ElfAddress) -> Option<ElfAddress> {
+        const LONGEST_STUB: usize = 16;
+        stub_slot(self.loaded(address, LONGEST_STUB), address)
     }
 
     /// Everything from `address` to the end of its segment. Needs no section headers.

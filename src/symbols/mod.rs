@@ -4,6 +4,7 @@ mod cuda_names;
 mod debug_file;
 mod demangle;
 mod image;
+mod imports;
 mod lines;
 mod names;
 mod table;

@@ -4,16 +4,19 @@ use super::cuda_names::launched_kernel;
 use super::debug_file;
 use super::demangle::demangle;
 use super::image::Image;
+use super::imports::Imports;
 use super::lines::{Lines, Scope};
 use super::table::SymbolTable;
-use crate::recording::Function;
+use crate::recording::{Function, Source};
 use crate::sys::ElfAddress;
+use crate::sys::code::Target;
 use std::path::{Path, PathBuf};
 
 const DEBUG_INFO: &str = ".debug_info";
 
 pub struct Names {
     symbols: SymbolTable,
+    imports: Imports,
     lines: Option<Lines>,
 }
 
@@ -24,6 +27,7 @@ impl Names {
         let debug = Some(separate.as_ref().unwrap_or(module)).filter(|image| image.has_section(DEBUG_INFO));
         Self {
             symbols: SymbolTable::of(separate.iter().chain([module])),
+            imports: Imports::of(module).unwrap_or_default(),
             lines: debug
                 .and_then(|debug| Lines::load(debug, debug_file::find_supplement(debug, debug_directories).as_ref())),
         }
@@ -40,8 +44,23 @@ impl Names {
             }
         }
         let named = scopes.into_iter().filter_map(|scope| Some((scope.name?, scope.source)));
-        named
-            .map(|(symbol, source)| Function { name: demangle(&symbol), source, kernel: launched_kernel(&symbol) })
-            .collect()
+        named.map(|(symbol, source)| function(&symbol, source)).collect()
     }
+
+    /// The function that the call whose last byte is at `address` names.
+    pub fn callee_at(&self, module: &Image, address: ElfAddress) -> Option<Function> {
+        let symbol = match module.call_before(address.offset(1))? {
+            Target::Slot(slot) => self.imports.in_slot(slot),
+            Target::Direct(start) => match module.stub_slot(start) {
+                Some(slot) => self.imports.in_slot(slot),
+                None => self.symbols.name_at(start, Some(start)),
+            },
+            Target::Computed => None,
+        };
+        symbol.map(|symbol| function(symbol, None))
+    }
+}
+
+fn function(symbol: &str, source: Option<Source>) -> Function {
+    Function { name: demangle(symbol), source, kernel: launched_kernel(symbol) }
 }

@@ -4,6 +4,7 @@ use super::registers::UserRegisters;
 
 /// The kernel's own result for "restart, unless a signal handler runs". User code never sees it.
 pub const RESTART_UNLESS_HANDLED: i64 = -514;
+const RESTART_IF_ASKED: i64 = -512;
 const RESTART_WITH_SAVED_TIMEOUT: i64 = -516;
 pub(super) const INTERRUPTED: i64 = -(libc::EINTR as i64);
 const SYS_IO_PGETEVENTS: i64 = 333;
@@ -30,6 +31,11 @@ impl Syscall {
     /// The kernel writes a negative number for "not in a system call".
     pub fn from_number(number: i64) -> Option<Self> {
         (number >= 0).then_some(Self(number))
+    }
+
+    /// The call that the kernel puts in the place of a timed wait that a stop has interrupted.
+    pub fn is_restart(self) -> bool {
+        self.0 == libc::SYS_restart_syscall
     }
 
     pub fn waiting(self) -> Option<Waiting> {
@@ -88,10 +94,11 @@ impl UserRegisters {
             && self.syscall().is_some_and(Syscall::is_safe_to_repeat)
     }
 
-    /// Whether the thread was asleep in `poll` or `ppoll` until the stop woke it.
-    pub fn was_idle_in_poll(&self) -> bool {
+    /// Whether the thread was waiting in a system call until the stop woke it.
+    pub fn was_asleep(&self) -> bool {
+        let woken = [INTERRUPTED, RESTART_IF_ASKED, RESTART_UNLESS_HANDLED, RESTART_WITH_SAVED_TIMEOUT];
         self.is_64_bit()
-            && self.syscall().and_then(Syscall::waiting) == Some(Waiting::InPoll)
-            && [RESTART_UNLESS_HANDLED, RESTART_WITH_SAVED_TIMEOUT].contains(&self.syscall_result())
+            && self.syscall().and_then(Syscall::waiting).is_some()
+            && woken.contains(&self.syscall_result())
     }
 }

@@ -5,7 +5,7 @@ use super::tables::Tables;
 use crate::recording::ModuleId;
 use crate::symbols::Image;
 use crate::sys::ElfAddress;
-use crate::sys::code::{LONGEST_CALL, Target, call_ending_at, jumps_out};
+use crate::sys::code::jumps_out;
 use crate::sys::frame_size::{FrameSize, frame_size};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -62,12 +62,6 @@ impl Code {
             Some(rule) => jumps_out(self.body(&rule.function), rule.function.start).collect(),
             None => Arc::default(),
         })
-    }
-
-    /// The target of the call that returns to `address`.
-    pub(super) fn call_before(&self, address: ElfAddress) -> Option<Target> {
-        let bytes = self.image.loaded(address.offset(-(LONGEST_CALL as i64)), LONGEST_CALL);
-        call_ending_at(bytes, address).filter(|_| bytes.len() == LONGEST_CALL)
     }
 
     fn body(&self, function: &Range<ElfAddress>) -> &[u8] {

@@ -2,6 +2,7 @@
 
 mod call_site;
 mod code;
+mod frame_search;
 mod rule;
 mod tables;
 mod walk;

@@ -1,6 +1,7 @@
 //! The walk from a thread's registers to its entry point.
 
-use super::call_site::{find_cfa, returns_from_bare_leaf};
+use super::call_site::CallSite;
+use super::frame_search::{Judgement, find_cfa};
 use super::{Located, Mapped, Target};
 use crate::recording::{ModuleId, StackEnd};
 use crate::sys::registers::{PROGRAM_COUNTER, Registers, STACK_POINTER, WORD};
@@ -10,6 +11,10 @@ use crate::sys::{Address, ElfAddress};
 pub const DEPTH_LIMIT: usize = 16_384;
 /// How far an entry point without CFI, such as the dynamic loader's, may reach.
 const LONGEST_ENTRY: u64 = 96;
+/// Likewise for a leaf that has not touched its stack: a PLT entry, or the few instructions around `clone`.
+const LONGEST_BARE_LEAF: u64 = 64;
+/// The frames of libc that start a thread or `main`, which it calls through a pointer.
+const RUNTIME_START_FRAMES: usize = 3;
 
 /// A frame before it has a name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -37,6 +42,13 @@ enum Counter {
     ReturnAddress,
 }
 
+/// Whether a frame may be found on the word of the frames above it. Those frames themselves may not.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Vouching {
+    Allowed,
+    Refused,
+}
+
 pub fn unwind(mut registers: Registers, target: &mut impl Target) -> Trace {
     let mut places = Vec::new();
     let mut counter = Counter::Exact;
@@ -44,7 +56,7 @@ pub fn unwind(mut registers: Registers, target: &mut impl Target) -> Trace {
         if places.len() == DEPTH_LIMIT {
             break StackEnd::DepthLimit;
         }
-        match step(&registers, counter, &mut places, target) {
+        match step(&registers, counter, Vouching::Allowed, &mut places, target) {
             Ok(caller) => (registers, counter) = caller,
             Err(end) => break end,
         }
@@ -52,10 +64,37 @@ pub fn unwind(mut registers: Registers, target: &mut impl Target) -> Trace {
     Trace { places, end, top: registers.sp() }
 }
 
+/// Judges a guess at a caller's registers. If they belong to a call that has long returned, the real return address
+/// is further up, and follows a call through a pointer too. So the rest of the stack must be whole and have no such call.
+fn judge(mut registers: Registers, target: &mut impl Target) -> Judgement {
+    let (mut places, mut first_unproven) = (Vec::new(), None);
+    while places.len() < DEPTH_LIMIT {
+        let callee = target.locate(registers.pc().offset(-1));
+        match step(&registers, Counter::ReturnAddress, Vouching::Refused, &mut places, target) {
+            Ok((caller, _)) => registers = caller,
+            Err(StackEnd::Complete)
+                if first_unproven.is_none_or(|index| index + RUNTIME_START_FRAMES >= places.len()) =>
+            {
+                return Judgement::Right;
+            }
+            Err(StackEnd::Complete) => return Judgement::Doubtful,
+            Err(_) => return Judgement::Wrong,
+        }
+        let function =
+            callee.zip(places.last().and_then(|place| place.start)).map(|(at, address)| Located { address, ..at });
+        match CallSite::returning_to(registers.pc(), target).zip(function) {
+            Some((call, function)) if call.leads_to(&function, target) => {}
+            _ => _ = first_unproven.get_or_insert(places.len()),
+        }
+    }
+    Judgement::Doubtful
+}
+
 /// Adds the frame that has these registers, and finds its caller's.
 fn step(
     registers: &Registers,
     counter: Counter,
+    vouching: Vouching,
     places: &mut Vec<Place>,
     target: &mut impl Target,
 ) -> Result<(Registers, Counter), StackEnd> {
@@ -77,7 +116,11 @@ fn step(
     let cfa = match rule.cfa(registers, target) {
         Err(StackEnd::MissingRegister) => {
             let instruction = Located { address: at.address.offset(back), ..at };
-            find_cfa(&rule, &instruction, registers.sp(), target).ok_or(StackEnd::MissingRegister)
+            let judge = |cfa, target: &mut _| match rule.caller(cfa, registers, target) {
+                Ok(caller) if vouching == Vouching::Allowed => judge(caller, target),
+                _ => Judgement::Doubtful,
+            };
+            find_cfa(&rule, &instruction, registers.sp(), target, judge).ok_or(StackEnd::MissingRegister)
         }
         cfa => cfa,
     }?;
@@ -101,7 +144,8 @@ fn without_rule(
     if entry != ElfAddress(0) && at.address.0.wrapping_sub(entry.0) < LONGEST_ENTRY {
         return Err(StackEnd::Complete);
     }
-    if counter == Counter::Exact && returns_from_bare_leaf(at, registers.sp(), target) {
+    let call = CallSite::in_slot(registers.sp(), target).filter(|_| counter == Counter::Exact);
+    if call.is_some_and(|call| call.lands_just_before(at, LONGEST_BARE_LEAF, target)) {
         let mut caller = *registers;
         caller.set(PROGRAM_COUNTER, target.stack_word(registers.sp()));
         caller.set(STACK_POINTER, Some(registers.sp().offset(WORD).0));

@@ -118,6 +118,7 @@ fn steps<'r>(stack: StackId, readings: &Readings<'r>) -> Vec<Step<'r>> {
     let mut is_in_cuda = false;
     for group in without_runtime_start(&calls).chunk_by(|a, b| a.zone == b.zone && a.module_name() == b.module_name()) {
         let (first, last) = (group[0], group[group.len() - 1]);
+        let is_innermost = std::ptr::eq(&group[group.len() - 1], &calls[calls.len() - 1]);
         if first.zone.is_cuda() && !std::mem::replace(&mut is_in_cuda, true) {
             let launch =
                 reading.kernel.filter(|_| reading.path == Path::Launch).map(|kernel| format!("launch {kernel}").into());
@@ -131,11 +132,13 @@ fn steps<'r>(stack: StackId, readings: &Readings<'r>) -> Vec<Step<'r>> {
             Zone::Driver | Zone::Backend => {
                 steps.push(Step { frames: group.len(), ..step(Kind::Fold, first.module_name().into(), None) })
             }
+            Zone::System if is_in_cuda && !is_innermost && first.symbol() != Some("dlopen") => {}
             Zone::Allocator => steps.push(step(Kind::Library, first.name(), None)),
             Zone::System if steps.last().is_some_and(|step| step.kind == Kind::Library) => {
                 // Inside the heap, the innermost function that was not inlined.
                 steps.extend(
                     last.frame
+                        .naming
                         .functions
                         .first()
                         .map(|function| step(Kind::Library, function.name.as_str().into(), None)),
@@ -144,10 +147,7 @@ fn steps<'r>(stack: StackId, readings: &Readings<'r>) -> Vec<Step<'r>> {
             Zone::System => steps.push(step(Kind::Library, first.name(), None)),
             Zone::User => add_functions(&mut steps, group),
         }
-        if first.zone == Zone::Allocator
-            && last.symbol() != first.symbol()
-            && std::ptr::eq(last.frame, calls[calls.len() - 1].frame)
-        {
+        if first.zone == Zone::Allocator && last.symbol() != first.symbol() && is_innermost {
             steps.extend(last.symbol().map(|name| step(Kind::Library, name.into(), None)));
         }
     }

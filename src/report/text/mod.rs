@@ -21,7 +21,7 @@ pub struct Screen {
 
 impl Screen {
     /// For a file or a pipe.
-    pub const PLAIN: Self = Self { columns: 100, rows: 40, has_colour: false };
+    pub const PLAIN: Self = Self { columns: 120, rows: 40, has_colour: false };
 }
 
 /// `flame_of` is the run whose stacks are drawn, and `closing` a last sentence.

@@ -41,8 +41,8 @@ impl Lender {
     /// `None` if the debugger is busy.
     pub(super) fn lend(&self) -> Result<Option<Loan<'_>>, Lost> {
         let Some(mut turn) = self.gadgets.try_lock_for(QUEUE_PATIENCE) else { return Ok(None) };
-        let is_idle =
-            self.thread.files.halt().is_ok_and(|halt| halt.syscall.and_then(Syscall::waiting) == Some(Waiting::InPoll));
+        let is_poll = |call: Option<Syscall>| call.and_then(Syscall::waiting) == Some(Waiting::InPoll);
+        let is_idle = self.thread.halt().is_ok_and(|halt| is_poll(halt.syscall));
         if !is_idle {
             return Ok(None);
         }
@@ -50,7 +50,7 @@ impl Lender {
         let mark = self.thread.mark_own_stop();
         let tracee = Tracee::stop(self.thread.tid)?;
         let saved = tracee.registers()?;
-        if tracee.last_stop() != Stop::Interrupt || !saved.was_idle_in_poll() {
+        if !is_poll(self.thread.syscall_in(&saved)) || !saved.was_asleep() || tracee.last_stop() != Stop::Interrupt {
             if saved.needs_restart() {
                 tracee.restart_syscall()?;
             }

@@ -16,7 +16,7 @@ pub use loan::Lender;
 use super::log::Log;
 use super::procfs::{Letter, Status};
 use super::snapshot::Snapshot;
-use super::stoppers::{Caught, time_held};
+use super::stoppers::{Caught, is_running_stack, time_held};
 use super::subject::Subject;
 use crate::recording::Obstacle;
 use crate::sys::Pid;
@@ -78,7 +78,7 @@ pub fn catch(subject: &Subject, lender: &Lender, log: &Log) -> Result<Caught, Lo
         drop((mark, loan));
         resumed
     };
-    let (stack, released) = if registers.is_64_bit() {
+    let (stack, released) = if is_running_stack(&registers) {
         Snapshot::take(subject, registers.for_unwinding()).record(|| release(loan))
     } else {
         (None, release(loan))

@@ -96,7 +96,9 @@ pub fn vet(subject: &Subject, tracer: Tid) -> Verdict {
             return verdict;
         }
         is_free |= look.shows_free_run_since(&first, turn.as_ref().or(Some(&first)));
-        if is_free && look.status.letter == Letter::Running && is_clear(&look.status) {
+        // A thread may run for only microseconds at a time, and `stat` is the quickest look.
+        if is_free && is_clear(&look.status) && subject.files.stat().is_some_and(|stat| stat.letter == Letter::Running)
+        {
             return Verdict::Go(Proof::Ran { page_faults });
         }
         if !look.is_in_turn_of(turn.as_ref().unwrap_or(&first)) {

@@ -1,0 +1,27 @@
+//! The functions that a module calls in others.
+
+use super::image::Image;
+use crate::sys::ElfAddress;
+use object::{Object, ObjectSymbol, ObjectSymbolTable, RelocationTarget};
+use rustc_hash::FxHashMap;
+
+/// Symbols by the slot that the loader fills with their address.
+#[derive(Default)]
+pub struct Imports(FxHashMap<ElfAddress, String>);
+
+impl Imports {
+    pub fn of(image: &Image) -> Option<Self> {
+        let file = image.elf()?;
+        let symbols = file.dynamic_symbol_table()?;
+        let named = file.dynamic_relocations()?.filter_map(|(slot, relocation)| {
+            let RelocationTarget::Symbol(index) = relocation.target() else { return None };
+            let symbol = symbols.symbol_by_index(index).ok().filter(ObjectSymbol::is_undefined)?;
+            Some((ElfAddress(slot), symbol.name().ok()?.into()))
+        });
+        Some(Self(named.collect()))
+    }
+
+    pub fn in_slot(&self, slot: ElfAddress) -> Option<&str> {
+        self.0.get(&slot).map(String::as_str)
+    }
+}
