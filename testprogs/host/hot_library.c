@@ -1,0 +1,8 @@
+/* A library whose hot function is not exported, and follows one that is. Build it with -fno-toplevel-reorder. */
+#include "stopwatch.h"
+
+int neighbour(int x) { return x + 1; }
+
+static void hidden_and_hot(void) { SPIN(200000); }
+
+void enter(void) { FOR_CPU_SECONDS(0.3) hidden_and_hot(); }

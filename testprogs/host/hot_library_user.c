@@ -1,0 +1,4 @@
+/* Calls hot_library.c. */
+void enter(void);
+
+int main(void) { enter(); }

@@ -1,0 +1,69 @@
+//! The ledger against programs' own stopwatches.
+
+use crate::support::{Finished, Run, Sandbox};
+
+/// The stopwatch runs on while dbgprof holds the thread or is itself starved, so that much more is allowed.
+#[track_caller]
+fn assert_costs(run: &Run, stopwatch: &Finished, index: usize, costs: &[&str]) {
+    let tolerance = 0.05 * (run.wall_s - run.cost("startup")) + run.cost("unsampled");
+    for cost in costs {
+        let (booked, timed) = (run.cost(cost), stopwatch.figures(cost)[index]);
+        assert!((booked - timed).abs() <= tolerance, "{cost}: booked {booked}, timed {timed}, in {run:#?}");
+    }
+}
+
+#[test]
+fn computing_sleeping_and_churning_are_told_apart_alone_and_under_gdb() {
+    let sandbox = Sandbox::with("phases");
+    let stopwatch = sandbox.run(&["--under", "gdb", "./phases", "1", "1", "1"]).succeeded();
+    let report = sandbox.report();
+    assert_eq!(report.runs.iter().map(|run| &*run.name).collect::<Vec<_>>(), ["native", "debugged"]);
+    for (index, run) in report.runs.iter().enumerate() {
+        assert_costs(run, &stopwatch, index, &["own", "blocked", "allocator", "queued"]);
+        run.assert_stacks_complete();
+    }
+}
+
+#[test]
+fn idle_threads_take_none_of_the_time() {
+    let sandbox = Sandbox::with("phases");
+    let stopwatch = sandbox.run(&["./phases", "1", "1", "0"]).succeeded();
+    assert_costs(sandbox.report().last_run(), &stopwatch, 0, &["own", "blocked"]);
+    let folded = sandbox.folded();
+    assert!(
+        folded.seconds_in(";park;") + folded.seconds_in(";listen;") < 0.05 * folded.seconds_in(";main;"),
+        "{folded:#?}"
+    );
+}
+
+#[test]
+fn work_on_the_beat_of_the_sampling_rate_gets_its_true_share() {
+    let sandbox = Sandbox::with("duty_cycle");
+    let worked = sandbox.run(&["--rate", "100", "./duty_cycle", "600"]).succeeded().figures("own")[0];
+    let report = sandbox.report();
+    let booked = report.last_run().cost("own") + report.last_run().cost("unknown");
+    assert!((0.4..1.8).contains(&(booked / worked)), "worked {worked}: {report:#?}");
+}
+
+#[test]
+fn the_passive_sampler_stops_nothing_and_says_what_it_cannot_see() {
+    let sandbox = Sandbox::with("phases");
+    let stopwatch =
+        sandbox.run(&["--sampler", "passive", "./phases", "0", "1", "1"]).succeeded().said("cannot be judged");
+    let report = sandbox.report();
+    let run = report.last_run();
+    assert_costs(run, &stopwatch, 0, &["blocked"]);
+    assert_eq!((run.overhead, run.cost("allocator"), run.cost("own")), (0.0, 0.0, 0.0));
+    assert!(run.cost("unknown") > 0.5 && report.has_note("no-running-stacks"), "{report:#?}");
+}
+
+#[test]
+fn an_ordinary_user_without_perf_event_gets_running_stacks_under_gdb() {
+    let sandbox = Sandbox::with("phases");
+    sandbox.compile("host/without_perf_event.c", &["-o", "without_perf_event"]);
+    let as_nobody =
+        if nix::unistd::geteuid().is_root() { "setpriv --reuid=65534 --regid=65534 --clear-groups" } else { "" };
+    let run = "./without_perf_event ./dbgprof run -o out.dbgprof --under gdb ./phases 0 0 0.5";
+    sandbox.shell(&format!("cp \"$DBGPROF\" . && chmod -R a+rwX . && {as_nobody} {run}")).succeeded();
+    assert!(sandbox.report().runs.iter().all(|run| run.cost("allocator") > 0.25));
+}

@@ -1,0 +1,59 @@
+//! Names, lines and debug files.
+
+use crate::support::Sandbox;
+
+/// Builds libhot.so, strips it, keeps its debug info as debug/libhot.debug, and builds a program that calls it.
+fn with_stripped_library() -> Sandbox {
+    let sandbox = Sandbox::new();
+    let flags = ["-shared", "-fPIC", "-fno-toplevel-reorder", "-Wl,--build-id=0xabcdef01", "-o", "libhot.so"];
+    sandbox.compile("host/hot_library.c", &flags);
+    sandbox
+        .shell("mkdir debug && objcopy --only-keep-debug libhot.so debug/libhot.debug && strip libhot.so")
+        .succeeded();
+    sandbox.compile("host/hot_library_user.c", &["-L.", "-lhot", "-Wl,-rpath,$ORIGIN", "-o", "app"]);
+    sandbox
+}
+
+fn names_the_hot_function(sandbox: &Sandbox, options: &[&str]) -> bool {
+    sandbox.run(&[options, &["./app"]].concat()).succeeded();
+    sandbox.folded().seconds_in(";main;enter;hidden_and_hot;") > 0.0
+}
+
+#[test]
+fn stripped_code_is_named_by_its_start_and_never_by_the_export_before_it() {
+    let sandbox = with_stripped_library();
+    let symbol = sandbox.shell("nm debug/libhot.debug | grep hidden_and_hot").succeeded().stdout;
+    let start = u64::from_str_radix(symbol.split(' ').next().unwrap(), 16).unwrap();
+    assert!(!names_the_hot_function(&sandbox, &[]));
+    let folded = sandbox.folded();
+    assert!(
+        folded.seconds_in(&format!(";enter;libhot+{start:#x};")) > folded.seconds_in(";enter;") / 2.0,
+        "{folded:#?}"
+    );
+    assert_eq!(folded.seconds_in("neighbour"), 0.0);
+}
+
+#[test]
+fn a_debug_file_is_found_by_build_id() {
+    let sandbox = with_stripped_library();
+    sandbox.shell("mkdir -p debug/.build-id/ab && mv debug/libhot.debug debug/.build-id/ab/cdef01.debug").succeeded();
+    assert!(names_the_hot_function(&sandbox, &["--debug-dir", "debug"]));
+}
+
+#[test]
+fn a_debug_file_is_found_by_its_link_unless_it_is_another_builds() {
+    let sandbox = with_stripped_library();
+    sandbox.shell("objcopy --add-gnu-debuglink=debug/libhot.debug libhot.so && mv debug .debug").succeeded();
+    assert!(names_the_hot_function(&sandbox, &[]));
+    sandbox
+        .compile("host/hot_library.c", &["-shared", "-fPIC", "-Wl,--build-id=0x01020304", "-o", ".debug/libhot.debug"]);
+    assert!(!names_the_hot_function(&sandbox, &[]));
+}
+
+#[test]
+fn cpp_is_demangled_with_its_inlined_calls_and_lines() {
+    let sandbox = Sandbox::new();
+    sandbox.compile("host/names.cpp", &["-o", "names"]);
+    sandbox.run(&["./names"]).succeeded().said("names.cpp:6");
+    sandbox.folded().assert_always_within("relax", ";main;mesh::smooth<3>;mesh::relax;");
+}

@@ -1,0 +1,90 @@
+//! The formats, and the summary on a terminal.
+
+use crate::support::{DBGPROF, Folded, Sandbox, in_repository};
+use nix::pty::{Winsize, openpty};
+use std::fs::File;
+use std::io::Read;
+
+fn launch_loop() -> String {
+    in_repository("tests/fixtures/launch-loop.dbgprof").to_str().unwrap().into()
+}
+
+fn on_terminal(arguments: &[&str], (ws_col, ws_row): (u16, u16), environment: &[(&str, &str)]) -> String {
+    let sandbox = Sandbox::new();
+    let terminal = openpty(&Winsize { ws_row, ws_col, ws_xpixel: 0, ws_ypixel: 0 }, None).unwrap();
+    let (device, mut screen) = (nix::unistd::ttyname(&terminal.slave).unwrap(), File::from(terminal.master));
+    let mut command = sandbox.command("setsid");
+    // As the leader of a new session, the shell makes the terminal that it opens its own.
+    command
+        .args(["-w", "sh", "-c", "exec < \"$0\" > \"$0\" 2>&1; \"$@\"; printf '\\4'"])
+        .arg(device)
+        .arg(DBGPROF)
+        .args(arguments);
+    let reader = std::thread::spawn(move || {
+        let bytes = std::iter::from_fn(|| {
+            let mut byte = [0];
+            screen.read_exact(&mut byte).ok().map(|()| byte[0])
+        });
+        String::from_utf8(bytes.take_while(|&byte| byte != 4).collect()).unwrap()
+    });
+    sandbox.finish(command.env("TERM", "xterm").envs(environment.iter().copied()));
+    reader.join().unwrap()
+}
+
+#[test]
+fn the_readme_shows_the_real_summary() {
+    let summary = Sandbox::new().dbgprof(&["report", &launch_loop()]).succeeded().stdout;
+    let readme = std::fs::read_to_string(in_repository("README.md")).unwrap();
+    assert!(readme.contains(summary.trim_end()), "the README should show:\n{summary}");
+}
+
+#[test]
+fn the_summary_fits_the_terminal() {
+    for (columns, rows) in [(80, 24), (60, 30), (200, 50)] {
+        let screen = on_terminal(&["report", &launch_loop()], (columns, rows), &[("NO_COLOR", "1")]);
+        assert!(
+            screen.contains("tide::flux<3>") && screen.contains("Flame summary") && !screen.contains('\x1b'),
+            "{screen}"
+        );
+        assert!(screen.lines().count() < rows.into(), "{screen}");
+        assert!(screen.lines().all(|line| line.chars().count() <= columns.into()), "{screen}");
+    }
+}
+
+#[test]
+fn colour_and_progress_are_for_terminals() {
+    assert!(on_terminal(&["report", &launch_loop()], (80, 24), &[]).contains("\x1b[1m"));
+    assert!(on_terminal(&["run", "sleep", "2"], (80, 24), &[]).contains("[dbgprof: running"));
+    assert_eq!(on_terminal(&["run", "--quiet", "sleep", "1"], (80, 24), &[]), "");
+    assert!(!Sandbox::new().run(&["sleep", "1"]).succeeded().stderr.contains('\x1b'));
+}
+
+#[test]
+fn folded_stacks_are_those_of_one_run_in_microseconds() {
+    let (sandbox, recording) = (Sandbox::new(), launch_loop());
+    for run in sandbox.report_of(&recording).runs {
+        let output = sandbox.dbgprof(&["report", &recording, "--format", "folded", "--run", &run.name]).succeeded();
+        let active = run.wall_s - run.cost("startup") - run.cost("unsampled");
+        assert!((Folded::parse(&output.stdout).seconds_in(";") - active).abs() < 1e-3);
+    }
+    sandbox.dbgprof(&["report", &recording, "--run", "third"]).exited(125).said("has native-1 and debugged-1");
+}
+
+#[test]
+fn a_report_goes_to_a_file_but_never_over_its_recording() {
+    let sandbox = Sandbox::new();
+    std::fs::copy(launch_loop(), sandbox.path("kept")).unwrap();
+    assert_eq!(sandbox.dbgprof(&["report", "kept", "-o", "out"]).succeeded().stdout, "");
+    assert_eq!(std::fs::read_to_string(sandbox.path("out")).unwrap(), sandbox.dbgprof(&["report", "kept"]).stdout);
+    sandbox.dbgprof(&["report", "kept", "-o", "./kept"]).exited(125).said("would overwrite the recording");
+}
+
+#[test]
+fn half_a_recording_opens_with_a_warning() {
+    let (sandbox, whole) = (Sandbox::new(), std::fs::read(launch_loop()).unwrap());
+    std::fs::write(sandbox.path("half"), &whole[..whole.len() / 2]).unwrap();
+    sandbox.dbgprof(&["report", "half", "--format", "json"]).succeeded().said("half is cut short");
+    let report = sandbox.report_of("half");
+    assert!(report.last_run().cut && report.has_note("damaged"));
+    assert_eq!(report.finding_ids(), ["launch-overhead"]);
+}

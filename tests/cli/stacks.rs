@@ -1,0 +1,86 @@
+//! Stacks that are hard to walk. Each program both runs and sleeps on them, so with and without RBP.
+
+use crate::support::{Folded, Sandbox, installed};
+
+const FROM_ENTRY: &str = ";_start;__libc_start_main;__libc_start_call_main;main;";
+
+fn stacks_of(mode: &[&str], flags: &[&str]) -> Folded {
+    let sandbox = Sandbox::new();
+    sandbox.compile("host/stacks.c", &[&["-o", "stacks"], flags].concat());
+    sandbox.run(&[&["--rate", "1000", "./stacks"], mode].concat()).succeeded();
+    sandbox.folded()
+}
+
+#[track_caller]
+fn assert_dwells_under(mode: &[&str], callers: &str) {
+    for frame_pointer in ["-fomit-frame-pointer", "-fno-omit-frame-pointer"] {
+        let folded = stacks_of(mode, &[frame_pointer]);
+        folded.assert_always_within(";dwell;", &format!("{FROM_ENTRY}{callers}"));
+        assert!(
+            folded.seconds_in(";dwell;usleep;") > 0.0 && folded.seconds_in(";dwell;") > folded.seconds_in(";usleep;")
+        );
+    }
+}
+
+#[test]
+fn through_a_frame_of_100_kb() {
+    assert_dwells_under(&["big-frame"], "big_frame;dwell;");
+}
+
+#[test]
+fn through_5000_calls() {
+    assert_dwells_under(&["recursion", "5000"], &format!("{}dwell;", "recurse;".repeat(5001)));
+}
+
+#[test]
+fn past_the_depth_limit_a_stack_is_marked_as_cut() {
+    stacks_of(&["recursion", "20000"], &[]).assert_always_within(";dwell;", ";[cut: depth limit];recurse;");
+}
+
+#[test]
+fn out_of_a_signal_handler_on_either_stack() {
+    assert_dwells_under(&["handler"], "interrupted;raise;");
+    assert_dwells_under(&["alternate-stack"], "interrupted;raise;");
+}
+
+#[test]
+fn through_alloca_without_the_frames_of_earlier_calls() {
+    assert_dwells_under(&["alloca"], "with_alloca;dwell;");
+}
+
+#[test]
+fn out_of_the_vdso() {
+    let folded = stacks_of(&["vdso"], &[]);
+    let in_vdso = |stack: &&(String, f64)| stack.0.contains(";now;") && !stack.0.ends_with(";clock_gettime;");
+    assert!(folded.0.iter().filter(in_vdso).any(|(stack, _)| stack.contains("vdso")), "{folded:#?}");
+    folded.assert_always_within("vdso", &format!("{FROM_ENTRY}in_vdso;"));
+}
+
+#[test]
+fn out_of_the_plt() {
+    stacks_of(&["plt"], &["-Wl,-z,lazy"]).assert_always_within(";stacks+0x", &format!("{FROM_ENTRY}in_plt;"));
+}
+
+#[test]
+fn out_of_lazy_binding() {
+    let sandbox = Sandbox::new();
+    sandbox.compile("host/stacks.c", &["-o", "stacks", "-Wl,-z,lazy"]);
+    sandbox.run(&["env", "LD_BIND_NOT=1", "./stacks", "binding"]).succeeded();
+    let mut folded = sandbox.folded();
+    // The loader binds calls of its own, and of `env`, before the program has a `main`.
+    folded.0.retain(|(stack, _)| stack.starts_with(";[cut") || stack.contains(";in_binding;"));
+    folded.assert_always_within("_dl_runtime_resolve", &format!("{FROM_ENTRY}in_binding;"));
+}
+
+#[test]
+fn through_the_distributions_stripped_programs() {
+    let sandbox = Sandbox::new();
+    sandbox.shell("seq 600000 > numbers").succeeded();
+    let python = "import json, re\nfor i in range(150000): re.sub('a+', 'b', json.dumps({'a': [i, str(i)]}))";
+    let perl = "my %h; $h{$_ % 5000} .= sprintf('%x', $_) =~ s/a/b/r for 1..1000000";
+    let programs = [["/usr/bin/python3", "-c", python], ["perl", "-e", perl], ["xz", "-kfT2", "numbers"]];
+    for [program, flag, argument] in programs {
+        sandbox.run(&["--rate", "1000", &installed(program), flag, argument]).succeeded();
+        sandbox.report().last_run().assert_stacks_complete();
+    }
+}
