@@ -1,18 +1,10 @@
-// One kernel that runs for a given time while the host waits for it.
-// Usage: long_kernel [SECONDS]
+// One kernel that runs for a given time while the host waits for it, spinning or asleep.
+// Usage: long_kernel [SECONDS [blocking]]
+#include "simmer.cuh"
 #include "work.cuh"
 
-__device__ static unsigned long long nanoseconds() {
-    unsigned long long time;
-    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time));
-    return time;
-}
-
-__global__ void simmer(unsigned long long length) {
-    for (unsigned long long start = nanoseconds(); nanoseconds() - start < length;) {}
-}
-
 int main(int argc, char **argv) {
+    if (argc > 2) check(cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync));
     check(cudaFree(nullptr));
     simmer<<<1, 1>>>(1e9 * (argc > 1 ? std::atof(argv[1]) : 2));
     double start = now();

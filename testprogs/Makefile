@@ -1,0 +1,46 @@
+# Builds the programs that cases.toml runs: make OUT=DIRECTORY host, or cuda.
+
+OUT ?= ../target/testprogs
+GPU ?= native
+CFLAGS = -O1 -g -Wall -Werror -pthread -fno-inline -fno-builtin
+NVCC = cd cuda && nvcc -g -Xcompiler -fdebug-prefix-map=$(CURDIR)/cuda=.
+out := $(abspath $(OUT))
+
+causes := $(patsubst causes/%.c,$(out)/%,$(wildcard causes/*.c))
+kernels := $(patsubst cuda/%.cu,$(out)/%,$(filter-out cuda/plugin.cu,$(wildcard cuda/*.cu)))
+
+.PHONY: host cuda
+host: $(causes) $(out)/phases $(out)/debuggee $(out)/duty_cycle $(out)/libhot.so $(out)/libwide.so $(out)/wide
+cuda: $(kernels) $(out)/plugin.cubin
+
+$(shell mkdir -p $(out))
+
+$(out)/%: causes/%.c
+	$(CC) $(CFLAGS) -Ihost -o $@ $< -ldl
+
+$(out)/%: host/%.c
+	$(CC) $(CFLAGS) -o $@ $<
+
+$(out)/libhot.so: host/hot_library.c
+	$(CC) $(CFLAGS) -shared -fPIC -o $@ $<
+
+# Much debug info at little cost: one object's, linked many times over.
+$(out)/wide.o: causes/wide.cpp
+	$(CXX) -g -fPIC -fno-eliminate-unused-debug-types -c -o $@ $<
+
+wide_objects = $(foreach copy,$(shell seq 300),$(out)/wide.o)
+
+$(out)/libwide.so: $(out)/wide.o
+	@$(CXX) -shared -Wl,--allow-multiple-definition -o $@ $(wide_objects)
+
+$(out)/wide: $(out)/wide.o
+	@$(CXX) -Wl,--allow-multiple-definition -o $@ $(wide_objects)
+
+$(out)/%: cuda/%.cu
+	$(NVCC) -G -arch=$(GPU) -o $@ $*.cu -lcuda
+
+$(out)/ptx_only: cuda/ptx_only.cu
+	$(NVCC) -gencode arch=compute_75,code=compute_75 -o $@ ptx_only.cu
+
+$(out)/plugin.cubin: cuda/plugin.cu
+	$(NVCC) -G -arch=$(GPU) -cubin -o $@ plugin.cu
