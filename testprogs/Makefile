@@ -10,7 +10,7 @@ causes := $(patsubst causes/%.c,$(out)/%,$(wildcard causes/*.c))
 kernels := $(patsubst cuda/%.cu,$(out)/%,$(filter-out cuda/plugin.cu,$(wildcard cuda/*.cu)))
 
 .PHONY: host cuda
-host: $(causes) $(out)/phases $(out)/debuggee $(out)/duty_cycle $(out)/libhot.so $(out)/libwide.so $(out)/wide
+host: $(causes) $(addprefix $(out)/,phases debuggee duty_cycle libhot.so libwide.so wide stripped libstripped.so numbers)
 cuda: $(kernels) $(out)/plugin.cubin
 
 $(shell mkdir -p $(out))
@@ -23,6 +23,15 @@ $(out)/%: host/%.c
 
 $(out)/libhot.so: host/hot_library.c
 	$(CC) $(CFLAGS) -shared -fPIC -o $@ $<
+
+$(out)/stripped: $(out)/phases
+	strip -o $@ $<
+
+$(out)/libstripped.so: $(out)/libhot.so
+	strip -o $@ $<
+
+$(out)/numbers:
+	seq 700000 > $@
 
 # Much debug info at little cost: one object's, linked many times over.
 $(out)/wide.o: causes/wide.cpp

@@ -4,14 +4,14 @@ use super::{terminal, units};
 use crate::experiment::{Destination, Experiment, Outcome, Plan};
 use crate::host::InstalledDebugger;
 use crate::launch::{Program, Under};
-use crate::recording::{Cut, Exit, RunEnd};
 use crate::report::{View, text};
 use crate::sample::{Settings, Stops};
-use crate::sys::signals::SignalNumber;
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
+use regex::bytes::Regex;
 use std::ffi::OsString;
 use std::io::Write;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -25,6 +25,12 @@ pub struct Arguments {
     /// A debugger command to give before the program starts; repeatable
     #[arg(long, value_name = "COMMAND", requires = "under")]
     ex: Vec<String>,
+    /// Each line of output that matches is one unit of work. Runs that are cut short are then compared per unit
+    #[arg(long, value_name = "REGEX")]
+    progress: Option<Regex>,
+    /// A shell command to run before each run, for a program that changes its own input
+    #[arg(long, value_name = "COMMAND")]
+    prepare: Option<OsString>,
     #[command(flatten)]
     options: Options,
     /// The program and its arguments. It may be a debugger itself
@@ -41,6 +47,15 @@ pub struct Options {
     /// Sample each run this long, then end it: 10, 500ms, 1.5m. A debugger given as the program runs on
     #[arg(long, value_name = "TIME", value_parser = units::time)]
     duration: Option<Duration>,
+    /// Start sampling this long after the start of each run
+    #[arg(long, value_name = "TIME", value_parser = units::delay)]
+    delay: Option<Duration>,
+    /// Make this many runs of each kind, in turn, and report the median
+    #[arg(long, value_name = "N", default_value = "1", value_parser = units::repeats)]
+    repeat: NonZeroUsize,
+    /// Run again with each remedy that is a debugger setting or an environment variable, and measure its gain
+    #[arg(long)]
+    try_remedies: bool,
     /// Samples a second. Naming a rate lifts the limit on what stopping threads may cost [default: 200]
     #[arg(long = "rate", value_name = "HZ", value_parser = units::rate)]
     interval: Option<Duration>,
@@ -69,7 +84,11 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     let program = Program::find(arguments.command)?;
     let debugger = arguments.under.as_deref().map(InstalledDebugger::find).transpose()?;
     let plan = arguments.options.plan(program, debugger.map(|debugger| Under { debugger, commands: arguments.ex }))?;
-    arguments.options.conduct(Experiment::new(plan)?)
+    arguments.options.conduct(Experiment::new(Plan {
+        progress: arguments.progress,
+        prepare: arguments.prepare,
+        ..plan
+    })?)
 }
 
 impl Options {
@@ -82,12 +101,20 @@ impl Options {
             (Sampler::Auto | Sampler::Ptrace, None) => Stops::WithinBudget,
             (Sampler::Auto | Sampler::Ptrace, Some(_)) => Stops::AtEveryTick,
         };
-        let sampling = Settings { interval: self.interval.unwrap_or(DEFAULT_INTERVAL), stops };
+        let sampling = Settings {
+            interval: self.interval.unwrap_or(DEFAULT_INTERVAL),
+            stops,
+            delay: self.delay.unwrap_or_default(),
+        };
         Ok(Plan {
             program,
             under,
             duration: self.duration,
             sampling,
+            progress: None,
+            prepare: None,
+            repeat: self.repeat,
+            tries_remedies: self.try_remedies,
             debug_directories: self.debug_dir.clone(),
             is_quiet: self.quiet,
         })
@@ -96,7 +123,7 @@ impl Options {
     /// Makes the runs, prints the summary and returns the exit code.
     pub fn conduct(&self, experiment: Experiment) -> Result<u8> {
         let destination = Destination::create(self.output.as_deref(), &experiment.plan.program)?;
-        let Outcome { recording, last_run, failure } = match experiment.conduct(&destination) {
+        let Outcome { recording, exit_code } = match experiment.conduct(&destination) {
             Ok(outcome) => outcome,
             Err(error) => {
                 destination.discard_if_empty();
@@ -108,16 +135,6 @@ impl Options {
             let summary = text(&view, view.run(None)?, terminal::screen_of(&std::io::stderr()), Some(&saved));
             let _ = write!(std::io::stderr(), "\n{summary}");
         }
-        failure.map_or(Ok(exit_code(&last_run)), Err)
-    }
-}
-
-fn exit_code(end: &RunEnd) -> u8 {
-    let by_signal = |signal: SignalNumber| (128 + signal.0) as u8;
-    match (&end.cut, end.exit) {
-        (Some(Cut::Duration), _) => 0,
-        (_, Some(Exit::Signal(signal))) | (&Some(Cut::Interrupted(signal)), None) => by_signal(signal),
-        (_, Some(Exit::Code(code))) => code,
-        (_, None) => by_signal(SignalNumber::KILL),
+        exit_code
     }
 }

@@ -1,14 +1,27 @@
 //! Times and rates as people type them.
 
+use std::num::NonZeroUsize;
 use std::time::Duration;
 
 const RATES: std::ops::RangeInclusive<f64> = 1.0..=10_000.0;
 
-pub fn time(text: &str) -> Result<Duration, String> {
+/// Longer than any run, and short enough to add to a clock.
+const LONGEST_TIME: Duration = Duration::from_secs(1 << 32);
+const MOST_REPEATS: usize = 1000;
+
+pub fn delay(text: &str) -> Result<Duration, String> {
     let units = [("", 1.0), ("s", 1.0), ("ms", 1e-3), ("m", 60.0), ("min", 60.0), ("h", 3600.0)];
     let time = quantity(text, &units).and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    time.filter(|time| !time.is_zero())
-        .ok_or_else(|| "write a time above zero, such as 10, 10s, 500ms, 1.5m or 2h".into())
+    time.filter(|&time| time < LONGEST_TIME).ok_or_else(|| "write a time such as 10, 10s, 500ms, 1.5m or 2h".into())
+}
+
+pub fn time(text: &str) -> Result<Duration, String> {
+    Some(delay(text)?).filter(|time| !time.is_zero()).ok_or_else(|| "the time must be above zero".into())
+}
+
+pub fn repeats(text: &str) -> Result<NonZeroUsize, String> {
+    let count = text.trim().parse().ok().filter(|&count| count <= MOST_REPEATS);
+    count.and_then(NonZeroUsize::new).ok_or_else(|| format!("write a whole number from 1 to {MOST_REPEATS}"))
 }
 
 /// Returns the time between two samples.

@@ -1,6 +1,12 @@
-//! A debugged run beside the same program alone. Runs are compared in seconds, never in shares.
+//! Runs side by side. They are compared in seconds for the same work, never in shares.
 
-use crate::ledger::{Cost, Profile, Readings};
+mod series;
+mod work;
+
+pub use series::Series;
+
+use crate::ledger::{Cost, Entry, Profile, Readings};
+use crate::recording::Change;
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -15,44 +21,120 @@ pub enum Basis {
 pub struct Slowdown {
     pub ratio: f64,
     pub basis: Basis,
+    /// With `--repeat`.
+    pub range: Option<Range>,
 }
 
-/// The run that is to be explained, and what it can be held against.
+/// The least and the greatest ratio of a debugged run to the run alone before it.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Range {
+    pub min: f64,
+    pub max: f64,
+    pub pairs: usize,
+}
+
+/// Whether a debugger's start is part of the time that a remedy is to shorten.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Start {
+    LeftOut,
+    Counted,
+}
+
+/// The run alone, brought to the amount of work that the debugged run did.
+#[derive(Clone, Copy)]
+pub struct Baseline<'a, 'r> {
+    pub profile: &'a Profile<'r>,
+    /// One, unless the runs are compared per unit of progress.
+    pub scale: f64,
+}
+
+impl Baseline<'_, '_> {
+    pub fn seconds(&self, is_wanted: impl Fn(&Entry) -> bool) -> f64 {
+        self.profile.seconds(is_wanted) * self.scale
+    }
+}
+
+/// The run that is to be explained, and what it can be held against. Of repeated runs each is the median.
 #[derive(Clone, Copy)]
 pub struct Comparison<'a, 'r> {
     pub subject: &'a Profile<'r>,
     pub native: Option<&'a Profile<'r>>,
+    all: &'a [Profile<'r>],
 }
 
 impl<'a, 'r> Comparison<'a, 'r> {
     /// `None` without runs.
-    pub fn among(profiles: &'a [Profile<'r>]) -> Option<Self> {
-        let subject = profiles.iter().find(|profile| profile.is_debugged).or(profiles.first())?;
-        Some(Self { subject, native: profiles.iter().find(|profile| subject.is_debugged && !profile.is_debugged) })
+    pub fn among(all: &'a [Profile<'r>]) -> Option<Self> {
+        let [debugged, native] = [true, false].map(|is_debugged| Series::plain(all, is_debugged).median());
+        Some(Self { subject: debugged.or(native).or(all.first())?, native: debugged.and(native), all })
     }
 
-    /// The native run, if both runs did the same work: each went to its own end, and they ended alike.
-    pub fn baseline(&self) -> Option<&'a Profile<'r>> {
-        let exit =
-            |profile: &Profile| profile.run.end.as_ref().filter(|end| end.cut.is_none()).and_then(|end| end.exit);
-        self.native
-            .filter(|native| exit(native).is_some() && exit(native) == exit(self.subject) && native.active() > 0.0)
+    pub fn series(&self, is_debugged: bool) -> Series<'a, 'r> {
+        Series::plain(self.all, is_debugged)
     }
 
-    /// The seconds that the debugger added, where that was measured.
-    pub fn added(&self) -> Option<f64> {
-        self.baseline().map(|native| self.subject.active() - native.active())
+    /// Debugged and alone, where the ratio rests on units of progress because a run was cut short.
+    pub fn seconds_per_unit(&self) -> Option<[f64; 2]> {
+        let native = self.native.filter(|native| !work::did_the_same(self.subject, native))?;
+        Some([work::per_unit(self.subject, Some(native))?, work::per_unit(native, Some(self.subject))?])
+    }
+
+    /// `None` if the two runs cannot be compared row by row.
+    pub fn baseline(&self) -> Option<Baseline<'a, 'r>> {
+        let (profile, subject) = (self.native?, self.subject);
+        let ratio = work::ratio(subject, profile)?;
+        let was_watched = |run: &Profile| run.cost(Cost::Unsampled) < 0.1 * subject.active();
+        match self.seconds_per_unit().is_some() {
+            true => (profile.watched() > 0.0)
+                .then(|| Baseline { profile, scale: subject.watched() / ratio / profile.watched() }),
+            false => (was_watched(subject) && was_watched(profile)).then_some(Baseline { profile, scale: 1.0 }),
+        }
+    }
+
+    /// The seconds that the debugger added to the entries that fit, where that was measured.
+    pub fn added(&self, fits: impl Fn(&Entry) -> bool) -> Option<f64> {
+        let counts = |entry: &Entry| !entry.cost.is_set_aside() && entry.cost != Cost::Unsampled && fits(entry);
+        self.baseline().map(|alone| self.subject.seconds(counts) - alone.seconds(counts))
     }
 
     pub fn slowdown(&self, readings: &Readings) -> Option<Slowdown> {
         let debugged = Some(self.subject).filter(|subject| subject.is_debugged)?;
-        if let Some(native) = self.baseline() {
-            return Some(Slowdown { ratio: debugged.active() / native.active(), basis: Basis::Measured });
+        if let Some(ratio) = self.native.and_then(|native| work::ratio(debugged, native)) {
+            return Some(Slowdown { ratio, basis: Basis::Measured, range: self.range() });
         }
         let whole_native =
             self.native.filter(|native| !native.run.is_cut() && debugged.run.is_cut() && native.active() > 0.0);
         let so_far = whole_native.map_or(1.0, |native| debugged.active() / native.active());
-        Some(Slowdown { ratio: so_far.max(least_slowdown(debugged, readings)), basis: Basis::Estimated })
+        Some(Slowdown { ratio: so_far.max(least_slowdown(debugged, readings)), basis: Basis::Estimated, range: None })
+    }
+
+    fn range(&self) -> Option<Range> {
+        let [debugged, native] = [true, false].map(|is_debugged| self.series(is_debugged));
+        let cold = usize::from(debugged.began_cold() || native.began_cold());
+        let ratios: Vec<_> =
+            debugged.runs.iter().zip(&native.runs).skip(cold).filter_map(|(a, b)| work::ratio(a, b)).collect();
+        let (min, max) = (ratios.iter().copied().reduce(f64::min)?, ratios.iter().copied().reduce(f64::max)?);
+        (ratios.len() > 1).then_some(Range { min, max, pairs: ratios.len() })
+    }
+
+    pub fn can_measure_speedup(&self) -> bool {
+        work::ratio(self.subject, self.subject).is_some()
+    }
+
+    pub fn was_tried(&self, change: &Change) -> bool {
+        !Series::trials(self.all, change).runs.is_empty()
+    }
+
+    /// `None` if it was not tried, or if the run with it did other work.
+    pub fn speedup(&self, change: &Change, start: Start) -> Option<f64> {
+        let trial = Series::trials(self.all, change).median()?;
+        let with_start = |profile: &Profile| profile.active() + profile.cost(Cost::Startup);
+        match start {
+            Start::Counted if work::did_the_same(self.subject, trial) => {
+                Some(with_start(self.subject) / with_start(trial))
+            }
+            _ => work::ratio(self.subject, trial),
+        }
     }
 }
 
@@ -69,45 +151,4 @@ fn least_slowdown(debugged: &Profile, readings: &Readings) -> f64 {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::recording::builder::Builder;
-    use crate::recording::{Recording, State};
-
-    fn slowdown(recording: &Recording) -> Option<Slowdown> {
-        let readings = Readings::of(recording);
-        let profiles: Vec<_> = recording.runs.iter().map(|run| Profile::of(run, &readings)).collect();
-        Comparison::among(&profiles).unwrap().slowdown(&readings)
-    }
-
-    fn one_second_then(stopped: f64, running: f64) -> Builder {
-        let mut builder = Builder::native();
-        let main = builder.thread();
-        builder.spend(1.0, &[(main, State::Running, "app:main")]);
-        builder.then_debugged();
-        builder.spend(0.5, &[]);
-        let main = builder.thread();
-        builder.spend(stopped, &[(main, State::Held(None), "app:main")]);
-        builder.spend(running, &[(main, State::Running, "app:main")]);
-        builder
-    }
-
-    #[test]
-    fn two_whole_runs_are_measured_without_the_debuggers_start() {
-        let Slowdown { ratio, basis } = slowdown(&one_second_then(3.0, 1.0).finish()).unwrap();
-        assert!((ratio - 4.0).abs() < 0.01 && basis == Basis::Measured, "{ratio}");
-    }
-
-    #[test]
-    fn a_cut_run_gives_the_better_of_two_lower_bounds() {
-        let Slowdown { ratio, basis } = slowdown(&one_second_then(0.0, 3.0).cut_short()).unwrap();
-        assert!((ratio - 3.0).abs() < 0.01 && basis == Basis::Estimated, "{ratio}");
-        let ratio = slowdown(&one_second_then(1.9, 0.1).cut_short()).unwrap().ratio;
-        assert!((10.0..20.0).contains(&ratio), "{ratio}");
-    }
-
-    #[test]
-    fn there_is_none_without_a_debugger() {
-        assert!(slowdown(&Builder::native().finish()).is_none());
-    }
-}
+mod tests;

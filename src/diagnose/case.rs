@@ -1,54 +1,74 @@
 //! The evidence that causes choose their seconds from.
 
-use super::finding::{Finding, Place};
-use crate::compare::Comparison;
-use crate::ledger::{Cost, Entry, Profile, Reading, Readings, Zone, ranked};
-use crate::recording::{Role, StackId};
+use super::finding::{Finding, Frequency, Place, Unit};
+use super::options::Options;
+use super::words;
+use crate::compare::{Comparison, Start};
+use crate::ledger::{Cost, Entry, Profile, Reading, Readings, Reason, ranked};
+use crate::recording::Role;
 
 /// The share of the run that a cause must hold to be a finding.
 const FINDING_SHARE: f64 = 0.1;
+/// Below this, a tenth of the run is a sample or three, which chance gives.
+const FEWEST_SAMPLES: u64 = 30;
+/// What a debugger does once in every run is no finding unless it takes longer than this.
+pub const ORDINARY_START: f64 = 1.0;
+/// An ordinary start loads a few libraries and starts a few threads, with fewer stops than this.
+const ORDINARY_STOPS: f64 = 300.0;
 
 pub struct Case<'a, 'r> {
     pub comparison: Comparison<'a, 'r>,
     pub profile: &'a Profile<'r>,
     pub readings: &'a Readings<'r>,
+    pub options: Options<'r>,
     /// By entry.
     is_claimed: Vec<bool>,
-}
-
-/// A debugger or its helper at work.
-pub struct Busy<'r> {
-    pub name: &'r str,
-    /// Of the time for which the program waited.
-    pub share: f64,
-    pub function: Option<&'r str>,
 }
 
 /// Some of the ledger's entries, by index.
 pub struct Claim {
     entries: Vec<usize>,
     pub seconds: f64,
+    pub switches: f64,
 }
 
 impl<'a, 'r> Case<'a, 'r> {
     pub fn new(comparison: Comparison<'a, 'r>, readings: &'a Readings<'r>) -> Self {
-        Self {
+        let profile = comparison.subject;
+        let mut case = Self {
             comparison,
-            profile: comparison.subject,
+            profile,
             readings,
-            is_claimed: vec![false; comparison.subject.entries.len()],
+            options: Options::of(profile),
+            is_claimed: vec![false; profile.entries.len()],
+        };
+        let start = case.select(|entry| case.is(entry, |reading| reading.starts_cuda && !reading.in_jit));
+        if start.seconds * case.part(&start, |entry| entry.cost == Cost::Stopped) < ORDINARY_START {
+            case.set_aside(&start);
         }
+        case
     }
 
-    pub fn reading(&self, entry: &Entry) -> Option<&'a Reading<'r>> {
-        entry.stack.map(|stack| self.readings.get(stack))
+    pub fn has_enough_samples(&self) -> bool {
+        self.profile.samples >= FEWEST_SAMPLES
     }
 
-    /// The entries that fit, and that no earlier cause has taken.
+    /// Whether the stack that caused an entry's time fits.
+    pub fn is(&self, entry: &Entry, fits: impl FnOnce(&Reading) -> bool) -> bool {
+        entry.cause().is_some_and(|stack| fits(self.readings.get(stack)))
+    }
+
+    /// The entries that fit, and that no earlier cause has taken. None of them is dbgprof's own time.
     pub fn select(&self, fits: impl Fn(&Entry) -> bool) -> Claim {
         let all = &self.profile.entries;
-        let entries: Vec<_> = (0..all.len()).filter(|&index| !self.is_claimed[index] && fits(&all[index])).collect();
-        Claim { seconds: entries.iter().fold(0.0, |sum, &index| sum + all[index].seconds), entries }
+        let is_free = |index: usize| !self.is_claimed[index] && all[index].cost != Cost::Observer;
+        let entries: Vec<_> = (0..all.len()).filter(|&index| is_free(index) && fits(&all[index])).collect();
+        let sum = |part: fn(&Entry) -> f64| entries.iter().fold(0.0, |sum, &index| sum + part(&all[index]));
+        Claim { seconds: sum(|entry| entry.seconds), switches: sum(|entry| entry.switches), entries }
+    }
+
+    pub fn stops(&self, fits: impl Fn(Reason) -> bool) -> Claim {
+        self.select(|entry| entry.cost == Cost::Stopped && entry.reason().is_some_and(&fits))
     }
 
     pub fn entries(&self, claim: &Claim) -> impl Iterator<Item = &'a Entry> {
@@ -64,37 +84,105 @@ impl<'a, 'r> Case<'a, 'r> {
         self.profile.share(seconds) >= FINDING_SHARE
     }
 
+    fn set_aside(&mut self, claim: &Claim) {
+        claim.entries.iter().for_each(|&index| self.is_claimed[index] = true);
+    }
+
     /// Takes the claim's entries and makes a finding of `seconds`, if those are enough for one.
-    pub fn take(
+    pub fn take_part(
         &mut self,
         claim: &Claim,
-        id: &'static str,
         seconds: f64,
+        id: &'static str,
         summary: impl Into<String>,
     ) -> Option<Finding> {
-        if !self.stands_out(seconds) {
+        let start =
+            if self.entries(claim).any(|entry| entry.cost == Cost::Startup) { Start::Counted } else { Start::LeftOut };
+        let samples = seconds / self.profile.run.start.interval.seconds();
+        if !self.stands_out(seconds)
+            || !(self.has_enough_samples() || (start == Start::Counted && samples >= FEWEST_SAMPLES as f64))
+        {
             return None;
         }
-        claim.entries.iter().for_each(|&index| self.is_claimed[index] = true);
+        self.set_aside(claim);
         let places = self.places(claim, seconds / claim.seconds);
-        let site = places.iter().find_map(|place| place.site.clone());
-        let added = self.comparison.baseline().map(|_| seconds);
         Some(Finding {
             id,
             seconds,
-            added,
-            site,
+            added: self.comparison.baseline().map(|_| seconds),
+            frequency: Frequency { count: samples as u64, unit: Unit::Samples },
+            site: places.iter().find_map(|place| place.site.clone()),
             summary: summary.into(),
             places,
             evidence: Vec::new(),
             remedies: Vec::new(),
+            start,
         })
+    }
+
+    /// For a cause that needs no debugger. `fits` picks the same time out of the run alone.
+    pub fn take_inherent(
+        &mut self,
+        id: &'static str,
+        summary: impl Into<String>,
+        claim: &Claim,
+        fits: impl Fn(&Entry) -> bool,
+    ) -> Option<Finding> {
+        let (finding, alone) = (self.take_part(claim, claim.seconds, id, summary)?, self.alone(fits));
+        let added = alone.map(|alone| (claim.seconds - alone).max(0.0));
+        Some(
+            Finding { added, ..finding }
+                .because(alone.map(|alone| format!("Without the debugger it takes {}.", words::seconds(alone)))),
+        )
+    }
+
+    /// Stops whose reason is known never become `debugger-stops`, however few they are.
+    pub fn take_stops(&mut self, id: &'static str, summary: impl Into<String>, claim: &Claim) -> Option<Finding> {
+        self.set_aside(claim);
+        let each = format!("Each stop takes about {}.", words::short_time(claim.seconds / claim.switches.max(1.0)));
+        Some(self.take_part(claim, claim.seconds, id, summary)?.counted(claim.switches, Unit::Stops).because(each))
+    }
+
+    /// Likewise for stops of which every start has some.
+    pub fn take_unusual_stops(
+        &mut self,
+        id: &'static str,
+        summary: impl Into<String>,
+        claim: &Claim,
+    ) -> Option<Finding> {
+        self.take_stops(id, summary, claim)
+            .filter(|_| claim.seconds >= ORDINARY_START || claim.switches >= ORDINARY_STOPS)
+    }
+
+    /// For stops that are part of the debugger's start too. The first second of the two together is ordinary.
+    pub fn take_slow_start(&mut self, id: &'static str, summary: &str, reason: Reason) -> Option<Finding> {
+        let (claim, stops) = (self.select(|entry| entry.reason() == Some(reason)), self.stops(|stop| stop == reason));
+        self.set_aside(&claim);
+        let startup = claim.seconds - stops.seconds;
+        let allowance = match reason {
+            // Reading the symbols of libc and the like is most of an ordinary start.
+            Reason::SymbolLoad => ORDINARY_START,
+            _ => (ORDINARY_START - (self.profile.cost(Cost::Startup) - startup)).max(0.0),
+        };
+        let seconds = stops.seconds + (startup - allowance).max(0.0);
+        let finding = self.take_part(&claim, seconds, id, summary).filter(|_| claim.seconds > allowance)?;
+        let parts = [(startup, "before the program runs"), (stops.seconds, "while it holds the program")];
+        let parts: Vec<_> = parts
+            .iter()
+            .filter(|(time, _)| *time > seconds / 10.0)
+            .map(|(time, when)| format!("{} {when}", words::seconds(*time)))
+            .collect();
+        Some(
+            finding
+                .counted(stops.switches + f64::from(startup > allowance), Unit::Waits)
+                .because(format!("The debugger spends {}.", words::list(&parts))),
+        )
     }
 
     fn places(&self, claim: &Claim, scale: f64) -> Vec<Place> {
         const PLACE_LIMIT: usize = 20;
         let keyed = self.entries(claim).filter_map(|entry| {
-            let reading = self.reading(entry)?;
+            let reading = self.readings.get(entry.cause()?);
             let call = reading.api.filter(|_| reading.kernel.is_none());
             Some(((reading.kernel, call, reading.site.as_ref()), entry.seconds * scale))
         });
@@ -108,46 +196,19 @@ impl<'a, 'r> Case<'a, 'r> {
         places.map(place).collect()
     }
 
-    /// The process of the debugger's that ran most while the program bore `cost`.
-    pub fn busiest_behind(&self, cost: Cost) -> Option<Busy<'r>> {
-        let behind = || self.profile.behind.iter().filter(|behind| behind.cost == cost);
-        let (process, seconds) = ranked(behind().map(|behind| (behind.process, behind.seconds))).into_iter().next()?;
-        let stacks = behind()
-            .filter(|behind| behind.process == process)
-            .filter_map(|behind| Some((behind.stack?, behind.seconds)));
+    /// The debugger or the helper that ran most while the program bore `cost`, and for what share of that time.
+    pub fn busiest_behind(&self, cost: Cost) -> Option<(&'r str, f64)> {
+        let behind = self.profile.behind.iter().filter(|behind| behind.cost == cost);
+        let (process, seconds) = ranked(behind.map(|behind| (behind.process, behind.seconds))).into_iter().next()?;
         let name = match self.profile.run.processes[process.index()].role {
             Role::Debugger(_) => "the debugger",
             _ => &self.profile.run.threads.iter().find(|thread| thread.process == process)?.name,
         };
-        Some(Busy {
-            name,
-            share: (seconds / self.profile.cost(cost)).min(1.0),
-            function: self.innermost_with_most(stacks, seconds),
-        })
+        Some((name, (seconds / self.profile.cost(cost)).min(1.0)))
     }
 
-    /// The innermost named function that is on the stack for over half of `whole`.
-    fn innermost_with_most(&self, stacks: impl Iterator<Item = (StackId, f64)>, whole: f64) -> Option<&'r str> {
-        let names = |stack| {
-            self.readings
-                .calls(stack)
-                .into_iter()
-                .filter(|call| call.zone == Zone::User)
-                .filter_map(|call| call.symbol())
-        };
-        let mut stacks: Vec<_> = stacks.map(|(stack, seconds)| (names(stack).collect::<Vec<_>>(), seconds)).collect();
-        let mut innermost = None;
-        for depth in 0.. {
-            let here = ranked(stacks.iter().filter_map(|(names, seconds)| Some((*names.get(depth)?, *seconds))));
-            let Some(&(name, _)) = here.first().filter(|(_, seconds)| *seconds > whole / 2.0) else { break };
-            stacks.retain(|(names, _)| names.get(depth) == Some(&name));
-            innermost = Some(name);
-        }
-        innermost
-    }
-
-    /// The seconds of the run alone that fit, if that run did the same work.
+    /// The seconds of the run alone that fit, for the same work.
     pub fn alone(&self, fits: impl Fn(&Entry) -> bool) -> Option<f64> {
-        Some(self.comparison.baseline()?.seconds(fits))
+        Some(self.comparison.baseline()?.seconds(|entry| entry.cost != Cost::Observer && fits(entry)))
     }
 }

@@ -1,6 +1,13 @@
 //! What a cause has to say.
 
+use super::options::Options;
+use super::words;
+use crate::compare::{Comparison, Start};
+use crate::recording::Change;
 use serde::Serialize;
+
+/// Two runs of one program can differ by this much for no reason.
+const REAL_EFFECT: f64 = 1.25;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Finding {
@@ -9,6 +16,8 @@ pub struct Finding {
     /// How many of those seconds the debugger added, where a run alone was measured.
     #[serde(rename = "added_s")]
     pub added: Option<f64>,
+    #[serde(flatten)]
+    pub frequency: Frequency,
     /// The call site of its largest place.
     #[serde(rename = "where")]
     pub site: Option<String>,
@@ -17,6 +26,38 @@ pub struct Finding {
     pub places: Vec<Place>,
     pub evidence: Vec<String>,
     pub remedies: Vec<Remedy>,
+    #[serde(skip)]
+    pub start: Start,
+}
+
+/// How often it happened.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Frequency {
+    pub count: u64,
+    #[serde(rename = "count_of")]
+    pub unit: Unit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Unit {
+    Stops,
+    Waits,
+    Faults,
+    /// For what cannot be counted from outside.
+    Samples,
+}
+
+impl std::fmt::Display for Frequency {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (count, plural) = (words::rough_count(self.count), if self.count == 1 { "" } else { "s" });
+        match self.unit {
+            Unit::Stops => write!(f, "{count} stop{plural}"),
+            Unit::Waits => write!(f, "{count} wait{plural}"),
+            Unit::Faults => write!(f, "{count} fault{plural}"),
+            Unit::Samples => write!(f, "{} sample{plural}", words::count(self.count)),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -32,18 +73,74 @@ pub struct Place {
 #[derive(Clone, Debug, Serialize)]
 pub struct Remedy {
     pub action: String,
+    /// What `--try-remedies` applies.
+    pub change: Option<Change>,
     /// `None` until it was measured.
     pub speedup: Option<f64>,
+    /// The same in words. `None` if it was not tried.
+    pub result: Option<String>,
+}
+
+impl Remedy {
+    pub fn helped(&self) -> bool {
+        self.speedup.is_some_and(|speedup| speedup >= REAL_EFFECT)
+    }
+}
+
+/// A fact without seconds.
+#[derive(Clone, Debug, Serialize)]
+pub struct Note {
+    pub id: &'static str,
+    pub summary: String,
 }
 
 impl Finding {
+    pub(super) fn counted(self, count: f64, unit: Unit) -> Self {
+        Self { frequency: Frequency { count: (count.round() as u64).max(1), unit }, ..self }
+    }
+
     pub(super) fn because(mut self, evidence: impl Into<Option<String>>) -> Self {
         self.evidence.extend(evidence.into());
         self
     }
 
-    pub(super) fn remedy(mut self, action: impl Into<String>) -> Self {
-        self.remedies.push(Remedy { action: action.into(), speedup: None });
+    /// One that takes the user's own hand.
+    pub(super) fn remedy(self, action: impl Into<String>) -> Self {
+        self.with(action.into(), None)
+    }
+
+    /// Commands that this debugger lacks are left out, and the remedy too if it has none of them.
+    pub(super) fn setting(self, options: &Options, commands: &[&str], purpose: &str) -> Self {
+        let commands: Vec<_> =
+            commands.iter().filter(|command| options.offers(command)).map(ToString::to_string).collect();
+        if commands.is_empty() {
+            return self;
+        }
+        self.with(format!("`{}` {purpose}", commands.join("` and `")), Some(Change { commands, ..Change::default() }))
+    }
+
+    pub(super) fn variable(self, name: &str, value: &str, purpose: &str) -> Self {
+        let environment = vec![(name.into(), value.into())];
+        self.with(format!("`{name}={value}` {purpose}"), Some(Change { environment, ..Change::default() }))
+    }
+
+    fn with(mut self, action: String, change: Option<Change>) -> Self {
+        self.remedies.push(Remedy { action, change, speedup: None, result: None });
         self
+    }
+
+    pub(super) fn measure_remedies(&mut self, comparison: Comparison) {
+        for remedy in &mut self.remedies {
+            let Some(change) = remedy.change.as_ref().filter(|change| comparison.was_tried(change)) else { continue };
+            remedy.speedup = comparison.speedup(change, self.start);
+            remedy.result = Some(match remedy.speedup {
+                Some(speedup) if speedup >= REAL_EFFECT => format!("{} faster", words::ratio(speedup)),
+                Some(speedup) if speedup <= 1.0 / REAL_EFFECT => {
+                    format!("no effect for the better: {} slower", words::ratio(1.0 / speedup))
+                }
+                Some(_) => "no effect".into(),
+                None => "not comparable, since the run with it ended differently".into(),
+            });
+        }
     }
 }

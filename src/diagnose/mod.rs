@@ -1,41 +1,41 @@
-//! Names the causes in a ledger. To add one, write its file and put it in [`CAUSES`].
+//! Names the causes in a ledger, what helps, and what was ruled out.
 
-mod allocator_churn;
 mod case;
-mod debugger_stops;
+mod causes;
 mod finding;
-mod launch_overhead;
+mod options;
+mod ruled_out;
 pub mod words;
 
-pub use finding::{Finding, Place};
+pub use causes::gpu_notes;
+pub use finding::{Finding, Note, Place, Remedy};
+pub use ruled_out::Suspect;
 
 use crate::compare::Comparison;
 use crate::ledger::Readings;
 use case::Case;
 
-/// No second is claimed twice: each cause sees only what those before it have left.
-const CAUSES: [fn(&mut Case) -> Option<Finding>; 3] =
-    [debugger_stops::find, allocator_churn::find, launch_overhead::find];
-
-/// Below this, a tenth of the run is a sample or three, which chance gives.
-const FEWEST_SAMPLES: u64 = 30;
-
 pub struct Diagnosis {
     /// The largest first.
     pub findings: Vec<Finding>,
     pub has_enough_samples: bool,
-    /// What became of the guess that users arrive with, unless it is a finding.
-    pub allocator_remark: Option<String>,
+    pub ruled_out: Vec<Suspect>,
+    /// Said of the guess that users arrive with, where it could be neither confirmed nor ruled out.
+    pub allocator_doubt: Option<String>,
 }
 
 pub fn diagnose<'r>(comparison: Comparison<'_, 'r>, readings: &Readings<'r>) -> Diagnosis {
-    if comparison.subject.samples < FEWEST_SAMPLES {
-        return Diagnosis { findings: Vec::new(), has_enough_samples: false, allocator_remark: None };
-    }
     let mut case = Case::new(comparison, readings);
-    let mut findings: Vec<_> = CAUSES.iter().filter_map(|find| find(&mut case)).collect();
+    let mut findings: Vec<_> = causes::ALL.iter().filter_map(|find| find(&mut case)).collect();
     findings.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
-    Diagnosis { findings, has_enough_samples: true, allocator_remark: allocator_churn::remark(&case) }
+    findings.iter_mut().for_each(|finding| finding.measure_remedies(comparison));
+    let has_enough_samples = case.has_enough_samples();
+    Diagnosis {
+        ruled_out: if has_enough_samples { ruled_out::suspects(&case, &findings) } else { Vec::new() },
+        allocator_doubt: ruled_out::allocator_doubt(&case).filter(|_| has_enough_samples),
+        findings,
+        has_enough_samples,
+    }
 }
 
 #[cfg(test)]

@@ -24,3 +24,28 @@ pub fn count(count: u64) -> String {
         _ => format!("{},{:03}", self::count(count / 1000), count % 1000),
     }
 }
+
+/// For a count that was estimated: two significant digits.
+pub fn rough_count(exact: u64) -> String {
+    let step = 10u64.pow(exact.checked_ilog10().unwrap_or(0).saturating_sub(1));
+    let rounded = count((exact.saturating_add(step / 2)) / step * step);
+    if exact > 1 { format!("about {rounded}") } else { rounded }
+}
+
+/// "a, b and c".
+pub fn list(items: &[impl AsRef<str>]) -> String {
+    match items.iter().map(AsRef::as_ref).collect::<Vec<_>>().as_slice() {
+        [most @ .., last] if !most.is_empty() => format!("{} and {last}", most.join(", ")),
+        one => one.concat(),
+    }
+}
+
+/// For one event, which may take microseconds.
+pub fn short_time(time: f64) -> String {
+    match time {
+        ..0.000_01 => format!("{:.1} µs", time * 1e6),
+        ..0.001 => format!("{:.0} µs", time * 1e6),
+        ..0.01 => format!("{:.1} ms", time * 1e3),
+        _ => seconds(time),
+    }
+}

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Seek};
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -81,8 +82,9 @@ impl Destination {
     }
 
     pub(super) fn read_back(&self) -> Result<Recording> {
-        (&self.file).rewind()?;
-        read_file(&self.file).with_context(|| format!("cannot read back {}", self.path.display()))
+        // Opened anew, so that the writer keeps its place.
+        let file = File::open(format!("/proc/self/fd/{}", self.file.as_raw_fd())).map_err(Into::into);
+        file.and_then(|file| read_file(&file)).with_context(|| format!("cannot read back {}", self.path.display()))
     }
 
     /// Removes the file if no run got into it.

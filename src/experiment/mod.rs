@@ -2,28 +2,23 @@
 
 mod destination;
 mod ending;
+mod gpu_watch;
+mod plan;
 mod progress;
+mod running;
 mod watch;
 
 pub use destination::Destination;
+pub use plan::Plan;
 
 use crate::host::Rank;
-use crate::launch::{Input, Program, Under};
-use crate::recording::{Cut, Recording, RunEnd, Writer};
-use crate::sample::{Catalog, Settings};
+use crate::launch::Input;
+use crate::recording::{Change, Recording, Writer};
+use crate::report::View;
+use crate::sample::Catalog;
 use crate::sys::spawn::Spawner;
 use anyhow::{Context, Result, bail};
-use std::path::PathBuf;
-use std::time::Duration;
-
-pub struct Plan {
-    pub program: Program,
-    pub under: Option<Under>,
-    pub duration: Option<Duration>,
-    pub sampling: Settings,
-    pub debug_directories: Vec<PathBuf>,
-    pub is_quiet: bool,
-}
+use watch::{Finished, Watcher};
 
 /// A plan that nothing known stands in the way of.
 pub struct Experiment {
@@ -33,20 +28,20 @@ pub struct Experiment {
 
 pub struct Outcome {
     pub recording: Recording,
-    pub last_run: RunEnd,
-    /// What went wrong after the program had started. The recording still holds what was measured.
-    pub failure: Option<anyhow::Error>,
+    /// What went wrong after the program had started, if anything. The recording still holds what was measured.
+    pub exit_code: Result<u8>,
 }
 
 impl Experiment {
     pub fn new(plan: Plan) -> Result<Self> {
-        if let (Some(_), Some(Rank { variable, .. })) = (&plan.under, Rank::from_environment()) {
+        let option = plan.reason_to_rerun();
+        if let (Some(option), Some(Rank { variable, .. })) = (option, Rank::from_environment()) {
             bail!(
-                "--under runs the program twice, which one rank of a parallel job cannot do ({variable} is set); \
-                 give the debugger as the program: dbgprof run -- cuda-gdb -batch -ex run --args PROGRAM"
+                "{option} runs the program again, which one rank of a parallel job cannot do ({variable} is set); \
+                 make one run, with the debugger as the program: dbgprof run -- cuda-gdb -batch -ex run --args PROGRAM"
             );
         }
-        Ok(Self { input: plan.under.is_some().then(Input::for_several_runs).transpose()?, plan })
+        Ok(Self { input: option.map(|_| Input::for_several_runs()).transpose()?, plan })
     }
 
     /// For a program that reads nothing and has no peers, and so can always run again.
@@ -58,32 +53,66 @@ impl Experiment {
         let spawner = Spawner::new().context("cannot prepare to start the program")?;
         let writer = destination.file().and_then(Writer::start).with_context(|| destination.cannot_write())?;
         let catalog = Catalog::new(writer.sink(), self.plan.debug_directories.clone())?;
-        let watcher = watch::Watcher { plan: &self.plan, spawner: &spawner, catalog: &catalog };
-        self.announce();
+        let watcher = Watcher { plan: &self.plan, input: self.input.as_ref(), spawner: &spawner, catalog: &catalog };
+        self.plan.announce();
 
-        let (mut last_run, mut failure) = (watcher.alone()?, None);
-        if let Some(under) = &self.plan.under
-            && !matches!(last_run.cut, Some(Cut::Interrupted(_)))
-        {
-            self.input.as_ref().map_or(Ok(()), Input::rewind).context("cannot rewind standard input")?;
-            (last_run, failure) = watcher.debugged(under)?;
-        }
+        let exit_code = self.measure(&watcher).and_then(|last| {
+            if self.plan.tries_remedies && !last.is_interrupted {
+                catalog.wait_for_names();
+                writer.flush();
+                self.try_remedies(&watcher, &destination.read_back()?)?;
+            }
+            Ok(last.exit_code)
+        });
         catalog.wait_for_names();
         let written = writer.finish().and_then(|()| destination.deliver()).with_context(|| destination.cannot_write());
-        match (destination.read_back(), written) {
-            (Ok(recording), written) => Ok(Outcome { recording, last_run, failure: written.err().or(failure) }),
-            (Err(error), written) => written.and(Err(error)),
+        match (destination.read_back(), written.and(exit_code)) {
+            (Ok(recording), exit_code) => Ok(Outcome { recording, exit_code }),
+            (Err(error), exit_code) => exit_code.and(Err(error)),
         }
     }
 
-    fn announce(&self) {
-        let Plan { program, under: Some(under), is_quiet: false, .. } = &self.plan else { return };
-        let (name, debugger) = (program.name().display(), &under.debugger.version);
-        progress::say(&format!("dbgprof: running {name} 2 times: alone, then under {debugger}\n"));
-        if !program.interpreter.is_empty() {
-            progress::say(&format!(
-                "dbgprof: {name} is a script: {debugger} follows what it starts by exec, but not its children\n"
-            ));
+    /// The kinds of run take turns, so that a machine that warms up or gets busy slows both alike.
+    fn measure(&self, watcher: &Watcher) -> Result<Finished> {
+        let round = [None].into_iter().chain(self.plan.under.as_ref().map(Some));
+        let mut last = Finished::default();
+        for under in std::iter::repeat_n(round, self.plan.repeat.get()).flatten() {
+            last = watcher.run(under, None)?;
+            if last.is_interrupted {
+                break;
+            }
         }
+        Ok(last)
+    }
+
+    fn try_remedies(&self, watcher: &Watcher, so_far: &Recording) -> Result<()> {
+        let view = View::of(so_far)?;
+        let can_command = self.plan.under.is_some() || self.plan.program_is_debugger();
+        let mut changes: Vec<&Change> = Vec::new();
+        for change in view
+            .diagnosis
+            .findings
+            .iter()
+            .flat_map(|finding| &finding.remedies)
+            .filter_map(|remedy| remedy.change.as_ref())
+        {
+            if !changes.contains(&change) && (can_command || change.commands.is_empty()) {
+                changes.push(change);
+            }
+        }
+        let runs = changes.len() * self.plan.repeat.get();
+        if runs == 0 {
+            self.plan.say("no remedy here is a debugger setting or an environment variable, so there is none to try");
+        } else if !view.comparison().can_measure_speedup() {
+            self.plan.say("the run was cut short, so a remedy's gain can be measured only with --progress");
+        } else {
+            self.plan.say(&format!("trying the remedies in {runs} more {}", if runs == 1 { "run" } else { "runs" }));
+            for change in changes.iter().cycle().take(runs) {
+                if watcher.run(self.plan.under.as_ref(), Some(change))?.is_interrupted {
+                    break;
+                }
+            }
+        }
+        Ok(())
     }
 }

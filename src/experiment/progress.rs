@@ -18,9 +18,11 @@ pub fn say(text: &str) {
 pub struct Progress(ProgressBar);
 
 impl Progress {
-    pub fn new(label: &'static str, is_wanted: bool) -> Self {
-        let is_shown =
-            is_wanted && io::stderr().is_terminal() && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
+    /// Without a label nothing is shown.
+    pub fn new(label: Option<&'static str>) -> Self {
+        let is_shown = label.is_some()
+            && io::stderr().is_terminal()
+            && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
         let target = match is_shown {
             true => ProgressDrawTarget::term_like_with_hz(Box::new(RightEdge::default()), REDRAWS_PER_SECOND),
             false => ProgressDrawTarget::hidden(),
@@ -28,7 +30,7 @@ impl Progress {
         let style = ProgressStyle::with_template("[dbgprof: {prefix}, {elapsed}, {human_pos} samples]");
         let bar = ProgressBar::with_draw_target(None, target)
             .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
-        Self(bar.with_prefix(label).with_finish(ProgressFinish::AndClear))
+        Self(bar.with_prefix(label.unwrap_or_default()).with_finish(ProgressFinish::AndClear))
     }
 
     pub fn show(&self, samples: u32) {

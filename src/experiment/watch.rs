@@ -1,166 +1,161 @@
-//! One run, from its start to its end.
+//! One run: preparing it, starting it, and recording how it went.
 
 use super::Plan;
-use super::ending::Ending;
+use super::gpu_watch::GpuWatch;
 use super::progress::Progress;
-use crate::host::Rank;
-use crate::launch::{GdbSession, StartError, Under};
-use crate::recording::{Cut, Debugger, Exit, Micros, Record, RunEnd, RunStart, SamplerKind};
-use crate::sample::{Catalog, Family, Sampler, Stops, debugger_kind};
+use super::running::Running;
+use crate::host::InstalledDebugger;
+use crate::launch::{GdbSession, Input, StartError, Streams, Tap, Under};
+use crate::recording::{Change, Cut, Exit, Record, RunEnd, Topic};
+use crate::sample::{Catalog, Family, Sampler};
 use crate::sys::Pid;
-use crate::sys::signals::EndRequest;
+use crate::sys::signals::SignalNumber;
 use crate::sys::spawn::{Interrupts, Spawner};
-use crate::sys::wait::reap_children;
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, bail};
+use std::path::Path;
+use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-const POLL: Duration = Duration::from_millis(50);
-
 pub struct Watcher<'a> {
     pub plan: &'a Plan,
+    pub input: Option<&'a Input>,
     pub spawner: &'a Spawner,
     pub catalog: &'a Arc<Catalog>,
 }
 
-struct Running<'a> {
-    root: Pid,
-    start: Instant,
-    gdb: Option<&'a mut GdbSession>,
-    progress: Progress,
-    /// The user's own debugger is the program, so the terminal and the decision to end are its.
-    is_users_debugger: bool,
-    /// Known once the root has ended.
-    exit: Option<Exit>,
+#[derive(Default)]
+pub struct Finished {
+    pub exit_code: u8,
+    /// The user wants no more runs.
+    pub is_interrupted: bool,
 }
 
 impl Watcher<'_> {
-    pub fn alone(&self) -> Result<RunEnd> {
-        let (program, start) = (&self.plan.program, Instant::now());
-        let spawned = self.spawner.spawn(&mut program.command(), Interrupts::Inherited);
-        let root = spawned.map_err(|error| StartError::from_spawn(program.name(), &error))?;
-        self.record_start(None);
-        let progress = Progress::new(if self.plan.under.is_some() { "alone" } else { "running" }, !self.plan.is_quiet);
-        let is_users_debugger = self.plan.under.is_none() && debugger_kind(&program.path).is_some();
-        self.follow(Running { root, start, gdb: None, progress, is_users_debugger, exit: None })
+    pub fn run(&self, under: Option<&Under>, trial: Option<&Change>) -> Result<Finished> {
+        self.prepare()?;
+        let (program, sink, start) = (&self.plan.program, &self.catalog.sink, Instant::now());
+        let (tap, streams) = match &self.plan.progress {
+            Some(pattern) => Tap::open(pattern, start, sink.clone()).map(|(tap, streams)| (Some(tap), streams)),
+            None => Streams::inherited().map(|streams| (None, streams)),
+        }
+        .context("cannot set up the program's output")?;
+        let change = trial.cloned().unwrap_or_default();
+        let (root, gdb) = match under {
+            Some(under) => {
+                let gdb = GdbSession::start(under, program, &change, streams, self.spawner);
+                gdb.map(|gdb| (gdb.pid, Some(gdb))).with_context(|| format!("cannot start {}", under.debugger.name))?
+            }
+            None => {
+                let spawned = self.spawner.spawn(&mut program.command(&change, streams), Interrupts::Inherited);
+                (spawned.map_err(|error| StartError::from_spawn(program.name(), &error))?, None)
+            }
+        };
+        sink.send(Record::Run(self.plan.start_of(under, trial)));
+        under.into_iter().for_each(|under| sink.send(Record::DebuggerVersion(under.debugger.version.clone())));
+        tap.iter().for_each(Tap::begin);
+
+        let label = match (trial, under, &self.plan.under) {
+            (Some(_), ..) => "remedy",
+            (None, Some(_), _) => "debugged",
+            (None, None, Some(_)) => "alone",
+            (None, None, None) => "running",
+        };
+        let mut running = Running {
+            gdb,
+            is_users_debugger: self.plan.program_is_debugger(),
+            ..self.running(root, start, Some(label))
+        };
+        let end = self.follow(&mut running);
+        tap.into_iter().for_each(Tap::finish);
+        finished(&end?, &running, under)
     }
 
-    /// Also gives the debugger's failure, if it did not run the program to an end.
-    pub fn debugged(&self, under: &Under) -> Result<(RunEnd, Option<anyhow::Error>)> {
-        let (name, start) = (&under.debugger.name, Instant::now());
-        let mut gdb = GdbSession::start(under, &self.plan.program, self.spawner)
-            .with_context(|| format!("cannot start {name}"))?;
-        self.record_start(Some(Debugger { name: name.clone(), commands: under.commands.clone() }));
-        self.catalog.sink.send(Record::DebuggerVersion(under.debugger.version.clone()));
-        let progress = Progress::new("debugged", !self.plan.is_quiet);
-        let end = self.follow(Running {
-            root: gdb.pid,
+    fn running(&self, root: Pid, start: Instant, label: Option<&'static str>) -> Running<'_> {
+        Running {
+            root,
+            family: Family::of(root),
             start,
-            gdb: Some(&mut gdb),
-            progress,
+            gdb: None,
+            progress: Progress::new(label.filter(|_| !self.plan.is_quiet)),
+            inbox: &self.spawner.inbox,
+            shows_debugger_messages: !self.plan.is_quiet,
             is_users_debugger: false,
             exit: None,
-        })?;
-        let failure = (end.exit.is_none() && end.cut.is_none()).then(|| match &gdb.transcript.last_words {
-            Some(words) => anyhow!("{name} did not run the program to its end; it last said: {words}"),
-            None => anyhow!("{name} did not run the program to its end"),
-        });
-        Ok((end, failure))
-    }
-
-    fn record_start(&self, under: Option<Debugger>) {
-        let Plan { program, sampling, .. } = self.plan;
-        self.catalog.sink.send(Record::Run(RunStart {
-            command: program.arguments.iter().map(|argument| argument.to_string_lossy().into()).collect(),
-            under,
-            rank: Rank::from_environment().map(|rank| rank.number),
-            sampler: if sampling.stops == Stops::Never { SamplerKind::Passive } else { SamplerKind::Ptrace },
-            interval: sampling.interval.into(),
-        }));
-    }
-
-    fn follow(&self, mut run: Running) -> Result<RunEnd> {
-        let family = Family::of(run.root);
-        let sampler = Sampler::start(run.root, run.start, self.plan.sampling, self.catalog.clone());
-        let sampler =
-            sampler.with_context(|| format!("cannot start sampling; the program runs on as process {}", run.root))?;
-        let cut = self.sample_until_cut(&mut run, &sampler);
-        let at = Micros::from(run.start.elapsed());
-        let leaked_signals = sampler.finish();
-        run.progress.hide();
-        let mut end = RunEnd { at, exit: None, cut, leaked_signals };
-        if run.exit.is_none() {
-            // The program may take hours yet, and dbgprof may not live to see it.
-            self.catalog.sink.send(Record::End(end.clone()));
-            if run.is_users_debugger { self.outlast(&mut run) } else { self.end(&mut run, family) }
+            suspended: Duration::ZERO,
+            interruption: None,
         }
-        while self.relay(&mut run) {}
-        end.exit = run.gdb.map_or(run.exit, |gdb| gdb.transcript.exit);
-        self.catalog.sink.send(Record::End(end.clone()));
+    }
+
+    fn prepare(&self) -> Result<()> {
+        if let Some(script) = &self.plan.prepare {
+            let mut shell = Command::new("/bin/sh");
+            let root = self.spawner.spawn(shell.arg("-c").arg(script).stdin(Stdio::null()), Interrupts::Inherited);
+            let mut running = self.running(root.context("cannot start the --prepare command")?, Instant::now(), None);
+            running.outlast();
+            match running.exit {
+                Some(Exit::Code(code @ 1..)) => bail!("the --prepare command exited with status {code}"),
+                Some(Exit::Signal(signal)) => bail!("the --prepare command was ended by {signal}"),
+                _ => {}
+            }
+        }
+        self.input.map_or(Ok(()), Input::rewind).context("cannot rewind standard input")
+    }
+
+    fn follow(&self, running: &mut Running) -> Result<RunEnd> {
+        let (Plan { sampling, duration, under, .. }, sink) = (self.plan, &self.catalog.sink);
+        let sampler = Sampler::start(running.family, running.start, *sampling, self.catalog.clone())
+            .with_context(|| format!("cannot start sampling; the program runs on as process {}", running.root))?;
+        let gpus = GpuWatch::start(running.family, self.catalog.clone());
+        let cut =
+            running.sample(&sampler, duration.map(|duration| duration.saturating_add(sampling.delay)), under.is_none());
+        let (at, users_debugger) = (running.start.elapsed().into(), sampler.debugger().filter(|_| under.is_none()));
+        let leaked_signals = sampler.finish();
+        gpus.finish(sink);
+        running.progress.hide();
+
+        let mut end = RunEnd { at, exit: None, cut, leaked_signals, suspended: running.suspended.into() };
+        if end.cut.is_some() {
+            // The program may take hours yet, and dbgprof may not live to see it.
+            sink.send(Record::End(end.clone()));
+            if running.is_users_debugger { running.outlast() } else { running.end() }
+        }
+        while running.relay() {}
+        end.exit = running.gdb.as_ref().map_or(running.exit, |gdb| gdb.transcript.exit);
+        sink.send(Record::End(end.clone()));
+        for (topic, answer) in running.gdb.iter().flat_map(|gdb| &gdb.transcript.answers) {
+            sink.send(Record::Answer(*topic, answer.clone()));
+        }
+        users_debugger.into_iter().for_each(|executable| self.describe(&executable));
         Ok(end)
     }
 
-    fn sample_until_cut(&self, run: &mut Running, sampler: &Sampler) -> Option<Cut> {
-        loop {
-            let left = self.plan.duration.map_or(POLL, |duration| duration.saturating_sub(run.start.elapsed()));
-            let request = self.pause(run, left.min(POLL));
-            run.is_users_debugger |= self.plan.under.is_none() && sampler.has_seen_debugger();
-            match request {
-                Some(request) if run.is_users_debugger => forward(request, run),
-                Some(request) => return Some(Cut::Interrupted(request.signal)),
-                None => {}
-            }
-            if let Some(exception) = run.gdb.as_ref().and_then(|gdb| gdb.transcript.device_exception.clone()) {
-                return Some(Cut::DeviceException(exception));
-            } else if run.exit.is_some() {
-                return None;
-            } else if left.is_zero() {
-                return Some(Cut::Duration);
-            } else if !run.is_users_debugger {
-                run.progress.show(sampler.ticks());
-            } else {
-                run.progress.hide();
-            }
-        }
-    }
-
-    fn outlast(&self, run: &mut Running) {
-        while run.exit.is_none() {
-            self.pause(run, POLL).into_iter().for_each(|request| forward(request, run));
-        }
-    }
-
-    fn end(&self, run: &mut Running, family: Family) {
-        let mut ending = Ending::begin(family, run.gdb.is_some());
-        while !ending.advance() {
-            if self.pause(run, POLL).is_some() {
-                ending.hurry();
-            }
-        }
-        self.pause(run, Duration::ZERO);
-    }
-
-    /// Waits for something to happen, and deals with all but a request to end.
-    fn pause(&self, run: &mut Running, longest: Duration) -> Option<EndRequest> {
-        let request = self.spawner.inbox.wait(longest);
-        run.exit = run.exit.or(reap_children(run.root).map(Exit::from));
-        self.relay(run);
-        request
-    }
-
-    /// Passes on what the debugger has said, and returns whether there was any.
-    fn relay(&self, run: &mut Running) -> bool {
-        let said = run.gdb.as_mut().map(|gdb| gdb.transcript.read_on()).unwrap_or_default();
-        if !said.is_empty() && !self.plan.is_quiet {
-            run.progress.say(&said);
-        }
-        !said.is_empty()
+    /// Asks a debugger that the user ran for its version and its options, so that none is advised that it lacks.
+    fn describe(&self, executable: &Path) {
+        let Ok(debugger) = InstalledDebugger::find(executable) else { return };
+        debugger
+            .defaults()
+            .into_iter()
+            .for_each(|answer| self.catalog.sink.send(Record::Answer(Topic::Defaults, answer)));
+        self.catalog.sink.send(Record::DebuggerVersion(debugger.version));
     }
 }
 
-/// The terminal has already sent its own signals to the debugger.
-fn forward(request: EndRequest, run: &Running) {
-    if !request.from_terminal && run.exit.is_none() {
-        let _ = request.signal.send_to_process(run.root);
-    }
+fn finished(end: &RunEnd, running: &Running, under: Option<&Under>) -> Result<Finished> {
+    let by_signal = |signal: SignalNumber| (128 + signal.0) as u8;
+    let exit_code = match (&end.cut, end.exit) {
+        (Some(Cut::Duration), _) if !running.is_users_debugger => 0,
+        (_, Some(Exit::Signal(signal))) | (&Some(Cut::Interrupted(signal)), None) => by_signal(signal),
+        (_, Some(Exit::Code(code))) => code,
+        (Some(_), None) => by_signal(SignalNumber::KILL),
+        (None, None) => {
+            let words = running.gdb.as_ref().and_then(|gdb| gdb.transcript.last_words.as_ref());
+            let words = words.map(|words| format!("; it last said: {words}")).unwrap_or_default();
+            bail!(
+                "{} did not run the program to its end{words}",
+                under.map_or("the debugger", |under| &under.debugger.name)
+            );
+        }
+    };
+    Ok(Finished { exit_code, is_interrupted: running.interruption.is_some() })
 }

@@ -9,6 +9,11 @@ use std::time::Duration;
 /// Where the CUDA toolkit is, often without being on PATH.
 const TOOLKIT: &str = "/usr/local/cuda/bin";
 
+/// Commands that show the settings which remedies change. A debugger that lacks one answers with an error.
+pub const SETTINGS_QUESTIONS: [&str; 4] =
+    ["show cuda", "show auto-solib-add", "show debuginfod enabled", "show index-cache enabled"];
+const PATIENCE: Duration = Duration::from_secs(60);
+
 #[derive(Clone, Debug)]
 pub struct InstalledDebugger {
     /// As the user gave it.
@@ -27,13 +32,19 @@ impl InstalledDebugger {
             _ if name.exists() => anyhow!("the debugger {shown} is not an executable file"),
             _ => anyhow!("cannot find the debugger {shown}: there is no such file"),
         })?;
-        let answer = output_of(Command::new(&path).arg("--version"), Duration::from_secs(60))
+        let answer = output_of(Command::new(&path).arg("--version"), PATIENCE)
             .with_context(|| format!("cannot start the debugger {shown}"))?;
         let Some(version) = version_in(&answer) else {
             let said = answer.lines().find(|line| !line.trim().is_empty()).unwrap_or("nothing");
             bail!("--under takes a working gdb or cuda-gdb, but `{shown} --version` said: {said}");
         };
         Ok(Self { name: shown.to_string(), path, version })
+    }
+
+    /// The settings of a session without init files.
+    pub fn defaults(&self) -> Option<String> {
+        let questions = SETTINGS_QUESTIONS.iter().flat_map(|question| ["-ex", question]);
+        output_of(Command::new(&self.path).args(["-nx", "-batch"]).args(questions), PATIENCE).ok()
     }
 }
 

@@ -1,9 +1,10 @@
 //! Runs the program under gdb or cuda-gdb with nobody at the prompt.
 
-use super::Program;
-use super::transcript::{EXIT_MARK, SIGNAL_MARK, Transcript};
+use super::transcript::{EXIT_MARK, SIGNAL_MARK, TOPIC_MARK, Transcript};
 use super::wrapper::Handover;
-use crate::host::InstalledDebugger;
+use super::{Program, Streams};
+use crate::host::{InstalledDebugger, SETTINGS_QUESTIONS};
+use crate::recording::{Change, Topic};
 use crate::sys::Pid;
 use crate::sys::spawn::{Interrupts, Spawner};
 use std::ffi::OsString;
@@ -26,10 +27,16 @@ pub struct GdbSession {
 }
 
 impl GdbSession {
-    pub fn start(under: &Under, program: &Program, spawner: &Spawner) -> io::Result<Self> {
+    pub fn start(
+        under: &Under,
+        program: &Program,
+        change: &Change,
+        streams: Streams,
+        spawner: &Spawner,
+    ) -> io::Result<Self> {
         let mut script = tempfile::tempfile()?;
         script.write_all(run_to_the_end().as_bytes())?;
-        let (transcript, handover) = (Transcript::new()?, Handover::new()?);
+        let (transcript, handover) = (Transcript::new()?, Handover::new(streams)?);
 
         let mut gdb = Command::new(&under.debugger.path);
         gdb.stdin(Stdio::null()).stdout(transcript.writer()?).stderr(transcript.writer()?);
@@ -46,15 +53,30 @@ impl GdbSession {
             "-ex",
             &format!("set exec-wrapper {}", handover.wrapper_command()),
         ]);
-        for command in &under.commands {
-            gdb.args(["-ex", command]);
+        // A remedy must hold while the symbols load, and again after the user's own commands.
+        gdb.args(change.commands.iter().flat_map(|command| ["-iex", command]));
+        let environment = change.environment.iter().map(|(name, value)| format!("set environment {name}={value}"));
+        for command in under.commands.iter().chain(&change.commands).cloned().chain(environment) {
+            gdb.arg("-ex").arg(command);
         }
-        gdb.args(["-x", &format!("/proc/{}/fd/{}", Pid::own(), script.as_raw_fd())])
-            .arg("--args")
-            .args(program.for_debugger());
+        // Otherwise a child's end would pass for the program's.
+        gdb.args(["-ex", "set follow-fork-mode parent", "-ex", "set detach-on-fork on"]);
+        ask(&mut gdb, Topic::Settings, &SETTINGS_QUESTIONS);
+        gdb.args(["-x", &format!("/proc/{}/fd/{}", Pid::own(), script.as_raw_fd())]);
+        ask(&mut gdb, Topic::Breakpoints, &["info breakpoints"]);
+        ask(&mut gdb, Topic::Statistics, &["maint print cuda_stats"]);
+        gdb.arg("--args").args(program.for_debugger());
         // Ctrl-C would abort gdb's script, and gdb would kill the program without the grace that it is promised.
         Ok(Self { pid: spawner.spawn(&mut gdb, Interrupts::Blocked)?, transcript, _script: script })
     }
+}
+
+/// As `-ex` commands, since an error would end a script, and not every version has every command.
+fn ask(gdb: &mut Command, topic: Topic, questions: &[&str]) {
+    gdb.arg("-ex").arg(format!(r"echo \n{TOPIC_MARK}{topic:?}\n"));
+    gdb.args(questions.iter().flat_map(|question| ["-ex", question]))
+        .arg("-ex")
+        .arg(format!(r"echo \n{TOPIC_MARK}over\n"));
 }
 
 /// gdb would pass on its own values of these variables.
@@ -83,10 +105,12 @@ fn run_to_the_end() -> String {
     end
   else
     printf "\n{SIGNAL_MARK}%d\n", $_exitsignal
-    quit
+    loop_break
   end
 end
-printf "\n{EXIT_MARK}%d\n", $_exitcode
+if $_isvoid($_exitsignal)
+  printf "\n{EXIT_MARK}%d\n", $_exitcode
+end
 "#
     )
 }

@@ -2,11 +2,13 @@
 
 mod gdb;
 mod input;
+mod output;
 mod program;
 mod transcript;
 mod wrapper;
 
 pub use gdb::{GdbSession, Under};
 pub use input::Input;
+pub use output::{Streams, Tap};
 pub use program::{Program, StartError};
 pub use wrapper::{WRAPPER_COMMAND, become_program};

@@ -1,5 +1,7 @@
 //! The user's program, found and checked before anything runs.
 
+use super::Streams;
+use crate::recording::Change;
 use nix::unistd::{AccessFlags, access};
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Read};
@@ -81,9 +83,14 @@ impl Program {
         &self.arguments[0]
     }
 
-    pub fn command(&self) -> Command {
+    /// A change has debugger commands only if the program is a debugger.
+    pub fn command(&self, change: &Change, Streams([output, errors]): Streams) -> Command {
         let mut command = Command::new(&self.path);
-        command.arg0(self.name()).args(&self.arguments[1..]);
+        command
+            .arg0(self.name())
+            .args(change.commands.iter().flat_map(|line| ["-iex", line]))
+            .args(&self.arguments[1..]);
+        command.envs(change.environment.iter().cloned()).stdout(output).stderr(errors);
         command
     }
 

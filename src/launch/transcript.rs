@@ -1,14 +1,17 @@
 //! Reads what gdb writes while it runs the program.
 
-use crate::recording::Exit;
+use crate::recording::{Exit, Topic};
 use crate::sys::Pid;
 use crate::sys::signals::SignalNumber;
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::os::fd::AsRawFd;
 
 pub(super) const EXIT_MARK: &str = "dbgprof-exit-code ";
 pub(super) const SIGNAL_MARK: &str = "dbgprof-exit-signal ";
+pub(super) const TOPIC_MARK: &str = "dbgprof-topic ";
+const ANSWER_LIMIT: usize = 64 << 10;
 
 /// What gdb says in every run, and that tells its user nothing.
 const CHATTER: [&str; 12] = [
@@ -30,6 +33,8 @@ const CHATTER: [&str; 12] = [
 pub struct Transcript {
     file: BufReader<File>,
     line: Vec<u8>,
+    topic: Option<Topic>,
+    pub answers: BTreeMap<Topic, String>,
     pub exit: Option<Exit>,
     pub device_exception: Option<String>,
     pub last_words: Option<String>,
@@ -40,6 +45,8 @@ impl Transcript {
         Ok(Self {
             file: BufReader::new(tempfile::tempfile()?),
             line: Vec::new(),
+            topic: None,
+            answers: BTreeMap::new(),
             exit: None,
             device_exception: None,
             last_words: None,
@@ -65,7 +72,18 @@ impl Transcript {
     }
 
     fn take_in(&mut self, line: &str) -> bool {
-        if let Some(code) = line.strip_prefix(EXIT_MARK) {
+        if let Some(name) = line.strip_prefix(TOPIC_MARK) {
+            self.topic = [Topic::Settings, Topic::Breakpoints, Topic::Statistics]
+                .into_iter()
+                .find(|topic| format!("{topic:?}") == name);
+        } else if let Some(topic) = self.topic {
+            if !line.is_empty()
+                && !line.starts_with("Undefined ")
+                && self.answers.get(&topic).map_or(0, String::len) < ANSWER_LIMIT
+            {
+                self.answers.entry(topic).or_default().extend([line, "\n"]);
+            }
+        } else if let Some(code) = line.strip_prefix(EXIT_MARK) {
             self.exit = code.parse().ok().map(Exit::Code);
         } else if let Some(signal) = line.strip_prefix(SIGNAL_MARK) {
             self.exit = signal.parse().ok().map(|number| Exit::Signal(SignalNumber(number)));

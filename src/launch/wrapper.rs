@@ -3,6 +3,7 @@
 //! gdb runs without a terminal and writes to a file. The wrapper gives the program back what it has when it runs alone:
 //! its three standard descriptors, the terminal's process group, and Ctrl-C.
 
+use super::Streams;
 use crate::sys::Pid;
 use crate::sys::spawn::move_descriptor;
 use anyhow::{Context, Result, bail};
@@ -20,15 +21,15 @@ use std::process::Command;
 /// The hidden subcommand.
 pub const WRAPPER_COMMAND: &str = "exec-wrapper";
 
-/// Copies of dbgprof's standard descriptors, which gdb inherits and hands on.
+/// Copies of the program's standard descriptors, which gdb inherits and hands on.
 pub struct Handover([RawFd; 3]);
 
 impl Handover {
-    pub fn new() -> io::Result<Self> {
+    pub fn new(Streams([output, errors]): Streams) -> io::Result<Self> {
         // Clear of the numbers that shell scripts use, since cuda-gdb is one.
         const LOWEST: RawFd = 40;
         let copy = |from: &dyn AsFd| fcntl(from.as_fd(), FcntlArg::F_DUPFD(LOWEST));
-        Ok(Self([copy(&io::stdin())?, copy(&io::stdout())?, copy(&io::stderr())?]))
+        Ok(Self([copy(&io::stdin())?, copy(&output)?, copy(&errors)?]))
     }
 
     /// Through /proc, so that no quoting is needed and a replaced binary does not matter.

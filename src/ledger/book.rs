@@ -2,28 +2,32 @@
 
 use super::cast::{Cast, Part};
 use super::moment::{Actor, keep_owners};
-use super::profile::{Behind, Entry, Profile, StackCounts};
-use super::reading::Readings;
+use super::profile::{Behind, Detail, Entry, Profile, StackCounts};
+use super::reading::{Reading, Readings};
 use super::sightings::Sightings;
+use super::spans::spans;
+use super::stops::{Reason, Stop, Stops};
 use super::{Cost, Path};
-use crate::recording::{Micros, ProcessId, Run, StackId, State, ThreadId, Wait};
+use crate::recording::{Fault, Growth, Micros, ProcessId, Run, Sample, StackId, State, ThreadId, Wait};
 use std::collections::BTreeMap;
 
-/// A longer time between two ticks is one in which dbgprof did not run, unless the rate is that low.
-const SHORTEST_GAP: Micros = Micros(50_000);
-const GAP_IN_INTERVALS: u64 = 10;
 /// The share of the program's CPU time that makes a thread a leading one.
 const LEADING_SHARE: f64 = 0.05;
+
+type Key = (Path, Cost, Option<StackId>, Option<Detail>);
 
 struct Book<'a, 'r> {
     run: &'r Run,
     readings: &'a Readings<'r>,
     cast: Cast,
     sightings: Vec<Sightings>,
-    program_ran: f64,
-    living: BTreeMap<ThreadId, (State, Option<StackId>)>,
-    entries: BTreeMap<(Path, Cost, Option<StackId>), f64>,
-    behind: BTreeMap<(Cost, ProcessId, Option<StackId>), f64>,
+    stops: Stops<'a, 'r>,
+    growth: Growth,
+    /// Each thread's latest sample, and its time.
+    living: BTreeMap<ThreadId, (Micros, Sample)>,
+    /// Seconds and switches.
+    entries: BTreeMap<Key, (f64, f64)>,
+    behind: BTreeMap<(Cost, ProcessId), f64>,
     stacks: StackCounts,
     samples: u64,
 }
@@ -32,262 +36,210 @@ impl<'r> Profile<'r> {
     pub fn of(run: &'r Run, readings: &Readings<'r>) -> Self {
         let mut book = Book::new(run, readings);
         book.replay();
+        let entry =
+            |((path, cost, stack, detail), (seconds, switches))| Entry { path, cost, stack, detail, seconds, switches };
+        let behind = |((cost, process), seconds)| Behind { cost, process, seconds };
         Self {
             run,
-            program: book.program_name(),
+            program: book.cast.program_name(run).into(),
             is_debugged: book.cast.is_debugged,
             debugger: book.cast.debugger,
-            entries: book
-                .entries
-                .into_iter()
-                .map(|((path, cost, stack), seconds)| Entry { path, cost, stack, seconds })
-                .collect(),
-            behind: book
-                .behind
-                .into_iter()
-                .map(|((cost, process, stack), seconds)| Behind { cost, process, stack, seconds })
-                .collect(),
+            entries: book.entries.into_iter().map(entry).collect(),
+            behind: book.behind.into_iter().map(behind).collect(),
             stacks: book.stacks,
             samples: book.samples,
+            growth: book.growth,
         }
     }
 }
 
 impl<'a, 'r> Book<'a, 'r> {
     fn new(run: &'r Run, readings: &'a Readings<'r>) -> Self {
-        let (cast, sightings) = (Cast::of(run), Sightings::of(run));
+        let (cast, sightings, mut growth) = (Cast::of(run), Sightings::of(run), Growth::default());
         let of_program =
             run.threads.iter().zip(&sightings).filter(|(thread, _)| cast.part(thread.process) == Part::Program);
-        let program_ran = of_program.map(|(_, seen)| seen.ran.seconds()).sum();
+        of_program.for_each(|(_, seen)| growth += seen.growth);
         let (living, entries, behind, stacks) = Default::default();
-        Self { run, readings, cast, sightings, program_ran, living, entries, behind, stacks, samples: 0 }
+        Self {
+            run,
+            readings,
+            stops: Stops::of(run, &cast, readings),
+            cast,
+            sightings,
+            growth,
+            living,
+            entries,
+            behind,
+            stacks,
+            samples: 0,
+        }
     }
 
     fn part(&self, thread: ThreadId) -> Part {
         self.cast.part(self.run.threads[thread.index()].process)
     }
 
-    /// With a debugger as the command, the program is the last thing that it ran.
-    fn program_name(&self) -> String {
-        let mut traced = self.run.processes.iter().enumerate().filter(|(index, process)| {
-            process.traced
-                && self.run.start.under.is_none()
-                && self.cast.part(ProcessId::from_index(*index)) == Part::Program
-        });
-        let path = traced.next_back().map(|(_, process)| &process.executable).or(self.run.start.command.first());
-        path.and_then(|path| path.rsplit('/').next()).unwrap_or_default().into()
-    }
-
-    /// A tick stands for the time up to halfway to its neighbours.
     fn replay(&mut self) {
-        let (ticks, interval) = (&self.run.ticks, self.run.start.interval);
-        let gap = SHORTEST_GAP.max(Micros(interval.0.saturating_mul(GAP_IN_INTERVALS)));
-        let reach =
-            |length: Micros, share: f64| if length > gap { interval.seconds() / 2.0 } else { length.seconds() * share };
-        let mut booked = 0.0;
-        for (index, tick) in ticks.iter().enumerate() {
+        const ROUNDING: f64 = 1e-7;
+        let run = self.run;
+        let mut left = run.wall().seconds();
+        for (tick, seconds) in spans(run) {
             for sample in &tick.samples {
                 match sample.state {
                     State::Gone => self.living.remove(&sample.thread),
-                    state => self.living.insert(sample.thread, (state, sample.stack)),
+                    _ => self.living.insert(sample.thread, (tick.at, *sample)),
                 };
             }
-            let before =
-                index.checked_sub(1).map_or_else(|| reach(tick.at, 1.0), |last| reach(tick.at - ticks[last].at, 0.5));
-            let after = ticks
-                .get(index + 1)
-                .map_or_else(|| reach(self.run.wall() - tick.at, 1.0), |next| reach(next.at - tick.at, 0.5));
             self.count_peeks();
-            self.book_moment(tick.at, before + after);
-            booked += before + after;
+            self.book_moment(tick.at, seconds);
+            left -= seconds;
         }
-        const ROUNDING: f64 = 1e-7;
-        if self.run.wall().seconds() - booked > ROUNDING {
-            self.add(Path::None, Cost::Unsampled, None, self.run.wall().seconds() - booked);
+        let suspended = run.end.as_ref().map_or(0.0, |end| end.suspended.seconds()).min(left);
+        for (cost, seconds) in [(Cost::Suspended, suspended), (Cost::Unsampled, left - suspended)] {
+            self.add((Path::None, cost, None, None), if seconds > ROUNDING { seconds } else { 0.0 }, 0.0);
         }
-        for catch in
-            self.run.catches.iter().filter(|catch| self.part(catch.thread) == Part::Program).collect::<Vec<_>>()
-        {
-            count(&mut self.stacks, catch.stack, self.readings);
+        for catch in &run.catches {
+            if self.part(catch.thread) == Part::Program {
+                self.stacks.count(catch.stack.map(|stack| self.readings.get(stack)));
+            }
         }
     }
 
     fn count_peeks(&mut self) {
-        for (&thread, &(state, stack)) in &self.living {
-            if matches!(state, State::Asleep(_) | State::Held(_) | State::Suspended)
-                && self.part(thread) == Part::Program
-            {
-                count(&mut self.stacks, stack, self.readings);
+        for (_, sample) in self.living.values() {
+            let is_still = matches!(sample.state, State::Asleep(_) | State::Held(_) | State::Suspended);
+            if is_still && self.part(sample.thread) == Part::Program {
+                self.stacks.count(sample.stack.map(|stack| self.readings.get(stack)));
             }
         }
     }
 
-    fn add(&mut self, path: Path, cost: Cost, stack: Option<StackId>, seconds: f64) {
+    fn add(&mut self, key: Key, seconds: f64, switches: f64) {
         if seconds > 0.0 {
-            *self.entries.entry((path, cost, stack)).or_default() += seconds;
+            let sums = self.entries.entry(key).or_default();
+            *sums = (sums.0 + seconds, sums.1 + switches);
         }
+    }
+
+    fn debuggers_threads(&self) -> impl Iterator<Item = &Sample> {
+        self.living.values().map(|(_, sample)| sample).filter(|sample| self.part(sample.thread) == Part::Debugger)
     }
 
     fn book_moment(&mut self, at: Micros, seconds: f64) {
         let mut actors = self.actors(at);
-        let debugger_is = |wanted: State| {
-            self.living.iter().any(|(&thread, &(state, _))| state == wanted && self.part(thread) == Part::Debugger)
-        };
         let is_still = actors.iter().all(|actor| matches!(actor.state, State::Held(_)));
+        let debugger_is = |state| is_still && self.debuggers_threads().any(|sample| sample.state == state);
         let set_aside = match () {
-            () if is_still && debugger_is(State::Suspended) => Some(Cost::Suspended),
-            () if is_still && debugger_is(State::Asleep(Wait::User)) => Some(Cost::Prompt),
+            () if debugger_is(State::Suspended) => Some(Cost::Suspended),
+            () if self.run.start.under.is_none() && debugger_is(State::Asleep(Wait::User)) => Some(Cost::Prompt),
             () if actors.is_empty() => Some(if self.cast.is_debugged { Cost::Startup } else { Cost::Unknown }),
             () => None,
         };
-        if let Some(cost) = set_aside {
-            self.add(Path::None, cost, None, seconds);
-            return self.book_behind(cost, at, seconds);
+        match set_aside {
+            Some(Cost::Startup) => return self.book_startup(at, seconds),
+            Some(cost) => return self.add((Path::None, cost, None, None), seconds, 0.0),
+            None => keep_owners(&mut actors),
         }
-        keep_owners(&mut actors);
-        let costs: Vec<_> =
-            actors.iter().map(|actor| self.book_actor(actor, at, seconds / actors.len() as f64)).collect();
+        let seconds = seconds / actors.len() as f64;
+        let costs: Vec<_> = actors.iter().map(|actor| self.book_actor(actor, at, seconds)).collect();
         self.samples += u64::from(costs.iter().any(|cost| !cost.is_set_aside()));
-        for cost in costs {
-            self.book_behind(cost, at, seconds / actors.len() as f64);
+        for cost in costs.into_iter().filter(|cost| matches!(cost, Cost::Stopped | Cost::Backend)) {
+            self.book_behind(cost, seconds);
         }
+    }
+
+    fn stack_of(&self, sample: &Sample, at: Micros) -> Option<(StackId, &'a Reading<'r>)> {
+        let nearest = || Some(self.sightings[sample.thread.index()].nearest(sample.state, at)?.0);
+        sample.stack.or_else(nearest).map(|stack| (stack, self.readings.get(stack)))
     }
 
     /// The program's threads, without those of the driver.
     fn actors(&self, at: Micros) -> Vec<Actor<'a>> {
-        let actor = |(&id, &(state, stack)): (&ThreadId, &(State, Option<StackId>))| {
-            let (thread, seen) = (&self.run.threads[id.index()], &self.sightings[id.index()]);
-            let counts = self.part(id) == Part::Program || (self.part(id) == Part::Wrapper && state == State::Running);
-            let stack = stack.or_else(|| seen.nearest(state, at)).map(|stack| (stack, self.readings.get(stack)));
+        let actor = |(_, sample): &(Micros, Sample)| {
+            let (id, state) = (sample.thread, sample.state);
+            if self.part(id) != Part::Program && (self.part(id), state) != (Part::Wrapper, State::Running) {
+                return None;
+            }
+            let (thread, ran) = (&self.run.threads[id.index()], self.sightings[id.index()].growth.ran);
+            let stack = self.stack_of(sample, at);
             let is_main = self.run.processes[thread.process.index()].pid.main_thread() == thread.tid;
             let is_drivers =
                 !is_main && stack.map_or(thread.name.starts_with("cuda"), |(_, reading)| reading.is_drivers_own);
-            let is_leading = is_main || seen.ran.seconds() >= LEADING_SHARE * self.program_ran;
-            (counts && !is_drivers).then_some(Actor { thread: id, state, stack, is_leading, ran: seen.ran })
+            let is_leading = is_main || ran.seconds() >= LEADING_SHARE * self.growth.ran.seconds();
+            (!is_drivers).then_some(Actor { thread: id, state, stack, is_leading, ran })
         };
-        self.living.iter().filter_map(actor).collect()
+        self.living.values().filter_map(actor).collect()
     }
 
     /// Returns the main cost.
     fn book_actor(&mut self, actor: &Actor, at: Micros, mut seconds: f64) -> Cost {
-        let (stack, reading) = actor.stack.unzip();
-        let cost = match actor.state {
-            State::Suspended => Cost::Suspended,
-            State::Held(_) if reading.is_some_and(|reading| reading.is_loading_program) => Cost::Startup,
-            State::Held(_) => Cost::Stopped,
-            State::Observed => Cost::Observer,
-            State::Asleep(_) | State::Gone => reading.map_or(Cost::Blocked, |reading| reading.cost(false)),
+        let ((stack, reading), path) = (actor.stack.unzip(), actor.path());
+        let (seen, (since, sample)) = (&self.sightings[actor.thread.index()], self.living[&actor.thread]);
+        let (window, fault) = (seen.window(at), seen.nearest(State::Running, at).and_then(|(_, fault)| fault));
+        let (cost, detail) = match actor.state {
+            State::Suspended => (Cost::Suspended, None),
+            State::Held(_) if reading.is_some_and(|reading| reading.is_loading_program) => {
+                self.book_startup(at, seconds);
+                return Cost::Startup;
+            }
+            State::Held(_) if self.awaits_debuginfod(at) => {
+                (Cost::Stopped, Some(Detail::Stop(Stop { reason: Reason::Debuginfod, stack })))
+            }
+            State::Held(_) => (Cost::Stopped, self.stops.explain(since, sample.stack, sample.trap).map(Detail::Stop)),
+            State::Observed => (Cost::Observer, None),
+            State::Asleep(_) | State::Gone => {
+                let fault = (actor.state == State::Asleep(Wait::Fault)).then(|| fault.unwrap_or(Fault::Ordinary));
+                (reading.map_or(Cost::Blocked, |reading| reading.cost(false)), fault.map(Detail::Fault))
+            }
             State::Running => {
-                let shares = self.sightings[actor.thread.index()].shares(at);
-                self.add(actor.path(), Cost::Observer, stack, seconds * shares.observer);
-                self.add(actor.path(), Cost::Queued, stack, seconds * shares.queued);
-                seconds *= 1.0 - shares.observer - shares.queued;
-                reading.map_or(Cost::Unknown, |reading| reading.cost(true))
+                let contention = window.is_contended().then_some(Detail::Contention);
+                self.add((path, Cost::Observer, stack, None), seconds * window.observer_share(), 0.0);
+                self.add((path, Cost::Queued, stack, contention), seconds * window.queued_share(), 0.0);
+                seconds *= 1.0 - window.observer_share() - window.queued_share();
+                (reading.map_or(Cost::Unknown, |reading| reading.cost(true)), fault.map(Detail::Fault))
             }
         };
-        self.add(if cost.is_set_aside() { Path::None } else { actor.path() }, cost, stack, seconds);
+        let is_new_halt = since == at && matches!(actor.state, State::Held(_) | State::Asleep(_));
+        let path = if cost.is_set_aside() { Path::None } else { path };
+        self.add((path, cost, stack, detail), seconds, if is_new_halt { window.switches_per_halt() } else { 0.0 });
         cost
     }
 
-    fn book_behind(&mut self, cost: Cost, at: Micros, seconds: f64) {
-        if !matches!(cost, Cost::Stopped | Cost::Backend | Cost::Startup) {
-            return;
-        }
-        for (&thread, _) in self.living.iter().filter(|(_, (state, _))| *state == State::Running) {
-            if matches!(self.part(thread), Part::Debugger | Part::Helper) {
-                let stack = self.sightings[thread.index()].nearest(State::Running, at);
-                *self.behind.entry((cost, self.run.threads[thread.index()].process, stack)).or_default() += seconds;
+    fn awaits_debuginfod(&self, at: Micros) -> bool {
+        self.debuggers_threads()
+            .filter_map(|sample| self.stack_of(sample, at))
+            .any(|(_, reading)| reading.debugger.asks_debuginfod)
+    }
+
+    /// A debugger that computes before the program runs is reading symbols, unless it is running a script.
+    fn book_startup(&mut self, at: Micros, seconds: f64) {
+        let is_gdb =
+            |sample: &&Sample| self.cast.is_debugger_itself(self.run, self.run.threads[sample.thread.index()].process);
+        let runs_script =
+            |sample: &&Sample| self.stack_of(sample, at).is_some_and(|(_, reading)| reading.debugger.runs_python);
+        let busy = self
+            .debuggers_threads()
+            .filter(|sample| sample.state == State::Running)
+            .filter(is_gdb)
+            .filter(|sample| !runs_script(sample));
+        let computing = busy
+            .map(|sample| 1.0 - self.sightings[sample.thread.index()].window(at).queued_share())
+            .fold(0.0, f64::max);
+        let (reason, share) =
+            if self.awaits_debuginfod(at) { (Reason::Debuginfod, 1.0) } else { (Reason::SymbolLoad, computing) };
+        self.add(
+            (Path::None, Cost::Startup, None, Some(Detail::Stop(Stop { reason, stack: None }))),
+            seconds * share,
+            0.0,
+        );
+        self.add((Path::None, Cost::Startup, None, None), seconds * (1.0 - share), 0.0);
+    }
+
+    fn book_behind(&mut self, cost: Cost, seconds: f64) {
+        for (_, sample) in self.living.values().filter(|(_, sample)| sample.state == State::Running) {
+            if matches!(self.part(sample.thread), Part::Debugger | Part::Helper) {
+                *self.behind.entry((cost, self.run.threads[sample.thread.index()].process)).or_default() += seconds;
             }
         }
-    }
-}
-
-fn count(counts: &mut StackCounts, stack: Option<StackId>, readings: &Readings) {
-    counts.taken += u64::from(stack.is_some());
-    counts.complete += u64::from(stack.is_some_and(|stack| readings.get(stack).is_complete));
-    counts.missed += u64::from(stack.is_none());
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::recording::Recording;
-    use crate::recording::builder::Builder;
-
-    const LAUNCH: &str = "app:main app:step@8 app:stub=flux app:cudaLaunchKernel libcuda.so.1:";
-
-    fn assert_rows(recording: &Recording, expected: &[(Path, Cost, f64)]) {
-        let profile = Profile::of(&recording.runs[0], &Readings::of(recording));
-        for &(path, cost, seconds) in expected {
-            let booked = profile.seconds(|entry| (entry.path, entry.cost) == (path, cost));
-            assert!((booked - seconds).abs() < 0.02, "{path:?} × {cost:?}: {:?}", profile.rows());
-        }
-        assert!((profile.seconds(|_| true) - recording.runs[0].wall().seconds()).abs() < 1e-6);
-    }
-
-    #[test]
-    fn the_first_cost_that_fits_wins() {
-        let mut builder = Builder::debugged();
-        let main = builder.thread();
-        builder.spend(
-            1.0,
-            &[(main, State::Running, &format!("{LAUNCH} libcudadebugger.so.1: libc.so.6:free libc.so.6:"))],
-        );
-        builder.spend(2.0, &[(main, State::Asleep(Wait::Lock), &format!("{LAUNCH} libcudadebugger.so.1: libc.so.6:"))]);
-        builder.spend(3.0, &[(main, State::Running, LAUNCH)]);
-        builder.spend(4.0, &[(main, State::Held(None), &format!("{LAUNCH} libc.so.6:free"))]);
-        let costs = [(Cost::Allocator, 1.0), (Cost::Backend, 2.0), (Cost::Driver, 3.0), (Cost::Stopped, 4.0)];
-        assert_rows(&builder.finish(), &costs.map(|(cost, seconds)| (Path::Launch, cost, seconds)));
-    }
-
-    #[test]
-    fn only_working_threads_share_a_moment() {
-        let mut builder = Builder::native();
-        let [main, first, second, parked, drivers] = std::array::from_fn(|_| builder.thread());
-        let idle = [
-            (main, State::Asleep(Wait::Join), "app:main libc.so.6:pthread_join"),
-            (parked, State::Asleep(Wait::Lock), "libc.so.6:clone app:pool"),
-            (drivers, State::Running, "libc.so.6:clone libcuda.so.1:"),
-        ];
-        builder.spend(
-            2.0,
-            &[&idle[..], &[(first, State::Running, "app:a"), (second, State::Running, "app:b libc.so.6:malloc")]]
-                .concat(),
-        );
-        let waits = [(first, State::Asleep(Wait::Event), "app:a app:cudaDeviceSynchronize"), (second, State::Gone, "")];
-        builder.spend(1.0, &waits);
-        let rows = [(Path::None, Cost::Own, 1.0), (Path::None, Cost::Allocator, 1.0), (Path::Sync, Cost::Blocked, 1.0)];
-        assert_rows(&builder.finish(), &rows);
-    }
-
-    #[test]
-    fn a_stack_fills_in_for_its_own_state_and_only_nearby() {
-        let mut builder = Builder::native();
-        let main = builder.thread();
-        builder.spend(0.5, &[(main, State::Running, LAUNCH)]);
-        builder.spend(0.5, &[(main, State::Asleep(Wait::Other), "")]);
-        builder.spend(2.0, &[(main, State::Running, "")]);
-        let rows =
-            [(Path::Launch, Cost::Driver, 1.0), (Path::None, Cost::Blocked, 0.5), (Path::None, Cost::Unknown, 1.5)];
-        assert_rows(&builder.finish(), &rows);
-    }
-
-    #[test]
-    fn gaps_and_waits_for_a_cpu_have_their_own_rows() {
-        let mut builder = Builder::native();
-        let main = builder.thread();
-        builder.spend_queued(1.0, 0.25, &[(main, State::Running, "app:main")]);
-        builder.pause(Micros::SECOND);
-        let rows = [(Cost::Own, 0.75), (Cost::Queued, 0.25), (Cost::Unsampled, 1.0)];
-        assert_rows(&builder.finish(), &rows.map(|(cost, seconds)| (Path::None, cost, seconds)));
-    }
-
-    #[test]
-    fn setting_up_inside_the_first_call_is_not_that_calls_cost() {
-        let mut builder = Builder::native();
-        let main = builder.thread();
-        builder.spend(1.0, &[(main, State::Running, "app:main app:cudaMalloc app:__cudart1 libcuda.so.1:cuInit")]);
-        builder.spend(1.0, &[(main, State::Running, "app:main app:cudaCheck app:cudaStreamCreate app:__cudart1")]);
-        assert_rows(&builder.finish(), &[(Path::Setup, Cost::Driver, 1.0), (Path::Other, Cost::Driver, 1.0)]);
     }
 }

@@ -23,11 +23,17 @@ impl Cast {
     pub fn of(run: &Run) -> Self {
         let processes = &run.processes;
         let kind = |process: &Process| if let Role::Debugger(kind) = process.role { Some(kind) } else { None };
+        let lineage = |index| {
+            std::iter::successors(Some(ProcessId::from_index(index)), |id| processes[id.index()].origin)
+                .map(ProcessId::index)
+        };
         let mut parts = vec![Part::Program; processes.len()];
         for (index, debugger) in processes.iter().enumerate().filter(|(_, process)| kind(process).is_some()) {
-            let ancestors =
-                std::iter::successors(Some(ProcessId::from_index(index)), |id| processes[id.index()].origin);
-            for ancestor in ancestors.map(ProcessId::index) {
+            // A debugger that the program itself runs is part of the program.
+            if lineage(index).any(|ancestor| processes[ancestor].traced && processes[ancestor].role == Role::Ordinary) {
+                continue;
+            }
+            for ancestor in lineage(index) {
                 if processes[ancestor].pid == debugger.pid || run.start.under.is_some() {
                     parts[ancestor] = Part::Debugger;
                 } else if parts[ancestor] == Part::Program {
@@ -54,6 +60,23 @@ impl Cast {
             parts.fill(Part::Program);
         }
         Self { parts, debugger: processes.iter().find_map(kind).filter(|_| is_debugged), is_debugged }
+    }
+
+    /// Not a script or a tool around it.
+    pub fn is_debugger_itself(&self, run: &Run, process: ProcessId) -> bool {
+        self.part(process) == Part::Debugger && matches!(run.processes[process.index()].role, Role::Debugger(_))
+    }
+
+    /// With a debugger as the command, the program is what the debugger's first child became.
+    pub fn program_name<'r>(&self, run: &'r Run) -> &'r str {
+        let traced = || {
+            run.processes
+                .iter()
+                .filter(|process| process.traced && process.role == Role::Ordinary && run.start.under.is_none())
+        };
+        let program = traced().next().and_then(|first| traced().rfind(|process| process.pid == first.pid));
+        let path = program.map(|process| &process.executable).or(run.start.command.first());
+        path.and_then(|path| path.rsplit('/').next()).unwrap_or_default()
     }
 
     pub fn part(&self, process: ProcessId) -> Part {

@@ -71,9 +71,18 @@ pub fn path_of(stem: &str) -> Option<Path> {
         _ if starts(&MEMORY) => Path::Memory,
         _ if waited_for.is_some_and(|object| WAITED_FOR.contains(&object)) => Path::Sync,
         _ if starts(&SETUP) => Path::Setup,
-        "Init" | "SetDevice" => Path::Setup,
+        "Init" | "SetDevice" | "ModuleGetFunction" => Path::Setup,
         _ => return None,
     })
+}
+
+pub fn starts_context(stem: &str) -> bool {
+    ["Init", "CtxCreate", "DevicePrimaryCtxRetain"].contains(&stem)
+}
+
+/// With lazy loading, a module reaches the GPU only when one of its functions is asked for.
+pub fn handles_modules(stem: &str) -> bool {
+    ["Module", "Library", "KernelGetFunction"].iter().any(|start| stem.starts_with(start))
 }
 
 #[cfg(test)]

@@ -9,12 +9,15 @@ mod moment;
 mod profile;
 mod reading;
 mod sightings;
+mod spans;
+mod stops;
 mod zones;
 
 pub use calls::Call;
 pub use kinds::{Cost, Path};
-pub use profile::{Entry, Profile};
+pub use profile::{Detail, Entry, Profile};
 pub use reading::{Reading, Readings};
+pub use stops::{Reason, Stop};
 pub use zones::Zone;
 
 /// Adds up seconds by key, and returns the largest sum first.
@@ -27,3 +30,6 @@ pub fn ranked<K: Ord>(items: impl IntoIterator<Item = (K, f64)>) -> Vec<(K, f64)
     sums.sort_by(|a, b| b.1.total_cmp(&a.1));
     sums
 }
+
+#[cfg(test)]
+mod tests;

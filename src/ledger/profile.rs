@@ -1,7 +1,7 @@
 //! A run's ledger, down to its stacks.
 
-use super::{Cost, Path, ranked};
-use crate::recording::{DebuggerKind, ProcessId, Run, StackId};
+use super::{Cost, Path, Reading, Reason, Stop, ranked};
+use crate::recording::{DebuggerKind, Fault, Growth, ProcessId, Run, StackId};
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug)]
@@ -9,7 +9,30 @@ pub struct Entry {
     pub path: Path,
     pub cost: Cost,
     pub stack: Option<StackId>,
+    pub detail: Option<Detail>,
     pub seconds: f64,
+    /// About how many times the thread was stopped or went to sleep here.
+    pub switches: f64,
+}
+
+/// What else was seen of an entry's time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Detail {
+    Stop(Stop),
+    Fault(Fault),
+    /// Waits for a CPU that were too long to be the wake-ups of threads that hand work to each other.
+    Contention,
+}
+
+impl Entry {
+    pub fn reason(&self) -> Option<Reason> {
+        if let Some(Detail::Stop(stop)) = self.detail { Some(stop.reason) } else { None }
+    }
+
+    /// Where the time was caused. For a bystander in a stop, that is another thread's stack.
+    pub fn cause(&self) -> Option<StackId> {
+        if let Some(Detail::Stop(stop)) = self.detail { stop.stack.or(self.stack) } else { self.stack }
+    }
 }
 
 /// What the debugger or its helper ran while the program bore a cost. It explains that time and adds none.
@@ -17,7 +40,6 @@ pub struct Entry {
 pub struct Behind {
     pub cost: Cost,
     pub process: ProcessId,
-    pub stack: Option<StackId>,
     pub seconds: f64,
 }
 
@@ -28,6 +50,14 @@ pub struct StackCounts {
     pub complete: u64,
     /// Tries that gave none.
     pub missed: u64,
+}
+
+impl StackCounts {
+    pub(super) fn count(&mut self, stack: Option<&Reading>) {
+        self.taken += u64::from(stack.is_some());
+        self.complete += u64::from(stack.is_some_and(|stack| stack.is_complete));
+        self.missed += u64::from(stack.is_none());
+    }
 }
 
 #[derive(Debug)]
@@ -43,6 +73,8 @@ pub struct Profile<'r> {
     pub stacks: StackCounts,
     /// Ticks at which the program was there to be measured.
     pub samples: u64,
+    /// Of all the program's threads, while they were watched.
+    pub growth: Growth,
 }
 
 impl Profile<'_> {
@@ -54,13 +86,23 @@ impl Profile<'_> {
         self.seconds(|entry| entry.cost == cost)
     }
 
-    /// The time that ratios and shares are taken of.
+    /// The time that ratios are taken of.
     pub fn active(&self) -> f64 {
         self.seconds(|entry| !entry.cost.is_set_aside())
     }
 
+    /// The time that shares are taken of.
+    pub fn watched(&self) -> f64 {
+        self.seconds(|entry| !entry.cost.is_set_aside() && entry.cost != Cost::Unsampled)
+    }
+
+    /// The value that the program was started with, for the variables that a recording keeps.
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.run.processes.iter().rev().find_map(|process| process.environment.get(name)).map(String::as_str)
+    }
+
     pub fn share(&self, seconds: f64) -> f64 {
-        if seconds > 0.0 { seconds / self.active().max(seconds) } else { 0.0 }
+        if seconds > 0.0 { seconds / self.watched().max(seconds) } else { 0.0 }
     }
 
     /// The largest first.

@@ -1,7 +1,8 @@
 //! What a stack says about the time spent in it.
 
 use super::calls::Call;
-use super::cuda_api::path_of;
+use super::cuda_api::{self, path_of};
+use super::stops::{self, Reason};
 use super::zones::{Zone, is_loader};
 use super::{Cost, Path};
 use crate::recording::{Recording, Source, StackEnd, StackId};
@@ -39,6 +40,25 @@ pub struct Reading<'r> {
     /// The loader, before it has handed over to the program.
     pub is_loading_program: bool,
     pub is_complete: bool,
+    /// CUDA's first initialisation or its teardown, which every run pays once.
+    pub starts_cuda: bool,
+    /// In a call that loads or unloads a module.
+    pub loads_module: bool,
+    pub in_jit: bool,
+    /// The heap is taking memory from the kernel or giving it back.
+    pub resizes_heap: bool,
+    /// What a stop here means, if debuggers keep a breakpoint of their own here.
+    pub hook: Option<Reason>,
+    pub debugger: DebuggerClues,
+}
+
+/// What a debugger's own stack shows. cuda-gdb has its symbols; a stripped gdb shows only libraries.
+#[derive(Clone, Copy, Debug)]
+pub struct DebuggerClues {
+    pub loads_module: bool,
+    pub steps_over_breakpoint: bool,
+    pub asks_debuginfod: bool,
+    pub runs_python: bool,
 }
 
 impl<'r> Reading<'r> {
@@ -47,6 +67,11 @@ impl<'r> Reading<'r> {
         let (outside, inside) =
             calls.split_at(calls.iter().position(|call| call.zone.is_cuda()).unwrap_or(calls.len()));
         let api = inside.iter().find(|call| call.zone == Zone::Driver && call.api_stem().is_some());
+        let from = |zone| calls.iter().skip_while(move |call| call.zone != zone);
+        let has_module = |start| calls.iter().any(|call| call.module_name().starts_with(start));
+        let has_function = |starts: &[&str]| {
+            calls.iter().filter_map(Call::symbol).any(|name| starts.iter().any(|start| name.starts_with(start)))
+        };
         let is_complete = end == StackEnd::Complete;
         Self {
             path: path(outside, inside, api),
@@ -59,6 +84,23 @@ impl<'r> Reading<'r> {
             is_drivers_own: is_complete && !inside.is_empty() && !has(Zone::User) && !has(Zone::Stub),
             is_loading_program: is_complete && calls.iter().all(|call| is_loader(call.module_name())),
             is_complete,
+            starts_cuda: !inside.is_empty()
+                && (inside.iter().any(starts_cuda) || outside.iter().any(|call| call.symbol() == Some("exit"))),
+            loads_module: api.and_then(Call::api_stem).is_some_and(cuda_api::handles_modules),
+            in_jit: calls.iter().any(is_jit),
+            resizes_heap: from(Zone::Allocator).any(|call| call.symbol().is_some_and(is_heap_resize)),
+            hook: calls.last().and_then(stops::hook),
+            debugger: DebuggerClues {
+                loads_module: has_function(&[
+                    "cuda_module::",
+                    "cuda_elf_image",
+                    "cuda_state::create_module",
+                    "cuda_state::destroy_module",
+                ]),
+                steps_over_breakpoint: has_function(&["start_step_over"]) && has_function(&["cuda_"]),
+                asks_debuginfod: has_module("libdebuginfod"),
+                runs_python: has_module("libpython"),
+            },
         }
     }
 
@@ -74,13 +116,32 @@ impl<'r> Reading<'r> {
     }
 }
 
+fn is_jit(call: &Call) -> bool {
+    let compilers = ["libnvidia-ptxjitcompiler", "libnvidia-nvvm", "libnvidia-gpucomp", "libnvJitLink"];
+    compilers.iter().any(|compiler| call.module_name().starts_with(compiler))
+        || call.symbol() == Some("__cuda_CallJitEntryPoint")
+}
+
+/// For a function inside a CUDA call.
+fn starts_cuda(call: &Call) -> bool {
+    call.api_stem().is_some_and(cuda_api::starts_context)
+        || matches!(call.symbol(), Some("dlopen" | "pthread_once" | "__pthread_once_slow"))
+}
+
+fn is_heap_resize(name: &str) -> bool {
+    matches!(
+        name.trim_start_matches('_'),
+        "brk" | "sbrk" | "mmap" | "mmap64" | "munmap" | "mremap" | "madvise" | "mprotect"
+    )
+}
+
 fn path(outside: &[Call], inside: &[Call], api: Option<&Call>) -> Path {
     let Some(first) = inside.first() else { return Path::None };
     // The runtime sets the GPU up inside whichever call comes first. That is no cost of such calls.
     let sets_up = |call: &Call| {
         (call.zone == Zone::Driver && call.api_stem().and_then(path_of) == Some(Path::Setup))
-            || ["libnvidia-ptxjitcompiler", "libnvidia-nvvm"].iter().any(|jit| call.module_name().starts_with(jit))
-            || matches!(call.symbol(), Some("dlopen" | "pthread_once" | "__pthread_once_slow"))
+            || is_jit(call)
+            || starts_cuda(call)
     };
     let is_load_or_exit =
         |call: &Call| matches!(call.symbol(), Some("exit" | "dlopen" | "dlclose")) || is_loader(call.module_name());

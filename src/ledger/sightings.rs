@@ -3,35 +3,63 @@
 //! States carry the time, and stacks only divide it: a thread that changes state every few microseconds gives a state
 //! at each tick, but a stack only now and then.
 
-use crate::recording::{Micros, Run, StackId, State};
+use crate::recording::{Fault, Growth, Micros, Run, StackId, State};
+use std::collections::BTreeMap;
 
 /// A stack says nothing about moments further from it than this.
 const REACH: Micros = Micros::SECOND;
 /// Waits for a CPU and dbgprof's own stops are spread over the running time of windows this long.
-pub const WINDOW: Micros = Micros(200_000);
+const WINDOW: Micros = Micros(200_000);
+/// A thread that is woken by another waits for less than this on a machine with a CPU to spare.
+const WAKE_UP: Micros = Micros(250);
+
+pub type Sighting = (StackId, Option<Fault>);
 
 #[derive(Default)]
 pub struct Sightings {
-    running: Vec<(Micros, StackId)>,
-    asleep: Vec<(Micros, StackId)>,
-    held: Vec<(Micros, StackId)>,
-    /// In order of time.
-    windows: Vec<(u64, Window)>,
-    pub ran: Micros,
+    running: Vec<(Micros, Sighting)>,
+    asleep: Vec<(Micros, Sighting)>,
+    held: Vec<(Micros, Sighting)>,
+    windows: BTreeMap<u64, Window>,
+    pub growth: Growth,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Window {
-    ran: Micros,
-    queued: Micros,
+pub struct Window {
+    growth: Growth,
     observed: Micros,
+    /// dbgprof's own stops.
+    catches: u64,
+    /// Samples that found the thread newly held or asleep.
+    halts: u64,
 }
 
-/// How the time for which a thread was runnable divides. The rest of it, the thread ran.
-#[derive(Clone, Copy, Default)]
-pub struct Shares {
-    pub observer: f64,
-    pub queued: f64,
+impl Window {
+    fn share(&self, part: Micros) -> f64 {
+        if part == Micros(0) {
+            0.0
+        } else {
+            part.seconds() / (self.growth.ran + self.growth.queued + self.observed).seconds()
+        }
+    }
+
+    /// Of the time for which the thread was runnable.
+    pub fn observer_share(&self) -> f64 {
+        self.share(self.observed)
+    }
+
+    pub fn queued_share(&self) -> f64 {
+        self.share(self.growth.queued)
+    }
+
+    pub fn is_contended(&self) -> bool {
+        self.growth.queued.0 >= WAKE_UP.0.saturating_mul(self.growth.turns)
+    }
+
+    /// How many of the thread's halts each one that was seen stands for.
+    pub fn switches_per_halt(&self) -> f64 {
+        (self.growth.turns.saturating_sub(self.catches) as f64 / self.halts.max(1) as f64).max(1.0)
+    }
 }
 
 impl Sightings {
@@ -40,57 +68,48 @@ impl Sightings {
         let mut all: Vec<Self> = run.threads.iter().map(|_| Self::default()).collect();
         for (at, sample) in run.ticks.iter().flat_map(|tick| tick.samples.iter().map(|sample| (tick.at, sample))) {
             let thread = &mut all[sample.thread.index()];
-            thread.ran += sample.ran;
-            let window = thread.window(at);
-            window.ran += sample.ran;
-            window.queued += sample.queued;
-            match (sample.state, sample.stack) {
-                (State::Asleep(_), Some(stack)) => thread.asleep.push((at, stack)),
-                (State::Held(_), Some(stack)) => thread.held.push((at, stack)),
-                _ => {}
-            }
+            thread.growth += sample.growth;
+            let window = thread.windows.entry(at.0 / WINDOW.0).or_default();
+            window.growth += sample.growth;
+            let stacks = match sample.state {
+                State::Asleep(_) => &mut thread.asleep,
+                State::Held(_) => &mut thread.held,
+                _ => continue,
+            };
+            window.halts += 1;
+            stacks.extend(sample.stack.map(|stack| (at, (stack, None))));
         }
         for catch in &run.catches {
             let thread = &mut all[catch.thread.index()];
-            thread.window(catch.at).observed += catch.held;
-            thread.running.extend(catch.stack.map(|stack| (catch.at, stack)));
+            let window = thread.windows.entry(catch.at.0 / WINDOW.0).or_default();
+            window.observed += catch.held;
+            window.catches += u64::from(catch.held > Micros(0));
+            thread.running.extend(catch.stack.map(|stack| (catch.at, (stack, catch.fault))));
         }
         all.iter_mut().for_each(|thread| thread.running.sort_unstable());
         all
     }
 
-    fn window(&mut self, at: Micros) -> &mut Window {
-        let number = at.0 / WINDOW.0;
-        let index = self.windows.partition_point(|&(known, _)| known < number);
-        if self.windows.get(index).is_none_or(|&(known, _)| known != number) {
-            self.windows.insert(index, (number, Window::default()));
-        }
-        &mut self.windows[index].1
-    }
-
-    /// The stack that was taken in this state nearest to `at`.
-    pub fn nearest(&self, state: State, at: Micros) -> Option<StackId> {
+    /// What was seen in this state nearest to `at`.
+    pub fn nearest(&self, state: State, at: Micros) -> Option<Sighting> {
         let stacks = match state {
             State::Running | State::Observed => &self.running,
             State::Asleep(_) => &self.asleep,
             State::Held(_) => &self.held,
             State::Suspended | State::Gone => return None,
         };
-        let after = stacks.partition_point(|&(taken, _)| taken < at);
-        let neighbours = &stacks[after.saturating_sub(1)..(after + 1).min(stacks.len())];
-        let &(taken, stack) = neighbours.iter().min_by_key(|(taken, _)| taken.distance(at))?;
-        (taken.distance(at) <= REACH).then_some(stack)
+        nearest(stacks, at, REACH)
     }
 
-    pub fn shares(&self, at: Micros) -> Shares {
-        let Ok(index) = self.windows.binary_search_by_key(&(at.0 / WINDOW.0), |&(number, _)| number) else {
-            return Shares::default();
-        };
-        let Window { ran, queued, observed } = self.windows[index].1;
-        let whole = (ran + queued + observed).seconds();
-        if whole == 0.0 {
-            return Shares::default();
-        }
-        Shares { observer: observed.seconds() / whole, queued: queued.seconds() / whole }
+    pub fn window(&self, at: Micros) -> Window {
+        self.windows.get(&(at.0 / WINDOW.0)).copied().unwrap_or_default()
     }
+}
+
+/// `list` is in order of time.
+pub fn nearest<T: Copy>(list: &[(Micros, T)], at: Micros, reach: Micros) -> Option<T> {
+    let after = list.partition_point(|&(seen, _)| seen < at);
+    let neighbours = &list[after.saturating_sub(1)..(after + 1).min(list.len())];
+    let &(seen, value) = neighbours.iter().min_by_key(|(seen, _)| seen.distance(at))?;
+    (seen.distance(at) <= reach).then_some(value)
 }

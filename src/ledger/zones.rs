@@ -53,6 +53,7 @@ fn is_static_runtime(name: &str) -> bool {
     name.starts_with("libcudart_static_")
         || name.starts_with("__cudart")
         || name.starts_with("cudart::")
+        || name.starts_with("cudbgReport")
         || cuda_api::stem(name).and_then(cuda_api::path_of).is_some()
 }
 

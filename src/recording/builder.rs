@@ -9,17 +9,19 @@ pub struct Builder {
     records: Vec<Record>,
     recording: Recording,
     now: Micros,
+    /// What shows on held threads.
+    pub trap: Option<Trap>,
 }
 
 impl Builder {
     pub fn native() -> Self {
-        let mut builder = Self { records: Vec::new(), recording: Recording::default(), now: Micros(0) };
+        let mut builder = Self { records: Vec::new(), recording: Recording::default(), now: Micros(0), trap: None };
         builder.begin(false);
         builder
     }
 
     pub fn debugged() -> Self {
-        let mut builder = Self { records: Vec::new(), recording: Recording::default(), now: Micros(0) };
+        let mut builder = Self { records: Vec::new(), recording: Recording::default(), now: Micros(0), trap: None };
         builder.begin(true);
         builder
     }
@@ -28,6 +30,16 @@ impl Builder {
     pub fn then_debugged(&mut self) {
         self.end(None);
         self.begin(true);
+    }
+
+    pub fn then_native(&mut self) {
+        self.end(None);
+        self.begin(false);
+    }
+
+    /// Notes a unit of progress.
+    pub fn mark(&mut self) {
+        self.add(Record::Mark(Mark { at: self.now, units: self.run().marks.len() as u64 + 1 }));
     }
 
     fn begin(&mut self, traced: bool) {
@@ -39,12 +51,23 @@ impl Builder {
             rank: None,
             sampler: SamplerKind::Ptrace,
             interval: INTERVAL,
+            delay: Micros(0),
+            progress: None,
+            trial: None,
         }));
-        let process = Process { pid: Pid(100), origin: None, executable: "/app".into(), role: Role::Ordinary, traced };
+        let process = Process {
+            pid: Pid(100),
+            origin: None,
+            executable: "/app".into(),
+            role: Role::Ordinary,
+            traced,
+            environment: Default::default(),
+            blocks_launches: false,
+        };
         self.add(Record::Process(ProcessId(0), process));
     }
 
-    fn add(&mut self, record: Record) {
+    pub fn add(&mut self, record: Record) {
         self.recording.add(record.clone()).unwrap();
         self.records.push(record);
     }
@@ -72,7 +95,7 @@ impl Builder {
     fn frame(&mut self, word: &str) -> FrameId {
         let (path, function) = word.split_once(':').unwrap();
         let module = self.recording.modules.iter().position(|module| module.path == path).unwrap_or_else(|| {
-            self.add(Record::Module(Module { path: path.into(), build_id: None }));
+            self.add(Record::Module(Module { path: path.into(), build_id: None, has_device_debug_code: false }));
             self.recording.modules.len() - 1
         });
         let id = FrameId::from_index(self.recording.frames.len());
@@ -107,10 +130,22 @@ impl Builder {
             let mut samples = Vec::new();
             for (&(thread, state, _), &stack) in threads.iter().zip(&stacks) {
                 if state == State::Running {
-                    self.add(Record::Catch(Catch { at: self.now, thread, stack, held: Micros(0) }));
-                    samples.push(Sample { thread, state, stack: None, ran: INTERVAL - queued, queued });
+                    self.add(Record::Catch(Catch { at: self.now, thread, stack, held: Micros(0), fault: None }));
+                    samples.push(Sample {
+                        thread,
+                        state,
+                        stack: None,
+                        growth: Growth { ran: INTERVAL - queued, queued, turns: 1, page_faults: 0 },
+                        trap: None,
+                    });
                 } else {
-                    samples.push(Sample { thread, state, stack, ran: Micros(0), queued: Micros(0) });
+                    samples.push(Sample {
+                        thread,
+                        state,
+                        stack,
+                        growth: Growth { turns: 2, ..Growth::default() },
+                        trap: self.trap.filter(|_| matches!(state, State::Held(_))),
+                    });
                 }
             }
             self.add(Record::Tick(Tick { at: self.now, samples }));
@@ -123,7 +158,13 @@ impl Builder {
     }
 
     fn end(&mut self, cut: Option<Cut>) {
-        self.add(Record::End(RunEnd { at: self.now, exit: Some(Exit::Code(0)), cut, leaked_signals: 0 }));
+        self.add(Record::End(RunEnd {
+            at: self.now,
+            exit: Some(Exit::Code(0)),
+            cut,
+            leaked_signals: 0,
+            suspended: Micros(0),
+        }));
     }
 
     pub fn records(mut self) -> Vec<Record> {

@@ -12,6 +12,9 @@ super::table_id!(StackId);
 pub struct Module {
     pub path: String,
     pub build_id: Option<String>,
+    /// Written by a record of its own.
+    #[serde(skip)]
+    pub has_device_debug_code: bool,
 }
 
 impl Module {

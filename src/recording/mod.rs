@@ -2,19 +2,23 @@
 //! docs/recording.md describes the format.
 
 mod code;
+mod evidence;
 mod reader;
 mod record;
 mod run;
+mod samples;
 mod time;
 mod writer;
 
 pub use code::{Frame, FrameId, Function, Module, ModuleId, Naming, Source, Stack, StackEnd, StackId};
+pub use evidence::{Change, Fault, Gpu, GpuUser, Mark, Topic, Trap};
 pub use reader::{Recording, read_file};
 pub use record::Record;
 pub use run::{
-    Catch, Cut, Debugger, DebuggerKind, Exit, Obstacle, Process, ProcessId, Role, Run, RunEnd, RunStart, Sample,
-    SamplerKind, State, Thread, ThreadId, Tick, Wait,
+    Cut, Debugger, DebuggerKind, Exit, Obstacle, Process, ProcessId, Role, Run, RunEnd, RunStart, SamplerKind, Thread,
+    ThreadId,
 };
+pub use samples::{Catch, Growth, Sample, State, Tick, Wait};
 pub use time::Micros;
 pub use writer::{RecordSink, Writer};
 

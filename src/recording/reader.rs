@@ -97,6 +97,9 @@ impl Recording {
             (Record::Stack(stack), _) if stack.frames.iter().all(|id| id.index() < self.frames.len()) => {
                 self.stacks.push(stack)
             }
+            (Record::DeviceDebug(id), _) if id.index() < self.modules.len() => {
+                self.modules[id.index()].has_device_debug_code = true
+            }
             (Record::Run(start), _) => self.runs.push(Run::new(start)),
             (Record::Process(id, process), Some(run)) if process.origin.is_none_or(|origin| origin < id) => {
                 put(&mut run.processes, id.index(), process)?;
@@ -113,6 +116,13 @@ impl Recording {
             (Record::Catch(catch), Some(run)) if is_known(run, catch.thread, catch.stack) => run.catches.push(catch),
             (Record::Obstacle(obstacle), Some(run)) => drop(run.obstacles.insert(obstacle)),
             (Record::DebuggerVersion(version), Some(run)) => run.debugger_version = Some(version),
+            (Record::Answer(topic, text), Some(run)) => drop(run.answers.insert(topic, text)),
+            (Record::Mark(mark), Some(run))
+                if run.marks.last().is_none_or(|last| last.at <= mark.at && last.units <= mark.units) =>
+            {
+                run.marks.push(mark)
+            }
+            (Record::Gpu(gpu), Some(run)) => run.gpus.push(gpu),
             (Record::End(end), Some(run)) => run.end = Some(end),
             _ => return Err(Damage::Corrupt),
         }

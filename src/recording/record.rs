@@ -1,8 +1,8 @@
 //! The lines of a recording's file.
 
 use super::{
-    Catch, Frame, FrameId, Module, Naming, Obstacle, Process, ProcessId, RunEnd, RunStart, Stack, Thread, ThreadId,
-    Tick,
+    Catch, Frame, FrameId, Gpu, Mark, Module, ModuleId, Naming, Obstacle, Process, ProcessId, RunEnd, RunStart, Stack,
+    Thread, ThreadId, Tick, Topic,
 };
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +27,8 @@ pub enum Record {
     Frame(Frame),
     /// Apart from its frame, so that samples reach the disk without waiting for slow debug info.
     Names(FrameId, Naming),
+    /// The module has device code that was built with `-G`.
+    DeviceDebug(ModuleId),
     Stack(Stack),
     /// Begins a run. The records below belong to the latest one.
     Run(RunStart),
@@ -38,5 +40,8 @@ pub enum Record {
     Catch(Catch),
     Obstacle(Obstacle),
     DebuggerVersion(String),
+    Answer(Topic, String),
+    Mark(Mark),
+    Gpu(Gpu),
     End(RunEnd),
 }

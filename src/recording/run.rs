@@ -1,11 +1,11 @@
-//! What was seen of one run: its processes and threads, and their states over time.
+//! What was seen of one run: how it began and ended, and its processes and threads.
 
-use super::{Micros, StackId};
+use super::{Catch, Change, Gpu, Mark, Micros, Tick, Topic};
 use crate::sys::signals::SignalNumber;
 use crate::sys::wait::Termination;
 use crate::sys::{Pid, Tid};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 super::table_id!(ProcessId);
 super::table_id!(ThreadId);
@@ -19,6 +19,9 @@ pub struct Run {
     pub catches: Vec<Catch>,
     pub obstacles: BTreeSet<Obstacle>,
     pub debugger_version: Option<String>,
+    pub answers: BTreeMap<Topic, String>,
+    pub marks: Vec<Mark>,
+    pub gpus: Vec<Gpu>,
     /// `None` if the recording stops short.
     pub end: Option<RunEnd>,
 }
@@ -33,6 +36,9 @@ impl Run {
             catches: Vec::new(),
             obstacles: BTreeSet::new(),
             debugger_version: None,
+            answers: BTreeMap::new(),
+            marks: Vec::new(),
+            gpus: Vec::new(),
             end: None,
         }
     }
@@ -66,6 +72,13 @@ pub struct RunStart {
     pub sampler: SamplerKind,
     /// The mean time between ticks.
     pub interval: Micros,
+    /// When sampling began.
+    #[serde(default)]
+    pub delay: Micros,
+    /// The pattern of `--progress`.
+    pub progress: Option<String>,
+    /// The remedy that this run tries.
+    pub trial: Option<Change>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -84,6 +97,9 @@ pub struct RunEnd {
     pub cut: Option<Cut>,
     /// Sampling signals that the debugger or the program got to see.
     pub leaked_signals: u32,
+    /// How long the program and dbgprof were suspended together, which left a gap between ticks.
+    #[serde(default)]
+    pub suspended: Micros,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -154,6 +170,12 @@ pub struct Process {
     pub role: Role,
     /// Whether it was seen with a tracer other than dbgprof.
     pub traced: bool,
+    /// Only variables that bear on speed.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub environment: BTreeMap<String, String>,
+    /// The debugger has told its driver to wait for each kernel.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub blocks_launches: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -161,82 +183,4 @@ pub struct Thread {
     pub process: ProcessId,
     pub tid: Tid,
     pub name: String,
-}
-
-/// What a thread that is not running waits for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Wait {
-    /// Another thread's or a child's end.
-    Join,
-    /// A lock, a condition or a semaphore.
-    Lock,
-    /// Input, a signal or a timer.
-    Event,
-    /// A debugger's next command.
-    User,
-    /// The kernel's own work, such as a disk or a driver; or it could not be read in time.
-    Other,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum State {
-    /// On a CPU or waiting for one.
-    Running,
-    Asleep(Wait),
-    /// Stopped by a debugger, in this wait or else at work.
-    Held(Option<Wait>),
-    /// In the spare system-call stop that a borrow leaves behind.
-    Observed,
-    /// Stopped by job control.
-    Suspended,
-    Gone,
-}
-
-/// A thread at a tick. The state and the stack hold until the thread's next sample.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(from = "PackedSample", into = "PackedSample")]
-pub struct Sample {
-    pub thread: ThreadId,
-    pub state: State,
-    /// Of a thread that is not running. Those of running threads come as a [`Catch`].
-    pub stack: Option<StackId>,
-    /// Time on a CPU since its last sample.
-    pub ran: Micros,
-    /// Time waiting for a CPU since its last sample.
-    pub queued: Micros,
-}
-
-/// Samples are most of a recording, so they are written as arrays.
-type PackedSample = (ThreadId, State, Option<StackId>, Micros, Micros);
-
-impl From<PackedSample> for Sample {
-    fn from((thread, state, stack, ran, queued): PackedSample) -> Self {
-        Self { thread, state, stack, ran, queued }
-    }
-}
-
-impl From<Sample> for PackedSample {
-    fn from(sample: Sample) -> Self {
-        (sample.thread, sample.state, sample.stack, sample.ran, sample.queued)
-    }
-}
-
-/// One look at all threads. It lists only those that changed.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Tick {
-    pub at: Micros,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub samples: Vec<Sample>,
-}
-
-/// A try at the stack of a running thread.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Catch {
-    pub at: Micros,
-    pub thread: ThreadId,
-    pub stack: Option<StackId>,
-    /// How long dbgprof kept the thread stopped.
-    pub held: Micros,
 }

@@ -23,7 +23,8 @@ pub struct RecordSink {
 
 /// Makes the writer write without waiting for its interval.
 enum Nudge {
-    Flush,
+    /// The sender is dropped when it is done.
+    Flush(#[expect(dead_code, reason = "held for its drop")] Option<Sender<()>>),
     Finish,
 }
 
@@ -33,7 +34,7 @@ impl RecordSink {
         let is_urgent = matches!(record, Record::Run(_));
         let _ = self.records.send(record);
         if is_urgent {
-            let _ = self.nudges.send(Nudge::Flush);
+            let _ = self.nudges.send(Nudge::Flush(None));
         }
     }
 }
@@ -59,6 +60,13 @@ impl Writer {
         self.sink.clone()
     }
 
+    /// Returns once all that was sent so far is in the file.
+    pub fn flush(&self) {
+        let (mark, passed) = crossbeam_channel::bounded(0);
+        let _ = self.sink.nudges.send(Nudge::Flush(Some(mark)));
+        let _ = passed.recv();
+    }
+
     /// Writes what is left, and reports the first error since the start.
     pub fn finish(self) -> io::Result<()> {
         let _ = self.sink.nudges.send(Nudge::Finish);
@@ -68,8 +76,8 @@ impl Writer {
 
 fn write_until(nudged: &Receiver<Nudge>, records: &Receiver<Record>, mut file: File) -> io::Result<()> {
     loop {
-        let is_last =
-            matches!(nudged.recv_timeout(FLUSH_INTERVAL), Ok(Nudge::Finish) | Err(RecvTimeoutError::Disconnected));
+        let nudge = nudged.recv_timeout(FLUSH_INTERVAL);
+        let is_last = matches!(nudge, Ok(Nudge::Finish) | Err(RecvTimeoutError::Disconnected));
         if !records.is_empty() {
             append(&mut file, records.try_iter().take(records.len()))?;
         }

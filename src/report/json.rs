@@ -16,6 +16,7 @@ pub fn json(view: &View) -> String {
         "runs": runs,
         "slowdown": view.slowdown,
         "findings": view.diagnosis.findings,
+        "ruled_out": view.diagnosis.ruled_out,
         "notes": view.notes,
     });
     format!("{report:#}\n")
@@ -39,6 +40,9 @@ fn run(view: &View, id: String, profile: &Profile) -> Value {
         "rank": run.start.rank,
         "command": run.start.command,
         "debugger": debugger_of(profile),
+        "debugger_state": run.answers,
+        "remedy": run.start.trial,
+        "progress_units": run.start.progress.as_ref().map(|_| run.marks.iter().rfind(|mark| mark.at <= run.wall()).map_or(0, |mark| mark.units)),
         "wall_s": run.wall().seconds(),
         "cut": run.is_cut(),
         "sampler": run.start.sampler,

@@ -1,28 +1,23 @@
 //! Facts without seconds, which a reader needs in order to trust the rest.
 
 use crate::compare::Comparison;
-use crate::diagnose::words;
-use crate::ledger::{Cost, Profile};
-use crate::recording::{Cut, Exit, Obstacle, Recording, SamplerKind};
-use serde::Serialize;
+use crate::diagnose::{Note, gpu_notes, words};
+use crate::ledger::{Cost, Profile, Readings};
+use crate::recording::{Cut, Exit, Obstacle, SamplerKind};
 
 /// The stand-in for libcuda has this build id, "dbgprof stand-in" in hexadecimal.
 const STAND_IN_BUILD_ID: &str = env!("DBGPROF_STAND_IN_BUILD_ID");
 /// A blind spot smaller than this share of the run is not worth a line.
 const WORTH_A_LINE: f64 = 0.05;
 
-#[derive(Clone, Debug, Serialize)]
-pub struct Note {
-    pub id: &'static str,
-    pub summary: String,
-}
-
-pub fn notes(recording: &Recording, comparison: Comparison) -> Vec<Note> {
+pub fn notes(readings: &Readings, comparison: Comparison) -> Vec<Note> {
+    let recording = readings.recording;
     let subject = comparison.subject;
     let has_stand_in = recording.modules.iter().any(|module| module.build_id.as_deref() == Some(STAND_IN_BUILD_ID));
+    let exit = |profile: &Profile| profile.run.end.as_ref().and_then(|end| end.exit);
     let is_unlike = comparison.native.is_some_and(|native| !native.run.is_cut())
         && !subject.run.is_cut()
-        && comparison.baseline().is_none();
+        && exit(subject) != comparison.native.and_then(exit);
     let labelled = comparison.native.map(|native| (native, "The run alone")).into_iter();
     let label = if comparison.native.is_some() { "The debugged run" } else { "The run" };
     let endings = labelled
@@ -36,8 +31,15 @@ pub fn notes(recording: &Recording, comparison: Comparison) -> Vec<Note> {
             has_stand_in.then(|| "This libcuda is dbgprof's stand-in, not NVIDIA's driver. No GPU was used.".into()),
         ),
         ("no-running-stacks", blindness(subject)),
+        ("unsampled", gap(subject)),
+        ("progress", progress(comparison)),
+        ("cold-first-run", coldness(comparison, readings)),
     ];
-    endings.chain(others).filter_map(|(id, summary)| Some(Note { id, summary: summary? })).collect()
+    endings
+        .chain(others)
+        .filter_map(|(id, summary)| Some(Note { id, summary: summary? }))
+        .chain(gpu_notes(recording, subject))
+        .collect()
 }
 
 fn ending(profile: &Profile) -> Option<String> {
@@ -51,6 +53,53 @@ fn ending(profile: &Profile) -> Option<String> {
         (None, Some(Exit::Code(code))) => format!("exited with status {code}"),
         (None, Some(Exit::Signal(signal))) => format!("was ended by {signal}"),
         (None, None) => "was abandoned by the debugger".into(),
+    })
+}
+
+fn gap(profile: &Profile) -> Option<String> {
+    let gap = profile.cost(Cost::Unsampled) - profile.run.start.delay.min(profile.run.wall()).seconds();
+    (gap > 0.1 && gap >= WORTH_A_LINE * profile.active()).then(|| {
+        format!("dbgprof itself did not run for {}. That time is in the total, but in no finding.", words::seconds(gap))
+    })
+}
+
+fn progress(comparison: Comparison) -> Option<String> {
+    let Comparison { subject, native, .. } = comparison;
+    if !native.is_some_and(|native| native.run.is_cut() || subject.run.is_cut()) {
+        return None;
+    }
+    Some(match (&subject.run.start.progress, comparison.seconds_per_unit()) {
+        (_, Some(_)) => "The \"alone\" column is scaled to the work that the debugged run got through.".into(),
+        (Some(pattern), None) => {
+            format!("Fewer than two lines matched --progress '{pattern}' in one of the runs, so they are not compared.")
+        }
+        (None, None) => {
+            "To measure the ratio of cut runs, name a line of output that marks a unit of work: --progress REGEX."
+                .into()
+        }
+    })
+}
+
+fn coldness(comparison: Comparison, readings: &Readings) -> Option<String> {
+    let cold = [(false, "alone"), (true, "under the debugger")]
+        .into_iter()
+        .filter(|&(is_debugged, _)| comparison.series(is_debugged).began_cold());
+    let cold: Vec<_> = cold.map(|(_, kind)| kind).collect();
+    if !cold.is_empty() {
+        return Some(format!(
+            "The first run {} was slower than all later ones, as with a cold cache, and is left out.",
+            words::list(&cold)
+        ));
+    }
+    let compiling =
+        |profile: &Profile| profile.seconds(|entry| entry.stack.is_some_and(|stack| readings.get(stack).in_jit));
+    let native = comparison.baseline()?.profile;
+    let (alone, debugged) = (compiling(native), compiling(comparison.subject));
+    (native.share(alone) >= 0.1 && debugged < alone / 2.0).then(|| {
+        format!(
+            "The run alone spent {} compiling PTX, which the debugged run found cached. Use --repeat 3.",
+            words::seconds(alone)
+        )
     })
 }
 

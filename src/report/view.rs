@@ -1,8 +1,8 @@
 //! All that a report can say about a recording.
 
-use super::notes::{Note, notes};
+use super::notes::notes;
 use crate::compare::{Comparison, Slowdown};
-use crate::diagnose::{Diagnosis, diagnose};
+use crate::diagnose::{Diagnosis, Note, diagnose, words};
 use crate::ledger::{Path, Profile, Readings, ranked};
 use crate::recording::{DebuggerKind, Recording};
 use anyhow::{Context, Result};
@@ -21,7 +21,7 @@ impl<'r> View<'r> {
         let profiles: Vec<_> = recording.runs.iter().map(|run| Profile::of(run, &readings)).collect();
         let comparison = Comparison::among(&profiles).context("the recording holds no run")?;
         let (slowdown, diagnosis) = (comparison.slowdown(&readings), diagnose(comparison, &readings));
-        let notes = notes(recording, comparison);
+        let notes = notes(&readings, comparison);
         Ok(Self { readings, profiles, slowdown, diagnosis, notes })
     }
 
@@ -38,11 +38,11 @@ impl<'r> View<'r> {
     /// By name or id. Without one, the run that the summary explains.
     pub fn run(&self, wanted: Option<&str>) -> Result<&Profile<'r>> {
         let Some(wanted) = wanted else { return Ok(self.comparison().subject) };
+        let Comparison { subject, native, .. } = self.comparison();
         let ids: Vec<_> = (0..self.profiles.len()).map(|index| self.id_of(index)).collect();
-        let found = self.profiles.iter().zip(&ids).find(|(profile, id)| *id == wanted || name_of(profile) == wanted);
-        found
-            .map(|(profile, _)| profile)
-            .with_context(|| format!("there is no run named {wanted}; the recording has {}", ids.join(" and ")))
+        let by_id = self.profiles.iter().zip(&ids).find(|(_, id)| *id == wanted).map(|(profile, _)| profile);
+        let found = native.into_iter().chain([subject]).find(|profile| name_of(profile) == wanted).or(by_id);
+        found.with_context(|| format!("there is no run named {wanted}; the recording has {}", words::list(&ids)))
     }
 
     /// Host time spent launching each kernel, the largest first.

@@ -14,6 +14,8 @@ use std::sync::Arc;
 pub struct FileKey {
     pub path: PathBuf,
     pub inode: u64,
+    /// A file can be rewritten in place.
+    pub modified: Option<std::time::SystemTime>,
 }
 
 /// Shared by all runs of a recording.
@@ -50,7 +52,11 @@ impl Catalog {
         }
         let image = Arc::new(open()?);
         let code = Arc::new(Code::new(ModuleId::from_index(modules.len()), image.clone()));
-        let module = Module { path: key.path.to_string_lossy().into(), build_id: image.build_id.clone() };
+        let module = Module {
+            path: key.path.to_string_lossy().into(),
+            build_id: image.build_id.clone(),
+            has_device_debug_code: false,
+        };
         if matches!(module.short_name(), "libcuda" | "libcudadebugger") {
             self.driver_modules.lock().push(code.id);
         }
@@ -58,6 +64,11 @@ impl Catalog {
         self.resolver.send(Request::Module(image, key.path.clone()));
         modules.insert(key, code.clone());
         Some(code)
+    }
+
+    /// Whether a stack has passed through libcuda.
+    pub fn has_driver(&self) -> bool {
+        !self.driver_modules.lock().is_empty()
     }
 
     /// Whether the stack is that of a thread which libcuda or libcudadebugger started.

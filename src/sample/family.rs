@@ -5,8 +5,9 @@ use super::procfs::{self, Letter, ThreadFiles};
 use super::roles::is_agent;
 use crate::sys::Pid;
 
+#[derive(Clone, Copy)]
 pub struct Family {
-    started: u64,
+    pub(super) started: u64,
 }
 
 impl Family {

@@ -3,6 +3,8 @@
 use crate::recording::{Micros, Obstacle, Record, RecordSink};
 use parking_lot::Mutex;
 use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::Instant;
 
@@ -12,14 +14,15 @@ pub struct Log {
     obstacles: Mutex<BTreeSet<Obstacle>>,
     pub leaked_signals: AtomicU32,
     pub ticks: AtomicU32,
-    pub has_seen_debugger: AtomicBool,
+    pub debugger: OnceLock<PathBuf>,
+    pub has_debugger_now: AtomicBool,
     is_closed: AtomicBool,
 }
 
 impl Log {
     pub fn new(start: Instant, sink: RecordSink) -> Self {
-        let (obstacles, leaked_signals, ticks, has_seen_debugger, is_closed) = Default::default();
-        Self { start, sink, obstacles, leaked_signals, ticks, has_seen_debugger, is_closed }
+        let (obstacles, leaked_signals, ticks, debugger, has_debugger_now, is_closed) = Default::default();
+        Self { start, sink, obstacles, leaked_signals, ticks, debugger, has_debugger_now, is_closed }
     }
 
     pub fn time_of(&self, moment: Instant) -> Micros {

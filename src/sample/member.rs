@@ -7,8 +7,9 @@ use super::procfs::{self, Layout, Letter, Stat};
 use super::roles::{Newcomer, role_of};
 use super::space::Space;
 use super::subject::Subject;
-use crate::recording::{Micros, Process, ProcessId, Record, Role, Sample, State, Thread, ThreadId};
-use crate::sys::{Pid, Tid};
+use crate::host::environment_of;
+use crate::recording::{Growth, Process, ProcessId, Record, Role, Sample, State, Thread, ThreadId};
+use crate::sys::{Address, Pid, Tid, memory};
 use rustc_hash::FxHashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -22,6 +23,7 @@ pub struct Member {
     pub record: Process,
     pub tracer: Option<Tid>,
     tracer_check_due: Instant,
+    blocking_flag: Option<Address>,
     layout: Option<Layout>,
     is_bare_fork: bool,
     space: Arc<Space>,
@@ -55,14 +57,23 @@ impl Member {
             is_bare_fork: stat.is_bare_fork,
             origin: origin.map(|origin| origin.record.role),
         });
-        let executable = executable.to_string_lossy().into();
-        let record = Process { pid, origin: origin.map(|origin| origin.id), executable, role, traced: false };
+        let (executable, environment) = (executable.to_string_lossy().into(), environment_of(pid, through));
+        let record = Process {
+            pid,
+            origin: origin.map(|origin| origin.id),
+            executable,
+            role,
+            traced: false,
+            environment,
+            blocks_launches: false,
+        };
         log.send(Record::Process(id, record.clone()));
         Self {
             id,
             record,
             tracer: None,
             tracer_check_due: log.start,
+            blocking_flag: None,
             layout: stat.layout,
             is_bare_fork: stat.is_bare_fork,
             space: Space::new(pid, catalog.clone()),
@@ -139,7 +150,7 @@ impl Member {
 
     /// The last samples of a process that has called `execve`.
     pub fn farewells(&self) -> impl Iterator<Item = Sample> {
-        let gone = |thread| Sample { thread, state: State::Gone, stack: None, ran: Micros(0), queued: Micros(0) };
+        let gone = |thread| Sample { thread, state: State::Gone, stack: None, growth: Growth::default(), trap: None };
         self.threads.iter().map(move |(peeker, _)| gone(peeker.subject.id))
     }
 
@@ -152,6 +163,23 @@ impl Member {
             return;
         }
         (self.tracer, self.tracer_check_due) = (status.tracer, now + TRACER_CHECK_INTERVAL);
-        self.amend(log, |process| process.traced |= status.tracer.is_some());
+        let blocks_launches = status.tracer.is_some() && self.blocks_launches();
+        self.amend(log, |process| {
+            process.traced |= status.tracer.is_some();
+            // Whatever its name, what a debugger runs is the program.
+            if process.traced && matches!(process.role, Role::Debugger(_)) {
+                process.role = Role::Ordinary;
+            }
+            process.blocks_launches |= blocks_launches;
+        });
+    }
+
+    /// `set cuda launch_blocking on` reaches the driver through a variable that libcuda exports.
+    fn blocks_launches(&mut self) -> bool {
+        let Some((peeker, _)) = self.threads.first() else { return false };
+        let tid = peeker.subject.tid;
+        self.blocking_flag =
+            self.blocking_flag.or_else(|| self.space.regions(tid).export("libcuda.so", "cudbgEnableLaunchBlocking"));
+        self.blocking_flag.is_some_and(|flag| memory::read_array(tid, flag) == Ok([1]))
     }
 }

@@ -6,6 +6,7 @@ mod catalog;
 mod clock;
 mod discovery;
 mod family;
+mod faults;
 mod log;
 mod member;
 mod peek;
@@ -17,6 +18,7 @@ mod snapshot;
 mod space;
 mod stoppers;
 mod subject;
+mod traps;
 mod tree;
 mod waits;
 
@@ -24,9 +26,9 @@ pub use catalog::Catalog;
 pub use family::Family;
 pub use roles::debugger_kind;
 
-use crate::sys::Pid;
 use crossbeam_channel::{RecvTimeoutError, Sender};
 use log::Log;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::thread::JoinHandle;
@@ -44,6 +46,8 @@ pub enum Stops {
 pub struct Settings {
     pub interval: Duration,
     pub stops: Stops,
+    /// From the start of a run to its first tick.
+    pub delay: Duration,
 }
 
 pub struct Sampler {
@@ -53,14 +57,18 @@ pub struct Sampler {
 }
 
 impl Sampler {
-    /// Samples `root` and its descendants, with times counted from `start`.
-    pub fn start(root: Pid, start: Instant, settings: Settings, catalog: Arc<Catalog>) -> std::io::Result<Self> {
+    /// With times counted from `start`.
+    pub fn start(family: Family, start: Instant, settings: Settings, catalog: Arc<Catalog>) -> std::io::Result<Self> {
         let log = Arc::new(Log::new(start, catalog.sink.clone()));
         let (stop, stopped) = crossbeam_channel::bounded(0);
-        let mut tree = tree::Tree::new(root, settings, catalog, log.clone());
+        let shared = log.clone();
         let thread = std::thread::Builder::new().name("clock".into()).spawn(move || {
             crate::sys::scheduling::wake_promptly();
-            let mut clock = clock::Clock::new(start, settings.interval);
+            if stopped.recv_timeout(settings.delay.saturating_sub(start.elapsed())) != Err(RecvTimeoutError::Timeout) {
+                return;
+            }
+            let mut tree = tree::Tree::new(&family, settings, catalog, shared);
+            let mut clock = clock::Clock::new(start + settings.delay, settings.interval);
             while stopped.recv_deadline(clock.next(Instant::now())) == Err(RecvTimeoutError::Timeout) {
                 tree.tick();
             }
@@ -73,9 +81,13 @@ impl Sampler {
         self.log.ticks.load(Ordering::Relaxed)
     }
 
-    /// Whether gdb or cuda-gdb has been seen in the tree.
-    pub fn has_seen_debugger(&self) -> bool {
-        self.log.has_seen_debugger.load(Ordering::Relaxed)
+    pub fn has_debugger_now(&self) -> bool {
+        self.log.has_debugger_now.load(Ordering::Relaxed)
+    }
+
+    /// The executable of the first gdb or cuda-gdb that traced something.
+    pub fn debugger(&self) -> Option<PathBuf> {
+        self.log.debugger.get().cloned()
     }
 
     /// Returns how many sampling signals got past dbgprof.

@@ -4,10 +4,11 @@ use super::log::Log;
 use super::procfs::{Halt, Letter, Schedule, Stat};
 use super::snapshot::Snapshot;
 use super::subject::Subject;
+use super::traps::{has_breakpoint, trap_of};
 use super::waits::{awaits_standard_input, wait_of};
-use crate::recording::{Obstacle, Sample, StackEnd, StackId, State, Wait};
-use crate::sys::registers::{BREAKPOINT, Registers, WORD};
-use crate::sys::{Tid, memory};
+use crate::recording::{Growth, Obstacle, Sample, StackEnd, StackId, State, Trap, Wait};
+use crate::sys::Tid;
+use crate::sys::registers::{Registers, WORD};
 use nix::errno::Errno;
 use std::sync::Arc;
 
@@ -27,7 +28,14 @@ pub struct Peeker {
     pub state: Option<State>,
     stack: Option<StackId>,
     pub schedule: Option<Schedule>,
+    page_faults: Option<u64>,
     still_ticks: u32,
+}
+
+struct Seen {
+    state: State,
+    stack: Option<StackId>,
+    trap: Option<Trap>,
 }
 
 /// The first half of a peek.
@@ -40,7 +48,7 @@ pub struct Glance {
 
 impl Peeker {
     pub fn new(subject: Arc<Subject>) -> Self {
-        Self { subject, state: None, stack: None, schedule: None, still_ticks: 0 }
+        Self { subject, state: None, stack: None, schedule: None, page_faults: None, still_ticks: 0 }
     }
 
     /// `None` if the thread has not run since its last sample, which then still holds.
@@ -66,40 +74,52 @@ impl Peeker {
 
     /// The state is the one first seen. The stack is kept only if the thread did not run while it was read.
     pub fn sample(&mut self, glance: &Glance, around: &Surroundings) -> Sample {
-        let (state, stack) = match &glance.stat {
-            None => (State::Gone, None),
+        let bare = |state| Seen { state, stack: None, trap: None };
+        let Seen { state, stack, trap } = match &glance.stat {
+            None => bare(State::Gone),
             Some(stat) => match stat.letter {
                 // A debugger that is on loan would otherwise be asleep.
                 Letter::Traced if glance.is_own_stop && around.is_debugger => {
-                    (self.state.unwrap_or(State::Running), self.stack)
+                    Seen { stack: self.stack, ..bare(self.state.unwrap_or(State::Running)) }
                 }
-                Letter::Traced if glance.is_own_stop => (State::Running, None),
-                Letter::Running | Letter::Dead => (State::Running, None),
+                Letter::Traced if glance.is_own_stop => bare(State::Running),
+                Letter::Running | Letter::Dead => bare(State::Running),
                 Letter::Sleeping | Letter::Traced | Letter::Stopped => self.halted(stat, glance.schedule, around),
             },
         };
-        let (before, now) = (self.schedule.unwrap_or_default(), glance.schedule.or(self.schedule).unwrap_or_default());
-        (self.state, self.stack, self.schedule) = (Some(state), stack, glance.schedule.or(self.schedule));
-        let (ran, queued) =
-            (now.ran.saturating_sub(before.ran).into(), now.queued.saturating_sub(before.queued).into());
-        Sample { thread: self.subject.id, state, stack, ran, queued }
+        (self.state, self.stack) = (Some(state), stack);
+        Sample { thread: self.subject.id, state, stack, growth: self.growth(glance), trap }
     }
 
-    fn halted(&self, stat: &Stat, schedule: Option<Schedule>, around: &Surroundings) -> (State, Option<StackId>) {
+    /// Nothing at the first look, since what came before it was not watched.
+    fn growth(&mut self, glance: &Glance) -> Growth {
+        let page_faults = glance.stat.as_ref().map(|stat| stat.page_faults);
+        let (before, now) = self.schedule.zip(glance.schedule).unwrap_or_default();
+        let faults = self.page_faults.zip(page_faults).map_or(0, |(before, now)| now.saturating_sub(before));
+        (self.schedule, self.page_faults) = (glance.schedule.or(self.schedule), page_faults);
+        Growth {
+            ran: now.ran.saturating_sub(before.ran).into(),
+            queued: now.queued.saturating_sub(before.queued).into(),
+            turns: now.turns.saturating_sub(before.turns),
+            page_faults: faults,
+        }
+    }
+
+    fn halted(&self, stat: &Stat, schedule: Option<Schedule>, around: &Surroundings) -> Seen {
         let subject = &*self.subject;
         let halt = subject.halt();
-        if matches!(halt, Err(Errno::EPERM | Errno::EACCES)) && stat.layout.is_some() {
+        if matches!(halt, Err(Errno::EPERM | Errno::EACCES)) {
             around.log.obstacle(Obstacle::PtraceDenied);
         }
         let halt = halt.ok();
         let is_held = stat.letter == Letter::Traced;
-        let stack = halt.filter(|_| stat.layout.is_some()).and_then(|halt| self.stack_at(&halt, is_held, schedule));
+        let readable = halt.filter(|_| stat.layout.is_some());
+        let (stack, is_at_breakpoint) = readable.map_or((None, false), |halt| self.stack_at(&halt, is_held, schedule));
         let wait = halt.and_then(|halt| wait_of(&halt, around.is_sibling));
         let is_spare_stop = || {
             let at_syscall = halt.is_none_or(|halt| halt.syscall.is_some());
-            at_syscall
-                && self.still_ticks == 0
-                && schedule.is_some_and(|now| subject.borrows.lock().is_spare_stop(now, || subject.files.status()))
+            let is_next = |now| subject.borrows.lock().is_spare_stop(now, || subject.files.status());
+            at_syscall && self.still_ticks == 0 && schedule.is_some_and(is_next)
         };
         let state = match stat.letter {
             Letter::Stopped => State::Suspended,
@@ -108,33 +128,35 @@ impl Peeker {
             _ if around.is_debugger && halt.is_some_and(|halt| awaits_standard_input(subject.tid, &halt)) => {
                 State::Asleep(Wait::User)
             }
+            _ if halt.is_some_and(|halt| halt.syscall.is_none()) => State::Asleep(Wait::Fault),
             _ => State::Asleep(wait.unwrap_or(Wait::Other)),
         };
-        (state, stack)
+        let trap = match state {
+            State::Held(_) if is_at_breakpoint => Some(Trap::Breakpoint),
+            State::Held(_) => trap_of(subject, stat, halt.as_ref()),
+            _ => None,
+        };
+        Seen { state, stack, trap }
     }
 
-    fn stack_at(&self, halt: &Halt, is_held: bool, schedule: Option<Schedule>) -> Option<StackId> {
+    /// Also says whether the thread is held at a breakpoint.
+    fn stack_at(&self, halt: &Halt, is_held: bool, schedule: Option<Schedule>) -> (Option<StackId>, bool) {
         let subject = &*self.subject;
         let top = subject.stack_top();
-        let walk_from = |pc| {
-            let (trace, is_whole) = Snapshot::take(subject, Registers::at(pc, halt.sp)).walk(|| match schedule {
-                Some(before) => subject.files.schedule().is_some_and(|after| after.turns == before.turns),
-                None => subject.halt().as_ref() == Ok(halt),
-            });
-            is_whole.then_some(trace)
-        };
         // Until the debugger has wound it back, a thread that hit a breakpoint is one byte into an instruction.
-        let before = halt.pc.offset(-1);
-        let is_past_breakpoint =
-            is_held && halt.syscall.is_none() && memory::read_array(subject.tid, before) == Ok([BREAKPOINT]);
-        let at_breakpoint = is_past_breakpoint.then(|| walk_from(before)).flatten();
-        let trace = at_breakpoint.filter(|trace| trace.end == StackEnd::Complete).or_else(|| walk_from(halt.pc))?;
+        let mut candidates = [halt.pc.offset(-1), halt.pc].into_iter().filter(|_| is_held && halt.syscall.is_none());
+        let breakpoint = candidates.find(|&address| has_breakpoint(subject, address));
+        let snapshot = Snapshot::take(subject, Registers::at(breakpoint.unwrap_or(halt.pc), halt.sp));
+        let (trace, is_whole) = snapshot.walk(|| match schedule {
+            Some(before) => subject.files.schedule().is_some_and(|after| after.turns == before.turns),
+            None => subject.halt().as_ref() == Ok(halt),
+        });
         // gdb steps over a breakpoint by running a copy of its instruction at the entry point. That is no place.
-        let is_displaced = is_held && trace.places.len() == 1 && top.is_some_and(|top| halt.sp.offset(WORD) < top);
-        if is_displaced {
+        let is_at_entry = trace.places.len() == 1 && trace.end == StackEnd::Complete;
+        if is_held && is_at_entry && top.is_some_and(|top| halt.sp.offset(WORD) < top) {
             subject.set_stack_top(top);
-            return None;
+            return (None, true);
         }
-        subject.space.catalog.stack(&trace)
+        (is_whole.then(|| subject.space.catalog.stack(&trace)).flatten(), breakpoint.is_some())
     }
 }

@@ -1,7 +1,7 @@
 //! Names frames on a thread of its own while the program runs.
 
-use crate::recording::{FrameId, Naming, Record, RecordSink};
-use crate::symbols::{Image, Names};
+use crate::recording::{FrameId, ModuleId, Naming, Record, RecordSink};
+use crate::symbols::{Image, Names, has_device_debug_code};
 use crate::unwind::Place;
 use crossbeam_channel::{Receiver, Sender};
 use std::cell::OnceCell;
@@ -42,7 +42,12 @@ fn serve(requests: &Receiver<Request>, sink: &RecordSink, debug_directories: &[P
     let mut modules = Vec::new();
     for request in requests {
         match request {
-            Request::Module(image, path) => modules.push((image, path, OnceCell::new())),
+            Request::Module(image, path) => {
+                if has_device_debug_code(&image) {
+                    sink.send(Record::DeviceDebug(ModuleId::from_index(modules.len())));
+                }
+                modules.push((image, path, OnceCell::new()));
+            }
             Request::Frame(id, Place { module: Some(module), address, start }) => {
                 let (image, path, names) = &modules[module.index()];
                 let names = names.get_or_init(|| Names::load(image, path, debug_directories));

@@ -7,7 +7,7 @@ use std::path::Path;
 /// By the executable's name: `gdb`, `gdb-multiarch`, `x86_64-linux-gnu-gdb`, `cuda-gdb-python3.12-tui`.
 pub fn debugger_kind(executable: &Path) -> Option<DebuggerKind> {
     let name = executable.file_name()?.to_string_lossy();
-    let is_gdb = name.split(['-', '.', '_', ' ']).any(|word| word == "gdb");
+    let is_gdb = name.split(['-', '.', ' ']).any(|word| word == "gdb");
     is_gdb.then_some(if name.contains("cuda-gdb") { DebuggerKind::CudaGdb } else { DebuggerKind::Gdb })
 }
 
@@ -30,7 +30,9 @@ pub fn role_of(process: &Newcomer) -> Role {
     let comes_from_debugger = matches!(process.origin, Some(Role::Debugger(_) | Role::Starting));
     // gdb starts a program through `sh -c "exec …"`, and under dbgprof through its wrapper too.
     let is_go_between = match process.arguments {
-        [_, flag, script, ..] if flag == b"-c" => script.starts_with(b"exec "),
+        [_, flag, script, ..] if flag == b"-c" => {
+            script.starts_with(b"exec ") && !script.iter().any(|byte| b";&\n".contains(byte))
+        }
         [_, command, ..] => command == WRAPPER_COMMAND.as_bytes(),
         _ => false,
     };
@@ -57,7 +59,7 @@ mod tests {
         assert_eq!(kind("/opt/x86_64-linux-gnu-gdb"), Some(DebuggerKind::Gdb));
         assert_eq!(kind("/cuda/bin/cuda-gdb-python3.12-tui"), Some(DebuggerKind::CudaGdb));
         assert_eq!(kind("/cuda/bin/cuda-gdbserver"), None);
-        assert_eq!(kind("/gdb/bin/gdbus"), None);
+        assert_eq!(kind("/gdb/bin/test_gdb_slow"), None);
     }
 
     #[test]
@@ -74,6 +76,7 @@ mod tests {
         };
         assert_eq!(role(&["sh", "-c", "exec ./app"], Some(Role::Starting)), Role::Starting);
         assert_eq!(role(&["sh", "-c", "exec ./app"], None), Role::Ordinary);
+        assert_eq!(role(&["sh", "-c", "exec 2>&1; ./app"], Some(Role::Starting)), Role::Ordinary);
         assert_eq!(role(&["sh", "script"], Some(Role::Starting)), Role::Ordinary);
     }
 }

@@ -1,7 +1,7 @@
 //! The code that one process has mapped.
 
 use super::catalog::{Catalog, FileKey};
-use super::procfs::{self, CodeMapping};
+use super::procfs::{self, Mapping};
 use crate::symbols::Image;
 use crate::sys::mapped_file::Bytes;
 use crate::sys::{Address, ElfAddress, Pid, Tid, memory};
@@ -35,7 +35,7 @@ struct Known {
 pub struct Regions(Arc<[Arc<Region>]>);
 
 struct Region {
-    mapping: CodeMapping,
+    mapping: Mapping,
     /// The module, and the address in it of the mapping's first byte. Opened when a stack first passes through.
     module: OnceLock<Option<(Arc<Code>, ElfAddress)>>,
 }
@@ -61,7 +61,7 @@ impl Space {
 
     pub fn reread(&self, through: Tid) -> Regions {
         let began = Instant::now();
-        let mappings = procfs::code_mappings(self.pid, through);
+        let mappings = procfs::mappings(self.pid, through);
         let mut known = self.known.lock();
         // The file is empty once the thread has exited.
         if !mappings.is_empty() {
@@ -76,7 +76,7 @@ impl Space {
     }
 
     pub fn mapped_at(&self, regions: &Regions, address: Address, through: Tid) -> Option<Mapped> {
-        let Region { mapping, module } = &**regions.at(address)?;
+        let Region { mapping, module } = &**regions.at(address).filter(|region| region.mapping.is_code)?;
         Some(match module.get_or_init(|| self.open(mapping, through)) {
             Some((code, first)) => Mapped::File(Located {
                 code: code.clone(),
@@ -86,23 +86,25 @@ impl Space {
         })
     }
 
-    fn open(&self, mapping: &CodeMapping, through: Tid) -> Option<(Arc<Code>, ElfAddress)> {
+    fn open(&self, mapping: &Mapping, through: Tid) -> Option<(Arc<Code>, ElfAddress)> {
         let length = mapping.range.end.0 - mapping.range.start.0;
-        let key = FileKey { path: mapping.path.clone(), inode: mapping.inode };
+        let path = self.path_to(mapping, through);
+        let modified = path.as_ref().and_then(|path| path.metadata().ok()?.modified().ok());
+        let key = FileKey { path: mapping.path.clone(), inode: mapping.inode, modified };
         let code = self.catalog.module(key, || {
             if mapping.path == Path::new("[vdso]") {
                 let mut bytes = vec![0; length as usize];
                 memory::read(through, mapping.range.start, &mut bytes).ok()?;
                 return Image::parse(Bytes::from(bytes));
             }
-            Image::open(&self.path_to(mapping, through)?)
+            Image::open(&path?)
         })?;
         let first = code.image.address_of_mapping(mapping.offset..mapping.offset.saturating_add(length))?;
         Some((code, first))
     }
 
     /// A path to the very file that is mapped, which may have been replaced or be in another mount namespace.
-    fn path_to(&self, mapping: &CodeMapping, through: Tid) -> Option<PathBuf> {
+    fn path_to(&self, mapping: &Mapping, through: Tid) -> Option<PathBuf> {
         let Address(start) = mapping.range.start;
         let relative = mapping.path.strip_prefix("/").ok()?;
         let by_name = Path::new(&format!("/proc/{through}/root")).join(relative);
@@ -121,7 +123,21 @@ impl Regions {
         self.0.get(index).filter(|region| region.mapping.range.contains(&address))
     }
 
-    pub fn mappings(&self) -> impl Iterator<Item = &CodeMapping> {
-        self.0.iter().map(|region| &region.mapping)
+    pub fn is_managed(&self, address: Address) -> bool {
+        self.at(address).is_some_and(|region| region.mapping.is_managed())
+    }
+
+    /// Where a variable is that a library exports, if a stack has passed through that library.
+    pub fn export(&self, library: &str, name: &str) -> Option<Address> {
+        let is_library = |region: &&Arc<Region>| {
+            region.mapping.path.file_name().is_some_and(|file| file.to_string_lossy().starts_with(library))
+        };
+        let region = self.0.iter().find(is_library)?;
+        let (code, first) = region.module.get()?.as_ref()?;
+        Some(region.mapping.range.start.offset(code.image.export(name)?.0.wrapping_sub(first.0) as i64))
+    }
+
+    pub fn code(&self) -> impl Iterator<Item = &Mapping> {
+        self.0.iter().map(|region| &region.mapping).filter(|mapping| mapping.is_code)
     }
 }

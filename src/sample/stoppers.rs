@@ -7,7 +7,7 @@ use super::log::Log;
 use super::procfs::Letter;
 use super::seize;
 use super::subject::Subject;
-use crate::recording::{Catch, Obstacle, Record, StackId};
+use crate::recording::{Catch, Fault, Obstacle, Record, StackId};
 use crate::sys::ptrace::Lost;
 use crate::sys::registers::UserRegisters;
 use crossbeam_channel::{Receiver, Sender};
@@ -37,6 +37,7 @@ pub struct Job {
 pub struct Caught {
     pub stack: Option<StackId>,
     pub held: Duration,
+    pub fault: Option<Fault>,
 }
 
 /// A thread works on, in the kernel or in a CPU's queue, while a stop is slow to arrive. Only the last of that wait can
@@ -114,13 +115,9 @@ impl Pool {
         let began = Instant::now();
         let outcome = match way {
             Way::Borrow(lender) => borrow::catch(subject, lender, &self.log),
-            // A thread that has gone to sleep meanwhile would be woken for a stack that is not a running one.
-            Way::Seize if subject.files.stat().is_some_and(|stat| stat.letter == Letter::Running) => {
-                seize::catch(subject)
-            }
-            Way::Seize => Ok(Caught::default()),
+            Way::Seize => seize::catch(subject),
         };
-        let (Caught { stack, held }, outcome) = match outcome {
+        let (Caught { stack, held, fault }, outcome) = match outcome {
             Ok(caught) => (caught, Ok(())),
             Err(lost) => (Caught::default(), Err(lost)),
         };
@@ -135,6 +132,7 @@ impl Pool {
             thread: subject.id,
             stack,
             held: held.into(),
+            fault,
         }));
         outcome
     }

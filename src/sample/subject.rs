@@ -1,6 +1,6 @@
 //! A sampled thread, as the clock's thread and the threads that stop it share it.
 
-use super::borrow::History;
+use super::borrow::{History, awaits_signal};
 use super::budget::Budget;
 use super::procfs::{Halt, ThreadFiles};
 use super::space::Space;
@@ -56,6 +56,9 @@ impl Subject {
     /// Fails with `ENODATA` if the thread is running.
     pub fn halt(&self) -> nix::Result<Halt> {
         let halt = self.files.halt()?;
+        if awaits_signal(self.tid, &halt) {
+            self.borrows.lock().shun();
+        }
         Ok(Halt { syscall: self.original_call(halt.syscall, halt.pc, halt.sp), ..halt })
     }
 

@@ -3,7 +3,8 @@
 use super::borrow::Lender;
 use super::budget::Pace;
 use super::catalog::Catalog;
-use super::discovery::{Discovery, Found, stat_of};
+use super::discovery::{Discovery, Found};
+use super::family::Family;
 use super::log::Log;
 use super::member::{Member, Outcome};
 use super::procfs::Stat;
@@ -30,11 +31,10 @@ pub struct Tree {
 }
 
 impl Tree {
-    pub fn new(root: Pid, settings: Settings, catalog: Arc<Catalog>, log: Arc<Log>) -> Self {
-        let stat = stat_of(root);
+    pub fn new(family: &Family, settings: Settings, catalog: Arc<Catalog>, log: Arc<Log>) -> Self {
         let mut tree = Self {
             members: Vec::new(),
-            discovery: Discovery::new(stat.as_ref().map_or(u64::MAX, |stat| stat.started)),
+            discovery: Discovery::new(family.started),
             lenders: FxHashMap::default(),
             process_count: 0,
             thread_count: 0,
@@ -43,15 +43,16 @@ impl Tree {
             catalog,
             log,
         };
-        if let Some(stat) = stat {
-            let member = tree.admit(root, &stat, None);
-            tree.members.push(member);
-        }
+        tree.discover();
         tree
     }
 
     pub fn tick(&mut self) {
         let now = Instant::now();
+        // First, or a newcomer's first tick would go to the parent that waits for it.
+        if self.discovery.is_due(now) {
+            self.discover();
+        }
         let mut samples = Vec::new();
         let mut index = 0;
         while index < self.members.len() {
@@ -66,10 +67,9 @@ impl Tree {
                 Outcome::Ended => self.discovery.ignore(self.members.remove(index).record.pid),
             }
         }
-        // Last, so that the states above are read when the tick says. Newcomers are seen a moment late.
-        if self.discovery.is_due(now) {
-            self.discover();
-        }
+        let is_gdb =
+            |member: &Member| matches!(member.record.role, Role::Debugger(DebuggerKind::Gdb | DebuggerKind::CudaGdb));
+        self.log.has_debugger_now.store(self.members.iter().any(is_gdb), Ordering::Relaxed);
         self.log.send(Record::Tick(Tick { at: self.log.time_of(now), samples }));
         self.log.ticks.fetch_add(1, Ordering::Relaxed);
     }
@@ -91,7 +91,6 @@ impl Tree {
         let id = ProcessId::from_index(self.process_count);
         self.process_count += 1;
         let mut member = Member::new(id, pid, stat, origin.map(|index| &self.members[index]), &self.catalog, &self.log);
-        self.log.has_seen_debugger.fetch_or(matches!(member.record.role, Role::Debugger(_)), Ordering::Relaxed);
         member.find_threads(|| next_thread(&mut self.thread_count), &self.log);
         member
     }
@@ -133,6 +132,7 @@ impl Tree {
         let debugger = self.members.iter_mut().find(|member| member.thread(tracer).is_some())?;
         let lender = match debugger.record.role {
             Role::Debugger(DebuggerKind::Gdb | DebuggerKind::CudaGdb) => {
+                self.log.debugger.get_or_init(|| debugger.record.executable.clone().into());
                 debugger.thread(tracer).cloned().map(Lender::new)
             }
             _ => {

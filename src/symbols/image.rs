@@ -5,7 +5,7 @@ use crate::sys::code::{LONGEST_CALL, Target, call_ending_at, stub_slot};
 use crate::sys::mapped_file::Bytes;
 use gimli::LittleEndian;
 use object::read::elf::{ElfFile64, ProgramHeader};
-use object::{CompressionFormat, Object, ObjectSection, elf};
+use object::{CompressionFormat, Object, ObjectSection, ObjectSymbol, elf};
 use std::fs::File;
 use std::ops::Range;
 use std::path::Path;
@@ -108,6 +108,12 @@ impl Image {
     /// `.eh_frame_hdr`.
     pub fn unwind_index(&self) -> Option<Section> {
         self.loaded_from(self.unwind_index?)
+    }
+
+    pub fn export(&self, name: &str) -> Option<ElfAddress> {
+        let file = self.elf()?;
+        let symbol = file.dynamic_symbols().find(|symbol| !symbol.is_undefined() && symbol.name() == Ok(name))?;
+        Some(ElfAddress(symbol.address()))
     }
 
     pub fn has_section(&self, name: &str) -> bool {

@@ -35,8 +35,9 @@ pub enum Call {
     RestartSyscall(Tid),
     /// `PTRACE_SYSCALL`. `PTRACE_CONT` would cancel the debugger's `catch syscall`.
     Resume(Tid, Option<SignalNumber>),
-    /// Waits for the next stop and leaves it for the debugger to collect.
-    AwaitStop(Tid),
+    /// Gives a thread time to stop. A wait for the stop itself might never end: a leader that has exited is not
+    /// reported until the debugger has collected the other threads.
+    Pause,
 }
 
 impl Call {
@@ -44,6 +45,7 @@ impl Call {
         let ptrace = |request: libc::c_uint, tid: Tid, address: u64, data: u64| {
             (libc::SYS_ptrace, [request.into(), tid.0 as u64, address, data, 0])
         };
+        const PAUSE_MS: u64 = 300;
         let mask_size = size_of::<u64>() as u64;
         match self {
             Self::GetSignalInfo(tid, to) => ptrace(libc::PTRACE_GETSIGINFO, tid, 0, to.0),
@@ -54,10 +56,7 @@ impl Call {
                 ptrace(libc::PTRACE_POKEUSER, tid, UserRegisters::RESULT_OFFSET, RESTART_UNLESS_HANDLED as u64)
             }
             Self::Resume(tid, signal) => ptrace(libc::PTRACE_SYSCALL, tid, 0, signal.map_or(0, |s| s.0 as u64)),
-            Self::AwaitStop(tid) => {
-                let options = libc::WSTOPPED | libc::WEXITED | libc::WNOWAIT | libc::__WALL;
-                (libc::SYS_waitid, [libc::P_PID.into(), tid.0 as u64, 0, options as u64, 0])
-            }
+            Self::Pause => (libc::SYS_poll, [0, 0, PAUSE_MS, 0, 0]),
         }
     }
 }
@@ -87,7 +86,8 @@ impl SignalInfo {
     pub fn can_be_requeued(&self) -> bool {
         let is_event_or_syscall =
             self.code >> 8 > 0 || (self.signal == SignalNumber::TRAP && self.code & 0x7f == libc::SIGTRAP);
-        !is_event_or_syscall && self.signal != SignalNumber::STOP
+        // A real-time signal would lose its place in the queue.
+        !is_event_or_syscall && self.signal != SignalNumber::STOP && self.signal < SignalNumber::LIBC_INTERNAL
     }
 }
 

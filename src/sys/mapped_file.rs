@@ -1,9 +1,10 @@
 //! Shared read-only bytes: a mapped file, or a buffer.
 
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 use std::fs::File;
 use std::io;
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 #[derive(Debug)]
 enum Backing {
@@ -17,11 +18,40 @@ pub struct Bytes(Arc<Backing>);
 impl Bytes {
     /// Maps rather than reads, so that only the touched pages of a huge library cost anything.
     pub fn map(file: &File) -> io::Result<Self> {
-        // SAFETY: the bytes are only parsed as untrusted data. Linkers and package managers replace a binary by a
-        // new file; one that is rewritten in place while mapped breaks the sampled program in the same way.
+        static GUARD: Once = Once::new();
+        GUARD.call_once(survive_truncation);
+        // SAFETY: another process can rewrite the file, but its bytes are only parsed as untrusted data, with bounds
+        // that do not change, and pages that are cut off read as zeroes.
         let map = unsafe { memmap2::Mmap::map(file) }?;
         Ok(Self(Arc::new(Backing::Mapped(map))))
     }
+}
+
+/// `cp` truncates a library that is being replaced, and touching a mapped page past a file's end raises SIGBUS.
+fn survive_truncation() {
+    extern "C" fn put_zeroes_there(_: libc::c_int, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
+        const PAGE: usize = 4096;
+        // SAFETY: the kernel passes a valid siginfo_t, and the page that is replaced no longer has a file behind it.
+        // Both calls are plain system calls.
+        unsafe {
+            let (page, flags) = (
+                (*info).si_addr().map_addr(|at| at / PAGE * PAGE),
+                libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
+            );
+            if (*info).si_code != libc::BUS_ADRERR
+                || libc::mmap(page, PAGE, libc::PROT_READ, flags, -1, 0) == libc::MAP_FAILED
+            {
+                libc::abort();
+            }
+        }
+    }
+    // SAFETY: the handler is async-signal-safe.
+    let _ = unsafe {
+        sigaction(
+            Signal::SIGBUS,
+            &SigAction::new(SigHandler::SigAction(put_zeroes_there), SaFlags::SA_SIGINFO, SigSet::empty()),
+        )
+    };
 }
 
 impl From<Vec<u8>> for Bytes {

@@ -7,6 +7,7 @@ mod ids;
 pub mod injection;
 pub mod mapped_file;
 pub mod memory;
+pub mod operands;
 pub mod ptrace;
 pub mod registers;
 pub mod scheduling;

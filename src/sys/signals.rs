@@ -11,7 +11,7 @@ use std::os::fd::AsFd;
 use std::time::Duration;
 
 /// Any signal, real-time ones included.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct SignalNumber(pub i32);
 
 impl SignalNumber {
@@ -20,6 +20,9 @@ impl SignalNumber {
     pub const CONT: Self = Self(libc::SIGCONT);
     pub const STOP: Self = Self(libc::SIGSTOP);
     pub const TRAP: Self = Self(libc::SIGTRAP);
+    pub const SUSPEND: Self = Self(libc::SIGTSTP);
+    pub const CHILD: Self = Self(libc::SIGCHLD);
+    pub const URGENT: Self = Self(libc::SIGURG);
     pub const WINCH: Self = Self(libc::SIGWINCH);
     /// glibc's cancellation signal, which only glibc itself can block.
     pub const LIBC_INTERNAL: Self = Self(32);
@@ -64,9 +67,9 @@ impl SignalMask {
     }
 }
 
-/// A signal that asks dbgprof to end.
+/// A signal that asks dbgprof to end, or to suspend itself.
 #[derive(Clone, Copy, Debug)]
-pub struct EndRequest {
+pub struct Request {
     pub signal: SignalNumber,
     /// A key press or hang-up, which the terminal has sent to the program as well.
     pub from_terminal: bool,
@@ -101,26 +104,31 @@ impl Inbox {
         let exits_only = SigAction::new(SigHandler::SigDfl, SaFlags::SA_NOCLDSTOP, SigSet::empty());
         // SAFETY: no handler is installed.
         let on_child = unsafe { sigaction(Signal::SIGCHLD, &exits_only) }?;
-        let ending = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT];
+        let requests = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT, Signal::SIGTSTP];
         // A blocked signal arrives even if it is ignored, which would defeat nohup.
-        let set: SigSet = ending.into_iter().filter(|&signal| !is_ignored(signal)).chain([Signal::SIGCHLD]).collect();
+        let set: SigSet = requests.into_iter().filter(|&signal| !is_ignored(signal)).chain([Signal::SIGCHLD]).collect();
         let mask = set.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
         let signals = SignalFd::with_flags(&set, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
         Ok(Self { signals, inherited: Inherited { mask, on_child } })
     }
 
-    /// Sleeps until the timeout, a child's exit or a request to end.
-    pub fn wait(&self, timeout: Duration) -> Option<EndRequest> {
+    /// Does what Ctrl-Z would have done, and returns when dbgprof is continued.
+    pub fn suspend(&self) {
+        let set = SigSet::from(Signal::SIGTSTP);
+        let _ = nix::sys::signal::raise(Signal::SIGTSTP)
+            .and_then(|()| set.thread_unblock())
+            .and_then(|()| set.thread_block());
+    }
+
+    /// Sleeps until the timeout, a child's exit or a request.
+    pub fn wait(&self, timeout: Duration) -> Option<Request> {
         let mut ready = [PollFd::new(self.signals.as_fd(), PollFlags::POLLIN)];
         if ppoll(&mut ready, Some(timeout.into()), None) != Ok(1) {
             return None;
         }
         let info = std::iter::from_fn(|| self.signals.read_signal().ok()?)
             .find(|info| info.ssi_signo as i32 != libc::SIGCHLD)?;
-        Some(EndRequest {
-            signal: SignalNumber(info.ssi_signo as i32),
-            from_terminal: info.ssi_code == libc::SI_KERNEL,
-        })
+        Some(Request { signal: SignalNumber(info.ssi_signo as i32), from_terminal: info.ssi_code == libc::SI_KERNEL })
     }
 }
 

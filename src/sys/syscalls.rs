@@ -27,6 +27,20 @@ pub enum Waiting {
     ForOtherInput,
 }
 
+/// What a system call does that makes a debugger stop its caller.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Forks,
+    /// The first argument is the flags.
+    ClonesByFlags,
+    /// The first argument points to the flags.
+    ClonesByStruct,
+    /// Sends the signal in this argument.
+    Signals {
+        argument: usize,
+    },
+}
+
 impl Syscall {
     /// The kernel writes a negative number for "not in a system call".
     pub fn from_number(number: i64) -> Option<Self> {
@@ -36,6 +50,11 @@ impl Syscall {
     /// The call that the kernel puts in the place of a timed wait that a stop has interrupted.
     pub fn is_restart(self) -> bool {
         self.0 == libc::SYS_restart_syscall
+    }
+
+    /// Its first argument points to the signals, which /proc shows as unblocked meanwhile.
+    pub fn awaits_signals(self) -> bool {
+        self.0 == libc::SYS_rt_sigtimedwait
     }
 
     pub fn waiting(self) -> Option<Waiting> {
@@ -51,6 +70,19 @@ impl Syscall {
             SYS_read | SYS_readv => Waiting::InRead,
             SYS_epoll_wait | SYS_epoll_pwait | SYS_epoll_pwait2 | SYS_recvfrom | SYS_recvmsg | SYS_accept
             | SYS_accept4 => Waiting::ForOtherInput,
+            _ => return None,
+        })
+    }
+
+    pub fn effect(self) -> Option<Effect> {
+        use libc::*;
+        #[allow(non_upper_case_globals)]
+        Some(match self.0 {
+            SYS_fork | SYS_vfork => Effect::Forks,
+            SYS_clone => Effect::ClonesByFlags,
+            SYS_clone3 => Effect::ClonesByStruct,
+            SYS_kill | SYS_tkill | SYS_rt_sigqueueinfo => Effect::Signals { argument: 1 },
+            SYS_tgkill | SYS_rt_tgsigqueueinfo => Effect::Signals { argument: 2 },
             _ => return None,
         })
     }

@@ -6,7 +6,7 @@
 static std::string generate() {
     std::string ptx = ".version 7.0\n.target sm_75\n.address_size 64\n.visible .entry mix(.param .u64 out) {\n"
                       ".reg .u64 a, x;\nld.param.u64 a, [out];\nld.global.u64 x, [a];\n";
-    for (int line = 0; line < 2000; line++) ptx += "mad.lo.u64 x, x, x, " + std::to_string(long(now() * 1e6) + line) + ";\n";
+    for (int line = 0; line < 1500; line++) ptx += "mad.lo.u64 x, x, x, " + std::to_string(long(now() * 1e6) + line) + ";\n";
     return ptx + "st.global.u64 [a], x;\nret;\n}\n";
 }
 

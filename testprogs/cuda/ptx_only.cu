@@ -4,7 +4,7 @@
 __global__ void series(double *cells) {
     double x = cells[threadIdx.x];
 #pragma unroll
-    for (int term = 1; term < 400; term++) x = exp(-x * x) + log1p(x * x) / term;
+    for (int term = 1; term < 1200; term++) x = exp(-x * x) + log1p(x * x) / term;
     cells[threadIdx.x] = x;
 }
 

@@ -1,7 +1,7 @@
 //! The first line: how much slower.
 
-use crate::compare::{Basis, Comparison};
-use crate::diagnose::words::{ratio, seconds};
+use crate::compare::{Basis, Comparison, Range};
+use crate::diagnose::words::{ratio, seconds, short_time};
 use crate::ledger::Cost;
 use crate::report::View;
 use crate::report::view::debugger_of;
@@ -12,7 +12,7 @@ const NOTICEABLE: f64 = 1.15;
 const SHORTEST_COMPARABLE: f64 = 0.05;
 
 pub fn headline(view: &View) -> String {
-    let Comparison { subject, native } = view.comparison();
+    let comparison @ Comparison { subject, native, .. } = view.comparison();
     let (program, active) = (&subject.program, seconds(subject.active()));
     let aside =
         [(Cost::Startup, "to start the debugger"), (Cost::Prompt, "at its prompt"), (Cost::Suspended, "suspended")];
@@ -20,10 +20,13 @@ pub fn headline(view: &View) -> String {
     let aside: Vec<_> = aside.map(|(time, what)| format!("{} {what}", seconds(time))).collect();
     let aside = if aside.is_empty() { String::new() } else { format!(", plus {}", aside.join(" and ")) };
     let (Some(debugger), Some(slowdown)) = (debugger_of(subject), view.slowdown) else {
-        return format!("{program} ran for {active}{aside}");
+        return format!("{program} ran for {active}{}{aside}", spread(comparison));
     };
     let so_far = |is_cut| if is_cut { "over " } else { "" };
     let times = match native {
+        Some(_) if let Some([debugged, alone]) = comparison.seconds_per_unit() => {
+            format!("a unit of progress takes {} alone, {} debugged", short_time(alone), short_time(debugged))
+        }
         Some(native) => {
             let alone = seconds(native.active());
             format!("{}{alone} alone, {}{active} debugged", so_far(native.run.is_cut()), so_far(subject.run.is_cut()))
@@ -40,5 +43,26 @@ pub fn headline(view: &View) -> String {
         }
         Basis::Estimated => "ran".into(),
     };
-    format!("{program} {verdict} under {debugger}: {times}{aside}")
+    let spread = match slowdown.range {
+        Some(Range { min, max, pairs }) => {
+            format!(" (median of {pairs} pairs; range {} to {})", ratio(min), ratio(max))
+        }
+        None => spread(comparison),
+    };
+    format!("{program} {verdict} under {debugger}{spread}: {times}{aside}")
+}
+
+/// For repeated runs that have no ratio.
+fn spread(comparison: Comparison) -> String {
+    match &comparison.series(comparison.subject.is_debugged).warm()[..] {
+        runs @ [quickest, .., slowest] if !comparison.subject.run.is_cut() => {
+            format!(
+                " (median of {} runs; range {} to {})",
+                runs.len(),
+                seconds(quickest.active()),
+                seconds(slowest.active())
+            )
+        }
+        _ => String::new(),
+    }
 }

@@ -4,6 +4,7 @@ mod findings;
 mod flame;
 mod flame_tree;
 mod headline;
+mod lasting;
 mod page;
 mod table;
 
@@ -46,18 +47,18 @@ struct Detail {
 }
 
 impl Detail {
-    const LEAST: usize = 11;
+    const LEAST: usize = 14;
 
     fn flame_lines(self) -> usize {
         14 - self.cuts
     }
 
     fn table_rows(self) -> usize {
-        [6, 5, 4, 3][self.cuts / 3]
+        [6, 5, 4, 3, 3][self.cuts / 3]
     }
 
     fn places(self) -> usize {
-        [4, 3, 2][self.cuts / 4]
+        [4, 3, 2, 2][self.cuts / 4]
     }
 
     fn is_wordy(self) -> bool {
@@ -73,8 +74,8 @@ fn page(view: &View, flame_of: &Profile, screen: Screen, closing: Option<&str>, 
         page.paragraph("", Tone::Warning, &note.summary);
     }
     page.gap();
-    if subject.samples == 0 {
-        page.paragraph("", Tone::Plain, "No samples: the program ended before dbgprof saw it run.");
+    if subject.samples == 0 && view.diagnosis.findings.is_empty() {
+        page.paragraph("", Tone::Plain, "No samples: the run ended before dbgprof saw the program at work.");
     } else {
         table::draw(&mut page, view.comparison(), detail.table_rows());
         page.gap();
@@ -87,6 +88,7 @@ fn page(view: &View, flame_of: &Profile, screen: Screen, closing: Option<&str>, 
     }
     let counts = (subject.samples > 0).then(|| counts(subject));
     page.paragraph("", Tone::Faint, &counts.as_deref().into_iter().chain(closing).collect::<Vec<_>>().join(" "));
+    lasting::draw(&mut page, view);
     page
 }
 

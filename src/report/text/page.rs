@@ -59,7 +59,7 @@ impl Page {
     pub fn paragraph(&mut self, lead: &str, tone: Tone, text: &str) {
         let (indent, room) = (" ".repeat(lead.width()), self.columns - lead.width());
         let mut lines: Vec<String> = Vec::new();
-        for word in printable(text).split(' ').filter(|word| !word.is_empty()) {
+        for word in words(&printable(text)) {
             match lines.last_mut() {
                 Some(line) if line.width() + 1 + word.width() <= room => line.extend([" ", word]),
                 _ => lines.push(word.into()),
@@ -70,6 +70,12 @@ impl Page {
             let style = if self.has_colour { tone.style() } else { Style::new() };
             self.lines.push(format!("{style}{}{line}{style:#}", if index == 0 { lead } else { &indent }));
         }
+    }
+
+    /// A line to be pasted, which is neither wrapped nor cut.
+    pub fn verbatim(&mut self, tone: Tone, text: &str) {
+        let style = if self.has_colour { tone.style() } else { Style::new() };
+        self.lines.push(format!("  {style}{}{style:#}", printable(text)));
     }
 
     pub fn gap(&mut self) {
@@ -85,6 +91,16 @@ impl Page {
     pub fn into_text(self) -> String {
         self.lines.join("\n").trim_end().to_owned() + "\n"
     }
+}
+
+/// A command between backticks is one word, so that it can be copied from one line.
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    let mut is_quoted = false;
+    let is_break = move |c| {
+        is_quoted ^= c == '`';
+        c == ' ' && !is_quoted
+    };
+    text.split(is_break).filter(|word| !word.is_empty())
 }
 
 fn printable(text: &str) -> String {

@@ -1,7 +1,7 @@
 //! "Where the time went": the ledger's largest rows.
 
 use super::page::{Page, Tone, pad};
-use crate::compare::Comparison;
+use crate::compare::{Baseline, Comparison};
 use crate::ledger::{Cost, Path, Profile, ranked};
 
 const NUMBER_WIDTH: usize = 9;
@@ -55,11 +55,14 @@ pub fn draw(page: &mut Page, comparison: Comparison, row_limit: usize) {
     }
 }
 
-fn rows(subject: &Profile, native: Option<&Profile>, limit: usize) -> Vec<Row> {
-    let by_label = |profile: &Profile| {
-        ranked(profile.rows().into_iter().map(|((path, cost), seconds)| (label(path, cost), seconds)))
+fn rows(subject: &Profile, native: Option<Baseline>, limit: usize) -> Vec<Row> {
+    let by_label = |profile: &Profile, scale: f64| {
+        // Work that was not watched has no counterpart in a run that is scaled to the work that was.
+        let rows = profile.rows().into_iter().filter(|&((_, cost), _)| scale == 1.0 || cost != Cost::Unsampled);
+        ranked(rows.map(|((path, cost), seconds)| (label(path, cost), seconds * scale)))
     };
-    let (debugged, alone) = (by_label(subject), native.map(by_label).unwrap_or_default());
+    let (debugged, alone) =
+        (by_label(subject, 1.0), native.map(|native| by_label(native.profile, native.scale)).unwrap_or_default());
     let find = |rows: &[(String, f64)], label: &str| rows.iter().find(|row| row.0 == label).map_or(0.0, |row| row.1);
     let labels: std::collections::BTreeSet<_> = debugged.iter().chain(&alone).map(|(label, _)| label).collect();
     let row = |label: &String| Row {

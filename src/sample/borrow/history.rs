@@ -18,7 +18,7 @@ pub struct History {
 }
 
 impl History {
-    pub(super) fn shun(&mut self) {
+    pub fn shun(&mut self) {
         self.is_shunned = true;
     }
 

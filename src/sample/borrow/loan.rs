@@ -20,7 +20,7 @@ pub enum Slot {
     /// The frame that takes the thread back to its `poll`.
     Home,
     RestoreMaskFrame,
-    AwaitStopFrame,
+    PauseFrame,
     SavedMask,
     NewMask,
     Answer,
@@ -77,9 +77,9 @@ impl Lender {
         let is_libc =
             |name: &str| name.starts_with("libc.so") || name.starts_with("libc-") || name.starts_with("ld-musl");
         let libc =
-            regions.mappings().find(|mapping| mapping.path.file_name().and_then(|n| n.to_str()).is_some_and(is_libc));
+            regions.code().find(|mapping| mapping.path.file_name().and_then(|n| n.to_str()).is_some_and(is_libc));
         // A static debugger has its libc in its executable, which is mapped first.
-        let range = libc.or(regions.mappings().next())?.range.clone();
+        let range = libc.or(regions.code().next())?.range.clone();
         let mut code = vec![0; (range.end.0 - range.start.0) as usize];
         memory::read(self.thread.tid, range.start, &mut code).ok()?;
         let find =

@@ -12,7 +12,9 @@ mod vetting;
 
 pub use history::History;
 pub use loan::Lender;
+pub use vetting::awaits_signal;
 
+use super::faults::fault_at;
 use super::log::Log;
 use super::procfs::{Letter, Status};
 use super::snapshot::Snapshot;
@@ -83,7 +85,11 @@ pub fn catch(subject: &Subject, lender: &Lender, log: &Log) -> Result<Caught, Lo
     } else {
         (None, release(loan))
     };
-    Ok(Caught { stack, held: time_held(asked, stopped, released?) })
+    Ok(Caught {
+        stack,
+        held: time_held(asked, stopped, released?),
+        fault: fault_at(subject, &registers, proof.page_faults),
+    })
 }
 
 fn is_ours(info: crate::sys::injection::SignalInfo) -> bool {

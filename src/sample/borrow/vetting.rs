@@ -1,11 +1,12 @@
 //! Whether a thread may be signalled now. The debugger is held meanwhile, so it cannot change the answer.
 
 use super::SIGNAL;
-use crate::sample::procfs::{Letter, Schedule, Status};
+use crate::sample::procfs::{Halt, Letter, Schedule, Stat, Status};
 use crate::sample::subject::Subject;
-use crate::sys::Tid;
 use crate::sys::registers::UserRegisters;
 use crate::sys::signals::{SignalMask, SignalNumber};
+use crate::sys::syscalls::Syscall;
+use crate::sys::{Address, Tid, memory};
 use std::time::{Duration, Instant};
 
 /// A single step is over long before a thread has run for this long.
@@ -20,29 +21,32 @@ pub enum Verdict {
 }
 
 /// Rule 1: why the thread cannot be in a single step, which our resume would cancel.
-pub enum Proof {
-    /// It has not stopped since dbgprof itself resumed it.
-    NeverStopped,
-    /// It has run, slept or both, without trapping. This was its count of page faults before.
-    Ran { page_faults: u64 },
+pub struct Proof {
+    /// It has not stopped since dbgprof itself resumed it. Otherwise it has run or slept, without trapping.
+    has_never_stopped: bool,
+    /// Its count when the vetting began.
+    pub page_faults: u64,
 }
 
 impl Proof {
     /// One stepped instruction can spend long in a page fault or three, and still be unfinished.
     pub fn holds_at(&self, subject: &Subject, registers: &UserRegisters) -> bool {
-        match self {
-            Self::Ran { page_faults } if registers.instruction_is_unfinished() => subject
-                .files
-                .stat()
-                .is_some_and(|stat| !(1..=3).contains(&stat.page_faults.saturating_sub(*page_faults))),
-            _ => true,
-        }
+        let has_moved_on = |stat: Stat| !(1..=3).contains(&stat.page_faults.saturating_sub(self.page_faults));
+        self.has_never_stopped
+            || !registers.instruction_is_unfinished()
+            || subject.files.stat().is_some_and(has_moved_on)
     }
 }
 
 /// libc blocks every signal for a moment around `clone`, its own included. A program cannot do that.
 pub fn blocks_signal(status: &Status) -> bool {
     status.blocked.contains(SIGNAL) && !status.blocked.contains(SignalNumber::LIBC_INTERNAL)
+}
+
+/// Whether the thread sleeps in `sigwait` for the signal, among others.
+pub fn awaits_signal(tid: Tid, halt: &Halt) -> bool {
+    let awaited = || memory::read_array(tid, Address(halt.arguments[0])).map(u64::from_ne_bytes).map(SignalMask);
+    halt.syscall.is_some_and(Syscall::awaits_signals) && awaited().is_ok_and(|set| set.contains(SIGNAL))
 }
 
 struct Look {
@@ -81,13 +85,10 @@ pub fn vet(subject: &Subject, tracer: Tid) -> Verdict {
     if let Some(verdict) = objection(subject, &first.status, tracer) {
         return verdict;
     }
-    if first.status.letter == Letter::Running
-        && is_clear(&first.status)
-        && subject.borrows.lock().is_free_at(&first.status)
-    {
-        return Verdict::Go(Proof::NeverStopped);
+    let Some(Stat { letter, page_faults, .. }) = subject.files.stat() else { return Verdict::NotNow };
+    if letter == Letter::Running && is_clear(&first.status) && subject.borrows.lock().is_free_at(&first.status) {
+        return Verdict::Go(Proof { has_never_stopped: true, page_faults });
     }
-    let Some(page_faults) = subject.files.stat().map(|stat| stat.page_faults) else { return Verdict::NotNow };
     let (mut turn, mut is_free) = (None, false);
     while first.at.elapsed() < PATIENCE {
         std::thread::sleep(FREE_RUN / if is_free { 8 } else { 2 });
@@ -99,7 +100,7 @@ pub fn vet(subject: &Subject, tracer: Tid) -> Verdict {
         // A thread may run for only microseconds at a time, and `stat` is the quickest look.
         if is_free && is_clear(&look.status) && subject.files.stat().is_some_and(|stat| stat.letter == Letter::Running)
         {
-            return Verdict::Go(Proof::Ran { page_faults });
+            return Verdict::Go(Proof { has_never_stopped: false, page_faults });
         }
         if !look.is_in_turn_of(turn.as_ref().unwrap_or(&first)) {
             turn = Some(look);
@@ -115,6 +116,10 @@ fn is_clear(status: &Status) -> bool {
 }
 
 fn objection(subject: &Subject, status: &Status, tracer: Tid) -> Option<Verdict> {
+    if status.letter == Letter::Sleeping {
+        // Shuns a thread that waits for the signal.
+        let _ = subject.halt();
+    }
     let mut history = subject.borrows.lock();
     if blocks_signal(status) {
         history.shun();

@@ -6,39 +6,49 @@ use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-/// A mapping that can be executed.
+/// A mapping that can be executed, or one of unified memory.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct CodeMapping {
+pub struct Mapping {
     pub range: Range<Address>,
     pub offset: u64,
     /// Zero without a file.
     pub inode: u64,
     pub path: PathBuf,
     pub is_deleted: bool,
+    pub is_code: bool,
+}
+
+impl Mapping {
+    /// The driver makes managed memory by mapping /dev/nvidia-uvm. Every context has one such mapping for its own use.
+    pub fn is_managed(&self) -> bool {
+        self.path.file_name().is_some_and(|name| name.as_bytes().ends_with(b"nvidia-uvm"))
+    }
 }
 
 /// In order of address.
-pub fn code_mappings(pid: Pid, tid: Tid) -> Vec<CodeMapping> {
+pub fn mappings(pid: Pid, tid: Tid) -> Vec<Mapping> {
     let text = std::fs::read(format!("/proc/{pid}/task/{tid}/maps")).unwrap_or_default();
     text.split(|&byte| byte == b'\n').filter_map(parse).collect()
 }
 
-fn parse(line: &[u8]) -> Option<CodeMapping> {
+fn parse(line: &[u8]) -> Option<Mapping> {
     let mut fields = line.splitn(6, |&byte| byte == b' ');
     let mut next = || std::str::from_utf8(fields.next()?).ok();
     let hex = |digits| u64::from_str_radix(digits, 16).ok();
-    let (range, _) = (next()?, next().filter(|permissions| permissions.contains('x'))?);
+    let (range, is_code) = (next()?, next()?.contains('x'));
     let (offset, _device, inode) = (hex(next()?)?, next()?, next()?.parse().ok()?);
     let (start, end) = range.split_once('-')?;
     let name = fields.next().unwrap_or_default().trim_ascii_start();
     let remains = name.strip_suffix(b" (deleted)");
-    Some(CodeMapping {
+    let mapping = Mapping {
         range: Address(hex(start)?)..Address(hex(end)?),
         offset,
         inode,
         path: OsStr::from_bytes(&with_newlines(remains.unwrap_or(name))).into(),
         is_deleted: remains.is_some(),
-    })
+        is_code,
+    };
+    (is_code || mapping.is_managed()).then_some(mapping)
 }
 
 /// The newline is the one byte that the kernel escapes.

@@ -6,7 +6,7 @@ mod stat;
 mod status;
 mod syscall;
 
-pub use maps::{CodeMapping, code_mappings};
+pub use maps::{Mapping, mappings};
 pub use stat::{Layout, Letter, Schedule, Stat};
 pub use status::Status;
 pub use syscall::Halt;

@@ -42,6 +42,8 @@ pub struct Stat {
     /// In clock ticks since boot.
     pub started: u64,
     pub mapped_bytes: u64,
+    /// Why it is in a ptrace stop, as `waitpid` will tell the tracer. Zero once the tracer has been told.
+    pub stop_code: i32,
     /// `None` in the middle of an `execve`, and where the kernel hides it.
     pub layout: Option<Layout>,
 }
@@ -51,7 +53,7 @@ impl Stat {
         const FORKED_WITHOUT_EXEC: u64 = 0x40;
         // The name may itself hold spaces and parentheses.
         let (open, close) = (text.iter().position(|&b| b == b'(')?, text.iter().rposition(|&b| b == b')')?);
-        let mut fields = [""; 29];
+        let mut fields = [""; 53];
         let rest = std::str::from_utf8(&text[close + 1..]).ok()?.split_ascii_whitespace();
         // Indexed as proc(5) numbers them.
         fields[3..].iter_mut().zip(rest).for_each(|(slot, field)| *slot = field);
@@ -65,6 +67,7 @@ impl Stat {
             page_faults: number(10)?.saturating_add(number(12)?),
             started: number(22)?,
             mapped_bytes: number(23)?,
+            stop_code: fields[52].parse().unwrap_or(0),
             layout: layout.iter().all(|&address| address > 1).then_some(Layout(layout)),
         })
     }

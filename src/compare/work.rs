@@ -1,0 +1,44 @@
+//! How much longer one run took than another for the same work.
+
+use crate::ledger::{Cost, Profile};
+use crate::recording::{Mark, Micros};
+
+/// Lines that come closer together than this are timed too roughly.
+const SHORTEST_STRETCH: Micros = Micros(500_000);
+
+/// Whether each went to its own end, and they ended alike.
+pub fn did_the_same(a: &Profile, b: &Profile) -> bool {
+    let exit = |profile: &Profile| profile.run.end.as_ref().filter(|end| end.cut.is_none()).and_then(|end| end.exit);
+    exit(a).is_some() && exit(a) == exit(b)
+}
+
+/// The time of `a` over the time of `b`. `None` if their work cannot be matched.
+pub fn ratio(a: &Profile, b: &Profile) -> Option<f64> {
+    let (a, b) =
+        if did_the_same(a, b) { (a.active(), b.active()) } else { (per_unit(a, Some(b))?, per_unit(b, Some(a))?) };
+    (b > 0.0).then_some(a / b)
+}
+
+/// Seconds per unit of progress, between the marks of the sampled part. Later units may be dearer than early ones, so a
+/// run that got further than `other` is timed only as far as that one got, if that is long enough to time.
+pub fn per_unit(profile: &Profile, other: Option<&Profile>) -> Option<f64> {
+    let (all, delay) = (&profile.run.marks, profile.run.start.delay);
+    let other = other.map(sampled_marks).unwrap_or_default();
+    let (from, to) =
+        other.first().zip(other.last()).map_or((u64::MAX, u64::MAX), |(first, last)| (first.units, last.units));
+    let begins = |mark: &Mark| mark.at >= delay || mark.units >= from;
+    let marks = &all[all.iter().position(begins)?..];
+    let marks = &marks[..marks.partition_point(|mark| mark.at <= profile.run.wall())];
+    let first = marks.first()?;
+    let last = marks.iter().find(|mark| mark.units >= to && mark.at - first.at >= SHORTEST_STRETCH).or(marks.last())?;
+    let paused = profile.cost(Cost::Prompt) + profile.cost(Cost::Suspended);
+    // Where the pauses fell is not kept, so they are taken as spread evenly.
+    let going = 1.0 - paused / (paused + profile.active());
+    (last.units > first.units).then(|| (last.at - first.at).seconds() * going / (last.units - first.units) as f64)
+}
+
+fn sampled_marks<'r>(profile: &Profile<'r>) -> &'r [Mark] {
+    let (marks, run) = (&profile.run.marks, profile.run);
+    let sampled = &marks[marks.partition_point(|mark| mark.at < run.start.delay)..];
+    &sampled[..sampled.partition_point(|mark| mark.at <= run.wall())]
+}

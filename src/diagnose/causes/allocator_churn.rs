@@ -1,0 +1,52 @@
+//! `allocator-churn`: the time goes to the host heap.
+
+use crate::diagnose::Finding;
+use crate::diagnose::case::Case;
+use crate::diagnose::words;
+use crate::ledger::{Cost, Entry, Path, Zone, ranked};
+
+const TUNABLES: &str = "GLIBC_TUNABLES";
+
+fn is_heap(entry: &Entry) -> bool {
+    entry.cost == Cost::Allocator
+}
+
+pub fn find(case: &mut Case) -> Option<Finding> {
+    let claim = case.select(is_heap);
+    let in_launches = case.part(&claim, |entry| entry.path == Path::Launch) > 0.5;
+    let in_cuda = case.part(&claim, |entry| entry.path != Path::None) > 0.5;
+    let (summary, remedy) = match (in_launches, in_cuda) {
+        (true, _) => ("Each kernel launch churns the host heap", super::launch_overhead::LAUNCH_LESS),
+        (false, true) => ("CUDA calls churn the host heap", "make that CUDA call less often, and keep what it returns"),
+        (false, false) => ("The program churns the host heap", "allocate once outside the loop and reuse the memory"),
+    };
+    let by_entry_point = ranked(case.entries(&claim).filter_map(|entry| {
+        let calls = case.readings.calls(entry.stack?);
+        Some((calls.iter().find(|call| call.zone == Zone::Allocator)?.name(), entry.seconds))
+    }));
+    let shares = by_entry_point
+        .iter()
+        .take(3)
+        .map(|(name, seconds)| (name, seconds / claim.seconds))
+        .filter(|(_, share)| *share >= 0.05);
+    let shares: Vec<_> = shares.map(|(name, share)| format!("{} in {name}", words::percent(share))).collect();
+    let caller = if in_cuda { ", called by the driver" } else { "" };
+    let is_trimming = case.part(&claim, |entry| case.is(entry, |reading| reading.resizes_heap)) > 0.2;
+
+    let finding = case.take_inherent("allocator-churn", summary, &claim, is_heap)?;
+    let finding = finding.because(format!("It is {}{caller}.", words::list(&shares))).remedy(remedy);
+    let finding = match is_trimming {
+        true => super::page_faults::keep_memory(finding, case),
+        false => tune(finding, case, "glibc.malloc.tcache_count=1000", "so that glibc caches more small blocks"),
+    };
+    Some(finding.remedy("preload another allocator, such as `LD_PRELOAD=libjemalloc.so.2`"))
+}
+
+/// Adds to the tunables that the program already has.
+pub fn tune(finding: Finding, case: &Case, tunables: &str, purpose: &str) -> Finding {
+    match case.profile.variable(TUNABLES).filter(|given| !given.is_empty()) {
+        Some(given) if given.contains(tunables) => finding,
+        Some(given) => finding.variable(TUNABLES, &format!("{given}:{tunables}"), purpose),
+        None => finding.variable(TUNABLES, tunables, purpose),
+    }
+}

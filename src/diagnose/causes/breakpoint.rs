@@ -1,0 +1,23 @@
+//! `breakpoint`: a breakpoint in hot code. A condition, an ignore count or a dprintf does not spare the stop.
+
+use crate::diagnose::Finding;
+use crate::diagnose::case::Case;
+use crate::ledger::Reason;
+
+pub fn find(case: &mut Case) -> Option<Finding> {
+    let claim = case.stops(|reason| matches!(reason, Reason::Breakpoint | Reason::DeviceBreakpoint));
+    let (summary, evidence) = match case.part(&claim, |entry| entry.reason() == Some(Reason::DeviceBreakpoint)) > 0.5 {
+        true => (
+            "A breakpoint in a kernel keeps stopping the program",
+            "The lines above are where the host was at the time.",
+        ),
+        false => ("A breakpoint keeps stopping the program", "Each hit stops it, even if a condition is false."),
+    };
+    Some(
+        case.take_stops("breakpoint", summary, &claim)?
+            .because(evidence.to_owned())
+            .because(case.options.listed("breakpoint"))
+            .remedy("test the condition in the code, and break on a line inside that `if`")
+            .remedy("`disable` the breakpoint, and `enable` it once the program is near the place"),
+    )
+}

@@ -1,0 +1,14 @@
+//! `fork-churn`: the debugger stops the program for each child that it starts, and again when the child ends.
+
+use crate::diagnose::Finding;
+use crate::diagnose::case::Case;
+use crate::ledger::Reason;
+
+pub fn find(case: &mut Case) -> Option<Finding> {
+    let claim = case.stops(|reason| reason == Reason::NewProcess);
+    Some(
+        case.take_unusual_stops("fork-churn", "The debugger stops the program for each child process", &claim)?
+            .because("It is held in fork or vfork, and for each child's SIGCHLD.".to_owned())
+            .remedy("start the workers once and keep them, or do their work in this process"),
+    )
+}

@@ -1,0 +1,43 @@
+//! `page-faults`: the program keeps touching memory that the kernel has yet to map.
+
+use crate::diagnose::Finding;
+use crate::diagnose::case::Case;
+use crate::diagnose::finding::Unit;
+use crate::ledger::{Detail, Entry};
+
+/// Either threshold alone turns glibc's own tuning of the other off, and gains nothing.
+const KEEP_MEMORY: &str = "glibc.malloc.trim_threshold=4294967296:glibc.malloc.mmap_threshold=4294967296";
+/// Giving memory back is cheap beside faulting it in again.
+const TRACE_OF_TRIMMING: f64 = 0.02;
+
+pub fn find(case: &mut Case) -> Option<Finding> {
+    let readings = case.readings;
+    let resizes = |entry: &Entry| entry.stack.is_some_and(|stack| readings.get(stack).resizes_heap);
+    let fits = |entry: &Entry| matches!(entry.detail, Some(Detail::Fault(_))) || resizes(entry);
+    let claim = case.select(fits);
+    let resizing = case.part(&claim, resizes);
+    // With few faults the heap's own system calls are plain allocator churn.
+    if resizing > 0.9 {
+        return None;
+    }
+    let is_trimming = resizing >= TRACE_OF_TRIMMING;
+    let summary = if is_trimming {
+        "The heap gives memory back and faults it in again"
+    } else {
+        "The program keeps faulting pages in"
+    };
+    let finding = case
+        .take_inherent("page-faults", summary, &claim, fits)?
+        .counted(case.profile.growth.page_faults as f64, Unit::Faults);
+    let finding = match is_trimming {
+        true => keep_memory(finding.because("The allocator is seen in brk, mmap or munmap.".to_owned()), case),
+        false => finding,
+    };
+    Some(
+        finding.remedy("allocate the memory once and reuse it; for one large block, ask for huge pages with `madvise`"),
+    )
+}
+
+pub fn keep_memory(finding: Finding, case: &Case) -> Finding {
+    super::allocator_churn::tune(finding, case, KEEP_MEMORY, "so that glibc keeps what is freed")
+}

@@ -1,0 +1,25 @@
+//! `spin-wait`: by default a synchronize spins on a whole core.
+
+use crate::diagnose::Finding;
+use crate::diagnose::case::Case;
+use crate::ledger::{Cost, Entry, Path};
+
+fn spins(entry: &Entry) -> bool {
+    entry.path == Path::Sync && entry.cost == Cost::Driver
+}
+
+pub fn find(case: &mut Case) -> Option<Finding> {
+    let claim = case.select(spins);
+    let polls =
+        case.part(&claim, |entry| case.is(entry, |reading| reading.api.is_some_and(|api| api.contains("Query")))) > 0.5;
+    let first = if polls { "synchronize instead of polling, after" } else { "call" };
+    Some(
+        case.take_inherent("spin-wait", "The host spins on a core while it waits for the GPU", &claim, spins)?
+            .because(
+                "Blocking sync frees the core and does not shorten the wait: that takes faster kernels.".to_owned(),
+            )
+            .remedy(format!(
+                "{first} `cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync)`, and give events `cudaEventBlockingSync`"
+            )),
+    )
+}

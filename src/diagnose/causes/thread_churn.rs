@@ -1,0 +1,16 @@
+//! `thread-churn`: the debugger stops the program for each new thread.
+
+use crate::diagnose::Finding;
+use crate::diagnose::case::Case;
+use crate::ledger::Reason;
+
+pub fn find(case: &mut Case) -> Option<Finding> {
+    let claim = case.stops(|reason| reason == Reason::NewThread);
+    Some(
+        case.take_unusual_stops("thread-churn", "The debugger stops the program for each new thread", &claim)?
+            .because(
+                "It is held in clone. `set print thread-events off` hides the messages and keeps the stops.".to_owned(),
+            )
+            .remedy("start the threads once, and hand them work from a pool"),
+    )
+}

@@ -1,0 +1,116 @@
+//! A program that has been started, and the waiting for it.
+
+use super::ending::Ending;
+use super::progress::Progress;
+use crate::launch::GdbSession;
+use crate::recording::{Cut, Exit};
+use crate::sample::{Family, Sampler};
+use crate::sys::Pid;
+use crate::sys::signals::{Inbox, Request, SignalNumber};
+use crate::sys::wait::reap_children;
+use std::time::{Duration, Instant};
+
+const POLL: Duration = Duration::from_millis(50);
+/// Ctrl-C has reached the program too, which may be saving its work.
+const TIME_TO_CLEAN_UP: Duration = Duration::from_secs(2);
+
+pub struct Running<'a> {
+    pub root: Pid,
+    pub family: Family,
+    pub start: Instant,
+    pub gdb: Option<GdbSession>,
+    pub progress: Progress,
+    pub inbox: &'a Inbox,
+    pub shows_debugger_messages: bool,
+    /// The user's own debugger is the program, so the terminal and the decision to end are its.
+    pub is_users_debugger: bool,
+    /// Known once the root has ended.
+    pub exit: Option<Exit>,
+    /// How long the whole job stood still after Ctrl-Z.
+    pub suspended: Duration,
+    /// What cut the run short, or came while it was being ended.
+    pub interruption: Option<Request>,
+}
+
+impl Running<'_> {
+    /// Returns when the program ends, or else why it is to be cut short.
+    pub fn sample(&mut self, sampler: &Sampler, limit: Option<Duration>, may_be_debugger: bool) -> Option<Cut> {
+        let is_debugger_by_name = self.is_users_debugger;
+        loop {
+            let left =
+                limit.map_or(POLL, |limit| limit.saturating_add(self.suspended).saturating_sub(self.start.elapsed()));
+            let request = self.pause(left.min(POLL));
+            self.is_users_debugger = is_debugger_by_name || (may_be_debugger && sampler.has_debugger_now());
+            match request {
+                Some(request) if self.is_users_debugger => self.forward(request),
+                Some(request) => return Some(Cut::Interrupted(self.interruption.insert(request).signal)),
+                None => {}
+            }
+            if let Some(exception) = self.gdb.as_ref().and_then(|gdb| gdb.transcript.device_exception.clone()) {
+                return Some(Cut::DeviceException(exception));
+            } else if self.exit.is_some() {
+                return None;
+            } else if left.is_zero() {
+                return Some(Cut::Duration);
+            } else if self.is_users_debugger {
+                self.progress.hide();
+            } else {
+                self.progress.show(sampler.ticks());
+            }
+        }
+    }
+
+    /// Waits for the root to end by itself.
+    pub fn outlast(&mut self) {
+        while self.exit.is_none() {
+            if let Some(request) = self.pause(POLL) {
+                self.forward(request);
+            }
+        }
+    }
+
+    pub fn end(&mut self) {
+        // A debugger keeps Ctrl-C from its program.
+        let has_heard = self.gdb.is_none() && self.interruption.is_some_and(|request| request.from_terminal);
+        let mut ending =
+            Ending::new(self.family, self.gdb.is_some(), if has_heard { TIME_TO_CLEAN_UP } else { Duration::ZERO });
+        while !ending.advance() {
+            if let Some(request) = self.pause(POLL) {
+                self.interruption = Some(request);
+                ending.hurry();
+            }
+        }
+        self.pause(Duration::ZERO);
+    }
+
+    /// Waits for something to happen, and deals with all but a request to end.
+    fn pause(&mut self, longest: Duration) -> Option<Request> {
+        let request = self.inbox.wait(longest);
+        if let Some(Request { signal: SignalNumber::SUSPEND, from_terminal }) = request {
+            let began = Instant::now();
+            self.inbox.suspend();
+            // The terminal has stopped the program too. A signal to dbgprof alone leaves only a gap.
+            self.suspended += if from_terminal { began.elapsed() } else { Duration::ZERO };
+        }
+        self.exit = self.exit.or(reap_children(self.root).map(Exit::from));
+        self.relay();
+        request.filter(|request| request.signal != SignalNumber::SUSPEND)
+    }
+
+    /// Passes on what the debugger has said, and returns whether there was any.
+    pub fn relay(&mut self) -> bool {
+        let said = self.gdb.as_mut().map(|gdb| gdb.transcript.read_on()).unwrap_or_default();
+        if !said.is_empty() && self.shows_debugger_messages {
+            self.progress.say(&said);
+        }
+        !said.is_empty()
+    }
+
+    /// The terminal has already sent its own signals to the root.
+    fn forward(&mut self, request: Request) {
+        if !request.from_terminal && self.exit.is_none() {
+            self.interruption = Some(request);
+            let _ = request.signal.send_to_process(self.root);
+        }
+    }
+}

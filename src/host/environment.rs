@@ -1,0 +1,23 @@
+//! The few environment variables that bear on speed. No other is ever recorded.
+
+use crate::sys::{Pid, Tid};
+use std::collections::BTreeMap;
+
+const BEAR_ON_SPEED: [&str; 9] = [
+    "CUDA_CACHE_DISABLE",
+    "CUDA_FORCE_PTX_JIT",
+    "CUDA_LAUNCH_BLOCKING",
+    "CUDA_MODULE_LOADING",
+    "GLIBC_TUNABLES",
+    "MALLOC_MMAP_THRESHOLD_",
+    "MALLOC_TRIM_THRESHOLD_",
+    "OMP_NUM_THREADS",
+    "OMP_WAIT_POLICY",
+];
+
+/// As the process was started.
+pub fn environment_of(pid: Pid, tid: Tid) -> BTreeMap<String, String> {
+    let all = std::fs::read(format!("/proc/{pid}/task/{tid}/environ")).unwrap_or_default();
+    let pairs = all.split(|&byte| byte == 0).filter_map(|entry| std::str::from_utf8(entry).ok()?.split_once('='));
+    pairs.filter(|(name, _)| BEAR_ON_SPEED.contains(name)).map(|(name, value)| (name.into(), value.into())).collect()
+}

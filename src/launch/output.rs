@@ -1,0 +1,145 @@
+//! Passes the program's output on, and counts the lines that match `--progress`.
+//!
+//! Into a pipe, a program would hold its lines back in a buffer. So each stream goes through a pseudo-terminal.
+
+use crate::recording::{Mark, Micros, Record, RecordSink};
+use nix::fcntl::{FcntlArg, FdFlag, fcntl};
+use nix::poll::{PollFd, PollFlags, poll};
+use nix::pty::{Winsize, openpty};
+use nix::sys::termios::{SetArg, cfmakeraw, tcgetattr, tcsetattr};
+use parking_lot::Mutex;
+use regex::bytes::Regex;
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::thread::JoinHandle;
+use std::time::Instant;
+
+/// The most of a line that is matched.
+const LINE_LIMIT: usize = 64 << 10;
+/// Lines that come faster than this share a mark.
+const MARK_SPACING: Micros = Micros(2_000);
+const QUIET_MS: u8 = 50;
+
+/// The program's standard output and error.
+pub struct Streams(pub [OwnedFd; 2]);
+
+impl Streams {
+    pub fn inherited() -> io::Result<Self> {
+        Ok(Self([io::stdout().as_fd().try_clone_to_owned()?, io::stderr().as_fd().try_clone_to_owned()?]))
+    }
+}
+
+pub struct Tap {
+    counter: Arc<Counter>,
+    threads: Vec<JoinHandle<()>>,
+}
+
+struct Counter {
+    pattern: Regex,
+    start: Instant,
+    /// Set once the run is in the recording, so that no mark lands in the run before it.
+    has_begun: OnceLock<()>,
+    is_finishing: AtomicBool,
+    /// The latest mark, and when one was last recorded.
+    marks: Mutex<(Mark, Option<Micros>)>,
+    sink: RecordSink,
+}
+
+impl Tap {
+    pub fn open(pattern: &Regex, start: Instant, sink: RecordSink) -> io::Result<(Self, Streams)> {
+        let marks = Mutex::new((Mark { at: Micros(0), units: 0 }, None));
+        let counter = Arc::new(Counter {
+            pattern: pattern.clone(),
+            start,
+            has_begun: OnceLock::new(),
+            is_finishing: AtomicBool::new(false),
+            marks,
+            sink,
+        });
+        let mut threads = Vec::new();
+        let mut tap = |real: OwnedFd| {
+            let ((from, program_end), counter) = (terminal_like(real.as_fd())?, counter.clone());
+            threads.push(
+                std::thread::Builder::new().name("output".into()).spawn(move || counter.relay(from, real.into()))?,
+            );
+            io::Result::Ok(program_end)
+        };
+        let Streams([output, errors]) = Streams::inherited()?;
+        let streams = Streams([tap(output)?, tap(errors)?]);
+        Ok((Self { counter, threads }, streams))
+    }
+
+    pub fn begin(&self) {
+        let _ = self.counter.has_begun.set(());
+    }
+
+    /// Passes on what is left.
+    pub fn finish(self) {
+        self.counter.is_finishing.store(true, Ordering::SeqCst);
+        self.threads.into_iter().for_each(|thread| _ = thread.join());
+        let (mark, recorded) = *self.counter.marks.lock();
+        if recorded.is_some_and(|at| at < mark.at) {
+            self.counter.sink.send(Record::Mark(mark));
+        }
+    }
+}
+
+/// A terminal that changes no byte, as wide as `real` if that is one.
+fn terminal_like(real: BorrowedFd) -> io::Result<(File, OwnedFd)> {
+    let (ws_col, ws_row) =
+        terminal_size::terminal_size_of(real).map_or((80, 24), |(width, height)| (width.0, height.0));
+    let pair = openpty(&Winsize { ws_row, ws_col, ws_xpixel: 0, ws_ypixel: 0 }, None)?;
+    let mut settings = tcgetattr(&pair.slave)?;
+    cfmakeraw(&mut settings);
+    tcsetattr(&pair.slave, SetArg::TCSANOW, &settings)?;
+    for end in [&pair.master, &pair.slave] {
+        fcntl(end, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
+    }
+    Ok((pair.master.into(), pair.slave))
+}
+
+impl Counter {
+    fn relay(&self, mut from: File, mut to: File) {
+        // A terminal holds less than this, so more comes only from a daemon that the program left behind.
+        let mut left_at_end: usize = 1 << 20;
+        let (mut chunk, mut line) = ([0; 16 << 10], Vec::new());
+        self.has_begun.wait();
+        loop {
+            let is_finishing = self.is_finishing.load(Ordering::SeqCst);
+            if poll(&mut [PollFd::new(from.as_fd(), PollFlags::POLLIN)], QUIET_MS) != Ok(1) {
+                if is_finishing { return } else { continue }
+            }
+            let Ok(length @ 1..) = from.read(&mut chunk) else { return };
+            self.count(&chunk[..length], &mut line);
+            // If nobody reads the output any more, the program's next write fails too.
+            if to.write_all(&chunk[..length]).is_err() || left_at_end == 0 {
+                return;
+            }
+            left_at_end = left_at_end.saturating_sub(if is_finishing { length.max(4096) } else { 0 });
+        }
+    }
+
+    /// A carriage return ends a line too, since that is how progress bars redraw.
+    fn count(&self, chunk: &[u8], line: &mut Vec<u8>) {
+        let mut units = 0;
+        for &byte in chunk {
+            if byte == b'\n' || byte == b'\r' {
+                units += u64::from(!line.is_empty() && self.pattern.is_match(line));
+                line.clear();
+            } else if line.len() < LINE_LIMIT {
+                line.push(byte);
+            }
+        }
+        if units > 0 {
+            let (mark, recorded) = &mut *self.marks.lock();
+            *mark = Mark { at: self.start.elapsed().into(), units: mark.units + units };
+            if recorded.is_none_or(|at| mark.at - at >= MARK_SPACING) {
+                *recorded = Some(mark.at);
+                self.sink.send(Record::Mark(*mark));
+            }
+        }
+    }
+}

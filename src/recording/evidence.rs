@@ -1,0 +1,78 @@
+//! What a recording keeps beside states and stacks, so that a cause can be told from the others.
+
+use super::Micros;
+use crate::sys::Pid;
+use crate::sys::signals::SignalNumber;
+use serde::{Deserialize, Serialize};
+
+/// What shows from outside of why a debugger holds a thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Trap {
+    /// At a breakpoint instruction that the file does not have, or stepping over one.
+    Breakpoint,
+    /// A SIGTRAP without a breakpoint instruction: a single step or a debug register.
+    Step,
+    Syscall,
+    NewThread,
+    NewProcess,
+    Signal(SignalNumber),
+    /// Nothing shows, but this signal is waiting to stop the thread next.
+    Pending(SignalNumber),
+}
+
+/// A page fault that a running thread was caught in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Fault {
+    Ordinary,
+    /// On a mapping of NVIDIA's unified-memory device.
+    Managed,
+}
+
+/// A remedy that dbgprof can apply by itself.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Change {
+    /// For the debugger.
+    pub commands: Vec<String>,
+    /// For the program: names and values.
+    pub environment: Vec<(String, String)>,
+}
+
+/// By this time the program had printed this many lines that match `--progress`.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Mark {
+    pub at: Micros,
+    pub units: u64,
+}
+
+/// A question that dbgprof puts to a debugger.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Topic {
+    /// `show cuda` and the like, in the session itself.
+    Settings,
+    /// The same in a fresh session, which tells only what options there are.
+    Defaults,
+    Breakpoints,
+    Statistics,
+}
+
+/// One look at a GPU through NVML.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Gpu {
+    pub index: u32,
+    pub name: String,
+    pub drives_display: bool,
+    /// A process of the run was listed on it.
+    pub has_program: bool,
+    pub others: Vec<GpuUser>,
+    /// dbgprof is in a pid namespace, so NVML's process ids may not be its own.
+    pub is_seen_from_container: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct GpuUser {
+    pub pid: Pid,
+    pub name: Option<String>,
+}

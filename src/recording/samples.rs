@@ -1,0 +1,114 @@
+//! The states of a run's threads over time.
+
+use super::{Fault, Micros, StackId, ThreadId, Trap};
+use serde::{Deserialize, Serialize};
+
+/// What a thread that is not running waits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Wait {
+    /// Another thread's or a child's end.
+    Join,
+    /// A lock, a condition or a semaphore.
+    Lock,
+    /// Input, a signal or a timer.
+    Event,
+    /// A debugger's next command.
+    User,
+    /// A page.
+    Fault,
+    /// The kernel's own work, such as a disk or a driver; or it could not be read in time.
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum State {
+    /// On a CPU or waiting for one.
+    Running,
+    Asleep(Wait),
+    /// Stopped by a debugger, in this wait or else at work.
+    Held(Option<Wait>),
+    /// In the spare system-call stop that a borrow leaves behind.
+    Observed,
+    /// Stopped by job control.
+    Suspended,
+    Gone,
+}
+
+/// A thread at a tick. The state and the stack hold until the thread's next sample.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "PackedSample", into = "PackedSample")]
+pub struct Sample {
+    pub thread: ThreadId,
+    pub state: State,
+    /// Of a thread that is not running. Those of running threads come as a [`Catch`].
+    pub stack: Option<StackId>,
+    pub growth: Growth,
+    pub trap: Option<Trap>,
+}
+
+/// What a thread has done since its last sample.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Growth {
+    pub ran: Micros,
+    /// Time waiting for a CPU.
+    pub queued: Micros,
+    /// How often it was given a CPU.
+    pub turns: u64,
+    pub page_faults: u64,
+}
+
+impl std::ops::AddAssign for Growth {
+    fn add_assign(&mut self, other: Self) {
+        self.ran += other.ran;
+        self.queued += other.queued;
+        self.turns = self.turns.saturating_add(other.turns);
+        self.page_faults = self.page_faults.saturating_add(other.page_faults);
+    }
+}
+
+/// Samples are most of a recording, so they are written as arrays.
+#[derive(Serialize, Deserialize)]
+struct PackedSample(
+    ThreadId,
+    State,
+    Option<StackId>,
+    Micros,
+    Micros,
+    #[serde(default)] u64,
+    #[serde(default)] u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")] Option<Trap>,
+);
+
+impl From<PackedSample> for Sample {
+    fn from(PackedSample(thread, state, stack, ran, queued, turns, page_faults, trap): PackedSample) -> Self {
+        Self { thread, state, stack, growth: Growth { ran, queued, turns, page_faults }, trap }
+    }
+}
+
+impl From<Sample> for PackedSample {
+    fn from(Sample { thread, state, stack, growth, trap }: Sample) -> Self {
+        Self(thread, state, stack, growth.ran, growth.queued, growth.turns, growth.page_faults, trap)
+    }
+}
+
+/// One look at all threads. It lists only those that changed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Tick {
+    pub at: Micros,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub samples: Vec<Sample>,
+}
+
+/// A try at the stack of a running thread.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Catch {
+    pub at: Micros,
+    pub thread: ThreadId,
+    pub stack: Option<StackId>,
+    /// How long dbgprof kept the thread stopped.
+    pub held: Micros,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fault: Option<Fault>,
+}

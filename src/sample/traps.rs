@@ -1,0 +1,56 @@
+//! Why a debugger holds a thread, as far as that shows from outside.
+
+use super::procfs::{Halt, Stat};
+use super::subject::Subject;
+use crate::recording::Trap;
+use crate::sys::registers::BREAKPOINT;
+use crate::sys::signals::{SignalMask, SignalNumber};
+use crate::sys::syscalls::Effect;
+use crate::sys::{Address, memory};
+use crate::unwind::Mapped;
+
+/// Whether the debugger has put a breakpoint instruction at `address`.
+pub fn has_breakpoint(subject: &Subject, address: Address) -> bool {
+    memory::read_array(subject.tid, address) == Ok([BREAKPOINT])
+        && match subject.space.mapped_at(&subject.space.regions(subject.tid), address, subject.tid) {
+            Some(Mapped::File(at)) => at.code.image.loaded(at.address, 1) != [BREAKPOINT],
+            _ => false,
+        }
+}
+
+/// The kernel shows a stop's signal only until the debugger has collected it, which is under half of a short stop and
+/// next to none of a long one. The thread's system call shows all the time.
+pub fn trap_of(subject: &Subject, stat: &Stat, halt: Option<&Halt>) -> Option<Trap> {
+    const SYSCALL_STOP: i32 = libc::SIGTRAP | 0x80;
+    let by_code = match stat.stop_code {
+        SYSCALL_STOP => Some(Trap::Syscall),
+        libc::SIGTRAP if halt.is_some_and(|halt| halt.syscall.is_none()) => Some(Trap::Step),
+        0 | libc::SIGTRAP | libc::SIGSTOP | 0x80.. => None,
+        signal => Some(Trap::Signal(SignalNumber(signal))),
+    };
+    by_code.or_else(|| by_syscall(subject, halt?)).or_else(|| pending(subject))
+}
+
+fn by_syscall(subject: &Subject, halt: &Halt) -> Option<Trap> {
+    let by_flags = |flags: u64| if flags & libc::CLONE_THREAD as u64 == 0 { Trap::NewProcess } else { Trap::NewThread };
+    Some(match halt.syscall?.effect()? {
+        Effect::Forks => Trap::NewProcess,
+        Effect::ClonesByFlags => by_flags(halt.arguments[0]),
+        Effect::ClonesByStruct => {
+            by_flags(u64::from_ne_bytes(memory::read_array(subject.tid, Address(halt.arguments[0])).ok()?))
+        }
+        Effect::Signals { argument } => Trap::Signal(SignalNumber(halt.arguments[argument] as i32)),
+    })
+}
+
+fn pending(subject: &Subject) -> Option<Trap> {
+    let status = subject.files.status()?;
+    let due = SignalMask((status.pending_for_thread.0 | status.pending_for_process.0) & !status.blocked.0);
+    // The debugger's own, and dbgprof's.
+    let is_machinery = |signal| [libc::SIGSTOP, libc::SIGTRAP, libc::SIGURG, libc::SIGWINCH].contains(&signal);
+    (1..=64)
+        .filter(|&signal| !is_machinery(signal))
+        .map(SignalNumber)
+        .find(|&signal| due.contains(signal))
+        .map(Trap::Pending)
+}

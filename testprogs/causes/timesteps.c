@@ -1,0 +1,11 @@
+/* Prints a line after each of this many steps, with a function to break in. */
+#include "then.h"
+
+void update_cell(int cell) { (void)cell; SPIN(500); }
+
+static void work(long steps) {
+    for (long step = 0; step < steps; step++) {
+        for (int cell = 0; cell < 200; cell++) update_cell(cell);
+        printf("step %ld\n", step);
+    }
+}

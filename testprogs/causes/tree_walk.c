@@ -1,0 +1,19 @@
+/* Two threads that each walk a tree of this depth. Something to break in, or to watch. */
+#include "then.h"
+#include <pthread.h>
+
+volatile long visited;
+
+void visit(long depth) {
+    visited++;
+    if (depth > 0) visit(depth - 1), visit(depth - 1);
+}
+
+static void *walk(void *depth) { return visit((long)depth), NULL; }
+
+static void work(long depth) {
+    pthread_t other;
+    pthread_create(&other, NULL, walk, (void *)depth);
+    visit(depth);
+    pthread_join(other, NULL);
+}
