@@ -37,7 +37,7 @@ $(out)/numbers:
 $(out)/wide.o: causes/wide.cpp
 	$(CXX) -g -fPIC -fno-eliminate-unused-debug-types -c -o $@ $<
 
-wide_objects = $(foreach copy,$(shell seq 300),$(out)/wide.o)
+wide_objects = $(foreach copy,$(shell seq 90),$(out)/wide.o)
 
 $(out)/libwide.so: $(out)/wide.o
 	@$(CXX) -shared -Wl,--allow-multiple-definition -o $@ $(wide_objects)

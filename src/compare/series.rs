@@ -10,6 +10,8 @@ const COLD: f64 = 1.3;
 pub struct Series<'a, 'r> {
     /// In the order in which they were made.
     pub runs: Vec<&'a Profile<'r>>,
+    /// Some runs ended unlike the first, and are left out.
+    pub has_odd_endings: bool,
 }
 
 impl<'a, 'r> Series<'a, 'r> {
@@ -30,7 +32,9 @@ impl<'a, 'r> Series<'a, 'r> {
         if runs.iter().any(|profile| !profile.run.is_cut()) {
             runs.retain(|profile| !profile.run.is_cut());
         }
-        Self { runs }
+        let (count, first) = (runs.len(), runs.first().copied().filter(|first| !first.run.is_cut()));
+        runs.retain(|run| first.is_none_or(|first| std::ptr::eq(first, *run) || work::did_the_same(first, run)));
+        Self { has_odd_endings: runs.len() < count, runs }
     }
 
     pub fn began_cold(&self) -> bool {

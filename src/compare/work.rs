@@ -3,8 +3,10 @@
 use crate::ledger::{Cost, Profile};
 use crate::recording::{Mark, Micros};
 
-/// Lines that come closer together than this are timed too roughly.
-const SHORTEST_STRETCH: Micros = Micros(500_000);
+/// A stretch of work is timed well from the longer length on, and at all from the shorter.
+const STRETCHES: [Micros; 2] = [Micros(20_000), Micros(1_000_000)];
+/// Stretches whose units differ by more than this factor did different work.
+const UNEVEN: f64 = 1.5;
 
 /// Whether each went to its own end, and they ended alike.
 pub fn did_the_same(a: &Profile, b: &Profile) -> bool {
@@ -20,7 +22,7 @@ pub fn ratio(a: &Profile, b: &Profile) -> Option<f64> {
 }
 
 /// Seconds per unit of progress, between the marks of the sampled part. Later units may be dearer than early ones, so a
-/// run that got further than `other` is timed only as far as that one got, if that is long enough to time.
+/// run that got further than `other` is timed only as far as that one got, unless its pace stays the same beyond.
 pub fn per_unit(profile: &Profile, other: Option<&Profile>) -> Option<f64> {
     let (all, delay) = (&profile.run.marks, profile.run.start.delay);
     let other = other.map(sampled_marks).unwrap_or_default();
@@ -30,11 +32,17 @@ pub fn per_unit(profile: &Profile, other: Option<&Profile>) -> Option<f64> {
     let marks = &all[all.iter().position(begins)?..];
     let marks = &marks[..marks.partition_point(|mark| mark.at <= profile.run.wall())];
     let first = marks.first()?;
-    let last = marks.iter().find(|mark| mark.units >= to && mark.at - first.at >= SHORTEST_STRETCH).or(marks.last())?;
+    let [matched, steady] = STRETCHES.map(|length| {
+        let last = marks.iter().find(|mark| mark.units >= to && mark.at - first.at >= length).or(marks.last())?;
+        (last.units > first.units).then(|| (last.at - first.at).seconds() / (last.units - first.units) as f64)
+    });
+    let pace = steady
+        .filter(|steady| matched.is_none_or(|matched| (1.0 / UNEVEN..UNEVEN).contains(&(steady / matched))))
+        .or(matched)?;
     let paused = profile.cost(Cost::Prompt) + profile.cost(Cost::Suspended);
     // Where the pauses fell is not kept, so they are taken as spread evenly.
     let going = 1.0 - paused / (paused + profile.active());
-    (last.units > first.units).then(|| (last.at - first.at).seconds() * going / (last.units - first.units) as f64)
+    Some(pace * going)
 }
 
 fn sampled_marks<'r>(profile: &Profile<'r>) -> &'r [Mark] {

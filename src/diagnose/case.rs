@@ -9,7 +9,7 @@ use crate::recording::Role;
 
 /// The share of the run that a cause must hold to be a finding.
 const FINDING_SHARE: f64 = 0.1;
-/// Below this, a tenth of the run is a sample or three, which chance gives.
+/// A run needs this many samples, and a finding half as many. Chance gives fewer.
 const FEWEST_SAMPLES: u64 = 30;
 /// What a debugger does once in every run is no finding unless it takes longer than this.
 pub const ORDINARY_START: f64 = 1.0;
@@ -67,8 +67,9 @@ impl<'a, 'r> Case<'a, 'r> {
         Claim { seconds: sum(|entry| entry.seconds), switches: sum(|entry| entry.switches), entries }
     }
 
+    /// With the waits for a CPU that follow them, where they come by the thousand.
     pub fn stops(&self, fits: impl Fn(Reason) -> bool) -> Claim {
-        self.select(|entry| entry.cost == Cost::Stopped && entry.reason().is_some_and(&fits))
+        self.select(|entry| entry.cost != Cost::Startup && entry.reason().is_some_and(&fits))
     }
 
     pub fn entries(&self, claim: &Claim) -> impl Iterator<Item = &'a Entry> {
@@ -100,7 +101,8 @@ impl<'a, 'r> Case<'a, 'r> {
             if self.entries(claim).any(|entry| entry.cost == Cost::Startup) { Start::Counted } else { Start::LeftOut };
         let samples = seconds / self.profile.run.start.interval.seconds();
         if !self.stands_out(seconds)
-            || !(self.has_enough_samples() || (start == Start::Counted && samples >= FEWEST_SAMPLES as f64))
+            || samples < FEWEST_SAMPLES as f64 / 2.0
+            || !(self.has_enough_samples() || start == Start::Counted)
         {
             return None;
         }
@@ -140,7 +142,12 @@ impl<'a, 'r> Case<'a, 'r> {
     pub fn take_stops(&mut self, id: &'static str, summary: impl Into<String>, claim: &Claim) -> Option<Finding> {
         self.set_aside(claim);
         let each = format!("Each stop takes about {}.", words::short_time(claim.seconds / claim.switches.max(1.0)));
-        Some(self.take_part(claim, claim.seconds, id, summary)?.counted(claim.switches, Unit::Stops).because(each))
+        let finding = self.take_part(claim, claim.seconds, id, summary)?;
+        Some(if self.profile.has_interleaved_stops {
+            finding
+        } else {
+            finding.counted(claim.switches, Unit::Stops).because(each)
+        })
     }
 
     /// Likewise for stops of which every start has some.

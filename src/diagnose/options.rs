@@ -44,6 +44,25 @@ impl<'r> Options<'r> {
         shown.or(given.map(|value| !value.contains("none")))
     }
 
+    /// Whether the session may have breakpoints, which `set auto-solib-add off` would silently lose in libraries.
+    pub fn may_have_breakpoints(&self) -> bool {
+        let sets_one = |argument: &String| {
+            ["b ", "br ", "break ", "tbreak ", "dprintf "].iter().any(|start| argument.starts_with(start))
+        };
+        self.answer(Topic::Breakpoints)
+            .map_or_else(|| self.run.start.command.iter().any(sets_one), |list| list.lines().count() > 1)
+    }
+
+    /// Whether `info breakpoints` has these words. `None` if the debugger was not asked.
+    pub fn lists(&self, words: &str) -> Option<bool> {
+        self.answer(Topic::Breakpoints).map(|list| list.lines().skip(1).any(|line| line.contains(words)))
+    }
+
+    /// Whether the debugger announced this signal, which it does not for one that it passes on in silence.
+    pub fn announced(&self, signal: &str) -> bool {
+        self.answer(Topic::Signals).is_some_and(|names| names.lines().any(|name| name == signal))
+    }
+
     /// The lines of `info breakpoints` whose type has this word, each with its condition and its count of hits.
     pub fn listed(&self, kind: &str) -> Option<String> {
         let mut entries: Vec<String> = Vec::new();

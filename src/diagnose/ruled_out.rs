@@ -20,9 +20,7 @@ fn without_stack(entry: &Entry) -> bool {
 
 pub fn suspects(case: &Case, findings: &[Finding]) -> Vec<Suspect> {
     let profile = case.profile;
-    let stopped = |fits: fn(Reason) -> bool| {
-        profile.seconds(|entry| entry.cost == Cost::Stopped && entry.reason().is_some_and(fits))
-    };
+    let stopped = |fits: fn(Reason) -> bool| profile.seconds(|entry| entry.reason().is_some_and(fits));
     let unexplained = profile.seconds(|entry| {
         entry.cost == Cost::Stopped && entry.reason().is_none() && !case.is(entry, |reading| reading.starts_cuda)
     });

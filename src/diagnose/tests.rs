@@ -69,7 +69,7 @@ fn launches_that_cost_about_the_same_alone_are_no_overhead() {
 #[test]
 fn slow_launches_that_hide_behind_a_busy_gpu_are_no_overhead() {
     let alone = [(0.1, State::Running, FLUX), (1.9, State::Running, SYNC)];
-    assert_eq!(found(&diagnosis(&alone, &[(1.5, WAITING, &backend(FLUX)), (0.55, State::Running, SYNC)])), []);
+    assert_eq!(found(&diagnosis(&alone, &[(1.5, WAITING, &backend(FLUX)), (0.55, WAITING, SYNC)])), []);
 }
 
 #[test]

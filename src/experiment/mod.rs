@@ -100,15 +100,22 @@ impl Experiment {
                 changes.push(change);
             }
         }
-        let runs = changes.len() * self.plan.repeat.get();
-        if runs == 0 {
+        // A program's very first run fills caches, and a remedy must not get the credit for them.
+        let control = (self.plan.under.is_none() && self.plan.repeat.get() == 1).then_some(None);
+        let trials = changes.iter().copied().cycle().take(changes.len() * self.plan.repeat.get()).map(Some);
+        let runs: Vec<_> = control.into_iter().chain(trials).collect();
+        if changes.is_empty() {
             self.plan.say("no remedy here is a debugger setting or an environment variable, so there is none to try");
         } else if !view.comparison().can_measure_speedup() {
             self.plan.say("the run was cut short, so a remedy's gain can be measured only with --progress");
         } else {
-            self.plan.say(&format!("trying the remedies in {runs} more {}", if runs == 1 { "run" } else { "runs" }));
-            for change in changes.iter().cycle().take(runs) {
-                if watcher.run(self.plan.under.as_ref(), Some(change))?.is_interrupted {
+            self.plan.say(&format!(
+                "trying the remedies in {} more {}",
+                runs.len(),
+                if runs.len() == 1 { "run" } else { "runs" }
+            ));
+            for change in runs {
+                if watcher.run(self.plan.under.as_ref(), change)?.is_interrupted {
                     break;
                 }
             }

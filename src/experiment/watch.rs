@@ -104,8 +104,10 @@ impl Watcher<'_> {
 
     fn follow(&self, running: &mut Running) -> Result<RunEnd> {
         let (Plan { sampling, duration, under, .. }, sink) = (self.plan, &self.catalog.sink);
-        let sampler = Sampler::start(running.family, running.start, *sampling, self.catalog.clone())
-            .with_context(|| format!("cannot start sampling; the program runs on as process {}", running.root))?;
+        let starts_debugger = running.gdb.is_some() || running.is_users_debugger;
+        let sampler =
+            Sampler::start(running.family, running.start, *sampling, starts_debugger, self.catalog.clone())
+                .with_context(|| format!("cannot start sampling; the program runs on as process {}", running.root))?;
         let gpus = GpuWatch::start(running.family, self.catalog.clone());
         let cut =
             running.sample(&sampler, duration.map(|duration| duration.saturating_add(sampling.delay)), under.is_none());

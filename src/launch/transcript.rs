@@ -92,6 +92,12 @@ impl Transcript {
                 let name = name.split_once(", ").map_or(name, |(_, words)| words);
                 self.device_exception.get_or_insert(name.trim_end_matches('.').into());
             }
+            if let Some((name, _)) = line.split_once("received signal ").and_then(|(_, rest)| rest.split_once(',')) {
+                let names = self.answers.entry(Topic::Signals).or_default();
+                if names.lines().all(|known| known != name) {
+                    names.extend([name, "\n"]);
+                }
+            }
             self.last_words = Some(line.into());
             return true;
         }

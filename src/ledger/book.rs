@@ -4,9 +4,10 @@ use super::cast::{Cast, Part};
 use super::moment::{Actor, keep_owners};
 use super::profile::{Behind, Detail, Entry, Profile, StackCounts};
 use super::reading::{Reading, Readings};
+use super::reasons::{Reason, Stop};
 use super::sightings::Sightings;
 use super::spans::spans;
-use super::stops::{Reason, Stop, Stops};
+use super::stops::Stops;
 use super::{Cost, Path};
 use crate::recording::{Fault, Growth, Micros, ProcessId, Run, Sample, StackId, State, ThreadId, Wait};
 use std::collections::BTreeMap;
@@ -49,6 +50,7 @@ impl<'r> Profile<'r> {
             stacks: book.stacks,
             samples: book.samples,
             growth: book.growth,
+            has_interleaved_stops: book.stops.are_interleaved(),
         }
     }
 }
@@ -185,16 +187,17 @@ impl<'a, 'r> Book<'a, 'r> {
             State::Held(_) if self.awaits_debuginfod(at) => {
                 (Cost::Stopped, Some(Detail::Stop(Stop { reason: Reason::Debuginfod, stack })))
             }
-            State::Held(_) => (Cost::Stopped, self.stops.explain(since, sample.stack, sample.trap).map(Detail::Stop)),
+            State::Held(_) => (Cost::Stopped, self.stops.explain(since, sample.stack).map(Detail::Stop)),
             State::Observed => (Cost::Observer, None),
             State::Asleep(_) | State::Gone => {
                 let fault = (actor.state == State::Asleep(Wait::Fault)).then(|| fault.unwrap_or(Fault::Ordinary));
                 (reading.map_or(Cost::Blocked, |reading| reading.cost(false)), fault.map(Detail::Fault))
             }
             State::Running => {
-                let contention = window.is_contended().then_some(Detail::Contention);
+                let waking = || self.stops.nearest(at).filter(|_| window.is_storm_of_stops()).map(Detail::Stop);
+                let why_queued = window.is_contended().then_some(Detail::Contention).or_else(waking);
                 self.add((path, Cost::Observer, stack, None), seconds * window.observer_share(), 0.0);
-                self.add((path, Cost::Queued, stack, contention), seconds * window.queued_share(), 0.0);
+                self.add((path, Cost::Queued, stack, why_queued), seconds * window.queued_share(), 0.0);
                 seconds *= 1.0 - window.observer_share() - window.queued_share();
                 (reading.map_or(Cost::Unknown, |reading| reading.cost(true)), fault.map(Detail::Fault))
             }

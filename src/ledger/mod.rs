@@ -8,6 +8,7 @@ mod kinds;
 mod moment;
 mod profile;
 mod reading;
+mod reasons;
 mod sightings;
 mod spans;
 mod stops;
@@ -17,7 +18,7 @@ pub use calls::Call;
 pub use kinds::{Cost, Path};
 pub use profile::{Detail, Entry, Profile};
 pub use reading::{Reading, Readings};
-pub use stops::{Reason, Stop};
+pub use reasons::{Reason, Stop};
 pub use zones::Zone;
 
 /// Adds up seconds by key, and returns the largest sum first.

@@ -75,6 +75,8 @@ pub struct Profile<'r> {
     pub samples: u64,
     /// Of all the program's threads, while they were watched.
     pub growth: Growth,
+    /// Stops of different kinds took turns, so no entry's switches can be trusted.
+    pub has_interleaved_stops: bool,
 }
 
 impl Profile<'_> {

@@ -2,7 +2,7 @@
 
 use super::calls::Call;
 use super::cuda_api::{self, path_of};
-use super::stops::{self, Reason};
+use super::reasons::{self, Reason};
 use super::zones::{Zone, is_loader};
 use super::{Cost, Path};
 use crate::recording::{Recording, Source, StackEnd, StackId};
@@ -47,6 +47,8 @@ pub struct Reading<'r> {
     pub in_jit: bool,
     /// The heap is taking memory from the kernel or giving it back.
     pub resizes_heap: bool,
+    /// Of those, giving it back.
+    pub trims_heap: bool,
     /// What a stop here means, if debuggers keep a breakpoint of their own here.
     pub hook: Option<Reason>,
     pub debugger: DebuggerClues,
@@ -72,6 +74,7 @@ impl<'r> Reading<'r> {
         let has_function = |starts: &[&str]| {
             calls.iter().filter_map(Call::symbol).any(|name| starts.iter().any(|start| name.starts_with(start)))
         };
+        let resizes_heap = from(Zone::Allocator).any(|call| call.symbol().is_some_and(is_heap_resize));
         let is_complete = end == StackEnd::Complete;
         Self {
             path: path(outside, inside, api),
@@ -88,8 +91,9 @@ impl<'r> Reading<'r> {
                 && (inside.iter().any(starts_cuda) || outside.iter().any(|call| call.symbol() == Some("exit"))),
             loads_module: api.and_then(Call::api_stem).is_some_and(cuda_api::handles_modules),
             in_jit: calls.iter().any(is_jit),
-            resizes_heap: from(Zone::Allocator).any(|call| call.symbol().is_some_and(is_heap_resize)),
-            hook: calls.last().and_then(stops::hook),
+            resizes_heap,
+            trims_heap: resizes_heap && from(Zone::Allocator).next().and_then(Call::symbol).is_some_and(is_release),
+            hook: calls.last().and_then(reasons::hook),
             debugger: DebuggerClues {
                 loads_module: has_function(&[
                     "cuda_module::",
@@ -126,6 +130,10 @@ fn is_jit(call: &Call) -> bool {
 fn starts_cuda(call: &Call) -> bool {
     call.api_stem().is_some_and(cuda_api::starts_context)
         || matches!(call.symbol(), Some("dlopen" | "pthread_once" | "__pthread_once_slow"))
+}
+
+fn is_release(name: &str) -> bool {
+    ["free", "delete", "trim", "munmap"].iter().any(|word| name.contains(word))
 }
 
 fn is_heap_resize(name: &str) -> bool {

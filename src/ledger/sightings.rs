@@ -13,6 +13,9 @@ const WINDOW: Micros = Micros(200_000);
 /// A thread that is woken by another waits for less than this on a machine with a CPU to spare.
 const WAKE_UP: Micros = Micros(250);
 
+/// Turns on a CPU in one window.
+const STORM: u64 = 200;
+
 pub type Sighting = (StackId, Option<Fault>);
 
 #[derive(Default)]
@@ -32,6 +35,9 @@ pub struct Window {
     catches: u64,
     /// Samples that found the thread newly held or asleep.
     halts: u64,
+    was_held: bool,
+    /// The time of the ticks that found it runnable.
+    runnable: Micros,
 }
 
 impl Window {
@@ -39,8 +45,20 @@ impl Window {
         if part == Micros(0) {
             0.0
         } else {
-            part.seconds() / (self.growth.ran + self.growth.queued + self.observed).seconds()
+            part.seconds() / (self.growth.ran + self.queued() + self.observed).seconds()
         }
+    }
+
+    pub fn is_storm_of_stops(&self) -> bool {
+        self.was_held && self.growth.turns.saturating_sub(self.catches) >= STORM
+    }
+
+    /// The kernel does not count the time that an idle CPU takes to wake up for a thread. In a storm of stops that is
+    /// most of the time for which the thread is runnable.
+    fn queued(&self) -> Micros {
+        let off_cpu =
+            if self.is_storm_of_stops() { self.runnable - self.growth.ran - self.observed } else { Micros(0) };
+        self.growth.queued.max(off_cpu)
     }
 
     /// Of the time for which the thread was runnable.
@@ -49,7 +67,7 @@ impl Window {
     }
 
     pub fn queued_share(&self) -> f64 {
-        self.share(self.growth.queued)
+        self.share(self.queued())
     }
 
     pub fn is_contended(&self) -> bool {
@@ -71,6 +89,8 @@ impl Sightings {
             thread.growth += sample.growth;
             let window = thread.windows.entry(at.0 / WINDOW.0).or_default();
             window.growth += sample.growth;
+            window.was_held |= matches!(sample.state, State::Held(_));
+            window.runnable += if sample.state == State::Running { run.start.interval } else { Micros(0) };
             let stacks = match sample.state {
                 State::Asleep(_) => &mut thread.asleep,
                 State::Held(_) => &mut thread.held,

@@ -14,9 +14,10 @@ pub fn spans(run: &Run) -> impl Iterator<Item = (&Tick, f64)> {
         if length > gap { interval.seconds() / 2.0 } else { length.seconds() * share }
     };
     ticks.iter().enumerate().map(move |(index, tick)| {
-        let before = index
-            .checked_sub(1)
-            .map_or_else(|| reach(tick.at - run.start.delay, 1.0), |last| reach(tick.at - ticks[last].at, 0.5));
+        let before = index.checked_sub(1).map_or_else(
+            || reach(if tick.at < run.start.delay { tick.at } else { tick.at - run.start.delay }, 1.0),
+            |last| reach(tick.at - ticks[last].at, 0.5),
+        );
         let after =
             ticks.get(index + 1).map_or_else(|| reach(run.wall() - tick.at, 1.0), |next| reach(next.at - tick.at, 0.5));
         (tick, before + after)

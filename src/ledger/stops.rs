@@ -5,9 +5,12 @@
 
 use super::cast::{Cast, Part};
 use super::reading::Readings;
+use super::reasons::{Reason, Stop, shown_by};
 use super::sightings::nearest;
-use super::{Call, Path};
-use crate::recording::{DebuggerKind, FrameId, Micros, Run, Sample, StackId, State, ThreadId, Trap};
+use super::{Path, ranked};
+use crate::recording::{Frame, Micros, ModuleId, Run, StackId, ThreadId, Trap};
+use crate::sys::ElfAddress;
+use crate::sys::operands::LONGEST_INSTRUCTION;
 use crate::sys::signals::SignalNumber;
 use std::collections::BTreeMap;
 
@@ -18,67 +21,42 @@ const CLUE_REACH: Micros = Micros(60_000);
 /// A library that holds the program for this long is being read, not just noted.
 const LONG_LOAD: Micros = Micros(250_000);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reason {
-    ApiError,
-    LaunchEvent,
-    ModuleLoad,
-    JitRegistration,
-    LibraryLoad,
-    SymbolLoad,
-    Debuginfod,
-    Breakpoint,
-    /// The debugger steps over a breakpoint that is in no host thread.
-    DeviceBreakpoint,
-    /// A single step or a debug register.
-    Step,
-    Syscall,
-    Exception,
-    Signal(SignalNumber),
-    NewThread,
-    NewProcess,
-}
+type Instruction = (Option<ModuleId>, ElfAddress);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Stop {
-    pub reason: Reason,
-    /// Of the thread that caused it.
-    pub stack: Option<StackId>,
-}
-
+/// All lists are in order of time.
 pub struct Stops<'a, 'r> {
     readings: &'a Readings<'r>,
-    /// In order of time, as are the two lists of clues.
     seen: Vec<(Micros, Stop)>,
-    /// The reason that was seen most often at an instruction.
-    by_place: BTreeMap<FrameId, Reason>,
+    /// What a stop at an instruction has meant most often.
+    by_instruction: BTreeMap<Instruction, Stop>,
+    pending: Vec<(Micros, SignalNumber)>,
+    /// When the debugger was seen loading a module, and stepping over a breakpoint.
     module_clues: Vec<(Micros, ())>,
     step_over_clues: Vec<(Micros, ())>,
 }
 
 impl<'a, 'r> Stops<'a, 'r> {
     pub fn of(run: &Run, cast: &Cast, readings: &'a Readings<'r>) -> Self {
-        let mut stops = Self {
-            readings,
-            seen: Vec::new(),
-            by_place: BTreeMap::new(),
-            module_clues: Vec::new(),
-            step_over_clues: Vec::new(),
-        };
+        let (seen, by_instruction, pending, module_clues, step_over_clues) = Default::default();
+        let mut stops = Self { readings, seen, by_instruction, pending, module_clues, step_over_clues };
         let part = |thread: ThreadId| cast.part(run.threads[thread.index()].process);
         let samples = || run.ticks.iter().flat_map(|tick| tick.samples.iter().map(|sample| (tick.at, sample)));
         // By thread: the entry of `seen` for the stop that it is still in.
-        let mut open = BTreeMap::new();
+        let (mut open, mut has_breakpoint) = (BTreeMap::new(), Vec::new());
         for (at, sample) in samples().filter(|(_, sample)| part(sample.thread) == Part::Program) {
-            stops.close(open.remove(&sample.thread), at);
-            if let Some(reason) = stops.shown_by(sample, cast.debugger) {
+            open.remove(&sample.thread).into_iter().for_each(|index| stops.close(index, at));
+            if let Some(reason) = shown_by(sample, cast.debugger, readings) {
                 open.insert(sample.thread, stops.seen.len());
                 stops.seen.push((at, Stop { reason, stack: sample.stack }));
+                has_breakpoint.push(sample.trap == Some(Trap::Breakpoint) && sample.stack.is_some());
+            } else if let Some(Trap::Pending(signal)) =
+                sample.trap.filter(|&trap| trap != Trap::Pending(SignalNumber::CHILD))
+            {
+                stops.pending.push((at, signal));
             }
         }
-        open.into_values().for_each(|index| stops.close(Some(index), run.wall()));
-        stops.join_steps_to_breakpoints();
-        stops.vote_by_place();
+        open.into_values().for_each(|index| stops.close(index, run.wall()));
+        stops.join_steps_to_breakpoints(&has_breakpoint);
 
         let caught = run.catches.iter().map(|catch| (catch.at, catch.thread, catch.stack));
         let debuggers = samples().map(|(at, sample)| (at, sample.thread, sample.stack)).chain(caught);
@@ -92,108 +70,120 @@ impl<'a, 'r> Stops<'a, 'r> {
         stops
     }
 
-    fn close(&mut self, index: Option<usize>, now: Micros) {
-        if let Some((began, stop)) = index.map(|index| &mut self.seen[index])
-            && stop.reason == Reason::LibraryLoad
-            && now - *began >= LONG_LOAD
-        {
+    fn close(&mut self, index: usize, now: Micros) {
+        let (began, stop) = &mut self.seen[index];
+        if stop.reason == Reason::LibraryLoad && now - *began >= LONG_LOAD {
             stop.reason = Reason::SymbolLoad;
         }
     }
 
-    fn shown_by(&self, sample: &Sample, debugger: Option<DebuggerKind>) -> Option<Reason> {
-        let State::Held(_) = sample.state else { return None };
-        let by_trap = match sample.trap {
-            Some(Trap::Syscall) => return Some(Reason::Syscall),
-            Some(Trap::NewThread) => return Some(Reason::NewThread),
-            Some(Trap::NewProcess | Trap::Signal(SignalNumber::CHILD)) => return Some(Reason::NewProcess),
-            // cuda-gdb's own way to get its attention.
-            Some(Trap::Signal(SignalNumber::URGENT)) if debugger == Some(DebuggerKind::CudaGdb) => None,
-            Some(Trap::Signal(SignalNumber::WINCH) | Trap::Pending(_)) | None => None,
-            Some(Trap::Signal(signal)) => return Some(Reason::Signal(signal)),
-            Some(Trap::Breakpoint) => Some(Reason::Breakpoint),
-            Some(Trap::Step) => Some(Reason::Step),
-        };
-        let hook = sample.stack.and_then(|stack| self.readings.get(stack).hook);
-        // A thread that is stepped passes through the loader too.
-        hook.filter(|&hook| hook != Reason::LibraryLoad || by_trap != Some(Reason::Step)).or(by_trap)
+    /// The leaf first.
+    fn instructions(&self, stack: Option<StackId>) -> impl Iterator<Item = Instruction> + use<'r> {
+        let recording = self.readings.recording;
+        let frames = stack.into_iter().flat_map(move |stack| recording.stacks[stack.index()].frames.iter().rev());
+        frames.map(|id| &recording.frames[id.index()]).map(|frame| (frame.module, frame.address))
     }
 
-    /// A debugger takes one step to get past each breakpoint, with the instruction in place or copied elsewhere.
-    fn join_steps_to_breakpoints(&mut self) {
+    /// A debugger takes one step to get past each breakpoint, with the instruction in place or copied elsewhere. That
+    /// stop is the breakpoint's. And a thread that is stepped all the time passes through the loader too.
+    fn join_steps_to_breakpoints(&mut self, has_breakpoint: &[bool]) {
         const NEIGHBOURS: usize = 8;
-        let seen = self.seen.clone();
-        let is_breakpoint = |stop: &Stop| {
-            stop.stack.is_some()
-                && !matches!(
-                    stop.reason,
-                    Reason::Step | Reason::Syscall | Reason::Signal(_) | Reason::NewThread | Reason::NewProcess
-                )
-        };
-        for (index, (at, stop)) in self.seen.iter_mut().enumerate() {
-            let is_copy = stop.reason == Reason::Breakpoint && stop.stack.is_none();
-            if is_copy || stop.reason == Reason::Step {
-                let around = &seen[index.saturating_sub(NEIGHBOURS)..seen.len().min(index + NEIGHBOURS + 1)];
-                let around: Vec<_> = around.iter().filter(|(other, _)| other.distance(*at) <= Micros::SECOND).collect();
-                let steps = around.iter().filter(|(_, other)| other.reason == Reason::Step).count();
-                let breakpoints = || around.iter().filter(|(_, other)| is_breakpoint(other));
-                if is_copy || breakpoints().count() * 4 >= steps {
-                    *stop = breakpoints()
-                        .min_by_key(|(other, _)| other.distance(*at))
-                        .map_or(*stop, |(_, nearest)| *nearest);
-                }
+        let breakpoints =
+            self.seen.iter().zip(has_breakpoint).filter(|(_, has)| **has).map(|((_, stop), _)| (*stop, 1.0));
+        for (stop, _) in ranked(breakpoints) {
+            let mut instructions = self.instructions(stop.stack);
+            let (leaf, caller) = (instructions.next(), instructions.next());
+            let next = leaf
+                .into_iter()
+                .flat_map(|(module, at)| (0..=LONGEST_INSTRUCTION as i64).map(move |by| (module, at.offset(by))));
+            for instruction in next.chain(caller.map(|(module, call_end)| (module, call_end.offset(1)))) {
+                self.by_instruction.entry(instruction).or_insert(stop);
             }
         }
-    }
-
-    fn vote_by_place(&mut self) {
-        let votes = self.seen.iter().filter_map(|(_, stop)| Some(((self.place_of(stop.stack?)?, stop.reason), 1.0)));
-        for ((place, reason), _) in super::ranked(votes) {
-            self.by_place.entry(place).or_insert(reason);
+        let seen = self.seen.clone();
+        for (index, &(at, stop)) in seen.iter().enumerate().filter(|&(index, _)| !has_breakpoint[index]) {
+            let around = (index.saturating_sub(NEIGHBOURS)..seen.len().min(index + NEIGHBOURS + 1))
+                .filter(|&other| seen[other].0.distance(at) <= Micros::SECOND);
+            let steps = around.clone().filter(|&other| seen[other].1.reason == Reason::Step).count();
+            let breakpoints = around.filter(|&other| has_breakpoint[other]);
+            let is_stepped = steps > 4 * breakpoints.clone().count();
+            let closest = breakpoints.min_by_key(|&other| seen[other].0.distance(at)).map(|other| seen[other].1);
+            self.seen[index].1 = match stop.reason {
+                Reason::Breakpoint => closest,
+                Reason::Step => self
+                    .usual_at(stop.stack)
+                    .or(closest.filter(|closest| !is_stepped && self.is_a_jump_from(closest, &stop))),
+                Reason::LibraryLoad if is_stepped && steps > 1 => Some(Stop { reason: Reason::Step, ..stop }),
+                _ => None,
+            }
+            .unwrap_or(stop);
+        }
+        let votes =
+            self.seen.iter().filter_map(|(_, stop)| Some(((self.instructions(stop.stack).next()?, stop.reason), 1.0)));
+        for ((instruction, reason), _) in ranked(votes) {
+            self.by_instruction.entry(instruction).or_insert(Stop { reason, stack: None });
         }
     }
 
-    fn place_of(&self, stack: StackId) -> Option<FrameId> {
-        self.readings.recording.stacks[stack.index()].frames.last().copied()
+    /// Whether the step is in the breakpoint's function, or at the start of one that it calls.
+    fn is_a_jump_from(&self, breakpoint: &Stop, step: &Stop) -> bool {
+        let recording = self.readings.recording;
+        let frames = |stop: &Stop| {
+            stop.stack
+                .into_iter()
+                .flat_map(|stack| recording.stacks[stack.index()].frames.iter().rev())
+                .map(|id| &recording.frames[id.index()])
+        };
+        let (Some(from), Some(to)) = (frames(breakpoint).next(), frames(step).next()) else { return true };
+        let is_there = |frame: &Frame| (frame.module, frame.start) == (from.module, from.start);
+        is_there(to) || (to.start == Some(to.address) && frames(step).nth(1).is_some_and(is_there))
+    }
+
+    /// Whether stops of different kinds take turns. The count of switches cannot then be divided among them.
+    pub fn are_interleaved(&self) -> bool {
+        let kind = |reason| if reason == Reason::Signal(SignalNumber::CHILD) { Reason::NewProcess } else { reason };
+        let changes = self
+            .seen
+            .windows(2)
+            .filter(|pair| kind(pair[0].1.reason) != kind(pair[1].1.reason) && pair[1].0 - pair[0].0 < CLUE_REACH)
+            .count();
+        changes > 10.max(self.seen.len() / 10)
+    }
+
+    fn usual_at(&self, stack: Option<StackId>) -> Option<Stop> {
+        let usual = self.by_instruction.get(&self.instructions(stack).next()?)?;
+        Some(Stop { stack: usual.stack.or(stack), ..*usual })
+    }
+
+    pub fn nearest(&self, at: Micros) -> Option<Stop> {
+        nearest(&self.seen, at, REACH)
     }
 
     /// For a thread that was first seen in its present stop at `since`.
-    pub fn explain(&self, since: Micros, stack: Option<StackId>, trap: Option<Trap>) -> Option<Stop> {
-        let here = |reason| Stop { reason, stack };
+    pub fn explain(&self, since: Micros, stack: Option<StackId>) -> Option<Stop> {
         let at_once = &self.seen
             [self.seen.partition_point(|(at, _)| *at < since)..self.seen.partition_point(|(at, _)| *at <= since)];
         if let Some(&(_, stop)) = at_once.iter().find(|(_, stop)| stop.stack == stack).or(at_once.first()) {
             return Some(stop);
         }
-        let reading = stack.map(|stack| self.readings.get(stack));
-        let waits_for_backend = reading.is_some_and(|reading| reading.in_backend);
-        let by_place = stack.filter(|_| !waits_for_backend).and_then(|stack| self.by_place.get(&self.place_of(stack)?));
-        let pending = match trap {
-            Some(Trap::Pending(signal)) if signal != SignalNumber::CHILD => Some(Reason::Signal(signal)),
-            _ => None,
+        // cuda-gdb stops a thread that waits in its backend wherever that wait is, so the instruction says nothing.
+        let in_backend = stack.map(|stack| self.readings.get(stack)).filter(|reading| reading.in_backend);
+        if let (None, Some(usual)) = (in_backend, self.usual_at(stack)) {
+            return Some(usual);
+        }
+        let is_near = |clues, reach| nearest(clues, since, reach).is_some();
+        let pending = |reach| nearest(&self.pending, since, reach).map(Reason::Signal);
+        let reason = match in_backend {
+            Some(reading) if reading.loads_module || is_near(&self.module_clues, CLUE_REACH) => {
+                Some(Reason::ModuleLoad)
+            }
+            _ if self.nearest(since).is_none() && is_near(&self.step_over_clues, REACH) => {
+                Some(Reason::DeviceBreakpoint)
+            }
+            Some(reading) if reading.path == Path::Launch => pending(CLUE_REACH).or(Some(Reason::LaunchEvent)),
+            _ => pending(Micros(0)),
         };
-        let loads_module = reading.is_some_and(|reading| reading.loads_module)
-            || nearest(&self.module_clues, since, CLUE_REACH).is_some();
-        let neighbour = nearest(&self.seen, since, REACH);
-        let steps_on_device = neighbour.is_none() && nearest(&self.step_over_clues, since, REACH).is_some();
-        let reason = match by_place.copied() {
-            Some(reason) => Some(reason),
-            None if waits_for_backend && loads_module => Some(Reason::ModuleLoad),
-            None if steps_on_device => Some(Reason::DeviceBreakpoint),
-            None => pending.or((waits_for_backend && reading.is_some_and(|reading| reading.path == Path::Launch))
-                .then_some(Reason::LaunchEvent)),
-        };
-        reason.map(here).or(neighbour)
+        let here = |reason| Stop { reason, stack };
+        reason.map(here).or(self.nearest(since)).or(pending(Micros::SECOND).map(here))
     }
-}
-
-/// The functions in which debuggers keep breakpoints of their own.
-pub fn hook(leaf: &Call) -> Option<Reason> {
-    Some(match leaf.symbol() {
-        Some("cudbgReportDriverApiError") => Reason::ApiError,
-        Some("__jit_debug_register_code") => Reason::JitRegistration,
-        Some("__cxa_throw" | "__cxa_rethrow" | "__cxa_begin_catch") => Reason::Exception,
-        _ if super::zones::is_loader(leaf.module_name()) => Reason::LibraryLoad,
-        _ => return None,
-    })
 }

@@ -37,7 +37,11 @@ pub fn zone_of(module: &str, function: Option<&str>) -> Zone {
         Zone::Driver
     } else if name.contains("__device_stub_") {
         Zone::Stub
-    } else if SYSTEM.contains(&module) || is_loader(module) || starts(&["libc-2.", "libpthread-2."]) {
+    } else if name == "__jit_debug_register_code"
+        || SYSTEM.contains(&module)
+        || is_loader(module)
+        || starts(&["libc-2.", "libpthread-2."])
+    {
         Zone::System
     } else {
         Zone::User

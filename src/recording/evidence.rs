@@ -56,6 +56,8 @@ pub enum Topic {
     Defaults,
     Breakpoints,
     Statistics,
+    /// Not asked: the names of the signals that it announced, one a line.
+    Signals,
 }
 
 /// One look at a GPU through NVML.

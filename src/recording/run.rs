@@ -72,7 +72,7 @@ pub struct RunStart {
     pub sampler: SamplerKind,
     /// The mean time between ticks.
     pub interval: Micros,
-    /// When sampling began.
+    /// `--delay`. Before it, only a debugger's start is sampled.
     #[serde(default)]
     pub delay: Micros,
     /// The pattern of `--progress`.

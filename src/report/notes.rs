@@ -15,6 +15,7 @@ pub fn notes(readings: &Readings, comparison: Comparison) -> Vec<Note> {
     let subject = comparison.subject;
     let has_stand_in = recording.modules.iter().any(|module| module.build_id.as_deref() == Some(STAND_IN_BUILD_ID));
     let exit = |profile: &Profile| profile.run.end.as_ref().and_then(|end| end.exit);
+    let has_odd_endings = [true, false].iter().any(|&is_debugged| comparison.series(is_debugged).has_odd_endings);
     let is_unlike = comparison.native.is_some_and(|native| !native.run.is_cut())
         && !subject.run.is_cut()
         && exit(subject) != comparison.native.and_then(exit);
@@ -31,6 +32,12 @@ pub fn notes(readings: &Readings, comparison: Comparison) -> Vec<Note> {
             has_stand_in.then(|| "This libcuda is dbgprof's stand-in, not NVIDIA's driver. No GPU was used.".into()),
         ),
         ("no-running-stacks", blindness(subject)),
+        (
+            "unlike-repeats",
+            has_odd_endings.then(|| {
+                "Later runs ended unlike the first, and are left out. Does the program need --prepare?".into()
+            }),
+        ),
         ("unsampled", gap(subject)),
         ("progress", progress(comparison)),
         ("cold-first-run", coldness(comparison, readings)),
@@ -69,6 +76,7 @@ fn progress(comparison: Comparison) -> Option<String> {
         return None;
     }
     Some(match (&subject.run.start.progress, comparison.seconds_per_unit()) {
+        (_, Some(_)) if comparison.baseline().is_none() => return None,
         (_, Some(_)) => "The \"alone\" column is scaled to the work that the debugged run got through.".into(),
         (Some(pattern), None) => {
             format!("Fewer than two lines matched --progress '{pattern}' in one of the runs, so they are not compared.")

@@ -22,6 +22,8 @@ pub enum Pace {
 #[derive(Debug, Default)]
 pub struct Budget {
     is_under_way: bool,
+    /// Stops in a row that the kernel has refused.
+    pub refusals: u32,
     rests_until: Option<Instant>,
 }
 

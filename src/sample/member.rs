@@ -148,6 +148,13 @@ impl Member {
         if self.threads.is_empty() { Outcome::Ended } else { Outcome::Alive }
     }
 
+    /// Its stacks have passed through more than the loader, or it has run for longer than a loader does.
+    pub fn has_begun(&self) -> bool {
+        let has_run =
+            |(peeker, _): &(Peeker, Thread)| peeker.schedule.is_some_and(|schedule| schedule.ran > FORK_GRACE);
+        self.space.modules_seen() > 1 || self.threads.iter().any(has_run)
+    }
+
     /// The last samples of a process that has called `execve`.
     pub fn farewells(&self) -> impl Iterator<Item = Sample> {
         let gone = |thread| Sample { thread, state: State::Gone, stack: None, growth: Growth::default(), trap: None };

@@ -58,18 +58,29 @@ pub struct Sampler {
 
 impl Sampler {
     /// With times counted from `start`.
-    pub fn start(family: Family, start: Instant, settings: Settings, catalog: Arc<Catalog>) -> std::io::Result<Self> {
+    pub fn start(
+        family: Family,
+        start: Instant,
+        settings: Settings,
+        starts_debugger: bool,
+        catalog: Arc<Catalog>,
+    ) -> std::io::Result<Self> {
         let log = Arc::new(Log::new(start, catalog.sink.clone()));
         let (stop, stopped) = crossbeam_channel::bounded(0);
         let shared = log.clone();
         let thread = std::thread::Builder::new().name("clock".into()).spawn(move || {
             crate::sys::scheduling::wake_promptly();
-            if stopped.recv_timeout(settings.delay.saturating_sub(start.elapsed())) != Err(RecvTimeoutError::Timeout) {
-                return;
-            }
             let mut tree = tree::Tree::new(&family, settings, catalog, shared);
-            let mut clock = clock::Clock::new(start + settings.delay, settings.interval);
-            while stopped.recv_deadline(clock.next(Instant::now())) == Err(RecvTimeoutError::Timeout) {
+            let mut clock = clock::Clock::new(start, settings.interval);
+            loop {
+                // A debugger's start is watched even during a delay, or it would pass for the program's time.
+                let is_starting = starts_debugger && !tree.has_program_begun();
+                let earliest = if is_starting { start } else { start + settings.delay };
+                if stopped.recv_deadline(clock.next(Instant::now().max(earliest)).max(earliest))
+                    != Err(RecvTimeoutError::Timeout)
+                {
+                    break;
+                }
                 tree.tick();
             }
             tree.finish();

@@ -50,6 +50,10 @@ impl Space {
         known.is_stale |= std::mem::replace(&mut known.mapped_bytes, mapped_bytes) != mapped_bytes;
     }
 
+    pub fn modules_seen(&self) -> usize {
+        self.known.lock().regions.0.iter().filter(|region| region.module.get().is_some()).count()
+    }
+
     pub fn regions(&self, through: Tid) -> Regions {
         let known = self.known.lock();
         if known.is_stale && known.fresh_until.is_none_or(|until| until < Instant::now()) {

@@ -4,7 +4,6 @@
 use super::borrow::{self, Lender};
 use super::budget::Pace;
 use super::log::Log;
-use super::procfs::Letter;
 use super::seize;
 use super::subject::Subject;
 use crate::recording::{Catch, Fault, Obstacle, Record, StackId};
@@ -16,6 +15,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
+/// The kernel refuses a stop for a passing reason too: the thread is exiting, or has just got a tracer.
+const REFUSALS_IN_A_DENIAL: u32 = 25;
 const THREAD_LIMIT: usize = 32;
 /// A stop that has not arrived by then is left to the kernel, which undoes it when dbgprof exits.
 const PATIENCE_AT_END: Duration = Duration::from_secs(2);
@@ -121,12 +122,14 @@ impl Pool {
             Ok(caught) => (caught, Ok(())),
             Err(lost) => (Caught::default(), Err(lost)),
         };
-        if outcome == Err(Lost::Refused(Errno::EPERM)) && is_denial(subject, way) {
+        let mut budget = subject.budget.lock();
+        budget.refusals = if outcome == Err(Lost::Refused(Errno::EPERM)) { budget.refusals + 1 } else { 0 };
+        if budget.refusals >= REFUSALS_IN_A_DENIAL {
             self.log.obstacle(Obstacle::PtraceDenied);
         }
         // A borrow leaves the thread one more stop, at its next system call, which the debugger ends.
         let cost = if matches!(way, Way::Borrow(_)) { held * 3 / 2 } else { held };
-        subject.budget.lock().settle(began, cost, *pace);
+        budget.settle(began, cost, *pace);
         self.log.send(Record::Catch(Catch {
             at: self.log.time_of(began),
             thread: subject.id,
@@ -136,13 +139,4 @@ impl Pool {
         }));
         outcome
     }
-}
-
-/// The kernel gives the same error for a thread that is exiting or has just got a tracer.
-fn is_denial(subject: &Subject, way: &Way) -> bool {
-    let target = match way {
-        Way::Seize => subject,
-        Way::Borrow(lender) => &lender.thread,
-    };
-    target.files.status().is_some_and(|status| status.tracer.is_none() && status.letter != Letter::Dead)
 }

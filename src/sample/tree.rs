@@ -143,6 +143,13 @@ impl Tree {
         self.lenders.entry(tracer).or_insert(lender).clone()
     }
 
+    /// Whether a debugger's program has been seen outside the loader.
+    pub fn has_program_begun(&self) -> bool {
+        self.members
+            .iter()
+            .any(|member| member.record.traced && member.record.role == Role::Ordinary && member.has_begun())
+    }
+
     pub fn finish(self) {
         self.stoppers.finish();
         self.log.close();

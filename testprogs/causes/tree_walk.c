@@ -4,9 +4,11 @@
 
 volatile long visited;
 
+void leave(long depth) { __asm__ volatile("" : : "r"(depth)); }
+
 void visit(long depth) {
     visited++;
-    if (depth > 0) visit(depth - 1), visit(depth - 1);
+    if (depth > 0) visit(depth - 1), visit(depth - 1), leave(depth);
 }
 
 static void *walk(void *depth) { return visit((long)depth), NULL; }

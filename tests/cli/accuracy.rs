@@ -67,3 +67,21 @@ fn an_ordinary_user_without_perf_event_gets_running_stacks_under_gdb() {
     sandbox.shell(&format!("cp \"$DBGPROF\" . && chmod -R a+rwX . && {as_nobody} {run}")).succeeded();
     assert!(sandbox.report().runs.iter().all(|run| run.cost("allocator") > 0.25));
 }
+
+#[test]
+fn a_short_threads_time_is_not_its_waiting_parents() {
+    let sandbox = Sandbox::with("short_threads");
+    let stopwatch = sandbox.run(&["./short_threads"]).succeeded();
+    let report = sandbox.report();
+    assert!(report.last_run().cost("blocked") < 0.25 * stopwatch.figures("own")[0], "{report:#?}");
+}
+
+#[test]
+fn a_program_is_not_taken_for_its_debugger() {
+    let sandbox = Sandbox::with("phases");
+    sandbox.shell("cp phases gdb-test").succeeded();
+    for script in ["exec ./gdb-test 0.3 0 0", "gdb --version; ./phases 0.3 0 0", "exec 2>&1; ./phases 0.3 0 0; true"] {
+        sandbox.run(&["--under", "gdb", "sh", "-c", script]).succeeded();
+        assert!(sandbox.folded().seconds_in(";compute;") > 0.15, "{script}");
+    }
+}

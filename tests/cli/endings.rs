@@ -107,10 +107,23 @@ fn a_program_that_ignores_term_is_killed() {
 fn duration_does_not_end_the_users_own_debugger() {
     let sandbox = Sandbox::new();
     let until_told = "shell until test -e go; do sleep 0.05; done";
-    let arguments =
-        ["run", "-o", RECORDING, "--duration", "100ms", "gdb", "-batch", "-ex", until_told, "-ex", "echo done"];
+    let arguments = [
+        "run",
+        "-o",
+        RECORDING,
+        "--duration",
+        "100ms",
+        "gdb",
+        "-batch",
+        "-ex",
+        until_told,
+        "-ex",
+        "echo done",
+        "-ex",
+        "quit 3",
+    ];
     let mut job = Job::start(sandbox.command(DBGPROF).args(arguments));
     wait_until("sampling ends", || sandbox.dbgprof(&["report", RECORDING]).stdout.contains("by --duration"));
     std::fs::write(sandbox.path("go"), "").unwrap();
-    assert_eq!(job.finish().succeeded().stdout, "done");
+    assert_eq!(job.finish().exited(3).stdout, "done");
 }

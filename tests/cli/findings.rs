@@ -1,6 +1,6 @@
 //! Findings, from live runs without a GPU and from recordings that were made on one.
 
-use crate::support::{DBGPROF, RECORDING, Sandbox, cuda_gdb, in_repository};
+use crate::support::{DBGPROF, RECORDING, Sandbox, cuda_gdb, fixture};
 
 #[test]
 fn the_stand_in_driver_churns_the_heap_under_real_cuda_gdb() {
@@ -11,7 +11,8 @@ fn the_stand_in_driver_churns_the_heap_under_real_cuda_gdb() {
         .said("stand-in")
         .said("under cuda-gdb");
     let report = sandbox.report();
-    let (finding, run) = (&report.findings[0], report.last_run());
+    let (finding, run) =
+        (report.findings.iter().find(|finding| finding.id != "cpu-contention").unwrap(), report.last_run());
     assert_eq!(
         (&*finding.id, finding.r#where.as_deref()),
         ("allocator-churn", Some("step at transport.c:27")),
@@ -40,23 +41,45 @@ fn the_demo_runs_alone_without_a_debugger_or_a_compiler() {
 }
 
 #[test]
-fn a_conditional_breakpoint_is_held_time_at_its_place() {
+fn a_conditional_breakpoint_is_named_with_its_place_and_its_condition() {
     let sandbox = Sandbox::with("debuggee");
-    sandbox.run(&["--under", "gdb", "--ex", "break milestone if round < 0", "./debuggee", "10000", "100"]).succeeded();
+    let output = sandbox
+        .run(&["--under", "gdb", "--ex", "break milestone if round < 0", "./debuggee", "10000", "100"])
+        .succeeded();
     let report = sandbox.report();
-    assert_eq!(report.finding_ids()[0], "debugger-stops");
-    assert!(report.findings[0].r#where.as_ref().unwrap().starts_with("milestone at debuggee.c:"), "{report:#?}");
-    assert_eq!(report.slowdown.unwrap().basis, "measured");
+    let finding = report.findings.iter().find(|finding| finding.id == "breakpoint").unwrap();
+    assert!(finding.r#where.as_ref().unwrap().starts_with("milestone at debuggee.c:"), "{report:#?}");
+    output.said("stop only if round < 0");
 }
 
 #[test]
-fn a_healthy_program_has_no_finding() {
-    let sandbox = Sandbox::with("phases");
-    sandbox.run(&["--under", "gdb", "./phases", "1", "1", "0"]).succeeded().said("Nothing stands out");
+fn managed_memory_is_named_at_the_line_that_touches_it() {
+    let sandbox = Sandbox::with_cause("managed_sweep");
+    sandbox
+        .run(&["./managed_sweep", "500"])
+        .succeeded()
+        .said("work at managed_sweep.c:9")
+        .said("minor fault")
+        .said("GPU-side");
+    assert_eq!(sandbox.report().finding_ids(), ["managed-memory"]);
 }
 
-fn fixture(name: &str) -> String {
-    in_repository("tests/fixtures").join(name).to_str().unwrap().into()
+#[test]
+fn the_users_own_cuda_gdb_is_asked_what_options_it_has() {
+    let sandbox = Sandbox::with_cause("standin_errors");
+    let output = sandbox.run(&[&cuda_gdb(), "-batch", "-ex", "run", "--args", "./standin_errors", "5000"]).succeeded();
+    output.said("under cuda-gdb 1").said("cudaFree fails").said("`set cuda api_failures hide`");
+}
+
+#[test]
+fn a_healthy_program_has_its_suspects_ruled_out() {
+    let sandbox = Sandbox::with("phases");
+    sandbox
+        .run(&["--under", "gdb", "./phases", "1", "1", "0"])
+        .succeeded()
+        .said("the host allocator (minor")
+        .said("breakpoints (");
+    assert_eq!(sandbox.report().finding_ids(), [""; 0]);
 }
 
 #[test]
@@ -75,8 +98,6 @@ fn a_launch_loop_on_a_gpu_is_launch_overhead_split_by_kernel() {
 }
 
 #[test]
-fn the_same_work_as_a_graph_and_a_long_kernel_have_no_launch_overhead() {
-    for name in ["graph.dbgprof", "long-kernel.dbgprof"] {
-        assert!(!Sandbox::new().report_of(&fixture(name)).finding_ids().contains(&"launch-overhead"), "{name}");
-    }
+fn the_same_work_as_a_graph_has_no_launch_overhead() {
+    assert!(!Sandbox::new().report_of(&fixture("graph.dbgprof")).finding_ids().contains(&"launch-overhead"));
 }

@@ -3,7 +3,9 @@
 mod accuracy;
 mod debuggers;
 mod endings;
+mod experiments;
 mod findings;
+mod gaps;
 mod launching;
 mod names;
 mod refusals;

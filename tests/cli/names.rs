@@ -57,3 +57,22 @@ fn cpp_is_demangled_with_its_inlined_calls_and_lines() {
     sandbox.run(&["./names"]).succeeded().said("names.cpp:6");
     sandbox.folded().assert_always_within("relax", ";main;mesh::smooth<3>;mesh::relax;");
 }
+
+#[test]
+fn a_debuginfod_server_is_never_asked() {
+    let (sandbox, server) = (with_stripped_library(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let run = format!("DEBUGINFOD_URLS=http://{} \"$DBGPROF\" run --under gdb ./app", server.local_addr().unwrap());
+    sandbox.shell(&run).succeeded().said("libhot+0x");
+    server.set_nonblocking(true).unwrap();
+    assert_eq!(server.accept().unwrap_err().kind(), std::io::ErrorKind::WouldBlock);
+}
+
+#[test]
+fn a_library_that_is_rewritten_in_place_does_no_harm() {
+    let sandbox = with_stripped_library();
+    sandbox.shell("cp libhot.so spare").succeeded();
+    sandbox
+        .run(&["sh", "-c", "for i in 1 2 3; do ./app; : > libhot.so; sleep 0.1; cat spare > libhot.so; done"])
+        .succeeded();
+    assert!(sandbox.folded().seconds_in(";main;enter;") > 0.0);
+}

@@ -11,7 +11,10 @@ fn assert_refused(command: &str, code: i32, words: &str) {
         )
         .succeeded();
     let output = sandbox.shell(&command.replace("dbgprof", "\"$DBGPROF\"")).exited(code).said(words);
-    let messages = output.stderr.lines().filter(|line| line.starts_with("dbgprof:") || line.starts_with("error:"));
+    let messages = output
+        .stderr
+        .lines()
+        .filter(|line| line.starts_with("dbgprof:") || line.starts_with("error: ") && !line.contains("unclosed"));
     assert_eq!((messages.count(), &*output.stdout), (1, ""), "{}", output.stderr);
     assert_eq!(sandbox.shell("ls").stdout, "app\norphan\nplain\n", "something ran, or was left behind");
 }
@@ -40,6 +43,9 @@ fn a_bad_option() {
     assert_refused("dbgprof run --ex 'break main' ./app", 125, "--under");
     assert_refused("dbgprof run --udner gdb ./app", 125, "--under");
     assert_refused("dbgprof run --debug-dir nowhere ./app", 125, "nowhere is not a directory");
+    assert_refused("dbgprof run --repeat 0 ./app", 125, "from 1 to 1000");
+    assert_refused("dbgprof run --progress 'step (' ./app", 125, "--progress");
+    assert_refused("dbgprof run --prepare false ./app", 125, "--prepare command exited with status 1");
     assert_refused("dbgprof run", 125, "PROGRAM");
 }
 

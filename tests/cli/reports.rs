@@ -1,12 +1,12 @@
 //! The formats, and the summary on a terminal.
 
-use crate::support::{DBGPROF, Folded, Sandbox, in_repository};
+use crate::support::{DBGPROF, Folded, Sandbox, fixture, in_repository};
 use nix::pty::{Winsize, openpty};
 use std::fs::File;
 use std::io::Read;
 
 fn launch_loop() -> String {
-    in_repository("tests/fixtures/launch-loop.dbgprof").to_str().unwrap().into()
+    fixture("launch-loop.dbgprof")
 }
 
 fn on_terminal(arguments: &[&str], (ws_col, ws_row): (u16, u16), environment: &[(&str, &str)]) -> String {
@@ -87,4 +87,26 @@ fn half_a_recording_opens_with_a_warning() {
     let report = sandbox.report_of("half");
     assert!(report.last_run().cut && report.has_note("damaged"));
     assert_eq!(report.finding_ids(), ["launch-overhead"]);
+}
+
+#[test]
+fn time_after_ctrl_z_is_suspended_and_no_slowdown() {
+    let sandbox = Sandbox::new();
+    // An interactive shell on a terminal of its own. Each key is typed once what it answers has appeared.
+    let session = r#"
+import os, pty, sys, time
+pid, terminal = pty.fork()
+if pid == 0: os.execvp("sh", ["sh", "-i"])
+def after(words, keys, seen=b""):
+    while words not in seen: seen += os.read(terminal, 1000)
+    os.write(terminal, keys)
+after(b"", b"\"$DBGPROF\" run -o out.dbgprof sh -c 'sleep 0.3; echo rea''dy; read line'\n")
+after(b"ready", b"\x1a")
+after(b"Stopped", b"")
+time.sleep(1.5)
+os.write(terminal, b"fg\nline\n")
+after(b"Saved to", b"exit\n")
+"#;
+    sandbox.finish(sandbox.command("python3").args(["-c", session])).succeeded();
+    assert!(sandbox.report().last_run().cost("suspended") > 1.0);
 }

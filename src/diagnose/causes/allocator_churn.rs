@@ -31,7 +31,7 @@ pub fn find(case: &mut Case) -> Option<Finding> {
         .filter(|(_, share)| *share >= 0.05);
     let shares: Vec<_> = shares.map(|(name, share)| format!("{} in {name}", words::percent(share))).collect();
     let caller = if in_cuda { ", called by the driver" } else { "" };
-    let is_trimming = case.part(&claim, |entry| case.is(entry, |reading| reading.resizes_heap)) > 0.2;
+    let is_trimming = case.part(&claim, |entry| case.is(entry, |reading| reading.trims_heap)) > 0.1;
 
     let finding = case.take_inherent("allocator-churn", summary, &claim, is_heap)?;
     let finding = finding.because(format!("It is {}{caller}.", words::list(&shares))).remedy(remedy);

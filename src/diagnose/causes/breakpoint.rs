@@ -5,7 +5,12 @@ use crate::diagnose::case::Case;
 use crate::ledger::Reason;
 
 pub fn find(case: &mut Case) -> Option<Finding> {
-    let claim = case.stops(|reason| matches!(reason, Reason::Breakpoint | Reason::DeviceBreakpoint));
+    // `catch throw` is a breakpoint in `__cxa_throw`, where the user can put an ordinary one too.
+    let catches_nothing = case.options.lists("catchpoint") == Some(false);
+    let claim = case.stops(|reason| {
+        matches!(reason, Reason::Breakpoint | Reason::DeviceBreakpoint)
+            || (reason == Reason::Exception && catches_nothing)
+    });
     let (summary, evidence) = match case.part(&claim, |entry| entry.reason() == Some(Reason::DeviceBreakpoint)) > 0.5 {
         true => (
             "A breakpoint in a kernel keeps stopping the program",

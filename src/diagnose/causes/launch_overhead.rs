@@ -5,7 +5,7 @@ use crate::diagnose::case::Case;
 use crate::diagnose::case::Claim;
 use crate::diagnose::finding::Unit;
 use crate::diagnose::words;
-use crate::ledger::{Cost, Entry, Path};
+use crate::ledger::{Cost, Detail, Entry, Path};
 
 pub const LAUNCH_LESS: &str = "launch less often: capture the loop in a CUDA graph, or fuse the kernels";
 /// Without a backend to see, launches must take this many times as long as alone. Less is the noise between two runs.
@@ -27,8 +27,9 @@ pub fn added_seconds(case: &Case, claim: &Claim) -> Option<f64> {
 }
 
 pub fn find(case: &mut Case) -> Option<Finding> {
-    let backend = case
-        .select(|entry| is_launch(entry) && entry.cost != Cost::Queued && case.is(entry, |reading| reading.in_backend));
+    let backend = case.select(|entry| {
+        is_launch(entry) && entry.detail != Some(Detail::Contention) && case.is(entry, |reading| reading.in_backend)
+    });
     let launches = case.select(is_launch);
     let (backend_share, alone) = (backend.seconds / launches.seconds, alone(case, &launches));
     let worked = launches.seconds * case.part(&launches, |entry| entry.cost != Cost::Queued);

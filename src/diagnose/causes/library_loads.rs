@@ -6,10 +6,9 @@ use crate::ledger::Reason;
 
 pub fn find(case: &mut Case) -> Option<Finding> {
     let claim = case.stops(|reason| reason == Reason::LibraryLoad);
-    Some(
-        case.take_unusual_stops("library-loads", "The debugger stops the program at each dlopen and dlclose", &claim)?
-            .because("It is held at the debugger's breakpoints in the dynamic loader.".to_owned())
-            .remedy("load each library once and keep it open")
-            .setting(&case.options, &["set auto-solib-add off"], "to skip the libraries' symbols; the stops remain"),
-    )
+    let finding = case
+        .take_unusual_stops("library-loads", "The debugger stops the program at each dlopen and dlclose", &claim)?
+        .because("It is held at the debugger's breakpoints in the dynamic loader, which no setting removes.".to_owned())
+        .remedy("load each library once and keep it open");
+    Some(super::symbol_loading::skip_libraries(finding, case))
 }

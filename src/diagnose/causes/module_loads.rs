@@ -6,9 +6,8 @@ use crate::ledger::{Cost, Reason};
 
 pub fn find(case: &mut Case) -> Option<Finding> {
     let claim = case.select(|entry| match entry.cost {
-        Cost::Stopped => entry.reason() == Some(Reason::ModuleLoad),
         Cost::Backend => case.is(entry, |reading| reading.loads_module),
-        _ => false,
+        _ => entry.reason() == Some(Reason::ModuleLoad),
     });
     let finding =
         case.take_unusual_stops("module-loads", "The debugger reads each CUDA module that is loaded", &claim)?;

@@ -8,7 +8,7 @@ use crate::ledger::{Detail, Entry};
 /// Either threshold alone turns glibc's own tuning of the other off, and gains nothing.
 const KEEP_MEMORY: &str = "glibc.malloc.trim_threshold=4294967296:glibc.malloc.mmap_threshold=4294967296";
 /// Giving memory back is cheap beside faulting it in again.
-const TRACE_OF_TRIMMING: f64 = 0.02;
+const TRACE_OF_TRIMMING: f64 = 0.08;
 
 pub fn find(case: &mut Case) -> Option<Finding> {
     let readings = case.readings;
@@ -20,7 +20,7 @@ pub fn find(case: &mut Case) -> Option<Finding> {
     if resizing > 0.9 {
         return None;
     }
-    let is_trimming = resizing >= TRACE_OF_TRIMMING;
+    let is_trimming = case.part(&claim, |entry| case.is(entry, |reading| reading.trims_heap)) >= TRACE_OF_TRIMMING;
     let summary = if is_trimming {
         "The heap gives memory back and faults it in again"
     } else {
@@ -30,7 +30,7 @@ pub fn find(case: &mut Case) -> Option<Finding> {
         .take_inherent("page-faults", summary, &claim, fits)?
         .counted(case.profile.growth.page_faults as f64, Unit::Faults);
     let finding = match is_trimming {
-        true => keep_memory(finding.because("The allocator is seen in brk, mmap or munmap.".to_owned()), case),
+        true => keep_memory(finding.because("The allocator is seen giving memory to the kernel.".to_owned()), case),
         false => finding,
     };
     Some(

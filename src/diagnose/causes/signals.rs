@@ -3,17 +3,25 @@
 use crate::diagnose::Finding;
 use crate::diagnose::case::Case;
 use crate::ledger::{Reason, ranked};
+use crate::sys::signals::SignalNumber;
 
 pub fn find(case: &mut Case) -> Option<Finding> {
-    let claim = case.stops(|reason| matches!(reason, Reason::Signal(_)));
+    let forks = super::fork_churn::forks(case);
+    let claim =
+        case.stops(|reason| matches!(reason, Reason::Signal(signal) if !(forks && signal == SignalNumber::CHILD)));
     let by_signal = ranked(case.entries(&claim).filter_map(|entry| match entry.reason() {
         Some(Reason::Signal(signal)) => Some((signal, entry.seconds)),
         _ => None,
     }));
     let &(signal, _) = by_signal.first()?;
-    Some(
-        case.take_stops("signals", format!("The debugger stops the program for each {signal}"), &claim)?
-            .because("`handle … nostop noprint` hides such a stop and does not remove it.".to_owned())
-            .remedy("send fewer signals while you debug: slow the timer down, or turn the profiler or watchdog off"),
-    )
+    let finding = case.take_stops("signals", format!("The debugger stops the program for each {signal}"), &claim)?;
+    let finding = match case.options.announced(&signal.to_string()) {
+        true => finding.setting(
+            &case.options,
+            &[&format!("handle {signal} nostop noprint")],
+            "to make each stop shorter; the stops remain",
+        ),
+        false => finding.because("`handle … nostop noprint` hides such a stop and does not remove it.".to_owned()),
+    };
+    Some(finding.remedy(format!("have fewer {signal}s sent while you debug: slow down or turn off what sends them")))
 }

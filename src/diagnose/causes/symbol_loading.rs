@@ -10,9 +10,18 @@ pub fn find(case: &mut Case) -> Option<Finding> {
     // Not tried by --try-remedies: both write files, and the cache helps only from the second session on.
     let cache =
         if case.options.offers(CACHE) { format!(", or put `{CACHE}` in your init file") } else { String::new() };
-    Some(finding.remedy(format!("index the large binaries once with `gdb-add-index FILE`{cache}")).setting(
-        &case.options,
-        &["set auto-solib-add off"],
-        "to skip the libraries' symbols, then `sharedlibrary NAME` for those that you need",
+    Some(skip_libraries(
+        finding.remedy(format!("index the large binaries once with `gdb-add-index FILE`{cache}")),
+        case,
     ))
+}
+
+pub fn skip_libraries(finding: Finding, case: &Case) -> Finding {
+    const COMMAND: &str = "set auto-solib-add off";
+    const PURPOSE: &str = "to skip the libraries' symbols; a breakpoint in one then needs `sharedlibrary NAME`";
+    // A trial would owe its gain to the breakpoints that it loses.
+    match case.options.may_have_breakpoints() {
+        true => finding.remedy(format!("`{COMMAND}` {PURPOSE}")),
+        false => finding.setting(&case.options, &[COMMAND], PURPOSE),
+    }
 }

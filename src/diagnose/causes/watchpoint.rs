@@ -11,27 +11,30 @@ pub fn find(case: &mut Case) -> Option<Finding> {
     let claim = case.stops(|reason| reason == Reason::Step);
     let leaf = |stack: crate::recording::StackId| case.readings.recording.stacks[stack.index()].frames.last();
     let by_instruction = ranked(case.entries(&claim).filter_map(|entry| Some((leaf(entry.cause()?)?, entry.seconds))));
-    let is_hardware =
+    let is_at_one_place =
         by_instruction.iter().take(2).map(|(_, seconds)| seconds).sum::<f64>() > ONE_PLACE * claim.seconds;
-    let (summary, evidence, remedy) = match is_hardware {
-        true => (
-            "A hardware watchpoint keeps stopping the program",
-            "It traps at the same instructions, with no breakpoint in the code; `hbreak` looks the same.".to_owned(),
-            "`disable` the watchpoint, and `enable` it once the program is near the place",
-        ),
-        false => (
-            "The debugger steps through every instruction, as for a software watchpoint",
-            format!(
-                "It traps at {} different instructions; `record` and a long `next` look the same.",
-                by_instruction.len()
-            ),
-            "watch an object of at most 8 bytes by its address, with `watch -l`, so that a debug register does the work",
+    let lists_hardware = ["hw watchpoint", "read watchpoint", "acc watchpoint"]
+        .iter()
+        .any(|kind| case.options.lists(kind) == Some(true));
+    let lists_software = case.options.lists("  watchpoint") == Some(true);
+    let (summary, evidence) = match () {
+        () if lists_software => ("The debugger steps through every instruction for a software watchpoint", None),
+        () if lists_hardware => ("A hardware watchpoint keeps stopping the program", None),
+        () if is_at_one_place => {
+            ("A hardware watchpoint keeps stopping the program", Some("`hbreak` would look the same."))
+        }
+        () => (
+            "The program traps all over its code, as for a software watchpoint",
+            Some("`record` and a long `next` would look the same."),
         ),
     };
-    Some(
-        case.take_stops("watchpoint", summary, &claim)?
-            .because(evidence)
-            .because(case.options.listed("watchpoint"))
-            .remedy(remedy),
-    )
+    let finding = case
+        .take_stops("watchpoint", summary, &claim)?
+        .because("It traps where the code has no breakpoint.".to_owned());
+    let finding = finding.because(evidence.map(String::from)).because(case.options.listed("watchpoint"));
+    let finding = match lists_software || !(lists_hardware || is_at_one_place) {
+        true => finding.remedy("watch an object of at most 8 bytes by its address, with `watch -l`, so that a debug register does the work"),
+        false => finding,
+    };
+    Some(finding.remedy("`disable` the watchpoint, and `enable` it once the program is near the place"))
 }

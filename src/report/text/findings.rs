@@ -60,7 +60,7 @@ fn share(finding: &Finding, comparison: Comparison) -> String {
         );
     }
     match (finding.added, comparison.added(|_| true)) {
-        (Some(own), Some(all)) if own > finding.seconds / 2.0 && all > own / 2.0 => {
+        (Some(own), Some(all)) if own > finding.seconds / 2.0 && all > 0.8 * own && all > 0.15 * subject.active() => {
             format!("{} of the slowdown", words::percent((own / all).min(1.0)))
         }
         _ => format!("{} of the run", words::percent(subject.share(finding.seconds))),

@@ -49,6 +49,19 @@ impl Job {
         kill(self.pid(), signal).unwrap();
     }
 
+    pub fn is_stopped(&self) -> bool {
+        std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap().contains("T (stopped)")
+    }
+
+    pub fn child_of_leader(&self) -> Pid {
+        let parent = format!("\nPPid:\t{}\n", self.pid());
+        let mut processes = std::fs::read_dir("/proc").unwrap().flatten();
+        let child = processes.find(|entry| {
+            std::fs::read_to_string(entry.path().join("status")).is_ok_and(|status| status.contains(&parent))
+        });
+        Pid::from_raw(child.unwrap().file_name().to_str().unwrap().parse().unwrap())
+    }
+
     pub fn stdout(&self) -> String {
         String::from_utf8_lossy(&std::fs::read(&self.stdout).unwrap()).into()
     }

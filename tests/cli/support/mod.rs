@@ -18,6 +18,10 @@ pub fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
+pub fn fixture(name: &str) -> String {
+    in_repository("tests/fixtures").join(name).to_str().unwrap().into()
+}
+
 /// gdb, then cuda-gdb.
 pub fn debuggers() -> [String; 2] {
     [installed("gdb"), cuda_gdb()]
@@ -43,6 +47,16 @@ impl Sandbox {
     pub fn with(program: &str) -> Self {
         let sandbox = Self::new();
         sandbox.compile(&format!("host/{program}.c"), &["-o", program]);
+        sandbox
+    }
+
+    /// With one of testprogs/causes.
+    pub fn with_cause(program: &str) -> Self {
+        let sandbox = Self::new();
+        sandbox.compile(
+            &format!("causes/{program}.c"),
+            &["-I", in_repository("testprogs/host").to_str().unwrap(), "-o", program],
+        );
         sandbox
     }
 

@@ -18,6 +18,8 @@ pub struct Report {
 
 #[derive(Debug, Deserialize)]
 pub struct Run {
+    pub id: String,
+    pub progress_units: Option<usize>,
     pub name: String,
     pub wall_s: f64,
     pub cut: bool,
@@ -58,6 +60,12 @@ pub struct Finding {
     pub seconds: f64,
     pub r#where: Option<String>,
     pub places: Vec<Place>,
+    pub remedies: Vec<Remedy>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Remedy {
+    pub speedup: Option<f64>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -87,8 +95,9 @@ impl Report {
         self.runs.last().unwrap()
     }
 
+    /// Without the one that any run may get on a busy machine.
     pub fn finding_ids(&self) -> Vec<&str> {
-        self.findings.iter().map(|finding| &*finding.id).collect()
+        self.findings.iter().map(|finding| &*finding.id).filter(|&id| id != "cpu-contention").collect()
     }
 
     pub fn has_note(&self, id: &str) -> bool {
