@@ -21,6 +21,8 @@ pub type Sighting = (StackId, Option<Fault>);
 #[derive(Default)]
 pub struct Sightings {
     running: Vec<(Micros, Sighting)>,
+    /// The scheduler preempts at system calls far more often than elsewhere, so these are only second best.
+    queued: Vec<(Micros, Sighting)>,
     asleep: Vec<(Micros, Sighting)>,
     held: Vec<(Micros, Sighting)>,
     windows: BTreeMap<u64, Window>,
@@ -104,16 +106,25 @@ impl Sightings {
             let window = thread.windows.entry(catch.at.0 / WINDOW.0).or_default();
             window.observed += catch.held;
             window.catches += u64::from(catch.held > Micros(0));
-            thread.running.extend(catch.stack.map(|stack| (catch.at, (stack, catch.fault))));
+            let stacks = if catch.was_queued { &mut thread.queued } else { &mut thread.running };
+            stacks.extend(catch.stack.map(|stack| (catch.at, (stack, catch.fault))));
         }
-        all.iter_mut().for_each(|thread| thread.running.sort_unstable());
+        all.iter_mut()
+            .flat_map(|thread| [&mut thread.running, &mut thread.queued])
+            .for_each(|stacks| stacks.sort_unstable());
         all
     }
 
     /// What was seen in this state nearest to `at`.
     pub fn nearest(&self, state: State, at: Micros) -> Option<Sighting> {
         let stacks = match state {
-            State::Running | State::Observed => &self.running,
+            State::Running | State::Observed => {
+                let close = nearest(&self.running, at, WINDOW);
+                return close
+                    .or_else(|| nearest(&self.queued, at, WINDOW))
+                    .or_else(|| nearest(&self.running, at, REACH))
+                    .or_else(|| nearest(&self.queued, at, REACH));
+            }
             State::Asleep(_) => &self.asleep,
             State::Held(_) => &self.held,
             State::Suspended | State::Gone => return None,

@@ -130,7 +130,14 @@ impl Builder {
             let mut samples = Vec::new();
             for (&(thread, state, _), &stack) in threads.iter().zip(&stacks) {
                 if state == State::Running {
-                    self.add(Record::Catch(Catch { at: self.now, thread, stack, held: Micros(0), fault: None }));
+                    self.add(Record::Catch(Catch {
+                        at: self.now,
+                        thread,
+                        stack,
+                        held: Micros(0),
+                        fault: None,
+                        was_queued: false,
+                    }));
                     samples.push(Sample {
                         thread,
                         state,

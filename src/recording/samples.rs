@@ -111,4 +111,7 @@ pub struct Catch {
     pub held: Micros,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fault: Option<Fault>,
+    /// The thread had been waiting for a CPU, so the stack shows where it was preempted rather than where it works.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_queued: bool,
 }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 use std::time::{Duration, Instant};
 
 /// Searching takes at most this fraction of the time.
-const SEARCHING_SHARE: u32 = 20;
+const SEARCHING_SHARE: u32 = 10;
 /// Some containers fake the count that says when to search.
 const LONGEST_WAIT: Duration = Duration::from_millis(100);
 
@@ -75,8 +75,8 @@ impl Discovery {
         self.strangers.insert(pid);
     }
 
-    pub fn note_search(&mut self, began: Instant) {
-        self.not_before = began + began.elapsed() * SEARCHING_SHARE;
+    pub fn note_search(&mut self, began: Instant, cost: Duration) {
+        self.not_before = began + cost * SEARCHING_SHARE;
         self.not_after = began + LONGEST_WAIT;
     }
 }

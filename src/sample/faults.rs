@@ -6,17 +6,29 @@
 use super::subject::Subject;
 use crate::recording::Fault;
 use crate::sys::memory;
-use crate::sys::operands::{LONGEST_INSTRUCTION, touched_by};
+use crate::sys::operands::{LONGEST_INSTRUCTION, repeats, touched_by};
 use crate::sys::registers::UserRegisters;
+use std::sync::atomic::Ordering;
+
+/// This many faults since the last stop are a storm, even if the thread is waiting for a CPU just now.
+const STORM: u64 = 200;
 
 /// `faults_before` is the thread's count from just before the stop. The thread may be running again.
 pub fn fault_at(subject: &Subject, registers: &UserRegisters, faults_before: u64) -> Option<Fault> {
-    // A long `rep` instruction is unfinished at any interrupt, so the count must have climbed too.
-    if !registers.instruction_is_unfinished() || subject.files.stat()?.page_faults == faults_before {
+    let at_last_stop = subject.faults_at_last_stop.swap(faults_before, Ordering::Relaxed);
+    if !registers.instruction_is_unfinished() {
         return None;
     }
     let mut code = [0; LONGEST_INSTRUCTION];
     let length = memory::read(subject.tid, registers.for_unwinding().pc(), &mut code).unwrap_or(0);
+    // A long `rep` instruction is unfinished at any interrupt, so there the count must be climbing too.
+    let is_climbing = || {
+        faults_before.saturating_sub(at_last_stop) >= STORM
+            || subject.files.stat().is_some_and(|now| now.page_faults > faults_before)
+    };
+    if repeats(&code[..length]) && !is_climbing() {
+        return None;
+    }
     let regions = subject.space.regions(subject.tid);
     let is_managed = touched_by(&code[..length], registers).into_iter().any(|address| regions.is_managed(address));
     Some(if is_managed { Fault::Managed } else { Fault::Ordinary })

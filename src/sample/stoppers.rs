@@ -17,6 +17,8 @@ use std::time::{Duration, Instant};
 
 /// The kernel refuses a stop for a passing reason too: the thread is exiting, or has just got a tracer.
 const REFUSALS_IN_A_DENIAL: u32 = 25;
+/// dbgprof's own threads keep a thread from its CPU for less than this.
+const LONGEST_OWN_PREEMPTION: Duration = Duration::from_micros(600);
 const THREAD_LIMIT: usize = 32;
 /// A stop that has not arrived by then is left to the kernel, which undoes it when dbgprof exits.
 const PATIENCE_AT_END: Duration = Duration::from_secs(2);
@@ -113,7 +115,7 @@ impl Pool {
     }
 
     fn attempt(&self, Job { subject, way, pace }: &Job) -> Result<(), Lost> {
-        let began = Instant::now();
+        let (began, before) = (Instant::now(), subject.files.schedule());
         let outcome = match way {
             Way::Borrow(lender) => borrow::catch(subject, lender, &self.log),
             Way::Seize => seize::catch(subject),
@@ -122,6 +124,9 @@ impl Pool {
             Ok(caught) => (caught, Ok(())),
             Err(lost) => (Caught::default(), Err(lost)),
         };
+        let waited =
+            before.zip(subject.files.schedule()).map(|(before, after)| after.queued.saturating_sub(before.queued));
+        let was_queued = waited.is_some_and(|waited| waited > LONGEST_OWN_PREEMPTION);
         let mut budget = subject.budget.lock();
         budget.refusals = if outcome == Err(Lost::Refused(Errno::EPERM)) { budget.refusals + 1 } else { 0 };
         if budget.refusals >= REFUSALS_IN_A_DENIAL {
@@ -136,6 +141,7 @@ impl Pool {
             stack,
             held: held.into(),
             fault,
+            was_queued,
         }));
         outcome
     }

@@ -20,6 +20,7 @@ pub struct Subject {
     pub budget: Mutex<Budget>,
     pub borrows: Mutex<History>,
     pub is_drivers_own: AtomicBool,
+    pub faults_at_last_stop: AtomicU64,
     /// The last system call that it was seen in, with its program counter and stack pointer.
     last_call: Mutex<Option<(Syscall, Address, Address)>>,
     /// Zero until a complete stack has shown it.
@@ -47,6 +48,7 @@ impl Subject {
             budget: Mutex::default(),
             borrows: Mutex::default(),
             is_drivers_own: AtomicBool::new(false),
+            faults_at_last_stop: AtomicU64::new(u64::MAX),
             last_call: Mutex::default(),
             stack_top: AtomicU64::new(0),
             stop_marks: AtomicU64::new(0),

@@ -11,6 +11,7 @@ use super::procfs::Stat;
 use super::stoppers::{Job, Stoppers, Way};
 use super::{Settings, Stops};
 use crate::recording::{DebuggerKind, Obstacle, ProcessId, Record, Role, Sample, ThreadId, Tick};
+use crate::sys::scheduling::cpu_time;
 use crate::sys::{Pid, Tid};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
@@ -75,7 +76,7 @@ impl Tree {
     }
 
     fn discover(&mut self) {
-        let began = Instant::now();
+        let (began, spent) = (Instant::now(), cpu_time());
         for index in 0..self.members.len() {
             self.find_threads(index);
         }
@@ -84,7 +85,7 @@ impl Tree {
             let member = self.admit(pid, &stat, index_of(&self.members, stat.parent));
             self.members.push(member);
         }
-        self.discovery.note_search(began);
+        self.discovery.note_search(began, cpu_time().saturating_sub(spent));
     }
 
     fn admit(&mut self, pid: Pid, stat: &Stat, origin: Option<usize>) -> Member {

@@ -7,6 +7,11 @@ use iced_x86::{InstructionInfoFactory, Register};
 
 pub const LONGEST_INSTRUCTION: usize = 15;
 
+/// Whether the first instruction of `code` has a `rep` prefix, and so can be interrupted half done.
+pub fn repeats(code: &[u8]) -> bool {
+    instructions(code, ElfAddress(0)).next().is_none_or(|first| first.has_rep_prefix() || first.has_repne_prefix())
+}
+
 /// The addresses that the first instruction of `code` reads or writes. Those of a gather are not known.
 pub fn touched_by(code: &[u8], registers: &UserRegisters) -> Vec<Address> {
     let r = &registers.0;

@@ -1,4 +1,12 @@
-//! Asking the scheduler to wake a sampling thread on time.
+//! Asking the scheduler to wake a sampling thread on time, and what it has cost.
+
+use nix::time::{ClockId, clock_gettime};
+use std::time::Duration;
+
+/// Of the calling thread. Unlike the wall clock, it does not count a wait for a CPU as work.
+pub fn cpu_time() -> Duration {
+    clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).map_or(Duration::ZERO, Duration::from)
+}
 
 /// `struct sched_attr` in its first version.
 #[repr(C)]

@@ -94,6 +94,7 @@ impl Inherited {
 /// Receives the signals that end dbgprof as data, so that none lands in the middle of a stop.
 pub struct Inbox {
     signals: SignalFd,
+    ignores_ctrl_c: bool,
     pub(super) inherited: Inherited,
 }
 
@@ -105,11 +106,17 @@ impl Inbox {
         // SAFETY: no handler is installed.
         let on_child = unsafe { sigaction(Signal::SIGCHLD, &exits_only) }?;
         let requests = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT, Signal::SIGTSTP];
-        // A blocked signal arrives even if it is ignored, which would defeat nohup.
-        let set: SigSet = requests.into_iter().filter(|&signal| !is_ignored(signal)).chain([Signal::SIGCHLD]).collect();
+        // A blocked signal arrives even if it is ignored, which would defeat nohup. A script's background job ignores
+        // SIGINT only so that it survives Ctrl-C, and still expects `kill -INT` to end it.
+        let ignores_ctrl_c = is_ignored(Signal::SIGINT);
+        let set: SigSet = requests
+            .into_iter()
+            .filter(|&signal| signal == Signal::SIGINT || !is_ignored(signal))
+            .chain([Signal::SIGCHLD])
+            .collect();
         let mask = set.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
         let signals = SignalFd::with_flags(&set, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
-        Ok(Self { signals, inherited: Inherited { mask, on_child } })
+        Ok(Self { signals, ignores_ctrl_c, inherited: Inherited { mask, on_child } })
     }
 
     /// Does what Ctrl-Z would have done, and returns when dbgprof is continued.
@@ -128,7 +135,9 @@ impl Inbox {
         }
         let info = std::iter::from_fn(|| self.signals.read_signal().ok()?)
             .find(|info| info.ssi_signo as i32 != libc::SIGCHLD)?;
-        Some(Request { signal: SignalNumber(info.ssi_signo as i32), from_terminal: info.ssi_code == libc::SI_KERNEL })
+        let request =
+            Request { signal: SignalNumber(info.ssi_signo as i32), from_terminal: info.ssi_code == libc::SI_KERNEL };
+        Some(request).filter(|_| !(self.ignores_ctrl_c && request.from_terminal && request.signal.0 == libc::SIGINT))
     }
 }
 

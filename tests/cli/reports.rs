@@ -107,6 +107,6 @@ time.sleep(1.5)
 os.write(terminal, b"fg\nline\n")
 after(b"Saved to", b"exit\n")
 "#;
-    sandbox.finish(sandbox.command("python3").args(["-c", session])).succeeded();
+    sandbox.finish(sandbox.command("env").args(["--default-signal", "python3", "-c", session])).succeeded();
     assert!(sandbox.report().last_run().cost("suspended") > 1.0);
 }

@@ -18,8 +18,10 @@ pub fn find(case: &mut Case) -> Option<Finding> {
         ),
         false => ("A breakpoint keeps stopping the program", "Each hit stops it, even if a condition is false."),
     };
+    // cuda-gdb has a few breakpoints of its own, which it hits once.
+    let take = if case.options.lists("") == Some(false) { Case::take_unusual_stops } else { Case::take_stops };
     Some(
-        case.take_stops("breakpoint", summary, &claim)?
+        take(case, "breakpoint", summary, &claim)?
             .because(evidence.to_owned())
             .because(case.options.listed("breakpoint"))
             .remedy("test the condition in the code, and break on a line inside that `if`")

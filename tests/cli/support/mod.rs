@@ -93,7 +93,8 @@ impl Sandbox {
     }
 
     pub fn start_run(&self, arguments: &[&str]) -> Job {
-        Job::start(self.command(DBGPROF).args(["run", "-o", RECORDING]).args(arguments))
+        // The tests themselves may run under nohup.
+        Job::start(self.command("env").args(["--default-signal", DBGPROF, "run", "-o", RECORDING]).args(arguments))
     }
 
     pub fn run(&self, arguments: &[&str]) -> Finished {
