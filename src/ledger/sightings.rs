@@ -119,11 +119,7 @@ impl Sightings {
     pub fn nearest(&self, state: State, at: Micros) -> Option<Sighting> {
         let stacks = match state {
             State::Running | State::Observed => {
-                let close = nearest(&self.running, at, WINDOW);
-                return close
-                    .or_else(|| nearest(&self.queued, at, WINDOW))
-                    .or_else(|| nearest(&self.running, at, REACH))
-                    .or_else(|| nearest(&self.queued, at, REACH));
+                return nearest(&self.running, at, REACH).or_else(|| nearest(&self.queued, at, REACH));
             }
             State::Asleep(_) => &self.asleep,
             State::Held(_) => &self.held,

@@ -3,6 +3,6 @@
 
 int neighbour(int x) { return x + 1; }
 
-static void hidden_and_hot(void) { SPIN(200000); }
+static void hidden_and_hot(void) { SPIN(5000000); }
 
 void enter(void) { FOR_CPU_SECONDS(0.3) hidden_and_hot(); }

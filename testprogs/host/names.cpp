@@ -3,7 +3,7 @@
 
 namespace mesh {
 
-__attribute__((always_inline)) inline void relax() { SPIN(200000); }
+__attribute__((always_inline)) inline void relax() { SPIN(5000000); }
 
 template <int Order> __attribute__((noinline)) void smooth(double seconds) {
     FOR_CPU_SECONDS(seconds) relax();

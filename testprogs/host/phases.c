@@ -12,13 +12,13 @@ static sem_t never;
 static void *park(void *unused) { sem_wait(&never); return unused; }
 static void *listen(void *unused) { poll(NULL, 0, -1); return unused; }
 
-static void compute(double seconds) { FOR_CPU_SECONDS(seconds) SPIN(200000); }
+static void compute(double seconds) { FOR_CPU_SECONDS(seconds) SPIN(5000000); }
 
 static void rest(double seconds) { usleep(seconds * 1e6); }
 
 static void churn(double seconds) {
     FOR_CPU_SECONDS(seconds)
-        for (int i = 0; i < 200; i++) {
+        for (int i = 0; i < 5000; i++) {
             void *volatile block = calloc(1, 100000);
             free(block);
         }

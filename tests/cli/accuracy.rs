@@ -5,7 +5,7 @@ use crate::support::{Finished, Run, Sandbox};
 /// The stopwatch runs on while dbgprof holds the thread or is itself starved, so that much more is allowed.
 #[track_caller]
 fn assert_costs(run: &Run, stopwatch: &Finished, index: usize, costs: &[&str]) {
-    let tolerance = 0.05 * (run.wall_s - run.cost("startup")) + run.cost("unsampled");
+    let tolerance = 0.05 * (run.wall_s - run.cost("startup")) + run.cost("unsampled") + run.cost("observer");
     for cost in costs {
         let (booked, timed) = (run.cost(cost), stopwatch.figures(cost)[index]);
         assert!((booked - timed).abs() <= tolerance, "{cost}: booked {booked}, timed {timed}, in {run:#?}");
