@@ -26,10 +26,7 @@ fn stripped_code_is_named_by_its_start_and_never_by_the_export_before_it() {
     let start = u64::from_str_radix(symbol.split(' ').next().unwrap(), 16).unwrap();
     assert!(!names_the_hot_function(&sandbox, &[]));
     let folded = sandbox.folded();
-    assert!(
-        folded.seconds_in(&format!(";enter;libhot+{start:#x};")) > 0.0,
-        "{folded:#?}"
-    );
+    assert!(folded.seconds_in(&format!(";enter;libhot+{start:#x};")) > 0.0, "{folded:#?}");
     assert_eq!(folded.seconds_in("neighbour"), 0.0);
 }
 

@@ -1,12 +1,14 @@
 //! `page-faults`: the program keeps touching memory that the kernel has yet to map.
 
 use crate::diagnose::Finding;
-use crate::diagnose::case::Case;
+use crate::diagnose::case::{Case, ORDINARY_START};
 use crate::diagnose::finding::Unit;
 use crate::ledger::{Detail, Entry};
 
 /// Either threshold alone turns glibc's own tuning of the other off, and gains nothing.
 const KEEP_MEMORY: &str = "glibc.malloc.trim_threshold=4294967296:glibc.malloc.mmap_threshold=4294967296";
+/// Any program touches its memory for a first time: this is 80 MB.
+const ORDINARY_FAULTS: u64 = 20_000;
 /// Giving memory back is cheap beside faulting it in again.
 const TRACE_OF_TRIMMING: f64 = 0.08;
 
@@ -16,8 +18,9 @@ pub fn find(case: &mut Case) -> Option<Finding> {
     let fits = |entry: &Entry| matches!(entry.detail, Some(Detail::Fault(_))) || resizes(entry);
     let claim = case.select(fits);
     let resizing = case.part(&claim, resizes);
+    let is_ordinary = case.profile.growth.page_faults < ORDINARY_FAULTS && claim.seconds < ORDINARY_START;
     // With few faults the heap's own system calls are plain allocator churn.
-    if resizing > 0.9 {
+    if is_ordinary || resizing > 0.9 {
         return None;
     }
     let is_trimming = case.part(&claim, |entry| case.is(entry, |reading| reading.trims_heap)) >= TRACE_OF_TRIMMING;
