@@ -85,7 +85,7 @@ fn a_program_and_its_debugger_outlive_a_killed_dbgprof() {
 fn duration_cuts_each_run_and_nothing_is_called_added() {
     let sandbox = Sandbox::with("debuggee");
     let output = sandbox.run(&[&["--duration", "2s", "--under", "gdb"], &ENDLESS[..]].concat()).succeeded();
-    assert!(!output.said("Where the time went").stderr.contains("added"));
+    assert!(!output.said("The debugged run was cut short by --duration").stderr.contains("added"));
     assert!(sandbox.report().runs.iter().all(|run| run.cut));
     assert_eq!(survivors(&sandbox), 0);
 }

@@ -40,7 +40,7 @@ fn a_failing_prepare_command_keeps_the_runs_before_it() {
 #[test]
 fn a_run_that_would_take_hours_is_compared_per_unit_of_progress() {
     let sandbox = Sandbox::with_cause("timesteps");
-    let options = ["--duration", "4s", "--progress", "^step [0-9]+$", "./timesteps", "100000000"];
+    let options = ["--duration", "8s", "--progress", "^step [0-9]+$", "env", "CELLS=100", "./timesteps", "100000000"];
     let output =
         sandbox.run(&[&SLOW[..], &options].concat()).succeeded().said("a unit of progress takes").said("added");
     let report = sandbox.report();

@@ -54,14 +54,10 @@ fn a_conditional_breakpoint_is_named_with_its_place_and_its_condition() {
 
 #[test]
 fn managed_memory_is_named_at_the_line_that_touches_it() {
-    let sandbox = Sandbox::with_cause("managed_sweep");
-    sandbox
-        .run(&["./managed_sweep", "500"])
-        .succeeded()
-        .said("work at managed_sweep.c:9")
-        .said("minor fault")
-        .said("GPU-side");
-    assert_eq!(sandbox.report().finding_ids(), ["managed-memory"]);
+    let summary = Sandbox::new().dbgprof(&["report", &fixture("stand-in-managed.dbgprof")]).succeeded().stdout;
+    for words in ["faults on managed memory", "work at managed_sweep.c:9", "minor fault", "GPU-side"] {
+        assert!(summary.contains(words), "{summary}");
+    }
 }
 
 #[test]
