@@ -19,6 +19,8 @@ mod sample;
 
 mod ledger;
 
+mod privacy;
+
 mod compare;
 
 mod diagnose;
@@ -26,6 +28,8 @@ mod diagnose;
 mod report;
 
 mod experiment;
+
+mod ticket;
 
 mod cli;
 

@@ -1,11 +1,15 @@
 //! The command line: one file per subcommand, and the one place that prints an error.
 
 mod demo;
+mod diff;
+mod files;
 mod report;
 mod run;
 mod terminal;
+mod ticket;
 mod units;
 
+use crate::host::{DEVICES_COMMAND, describe_devices};
 use crate::launch::{StartError, WRAPPER_COMMAND, become_program};
 use clap::{Parser, Subcommand};
 use std::io::Write;
@@ -19,7 +23,9 @@ Examples:
   dbgprof demo                                 see what it does, without a GPU
   dbgprof run --under cuda-gdb -- ./app        run alone and debugged, and explain the difference
   dbgprof run -- cuda-gdb --args ./app         sample your own debugging session
-  dbgprof report app-1432.dbgprof              show a recording again";
+  dbgprof report app-1432.dbgprof              show a recording again
+  dbgprof diff old.dbgprof new.dbgprof         see what a fix or another driver changed
+  dbgprof ticket app-1432.dbgprof -o ticket    write what a bug ticket needs";
 
 /// Explains why a program is slow under cuda-gdb or gdb, and what to change
 #[derive(Parser)]
@@ -33,8 +39,12 @@ struct Cli {
 enum Command {
     /// Run a program, sample its whole process tree, and say where the time went
     Run(run::Arguments),
-    /// Render a recording as text, JSON or folded stacks
+    /// Render a recording: as text, JSON, folded stacks, Markdown, HTML, an SVG flame graph or for pprof
     Report(report::Arguments),
+    /// Compare two recordings, in seconds
+    Diff(diff::Arguments),
+    /// Write what goes on a bug ticket: the report, the environment, the recording and a reproducer
+    Ticket(ticket::Arguments),
     /// Do the main job on a built-in workload with a stand-in for the CUDA driver
     Demo(demo::Arguments),
 }
@@ -42,7 +52,7 @@ enum Command {
 /// Runs the `dbgprof` command with this process's arguments.
 pub fn main() -> ExitCode {
     ExitCode::from(dispatch().unwrap_or_else(|error| {
-        let message = format!("{error:#}").replace(char::is_control, "\u{fffd}");
+        let message = crate::report::printable(&format!("{error:#}"));
         let _ = writeln!(std::io::stderr(), "dbgprof: {message}");
         error.downcast_ref().map_or(FAILED, StartError::exit_code)
     }))
@@ -50,14 +60,18 @@ pub fn main() -> ExitCode {
 
 fn dispatch() -> anyhow::Result<u8> {
     let arguments: Vec<_> = std::env::args_os().collect();
-    if let [_, command, rest @ ..] = &arguments[..]
-        && command == WRAPPER_COMMAND
-    {
-        match become_program(rest)? {}
+    match &arguments[..] {
+        [_, command, rest @ ..] if command == WRAPPER_COMMAND => match become_program(rest)? {},
+        [_, command] if command == DEVICES_COMMAND => {
+            return files::deliver(describe_devices()?.as_bytes(), None).map(|()| 0);
+        }
+        _ => {}
     }
     match Cli::try_parse_from(arguments).map(|cli| cli.command) {
         Ok(Command::Run(arguments)) => run::run(arguments),
         Ok(Command::Report(arguments)) => report::report(&arguments).map(|()| 0),
+        Ok(Command::Diff(arguments)) => diff::diff(&arguments).map(|()| 0),
+        Ok(Command::Ticket(arguments)) => ticket::ticket(&arguments).map(|()| 0),
         Ok(Command::Demo(arguments)) => demo::demo(arguments),
         Err(usage) => {
             let _ = usage.print();

@@ -1,19 +1,24 @@
 //! `dbgprof report`.
 
-use super::terminal;
-use crate::recording::read_file;
-use crate::report::{self, Screen, View};
-use anyhow::{Context, Result, ensure};
+use super::{files, units};
+use crate::diagnose::words;
+use crate::host::identity;
+use crate::ledger::{Filter, Profile};
+use crate::privacy::{anonymize, redact};
+use crate::report::{self, Part, View};
+use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
-use std::fs::File;
-use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
+use regex::Regex;
+use std::collections::BTreeSet;
+use std::io::IsTerminal;
 use std::path::PathBuf;
+use std::time::Duration;
 
 #[derive(Args)]
 pub struct Arguments {
     /// A recording that `dbgprof run` made
     file: PathBuf,
+    /// The last four are for sharing: they hide your home directory, user name, host name and secrets
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
     /// Write here instead of to standard output
@@ -22,6 +27,21 @@ pub struct Arguments {
     /// The run whose stacks are shown: native, debugged or an id [default: debugged, or the only one]
     #[arg(long, value_name = "NAME")]
     run: Option<String>,
+    /// Only the threads with this name or id, as if they were the whole program. They may be the debugger's
+    #[arg(long, value_name = "NAME|TID")]
+    thread: Option<String>,
+    /// Only the stacks with a function or a module that matches
+    #[arg(long, value_name = "REGEX")]
+    focus: Option<Regex>,
+    /// Only from this time on, counted from the start of each run: 10, 500ms, 1.5m
+    #[arg(long, value_name = "TIME", value_parser = units::delay)]
+    from: Option<Duration>,
+    /// Only up to this time
+    #[arg(long, value_name = "TIME", value_parser = units::time)]
+    to: Option<Duration>,
+    /// Also replace the names of your own functions, kernels and files
+    #[arg(long)]
+    anonymize: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -32,31 +52,76 @@ enum Format {
     Json,
     /// One line per stack, weighted in microseconds, for flame-graph tools
     Folded,
+    /// For a GitHub issue or a forum post
+    Markdown,
+    /// One page with a flame graph and a timeline; it needs no network
+    Html,
+    /// A flame graph as a picture
+    Svg,
+    /// For `go tool pprof` and other readers of its format
+    Pprof,
+}
+
+impl Format {
+    fn is_for_sharing(self) -> bool {
+        !matches!(self, Self::Text | Self::Json | Self::Folded)
+    }
 }
 
 pub fn report(arguments: &Arguments) -> Result<()> {
-    let Arguments { file, format, output, run } = arguments;
-    let recording = File::open(file).map_err(Into::into).and_then(|file| read_file(&file));
-    let recording = recording.with_context(|| format!("cannot read {}", file.display()))?;
-    let view = View::of(&recording)?;
-    let profile = view.run(run.as_deref())?;
-    let screen = if output.is_some() { Screen::PLAIN } else { terminal::screen_of(&io::stdout()) };
-    let rendered = match format {
-        Format::Text => report::text(&view, profile, screen, None),
-        Format::Json => report::json(&view),
-        Format::Folded => report::folded(&view, profile),
-    };
-    if let Some(damage) = recording.damage.filter(|_| *format != Format::Text || output.is_some()) {
-        let _ = writeln!(io::stderr(), "dbgprof: warning: {} {damage}; showing its readable part", file.display());
+    let (Arguments { file, format, run, .. }, output) = (arguments, arguments.output.as_deref());
+    let filter = arguments.filter()?;
+    files::ensure_apart(output, file)?;
+    let is_for_terminal = output.is_none() && std::io::stdout().is_terminal();
+    ensure!(*format != Format::Pprof || !is_for_terminal, "pprof's format is binary; name a file with -o");
+
+    let mut recording = files::open(file)?;
+    let mut part = Part::of(&recording, &filter);
+    if format.is_for_sharing() || arguments.anonymize {
+        let mask = redact(&mut recording, identity);
+        part.iter_mut().for_each(|part| part.caption = mask.apply(&part.caption));
     }
-    let Some(output) = output else {
-        return match io::stdout().write_all(rendered.as_bytes()).and_then(|()| io::stdout().flush()) {
-            // The reader, such as `head`, has what it wants.
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-            result => result.context("cannot write the report"),
-        };
+    if arguments.anonymize {
+        anonymize(&mut recording);
+        part.iter_mut().for_each(|part| part.caption = "the part that a filter picked".into());
+    }
+    let view = View::of_part(&recording, part)?;
+    let profile = view.run(run.as_deref())?;
+    if !filter.is_empty() && profile.entries.is_empty() {
+        bail!("nothing in the run fits {filter}; {}", what_there_is(&filter, profile));
+    }
+    let rendered = match format {
+        Format::Text => report::text(&view, profile, files::screen_for(output), None).into_bytes(),
+        Format::Json => report::json(&view).into(),
+        Format::Folded => report::folded(&view, profile).into(),
+        Format::Markdown => report::markdown(&view, profile, &[]).into(),
+        Format::Html => report::html(&view, profile)?.into(),
+        Format::Svg => report::svg(&view, profile)?.into(),
+        Format::Pprof => report::pprof(&view, profile)?,
     };
-    let identity = |path: &PathBuf| path.metadata().ok().map(|file| (file.dev(), file.ino()));
-    ensure!(identity(output) != identity(file), "the report would overwrite the recording; give -o another name");
-    std::fs::write(output, rendered).with_context(|| format!("cannot write the report to {}", output.display()))
+    if *format != Format::Text || output.is_some() {
+        files::warn_of_damage(&recording, file);
+    }
+    files::deliver(&rendered, output)
+}
+
+impl Arguments {
+    fn filter(&self) -> Result<Filter> {
+        ensure!(self.from.zip(self.to).is_none_or(|(from, to)| from < to), "--from must come before --to");
+        let [from, to] = [self.from, self.to].map(|time| time.map(Into::into));
+        Ok(Filter { thread: self.thread.clone(), focus: self.focus.clone(), from, to })
+    }
+}
+
+fn what_there_is(filter: &Filter, profile: &Profile) -> String {
+    const NAMED_LIMIT: usize = 20;
+    let mut seen = BTreeSet::new();
+    let threads = profile.run.threads.iter().filter(|thread| seen.insert(&thread.name)).take(NAMED_LIMIT);
+    let threads: Vec<_> = threads.map(|thread| format!("{} ({})", thread.name, thread.tid)).collect();
+    let hints = [
+        filter.has_window().then(|| format!("it took {}", words::seconds(profile.run.wall().seconds()))),
+        filter.thread.as_ref().map(|_| format!("it has threads named {}", words::list(&threads))),
+        filter.focus.as_ref().map(|_| "--format folded lists its stacks".into()),
+    ];
+    hints.into_iter().flatten().collect::<Vec<_>>().join("; ")
 }

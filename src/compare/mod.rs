@@ -1,11 +1,13 @@
 //! Runs side by side. They are compared in seconds for the same work, never in shares.
 
+mod functions;
 mod series;
 mod work;
 
+pub use functions::{Alignment, FunctionKey};
 pub use series::Series;
 
-use crate::ledger::{Cost, Entry, Profile, Readings};
+use crate::ledger::{Cost, Entry, Path, Profile, Readings};
 use crate::recording::Change;
 use serde::Serialize;
 
@@ -48,9 +50,28 @@ pub struct Baseline<'a, 'r> {
     pub scale: f64,
 }
 
-impl Baseline<'_, '_> {
+impl<'a, 'r> Baseline<'a, 'r> {
+    /// `None` if the two runs cannot be compared row by row.
+    pub fn of(profile: &'a Profile<'r>, subject: &Profile) -> Option<Self> {
+        let ratio = work::ratio(subject, profile)?;
+        let was_watched = |run: &Profile| run.cost(Cost::Unsampled) < 0.1 * subject.active();
+        match work::did_the_same(subject, profile) {
+            true => (was_watched(subject) && was_watched(profile)).then_some(Self { profile, scale: 1.0 }),
+            false => (profile.watched() > 0.0)
+                .then(|| Self { profile, scale: subject.watched() / ratio / profile.watched() }),
+        }
+    }
+
     pub fn seconds(&self, is_wanted: impl Fn(&Entry) -> bool) -> f64 {
         self.profile.seconds(is_wanted) * self.scale
+    }
+
+    /// Work that was not watched has no counterpart in a run that is scaled to the work that was.
+    pub fn rows(&self) -> Vec<((Path, Cost), f64)> {
+        let rows =
+            self.profile.rows().into_iter().filter(|&((_, cost), _)| self.scale == 1.0 || cost != Cost::Unsampled);
+        rows.map(|(row @ (_, cost), seconds)| (row, if cost.is_set_aside() { seconds } else { seconds * self.scale }))
+            .collect()
     }
 }
 
@@ -59,14 +80,51 @@ impl Baseline<'_, '_> {
 pub struct Comparison<'a, 'r> {
     pub subject: &'a Profile<'r>,
     pub native: Option<&'a Profile<'r>>,
+    /// `None` if the two runs cannot be compared row by row.
+    pub baseline: Option<Baseline<'a, 'r>>,
+    /// Ratios are those of whole runs, whatever a filter leaves of the two above.
     all: &'a [Profile<'r>],
+    pairing: Pairing,
+}
+
+/// Which of a recording's runs are compared, by index.
+#[derive(Clone, Copy)]
+pub struct Pairing {
+    pub subject: usize,
+    pub native: Option<usize>,
+    scale: Option<f64>,
+}
+
+impl Pairing {
+    /// `None` without runs.
+    pub fn of(all: &[Profile]) -> Option<Self> {
+        let [debugged, native] = [true, false].map(|is_debugged| Series::plain(all, is_debugged).median());
+        let (subject, native) = (debugged.or(native).or(all.first())?, debugged.and(native));
+        let index = |profile: &Profile| all.iter().position(|other| std::ptr::eq(other, profile));
+        let scale = native.and_then(|native| Baseline::of(native, subject)).map(|baseline| baseline.scale);
+        Some(Self { subject: index(subject)?, native: native.and_then(index), scale })
+    }
+
+    /// For parts of the runs that hold different work.
+    pub fn without_baseline(self) -> Self {
+        Self { scale: None, ..self }
+    }
+
+    /// `shown` has a part of each run of `all`, or is the same.
+    pub fn compare<'a, 'r>(self, all: &'a [Profile<'r>], shown: &'a [Profile<'r>]) -> Comparison<'a, 'r> {
+        let native = self.native.map(|index| &shown[index]);
+        let baseline = native.zip(self.scale).map(|(profile, scale)| Baseline { profile, scale });
+        Comparison { subject: &shown[self.subject], native, baseline, all, pairing: self }
+    }
 }
 
 impl<'a, 'r> Comparison<'a, 'r> {
-    /// `None` without runs.
-    pub fn among(all: &'a [Profile<'r>]) -> Option<Self> {
-        let [debugged, native] = [true, false].map(|is_debugged| Series::plain(all, is_debugged).median());
-        Some(Self { subject: debugged.or(native).or(all.first())?, native: debugged.and(native), all })
+    fn whole_subject(&self) -> &'a Profile<'r> {
+        &self.all[self.pairing.subject]
+    }
+
+    pub fn is_of_parts(&self) -> bool {
+        !std::ptr::eq(self.subject, self.whole_subject())
     }
 
     pub fn series(&self, is_debugged: bool) -> Series<'a, 'r> {
@@ -79,22 +137,10 @@ impl<'a, 'r> Comparison<'a, 'r> {
         Some([work::per_unit(self.subject, Some(native))?, work::per_unit(native, Some(self.subject))?])
     }
 
-    /// `None` if the two runs cannot be compared row by row.
-    pub fn baseline(&self) -> Option<Baseline<'a, 'r>> {
-        let (profile, subject) = (self.native?, self.subject);
-        let ratio = work::ratio(subject, profile)?;
-        let was_watched = |run: &Profile| run.cost(Cost::Unsampled) < 0.1 * subject.active();
-        match self.seconds_per_unit().is_some() {
-            true => (profile.watched() > 0.0)
-                .then(|| Baseline { profile, scale: subject.watched() / ratio / profile.watched() }),
-            false => (was_watched(subject) && was_watched(profile)).then_some(Baseline { profile, scale: 1.0 }),
-        }
-    }
-
     /// The seconds that the debugger added to the entries that fit, where that was measured.
     pub fn added(&self, fits: impl Fn(&Entry) -> bool) -> Option<f64> {
         let counts = |entry: &Entry| !entry.cost.is_set_aside() && entry.cost != Cost::Unsampled && fits(entry);
-        self.baseline().map(|alone| self.subject.seconds(counts) - alone.seconds(counts))
+        self.baseline.map(|alone| self.subject.seconds(counts) - alone.seconds(counts))
     }
 
     pub fn slowdown(&self, readings: &Readings) -> Option<Slowdown> {
@@ -129,11 +175,10 @@ impl<'a, 'r> Comparison<'a, 'r> {
     pub fn speedup(&self, change: &Change, start: Start) -> Option<f64> {
         let trial = Series::trials(self.all, change).median()?;
         let with_start = |profile: &Profile| profile.active() + profile.cost(Cost::Startup);
+        let subject = self.whole_subject();
         match start {
-            Start::Counted if work::did_the_same(self.subject, trial) => {
-                Some(with_start(self.subject) / with_start(trial))
-            }
-            _ => work::ratio(self.subject, trial),
+            Start::Counted if work::did_the_same(subject, trial) => Some(with_start(subject) / with_start(trial)),
+            _ => work::ratio(subject, trial),
         }
     }
 }

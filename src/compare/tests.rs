@@ -5,7 +5,7 @@ use crate::recording::{Recording, State};
 fn slowdown(recording: &Recording) -> Option<Slowdown> {
     let readings = Readings::of(recording);
     let profiles: Vec<_> = recording.runs.iter().map(|run| Profile::of(run, &readings)).collect();
-    Comparison::among(&profiles).unwrap().slowdown(&readings)
+    Pairing::of(&profiles).unwrap().compare(&profiles, &profiles).slowdown(&readings)
 }
 
 fn compute(builder: &mut Builder, seconds: f64) {

@@ -111,7 +111,7 @@ impl<'a, 'r> Case<'a, 'r> {
         Some(Finding {
             id,
             seconds,
-            added: self.comparison.baseline().map(|_| seconds),
+            added: self.comparison.baseline.map(|_| seconds),
             frequency: Frequency { count: samples as u64, unit: Unit::Samples },
             site: places.iter().find_map(|place| place.site.clone()),
             summary: summary.into(),
@@ -119,6 +119,7 @@ impl<'a, 'r> Case<'a, 'r> {
             evidence: Vec::new(),
             remedies: Vec::new(),
             start,
+            entries: self.entries(claim).copied().collect(),
         })
     }
 
@@ -216,6 +217,6 @@ impl<'a, 'r> Case<'a, 'r> {
 
     /// The seconds of the run alone that fit, for the same work.
     pub fn alone(&self, fits: impl Fn(&Entry) -> bool) -> Option<f64> {
-        Some(self.comparison.baseline()?.seconds(|entry| entry.cost != Cost::Observer && fits(entry)))
+        Some(self.comparison.baseline?.seconds(|entry| entry.cost != Cost::Observer && fits(entry)))
     }
 }

@@ -3,6 +3,7 @@
 use super::options::Options;
 use super::words;
 use crate::compare::{Comparison, Start};
+use crate::ledger::Entry;
 use crate::recording::Change;
 use serde::Serialize;
 
@@ -28,6 +29,9 @@ pub struct Finding {
     pub remedies: Vec<Remedy>,
     #[serde(skip)]
     pub start: Start,
+    /// The entries of the ledger that it claims.
+    #[serde(skip)]
+    pub entries: Vec<Entry>,
 }
 
 /// How often it happened.

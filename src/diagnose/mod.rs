@@ -8,7 +8,8 @@ mod ruled_out;
 pub mod words;
 
 pub use causes::gpu_notes;
-pub use finding::{Finding, Note, Place, Remedy};
+pub use finding::{Finding, Note, Place, Remedy, Unit};
+pub use options::Options;
 pub use ruled_out::Suspect;
 
 use crate::compare::Comparison;

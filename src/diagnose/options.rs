@@ -28,12 +28,14 @@ impl<'r> Options<'r> {
         }
     }
 
+    /// What the session itself showed for a `set cuda` option.
+    pub fn shown(&self, name: &str) -> Option<&'r str> {
+        line_of(self.answer(Topic::Settings)?, name)
+    }
+
     /// Whether a `set cuda` option that is `none` by default was something else. `None` if that is not known.
     pub fn is_set(&self, name: &str) -> Option<bool> {
-        let shown = self
-            .answer(Topic::Settings)
-            .and_then(|settings| line_of(settings, name))
-            .map(|line| !line.contains("none"));
+        let shown = self.shown(name).map(|line| !line.contains("none"));
         let given = self
             .run
             .start

@@ -1,4 +1,5 @@
 use super::*;
+use crate::compare::Pairing;
 use crate::ledger::Profile;
 use crate::recording::builder::Builder;
 use crate::recording::{Record, Recording, State, Topic, Trap, Wait};
@@ -29,7 +30,7 @@ fn diagnosis(alone: Phases, debugged: Phases) -> Diagnosis {
 fn diagnosis_of(recording: &Recording) -> Diagnosis {
     let readings = Readings::of(recording);
     let profiles: Vec<_> = recording.runs.iter().map(|run| Profile::of(run, &readings)).collect();
-    diagnose(Comparison::among(&profiles).unwrap(), &readings)
+    diagnose(Pairing::of(&profiles).unwrap().compare(&profiles, &profiles), &readings)
 }
 
 fn found(diagnosis: &Diagnosis) -> Vec<(&str, f64)> {

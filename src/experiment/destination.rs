@@ -4,13 +4,13 @@ use crate::host::Rank;
 use crate::launch::Program;
 use crate::recording::{Recording, read_file};
 use crate::sys::Pid;
+use crate::sys::files::is_same_file;
 use anyhow::{Context, Result, bail};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Seek};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 pub struct Destination {
@@ -32,10 +32,9 @@ impl Destination {
     }
 
     fn named(path: PathBuf, program: &Program) -> Result<Self> {
-        let identity =
-            |path: &Path| path.metadata().ok().filter(|file| file.is_file()).map(|file| (file.dev(), file.ino()));
-        let inputs = program.arguments[1..].iter().map(Path::new).chain([&*program.path, Path::new("/proc/self/fd/0")]);
-        if identity(&path).is_some_and(|output| inputs.filter_map(identity).any(|input| input == output)) {
+        let mut inputs =
+            program.arguments[1..].iter().map(Path::new).chain([&*program.path, Path::new("/proc/self/fd/0")]);
+        if path.is_file() && inputs.any(|input| is_same_file(input, &path)) {
             bail!("the recording would overwrite {}, which the program needs; give -o another name", path.display());
         }
         let open = || {

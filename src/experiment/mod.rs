@@ -11,7 +11,7 @@ mod watch;
 pub use destination::Destination;
 pub use plan::Plan;
 
-use crate::host::Rank;
+use crate::host::{Rank, describe_machine};
 use crate::launch::Input;
 use crate::recording::{Change, Recording, Writer};
 use crate::report::View;
@@ -50,8 +50,10 @@ impl Experiment {
     }
 
     pub fn conduct(&self, destination: &Destination) -> Result<Outcome> {
+        let machine = describe_machine();
         let spawner = Spawner::new().context("cannot prepare to start the program")?;
         let writer = destination.file().and_then(Writer::start).with_context(|| destination.cannot_write())?;
+        machine.into_iter().for_each(|record| writer.sink().send(record));
         let catalog = Catalog::new(writer.sink(), self.plan.debug_directories.clone())?;
         let watcher = Watcher { plan: &self.plan, input: self.input.as_ref(), spawner: &spawner, catalog: &catalog };
         self.plan.announce();

@@ -6,7 +6,7 @@ use super::progress::Progress;
 use super::running::Running;
 use crate::host::InstalledDebugger;
 use crate::launch::{GdbSession, Input, StartError, Streams, Tap, Under};
-use crate::recording::{Change, Cut, Exit, Record, RunEnd, Topic};
+use crate::recording::{Change, Cut, Exit, Probe, Record, Reply, RunEnd, Topic};
 use crate::sample::{Catalog, Family, Sampler};
 use crate::sys::Pid;
 use crate::sys::signals::SignalNumber;
@@ -52,7 +52,7 @@ impl Watcher<'_> {
             }
         };
         sink.send(Record::Run(self.plan.start_of(under, trial)));
-        under.into_iter().for_each(|under| sink.send(Record::DebuggerVersion(under.debugger.version.clone())));
+        under.into_iter().for_each(|under| self.note_version(&under.debugger));
         tap.iter().for_each(Tap::begin);
 
         let label = match (trial, under, &self.plan.under) {
@@ -139,7 +139,12 @@ impl Watcher<'_> {
             .defaults()
             .into_iter()
             .for_each(|answer| self.catalog.sink.send(Record::Answer(Topic::Defaults, answer)));
-        self.catalog.sink.send(Record::DebuggerVersion(debugger.version));
+        self.note_version(&debugger);
+    }
+
+    fn note_version(&self, debugger: &InstalledDebugger) {
+        self.catalog.sink.send(Record::DebuggerVersion(debugger.version.clone()));
+        self.catalog.sink.send(Record::Probe(Probe::Debugger, Reply::Text(debugger.banner.clone())));
     }
 }
 

@@ -21,31 +21,39 @@ pub struct InstalledDebugger {
     pub path: PathBuf,
     /// Such as `cuda-gdb 13.0`.
     pub version: String,
+    /// All that `--version` said.
+    pub banner: String,
 }
 
 impl InstalledDebugger {
     pub fn find(name: &Path) -> Result<Self> {
         let shown = name.display();
-        let in_toolkit = || which::which_in(name, Some(TOOLKIT), ".");
-        let path = which::which(name).or_else(|_| in_toolkit()).map_err(|_| match name.components().count() {
+        let path = find_tool(name).ok_or_else(|| match name.components().count() {
             1 => anyhow!("cannot find the debugger {shown} on PATH; install it, or give its path to --under"),
             _ if name.exists() => anyhow!("the debugger {shown} is not an executable file"),
             _ => anyhow!("cannot find the debugger {shown}: there is no such file"),
         })?;
-        let answer = output_of(Command::new(&path).arg("--version"), PATIENCE)
+        let (_, answer) = output_of(Command::new(&path).arg("--version"), PATIENCE)
             .with_context(|| format!("cannot start the debugger {shown}"))?;
         let Some(version) = version_in(&answer) else {
             let said = answer.lines().find(|line| !line.trim().is_empty()).unwrap_or("nothing");
             bail!("--under takes a working gdb or cuda-gdb, but `{shown} --version` said: {said}");
         };
-        Ok(Self { name: shown.to_string(), path, version })
+        Ok(Self { name: shown.to_string(), path, version, banner: answer.trim_end().into() })
     }
 
     /// The settings of a session without init files.
     pub fn defaults(&self) -> Option<String> {
         let questions = SETTINGS_QUESTIONS.iter().flat_map(|question| ["-ex", question]);
-        output_of(Command::new(&self.path).args(["-nx", "-batch"]).args(questions), PATIENCE).ok()
+        output_of(Command::new(&self.path).args(["-nx", "-batch"]).args(questions), PATIENCE)
+            .ok()
+            .map(|(_, answer)| answer)
     }
+}
+
+/// On PATH, or else in the CUDA toolkit.
+pub fn find_tool(name: &Path) -> Option<PathBuf> {
+    which::which(name).or_else(|_| which::which_in(name, Some(TOOLKIT), ".")).ok()
 }
 
 fn version_in(banner: &str) -> Option<String> {

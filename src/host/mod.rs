@@ -1,12 +1,17 @@
 //! Facts about the machine, the debugger and the GPU.
 
 mod debugger;
+mod devices;
 mod environment;
 mod gpus;
+mod machine;
 mod probe;
 mod rank;
 
-pub use debugger::{InstalledDebugger, SETTINGS_QUESTIONS};
+pub use debugger::{InstalledDebugger, SETTINGS_QUESTIONS, find_tool};
+pub use devices::{DEVICES_COMMAND, describe_devices};
 pub use environment::environment_of;
 pub use gpus::Gpus;
-pub use rank::Rank;
+pub use machine::{describe_machine, identity};
+pub use probe::output_of;
+pub use rank::{RANK_VARIABLES, Rank};

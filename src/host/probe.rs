@@ -1,24 +1,58 @@
 //! Asks another program a question, and does not wait for ever.
 
+use crate::recording::Reply;
 use std::io::{self, Read, Seek};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 /// What the command wrote to both outputs. A file takes it, since a pipe would be kept open by a hung helper.
-pub fn output_of(command: &mut Command, patience: Duration) -> io::Result<String> {
+pub fn output_of(command: &mut Command, patience: Duration) -> io::Result<(ExitStatus, String)> {
     let mut output = tempfile::tempfile()?;
     let mut child = command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output.try_clone()?).spawn()?;
-    let began = Instant::now();
-    while child.try_wait()?.is_none() {
-        if began.elapsed() > patience {
-            child.kill()?;
-            child.wait()?;
-            return Err(io::Error::other(format!("it gave no answer in {} s", patience.as_secs())));
-        }
-        std::thread::sleep(Duration::from_millis(2));
-    }
+    let Some(status) = wait(&mut child, patience)? else {
+        child.kill()?;
+        // A process that is stuck in a driver outlasts even KILL.
+        wait(&mut child, Duration::from_secs(1))?;
+        return Err(io::Error::other(format!("it gave no answer in {} s", patience.as_secs())));
+    };
     let mut text = Vec::new();
     output.rewind()?;
     output.take(1 << 20).read_to_end(&mut text)?;
-    Ok(String::from_utf8_lossy(&text).into())
+    Ok((status, String::from_utf8_lossy(&text).into()))
+}
+
+fn wait(child: &mut Child, patience: Duration) -> io::Result<Option<ExitStatus>> {
+    let began = Instant::now();
+    while child.try_wait()?.is_none() && began.elapsed() < patience {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    child.try_wait()
+}
+
+pub fn reply_of(command: &mut Command, patience: Duration) -> Reply {
+    match output_of(command, patience) {
+        Ok((status, text)) if status.success() => Reply::Text(text.trim_end().into()),
+        Ok((status, text)) => {
+            let said = text.lines().find(|line| !line.trim().is_empty());
+            Reply::Failed(
+                said.map_or(format!("it ended with {status}"), |line| line.trim_start_matches("dbgprof: ").into()),
+            )
+        }
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Reply::Failed("it is not installed".into()),
+        Err(error) => Reply::Failed(error.to_string()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_probe_that_fails_says_how() {
+        let reply = |script| reply_of(Command::new("sh").args(["-c", script]), Duration::from_secs(100));
+        assert_eq!(reply("echo fine"), Reply::Text("fine".into()));
+        assert_eq!(reply("echo; echo no driver >&2; exit 9"), Reply::Failed("no driver".into()));
+        let hung = reply_of(Command::new("sleep").arg("1000"), Duration::ZERO);
+        assert_eq!(hung, Reply::Failed("it gave no answer in 0 s".into()));
+    }
 }

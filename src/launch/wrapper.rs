@@ -5,6 +5,7 @@
 
 use super::Streams;
 use crate::sys::Pid;
+use crate::sys::files::is_same_file;
 use crate::sys::spawn::move_descriptor;
 use anyhow::{Context, Result, bail};
 use nix::fcntl::{FcntlArg, fcntl};
@@ -14,8 +15,8 @@ use std::convert::Infallible;
 use std::ffi::OsString;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, RawFd};
-use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
 
 /// The hidden subcommand.
@@ -69,8 +70,6 @@ pub fn become_program(arguments: &[OsString]) -> Result<Infallible> {
 
 /// Whether a debugger command, such as `run < input`, has changed the descriptor from gdb's own.
 fn is_redirected(descriptor: RawFd) -> bool {
-    let identity = |process: &dyn std::fmt::Display| {
-        std::fs::metadata(format!("/proc/{process}/fd/{descriptor}")).ok().map(|file| (file.dev(), file.ino()))
-    };
-    identity(&getppid()).is_some_and(|gdbs| Some(gdbs) != identity(&"self"))
+    let gdbs = format!("/proc/{}/fd/{descriptor}", getppid());
+    Path::new(&gdbs).exists() && !is_same_file(gdbs, format!("/proc/self/fd/{descriptor}"))
 }

@@ -1,248 +1,202 @@
 //! Replays a run's ticks and books the time around each.
 
-use super::cast::{Cast, Part};
+use super::evidence::Evidence;
+use super::filter::Selection;
 use super::moment::{Actor, keep_owners};
 use super::profile::{Behind, Detail, Entry, Profile, StackCounts};
-use super::reading::{Reading, Readings};
 use super::reasons::{Reason, Stop};
-use super::sightings::Sightings;
 use super::spans::spans;
-use super::stops::Stops;
+use super::stage::Stage;
+use super::timeline::Timeline;
 use super::{Cost, Path};
-use crate::recording::{Fault, Growth, Micros, ProcessId, Run, Sample, StackId, State, ThreadId, Wait};
+use crate::recording::{Fault, Micros, ProcessId, Sample, StackId, State, Wait};
+use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
-
-/// The share of the program's CPU time that makes a thread a leading one.
-const LEADING_SHARE: f64 = 0.05;
+use std::ops::Range;
 
 type Key = (Path, Cost, Option<StackId>, Option<Detail>);
 
-struct Book<'a, 'r> {
-    run: &'r Run,
-    readings: &'a Readings<'r>,
-    cast: Cast,
-    sightings: Vec<Sightings>,
-    stops: Stops<'a, 'r>,
-    growth: Growth,
-    /// Each thread's latest sample, and its time.
-    living: BTreeMap<ThreadId, (Micros, Sample)>,
+struct Book<'e, 'a, 'r> {
+    evidence: &'e Evidence<'a, 'r>,
+    selection: &'e Selection,
+    stage: Stage<'e, 'a, 'r>,
+    /// The tick that is being booked, and the seconds that it stands for.
+    at: Micros,
+    span: Range<f64>,
     /// Seconds and switches.
-    entries: BTreeMap<Key, (f64, f64)>,
+    entries: FxHashMap<Key, (f64, f64)>,
     behind: BTreeMap<(Cost, ProcessId), f64>,
+    timeline: Timeline,
     stacks: StackCounts,
     samples: u64,
 }
 
+#[cfg(test)]
 impl<'r> Profile<'r> {
-    pub fn of(run: &'r Run, readings: &Readings<'r>) -> Self {
-        let mut book = Book::new(run, readings);
+    pub fn of(run: &'r crate::recording::Run, readings: &super::Readings<'r>) -> Self {
+        Evidence::of(run, readings).profile(&Selection::default())
+    }
+}
+
+impl<'r> Evidence<'_, 'r> {
+    pub fn profile(&self, selection: &Selection) -> Profile<'r> {
+        let (run, (at, span, entries, behind, stacks, samples)) = (self.run, Default::default());
+        let stage = Stage::new(self, selection.threads.as_deref());
+        let timeline = Timeline::new(selection.stretch(run), run.start.interval.seconds());
+        let mut book = Book { evidence: self, selection, stage, at, span, entries, behind, timeline, stacks, samples };
         book.replay();
+        let mut entries: Vec<_> = book.entries.into_iter().collect();
+        entries.sort_unstable_by_key(|&(key, _)| key);
         let entry =
             |((path, cost, stack, detail), (seconds, switches))| Entry { path, cost, stack, detail, seconds, switches };
         let behind = |((cost, process), seconds)| Behind { cost, process, seconds };
-        Self {
+        Profile {
             run,
-            program: book.cast.program_name(run).into(),
-            is_debugged: book.cast.is_debugged,
-            debugger: book.cast.debugger,
-            entries: book.entries.into_iter().map(entry).collect(),
+            program: self.cast.program_name(run).into(),
+            is_debugged: self.cast.is_debugged,
+            debugger: self.cast.debugger,
+            entries: entries.into_iter().map(entry).collect(),
             behind: book.behind.into_iter().map(behind).collect(),
+            timeline: book.timeline,
             stacks: book.stacks,
             samples: book.samples,
-            growth: book.growth,
-            has_interleaved_stops: book.stops.are_interleaved(),
+            growth: self.growth,
+            has_interleaved_stops: self.stops.are_interleaved(),
         }
     }
 }
 
-impl<'a, 'r> Book<'a, 'r> {
-    fn new(run: &'r Run, readings: &'a Readings<'r>) -> Self {
-        let (cast, sightings, mut growth) = (Cast::of(run), Sightings::of(run), Growth::default());
-        let of_program =
-            run.threads.iter().zip(&sightings).filter(|(thread, _)| cast.part(thread.process) == Part::Program);
-        of_program.for_each(|(_, seen)| growth += seen.growth);
-        let (living, entries, behind, stacks) = Default::default();
-        Self {
-            run,
-            readings,
-            stops: Stops::of(run, &cast, readings),
-            cast,
-            sightings,
-            growth,
-            living,
-            entries,
-            behind,
-            stacks,
-            samples: 0,
-        }
-    }
-
-    fn part(&self, thread: ThreadId) -> Part {
-        self.cast.part(self.run.threads[thread.index()].process)
-    }
-
+impl<'a> Book<'_, 'a, '_> {
     fn replay(&mut self) {
         const ROUNDING: f64 = 1e-7;
-        let run = self.run;
-        let mut left = run.wall().seconds();
-        for (tick, seconds) in spans(run) {
-            for sample in &tick.samples {
-                match sample.state {
-                    State::Gone => self.living.remove(&sample.thread),
-                    _ => self.living.insert(sample.thread, (tick.at, *sample)),
-                };
+        let (run, stretch) = (self.evidence.run, self.timeline.stretch.clone());
+        let (mut left, mut actors) = (stretch.end - stretch.start, Vec::new());
+        for (tick, span) in spans(run) {
+            tick.samples.iter().for_each(|&sample| self.stage.update(tick.at, sample));
+            if self.selection.has_moment(tick.at) {
+                self.stacks += self.stage.peeked;
             }
-            self.count_peeks();
-            self.book_moment(tick.at, seconds);
-            left -= seconds;
+            (self.at, self.span) = (tick.at, span.start.max(stretch.start)..span.end.min(stretch.end));
+            let seconds = self.span.end - self.span.start;
+            if seconds > 0.0 {
+                self.book_moment(&mut actors, seconds);
+                left -= seconds;
+            }
         }
         let suspended = run.end.as_ref().map_or(0.0, |end| end.suspended.seconds()).min(left);
         for (cost, seconds) in [(Cost::Suspended, suspended), (Cost::Unsampled, left - suspended)] {
-            self.add((Path::None, cost, None, None), if seconds > ROUNDING { seconds } else { 0.0 }, 0.0);
+            if seconds > ROUNDING && self.selection.threads.is_none() && self.selection.has_stack(None) {
+                self.entries.entry((Path::None, cost, None, None)).or_default().0 += seconds;
+            }
         }
         for catch in &run.catches {
-            if self.part(catch.thread) == Part::Program {
-                self.stacks.count(catch.stack.map(|stack| self.readings.get(stack)));
+            if self.stage.is_cast(catch.thread) && self.selection.has_moment(catch.at) {
+                self.stacks.count(catch.stack.map(|stack| self.evidence.readings.get(stack)));
             }
         }
     }
 
-    fn count_peeks(&mut self) {
-        for (_, sample) in self.living.values() {
-            let is_still = matches!(sample.state, State::Asleep(_) | State::Held(_) | State::Suspended);
-            if is_still && self.part(sample.thread) == Part::Program {
-                self.stacks.count(sample.stack.map(|stack| self.readings.get(stack)));
-            }
-        }
-    }
-
-    fn add(&mut self, key: Key, seconds: f64, switches: f64) {
-        if seconds > 0.0 {
+    fn add(&mut self, key @ (_, cost, stack, _): Key, seconds: f64, switches: f64) {
+        if seconds > 0.0 && self.selection.has_stack(stack) {
             let sums = self.entries.entry(key).or_default();
             *sums = (sums.0 + seconds, sums.1 + switches);
+            self.timeline.add(&self.span, cost, seconds);
         }
     }
 
-    fn debuggers_threads(&self) -> impl Iterator<Item = &Sample> {
-        self.living.values().map(|(_, sample)| sample).filter(|sample| self.part(sample.thread) == Part::Debugger)
-    }
-
-    fn book_moment(&mut self, at: Micros, seconds: f64) {
-        let mut actors = self.actors(at);
-        let is_still = actors.iter().all(|actor| matches!(actor.state, State::Held(_)));
-        let debugger_is = |state| is_still && self.debuggers_threads().any(|sample| sample.state == state);
+    /// `actors` is only room to work in.
+    fn book_moment(&mut self, actors: &mut Vec<Actor<'a>>, seconds: f64) {
+        let Evidence { run, cast, .. } = self.evidence;
+        actors.clear();
+        actors.extend(self.stage.actors(self.at));
+        let is_still = actors.iter().all(|actor| matches!(actor.sample.state, State::Held(_)));
+        let debugger_is = |state| is_still && self.stage.debuggers_threads().any(|sample| sample.state == state);
         let set_aside = match () {
+            () if actors.is_empty() && self.selection.threads.is_some() => return,
             () if debugger_is(State::Suspended) => Some(Cost::Suspended),
-            () if self.run.start.under.is_none() && debugger_is(State::Asleep(Wait::User)) => Some(Cost::Prompt),
-            () if actors.is_empty() => Some(if self.cast.is_debugged { Cost::Startup } else { Cost::Unknown }),
+            () if run.start.under.is_none() && debugger_is(State::Asleep(Wait::User)) => Some(Cost::Prompt),
+            () if actors.is_empty() => Some(if cast.is_debugged { Cost::Startup } else { Cost::Unknown }),
             () => None,
         };
         match set_aside {
-            Some(Cost::Startup) => return self.book_startup(at, seconds),
+            Some(Cost::Startup) => return self.book_startup(seconds),
             Some(cost) => return self.add((Path::None, cost, None, None), seconds, 0.0),
-            None => keep_owners(&mut actors),
+            None => keep_owners(actors),
         }
-        let seconds = seconds / actors.len() as f64;
-        let costs: Vec<_> = actors.iter().map(|actor| self.book_actor(actor, at, seconds)).collect();
-        self.samples += u64::from(costs.iter().any(|cost| !cost.is_set_aside()));
-        for cost in costs.into_iter().filter(|cost| matches!(cost, Cost::Stopped | Cost::Backend)) {
-            self.book_behind(cost, seconds);
-        }
-    }
-
-    fn stack_of(&self, sample: &Sample, at: Micros) -> Option<(StackId, &'a Reading<'r>)> {
-        let nearest = || Some(self.sightings[sample.thread.index()].nearest(sample.state, at)?.0);
-        sample.stack.or_else(nearest).map(|stack| (stack, self.readings.get(stack)))
-    }
-
-    /// The program's threads, without those of the driver.
-    fn actors(&self, at: Micros) -> Vec<Actor<'a>> {
-        let actor = |(_, sample): &(Micros, Sample)| {
-            let (id, state) = (sample.thread, sample.state);
-            if self.part(id) != Part::Program && (self.part(id), state) != (Part::Wrapper, State::Running) {
-                return None;
+        let (seconds, mut is_measured) = (seconds / actors.len() as f64, false);
+        for actor in actors.iter().filter(|actor| self.selection.has_stack(actor.stack.map(|(stack, _)| stack))) {
+            let cost = self.book_actor(actor, seconds);
+            is_measured |= !cost.is_set_aside();
+            if matches!(cost, Cost::Stopped | Cost::Backend) {
+                self.book_behind(cost, seconds);
             }
-            let (thread, ran) = (&self.run.threads[id.index()], self.sightings[id.index()].growth.ran);
-            let stack = self.stack_of(sample, at);
-            let is_main = self.run.processes[thread.process.index()].pid.main_thread() == thread.tid;
-            let is_drivers =
-                !is_main && stack.map_or(thread.name.starts_with("cuda"), |(_, reading)| reading.is_drivers_own);
-            let is_leading = is_main || ran.seconds() >= LEADING_SHARE * self.growth.ran.seconds();
-            (!is_drivers).then_some(Actor { thread: id, state, stack, is_leading, ran })
-        };
-        self.living.values().filter_map(actor).collect()
+        }
+        self.samples += u64::from(is_measured);
     }
 
     /// Returns the main cost.
-    fn book_actor(&mut self, actor: &Actor, at: Micros, mut seconds: f64) -> Cost {
+    fn book_actor(&mut self, actor: &Actor, mut seconds: f64) -> Cost {
+        let (Actor { sample, since, .. }, Evidence { stops, sightings, .. }, at) = (*actor, self.evidence, self.at);
         let ((stack, reading), path) = (actor.stack.unzip(), actor.path());
-        let (seen, (since, sample)) = (&self.sightings[actor.thread.index()], self.living[&actor.thread]);
-        let (window, fault) = (seen.window(at), seen.nearest(State::Running, at).and_then(|(_, fault)| fault));
-        let (cost, detail) = match actor.state {
+        let seen = &sightings[sample.thread.index()];
+        let (window, fault) = (seen.window(at), || seen.nearest(State::Running, at).and_then(|(_, fault)| fault));
+        let (cost, detail) = match sample.state {
             State::Suspended => (Cost::Suspended, None),
             State::Held(_) if reading.is_some_and(|reading| reading.is_loading_program) => {
-                self.book_startup(at, seconds);
+                self.book_startup(seconds);
                 return Cost::Startup;
             }
-            State::Held(_) if self.awaits_debuginfod(at) => {
+            State::Held(_) if self.awaits_debuginfod() => {
                 (Cost::Stopped, Some(Detail::Stop(Stop { reason: Reason::Debuginfod, stack })))
             }
-            State::Held(_) => (Cost::Stopped, self.stops.explain(since, sample.stack).map(Detail::Stop)),
+            State::Held(_) => (Cost::Stopped, stops.explain(since, sample.stack).map(Detail::Stop)),
             State::Observed => (Cost::Observer, None),
             State::Asleep(_) | State::Gone => {
-                let fault = (actor.state == State::Asleep(Wait::Fault)).then(|| fault.unwrap_or(Fault::Ordinary));
+                let fault = (sample.state == State::Asleep(Wait::Fault)).then(|| fault().unwrap_or(Fault::Ordinary));
                 (reading.map_or(Cost::Blocked, |reading| reading.cost(false)), fault.map(Detail::Fault))
             }
             State::Running => {
-                let waking = || self.stops.nearest(at).filter(|_| window.is_storm_of_stops()).map(Detail::Stop);
+                let waking = || window.is_storm_of_stops().then(|| stops.nearest(at)).flatten().map(Detail::Stop);
                 let why_queued = window.is_contended().then_some(Detail::Contention).or_else(waking);
                 self.add((path, Cost::Observer, stack, None), seconds * window.observer_share(), 0.0);
                 self.add((path, Cost::Queued, stack, why_queued), seconds * window.queued_share(), 0.0);
                 seconds *= 1.0 - window.observer_share() - window.queued_share();
-                (reading.map_or(Cost::Unknown, |reading| reading.cost(true)), fault.map(Detail::Fault))
+                (reading.map_or(Cost::Unknown, |reading| reading.cost(true)), fault().map(Detail::Fault))
             }
         };
-        let is_new_halt = since == at && matches!(actor.state, State::Held(_) | State::Asleep(_));
+        let is_new_halt = since == at && matches!(sample.state, State::Held(_) | State::Asleep(_));
         let path = if cost.is_set_aside() { Path::None } else { path };
         self.add((path, cost, stack, detail), seconds, if is_new_halt { window.switches_per_halt() } else { 0.0 });
         cost
     }
 
-    fn awaits_debuginfod(&self, at: Micros) -> bool {
-        self.debuggers_threads()
-            .filter_map(|sample| self.stack_of(sample, at))
-            .any(|(_, reading)| reading.debugger.asks_debuginfod)
+    fn awaits_debuginfod(&self) -> bool {
+        let mut stacks = self.stage.debuggers_threads().filter_map(|sample| self.evidence.stack_of(sample, self.at));
+        stacks.any(|(_, reading)| reading.debugger.asks_debuginfod)
     }
 
     /// A debugger that computes before the program runs is reading symbols, unless it is running a script.
-    fn book_startup(&mut self, at: Micros, seconds: f64) {
-        let is_gdb =
-            |sample: &&Sample| self.cast.is_debugger_itself(self.run, self.run.threads[sample.thread.index()].process);
-        let runs_script =
-            |sample: &&Sample| self.stack_of(sample, at).is_some_and(|(_, reading)| reading.debugger.runs_python);
-        let busy = self
-            .debuggers_threads()
-            .filter(|sample| sample.state == State::Running)
-            .filter(is_gdb)
-            .filter(|sample| !runs_script(sample));
-        let computing = busy
-            .map(|sample| 1.0 - self.sightings[sample.thread.index()].window(at).queued_share())
+    fn book_startup(&mut self, seconds: f64) {
+        let (evidence @ Evidence { run, cast, sightings, .. }, at) = (self.evidence, self.at);
+        let reads_symbols = |sample: &&Sample| {
+            sample.state == State::Running
+                && cast.is_debugger_itself(run, run.threads[sample.thread.index()].process)
+                && !evidence.stack_of(sample, at).is_some_and(|(_, reading)| reading.debugger.runs_python)
+        };
+        let computing = (self.stage.debuggers_threads().filter(reads_symbols))
+            .map(|sample| 1.0 - sightings[sample.thread.index()].window(at).queued_share())
             .fold(0.0, f64::max);
         let (reason, share) =
-            if self.awaits_debuginfod(at) { (Reason::Debuginfod, 1.0) } else { (Reason::SymbolLoad, computing) };
-        self.add(
-            (Path::None, Cost::Startup, None, Some(Detail::Stop(Stop { reason, stack: None }))),
-            seconds * share,
-            0.0,
-        );
+            if self.awaits_debuginfod() { (Reason::Debuginfod, 1.0) } else { (Reason::SymbolLoad, computing) };
+        let detail = Detail::Stop(Stop { reason, stack: None });
+        self.add((Path::None, Cost::Startup, None, Some(detail)), seconds * share, 0.0);
         self.add((Path::None, Cost::Startup, None, None), seconds * (1.0 - share), 0.0);
     }
 
     fn book_behind(&mut self, cost: Cost, seconds: f64) {
-        for (_, sample) in self.living.values().filter(|(_, sample)| sample.state == State::Running) {
-            if matches!(self.part(sample.thread), Part::Debugger | Part::Helper) {
-                *self.behind.entry((cost, self.run.threads[sample.thread.index()].process)).or_default() += seconds;
-            }
+        for sample in self.stage.machinery().filter(|sample| sample.state == State::Running) {
+            let process = self.evidence.run.threads[sample.thread.index()].process;
+            *self.behind.entry((cost, process)).or_default() += seconds;
         }
     }
 }

@@ -95,7 +95,7 @@ impl<'r> Call<'r> {
 }
 
 /// Without its namespace too, which DWARF leaves out of an inlined function's name.
-fn without_arguments(name: &str) -> &str {
+pub fn without_arguments(name: &str) -> &str {
     let name = name.split('<').next().unwrap_or(name);
     name.rsplit("::").next().unwrap_or(name)
 }

@@ -35,6 +35,22 @@ pub enum Cost {
 }
 
 impl Cost {
+    pub const ALL: [Self; 13] = [
+        Self::Unsampled,
+        Self::Suspended,
+        Self::Prompt,
+        Self::Startup,
+        Self::Observer,
+        Self::Stopped,
+        Self::Queued,
+        Self::Allocator,
+        Self::Backend,
+        Self::Blocked,
+        Self::Driver,
+        Self::Own,
+        Self::Unknown,
+    ];
+
     /// Time that says nothing about the program's speed, and is left out of ratios.
     pub fn is_set_aside(self) -> bool {
         matches!(self, Self::Suspended | Self::Prompt | Self::Startup)

@@ -4,6 +4,8 @@ mod book;
 mod calls;
 mod cast;
 mod cuda_api;
+mod evidence;
+mod filter;
 mod kinds;
 mod moment;
 mod profile;
@@ -11,15 +13,20 @@ mod reading;
 mod reasons;
 mod sightings;
 mod spans;
+mod stage;
 mod stops;
+mod timeline;
 mod zones;
 
-pub use calls::Call;
+pub use calls::{Call, without_arguments};
+pub use evidence::Evidence;
+pub use filter::{Filter, Selection};
 pub use kinds::{Cost, Path};
 pub use profile::{Detail, Entry, Profile};
 pub use reading::{Reading, Readings};
 pub use reasons::{Reason, Stop};
-pub use zones::Zone;
+pub use timeline::Timeline;
+pub use zones::{Zone, foreign_part, zone_of};
 
 /// Adds up seconds by key, and returns the largest sum first.
 pub fn ranked<K: Ord>(items: impl IntoIterator<Item = (K, f64)>) -> Vec<(K, f64)> {

@@ -1,6 +1,6 @@
 //! A run's ledger, down to its stacks.
 
-use super::{Cost, Path, Reading, Reason, Stop, ranked};
+use super::{Cost, Path, Reading, Reason, Stop, Timeline, ranked};
 use crate::recording::{DebuggerKind, Fault, Growth, ProcessId, Run, StackId};
 use serde::Serialize;
 
@@ -16,7 +16,7 @@ pub struct Entry {
 }
 
 /// What else was seen of an entry's time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Detail {
     Stop(Stop),
     Fault(Fault),
@@ -60,6 +60,18 @@ impl StackCounts {
     }
 }
 
+impl std::ops::AddAssign for StackCounts {
+    fn add_assign(&mut self, Self { taken, complete, missed }: Self) {
+        *self = Self { taken: self.taken + taken, complete: self.complete + complete, missed: self.missed + missed };
+    }
+}
+
+impl std::ops::SubAssign for StackCounts {
+    fn sub_assign(&mut self, Self { taken, complete, missed }: Self) {
+        *self = Self { taken: self.taken - taken, complete: self.complete - complete, missed: self.missed - missed };
+    }
+}
+
 #[derive(Debug)]
 pub struct Profile<'r> {
     pub run: &'r Run,
@@ -67,9 +79,10 @@ pub struct Profile<'r> {
     pub program: String,
     pub is_debugged: bool,
     pub debugger: Option<DebuggerKind>,
-    /// They sum to the run's wall time.
+    /// They sum to the run's wall time, unless a filter has left some out.
     pub entries: Vec<Entry>,
     pub behind: Vec<Behind>,
+    pub timeline: Timeline,
     pub stacks: StackCounts,
     /// Ticks at which the program was there to be measured.
     pub samples: u64,
@@ -95,7 +108,7 @@ impl Profile<'_> {
 
     /// The time that shares are taken of.
     pub fn watched(&self) -> f64 {
-        self.seconds(|entry| !entry.cost.is_set_aside() && entry.cost != Cost::Unsampled)
+        self.watched_entries().fold(0.0, |sum, entry| sum + entry.seconds)
     }
 
     /// The value that the program was started with, for the variables that a recording keeps.
@@ -105,6 +118,21 @@ impl Profile<'_> {
 
     pub fn share(&self, seconds: f64) -> f64 {
         if seconds > 0.0 { seconds / self.watched().max(seconds) } else { 0.0 }
+    }
+
+    /// The share of the program's time that sampling took.
+    pub fn overhead(&self) -> f64 {
+        self.share(self.cost(Cost::Observer))
+    }
+
+    /// The entries in which the program was there and watched.
+    pub fn watched_entries(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().filter(|entry| !entry.cost.is_set_aside() && entry.cost != Cost::Unsampled)
+    }
+
+    /// The watched time of each stack, the largest first.
+    pub fn by_stack(&self) -> Vec<(Option<StackId>, f64)> {
+        ranked(self.watched_entries().map(|entry| (entry.stack, entry.seconds)))
     }
 
     /// The largest first.

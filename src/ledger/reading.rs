@@ -3,7 +3,7 @@
 use super::calls::Call;
 use super::cuda_api::{self, path_of};
 use super::reasons::{self, Reason};
-use super::zones::{Zone, is_loader};
+use super::zones::{Zone, foreign_part, is_loader};
 use super::{Cost, Path};
 use crate::recording::{Recording, Source, StackEnd, StackId};
 use std::fmt;
@@ -164,17 +164,13 @@ fn path(outside: &[Call], inside: &[Call], api: Option<&Call>) -> Path {
 
 /// A line that the user wrote if there is one, or else the nearest function that is not the system's.
 fn site<'r>(outside: &[Call<'r>]) -> Option<Site<'r>> {
-    let is_foreign = |source: &Source| {
-        ["/usr/include/", "/include/c++/", "/rustc/", "/targets/x86_64-linux/"]
-            .iter()
-            .any(|part| source.file.contains(part))
-    };
     let before_heap = outside.iter().position(|call| call.zone == Zone::Allocator).unwrap_or(outside.len());
     let users = || {
         outside[..before_heap].iter().rev().filter(|call| call.zone == Zone::User && call.symbol() != Some("_start"))
     };
-    let call =
-        users().find(|call| call.source().is_some_and(|source| !is_foreign(source))).or_else(|| users().next())?;
+    let call = users()
+        .find(|call| call.source().is_some_and(|source| foreign_part(&source.file).is_none()))
+        .or_else(|| users().next())?;
     Some(Site { function: call.name(), source: call.source() })
 }
 

@@ -4,7 +4,7 @@ use super::{Call, Readings};
 use crate::recording::{DebuggerKind, Sample, StackId, State, Trap};
 use crate::sys::signals::SignalNumber;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Reason {
     ApiError,
     LaunchEvent,
@@ -25,7 +25,7 @@ pub enum Reason {
     NewProcess,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Stop {
     pub reason: Reason,
     /// Of the thread that caused it.

@@ -48,6 +48,12 @@ pub fn zone_of(module: &str, function: Option<&str>) -> Zone {
     }
 }
 
+/// For a header of the system or of the CUDA toolkit, or Rust's standard library: its path from where that shows.
+pub fn foreign_part(file: &str) -> Option<&str> {
+    let marks = ["/usr/include/", "/include/c++/", "/rustc/", "/targets/x86_64-linux/"];
+    marks.iter().find_map(|mark| Some(&file[file.find(mark)?..]))
+}
+
 pub fn is_loader(module: &str) -> bool {
     ["ld-linux", "ld-2."].iter().any(|start| module.starts_with(start))
 }

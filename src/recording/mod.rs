@@ -3,15 +3,19 @@
 
 mod code;
 mod evidence;
+mod machine;
 mod reader;
 mod record;
+mod records;
 mod run;
 mod samples;
+mod texts;
 mod time;
 mod writer;
 
 pub use code::{Frame, FrameId, Function, Module, ModuleId, Naming, Source, Stack, StackEnd, StackId};
 pub use evidence::{Change, Fault, Gpu, GpuUser, Mark, Topic, Trap};
+pub use machine::{Identity, Probe, Reply};
 pub use reader::{Recording, read_file};
 pub use record::Record;
 pub use run::{
@@ -19,8 +23,9 @@ pub use run::{
     ThreadId,
 };
 pub use samples::{Catch, Growth, Sample, State, Tick, Wait};
+pub use texts::Text;
 pub use time::Micros;
-pub use writer::{RecordSink, Writer};
+pub use writer::{RecordSink, Writer, save};
 
 #[cfg(test)]
 pub mod builder;

@@ -1,8 +1,9 @@
 //! Reads a recording, which may be cut short, damaged or a stranger's. Every id in the result is valid.
 
 use super::record::{FORMAT, Header, VERSION};
-use super::{Frame, Module, Record, Run, Stack, StackId, ThreadId};
+use super::{Frame, Identity, Module, Probe, Record, Reply, Run, Stack, StackId, ThreadId};
 use flate2::bufread::GzDecoder;
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 
@@ -12,6 +13,9 @@ const HEADER_LIMIT: u64 = 4096;
 
 #[derive(Clone, Debug, Default)]
 pub struct Recording {
+    /// `None` in version 1, and once it has been redacted.
+    pub identity: Option<Identity>,
+    pub probes: BTreeMap<Probe, Reply>,
     pub modules: Vec<Module>,
     pub frames: Vec<Frame>,
     pub stacks: Vec<Stack>,
@@ -89,6 +93,8 @@ impl Recording {
             thread.index() < run.threads.len() && stack.is_none_or(|stack| stack.index() < stacks)
         };
         match (record, self.runs.last_mut()) {
+            (Record::Identity(identity), _) => self.identity = Some(identity),
+            (Record::Probe(probe, reply), _) => drop(self.probes.insert(probe, reply)),
             (Record::Module(module), _) => self.modules.push(module),
             (Record::Frame(frame), _) if frame.module.is_none_or(|id| id.index() < self.modules.len()) => {
                 self.frames.push(frame)

@@ -1,13 +1,13 @@
 //! The lines of a recording's file.
 
 use super::{
-    Catch, Frame, FrameId, Gpu, Mark, Module, ModuleId, Naming, Obstacle, Process, ProcessId, RunEnd, RunStart, Stack,
-    Thread, ThreadId, Tick, Topic,
+    Catch, Frame, FrameId, Gpu, Identity, Mark, Module, ModuleId, Naming, Obstacle, Probe, Process, ProcessId, Reply,
+    RunEnd, RunStart, Stack, Thread, ThreadId, Tick, Topic,
 };
 use serde::{Deserialize, Serialize};
 
 pub(super) const FORMAT: &str = "dbgprof";
-pub(super) const VERSION: u32 = 1;
+pub(super) const VERSION: u32 = 2;
 
 /// The first line.
 #[derive(Serialize, Deserialize)]
@@ -23,6 +23,8 @@ pub(super) struct Header {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Record {
+    Identity(Identity),
+    Probe(Probe, Reply),
     Module(Module),
     Frame(Frame),
     /// Apart from its frame, so that samples reach the disk without waiting for slow debug info.

@@ -1,7 +1,7 @@
 //! Appends records to the file from a thread of its own, so that a slow disk never delays a tick.
 
-use super::Record;
 use super::record::{FORMAT, Header, VERSION};
+use super::{Record, Recording};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use flate2::Compression;
 use flate2::write::GzEncoder;
@@ -47,8 +47,7 @@ pub struct Writer {
 impl Writer {
     /// Writes the header at once, so that a full disk shows before anything runs.
     pub fn start(mut file: File) -> io::Result<Self> {
-        let header = Header { format: FORMAT.into(), version: VERSION, writer: env!("CARGO_PKG_VERSION").into() };
-        append(&mut file, [header])?;
+        append(&mut file, [header()])?;
         let (sink, records) = crossbeam_channel::unbounded();
         let (nudges, nudged) = crossbeam_channel::unbounded();
         let thread =
@@ -72,6 +71,21 @@ impl Writer {
         let _ = self.sink.nudges.send(Nudge::Finish);
         self.thread.join().map_err(|_| io::Error::other("the writing thread crashed"))?
     }
+}
+
+/// Writes a whole recording at once.
+pub fn save(recording: &Recording, file: &mut impl Write) -> io::Result<()> {
+    const RECORDS_IN_A_MEMBER: usize = 10_000;
+    append(file, [header()])?;
+    let mut records = recording.records().peekable();
+    while records.peek().is_some() {
+        append(file, records.by_ref().take(RECORDS_IN_A_MEMBER))?;
+    }
+    Ok(())
+}
+
+fn header() -> Header {
+    Header { format: FORMAT.into(), version: VERSION, writer: env!("CARGO_PKG_VERSION").into() }
 }
 
 fn write_until(nudged: &Receiver<Nudge>, records: &Receiver<Record>, mut file: File) -> io::Result<()> {

@@ -1,16 +1,17 @@
 //! The JSON report. Its field names are a contract; docs/report.schema.json describes them.
 
-use super::View;
+use super::escape::json_for_terminal;
 use super::view::{debugger_of, name_of};
-use crate::ledger::{Cost, Profile};
+use super::{Diff, View, environment};
+use crate::ledger::Profile;
 use crate::recording::Exit;
 use serde_json::{Value, json};
 
 const SCHEMA: u32 = 1;
 
 pub fn json(view: &View) -> String {
-    let runs: Vec<_> =
-        view.profiles.iter().enumerate().map(|(index, profile)| run(view, view.id_of(index), profile)).collect();
+    let runs: Vec<_> = view.profiles().iter().zip(view.ids()).map(|(profile, id)| run(view, id, profile)).collect();
+    let sections = environment(view.readings.recording, view.comparison().subject);
     let report = json!({
         "schema": SCHEMA,
         "runs": runs,
@@ -18,8 +19,38 @@ pub fn json(view: &View) -> String {
         "findings": view.diagnosis.findings,
         "ruled_out": view.diagnosis.ruled_out,
         "notes": view.notes,
+        "filter": view.caption(),
+        "environment": sections.iter().map(|section| json!({"title": section.title, "text": section.text})).collect::<Value>(),
     });
-    format!("{report:#}\n")
+    json_for_terminal(&report)
+}
+
+/// docs/diff.schema.json describes it.
+pub fn diff_json(diff: &Diff) -> String {
+    let [before, after] = [diff.before, diff.after].map(|side| {
+        let (profile, run) = (side.profile, side.profile.run);
+        json!({"name": name_of(profile), "command": run.start.command, "wall_s": run.wall().seconds(), "cut": run.is_cut()})
+    });
+    let functions = diff.functions.iter().map(|pair| {
+        json!({"name": pair.key.name, "module": pair.key.module, "before_s": pair.before, "after_s": pair.after})
+    });
+    let ledger = diff
+        .ledger
+        .iter()
+        .map(|pair| json!({"path": pair.key.0, "cost": pair.key.1, "before_s": pair.before, "after_s": pair.after}));
+    let findings =
+        diff.findings.iter().map(|pair| json!({"id": pair.key, "before_s": pair.before, "after_s": pair.after}));
+    json_for_terminal(&json!({
+        "schema": SCHEMA,
+        "before": before,
+        "after": after,
+        "scale": diff.scale,
+        "notes": diff.notes,
+        "findings": findings.collect::<Value>(),
+        "ledger": ledger.collect::<Value>(),
+        "functions": functions.collect::<Value>(),
+        "environment": diff.environment,
+    }))
 }
 
 fn run(view: &View, id: String, profile: &Profile) -> Value {
@@ -47,7 +78,7 @@ fn run(view: &View, id: String, profile: &Profile) -> Value {
         "cut": run.is_cut(),
         "sampler": run.start.sampler,
         "samples": run.ticks.len(),
-        "overhead": profile.share(profile.cost(Cost::Observer)),
+        "overhead": profile.overhead(),
         "leaked_signals": end.map_or(0, |end| end.leaked_signals),
         "exit": {"code": code, "signal": signal},
         "stacks": profile.stacks,

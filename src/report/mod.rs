@@ -1,12 +1,36 @@
-//! Renders a recording. Every format is made from one [`View`].
+//! Renders a recording. Every format is made from one [`View`], and a comparison of two from one [`Diff`].
 
-mod folded;
-mod json;
+// The view, and the parts that several formats draw from it.
+mod call_tree;
+mod diff;
+mod driver_frames;
+mod environment;
+mod escape;
+mod headline;
 mod notes;
-mod text;
+mod phrases;
+mod rows;
 mod view;
 
+// The formats.
+mod folded;
+mod html;
+mod json;
+mod markdown;
+mod pprof;
+mod svg;
+mod text;
+
+pub use diff::Diff;
+pub use driver_frames::driver_frames;
+pub use environment::{Section, environment};
+pub use escape::{printable, printable_lines};
 pub use folded::folded;
-pub use json::json;
-pub use text::{Screen, text};
-pub use view::View;
+pub use html::{diff_html, html};
+pub use json::{diff_json, json};
+pub use markdown::{Appendix, markdown};
+pub use notes::has_stand_in;
+pub use pprof::pprof;
+pub use svg::svg;
+pub use text::{Screen, diff_text, text};
+pub use view::{Part, View};

@@ -3,7 +3,7 @@
 use crate::compare::Comparison;
 use crate::diagnose::{Note, gpu_notes, words};
 use crate::ledger::{Cost, Profile, Readings};
-use crate::recording::{Cut, Exit, Obstacle, SamplerKind};
+use crate::recording::{Cut, Exit, Obstacle, Recording, SamplerKind};
 
 /// The stand-in for libcuda has this build id, "dbgprof stand-in" in hexadecimal.
 const STAND_IN_BUILD_ID: &str = env!("DBGPROF_STAND_IN_BUILD_ID");
@@ -13,7 +13,6 @@ const WORTH_A_LINE: f64 = 0.05;
 pub fn notes(readings: &Readings, comparison: Comparison) -> Vec<Note> {
     let recording = readings.recording;
     let subject = comparison.subject;
-    let has_stand_in = recording.modules.iter().any(|module| module.build_id.as_deref() == Some(STAND_IN_BUILD_ID));
     let exit = |profile: &Profile| profile.run.end.as_ref().and_then(|end| end.exit);
     let has_odd_endings = [true, false].iter().any(|&is_debugged| comparison.series(is_debugged).has_odd_endings);
     let is_unlike = comparison.native.is_some_and(|native| !native.run.is_cut())
@@ -29,7 +28,8 @@ pub fn notes(readings: &Readings, comparison: Comparison) -> Vec<Note> {
         ("damaged", recording.damage.map(|damage| format!("The recording {damage}; this is its readable part."))),
         (
             "stand-in-driver",
-            has_stand_in.then(|| "This libcuda is dbgprof's stand-in, not NVIDIA's driver. No GPU was used.".into()),
+            has_stand_in(recording)
+                .then(|| "This libcuda is dbgprof's stand-in, not NVIDIA's driver. No GPU was used.".into()),
         ),
         ("no-running-stacks", blindness(subject)),
         (
@@ -47,6 +47,10 @@ pub fn notes(readings: &Readings, comparison: Comparison) -> Vec<Note> {
         .filter_map(|(id, summary)| Some(Note { id, summary: summary? }))
         .chain(gpu_notes(recording, subject))
         .collect()
+}
+
+pub fn has_stand_in(recording: &Recording) -> bool {
+    recording.modules.iter().any(|module| module.build_id.as_deref() == Some(STAND_IN_BUILD_ID))
 }
 
 fn ending(profile: &Profile) -> Option<String> {
@@ -76,7 +80,7 @@ fn progress(comparison: Comparison) -> Option<String> {
         return None;
     }
     Some(match (&subject.run.start.progress, comparison.seconds_per_unit()) {
-        (_, Some(_)) if comparison.baseline().is_none() => return None,
+        (_, Some(_)) if comparison.baseline.is_none() => return None,
         (_, Some(_)) => "The \"alone\" column is scaled to the work that the debugged run got through.".into(),
         (Some(pattern), None) => {
             format!("Fewer than two lines matched --progress '{pattern}' in one of the runs, so they are not compared.")
@@ -101,7 +105,7 @@ fn coldness(comparison: Comparison, readings: &Readings) -> Option<String> {
     }
     let compiling =
         |profile: &Profile| profile.seconds(|entry| entry.stack.is_some_and(|stack| readings.get(stack).in_jit));
-    let native = comparison.baseline()?.profile;
+    let native = comparison.baseline?.profile;
     let (alone, debugged) = (compiling(native), compiling(comparison.subject));
     (native.share(alone) >= 0.1 && debugged < alone / 2.0).then(|| {
         format!(

@@ -1,46 +1,108 @@
 //! All that a report can say about a recording.
 
+use super::headline::headline;
 use super::notes::notes;
-use crate::compare::{Comparison, Slowdown};
+use crate::compare::{Comparison, Pairing, Slowdown};
 use crate::diagnose::{Diagnosis, Note, diagnose, words};
-use crate::ledger::{Path, Profile, Readings, ranked};
-use crate::recording::{DebuggerKind, Recording};
+use crate::ledger::{Evidence, Filter, Path, Profile, Readings, Selection, ranked};
+use crate::recording::{DebuggerKind, Recording, Role};
 use anyhow::{Context, Result};
 
 pub struct View<'r> {
     pub readings: Readings<'r>,
-    pub profiles: Vec<Profile<'r>>,
+    /// By run.
+    wholes: Vec<Profile<'r>>,
+    parts: Option<(Part, Vec<Profile<'r>>)>,
+    pairing: Pairing,
+    /// This and the slowdown are always of whole runs.
+    pub headline: String,
     pub slowdown: Option<Slowdown>,
     pub diagnosis: Diagnosis,
     pub notes: Vec<Note>,
 }
 
+/// What a filter picks from each run. It outlasts a change of the recording's names.
+pub struct Part {
+    pub caption: String,
+    selections: Vec<Selection>,
+    is_same_work: bool,
+}
+
+impl Part {
+    /// `None` for all of it.
+    pub fn of(recording: &Recording, filter: &Filter) -> Option<Self> {
+        let readings = (!filter.is_empty()).then(|| Readings::of(recording))?;
+        let selections: Vec<_> = recording.runs.iter().map(|run| filter.select(run, &readings)).collect();
+        let has_thread =
+            |selection: &Selection| selection.threads.as_ref().is_none_or(|threads| threads.contains(&true));
+        let is_same_work = !filter.has_window() && selections.iter().all(has_thread);
+        Some(Self { caption: filter.to_string(), selections, is_same_work })
+    }
+}
+
 impl<'r> View<'r> {
     pub fn of(recording: &'r Recording) -> Result<Self> {
+        Self::of_part(recording, None)
+    }
+
+    pub fn of_part(recording: &'r Recording, part: Option<Part>) -> Result<Self> {
         let readings = Readings::of(recording);
-        let profiles: Vec<_> = recording.runs.iter().map(|run| Profile::of(run, &readings)).collect();
-        let comparison = Comparison::among(&profiles).context("the recording holds no run")?;
-        let (slowdown, diagnosis) = (comparison.slowdown(&readings), diagnose(comparison, &readings));
-        let notes = notes(&readings, comparison);
-        Ok(Self { readings, profiles, slowdown, diagnosis, notes })
+        let (mut wholes, mut shown) = (Vec::new(), Vec::new());
+        for (index, run) in recording.runs.iter().enumerate() {
+            let evidence = Evidence::of(run, &readings);
+            wholes.push(evidence.profile(&Selection::default()));
+            shown.extend(part.as_ref().map(|part| evidence.profile(&part.selections[index])));
+        }
+        let pairing = Pairing::of(&wholes).context("the recording holds no run")?;
+        let whole = pairing.compare(&wholes, &wholes);
+        let slowdown = whole.slowdown(&readings);
+        let (headline, mut notes) = (headline(whole, slowdown), notes(&readings, whole));
+        notes.extend(part.as_ref().map(|part| {
+            let time = words::seconds(shown[pairing.subject].active());
+            Note { id: "filtered", summary: format!("What follows is only {}, which took {time}.", part.caption) }
+        }));
+        let pairing =
+            if part.as_ref().is_none_or(|part| part.is_same_work) { pairing } else { pairing.without_baseline() };
+        let diagnosis = diagnose(pairing.compare(&wholes, if part.is_some() { &shown } else { &wholes }), &readings);
+        let parts = part.map(|part| (part, shown));
+        Ok(Self { readings, wholes, parts, pairing, headline, slowdown, diagnosis, notes })
+    }
+
+    /// By run, with what the filter leaves of each.
+    pub fn profiles(&self) -> &[Profile<'r>] {
+        self.parts.as_ref().map_or(&self.wholes, |(_, profiles)| profiles)
+    }
+
+    pub fn caption(&self) -> Option<&str> {
+        self.parts.as_ref().map(|(part, _)| &*part.caption)
+    }
+
+    pub(super) fn selection(&self, profile: &Profile) -> Selection {
+        let index = self.profiles().iter().position(|other| std::ptr::eq(other, profile));
+        self.parts.as_ref().zip(index).map(|((part, _), index)| part.selections[index].clone()).unwrap_or_default()
     }
 
     pub fn comparison(&self) -> Comparison<'_, 'r> {
-        Comparison::among(&self.profiles).expect("a view has a run")
+        self.pairing.compare(&self.wholes, self.profiles())
     }
 
-    /// Such as `debugged-1`.
-    pub fn id_of(&self, index: usize) -> String {
-        let name = name_of(&self.profiles[index]);
-        format!("{name}-{}", self.profiles[..=index].iter().filter(|profile| name_of(profile) == name).count())
+    /// By run, such as `debugged-1`.
+    pub fn ids(&self) -> Vec<String> {
+        let mut counts = [0; 2];
+        let id = |profile: &Profile| {
+            let count = &mut counts[usize::from(profile.is_debugged)];
+            *count += 1;
+            format!("{}-{count}", name_of(profile))
+        };
+        self.wholes.iter().map(id).collect()
     }
 
     /// By name or id. Without one, the run that the summary explains.
     pub fn run(&self, wanted: Option<&str>) -> Result<&Profile<'r>> {
-        let Some(wanted) = wanted else { return Ok(self.comparison().subject) };
         let Comparison { subject, native, .. } = self.comparison();
-        let ids: Vec<_> = (0..self.profiles.len()).map(|index| self.id_of(index)).collect();
-        let by_id = self.profiles.iter().zip(&ids).find(|(_, id)| *id == wanted).map(|(profile, _)| profile);
+        let Some(wanted) = wanted else { return Ok(subject) };
+        let ids = self.ids();
+        let by_id = self.profiles().iter().zip(&ids).find(|(_, id)| *id == wanted).map(|(profile, _)| profile);
         let found = native.into_iter().chain([subject]).find(|profile| name_of(profile) == wanted).or(by_id);
         found.with_context(|| format!("there is no run named {wanted}; the recording has {}", words::list(&ids)))
     }
@@ -63,8 +125,7 @@ pub fn debugger_of(profile: &Profile) -> Option<String> {
         DebuggerKind::Gdb => Some("gdb"),
         DebuggerKind::CudaGdb => Some("cuda-gdb"),
         DebuggerKind::Other => {
-            let tracer =
-                run.processes.iter().find(|process| matches!(process.role, crate::recording::Role::Debugger(_)))?;
+            let tracer = run.processes.iter().find(|process| matches!(process.role, Role::Debugger(_)))?;
             tracer.executable.rsplit('/').next()
         }
     };

@@ -2,9 +2,12 @@
 #![allow(unsafe_code)]
 
 pub mod code;
+pub mod cuda_driver;
+pub mod files;
 pub mod frame_size;
 mod ids;
 pub mod injection;
+mod libc_version;
 pub mod mapped_file;
 pub mod memory;
 pub mod operands;
@@ -17,3 +20,4 @@ pub mod syscalls;
 pub mod wait;
 
 pub use ids::{Address, ElfAddress, Pid, Tid};
+pub use libc_version::libc_version;

@@ -2,14 +2,21 @@
 
 mod accuracy;
 mod debuggers;
+mod diffs;
 mod endings;
 mod experiments;
+mod exports;
+mod filters;
 mod findings;
 mod gaps;
+mod html;
 mod launching;
 mod names;
+mod odd_text;
+mod privacy;
 mod refusals;
 mod reports;
 mod signals;
 mod stacks;
 mod support;
+mod tickets;

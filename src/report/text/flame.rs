@@ -2,9 +2,9 @@
 
 use super::flame_tree::{Kind, Node};
 use super::page::{Page, Tone, pad};
-use super::table::cost_label;
 use crate::ledger::{Cost, Profile};
 use crate::report::View;
+use crate::report::phrases::cost_label;
 use unicode_width::UnicodeWidthStr;
 
 /// A branch with less of the run is left out.
@@ -25,15 +25,14 @@ struct Line {
     remark: String,
 }
 
-pub fn draw(page: &mut Page, view: &View, profile: &Profile, line_limit: usize) {
-    let root = Node::root(profile, &view.readings);
-    let branches = heaviest(&root, line_limit);
+pub fn draw(page: &mut Page, view: &View, profile: &Profile, root: &Node, line_limit: usize) {
+    let branches = heaviest(root, line_limit);
     let mut lines = Vec::new();
     lay_out(&branches, None, "", root.seconds, &mut lines);
     if lines.is_empty() {
         return;
     }
-    let which = match (view.profiles.len(), profile.is_debugged) {
+    let which = match (view.profiles().len(), profile.is_debugged) {
         (1, _) => "",
         (_, true) => ", debugged",
         (_, false) => ", alone",

@@ -2,7 +2,7 @@
 
 use crate::ledger::{Call, Cost, Path, Profile, Readings, Zone, ranked};
 use crate::recording::{Source, StackId};
-use crate::report::folded::cut_mark;
+use crate::report::phrases::cut_mark;
 use std::borrow::Cow;
 
 /// Deeper frames are summed up in their caller.

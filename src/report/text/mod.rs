@@ -1,16 +1,20 @@
 //! The one-screen summary: the answer first, then the evidence.
 
+mod diff;
 mod findings;
 mod flame;
 mod flame_tree;
-mod headline;
 mod lasting;
 mod page;
 mod table;
 
-use super::View;
-use crate::diagnose::words;
-use crate::ledger::{Cost, Profile};
+pub use diff::diff_text;
+
+use super::rows::Table;
+use super::{View, phrases};
+use crate::compare::Comparison;
+use crate::ledger::Profile;
+use flame_tree::Node;
 use page::{Page, Tone};
 
 #[derive(Clone, Copy, Debug)]
@@ -27,8 +31,9 @@ impl Screen {
 
 /// `flame_of` is the run whose stacks are drawn, and `closing` a last sentence.
 pub fn text(view: &View, flame_of: &Profile, screen: Screen, closing: Option<&str>) -> String {
+    let tree = Node::root(flame_of, &view.readings);
     // A small screen loses detail, and never the answer at its top.
-    let pages = (0..=Detail::LEAST).map(|cuts| page(view, flame_of, screen, closing, Detail { cuts }));
+    let pages = (0..=Detail::LEAST).map(|cuts| page(view, (flame_of, &tree), screen, closing, Detail { cuts }));
     let mut last = None;
     for page in pages {
         let fits = page.height() < screen.rows;
@@ -66,44 +71,42 @@ impl Detail {
     }
 }
 
-fn page(view: &View, flame_of: &Profile, screen: Screen, closing: Option<&str>, detail: Detail) -> Page {
-    let subject = view.comparison().subject;
+fn page(
+    view: &View,
+    (flame_of, tree): (&Profile, &Node),
+    screen: Screen,
+    closing: Option<&str>,
+    detail: Detail,
+) -> Page {
+    let Comparison { subject, baseline, .. } = view.comparison();
     let mut page = Page::new(screen);
-    page.paragraph("", Tone::Strong, &headline::headline(view));
+    page.paragraph("", Tone::Strong, &view.headline);
     for note in &view.notes {
         page.paragraph("", Tone::Warning, &note.summary);
     }
     page.gap();
     if subject.samples == 0 && view.diagnosis.findings.is_empty() {
-        page.paragraph("", Tone::Plain, "No samples: the run ended before dbgprof saw the program at work.");
+        page.paragraph("", Tone::Plain, phrases::without_findings(view).unwrap_or_default());
     } else {
-        table::draw(&mut page, view.comparison(), detail.table_rows());
+        table::draw(&mut page, &Table::of_ledger(subject, baseline, detail.table_rows()));
         page.gap();
         findings::draw(&mut page, view, detail);
-        page.gap();
-        flame::draw(&mut page, view, flame_of, detail.flame_lines());
     }
+    page.gap();
+    flame::draw(&mut page, view, flame_of, tree, detail.flame_lines());
     if detail.is_wordy() {
         page.gap();
     }
-    let counts = (subject.samples > 0).then(|| counts(subject));
+    let counts = (subject.samples > 0).then(|| phrases::counts(subject));
     page.paragraph("", Tone::Faint, &counts.as_deref().into_iter().chain(closing).collect::<Vec<_>>().join(" "));
     lasting::draw(&mut page, view);
     page
 }
 
-fn counts(profile: &Profile) -> String {
-    let stacks = profile.stacks;
-    // Rounded down, so that 100% means all.
-    let complete = (stacks.complete * 1000)
-        .checked_div(stacks.taken)
-        .map(|permille| format!("{}% complete, ", permille as f64 / 10.0));
-    format!(
-        "{} samples, {} stacks ({}{} missed), sampling cost {}.",
-        words::count(profile.run.ticks.len() as u64),
-        words::count(stacks.taken),
-        complete.unwrap_or_default(),
-        words::count(stacks.missed),
-        words::percent(profile.share(profile.cost(Cost::Observer))),
-    )
+/// That part of the summary alone.
+pub(super) fn flame_summary(view: &View, profile: &Profile) -> String {
+    const LINES: usize = 24;
+    let mut page = Page::new(Screen { columns: 100, ..Screen::PLAIN });
+    flame::draw(&mut page, view, profile, &Node::root(profile, &view.readings), LINES);
+    page.into_text()
 }

@@ -1,6 +1,7 @@
 //! Lines of text that fit a terminal. Names from a recording pass through here, so none can steer the terminal.
 
 use super::Screen;
+use crate::report::printable;
 use anstyle::{AnsiColor, Style};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
@@ -101,11 +102,6 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
         c == ' ' && !is_quoted
     };
     text.split(is_break).filter(|word| !word.is_empty())
-}
-
-fn printable(text: &str) -> String {
-    let reorders_text = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.replace(|c: char| c.is_control() || reorders_text(c), "\u{fffd}")
 }
 
 /// At most `width` columns, with an ellipsis for what is left out.

@@ -1,18 +1,27 @@
 //! A directory to work in, and dbgprof's output taken apart.
 
+mod browser;
 mod job;
 mod report;
+mod synthetic;
 
+pub use browser::Browser;
 pub use job::{Finished, Job, wait_until};
 pub use report::{Folded, Report, Run};
+pub use synthetic::Synthetic;
 
 use std::ffi::OsStr;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use tempfile::TempDir;
 
 pub const DBGPROF: &str = env!("CARGO_BIN_EXE_dbgprof");
 pub const RECORDING: &str = "out.dbgprof";
+
+pub const FORMATS: [&str; 7] = ["text", "json", "folded", "markdown", "html", "svg", "pprof"];
+/// Debian ships Brendan Gregg's flamegraph.pl with NYTProf.
+pub const FLAMEGRAPH: &str = "perl /usr/share/perl5/Devel/NYTProf/flamegraph.pl";
 
 pub fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -107,6 +116,20 @@ impl Sandbox {
 
     pub fn report_of(&self, recording: &str) -> Report {
         Report::parse(&self.dbgprof(&["report", recording, "--format", "json"]).succeeded().stdout)
+    }
+
+    /// What a file holds, inflated if it is compressed.
+    pub fn read(&self, name: impl AsRef<Path>) -> String {
+        let (bytes, mut inflated) = (std::fs::read(self.path(name)).unwrap(), Vec::new());
+        let is_compressed = flate2::read::MultiGzDecoder::new(&bytes[..]).read_to_end(&mut inflated).is_ok();
+        String::from_utf8_lossy(if is_compressed { &inflated } else { &bytes }).into()
+    }
+
+    /// Writes the report to a file that is named after its format.
+    pub fn render(&self, recording: &str, format: &str, options: &[&str]) -> String {
+        let file = format!("report.{format}");
+        self.dbgprof(&[&["report", recording, "--format", format, "-o", &file], options].concat()).succeeded();
+        self.read(file)
     }
 
     pub fn folded(&self) -> Folded {

@@ -14,6 +14,7 @@ pub struct Report {
     pub slowdown: Option<Slowdown>,
     pub findings: Vec<Finding>,
     pub notes: Vec<Note>,
+    pub filter: Option<String>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -86,7 +87,10 @@ impl Report {
         let report: Self = serde_json::from_value(json).unwrap();
         for run in &report.runs {
             let sum: f64 = run.ledger.iter().map(|row| row.seconds).sum();
-            assert!((sum - run.wall_s).abs() < 1e-5, "the rows do not sum to the wall time: {run:?}");
+            assert!(
+                (sum - run.wall_s).abs() < 1e-5 || report.filter.is_some(),
+                "the rows do not sum to the wall time: {run:?}"
+            );
         }
         report
     }

@@ -1,25 +1,24 @@
 //! The first line: how much slower.
 
-use crate::compare::{Basis, Comparison, Range};
+use super::view::debugger_of;
+use crate::compare::{Basis, Comparison, Range, Slowdown};
 use crate::diagnose::words::{ratio, seconds, short_time};
 use crate::ledger::Cost;
-use crate::report::View;
-use crate::report::view::debugger_of;
 
 /// Two runs of one program differ by less than this for no reason.
-const NOTICEABLE: f64 = 1.15;
+pub const NOTICEABLE: f64 = 1.15;
 /// Below this the start of a process outweighs its work.
-const SHORTEST_COMPARABLE: f64 = 0.05;
+pub const SHORTEST_COMPARABLE: f64 = 0.05;
 
-pub fn headline(view: &View) -> String {
-    let comparison @ Comparison { subject, native, .. } = view.comparison();
+pub fn headline(comparison: Comparison, slowdown: Option<Slowdown>) -> String {
+    let Comparison { subject, native, .. } = comparison;
     let (program, active) = (&subject.program, seconds(subject.active()));
     let aside =
         [(Cost::Startup, "to start the debugger"), (Cost::Prompt, "at its prompt"), (Cost::Suspended, "suspended")];
     let aside = aside.iter().map(|&(cost, what)| (subject.cost(cost), what)).filter(|&(time, _)| time >= 0.005);
     let aside: Vec<_> = aside.map(|(time, what)| format!("{} {what}", seconds(time))).collect();
     let aside = if aside.is_empty() { String::new() } else { format!(", plus {}", aside.join(" and ")) };
-    let (Some(debugger), Some(slowdown)) = (debugger_of(subject), view.slowdown) else {
+    let (Some(debugger), Some(slowdown)) = (debugger_of(subject), slowdown) else {
         return format!("{program} ran for {active}{}{aside}", spread(comparison));
     };
     let so_far = |is_cut| if is_cut { "over " } else { "" };

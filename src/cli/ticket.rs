@@ -1,0 +1,49 @@
+//! `dbgprof ticket`.
+
+use super::files;
+use crate::host::identity;
+use crate::privacy::{anonymize, redact};
+use crate::report::{View, printable_lines};
+use crate::ticket::{Folder, Reproducer, Ticket};
+use anyhow::{Context, Result};
+use clap::Args;
+use std::io::Write;
+use std::path::PathBuf;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// A recording that `dbgprof run` made
+    file: PathBuf,
+    /// A new or empty directory
+    #[arg(short, long, value_name = "DIR")]
+    output: PathBuf,
+    /// Also replace the names of your own functions, kernels and files
+    #[arg(long)]
+    anonymize: bool,
+    /// Build and run the reproducer, and say whether it shows the same finding
+    #[arg(long)]
+    confirm: bool,
+    /// The debugger to confirm it under [default: cuda-gdb or gdb, as in the recording]
+    #[arg(long, value_name = "DEBUGGER", requires = "confirm")]
+    under: Option<PathBuf>,
+}
+
+pub fn ticket(arguments: &Arguments) -> Result<()> {
+    let mut recording = files::open(&arguments.file)?;
+    files::warn_of_damage(&recording, &arguments.file);
+    let folder = Folder::create(&arguments.output)?;
+    redact(&mut recording, identity);
+    if arguments.anonymize {
+        anonymize(&mut recording);
+    }
+    let view = View::of(&recording)?;
+    let reproducer = Reproducer::of(&view);
+    let confirmation = reproducer.as_ref().ok().filter(|_| arguments.confirm).map(|reproducer| {
+        let _ = writeln!(std::io::stderr(), "dbgprof: building the reproducer, and running it alone and debugged");
+        reproducer.confirm(arguments.under.as_deref())
+    });
+    let confirmed = confirmation.as_ref().and_then(|confirmation| confirmation.as_ref().ok());
+    let ticket = Ticket { view: &view, reproducer, confirmation: confirmed, is_anonymized: arguments.anonymize };
+    files::deliver(printable_lines(&ticket.write(folder)?).as_bytes(), None)?;
+    confirmation.transpose().map(drop).context("the ticket is written, but its reproducer could not be tried")
+}

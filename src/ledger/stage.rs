@@ -1,0 +1,92 @@
+//! The threads that are there at one moment of a replay. Sleepers cost nothing until they change.
+
+use super::cast::Part;
+use super::evidence::Evidence;
+use super::moment::{Actor, Rank};
+use super::profile::StackCounts;
+use crate::recording::{Micros, Sample, State, ThreadId};
+use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
+
+pub struct Stage<'e, 'a, 'r> {
+    evidence: &'e Evidence<'a, 'r>,
+    /// By thread: those that stand in for the program.
+    chosen: Option<&'e [bool]>,
+    /// The program's threads that need a new look at each moment, each with its latest sample and that sample's time.
+    lively: BTreeMap<ThreadId, (Micros, Sample)>,
+    /// Its other threads. Only the last can get a moment.
+    parked: BTreeMap<Rank, Actor<'a>>,
+    ranks: FxHashMap<ThreadId, Rank>,
+    /// The threads of the debugger and its helper.
+    machinery: BTreeMap<ThreadId, Sample>,
+    /// By thread, and summed up: the stacks of the program's threads that are not running.
+    peeks: Vec<StackCounts>,
+    pub peeked: StackCounts,
+}
+
+impl<'e, 'a, 'r> Stage<'e, 'a, 'r> {
+    pub fn new(evidence: &'e Evidence<'a, 'r>, chosen: Option<&'e [bool]>) -> Self {
+        let (lively, parked, ranks, machinery, peeked) = Default::default();
+        let peeks = vec![StackCounts::default(); evidence.run.threads.len()];
+        Self { evidence, chosen, lively, parked, ranks, machinery, peeks, peeked }
+    }
+
+    pub fn is_cast(&self, thread: ThreadId) -> bool {
+        self.chosen.map_or_else(|| self.evidence.is_programs(thread), |chosen| chosen[thread.index()])
+    }
+
+    pub fn update(&mut self, at: Micros, sample: Sample) {
+        let (thread, state, part) = (sample.thread, sample.state, self.evidence.part(sample.thread));
+        if matches!(part, Part::Debugger | Part::Helper) {
+            match state {
+                State::Gone => self.machinery.remove(&thread),
+                _ => self.machinery.insert(thread, sample),
+            };
+        }
+        let is_wrapper = part == Part::Wrapper && self.chosen.is_none();
+        if !self.is_cast(thread) && !is_wrapper {
+            return;
+        }
+        let mut peek = StackCounts::default();
+        if !is_wrapper && matches!(state, State::Asleep(_) | State::Held(_) | State::Suspended) {
+            peek.count(sample.stack.map(|stack| self.evidence.readings.get(stack)));
+        }
+        self.peeked += peek;
+        self.peeked -= std::mem::replace(&mut self.peeks[thread.index()], peek);
+
+        self.ranks.remove(&thread).and_then(|rank| self.parked.remove(&rank));
+        let sleeper = (matches!(state, State::Asleep(_)) && sample.stack.is_some())
+            .then(|| self.evidence.actor(at, sample, at))
+            .filter(|actor| !actor.is_working());
+        if state == State::Gone || (is_wrapper && state != State::Running) {
+            self.lively.remove(&thread);
+        } else if let Some(actor) = sleeper {
+            self.lively.remove(&thread);
+            if self.counts(&actor) {
+                self.ranks.insert(thread, actor.rank());
+                self.parked.insert(actor.rank(), actor);
+            }
+        } else {
+            self.lively.insert(thread, (at, sample));
+        }
+    }
+
+    /// The driver's own threads take none of the program's time.
+    fn counts(&self, actor: &Actor) -> bool {
+        self.chosen.is_some() || !actor.is_drivers
+    }
+
+    /// All that could get this moment.
+    pub fn actors(&self, at: Micros) -> impl Iterator<Item = Actor<'a>> {
+        let lively = self.lively.values().map(move |&(since, sample)| self.evidence.actor(since, sample, at));
+        lively.filter(|actor| self.counts(actor)).chain(self.parked.values().next_back().copied())
+    }
+
+    pub fn machinery(&self) -> impl Iterator<Item = &Sample> {
+        self.machinery.values()
+    }
+
+    pub fn debuggers_threads(&self) -> impl Iterator<Item = &Sample> {
+        self.machinery().filter(|sample| self.evidence.part(sample.thread) == Part::Debugger)
+    }
+}

@@ -1,0 +1,153 @@
+//! Replaces the user's own names in such a way that the recording gets the same diagnosis.
+
+use super::aliases::Aliases;
+use super::ownership::{Public, file_name, is_in_system_directory};
+use crate::ledger::{foreign_part, without_arguments};
+use crate::recording::{Recording, Text, Topic};
+use regex::Regex;
+use rustc_hash::FxHashMap;
+use std::sync::LazyLock;
+
+const LEFT_OUT: &str = "…";
+const SOURCE_EXTENSIONS: &str = "c cc cpp cxx cu cuh h hh hpp inl f f90 rs py S";
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("a fixed pattern")
+}
+
+/// What may be typed at a debugger and holds nothing of the user's.
+static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"^(?:-ex|-iex|-x|-batch|-q|-nx|--args|run|continue|set cuda [a-z_]+ (?:on|off|none|all|application|system|hide|ignore|stop)",
+        r"|handle SIG[A-Z0-9]+(?: (?:no)?(?:stop|print|pass))+|catch (?:syscall|throw))$"
+    ))
+});
+static VERB: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:b|br|[th]?break|dprintf|[ar]?watch|catch|ignore|set) "));
+/// A line of `info breakpoints` up to its address, or one that only counts.
+static BREAKPOINT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"^(?:(?:Num .*|No breakpoints.*|\s+[a-z]+ already hit \d+ times?)$|\d+ +[a-z ]+ (?:keep|del|dis) +[yn]|\s+stop only if)",
+    )
+});
+static DRIVER_THREAD: LazyLock<Regex> = LazyLock::new(|| pattern(r"^cuda(?:-EvtHandlr|[0-9a-f]{8,})$"));
+static PATH: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?:^|[\s"'=:])([~.]*/[^/\s"'][^\s"']*)"#));
+
+struct Anonymizer {
+    public: Public,
+    /// The launch stubs and the kernels, which must keep telling what they are.
+    launches: FxHashMap<String, String>,
+    kernels: Aliases,
+    functions: Aliases,
+    sources: Aliases,
+    binaries: Aliases,
+    threads: Aliases,
+}
+
+pub fn anonymize(recording: &mut Recording) {
+    let [kernels, functions, sources, binaries, threads] =
+        ["kernel", "function", "file", "binary", "thread"].map(Aliases::new);
+    let (public, launches) = (Public::of(recording), FxHashMap::default());
+    let mut anonymizer = Anonymizer { public, launches, kernels, functions, sources, binaries, threads };
+    anonymizer.name_launches(recording);
+    for module in recording.modules.iter_mut().filter(|module| !anonymizer.public.files.contains(module.file_name())) {
+        module.build_id = None;
+    }
+    for run in &mut recording.runs {
+        // The program may have no module: it can be a script, or too short for a sample.
+        let program = run.start.command.first().map(|program| file_name(program));
+        program
+            .filter(|program| !anonymizer.public.files.contains(*program))
+            .map(|program| anonymizer.binaries.number(program));
+    }
+    recording.edit_texts(&mut |kind, text| {
+        *text = match kind {
+            Text::Path => anonymizer.path(text),
+            Text::Symbol => anonymizer.symbol(text),
+            Text::Name => anonymizer.thread(text),
+            Text::Typed => anonymizer.typed(text),
+            Text::Answer(Topic::Breakpoints) => text.lines().map(breakpoint_line).collect(),
+            Text::Answer(_) | Text::Other => without_paths(text),
+        }
+    });
+}
+
+impl Anonymizer {
+    fn name_launches(&mut self, recording: &Recording) {
+        let mut instances = Aliases::new("");
+        let functions =
+            recording.frames.iter().flat_map(|frame| frame.naming.functions.iter().chain(&frame.naming.callee));
+        for (stub, kernel) in functions.filter_map(|function| Some((&function.name, function.kernel.as_ref()?))) {
+            let base = self.kernels.give(without_arguments(kernel));
+            let alias = if kernel == without_arguments(kernel) {
+                base
+            } else {
+                format!("{base}<{}>", instances.number(kernel))
+            };
+            self.launches.insert(stub.clone(), format!("__device_stub__{alias}"));
+            self.launches.insert(kernel.clone(), alias);
+        }
+    }
+
+    fn symbol(&mut self, name: &str) -> String {
+        match self.launches.get(name) {
+            _ if self.public.symbols.contains(name) => name.into(),
+            Some(alias) => alias.clone(),
+            None if self.public.templates.contains(name) => {
+                name.split_once(['<', '(']).map_or(name.into(), |(template, _)| format!("{template}<{LEFT_OUT}>"))
+            }
+            None if name.contains("__device_stub_") => format!("__wrapper__device_stub_{}", self.functions.give(name)),
+            None => self.kernels.known(without_arguments(name)).unwrap_or_else(|| self.functions.give(name)),
+        }
+    }
+
+    fn path(&mut self, path: &str) -> String {
+        let name = file_name(path);
+        let extension = name.rsplit_once('.').map(|(_, extension)| extension);
+        match extension
+            .filter(|extension| SOURCE_EXTENSIONS.split(' ').any(|known| known.eq_ignore_ascii_case(extension)))
+        {
+            _ if is_in_system_directory(path) || self.public.sources.contains(path) => path.into(),
+            _ if let Some(part) = foreign_part(path) => part.into(),
+            _ if self.public.files.contains(name) => name.into(),
+            Some(extension) => format!("{}.{extension}", self.sources.give(path)),
+            None => self.binaries.give(name),
+        }
+    }
+
+    fn thread(&mut self, name: &str) -> String {
+        match self.binaries.known(name) {
+            _ if self.public.threads.contains(name)
+                || self.public.files.contains(name)
+                || DRIVER_THREAD.is_match(name) =>
+            {
+                name.into()
+            }
+            alias => alias.unwrap_or_else(|| self.threads.give(name)),
+        }
+    }
+
+    fn typed(&self, text: &str) -> String {
+        match VERB.find(text) {
+            _ if HARMLESS.is_match(text) => text.into(),
+            Some(verb) => format!("{}{LEFT_OUT}", verb.as_str()),
+            None if self.public.files.contains(file_name(text)) => file_name(text).into(),
+            None => self.binaries.known(file_name(text)).unwrap_or(LEFT_OUT.into()),
+        }
+    }
+}
+
+fn breakpoint_line(line: &str) -> String {
+    match BREAKPOINT.find(line) {
+        Some(kept) if kept.len() == line.len() => format!("{line}\n"),
+        Some(kept) => format!("{} {LEFT_OUT}\n", kept.as_str()),
+        None => String::new(),
+    }
+}
+
+fn without_paths(text: &str) -> String {
+    let replace = |found: &regex::Captures| match is_in_system_directory(&found[1]) {
+        true => found[0].to_owned(),
+        false => found[0].replace(&found[1], LEFT_OUT),
+    };
+    PATH.replace_all(text, replace).into()
+}

@@ -1,0 +1,53 @@
+//! Takes out of a recording what must not reach a stranger. Reports for sharing are made from what is left, so no
+//! format has to remember it. docs/tickets.md lists what goes.
+
+mod aliases;
+mod anonymize;
+mod names;
+mod ownership;
+mod secrets;
+
+pub use anonymize::anonymize;
+
+use crate::recording::{Identity, Recording, Text};
+use names::Names;
+use secrets::Secrets;
+
+/// What was found to hide in one recording.
+pub struct Mask {
+    names: Names,
+    secrets: Secrets,
+}
+
+impl Mask {
+    pub fn apply(&self, text: &str) -> String {
+        self.names.hide(&self.secrets.hide(text))
+    }
+}
+
+/// A recording of version 1 does not say whose it is. It is taken for `reader`'s, and for any user whose home it shows.
+pub fn redact(recording: &mut Recording, reader: impl FnOnce() -> Identity) -> Mask {
+    let identity = recording.identity.replace(Identity::default()).unwrap_or_else(|| {
+        let mut identity = reader();
+        recording.edit_texts(&mut |_, text| identity.users.extend(names::owners_of_homes(text)));
+        identity
+    });
+    let mut secrets = Secrets::default();
+    for run in &mut recording.runs {
+        secrets.take_from_arguments(&mut run.start.command);
+    }
+    recording.edit_texts(&mut |kind, text| {
+        if kind == Text::Typed {
+            secrets.learn_from(text);
+        }
+    });
+    let mask = Mask { names: Names::of(&identity), secrets };
+    recording.edit_texts(&mut |kind, text| {
+        // `key: value` and `token=…` mean other things in a symbol.
+        *text = if kind == Text::Symbol { mask.names.hide(text) } else { mask.apply(text) };
+    });
+    mask
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,94 @@
+//! Which names in a recording are NVIDIA's or the system's. All others are taken for the user's.
+
+use crate::ledger::{Readings, Zone, foreign_part, zone_of};
+use crate::recording::{DebuggerKind, Module, Recording, Role, StackId};
+use rustc_hash::FxHashSet;
+
+const SYSTEM_DIRECTORIES: [&str; 10] = [
+    "/usr/lib/",
+    "/usr/lib64/",
+    "/usr/libexec/",
+    "/usr/bin/",
+    "/usr/sbin/",
+    "/lib/",
+    "/lib64/",
+    "/bin/",
+    "/usr/local/cuda",
+    "/usr/local/nvidia/",
+];
+
+/// Libraries that are public wherever they are installed, beside those that the ledger knows.
+const PUBLIC_LIBRARIES: &str = "libcublas libcudnn libcufft libcurand libcusolver libcusparse libcupti libnccl libnvrtc \
+                                libnvJitLink libnvToolsExt libgomp libpython libdebuginfod";
+
+pub fn is_in_system_directory(path: &str) -> bool {
+    SYSTEM_DIRECTORIES.iter().any(|directory| path.starts_with(directory))
+}
+
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+#[derive(Default)]
+pub struct Public {
+    /// Of modules and executables, without their directories.
+    pub files: FxHashSet<String>,
+    pub sources: FxHashSet<String>,
+    /// Whole, since no user's type can be in them.
+    pub symbols: FxHashSet<String>,
+    /// Compiled into the user's module, so their template arguments may be the user's.
+    pub templates: FxHashSet<String>,
+    pub threads: FxHashSet<String>,
+}
+
+impl Public {
+    pub fn of(recording: &Recording) -> Self {
+        let mut public = Self::default();
+        for run in &recording.runs {
+            let is_tool =
+                |role| matches!(role, Role::Helper | Role::Debugger(DebuggerKind::Gdb | DebuggerKind::CudaGdb));
+            let tools = run
+                .processes
+                .iter()
+                .filter(|process| is_tool(process.role) || is_in_system_directory(&process.executable));
+            public.files.extend(tools.map(|process| file_name(&process.executable).into()));
+            let threads = run.threads.iter().filter(|thread| is_tool(run.processes[thread.process.index()].role));
+            public.threads.extend(threads.map(|thread| thread.name.clone()));
+        }
+        public.files.extend(["gdb", "cuda-gdb", "dbgprof"].map(String::from));
+        public.files.extend(
+            recording.modules.iter().filter(|module| is_public(module)).map(|module| module.file_name().into()),
+        );
+        public.templates.extend(["main", "_start"].map(String::from));
+        public.add_functions(recording);
+        public
+    }
+
+    fn add_functions(&mut self, recording: &Recording) {
+        let readings = Readings::of(recording);
+        let mut users = FxHashSet::default();
+        for call in (0..recording.stacks.len()).flat_map(|index| readings.calls(StackId::from_index(index))) {
+            let Some(name) = call.symbol() else { continue };
+            let is_public_source = call.source().map(|source| foreign_part(&source.file).is_some());
+            let add = |set: &mut FxHashSet<String>, text: &str| _ = set.contains(text) || set.insert(text.into());
+            if call.module.is_some_and(|module| self.files.contains(module.file_name())) {
+                add(&mut self.symbols, name);
+                call.source().into_iter().for_each(|source| add(&mut self.sources, &source.file));
+            } else if is_public_source.unwrap_or(call.zone != Zone::User) && call.zone != Zone::Stub
+                || call.zone == Zone::Allocator
+            {
+                add(&mut self.templates, name);
+            } else {
+                users.insert(name);
+            }
+        }
+        self.templates.retain(|name| !users.contains(&**name) || name == "main" || name == "_start");
+    }
+}
+
+fn is_public(module: &Module) -> bool {
+    let name = module.short_name();
+    is_in_system_directory(&module.path)
+        || zone_of(name, None) != Zone::User
+        || PUBLIC_LIBRARIES.split(' ').any(|library| name.starts_with(library))
+}

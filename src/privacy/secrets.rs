@@ -1,0 +1,111 @@
+//! Text that looks like a secret: by the name that it is given to, by its place in a URL, or by its own shape.
+
+use regex::Regex;
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+const HIDDEN: &str = "[redacted]";
+/// A shorter secret is hidden only where it was given. Elsewhere it would be any word.
+const SHORTEST_SOUGHT: usize = 6;
+const MOST_SOUGHT: usize = 256;
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("a fixed pattern")
+}
+
+static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\w.-]+"));
+const VALUE: &str = r#"(?:(?i:bearer|basic|token) +)?("[^"]*"|'[^']*'|[^\s"':=]\S*)"#;
+static ASSIGNED: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r#"^["']? *[=:] *{VALUE}"#)));
+static FOLLOWING: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"^[ \t]+{VALUE}")));
+static SHAPES: LazyLock<[Regex; 4]> = LazyLock::new(|| {
+    [
+        r"://([^\s/@]*:\S*|[^\s/]+)@",
+        r"\b(?i:bearer) +([\w.~+/=-]{8,})",
+        r"(?:^|\s)(?:-u|--user)[ =]([^\s:]+:\S+)",
+        r"\b((?:gh[opsur]_|github_pat_|glpat-|hf_|sk-|xox[a-z]-|nvapi-|AKIA|ASIA|AIza)[\w-]{16,}|eyJ[\w-]{8,}\.[\w.-]+)",
+    ]
+    .map(pattern)
+});
+
+/// `--api-key`, `PGPASSWORD` and `authToken` are. `--max-tokens`, `--keyframes` and `--password-file` are not.
+fn is_secret_name(name: &str) -> bool {
+    const LAST_WORDS: [&str; 10] = ["key", "pass", "pw", "pwd", "auth", "sig", "signature", "cookie", "creds", "pat"];
+    const ENDINGS: [&str; 7] =
+        ["token", "apikey", "accesskey", "privatekey", "authorization", "credential", "credentials"];
+    const NOT_THE_SECRET: [&str; 9] = ["file", "path", "dir", "stdin", "c", "cc", "cpp", "cu", "h"];
+    let name = name.trim_end_matches(|c: char| c.is_ascii_digit());
+    let last = name.rsplit(['-', '_', '.']).next().unwrap_or(name);
+    let hump = last.rfind(char::is_uppercase).filter(|_| last.contains(char::is_lowercase)).unwrap_or(0);
+    let (name, last) = (name.to_lowercase(), last[hump..].to_lowercase());
+    LAST_WORDS.contains(&&*last)
+        || ENDINGS.iter().any(|ending| name.ends_with(ending))
+        || (["secret", "passw", "passphrase"].iter().any(|part| name.contains(part))
+            && !NOT_THE_SECRET.contains(&&*last))
+}
+
+fn spans(text: &str) -> Vec<Range<usize>> {
+    let named = NAME.find_iter(text).filter(|name| is_secret_name(name.as_str())).filter_map(|name| {
+        let (before, after) = (text[..name.start()].trim_end(), &text[name.end()..]);
+        let takes_next = name.as_str().starts_with('-') || before.ends_with(" env") || before.ends_with(" environment");
+        let value = ASSIGNED.captures(after).or_else(|| FOLLOWING.captures(after).filter(|_| takes_next))?.get(1)?;
+        Some(name.end() + value.start()..name.end() + value.end())
+    });
+    let shaped =
+        SHAPES.iter().flat_map(|shape| shape.captures_iter(text)).filter_map(|found| Some(found.get(1)?.range()));
+    let mut spans: Vec<_> = named.chain(shaped).collect();
+    spans.sort_by_key(|span| span.start);
+    spans
+}
+
+/// Those that were seen, so that they also go where nothing marks them.
+#[derive(Default)]
+pub struct Secrets(BTreeSet<String>);
+
+impl Secrets {
+    fn learn(&mut self, secret: &str) {
+        let secret = secret.trim_matches(['"', '\'']);
+        for secret in [secret, secret.split_once(':').map_or(secret, |(_user, password)| password)] {
+            if secret.len() >= SHORTEST_SOUGHT && secret != HIDDEN && self.0.len() < MOST_SOUGHT {
+                self.0.insert(secret.into());
+            }
+        }
+    }
+
+    pub fn learn_from(&mut self, text: &str) {
+        spans(text).into_iter().for_each(|span| self.learn(&text[span]));
+    }
+
+    /// In a command line a value reaches to the end of its argument, whatever it holds.
+    pub fn take_from_arguments(&mut self, arguments: &mut [String]) {
+        let is_name = |text: &str| NAME.find(text).is_some_and(|name| name.len() == text.len()) && is_secret_name(text);
+        let mut option = String::new();
+        for argument in arguments {
+            let option = std::mem::replace(&mut option, argument.clone());
+            let is_value =
+                (option.starts_with('-') && is_name(&option) && !(argument.starts_with('-') && is_name(argument)))
+                    || (["-u", "--user"].contains(&&*option) && argument.contains(':'));
+            let assigned = argument.split_once('=').filter(|(name, _)| is_name(name)).map(|(name, _)| name.len() + 1);
+            if let Some(start) = is_value.then_some(0).or(assigned) {
+                self.learn(&argument[start..]);
+                argument.replace_range(start.., HIDDEN);
+            }
+        }
+    }
+
+    pub fn hide(&self, text: &str) -> String {
+        let mut spans = spans(text);
+        spans.extend(
+            self.0.iter().flat_map(|secret| text.match_indices(secret)).map(|(at, found)| at..at + found.len()),
+        );
+        spans.sort_by_key(|span| span.start);
+        let (mut shown, mut done) = (String::new(), 0);
+        for span in spans {
+            if span.start >= done {
+                shown.extend([&text[done..span.start], HIDDEN]);
+            }
+            done = done.max(span.end);
+        }
+        shown + &text[done..]
+    }
+}

@@ -1,0 +1,79 @@
+use super::*;
+use crate::recording::builder::Builder;
+use crate::recording::{Record, State, Topic};
+
+fn redacted(command: &[&str]) -> Vec<String> {
+    let mut builder = Builder::native();
+    let [homes, users, hosts] = ["/data/u/al", "al", "node7.lab.example"].map(|name| vec![name.into()]);
+    builder.add(Record::Identity(Identity { homes, users, hosts }));
+    let mut recording = builder.finish();
+    recording.runs[0].start.command = command.iter().map(ToString::to_string).collect();
+    redact(&mut recording, || unreachable!("the recording says whose it is"));
+    recording.runs.remove(0).start.command
+}
+
+#[test]
+fn secrets_go_in_each_form_that_they_are_given_in() {
+    let forms: [&[&str]; 14] = [
+        &["--token=s3cr3t"],
+        &["--password", "two s3cr3t words"],
+        &["--api-key=two s3cr3t words"],
+        &["--password", "-s3cr3t"],
+        &["PGPASSWORD=s3cr3t"],
+        &["-Dauth.accessKey=s3cr3t"],
+        &["postgres://me:s3/cr3t@s3cr3t@db/main"],
+        &["https://host/get?a=1&access_token=s3cr3t"],
+        &["-H", "Authorization: Bearer s3cr3t"],
+        &["-c", "./app --secret 'a s3cr3t' -v"],
+        &["set environment HF_TOKEN s3cr3t"],
+        &[r#"{"password": "s3cr3t"}"#],
+        &["-u", "me:s3cr3t", "ghp_s3cr3t0123456789abcdef"],
+        &["--token=s3cr3t", "out/s3cr3t.log"],
+    ];
+    for form in forms {
+        let shown = redacted(form).join(" ");
+        assert!(!shown.contains("cr3t") && shown.contains("[redacted]"), "{shown}");
+    }
+}
+
+#[test]
+fn ordinary_arguments_stay() {
+    let arguments =
+        ["--max-tokens=512", "--keyframes", "30", "--password-file", "p", "break token.c:12 if key == 3", "malloc"];
+    assert_eq!(redacted(&arguments), arguments);
+}
+
+#[test]
+fn names_go_as_whole_words() {
+    let shown = redacted(&["-I/data/u/al/src", "/home/bo/x", "al_run", "NODE7:22", "node7.lab.example", "always"]);
+    assert_eq!(shown, ["-I~/src", "/home/[user]/x", "[user]_run", "[host]:22", "[host]", "always"]);
+}
+
+#[test]
+fn an_old_recording_is_taken_for_its_readers_and_for_whoever_has_a_home_in_it() {
+    let mut recording = Builder::native().finish();
+    recording.runs[0].start.command = ["/home/carol/app", "--by=carol", "--on=mill"].map(String::from).into();
+    redact(&mut recording, || Identity { hosts: vec!["mill".into()], ..Identity::default() });
+    assert_eq!(recording.runs[0].start.command, ["/home/[user]/app", "--by=[user]", "--on=[host]"]);
+}
+
+#[test]
+fn only_the_users_names_are_anonymized() {
+    let mut builder = Builder::debugged();
+    let main = builder.thread();
+    let stack = "/p/acme:main /p/acme:acme_step@8 /p/acme:cudaMemcpyAcme@9 /p/acme:acme_flux /p/acme:stub=acme_flux \
+                 /p/acme:cudaLaunchKernel<Acme> /p/acme_env/libcuda.so.1:cuLaunchKernel /usr/lib/libz.so.1:deflate";
+    builder.spend(0.1, &[(main, State::Running, stack)]);
+    let listing = "Num Type Disp Enb What\n1       breakpoint     keep y   0x1 in acme_step\n\tstop only if acme < 0\n   p acme\n";
+    builder.add(Record::Answer(Topic::Breakpoints, listing.into()));
+    let mut recording = builder.finish();
+    anonymize(&mut recording);
+    let mut texts = Vec::new();
+    recording.edit_texts(&mut |_, text| texts.push(text.clone()));
+    assert!(!texts.concat().to_lowercase().contains("acme"), "{texts:?}");
+    for kept in
+        ["main", "kernel_1", "__device_stub__kernel_1", "cudaLaunchKernel<…>", "libcuda.so.1", "deflate", "file_1.cu"]
+    {
+        assert!(texts.iter().any(|text| text == kept), "{kept} is not in {texts:?}");
+    }
+}

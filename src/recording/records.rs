@@ -1,0 +1,41 @@
+//! A recording as records again, so that one that was changed can be saved.
+
+use super::{FrameId, ModuleId, Naming, ProcessId, Record, Recording, Run, ThreadId};
+
+impl Recording {
+    pub fn records(&self) -> impl Iterator<Item = Record> {
+        let Self { identity, probes, modules, frames, stacks, runs, damage: _ } = self;
+        let modules = modules.iter().enumerate().flat_map(|(index, module)| {
+            let debug = module.has_device_debug_code.then(|| Record::DeviceDebug(ModuleId::from_index(index)));
+            [Record::Module(module.clone())].into_iter().chain(debug)
+        });
+        let frames = frames.iter().enumerate().flat_map(|(index, frame)| {
+            let is_named = frame.naming != Naming::default();
+            let names = is_named.then(|| Record::Names(FrameId::from_index(index), frame.naming.clone()));
+            [Record::Frame(frame.clone())].into_iter().chain(names)
+        });
+        (identity.iter().cloned().map(Record::Identity))
+            .chain(probes.iter().map(|(&probe, reply)| Record::Probe(probe, reply.clone())))
+            .chain(modules)
+            .chain(frames)
+            .chain(stacks.iter().cloned().map(Record::Stack))
+            .chain(runs.iter().flat_map(records_of))
+    }
+}
+
+fn records_of(run: &Run) -> impl Iterator<Item = Record> {
+    let Run { start, processes, threads, ticks, catches, obstacles, debugger_version, answers, marks, gpus, end } = run;
+    let processes = processes.iter().cloned().enumerate();
+    let threads = threads.iter().cloned().enumerate();
+    std::iter::once(Record::Run(start.clone()))
+        .chain(processes.map(|(index, process)| Record::Process(ProcessId::from_index(index), process)))
+        .chain(threads.map(|(index, thread)| Record::Thread(ThreadId::from_index(index), thread)))
+        .chain(obstacles.iter().copied().map(Record::Obstacle))
+        .chain(debugger_version.iter().cloned().map(Record::DebuggerVersion))
+        .chain(answers.iter().map(|(&topic, text)| Record::Answer(topic, text.clone())))
+        .chain(catches.iter().copied().map(Record::Catch))
+        .chain(ticks.iter().cloned().map(Record::Tick))
+        .chain(marks.iter().copied().map(Record::Mark))
+        .chain(gpus.iter().cloned().map(Record::Gpu))
+        .chain(end.iter().cloned().map(Record::End))
+}

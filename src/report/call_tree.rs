@@ -1,0 +1,126 @@
+//! Whole stacks merged into a tree, for the flame graphs. Several profiles can be weighed on one tree.
+
+use super::escape::{printable, shortened};
+use super::phrases::{NO_STACK, cost_label, cut_mark};
+use crate::compare::{Alignment, FunctionKey};
+use crate::ledger::{Call, Cost, Entry, Readings, Zone};
+use crate::recording::StackId;
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+const LONGEST_NAME: usize = 400;
+
+/// What a frame is coloured by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    User,
+    System,
+    Allocator,
+    /// A launch stub, or a CUDA call by its public name.
+    Api,
+    Driver,
+    Backend,
+    /// No frame: a state, or the place of frames that are missing.
+    Mark,
+}
+
+#[derive(Serialize)]
+pub struct Label {
+    pub name: String,
+    pub module: String,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Node {
+    pub parent: usize,
+    pub label: usize,
+}
+
+/// Seconds that end at a node, by node.
+pub type Weights = Vec<(usize, f64)>;
+
+pub struct CallTree<'r> {
+    /// The root is the first, and a parent comes before its children.
+    pub nodes: Vec<Node>,
+    pub labels: Vec<Label>,
+    alignment: Alignment<'r>,
+    node_ids: FxHashMap<Node, usize>,
+    label_ids: FxHashMap<(FunctionKey<'r>, Kind), usize>,
+}
+
+impl<'r> CallTree<'r> {
+    pub fn new(alignment: Alignment<'r>) -> Self {
+        let (labels, node_ids, label_ids) = Default::default();
+        let mut tree = Self { nodes: vec![Node { parent: 0, label: 0 }], labels, alignment, node_ids, label_ids };
+        tree.label(FunctionKey { name: "all".into(), module: "" }, Kind::Mark);
+        tree
+    }
+
+    /// Adds the entries' stacks. Time off the CPU ends in a mark that says why.
+    pub fn weigh<'e>(&mut self, entries: impl Iterator<Item = &'e Entry>, readings: &Readings<'r>) -> Weights {
+        let (mut leaves, mut weights) = (FxHashMap::default(), FxHashMap::<usize, f64>::default());
+        for entry in entries {
+            let leaf = *leaves.entry(entry.stack).or_insert_with(|| self.insert(entry.stack, readings));
+            let is_off_cpu = matches!(entry.cost, Cost::Observer | Cost::Stopped | Cost::Queued | Cost::Blocked);
+            let node = if is_off_cpu { self.mark(leaf, format!("[{}]", cost_label(entry.cost))) } else { leaf };
+            *weights.entry(node).or_default() += entry.seconds;
+        }
+        let mut weights: Weights = weights.into_iter().collect();
+        weights.sort_unstable_by_key(|&(node, _)| node);
+        weights
+    }
+
+    /// By node, with the callees.
+    pub fn totals(&self, weights: &Weights) -> Vec<f64> {
+        let mut totals = vec![0.0; self.nodes.len()];
+        weights.iter().for_each(|&(node, seconds)| totals[node] += seconds);
+        (1..totals.len()).rev().for_each(|node| totals[self.nodes[node].parent] += totals[node]);
+        totals
+    }
+
+    fn insert(&mut self, stack: Option<StackId>, readings: &Readings<'r>) -> usize {
+        let Some(stack) = stack else { return self.mark(0, NO_STACK.into()) };
+        let mut node = cut_mark(readings.recording.stacks[stack.index()].end).map_or(0, |cut| self.mark(0, cut.into()));
+        for call in readings.calls(stack) {
+            let mut key = self.alignment.key(&call);
+            call.kernel().into_iter().for_each(|kernel| key.name = format!("launch {kernel}").into());
+            let label = self.label(key, kind_of(&call));
+            node = self.child(Node { parent: node, label });
+        }
+        node
+    }
+
+    fn mark(&mut self, parent: usize, text: String) -> usize {
+        let label = self.label(FunctionKey { name: text.into(), module: "" }, Kind::Mark);
+        self.child(Node { parent, label })
+    }
+
+    fn label(&mut self, key: FunctionKey<'r>, kind: Kind) -> usize {
+        *self.label_ids.entry((key, kind)).or_insert_with_key(|(key, _)| {
+            let [name, module] = [&key.name, key.module].map(|text| printable(&shortened(text, LONGEST_NAME)));
+            self.labels.push(Label { name, module, kind });
+            self.labels.len() - 1
+        })
+    }
+
+    fn child(&mut self, node: Node) -> usize {
+        *self.node_ids.entry(node).or_insert_with(|| {
+            self.nodes.push(node);
+            self.nodes.len() - 1
+        })
+    }
+}
+
+fn kind_of(call: &Call) -> Kind {
+    match call.zone {
+        Zone::User => Kind::User,
+        Zone::System => Kind::System,
+        Zone::Allocator => Kind::Allocator,
+        Zone::Stub => Kind::Api,
+        Zone::Driver if call.api_stem().is_some() => Kind::Api,
+        Zone::Driver => Kind::Driver,
+        Zone::Backend => Kind::Backend,
+    }
+}

@@ -1,0 +1,88 @@
+//! Where and how a run was made: what a vendor asks for first.
+
+use super::view::debugger_of;
+use crate::diagnose::Options;
+use crate::ledger::Profile;
+use crate::recording::{Probe, Recording, Reply, Topic};
+use std::collections::BTreeMap;
+
+pub struct Section {
+    pub title: &'static str,
+    /// It says so if a probe failed.
+    pub text: String,
+    /// Its `name: value` lines stay the same from run to run.
+    is_steady: bool,
+}
+
+impl Section {
+    pub fn facts(&self) -> impl Iterator<Item = (&str, &str)> {
+        let lines = self.text.lines().filter(|_| self.is_steady).filter(|line| !line.starts_with("cuda copyright"));
+        lines.filter_map(|line| line.split_once(": ")).map(|(name, value)| (name, value.trim()))
+    }
+}
+
+/// The first has the essentials, and the others what the tools said, word for word.
+pub fn environment(recording: &Recording, profile: &Profile) -> Vec<Section> {
+    let reply = |probe| match recording.probes.get(&probe) {
+        Some(Reply::Text(text)) => text.clone(),
+        Some(Reply::Failed(reason)) => format!("Not known, since the probe failed ({reason})."),
+        None => "Not recorded.".into(),
+    };
+    let answer = |topic| profile.run.answers.get(&topic).map(|text| text.trim_end().to_owned());
+    let debuggers = [
+        ("Debugger version (--version)", Some(reply(Probe::Debugger)), false),
+        ("Debugger settings (show cuda)", answer(Topic::Settings), true),
+        ("Debugger defaults (the session's own settings were not read)", answer(Topic::Defaults), true),
+        ("Breakpoints (info breakpoints)", answer(Topic::Breakpoints), false),
+        ("Debugger statistics (maint print cuda_stats)", answer(Topic::Statistics), false),
+    ];
+    let machines = [
+        ("nvidia-smi", Some(reply(Probe::NvidiaSmi)), false),
+        ("GPUs (what deviceQuery tells)", Some(reply(Probe::Devices)), true),
+        ("System", Some(reply(Probe::System)), true),
+    ];
+    let sections = [("Run", Some(essentials(recording, profile)), true)].into_iter();
+    let sections = sections.chain(debuggers.into_iter().filter(|_| profile.is_debugged)).chain(machines);
+    sections.filter_map(|(title, text, is_steady)| Some(Section { title, text: text?, is_steady })).collect()
+}
+
+fn essentials(recording: &Recording, profile: &Profile) -> String {
+    let (start, options) = (&profile.run.start, Options::of(profile));
+    let mut facts = vec![("command".to_owned(), command_line(&start.command))];
+    let mut add = |name: &str, value: Option<String>| facts.extend(value.map(|value| (name.into(), value)));
+    add("debugger", Some(debugger_of(profile).unwrap_or("none".into())));
+    add(
+        "debugger commands",
+        start.under.as_ref().map(|under| command_line(&under.commands)).filter(|line| !line.is_empty()),
+    );
+    let unread = "not read, since the session was the user's own; `show cuda break_on_launch` tells";
+    let shown = options.shown("break_on_launch").map(|line| line.split('\'').nth(1).unwrap_or(line.trim()));
+    add("break_on_launch", options.is_cuda_gdb.then(|| shown.unwrap_or(unread).into()));
+    if let Some(Reply::Text(devices)) = recording.probes.get(&Probe::Devices) {
+        let headings = devices.lines().filter_map(|line| line.split_once(": "));
+        for (name, value) in headings.filter(|(name, _)| name.starts_with("CUDA") || name.split(' ').count() == 2) {
+            add(name, Some(value.into()));
+        }
+    }
+    for library in ["libcuda", "libcudadebugger"] {
+        let module = recording.modules.iter().find(|module| module.short_name() == library);
+        let known = module.map(|module| format!("{}, {}", module.file_name(), build_of(module.build_id.as_deref())));
+        add(library, known.or(options.is_cuda_gdb.then(|| "on no stack".into())));
+    }
+    let variables: BTreeMap<_, _> = profile.run.processes.iter().flat_map(|process| &process.environment).collect();
+    variables.into_iter().for_each(|(name, value)| add(name, Some(value.clone())));
+    facts.iter().map(|(name, value)| format!("{name}: {}", super::printable(value))).collect::<Vec<_>>().join("\n")
+}
+
+pub fn build_of(build_id: Option<&str>) -> String {
+    build_id.map_or("which has no build id".into(), |id| format!("build id {id}"))
+}
+
+fn command_line(words: &[String]) -> String {
+    let is_plain =
+        |word: &str| !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_-+=/.,:@%~[]…".contains(c));
+    let quoted = words
+        .iter()
+        .map(|word| if is_plain(word) { word.clone() } else { format!("'{}'", word.replace('\'', r"'\''")) });
+    quoted.collect::<Vec<_>>().join(" ")
+}

@@ -1,0 +1,54 @@
+//! A recording may be a stranger's. Whatever it holds stays text, on a terminal and in a file.
+
+use serde::Serialize;
+
+/// Steers a terminal, reorders the text around it, or is forbidden in XML.
+fn is_unsafe(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{2028}' | '\u{2029}' | '\u{fffe}' | '\u{ffff}')
+}
+
+pub fn printable(text: &str) -> String {
+    text.replace(is_unsafe, "\u{fffd}")
+}
+
+/// Keeps line breaks and tabs.
+pub fn printable_lines(text: &str) -> String {
+    text.replace(|c| is_unsafe(c) && c != '\n' && c != '\t', "\u{fffd}")
+}
+
+/// At most `limit` characters of it.
+pub fn shortened(text: &str, limit: usize) -> String {
+    match text.char_indices().nth(limit) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.into(),
+    }
+}
+
+fn escape_in_json(json: &str, also: &[char]) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for c in json.chars() {
+        match (is_unsafe(c) && c != '\n') || also.contains(&c) {
+            true => escaped.push_str(&format!("\\u{:04x}", u32::from(c))),
+            false => escaped.push(c),
+        }
+    }
+    escaped
+}
+
+pub fn json_for_terminal(value: &serde_json::Value) -> String {
+    escape_in_json(&format!("{value:#}\n"), &[])
+}
+
+pub fn json_for_script_element(value: &impl Serialize) -> serde_json::Result<String> {
+    Ok(escape_in_json(&serde_json::to_string(value)?, &['<']))
+}
+
+/// A sentence in pieces, each with whether it stood between backticks.
+pub fn code_pieces(text: &str) -> Vec<(bool, String)> {
+    let text = printable(text);
+    if text.matches('`').count() % 2 == 1 || text.contains("``") {
+        return vec![(false, text)];
+    }
+    text.split('`').enumerate().map(|(index, piece)| (index % 2 == 1, piece.into())).collect()
+}

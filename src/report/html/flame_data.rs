@@ -1,0 +1,156 @@
+//! The data that flame.js draws: one tree, and weights on it for each run, thread and finding.
+
+use crate::diagnose::{Finding, words};
+use crate::ledger::{Evidence, Profile, Readings, ranked};
+use crate::recording::ThreadId;
+use crate::report::View;
+use crate::report::call_tree::{CallTree, Weights};
+use crate::report::escape::{json_for_script_element, printable};
+use anyhow::Result;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::{Compression, write::GzEncoder};
+use serde_json::{Value, json};
+use std::io::Write;
+
+/// Up to here the data stays readable, so that its owner can search what they are about to share.
+const PLAIN_LIMIT: usize = 1_000_000;
+/// With the rest of the page that is under 5 MB.
+const PACKED_LIMIT: usize = 4_400_000;
+const THREAD_LIMIT: usize = 24;
+
+#[derive(Default)]
+pub struct Embedded {
+    pub text: String,
+    /// Gzipped and in base 64.
+    pub is_packed: bool,
+    pub remark: Option<String>,
+}
+
+struct Run {
+    name: String,
+    weights: Weights,
+    threads: Vec<(String, Weights)>,
+}
+
+pub struct Graph<'r> {
+    tree: CallTree<'r>,
+    runs: Vec<Run>,
+    findings: Vec<Weights>,
+    /// The run that is shown first, and the one that the findings are in.
+    pub first: usize,
+    pub explained: usize,
+    /// Brings the first run to the work of the second. Without it there is no difference to show.
+    pub scale: Option<f64>,
+}
+
+impl<'r> Graph<'r> {
+    pub fn new(tree: CallTree<'r>) -> Self {
+        Self { tree, runs: Vec::new(), findings: Vec::new(), first: 0, explained: 0, scale: None }
+    }
+
+    pub fn add_run(&mut self, name: &str, view: &View<'r>, profile: &Profile<'r>) {
+        let weights = self.tree.weigh(profile.watched_entries(), &view.readings);
+        let (evidence, mut selection) = (Evidence::of(profile.run, &view.readings), view.selection(profile));
+        let allowed = selection.threads.take();
+        let ids = (0..profile.run.threads.len()).filter(|&index| allowed.as_ref().is_none_or(|allowed| allowed[index]));
+        let mut busiest = ranked(ids.map(ThreadId::from_index).map(|id| (id, evidence.ran(id).seconds())));
+        busiest.retain(|&(id, ran)| ran > 0.0 || evidence.is_programs(id));
+        busiest.truncate(THREAD_LIMIT);
+        busiest.sort_by_key(|&(id, _)| !evidence.is_programs(id));
+        let threads = busiest.into_iter().map(|(id, _)| {
+            selection.threads = Some((0..profile.run.threads.len()).map(|index| index == id.index()).collect());
+            let (thread, whose) =
+                (&profile.run.threads[id.index()], if evidence.is_programs(id) { "" } else { ", the debugger's" });
+            let weights = self.tree.weigh(evidence.profile(&selection).watched_entries(), &view.readings);
+            (format!("{} ({}{whose})", printable(&thread.name), thread.tid), weights)
+        });
+        let threads = threads.filter(|(_, weights)| !weights.is_empty()).collect();
+        self.runs.push(Run { name: name.into(), weights, threads });
+    }
+
+    /// Returns whether it has frames. A debugger's start has none.
+    pub fn add_finding(&mut self, finding: &Finding, readings: &Readings<'r>) -> bool {
+        let weights = self.tree.weigh(finding.entries.iter().filter(|entry| !entry.cost.is_set_aside()), readings);
+        let has_frames = !weights.is_empty();
+        self.findings.push(weights);
+        has_frames
+    }
+
+    /// A tree that is too large loses its lightest frames, whose time stays with their callers.
+    pub fn embed(&self) -> Result<Embedded> {
+        let all = self
+            .runs
+            .iter()
+            .flat_map(|run| [&run.weights].into_iter().chain(run.threads.iter().map(|(_, weights)| weights)));
+        let mut heaviest = vec![0.0; self.tree.nodes.len()];
+        all.for_each(|weights| {
+            heaviest.iter_mut().zip(self.tree.totals(weights)).for_each(|(most, total)| *most = total.max(*most))
+        });
+        let mut order: Vec<_> = (0..heaviest.len()).collect();
+        // A stable sort keeps a caller before a callee of the same weight.
+        order.sort_by(|&a, &b| heaviest[b].total_cmp(&heaviest[a]));
+        let mut kept = order.len();
+        loop {
+            let remark = order.get(kept).map(|&node| {
+                format!(
+                    "To keep this page small, frames of up to {} may be counted in their callers.",
+                    words::short_time(heaviest[node])
+                )
+            });
+            let text = json_for_script_element(&self.data(&order[..kept]))?;
+            if text.len() <= PLAIN_LIMIT {
+                return Ok(Embedded { text, is_packed: false, remark });
+            }
+            let mut gzip = GzEncoder::new(Vec::new(), Compression::new(4));
+            gzip.write_all(text.as_bytes())?;
+            let text = BASE64_STANDARD.encode(gzip.finish()?);
+            if text.len() <= PACKED_LIMIT || kept == 1 {
+                return Ok(Embedded { text, is_packed: true, remark });
+            }
+            kept = (kept * (PACKED_LIMIT / 10 * 9) / text.len()).max(1);
+        }
+    }
+
+    fn data(&self, kept: &[usize]) -> Value {
+        let mut is_kept = vec![false; self.tree.nodes.len()];
+        kept.iter().for_each(|&node| is_kept[node] = true);
+        // By old node: its new number, or that of the caller that takes its time.
+        let (mut numbers, mut label_numbers) = (vec![0; is_kept.len()], vec![None; self.tree.labels.len()]);
+        let (mut steps_up, mut label_of, mut labels) = (Vec::new(), Vec::new(), Vec::new());
+        for (index, node) in self.tree.nodes.iter().enumerate() {
+            numbers[index] = if is_kept[index] { label_of.len() } else { numbers[node.parent] };
+            if is_kept[index] {
+                steps_up.push(numbers[index] - numbers[node.parent]);
+                label_of.push(*label_numbers[node.label].get_or_insert_with(|| {
+                    let label = &self.tree.labels[node.label];
+                    labels.push(json!([label.name, label.module, label.kind]));
+                    labels.len() - 1
+                }));
+            }
+        }
+        // Pairs of a step to the next node and its microseconds.
+        let flat = |weights: &Weights| {
+            let mut by_node = std::collections::BTreeMap::<usize, f64>::new();
+            weights.iter().for_each(|&(node, seconds)| *by_node.entry(numbers[node]).or_default() += seconds);
+            let mut last = 0;
+            let pair = |(node, seconds): (usize, f64)| {
+                [node - std::mem::replace(&mut last, node), (seconds * 1e6).round() as usize]
+            };
+            by_node.into_iter().flat_map(pair).collect::<Vec<_>>()
+        };
+        let run = |run: &Run| {
+            let threads = run.threads.iter().map(|(name, weights)| json!({"name": name, "weights": flat(weights)}));
+            json!({"name": run.name, "weights": flat(&run.weights), "threads": threads.collect::<Value>()})
+        };
+        json!({
+            "labels": labels,
+            "labelOf": label_of,
+            "stepsUp": steps_up,
+            "runs": self.runs.iter().map(run).collect::<Value>(),
+            "findings": self.findings.iter().map(flat).collect::<Value>(),
+            "first": self.first,
+            "explained": self.explained,
+            "scale": self.scale,
+        })
+    }
+}

@@ -1,0 +1,150 @@
+//! Markdown for a GitHub issue or a forum post.
+
+use super::escape::{code_pieces, printable, printable_lines, shortened};
+use super::rows::Table;
+use super::{View, driver_frames, environment, phrases, text};
+use crate::diagnose::Finding;
+use crate::ledger::Profile;
+
+/// GitHub's limit for an issue, in characters. Bytes are never fewer.
+const LIMIT: usize = 65_536;
+
+/// A section that a ticket adds, after the findings.
+pub struct Appendix {
+    pub title: &'static str,
+    /// Commands may stand between backticks.
+    pub sentences: Vec<String>,
+    /// Each with its title.
+    pub listings: Vec<(String, String)>,
+}
+
+/// `flame_of` is the run whose stacks are drawn.
+pub fn markdown(view: &View, flame_of: &Profile, appendices: &[Appendix]) -> String {
+    let flame = text::flame_summary(view, flame_of);
+    let mut room = LIMIT / 4;
+    loop {
+        let mut post = Post { text: String::new(), room };
+        post.write(view, &flame, appendices);
+        if post.text.len() <= LIMIT || room == 0 {
+            return post.text;
+        }
+        room /= 2;
+    }
+}
+
+struct Post {
+    text: String,
+    /// For one listing, in characters. A sentence gets a tenth of it.
+    room: usize,
+}
+
+impl Post {
+    fn write(&mut self, view: &View, flame: &str, appendices: &[Appendix]) {
+        let comparison = view.comparison();
+        self.block(&format!("## {}", self.plain(&view.headline)));
+        view.notes.iter().for_each(|note| self.block(&format!("> {}", self.plain(&note.summary))));
+        phrases::without_findings(view).into_iter().for_each(|sentence| self.block(&self.plain(sentence)));
+        for (index, finding) in view.diagnosis.findings.iter().enumerate() {
+            self.block(&format!("### {}. {}", index + 1, self.plain(&finding.summary)));
+            self.block(&format!(
+                "`{}`: {}. {}",
+                finding.id,
+                phrases::size(finding, comparison),
+                self.prose(&finding.evidence.join(" "))
+            ));
+            self.finding(finding);
+        }
+        phrases::suspects(view).for_each(|sentence| self.block(&self.plain(&sentence)));
+        if comparison.subject.samples > 0 {
+            self.table(&Table::of_ledger(comparison.subject, comparison.baseline, 10));
+            self.listing(flame);
+        }
+
+        let sections = environment(view.readings.recording, comparison.subject);
+        self.block("### Environment");
+        self.listing(&sections[0].text);
+        sections[1..].iter().for_each(|section| self.folded(section.title, &section.text));
+        driver_frames(view, 20, 2).into_iter().for_each(|frames| self.folded("Hot driver frames", &frames));
+        for appendix in appendices {
+            self.block(&format!("### {}", appendix.title));
+            appendix.sentences.iter().for_each(|sentence| self.block(&self.prose(sentence)));
+            appendix.listings.iter().for_each(|(title, text)| self.folded(title, text));
+        }
+        self.block(&format!("Measured by dbgprof: {}", phrases::counts(comparison.subject)));
+    }
+
+    fn finding(&mut self, finding: &Finding) {
+        let places = phrases::places(finding, 6).into_iter().map(|place| {
+            let names: Vec<_> = [place.what, place.site]
+                .into_iter()
+                .filter(|name| !name.is_empty())
+                .map(|name| self.code(name))
+                .collect();
+            format!("- {} {}", place.share, names.join(" from "))
+        });
+        let remedies = finding.remedies.iter().enumerate().map(|(index, remedy)| {
+            format!("- **{}** {}", if index == 0 { "Try:" } else { "Or:" }, self.prose(&phrases::remedy(remedy)))
+        });
+        self.block(&places.chain(remedies).collect::<Vec<_>>().join("\n"));
+    }
+
+    /// Its labels are dbgprof's own words.
+    fn table(&mut self, table: &Table) {
+        let mut lines = vec![format!("| {} (s) | {} |", table.title, table.columns.join(" | "))];
+        lines.push(format!("| --- |{}", " ---: |".repeat(table.columns.len())));
+        lines.extend(table.rows.iter().map(|row| format!("| {} | {} |", row.label, row.cells.join(" | "))));
+        self.block(&lines.join("\n"));
+    }
+
+    fn folded(&mut self, title: &str, text: &str) {
+        self.block(&format!("<details><summary>{title}</summary>"));
+        self.listing(text);
+        self.block("</details>");
+    }
+
+    fn listing(&mut self, text: &str) {
+        let text = printable_lines(&shortened(text.trim_end(), self.room));
+        let fence = fence_for(&text, 3);
+        if !text.is_empty() {
+            self.block(&format!("{fence}text\n{text}\n{fence}"));
+        }
+    }
+
+    fn block(&mut self, text: &str) {
+        self.text.extend([if self.text.is_empty() { "" } else { "\n" }, text, "\n"]);
+    }
+
+    fn short(&self, text: &str) -> String {
+        printable(&shortened(text, self.room / 10))
+    }
+
+    fn code(&self, text: &str) -> String {
+        let text = self.short(text);
+        let (fence, space) = (fence_for(&text, 1), if text.contains('`') { " " } else { "" });
+        format!("{fence}{space}{text}{space}{fence}")
+    }
+
+    fn plain(&self, text: &str) -> String {
+        escaped(&self.short(text))
+    }
+
+    /// Keeps what stands between backticks as code.
+    fn prose(&self, text: &str) -> String {
+        let piece = |(is_code, text): (bool, String)| if is_code { format!("`{text}`") } else { escaped(&text) };
+        code_pieces(&self.short(text)).into_iter().map(piece).collect()
+    }
+}
+
+fn fence_for(text: &str, shortest: usize) -> String {
+    "`".repeat(text.split(|c| c != '`').map(|run| run.len() + 1).fold(shortest, usize::max))
+}
+
+/// GitHub would also make a link of `@name`, `#1` and a URL, whatever is escaped. An invisible joiner keeps it from that.
+fn escaped(text: &str) -> String {
+    let escape = |c| match c {
+        '@' | '#' => format!("\\{c}\u{2060}"),
+        '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '&' | '|' | '~' | '$' => format!("\\{c}"),
+        _ => c.into(),
+    };
+    text.chars().map(escape).collect::<String>().replace("://", ":\u{2060}//").replace("www.", "www\u{2060}.")
+}

@@ -1,0 +1,99 @@
+//! A flame graph as a picture. It has no script, so that a forum shows it as it is.
+
+use super::View;
+use super::call_tree::{CallTree, Kind};
+use super::escape::{printable, shortened};
+use crate::compare::Alignment;
+use crate::diagnose::words;
+use crate::ledger::Profile;
+use askama::Template;
+
+const WIDTH: f64 = 1200.0;
+const MARGIN: f64 = 10.0;
+const ROW: usize = 17;
+const HEADER: usize = 52;
+const CHARACTER: f64 = 7.3;
+const NARROWEST: f64 = 0.5;
+const DEPTH_LIMIT: usize = 300;
+
+#[derive(Template)]
+#[template(path = "report/flame.svg")]
+struct Picture {
+    height: usize,
+    headline: String,
+    caption: String,
+    frames: Vec<Frame>,
+}
+
+struct Frame {
+    x: f64,
+    y: usize,
+    width: f64,
+    colour: &'static str,
+    text: String,
+    tip: String,
+}
+
+pub fn svg(view: &View, profile: &Profile) -> askama::Result<String> {
+    let mut tree = CallTree::new(Alignment::default());
+    let weights = tree.weigh(profile.watched_entries(), &view.readings);
+    let totals = tree.totals(&weights);
+    let width_of = |node: usize| (WIDTH - 2.0 * MARGIN) * totals[node] / totals[0];
+    let mut children = vec![Vec::new(); tree.nodes.len()];
+    (1..tree.nodes.len())
+        .filter(|&node| width_of(node) >= NARROWEST)
+        .for_each(|node| children[tree.nodes[node].parent].push(node));
+
+    let (mut placed, mut waiting) = (Vec::new(), Vec::from_iter((totals[0] > 0.0).then_some((0, MARGIN, 0))));
+    while let Some(place @ (node, mut x, depth)) = waiting.pop() {
+        placed.push(place);
+        children[node].sort_by(|&a, &b| totals[b].total_cmp(&totals[a]));
+        for &child in children[node].iter().filter(|_| depth < DEPTH_LIMIT) {
+            waiting.push((child, x, depth + 1));
+            x += width_of(child);
+        }
+    }
+    let deepest = placed.iter().map(|&(_, _, depth)| depth).max().unwrap_or(0);
+    let frame = |(node, x, depth): (usize, f64, usize)| {
+        let (label, width) = (&tree.labels[tree.nodes[node].label], width_of(node));
+        let room = ((width - 4.0) / CHARACTER) as usize;
+        Frame {
+            x,
+            y: HEADER + (deepest - depth) * ROW,
+            width,
+            colour: colour(label.kind),
+            text: if room > 2 { shortened(&label.name, room - 1) } else { String::new() },
+            tip: format!(
+                "{} ({}, {})",
+                label.name,
+                words::seconds(totals[node]),
+                words::percent(totals[node] / totals[0])
+            ),
+        }
+    };
+    let remarks = [
+        Some(format!("Wall time of the {} run: {}", super::view::name_of(profile), words::seconds(totals[0]))),
+        view.caption().map(|caption| format!("only {caption}")),
+        (deepest == DEPTH_LIMIT).then(|| format!("frames beyond a depth of {DEPTH_LIMIT} are not drawn")),
+    ];
+    Picture {
+        height: HEADER + (deepest + 2) * ROW,
+        headline: printable(&view.headline),
+        caption: printable(&remarks.into_iter().flatten().collect::<Vec<_>>().join("; ")),
+        frames: placed.into_iter().map(frame).collect(),
+    }
+    .render()
+}
+
+/// Those of the HTML page's light theme.
+fn colour(kind: Kind) -> &'static str {
+    match kind {
+        Kind::User => "#a6d4f2",
+        Kind::System => "#d5d9de",
+        Kind::Allocator => "#f2e77e",
+        Kind::Api => "#8fd6c3",
+        Kind::Driver => "#d9b8e0",
+        Kind::Backend => "#f5b95f",
+        Kind::Mark => "#eceef1",
+    }
+}

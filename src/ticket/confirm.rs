@@ -1,0 +1,96 @@
+//! Builds a reproducer, runs dbgprof on it, and compares the findings.
+
+use super::Reproducer;
+use crate::diagnose::words;
+use crate::host::{InstalledDebugger, find_tool, output_of};
+use crate::recording::{Exit, read_file};
+use crate::report::View;
+use anyhow::{Context, Result, ensure};
+use std::fmt;
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+const PATIENCE: Duration = Duration::from_secs(300);
+/// On a slower machine than the recording's, this much of the reproducer is enough.
+const DURATION: &str = "60s";
+
+pub struct Confirmation {
+    wanted: &'static str,
+    /// The reproducer's findings, the largest first.
+    found: Vec<&'static str>,
+    was_first: bool,
+    debugger: String,
+    ratio: Option<f64>,
+}
+
+impl fmt::Display for Confirmation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self { wanted, debugger, .. }, rank) = (self, if self.was_first { "first " } else { "" });
+        let slower = self.ratio.map(|ratio| format!(" is {} slower and", words::ratio(ratio))).unwrap_or_default();
+        let outcome = format!("under {debugger} the reproducer{slower}");
+        match self.found.first() {
+            Some(first) if first == wanted => {
+                write!(f, "Confirmed: {outcome} shows the same {rank}finding, `{wanted}`.")
+            }
+            Some(first) if self.found.contains(wanted) => {
+                write!(f, "Partly confirmed: {outcome} shows `{wanted}`, but after `{first}`.")
+            }
+            Some(first) => write!(f, "Not confirmed: {outcome} shows `{first}`, and not `{wanted}`."),
+            None => write!(f, "Not confirmed: {outcome} shows no finding."),
+        }
+    }
+}
+
+impl Reproducer {
+    /// It is built outside the ticket, since a binary holds the paths that it was built in.
+    pub fn confirm(&self, debugger: Option<&Path>) -> Result<Confirmation> {
+        let debugger = InstalledDebugger::find(debugger.unwrap_or(Path::new(self.debugger)))?;
+        let directory = tempfile::Builder::new()
+            .prefix("dbgprof-reproducer-")
+            .tempdir()
+            .context("cannot make a directory to build it in")?;
+        for (name, text) in self.files()? {
+            std::fs::write(directory.path().join(name), text)?;
+        }
+        let run = |command: &mut Command, what: &str| {
+            let (status, said) =
+                output_of(command.current_dir(&directory), PATIENCE).with_context(|| format!("cannot {what} it"))?;
+            let last_words =
+                said.lines().rfind(|line| !line.trim().is_empty()).map_or(status.to_string(), String::from);
+            ensure!(status.success(), "cannot {what} it: {last_words}");
+            Ok(())
+        };
+        let build = self.build_command();
+        let compiler = find_tool(Path::new(build[0])).with_context(|| format!("{} is not installed", build[0]))?;
+        run(Command::new(compiler).args(&build[1..]), "build")?;
+
+        let mut dbgprof = Command::new("/proc/self/exe");
+        dbgprof
+            .args(["run", "-q", "-o", "recording", "--duration", DURATION, "--under"])
+            .arg(std::path::absolute(&debugger.path)?);
+        dbgprof
+            .args(self.commands.iter().flat_map(|command| ["--ex", command]))
+            .arg("./reproducer")
+            .envs(self.environment());
+        // The reproducer has no peers, even in a job's shell.
+        crate::host::RANK_VARIABLES.iter().for_each(|variable| _ = dbgprof.env_remove(variable));
+        run(&mut dbgprof, "run")?;
+
+        let recording = read_file(&std::fs::File::open(directory.path().join("recording"))?)?;
+        let has_failed = recording
+            .runs
+            .iter()
+            .filter_map(|run| run.end.as_ref())
+            .any(|end| end.cut.is_none() && end.exit != Some(Exit::Code(0)));
+        ensure!(!has_failed, "it fails on this machine; run.sh shows how");
+        let view = View::of(&recording)?;
+        Ok(Confirmation {
+            wanted: self.finding,
+            found: view.diagnosis.findings.iter().map(|finding| finding.id).collect(),
+            was_first: self.is_first,
+            debugger: debugger.version,
+            ratio: view.slowdown.map(|slowdown| slowdown.ratio),
+        })
+    }
+}

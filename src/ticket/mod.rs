@@ -1,0 +1,89 @@
+//! The files that go on a bug ticket. docs/tickets.md describes them.
+
+mod confirm;
+mod folder;
+mod reproducer;
+mod trigger;
+
+pub use folder::Folder;
+pub use reproducer::Reproducer;
+
+use crate::recording::{Probe, Reply, save};
+use crate::report::{self, Appendix, Section, View, printable_lines};
+use anyhow::Result;
+use confirm::Confirmation;
+use reproducer::NoReproducer;
+
+pub struct Ticket<'a> {
+    /// Of a recording that has been redacted.
+    pub view: &'a View<'a>,
+    pub reproducer: Result<Reproducer, NoReproducer>,
+    pub confirmation: Option<&'a Confirmation>,
+    pub is_anonymized: bool,
+}
+
+impl Ticket<'_> {
+    /// Returns what to tell the user.
+    pub fn write(&self, mut folder: Folder) -> Result<String> {
+        let (view, subject) = (self.view, self.view.comparison().subject);
+        let (mut recording, mut appendices, mut left_out) = (Vec::new(), Vec::new(), self.left_out());
+        save(view.readings.recording, &mut recording)?;
+        let listing = |section: &Section| format!("# {}\n{}\n", section.title, printable_lines(&section.text));
+        let environment: Vec<_> = report::environment(view.readings.recording, subject).iter().map(listing).collect();
+        let sources = self.reproducer.as_ref().map_or(Ok(Vec::new()), Reproducer::files)?;
+        if let Ok(reproducer) = &self.reproducer {
+            let sentences = [reproducer.description(), self.verdict()].into();
+            appendices.push(Appendix { title: "Reproducer", sentences, listings: sources.clone() });
+        }
+
+        folder.add("ticket.md", "paste this into the post", report::markdown(view, subject, &appendices))?;
+        folder.add("report.html", "findings, flame graph and timeline", report::html(view, subject)?)?;
+        folder.add("recording.dbgprof", "for `dbgprof report` on any machine", recording)?;
+        folder.add("environment.txt", "debugger, settings, nvidia-smi, deviceQuery, system", environment.join("\n"))?;
+        match report::driver_frames(view, 200, 20) {
+            Some(frames) => folder.add("driver-frames.txt", "hot frames by build id and offset", frames)?,
+            None => left_out.push("driver frames: no stack passes through NVIDIA's libraries".into()),
+        }
+        for (name, text) in sources {
+            let purpose = if name.ends_with(".sh") { "builds it, and runs it alone and debugged" } else { "" };
+            folder.add(&format!("reproducer/{name}"), purpose, text)?;
+        }
+        let verdict = if self.reproducer.is_ok() { self.verdict() + "\n" } else { String::new() };
+        let kept = if self.is_anonymized {
+            ""
+        } else {
+            "It names your functions, kernels and files; --anonymize replaces those. "
+        };
+        let left_out: String = left_out.iter().map(|what| format!("  {what}\n")).collect();
+        Ok(format!("{}Left out:\n{left_out}{verdict}{kept}Read ticket.md before you post it.\n", folder.finish()))
+    }
+
+    fn verdict(&self) -> String {
+        self.confirmation.map_or(
+            "The reproducer has not been run; `dbgprof ticket --confirm` does that.".into(),
+            ToString::to_string,
+        )
+    }
+
+    fn left_out(&self) -> Vec<String> {
+        let names =
+            self.is_anonymized.then_some("your arguments, and the names of your functions, kernels, threads and files");
+        let probes = [
+            (Probe::NvidiaSmi, "nvidia-smi"),
+            (Probe::Devices, "deviceQuery"),
+            (Probe::Debugger, "the debugger's version"),
+        ];
+        let unknown =
+            probes.into_iter().filter_map(|(probe, name)| match self.view.readings.recording.probes.get(&probe) {
+                Some(Reply::Text(_)) => None,
+                Some(Reply::Failed(reason)) => Some(format!("{name}: {}", report::printable(reason))),
+                None => Some(format!("{name}: the recording does not have it")),
+            });
+        let always = [
+            "your code and data, and all environment variables but a few that bear on speed",
+            "your home directory, user name and host name, and arguments that look like secrets",
+        ];
+        let reproducer = self.reproducer.as_ref().err().map(|why| format!("a reproducer: {why}"));
+        always.into_iter().chain(names).map(String::from).chain(unknown).chain(reproducer).collect()
+    }
+}

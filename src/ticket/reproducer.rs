@@ -1,0 +1,177 @@
+//! A small program with a finding's cause and none of the user's code. It is made of numbers and fixed templates, so
+//! building and running it runs nothing that a recording says.
+
+use super::trigger::Trigger;
+use crate::diagnose::{Finding, Options, Unit, words};
+use crate::ledger::{Entry, Path, Profile};
+use crate::recording::DebuggerKind;
+use crate::report::{View, has_stand_in};
+use askama::Template;
+
+/// How long it should take under the debugger: enough for a finding, and no wait for whoever runs it.
+const SECONDS: f64 = 4.0;
+const EVENTS: std::ops::RangeInclusive<f64> = 30.0..=2e6;
+
+#[derive(Debug, thiserror::Error)]
+pub enum NoReproducer {
+    #[error("the run had neither gdb nor cuda-gdb")]
+    WithoutDebugger,
+    #[error("there is no finding to reproduce")]
+    NothingFound,
+    #[error("there is none for {0}")]
+    OtherCause(&'static str),
+}
+
+#[derive(Template)]
+#[template(path = "ticket/reproducer.cpp", escape = "none")]
+pub struct Reproducer {
+    pub(super) finding: &'static str,
+    pub(super) debugger: &'static str,
+    /// It is the recording's largest.
+    pub(super) is_first: bool,
+    trigger: Trigger,
+    events: u64,
+    /// The program's own work between two events.
+    gap_ns: u64,
+    /// The recording counted its events.
+    is_counted: bool,
+    /// Under cuda-gdb a host stop costs far more while there is a CUDA context.
+    has_context: bool,
+    has_device_debug_code: bool,
+    /// Whether the program asks for blocking launches itself.
+    blocks_launches: bool,
+    pub(super) commands: Vec<String>,
+}
+
+impl Reproducer {
+    pub fn of(view: &View) -> Result<Self, NoReproducer> {
+        let (subject, findings) = (view.comparison().subject, &view.diagnosis.findings);
+        let debugger = match subject.debugger {
+            Some(DebuggerKind::CudaGdb) => "cuda-gdb",
+            Some(DebuggerKind::Gdb) => "gdb",
+            _ => return Err(NoReproducer::WithoutDebugger),
+        };
+        let (first, options) = (findings.first().ok_or(NoReproducer::NothingFound)?, Options::of(subject));
+        let (finding, trigger) = (findings.iter().find_map(|finding| Some((finding, Trigger::of(finding, &options)?))))
+            .ok_or(NoReproducer::OtherCause(first.id))?;
+        let uses_cuda =
+            subject.entries.iter().any(|entry| entry.path != Path::None) && !has_stand_in(view.readings.recording);
+        let has_context = trigger.needs_gpu() || (uses_cuda && options.is_cuda_gdb);
+
+        let is_counted = finding.frequency.unit != Unit::Samples;
+        let counted = finding.frequency.count as f64 / trigger.switches();
+        let each = if is_counted { finding.seconds / counted } else { trigger.usual_seconds(has_context) };
+        // More work than this between the events would only bury them.
+        let gap = if trigger == Trigger::SoftwareWatchpoint {
+            0.0
+        } else {
+            each * (own_work(subject, findings) / finding.seconds).min(1.0)
+        };
+        let settings = if options.is_cuda_gdb { settings(subject, &options, finding) } else { Vec::new() };
+        Ok(Self {
+            finding: finding.id,
+            debugger,
+            is_first: finding.id == first.id,
+            trigger,
+            events: (SECONDS / (each + gap)).clamp(*EVENTS.start(), *EVENTS.end()) as u64,
+            gap_ns: (gap.min(SECONDS / EVENTS.start()) * 1e9) as u64,
+            is_counted,
+            has_context,
+            has_device_debug_code: view.readings.recording.modules.iter().any(|module| module.has_device_debug_code),
+            blocks_launches: trigger == Trigger::Launch && subject.variable("CUDA_LAUNCH_BLOCKING") == Some("1"),
+            commands: settings.into_iter().chain(trigger.commands().iter().map(ToString::to_string)).collect(),
+        })
+    }
+
+    pub(super) fn source_name(&self) -> &'static str {
+        if self.has_context { "reproducer.cu" } else { "reproducer.cpp" }
+    }
+
+    pub(super) fn build_command(&self) -> Vec<&'static str> {
+        let compiler: &[_] = match (self.has_context, self.has_device_debug_code) {
+            (true, true) => &["nvcc", "-g", "-G", "-arch=native"],
+            (true, false) => &["nvcc", "-g", "-arch=native"],
+            (false, _) => &["c++", "-g", "-pthread"],
+        };
+        [compiler, &["-o", "reproducer", self.source_name(), "-ldl"]].concat()
+    }
+
+    pub(super) fn environment(&self) -> Option<(&'static str, &'static str)> {
+        self.blocks_launches.then_some(("CUDA_LAUNCH_BLOCKING", "1"))
+    }
+
+    pub(super) fn description(&self) -> String {
+        format!(
+            "It has none of the program's code. For `{}` it makes {} {}, with {} of host work between two, {}. \
+             `sh run.sh` builds it and times it alone and under {}.",
+            self.finding,
+            words::count(self.events),
+            self.trigger.events(),
+            words::short_time(self.gap_ns as f64 / 1e9),
+            if self.is_counted {
+                "going by the rates that were measured"
+            } else {
+                "going by usual rates, since none could be measured"
+            },
+            self.debugger,
+        )
+    }
+
+    /// Names and texts.
+    pub(super) fn files(&self) -> askama::Result<Vec<(String, String)>> {
+        let start = (!self.commands.iter().any(|command| command == "run")).then_some("run");
+        let to_the_end = "while $_isvoid($_exitcode) && $_isvoid($_exitsignal)\n  continue\nend\n";
+        let commands: Vec<_> = self.commands.iter().map(String::as_str).chain(start).chain([to_the_end]).collect();
+        let script = format!(
+            "#!/bin/sh\nset -e\ncd \"$(dirname \"$0\")\"\n{}{}\n./reproducer\n{} -nx -batch -x commands.gdb ./reproducer\n",
+            self.environment().map(|(name, value)| format!("export {name}={value}\n")).unwrap_or_default(),
+            self.build_command().join(" "),
+            self.debugger
+        );
+        let files =
+            [(self.source_name(), self.render()? + "\n"), ("commands.gdb", commands.join("\n")), ("run.sh", script)];
+        Ok(files.map(|(name, text)| (name.into(), text)).into())
+    }
+}
+
+/// The seconds that no finding claims, but for setting CUDA up.
+fn own_work(subject: &Profile, findings: &[Finding]) -> f64 {
+    let outside_setup = |entries: &mut dyn Iterator<Item = &Entry>| {
+        entries
+            .filter(|entry| entry.path != Path::Setup && !entry.cost.is_set_aside())
+            .map(|entry| entry.seconds)
+            .sum::<f64>()
+    };
+    let claimed = outside_setup(&mut findings.iter().flat_map(|finding| &finding.entries));
+    (outside_setup(&mut subject.watched_entries()) - claimed).max(0.0)
+}
+
+/// Those of cuda-gdb's settings that bear on speed and were not at their defaults.
+fn settings(subject: &Profile, options: &Options, finding: &Finding) -> Vec<String> {
+    const SCOPES: &[&str] = &["application", "system", "all"];
+    let choices = [
+        ("break_on_launch", SCOPES),
+        ("kernel_events", SCOPES),
+        ("api_failures", &["hide", "stop"]),
+        ("driver_logs", &["off"]),
+    ];
+    let chosen = |(name, values): (&str, &[&'static str])| {
+        let has_word = |line: &str, value| line.split(|c: char| !c.is_alphabetic()).any(|word| word == value);
+        let value = match options.shown(name) {
+            Some(line) => values.iter().find(|value| has_word(line, **value)),
+            None => values.first().filter(|_| values == SCOPES && options.is_set(name) == Some(true)),
+        };
+        Some(format!("set cuda {name} {}", value?))
+    };
+    let mut settings: Vec<_> = choices.into_iter().filter_map(chosen).collect();
+    // The user's own session shows the stops, and not the setting.
+    if finding.id == "launch-events"
+        && !settings.iter().any(|line| line.contains("_launch") || line.contains("_events"))
+    {
+        settings.push("set cuda kernel_events application".into());
+    }
+    if subject.run.processes.iter().any(|process| process.blocks_launches) {
+        settings.push("set cuda launch_blocking on".into());
+    }
+    settings
+}

@@ -1,0 +1,80 @@
+//! What must not reach a ticket.
+
+use crate::support::{DBGPROF, FORMATS, RECORDING, Report, Sandbox, fixture, in_repository};
+
+fn ticket_text(sandbox: &Sandbox, directory: &str) -> String {
+    let files = sandbox.shell(&format!("find {directory} -type f")).succeeded().stdout;
+    assert!(files.contains("recording.dbgprof"));
+    files.lines().map(|file| sandbox.read(file)).collect()
+}
+
+#[test]
+fn planted_secrets_and_the_recorded_runs_names_are_in_nothing_that_is_shared() {
+    let sandbox = Sandbox::with("debuggee");
+    let (home, host) =
+        (sandbox.path("lair/kestrel"), nix::sys::utsname::uname().unwrap().nodename().to_str().unwrap().to_owned());
+    sandbox.shell("mkdir -p lair/kestrel && mv debuggee lair/kestrel").succeeded();
+    let mut run = sandbox.command(DBGPROF);
+    run.env("HOME", &home).env("USER", "kestrel").env("API_TOKEN", "planted-1").env("OMP_WAIT_POLICY", &home);
+    run.args([
+        "run",
+        "-o",
+        RECORDING,
+        "--under",
+        "gdb",
+        "--ex",
+        "break milestone if round < 0",
+        "--ex",
+        "set env DB_PASSWORD=planted-2",
+    ]);
+    run.arg(home.join("debuggee")).args(["5000", "100", "1", "--token=planted-3", "--password", "planted-4 planted-5"]);
+    sandbox
+        .finish(run.args(["ftp://me:planted-6@example.org/", "--log=kestrel.log", &format!("--node={host}")]))
+        .succeeded();
+    assert!(
+        sandbox.render(RECORDING, "json", &[]).contains("planted-3") && !sandbox.read(RECORDING).contains("planted-1")
+    );
+
+    // The reader has another home and name than the run had.
+    sandbox.dbgprof(&["ticket", RECORDING, "-o", "ticket"]).succeeded();
+    let diff = sandbox.dbgprof(&["diff", RECORDING, RECORDING, "--format", "html"]).succeeded().stdout;
+    let shared = FORMATS[3..].iter().map(|format| sandbox.render(RECORDING, format, &[]));
+    for text in shared.chain([diff, ticket_text(&sandbox, "ticket")]) {
+        assert!(text.contains("milestone"));
+        for private in ["planted", "kestrel", "lair", &format!("--node={host}")] {
+            // A host that is called `localhost` or the like keeps its name.
+            assert!(
+                !text.contains(private)
+                    || (private.starts_with("--") && ["localhost", "ubuntu", "debian"].contains(&&*host)),
+                "{private}"
+            );
+        }
+    }
+    assert_eq!(sandbox.report_of("ticket/recording.dbgprof").finding_ids(), sandbox.report().finding_ids());
+}
+
+#[test]
+fn an_anonymous_ticket_has_nvidias_names_and_none_of_the_users() {
+    let sandbox = Sandbox::new();
+    sandbox.dbgprof(&["ticket", &fixture("launch-loop.dbgprof"), "--anonymize", "-o", "ticket"]).succeeded();
+    let text = ticket_text(&sandbox, "ticket");
+    assert!(["tide", "flux", "limiter", "launch_loop", "/tmp/work"].iter().all(|name| !text.contains(name)));
+    assert!(
+        ["cudaLaunchKernel", "cuLaunchKernel", "pthread_cond_wait", "NvDebugAgent", "44703e836e7e"]
+            .iter()
+            .all(|name| text.contains(name))
+    );
+}
+
+#[test]
+fn anonymizing_changes_no_diagnosis() {
+    let sandbox = Sandbox::new();
+    for recording in std::fs::read_dir(in_repository("tests/fixtures/causes")).unwrap() {
+        let recording = recording.unwrap().path();
+        let [plain, anonymous] = [&[][..], &["--anonymize"]].map(|options| {
+            let findings = Report::parse(&sandbox.render(recording.to_str().unwrap(), "json", options)).findings;
+            findings.into_iter().map(|finding| (finding.id, (finding.seconds * 100.0).round())).collect::<Vec<_>>()
+        });
+        assert_eq!(plain, anonymous, "{recording:?}");
+    }
+}

@@ -1,0 +1,93 @@
+//! Recordings written by hand from docs/recording.md, for names and sizes that no small program gives.
+
+use flate2::{Compression, write::GzEncoder};
+use serde_json::{Value, json};
+use std::collections::HashMap;
+use std::io::Write;
+use std::path::Path;
+
+const INTERVAL_US: u64 = 5000;
+
+/// One run under gdb.
+#[derive(Default)]
+pub struct Synthetic {
+    lines: Vec<String>,
+    frames: HashMap<String, usize>,
+    stacks: usize,
+    now: u64,
+}
+
+impl Synthetic {
+    /// `name` is that of the program, its argument, its source file and its threads.
+    pub fn new(name: &str, threads: usize) -> Self {
+        let mut recording = Self::default();
+        let under = json!({"name": "gdb", "commands": [name]});
+        recording.add(json!({"module": {"path": format!("/opt/{}", name.replace('/', "")), "build_id": null}}));
+        recording.add(json!({"run": {"command": [name.replace('/', ""), name], "under": under, "sampler": "ptrace", "interval": INTERVAL_US}}));
+        recording.add(json!({"process": [0, {"pid": 1, "executable": name, "role": "ordinary", "traced": true}]}));
+        (0..threads).for_each(|id| recording.add(json!({"thread": [id, {"process": 0, "tid": id + 1, "name": name}]})));
+        recording
+    }
+
+    pub fn add(&mut self, record: Value) {
+        self.lines.push(record.to_string());
+    }
+
+    /// Root first.
+    pub fn stack(&mut self, functions: &[&str]) -> usize {
+        let mut frame = |name: &&str| {
+            let next = self.frames.len();
+            let id = *self.frames.entry(name.to_string()).or_insert(next);
+            if id == next {
+                self.add(json!({"frame": {"module": 0, "address": 16 * id, "start": 16 * id}}));
+                self.add(json!({"names": [id, {"functions": [{"name": name, "source": {"file": "main.c", "line": id + 1}}]}]}));
+            }
+            id
+        };
+        let frames: Vec<_> = functions.iter().map(&mut frame).collect();
+        self.add(json!({"stack": {"frames": frames, "end": "complete"}}));
+        self.stacks += 1;
+        self.stacks - 1
+    }
+
+    /// A tick at which each thread in turn runs on one of these stacks.
+    pub fn running(&mut self, stacks: &[usize]) {
+        self.now += INTERVAL_US;
+        let at = self.now;
+        let samples: Vec<_> =
+            (0..stacks.len()).map(|thread| format!(r#"[{thread},"running",null,{INTERVAL_US},0,1,0]"#)).collect();
+        self.lines.push(format!(r#"{{"tick":{{"at":{at},"samples":[{}]}}}}"#, samples.join(",")));
+        let catch =
+            |(thread, stack)| format!(r#"{{"catch":{{"at":{at},"thread":{thread},"stack":{stack},"held":0}}}}"#);
+        self.lines.extend(stacks.iter().enumerate().map(catch));
+    }
+
+    pub fn save(mut self, path: &Path) {
+        self.add(json!({"end": {"at": self.now, "exit": {"code": 0}, "leaked_signals": 0}}));
+        let (header, mut file) =
+            ([json!({"format": "dbgprof", "version": 1}).to_string()], std::fs::File::create(path).unwrap());
+        for lines in std::iter::once(&header[..]).chain(self.lines.chunks(5000)) {
+            let mut member = GzEncoder::new(&mut file, Compression::fast());
+            member.write_all((lines.join("\n") + "\n").as_bytes()).unwrap();
+            member.finish().unwrap();
+        }
+    }
+
+    /// Stacks of 20 to 60 calls, among 20,000 functions with long C++ names. They share only their first few calls.
+    pub fn with_distinct_stacks(count: usize) -> Self {
+        let (mut recording, mut random) = (Self::new("app", 1), fastrand::Rng::with_seed(1));
+        let names: Vec<_> =
+            (0..20_000).map(|index| format!("solver::mesh::Block<double, {}>::update_{index}", index % 7)).collect();
+        for _ in 0..count {
+            let mut callee = 0;
+            let mut call = |depth: usize| {
+                callee = (callee * 31 + 1 + random.usize(..if depth < 2 { 1 } else { 4 })) % names.len();
+                &*names[callee]
+            };
+            let functions: Vec<_> = (0..20 + recording.stacks % 41).map(&mut call).collect();
+            let stack = recording.stack(&functions);
+            recording.running(&[stack]);
+        }
+        recording
+    }
+}

@@ -1,0 +1,102 @@
+//! `dbgprof ticket`, its reproducer, and the probes behind its environment.
+
+use crate::support::{DBGPROF, RECORDING, Sandbox, Synthetic, fixture};
+use serde_json::json;
+
+#[test]
+fn a_ticket_from_a_gpu_has_the_five_things_that_nvidia_asks_for() {
+    let sandbox = Sandbox::new();
+    let said = sandbox.dbgprof(&["ticket", &fixture("version-2.dbgprof"), "-o", "ticket"]).succeeded().stdout;
+    let post = sandbox.read("ticket/ticket.md");
+    let five = [
+        "NVIDIA (R) cuda-gdb 13.0",
+        "NVIDIA-SMI",
+        "GPU 0 compute capability: 9.0",
+        "break_on_launch: none",
+        "empty<<<1, 32>>>",
+    ];
+    assert!(five.iter().all(|thing| post.contains(thing)) && post.len() <= 65_536, "{post}");
+    assert!(
+        sandbox
+            .read("ticket/driver-frames.txt")
+            .lines()
+            .any(|line| line.contains(" libcuda.so.") && line.contains("+0x"))
+    );
+    let files = sandbox.shell("cd ticket && find * -type f").stdout;
+    assert!(files.lines().count() == 8 && files.lines().all(|file| said.contains(file)), "{said}");
+}
+
+#[track_caller]
+fn assert_confirmed(sandbox: &Sandbox, commands: &[&str], program: &[&str], finding: &str) {
+    let commands: Vec<_> = commands.iter().flat_map(|command| ["--ex", command]).collect();
+    sandbox.run(&[&["--under", "gdb"], &commands[..], program].concat()).succeeded();
+    let said = sandbox.dbgprof(&["ticket", RECORDING, "--confirm", "-o", "ticket"]).succeeded().stdout;
+    // On a busy machine the wait for a CPU may come first.
+    let verdict = said.lines().find(|line| line.starts_with("Confirmed") || line.ends_with("after `cpu-contention`."));
+    assert!(
+        verdict.is_some_and(|verdict| verdict.contains(finding) && sandbox.read("ticket/ticket.md").contains(finding)),
+        "{said}"
+    );
+}
+
+#[test]
+fn the_reproducer_of_a_breakpoint_is_confirmed_and_runs_by_its_own_script() {
+    let sandbox = Sandbox::with("debuggee");
+    assert_confirmed(&sandbox, &["break milestone if round < 0"], &["./debuggee", "10000", "100"], "`breakpoint`");
+    assert_eq!(sandbox.shell("sh ticket/reproducer/run.sh").succeeded().stdout.matches(" us each").count(), 2);
+}
+
+#[test]
+fn the_reproducer_of_signals_is_confirmed() {
+    assert_confirmed(
+        &Sandbox::with_cause("raise_loop"),
+        &["handle SIGALRM nostop noprint"],
+        &["./raise_loop", "20000"],
+        "`signals`",
+    );
+}
+
+#[test]
+fn nothing_that_a_recording_says_gets_into_a_reproducer() {
+    let (sandbox, attack) = (Sandbox::new(), "x\"; popen(\"touch ran\");\nshell touch ran\n`touch ran`");
+    let mut recording = Synthetic::new(attack, 1);
+    recording.add(
+        json!({"process": [1, {"pid": 9, "executable": attack, "role": {"debugger": "cuda-gdb"}, "traced": false}]}),
+    );
+    recording.add(json!({"answer": ["settings", format!("cuda kernel_events: 'all' {attack}")]}));
+    let stack = recording.stack(&["main", attack, "cudaLaunchKernel", "malloc"]);
+    (0..100).for_each(|_| recording.running(&[stack]));
+    recording.save(&sandbox.path(RECORDING));
+    sandbox.dbgprof(&["ticket", RECORDING, "-o", "ticket"]).succeeded();
+    let files = sandbox.shell("cat ticket/reproducer/*").succeeded().stdout;
+    assert!(files.contains("set cuda kernel_events all\n") && !files.contains("touch"), "{files}");
+}
+
+#[test]
+fn a_ticket_says_what_it_lacks_and_is_whole_or_absent() {
+    let (sandbox, recording) = (Sandbox::new(), fixture("launch-loop.dbgprof"));
+    sandbox.run(&["true"]).succeeded();
+    let said = sandbox.dbgprof(&["ticket", RECORDING, "--confirm", "-o", "plain"]).succeeded().stdout;
+    assert!(said.contains("a reproducer: the run had neither") && said.contains("driver frames: no stack"), "{said}");
+    sandbox.dbgprof(&["ticket", &recording, "-o", "plain"]).exited(125).said("plain is not empty");
+    sandbox.dbgprof(&["ticket", &recording, "-o", RECORDING]).exited(125).said("cannot write the ticket to");
+    let untried =
+        sandbox.dbgprof(&["ticket", &recording, "--confirm", "--under", "no-gdb", "-o", "untried"]).exited(125);
+    assert!(untried.said("the ticket is written, but").stdout.contains("has not been run"));
+    sandbox
+        .shell(&format!("trap '' XFSZ; ulimit -f 60; \"$DBGPROF\" ticket {recording} -o full"))
+        .exited(125)
+        .said("cannot write full/");
+    assert!(!sandbox.path("full").exists());
+}
+
+#[test]
+fn a_probe_that_hangs_is_given_up_and_says_so() {
+    let sandbox = Sandbox::new();
+    sandbox.shell("printf '#!/bin/sh\\nexec /bin/sleep 1000\\n' > nvidia-smi && chmod +x nvidia-smi").succeeded();
+    sandbox
+        .finish(sandbox.command(DBGPROF).env("PATH", sandbox.path("")).args(["run", "-o", RECORDING, "/bin/true"]))
+        .succeeded();
+    let post = sandbox.render(RECORDING, "markdown", &[]);
+    assert!(post.contains("the probe failed (it gave no answer in 10 s)") && post.contains("libc: glibc 2."), "{post}");
+}
