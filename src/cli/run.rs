@@ -5,7 +5,8 @@ use crate::experiment::{Destination, Experiment, Outcome, Plan};
 use crate::host::InstalledDebugger;
 use crate::launch::{Program, Under};
 use crate::report::{View, text};
-use crate::sample::{Settings, Stops};
+use crate::sample::{PerfAccess, Settings, Stops};
+use crate::sys::perf_event::Scope;
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 use regex::bytes::Regex;
@@ -72,8 +73,10 @@ pub struct Options {
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Sampler {
-    /// The best that works here, which is ptrace
+    /// perf where it may see the kernel's time, and else ptrace
     Auto,
+    /// Have the kernel sample running threads through perf_event, without stopping them
+    Perf,
     /// Stop running threads for a moment
     Ptrace,
     /// Stop nothing; running threads give no stacks
@@ -98,10 +101,13 @@ impl Options {
         }
         let stops = match (self.sampler, self.interval) {
             (Sampler::Passive, _) => Stops::Never,
-            (Sampler::Auto | Sampler::Ptrace, None) => Stops::WithinBudget,
-            (Sampler::Auto | Sampler::Ptrace, Some(_)) => Stops::AtEveryTick,
+            (_, None) => Stops::WithinBudget,
+            (_, Some(_)) => Stops::AtEveryTick,
         };
+        let perf = matches!(self.sampler, Sampler::Auto | Sampler::Perf).then(PerfAccess::try_out);
+        let scope = perf.as_ref().and_then(|access| access.scope);
         let sampling = Settings {
+            perf: scope.filter(|&scope| scope == Scope::WithKernel || self.sampler == Sampler::Perf),
             interval: self.interval.unwrap_or(DEFAULT_INTERVAL),
             stops,
             delay: self.delay.unwrap_or_default(),
@@ -111,6 +117,7 @@ impl Options {
             under,
             duration: self.duration,
             sampling,
+            perf,
             progress: None,
             prepare: None,
             repeat: self.repeat,

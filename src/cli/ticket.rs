@@ -38,12 +38,13 @@ pub fn ticket(arguments: &Arguments) -> Result<()> {
     }
     let view = View::of(&recording)?;
     let reproducer = Reproducer::of(&view);
-    let confirmation = reproducer.as_ref().ok().filter(|_| arguments.confirm).map(|reproducer| {
+    let confirm = |reproducer: &Reproducer| {
         let _ = writeln!(std::io::stderr(), "dbgprof: building the reproducer, and running it alone and debugged");
-        reproducer.confirm(arguments.under.as_deref())
-    });
-    let confirmed = confirmation.as_ref().and_then(|confirmation| confirmation.as_ref().ok());
-    let ticket = Ticket { view: &view, reproducer, confirmation: confirmed, is_anonymized: arguments.anonymize };
-    files::deliver(printable_lines(&ticket.write(folder)?).as_bytes(), None)?;
-    confirmation.transpose().map(drop).context("the ticket is written, but its reproducer could not be tried")
+        reproducer
+            .confirm(arguments.under.as_deref())
+            .context("cannot try the reproducer (without --confirm the ticket needs none of this)")
+    };
+    let confirmation = reproducer.as_ref().ok().filter(|_| arguments.confirm).map(confirm).transpose()?;
+    let ticket = Ticket { view: &view, reproducer, confirmation, is_anonymized: arguments.anonymize };
+    files::deliver(printable_lines(&ticket.write(folder)?).as_bytes(), None)
 }

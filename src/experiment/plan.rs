@@ -4,7 +4,7 @@ use super::progress;
 use crate::host::Rank;
 use crate::launch::{Program, Under};
 use crate::recording::{Change, Debugger, RunStart, SamplerKind};
-use crate::sample::{Settings, Stops, debugger_kind};
+use crate::sample::{PerfAccess, Settings, Stops, debugger_kind};
 use regex::bytes::Regex;
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
@@ -17,6 +17,8 @@ pub struct Plan {
     /// Counted from the end of the delay.
     pub duration: Option<Duration>,
     pub sampling: Settings,
+    /// `None` if perf_event is not wanted.
+    pub perf: Option<PerfAccess>,
     pub progress: Option<Regex>,
     /// A shell command to run before each run.
     pub prepare: Option<OsString>,
@@ -70,7 +72,12 @@ impl Plan {
             command: self.program.arguments.iter().map(|argument| argument.to_string_lossy().into()).collect(),
             under: under.map(|under| Debugger { name: under.debugger.name.clone(), commands: under.commands.clone() }),
             rank: Rank::from_environment().map(|rank| rank.number),
-            sampler: if self.sampling.stops == Stops::Never { SamplerKind::Passive } else { SamplerKind::Ptrace },
+            sampler: match self.sampling {
+                Settings { perf: Some(_), .. } => SamplerKind::Perf,
+                Settings { stops: Stops::Never, .. } => SamplerKind::Passive,
+                _ => SamplerKind::Ptrace,
+            },
+            perf_limit: self.perf.as_ref().and_then(|access| access.limit),
             interval: self.sampling.interval.into(),
             delay: self.sampling.delay.into(),
             progress: self.progress.as_ref().map(|pattern| pattern.as_str().into()),

@@ -7,7 +7,7 @@ use super::running::Running;
 use crate::host::InstalledDebugger;
 use crate::launch::{GdbSession, Input, StartError, Streams, Tap, Under};
 use crate::recording::{Change, Cut, Exit, Probe, Record, Reply, RunEnd, Topic};
-use crate::sample::{Catalog, Family, Sampler};
+use crate::sample::{Catalog, Family, Losses, Sampler};
 use crate::sys::Pid;
 use crate::sys::signals::SignalNumber;
 use crate::sys::spawn::{Interrupts, Spawner};
@@ -112,11 +112,11 @@ impl Watcher<'_> {
         let cut =
             running.sample(&sampler, duration.map(|duration| duration.saturating_add(sampling.delay)), under.is_none());
         let (at, users_debugger) = (running.start.elapsed().into(), sampler.debugger().filter(|_| under.is_none()));
-        let leaked_signals = sampler.finish();
+        let Losses { leaked_signals, lost_samples } = sampler.finish();
         gpus.finish(sink);
         running.progress.hide();
 
-        let mut end = RunEnd { at, exit: None, cut, leaked_signals, suspended: running.suspended.into() };
+        let mut end = RunEnd { at, exit: None, cut, leaked_signals, lost_samples, suspended: running.suspended.into() };
         if end.cut.is_some() {
             // The program may take hours yet, and dbgprof may not live to see it.
             sink.send(Record::End(end.clone()));

@@ -38,6 +38,12 @@ impl<'a, 'r> Evidence<'a, 'r> {
         self.part(thread) == Part::Program
     }
 
+    /// It is the program's, and the driver did not start it.
+    pub(super) fn is_programs_own(&self, thread: ThreadId) -> bool {
+        let stack = self.sightings[thread.index()].some_stack();
+        self.is_programs(thread) && stack.is_some_and(|stack| !self.readings.get(stack).is_drivers_own)
+    }
+
     pub(super) fn part(&self, thread: ThreadId) -> Part {
         self.cast.part(self.run.threads[thread.index()].process)
     }

@@ -128,6 +128,10 @@ impl Sightings {
         nearest(stacks, at, REACH)
     }
 
+    pub fn some_stack(&self) -> Option<StackId> {
+        [&self.running, &self.asleep, &self.held].into_iter().find_map(|stacks| Some(stacks.last()?.1.0))
+    }
+
     pub fn window(&self, at: Micros) -> Window {
         self.windows.get(&(at.0 / WINDOW.0)).copied().unwrap_or_default()
     }

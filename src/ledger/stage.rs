@@ -12,6 +12,8 @@ pub struct Stage<'e, 'a, 'r> {
     evidence: &'e Evidence<'a, 'r>,
     /// By thread: those that stand in for the program.
     chosen: Option<&'e [bool]>,
+    /// The driver's threads inherit the program's name, so they count only if nothing else was chosen.
+    admits_drivers: bool,
     /// The program's threads that need a new look at each moment, each with its latest sample and that sample's time.
     lively: BTreeMap<ThreadId, (Micros, Sample)>,
     /// Its other threads. Only the last can get a moment.
@@ -28,7 +30,10 @@ impl<'e, 'a, 'r> Stage<'e, 'a, 'r> {
     pub fn new(evidence: &'e Evidence<'a, 'r>, chosen: Option<&'e [bool]>) -> Self {
         let (lively, parked, ranks, machinery, peeked) = Default::default();
         let peeks = vec![StackCounts::default(); evidence.run.threads.len()];
-        Self { evidence, chosen, lively, parked, ranks, machinery, peeks, peeked }
+        let is_own =
+            |(index, &is_chosen): (usize, &bool)| is_chosen && evidence.is_programs_own(ThreadId::from_index(index));
+        let admits_drivers = chosen.is_some_and(|chosen| !chosen.iter().enumerate().any(is_own));
+        Self { evidence, chosen, admits_drivers, lively, parked, ranks, machinery, peeks, peeked }
     }
 
     pub fn is_cast(&self, thread: ThreadId) -> bool {
@@ -73,7 +78,7 @@ impl<'e, 'a, 'r> Stage<'e, 'a, 'r> {
 
     /// The driver's own threads take none of the program's time.
     fn counts(&self, actor: &Actor) -> bool {
-        self.chosen.is_some() || !actor.is_drivers
+        self.admits_drivers || !actor.is_drivers
     }
 
     /// All that could get this moment.

@@ -50,8 +50,12 @@ pub fn zone_of(module: &str, function: Option<&str>) -> Zone {
 
 /// For a header of the system or of the CUDA toolkit, or Rust's standard library: its path from where that shows.
 pub fn foreign_part(file: &str) -> Option<&str> {
+    let has_version = |part: &&str| {
+        let next = part.strip_prefix("/include/c++/").map(|rest| rest.trim_start_matches('v'));
+        next.is_none_or(|next| next.starts_with(|c: char| c.is_ascii_digit()))
+    };
     let marks = ["/usr/include/", "/include/c++/", "/rustc/", "/targets/x86_64-linux/"];
-    marks.iter().find_map(|mark| Some(&file[file.find(mark)?..]))
+    marks.iter().filter_map(|mark| Some(&file[file.find(mark)?..])).find(has_version)
 }
 
 pub fn is_loader(module: &str) -> bool {

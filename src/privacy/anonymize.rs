@@ -92,7 +92,8 @@ impl Anonymizer {
         match self.launches.get(name) {
             _ if self.public.symbols.contains(name) => name.into(),
             Some(alias) => alias.clone(),
-            None if self.public.templates.contains(name) => {
+            // A name that could not be demangled has its template arguments all through it.
+            None if self.public.templates.contains(name) && !name.starts_with("_Z") && !name.starts_with("_R") => {
                 name.split_once(['<', '(']).map_or(name.into(), |(template, _)| format!("{template}<{LEFT_OUT}>"))
             }
             None if name.contains("__device_stub_") => format!("__wrapper__device_stub_{}", self.functions.give(name)),
@@ -106,7 +107,9 @@ impl Anonymizer {
         match extension
             .filter(|extension| SOURCE_EXTENSIONS.split(' ').any(|known| known.eq_ignore_ascii_case(extension)))
         {
-            _ if is_in_system_directory(path) || self.public.sources.contains(path) => path.into(),
+            _ if is_in_system_directory(path) || (self.public.sources.contains(path) && !path.starts_with('~')) => {
+                path.into()
+            }
             _ if let Some(part) = foreign_part(path) => part.into(),
             _ if self.public.files.contains(name) => name.into(),
             Some(extension) => format!("{}.{extension}", self.sources.give(path)),

@@ -1,8 +1,10 @@
 //! Which names in a recording are NVIDIA's or the system's. All others are taken for the user's.
 
-use crate::ledger::{Readings, Zone, foreign_part, zone_of};
+use crate::ledger::{Call, Readings, Zone, foreign_part, zone_of};
 use crate::recording::{DebuggerKind, Module, Recording, Role, StackId};
+use regex::Regex;
 use rustc_hash::FxHashSet;
+use std::sync::LazyLock;
 
 const SYSTEM_DIRECTORIES: [&str; 10] = [
     "/usr/lib/",
@@ -17,9 +19,17 @@ const SYSTEM_DIRECTORIES: [&str; 10] = [
     "/usr/local/nvidia/",
 ];
 
-/// Libraries that are public wherever they are installed, beside those that the ledger knows.
-const PUBLIC_LIBRARIES: &str = "libcublas libcudnn libcufft libcurand libcusolver libcusparse libcupti libnccl libnvrtc \
-                                libnvJitLink libnvToolsExt libgomp libpython libdebuginfod";
+/// Libraries that are public wherever they are installed.
+static PUBLIC_LIBRARY: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = concat!(
+        r"^(?:lib(?:cuda|cudadebugger|cudart|cublas|cublasLt|cufft|curand|cusolver|cusparse|cupti|nccl|nvrtc|nvJitLink",
+        r"|cudnn(?:_(?:adv|cnn|ops|graph|heuristic|engines_precompiled|engines_runtime_compiled))?",
+        r"|nvidia-(?:ml|nvvm|gpucomp|ptxjitcompiler)|sanitizer-(?:public|collection)",
+        r"|c|m|pthread|dl|rt|stdc\+\+|c\+\+|gcc_s|gomp|debuginfod|python|jemalloc|tcmalloc(?:_minimal)?|mimalloc)",
+        r"|ld|ld-linux-x86-64|\[vdso\])(?:-?[0-9.]+)?$"
+    );
+    Regex::new(pattern).expect("a fixed pattern")
+});
 
 pub fn is_in_system_directory(path: &str) -> bool {
     SYSTEM_DIRECTORIES.iter().any(|directory| path.starts_with(directory))
@@ -69,14 +79,11 @@ impl Public {
         let mut users = FxHashSet::default();
         for call in (0..recording.stacks.len()).flat_map(|index| readings.calls(StackId::from_index(index))) {
             let Some(name) = call.symbol() else { continue };
-            let is_public_source = call.source().map(|source| foreign_part(&source.file).is_some());
             let add = |set: &mut FxHashSet<String>, text: &str| _ = set.contains(text) || set.insert(text.into());
             if call.module.is_some_and(|module| self.files.contains(module.file_name())) {
                 add(&mut self.symbols, name);
                 call.source().into_iter().for_each(|source| add(&mut self.sources, &source.file));
-            } else if is_public_source.unwrap_or(call.zone != Zone::User) && call.zone != Zone::Stub
-                || call.zone == Zone::Allocator
-            {
+            } else if is_compiled_in(&call) {
                 add(&mut self.templates, name);
             } else {
                 users.insert(name);
@@ -86,9 +93,17 @@ impl Public {
     }
 }
 
+/// For a function in one of the user's modules: whether it is the system's or NVIDIA's all the same.
+fn is_compiled_in(call: &Call) -> bool {
+    let by_name = zone_of("", call.symbol());
+    match call.source() {
+        _ if by_name == Zone::Allocator => true,
+        _ if call.zone == Zone::Stub => false,
+        Some(source) => foreign_part(&source.file).is_some(),
+        None => by_name != Zone::User || (call.zone == Zone::Driver && call.api_stem().is_some()),
+    }
+}
+
 fn is_public(module: &Module) -> bool {
-    let name = module.short_name();
-    is_in_system_directory(&module.path)
-        || zone_of(name, None) != Zone::User
-        || PUBLIC_LIBRARIES.split(' ').any(|library| name.starts_with(library))
+    is_in_system_directory(&module.path) || PUBLIC_LIBRARY.is_match(module.short_name())
 }

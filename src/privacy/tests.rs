@@ -14,7 +14,11 @@ fn redacted(command: &[&str]) -> Vec<String> {
 
 #[test]
 fn secrets_go_in_each_form_that_they_are_given_in() {
-    let forms: [&[&str]; 14] = [
+    let forms: [&[&str]; 18] = [
+        &["set env DB_PASSWORD two s3cr3t words"],
+        &["--dsn=bob:s3cr3t@db/x"],
+        &["--token-value=s3cr3t", "--passcode=s3cr3t"],
+        &["configure", "set", "aws_secret_access_key", "s3cr3t"],
         &["--token=s3cr3t"],
         &["--password", "two s3cr3t words"],
         &["--api-key=two s3cr3t words"],
@@ -38,8 +42,19 @@ fn secrets_go_in_each_form_that_they_are_given_in() {
 
 #[test]
 fn ordinary_arguments_stay() {
-    let arguments =
-        ["--max-tokens=512", "--keyframes", "30", "--password-file", "p", "break token.c:12 if key == 3", "malloc"];
+    let arguments = [
+        "--max-tokens=512",
+        "--no-auth",
+        "input",
+        "--token",
+        "--steps",
+        "--keyframes",
+        "30",
+        "--password-file",
+        "p",
+        "break token.c:12 if key == 3",
+        "malloc",
+    ];
     assert_eq!(redacted(&arguments), arguments);
 }
 

@@ -50,6 +50,7 @@ impl Builder {
             under,
             rank: None,
             sampler: SamplerKind::Ptrace,
+            perf_limit: None,
             interval: INTERVAL,
             delay: Micros(0),
             progress: None,
@@ -170,6 +171,7 @@ impl Builder {
             exit: Some(Exit::Code(0)),
             cut,
             leaked_signals: 0,
+            lost_samples: 0,
             suspended: Micros(0),
         }));
     }

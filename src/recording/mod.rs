@@ -19,8 +19,8 @@ pub use machine::{Identity, Probe, Reply};
 pub use reader::{Recording, read_file};
 pub use record::Record;
 pub use run::{
-    Cut, Debugger, DebuggerKind, Exit, Obstacle, Process, ProcessId, Role, Run, RunEnd, RunStart, SamplerKind, Thread,
-    ThreadId,
+    Cut, Debugger, DebuggerKind, Exit, Obstacle, PerfLimit, Process, ProcessId, Role, Run, RunEnd, RunStart,
+    SamplerKind, Thread, ThreadId,
 };
 pub use samples::{Catch, Growth, Sample, State, Tick, Wait};
 pub use texts::Text;

@@ -57,8 +57,19 @@ impl Run {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum SamplerKind {
+    Perf,
     Ptrace,
     Passive,
+}
+
+/// What stood in the way of perf_event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum PerfLimit {
+    Refused,
+    LockedMemory,
+    /// It may sample only the user's code.
+    NoKernelTime,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -70,6 +81,9 @@ pub struct RunStart {
     /// In a parallel job.
     pub rank: Option<u32>,
     pub sampler: SamplerKind,
+    /// `None` also if perf_event was not wanted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub perf_limit: Option<PerfLimit>,
     /// The mean time between ticks.
     pub interval: Micros,
     /// `--delay`. Before it, only a debugger's start is sampled.
@@ -97,6 +111,9 @@ pub struct RunEnd {
     pub cut: Option<Cut>,
     /// Sampling signals that the debugger or the program got to see.
     pub leaked_signals: u32,
+    /// Samples of perf_event that found their ring full.
+    #[serde(default)]
+    pub lost_samples: u64,
     /// How long the program and dbgprof were suspended together, which left a gap between ticks.
     #[serde(default)]
     pub suspended: Micros,
@@ -137,6 +154,8 @@ pub enum Obstacle {
     ForeignTracer,
     /// The program blocks or handles the signal that a borrow needs.
     SignalInUse,
+    /// There was no locked memory or descriptor for a thread's perf_event, so it was stopped instead.
+    OutOfRings,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -53,7 +53,7 @@ fn edit_run(run: &mut Run, edit: Edit) {
         gpus,
         end,
     } = run;
-    let RunStart { command, under, rank: _, sampler: _, interval: _, delay: _, progress, trial } = start;
+    let RunStart { command, under, rank: _, sampler: _, perf_limit: _, interval: _, delay: _, progress, trial } = start;
     command.iter_mut().chain(progress).for_each(|text| edit(Text::Typed, text));
     if let Some(Debugger { name, commands }) = under {
         edit(Text::Path, name);

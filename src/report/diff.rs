@@ -1,7 +1,7 @@
 //! All that a comparison of two recordings can say.
 
 use super::View;
-use super::environment::environment;
+use super::environment::{Section, environment, is_heading_of_devices};
 use super::phrases::row_label;
 use super::rows::{Row, Table};
 use super::view::{debugger_of, name_of};
@@ -201,6 +201,7 @@ fn notes(before: Side, after: Side, matched: Option<Baseline>) -> Vec<String> {
 /// A section that only one recording has is no change: the other was not asked, or its probe failed.
 fn differences(before: Side, after: Side) -> Vec<Difference> {
     let [before, after] = [before, after].map(|side| environment(side.view.readings.recording, side.profile));
+    let is_repeated = |section: &Section, name: &str| std::ptr::eq(section, &after[0]) && is_heading_of_devices(name);
     let mut differences: Vec<Difference> = Vec::new();
     for section in &after {
         let Some(earlier) = before.iter().find(|other| other.title == section.title) else { continue };
@@ -210,9 +211,10 @@ fn differences(before: Side, after: Side) -> Vec<Difference> {
             .chain(earlier.facts())
             .map(|(name, _)| name)
             .filter(|_| !then.is_empty() && !now.is_empty());
-        for name in names.filter(|name| then.get(name) != now.get(name)) {
+        // The first section repeats some facts of the GPUs' own, which is compared only if both have it.
+        for name in names.filter(|name| then.get(name) != now.get(name) && !is_repeated(section, name)) {
             let [before, after] = [&then, &now].map(|facts| facts.get(name).map(ToString::to_string));
-            if differences.iter().all(|known| known.name != name.trim_start_matches("cuda ") && known.name != name) {
+            if differences.iter().all(|known| known.name != name && known.name != name.trim_start_matches("cuda ")) {
                 differences.push(Difference { name: name.into(), before, after });
             }
         }

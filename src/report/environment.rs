@@ -60,7 +60,7 @@ fn essentials(recording: &Recording, profile: &Profile) -> String {
     add("break_on_launch", options.is_cuda_gdb.then(|| shown.unwrap_or(unread).into()));
     if let Some(Reply::Text(devices)) = recording.probes.get(&Probe::Devices) {
         let headings = devices.lines().filter_map(|line| line.split_once(": "));
-        for (name, value) in headings.filter(|(name, _)| name.starts_with("CUDA") || name.split(' ').count() == 2) {
+        for (name, value) in headings.filter(|(name, _)| is_heading_of_devices(name)) {
             add(name, Some(value.into()));
         }
     }
@@ -72,6 +72,11 @@ fn essentials(recording: &Recording, profile: &Profile) -> String {
     let variables: BTreeMap<_, _> = profile.run.processes.iter().flat_map(|process| &process.environment).collect();
     variables.into_iter().for_each(|(name, value)| add(name, Some(value.clone())));
     facts.iter().map(|(name, value)| format!("{name}: {}", super::printable(value))).collect::<Vec<_>>().join("\n")
+}
+
+/// The driver's version, and each GPU's name.
+pub fn is_heading_of_devices(name: &str) -> bool {
+    name.starts_with("CUDA version") || name.strip_prefix("GPU ").is_some_and(|index| index.parse::<u32>().is_ok())
 }
 
 pub fn build_of(build_id: Option<&str>) -> String {

@@ -3,7 +3,7 @@
 use super::view::debugger_of;
 use crate::compare::{Basis, Comparison, Range, Slowdown};
 use crate::diagnose::words::{ratio, seconds, short_time};
-use crate::ledger::Cost;
+use crate::ledger::{Cost, Profile};
 
 /// Two runs of one program differ by less than this for no reason.
 pub const NOTICEABLE: f64 = 1.15;
@@ -13,11 +13,7 @@ pub const SHORTEST_COMPARABLE: f64 = 0.05;
 pub fn headline(comparison: Comparison, slowdown: Option<Slowdown>) -> String {
     let Comparison { subject, native, .. } = comparison;
     let (program, active) = (&subject.program, seconds(subject.active()));
-    let aside =
-        [(Cost::Startup, "to start the debugger"), (Cost::Prompt, "at its prompt"), (Cost::Suspended, "suspended")];
-    let aside = aside.iter().map(|&(cost, what)| (subject.cost(cost), what)).filter(|&(time, _)| time >= 0.005);
-    let aside: Vec<_> = aside.map(|(time, what)| format!("{} {what}", seconds(time))).collect();
-    let aside = if aside.is_empty() { String::new() } else { format!(", plus {}", aside.join(" and ")) };
+    let aside = set_aside(subject);
     let (Some(debugger), Some(slowdown)) = (debugger_of(subject), slowdown) else {
         return format!("{program} ran for {active}{}{aside}", spread(comparison));
     };
@@ -49,6 +45,15 @@ pub fn headline(comparison: Comparison, slowdown: Option<Slowdown>) -> String {
         None => spread(comparison),
     };
     format!("{program} {verdict} under {debugger}{spread}: {times}{aside}")
+}
+
+/// ", plus …", or nothing.
+pub fn set_aside(subject: &Profile) -> String {
+    let aside =
+        [(Cost::Startup, "to start the debugger"), (Cost::Prompt, "at its prompt"), (Cost::Suspended, "suspended")];
+    let aside = aside.iter().map(|&(cost, what)| (subject.cost(cost), what)).filter(|&(time, _)| time >= 0.005);
+    let aside: Vec<_> = aside.map(|(time, what)| format!("{} {what}", seconds(time))).collect();
+    if aside.is_empty() { String::new() } else { format!(", plus {}", aside.join(" and ")) }
 }
 
 /// For repeated runs that have no ratio.

@@ -80,6 +80,7 @@ fn run(view: &View, id: String, profile: &Profile) -> Value {
         "samples": run.ticks.len(),
         "overhead": profile.overhead(),
         "leaked_signals": end.map_or(0, |end| end.leaked_signals),
+        "lost_samples": end.map_or(0, |end| end.lost_samples),
         "exit": {"code": code, "signal": signal},
         "stacks": profile.stacks,
         "ledger": ledger.collect::<Value>(),

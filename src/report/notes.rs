@@ -3,12 +3,15 @@
 use crate::compare::Comparison;
 use crate::diagnose::{Note, gpu_notes, words};
 use crate::ledger::{Cost, Profile, Readings};
-use crate::recording::{Cut, Exit, Obstacle, Recording, SamplerKind};
+use crate::recording::{Cut, Exit, Obstacle, PerfLimit, Recording, SamplerKind};
 
 /// The stand-in for libcuda has this build id, "dbgprof stand-in" in hexadecimal.
 const STAND_IN_BUILD_ID: &str = env!("DBGPROF_STAND_IN_BUILD_ID");
 /// A blind spot smaller than this share of the run is not worth a line.
 const WORTH_A_LINE: f64 = 0.05;
+
+/// Most users get this one at every run, so it is no warning.
+pub const SAMPLER_NOTE: &str = "sampler";
 
 pub fn notes(readings: &Readings, comparison: Comparison) -> Vec<Note> {
     let recording = readings.recording;
@@ -38,6 +41,7 @@ pub fn notes(readings: &Readings, comparison: Comparison) -> Vec<Note> {
                 "Later runs ended unlike the first, and are left out. Does the program need --prepare?".into()
             }),
         ),
+        (SAMPLER_NOTE, sampler(subject)),
         ("unsampled", gap(subject)),
         ("progress", progress(comparison)),
         ("cold-first-run", coldness(comparison, readings)),
@@ -65,6 +69,25 @@ fn ending(profile: &Profile) -> Option<String> {
         (None, Some(Exit::Signal(signal))) => format!("was ended by {signal}"),
         (None, None) => "was abandoned by the debugger".into(),
     })
+}
+
+fn sampler(profile: &Profile) -> Option<String> {
+    let (start, is_short_of_rings) = (&profile.run.start, profile.run.obstacles.contains(&Obstacle::OutOfRings));
+    let words = match (start.sampler, start.perf_limit) {
+        (SamplerKind::Perf, _) if is_short_of_rings => {
+            "Some threads were sampled by ptrace: perf_event ran out of locked memory or descriptors (ulimit -l, -n)."
+        }
+        (_, None) => return None,
+        (SamplerKind::Perf, _) => {
+            "perf_event may not see the kernel here: time in system calls and page faults went to other stacks."
+        }
+        (_, Some(PerfLimit::NoKernelTime)) => {
+            "Sampled by ptrace: perf_event would miss kernel time (perf_event_paranoid)."
+        }
+        (_, Some(PerfLimit::Refused)) => "Sampled by ptrace: perf_event is refused (seccomp or perf_event_paranoid).",
+        (_, Some(PerfLimit::LockedMemory)) => "Sampled by ptrace: perf_event gets no locked memory (ulimit -l).",
+    };
+    Some(words.into())
 }
 
 fn gap(profile: &Profile) -> Option<String> {
@@ -128,7 +151,7 @@ fn blindness(profile: &Profile) -> Option<String> {
         Some(Obstacle::SignalInUse) => {
             "it blocks or handles SIGWINCH, which dbgprof needs for a running thread under a debugger"
         }
-        None => return None,
+        Some(Obstacle::OutOfRings) | None => return None,
     };
     (share >= WORTH_A_LINE)
         .then(|| format!("The program has no stacks for {} of the run: {why}.", words::percent(share)))

@@ -4,7 +4,7 @@ use super::View;
 use crate::compare::{Comparison, Start};
 use crate::diagnose::{Finding, Place, Remedy, words};
 use crate::ledger::{Cost, Path, Profile};
-use crate::recording::StackEnd;
+use crate::recording::{SamplerKind, StackEnd};
 
 /// A place with less of its finding is left out.
 const SMALLEST_PLACE: f64 = 0.03;
@@ -81,13 +81,19 @@ pub fn counts(profile: &Profile) -> String {
     let stacks = profile.stacks;
     // Rounded down, so that 100% means all.
     let complete = (stacks.complete * 1000).checked_div(stacks.taken);
+    let lost = profile.run.end.as_ref().map(|end| end.lost_samples).filter(|&lost| lost > 0);
+    // What perf_event's interrupts take cannot be seen from outside.
+    let cost = match profile.overhead() {
+        0.0 if profile.run.start.sampler == SamplerKind::Perf => "no thread stopped".into(),
+        overhead => format!("sampling cost {}", words::percent(overhead)),
+    };
     format!(
-        "{} samples, {} stacks ({}{} missed), sampling cost {}.",
+        "{} samples, {} stacks ({}{} missed{}), {cost}.",
         words::count(profile.run.ticks.len() as u64),
         words::count(stacks.taken),
         complete.map(|permille| format!("{}% complete, ", permille as f64 / 10.0)).unwrap_or_default(),
         words::count(stacks.missed),
-        words::percent(profile.overhead()),
+        lost.map(|lost| format!(", {} lost", words::count(lost))).unwrap_or_default(),
     )
 }
 

@@ -1,6 +1,6 @@
 //! All that a report can say about a recording.
 
-use super::headline::headline;
+use super::headline::{headline, set_aside};
 use super::notes::notes;
 use crate::compare::{Comparison, Pairing, Slowdown};
 use crate::diagnose::{Diagnosis, Note, diagnose, words};
@@ -58,8 +58,14 @@ impl<'r> View<'r> {
         let slowdown = whole.slowdown(&readings);
         let (headline, mut notes) = (headline(whole, slowdown), notes(&readings, whole));
         notes.extend(part.as_ref().map(|part| {
-            let time = words::seconds(shown[pairing.subject].active());
-            Note { id: "filtered", summary: format!("What follows is only {}, which took {time}.", part.caption) }
+            let part_of_run = &shown[pairing.subject];
+            let summary = format!(
+                "What follows is only {}: {}{}.",
+                part.caption,
+                words::seconds(part_of_run.active()),
+                set_aside(part_of_run)
+            );
+            Note { id: "filtered", summary }
         }));
         let pairing =
             if part.as_ref().is_none_or(|part| part.is_same_work) { pairing } else { pairing.without_baseline() };

@@ -13,9 +13,10 @@ pub enum Pace {
     Thrifty,
     /// At every tick, since the user named the rate.
     EveryTick,
-    /// At the lowest rate. For debuggers and their helpers, for which the program waits.
+    /// At the lowest rate. For debuggers, for which the program waits.
     Sparse,
-    /// Now and then. For the driver's own threads, which take none of the ledger's time but do hold the program up.
+    /// Now and then. For the driver's own threads and the debugger's helper, which take none of the ledger's time but
+    /// do hold the program up.
     Rare,
 }
 

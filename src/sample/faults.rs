@@ -7,6 +7,7 @@ use super::subject::Subject;
 use crate::recording::Fault;
 use crate::sys::memory;
 use crate::sys::operands::{LONGEST_INSTRUCTION, repeats, touched_by};
+use crate::sys::perf_event::Sample;
 use crate::sys::registers::UserRegisters;
 use std::sync::atomic::Ordering;
 
@@ -16,17 +17,25 @@ const STORM: u64 = 200;
 /// `faults_before` is the thread's count from just before the stop. The thread may be running again.
 pub fn fault_at(subject: &Subject, registers: &UserRegisters, faults_before: u64) -> Option<Fault> {
     let at_last_stop = subject.faults_at_last_stop.swap(faults_before, Ordering::Relaxed);
+    fault(subject, registers, || {
+        faults_before.saturating_sub(at_last_stop) >= STORM
+            || subject.files.stat().is_some_and(|now| now.page_faults > faults_before)
+    })
+}
+
+/// perf_event samples the fault itself.
+pub fn fault_in_sample(subject: &Subject, sample: &Sample) -> Option<Fault> {
+    fault(subject, &sample.registers, || sample.was_in_kernel)
+}
+
+/// A long `rep` instruction is unfinished at any interrupt, so there `has_other_sign` must agree.
+fn fault(subject: &Subject, registers: &UserRegisters, has_other_sign: impl FnOnce() -> bool) -> Option<Fault> {
     if !registers.instruction_is_unfinished() {
         return None;
     }
     let mut code = [0; LONGEST_INSTRUCTION];
     let length = memory::read(subject.tid, registers.for_unwinding().pc(), &mut code).unwrap_or(0);
-    // A long `rep` instruction is unfinished at any interrupt, so there the count must be climbing too.
-    let is_climbing = || {
-        faults_before.saturating_sub(at_last_stop) >= STORM
-            || subject.files.stat().is_some_and(|now| now.page_faults > faults_before)
-    };
-    if repeats(&code[..length]) && !is_climbing() {
+    if repeats(&code[..length]) && !has_other_sign() {
         return None;
     }
     let regions = subject.space.regions(subject.tid);

@@ -5,7 +5,7 @@ use parking_lot::Mutex;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::time::Instant;
 
 pub struct Log {
@@ -13,6 +13,7 @@ pub struct Log {
     sink: RecordSink,
     obstacles: Mutex<BTreeSet<Obstacle>>,
     pub leaked_signals: AtomicU32,
+    pub lost_samples: AtomicU64,
     pub ticks: AtomicU32,
     pub debugger: OnceLock<PathBuf>,
     pub has_debugger_now: AtomicBool,
@@ -21,8 +22,9 @@ pub struct Log {
 
 impl Log {
     pub fn new(start: Instant, sink: RecordSink) -> Self {
-        let (obstacles, leaked_signals, ticks, debugger, has_debugger_now, is_closed) = Default::default();
-        Self { start, sink, obstacles, leaked_signals, ticks, debugger, has_debugger_now, is_closed }
+        let (obstacles, leaked_signals, lost_samples, ticks, debugger, has_debugger_now, is_closed) =
+            Default::default();
+        Self { start, sink, obstacles, leaked_signals, lost_samples, ticks, debugger, has_debugger_now, is_closed }
     }
 
     pub fn time_of(&self, moment: Instant) -> Micros {

@@ -5,6 +5,7 @@ use super::log::Log;
 use super::peek::{Peeker, Surroundings};
 use super::procfs::{self, Layout, Letter, Stat};
 use super::roles::{Newcomer, role_of};
+use super::rota::Rota;
 use super::space::Space;
 use super::subject::Subject;
 use crate::host::environment_of;
@@ -29,6 +30,7 @@ pub struct Member {
     space: Arc<Space>,
     threads: Vec<(Peeker, Thread)>,
     tids: FxHashSet<Tid>,
+    rota: Rota,
 }
 
 /// What a look at a process's threads showed.
@@ -79,6 +81,7 @@ impl Member {
             space: Space::new(pid, catalog.clone()),
             threads: Vec::new(),
             tids: FxHashSet::default(),
+            rota: Rota::new(pid),
         }
     }
 
@@ -116,23 +119,46 @@ impl Member {
         log: &Log,
         mut on_running: impl FnMut(&Arc<Subject>, bool),
     ) -> Outcome {
+        let is_due = self.rota.begin(self.threads.len());
+        let (first, rest): (Vec<_>, Vec<_>) =
+            (0..self.threads.len()).partition(|&index| is_due(index) || !self.threads[index].0.is_dormant());
+        let mut successor = self.look_at(&first, samples, log, &mut on_running);
+        if successor.is_none() && self.rota.has_missed_some() {
+            successor = self.look_at(&rest, samples, log, &mut on_running);
+            self.rota.note_catching_up();
+        }
+        self.threads.retain(|(peeker, thread)| peeker.state != Some(State::Gone) || !self.tids.remove(&thread.tid));
+        successor.map_or(if self.threads.is_empty() { Outcome::Ended } else { Outcome::Alive }, Outcome::Replaced)
+    }
+
+    /// Breaks off with what the process has become, if it has called `execve`.
+    fn look_at(
+        &mut self,
+        indexes: &[usize],
+        samples: &mut Vec<Sample>,
+        log: &Log,
+        on_running: &mut impl FnMut(&Arc<Subject>, bool),
+    ) -> Option<Stat> {
         let is_debugger = matches!(self.record.role, Role::Debugger(_));
         let around = Surroundings { is_debugger, is_sibling: &|tid| self.tids.contains(&tid), log };
-        let mut renamed_to = None;
-        for (peeker, thread) in &mut self.threads {
+        let mut is_agent = false;
+        for &index in indexes {
+            let (peeker, thread) = &mut self.threads[index];
             let Some(glance) = peeker.glance() else { continue };
             if let Some(stat) = &glance.stat {
                 if stat.layout.is_some() && stat.layout != self.layout {
-                    return Outcome::Replaced(stat.clone());
+                    return glance.stat;
                 }
                 if stat.name != thread.name {
                     thread.name.clone_from(&stat.name);
                     log.send(Record::Thread(peeker.subject.id, thread.clone()));
-                    renamed_to = renamed_to.or(Some(stat.name.clone()));
+                    is_agent |= super::roles::is_agent(&stat.name);
                 }
                 self.space.note_size(stat.mapped_bytes);
             }
+            let before = peeker.schedule.unwrap_or_default().ran;
             let sample = peeker.sample(&glance, &around);
+            self.rota.note(peeker.schedule.unwrap_or_default().ran.saturating_sub(before));
             if sample.state == State::Running && glance.stat.is_some_and(|stat| stat.layout.is_some()) {
                 let has_run = peeker.schedule.is_none_or(|schedule| schedule.ran > FORK_GRACE);
                 on_running(&peeker.subject, !self.is_bare_fork || has_run);
@@ -141,11 +167,10 @@ impl Member {
             }
             samples.push(sample);
         }
-        if renamed_to.is_some_and(|name| super::roles::is_agent(&name)) && self.is_bare_fork {
+        if is_agent && self.is_bare_fork {
             self.amend(log, |process| process.role = Role::Helper);
         }
-        self.threads.retain(|(peeker, thread)| peeker.state != Some(State::Gone) || !self.tids.remove(&thread.tid));
-        if self.threads.is_empty() { Outcome::Ended } else { Outcome::Alive }
+        None
     }
 
     /// Its stacks have passed through more than the loader, or it has run for longer than a loader does.

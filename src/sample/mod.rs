@@ -1,4 +1,4 @@
-//! Samples a process tree. docs/sampling.md explains the three ways to a stack: peek, seize and borrow.
+//! Samples a process tree. docs/sampling.md explains the four ways to a stack: peek, perf, seize and borrow.
 
 mod borrow;
 mod budget;
@@ -10,9 +10,11 @@ mod faults;
 mod log;
 mod member;
 mod peek;
+mod perf;
 mod procfs;
 mod resolver;
 mod roles;
+mod rota;
 mod seize;
 mod snapshot;
 mod space;
@@ -24,8 +26,10 @@ mod waits;
 
 pub use catalog::Catalog;
 pub use family::Family;
+pub use perf::PerfAccess;
 pub use roles::debugger_kind;
 
+use crate::sys::perf_event::Scope;
 use crossbeam_channel::{RecvTimeoutError, Sender};
 use log::Log;
 use std::path::PathBuf;
@@ -46,8 +50,16 @@ pub enum Stops {
 pub struct Settings {
     pub interval: Duration,
     pub stops: Stops,
+    /// With it, only threads that perf_event cannot serve are stopped.
+    pub perf: Option<Scope>,
     /// From the start of a run to its first tick.
     pub delay: Duration,
+}
+
+pub struct Losses {
+    /// Sampling signals that got past dbgprof.
+    pub leaked_signals: u32,
+    pub lost_samples: u64,
 }
 
 pub struct Sampler {
@@ -68,9 +80,11 @@ impl Sampler {
         let log = Arc::new(Log::new(start, catalog.sink.clone()));
         let (stop, stopped) = crossbeam_channel::bounded(0);
         let shared = log.clone();
+        let perf =
+            settings.perf.map(|scope| perf::PerfReader::start(scope, settings.interval, log.clone())).transpose()?;
         let thread = std::thread::Builder::new().name("clock".into()).spawn(move || {
             crate::sys::scheduling::wake_promptly();
-            let mut tree = tree::Tree::new(&family, settings, catalog, shared);
+            let mut tree = tree::Tree::new(&family, settings, perf, catalog, shared);
             let mut clock = clock::Clock::new(start, settings.interval);
             loop {
                 // A debugger's start is watched even during a delay, or it would pass for the program's time.
@@ -101,11 +115,13 @@ impl Sampler {
         self.log.debugger.get().cloned()
     }
 
-    /// Returns how many sampling signals got past dbgprof.
-    pub fn finish(self) -> u32 {
+    pub fn finish(self) -> Losses {
         drop(self.stop);
         // After a panic there, what was recorded so far is still worth showing.
         let _ = self.thread.join();
-        self.log.leaked_signals.load(Ordering::Relaxed)
+        Losses {
+            leaked_signals: self.log.leaked_signals.load(Ordering::Relaxed),
+            lost_samples: self.log.lost_samples.load(Ordering::Relaxed),
+        }
     }
 }

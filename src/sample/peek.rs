@@ -51,6 +51,13 @@ impl Peeker {
         Self { subject, state: None, stack: None, schedule: None, page_faults: None, still_ticks: 0 }
     }
 
+    /// It has not run for so long that it is unlikely to run before the next tick.
+    pub fn is_dormant(&self) -> bool {
+        self.still_ticks > LIVELY_TICKS
+            && self.state.is_some_and(|state| state != State::Running)
+            && self.schedule.is_some()
+    }
+
     /// `None` if the thread has not run since its last sample, which then still holds.
     pub fn glance(&mut self) -> Option<Glance> {
         let files = &self.subject.files;

@@ -4,7 +4,6 @@ use crate::recording::{FrameId, ModuleId, Naming, Record, RecordSink};
 use crate::symbols::{Image, Names, has_device_debug_code};
 use crate::unwind::Place;
 use crossbeam_channel::{Receiver, Sender};
-use std::cell::OnceCell;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -46,11 +45,11 @@ fn serve(requests: &Receiver<Request>, sink: &RecordSink, debug_directories: &[P
                 if has_device_debug_code(&image) {
                     sink.send(Record::DeviceDebug(ModuleId::from_index(modules.len())));
                 }
-                modules.push((image, path, OnceCell::new()));
+                modules.push((image, path, None));
             }
             Request::Frame(id, Place { module: Some(module), address, start }) => {
-                let (image, path, names) = &modules[module.index()];
-                let names = names.get_or_init(|| Names::load(image, path, debug_directories));
+                let (image, path, names) = &mut modules[module.index()];
+                let names = names.get_or_insert_with(|| Names::load(image, path, debug_directories));
                 let naming =
                     Naming { functions: names.functions_at(address, start), callee: names.callee_at(image, address) };
                 if naming != Naming::default() {

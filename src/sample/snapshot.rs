@@ -7,6 +7,7 @@ use crate::sys::registers::{RED_ZONE, Registers, WORD};
 use crate::sys::{Address, memory};
 use crate::unwind::{self, Mapped, Target, Trace};
 use rustc_hash::FxHashMap;
+use std::borrow::Cow;
 use std::sync::atomic::Ordering;
 
 /// A larger stack is mostly large frames, and is read page by page as the walk needs it.
@@ -16,13 +17,15 @@ const PAGE: u64 = 4096;
 pub struct Snapshot<'a> {
     subject: &'a Subject,
     registers: Registers,
-    stack: Stack,
+    stack: Stack<'a>,
     regions: Regions,
+    /// The walk has asked for a word above the copy.
+    has_run_out: bool,
 }
 
-enum Stack {
+enum Stack<'a> {
     /// From below the red zone to the thread's outermost frame.
-    Copied(Address, Vec<u8>),
+    Copied(Address, Cow<'a, [u8]>),
     /// Pages by address. The thread must stay still until the walk is done.
     Live(FxHashMap<u64, Option<Vec<u8>>>),
 }
@@ -34,10 +37,24 @@ impl<'a> Snapshot<'a> {
             subject.stack_top().and_then(|top| top.0.checked_sub(bottom.0)).filter(|&length| length < COPY_LIMIT);
         let copy = length.and_then(|length| {
             let mut bytes = vec![0; length as usize];
-            (memory::read(subject.tid, bottom, &mut bytes) == Ok(bytes.len())).then_some(Stack::Copied(bottom, bytes))
+            (memory::read(subject.tid, bottom, &mut bytes) == Ok(bytes.len()))
+                .then_some(Stack::Copied(bottom, bytes.into()))
         });
         let stack = copy.unwrap_or_else(|| Stack::Live(FxHashMap::default()));
-        Self { subject, registers, stack, regions: Regions::default() }
+        Self { subject, registers, stack, regions: Regions::default(), has_run_out: false }
+    }
+
+    /// For a copy that the kernel made, from the stack pointer up.
+    pub fn of_copy(subject: &'a Subject, registers: Registers, bytes: &'a [u8]) -> Self {
+        let stack = Stack::Copied(registers.sp(), bytes.into());
+        Self { subject, registers, stack, regions: Regions::default(), has_run_out: false }
+    }
+
+    /// Also says whether the copy was too short.
+    pub fn walk_copy(mut self) -> (Trace, bool) {
+        let trace = self.unwind();
+        let has_run_out = self.has_run_out || trace.end == StackEnd::UnreadableMemory;
+        (trace, has_run_out)
     }
 
     /// Walks the stack, and calls `release` as soon as the thread's memory is no longer needed.
@@ -82,7 +99,10 @@ impl<'a> Snapshot<'a> {
 impl Target for Snapshot<'_> {
     fn stack_word(&mut self, at: Address) -> Option<u64> {
         let (bytes, offset) = match &mut self.stack {
-            Stack::Copied(bottom, bytes) => (&*bytes, at.0.checked_sub(bottom.0)?),
+            Stack::Copied(bottom, bytes) => {
+                self.has_run_out |= at.0.saturating_sub(bottom.0) >= bytes.len() as u64;
+                (&bytes[..], at.0.checked_sub(bottom.0)?)
+            }
             Stack::Live(pages) => {
                 let page = pages.entry(at.0 / PAGE).or_insert_with(|| {
                     // A word more, for one that straddles two pages.
@@ -91,7 +111,7 @@ impl Target for Snapshot<'_> {
                     bytes.truncate(length);
                     Some(bytes)
                 });
-                (page.as_ref()?, at.0 % PAGE)
+                (page.as_deref()?, at.0 % PAGE)
             }
         };
         Some(u64::from_ne_bytes(*bytes.get(offset as usize..)?.first_chunk()?))

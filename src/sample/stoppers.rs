@@ -127,6 +127,9 @@ impl Pool {
         let waited =
             before.zip(subject.files.schedule()).map(|(before, after)| after.queued.saturating_sub(before.queued));
         let was_queued = waited.is_some_and(|waited| waited > LONGEST_OWN_PREEMPTION);
+        if stack.is_some() {
+            subject.coverage.lock().note_stack_by_stop(began);
+        }
         let mut budget = subject.budget.lock();
         budget.refusals = if outcome == Err(Lost::Refused(Errno::EPERM)) { budget.refusals + 1 } else { 0 };
         if budget.refusals >= REFUSALS_IN_A_DENIAL {

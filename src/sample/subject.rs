@@ -2,6 +2,7 @@
 
 use super::borrow::{History, awaits_signal};
 use super::budget::Budget;
+use super::perf::Coverage;
 use super::procfs::{Halt, ThreadFiles};
 use super::space::Space;
 use crate::recording::ThreadId;
@@ -19,6 +20,7 @@ pub struct Subject {
     pub files: ThreadFiles,
     pub budget: Mutex<Budget>,
     pub borrows: Mutex<History>,
+    pub coverage: Mutex<Coverage>,
     pub is_drivers_own: AtomicBool,
     pub faults_at_last_stop: AtomicU64,
     /// The last system call that it was seen in, with its program counter and stack pointer.
@@ -47,6 +49,7 @@ impl Subject {
             space,
             budget: Mutex::default(),
             borrows: Mutex::default(),
+            coverage: Mutex::default(),
             is_drivers_own: AtomicBool::new(false),
             faults_at_last_stop: AtomicU64::new(u64::MAX),
             last_call: Mutex::default(),

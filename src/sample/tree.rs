@@ -7,6 +7,7 @@ use super::discovery::{Discovery, Found};
 use super::family::Family;
 use super::log::Log;
 use super::member::{Member, Outcome};
+use super::perf::PerfReader;
 use super::procfs::Stat;
 use super::stoppers::{Job, Stoppers, Way};
 use super::{Settings, Stops};
@@ -27,12 +28,19 @@ pub struct Tree {
     thread_count: usize,
     stops: Stops,
     stoppers: Stoppers,
+    perf: Option<PerfReader>,
     catalog: Arc<Catalog>,
     log: Arc<Log>,
 }
 
 impl Tree {
-    pub fn new(family: &Family, settings: Settings, catalog: Arc<Catalog>, log: Arc<Log>) -> Self {
+    pub fn new(
+        family: &Family,
+        settings: Settings,
+        perf: Option<PerfReader>,
+        catalog: Arc<Catalog>,
+        log: Arc<Log>,
+    ) -> Self {
         let mut tree = Self {
             members: Vec::new(),
             discovery: Discovery::new(family.started),
@@ -41,6 +49,7 @@ impl Tree {
             thread_count: 0,
             stops: settings.stops,
             stoppers: Stoppers::new(log.clone()),
+            perf,
             catalog,
             log,
         };
@@ -111,9 +120,11 @@ impl Tree {
             (Stops::Never, _) | (_, Role::Starting) => None,
             (Stops::WithinBudget, Role::Ordinary) => Some(Pace::Thrifty),
             (Stops::AtEveryTick, Role::Ordinary) => Some(Pace::EveryTick),
-            (_, Role::Debugger(_) | Role::Helper) => Some(Pace::Sparse),
+            (_, Role::Debugger(_)) => Some(Pace::Sparse),
+            (_, Role::Helper) => Some(Pace::Rare),
         };
         self.members[index].look(samples, &self.log, |subject, may_be_seized| match (&way, pace) {
+            (_, Some(pace)) if self.perf.as_ref().is_some_and(|perf| perf.covers(subject, pace, now)) => {}
             (Some(Way::Seize), _) if !may_be_seized => {}
             (Some(way), Some(pace)) if subject.budget.lock().begin(now) => {
                 let pace = if subject.is_drivers_own.load(Ordering::Relaxed) { Pace::Rare } else { pace };
@@ -152,6 +163,7 @@ impl Tree {
     }
 
     pub fn finish(self) {
+        self.perf.into_iter().for_each(PerfReader::finish);
         self.stoppers.finish();
         self.log.close();
     }

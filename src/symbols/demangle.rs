@@ -20,10 +20,13 @@ fn rust(symbol: &str) -> Option<String> {
 }
 
 pub(super) fn cpp(symbol: &str) -> Option<String> {
+    const TRIES: usize = 64;
     // The crate also demangles bare types, which would turn a C function `f` into `float`.
-    let parsed = Symbol::new(symbol).ok().filter(|_| symbol.starts_with("_Z"))?;
+    symbol.strip_prefix("_Z")?;
     let options = DemangleOptions::new().no_params().no_return_type().hide_expression_literal_types();
-    parsed.demangle_with_options(&options).ok()
+    // It fails on many return types of the standard library. The name comes before them, and ends in an `E`.
+    let names = symbol.match_indices('E').take(TRIES).map(|(at, _)| &symbol[..=at]);
+    [symbol].into_iter().chain(names).find_map(|symbol| Symbol::new(symbol).ok()?.demangle_with_options(&options).ok())
 }
 
 #[cfg(test)]
@@ -36,6 +39,8 @@ mod tests {
         assert_eq!(demangle("_ZN4tide4stepEv.cold"), "tide::step");
         assert_eq!(demangle("_ZN4core3fmt5write17h0123456789abcdefE"), "core::fmt::write");
         assert_eq!(demangle("_RNvCs1234_5crate4work"), "crate::work");
+        let swap = "_ZSt4swapIN4acme5OrderEENSt9enable_ifIXsrSt6__and_IJSt6__not_ISt15__is_tuple_likeIT_EESt21is_move_constructibleIS6_ESt18is_move_assignableIS6_EEE5valueEvE4typeERS6_SG_";
+        assert_eq!(demangle(swap), "std::swap<acme::Order>");
         assert_eq!(demangle("f"), "f");
         assert_eq!(demangle("_Zbroken"), "_Zbroken");
     }

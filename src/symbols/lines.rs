@@ -1,11 +1,26 @@
-//! Files, lines and inlined calls from DWARF.
+//! Files, lines and inlined calls from DWARF. Only the compilation units that samples land in are read.
 
 use super::image::{Image, Reader};
 use crate::recording::Source;
 use crate::sys::ElfAddress;
-use gimli::{Dwarf, LittleEndian, SectionId};
+use addr2line::Context;
+use gimli::{DebugAranges, DebugInfo, DebugInfoOffset, Dwarf, LittleEndian, Reader as _, Section, SectionId};
+use rustc_hash::FxHashMap;
+use std::cell::OnceCell;
+use std::ops::Range;
 
-pub struct Lines(addr2line::Context<Reader>);
+/// Above this much debug info, code that the index of addresses does not list is taken to have none.
+const SEARCH_LIMIT: usize = 16 << 20;
+
+pub struct Lines {
+    dwarf: Dwarf<Reader>,
+    /// `.debug_aranges`, in order of address. clang writes none.
+    index: Vec<(Range<u64>, DebugInfoOffset)>,
+    /// `None` for a unit that cannot be read apart from the others.
+    units: FxHashMap<DebugInfoOffset, Option<Context<Reader>>>,
+    /// Making it reads the head of every unit.
+    whole: OnceCell<Option<Context<Reader>>>,
+}
 
 /// One of the functions that are active at an address.
 pub struct Scope {
@@ -20,12 +35,14 @@ impl Lines {
         if let Some(supplement) = supplement.and_then(sections) {
             dwarf.set_sup(supplement);
         }
-        addr2line::Context::from_dwarf(dwarf).ok().map(Self)
+        Some(Self { index: index_of(&dwarf.debug_aranges), dwarf, units: FxHashMap::default(), whole: OnceCell::new() })
     }
 
     /// The outermost function first.
-    pub fn scopes_at(&self, address: ElfAddress) -> Vec<Scope> {
-        let Ok(mut frames) = self.0.find_frames(address.0).skip_all_loads() else { return Vec::new() };
+    pub fn scopes_at(&mut self, address: ElfAddress) -> Vec<Scope> {
+        let frames =
+            self.context_for(address.0).and_then(|context| context.find_frames(address.0).skip_all_loads().ok());
+        let Some(mut frames) = frames else { return Vec::new() };
         let mut scopes: Vec<_> = std::iter::from_fn(|| frames.next().ok()?)
             .map(|frame| Scope {
                 name: frame.function.and_then(|function| Some(function.raw_name().ok()?.into_owned())),
@@ -35,6 +52,58 @@ impl Lines {
         scopes.reverse();
         scopes
     }
+
+    fn context_for(&mut self, address: u64) -> Option<&Context<Reader>> {
+        let before = &self.index[..self.index.partition_point(|(range, _)| range.start <= address)];
+        let unit = match before.last().filter(|(range, _)| range.contains(&address)) {
+            Some(&(_, offset)) => self.units.entry(offset).or_insert_with(|| unit_alone(&self.dwarf, offset)).as_ref(),
+            None if !self.index.is_empty() && self.dwarf.debug_info.reader().len() > SEARCH_LIMIT => return None,
+            None => None,
+        };
+        unit.or_else(|| self.whole.get_or_init(|| Context::from_dwarf(copy_of(&self.dwarf)).ok()).as_ref())
+    }
+}
+
+fn index_of(ranges: &DebugAranges<Reader>) -> Vec<(Range<u64>, DebugInfoOffset)> {
+    let (mut headers, mut index) = (ranges.headers(), Vec::new());
+    while let Ok(Some(header)) = headers.next() {
+        let mut entries = header.entries();
+        // The linker moves the code that it drops to address zero.
+        let ranges = std::iter::from_fn(|| entries.next().ok()?)
+            .map(|entry| entry.range())
+            .filter(|range| range.begin > 0 && range.begin < range.end);
+        index.extend(ranges.map(|range| (range.begin..range.end, header.debug_info_offset())));
+    }
+    index.sort_by_key(|(range, _)| range.start);
+    index
+}
+
+/// The debug info as if it had only this unit. Offsets into the whole section, which LTO and dwz write, would then be wrong.
+fn unit_alone(dwarf: &Dwarf<Reader>, offset: DebugInfoOffset) -> Option<Context<Reader>> {
+    let header = dwarf.debug_info.header_from_offset(offset).ok()?;
+    let abbreviations = dwarf.abbreviations(&header).ok()?;
+    let mut forms = (1..)
+        .map_while(|code| abbreviations.get(code))
+        .flat_map(|entry| entry.attributes())
+        .map(|attribute| attribute.form());
+    if forms.any(|form| form == gimli::DW_FORM_ref_addr) {
+        return None;
+    }
+    let mut alone = copy_of(dwarf);
+    alone.debug_info =
+        DebugInfo::from(dwarf.debug_info.reader().range(offset.0..offset.0 + header.length_including_self()));
+    alone.debug_aranges = DebugAranges::from(empty());
+    Context::from_dwarf(alone).ok()
+}
+
+/// It shares the bytes.
+#[expect(deprecated, reason = "its successor is for sections that are not readers yet")]
+fn copy_of(dwarf: &Dwarf<Reader>) -> Dwarf<Reader> {
+    dwarf.borrow(Clone::clone)
+}
+
+fn empty() -> Reader {
+    Reader::new(Vec::new().into(), LittleEndian)
 }
 
 fn sections(image: &Image) -> Option<Dwarf<Reader>> {
@@ -42,7 +111,7 @@ fn sections(image: &Image) -> Option<Dwarf<Reader>> {
         // Where variables live, and macros, are large and would be inflated for nothing.
         let is_needed = ![SectionId::DebugLoc, SectionId::DebugLocLists, SectionId::DebugMacro].contains(&id);
         let section = is_needed.then(|| image.section(id.name())).flatten();
-        Ok::<_, ()>(section.map_or_else(|| Reader::new(Vec::new().into(), LittleEndian), |section| section.data))
+        Ok::<_, ()>(section.map_or_else(empty, |section| section.data))
     })
     .ok()
 }

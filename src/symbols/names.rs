@@ -34,8 +34,8 @@ impl Names {
     }
 
     /// The function at `address`, then those inlined into it. Empty if it has no name.
-    pub fn functions_at(&self, address: ElfAddress, function_start: Option<ElfAddress>) -> Vec<Function> {
-        let mut scopes = self.lines.as_ref().map_or_else(Vec::new, |lines| lines.scopes_at(address));
+    pub fn functions_at(&mut self, address: ElfAddress, function_start: Option<ElfAddress>) -> Vec<Function> {
+        let mut scopes = self.lines.as_mut().map_or_else(Vec::new, |lines| lines.scopes_at(address));
         // The symbol is the better name: DWARF has libc's internal aliases, and no namespace for static functions.
         if let Some(symbol) = self.symbols.name_at(address, function_start) {
             match scopes.first_mut() {

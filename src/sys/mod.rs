@@ -11,6 +11,7 @@ mod libc_version;
 pub mod mapped_file;
 pub mod memory;
 pub mod operands;
+pub mod perf_event;
 pub mod ptrace;
 pub mod registers;
 pub mod scheduling;

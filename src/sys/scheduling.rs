@@ -8,6 +8,11 @@ pub fn cpu_time() -> Duration {
     clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).map_or(Duration::ZERO, Duration::from)
 }
 
+/// Of all the threads of a process, living or not.
+pub fn cpu_time_of(process: super::Pid) -> Option<Duration> {
+    nix::time::clock_getcpuclockid(process.into()).and_then(clock_gettime).ok().map(Duration::from)
+}
+
 /// `struct sched_attr` in its first version.
 #[repr(C)]
 #[derive(Default)]

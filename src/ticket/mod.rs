@@ -18,7 +18,7 @@ pub struct Ticket<'a> {
     /// Of a recording that has been redacted.
     pub view: &'a View<'a>,
     pub reproducer: Result<Reproducer, NoReproducer>,
-    pub confirmation: Option<&'a Confirmation>,
+    pub confirmation: Option<Confirmation>,
     pub is_anonymized: bool,
 }
 
@@ -59,7 +59,7 @@ impl Ticket<'_> {
     }
 
     fn verdict(&self) -> String {
-        self.confirmation.map_or(
+        self.confirmation.as_ref().map_or(
             "The reproducer has not been run; `dbgprof ticket --confirm` does that.".into(),
             ToString::to_string,
         )

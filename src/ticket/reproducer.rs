@@ -122,12 +122,14 @@ impl Reproducer {
         let start = (!self.commands.iter().any(|command| command == "run")).then_some("run");
         let to_the_end = "while $_isvoid($_exitcode) && $_isvoid($_exitsignal)\n  continue\nend\n";
         let commands: Vec<_> = self.commands.iter().map(String::as_str).chain(start).chain([to_the_end]).collect();
-        let script = format!(
-            "#!/bin/sh\nset -e\ncd \"$(dirname \"$0\")\"\n{}{}\n./reproducer\n{} -nx -batch -x commands.gdb ./reproducer\n",
-            self.environment().map(|(name, value)| format!("export {name}={value}\n")).unwrap_or_default(),
+        let lines = [
+            "#!/bin/sh\nset -e\n# A binary holds the path that it was built in, so it stays out of the ticket.".into(),
+            "work=$(mktemp -d)\ntrap 'rm -r \"$work\"' EXIT\ncp \"$(dirname \"$0\")\"/* \"$work\"\ncd \"$work\"".into(),
+            self.environment().map(|(name, value)| format!("export {name}={value}")).unwrap_or_default(),
             self.build_command().join(" "),
-            self.debugger
-        );
+            format!("./reproducer\n{} -nx -batch -x commands.gdb ./reproducer\n", self.debugger),
+        ];
+        let script = lines.join("\n");
         let files =
             [(self.source_name(), self.render()? + "\n"), ("commands.gdb", commands.join("\n")), ("run.sh", script)];
         Ok(files.map(|(name, text)| (name.into(), text)).into())

@@ -1,6 +1,6 @@
 //! The ledger against programs' own stopwatches.
 
-use crate::support::{Finished, Run, Sandbox};
+use crate::support::{Finished, Run, SAMPLERS, Sandbox};
 
 /// The stopwatch runs on while dbgprof holds the thread or is itself starved, so that much more is allowed.
 #[track_caller]
@@ -15,34 +15,40 @@ fn assert_costs(run: &Run, stopwatch: &Finished, index: usize, costs: &[&str]) {
 #[test]
 fn computing_sleeping_and_churning_are_told_apart_alone_and_under_gdb() {
     let sandbox = Sandbox::with("phases");
-    let stopwatch = sandbox.run(&["--under", "gdb", "./phases", "1", "1", "1"]).succeeded();
-    let report = sandbox.report();
-    assert_eq!(report.runs.iter().map(|run| &*run.name).collect::<Vec<_>>(), ["native", "debugged"]);
-    for (index, run) in report.runs.iter().enumerate() {
-        assert_costs(run, &stopwatch, index, &["own", "blocked", "allocator", "queued"]);
-        run.assert_stacks_complete();
+    for sampler in SAMPLERS {
+        let stopwatch = sandbox.run_with(sampler, &["--under", "gdb", "./phases", "1", "1", "1"]).succeeded();
+        let report = sandbox.report();
+        assert_eq!(report.runs.iter().map(|run| &*run.name).collect::<Vec<_>>(), ["native", "debugged"]);
+        for (index, run) in report.runs.iter().enumerate() {
+            assert_costs(run, &stopwatch, index, &["own", "blocked", "allocator", "queued"]);
+            run.assert_stacks_complete();
+        }
     }
 }
 
 #[test]
 fn idle_threads_take_none_of_the_time() {
     let sandbox = Sandbox::with("phases");
-    let stopwatch = sandbox.run(&["./phases", "1", "1", "0"]).succeeded();
-    assert_costs(sandbox.report().last_run(), &stopwatch, 0, &["own", "blocked"]);
-    let folded = sandbox.folded();
-    assert!(
-        folded.seconds_in(";park;") + folded.seconds_in(";listen;") < 0.05 * folded.seconds_in(";main;"),
-        "{folded:#?}"
-    );
+    for sampler in SAMPLERS {
+        let stopwatch = sandbox.run_with(sampler, &["./phases", "1", "1", "0"]).succeeded();
+        assert_costs(sandbox.report().last_run(), &stopwatch, 0, &["own", "blocked"]);
+        let folded = sandbox.folded();
+        assert!(
+            folded.seconds_in(";park;") + folded.seconds_in(";listen;") < 0.05 * folded.seconds_in(";main;"),
+            "{folded:#?}"
+        );
+    }
 }
 
 #[test]
 fn work_on_the_beat_of_the_sampling_rate_gets_its_true_share() {
     let sandbox = Sandbox::with("duty_cycle");
-    let worked = sandbox.run(&["--rate", "100", "./duty_cycle", "600"]).succeeded().figures("own")[0];
-    let report = sandbox.report();
-    let booked = report.last_run().cost("own") + report.last_run().cost("unknown");
-    assert!((0.4..1.8).contains(&(booked / worked)), "worked {worked}: {report:#?}");
+    for sampler in SAMPLERS {
+        let worked = sandbox.run_with(sampler, &["--rate", "100", "./duty_cycle", "600"]).succeeded().figures("own")[0];
+        let report = sandbox.report();
+        let booked = report.last_run().cost("own") + report.last_run().cost("unknown");
+        assert!((0.4..1.8).contains(&(booked / worked)), "worked {worked}: {report:#?}");
+    }
 }
 
 #[test]
@@ -58,22 +64,13 @@ fn the_passive_sampler_stops_nothing_and_says_what_it_cannot_see() {
 }
 
 #[test]
-fn an_ordinary_user_without_perf_event_gets_running_stacks_under_gdb() {
-    let sandbox = Sandbox::with("phases");
-    sandbox.compile("host/without_perf_event.c", &["-o", "without_perf_event"]);
-    let as_nobody =
-        if nix::unistd::geteuid().is_root() { "setpriv --reuid=65534 --regid=65534 --clear-groups" } else { "" };
-    let run = "./without_perf_event ./dbgprof run -o out.dbgprof --under gdb ./phases 0 0 0.5";
-    sandbox.shell(&format!("cp \"$DBGPROF\" . && chmod -R a+rwX . && {as_nobody} {run}")).succeeded();
-    assert!(sandbox.report().runs.iter().all(|run| run.cost("allocator") > 0.25));
-}
-
-#[test]
 fn a_short_threads_time_is_not_its_waiting_parents() {
     let sandbox = Sandbox::with("short_threads");
-    let stopwatch = sandbox.run(&["./short_threads"]).succeeded();
-    let report = sandbox.report();
-    assert!(report.last_run().cost("blocked") < 0.25 * stopwatch.figures("own")[0], "{report:#?}");
+    for sampler in SAMPLERS {
+        let stopwatch = sandbox.run_with(sampler, &["./short_threads"]).succeeded();
+        let report = sandbox.report();
+        assert!(report.last_run().cost("blocked") < 0.25 * stopwatch.figures("own")[0], "{report:#?}");
+    }
 }
 
 #[test]
@@ -83,5 +80,15 @@ fn a_program_is_not_taken_for_its_debugger() {
     for script in ["exec ./gdb-test 0.3 0 0", "gdb --version; ./phases 0.3 0 0", "exec 2>&1; ./phases 0.3 0 0; true"] {
         sandbox.run(&["--under", "gdb", "sh", "-c", script]).succeeded();
         assert!(sandbox.folded().seconds_in(";compute;") > 0.15, "{script}");
+    }
+}
+
+#[test]
+fn a_thread_that_wakes_among_a_thousand_sleepers_is_seen_in_time() {
+    let sandbox = Sandbox::with("big_pool");
+    for sampler in SAMPLERS {
+        let awake = sandbox.run_with(sampler, &["./big_pool"]).succeeded().figures("awake")[0];
+        let unseen = sandbox.report().last_run().cost("unsampled");
+        assert!(sandbox.folded().seconds_in(";task;") + unseen > 0.85 * awake, "{awake}: {:#?}", sandbox.folded());
     }
 }

@@ -16,7 +16,8 @@ fn assert_same_session(script: &str, program: &[&str]) -> Vec<String> {
     for debugger in debuggers() {
         let session = [&[&debugger, "-batch", "-x", "script", "--args", "./debuggee"], program].concat();
         lines = telling(sandbox.finish(sandbox.command(&debugger).args(&session[1..])).succeeded().stdout);
-        let sampled = sandbox.run(&[&["--rate", "2000", "--"], &session[..]].concat()).succeeded();
+        let sampled =
+            sandbox.run(&[&["--sampler", "ptrace", "--rate", "2000", "--"], &session[..]].concat()).succeeded();
         assert_eq!(telling(sampled.stdout), lines, "under {debugger}");
         // Without running stacks nothing was borrowed, and nothing would have been tested.
         assert!(sandbox.folded().seconds_in(";run;work;") > 0.0, "no running stack under {debugger}");
@@ -61,7 +62,10 @@ fn functions_that_the_debugger_calls_give_their_results() {
 fn strace_is_never_borrowed() {
     let sandbox = Sandbox::with("debuggee");
     let strace = [&installed("strace"), "-o", "calls", "-e", "trace=getppid", "./debuggee", "200", "1000000"];
-    sandbox.run(&[&["--rate", "2000", "--"], &strace[..]].concat()).succeeded().said("under strace");
+    sandbox
+        .run(&[&["--sampler", "ptrace", "--rate", "2000", "--"], &strace[..]].concat())
+        .succeeded()
+        .said("under strace");
     let calls = std::fs::read_to_string(sandbox.path("calls")).unwrap();
     assert_eq!((calls.matches("getppid()").count(), calls.matches("SIG").count()), (200, 0), "{calls}");
     assert!(sandbox.report().has_note("no-running-stacks"));

@@ -27,7 +27,7 @@ fn survivors(sandbox: &Sandbox) -> usize {
 fn a_signal_to_dbgprof_ends_the_program_and_still_gives_the_summary() {
     let sandbox = Sandbox::with("debuggee");
     for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP] {
-        let mut job = sandbox.start_run(&[&["--rate", "2000"], &ENDLESS[..]].concat());
+        let mut job = sandbox.start_run(&[&["--sampler", "ptrace", "--rate", "2000"], &ENDLESS[..]].concat());
         wait_until_sampling(&sandbox, &job);
         pick_a_moment();
         job.signal(signal);
@@ -42,7 +42,17 @@ fn a_signal_in_the_debugged_run_ends_the_program_and_its_debugger() {
     let sandbox = Sandbox::with("debuggee");
     let second_is_endless = format!("test -e ran && exec {}; touch ran", ENDLESS.join(" "));
     for (debugger, signal) in debuggers().iter().cycle().zip([Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP]) {
-        let mut job = sandbox.start_run(&["--rate", "2000", "--under", debugger, "sh", "-c", &second_is_endless]);
+        let mut job = sandbox.start_run(&[
+            "--sampler",
+            "ptrace",
+            "--rate",
+            "2000",
+            "--under",
+            debugger,
+            "sh",
+            "-c",
+            &second_is_endless,
+        ]);
         wait_until_sampling(&sandbox, &job);
         pick_a_moment();
         job.signal(signal);
@@ -57,7 +67,7 @@ fn a_signal_in_the_debugged_run_ends_the_program_and_its_debugger() {
 fn assert_outlives_dbgprof(sandbox: &Sandbox, command: &[&str], expected: &[&str]) {
     for _ in 0..4 {
         let _ = std::fs::remove_file(sandbox.path(RECORDING));
-        let mut job = sandbox.start_run(&[&["--rate", "10000", "--"], command].concat());
+        let mut job = sandbox.start_run(&[&["--sampler", "ptrace", "--rate", "10000", "--"], command].concat());
         wait_until_sampling(sandbox, &job);
         pick_a_moment();
         job.signal(Signal::SIGKILL);

@@ -39,6 +39,13 @@ fn a_thread_is_shown_with_all_its_time_even_if_it_is_parked() {
 }
 
 #[test]
+fn a_thread_of_the_drivers_that_has_the_programs_name_takes_none_of_its_time() {
+    assert!(
+        (folded(&["--thread", "launch_loop"]).seconds_in(";step;") - folded(&[]).seconds_in(";step;")).abs() < 0.05
+    );
+}
+
+#[test]
 fn a_filter_takes_the_real_names_and_does_not_give_them_away() {
     let post =
         Sandbox::new().render(&fixture("launch-loop.dbgprof"), "markdown", &["--focus", "limiter", "--anonymize"]);

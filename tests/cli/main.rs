@@ -13,6 +13,7 @@ mod html;
 mod launching;
 mod names;
 mod odd_text;
+mod perf_event;
 mod privacy;
 mod refusals;
 mod reports;

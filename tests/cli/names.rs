@@ -1,6 +1,6 @@
 //! Names, lines and debug files.
 
-use crate::support::Sandbox;
+use crate::support::{RECORDING, Sandbox, in_repository, wait_until};
 
 /// Builds libhot.so, strips it, keeps its debug info as debug/libhot.debug, and builds a program that calls it.
 fn with_stripped_library() -> Sandbox {
@@ -72,4 +72,23 @@ fn a_library_that_is_rewritten_in_place_does_no_harm() {
         .run(&["sh", "-c", "for i in 1 2 3; do ./app; : > libhot.so; sleep 0.1; cat spare > libhot.so; done"])
         .succeeded();
     assert!(sandbox.folded().seconds_in(";main;enter;") > 0.0);
+}
+
+#[test]
+fn of_a_gigabyte_of_debug_info_only_the_sampled_unit_is_read() {
+    let sandbox = Sandbox::with("debuggee");
+    sandbox
+        .shell(&format!("python3 {} debuggee", in_repository("testprogs/host/widen_debug_info.py").display()))
+        .succeeded();
+    let mut job = sandbox.start_run(&["./debuggee", "1000000000", "100000"]);
+    wait_until("lines are recorded", || sandbox.dbgprof(&["report", RECORDING]).stdout.contains("debuggee.c:"));
+    // dbgprof maps the file, so the pages that it has touched show in its own mappings.
+    let mappings = std::fs::read_to_string(format!("/proc/{}/smaps", job.pid())).unwrap();
+    let kib = |field| {
+        let line = mappings.split_once("/debuggee\n").unwrap().1.lines().find(|line| line.starts_with(field)).unwrap();
+        line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap()
+    };
+    assert!(kib("Size:") > 1 << 20 && kib("Rss:") < 8 << 10, "{} KiB", kib("Rss:"));
+    job.signal(nix::sys::signal::Signal::SIGTERM);
+    job.finish();
 }

@@ -16,7 +16,11 @@ fn odd_bytes_in_paths_thread_names_and_arguments_do_no_harm() {
     std::fs::rename(sandbox.path("debuggee"), &program).unwrap();
     for debugger in debuggers() {
         let mut command = sandbox.command(DBGPROF);
-        command.args(["run", "-o", RECORDING, "--under", &debugger]).arg(&program).args(["100", "1000000", "1"]).arg(odd);
+        command
+            .args(["run", "-o", RECORDING, "--under", &debugger])
+            .arg(&program)
+            .args(["100", "1000000", "1"])
+            .arg(odd);
         sandbox.finish(&mut command).succeeded();
         for format in &FORMATS[2..] {
             assert!(

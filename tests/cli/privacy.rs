@@ -67,6 +67,18 @@ fn an_anonymous_ticket_has_nvidias_names_and_none_of_the_users() {
 }
 
 #[test]
+fn the_users_types_do_not_show_in_the_standard_librarys_templates() {
+    let sandbox = Sandbox::new();
+    sandbox.compile("host/templates.cpp", &["-o", "acme"]);
+    sandbox.run(&["--rate", "2000", "./acme"]).succeeded();
+    sandbox.dbgprof(&["ticket", RECORDING, "--anonymize", "-o", "ticket"]).succeeded();
+    let text = ticket_text(&sandbox, "ticket");
+    assert!(
+        sandbox.folded().seconds_in("acme::Order") > 0.0 && !text.contains("acme") && text.contains("std::sort<…>")
+    );
+}
+
+#[test]
 fn anonymizing_changes_no_diagnosis() {
     let sandbox = Sandbox::new();
     for recording in std::fs::read_dir(in_repository("tests/fixtures/causes")).unwrap() {

@@ -39,7 +39,7 @@ fn a_debugger_that_is_missing_or_is_none() {
 fn a_bad_option() {
     assert_refused("dbgprof run --rate 0 ./app", 125, "from 1 to 10000");
     assert_refused("dbgprof run --duration soon ./app", 125, "such as 10, 10s, 500ms");
-    assert_refused("dbgprof run --sampler magic ./app", 125, "auto, ptrace, passive");
+    assert_refused("dbgprof run --sampler magic ./app", 125, "auto, perf, ptrace, passive");
     assert_refused("dbgprof run --ex 'break main' ./app", 125, "--under");
     assert_refused("dbgprof run --udner gdb ./app", 125, "--under");
     assert_refused("dbgprof run --debug-dir nowhere ./app", 125, "nowhere is not a directory");

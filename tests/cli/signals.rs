@@ -6,7 +6,9 @@ use crate::support::{Sandbox, debuggers};
 fn assert_undisturbed(mode: &str, most_foreign: f64) {
     let sandbox = Sandbox::with("own_signals");
     for debugger in debuggers() {
-        let output = sandbox.run(&["--rate", "2000", "--under", &debugger, "./own_signals", mode]).succeeded();
+        let output = sandbox
+            .run(&["--sampler", "ptrace", "--rate", "2000", "--under", &debugger, "./own_signals", mode])
+            .succeeded();
         assert_eq!(output.figures("lost"), [0.0, 0.0]);
         let foreign = output.figures("foreign");
         assert!(foreign[0] == 0.0 && foreign[1] <= most_foreign, "{foreign:?} under {debugger}");

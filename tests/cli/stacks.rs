@@ -1,20 +1,23 @@
 //! Stacks that are hard to walk. Each program both runs and sleeps on them, so with and without RBP.
 
-use crate::support::{Folded, Sandbox, installed};
+use crate::support::{Folded, SAMPLERS, Sandbox, installed};
 
 const FROM_ENTRY: &str = ";_start;__libc_start_main;__libc_start_call_main;main;";
 
-fn stacks_of(mode: &[&str], flags: &[&str]) -> Folded {
+fn stacks_of(mode: &[&str], flags: &[&str]) -> [Folded; 2] {
     let sandbox = Sandbox::new();
     sandbox.compile("host/stacks.c", &[&["-o", "stacks"], flags].concat());
-    sandbox.run(&[&["--rate", "1000", "./stacks"], mode].concat()).succeeded();
-    sandbox.folded()
+    SAMPLERS.map(|sampler| {
+        sandbox.run_with(sampler, &[&["--rate", "1000", "./stacks"], mode].concat()).succeeded();
+        sandbox.folded()
+    })
 }
 
 #[track_caller]
 fn assert_dwells_under(mode: &[&str], callers: &str) {
-    for frame_pointer in ["-fomit-frame-pointer", "-fno-omit-frame-pointer"] {
-        let folded = stacks_of(mode, &[frame_pointer]);
+    for folded in
+        ["-fomit-frame-pointer", "-fno-omit-frame-pointer"].into_iter().flat_map(|flag| stacks_of(mode, &[flag]))
+    {
         folded.assert_always_within(";dwell;", &format!("{FROM_ENTRY}{callers}"));
         assert!(
             folded.seconds_in(";dwell;usleep;") > 0.0 && folded.seconds_in(";dwell;") > folded.seconds_in(";usleep;")
@@ -34,7 +37,9 @@ fn through_5000_calls() {
 
 #[test]
 fn past_the_depth_limit_a_stack_is_marked_as_cut() {
-    stacks_of(&["recursion", "20000"], &[]).assert_always_within(";dwell;", ";[cut: depth limit];recurse;");
+    for folded in stacks_of(&["recursion", "20000"], &[]) {
+        folded.assert_always_within(";dwell;", ";[cut: depth limit];recurse;");
+    }
 }
 
 #[test]
@@ -50,15 +55,18 @@ fn through_alloca_without_the_frames_of_earlier_calls() {
 
 #[test]
 fn out_of_the_vdso() {
-    let folded = stacks_of(&["vdso"], &[]);
-    let in_vdso = |stack: &&(String, f64)| stack.0.contains(";now;") && !stack.0.ends_with(";clock_gettime;");
-    assert!(folded.0.iter().filter(in_vdso).any(|(stack, _)| stack.contains("vdso")), "{folded:#?}");
-    folded.assert_always_within("vdso", &format!("{FROM_ENTRY}in_vdso;"));
+    for folded in stacks_of(&["vdso"], &[]) {
+        let in_vdso = |stack: &&(String, f64)| stack.0.contains(";now;") && !stack.0.ends_with(";clock_gettime;");
+        assert!(folded.0.iter().filter(in_vdso).any(|(stack, _)| stack.contains("vdso")), "{folded:#?}");
+        folded.assert_always_within("vdso", &format!("{FROM_ENTRY}in_vdso;"));
+    }
 }
 
 #[test]
 fn out_of_the_plt() {
-    stacks_of(&["plt"], &["-Wl,-z,lazy"]).assert_always_within(";stacks+0x", &format!("{FROM_ENTRY}in_plt;"));
+    for folded in stacks_of(&["plt"], &["-Wl,-z,lazy"]) {
+        folded.assert_always_within(";stacks+0x", &format!("{FROM_ENTRY}in_plt;"));
+    }
 }
 
 #[test]
@@ -79,8 +87,10 @@ fn through_the_distributions_stripped_programs() {
     let python = "import json, re\nfor i in range(150000): re.sub('a+', 'b', json.dumps({'a': [i, str(i)]}))";
     let perl = "my %h; $h{$_ % 5000} .= sprintf('%x', $_) =~ s/a/b/r for 1..1000000";
     let programs = [["/usr/bin/python3", "-c", python], ["perl", "-e", perl], ["xz", "-kfT2", "numbers"]];
-    for [program, flag, argument] in programs {
-        sandbox.run(&["--rate", "1000", &installed(program), flag, argument]).succeeded();
+    for ([program, flag, argument], sampler) in
+        programs.into_iter().flat_map(|program| SAMPLERS.map(|sampler| (program, sampler)))
+    {
+        sandbox.run_with(sampler, &["--rate", "1000", &installed(program), flag, argument]).succeeded();
         sandbox.report().last_run().assert_stacks_complete();
     }
 }

@@ -44,6 +44,7 @@ fn the_reproducer_of_a_breakpoint_is_confirmed_and_runs_by_its_own_script() {
     let sandbox = Sandbox::with("debuggee");
     assert_confirmed(&sandbox, &["break milestone if round < 0"], &["./debuggee", "10000", "100"], "`breakpoint`");
     assert_eq!(sandbox.shell("sh ticket/reproducer/run.sh").succeeded().stdout.matches(" us each").count(), 2);
+    assert!(!sandbox.path("ticket/reproducer/reproducer").exists());
 }
 
 #[test]
@@ -82,7 +83,8 @@ fn a_ticket_says_what_it_lacks_and_is_whole_or_absent() {
     sandbox.dbgprof(&["ticket", &recording, "-o", RECORDING]).exited(125).said("cannot write the ticket to");
     let untried =
         sandbox.dbgprof(&["ticket", &recording, "--confirm", "--under", "no-gdb", "-o", "untried"]).exited(125);
-    assert!(untried.said("the ticket is written, but").stdout.contains("has not been run"));
+    untried.said("cannot try the reproducer").said("cannot find the debugger no-gdb");
+    assert!(!sandbox.path("untried").exists());
     sandbox
         .shell(&format!("trap '' XFSZ; ulimit -f 60; \"$DBGPROF\" ticket {recording} -o full"))
         .exited(125)

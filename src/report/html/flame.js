@@ -11,8 +11,7 @@ const change = seconds => (seconds < -0.0005 ? "−" : "+") + time(seconds);
 class Flame {
   constructor(tree) {
     this.tree = tree;
-    this.root = this.zoomed = new Frame(tree, null, tree.label(0), false);
-    this.root.nodes.push(0);
+    this.foldAll();
     const { runs, scale, first } = tree.data;
     this.buttons = [...runs.map(run => run.name), ...(scale === null ? [] : ["Difference"])].map((name, index) => {
       const button = Object.assign(document.createElement("button"), { type: "button", textContent: name });
@@ -23,6 +22,11 @@ class Flame {
     this.show(first);
     this.draw();
     byId("controls").hidden = false;
+  }
+
+  foldAll() {
+    this.root = this.zoomed = new Frame(this.tree, null, this.tree.label(0), false);
+    this.root.nodes.push(0);
   }
 
   listen() {
@@ -77,14 +81,15 @@ class Flame {
     const text = byId("search").value;
     let pattern = null;
     try { pattern = new RegExp(text, "i"); } catch { /* Half-typed, or a name such as `operator(`: taken as it is. */ }
-    this.fits = !text ? null : label => label.name.includes(text) || (pattern?.test(label.name) ?? false);
+    this.fits = !text ? null : label => [label.name, label.module].some(name => name.includes(text) || pattern?.test(name));
     this.found = this.fits && this.tree.outermost(this.fits);
   }
 
   reset() {
     const hadFocus = byId("graph").contains(document.activeElement);
     byId("search").value = "";
-    Object.assign(this, { zoomed: this.root, finding: null, fits: null, found: null });
+    this.finding = this.fits = this.found = null;
+    this.foldAll();
     this.draw(hadFocus && this.root);
   }
 

@@ -10,6 +10,7 @@ mod table;
 
 pub use diff::diff_text;
 
+use super::notes::SAMPLER_NOTE;
 use super::rows::Table;
 use super::{View, phrases};
 use crate::compare::Comparison;
@@ -81,7 +82,8 @@ fn page(
     let Comparison { subject, baseline, .. } = view.comparison();
     let mut page = Page::new(screen);
     page.paragraph("", Tone::Strong, &view.headline);
-    for note in &view.notes {
+    let (footnotes, warnings): (Vec<_>, Vec<_>) = view.notes.iter().partition(|note| note.id == SAMPLER_NOTE);
+    for note in warnings {
         page.paragraph("", Tone::Warning, &note.summary);
     }
     page.gap();
@@ -97,6 +99,7 @@ fn page(
     if detail.is_wordy() {
         page.gap();
     }
+    footnotes.iter().for_each(|note| page.paragraph("", Tone::Faint, &note.summary));
     let counts = (subject.samples > 0).then(|| phrases::counts(subject));
     page.paragraph("", Tone::Faint, &counts.as_deref().into_iter().chain(closing).collect::<Vec<_>>().join(" "));
     lasting::draw(&mut page, view);

@@ -41,7 +41,7 @@ impl Job {
         Self { child: command.spawn().unwrap(), stdout, stderr }
     }
 
-    fn pid(&self) -> Pid {
+    pub fn pid(&self) -> Pid {
         Pid::from_raw(self.child.id() as i32)
     }
 

@@ -19,6 +19,8 @@ use tempfile::TempDir;
 pub const DBGPROF: &str = env!("CARGO_BIN_EXE_dbgprof");
 pub const RECORDING: &str = "out.dbgprof";
 
+/// Those that give the stacks of running threads.
+pub const SAMPLERS: [&str; 2] = ["ptrace", "perf"];
 pub const FORMATS: [&str; 7] = ["text", "json", "folded", "markdown", "html", "svg", "pprof"];
 /// Debian ships Brendan Gregg's flamegraph.pl with NYTProf.
 pub const FLAMEGRAPH: &str = "perl /usr/share/perl5/Devel/NYTProf/flamegraph.pl";
@@ -84,6 +86,16 @@ impl Sandbox {
         self.finish(self.command("sh").args(["-c", script]))
     }
 
+    /// Likewise, but never as root. `$DBGPROF` is then a copy that anyone can reach.
+    pub fn shell_as_ordinary_user(&self, script: &str) -> Finished {
+        self.shell("test -e dbgprof || cp \"$DBGPROF\" .; chmod -R a+rwX .").succeeded();
+        let mut command = self.command("setpriv");
+        if nix::unistd::geteuid().is_root() {
+            command.args(["--reuid=65534", "--regid=65534", "--clear-groups"]);
+        }
+        self.finish(command.args(["sh", "-c", script]).env("DBGPROF", self.path("dbgprof")))
+    }
+
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.0.path()).env("HOME", self.0.path()).env("DBGPROF", DBGPROF);
@@ -108,6 +120,14 @@ impl Sandbox {
 
     pub fn run(&self, arguments: &[&str]) -> Finished {
         self.start_run(arguments).finish()
+    }
+
+    /// Fails where that sampler cannot be had.
+    #[track_caller]
+    pub fn run_with(&self, sampler: &str, arguments: &[&str]) -> Finished {
+        let finished = self.run(&[&["--sampler", sampler], arguments].concat());
+        assert_eq!(self.report().last_run().sampler, sampler, "{}", finished.stderr);
+        finished
     }
 
     pub fn report(&self) -> Report {

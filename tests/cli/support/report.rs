@@ -25,6 +25,8 @@ pub struct Run {
     pub wall_s: f64,
     pub cut: bool,
     pub overhead: f64,
+    pub sampler: String,
+    pub lost_samples: u64,
     pub exit: Value,
     pub stacks: Stacks,
     pub ledger: Vec<Row>,

@@ -1,0 +1,202 @@
+//! A perf_event that samples one thread's registers and stack by its CPU time, and the ring that the samples come in.
+//!
+//! The event runs freely. Asking for single samples (`PERF_EVENT_IOC_REFRESH`) would save some, but makes the kernel
+//! stop a timer from inside that timer, a path that has hung machines.
+
+use super::Tid;
+use super::registers::UserRegisters;
+use memmap2::{MmapOptions, MmapRaw};
+use nix::errno::Errno;
+use nix::sys::wait::{WaitStatus, waitpid};
+use nix::time::{ClockId, clock_gettime};
+use nix::unistd::{ForkResult, fork};
+use perf_event_open_sys::bindings as perf;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+const PAGE: usize = 4096;
+/// RAX to CS, and R8 to R15, in perf's numbering.
+const REGISTER_MASK: u64 = 0x7ff | 0xff << 16;
+const REGISTER_COUNT: usize = REGISTER_MASK.count_ones() as usize;
+
+/// How much of the stack each sample copies. A ring holds seven samples.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Depth {
+    Usual,
+    /// A record's size has 16 bits.
+    Greatest,
+}
+
+impl Depth {
+    fn bytes(self) -> usize {
+        match self {
+            Self::Usual => 16 << 10,
+            Self::Greatest => 64 << 10,
+        }
+    }
+}
+
+/// Whether the thread is also sampled while it is in the kernel. That takes a privilege, or a low `perf_event_paranoid`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    WithKernel,
+    UserOnly,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    Open(Errno),
+    /// A ring counts as locked memory.
+    Ring,
+}
+
+#[expect(clippy::large_enum_variant, reason = "nearly all are samples")]
+pub enum Record<'a> {
+    Sample(Sample<'a>),
+    /// Taken in a thread that was exiting, or of 32-bit code.
+    Empty,
+    /// The ring was full.
+    Lost(u64),
+}
+
+pub struct Sample<'a> {
+    pub age: Duration,
+    /// Those of the user's code, also if the thread was in the kernel.
+    pub registers: UserRegisters,
+    pub was_in_kernel: bool,
+    /// From the stack pointer up to the end of the copy, or to the first page that was not in memory.
+    pub stack: &'a [u8],
+}
+
+pub struct Event {
+    descriptor: OwnedFd,
+    ring: MmapRaw,
+}
+
+impl Event {
+    pub fn open(tid: Tid, period: Duration, depth: Depth, scope: Scope) -> Result<Self, Refusal> {
+        const REST_OF_A_RECORD: usize = 256;
+        let fields = perf::PERF_SAMPLE_TIME | perf::PERF_SAMPLE_REGS_USER | perf::PERF_SAMPLE_STACK_USER;
+        let mut attributes = perf::perf_event_attr {
+            size: size_of::<perf::perf_event_attr>() as u32,
+            type_: perf::PERF_TYPE_SOFTWARE,
+            config: perf::PERF_COUNT_SW_CPU_CLOCK.into(),
+            sample_type: fields.into(),
+            sample_regs_user: REGISTER_MASK,
+            sample_stack_user: (depth.bytes() - REST_OF_A_RECORD) as u32,
+            clockid: libc::CLOCK_MONOTONIC,
+            ..Default::default()
+        };
+        attributes.sample_period = period.as_nanos() as u64;
+        attributes.set_use_clockid(1);
+        attributes.set_exclude_kernel((scope == Scope::UserOnly).into());
+        // SAFETY: `attributes` is initialised and states its own size.
+        let result = unsafe {
+            perf_event_open_sys::perf_event_open(&raw mut attributes, tid.0, -1, -1, perf::PERF_FLAG_FD_CLOEXEC.into())
+        };
+        // SAFETY: a result that is no error is a new descriptor, which nothing else owns.
+        let descriptor = unsafe { OwnedFd::from_raw_fd(Errno::result(result).map_err(Refusal::Open)?) };
+        let ring = MmapOptions::new().len(PAGE + 8 * depth.bytes()).map_raw(&descriptor).map_err(|_| Refusal::Ring)?;
+        Ok(Self { descriptor, ring })
+    }
+
+    /// Opens an event on dbgprof itself.
+    pub fn try_out(scope: Scope) -> Result<Self, Refusal> {
+        if is_fatal() {
+            return Err(Refusal::Open(Errno::EPERM));
+        }
+        Self::open(Tid(0), Duration::from_secs(3600), Depth::Usual, scope)
+    }
+
+    pub fn set_period(&self, period: Duration) {
+        let nanoseconds = period.as_nanos() as u64;
+        // SAFETY: the request reads one u64. If it fails, the old period stays.
+        unsafe { libc::ioctl(self.descriptor.as_raw_fd(), perf::PERIOD as _, &raw const nanoseconds) };
+    }
+
+    fn position(&self, offset: usize) -> &AtomicU64 {
+        // SAFETY: the offset is that of an aligned u64 in the first page, which the kernel too accesses atomically.
+        unsafe { AtomicU64::from_ptr(self.ring.as_mut_ptr().add(offset).cast()) }
+    }
+
+    /// Fills `into` from the ring's data, going round its end.
+    fn copy(&self, from: u64, into: &mut [u8]) {
+        let size = self.ring.len() - PAGE;
+        let start = from as usize % size;
+        let (first, second) = into.split_at_mut(into.len().min(size - start));
+        for (offset, part) in [(start, first), (0, second)] {
+            // SAFETY: a record is shorter than the data, so both parts lie inside it. The kernel does not write between
+            // the tail and the head.
+            unsafe { self.ring.as_ptr().add(PAGE + offset).copy_to_nonoverlapping(part.as_mut_ptr(), part.len()) };
+        }
+    }
+
+    /// Takes the oldest record out of the ring. It lives in `buffer`.
+    pub fn next<'a>(&mut self, buffer: &'a mut Vec<u8>) -> Option<Record<'a>> {
+        let head = self.position(std::mem::offset_of!(perf::perf_event_mmap_page, data_head));
+        let tail = self.position(std::mem::offset_of!(perf::perf_event_mmap_page, data_tail));
+        loop {
+            let at = Some(tail.load(Ordering::Relaxed)).filter(|&at| at < head.load(Ordering::Acquire))?;
+            let mut header = [0; 8];
+            self.copy(at, &mut header);
+            let header = u64::from_ne_bytes(header);
+            let (kind, mode, size) = (header as u32, (header >> 32) as u16, (header >> 48).max(8));
+            buffer.resize(size as usize - 8, 0);
+            self.copy(at + 8, buffer);
+            tail.store(at + size, Ordering::Release);
+            match kind {
+                perf::PERF_RECORD_SAMPLE => return Some(sample(buffer, mode).map_or(Record::Empty, Record::Sample)),
+                perf::PERF_RECORD_LOST => return Some(Record::Lost(word(buffer, 1).unwrap_or(1))),
+                _ => {}
+            }
+        }
+    }
+}
+
+fn word(record: &[u8], index: usize) -> Option<u64> {
+    Some(u64::from_ne_bytes(*record.get(8 * index..)?.first_chunk()?))
+}
+
+/// The time, the kind of registers, the registers, the room for the stack, the stack, and how much of the room it fills.
+fn sample(record: &[u8], mode: u16) -> Option<Sample<'_>> {
+    word(record, 1).filter(|&kind| kind == u64::from(perf::PERF_SAMPLE_REGS_ABI_64))?;
+    let values: [u64; REGISTER_COUNT] = std::array::from_fn(|index| word(record, 2 + index).unwrap_or(0));
+    let mut registers = UserRegisters::from_bytes([0; UserRegisters::SIZE]);
+    let r = &mut registers.0;
+    [
+        r.rax, r.rbx, r.rcx, r.rdx, r.rsi, r.rdi, r.rbp, r.rsp, r.rip, r.eflags, r.cs, r.r8, r.r9, r.r10, r.r11, r.r12,
+        r.r13, r.r14, r.r15,
+    ] = values;
+    // perf does not tell the system call.
+    r.orig_rax = u64::MAX;
+    let room = word(record, 2 + REGISTER_COUNT)? as usize;
+    let (stack, filled) = record.get(8 * (3 + REGISTER_COUNT)..)?.split_at_checked(room)?;
+    let now = Duration::from(clock_gettime(ClockId::CLOCK_MONOTONIC).ok()?);
+    Some(Sample {
+        age: now.saturating_sub(Duration::from_nanos(word(record, 0)?)),
+        registers,
+        was_in_kernel: u32::from(mode) & perf::PERF_RECORD_MISC_CPUMODE_MASK == perf::PERF_RECORD_MISC_KERNEL,
+        stack: stack.get(..word(filled, 0)? as usize).filter(|stack| !stack.is_empty())?,
+    })
+}
+
+/// A seccomp filter may kill the caller instead of refusing the call, so a child goes first.
+fn is_fatal() -> bool {
+    // SAFETY: the request takes no argument.
+    let is_filtered = unsafe { libc::prctl(libc::PR_GET_SECCOMP) } > 0;
+    // SAFETY: the child makes only plain system calls.
+    is_filtered
+        && match unsafe { fork() } {
+            Ok(ForkResult::Child) => {
+                let _ = nix::sys::prctl::set_dumpable(false);
+                // SAFETY: the kernel refuses the null pointer.
+                unsafe {
+                    libc::syscall(libc::SYS_perf_event_open, 0, 0, -1, -1, 0);
+                    libc::_exit(0)
+                }
+            }
+            Ok(ForkResult::Parent { child }) => !matches!(waitpid(child, None), Ok(WaitStatus::Exited(..))),
+            Err(_) => true,
+        }
+}
