@@ -33,4 +33,9 @@ mod ticket;
 
 mod cli;
 
+#[cfg(fuzzing)]
+pub mod fuzzing;
+#[cfg(test)]
+mod properties;
+
 pub use cli::main;

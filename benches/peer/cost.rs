@@ -1,6 +1,6 @@
 //! What sampling takes from the program, and what the answer takes.
 
-use crate::lab::{Figures, Lab, interleaved, median, verdict};
+use crate::lab::{Lab, interleaved, median, verdict};
 
 const PERF: &str = "perf record -q --no-bpf-event --call-graph dwarf -o perf.data";
 const SECONDS: f64 = 2.0;
@@ -10,7 +10,8 @@ pub fn time_taken(lab: &Lab) {
     for sleepers in [0, 1000] {
         let busy = format!("./busy {SECONDS} {sleepers}");
         let under_gdb = format!("gdb -nx -batch -ex run --args {busy}");
-        let sampled = |sampler, command| format!("exec dbgprof run -q -o out --sampler {sampler} -- {command}");
+        let sampled =
+            |sampler, command| format!("PROFILER=$$ exec dbgprof run -q -o out --sampler {sampler} -- {command}");
         // The name, the command, the index of its unsampled twin, and the goal.
         let ways = [
             ("unsampled", busy.clone(), 0, None),
@@ -36,7 +37,7 @@ pub fn time_taken(lab: &Lab) {
             let taken = median(runs.iter().zip(&results[*twin]).map(|(run, twin)| run["taken"] - twin["taken"]));
             print!("  {name:22} {:5.2}%", 100.0 * if index == *twin { of("taken") } else { taken });
             if let Some(goal) = goal {
-                let (stacks, cores) = (of("stacks") / (SECONDS + 0.3), median(runs.iter().map(own_cpu)) / of("wall"));
+                let (stacks, cores) = (of("stacks") / (SECONDS + 0.3), of("profilers_cores"));
                 let is_met = taken <= *goal && stacks >= 25.0 && cores < 0.25 && (of("overhead") - taken).abs() <= 0.02;
                 print!(
                     "  reported {:.2}%  {stacks:3.0} stacks/s  {cores:.2} cores  {}",
@@ -47,11 +48,6 @@ pub fn time_taken(lab: &Lab) {
             println!();
         }
     }
-}
-
-/// All that is not the workload's. Under gdb that includes gdb's.
-pub fn own_cpu(run: &Figures) -> f64 {
-    run["cpu"] - run["own_cpu"]
 }
 
 pub fn beside_perf(lab: &Lab) {

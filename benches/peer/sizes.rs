@@ -1,7 +1,6 @@
 //! Long runs, many threads and modules, and large recordings.
 
 use crate::browser::Browser;
-use crate::cost::own_cpu;
 use crate::lab::{Figures, Lab, WORKLOAD, interleaved, median, verdict};
 use crate::synthetic::Synthetic;
 
@@ -18,8 +17,8 @@ pub fn scaling(lab: &Lab) {
         let ratio = |figure: &dyn Fn(&Figures) -> f64| {
             median(large.iter().zip(&small).map(|(large, small)| figure(large) / figure(small)))
         };
-        let (cpu, wait) = (ratio(&own_cpu), ratio(&|run| run["finished"] - run["ended"]));
-        let memory = ratio(&|run| run["parents_peak"]);
+        let (cpu, wait) = (ratio(&|run| run["cpu"] - run["own_cpu"]), ratio(&|run| run["finished"] - run["ended"]));
+        let memory = ratio(&|run| run["profilers_peak"]);
         let is_met = cpu <= 10.0 && wait <= 10.0 && (name != "run length" || memory < 1.05);
         println!(
             "  {name:11} {cpu:.1}× the CPU time, {wait:.1}× the wait for the summary, {memory:.2}× the recorder's memory  {}",

@@ -56,7 +56,7 @@ pub fn find_tool(name: &Path) -> Option<PathBuf> {
     which::which(name).or_else(|_| which::which_in(name, Some(TOOLKIT), ".")).ok()
 }
 
-fn version_in(banner: &str) -> Option<String> {
+pub fn version_in(banner: &str) -> Option<String> {
     let is_number = |word: &&str| word.starts_with(|c: char| c.is_ascii_digit()) && word.contains('.');
     let lines = || banner.lines();
     if let Some(at) = lines()

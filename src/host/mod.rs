@@ -8,6 +8,8 @@ mod machine;
 mod probe;
 mod rank;
 
+#[cfg(fuzzing)]
+pub use debugger::version_in;
 pub use debugger::{InstalledDebugger, SETTINGS_QUESTIONS, find_tool};
 pub use devices::{DEVICES_COMMAND, describe_devices};
 pub use environment::environment_of;

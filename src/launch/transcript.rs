@@ -105,6 +105,13 @@ impl Transcript {
     }
 }
 
+#[cfg(fuzzing)]
+pub fn answers_in(text: &str) -> BTreeMap<Topic, String> {
+    let mut transcript = Transcript::new().expect("a temporary file");
+    text.lines().for_each(|line| _ = transcript.take_in(line));
+    transcript.answers
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -60,9 +60,8 @@ impl<'e, 'a, 'r> Stage<'e, 'a, 'r> {
         self.peeked -= std::mem::replace(&mut self.peeks[thread.index()], peek);
 
         self.ranks.remove(&thread).and_then(|rank| self.parked.remove(&rank));
-        let sleeper = (matches!(state, State::Asleep(_)) && sample.stack.is_some())
-            .then(|| self.evidence.actor(at, sample, at))
-            .filter(|actor| !actor.is_working());
+        let sleeper =
+            sample.stack.is_some().then(|| self.evidence.actor(at, sample, at)).filter(|actor| !actor.is_working());
         if state == State::Gone || (is_wrapper && state != State::Running) {
             self.lively.remove(&thread);
         } else if let Some(actor) = sleeper {
@@ -84,7 +83,9 @@ impl<'e, 'a, 'r> Stage<'e, 'a, 'r> {
     /// All that could get this moment.
     pub fn actors(&self, at: Micros) -> impl Iterator<Item = Actor<'a>> {
         let lively = self.lively.values().map(move |&(since, sample)| self.evidence.actor(since, sample, at));
-        lively.filter(|actor| self.counts(actor)).chain(self.parked.values().next_back().copied())
+        // The first is held only if all of them are.
+        let mut parked = self.parked.values().copied();
+        lively.filter(|actor| self.counts(actor)).chain(parked.next()).chain(parked.next_back())
     }
 
     pub fn machinery(&self) -> impl Iterator<Item = &Sample> {

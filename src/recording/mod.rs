@@ -3,6 +3,7 @@
 
 mod code;
 mod evidence;
+mod limits;
 mod machine;
 mod reader;
 mod record;
@@ -15,6 +16,7 @@ mod writer;
 
 pub use code::{Frame, FrameId, Function, Module, ModuleId, Naming, Source, Stack, StackEnd, StackId};
 pub use evidence::{Change, Fault, Gpu, GpuUser, Mark, Topic, Trap};
+pub use limits::{DEPTH_LIMIT, NAME_LIMIT, THREAD_LIMIT, cut_name};
 pub use machine::{Identity, Probe, Reply};
 pub use reader::{Recording, read_file};
 pub use record::Record;
@@ -27,7 +29,11 @@ pub use texts::Text;
 pub use time::Micros;
 pub use writer::{RecordSink, Writer, save};
 
+#[cfg(fuzzing)]
+pub use reader::read_lines;
 #[cfg(test)]
+pub use writer::append;
+#[cfg(any(test, fuzzing))]
 pub mod builder;
 
 /// Declares an index into one of a recording's tables.

@@ -1,14 +1,12 @@
 //! Reads a recording, which may be cut short, damaged or a stranger's. Every id in the result is valid.
 
+use super::limits::{INFLATED_LIMIT, LINE_LIMIT, WORK_LIMIT};
 use super::record::{FORMAT, Header, VERSION};
 use super::{Frame, Identity, Module, Probe, Record, Reply, Run, Stack, StackId, ThreadId};
-use flate2::bufread::GzDecoder;
+use flate2::bufread::{GzDecoder, MultiGzDecoder};
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 
-/// The most that a recording may inflate to: about thirty million samples.
-const INFLATED_LIMIT: u64 = 2 << 30;
 const HEADER_LIMIT: u64 = 4096;
 
 #[derive(Clone, Debug, Default)]
@@ -42,15 +40,14 @@ pub enum ReadError {
     Newer(u32),
     #[error("it inflates to more than the limit of {} GiB", INFLATED_LIMIT >> 30)]
     TooLarge,
-    #[error("it ends before its first run began")]
+    #[error("its stacks and busy threads come to more than the limit of {} million steps", WORK_LIMIT / 1_000_000)]
+    TooMuchWork,
+    #[error("it ends, or is damaged, before its first run")]
     NoRuns,
 }
 
-pub fn read_file(file: &File) -> Result<Recording, ReadError> {
-    read(BufReader::new(file))
-}
-
-fn read(mut input: impl BufRead) -> Result<Recording, ReadError> {
+pub fn read_file(file: impl Read) -> Result<Recording, ReadError> {
+    let mut input = BufReader::new(file);
     input.fill_buf()?;
     let mut text = Vec::new();
     GzDecoder::new(&mut input).take(HEADER_LIMIT).read_to_end(&mut text).map_err(|_| ReadError::NotARecording)?;
@@ -61,32 +58,51 @@ fn read(mut input: impl BufRead) -> Result<Recording, ReadError> {
         Ok(header) if header.format == FORMAT => {}
         _ => return Err(ReadError::NotARecording),
     }
+    let mut members = Vec::new();
+    input.take(INFLATED_LIMIT).read_to_end(&mut members)?;
+    let (sound, damage) = check(&members)?;
+    let mut recording =
+        read_lines(BufReader::with_capacity(64 << 10, MultiGzDecoder::new(sound)).take(if sound.is_empty() {
+            0
+        } else {
+            u64::MAX
+        }))?;
+    // A damaged member is a better reason than the missing end that follows from it.
+    recording.damage = recording.damage.filter(|&own| own == Damage::Corrupt).or(damage).or(recording.damage);
+    Ok(recording)
+}
 
-    let mut recording = Recording::default();
-    let mut allowance = INFLATED_LIMIT;
-    while recording.damage.is_none() && !input.fill_buf()?.is_empty() {
-        text.clear();
-        recording.damage = match GzDecoder::new(&mut input).take(allowance).read_to_end(&mut text) {
-            Ok(size) if size as u64 == allowance => return Err(ReadError::TooLarge),
-            Ok(_) => recording.add_lines(&text).err(),
-            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Some(Damage::Cut),
-            Err(_) => Some(Damage::Corrupt),
-        };
-        allowance -= text.len() as u64;
+/// Finds the members whose checksums are right, without keeping any, so that a bomb takes no memory.
+fn check(members: &[u8]) -> Result<(&[u8], Option<Damage>), ReadError> {
+    let (mut rest, mut allowance) = (members, INFLATED_LIMIT);
+    while !rest.is_empty() {
+        let sound = &members[..members.len() - rest.len()];
+        match io::copy(&mut GzDecoder::new(&mut rest).take(allowance), &mut io::sink()) {
+            Ok(size) if size == allowance => return Err(ReadError::TooLarge),
+            Ok(size) => allowance -= size,
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok((sound, Some(Damage::Cut))),
+            Err(_) => return Ok((sound, Some(Damage::Corrupt))),
+        }
+    }
+    Ok((members, None))
+}
+
+/// Those after the header.
+pub fn read_lines(mut lines: impl BufRead) -> Result<Recording, ReadError> {
+    let (mut recording, mut line) = (Recording::default(), Vec::new());
+    while recording.damage.is_none() && lines.by_ref().take(LINE_LIMIT).read_until(b'\n', &mut line)? > 0 {
+        recording.damage =
+            serde_json::from_slice(&line).map_or(Err(Damage::Corrupt), |record| recording.add(record)).err();
+        line.clear();
     }
     if recording.runs.last().ok_or(ReadError::NoRuns)?.end.is_none() {
         recording.damage.get_or_insert(Damage::Cut);
     }
-    Ok(recording)
+    recording.cut_to_limits();
+    if recording.work() > WORK_LIMIT { Err(ReadError::TooMuchWork) } else { Ok(recording) }
 }
 
 impl Recording {
-    fn add_lines(&mut self, text: &[u8]) -> Result<(), Damage> {
-        serde_json::Deserializer::from_slice(text)
-            .into_iter()
-            .try_for_each(|record| self.add(record.map_err(|_| Damage::Corrupt)?))
-    }
-
     pub(super) fn add(&mut self, record: Record) -> Result<(), Damage> {
         let stacks = self.stacks.len();
         let is_known = |run: &Run, thread: ThreadId, stack: Option<StackId>| {
@@ -113,10 +129,12 @@ impl Recording {
             (Record::Thread(id, thread), Some(run)) if thread.process.index() < run.processes.len() => {
                 put(&mut run.threads, id.index(), thread)?;
             }
-            (Record::Tick(tick), Some(run))
+            (Record::Tick(mut tick), Some(run))
                 if run.ticks.last().is_none_or(|last| last.at <= tick.at)
                     && tick.samples.iter().all(|sample| is_known(run, sample.thread, sample.stack)) =>
             {
+                // Parsing leaves room for four, and most ticks have one.
+                tick.samples = tick.samples.as_slice().into();
                 run.ticks.push(tick);
             }
             (Record::Catch(catch), Some(run)) if is_known(run, catch.thread, catch.stack) => run.catches.push(catch),
@@ -174,7 +192,7 @@ mod tests {
         let file = file_of_many_members();
         let mut ticks = 0;
         for length in header(VERSION).len()..file.len() {
-            match read(&file[..length]) {
+            match read_file(&file[..length]) {
                 Ok(recording) => {
                     assert_eq!(recording.damage, Some(Damage::Cut), "at {length}");
                     assert!(recording.runs[0].ticks.len() >= ticks);
@@ -184,7 +202,7 @@ mod tests {
             }
         }
         assert!(ticks > 10);
-        assert_eq!(read(&file[..]).unwrap().damage, None);
+        assert_eq!(read_file(&file[..]).unwrap().damage, None);
     }
 
     #[test]
@@ -192,7 +210,7 @@ mod tests {
         let mut file = file_of_many_members();
         let checksum = file.len() - 6;
         file[checksum] ^= 1;
-        let recording = read(&file[..]).unwrap();
+        let recording = read_file(&file[..]).unwrap();
         assert_eq!(recording.damage, Some(Damage::Corrupt));
         assert!(!recording.runs[0].ticks.is_empty());
     }
@@ -201,12 +219,12 @@ mod tests {
     fn an_id_that_points_nowhere_is_damage() {
         let mut file = file_of_many_members();
         append(&mut file, [serde_json::json!({"stack": {"frames": [999], "end": "complete"}})]).unwrap();
-        assert_eq!(read(&file[..]).unwrap().damage, Some(Damage::Corrupt));
+        assert_eq!(read_file(&file[..]).unwrap().damage, Some(Damage::Corrupt));
     }
 
     #[test]
     fn refuses_what_it_cannot_read() {
-        assert!(matches!(read(&b"#!/bin/sh"[..]), Err(ReadError::NotARecording)));
-        assert!(matches!(read(&header(VERSION + 1)[..]), Err(ReadError::Newer(_))));
+        assert!(matches!(read_file(&b"#!/bin/sh"[..]), Err(ReadError::NotARecording)));
+        assert!(matches!(read_file(&header(VERSION + 1)[..]), Err(ReadError::Newer(_))));
     }
 }

@@ -156,6 +156,8 @@ pub enum Obstacle {
     SignalInUse,
     /// There was no locked memory or descriptor for a thread's perf_event, so it was stopped instead.
     OutOfRings,
+    /// Some threads were not watched.
+    TooManyThreads,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

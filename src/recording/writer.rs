@@ -102,7 +102,7 @@ fn write_until(nudged: &Receiver<Nudge>, records: &Receiver<Record>, mut file: F
 }
 
 /// Appends one whole gzip member, which can be read and checked without what follows it.
-pub(super) fn append(file: &mut impl Write, lines: impl IntoIterator<Item = impl Serialize>) -> io::Result<()> {
+pub fn append(file: &mut impl Write, lines: impl IntoIterator<Item = impl Serialize>) -> io::Result<()> {
     let mut text = Vec::new();
     for line in lines {
         serde_json::to_writer(&mut text, &line)?;

@@ -3,7 +3,7 @@
 use crate::compare::Comparison;
 use crate::diagnose::{Note, gpu_notes, words};
 use crate::ledger::{Cost, Profile, Readings};
-use crate::recording::{Cut, Exit, Obstacle, PerfLimit, Recording, SamplerKind};
+use crate::recording::{Cut, Exit, Obstacle, PerfLimit, Recording, SamplerKind, THREAD_LIMIT};
 
 /// The stand-in for libcuda has this build id, "dbgprof stand-in" in hexadecimal.
 const STAND_IN_BUILD_ID: &str = env!("DBGPROF_STAND_IN_BUILD_ID");
@@ -39,6 +39,15 @@ pub fn notes(readings: &Readings, comparison: Comparison) -> Vec<Note> {
             "unlike-repeats",
             has_odd_endings.then(|| {
                 "Later runs ended unlike the first, and are left out. Does the program need --prepare?".into()
+            }),
+        ),
+        (
+            "too-many-threads",
+            subject.run.obstacles.contains(&Obstacle::TooManyThreads).then(|| {
+                format!(
+                    "The program had over {} threads at once. The later ones were not watched.",
+                    words::count(THREAD_LIMIT as u64)
+                )
             }),
         ),
         (SAMPLER_NOTE, sampler(subject)),
@@ -146,12 +155,12 @@ fn blindness(profile: &Profile) -> Option<String> {
             "ptrace was refused (a container needs --cap-add SYS_PTRACE; a setuid program cannot be read)"
         }
         Some(Obstacle::ForeignTracer) => {
-            "its tracer is not a gdb that dbgprof started, so a running thread cannot be read"
+            "its tracer is not a gdb that dbgprof watches in its own pid namespace, so a running thread cannot be read"
         }
         Some(Obstacle::SignalInUse) => {
             "it blocks or handles SIGWINCH, which dbgprof needs for a running thread under a debugger"
         }
-        Some(Obstacle::OutOfRings) | None => return None,
+        Some(Obstacle::OutOfRings | Obstacle::TooManyThreads) | None => return None,
     };
     (share >= WORTH_A_LINE)
         .then(|| format!("The program has no stacks for {} of the run: {why}.", words::percent(share)))

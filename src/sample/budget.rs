@@ -2,8 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-/// The share of a thread's time that stops may take.
-const SHARE: f64 = 0.03;
+/// The share of a thread's time that stops may be seen to take. The time that its CPU needs to wake up again is not seen,
+/// and is up to as much again.
+const SHARE: f64 = 0.015;
 /// Whatever stops cost, a busy thread gives more than 25 stacks a second.
 const LONGEST_REST: Duration = Duration::from_millis(30);
 
@@ -68,8 +69,8 @@ mod tests {
 
     #[test]
     fn dear_stops_are_thinned_out_but_not_below_the_floor() {
-        assert_eq!(stops_in_a_second(100, Pace::Thrifty), 200);
-        assert_eq!(stops_in_a_second(290, Pace::Thrifty), 100);
+        assert_eq!(stops_in_a_second(70, Pace::Thrifty), 200);
+        assert_eq!(stops_in_a_second(145, Pace::Thrifty), 100);
         assert!((25..40).contains(&stops_in_a_second(5_000, Pace::Thrifty)));
         assert_eq!(stops_in_a_second(1_000, Pace::EveryTick), 200);
     }

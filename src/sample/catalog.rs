@@ -22,6 +22,7 @@ pub struct FileKey {
 pub struct Catalog {
     pub sink: RecordSink,
     resolver: Resolver,
+    images: Mutex<FxHashMap<FileKey, Arc<Image>>>,
     modules: Mutex<FxHashMap<FileKey, Arc<Code>>>,
     driver_modules: Mutex<Vec<ModuleId>>,
     tables: Mutex<Tables>,
@@ -39,18 +40,27 @@ impl Catalog {
         Ok(Arc::new(Self {
             sink,
             resolver,
+            images: Mutex::default(),
             modules: Mutex::default(),
             driver_modules: Mutex::default(),
             tables: Mutex::default(),
         }))
     }
 
-    pub(super) fn module(&self, key: FileKey, open: impl FnOnce() -> Option<Image>) -> Option<Arc<Code>> {
+    pub(super) fn image(&self, key: &FileKey, open: impl FnOnce() -> Option<Image>) -> Option<Arc<Image>> {
+        let known = self.images.lock().get(key).cloned();
+        known.or_else(|| {
+            let image = Arc::new(open()?);
+            Some(self.images.lock().entry(key.clone()).or_insert(image).clone())
+        })
+    }
+
+    /// A file becomes a module of the recording when a stack first passes through it.
+    pub(super) fn module(&self, key: FileKey, image: Arc<Image>) -> Arc<Code> {
         let mut modules = self.modules.lock();
         if let Some(code) = modules.get(&key) {
-            return Some(code.clone());
+            return code.clone();
         }
-        let image = Arc::new(open()?);
         let code = Arc::new(Code::new(ModuleId::from_index(modules.len()), image.clone()));
         let module = Module {
             path: key.path.to_string_lossy().into(),
@@ -63,7 +73,7 @@ impl Catalog {
         self.sink.send(Record::Module(module));
         self.resolver.send(Request::Module(image, key.path.clone()));
         modules.insert(key, code.clone());
-        Some(code)
+        code
     }
 
     /// Whether a stack has passed through libcuda.

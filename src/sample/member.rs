@@ -9,7 +9,8 @@ use super::rota::Rota;
 use super::space::Space;
 use super::subject::Subject;
 use crate::host::environment_of;
-use crate::recording::{Growth, Process, ProcessId, Record, Role, Sample, State, Thread, ThreadId};
+use crate::recording::{Growth, Obstacle, Process, ProcessId, Record, Role, Sample, State, Thread, ThreadId};
+use crate::sys::files::is_same_file;
 use crate::sys::{Address, Pid, Tid, memory};
 use rustc_hash::FxHashSet;
 use std::sync::Arc;
@@ -23,6 +24,8 @@ pub struct Member {
     pub id: ProcessId,
     pub record: Process,
     pub tracer: Option<Tid>,
+    /// In another pid namespace its threads have other ids, and dbgprof has none.
+    pub shares_ids: bool,
     tracer_check_due: Instant,
     blocking_flag: Option<Address>,
     layout: Option<Layout>,
@@ -74,6 +77,7 @@ impl Member {
             id,
             record,
             tracer: None,
+            shares_ids: is_same_file(format!("/proc/{through}/ns/pid"), "/proc/self/ns/pid"),
             tracer_check_due: log.start,
             blocking_flag: None,
             layout: stat.layout,
@@ -93,10 +97,15 @@ impl Member {
         }
     }
 
-    pub fn find_threads(&mut self, mut next_id: impl FnMut() -> ThreadId, log: &Log) {
+    /// `room` is how many more may be watched.
+    pub fn find_threads(&mut self, mut next_id: impl FnMut() -> ThreadId, room: usize, log: &Log) {
+        let limit = self.threads.len() + room;
         for tid in procfs::threads_of(self.record.pid) {
             if self.tids.contains(&tid) {
                 continue;
+            }
+            if self.threads.len() >= limit {
+                return log.obstacle(Obstacle::TooManyThreads);
             }
             // A main thread that has exited stays listed.
             let files = procfs::ThreadFiles::new(self.record.pid, tid);
@@ -106,6 +115,10 @@ impl Member {
             self.threads.push((Peeker::new(Subject::new(id, tid, self.space.clone())), thread));
             self.tids.insert(tid);
         }
+    }
+
+    pub fn thread_count(&self) -> usize {
+        self.threads.len()
     }
 
     pub fn thread(&self, tid: Tid) -> Option<&Arc<Subject>> {

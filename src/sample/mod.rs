@@ -7,8 +7,11 @@ mod clock;
 mod discovery;
 mod family;
 mod faults;
+#[cfg(test)]
+mod judge;
 mod log;
 mod member;
+mod module_file;
 mod peek;
 mod perf;
 mod procfs;
@@ -27,6 +30,8 @@ mod waits;
 pub use catalog::Catalog;
 pub use family::Family;
 pub use perf::PerfAccess;
+#[cfg(fuzzing)]
+pub use procfs::parse_all as parse_proc_files;
 pub use roles::debugger_kind;
 
 use crate::sys::perf_event::Scope;

@@ -8,7 +8,7 @@ use crate::sys::scheduling::cpu_time_of;
 use std::time::Duration;
 
 /// So many threads get a look at each tick, dormant or not.
-const TURN: usize = 128;
+const TURN: usize = 64;
 /// A thread that runs for less waits for its turn.
 const NOTICEABLE: Duration = Duration::from_micros(200);
 

@@ -21,6 +21,8 @@ pub struct Snapshot<'a> {
     regions: Regions,
     /// The walk has asked for a word above the copy.
     has_run_out: bool,
+    /// One of its libraries has made way for another since the last walk.
+    was_replaced: bool,
 }
 
 enum Stack<'a> {
@@ -41,20 +43,20 @@ impl<'a> Snapshot<'a> {
                 .then_some(Stack::Copied(bottom, bytes.into()))
         });
         let stack = copy.unwrap_or_else(|| Stack::Live(FxHashMap::default()));
-        Self { subject, registers, stack, regions: Regions::default(), has_run_out: false }
+        Self { subject, registers, stack, regions: Regions::default(), has_run_out: false, was_replaced: false }
     }
 
     /// For a copy that the kernel made, from the stack pointer up.
     pub fn of_copy(subject: &'a Subject, registers: Registers, bytes: &'a [u8]) -> Self {
         let stack = Stack::Copied(registers.sp(), bytes.into());
-        Self { subject, registers, stack, regions: Regions::default(), has_run_out: false }
+        Self { subject, registers, stack, regions: Regions::default(), has_run_out: false, was_replaced: false }
     }
 
-    /// Also says whether the copy was too short.
-    pub fn walk_copy(mut self) -> (Trace, bool) {
+    /// Also says whether the copy was too short. `None` if it is not known which libraries were there when it was made.
+    pub fn walk_copy(mut self) -> Option<(Trace, bool)> {
         let trace = self.unwind();
         let has_run_out = self.has_run_out || trace.end == StackEnd::UnreadableMemory;
-        (trace, has_run_out)
+        (!self.was_replaced).then_some((trace, has_run_out))
     }
 
     /// Walks the stack, and calls `release` as soon as the thread's memory is no longer needed.
@@ -77,7 +79,10 @@ impl<'a> Snapshot<'a> {
     fn unwind(&mut self) -> Trace {
         self.regions = self.subject.space.regions(self.subject.tid);
         let mut trace = unwind::unwind(self.registers, self);
-        if trace.end == StackEnd::BadFrame {
+        let mut modules: Vec<_> = trace.places.iter().filter_map(|place| place.module).collect();
+        modules.dedup();
+        self.was_replaced = !self.regions.are_current(&modules, self.subject.tid);
+        if trace.end == StackEnd::BadFrame || self.was_replaced {
             // A library may have been loaded since the mappings were read.
             self.regions = self.subject.space.reread(self.subject.tid);
             trace = unwind::unwind(self.registers, self);
@@ -122,6 +127,6 @@ impl Target for Snapshot<'_> {
     }
 
     fn mapped_at(&mut self, at: Address) -> Option<Mapped> {
-        self.subject.space.mapped_at(&self.regions, at, self.subject.tid)
+        self.subject.space.mapped_at(&self.regions, at)
     }
 }

@@ -1,14 +1,15 @@
 //! The code that one process has mapped.
 
 use super::catalog::{Catalog, FileKey};
+use super::module_file;
 use super::procfs::{self, Mapping};
+use crate::recording::ModuleId;
 use crate::symbols::Image;
-use crate::sys::mapped_file::Bytes;
 use crate::sys::{Address, ElfAddress, Pid, Tid, memory};
 use crate::unwind::{Code, Located, Mapped};
+use nix::errno::Errno;
 use parking_lot::Mutex;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
@@ -36,7 +37,10 @@ pub struct Regions(Arc<[Arc<Region>]>);
 
 struct Region {
     mapping: Mapping,
-    /// The module, and the address in it of the mapping's first byte. Opened when a stack first passes through.
+    file: Option<(FileKey, Arc<Image>)>,
+    /// How often it has seemed replaced. After a few times that is put down to the program patching its headers.
+    doubts: AtomicU8,
+    /// The module, and the address in it of the mapping's first byte. Set when a stack first passes through.
     module: OnceLock<Option<(Arc<Code>, ElfAddress)>>,
 }
 
@@ -66,22 +70,32 @@ impl Space {
     pub fn reread(&self, through: Tid) -> Regions {
         let began = Instant::now();
         let mappings = procfs::mappings(self.pid, through);
-        let mut known = self.known.lock();
+        let (fresh_until, before) = (began + began.elapsed() * READING_SHARE, self.known.lock().regions.clone());
         // The file is empty once the thread has exited.
-        if !mappings.is_empty() {
-            let regions = mappings.into_iter().map(|mapping| match known.regions.at(mapping.range.start) {
-                Some(region) if region.mapping == mapping => region.clone(),
-                _ => Arc::new(Region { mapping, module: OnceLock::new() }),
-            });
-            known.regions = Regions(regions.collect());
-            (known.is_stale, known.fresh_until) = (false, Some(began + began.elapsed() * READING_SHARE));
+        if mappings.is_empty() {
+            return before;
         }
-        known.regions.clone()
+        let regions = mappings.into_iter().map(|mapping| match before.at(mapping.range.start) {
+            Some(region) if region.mapping == mapping => region.clone(),
+            _ => {
+                let file =
+                    mapping.is_code.then(|| module_file::open(&mapping, self.pid, through, &self.catalog)).flatten();
+                Arc::new(Region { mapping, file, doubts: AtomicU8::new(0), module: OnceLock::new() })
+            }
+        });
+        let (regions, mut known) = (Regions(regions.collect()), self.known.lock());
+        (known.regions, known.is_stale, known.fresh_until) = (regions.clone(), false, Some(fresh_until));
+        regions
     }
 
-    pub fn mapped_at(&self, regions: &Regions, address: Address, through: Tid) -> Option<Mapped> {
-        let Region { mapping, module } = &**regions.at(address).filter(|region| region.mapping.is_code)?;
-        Some(match module.get_or_init(|| self.open(mapping, through)) {
+    pub fn mapped_at(&self, regions: &Regions, address: Address) -> Option<Mapped> {
+        let Region { mapping, file, module, .. } = &**regions.at(address).filter(|region| region.mapping.is_code)?;
+        let place = || {
+            let ((key, image), length) = (file.clone()?, mapping.range.end.0 - mapping.range.start.0);
+            let first = image.address_of_mapping(mapping.offset..mapping.offset.saturating_add(length))?;
+            Some((self.catalog.module(key, image), first))
+        };
+        Some(match module.get_or_init(place) {
             Some((code, first)) => Mapped::File(Located {
                 code: code.clone(),
                 address: first.offset((address.0 - mapping.range.start.0) as i64),
@@ -89,35 +103,23 @@ impl Space {
             None => Mapped::Anonymous,
         })
     }
+}
 
-    fn open(&self, mapping: &Mapping, through: Tid) -> Option<(Arc<Code>, ElfAddress)> {
-        let length = mapping.range.end.0 - mapping.range.start.0;
-        let path = self.path_to(mapping, through);
-        let modified = path.as_ref().and_then(|path| path.metadata().ok()?.modified().ok());
-        let key = FileKey { path: mapping.path.clone(), inode: mapping.inode, modified };
-        let code = self.catalog.module(key, || {
-            if mapping.path == Path::new("[vdso]") {
-                let mut bytes = vec![0; length as usize];
-                memory::read(through, mapping.range.start, &mut bytes).ok()?;
-                return Image::parse(Bytes::from(bytes));
-            }
-            Image::open(&path?)
-        })?;
-        let first = code.image.address_of_mapping(mapping.offset..mapping.offset.saturating_add(length))?;
-        Some((code, first))
-    }
-
-    /// A path to the very file that is mapped, which may have been replaced or be in another mount namespace.
-    fn path_to(&self, mapping: &Mapping, through: Tid) -> Option<PathBuf> {
-        let Address(start) = mapping.range.start;
-        let relative = mapping.path.strip_prefix("/").ok()?;
-        let by_name = Path::new(&format!("/proc/{through}/root")).join(relative);
-        let executable = PathBuf::from(format!("/proc/{through}/exe"));
-        let privileged = PathBuf::from(format!("/proc/{}/map_files/{start:x}-{:x}", self.pid, mapping.range.end.0));
-        let is_mapped = |path: &&PathBuf| path.metadata().is_ok_and(|file| file.ino() == mapping.inode);
-        let found = [&by_name, &executable, &mapping.path, &privileged].into_iter().find(is_mapped).cloned();
-        // Stacked file systems can give one file two inode numbers.
-        found.or((!mapping.is_deleted).then_some(by_name))
+impl Region {
+    /// Whether the process still has this file here. Another library of the same size may have taken its place, but
+    /// then it begins with other headers and another build id.
+    fn is_current(&self, through: Tid) -> bool {
+        let Some(((_, first), (at, head))) =
+            self.module.get().and_then(Option::as_ref).and_then(|module| Some((module, module.0.image.head()?)))
+        else {
+            return true;
+        };
+        let (address, mut loaded) =
+            (self.mapping.range.start.offset(at.0.wrapping_sub(first.0) as i64), vec![0; head.len()]);
+        match memory::read(through, address, &mut loaded) {
+            Ok(_) => loaded == head,
+            Err(error) => error != Errno::EFAULT,
+        }
     }
 }
 
@@ -125,6 +127,17 @@ impl Regions {
     fn at(&self, address: Address) -> Option<&Arc<Region>> {
         let index = self.0.partition_point(|region| region.mapping.range.end <= address);
         self.0.get(index).filter(|region| region.mapping.range.contains(&address))
+    }
+
+    /// Whether these modules are still where they were when the mappings were read.
+    pub fn are_current(&self, modules: &[ModuleId], through: Tid) -> bool {
+        const DOUBT_LIMIT: u8 = 3;
+        let is_asked = |region: &&Arc<Region>| {
+            matches!(region.module.get(), Some(Some((code, _))) if modules.contains(&code.id))
+                && region.doubts.load(Ordering::Relaxed) < DOUBT_LIMIT
+        };
+        let replaced = self.0.iter().filter(is_asked).find(|region| !region.is_current(through));
+        replaced.inspect(|region| _ = region.doubts.fetch_add(1, Ordering::Relaxed)).is_none()
     }
 
     pub fn is_managed(&self, address: Address) -> bool {

@@ -11,7 +11,7 @@ use super::perf::PerfReader;
 use super::procfs::Stat;
 use super::stoppers::{Job, Stoppers, Way};
 use super::{Settings, Stops};
-use crate::recording::{DebuggerKind, Obstacle, ProcessId, Record, Role, Sample, ThreadId, Tick};
+use crate::recording::{DebuggerKind, Obstacle, ProcessId, Record, Role, Sample, THREAD_LIMIT, ThreadId, Tick};
 use crate::sys::scheduling::cpu_time;
 use crate::sys::{Pid, Tid};
 use rustc_hash::FxHashMap;
@@ -101,21 +101,27 @@ impl Tree {
         let id = ProcessId::from_index(self.process_count);
         self.process_count += 1;
         let mut member = Member::new(id, pid, stat, origin.map(|index| &self.members[index]), &self.catalog, &self.log);
-        member.find_threads(|| next_thread(&mut self.thread_count), &self.log);
+        // Each process gets a thread, so that its end and its children are seen.
+        let room = self.room().max(1);
+        member.find_threads(|| next_thread(&mut self.thread_count), room, &self.log);
         member
+    }
+
+    fn room(&self) -> usize {
+        THREAD_LIMIT.saturating_sub(self.members.iter().map(Member::thread_count).sum())
     }
 
     /// Whether there were new ones.
     fn find_threads(&mut self, index: usize) -> bool {
-        let before = self.thread_count;
-        self.members[index].find_threads(|| next_thread(&mut self.thread_count), &self.log);
+        let (before, room) = (self.thread_count, self.room());
+        self.members[index].find_threads(|| next_thread(&mut self.thread_count), room, &self.log);
         self.thread_count > before
     }
 
     fn look_at(&mut self, index: usize, now: Instant, samples: &mut Vec<Sample>) -> Outcome {
         self.members[index].check_tracer(now, &self.log);
-        let tracer = self.members[index].tracer;
-        let way = tracer.map_or(Some(Way::Seize), |tracer| self.lender(tracer).map(Way::Borrow));
+        let (tracer, shares_ids) = (self.members[index].tracer, self.members[index].shares_ids);
+        let way = tracer.map_or(Some(Way::Seize), |tracer| self.lender(tracer).filter(|_| shares_ids).map(Way::Borrow));
         let pace = match (self.stops, self.members[index].record.role) {
             (Stops::Never, _) | (_, Role::Starting) => None,
             (Stops::WithinBudget, Role::Ordinary) => Some(Pace::Thrifty),

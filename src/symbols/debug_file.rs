@@ -3,38 +3,66 @@
 use super::image::{Image, hex};
 use object::Object;
 use std::ffi::OsStr;
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 const SYSTEM_DIRECTORY: &str = "/usr/lib/debug";
 
+/// With where it was found.
+pub type Found = (Image, PathBuf);
+
 /// By build id, then by `.gnu_debuglink`. A file that belongs to another build is passed over.
-pub fn find(module: &Image, path: &Path, directories: &[PathBuf]) -> Option<Image> {
+pub fn find(module: &Image, path: &Path, directories: &[PathBuf]) -> Option<Found> {
     let by_id = module.build_id.as_deref().and_then(|id| by_build_id(id, directories));
     by_id.or_else(|| by_link(module, path, directories)).or_else(|| unstripped_copy(module, path, directories))
 }
 
-/// The file into which `dwz` moved what several debug files share.
-pub fn find_supplement(debug: &Image, directories: &[PathBuf]) -> Option<Image> {
+/// The file into which `dwz` moved what several debug files share. Its name may be relative to the debug file.
+pub fn find_supplement(debug: &Image, path: &Path, directories: &[PathBuf]) -> Option<Image> {
     let (name, id) = debug.elf()?.gnu_debugaltlink().ok()??;
-    let id = hex(id);
-    with_id(Path::new(OsStr::from_bytes(name)), &id).or_else(|| by_build_id(&id, directories))
+    let (id, real_path) = (hex(id), path.canonicalize().unwrap_or(path.into()));
+    let by_name = with_id(real_path.parent()?.join(OsStr::from_bytes(name)), &id);
+    by_name.or_else(|| by_build_id(&id, directories)).map(|(image, _)| image)
+}
+
+/// MiniDebugInfo: the symbols that stripping took out, packed by xz into a section.
+pub fn packed_symbols(module: &Image) -> Option<Image> {
+    const LIMIT: u64 = 512 << 20;
+    let (section, mut bytes) = (module.section(".gnu_debugdata")?, Vec::new());
+    lzma_rust2::XzReader::new(section.data.bytes(), false).take(LIMIT).read_to_end(&mut bytes).ok()?;
+    Image::parse(bytes.into())
 }
 
 fn roots(directories: &[PathBuf]) -> impl Iterator<Item = &Path> {
     directories.iter().map(PathBuf::as_path).chain([Path::new(SYSTEM_DIRECTORY)])
 }
 
-fn with_id(path: &Path, id: &str) -> Option<Image> {
-    Image::open(path).filter(|image| image.build_id.as_deref() == Some(id))
+/// Where gdb keeps what it has downloaded.
+fn debuginfod_caches() -> impl Iterator<Item = PathBuf> {
+    let below = |variable, rest| Some(Path::new(&std::env::var_os(variable)?).join(rest));
+    let places = [
+        ("DEBUGINFOD_CACHE_PATH", ""),
+        ("XDG_CACHE_HOME", "debuginfod_client"),
+        ("HOME", ".cache/debuginfod_client"),
+        ("HOME", ".debuginfod_client_cache"),
+    ];
+    places.into_iter().filter_map(move |(variable, rest)| below(variable, rest))
 }
 
-fn by_build_id(id: &str, directories: &[PathBuf]) -> Option<Image> {
+fn with_id(path: PathBuf, id: &str) -> Option<Found> {
+    Image::open(&path).filter(|image| image.build_id.as_deref() == Some(id)).map(|image| (image, path))
+}
+
+fn by_build_id(id: &str, directories: &[PathBuf]) -> Option<Found> {
     let (head, tail) = id.split_at_checked(2)?;
-    roots(directories).find_map(|root| with_id(&root.join(format!(".build-id/{head}/{tail}.debug")), id))
+    let installed = roots(directories).map(|root| root.join(format!(".build-id/{head}/{tail}.debug")));
+    installed
+        .chain(debuginfod_caches().map(|cache| cache.join(id).join("debuginfo")))
+        .find_map(|path| with_id(path, id))
 }
 
-fn by_link(module: &Image, path: &Path, directories: &[PathBuf]) -> Option<Image> {
+fn by_link(module: &Image, path: &Path, directories: &[PathBuf]) -> Option<Found> {
     let (name, checksum) = module.elf()?.gnu_debuglink().ok()??;
     let home = path.parent()?;
     let below_roots =
@@ -44,19 +72,19 @@ fn by_link(module: &Image, path: &Path, directories: &[PathBuf]) -> Option<Image
         .chain(below_roots)
         .map(|directory: PathBuf| directory.join(OsStr::from_bytes(name)))
         .filter(|candidate| candidate != path)
-        .filter_map(|candidate| Image::open(&candidate))
-        .find(|debug| match &module.build_id {
+        .filter_map(|candidate| Some((Image::open(&candidate)?, candidate)))
+        .find(|(debug, _)| match &module.build_id {
             Some(id) => debug.build_id.as_ref() == Some(id),
             None => crc32(debug.bytes()) == checksum,
         })
 }
 
 /// `NAME` or `NAME.debug` in a directory that the user gave.
-fn unstripped_copy(module: &Image, path: &Path, directories: &[PathBuf]) -> Option<Image> {
+fn unstripped_copy(module: &Image, path: &Path, directories: &[PathBuf]) -> Option<Found> {
     let (id, name) = (module.build_id.as_deref()?, path.file_name()?);
     let mut candidates =
         directories.iter().flat_map(|dir| [dir.join(name).with_added_extension("debug"), dir.join(name)]);
-    candidates.find_map(|candidate| with_id(&candidate, id))
+    candidates.find_map(|candidate| with_id(candidate, id))
 }
 
 fn crc32(bytes: &[u8]) -> u32 {

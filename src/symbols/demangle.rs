@@ -1,11 +1,12 @@
 //! Symbol names as people write them.
 
+use crate::recording::NAME_LIMIT;
 use cpp_demangle::{DemangleOptions, Symbol};
 
 /// Without parameters, return type or hash. A name that cannot be demangled is kept as it is.
 pub fn demangle(symbol: &str) -> String {
     let symbol = without_clone_suffix(symbol);
-    rust(symbol).or_else(|| cpp(symbol)).unwrap_or_else(|| symbol.into())
+    rust(symbol).or_else(|| cpp(symbol)).or_else(|| fortran(symbol)).unwrap_or_else(|| symbol.into())
 }
 
 /// Compilers split and specialise functions as `f.cold` or `f.isra.0`. Users know only `f`.
@@ -26,7 +27,28 @@ pub(super) fn cpp(symbol: &str) -> Option<String> {
     let options = DemangleOptions::new().no_params().no_return_type().hide_expression_literal_types();
     // It fails on many return types of the standard library. The name comes before them, and ends in an `E`.
     let names = symbol.match_indices('E').take(TRIES).map(|(at, _)| &symbol[..=at]);
-    [symbol].into_iter().chain(names).find_map(|symbol| Symbol::new(symbol).ok()?.demangle_with_options(&options).ok())
+    [symbol].into_iter().chain(names).find_map(|symbol| {
+        let mut name = Bounded::default();
+        let written = Symbol::new(symbol).ok()?.structured_demangle(&mut name, &options);
+        (written.is_ok() || name.0.len() > NAME_LIMIT).then_some(name.0)
+    })
+}
+
+/// A short symbol can refer to its own parts so often that it stands for gigabytes.
+#[derive(Default)]
+struct Bounded(String);
+
+impl std::fmt::Write for Bounded {
+    fn write_str(&mut self, text: &str) -> std::fmt::Result {
+        self.0.push_str(text);
+        if self.0.len() > NAME_LIMIT { Err(std::fmt::Error) } else { Ok(()) }
+    }
+}
+
+/// A module's procedure, as gfortran writes it.
+fn fortran(symbol: &str) -> Option<String> {
+    let (module, procedure) = symbol.strip_prefix("__")?.split_once("_MOD_")?;
+    Some(format!("{module}::{procedure}"))
 }
 
 #[cfg(test)]

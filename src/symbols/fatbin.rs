@@ -17,7 +17,7 @@ pub fn has_device_debug_code(image: &Image) -> bool {
 }
 
 /// Containers follow one another, and so do the entries in each. Both have their payload's size at offset 8.
-fn entry_flags(mut rest: &[u8]) -> impl Iterator<Item = u64> {
+pub(super) fn entry_flags(mut rest: &[u8]) -> impl Iterator<Item = u64> {
     fn field<const N: usize>(bytes: &[u8], offset: usize) -> Option<[u8; N]> {
         bytes.get(offset..)?.first_chunk().copied()
     }

@@ -88,6 +88,13 @@ impl Image {
         &rest[..length.min(rest.len())]
     }
 
+    /// The file's first bytes, and where they are loaded. They hold its headers and mostly its build id.
+    pub fn head(&self) -> Option<(ElfAddress, &[u8])> {
+        const LENGTH: usize = 1024;
+        let first = self.segments.first().filter(|segment| segment.in_file.start == 0)?;
+        Some((first.address, self.loaded(first.address, LENGTH)))
+    }
+
     /// The target of the call that returns to `address`.
     pub fn call_before(&self, address: ElfAddress) -> Option<Target> {
         let bytes = self.loaded(address.offset(-(LONGEST_CALL as i64)), LONGEST_CALL);

@@ -1,9 +1,10 @@
 //! Files, lines and inlined calls from DWARF. Only the compilation units that samples land in are read.
 
 use super::image::{Image, Reader};
+use super::split::SplitUnits;
 use crate::recording::Source;
 use crate::sys::ElfAddress;
-use addr2line::Context;
+use addr2line::{Context, LookupContinuation, LookupResult};
 use gimli::{DebugAranges, DebugInfo, DebugInfoOffset, Dwarf, LittleEndian, Reader as _, Section, SectionId};
 use rustc_hash::FxHashMap;
 use std::cell::OnceCell;
@@ -13,6 +14,11 @@ use std::ops::Range;
 const SEARCH_LIMIT: usize = 16 << 20;
 
 pub struct Lines {
+    contexts: Contexts,
+    split: SplitUnits,
+}
+
+struct Contexts {
     dwarf: Dwarf<Reader>,
     /// `.debug_aranges`, in order of address. clang writes none.
     index: Vec<(Range<u64>, DebugInfoOffset)>,
@@ -30,19 +36,26 @@ pub struct Scope {
 }
 
 impl Lines {
-    pub fn load(image: &Image, supplement: Option<&Image>) -> Option<Self> {
+    pub fn load(image: &Image, supplement: Option<&Image>, split: SplitUnits) -> Option<Self> {
         let mut dwarf = sections(image)?;
         if let Some(supplement) = supplement.and_then(sections) {
             dwarf.set_sup(supplement);
         }
-        Some(Self { index: index_of(&dwarf.debug_aranges), dwarf, units: FxHashMap::default(), whole: OnceCell::new() })
+        let (index, (units, whole)) = (index_of(&dwarf.debug_aranges), Default::default());
+        Some(Self { contexts: Contexts { dwarf, index, units, whole }, split })
     }
 
     /// The outermost function first.
     pub fn scopes_at(&mut self, address: ElfAddress) -> Vec<Scope> {
-        let frames =
-            self.context_for(address.0).and_then(|context| context.find_frames(address.0).skip_all_loads().ok());
-        let Some(mut frames) = frames else { return Vec::new() };
+        let Some(context) = self.contexts.at(address.0) else { return Vec::new() };
+        let mut lookup = context.find_frames(address.0);
+        let frames = loop {
+            match lookup {
+                LookupResult::Output(frames) => break frames,
+                LookupResult::Load { load, continuation } => lookup = continuation.resume(self.split.load(&load)),
+            }
+        };
+        let Ok(mut frames) = frames else { return Vec::new() };
         let mut scopes: Vec<_> = std::iter::from_fn(|| frames.next().ok()?)
             .map(|frame| Scope {
                 name: frame.function.and_then(|function| Some(function.raw_name().ok()?.into_owned())),
@@ -52,8 +65,10 @@ impl Lines {
         scopes.reverse();
         scopes
     }
+}
 
-    fn context_for(&mut self, address: u64) -> Option<&Context<Reader>> {
+impl Contexts {
+    fn at(&mut self, address: u64) -> Option<&Context<Reader>> {
         let before = &self.index[..self.index.partition_point(|(range, _)| range.start <= address)];
         let unit = match before.last().filter(|(range, _)| range.contains(&address)) {
             Some(&(_, offset)) => self.units.entry(offset).or_insert_with(|| unit_alone(&self.dwarf, offset)).as_ref(),
@@ -102,16 +117,20 @@ fn copy_of(dwarf: &Dwarf<Reader>) -> Dwarf<Reader> {
     dwarf.borrow(Clone::clone)
 }
 
-fn empty() -> Reader {
+pub(super) fn empty() -> Reader {
     Reader::new(Vec::new().into(), LittleEndian)
+}
+
+/// One that is missing is empty.
+pub(super) fn section(image: &Image, name: Option<&str>) -> Reader {
+    name.and_then(|name| image.section(name)).map_or_else(empty, |section| section.data)
 }
 
 fn sections(image: &Image) -> Option<Dwarf<Reader>> {
     Dwarf::load(|id| {
         // Where variables live, and macros, are large and would be inflated for nothing.
         let is_needed = ![SectionId::DebugLoc, SectionId::DebugLocLists, SectionId::DebugMacro].contains(&id);
-        let section = is_needed.then(|| image.section(id.name())).flatten();
-        Ok::<_, ()>(section.map_or_else(empty, |section| section.data))
+        Ok::<_, ()>(section(image, is_needed.then(|| id.name())))
     })
     .ok()
 }

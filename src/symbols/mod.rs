@@ -8,8 +8,16 @@ mod image;
 mod imports;
 mod lines;
 mod names;
+mod split;
 mod table;
 
 pub use fatbin::has_device_debug_code;
 pub use image::{Image, Reader, Section};
 pub use names::Names;
+
+/// Reads the bytes as a symbol, and as a fatbin.
+#[cfg(fuzzing)]
+pub fn parse_names(bytes: &[u8]) -> crate::recording::Function {
+    fatbin::entry_flags(bytes).count();
+    names::function(&String::from_utf8_lossy(bytes), None)
+}

@@ -6,8 +6,9 @@ use super::demangle::demangle;
 use super::image::Image;
 use super::imports::Imports;
 use super::lines::{Lines, Scope};
+use super::split::SplitUnits;
 use super::table::SymbolTable;
-use crate::recording::{Function, Source};
+use crate::recording::{Function, Source, cut_name};
 use crate::sys::ElfAddress;
 use crate::sys::code::Target;
 use std::path::{Path, PathBuf};
@@ -24,12 +25,16 @@ impl Names {
     pub fn load(module: &Image, path: &Path, debug_directories: &[PathBuf]) -> Self {
         let separate =
             (!module.has_section(DEBUG_INFO)).then(|| debug_file::find(module, path, debug_directories)).flatten();
-        let debug = Some(separate.as_ref().unwrap_or(module)).filter(|image| image.has_section(DEBUG_INFO));
+        let (image, debug_path) = separate.as_ref().map_or((module, path), |(image, path)| (image, path));
+        let lines = image.has_section(DEBUG_INFO).then(|| {
+            let supplement = debug_file::find_supplement(image, debug_path, debug_directories);
+            Lines::load(image, supplement.as_ref(), SplitUnits::of(path, debug_directories))
+        });
+        let packed = separate.is_none().then(|| debug_file::packed_symbols(module)).flatten();
         Self {
-            symbols: SymbolTable::of(separate.iter().chain([module])),
+            symbols: SymbolTable::of(separate.iter().map(|(image, _)| image).chain(&packed).chain([module])),
             imports: Imports::of(module).unwrap_or_default(),
-            lines: debug
-                .and_then(|debug| Lines::load(debug, debug_file::find_supplement(debug, debug_directories).as_ref())),
+            lines: lines.flatten(),
         }
     }
 
@@ -61,6 +66,8 @@ impl Names {
     }
 }
 
-fn function(symbol: &str, source: Option<Source>) -> Function {
-    Function { name: demangle(symbol), source, kernel: launched_kernel(symbol) }
+pub(super) fn function(symbol: &str, source: Option<Source>) -> Function {
+    let mut function = Function { name: demangle(symbol), source, kernel: launched_kernel(symbol) };
+    [&mut function.name].into_iter().chain(&mut function.kernel).for_each(cut_name);
+    function
 }

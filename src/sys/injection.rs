@@ -13,6 +13,7 @@ use super::signals::{SignalMask, SignalNumber};
 use super::syscalls::{INTERRUPTED, RESTART_UNLESS_HANDLED};
 use super::{Address, Tid};
 
+pub const SYSCALL: [u8; 2] = [0x0f, 0x05];
 /// `syscall; ret`
 pub const CALL_AND_RETURN: &[u8] = &[0x0f, 0x05, 0xc3];
 /// `mov $SYS_rt_sigreturn, %rax; syscall`
@@ -30,6 +31,7 @@ pub struct Gadgets {
 pub enum Call {
     GetSignalInfo(Tid, Address),
     GetRegisters(Tid, Address),
+    SetRegisters(Tid, Address),
     GetSignalMask(Tid, Address),
     SetSignalMask(Tid, Address),
     RestartSyscall(Tid),
@@ -50,6 +52,7 @@ impl Call {
         match self {
             Self::GetSignalInfo(tid, to) => ptrace(libc::PTRACE_GETSIGINFO, tid, 0, to.0),
             Self::GetRegisters(tid, to) => ptrace(libc::PTRACE_GETREGS, tid, 0, to.0),
+            Self::SetRegisters(tid, from) => ptrace(libc::PTRACE_SETREGS, tid, 0, from.0),
             Self::GetSignalMask(tid, to) => ptrace(libc::PTRACE_GETSIGMASK, tid, mask_size, to.0),
             Self::SetSignalMask(tid, from) => ptrace(libc::PTRACE_SETSIGMASK, tid, mask_size, from.0),
             Self::RestartSyscall(tid) => {
@@ -79,6 +82,11 @@ impl SignalInfo {
 
     pub fn was_sent_to_thread_by(&self, process: super::Pid) -> bool {
         self.code == libc::SI_TKILL && self.sender == process.0
+    }
+
+    /// Debuggers ask for the bit that tells it from a SIGTRAP.
+    pub fn is_syscall_stop(&self) -> bool {
+        self.signal == SignalNumber::TRAP && self.code == libc::SIGTRAP | 0x80
     }
 
     /// Whether the stop is for a signal that can be blocked, and so put back in the queue. Event and system-call
@@ -113,6 +121,24 @@ impl UserRegisters {
     pub fn interrupted(mut self) -> Self {
         self.0.rax = INTERRUPTED as u64;
         self.0.orig_rax = u64::MAX;
+        self
+    }
+
+    /// In a system-call stop. The kernel presets the result.
+    pub fn is_entering_syscall(&self) -> bool {
+        self.is_64_bit() && self.syscall().is_some() && self.syscall_result() == -i64::from(libc::ENOSYS)
+    }
+
+    /// Those of a thread that is about to make its system call again.
+    pub fn before_syscall(mut self) -> Self {
+        (self.0.rip, self.0.rax, self.0.orig_rax) =
+            (self.0.rip.wrapping_sub(SYSCALL.len() as u64), self.0.orig_rax, u64::MAX);
+        self
+    }
+
+    /// A real call, since a seccomp filter may kill for the number that skips one.
+    pub fn with_harmless_syscall(mut self) -> Self {
+        self.0.orig_rax = libc::SYS_getpid as u64;
         self
     }
 

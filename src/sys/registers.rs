@@ -62,6 +62,11 @@ impl UserRegisters {
         Self(unsafe { std::mem::transmute::<[u8; Self::SIZE], libc::user_regs_struct>(bytes) })
     }
 
+    pub fn to_bytes(self) -> [u8; Self::SIZE] {
+        // SAFETY: as above, the struct has no padding.
+        unsafe { std::mem::transmute::<libc::user_regs_struct, [u8; Self::SIZE]>(self.0) }
+    }
+
     /// The system call from which the thread is returning, if any.
     pub fn syscall(&self) -> Option<Syscall> {
         Syscall::from_number(self.0.orig_rax as i64)

@@ -3,12 +3,10 @@
 use super::call_site::CallSite;
 use super::frame_search::{Judgement, find_cfa};
 use super::{Located, Mapped, Target};
-use crate::recording::{ModuleId, StackEnd};
+use crate::recording::{DEPTH_LIMIT, ModuleId, StackEnd};
 use crate::sys::registers::{PROGRAM_COUNTER, Registers, STACK_POINTER, WORD};
 use crate::sys::{Address, ElfAddress};
 
-/// A deeper stack is marked as cut.
-pub const DEPTH_LIMIT: usize = 16_384;
 /// How far an entry point without CFI, such as the dynamic loader's, may reach.
 const LONGEST_ENTRY: u64 = 96;
 /// Likewise for a leaf that has not touched its stack: a PLT entry, or the few instructions around `clone`.

@@ -22,10 +22,18 @@ static void *sleep_on(void *unused) {
     return unused;
 }
 
-static long parents_peak_kib(void) {
+/* The profiler's process id is in PROFILER. */
+static int profiler(void) { return getenv("PROFILER") ? atoi(getenv("PROFILER")) : getppid(); }
+
+static double profilers_cpu(void) {
+    clockid_t clock;
+    return clock_getcpuclockid(profiler(), &clock) ? 0 : clock_seconds(clock);
+}
+
+static long profilers_peak_kib(void) {
     char path[64], line[256];
     long peak = 0;
-    snprintf(path, sizeof path, "/proc/%d/status", getppid());
+    snprintf(path, sizeof path, "/proc/%d/status", profiler());
     FILE *status = fopen(path, "r");
     while (status && fgets(line, sizeof line, status)) sscanf(line, "VmHWM: %ld", &peak);
     return peak;
@@ -41,6 +49,7 @@ int main(int argc, char **argv) {
     /* The threads' start is not what is measured. */
     if (argc > 2) gaps_in(0.3);
 
+    const double cpu = profilers_cpu();
     double gaps = libraries ? 0 : gaps_in(seconds);
     for (int i = 0; i < libraries; i++) {
         char name[32];
@@ -49,6 +58,6 @@ int main(int argc, char **argv) {
         if (!library) return 1;
         gaps += ((double (*)(double))dlsym(library, "gaps_in"))(seconds / libraries);
     }
-    printf("taken %f\nparents_peak %ld\n", gaps / seconds, parents_peak_kib());
+    printf("taken %f\nprofilers_cores %f\nprofilers_peak %ld\n", gaps / seconds, (profilers_cpu() - cpu) / seconds, profilers_peak_kib());
     printf("own_cpu %f\nended %f\n", clock_seconds(CLOCK_PROCESS_CPUTIME_ID), now());
 }

@@ -3,6 +3,8 @@
 
 int neighbour(int x) { return x + 1; }
 
-static void hidden_and_hot(void) { SPIN(5000000); }
+static inline __attribute__((always_inline)) void spin(void) { SPIN(5000000); }
+
+static void hidden_and_hot(void) { spin(); }
 
 void enter(void) { FOR_CPU_SECONDS(0.3) hidden_and_hot(); }

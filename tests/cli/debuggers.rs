@@ -1,6 +1,6 @@
 //! A debugger behaves the same whether it is sampled or not.
 
-use crate::support::{Sandbox, debuggers, installed};
+use crate::support::{SAMPLERS, Sandbox, debuggers, installed};
 
 /// Runs `script` in each debugger, unsampled and sampled, and returns the lines that must not differ.
 #[track_caller]
@@ -16,11 +16,12 @@ fn assert_same_session(script: &str, program: &[&str]) -> Vec<String> {
     for debugger in debuggers() {
         let session = [&[&debugger, "-batch", "-x", "script", "--args", "./debuggee"], program].concat();
         lines = telling(sandbox.finish(sandbox.command(&debugger).args(&session[1..])).succeeded().stdout);
-        let sampled =
-            sandbox.run(&[&["--sampler", "ptrace", "--rate", "2000", "--"], &session[..]].concat()).succeeded();
-        assert_eq!(telling(sampled.stdout), lines, "under {debugger}");
-        // Without running stacks nothing was borrowed, and nothing would have been tested.
-        assert!(sandbox.folded().seconds_in(";run;work;") > 0.0, "no running stack under {debugger}");
+        for sampler in SAMPLERS.iter().filter(|&&sampler| sampler == "ptrace" || debugger.ends_with("/gdb")) {
+            let sampled = sandbox.run_with(sampler, &[&["--rate", "2000", "--"], &session[..]].concat()).succeeded();
+            assert_eq!(telling(sampled.stdout), lines, "under {debugger}");
+            // Without running stacks nothing was borrowed, and nothing would have been tested.
+            assert!(sandbox.folded().seconds_in(";run;work;") > 0.0, "no running stack under {debugger}");
+        }
     }
     lines
 }

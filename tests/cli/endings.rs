@@ -1,6 +1,6 @@
 //! Runs that are cut short, and a dbgprof that is killed.
 
-use crate::support::{DBGPROF, Job, RECORDING, Sandbox, debuggers, wait_until};
+use crate::support::{DBGPROF, Job, RECORDING, SAMPLERS, Sandbox, debuggers, wait_until};
 use nix::sys::signal::Signal;
 use std::time::Duration;
 
@@ -26,8 +26,11 @@ fn survivors(sandbox: &Sandbox) -> usize {
 #[test]
 fn a_signal_to_dbgprof_ends_the_program_and_still_gives_the_summary() {
     let sandbox = Sandbox::with("debuggee");
-    for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP] {
-        let mut job = sandbox.start_run(&[&["--sampler", "ptrace", "--rate", "2000"], &ENDLESS[..]].concat());
+    for (signal, sampler) in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP]
+        .into_iter()
+        .flat_map(|signal| SAMPLERS.map(|sampler| (signal, sampler)))
+    {
+        let mut job = sandbox.start_run(&[&["--sampler", sampler, "--rate", "2000"], &ENDLESS[..]].concat());
         wait_until_sampling(&sandbox, &job);
         pick_a_moment();
         job.signal(signal);
@@ -65,9 +68,9 @@ fn a_signal_in_the_debugged_run_ends_the_program_and_its_debugger() {
 
 /// At this rate dbgprof is in the middle of a stop for much of its time.
 fn assert_outlives_dbgprof(sandbox: &Sandbox, command: &[&str], expected: &[&str]) {
-    for _ in 0..4 {
+    for sampler in ["ptrace", "ptrace", "ptrace", "perf"] {
         let _ = std::fs::remove_file(sandbox.path(RECORDING));
-        let mut job = sandbox.start_run(&[&["--sampler", "ptrace", "--rate", "10000", "--"], command].concat());
+        let mut job = sandbox.start_run(&[&["--sampler", sampler, "--rate", "10000", "--"], command].concat());
         wait_until_sampling(sandbox, &job);
         pick_a_moment();
         job.signal(Signal::SIGKILL);

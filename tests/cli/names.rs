@@ -56,6 +56,27 @@ fn cpp_is_demangled_with_its_inlined_calls_and_lines() {
 }
 
 #[test]
+fn rust_and_fortran_are_readable_with_their_lines() {
+    let (sandbox, sources) = (Sandbox::new(), in_repository("testprogs/host"));
+    let builds =
+        [("rustc", "-O", "names.rs", ";names::mesh::Grid<"), ("gfortran", "-O1", "names.f90", ";mesh::relax;")];
+    for (compiler, flag, source, name) in builds {
+        // With the real home, where rustup keeps the compiler.
+        let mut build = std::process::Command::new(compiler);
+        sandbox
+            .finish(build.current_dir(sandbox.path("")).args(["-g", flag, "-o", "app"]).arg(sources.join(source)))
+            .succeeded();
+        sandbox.run(&["./app"]).succeeded();
+        assert!(
+            sandbox.folded().seconds_in(name) > 0.0 && sandbox.folded().seconds_in("mesh::relax;") > 0.0,
+            "{:#?}",
+            sandbox.folded()
+        );
+        assert!(sandbox.read(RECORDING).contains(&format!(r#"{source}","line":"#)));
+    }
+}
+
+#[test]
 fn a_debuginfod_server_is_never_asked() {
     let (sandbox, server) = (with_stripped_library(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
     let run = format!("DEBUGINFOD_URLS=http://{} \"$DBGPROF\" run --under gdb ./app", server.local_addr().unwrap());

@@ -5,10 +5,10 @@ use crate::support::{Sandbox, debuggers};
 #[track_caller]
 fn assert_undisturbed(mode: &str, most_foreign: f64) {
     let sandbox = Sandbox::with("own_signals");
-    for debugger in debuggers() {
-        let output = sandbox
-            .run(&["--sampler", "ptrace", "--rate", "2000", "--under", &debugger, "./own_signals", mode])
-            .succeeded();
+    let [gdb, cuda_gdb] = debuggers();
+    for (sampler, debugger) in [("ptrace", &gdb), ("ptrace", &cuda_gdb), ("perf", &gdb)] {
+        let output =
+            sandbox.run_with(sampler, &["--rate", "2000", "--under", debugger, "./own_signals", mode]).succeeded();
         assert_eq!(output.figures("lost"), [0.0, 0.0]);
         let foreign = output.figures("foreign");
         assert!(foreign[0] == 0.0 && foreign[1] <= most_foreign, "{foreign:?} under {debugger}");

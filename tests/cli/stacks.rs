@@ -1,6 +1,6 @@
 //! Stacks that are hard to walk. Each program both runs and sleeps on them, so with and without RBP.
 
-use crate::support::{Folded, SAMPLERS, Sandbox, installed};
+use crate::support::{Folded, SAMPLERS, Sandbox, each_way, installed};
 
 const FROM_ENTRY: &str = ";_start;__libc_start_main;__libc_start_call_main;main;";
 
@@ -92,5 +92,46 @@ fn through_the_distributions_stripped_programs() {
     {
         sandbox.run_with(sampler, &["--rate", "1000", &installed(program), flag, argument]).succeeded();
         sandbox.report().last_run().assert_stacks_complete();
+    }
+}
+
+fn below_assembly(mode: &str, mut check: impl FnMut(Folded)) {
+    let sandbox = Sandbox::with("assembly");
+    each_way(|way| {
+        sandbox.run(&[way, &["./assembly", mode]].concat()).succeeded();
+        assert_eq!(sandbox.folded().seconds_in("never_a_caller"), 0.0, "{way:?}");
+        check(sandbox.folded());
+    });
+}
+
+#[test]
+fn at_code_without_cfi_a_stack_is_marked_as_cut() {
+    below_assembly("no-cfi", |folded| {
+        folded.assert_always_within(";dwell;", ";[cut: no unwind info];without_cfi;dwell;")
+    });
+}
+
+#[test]
+fn through_a_frame_that_is_found_by_rbx_or_through_memory() {
+    for name in ["cfa_in_rbx", "cfa_in_memory"] {
+        below_assembly(&name.replace('_', "-"), |folded| {
+            folded.assert_always_within(";dwell;", &format!("{FROM_ENTRY}{name};dwell;"))
+        });
+    }
+}
+
+#[test]
+fn under_a_debugger_too() {
+    let sandbox = Sandbox::with("stacks");
+    let cases = [
+        ("big-frame", "big_frame;dwell;"),
+        ("recursion 5000", "recurse;recurse;"),
+        ("alternate-stack", "interrupted;raise;"),
+    ];
+    for ((mode, callers), sampler) in cases.into_iter().flat_map(|case| SAMPLERS.map(|sampler| (case, sampler))) {
+        let arguments: Vec<_> =
+            ["gdb", "-batch", "-ex", "run", "--args", "./stacks"].into_iter().chain(mode.split(' ')).collect();
+        sandbox.run_with(sampler, &arguments).succeeded();
+        sandbox.folded().assert_always_within(";dwell;", &format!("{FROM_ENTRY}{callers}"));
     }
 }

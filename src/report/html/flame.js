@@ -1,4 +1,4 @@
-const ROW = 20, NARROWEST = 2, MOST_FRAMES = 2500, MOST_ROWS = 150, MOST_ABOVE = 4;
+const ROW = 20, NARROWEST = 2, MOST_FRAMES = 1500, MOST_ROWS = 150, MOST_ABOVE = 4;
 const byId = id => document.getElementById(id);
 
 function time(seconds) {

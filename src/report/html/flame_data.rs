@@ -9,6 +9,7 @@ use crate::report::escape::{json_for_script_element, printable};
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::{Compression, write::GzEncoder};
+use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 use std::io::Write;
 
@@ -144,7 +145,7 @@ impl<'r> Graph<'r> {
         };
         json!({
             "labels": labels,
-            "labelOf": label_of,
+            "callees": as_callees(&label_of, &steps_up),
             "stepsUp": steps_up,
             "runs": self.runs.iter().map(run).collect::<Value>(),
             "findings": self.findings.iter().map(flat).collect::<Value>(),
@@ -153,4 +154,19 @@ impl<'r> Graph<'r> {
             "scale": self.scale,
         })
     }
+}
+
+/// Each node's label, as its place among the callees that its caller's label has had so far. A new callee is the
+/// complement of its label. A function calls few others, so these numbers are small and pack well.
+fn as_callees(label_of: &[usize], steps_up: &[usize]) -> Vec<i64> {
+    let (mut counts, mut places) = (vec![0; label_of.len()], FxHashMap::default());
+    let callee = |(node, (&label, steps)): (usize, (&usize, &usize))| {
+        let caller = label_of[node - steps];
+        places.get(&(caller, label)).copied().unwrap_or_else(|| {
+            places.insert((caller, label), counts[caller]);
+            counts[caller] += 1;
+            !(label as i64)
+        })
+    };
+    label_of.iter().zip(steps_up).enumerate().map(callee).collect()
 }

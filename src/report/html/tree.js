@@ -11,12 +11,19 @@ class Tree {
 
   constructor(data) {
     this.data = data;
-    this.size = data.labelOf.length;
+    this.size = data.callees.length;
     this.labels = data.labels.map(([name, module, kind]) => {
       const isPrivate = kind === "driver" || kind === "backend";
       return { name, module, kind, fold: !isPrivate ? null : module.startsWith("lib") ? module : "CUDA runtime" };
     });
     this.parent = Int32Array.from(data.stepsUp, (steps, node) => node - steps);
+    this.labelOf = new Int32Array(this.size);
+    const known = this.labels.map(() => []);
+    data.callees.forEach((callee, node) => {
+      const callees = known[this.labelOf[this.parent[node]]];
+      if (callee < 0) callees.push(~callee);
+      this.labelOf[node] = callee < 0 ? ~callee : callees[callee];
+    });
     this.firstChild = new Int32Array(this.size);
     this.nextSibling = new Int32Array(this.size);
     for (let node = this.size - 1; node > 0; node--) {
@@ -26,7 +33,7 @@ class Tree {
   }
 
   label(node) {
-    return this.labels[this.data.labelOf[node]];
+    return this.labels[this.labelOf[node]];
   }
 
   /** Seconds by node, without callees. */
@@ -47,7 +54,7 @@ class Tree {
     const isFit = this.labels.map(fits), isInside = new Uint8Array(this.size), nodes = [];
     for (let node = 1; node < this.size; node++) {
       const isCovered = isInside[this.parent[node]];
-      isInside[node] = isCovered || isFit[this.data.labelOf[node]];
+      isInside[node] = isCovered || isFit[this.labelOf[node]];
       if (isInside[node] && !isCovered) nodes.push(node);
     }
     return nodes;

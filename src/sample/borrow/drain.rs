@@ -1,45 +1,85 @@
 //! Rule 2: another stop came first, and our signal is still pending behind it.
 
+use super::arrival::{Arrival, await_stop};
 use super::loan::{Loan, Slot};
 use super::{SIGNAL, is_ours};
-use crate::sample::procfs::Letter;
 use crate::sample::subject::Subject;
-use crate::sys::injection::Call;
+use crate::sys::injection::{Call, SYSCALL, SignalInfo};
+use crate::sys::memory;
 use crate::sys::ptrace::Lost;
 use crate::sys::signals::{SignalMask, SignalNumber};
-use std::time::Duration;
+use std::time::Instant;
 
-/// Takes our signal out, and leaves the thread to stop for `first` again without having run an instruction.
+/// Takes our signal out, and leaves the thread to come to the stop `first` again without having got any further.
+pub fn drain(loan: &mut Loan, subject: &Subject, first: SignalInfo) -> Result<bool, Lost> {
+    // With ours gone, or merged with `first`, the thread would run on while it is changed.
+    let is_pending = subject
+        .files
+        .status()
+        .is_some_and(|status| status.pending_for_thread.contains(SIGNAL) && !status.blocked.contains(SIGNAL));
+    match first {
+        _ if !is_pending || first.signal == SIGNAL => Ok(false),
+        _ if first.is_syscall_stop() => behind_syscall(loan, subject),
+        _ if first.can_be_requeued() => behind_signal(loan, subject, first.signal),
+        _ => Ok(false),
+    }
+}
+
 /// The kernel puts a signal back in the queue if it is blocked by the time the tracer passes it on.
-pub fn drain(loan: &mut Loan, subject: &Subject, first: SignalNumber) -> Result<bool, Lost> {
+fn behind_signal(loan: &mut Loan, subject: &Subject, first: SignalNumber) -> Result<bool, Lost> {
     let tid = subject.tid;
-    // With ours gone, or merged with `first`, the thread would run on with its signals blocked.
-    let is_pending = subject.files.status().is_some_and(|status| status.pending_for_thread.contains(SIGNAL));
-    if first == SIGNAL || !is_pending || !loan.call(Call::GetSignalMask(tid, loan.address(Slot::SavedMask)))? {
+    if !loan.call(Call::GetSignalMask(tid, loan.address(Slot::Saved)))? {
         return Ok(false);
     }
-    let restore_mask = Call::SetSignalMask(tid, loan.address(Slot::SavedMask));
-    loan.write_frame(Slot::RestoreMaskFrame, restore_mask, Slot::Home)?;
-    loan.write_frame(Slot::PauseFrame, Call::Pause, Slot::RestoreMaskFrame)?;
-    loan.write(Slot::NewMask, &SignalMask::all_but(SIGNAL).0.to_ne_bytes())?;
+    let restore_mask = Call::SetSignalMask(tid, loan.address(Slot::Saved));
+    loan.write_frame(Slot::RestoreFrame, restore_mask, Slot::Home)?;
+    loan.write_frame(Slot::PauseFrame, Call::Pause, Slot::RestoreFrame)?;
+    loan.write(Slot::Changed, &SignalMask::all_but(SIGNAL).0.to_ne_bytes())?;
 
     loan.rescue = Slot::PauseFrame;
-    let is_at_ours = loan.call(Call::SetSignalMask(tid, loan.address(Slot::NewMask)))?
-        && loan.call(Call::Resume(tid, Some(first)))?
-        && has_stopped_again(subject)
+    let is_at_ours = loan.call(Call::SetSignalMask(tid, loan.address(Slot::Changed)))?
+        && resume_to_stop(loan, subject, Some(first))?
         && loan.signal_info(tid)?.is_some_and(is_ours);
     loan.rescue = Slot::Home;
     loan.call(restore_mask)?;
     Ok(is_at_ours && loan.call(Call::Resume(tid, None))?)
 }
 
-/// The thread has only our signal left to take, so it stops or dies as soon as it gets a CPU.
-fn has_stopped_again(subject: &Subject) -> bool {
-    loop {
-        match subject.files.stat().map(|stat| stat.letter) {
-            Some(Letter::Traced) => return true,
-            Some(Letter::Running) => std::thread::sleep(Duration::from_micros(20)),
-            _ => return false,
-        }
+/// With our signal pending, a call that is about to begin would fail with EINTR or write too little. So the thread makes
+/// a harmless call in its place and is wound back: it takes the signal, and then makes its own call.
+fn behind_syscall(loan: &mut Loan, subject: &Subject) -> Result<bool, Lost> {
+    let tid = subject.tid;
+    let Some(registers) = loan.registers(tid)? else { return Ok(false) };
+    if registers.needs_restart() {
+        loan.call(Call::RestartSyscall(tid))?;
     }
+    let rewound = registers.before_syscall();
+    if !registers.is_entering_syscall() || memory::read_array(tid, rewound.for_unwinding().pc()) != Ok(SYSCALL) {
+        return Ok(false);
+    }
+    let rewind = Call::SetRegisters(tid, loan.address(Slot::Saved));
+    loan.write(Slot::Saved, &rewound.to_bytes())?;
+    loan.write(Slot::Changed, &registers.with_harmless_syscall().to_bytes())?;
+    loan.write_frame(Slot::RestoreFrame, rewind, Slot::Home)?;
+    loan.write_frame(Slot::PauseFrame, Call::Pause, Slot::RestoreFrame)?;
+    loan.write_frame(Slot::ResumeFrame, Call::Resume(tid, None), Slot::PauseFrame)?;
+
+    loan.rescue = Slot::ResumeFrame;
+    // Either call fails only if the thread has been killed.
+    let is_changed = loan.call(Call::SetRegisters(tid, loan.address(Slot::Changed)))?;
+    loan.rescue = Slot::PauseFrame;
+    let has_returned = is_changed && resume_to_stop(loan, subject, None)?;
+    loan.rescue = Slot::Home;
+    Ok(has_returned
+        && loan.call(rewind)?
+        && resume_to_stop(loan, subject, None)?
+        && loan.signal_info(tid)?.is_some_and(is_ours)
+        && loan.call(Call::Resume(tid, None))?)
+}
+
+/// For a thread that can do nothing but stop again or die, as soon as it gets a CPU. It must not be left half changed,
+/// so the wait lasts for as long as that takes.
+fn resume_to_stop(loan: &mut Loan, subject: &Subject, signal: Option<SignalNumber>) -> Result<bool, Lost> {
+    Ok(loan.call(Call::Resume(subject.tid, signal))?
+        && await_stop(subject, Instant::now(), |_| true) == Arrival::Stopped)
 }

@@ -5,6 +5,7 @@
 //! registers and drop the signal. The debugger wakes to find no event. docs/sampling.md gives the rules that make this
 //! safe; each is named where it is kept.
 
+mod arrival;
 mod drain;
 mod history;
 mod loan;
@@ -16,7 +17,6 @@ pub use vetting::awaits_signal;
 
 use super::faults::fault_at;
 use super::log::Log;
-use super::procfs::{Letter, Status};
 use super::snapshot::Snapshot;
 use super::stoppers::{Caught, is_running_stack, time_held};
 use super::subject::Subject;
@@ -25,17 +25,14 @@ use crate::sys::Pid;
 use crate::sys::injection::Call;
 use crate::sys::ptrace::Lost;
 use crate::sys::signals::SignalNumber;
+use arrival::{Arrival, await_signal};
 use loan::Loan;
 use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 use vetting::Verdict;
 
 /// Ignored by default and passed on silently by debuggers. cuda-gdb uses SIGURG and SIGTRAP itself.
 const SIGNAL: SignalNumber = SignalNumber::WINCH;
-/// How long a signal that is neither blocked nor gone may take: the thread can be in a slow ioctl, or in a queue.
-const SLOW_ARRIVAL: Duration = Duration::from_millis(500);
-/// How long a signal that is blocked, or that something else has taken, is waited for.
-const DOUBTFUL_ARRIVAL: Duration = Duration::from_millis(3);
 
 pub fn catch(subject: &Subject, lender: &Lender, log: &Log) -> Result<Caught, Lost> {
     let Some(mut loan) = lender.lend()? else { return Ok(Caught::default()) };
@@ -52,7 +49,7 @@ pub fn catch(subject: &Subject, lender: &Lender, log: &Log) -> Result<Caught, Lo
     if SIGNAL.send_to_thread(subject.space.pid, subject.tid).is_err() {
         return Ok(Caught::default());
     }
-    match await_stop(subject, asked) {
+    match await_signal(subject, asked) {
         Arrival::Stopped => {}
         Arrival::Died => return Ok(Caught::default()),
         Arrival::Never => {
@@ -63,7 +60,7 @@ pub fn catch(subject: &Subject, lender: &Lender, log: &Log) -> Result<Caught, Lo
     let stopped = Instant::now();
     let Some(info) = loan.signal_info(subject.tid)? else { return Ok(leak(subject, log)) };
     if !is_ours(info) {
-        let drained = info.can_be_requeued() && drain::drain(&mut loan, subject, info.signal)?;
+        let drained = drain::drain(&mut loan, subject, info)?;
         let held = time_held(asked, stopped, Instant::now());
         return Ok(Caught { held, ..if drained { Caught::default() } else { leak(subject, log) } });
     }
@@ -102,42 +99,4 @@ fn leak(subject: &Subject, log: &Log) -> Caught {
     let pause = subject.borrows.lock().note_leak();
     subject.budget.lock().rest_until(Instant::now() + pause);
     Caught::default()
-}
-
-enum Arrival {
-    Stopped,
-    Died,
-    Never,
-}
-
-/// Only the debugger can wait for the thread, so it is watched through /proc.
-fn await_stop(subject: &Subject, asked: Instant) -> Arrival {
-    let mut doubted_since = None;
-    loop {
-        let Some(status) = subject.files.status() else { return Arrival::Died };
-        match status.letter {
-            Letter::Traced => return Arrival::Stopped,
-            Letter::Dead => return Arrival::Died,
-            _ => {}
-        }
-        // Rule 5: the thread may have blocked the signal since it was vetted.
-        let is_due = status.pending_for_thread.contains(SIGNAL) && !vetting::blocks_signal(&status);
-        if is_due {
-            doubted_since = None;
-        } else if doubted_since.get_or_insert_with(Instant::now).elapsed() > DOUBTFUL_ARRIVAL
-            && !may_be_about_to_stop(&status)
-        {
-            return Arrival::Never;
-        }
-        if asked.elapsed() > SLOW_ARRIVAL {
-            return Arrival::Never;
-        }
-        // The thread may need this very CPU.
-        std::thread::sleep((asked.elapsed() / 8).max(Duration::from_micros(10)));
-    }
-}
-
-/// A thread can be preempted between taking the signal and stopping for it.
-fn may_be_about_to_stop(status: &Status) -> bool {
-    status.letter == Letter::Running && !status.pending_for_thread.contains(SIGNAL) && !status.blocked.contains(SIGNAL)
 }

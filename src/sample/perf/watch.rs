@@ -84,8 +84,8 @@ impl Watch {
 
     /// Returns false if the stack needs a deeper copy that can be had.
     fn record(&self, subject: &Subject, sample: &Sample, log: &Log) -> bool {
-        let (trace, has_run_out) =
-            Snapshot::of_copy(subject, sample.registers.for_unwinding(), sample.stack).walk_copy();
+        let snapshot = Snapshot::of_copy(subject, sample.registers.for_unwinding(), sample.stack);
+        let Some((trace, has_run_out)) = snapshot.walk_copy() else { return true };
         let now = Instant::now();
         if has_run_out && trace.end != StackEnd::Complete {
             if self.depth == Depth::Usual {

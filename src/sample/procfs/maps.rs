@@ -31,7 +31,7 @@ pub fn mappings(pid: Pid, tid: Tid) -> Vec<Mapping> {
     text.split(|&byte| byte == b'\n').filter_map(parse).collect()
 }
 
-fn parse(line: &[u8]) -> Option<Mapping> {
+pub(super) fn parse(line: &[u8]) -> Option<Mapping> {
     let mut fields = line.splitn(6, |&byte| byte == b' ');
     let mut next = || std::str::from_utf8(fields.next()?).ok();
     let hex = |digits| u64::from_str_radix(digits, 16).ok();

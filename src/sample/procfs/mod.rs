@@ -135,3 +135,9 @@ pub fn arguments(pid: Pid, tid: Tid) -> Vec<Vec<u8>> {
     let all = std::fs::read(format!("/proc/{pid}/task/{tid}/cmdline")).unwrap_or_default();
     all.split(|&byte| byte == 0).map(Vec::from).collect()
 }
+
+#[cfg(fuzzing)]
+pub fn parse_all(text: &[u8]) {
+    let _ = (Stat::parse(text), Schedule::parse(text), Status::parse(text), Halt::parse(text));
+    text.split(|&byte| byte == b'\n').filter_map(maps::parse).count();
+}

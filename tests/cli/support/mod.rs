@@ -25,6 +25,14 @@ pub const FORMATS: [&str; 7] = ["text", "json", "folded", "markdown", "html", "s
 /// Debian ships Brendan Gregg's flamegraph.pl with NYTProf.
 pub const FLAMEGRAPH: &str = "perl /usr/share/perl5/Devel/NYTProf/flamegraph.pl";
 
+/// With the options for each sampler, alone and under gdb. The recording's last run is the one that they ask for.
+pub fn each_way(mut check: impl FnMut(&[&str])) {
+    for sampler in SAMPLERS {
+        check(&["--sampler", sampler]);
+        check(&["--sampler", sampler, "--under", "gdb"]);
+    }
+}
+
 pub fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }

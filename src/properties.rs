@@ -1,0 +1,122 @@
+//! What holds for every recording, tried on random ones. The seed is fixed, so a failure comes back.
+
+use crate::recording::builder::Builder;
+use crate::recording::{Micros, Recording, State, Text, Wait, read_file, save};
+use crate::report::{self, Screen, View};
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::RngSeed;
+
+const STACKS: [&str; 7] = [
+    "",
+    "app:main app:step@3",
+    "app:main app:step@4 libc.so.6:malloc",
+    "app:main app:stub=flux app:cudaLaunchKernel libcuda.so.1: libcudadebugger.so.1:",
+    "app:main app:cudaDeviceSynchronize libcuda.so.1:",
+    "libc.so.6:clone libcuda.so.1:",
+    "ld-linux-x86-64.so.2:",
+];
+const STATES: [State; 9] = [
+    State::Running,
+    State::Asleep(Wait::Lock),
+    State::Asleep(Wait::Join),
+    State::Asleep(Wait::Fault),
+    State::Held(None),
+    State::Held(Some(Wait::Event)),
+    State::Observed,
+    State::Suspended,
+    State::Gone,
+];
+
+/// Runs of up to three threads, whose phases have any states, stacks and gaps.
+fn recordings() -> impl Strategy<Value = Recording> {
+    let threads = prop::collection::vec((select(&STATES[..]), select(&STACKS[..])), 0..=3);
+    let phase = (0.0..0.06, 0.0..1.0, prop_oneof![Just(0), 0..200_000u64], threads);
+    let runs = prop::collection::vec(prop::collection::vec(phase, 0..6), 1..=2);
+    runs.prop_map(|runs| {
+        let mut builder = Builder::native();
+        for (index, phases) in runs.into_iter().enumerate() {
+            (index > 0).then(|| builder.then_debugged());
+            let ids: [_; 3] = std::array::from_fn(|_| builder.thread());
+            for (seconds, queued, gap, threads) in phases {
+                let threads: Vec<_> = ids.iter().zip(threads).map(|(&id, (state, stack))| (id, state, stack)).collect();
+                builder.spend_queued(seconds, queued, &threads);
+                builder.pause(Micros(gap));
+            }
+        }
+        builder.finish()
+    })
+}
+
+fn file_of(recording: &Recording) -> Vec<u8> {
+    let mut file = Vec::new();
+    save(recording, &mut file).unwrap();
+    file
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 128, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn the_ledger_sums_to_the_wall_time_and_no_second_is_claimed_twice(recording in recordings()) {
+        let view = View::of(&recording).unwrap();
+        for profile in view.profiles() {
+            prop_assert!((profile.seconds(|_| true) - profile.run.wall().seconds()).abs() < 1e-6);
+            prop_assert!(profile.entries.iter().all(|entry| entry.seconds > 0.0));
+        }
+        let claimed: f64 = view.diagnosis.findings.iter().map(|finding| finding.seconds).sum();
+        prop_assert!(claimed <= view.comparison().subject.run.wall().seconds() + 1e-6);
+    }
+
+    #[test]
+    fn a_recording_survives_a_round_trip(recording in recordings()) {
+        prop_assert_eq!(format!("{:?}", read_file(&file_of(&recording)[..]).unwrap()), format!("{recording:?}"));
+    }
+
+    #[test]
+    fn every_prefix_opens_as_far_as_it_goes(recording in recordings(), share in 0.0..1.0, records_in_a_member in 1..40usize) {
+        let mut file = file_of(&Recording::default());
+        let (records, mut ends): (Vec<_>, Vec<_>) = (recording.records().collect(), Vec::new());
+        for member in records.chunks(records_in_a_member) {
+            crate::recording::append(&mut file, member).unwrap();
+            ends.push(file.len());
+        }
+        let length = (file.len() as f64 * share) as usize;
+        let whole = &records[..records.len().min(ends.partition_point(|&end| end <= length) * records_in_a_member)];
+        match read_file(&file[..length]) {
+            Ok(prefix) => {
+                prop_assert_eq!(prefix.records().count(), whole.len());
+                prop_assert!(prefix.damage.is_some() || ends.contains(&length));
+                View::of(&prefix).unwrap();
+            }
+            Err(_) => prop_assert!(whole.iter().all(|record| !matches!(record, crate::recording::Record::Run(_)))),
+        }
+    }
+
+    #[test]
+    fn every_format_keeps_a_name_as_text(odd in r#"(<b>|</script>|<!--|```|\\|[\x00-\x9f\u{202e}\u{ffff};&'"|]|\PC){0,12}"#) {
+        let mut builder = Builder::debugged();
+        let main = builder.thread();
+        builder.spend(0.2, &[(main, State::Running, STACKS[2])]);
+        let mut recording = builder.finish();
+        recording.edit_texts(&mut |kind, text| {
+            if kind != Text::Symbol || text == "step" {
+                text.push_str(&format!("{odd}<b>"));
+            }
+        });
+        let view = View::of(&recording).unwrap();
+        let run = view.comparison().subject;
+        let (json, folded, post) = (report::json(&view), report::folded(&view, run), report::markdown(&view, run, &[]));
+        let (page, picture) = (report::html(&view, run).unwrap(), report::svg(&view, run).unwrap());
+        for text in [&report::text(&view, run, Screen::PLAIN, None), &json, &folded, &post, &page, &picture] {
+            let steers = |c: char| (c.is_control() && c != '\n' && c != '\t') || c == '\u{202e}';
+            prop_assert!(text.contains("step") && !text.contains(steers), "{}", text);
+        }
+        let json: serde_json::Value = serde_json::from_str(&json).unwrap();
+        prop_assert_eq!(&json["runs"][0]["command"][0], &recording.runs[0].start.command[0]);
+        prop_assert_eq!((folded.lines().count(), folded.matches(';').count()), (1, 2));
+        prop_assert!(!picture.contains("<b>") && page.matches("</script>").count() == 2 && !page.contains("<b><") && !page.contains("<!--"));
+        let is_markup = |event| matches!(event, pulldown_cmark::Event::InlineHtml(_) | pulldown_cmark::Event::Start(pulldown_cmark::Tag::Link { .. } | pulldown_cmark::Tag::Emphasis));
+        prop_assert!(!pulldown_cmark::Parser::new(&post).any(is_markup), "{}", post);
+    }
+}

@@ -1,0 +1,39 @@
+//! The file behind an executable mapping. It is opened as soon as the mapping is seen, since a rebuild may remove it
+//! long before a stack first passes through it.
+
+use super::catalog::{Catalog, FileKey};
+use super::procfs::Mapping;
+use crate::symbols::Image;
+use crate::sys::mapped_file::Bytes;
+use crate::sys::{Address, Pid, Tid, memory};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub fn open(mapping: &Mapping, pid: Pid, through: Tid, catalog: &Catalog) -> Option<(FileKey, Arc<Image>)> {
+    let path = path_to(mapping, pid, through);
+    let modified = path.as_ref().and_then(|path| path.metadata().ok()?.modified().ok());
+    let key = FileKey { path: mapping.path.clone(), inode: mapping.inode, modified };
+    let image = catalog.image(&key, || {
+        if mapping.path == Path::new("[vdso]") {
+            let mut bytes = vec![0; (mapping.range.end.0 - mapping.range.start.0) as usize];
+            memory::read(through, mapping.range.start, &mut bytes).ok()?;
+            return Image::parse(Bytes::from(bytes));
+        }
+        Image::open(&path?)
+    })?;
+    Some((key, image))
+}
+
+/// A path to the very file that is mapped, which may have been replaced or be in another mount namespace.
+fn path_to(mapping: &Mapping, pid: Pid, through: Tid) -> Option<PathBuf> {
+    let Address(start) = mapping.range.start;
+    let relative = mapping.path.strip_prefix("/").ok()?;
+    let by_name = Path::new(&format!("/proc/{through}/root")).join(relative);
+    let executable = PathBuf::from(format!("/proc/{through}/exe"));
+    let privileged = PathBuf::from(format!("/proc/{pid}/map_files/{start:x}-{:x}", mapping.range.end.0));
+    let is_mapped = |path: &&PathBuf| path.metadata().is_ok_and(|file| file.ino() == mapping.inode);
+    let found = [&by_name, &executable, &mapping.path, &privileged].into_iter().find(is_mapped).cloned();
+    // Stacked file systems can give one file two inode numbers.
+    found.or((!mapping.is_deleted).then_some(by_name))
+}

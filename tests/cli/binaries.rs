@@ -1,0 +1,109 @@
+//! However a binary was linked, and whatever happens to it, its code keeps its own names.
+
+use crate::support::{RECORDING, SAMPLERS, Sandbox, each_way, in_repository, wait_until};
+
+#[test]
+fn every_linker_and_libc_gives_the_same_names() {
+    let (sandbox, source) = (Sandbox::new(), in_repository("testprogs/host/phases.c"));
+    let builds = [
+        "cc -fuse-ld=bfd -no-pie",
+        "cc -fuse-ld=gold -pie",
+        "cc -fuse-ld=lld -pie",
+        "cc -fuse-ld=lld -no-pie",
+        "cc -static",
+        "cc -static-pie",
+        "musl-gcc",
+        "musl-gcc -static",
+    ];
+    for build in builds {
+        sandbox.shell(&format!("{build} -O1 -g -fno-inline -pthread -o app {}", source.display())).succeeded();
+        for way in [&["--sampler", "perf"][..], &["--sampler", "ptrace", "--under", "gdb"]] {
+            let summary = sandbox.run(&[way, &["./app", "0.15", "0", "0"]].concat()).succeeded().stderr;
+            sandbox.folded().assert_always_within(";compute;", ";main;time_phase;compute;");
+            assert!(sandbox.read(RECORDING).contains("phases.c"), "{build}: {summary}");
+        }
+    }
+}
+
+#[test]
+fn libraries_that_follow_each_other_at_one_address_keep_their_own_time() {
+    let sandbox = Sandbox::with("swap_libraries");
+    for name in ["a", "b"] {
+        sandbox.compile(
+            "host/swap_libraries.c",
+            &["-shared", "-fPIC", &format!("-DNAME={name}"), "-o", &format!("lib{name}.so")],
+        );
+    }
+    each_way(|way| {
+        let stopwatch = sandbox.run(&[way, &["--rate", "500", "./swap_libraries"]].concat()).succeeded();
+        let (folded, [a, b]) = (sandbox.folded(), ["a", "b"].map(|name| *stopwatch.figures(name).last().unwrap()));
+        let share = folded.seconds_in(";enter;a;") / folded.seconds_in(";enter;");
+        assert!((share - a / (a + b)).abs() < 0.12, "{way:?}: {share} against {a} and {b}");
+    });
+}
+
+#[test]
+fn a_rebuild_in_mid_run_changes_no_name() {
+    for sampler in SAMPLERS {
+        let sandbox = Sandbox::new();
+        sandbox.compile("host/hot_library.c", &["-shared", "-fPIC", "-o", "libhot.so"]);
+        sandbox.compile("host/hot_library_user.c", &["-L.", "-lhot", "-Wl,-rpath,$ORIGIN", "-o", "app"]);
+        sandbox.compile("host/hot_library.c", &["-shared", "-fPIC", "-Dhidden_and_hot=impostor", "-o", "rebuilt.so"]);
+        std::thread::scope(|scope| {
+            // Root could open the old file through /proc at any time.
+            let run = scope.spawn(|| {
+                sandbox.shell_as_ordinary_user(&format!("\"$DBGPROF\" run --sampler {sampler} -o {RECORDING} ./app go"))
+            });
+            wait_until("the program waits", || {
+                sandbox.dbgprof(&["report", RECORDING, "--format", "folded"]).stdout.contains("main;usleep")
+            });
+            sandbox.shell("rm app && mv rebuilt.so libhot.so && touch go").succeeded();
+            run.join().unwrap().succeeded();
+        });
+        sandbox.folded().assert_always_within(";enter;", ";main;enter;");
+        assert!(sandbox.folded().seconds_in(";hidden_and_hot;") > 0.0 && !sandbox.read(RECORDING).contains("impostor"));
+    }
+}
+
+#[test]
+fn a_program_in_other_namespaces_has_the_names_of_the_file_that_it_sees() {
+    let sandbox = Sandbox::with("debuggee");
+    sandbox.shell("cp /bin/true app").succeeded();
+    let inside = |command| format!("mount --bind debuggee app && {command} ./app 100 1000000");
+    for (sampler, command) in [("perf", ""), ("ptrace", ""), ("perf", "gdb -batch -ex run --args")] {
+        sandbox.run_with(sampler, &["unshare", "-Urmpf", "--mount-proc", "sh", "-c", &inside(command)]).succeeded();
+        assert!(sandbox.folded().seconds_in(";main;run;work;") > 0.0, "{sampler} {command}");
+    }
+    // A borrow would name the thread to the debugger by an id that means nothing there.
+    let output = sandbox
+        .run_with("ptrace", &["unshare", "-Urmpf", "--mount-proc", "sh", "-c", &inside("gdb -batch -ex run --args")]);
+    assert!(output.succeeded().said("pid namespace").stdout.contains("result"));
+}
+
+#[test]
+fn damaged_elf_and_dwarf_give_less_and_do_no_harm() {
+    let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(1));
+    sandbox.compile("host/hot_library.c", &["-shared", "-fPIC", "-o", "libhot.so"]);
+    sandbox.compile("host/hot_library_user.c", &["-L.", "-lhot", "-Wl,-rpath,$ORIGIN", "-o", "app"]);
+    let (sound, sections) =
+        (std::fs::read(sandbox.path("libhot.so")).unwrap(), sandbox.shell("objdump -h libhot.so").stdout);
+    let place = |name: &str| {
+        let fields: Vec<_> =
+            sections.lines().find(|line| line.contains(&format!(" {name} "))).unwrap().split_whitespace().collect();
+        let [size, offset] = [2, 5].map(|field| usize::from_str_radix(fields[field], 16).unwrap());
+        offset..offset + size
+    };
+    let names = [".eh_frame_hdr", ".eh_frame", ".debug_info", ".debug_abbrev", ".debug_line", ".debug_aranges"];
+    let tables = place(".debug_line_str").end..sound.len();
+    let mut variants = vec![sound[..place(".debug_info").start + 20].to_vec()];
+    variants.extend(names.map(place).into_iter().chain([tables]).map(|range| {
+        let mut bytes = sound.clone();
+        (0..range.len() / 8).for_each(|_| bytes[random.usize(range.clone())] = random.u8(..));
+        bytes
+    }));
+    for (bytes, sampler) in variants.iter().zip(SAMPLERS.iter().cycle()) {
+        std::fs::write(sandbox.path("libhot.so"), bytes).unwrap();
+        let summary = sandbox.run_with(sampler, &["./app"]).succeeded().stderr;
+        assert!(!summary.contains("panicked") && sandbox.report().last_run().cost("own") > 0.1, "{summary}");
+    }
+}

@@ -1,0 +1,94 @@
+//! Threads and processes that begin, stop and end in unusual ways.
+
+use crate::support::{RECORDING, SAMPLERS, Sandbox, each_way, wait_until};
+use nix::sys::signal::{Signal, kill};
+
+/// The program ends well, and the work that follows what it does has its stacks.
+#[track_caller]
+fn assert_sampled(sandbox: &Sandbox, mode: &[&str], mut then: impl FnMut()) {
+    each_way(|way| {
+        sandbox.run(&[way, &["./lifecycles"], mode].concat()).succeeded();
+        assert!(sandbox.folded().seconds_in(";work;") > 0.1, "{way:?}: {:#?}", sandbox.folded());
+        then();
+    });
+}
+
+#[test]
+fn a_second_thread_may_replace_the_program() {
+    let sandbox = Sandbox::with("lifecycles");
+    sandbox.compile("host/phases.c", &["-o", "phases"]);
+    let has_new_names = || assert!(sandbox.folded().seconds_in(";main;time_phase;compute;") > 0.1);
+    assert_sampled(&sandbox, &["exec-from-thread", "./phases", "0.3", "0", "0"], has_new_names);
+}
+
+#[test]
+fn a_vfork_child_may_sleep() {
+    assert_sampled(&Sandbox::with("lifecycles"), &["vfork"], || {});
+}
+
+#[test]
+fn the_run_outlasts_its_main_thread_and_not_its_daemon_or_its_zombie() {
+    let sandbox = Sandbox::with("lifecycles");
+    assert_sampled(&sandbox, &["main-exits"], || {});
+    assert_sampled(&sandbox, &["unreaped"], || {});
+    for under in [&[][..], &["--under", "gdb"]] {
+        sandbox.run(&[under, &["./lifecycles", "daemon"]].concat()).succeeded();
+        for _run in sandbox.report().runs {
+            std::fs::write(sandbox.path("release"), "").unwrap();
+            wait_until("a daemon shows that it is still there", || !sandbox.path("release").exists());
+        }
+    }
+}
+
+#[test]
+fn thousands_of_threads_and_children_need_few_descriptors() {
+    let sandbox = Sandbox::with("lifecycles");
+    each_way(|way| {
+        let count = if way.contains(&"gdb") { 500 } else { 5000 };
+        for mode in [format!("threads {count}"), format!("children {count}"), "crowd 200".into()] {
+            let run = format!(
+                "ulimit -n 128; \"$DBGPROF\" run -q -o {RECORDING} --rate 1000 {} ./lifecycles {mode}",
+                way.join(" ")
+            );
+            assert_eq!(sandbox.shell(&run).succeeded().stderr, "");
+            // A descriptor that leaked would leave none for these stacks.
+            sandbox.folded().assert_always_within(";work;", ";main;work;");
+        }
+    });
+}
+
+#[test]
+fn threads_past_the_limit_are_left_out_with_a_note() {
+    let sandbox = Sandbox::with("lifecycles");
+    sandbox.run(&["./lifecycles", "crowd", "10100"]).succeeded().said("over 10,000 threads at once");
+}
+
+#[test]
+fn a_stopped_program_stays_still_and_then_goes_on() {
+    let sandbox = Sandbox::with("debuggee");
+    for sampler in SAMPLERS {
+        let mut job =
+            sandbox.start_run(&["--sampler", sampler, "--rate", "1000", "./debuggee", "1000000000", "100000"]);
+        job.wait_for_output("ready");
+        let program = job.child_of_leader();
+        let read = |pid, file| std::fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap();
+        let cpu = |pid| read(pid, "schedstat").split(' ').next().unwrap().parse::<f64>().unwrap() / 1e9;
+        let suspended = || sandbox.report().last_run().cost("suspended");
+        kill(program, Signal::SIGSTOP).unwrap();
+        wait_until("the recording opens", || sandbox.dbgprof(&["report", RECORDING]).code == Some(0));
+        wait_until("the stop is recorded", || suspended() > 0.2);
+        let (ran, known) = (cpu(program), suspended());
+        wait_until("it lasts", || suspended() > known + 0.5);
+        assert!(cpu(program) == ran && read(program, "status").contains("T (stopped)"));
+        kill(program, Signal::SIGCONT).unwrap();
+        wait_until("the program goes on", || cpu(program) > ran + 0.1);
+        job.signal(Signal::SIGTERM);
+        job.finish();
+        // A dbgprof that spun would keep trying for stacks.
+        let run = sandbox.report().runs.remove(0);
+        assert!(
+            sandbox.read(RECORDING).matches("\"catch\"").count() as f64
+                <= 1100.0 * (run.wall_s - run.cost("suspended")) + 50.0
+        );
+    }
+}
