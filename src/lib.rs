@@ -31,6 +31,8 @@ mod experiment;
 
 mod ticket;
 
+mod doctor;
+
 mod cli;
 
 #[cfg(fuzzing)]

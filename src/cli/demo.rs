@@ -18,6 +18,11 @@ const FILES: [(&str, &[u8]); 2] = [
     ("libcuda.so.1", include_bytes!(concat!(env!("OUT_DIR"), "/libcuda.so.1"))),
 ];
 
+pub const EXAMPLES: &str = "\
+Examples:
+  dbgprof demo
+  dbgprof demo --try-remedies -o demo.dbgprof";
+
 #[derive(Args)]
 pub struct Arguments {
     /// The debugger [default: cuda-gdb or else gdb, if one is installed]
@@ -33,7 +38,7 @@ pub fn demo(Arguments { under, options }: Arguments) -> Result<u8> {
         None => ["cuda-gdb", "gdb"].into_iter().find_map(|name| InstalledDebugger::find(Path::new(name)).ok()),
     };
     let directory = unpack().context("cannot unpack the demo; set TMPDIR to a directory where programs may run")?;
-    if !options.quiet {
+    if !options.sampling.quiet {
         let alone =
             if debugger.is_none() { "dbgprof: neither cuda-gdb nor gdb is installed, so it runs alone\n" } else { "" };
         let _ = write!(

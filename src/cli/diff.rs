@@ -8,6 +8,11 @@ use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 use std::path::PathBuf;
 
+pub const EXAMPLES: &str = "\
+Examples:
+  dbgprof diff before.dbgprof after.dbgprof
+  dbgprof diff before.dbgprof after.dbgprof --format html -o diff.html";
+
 #[derive(Args)]
 pub struct Arguments {
     /// The recording with the old driver, debugger or code

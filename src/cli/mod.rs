@@ -1,17 +1,21 @@
 //! The command line: one file per subcommand, and the one place that prints an error.
 
+mod attach;
 mod demo;
 mod diff;
+mod doctor;
 mod files;
+mod manuals;
 mod report;
 mod run;
+mod sampling;
 mod terminal;
 mod ticket;
 mod units;
 
 use crate::host::{DEVICES_COMMAND, describe_devices};
 use crate::launch::{StartError, WRAPPER_COMMAND, become_program};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use std::io::Write;
 use std::process::ExitCode;
 
@@ -23,6 +27,7 @@ Examples:
   dbgprof demo                                 see what it does, without a GPU
   dbgprof run --under cuda-gdb -- ./app        run alone and debugged, and explain the difference
   dbgprof run -- cuda-gdb --args ./app         sample your own debugging session
+  dbgprof attach 1432                          sample a session that has become slow
   dbgprof report app-1432.dbgprof              show a recording again
   dbgprof diff old.dbgprof new.dbgprof         see what a fix or another driver changed
   dbgprof ticket app-1432.dbgprof -o ticket    write what a bug ticket needs";
@@ -38,15 +43,31 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run a program, sample its whole process tree, and say where the time went
+    #[command(after_help = run::EXAMPLES)]
     Run(run::Arguments),
-    /// Render a recording: as text, JSON, folded stacks, Markdown, HTML, an SVG flame graph or for pprof
+    /// Sample a program, or its debugger, that is already running
+    #[command(after_help = attach::EXAMPLES)]
+    Attach(attach::Arguments),
+    /// Render recordings: as text, JSON, folded stacks, Markdown, HTML, an SVG flame graph or for pprof
+    #[command(after_help = report::EXAMPLES)]
     Report(report::Arguments),
     /// Compare two recordings, in seconds
+    #[command(after_help = diff::EXAMPLES)]
     Diff(diff::Arguments),
     /// Write what goes on a bug ticket: the report, the environment, the recording and a reproducer
+    #[command(after_help = ticket::EXAMPLES)]
     Ticket(ticket::Arguments),
     /// Do the main job on a built-in workload with a stand-in for the CUDA driver
+    #[command(after_help = demo::EXAMPLES)]
     Demo(demo::Arguments),
+    /// Try what dbgprof needs on this machine, and say how to mend what does not work
+    Doctor,
+    /// Print a shell's completion script
+    #[command(after_help = manuals::COMPLETIONS_EXAMPLES)]
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    #[command(after_help = manuals::MAN_EXAMPLES)]
+    Man,
 }
 
 /// Runs the `dbgprof` command with this process's arguments.
@@ -69,10 +90,14 @@ fn dispatch() -> anyhow::Result<u8> {
     }
     match Cli::try_parse_from(arguments).map(|cli| cli.command) {
         Ok(Command::Run(arguments)) => run::run(arguments),
+        Ok(Command::Attach(arguments)) => attach::attach(&arguments),
         Ok(Command::Report(arguments)) => report::report(&arguments).map(|()| 0),
         Ok(Command::Diff(arguments)) => diff::diff(&arguments).map(|()| 0),
         Ok(Command::Ticket(arguments)) => ticket::ticket(&arguments).map(|()| 0),
         Ok(Command::Demo(arguments)) => demo::demo(arguments),
+        Ok(Command::Doctor) => doctor::doctor(),
+        Ok(Command::Completions { shell }) => manuals::completions(shell, Cli::command()).map(|()| 0),
+        Ok(Command::Man) => manuals::man(Cli::command()).map(|()| 0),
         Err(usage) => {
             let _ = usage.print();
             Ok(if usage.use_stderr() { FAILED } else { 0 })

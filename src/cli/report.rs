@@ -5,8 +5,9 @@ use crate::diagnose::words;
 use crate::host::identity;
 use crate::ledger::{Filter, Profile};
 use crate::privacy::{anonymize, redact};
+use crate::recording::Recording;
 use crate::report::{self, Part, View};
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, ValueEnum};
 use regex::Regex;
 use std::collections::BTreeSet;
@@ -14,17 +15,24 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub const EXAMPLES: &str = "\
+Examples:
+  dbgprof report app-1432.dbgprof --format html -o report.html
+  dbgprof report app-1432.dbgprof --focus cudaLaunch --from 10s --to 1m
+  dbgprof report rank-*.dbgprof";
+
 #[derive(Args)]
 pub struct Arguments {
-    /// A recording that `dbgprof run` made
-    file: PathBuf,
+    /// A recording, or those of the ranks of one parallel job
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
     /// The last four are for sharing: they hide your home directory, user name, host name and secrets
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
     /// Write here instead of to standard output
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
-    /// The run whose stacks are shown: native, debugged or an id [default: debugged, or the only one]
+    /// The run whose stacks are shown: native, debugged or an id such as rank-2 [default: debugged, or the only one]
     #[arg(long, value_name = "NAME")]
     run: Option<String>,
     /// Only the threads with this name or id, as if they were the whole program. They may be the debugger's
@@ -69,13 +77,27 @@ impl Format {
 }
 
 pub fn report(arguments: &Arguments) -> Result<()> {
-    let (Arguments { file, format, run, .. }, output) = (arguments, arguments.output.as_deref());
+    let (Arguments { files: paths, format, run, .. }, output) = (arguments, arguments.output.as_deref());
     let filter = arguments.filter()?;
-    files::ensure_apart(output, file)?;
+    paths.iter().try_for_each(|path| files::ensure_apart(output, path))?;
     let is_for_terminal = output.is_none() && std::io::stdout().is_terminal();
     ensure!(*format != Format::Pprof || !is_for_terminal, "pprof's format is binary; name a file with -o");
 
-    let mut recording = files::open(file)?;
+    // The summary of one file says so itself if that is damaged.
+    let warns = *format != Format::Text || output.is_some() || paths.len() > 1;
+    let open = |path: &PathBuf| {
+        let recording = files::open(path)?;
+        if warns {
+            files::warn_of_damage(&recording, path);
+        }
+        anyhow::Ok(recording)
+    };
+    let mut recording = match &paths[..] {
+        [path] => open(path)?,
+        paths => paths.iter().try_fold(Recording::default(), |mut job, path| {
+            job.merge(open(path)?).with_context(|| format!("cannot merge {}", path.display())).map(|()| job)
+        })?,
+    };
     let mut part = Part::of(&recording, &filter);
     if format.is_for_sharing() || arguments.anonymize {
         let mask = redact(&mut recording, identity);
@@ -99,9 +121,6 @@ pub fn report(arguments: &Arguments) -> Result<()> {
         Format::Svg => report::svg(&view, profile)?.into(),
         Format::Pprof => report::pprof(&view, profile)?,
     };
-    if *format != Format::Text || output.is_some() {
-        files::warn_of_damage(&recording, file);
-    }
     files::deliver(&rendered, output)
 }
 

@@ -10,6 +10,11 @@ use clap::Args;
 use std::io::Write;
 use std::path::PathBuf;
 
+pub const EXAMPLES: &str = "\
+Examples:
+  dbgprof ticket app-1432.dbgprof -o ticket
+  dbgprof ticket app-1432.dbgprof -o ticket --anonymize --confirm";
+
 #[derive(Args)]
 pub struct Arguments {
     /// A recording that `dbgprof run` made

@@ -1,10 +1,12 @@
 //! Runs side by side. They are compared in seconds for the same work, never in shares.
 
 mod functions;
+mod ranks;
 mod series;
 mod work;
 
 pub use functions::{Alignment, FunctionKey};
+pub use ranks::{RankTime, Ranks, is_work};
 pub use series::Series;
 
 use crate::ledger::{Cost, Entry, Path, Profile, Readings};
@@ -93,6 +95,8 @@ pub struct Pairing {
     pub subject: usize,
     pub native: Option<usize>,
     scale: Option<f64>,
+    /// The other runs are other ranks, and no repeats.
+    is_alone: bool,
 }
 
 impl Pairing {
@@ -102,7 +106,11 @@ impl Pairing {
         let (subject, native) = (debugged.or(native).or(all.first())?, debugged.and(native));
         let index = |profile: &Profile| all.iter().position(|other| std::ptr::eq(other, profile));
         let scale = native.and_then(|native| Baseline::of(native, subject)).map(|baseline| baseline.scale);
-        Some(Self { subject: index(subject)?, native: native.and_then(index), scale })
+        Some(Self { subject: index(subject)?, native: native.and_then(index), scale, is_alone: false })
+    }
+
+    pub fn of_rank(subject: usize) -> Self {
+        Self { subject, native: None, scale: None, is_alone: true }
     }
 
     /// For parts of the runs that hold different work.
@@ -128,7 +136,8 @@ impl<'a, 'r> Comparison<'a, 'r> {
     }
 
     pub fn series(&self, is_debugged: bool) -> Series<'a, 'r> {
-        Series::plain(self.all, is_debugged)
+        let whole = std::slice::from_ref(self.whole_subject());
+        Series::plain(if self.pairing.is_alone { whole } else { self.all }, is_debugged)
     }
 
     /// Debugged and alone, where the ratio rests on units of progress because a run was cut short.

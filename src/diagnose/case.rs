@@ -4,7 +4,7 @@ use super::finding::{Finding, Frequency, Place, Unit};
 use super::options::Options;
 use super::words;
 use crate::compare::{Comparison, Start};
-use crate::ledger::{Cost, Entry, Profile, Reading, Readings, Reason, ranked};
+use crate::ledger::{Cost, Entry, Profile, Reading, Readings, Reason, operator_label, ranked};
 use crate::recording::Role;
 
 /// The share of the run that a cause must hold to be a finding.
@@ -163,14 +163,15 @@ impl<'a, 'r> Case<'a, 'r> {
     }
 
     /// For stops that are part of the debugger's start too. The first second of the two together is ordinary.
-    pub fn take_slow_start(&mut self, id: &'static str, summary: &str, reason: Reason) -> Option<Finding> {
-        let (claim, stops) = (self.select(|entry| entry.reason() == Some(reason)), self.stops(|stop| stop == reason));
+    pub fn take_slow_start(&mut self, id: &'static str, summary: &str, reasons: &[Reason]) -> Option<Finding> {
+        let fits = |reason| reasons.contains(&reason);
+        let (claim, stops) = (self.select(|entry| entry.reason().is_some_and(fits)), self.stops(fits));
         self.set_aside(&claim);
         let startup = claim.seconds - stops.seconds;
-        let allowance = match reason {
+        let allowance = match fits(Reason::SymbolLoad) {
             // Reading the symbols of libc and the like is most of an ordinary start.
-            Reason::SymbolLoad => ORDINARY_START,
-            _ => (ORDINARY_START - (self.profile.cost(Cost::Startup) - startup)).max(0.0),
+            true => ORDINARY_START,
+            false => (ORDINARY_START - (self.profile.cost(Cost::Startup) - startup)).max(0.0),
         };
         let seconds = stops.seconds + (startup - allowance).max(0.0);
         let finding = self.take_part(&claim, seconds, id, summary).filter(|_| claim.seconds > allowance)?;
@@ -191,13 +192,16 @@ impl<'a, 'r> Case<'a, 'r> {
         const PLACE_LIMIT: usize = 20;
         let keyed = self.entries(claim).filter_map(|entry| {
             let reading = self.readings.get(entry.cause()?);
-            let call = reading.api.filter(|_| reading.kernel.is_none());
-            Some(((reading.kernel, call, reading.site.as_ref()), entry.seconds * scale))
+            // An operator's kernels have names that fill a screen and say less.
+            let kernel = reading.kernel.filter(|_| reading.operator.is_none());
+            let call = reading.api.filter(|_| kernel.or(reading.operator).is_none());
+            Some((([kernel, call, reading.operator], reading.site.as_ref()), entry.seconds * scale))
         });
-        let places = ranked(keyed).into_iter().filter(|(key, _)| *key != (None, None, None)).take(PLACE_LIMIT);
-        let place = |((kernel, call, site), seconds): ((Option<&str>, Option<&str>, Option<_>), f64)| Place {
+        let places = ranked(keyed).into_iter().filter(|(key, _)| *key != ([None; 3], None)).take(PLACE_LIMIT);
+        let place = |(([kernel, call, operator], site), seconds): (([Option<&str>; 3], Option<_>), f64)| Place {
             kernel: kernel.map(String::from),
             call: call.map(String::from),
+            operator: operator.map(operator_label),
             site: site.map(ToString::to_string),
             seconds,
         };

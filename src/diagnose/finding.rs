@@ -69,6 +69,8 @@ pub struct Place {
     pub kernel: Option<String>,
     /// The CUDA call that was made there.
     pub call: Option<String>,
+    /// PyTorch's, which stands for its kernels and calls.
+    pub operator: Option<String>,
     #[serde(rename = "where")]
     pub site: Option<String>,
     pub seconds: f64,

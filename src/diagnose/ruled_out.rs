@@ -4,6 +4,7 @@
 use super::case::Case;
 use super::{Finding, words};
 use crate::ledger::{Cost, Detail, Entry, Path, Reason};
+use crate::recording::DebuggerKind;
 use serde::Serialize;
 
 #[derive(Clone, Debug, Serialize)]
@@ -24,6 +25,7 @@ pub fn suspects(case: &Case, findings: &[Finding]) -> Vec<Suspect> {
     let unexplained = profile.seconds(|entry| {
         entry.cost == Cost::Stopped && entry.reason().is_none() && !case.is(entry, |reading| reading.starts_cuda)
     });
+    let is_traced = profile.is_debugged && profile.debugger != Some(DebuggerKind::Sanitizer);
     let no_stack = profile.seconds(without_stack);
     let debugs_cuda = case.options.is_cuda_gdb && profile.entries.iter().any(|entry| entry.path != Path::None);
     let launch_stops = stopped(|reason| matches!(reason, Reason::LaunchEvent | Reason::DeviceBreakpoint));
@@ -35,8 +37,8 @@ pub fn suspects(case: &Case, findings: &[Finding]) -> Vec<Suspect> {
         (true, "allocator-churn", "the host allocator", profile.cost(Cost::Allocator), no_stack),
         (debugs_cuda, "launch-events", "break_on_launch", launch_stops, unexplained),
         (debugs_cuda, "api-errors", "failing CUDA calls", stopped(|reason| reason == Reason::ApiError), unexplained),
-        (profile.is_debugged, "breakpoint", "breakpoints", breakpoints, unexplained),
-        (profile.is_debugged, "signals", "signals", stopped(|reason| matches!(reason, Reason::Signal(_))), unexplained),
+        (is_traced, "breakpoint", "breakpoints", breakpoints, unexplained),
+        (is_traced, "signals", "signals", stopped(|reason| matches!(reason, Reason::Signal(_))), unexplained),
         (true, "page-faults", "page faults", faults, no_stack),
         (profile.growth.turns > 0, "cpu-contention", "CPU contention", contention, 0.0),
     ];

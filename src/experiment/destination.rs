@@ -1,13 +1,12 @@
 //! The file that a recording goes to.
 
 use crate::host::Rank;
-use crate::launch::Program;
 use crate::recording::{Recording, read_file};
 use crate::sys::Pid;
 use crate::sys::files::is_same_file;
 use anyhow::{Context, Result, bail};
 use std::ffi::OsString;
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io::{self, Seek};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -21,20 +20,10 @@ pub struct Destination {
 }
 
 impl Destination {
-    pub fn create(pattern: Option<&Path>, program: &Program) -> Result<Self> {
-        match pattern {
-            Some(pattern) => Self::named(
-                expand(pattern, Rank::from_environment().map_or(0, |rank| rank.number), Pid::own()),
-                program,
-            ),
-            None => Self::unnamed(program),
-        }
-    }
-
-    fn named(path: PathBuf, program: &Program) -> Result<Self> {
-        let mut inputs =
-            program.arguments[1..].iter().map(Path::new).chain([&*program.path, Path::new("/proc/self/fd/0")]);
-        if path.is_file() && inputs.any(|input| is_same_file(input, &path)) {
+    /// `inputs` are files that the program may need.
+    pub fn named(pattern: &Path, inputs: &[&Path]) -> Result<Self> {
+        let path = expand(pattern, Rank::from_environment().map_or(0, |rank| rank.number), Pid::own());
+        if path.is_file() && inputs.iter().any(|input| is_same_file(input, &path)) {
             bail!("the recording would overwrite {}, which the program needs; give -o another name", path.display());
         }
         let open = || {
@@ -44,16 +33,20 @@ impl Destination {
                 io::Write::write(&mut device, &[]).map(drop)?;
                 return Ok((tempfile::tempfile()?, Some(device)));
             }
-            io::Result::Ok((File::options().read(true).write(true).create(true).truncate(true).open(&path)?, None))
+            let file = File::options().read(true).write(true).create(true).truncate(false).open(&path)?;
+            // Some file systems have no locks, and are written all the same.
+            if let Err(TryLockError::WouldBlock) = file.try_lock() {
+                return Err(io::Error::other("another dbgprof is writing it; put %r (the rank) or %p in the name"));
+            }
+            file.set_len(0).map(|()| (file, None))
         };
         let (file, device) = open().with_context(|| cannot_write(&path))?;
         Ok(Self { path, file, device })
     }
 
-    fn unnamed(program: &Program) -> Result<Self> {
-        let stem = program.path.file_name().unwrap_or_default().to_string_lossy();
+    pub fn unnamed(program: &str) -> Result<Self> {
         let stem: String =
-            stem.chars().map(|c| if c.is_alphanumeric() || "._-+".contains(c) { c } else { '_' }).take(60).collect();
+            program.chars().map(|c| if c.is_alphanumeric() || "._-+".contains(c) { c } else { '_' }).take(60).collect();
         for attempt in 1.. {
             let again = if attempt == 1 { String::new() } else { format!("-{attempt}") };
             let path = PathBuf::from(format!("{stem}-{}{again}.dbgprof", Pid::own()));
@@ -87,7 +80,7 @@ impl Destination {
     }
 
     /// Removes the file if no run got into it.
-    pub fn discard_if_empty(self) {
+    pub fn discard_if_empty(&self) {
         if self.device.is_none() && self.read_back().is_err() {
             let _ = std::fs::remove_file(&self.path);
         }

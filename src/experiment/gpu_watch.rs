@@ -11,20 +11,29 @@ use std::time::Duration;
 
 /// Each look takes the driver's lock for a moment.
 const INTERVAL: Duration = Duration::from_millis(500);
+const PATIENCE: Duration = Duration::from_secs(5);
 
-/// Its thread is never waited for, since a call into a sick driver may not return.
+/// Its threads are never joined, since a call into a sick driver may not return.
 pub struct GpuWatch {
     seen: Arc<Mutex<Vec<Gpu>>>,
     _stop: Sender<()>,
 }
 
+/// Must come before the first run: NVML's start holds up every program that uses the driver.
+pub fn open_gpus() -> Option<Arc<Gpus>> {
+    let (sender, opened) = crossbeam_channel::bounded(1);
+    std::thread::Builder::new().name("gpus".into()).spawn(move || _ = sender.send(Gpus::open())).ok()?;
+    opened.recv_timeout(PATIENCE).ok()?.map(Arc::new)
+}
+
 impl GpuWatch {
-    pub fn start(family: Family, catalog: Arc<Catalog>) -> Self {
+    pub fn start(gpus: Option<Arc<Gpus>>, family: Family, catalog: Arc<Catalog>) -> Self {
         let (seen, (stop, stopped)) = (Arc::default(), crossbeam_channel::bounded(0));
-        let shared = Arc::clone(&seen);
-        // Without the thread there is only no note.
-        let _ =
-            std::thread::Builder::new().name("gpus".into()).spawn(move || watch(&family, &catalog, &stopped, &shared));
+        if let Some(gpus) = gpus {
+            let (thread, shared) = (std::thread::Builder::new().name("gpus".into()), Arc::clone(&seen));
+            // Without the thread there is only no note.
+            let _ = thread.spawn(move || watch(&gpus, &family, &catalog, &stopped, &shared));
+        }
         Self { seen, _stop: stop }
     }
 
@@ -33,14 +42,17 @@ impl GpuWatch {
     }
 }
 
-fn watch(family: &Family, catalog: &Catalog, stopped: &Receiver<()>, seen: &Mutex<Vec<Gpu>>) {
+fn watch(gpus: &Gpus, family: &Family, catalog: &Catalog, stopped: &Receiver<()>, seen: &Mutex<Vec<Gpu>>) {
     const LOOK_LIMIT: usize = 256;
-    let mut turns =
-        std::iter::from_fn(|| (stopped.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout)).then_some(()));
-    let Some(gpus) = turns.find(|()| catalog.has_driver()).and_then(|()| Gpus::open()) else { return };
     // NVML lists a process for a while after its end, so none is forgotten.
-    let mut own: BTreeSet<_> = family.all().into_iter().collect();
-    for () in [()].into_iter().chain(turns) {
+    let mut own = BTreeSet::new();
+    while stopped.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
+        if !catalog.has_driver() {
+            continue;
+        }
+        if own.is_empty() {
+            own.extend(family.all());
+        }
         let looks = gpus.look(|| {
             own.extend(family.all());
             own.clone()

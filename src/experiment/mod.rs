@@ -1,35 +1,34 @@
 //! Which runs to make, and seeing each through.
 
+mod attachment;
 mod destination;
 mod ending;
 mod gpu_watch;
+mod method;
 mod plan;
 mod progress;
+mod recorder;
 mod running;
 mod watch;
 
+pub use attachment::Attachment;
 pub use destination::Destination;
+pub use method::Method;
 pub use plan::Plan;
+pub use recorder::Outcome;
 
-use crate::host::{Rank, describe_machine};
+use crate::host::{Rank, identity};
 use crate::launch::Input;
-use crate::recording::{Change, Recording, Writer};
+use crate::recording::{Change, Recording};
 use crate::report::View;
-use crate::sample::Catalog;
-use crate::sys::spawn::Spawner;
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
+use recorder::Recorder;
 use watch::{Finished, Watcher};
 
 /// A plan that nothing known stands in the way of.
 pub struct Experiment {
     pub plan: Plan,
     input: Option<Input>,
-}
-
-pub struct Outcome {
-    pub recording: Recording,
-    /// What went wrong after the program had started, if anything. The recording still holds what was measured.
-    pub exit_code: Result<u8>,
 }
 
 impl Experiment {
@@ -50,28 +49,16 @@ impl Experiment {
     }
 
     pub fn conduct(&self, destination: &Destination) -> Result<Outcome> {
-        let machine = describe_machine();
-        let spawner = Spawner::new().context("cannot prepare to start the program")?;
-        let writer = destination.file().and_then(Writer::start).with_context(|| destination.cannot_write())?;
-        machine.into_iter().for_each(|record| writer.sink().send(record));
-        let catalog = Catalog::new(writer.sink(), self.plan.debug_directories.clone())?;
-        let watcher = Watcher { plan: &self.plan, input: self.input.as_ref(), spawner: &spawner, catalog: &catalog };
+        let recorder = Recorder::start(destination, &self.plan.method, identity())?;
+        let watcher = Watcher { plan: &self.plan, input: self.input.as_ref(), recorder: &recorder };
         self.plan.announce();
-
         let exit_code = self.measure(&watcher).and_then(|last| {
             if self.plan.tries_remedies && !last.is_interrupted {
-                catalog.wait_for_names();
-                writer.flush();
-                self.try_remedies(&watcher, &destination.read_back()?)?;
+                self.try_remedies(&watcher, &recorder.so_far()?)?;
             }
             Ok(last.exit_code)
         });
-        catalog.wait_for_names();
-        let written = writer.finish().and_then(|()| destination.deliver()).with_context(|| destination.cannot_write());
-        match (destination.read_back(), written.and(exit_code)) {
-            (Ok(recording), exit_code) => Ok(Outcome { recording, exit_code }),
-            (Err(error), exit_code) => exit_code.and(Err(error)),
-        }
+        recorder.finish(exit_code)
     }
 
     /// The kinds of run take turns, so that a machine that warms up or gets busy slows both alike.
@@ -107,11 +94,13 @@ impl Experiment {
         let trials = changes.iter().copied().cycle().take(changes.len() * self.plan.repeat.get()).map(Some);
         let runs: Vec<_> = control.into_iter().chain(trials).collect();
         if changes.is_empty() {
-            self.plan.say("no remedy here is a debugger setting or an environment variable, so there is none to try");
+            self.plan
+                .method
+                .say("no remedy here is a debugger setting or an environment variable, so there is none to try");
         } else if !view.comparison().can_measure_speedup() {
-            self.plan.say("the run was cut short, so a remedy's gain can be measured only with --progress");
+            self.plan.method.say("the run was cut short, so a remedy's gain can be measured only with --progress");
         } else {
-            self.plan.say(&format!(
+            self.plan.method.say(&format!(
                 "trying the remedies in {} more {}",
                 runs.len(),
                 if runs.len() == 1 { "run" } else { "runs" }

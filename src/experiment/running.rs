@@ -4,21 +4,24 @@ use super::ending::Ending;
 use super::progress::Progress;
 use crate::launch::GdbSession;
 use crate::recording::{Cut, Exit};
-use crate::sample::{Family, Sampler};
+use crate::sample::{Family, Sampler, hold_stops, is_suspended};
 use crate::sys::Pid;
 use crate::sys::signals::{Inbox, Request, SignalNumber};
 use crate::sys::wait::reap_children;
 use std::time::{Duration, Instant};
 
-const POLL: Duration = Duration::from_millis(50);
+pub const POLL: Duration = Duration::from_millis(50);
 /// Ctrl-C has reached the program too, which may be saving its work.
 const TIME_TO_CLEAN_UP: Duration = Duration::from_secs(2);
+const TIME_TO_SUSPEND: Duration = Duration::from_millis(500);
 
 pub struct Running<'a> {
     pub root: Pid,
     pub family: Family,
     pub start: Instant,
     pub gdb: Option<GdbSession>,
+    /// dbgprof has put the program under a debugger or a sanitizer.
+    pub is_under: bool,
     pub progress: Progress,
     pub inbox: &'a Inbox,
     pub shows_debugger_messages: bool,
@@ -72,8 +75,11 @@ impl Running<'_> {
     pub fn end(&mut self) {
         // A debugger keeps Ctrl-C from its program.
         let has_heard = self.gdb.is_none() && self.interruption.is_some_and(|request| request.from_terminal);
-        let mut ending =
-            Ending::new(self.family, self.gdb.is_some(), if has_heard { TIME_TO_CLEAN_UP } else { Duration::ZERO });
+        let mut ending = Ending::new(
+            self.family.clone(),
+            self.gdb.is_some(),
+            if has_heard { TIME_TO_CLEAN_UP } else { Duration::ZERO },
+        );
         while !ending.advance() {
             if let Some(request) = self.pause(POLL) {
                 self.interruption = Some(request);
@@ -87,7 +93,15 @@ impl Running<'_> {
     fn pause(&mut self, longest: Duration) -> Option<Request> {
         let request = self.inbox.wait(longest);
         if let Some(Request { signal: SignalNumber::SUSPEND, from_terminal }) = request {
-            let began = Instant::now();
+            let (began, _no_stops) = (Instant::now(), hold_stops());
+            // A shell takes the terminal back as soon as dbgprof stops. The debugger has to put it in order first.
+            while from_terminal
+                && self.is_users_debugger
+                && !is_suspended(self.root)
+                && began.elapsed() < TIME_TO_SUSPEND
+            {
+                std::thread::sleep(Duration::from_millis(2));
+            }
             self.inbox.suspend();
             // The terminal has stopped the program too. A signal to dbgprof alone leaves only a gap.
             self.suspended += if from_terminal { began.elapsed() } else { Duration::ZERO };

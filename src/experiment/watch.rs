@@ -1,27 +1,23 @@
 //! One run: preparing it, starting it, and recording how it went.
 
 use super::Plan;
-use super::gpu_watch::GpuWatch;
 use super::progress::Progress;
+use super::recorder::Recorder;
 use super::running::Running;
-use crate::host::InstalledDebugger;
-use crate::launch::{GdbSession, Input, StartError, Streams, Tap, Under};
-use crate::recording::{Change, Cut, Exit, Probe, Record, Reply, RunEnd, Topic};
-use crate::sample::{Catalog, Family, Losses, Sampler};
+use crate::launch::{GdbSession, Input, StartError, Streams, Tap, Under, sanitizer_command};
+use crate::recording::{Change, Cut, Exit, Record, RunEnd};
+use crate::sample::{Family, Losses, Sampler};
 use crate::sys::Pid;
 use crate::sys::signals::SignalNumber;
-use crate::sys::spawn::{Interrupts, Spawner};
+use crate::sys::spawn::Interrupts;
 use anyhow::{Context, Result, bail};
-use std::path::Path;
 use std::process::{Command, Stdio};
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub struct Watcher<'a> {
     pub plan: &'a Plan,
     pub input: Option<&'a Input>,
-    pub spawner: &'a Spawner,
-    pub catalog: &'a Arc<Catalog>,
+    pub recorder: &'a Recorder<'a>,
 }
 
 #[derive(Default)]
@@ -34,25 +30,30 @@ pub struct Finished {
 impl Watcher<'_> {
     pub fn run(&self, under: Option<&Under>, trial: Option<&Change>) -> Result<Finished> {
         self.prepare()?;
-        let (program, sink, start) = (&self.plan.program, &self.catalog.sink, Instant::now());
+        let (program, sink, start) = (&self.plan.program, &self.recorder.catalog.sink, Instant::now());
         let (tap, streams) = match &self.plan.progress {
             Some(pattern) => Tap::open(pattern, start, sink.clone()).map(|(tap, streams)| (Some(tap), streams)),
             None => Streams::inherited().map(|streams| (None, streams)),
         }
         .context("cannot set up the program's output")?;
-        let change = trial.cloned().unwrap_or_default();
+        let (change, spawner) = (trial.cloned().unwrap_or_default(), &self.recorder.spawner);
         let (root, gdb) = match under {
+            Some(under) if under.debugger.is_sanitizer() => {
+                let spawned =
+                    spawner.spawn(&mut sanitizer_command(under, program, &change, streams), Interrupts::Inherited);
+                (spawned.with_context(|| format!("cannot start {}", under.debugger.name))?, None)
+            }
             Some(under) => {
-                let gdb = GdbSession::start(under, program, &change, streams, self.spawner);
+                let gdb = GdbSession::start(under, program, &change, streams, spawner);
                 gdb.map(|gdb| (gdb.pid, Some(gdb))).with_context(|| format!("cannot start {}", under.debugger.name))?
             }
             None => {
-                let spawned = self.spawner.spawn(&mut program.command(&change, streams), Interrupts::Inherited);
+                let spawned = spawner.spawn(&mut program.command(&change, streams), Interrupts::Inherited);
                 (spawned.map_err(|error| StartError::from_spawn(program.name(), &error))?, None)
             }
         };
         sink.send(Record::Run(self.plan.start_of(under, trial)));
-        under.into_iter().for_each(|under| self.note_version(&under.debugger));
+        under.into_iter().for_each(|under| self.recorder.note_version(&under.debugger));
         tap.iter().for_each(Tap::begin);
 
         let label = match (trial, under, &self.plan.under) {
@@ -63,6 +64,7 @@ impl Watcher<'_> {
         };
         let mut running = Running {
             gdb,
+            is_under: under.is_some(),
             is_users_debugger: self.plan.program_is_debugger(),
             ..self.running(root, start, Some(label))
         };
@@ -77,9 +79,10 @@ impl Watcher<'_> {
             family: Family::of(root),
             start,
             gdb: None,
-            progress: Progress::new(label.filter(|_| !self.plan.is_quiet)),
-            inbox: &self.spawner.inbox,
-            shows_debugger_messages: !self.plan.is_quiet,
+            is_under: false,
+            progress: Progress::new(label.filter(|_| !self.plan.method.is_quiet)),
+            inbox: &self.recorder.spawner.inbox,
+            shows_debugger_messages: !self.plan.method.is_quiet,
             is_users_debugger: false,
             exit: None,
             suspended: Duration::ZERO,
@@ -90,7 +93,8 @@ impl Watcher<'_> {
     fn prepare(&self) -> Result<()> {
         if let Some(script) = &self.plan.prepare {
             let mut shell = Command::new("/bin/sh");
-            let root = self.spawner.spawn(shell.arg("-c").arg(script).stdin(Stdio::null()), Interrupts::Inherited);
+            let root =
+                self.recorder.spawner.spawn(shell.arg("-c").arg(script).stdin(Stdio::null()), Interrupts::Inherited);
             let mut running = self.running(root.context("cannot start the --prepare command")?, Instant::now(), None);
             running.outlast();
             match running.exit {
@@ -103,14 +107,18 @@ impl Watcher<'_> {
     }
 
     fn follow(&self, running: &mut Running) -> Result<RunEnd> {
-        let (Plan { sampling, duration, under, .. }, sink) = (self.plan, &self.catalog.sink);
-        let starts_debugger = running.gdb.is_some() || running.is_users_debugger;
-        let sampler =
-            Sampler::start(running.family, running.start, *sampling, starts_debugger, self.catalog.clone())
-                .with_context(|| format!("cannot start sampling; the program runs on as process {}", running.root))?;
-        let gpus = GpuWatch::start(running.family, self.catalog.clone());
-        let cut =
-            running.sample(&sampler, duration.map(|duration| duration.saturating_add(sampling.delay)), under.is_none());
+        let (Plan { method, under, .. }, sink) = (self.plan, &self.recorder.catalog.sink);
+        let starts_debugger = running.is_under || running.is_users_debugger;
+        let sampler = Sampler::start(
+            running.family.clone(),
+            running.start,
+            method.sampling,
+            starts_debugger,
+            self.recorder.catalog.clone(),
+        )
+        .with_context(|| format!("cannot start sampling; the program runs on as process {}", running.root))?;
+        let gpus = self.recorder.watch_gpus(running.family.clone());
+        let cut = running.sample(&sampler, method.time_limit(), under.is_none());
         let (at, users_debugger) = (running.start.elapsed().into(), sampler.debugger().filter(|_| under.is_none()));
         let Losses { leaked_signals, lost_samples } = sampler.finish();
         gpus.finish(sink);
@@ -128,23 +136,8 @@ impl Watcher<'_> {
         for (topic, answer) in running.gdb.iter().flat_map(|gdb| &gdb.transcript.answers) {
             sink.send(Record::Answer(*topic, answer.clone()));
         }
-        users_debugger.into_iter().for_each(|executable| self.describe(&executable));
+        users_debugger.into_iter().for_each(|executable| self.recorder.describe(&executable));
         Ok(end)
-    }
-
-    /// Asks a debugger that the user ran for its version and its options, so that none is advised that it lacks.
-    fn describe(&self, executable: &Path) {
-        let Ok(debugger) = InstalledDebugger::find(executable) else { return };
-        debugger
-            .defaults()
-            .into_iter()
-            .for_each(|answer| self.catalog.sink.send(Record::Answer(Topic::Defaults, answer)));
-        self.note_version(&debugger);
-    }
-
-    fn note_version(&self, debugger: &InstalledDebugger) {
-        self.catalog.sink.send(Record::DebuggerVersion(debugger.version.clone()));
-        self.catalog.sink.send(Record::Probe(Probe::Debugger, Reply::Text(debugger.banner.clone())));
     }
 }
 

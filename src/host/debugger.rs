@@ -12,6 +12,7 @@ const TOOLKIT: &str = "/usr/local/cuda/bin";
 /// Commands that show the settings which remedies change. A debugger that lacks one answers with an error.
 pub const SETTINGS_QUESTIONS: [&str; 4] =
     ["show cuda", "show auto-solib-add", "show debuginfod enabled", "show index-cache enabled"];
+const SANITIZER: &str = "compute-sanitizer";
 const PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug)]
@@ -37,9 +38,13 @@ impl InstalledDebugger {
             .with_context(|| format!("cannot start the debugger {shown}"))?;
         let Some(version) = version_in(&answer) else {
             let said = answer.lines().find(|line| !line.trim().is_empty()).unwrap_or("nothing");
-            bail!("--under takes a working gdb or cuda-gdb, but `{shown} --version` said: {said}");
+            bail!("{shown} is no working gdb, cuda-gdb or compute-sanitizer: `{shown} --version` said: {said}");
         };
         Ok(Self { name: shown.to_string(), path, version, banner: answer.trim_end().into() })
+    }
+
+    pub fn is_sanitizer(&self) -> bool {
+        self.version.starts_with(SANITIZER)
     }
 
     /// The settings of a session without init files.
@@ -59,6 +64,11 @@ pub fn find_tool(name: &Path) -> Option<PathBuf> {
 pub fn version_in(banner: &str) -> Option<String> {
     let is_number = |word: &&str| word.starts_with(|c: char| c.is_ascii_digit()) && word.contains('.');
     let lines = || banner.lines();
+    if lines().any(|line| line.starts_with("NVIDIA (R) Compute Sanitizer")) {
+        let number = lines().find_map(|line| line.strip_prefix("Version ")?.split(' ').next());
+        let release = number.map(|number| number.split('.').take(2).collect::<Vec<_>>().join("."));
+        return Some(release.map_or(SANITIZER.into(), |release| format!("{SANITIZER} {release}")));
+    }
     if let Some(at) = lines()
         .position(|line| line.starts_with("NVIDIA (R)") && (line.contains("cuda-gdb") || line.contains("Debugger")))
     {
@@ -80,6 +90,7 @@ mod tests {
         assert_eq!(version("GNU gdb (Debian 13.1-3) 13.1\nCopyright"), "gdb 13.1");
         assert_eq!(version("NVIDIA (R) cuda-gdb 13.0\nPortions\nBased on GNU gdb 14.2"), "cuda-gdb 13.0");
         assert_eq!(version("NVIDIA (R) CUDA Debugger\n12.1 release\nGNU gdb (GDB) 12.1"), "cuda-gdb 12.1");
-        assert_eq!(version_in("NVIDIA (R) Compute Sanitizer"), None);
+        assert_eq!(version("NVIDIA (R) Compute Sanitizer\nVersion 2025.3.1.0 (build 1)"), "compute-sanitizer 2025.3");
+        assert_eq!(version_in("lldb version 17"), None);
     }
 }

@@ -15,9 +15,19 @@ const BEAR_ON_SPEED: [&str; 9] = [
     "OMP_WAIT_POLICY",
 ];
 
-/// As the process was started.
-pub fn environment_of(pid: Pid, tid: Tid) -> BTreeMap<String, String> {
+/// As a process was started.
+pub struct Environment {
+    pub bearing_on_speed: BTreeMap<String, String>,
+    /// Those through which compute-sanitizer reaches its libraries in the program.
+    pub has_sanitizers_variables: bool,
+}
+
+pub fn environment_of(pid: Pid, tid: Tid) -> Environment {
     let all = std::fs::read(format!("/proc/{pid}/task/{tid}/environ")).unwrap_or_default();
     let pairs = all.split(|&byte| byte == 0).filter_map(|entry| std::str::from_utf8(entry).ok()?.split_once('='));
-    pairs.filter(|(name, _)| BEAR_ON_SPEED.contains(name)).map(|(name, value)| (name.into(), value.into())).collect()
+    let kept = pairs.clone().filter(|(name, _)| BEAR_ON_SPEED.contains(name));
+    Environment {
+        bearing_on_speed: kept.map(|(name, value)| (name.into(), value.into())).collect(),
+        has_sanitizers_variables: pairs.clone().any(|(name, _)| name.starts_with("NV_SANITIZER_INJECTION_")),
+    }
 }

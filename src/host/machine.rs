@@ -3,26 +3,31 @@
 use super::devices::DEVICES_COMMAND;
 use super::probe::reply_of;
 use crate::recording::{Identity, Probe, Record, Reply};
-use nix::unistd::{User, getuid};
+use nix::unistd::{Uid, User, getuid};
 use std::process::Command;
 use std::time::Duration;
 
 /// Both GPU probes take about a second where the driver has to wake the card.
 const PATIENCE: Duration = Duration::from_secs(10);
 
-pub fn describe_machine() -> Vec<Record> {
-    let (nvidia_smi, devices) = std::thread::scope(|scope| {
-        let nvidia_smi = std::thread::Builder::new().spawn_scoped(scope, nvidia_smi);
-        let devices = reply_of(Command::new("/proc/self/exe").arg(DEVICES_COMMAND), PATIENCE);
-        let nvidia_smi = nvidia_smi.ok().and_then(|thread| thread.join().ok());
-        (nvidia_smi.unwrap_or_else(|| Reply::Failed("there was no thread to ask it from".into())), devices)
-    });
+pub fn describe_machine(identity: Identity) -> Vec<Record> {
+    let (nvidia_smi, devices) = gpu_probes();
     vec![
-        Record::Identity(identity()),
+        Record::Identity(identity),
         Record::Probe(Probe::System, Reply::Text(system())),
         Record::Probe(Probe::NvidiaSmi, nvidia_smi),
         Record::Probe(Probe::Devices, devices),
     ]
+}
+
+/// What `nvidia-smi` says, and what the driver itself does.
+pub fn gpu_probes() -> (Reply, Reply) {
+    std::thread::scope(|scope| {
+        let nvidia_smi = std::thread::Builder::new().spawn_scoped(scope, nvidia_smi);
+        let devices = reply_of(Command::new("/proc/self/exe").arg(DEVICES_COMMAND), PATIENCE);
+        let nvidia_smi = nvidia_smi.ok().and_then(|thread| thread.join().ok());
+        (nvidia_smi.unwrap_or_else(|| Reply::Failed("there was no thread to ask it from".into())), devices)
+    })
 }
 
 /// Without its list of processes, which are other people's.
@@ -37,8 +42,12 @@ fn nvidia_smi() -> Reply {
     }
 }
 
-/// The environment and the password file may each have their own idea of the user.
 pub fn identity() -> Identity {
+    identity_with(getuid())
+}
+
+/// `owner` is the program's user. The environment and the password file may each have their own idea of dbgprof's.
+pub fn identity_with(owner: Uid) -> Identity {
     let variables = |names: &[&str]| names.iter().filter_map(std::env::var_os).collect::<Vec<_>>();
     let texts = |values: Vec<std::ffi::OsString>| {
         let mut texts: Vec<String> = values.iter().map(|value| value.to_string_lossy().into()).collect();
@@ -46,8 +55,9 @@ pub fn identity() -> Identity {
         texts.dedup();
         texts
     };
-    let (mut homes, mut users, mut hosts) = (variables(&["HOME"]), variables(&["USER", "LOGNAME"]), Vec::new());
-    if let Ok(Some(user)) = User::from_uid(getuid()) {
+    let (mut homes, mut users, mut hosts) =
+        (variables(&["HOME"]), variables(&["USER", "LOGNAME", "SUDO_USER"]), Vec::new());
+    for user in [getuid(), owner].into_iter().filter_map(|id| User::from_uid(id).ok()?) {
         homes.push(user.dir.into());
         users.push(user.name.into());
     }
@@ -57,18 +67,23 @@ pub fn identity() -> Identity {
     Identity { homes: texts(homes), users: texts(users), hosts: texts(hosts) }
 }
 
+/// The value on the first line that begins with `key`.
+fn field(path: &str, key: &str) -> Option<String> {
+    let text = std::fs::read_to_string(path).ok()?;
+    let value = text.lines().find_map(|line| line.strip_prefix(key))?;
+    Some(value.trim_start_matches([':', '=', ' ', '\t']).trim_matches('"').to_owned())
+}
+
+pub fn os_release(name: &str) -> Option<String> {
+    field("/etc/os-release", &format!("{name}="))
+}
+
 fn system() -> String {
-    let read = |path: &str| std::fs::read_to_string(path).ok();
-    let field = |path: &str, key: &str| {
-        let text = read(path)?;
-        let value = text.lines().find_map(|line| line.strip_prefix(key))?;
-        Some(value.trim_start_matches([':', '=', ' ', '\t']).trim_matches('"').to_owned())
-    };
     let driver = field("/proc/driver/nvidia/version", "NVRM version")
         .map(|line| line.split("  ").take(2).collect::<Vec<_>>().join(" "));
     let facts = [
-        ("OS", field("/etc/os-release", "PRETTY_NAME")),
-        ("kernel", read("/proc/sys/kernel/osrelease")),
+        ("OS", os_release("PRETTY_NAME")),
+        ("kernel", std::fs::read_to_string("/proc/sys/kernel/osrelease").ok()),
         ("CPU", field("/proc/cpuinfo", "model name")),
         ("CPUs for the program", std::thread::available_parallelism().ok().map(|count| count.to_string())),
         ("memory", field("/proc/meminfo", "MemTotal")),

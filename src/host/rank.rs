@@ -1,16 +1,21 @@
 //! Whether dbgprof is one rank of a parallel job.
 
 pub const RANK_VARIABLES: [&str; 3] = ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"];
+/// In the same order. A batch script has a rank too, but no step.
+const SIZE_VARIABLES: [&str; 3] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"];
 
 pub struct Rank {
     pub variable: &'static str,
     pub number: u32,
+    /// The job is known to have other ranks.
+    pub has_peers: bool,
 }
 
 impl Rank {
     pub fn from_environment() -> Option<Self> {
-        RANK_VARIABLES
-            .into_iter()
-            .find_map(|variable| Some(Self { variable, number: std::env::var(variable).ok()?.parse().ok()? }))
+        let number = |variable| std::env::var(variable).ok()?.parse::<u32>().ok();
+        RANK_VARIABLES.into_iter().zip(SIZE_VARIABLES).find_map(|(variable, size)| {
+            Some(Self { variable, number: number(variable)?, has_peers: number(size) > Some(1) })
+        })
     }
 }

@@ -2,8 +2,8 @@
 
 use super::transcript::{EXIT_MARK, SIGNAL_MARK, TOPIC_MARK, Transcript};
 use super::wrapper::Handover;
-use super::{Program, Streams};
-use crate::host::{InstalledDebugger, SETTINGS_QUESTIONS};
+use super::{Program, Streams, Under};
+use crate::host::SETTINGS_QUESTIONS;
 use crate::recording::{Change, Topic};
 use crate::sys::Pid;
 use crate::sys::spawn::{Interrupts, Spawner};
@@ -12,13 +12,6 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::process::{Command, Stdio};
-
-#[derive(Clone, Debug)]
-pub struct Under {
-    pub debugger: InstalledDebugger,
-    /// Given before the program starts.
-    pub commands: Vec<String>,
-}
 
 pub struct GdbSession {
     pub pid: Pid,

@@ -4,13 +4,17 @@ mod gdb;
 mod input;
 mod output;
 mod program;
+mod sanitizer;
 mod transcript;
+mod under;
 mod wrapper;
 
-pub use gdb::{GdbSession, Under};
+pub use gdb::GdbSession;
 pub use input::Input;
 pub use output::{Streams, Tap};
 pub use program::{Program, StartError};
+pub use sanitizer::sanitizer_command;
 #[cfg(fuzzing)]
 pub use transcript::answers_in;
+pub use under::Under;
 pub use wrapper::{WRAPPER_COMMAND, become_program};

@@ -83,6 +83,20 @@ impl Program {
         &self.arguments[0]
     }
 
+    /// For a debugger: whether it is to speak its machine interface. gdb takes any prefix of `--interpreter`.
+    pub fn asks_for_mi(&self) -> bool {
+        let own = self.arguments[1..].iter().map(|argument| argument.to_string_lossy());
+        let own: Vec<_> = own.take_while(|argument| argument.trim_start_matches('-') != "args").collect();
+        let words: Vec<_> = own.iter().flat_map(|argument| argument.splitn(2, '=')).collect();
+        words.windows(2).any(|pair| {
+            let option = pair[0].trim_start_matches('-');
+            pair[0].starts_with('-')
+                && !option.is_empty()
+                && "interpreter".starts_with(option)
+                && pair[1].starts_with("mi")
+        })
+    }
+
     /// A change has debugger commands only if the program is a debugger.
     pub fn command(&self, change: &Change, Streams([output, errors]): Streams) -> Command {
         let mut command = Command::new(&self.path);

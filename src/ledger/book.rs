@@ -23,6 +23,8 @@ struct Book<'e, 'a, 'r> {
     /// The tick that is being booked, and the seconds that it stands for.
     at: Micros,
     span: Range<f64>,
+    /// The last moment was at the prompt.
+    has_prompted: bool,
     /// Seconds and switches.
     entries: FxHashMap<Key, (f64, f64)>,
     behind: BTreeMap<(Cost, ProcessId), f64>,
@@ -40,10 +42,22 @@ impl<'r> Profile<'r> {
 
 impl<'r> Evidence<'_, 'r> {
     pub fn profile(&self, selection: &Selection) -> Profile<'r> {
-        let (run, (at, span, entries, behind, stacks, samples)) = (self.run, Default::default());
+        let (run, (at, span, has_prompted, entries, behind, stacks, samples)) = (self.run, Default::default());
         let stage = Stage::new(self, selection.threads.as_deref());
         let timeline = Timeline::new(selection.stretch(run), run.start.interval.seconds());
-        let mut book = Book { evidence: self, selection, stage, at, span, entries, behind, timeline, stacks, samples };
+        let mut book = Book {
+            evidence: self,
+            selection,
+            stage,
+            at,
+            span,
+            has_prompted,
+            entries,
+            behind,
+            timeline,
+            stacks,
+            samples,
+        };
         book.replay();
         let mut entries: Vec<_> = book.entries.into_iter().collect();
         entries.sort_unstable_by_key(|&(key, _)| key);
@@ -110,11 +124,12 @@ impl<'a> Book<'_, 'a, '_> {
         actors.clear();
         actors.extend(self.stage.actors(self.at));
         let is_still = actors.iter().all(|actor| matches!(actor.sample.state, State::Held(_)));
-        let debugger_is = |state| is_still && self.stage.debuggers_threads().any(|sample| sample.state == state);
+        self.has_prompted = is_still && run.start.under.is_none() && self.is_at_prompt(actors);
+        let is_suspended = |sample: &Sample| sample.state == State::Suspended;
         let set_aside = match () {
             () if actors.is_empty() && self.selection.threads.is_some() => return,
-            () if debugger_is(State::Suspended) => Some(Cost::Suspended),
-            () if run.start.under.is_none() && debugger_is(State::Asleep(Wait::User)) => Some(Cost::Prompt),
+            () if is_still && self.stage.debuggers_threads().any(is_suspended) => Some(Cost::Suspended),
+            () if self.has_prompted => Some(Cost::Prompt),
             () if actors.is_empty() => Some(if cast.is_debugged { Cost::Startup } else { Cost::Unknown }),
             () => None,
         };
@@ -132,6 +147,22 @@ impl<'a> Book<'_, 'a, '_> {
             }
         }
         self.samples += u64::from(is_measured);
+    }
+
+    /// For a program whose threads are all held or gone.
+    fn is_at_prompt(&self, actors: &[Actor]) -> bool {
+        const LONGEST_SLEEP_IN_A_STOP: Micros = Micros(50_000);
+        let debuggers = || self.stage.debuggers_threads().map(|sample| sample.state);
+        // An IDE's debugger listens while the program runs too, so it can be seen asleep just before any stop.
+        let has_stayed = actors.iter().all(|actor| actor.since < self.at || actor.sample.growth.turns == 0);
+        let awaits_user = debuggers().any(|state| state == State::Asleep(Wait::User));
+        // Where the debugger's system call cannot be read, all that shows of its prompt is that nothing moves.
+        let is_idle = self.evidence.run.obstacles.iter().any(|obstacle| obstacle.forbids_all_stacks())
+            && debuggers().all(|state| matches!(state, State::Asleep(_)))
+            && debuggers().next().is_some()
+            && actors.iter().all(|actor| self.at - actor.since >= LONGEST_SLEEP_IN_A_STOP);
+        // What the debugger does in a stop that has reached the prompt, it does for its user.
+        has_stayed && (awaits_user || is_idle || (self.has_prompted && !actors.is_empty()))
     }
 
     /// Returns the main cost.

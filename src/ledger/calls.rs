@@ -1,5 +1,6 @@
 //! A stack as a list of functions, with inlined calls spelled out.
 
+use super::Framework;
 use super::zones::{Zone, zone_of};
 use crate::recording::{Frame, Function, Module, Recording, Source, Stack};
 use std::borrow::Cow;
@@ -11,14 +12,16 @@ pub struct Call<'r> {
     /// `None` in stripped code.
     pub function: Option<&'r Function>,
     pub zone: Zone,
+    pub framework: Option<Framework>,
 }
 
 impl<'r> Call<'r> {
     pub(super) fn all_in(frame: &'r Frame, recording: &'r Recording) -> Vec<Self> {
         let module = frame.module.map(|id| &recording.modules[id.index()]);
+        let framework = module.and_then(|module| Framework::of(module));
         let call = |function: Option<&'r Function>| {
             let zone = zone_of(module.map_or("", Module::short_name), function.map(|function| &*function.name));
-            Self { frame, module, function, zone }
+            Self { frame, module, function, zone, framework }
         };
         if frame.naming.functions.is_empty() {
             vec![call(None)]

@@ -30,7 +30,9 @@ impl Cast {
         let mut parts = vec![Part::Program; processes.len()];
         for (index, debugger) in processes.iter().enumerate().filter(|(_, process)| kind(process).is_some()) {
             // A debugger that the program itself runs is part of the program.
-            if lineage(index).any(|ancestor| processes[ancestor].traced && processes[ancestor].role == Role::Ordinary) {
+            if lineage(index)
+                .any(|ancestor| processes[ancestor].is_debugged() && processes[ancestor].role == Role::Ordinary)
+            {
                 continue;
             }
             for ancestor in lineage(index) {
@@ -47,14 +49,14 @@ impl Cast {
             parts[index] = match process.role {
                 Role::Helper => Part::Helper,
                 Role::Starting => Part::Debugger,
-                _ if parts[index] != Part::Program || process.traced => parts[index],
+                _ if parts[index] != Part::Program || process.is_debugged() => parts[index],
                 _ if origin == Some(Part::Debugger) || (origin.is_none() && run.start.under.is_some()) => {
                     Part::Debugger
                 }
                 _ => Part::Program,
             };
         }
-        let is_debugged = run.start.under.is_some() || processes.iter().any(|process| process.traced);
+        let is_debugged = run.start.under.is_some() || processes.iter().any(Process::is_debugged);
         // A debugger that never ran anything is itself the program.
         if !is_debugged {
             parts.fill(Part::Program);
@@ -72,7 +74,7 @@ impl Cast {
         let traced = || {
             run.processes
                 .iter()
-                .filter(|process| process.traced && process.role == Role::Ordinary && run.start.under.is_none())
+                .filter(|process| process.is_debugged() && process.role == Role::Ordinary && run.start.under.is_none())
         };
         let program = traced().next().and_then(|first| traced().rfind(|process| process.pid == first.pid));
         let path = program.map(|process| &process.executable).or(run.start.command.first());

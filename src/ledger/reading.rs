@@ -2,6 +2,7 @@
 
 use super::calls::Call;
 use super::cuda_api::{self, path_of};
+use super::frameworks::operator_of;
 use super::reasons::{self, Reason};
 use super::zones::{Zone, foreign_part, is_loader};
 use super::{Cost, Path};
@@ -30,11 +31,14 @@ pub struct Reading<'r> {
     /// The outermost CUDA call that has a name.
     pub api: Option<&'r str>,
     pub kernel: Option<&'r str>,
+    /// PyTorch's, without its namespace.
+    pub operator: Option<&'r str>,
     /// The innermost of the user's own frames outside any CUDA call.
     pub site: Option<Site<'r>>,
     pub in_allocator: bool,
     pub in_backend: bool,
     pub in_driver: bool,
+    pub in_mpi: bool,
     /// A thread of the driver's, which runs none of the user's code.
     pub is_drivers_own: bool,
     /// The loader, before it has handed over to the program.
@@ -80,10 +84,12 @@ impl<'r> Reading<'r> {
             path: path(outside, inside, api),
             api: api.and_then(Call::symbol),
             kernel: inside.iter().find_map(Call::kernel),
+            operator: operator_of(outside),
             site: site(outside),
             in_allocator: has(Zone::Allocator),
             in_backend: has(Zone::Backend),
             in_driver: has(Zone::Driver),
+            in_mpi: calls.iter().any(Call::is_in_mpi),
             is_drivers_own: is_complete && !inside.is_empty() && !has(Zone::User) && !has(Zone::Stub),
             is_loading_program: is_complete && calls.iter().all(|call| is_loader(call.module_name())),
             is_complete,
@@ -162,15 +168,25 @@ fn path(outside: &[Call], inside: &[Call], api: Option<&Call>) -> Path {
     }
 }
 
-/// A line that the user wrote if there is one, or else the nearest function that is not the system's.
+/// A line that the user wrote if there is one, or else the nearest function that is not the system's. What a
+/// framework calls is its own business, unless it has such a line.
 fn site<'r>(outside: &[Call<'r>]) -> Option<Site<'r>> {
     let before_heap = outside.iter().position(|call| call.zone == Zone::Allocator).unwrap_or(outside.len());
     let users = || {
         outside[..before_heap].iter().rev().filter(|call| call.zone == Zone::User && call.symbol() != Some("_start"))
     };
-    let call = users()
-        .find(|call| call.source().is_some_and(|source| foreign_part(&source.file).is_none()))
-        .or_else(|| users().next())?;
+    let has_users_line = |call: &&Call| {
+        let is_framework = call.framework.is_some() || call.is_installed_python();
+        !is_framework && call.source().is_some_and(|source| foreign_part(&source.file).is_none())
+    };
+    let call = users().find(has_users_line).or_else(|| match users().any(|call| call.framework.is_some()) {
+        true => users().find(|call| call.is_backward_node()).or_else(|| {
+            let before_library = |call: &&Call| call.operator().is_none() && !call.is_in_mpi();
+            let outer = outside[..before_heap].iter().take_while(before_library);
+            outer.filter(|call| call.zone == Zone::User && call.framework.is_none() && call.symbol().is_some()).last()
+        }),
+        false => users().next(),
+    })?;
     Some(Site { function: call.name(), source: call.source() })
 }
 

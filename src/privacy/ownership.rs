@@ -55,8 +55,12 @@ impl Public {
     pub fn of(recording: &Recording) -> Self {
         let mut public = Self::default();
         for run in &recording.runs {
-            let is_tool =
-                |role| matches!(role, Role::Helper | Role::Debugger(DebuggerKind::Gdb | DebuggerKind::CudaGdb));
+            let is_tool = |role| {
+                matches!(
+                    role,
+                    Role::Helper | Role::Debugger(DebuggerKind::Gdb | DebuggerKind::CudaGdb | DebuggerKind::Sanitizer)
+                )
+            };
             let tools = run
                 .processes
                 .iter()
@@ -65,7 +69,7 @@ impl Public {
             let threads = run.threads.iter().filter(|thread| is_tool(run.processes[thread.process.index()].role));
             public.threads.extend(threads.map(|thread| thread.name.clone()));
         }
-        public.files.extend(["gdb", "cuda-gdb", "dbgprof"].map(String::from));
+        public.files.extend(["gdb", "cuda-gdb", "compute-sanitizer", "dbgprof"].map(String::from));
         public.files.extend(
             recording.modules.iter().filter(|module| is_public(module)).map(|module| module.file_name().into()),
         );

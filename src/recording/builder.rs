@@ -48,6 +48,7 @@ impl Builder {
         self.add(Record::Run(RunStart {
             command: vec!["./app".into()],
             under,
+            attached_to: None,
             rank: None,
             sampler: SamplerKind::Ptrace,
             perf_limit: None,
@@ -62,6 +63,7 @@ impl Builder {
             executable: "/app".into(),
             role: Role::Ordinary,
             traced,
+            is_sanitized: false,
             environment: Default::default(),
             blocks_launches: false,
         };

@@ -32,6 +32,7 @@ impl Module {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Source {
     pub file: String,
+    /// Zero where only the file is known.
     pub line: u32,
 }
 
@@ -96,6 +97,7 @@ pub struct Stack {
 impl std::fmt::Display for Source {
     /// With the file's name alone.
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}:{}", self.file.rsplit('/').next().unwrap_or_default(), self.line)
+        f.write_str(self.file.rsplit('/').next().unwrap_or_default())?;
+        if self.line > 0 { write!(f, ":{}", self.line) } else { Ok(()) }
     }
 }

@@ -5,6 +5,7 @@ mod code;
 mod evidence;
 mod limits;
 mod machine;
+mod merge;
 mod reader;
 mod record;
 mod records;

@@ -48,9 +48,9 @@ impl Run {
         self.end.as_ref().map(|end| end.at).max(last_tick).unwrap_or_default()
     }
 
-    /// Whether the run was not followed to its own end.
+    /// Whether the run was not followed from its start to its own end.
     pub fn is_cut(&self) -> bool {
-        self.end.as_ref().is_none_or(|end| end.cut.is_some())
+        self.start.attached_to.is_some() || self.end.as_ref().is_none_or(|end| end.cut.is_some())
     }
 }
 
@@ -78,6 +78,9 @@ pub struct RunStart {
     pub command: Vec<String>,
     /// The debugger that dbgprof put the program under.
     pub under: Option<Debugger>,
+    /// The process that `attach` was given. The command is then its own, or its debugger's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attached_to: Option<Pid>,
     /// In a parallel job.
     pub rank: Option<u32>,
     pub sampler: SamplerKind,
@@ -149,6 +152,10 @@ pub enum Cut {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Obstacle {
+    /// The process that dbgprof attached to is another user's.
+    OtherUser,
+    /// Yama lets only an ancestor trace a process.
+    Yama,
     PtraceDenied,
     /// The tracer is not a debugger that can be borrowed.
     ForeignTracer,
@@ -160,11 +167,19 @@ pub enum Obstacle {
     TooManyThreads,
 }
 
+impl Obstacle {
+    pub fn forbids_all_stacks(self) -> bool {
+        matches!(self, Self::OtherUser | Self::Yama | Self::PtraceDenied)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum DebuggerKind {
     Gdb,
     CudaGdb,
+    /// compute-sanitizer, which traces nothing.
+    Sanitizer,
     /// Any other tracer.
     Other,
 }
@@ -191,12 +206,21 @@ pub struct Process {
     pub role: Role,
     /// Whether it was seen with a tracer other than dbgprof.
     pub traced: bool,
+    /// compute-sanitizer has its libraries in it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_sanitized: bool,
     /// Only variables that bear on speed.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub environment: BTreeMap<String, String>,
     /// The debugger has told its driver to wait for each kernel.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub blocks_launches: bool,
+}
+
+impl Process {
+    pub fn is_debugged(&self) -> bool {
+        self.traced || self.is_sanitized
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -53,7 +53,18 @@ fn edit_run(run: &mut Run, edit: Edit) {
         gpus,
         end,
     } = run;
-    let RunStart { command, under, rank: _, sampler: _, perf_limit: _, interval: _, delay: _, progress, trial } = start;
+    let RunStart {
+        command,
+        under,
+        attached_to: _,
+        rank: _,
+        sampler: _,
+        perf_limit: _,
+        interval: _,
+        delay: _,
+        progress,
+        trial,
+    } = start;
     command.iter_mut().chain(progress).for_each(|text| edit(Text::Typed, text));
     if let Some(Debugger { name, commands }) = under {
         edit(Text::Path, name);
@@ -63,7 +74,17 @@ fn edit_run(run: &mut Run, edit: Edit) {
         let values = environment.iter_mut().map(|(_, value)| value);
         commands.iter_mut().chain(values).for_each(|text| edit(Text::Other, text));
     }
-    for Process { pid: _, origin: _, executable, role: _, traced: _, environment, blocks_launches: _ } in processes {
+    for Process {
+        pid: _,
+        origin: _,
+        executable,
+        role: _,
+        traced: _,
+        is_sanitized: _,
+        environment,
+        blocks_launches: _,
+    } in processes
+    {
         edit(Text::Path, executable);
         environment.values_mut().for_each(|value| edit(Text::Other, value));
     }

@@ -4,6 +4,7 @@ use super::view::debugger_of;
 use crate::compare::{Basis, Comparison, Range, Slowdown};
 use crate::diagnose::words::{ratio, seconds, short_time};
 use crate::ledger::{Cost, Profile};
+use crate::recording::DebuggerKind;
 
 /// Two runs of one program differ by less than this for no reason.
 pub const NOTICEABLE: f64 = 1.15;
@@ -12,10 +13,12 @@ pub const SHORTEST_COMPARABLE: f64 = 0.05;
 
 pub fn headline(comparison: Comparison, slowdown: Option<Slowdown>) -> String {
     let Comparison { subject, native, .. } = comparison;
-    let (program, active) = (&subject.program, seconds(subject.active()));
+    let rank = subject.run.start.rank.map(|rank| format!(" (rank {rank})")).unwrap_or_default();
+    let (program, active) = (format!("{}{rank}", subject.program), seconds(subject.active()));
     let aside = set_aside(subject);
     let (Some(debugger), Some(slowdown)) = (debugger_of(subject), slowdown) else {
-        return format!("{program} ran for {active}{}{aside}", spread(comparison));
+        let ran = if subject.run.start.attached_to.is_some() { "was sampled" } else { "ran" };
+        return format!("{program} {ran} for {active}{}{aside}", spread(comparison));
     };
     let so_far = |is_cut| if is_cut { "over " } else { "" };
     let times = match native {
@@ -49,8 +52,8 @@ pub fn headline(comparison: Comparison, slowdown: Option<Slowdown>) -> String {
 
 /// ", plus …", or nothing.
 pub fn set_aside(subject: &Profile) -> String {
-    let aside =
-        [(Cost::Startup, "to start the debugger"), (Cost::Prompt, "at its prompt"), (Cost::Suspended, "suspended")];
+    let start = if subject.debugger == Some(DebuggerKind::Sanitizer) { "to start it" } else { "to start the debugger" };
+    let aside = [(Cost::Startup, start), (Cost::Prompt, "at its prompt"), (Cost::Suspended, "suspended")];
     let aside = aside.iter().map(|&(cost, what)| (subject.cost(cost), what)).filter(|&(time, _)| time >= 0.005);
     let aside: Vec<_> = aside.map(|(time, what)| format!("{} {what}", seconds(time))).collect();
     if aside.is_empty() { String::new() } else { format!(", plus {}", aside.join(" and ")) }

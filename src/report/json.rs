@@ -12,9 +12,14 @@ const SCHEMA: u32 = 1;
 pub fn json(view: &View) -> String {
     let runs: Vec<_> = view.profiles().iter().zip(view.ids()).map(|(profile, id)| run(view, id, profile)).collect();
     let sections = environment(view.readings.recording, view.comparison().subject);
+    let outlier = view
+        .job
+        .as_ref()
+        .and_then(|job| Some(json!({"rank": job.outlier()?.rank, "summary": job.verdict, "reason": job.reason})));
     let report = json!({
         "schema": SCHEMA,
         "runs": runs,
+        "outlier": outlier,
         "slowdown": view.slowdown,
         "findings": view.diagnosis.findings,
         "ruled_out": view.diagnosis.ruled_out,
@@ -64,12 +69,16 @@ fn run(view: &View, id: String, profile: &Profile) -> Value {
         .rows()
         .into_iter()
         .map(|((path, cost), seconds)| json!({"path": path, "cost": cost, "seconds": seconds}));
+    let times = view.job.iter().flat_map(|job| &job.ranks.times);
+    let in_mpi = times.filter(|time| Some(time.rank) == run.start.rank).map(|time| time.in_mpi).next();
     let kernels = view.kernels(profile).into_iter().map(|(name, seconds)| json!({"name": name, "seconds": seconds}));
     json!({
         "id": id,
         "name": name_of(profile),
         "rank": run.start.rank,
+        "in_mpi_s": in_mpi,
         "command": run.start.command,
+        "attached_to": run.start.attached_to,
         "debugger": debugger_of(profile),
         "debugger_state": run.answers,
         "remedy": run.start.trial,

@@ -41,6 +41,11 @@ struct Post {
 impl Post {
     fn write(&mut self, view: &View, flame: &str, appendices: &[Appendix]) {
         let comparison = view.comparison();
+        if let Some(job) = &view.job {
+            self.block(&format!("## {}", self.plain(&job.verdict)));
+            job.reason.iter().for_each(|reason| self.block(&self.plain(reason)));
+            self.table(&job.table(16));
+        }
         self.block(&format!("## {}", self.plain(&view.headline)));
         view.notes.iter().for_each(|note| self.block(&format!("> {}", self.plain(&note.summary))));
         phrases::without_findings(view).into_iter().for_each(|sentence| self.block(&self.plain(sentence)));

@@ -7,6 +7,7 @@ mod driver_frames;
 mod environment;
 mod escape;
 mod headline;
+mod job;
 mod notes;
 mod phrases;
 mod rows;
@@ -23,7 +24,7 @@ mod text;
 
 pub use diff::Diff;
 pub use driver_frames::driver_frames;
-pub use environment::{Section, environment};
+pub use environment::{Section, environment, is_heading_of_devices};
 pub use escape::{printable, printable_lines};
 pub use folded::folded;
 pub use html::{diff_html, html};

@@ -2,7 +2,7 @@
 
 use crate::compare::Comparison;
 use crate::diagnose::{Note, gpu_notes, words};
-use crate::ledger::{Cost, Profile, Readings};
+use crate::ledger::{Cost, Entry, Profile, Readings};
 use crate::recording::{Cut, Exit, Obstacle, PerfLimit, Recording, SamplerKind, THREAD_LIMIT};
 
 /// The stand-in for libcuda has this build id, "dbgprof stand-in" in hexadecimal.
@@ -70,6 +70,8 @@ fn ending(profile: &Profile) -> Option<String> {
     let end = profile.run.end.as_ref()?;
     let after = words::seconds(end.at.seconds());
     Some(match (&end.cut, end.exit) {
+        (Some(_), _) if profile.run.start.attached_to.is_some() => return None,
+        (None, _) if profile.run.start.attached_to.is_some() => format!("ended {after} after dbgprof had attached"),
         (Some(Cut::Duration), _) => format!("was cut short by --duration after {after}"),
         (Some(Cut::Interrupted(signal)), _) => format!("was cut short by {signal} after {after}"),
         (Some(Cut::DeviceException(name)), _) => format!("was ended by a device exception: {name}"),
@@ -148,8 +150,20 @@ fn coldness(comparison: Comparison, readings: &Readings) -> Option<String> {
 }
 
 fn blindness(profile: &Profile) -> Option<String> {
-    let share = profile.share(profile.cost(Cost::Unknown));
-    let why = match profile.run.obstacles.first() {
+    let (run, obstacle) = (profile.run, profile.run.obstacles.first());
+    let is_refused = obstacle.is_some_and(|obstacle| obstacle.forbids_all_stacks());
+    let unseen = |entry: &Entry| entry.cost == Cost::Unknown || (is_refused && entry.stack.is_none());
+    let share = profile.share(profile.watched_entries().filter(|entry| unseen(entry)).map(|entry| entry.seconds).sum());
+    let as_root = format!(
+        "`sudo dbgprof attach {}` gets them",
+        run.start.attached_to.map_or("PID".into(), |pid| pid.to_string())
+    );
+    let why = match obstacle {
+        Some(Obstacle::OtherUser) => &format!("it is another user's process. {as_root}"),
+        Some(Obstacle::Yama) => &format!(
+            "Yama lets only its ancestors read it. {as_root}; so does `sudo sysctl kernel.yama.ptrace_scope=0`, \
+             or starting the session with `dbgprof run`"
+        ),
         _ if profile.run.start.sampler == SamplerKind::Passive => "--sampler passive takes none of a running thread",
         Some(Obstacle::PtraceDenied) => {
             "ptrace was refused (a container needs --cap-add SYS_PTRACE; a setuid program cannot be read)"

@@ -44,7 +44,7 @@ fn share(finding: &Finding, comparison: Comparison) -> String {
 
 pub struct PlaceLine<'a> {
     pub share: String,
-    /// The kernel or the call. It may be empty, and so may the site.
+    /// The operator, the kernel or the call. It may be empty, and so may the site.
     pub what: &'a str,
     pub site: &'a str,
 }
@@ -53,7 +53,7 @@ pub fn places(finding: &Finding, limit: usize) -> Vec<PlaceLine<'_>> {
     let is_large = |place: &&Place| place.seconds >= SMALLEST_PLACE * finding.seconds;
     let places = finding.places.iter().take(limit).filter(is_large).map(|place| PlaceLine {
         share: format!("{:.0}%", 100.0 * place.seconds / finding.seconds),
-        what: place.kernel.as_deref().or(place.call.as_deref()).unwrap_or_default(),
+        what: [&place.operator, &place.kernel, &place.call].into_iter().find_map(Option::as_deref).unwrap_or_default(),
         site: place.site.as_deref().unwrap_or_default(),
     });
     places.collect()

@@ -1,8 +1,9 @@
 //! All that a report can say about a recording.
 
 use super::headline::{headline, set_aside};
+use super::job::Job;
 use super::notes::notes;
-use crate::compare::{Comparison, Pairing, Slowdown};
+use crate::compare::{Comparison, Pairing, Ranks, Slowdown};
 use crate::diagnose::{Diagnosis, Note, diagnose, words};
 use crate::ledger::{Evidence, Filter, Path, Profile, Readings, Selection, ranked};
 use crate::recording::{DebuggerKind, Recording, Role};
@@ -19,6 +20,8 @@ pub struct View<'r> {
     pub slowdown: Option<Slowdown>,
     pub diagnosis: Diagnosis,
     pub notes: Vec<Note>,
+    /// For the ranks of a parallel job. All else is then about one of them.
+    pub job: Option<Job>,
 }
 
 /// What a filter picks from each run. It outlasts a change of the recording's names.
@@ -53,7 +56,13 @@ impl<'r> View<'r> {
             wholes.push(evidence.profile(&Selection::default()));
             shown.extend(part.as_ref().map(|part| evidence.profile(&part.selections[index])));
         }
-        let pairing = Pairing::of(&wholes).context("the recording holds no run")?;
+        let job = Ranks::of(&wholes, &readings).map(|ranks| {
+            let of_rank = |index| diagnose(Pairing::of_rank(index).compare(&wholes, &wholes), &readings).findings;
+            let [slowest, typical] = [ranks.slowest, ranks.typical].map(of_rank);
+            Job::of(ranks, &wholes, &readings, [&slowest, &typical])
+        });
+        let pairing = job.as_ref().map(|job| Pairing::of_rank(job.ranks.shown())).or_else(|| Pairing::of(&wholes));
+        let pairing = pairing.context("the recording holds no run")?;
         let whole = pairing.compare(&wholes, &wholes);
         let slowdown = whole.slowdown(&readings);
         let (headline, mut notes) = (headline(whole, slowdown), notes(&readings, whole));
@@ -71,7 +80,7 @@ impl<'r> View<'r> {
             if part.as_ref().is_none_or(|part| part.is_same_work) { pairing } else { pairing.without_baseline() };
         let diagnosis = diagnose(pairing.compare(&wholes, if part.is_some() { &shown } else { &wholes }), &readings);
         let parts = part.map(|part| (part, shown));
-        Ok(Self { readings, wholes, parts, pairing, headline, slowdown, diagnosis, notes })
+        Ok(Self { readings, wholes, parts, pairing, headline, slowdown, diagnosis, notes, job })
     }
 
     /// By run, with what the filter leaves of each.
@@ -92,8 +101,11 @@ impl<'r> View<'r> {
         self.pairing.compare(&self.wholes, self.profiles())
     }
 
-    /// By run, such as `debugged-1`.
+    /// By run, such as `debugged-1` or `rank-0`.
     pub fn ids(&self) -> Vec<String> {
+        if let Some(job) = &self.job {
+            return job.ranks.times.iter().map(|time| format!("rank-{}", time.rank)).collect();
+        }
         let mut counts = [0; 2];
         let id = |profile: &Profile| {
             let count = &mut counts[usize::from(profile.is_debugged)];
@@ -130,6 +142,7 @@ pub fn debugger_of(profile: &Profile) -> Option<String> {
     let by_kind = || match profile.debugger? {
         DebuggerKind::Gdb => Some("gdb"),
         DebuggerKind::CudaGdb => Some("cuda-gdb"),
+        DebuggerKind::Sanitizer => Some("compute-sanitizer"),
         DebuggerKind::Other => {
             let tracer = run.processes.iter().find(|process| matches!(process.role, Role::Debugger(_)))?;
             tracer.executable.rsplit('/').next()

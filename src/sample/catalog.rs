@@ -3,7 +3,7 @@
 use super::resolver::{Request, Resolver};
 use crate::recording::{Frame, FrameId, Module, ModuleId, Record, RecordSink, Stack, StackId};
 use crate::symbols::Image;
-use crate::unwind::{Code, Place, Trace};
+use crate::unwind::{Code, NameId, Place, Trace};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use std::path::PathBuf;
@@ -25,6 +25,7 @@ pub struct Catalog {
     images: Mutex<FxHashMap<FileKey, Arc<Image>>>,
     modules: Mutex<FxHashMap<FileKey, Arc<Code>>>,
     driver_modules: Mutex<Vec<ModuleId>>,
+    generated_names: Mutex<FxHashMap<String, NameId>>,
     tables: Mutex<Tables>,
 }
 
@@ -43,6 +44,7 @@ impl Catalog {
             images: Mutex::default(),
             modules: Mutex::default(),
             driver_modules: Mutex::default(),
+            generated_names: Mutex::default(),
             tables: Mutex::default(),
         }))
     }
@@ -76,6 +78,15 @@ impl Catalog {
         code
     }
 
+    pub(super) fn generated_name(&self, name: &str) -> NameId {
+        let mut names = self.generated_names.lock();
+        let next = NameId(names.len());
+        *names.entry(name.into()).or_insert_with(|| {
+            self.resolver.send(Request::GeneratedName(name.into()));
+            next
+        })
+    }
+
     /// Whether a stack has passed through libcuda.
     pub fn has_driver(&self) -> bool {
         !self.driver_modules.lock().is_empty()
@@ -106,7 +117,7 @@ impl Catalog {
     fn frame(&self, frames: &mut FxHashMap<Place, FrameId>, place: &Place) -> FrameId {
         let next = FrameId::from_index(frames.len());
         *frames.entry(*place).or_insert_with(|| {
-            let Place { module, address, start } = *place;
+            let Place { module, address, start, .. } = *place;
             self.sink.send(Record::Frame(Frame { module, address, start, naming: Default::default() }));
             self.resolver.send(Request::Frame(next, *place));
             next

@@ -1,7 +1,9 @@
 //! Finds the new processes of the tree. /proc's `children` files are optional and miss some, so /proc is listed.
 
+use super::family::Family;
 use super::procfs::{self, ProcFile, Stat, ThreadFiles};
-use crate::sys::Pid;
+use super::roles::debugger_kind;
+use crate::sys::{Pid, Tid};
 use rustc_hash::FxHashSet;
 use std::time::{Duration, Instant};
 
@@ -14,8 +16,7 @@ pub struct Discovery {
     load_average: ProcFile,
     newest_task: Option<u64>,
     strangers: FxHashSet<Pid>,
-    /// When the run's first process started. Older orphans are those of an earlier run.
-    run_started: u64,
+    family: Family,
     not_before: Instant,
     not_after: Instant,
 }
@@ -30,13 +31,14 @@ pub fn stat_of(pid: Pid) -> Option<Stat> {
 }
 
 impl Discovery {
-    pub fn new(run_started: u64) -> Self {
+    pub fn new(family: Family) -> Self {
         let (load_average, now) = (ProcFile::new("/proc/loadavg"), Instant::now());
         Self {
             load_average,
             newest_task: None,
-            strangers: FxHashSet::default(),
-            run_started,
+            // A shell that dbgprof has joined is its parent.
+            strangers: [Pid::own()].into_iter().collect(),
+            family,
             not_before: now,
             not_after: now,
         }
@@ -59,15 +61,28 @@ impl Discovery {
         let unknown = listed.into_iter().filter(|pid| !self.strangers.contains(pid) && !is_known(*pid));
         let mut waiting: Vec<_> = unknown.filter_map(|pid| Some(Found { pid, stat: stat_of(pid)? })).collect();
         let mut found: Vec<Found> = Vec::new();
-        let own = Pid::own();
-        while let Some(index) = waiting.iter().position(|Found { stat, .. }| {
-            let is_adopted = stat.parent == own && stat.started >= self.run_started;
-            is_adopted || is_known(stat.parent) || found.iter().any(|parent| parent.pid == stat.parent)
+        // A root may be another's descendant, and is younger then.
+        waiting.sort_by_key(|found| (found.stat.started, found.pid));
+        while let Some(index) = waiting.iter().position(|Found { pid, stat }| {
+            let has_parent = is_known(stat.parent) || found.iter().any(|parent| parent.pid == stat.parent);
+            has_parent || self.family.has_root(*pid, stat)
         }) {
-            found.push(waiting.swap_remove(index));
+            found.push(waiting.remove(index));
         }
         self.strangers.extend(waiting.iter().map(|stranger| stranger.pid));
         found
+    }
+
+    /// A debugger that attaches to a process which dbgprof has joined is found by the next search.
+    pub fn welcome(&mut self, tracer: Tid) {
+        let Family::Joined(roots) = &mut self.family else { return };
+        let Some(pid) = procfs::standing(tracer).map(|standing| standing.pid) else { return };
+        let is_debugger = procfs::executable(pid, tracer).is_some_and(|path| debugger_kind(&path).is_some());
+        if let Some(stat) = stat_of(pid).filter(|stat| is_debugger && !roots.contains(&(pid, stat.started))) {
+            roots.push((pid, stat.started));
+            self.strangers.remove(&pid);
+            self.newest_task = None;
+        }
     }
 
     /// Takes a process off the list of those to report, until it is reaped.

@@ -77,7 +77,7 @@ impl Tally {
         let regions = subject.space.regions(subject.tid);
         // A caller is recorded by the last byte of its call, and a frame that was interrupted as it is.
         let agree = ours.places.iter().zip(theirs).all(|(place, counter)| {
-            [0, -1].into_iter().any(|back| match subject.space.mapped_at(&regions, counter.offset(back)) {
+            [0, -1].into_iter().any(|back| match subject.space.mapped_at(&regions, counter.offset(back), subject.tid) {
                 Some(Mapped::File(at)) => (Some(at.code.id), at.address) == (place.module, place.address),
                 _ => false,
             })

@@ -8,7 +8,7 @@ use super::roles::{Newcomer, role_of};
 use super::rota::Rota;
 use super::space::Space;
 use super::subject::Subject;
-use crate::host::environment_of;
+use crate::host::{Environment, environment_of};
 use crate::recording::{Growth, Obstacle, Process, ProcessId, Record, Role, Sample, State, Thread, ThreadId};
 use crate::sys::files::is_same_file;
 use crate::sys::{Address, Pid, Tid, memory};
@@ -55,21 +55,23 @@ impl Member {
     ) -> Self {
         let through = procfs::threads_of(pid).last().unwrap_or(pid.main_thread());
         let executable = procfs::executable(pid, through).unwrap_or_else(|| stat.name.clone().into());
+        let Environment { bearing_on_speed, has_sanitizers_variables } = environment_of(pid, through);
         let role = role_of(&Newcomer {
             executable: &executable,
             name: &stat.name,
             arguments: &procfs::arguments(pid, through),
             is_bare_fork: stat.is_bare_fork,
+            has_sanitizers_variables,
             origin: origin.map(|origin| origin.record.role),
         });
-        let (executable, environment) = (executable.to_string_lossy().into(), environment_of(pid, through));
         let record = Process {
             pid,
             origin: origin.map(|origin| origin.id),
-            executable,
+            executable: executable.to_string_lossy().into(),
             role,
             traced: false,
-            environment,
+            is_sanitized: has_sanitizers_variables && role == Role::Ordinary,
+            environment: bearing_on_speed,
             blocks_launches: false,
         };
         log.send(Record::Process(id, record.clone()));

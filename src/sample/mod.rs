@@ -14,6 +14,7 @@ mod member;
 mod module_file;
 mod peek;
 mod perf;
+mod perf_map;
 mod procfs;
 mod resolver;
 mod roles;
@@ -22,17 +23,21 @@ mod seize;
 mod snapshot;
 mod space;
 mod stoppers;
+mod stranger;
 mod subject;
 mod traps;
 mod tree;
 mod waits;
 
 pub use catalog::Catalog;
-pub use family::Family;
+pub use family::{Family, is_suspended};
+pub use module_file::own_libc;
 pub use perf::PerfAccess;
 #[cfg(fuzzing)]
 pub use procfs::parse_all as parse_proc_files;
 pub use roles::debugger_kind;
+pub use stoppers::hold_stops;
+pub use stranger::{Stranger, yama_scope};
 
 use crate::sys::perf_event::Scope;
 use crossbeam_channel::{RecvTimeoutError, Sender};
@@ -89,7 +94,7 @@ impl Sampler {
             settings.perf.map(|scope| perf::PerfReader::start(scope, settings.interval, log.clone())).transpose()?;
         let thread = std::thread::Builder::new().name("clock".into()).spawn(move || {
             crate::sys::scheduling::wake_promptly();
-            let mut tree = tree::Tree::new(&family, settings, perf, catalog, shared);
+            let mut tree = tree::Tree::new(family, settings, perf, catalog, shared);
             let mut clock = clock::Clock::new(start, settings.interval);
             loop {
                 // A debugger's start is watched even during a delay, or it would pass for the program's time.

@@ -2,7 +2,7 @@
 //! long before a stack first passes through it.
 
 use super::catalog::{Catalog, FileKey};
-use super::procfs::Mapping;
+use super::procfs::{self, Mapping};
 use crate::symbols::Image;
 use crate::sys::mapped_file::Bytes;
 use crate::sys::{Address, Pid, Tid, memory};
@@ -23,6 +23,11 @@ pub fn open(mapping: &Mapping, pid: Pid, through: Tid, catalog: &Catalog) -> Opt
         Image::open(&path?)
     })?;
     Some((key, image))
+}
+
+pub fn own_libc() -> Option<PathBuf> {
+    let own = Pid::own();
+    procfs::mappings(own, own.main_thread()).into_iter().find(Mapping::is_libc).map(|mapping| mapping.path)
 }
 
 /// A path to the very file that is mapped, which may have been replaced or be in another mount namespace.

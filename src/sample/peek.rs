@@ -10,11 +10,14 @@ use crate::recording::{Growth, Obstacle, Sample, StackEnd, StackId, State, Trap,
 use crate::sys::Tid;
 use crate::sys::registers::{Registers, WORD};
 use nix::errno::Errno;
+use rustc_hash::{FxBuildHasher, FxHashSet};
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 /// A thread that is woken shows in `schedstat` only once it has had a CPU. One that ran this few ticks ago is likely
 /// to be woken again, so its state is read too.
 const LIVELY_TICKS: u32 = 20;
+const PROVEN_LIMIT: usize = 4096;
 
 /// What a peek needs to know of the thread's process.
 pub struct Surroundings<'a> {
@@ -30,6 +33,8 @@ pub struct Peeker {
     pub schedule: Option<Schedule>,
     page_faults: Option<u64>,
     still_ticks: u32,
+    /// Hashes of the stacks that were read while the thread stood still, each with its stack pointer.
+    proven: FxHashSet<u64>,
 }
 
 struct Seen {
@@ -48,7 +53,15 @@ pub struct Glance {
 
 impl Peeker {
     pub fn new(subject: Arc<Subject>) -> Self {
-        Self { subject, state: None, stack: None, schedule: None, page_faults: None, still_ticks: 0 }
+        Self {
+            subject,
+            state: None,
+            stack: None,
+            schedule: None,
+            page_faults: None,
+            still_ticks: 0,
+            proven: FxHashSet::default(),
+        }
     }
 
     /// It has not run for so long that it is unlikely to run before the next tick.
@@ -79,7 +92,7 @@ impl Peeker {
         (!(is_still && is_as_before)).then_some(Glance { stat, schedule, is_own_stop })
     }
 
-    /// The state is the one first seen. The stack is kept only if the thread did not run while it was read.
+    /// The state is the one first seen.
     pub fn sample(&mut self, glance: &Glance, around: &Surroundings) -> Sample {
         let bare = |state| Seen { state, stack: None, trap: None };
         let Seen { state, stack, trap } = match &glance.stat {
@@ -112,8 +125,8 @@ impl Peeker {
         }
     }
 
-    fn halted(&self, stat: &Stat, schedule: Option<Schedule>, around: &Surroundings) -> Seen {
-        let subject = &*self.subject;
+    fn halted(&mut self, stat: &Stat, schedule: Option<Schedule>, around: &Surroundings) -> Seen {
+        let subject = self.subject.clone();
         let halt = subject.halt();
         if matches!(halt, Err(Errno::EPERM | Errno::EACCES)) {
             around.log.obstacle(Obstacle::PtraceDenied);
@@ -140,14 +153,15 @@ impl Peeker {
         };
         let trap = match state {
             State::Held(_) if is_at_breakpoint => Some(Trap::Breakpoint),
-            State::Held(_) => trap_of(subject, stat, halt.as_ref()),
+            State::Held(_) => trap_of(&subject, stat, halt.as_ref()),
             _ => None,
         };
         Seen { state, stack, trap }
     }
 
-    /// Also says whether the thread is held at a breakpoint.
-    fn stack_at(&self, halt: &Halt, is_held: bool, schedule: Option<Schedule>) -> (Option<StackId>, bool) {
+    /// Also says whether the thread is held at a breakpoint. A stack that was read while the thread moved on counts only
+    /// if it is known from before. Without those, long waits would speak for all the short ones.
+    fn stack_at(&mut self, halt: &Halt, is_held: bool, schedule: Option<Schedule>) -> (Option<StackId>, bool) {
         let subject = &*self.subject;
         let top = subject.stack_top();
         // Until the debugger has wound it back, a thread that hit a breakpoint is one byte into an instruction.
@@ -164,6 +178,14 @@ impl Peeker {
             subject.set_stack_top(top);
             return (None, true);
         }
-        (is_whole.then(|| subject.space.catalog.stack(&trace)).flatten(), breakpoint.is_some())
+        let hash = FxBuildHasher.hash_one((halt.sp, &trace.places));
+        if is_whole && trace.end == StackEnd::Complete {
+            if self.proven.len() == PROVEN_LIMIT {
+                self.proven.clear();
+            }
+            self.proven.insert(hash);
+        }
+        let is_sound = is_whole || self.proven.contains(&hash);
+        (is_sound.then(|| subject.space.catalog.stack(&trace)).flatten(), breakpoint.is_some())
     }
 }

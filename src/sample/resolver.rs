@@ -1,7 +1,7 @@
 //! Names frames on a thread of its own while the program runs.
 
 use crate::recording::{FrameId, ModuleId, Naming, Record, RecordSink};
-use crate::symbols::{Image, Names, has_device_debug_code};
+use crate::symbols::{Image, Names, generated_function, has_device_debug_code};
 use crate::unwind::Place;
 use crossbeam_channel::{Receiver, Sender};
 use std::path::PathBuf;
@@ -10,6 +10,8 @@ use std::sync::Arc;
 pub enum Request {
     /// The module with the next id.
     Module(Arc<Image>, PathBuf),
+    /// The name with the next id.
+    GeneratedName(String),
     Frame(FrameId, Place),
     /// Dropped when the requests before it are done.
     Mark(#[expect(dead_code, reason = "held for its drop")] Sender<()>),
@@ -38,7 +40,7 @@ impl Resolver {
 }
 
 fn serve(requests: &Receiver<Request>, sink: &RecordSink, debug_directories: &[PathBuf]) {
-    let mut modules = Vec::new();
+    let (mut modules, mut generated) = (Vec::new(), Vec::new());
     for request in requests {
         match request {
             Request::Module(image, path) => {
@@ -47,7 +49,11 @@ fn serve(requests: &Receiver<Request>, sink: &RecordSink, debug_directories: &[P
                 }
                 modules.push((image, path, None));
             }
-            Request::Frame(id, Place { module: Some(module), address, start }) => {
+            Request::GeneratedName(name) => generated.push(generated_function(&name)),
+            Request::Frame(id, Place { name: Some(name), .. }) => {
+                sink.send(Record::Names(id, Naming { functions: vec![generated[name.0].clone()], callee: None }));
+            }
+            Request::Frame(id, Place { module: Some(module), address, start, .. }) => {
                 let (image, path, names) = &mut modules[module.index()];
                 let names = names.get_or_insert_with(|| Names::load(image, path, debug_directories));
                 let naming =

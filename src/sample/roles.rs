@@ -7,6 +7,9 @@ use std::path::Path;
 /// By the executable's name: `gdb`, `gdb-multiarch`, `x86_64-linux-gnu-gdb`, `cuda-gdb-python3.12-tui`.
 pub fn debugger_kind(executable: &Path) -> Option<DebuggerKind> {
     let name = executable.file_name()?.to_string_lossy();
+    if name == "compute-sanitizer" {
+        return Some(DebuggerKind::Sanitizer);
+    }
     let is_gdb = name.split(['-', '.', ' ']).any(|word| word == "gdb");
     is_gdb.then_some(if name.contains("cuda-gdb") { DebuggerKind::CudaGdb } else { DebuggerKind::Gdb })
 }
@@ -22,6 +25,7 @@ pub struct Newcomer<'a> {
     pub name: &'a str,
     pub arguments: &'a [Vec<u8>],
     pub is_bare_fork: bool,
+    pub has_sanitizers_variables: bool,
     /// The role of what forked it, or of what it was before.
     pub origin: Option<Role>,
 }
@@ -43,6 +47,9 @@ pub fn role_of(process: &Newcomer) -> Role {
         || process.origin == Some(Role::Helper)
     {
         Role::Helper
+    } else if process.has_sanitizers_variables && process.name.starts_with("TreeLauncher") {
+        // It stands between the sanitizer and the program.
+        Role::Debugger(DebuggerKind::Sanitizer)
     } else {
         debugger_kind(process.executable).map_or(Role::Ordinary, Role::Debugger)
     }
@@ -71,6 +78,7 @@ mod tests {
                 name: "sh",
                 arguments: &arguments,
                 is_bare_fork: false,
+                has_sanitizers_variables: false,
                 origin,
             })
         };

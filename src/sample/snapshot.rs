@@ -127,6 +127,6 @@ impl Target for Snapshot<'_> {
     }
 
     fn mapped_at(&mut self, at: Address) -> Option<Mapped> {
-        self.subject.space.mapped_at(&self.regions, at)
+        self.subject.space.mapped_at(&self.regions, at, self.subject.tid)
     }
 }

@@ -2,6 +2,7 @@
 
 use super::catalog::{Catalog, FileKey};
 use super::module_file;
+use super::perf_map::PerfMap;
 use super::procfs::{self, Mapping};
 use crate::recording::ModuleId;
 use crate::symbols::Image;
@@ -20,6 +21,7 @@ pub struct Space {
     pub pid: Pid,
     pub catalog: Arc<Catalog>,
     known: Mutex<Known>,
+    perf_map: Mutex<PerfMap>,
 }
 
 #[derive(Default)]
@@ -46,7 +48,7 @@ struct Region {
 
 impl Space {
     pub fn new(pid: Pid, catalog: Arc<Catalog>) -> Arc<Self> {
-        Arc::new(Self { pid, catalog, known: Mutex::default() })
+        Arc::new(Self { pid, catalog, known: Mutex::default(), perf_map: Mutex::default() })
     }
 
     pub fn note_size(&self, mapped_bytes: u64) {
@@ -88,7 +90,7 @@ impl Space {
         regions
     }
 
-    pub fn mapped_at(&self, regions: &Regions, address: Address) -> Option<Mapped> {
+    pub fn mapped_at(&self, regions: &Regions, address: Address, through: Tid) -> Option<Mapped> {
         let Region { mapping, file, module, .. } = &**regions.at(address).filter(|region| region.mapping.is_code)?;
         let place = || {
             let ((key, image), length) = (file.clone()?, mapping.range.end.0 - mapping.range.start.0);
@@ -100,7 +102,8 @@ impl Space {
                 code: code.clone(),
                 address: first.offset((address.0 - mapping.range.start.0) as i64),
             }),
-            None => Mapped::Anonymous,
+            None => (self.perf_map.lock().function_at(address, (self.pid, through), &self.catalog))
+                .map_or(Mapped::Anonymous, Mapped::Generated),
         })
     }
 }

@@ -11,6 +11,7 @@ use crate::sys::ptrace::Lost;
 use crate::sys::registers::UserRegisters;
 use crossbeam_channel::{Receiver, Sender};
 use nix::errno::Errno;
+use parking_lot::{RwLock, RwLockWriteGuard};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
@@ -22,6 +23,15 @@ const LONGEST_OWN_PREEMPTION: Duration = Duration::from_micros(600);
 const THREAD_LIMIT: usize = 32;
 /// A stop that has not arrived by then is left to the kernel, which undoes it when dbgprof exits.
 const PATIENCE_AT_END: Duration = Duration::from_secs(2);
+
+/// Read-locked during each stop.
+static STOPS: RwLock<()> = RwLock::new(());
+
+/// Lets the stops that are under way finish, and begins none until the guard is dropped. Suspended in the middle of
+/// one, dbgprof would keep the program or its debugger standing.
+pub fn hold_stops() -> Option<RwLockWriteGuard<'static, ()>> {
+    STOPS.try_write_for(PATIENCE_AT_END)
+}
 
 #[derive(Clone)]
 pub enum Way {
@@ -115,6 +125,7 @@ impl Pool {
     }
 
     fn attempt(&self, Job { subject, way, pace }: &Job) -> Result<(), Lost> {
+        let _under_way = STOPS.read();
         let (began, before) = (Instant::now(), subject.files.schedule());
         let outcome = match way {
             Way::Borrow(lender) => borrow::catch(subject, lender, &self.log),

@@ -12,7 +12,7 @@ use crate::unwind::Mapped;
 /// Whether the debugger has put a breakpoint instruction at `address`.
 pub fn has_breakpoint(subject: &Subject, address: Address) -> bool {
     memory::read_array(subject.tid, address) == Ok([BREAKPOINT])
-        && match subject.space.mapped_at(&subject.space.regions(subject.tid), address) {
+        && match subject.space.mapped_at(&subject.space.regions(subject.tid), address, subject.tid) {
             Some(Mapped::File(at)) => at.code.image.loaded(at.address, 1) != [BREAKPOINT],
             _ => false,
         }

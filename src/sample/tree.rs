@@ -35,7 +35,7 @@ pub struct Tree {
 
 impl Tree {
     pub fn new(
-        family: &Family,
+        family: Family,
         settings: Settings,
         perf: Option<PerfReader>,
         catalog: Arc<Catalog>,
@@ -43,7 +43,7 @@ impl Tree {
     ) -> Self {
         let mut tree = Self {
             members: Vec::new(),
-            discovery: Discovery::new(family.started),
+            discovery: Discovery::new(family),
             lenders: FxHashMap::default(),
             process_count: 0,
             thread_count: 0,
@@ -147,7 +147,10 @@ impl Tree {
         if let Some(known) = self.lenders.get(&tracer) {
             return known.clone();
         }
-        let debugger = self.members.iter_mut().find(|member| member.thread(tracer).is_some())?;
+        let Some(debugger) = self.members.iter_mut().find(|member| member.thread(tracer).is_some()) else {
+            self.discovery.welcome(tracer);
+            return None;
+        };
         let lender = match debugger.record.role {
             Role::Debugger(DebuggerKind::Gdb | DebuggerKind::CudaGdb) => {
                 self.log.debugger.get_or_init(|| debugger.record.executable.clone().into());
@@ -165,7 +168,7 @@ impl Tree {
     pub fn has_program_begun(&self) -> bool {
         self.members
             .iter()
-            .any(|member| member.record.traced && member.record.role == Role::Ordinary && member.has_begun())
+            .any(|member| member.record.is_debugged() && member.record.role == Role::Ordinary && member.has_begun())
     }
 
     pub fn finish(self) {

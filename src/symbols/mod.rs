@@ -8,16 +8,19 @@ mod image;
 mod imports;
 mod lines;
 mod names;
+mod perf_map;
 mod split;
 mod table;
 
 pub use fatbin::has_device_debug_code;
 pub use image::{Image, Reader, Section};
-pub use names::Names;
+pub use names::{Names, has_inner_names};
+pub use perf_map::{generated_function, map_entry};
 
-/// Reads the bytes as a symbol, and as a fatbin.
+/// Reads the bytes as a symbol, as a line of a perf map and as a fatbin.
 #[cfg(fuzzing)]
 pub fn parse_names(bytes: &[u8]) -> crate::recording::Function {
     fatbin::entry_flags(bytes).count();
-    names::function(&String::from_utf8_lossy(bytes), None)
+    let text = String::from_utf8_lossy(bytes);
+    generated_function(map_entry(&text).map_or(&text, |(_, name)| name))
 }

@@ -66,6 +66,15 @@ impl Names {
     }
 }
 
+/// Whether the functions that a module does not export have names.
+pub fn has_inner_names(path: &Path) -> bool {
+    Image::open(path).is_some_and(|module| {
+        module.has_section(".symtab")
+            || debug_file::find(&module, path, &[]).is_some()
+            || debug_file::packed_symbols(&module).is_some()
+    })
+}
+
 pub(super) fn function(symbol: &str, source: Option<Source>) -> Function {
     let mut function = Function { name: demangle(symbol), source, kernel: launched_kernel(symbol) };
     [&mut function.name].into_iter().chain(&mut function.kernel).for_each(cut_name);

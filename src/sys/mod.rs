@@ -5,6 +5,7 @@ pub mod code;
 pub mod cuda_driver;
 pub mod files;
 pub mod frame_size;
+pub mod generated;
 mod ids;
 pub mod injection;
 mod libc_version;

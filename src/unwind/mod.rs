@@ -3,11 +3,13 @@
 mod call_site;
 mod code;
 mod frame_search;
+mod generated;
 mod rule;
 mod tables;
 mod walk;
 
 pub use code::Code;
+pub use generated::{Generated, NameId};
 pub use walk::{Place, Trace, unwind};
 
 use crate::sys::{Address, ElfAddress};
@@ -17,7 +19,8 @@ use std::sync::Arc;
 #[derive(Clone)]
 pub enum Mapped {
     File(Located),
-    /// Code without a readable ELF file, such as a JIT's.
+    Generated(Arc<Generated>),
+    /// Code without a readable ELF file or a name.
     Anonymous,
 }
 
@@ -40,7 +43,7 @@ pub trait Target {
     fn locate(&mut self, at: Address) -> Option<Located> {
         match self.mapped_at(at)? {
             Mapped::File(located) => Some(located),
-            Mapped::Anonymous => None,
+            Mapped::Generated(_) | Mapped::Anonymous => None,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::call_site::CallSite;
 use super::frame_search::{Judgement, find_cfa};
-use super::{Located, Mapped, Target};
+use super::{Located, Mapped, NameId, Target};
 use crate::recording::{DEPTH_LIMIT, ModuleId, StackEnd};
 use crate::sys::registers::{PROGRAM_COUNTER, Registers, STACK_POINTER, WORD};
 use crate::sys::{Address, ElfAddress};
@@ -15,11 +15,13 @@ const LONGEST_BARE_LEAF: u64 = 64;
 const RUNTIME_START_FRAMES: usize = 3;
 
 /// A frame before it has a name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Place {
     pub module: Option<ModuleId>,
     pub address: ElfAddress,
     pub start: Option<ElfAddress>,
+    /// For code outside any module.
+    pub name: Option<NameId>,
 }
 
 #[derive(Debug)]
@@ -97,15 +99,23 @@ fn step(
     target: &mut impl Target,
 ) -> Result<(Registers, Counter), StackEnd> {
     let back = if counter == Counter::ReturnAddress { 1 } else { 0 };
-    let Mapped::File(at) = target.mapped_at(registers.pc().offset(-back)).ok_or(StackEnd::BadFrame)? else {
-        places.push(Place { module: None, address: ElfAddress::default(), start: None });
-        return Err(StackEnd::NoUnwindInfo);
+    let at = match target.mapped_at(registers.pc().offset(-back)).ok_or(StackEnd::BadFrame)? {
+        Mapped::File(at) => at,
+        Mapped::Generated(function) => {
+            places.push(Place { name: Some(function.name), ..Place::default() });
+            return Ok((function.caller(registers, target).ok_or(StackEnd::NoUnwindInfo)?, Counter::ReturnAddress));
+        }
+        Mapped::Anonymous => {
+            places.push(Place::default());
+            return Err(StackEnd::NoUnwindInfo);
+        }
     };
     let rule = at.code.rule_at(at.address);
     places.push(Place {
         module: Some(at.code.id),
         address: at.address,
         start: rule.as_ref().map(|rule| rule.function.start),
+        name: None,
     });
     let Some(rule) = rule else { return without_rule(&at, registers, counter, target) };
     if rule.is_outermost() {

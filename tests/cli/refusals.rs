@@ -32,7 +32,7 @@ fn a_program_that_cannot_be_started() {
 fn a_debugger_that_is_missing_or_is_none() {
     assert_refused("dbgprof run --under no-such-gdb ./app", 125, "cannot find the debugger no-such-gdb on PATH");
     assert_refused("dbgprof run --under ./plain ./app", 125, "not an executable file");
-    assert_refused("dbgprof run --under cat ./app", 125, "--under takes a working gdb or cuda-gdb");
+    assert_refused("dbgprof run --under cat ./app", 125, "is no working gdb, cuda-gdb or compute-sanitizer");
 }
 
 #[test]

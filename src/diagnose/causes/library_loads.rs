@@ -6,6 +6,10 @@ use crate::ledger::Reason;
 
 pub fn find(case: &mut Case) -> Option<Finding> {
     let claim = case.stops(|reason| reason == Reason::LibraryLoad);
+    // The debugger reads the small libraries' symbols too, so a few short stops go with the long ones.
+    if !case.stands_out(claim.seconds) && case.stands_out(case.stops(|reason| reason == Reason::SymbolLoad).seconds) {
+        return None;
+    }
     let finding = case
         .take_unusual_stops("library-loads", "The debugger stops the program at each dlopen and dlclose", &claim)?
         .because("It is held at the debugger's breakpoints in the dynamic loader, which no setting removes.".to_owned())

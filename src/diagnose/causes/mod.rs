@@ -19,6 +19,7 @@ mod managed_memory;
 mod module_loads;
 mod page_faults;
 mod ptx_jit;
+mod sanitizer;
 mod signals;
 mod spin_wait;
 mod symbol_loading;
@@ -50,6 +51,7 @@ pub const ALL: &[fn(&mut Case) -> Option<Finding>] = &[
     ptx_jit::find,
     managed_memory::find,
     page_faults::find,
+    sanitizer::find,
     launch_blocking::find,
     allocator_churn::find,
     launch_overhead::find,

@@ -6,7 +6,8 @@ use crate::ledger::Reason;
 
 pub fn find(case: &mut Case) -> Option<Finding> {
     const CACHE: &str = "set index-cache enabled on";
-    let finding = case.take_slow_start("symbol-loading", "The debugger is busy reading symbols", Reason::SymbolLoad)?;
+    let reasons = [Reason::SymbolLoad, Reason::LibraryLoad];
+    let finding = case.take_slow_start("symbol-loading", "The debugger is busy reading symbols", &reasons)?;
     // Not tried by --try-remedies: both write files, and the cache helps only from the second session on.
     let cache =
         if case.options.offers(CACHE) { format!(", or put `{CACHE}` in your init file") } else { String::new() };

@@ -48,8 +48,15 @@ pub fn html(view: &View, first: &Profile) -> Result<String> {
     let (comparison, subject) = (view.comparison(), view.comparison().subject);
     let mut graph = Graph::new(CallTree::new(Alignment::default()));
     let mut runs: Vec<_> = comparison.native.map(|native| ("Alone", native)).into_iter().collect();
-    runs.push((if subject.is_debugged { "Debugged" } else { "Run" }, subject));
     let ids = view.ids();
+    match view.job.as_ref().map(|job| &job.ranks) {
+        Some(ranks) => {
+            let shown = [ranks.typical].into_iter().chain(ranks.has_outlier.then_some(ranks.slowest));
+            runs.extend(shown.map(|index| (&*ids[index], &view.profiles()[index])));
+        }
+        None => runs.push((if subject.is_debugged { "Debugged" } else { "Run" }, subject)),
+    }
+    let explained = runs.len() - 1;
     let other = view.profiles().iter().zip(&ids).find(|(profile, _)| std::ptr::eq(*profile, first));
     let other = other.filter(|_| runs.iter().all(|(_, shown)| !std::ptr::eq(*shown, first)));
     runs.extend(other.map(|(profile, id)| (&**id, profile)));
@@ -57,8 +64,11 @@ pub fn html(view: &View, first: &Profile) -> Result<String> {
         graph.add_run(name, view, profile);
     }
     graph.first = runs.iter().position(|(_, shown)| std::ptr::eq(*shown, first)).unwrap_or(0);
-    graph.explained = usize::from(comparison.native.is_some());
-    graph.scale = comparison.baseline.map(|baseline| baseline.scale);
+    graph.explained = explained;
+    graph.scale = comparison
+        .baseline
+        .map(|baseline| baseline.scale)
+        .or(view.job.as_ref().and_then(|job| job.outlier().map(|_| 1.0)));
 
     let cards = view.diagnosis.findings.iter().map(|finding| Card {
         summary: printable(&finding.summary),
@@ -75,12 +85,14 @@ pub fn html(view: &View, first: &Profile) -> Result<String> {
     let listings =
         environment(view.readings.recording, subject).into_iter().map(|section| (section.title, section.text));
     let listings = listings.chain(driver_frames(view, 40, 3).map(|frames| ("Hot driver frames", frames)));
+    let of_job = view.job.iter().flat_map(|job| job.reason.iter().chain([&view.headline]));
+    let ledger = (subject.samples > 0).then(|| Table::of_ledger(subject, comparison.baseline, 12));
     let page = Page {
-        headline: printable(&view.headline),
-        notes: view.notes.iter().map(|note| printable(&note.summary)).collect(),
+        headline: printable(view.job.as_ref().map_or(&view.headline, |job| &job.verdict)),
+        notes: of_job.chain(view.notes.iter().map(|note| &note.summary)).map(|note| printable(note)).collect(),
         findings,
         remarks: phrases::without_findings(view).map(String::from).into_iter().chain(phrases::suspects(view)).collect(),
-        tables: Vec::from_iter((subject.samples > 0).then(|| Table::of_ledger(subject, comparison.baseline, 12))),
+        tables: view.job.iter().map(|job| job.table(32)).chain(ledger).collect(),
         flame: graph.embed()?,
         timelines: runs.iter().rev().map(|&(name, profile)| Chart::of(name, profile)).collect(),
         environment_title: "Environment",

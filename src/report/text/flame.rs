@@ -33,9 +33,10 @@ pub fn draw(page: &mut Page, view: &View, profile: &Profile, root: &Node, line_l
         return;
     }
     let which = match (view.profiles().len(), profile.is_debugged) {
-        (1, _) => "",
-        (_, true) => ", debugged",
-        (_, false) => ", alone",
+        (1, _) => String::new(),
+        _ if let Some(rank) = profile.run.start.rank => format!(", rank {rank}"),
+        (_, true) => ", debugged".into(),
+        (_, false) => ", alone".into(),
     };
     page.line(&[(Tone::Strong, &format!("Flame summary{which}"))]);
     let remark_width = lines.iter().map(|line| line.remark.width()).max().unwrap_or(0).min(page.columns / 4);

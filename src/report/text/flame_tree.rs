@@ -1,6 +1,6 @@
 //! A run's stacks as a tree, with what a reader cannot act on folded up.
 
-use crate::ledger::{Call, Cost, Path, Profile, Readings, Zone, ranked};
+use crate::ledger::{Call, Cost, Framework, Path, Profile, Readings, Zone, operator_label, ranked};
 use crate::recording::{Source, StackId};
 use crate::report::phrases::cut_mark;
 use std::borrow::Cow;
@@ -16,6 +16,8 @@ pub enum Kind {
     Api,
     /// A module's nameless or private frames.
     Fold,
+    /// The frames of an interpreter or another framework.
+    Passage,
     /// The way into libc or the heap.
     Library,
 }
@@ -84,7 +86,9 @@ impl<'r> Node<'r> {
 
     pub fn label(&self) -> String {
         match ranked(self.frames.iter().copied()).first() {
-            Some(&(frames, _)) if self.kind == Kind::Fold && frames > 1 => format!("{} ({frames} frames)", self.name),
+            Some(&(frames, _)) if matches!(self.kind, Kind::Fold | Kind::Passage) && frames > 1 => {
+                format!("{} ({frames} frames)", self.name)
+            }
             _ => self.name.to_string(),
         }
     }
@@ -120,8 +124,8 @@ fn steps<'r>(stack: StackId, readings: &Readings<'r>) -> Vec<Step<'r>> {
         let (first, last) = (group[0], group[group.len() - 1]);
         let is_innermost = std::ptr::eq(&group[group.len() - 1], &calls[calls.len() - 1]);
         if first.zone.is_cuda() && !std::mem::replace(&mut is_in_cuda, true) {
-            let launch =
-                reading.kernel.filter(|_| reading.path == Path::Launch).map(|kernel| format!("launch {kernel}").into());
+            let kernel = reading.kernel.filter(|_| reading.path == Path::Launch && reading.operator.is_none());
+            let launch = kernel.map(|kernel| format!("launch {kernel}").into());
             let caller = steps.last().and_then(|caller| caller.source);
             steps.extend(launch.or(reading.api.map(Cow::from)).map(|name| step(Kind::Api, name, caller)));
         }
@@ -145,14 +149,37 @@ fn steps<'r>(stack: StackId, readings: &Readings<'r>) -> Vec<Step<'r>> {
                 );
             }
             Zone::System => steps.push(step(Kind::Library, first.name(), None)),
+            Zone::User if let Some(framework) = first.framework => add_framework(&mut steps, framework, group),
+            Zone::User if first.is_installed_python() && !is_innermost => {}
             Zone::User => add_functions(&mut steps, group),
         }
         if first.zone == Zone::Allocator && last.symbol() != first.symbol() && is_innermost {
             steps.extend(last.symbol().map(|name| step(Kind::Library, name.into(), None)));
         }
     }
+    drop_passages(&mut steps);
     steps.dedup_by(|inner, outer| inner.kind == outer.kind && inner.name == outer.name);
     steps
+}
+
+/// Of a framework's frames only those are kept that say what it was asked for.
+fn add_framework<'r>(steps: &mut Vec<Step<'r>>, framework: Framework, calls: &[Call<'r>]) {
+    let is_asked =
+        steps.iter().rev().take_while(|step| step.name != Framework::Python.name()).any(|step| step.kind == Kind::Api);
+    let request = match framework {
+        Framework::Python => None,
+        Framework::PyTorch => calls.iter().find_map(Call::operator).map(|operator| operator_label(operator).into()),
+        Framework::Mpi => calls[0].symbol().filter(|name| name.contains("MPI_")).map(Cow::from),
+    };
+    steps.extend(request.filter(|_| !is_asked).map(|name| Step { kind: Kind::Api, name, frames: 1, source: None }));
+    steps.push(Step { kind: Kind::Passage, name: framework.name().into(), frames: calls.len(), source: None });
+}
+
+/// A framework shows only where the time ends in it, or in libc below it.
+fn drop_passages(steps: &mut Vec<Step>) {
+    let last = steps.iter().rposition(|step| step.kind != Kind::Library);
+    let mut indexes = 0..;
+    steps.retain(|step| indexes.next() == last || step.kind != Kind::Passage);
 }
 
 /// Nameless frames are folded, but for the innermost, which says where the time is.

@@ -81,6 +81,12 @@ fn page(
 ) -> Page {
     let Comparison { subject, baseline, .. } = view.comparison();
     let mut page = Page::new(screen);
+    if let Some(job) = &view.job {
+        page.paragraph("", Tone::Strong, &job.verdict);
+        page.paragraph("", Tone::Accent, job.reason.as_deref().unwrap_or_default());
+        table::draw(&mut page, &job.table(detail.table_rows()));
+        page.gap();
+    }
     page.paragraph("", Tone::Strong, &view.headline);
     let (footnotes, warnings): (Vec<_>, Vec<_>) = view.notes.iter().partition(|note| note.id == SAMPLER_NOTE);
     for note in warnings {

@@ -76,10 +76,7 @@ impl Lender {
         // A shadow stack would refuse the return into our frame.
         self.thread.files.status().filter(|status| !status.has_shadow_stack)?;
         let regions = self.thread.space.reread(self.thread.tid);
-        let is_libc =
-            |name: &str| name.starts_with("libc.so") || name.starts_with("libc-") || name.starts_with("ld-musl");
-        let libc =
-            regions.code().find(|mapping| mapping.path.file_name().and_then(|n| n.to_str()).is_some_and(is_libc));
+        let libc = regions.code().find(|mapping| mapping.is_libc());
         // A static debugger has its libc in its executable, which is mapped first.
         let range = libc.or(regions.code().next())?.range.clone();
         let mut code = vec![0; (range.end.0 - range.start.0) as usize];

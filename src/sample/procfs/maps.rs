@@ -19,6 +19,11 @@ pub struct Mapping {
 }
 
 impl Mapping {
+    pub fn is_libc(&self) -> bool {
+        let name = self.path.file_name().unwrap_or_default().as_bytes();
+        ["libc.so", "libc-", "ld-musl"].iter().any(|start| name.starts_with(start.as_bytes()))
+    }
+
     /// The driver makes managed memory by mapping /dev/nvidia-uvm. Every context has one such mapping for its own use.
     pub fn is_managed(&self) -> bool {
         self.path.file_name().is_some_and(|name| name.as_bytes().ends_with(b"nvidia-uvm"))

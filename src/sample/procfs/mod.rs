@@ -2,11 +2,13 @@
 //! parsed for the few fields that are needed.
 
 mod maps;
+mod standing;
 mod stat;
 mod status;
 mod syscall;
 
 pub use maps::{Mapping, mappings};
+pub use standing::{Standing, age_of, standing};
 pub use stat::{Layout, Letter, Schedule, Stat};
 pub use status::Status;
 pub use syscall::Halt;
@@ -139,5 +141,6 @@ pub fn arguments(pid: Pid, tid: Tid) -> Vec<Vec<u8>> {
 #[cfg(fuzzing)]
 pub fn parse_all(text: &[u8]) {
     let _ = (Stat::parse(text), Schedule::parse(text), Status::parse(text), Halt::parse(text));
+    standing::parse(text);
     text.split(|&byte| byte == b'\n').filter_map(maps::parse).count();
 }

@@ -1,0 +1,33 @@
+//! `dbgprof attach`.
+
+use super::sampling::{self, Audience};
+use crate::experiment::Attachment;
+use crate::sample::Stranger;
+use crate::sys::Tid;
+use anyhow::Result;
+use clap::Args;
+
+pub const EXAMPLES: &str = "\
+Examples:
+  dbgprof attach $(pgrep -n app)               until Ctrl-C
+  dbgprof attach --duration 5s -o slow.dbgprof 1432";
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The program's process id, or its debugger's. Both are sampled, and both run on
+    #[arg(value_parser = process_id)]
+    pid: Tid,
+    #[command(flatten)]
+    options: sampling::Options,
+}
+
+fn process_id(text: &str) -> Result<Tid, &'static str> {
+    let id = text.trim().parse().ok().filter(|&id| id > 0);
+    id.map(Tid).ok_or("write one process id; `pgrep -a NAME` shows a program's")
+}
+
+pub fn attach(Arguments { pid, options }: &Arguments) -> Result<u8> {
+    let attachment = Attachment { program: Stranger::find(*pid)?, method: options.method()? };
+    let destination = options.destination(&attachment.program.name, &[])?;
+    options.conclude(attachment.conduct(&destination), destination, Audience::User)
+}

@@ -1,0 +1,68 @@
+//! What the kernel lets this user do.
+
+use super::{Check, Health, trial};
+use crate::host::output_of;
+use crate::recording::{Obstacle, PerfLimit};
+use crate::sample::{PerfAccess, Stranger, yama_scope};
+use crate::sys::Tid;
+use crate::sys::signals::SignalNumber;
+use anyhow::Result;
+use std::process::Command;
+use std::time::Duration;
+
+const IN_A_CONTAINER: &str = "in a container, docker run --cap-add SYS_PTRACE --security-opt seccomp=unconfined";
+const OPEN_YAMA: &str = "sudo sysctl kernel.yama.ptrace_scope=0";
+
+pub fn ptrace() -> Check {
+    let check = |health, finding: &str| Check::new("ptrace", health, finding);
+    match trial::run(&[]) {
+        Ok(run) if trial::has_running_stacks(&run, false) => {
+            check(Health::Works, "a program that dbgprof starts gives stacks")
+        }
+        Ok(_) => {
+            let refused = check(Health::Broken, "a program that dbgprof starts gives no stacks");
+            match yama_scope() {
+                Some(2) => refused.mend(OPEN_YAMA),
+                Some(3) => refused.mend("set kernel.yama.ptrace_scope below 3 in /etc/sysctl.d, and reboot"),
+                _ => refused.mend(IN_A_CONTAINER),
+            }
+        }
+        Err(error) => check(Health::Broken, &format!("cannot be tried: {error:#}")),
+    }
+}
+
+pub fn attaching() -> Check {
+    let scope = yama_scope().map_or("no Yama here".into(), |scope| format!("Yama's ptrace_scope is {scope}"));
+    let check = |health, finding: &str| Check::new("attach", health, format!("{finding} ({scope})"));
+    let refused = check(Health::Limited, "a program that is already running gives states, but no stacks");
+    match obstacle_of_an_orphan() {
+        Ok(None) => check(Health::Works, "a program that is already running gives stacks"),
+        Ok(Some(Obstacle::Yama)) => refused.mend("sudo dbgprof attach PID").mend(OPEN_YAMA),
+        Ok(Some(_)) => refused.mend(IN_A_CONTAINER),
+        Err(error) => check(Health::Limited, &format!("cannot be tried: {error:#}")),
+    }
+}
+
+/// Yama would let dbgprof read a descendant.
+fn obstacle_of_an_orphan() -> Result<Option<Obstacle>> {
+    let (_, id) = output_of(Command::new("/bin/sh").args(["-c", "sleep 60 & echo $!"]), Duration::from_secs(10))?;
+    let orphan = Stranger::find(Tid(id.trim().parse()?))?;
+    let obstacle = orphan.obstacle();
+    SignalNumber::KILL.send_to_process(orphan.pid)?;
+    Ok(obstacle)
+}
+
+pub fn perf_event() -> Check {
+    const OPEN_PERF: &str = "sudo sysctl kernel.perf_event_paranoid=1";
+    let limited = |why: &str| Check::new("perf_event", Health::Limited, format!("{why}, so ptrace is used"));
+    let paranoia = std::fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap_or_default();
+    let is_setting_at_fault =
+        paranoia.trim().parse().is_ok_and(|level: i32| level > 2) && !nix::unistd::geteuid().is_root();
+    match PerfAccess::try_out().limit {
+        None => Check::new("perf_event", Health::Works, "running threads are sampled without a stop"),
+        Some(PerfLimit::NoKernelTime) => limited("would miss the kernel's time").mend(OPEN_PERF),
+        Some(PerfLimit::LockedMemory) => limited("gets no locked memory").mend("ulimit -l 65536"),
+        Some(PerfLimit::Refused) if is_setting_at_fault => limited("is refused").mend(OPEN_PERF),
+        Some(PerfLimit::Refused) => limited("is refused").mend("in a container, docker run --cap-add PERFMON"),
+    }
+}

@@ -1,0 +1,97 @@
+//! What is installed.
+
+use super::{Check, Health, trial};
+use crate::host::{InstalledDebugger, find_tool, gpu_probes, os_release};
+use crate::recording::Reply;
+use crate::report::is_heading_of_devices;
+use crate::sample::own_libc;
+use crate::symbols::has_inner_names;
+use std::ffi::OsStr;
+use std::path::Path;
+
+/// By the names that the packages have on Debian, Fedora and SUSE.
+fn install([debian, fedora, suse]: [&str; 3]) -> String {
+    let family = ["ID", "ID_LIKE"].into_iter().filter_map(os_release).collect::<Vec<_>>().join(" ");
+    match () {
+        () if family.contains("suse") => format!("sudo zypper install {suse}"),
+        () if family.contains("fedora") || family.contains("rhel") => match fedora.strip_suffix("-debuginfo") {
+            Some(package) => format!("sudo dnf debuginfo-install {package}"),
+            None => format!("sudo dnf install {fedora}"),
+        },
+        () if family.contains("debian") || family.contains("ubuntu") => format!("sudo apt install {debian}"),
+        () => format!("install your system's counterpart of Debian's {debian}"),
+    }
+}
+
+fn installed(name: &'static str) -> Result<InstalledDebugger, Check> {
+    let how = match name {
+        "gdb" => install(["gdb"; 3]),
+        "cuda-gdb" => "conda install -c conda-forge cuda-gdb, or put the CUDA toolkit's bin on PATH".into(),
+        _ => "conda install -c conda-forge cuda-sanitizer-api, or put the CUDA toolkit's bin on PATH".into(),
+    };
+    match InstalledDebugger::find(Path::new(name)) {
+        Ok(debugger) => Ok(debugger),
+        Err(_) if find_tool(Path::new(name)).is_none() => Err(Check::new(name, Health::Limited, "not found").mend(how)),
+        Err(error) => Err(Check::new(name, Health::Broken, format!("{error:#}")).mend(how)),
+    }
+}
+
+pub fn debugger(name: &'static str) -> Check {
+    let InstalledDebugger { path, version, .. } = match installed(name) {
+        Ok(debugger) => debugger,
+        Err(check) => return check,
+    };
+    let check = |health, finding: &str| Check::new(name, health, format!("{version} at {} {finding}", path.display()));
+    let options = ["-nx", "-batch", "-ex", "run", "--args"].map(OsStr::new);
+    match trial::run(&[&[path.as_os_str()], &options[..]].concat()) {
+        Ok(run) if trial::has_running_stacks(&run, true) => check(Health::Works, "runs a program, which gives stacks"),
+        Ok(_) => check(Health::Limited, "runs a program, but that gives no stacks while it works")
+            .mend("dbgprof run --sampler perf"),
+        Err(error) => check(Health::Broken, &format!("cannot run a program: {error:#}"))
+            .mend(format!("{name} -nx -batch -ex run /bin/true, which shows why")),
+    }
+}
+
+/// It runs no program without a GPU, so only its start is tried.
+pub fn sanitizer() -> Check {
+    const NAME: &str = "compute-sanitizer";
+    installed(NAME).map_or_else(
+        |check| check,
+        |found| Check::new(NAME, Health::Works, format!("{} at {} starts", found.version, found.path.display())),
+    )
+}
+
+pub fn gpu() -> Check {
+    let (nvidia_smi, devices) = gpu_probes();
+    let driver = match &nvidia_smi {
+        Reply::Text(table) => table.split_once("Driver Version:").and_then(|(_, rest)| rest.split_whitespace().next()),
+        Reply::Failed(_) => None,
+    };
+    match devices {
+        Reply::Text(text) => {
+            let headings = text.lines().filter(|line| line.split(": ").next().is_some_and(is_heading_of_devices));
+            let facts = driver.map(|version| format!("driver {version}")).into_iter().chain(headings.map(String::from));
+            Check::new("GPU", Health::Works, facts.collect::<Vec<_>>().join("; "))
+        }
+        Reply::Failed(why) => {
+            Check::new("GPU", Health::Limited, format!("none can be used: {why}")).mend(match driver {
+                Some(_) => {
+                    "check CUDA_VISIBLE_DEVICES, and that libcuda.so.1 is the driver's own: ldconfig -p | grep libcuda"
+                }
+                None => "install NVIDIA's driver; in a container, docker run --gpus all. `dbgprof demo` needs neither",
+            })
+        }
+    }
+}
+
+pub fn libc_symbols() -> Check {
+    let check = |health, finding: &str| Check::new("libc's symbols", health, finding);
+    match own_libc().is_some_and(|path| has_inner_names(&path)) {
+        true => check(Health::Works, "the heap's inner functions have names"),
+        false => check(Health::Limited, "missing, so the heap shows only as malloc and free").mend(install([
+            "libc6-dbg",
+            "glibc-debuginfo",
+            "glibc-debuginfo",
+        ])),
+    }
+}

@@ -1,0 +1,66 @@
+//! Samples a program that is already running, and leaves it running.
+
+use super::progress::Progress;
+use super::recorder::{Outcome, Recorder};
+use super::running::POLL;
+use super::{Destination, Method};
+use crate::host::identity_with;
+use crate::recording::{Cut, Record, RunEnd, RunStart};
+use crate::report::printable;
+use crate::sample::{Losses, Sampler, Stranger, hold_stops};
+use crate::sys::signals::{Inbox, SignalNumber};
+use anyhow::{Context, Result};
+use std::time::Instant;
+
+pub struct Attachment {
+    pub program: Stranger,
+    pub method: Method,
+}
+
+impl Attachment {
+    pub fn conduct(&self, destination: &Destination) -> Result<Outcome> {
+        let recorder = Recorder::start(destination, &self.method, identity_with(self.program.owner))?;
+        let exit_code = self.watch(&recorder).map(|()| 0);
+        recorder.finish(exit_code)
+    }
+
+    fn watch(&self, recorder: &Recorder) -> Result<()> {
+        let Self { program, method } = self;
+        let (family, start) = (program.family(), Instant::now());
+        recorder.send(Record::Run(RunStart { attached_to: Some(program.pid), ..method.start_of(program.command()) }));
+        program.obstacle().into_iter().for_each(|obstacle| recorder.send(Record::Obstacle(obstacle)));
+        let sampler = Sampler::start(family.clone(), start, method.sampling, false, recorder.catalog.clone())
+            .context("cannot start sampling")?;
+        let gpus = recorder.watch_gpus(family);
+        let until = if method.duration.is_some() { "" } else { " until Ctrl-C" };
+        method.say(&format!("sampling {} (process {}){until}; it will run on", printable(&program.name), program.pid));
+
+        let cut = self.wait(&sampler, &recorder.spawner.inbox, start);
+        let (at, debugger) = (start.elapsed().into(), sampler.debugger());
+        let Losses { leaked_signals, lost_samples } = sampler.finish();
+        gpus.finish(&recorder.catalog.sink);
+        let suspended = Default::default();
+        recorder.send(Record::End(RunEnd { at, exit: None, cut, leaked_signals, lost_samples, suspended }));
+        // Under sudo, a file that another user has named gdb must not be run.
+        debugger.filter(|_| program.is_own()).into_iter().for_each(|executable| recorder.describe(&executable));
+        Ok(())
+    }
+
+    /// `None` if the program has ended.
+    fn wait(&self, sampler: &Sampler, inbox: &Inbox, start: Instant) -> Option<Cut> {
+        let progress = Progress::new(Some("attached").filter(|_| !self.method.is_quiet));
+        while self.program.is_alive() {
+            let left = self.method.time_limit().map_or(POLL, |limit| limit.saturating_sub(start.elapsed()));
+            match inbox.wait(left.min(POLL)).map(|request| request.signal) {
+                Some(SignalNumber::SUSPEND) => {
+                    let _no_stops = hold_stops();
+                    inbox.suspend();
+                }
+                Some(signal) => return Some(Cut::Interrupted(signal)),
+                None if left.is_zero() => return Some(Cut::Duration),
+                None => progress.show(sampler.ticks()),
+            }
+        }
+        None
+    }
+}

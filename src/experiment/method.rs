@@ -1,0 +1,49 @@
+//! How a process tree is watched, whether dbgprof has started it or joins it.
+
+use super::progress;
+use crate::recording::{RunStart, SamplerKind};
+use crate::sample::{PerfAccess, Settings, Stops};
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub struct Method {
+    /// Counted from the end of the delay.
+    pub duration: Option<Duration>,
+    pub sampling: Settings,
+    /// `None` if perf_event is not wanted.
+    pub perf: Option<PerfAccess>,
+    pub debug_directories: Vec<PathBuf>,
+    pub is_quiet: bool,
+}
+
+impl Method {
+    /// Counted from the start of a run.
+    pub(super) fn time_limit(&self) -> Option<Duration> {
+        self.duration.map(|duration| duration.saturating_add(self.sampling.delay))
+    }
+
+    pub(super) fn say(&self, message: &str) {
+        if !self.is_quiet {
+            progress::say(&format!("dbgprof: {message}\n"));
+        }
+    }
+
+    pub(super) fn start_of(&self, command: Vec<String>) -> RunStart {
+        RunStart {
+            command,
+            under: None,
+            attached_to: None,
+            rank: None,
+            sampler: match self.sampling {
+                Settings { perf: Some(_), .. } => SamplerKind::Perf,
+                Settings { stops: Stops::Never, .. } => SamplerKind::Passive,
+                _ => SamplerKind::Ptrace,
+            },
+            perf_limit: self.perf.as_ref().and_then(|access| access.limit),
+            interval: self.sampling.interval.into(),
+            delay: self.sampling.delay.into(),
+            progress: None,
+            trial: None,
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! One recording, from its header to the moment when it is read back.
+
+use super::gpu_watch::{GpuWatch, open_gpus};
+use super::{Destination, Method};
+use crate::host::{Gpus, InstalledDebugger, describe_machine};
+use crate::recording::{Identity, Probe, Record, Recording, Reply, Topic, Writer};
+use crate::sample::{Catalog, Family};
+use crate::sys::spawn::Spawner;
+use anyhow::{Context, Result};
+use std::path::Path;
+use std::sync::Arc;
+
+pub struct Recorder<'a> {
+    pub spawner: Spawner,
+    pub catalog: Arc<Catalog>,
+    gpus: Option<Arc<Gpus>>,
+    writer: Writer,
+    destination: &'a Destination,
+}
+
+pub struct Outcome {
+    pub recording: Recording,
+    /// What went wrong after the program had started, if anything. The recording still holds what was measured.
+    pub exit_code: Result<u8>,
+}
+
+impl<'a> Recorder<'a> {
+    pub fn start(destination: &'a Destination, method: &Method, identity: Identity) -> Result<Self> {
+        let machine = describe_machine(identity);
+        let spawner = Spawner::new().context("cannot prepare to sample")?;
+        let writer = destination.file().and_then(Writer::start).with_context(|| destination.cannot_write())?;
+        machine.into_iter().for_each(|record| writer.sink().send(record));
+        let catalog = Catalog::new(writer.sink(), method.debug_directories.clone())?;
+        Ok(Self { spawner, catalog, gpus: open_gpus(), writer, destination })
+    }
+
+    pub fn watch_gpus(&self, family: Family) -> GpuWatch {
+        GpuWatch::start(self.gpus.clone(), family, self.catalog.clone())
+    }
+
+    pub fn send(&self, record: Record) {
+        self.catalog.sink.send(record);
+    }
+
+    pub fn note_version(&self, debugger: &InstalledDebugger) {
+        self.send(Record::DebuggerVersion(debugger.version.clone()));
+        self.send(Record::Probe(Probe::Debugger, Reply::Text(debugger.banner.clone())));
+    }
+
+    /// Asks a debugger that the user ran for its version and its options, so that none is advised that it lacks.
+    pub fn describe(&self, executable: &Path) {
+        let Ok(debugger) = InstalledDebugger::find(executable) else { return };
+        debugger.defaults().into_iter().for_each(|answer| self.send(Record::Answer(Topic::Defaults, answer)));
+        self.note_version(&debugger);
+    }
+
+    pub fn so_far(&self) -> Result<Recording> {
+        self.catalog.wait_for_names();
+        self.writer.flush();
+        self.destination.read_back()
+    }
+
+    pub fn finish(self, exit_code: Result<u8>) -> Result<Outcome> {
+        let Self { catalog, writer, destination, .. } = self;
+        catalog.wait_for_names();
+        let written = writer.finish().and_then(|()| destination.deliver()).with_context(|| destination.cannot_write());
+        match (destination.read_back(), written.and(exit_code)) {
+            (Ok(recording), exit_code) => Ok(Outcome { recording, exit_code }),
+            (Err(error), exit_code) => exit_code.and(Err(error)),
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Makes one recording of those that the ranks of a parallel job made.
+
+use super::{FrameId, ModuleId, Recording, Reply, StackId};
+
+#[derive(Debug, thiserror::Error)]
+pub enum MergeError {
+    #[error("it is not one rank of an MPI or Slurm job; `dbgprof diff` compares two other recordings")]
+    NoRank,
+    #[error("an earlier file is rank {0} too; give the files of one job, each once")]
+    SameRank(u32),
+    #[error("another release of dbgprof made it than the files before it; give the files of one job")]
+    OtherRelease,
+}
+
+impl Recording {
+    /// Adds a rank's run, in the order of the ranks. Start from an empty recording.
+    pub fn merge(&mut self, mut other: Self) -> Result<(), MergeError> {
+        let rank = match &other.runs[..] {
+            [run] => run.start.rank.ok_or(MergeError::NoRank)?,
+            _ => return Err(MergeError::NoRank),
+        };
+        let place = self.runs.binary_search_by_key(&Some(rank), |run| run.start.rank);
+        let place = place.err().ok_or(MergeError::SameRank(rank))?;
+        self.merge_machines(&mut other)?;
+        other.shift_ids_past(self);
+        self.modules.append(&mut other.modules);
+        self.frames.append(&mut other.frames);
+        self.stacks.append(&mut other.stacks);
+        self.runs.splice(place..place, other.runs);
+        self.damage = self.damage.or(other.damage);
+        Ok(())
+    }
+
+    fn merge_machines(&mut self, other: &mut Self) -> Result<(), MergeError> {
+        match (&mut self.identity, other.identity.take()) {
+            (own, identity) if self.runs.is_empty() => *own = identity,
+            (Some(own), Some(identity)) => {
+                let pairs = [
+                    (&mut own.homes, identity.homes),
+                    (&mut own.users, identity.users),
+                    (&mut own.hosts, identity.hosts),
+                ];
+                for (known, mut names) in pairs {
+                    names.retain(|name| !known.contains(name));
+                    known.append(&mut names);
+                }
+            }
+            (None, None) => {}
+            _ => return Err(MergeError::OtherRelease),
+        }
+        for (probe, reply) in std::mem::take(&mut other.probes) {
+            let known = self.probes.entry(probe).or_insert_with(|| reply.clone());
+            if *known != reply {
+                *known = Reply::Failed("the ranks got different answers; each one's own file has its".into());
+            }
+        }
+        Ok(())
+    }
+
+    fn shift_ids_past(&mut self, earlier: &Self) {
+        for module in self.frames.iter_mut().filter_map(|frame| frame.module.as_mut()) {
+            *module = ModuleId::from_index(module.index() + earlier.modules.len());
+        }
+        for frame in self.stacks.iter_mut().flat_map(|stack| &mut stack.frames) {
+            *frame = FrameId::from_index(frame.index() + earlier.frames.len());
+        }
+        for run in &mut self.runs {
+            let sampled = run.ticks.iter_mut().flat_map(|tick| &mut tick.samples).map(|sample| &mut sample.stack);
+            for stack in sampled.chain(run.catches.iter_mut().map(|catch| &mut catch.stack)).flatten() {
+                *stack = StackId::from_index(stack.index() + earlier.stacks.len());
+            }
+        }
+    }
+}

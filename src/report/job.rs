@@ -1,0 +1,91 @@
+//! What a report on several ranks says first: which one stands out, and why.
+
+use super::phrases::row_label;
+use super::rows::{Line, Table};
+use crate::compare::{RankTime, Ranks, is_work};
+use crate::diagnose::Finding;
+use crate::diagnose::words::{self, seconds};
+use crate::ledger::{Cost, Profile, Readings, ranked};
+
+pub struct Job {
+    pub ranks: Ranks,
+    pub verdict: String,
+    /// `None` if no rank stands out.
+    pub reason: Option<String>,
+}
+
+impl Job {
+    /// `findings` are those of the slowest rank and of the typical one.
+    pub fn of(ranks: Ranks, profiles: &[Profile], readings: &Readings, findings: [&[Finding]; 2]) -> Self {
+        let (slowest, typical, count) = (ranks.times[ranks.slowest], ranks.times[ranks.typical], ranks.times.len());
+        let [most, usual, waiting] = [slowest.working, typical.working, typical.in_mpi].map(seconds);
+        let waiting = if typical.in_mpi > 0.0 { format!(" and waits {waiting} in MPI") } else { String::new() };
+        let is_blind = profiles.iter().any(|profile| profile.share(profile.cost(Cost::Unknown)) > 0.1);
+        let verdict = match ranks.has_outlier {
+            true => format!(
+                "Rank {} stands out among {count}: it works for {most}, while a typical rank works for {usual}{waiting}",
+                slowest.rank
+            ),
+            false if is_blind => {
+                format!("The {count} ranks cannot be compared: without stacks, waits in MPI look like work")
+            }
+            false => format!(
+                "None of {count} ranks stands out: a typical one works for {usual}{waiting}, and none over {most}"
+            ),
+        };
+        let reason = ranks.has_outlier.then(|| {
+            let pair = [&profiles[ranks.slowest], &profiles[ranks.typical]];
+            by_finding(findings, slowest.working - typical.working).unwrap_or_else(|| by_place(pair, readings))
+        });
+        Self { ranks, verdict, reason }
+    }
+
+    pub fn outlier(&self) -> Option<RankTime> {
+        self.ranks.has_outlier.then(|| self.ranks.times[self.ranks.slowest])
+    }
+
+    /// Those that work longest. Always the typical one too.
+    pub fn table(&self, limit: usize) -> Table {
+        let Ranks { times, slowest, typical, .. } = &self.ranks;
+        let mut order = ranked(times.iter().enumerate().map(|(index, time)| (index, time.working)));
+        let mut places = 0..;
+        order.retain(|(index, _)| places.next() < Some(limit - 1) || index == typical || times.len() <= limit);
+        let line = |(index, working): (usize, f64)| Line {
+            label: format!("rank {}{}", times[index].rank, if index == *typical { " (typical)" } else { "" }),
+            cells: [working, times[index].in_mpi].map(|time| format!("{time:.2}")).into(),
+            bar: working / times[*slowest].working.max(f64::MIN_POSITIVE),
+        };
+        Table { title: "Ranks", columns: &["working", "in MPI"], rows: order.into_iter().map(line).collect() }
+    }
+}
+
+/// A cause that holds over half of the difference.
+fn by_finding([own, usual]: [&[Finding]; 2], excess: f64) -> Option<String> {
+    let usually =
+        |finding: &Finding| usual.iter().find(|other| other.id == finding.id).map_or(0.0, |other| other.seconds);
+    let finding = own.iter().find(|finding| finding.seconds - usually(finding) > excess / 2.0)?;
+    let site = finding.site.as_ref().map(|site| format!(", in {site}")).unwrap_or_default();
+    Some(format!(
+        "{}{site}: {} more than on a typical rank.",
+        finding.summary,
+        seconds(finding.seconds - usually(finding))
+    ))
+}
+
+/// The function and the row of the ledger that differ most.
+fn by_place([own, usual]: [&Profile; 2], readings: &Readings) -> String {
+    let signed = [(own, 1.0), (usual, -1.0)].into_iter().flat_map(|(profile, sign)| {
+        profile.watched_entries().filter(|entry| is_work(entry, readings)).map(move |entry| {
+            let function = entry.cause().and_then(|stack| Some(&readings.get(stack).site.as_ref()?.function));
+            ((function, entry.path, entry.cost), sign * entry.seconds)
+        })
+    });
+    let differences = ranked(signed);
+    let largest = differences.first().map_or(0.0, |&(_, time)| time);
+    let part = |&((function, path, cost), time): &((Option<_>, _, _), f64)| {
+        let place = function.map(|function| format!(" in {function}")).unwrap_or_default();
+        format!("{} more{place} ({})", seconds(time), row_label(path, cost))
+    };
+    let parts: Vec<_> = differences.iter().take(2).filter(|(_, time)| *time >= largest / 3.0).map(part).collect();
+    format!("It spends {}.", words::list(&parts))
+}

@@ -1,0 +1,37 @@
+//! The lines of a perf map: `START SIZE NAME`, with both numbers in hexadecimal.
+
+use super::names::function;
+use crate::recording::{Function, Source, cut_name};
+use crate::sys::Address;
+use std::ops::Range;
+
+pub fn map_entry(line: &str) -> Option<(Range<Address>, &str)> {
+    let hex = |digits: &str| u64::from_str_radix(digits.trim_start_matches("0x"), 16).ok();
+    let (start, rest) = line.split_once(' ')?;
+    let (size, name) = rest.split_once(' ')?;
+    let (start, size) = (hex(start)?, hex(size).filter(|&size| size > 0)?);
+    Some((Address(start)..Address(start.checked_add(size)?), name.trim())).filter(|(_, name)| !name.is_empty())
+}
+
+/// Python writes `py::FUNCTION:FILE`, and knows no line.
+pub fn generated_function(name: &str) -> Function {
+    let Some((own_name, file)) = name.strip_prefix("py::").and_then(|rest| rest.split_once(':')) else {
+        return function(name, None);
+    };
+    let mut source = Source { file: file.into(), line: 0 };
+    cut_name(&mut source.file);
+    function(&format!("py::{own_name}"), Some(source))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keeps_spaces_and_takes_pythons_file_apart() {
+        assert_eq!(map_entry("0x10 b JS:*a b"), Some((Address(0x10)..Address(0x1b), "JS:*a b")));
+        assert_eq!(map_entry("ffffffffffffffff 2 wraps").or(map_entry("10 0 empty")).or(map_entry("10 b ")), None);
+        let function = generated_function("py::Net.forward:/a:b/net.py");
+        assert_eq!((&*function.name, &*function.source.unwrap().to_string()), ("py::Net.forward", "net.py"));
+    }
+}

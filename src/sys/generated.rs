@@ -1,0 +1,101 @@
+//! The frame of a function that has no unwind tables, but whose first instruction and length are known.
+
+use super::code::instructions;
+use super::frame_size::{FrameSize, frame_size};
+use super::registers::{PROGRAM_COUNTER, Registers, STACK_POINTER, WORD};
+use super::{Address, ElfAddress};
+use gimli::X86_64;
+use iced_x86::{Mnemonic, Register};
+
+const END_BRANCH: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
+/// `push %rbp`, and the two encodings of `mov %rsp,%rbp`.
+const FRAME_SET_UPS: [[u8; 4]; 2] = [[0x55, 0x48, 0x89, 0xe5], [0x55, 0x48, 0x8b, 0xec]];
+
+/// What a function has done to its caller's RBP.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum FramePointer {
+    Untouched,
+    /// Saved below the return address, and RBP points there.
+    Linked,
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Shape {
+    size: FrameSize,
+    frame_pointer: FramePointer,
+}
+
+impl Shape {
+    /// At the instruction that begins `offset` bytes into `function`.
+    pub fn of(function: &[u8], offset: u64) -> Self {
+        let size = frame_size(function, ElfAddress(0), ElfAddress(offset));
+        let body = function.strip_prefix(&END_BRANCH).unwrap_or(function);
+        let set_up_end = (function.len() - body.len() + FRAME_SET_UPS[0].len()) as u64;
+        let is_leaving = || {
+            let next = instructions(function.get(offset as usize..).unwrap_or_default(), ElfAddress(0)).next();
+            next.is_none_or(|next| matches!(next.mnemonic(), Mnemonic::Ret | Mnemonic::Jmp))
+        };
+        let names_rbp = |instruction: iced_x86::Instruction| {
+            (0..instruction.op_count()).any(|index| instruction.op_register(index).full_register() == Register::RBP)
+        };
+        let frame_pointer = match FRAME_SET_UPS.iter().any(|set_up| body.starts_with(set_up)) {
+            _ if size == FrameSize::Exactly(0) => FramePointer::Untouched,
+            true if offset >= set_up_end && (size.least() > 0 || !is_leaving()) => FramePointer::Linked,
+            false if !instructions(function, ElfAddress(0)).any(names_rbp) => FramePointer::Untouched,
+            _ => FramePointer::Unknown,
+        };
+        Self { size, frame_pointer }
+    }
+
+    /// Of the registers that the function may have saved, only RBP is followed.
+    pub fn caller(self, registers: &Registers, mut word: impl FnMut(Address) -> Option<u64>) -> Option<Registers> {
+        let rbp = registers.get(X86_64::RBP);
+        let slot = match (self.size, self.frame_pointer) {
+            (FrameSize::Exactly(size), _) => registers.sp().offset(size),
+            (_, FramePointer::Linked) => Address(rbp?).offset(WORD),
+            _ => return None,
+        };
+        let callers_rbp = match self.frame_pointer {
+            FramePointer::Untouched => rbp,
+            FramePointer::Linked => word(slot.offset(-WORD)),
+            FramePointer::Unknown => None,
+        };
+        let mut caller = Registers::default();
+        caller.set(X86_64::RBP, callers_rbp);
+        caller.set(PROGRAM_COUNTER, Some(word(slot)?));
+        caller.set(STACK_POINTER, Some(slot.offset(WORD).0));
+        (slot >= registers.sp()).then_some(caller)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each word of the stack holds its own address.
+    fn caller(function: &[u8], offset: u64, rbp: Option<u64>) -> Option<(u64, Option<u64>)> {
+        let mut registers = Registers::at(Address(0), Address(0x1000));
+        registers.set(X86_64::RBP, rbp);
+        let caller = Shape::of(function, offset).caller(&registers, |at| Some(at.0))?;
+        Some((caller.pc().0, caller.get(X86_64::RBP)))
+    }
+
+    #[test]
+    fn a_trampoline_keeps_its_callers_frame_pointer() {
+        // sub $8,%rsp; call *%rcx; add $8,%rsp; ret
+        let code = [0x48, 0x83, 0xec, 0x08, 0xff, 0xd1, 0x48, 0x83, 0xc4, 0x08, 0xc3];
+        assert_eq!(caller(&code, 6, Some(7)), Some((0x1008, Some(7))));
+        assert_eq!(caller(&code, 0, None), Some((0x1000, None)));
+    }
+
+    #[test]
+    fn a_frame_of_unknown_size_needs_its_frame_pointer() {
+        // push %rbp; mov %rsp,%rbp; sub %rax,%rsp; nop; leave; ret
+        let code = [0x55, 0x48, 0x89, 0xe5, 0x48, 0x29, 0xc4, 0x90, 0xc9, 0xc3];
+        assert_eq!(caller(&code, 7, Some(0x2000)), Some((0x2008, Some(0x2000))));
+        assert_eq!(caller(&code, 7, None), None);
+        // RBP is the caller's again.
+        assert_eq!(caller(&code, 9, Some(0x2000)), None);
+    }
+}
