@@ -3,7 +3,7 @@
 //! Each call runs on a `syscall; ret` in the thread's own libc, with the stack pointer on a signal frame that we
 //! wrote. Left alone, the thread finishes the call, returns into libc's `rt_sigreturn` stub, and the kernel loads
 //! the frame. A frame either takes the thread home, out of its `poll` with EINTR, or makes another call and goes on
-//! to another frame, which lets a half-done change be undone without us.
+//! to another frame, which lets a half-done change be finished or undone without us.
 //!
 //! The frames hold no floating-point state, so loading one resets it. That is harmless on the way out of `poll`:
 //! vector registers do not survive a call, and debuggers run with the default control words.

@@ -1,6 +1,6 @@
-/* Floating-point work with a `milestone` in each round. It forks now and then and queues signals to itself; with more than
- * one thread, a timer interrupts them too. Any disturbance changes what it prints.
- * Usage: everything ROUNDS THREADS */
+/* Floating-point work with a `milestone` in each round. It forks now and then and queues signals to itself. Any disturbance
+ * changes what it prints. With a third argument a timer interrupts it too, and gdb then counts some hits twice by itself.
+ * Usage: everything ROUNDS THREADS [timer] */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <pthread.h>
@@ -46,7 +46,7 @@ static void *run(void *result) {
         if (round % 64 == 0) x += status_of_child(round % 100);
     }
     pthread_sigmask(SIG_BLOCK, NULL, &mask);
-    *(double *)result = x + heard % 1000003 + !sigisemptyset(&mask);
+    *(double *)result = x + heard % 1000003 + sigismember(&mask, SIGUSR1);
     return NULL;
 }
 
@@ -58,8 +58,12 @@ int main(int argc, char **argv) {
     if (count < 1 || count > MOST) return 2;
     rounds = atol(argv[1]);
     signal(SIGALRM, on_timer);
+    /* Likewise for one thread's SIGCHLD that another takes. */
+    sigset_t child;
+    sigemptyset(&child), sigaddset(&child, SIGCHLD);
+    if (count > 1 && argc == 3) sigprocmask(SIG_BLOCK, &child, NULL);
     sigaction(SIGRTMIN + 2, &(struct sigaction){.sa_sigaction = on_queued, .sa_flags = SA_SIGINFO | SA_RESTART}, NULL);
-    if (count > 1) setitimer(ITIMER_REAL, &(struct itimerval){{0, 7000}, {0, 7000}}, NULL);
+    if (argc > 3) setitimer(ITIMER_REAL, &(struct itimerval){{0, 7000}, {0, 7000}}, NULL);
     puts("ready"), fflush(stdout);
     for (int i = 1; i < count; i++) pthread_create(&threads[i], NULL, run, &results[i]);
     run(&results[0]);

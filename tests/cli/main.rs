@@ -1,6 +1,7 @@
 //! dbgprof as its users meet it: the real binary, real programs and the real gdb and cuda-gdb.
 
 mod accuracy;
+mod attaching;
 mod binaries;
 mod debug_info;
 mod debuggers;
@@ -12,6 +13,8 @@ mod filters;
 mod findings;
 mod gaps;
 mod html;
+mod installed;
+mod interactive;
 mod launching;
 mod lifecycles;
 mod limits;
@@ -19,8 +22,11 @@ mod names;
 mod odd_text;
 mod perf_event;
 mod privacy;
+mod python;
+mod ranks;
 mod refusals;
 mod reports;
+mod sanitizer;
 mod signals;
 mod stacks;
 mod support;

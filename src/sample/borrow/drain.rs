@@ -26,23 +26,32 @@ pub fn drain(loan: &mut Loan, subject: &Subject, first: SignalInfo) -> Result<bo
 }
 
 /// The kernel puts a signal back in the queue if it is blocked by the time the tracer passes it on.
+///
+/// Left alone, the debugger's thread finishes the drain. Undoing it would not do: a debugger that saw our signal's stop
+/// first would take it for the end of a function that it has called, and `first` for a crash.
 fn behind_signal(loan: &mut Loan, subject: &Subject, first: SignalNumber) -> Result<bool, Lost> {
-    let tid = subject.tid;
-    if !loan.call(Call::GetSignalMask(tid, loan.address(Slot::Saved)))? {
-        return Ok(false);
-    }
-    let restore_mask = Call::SetSignalMask(tid, loan.address(Slot::Saved));
-    loan.write_frame(Slot::RestoreFrame, restore_mask, Slot::Home)?;
-    loan.write_frame(Slot::PauseFrame, Call::Pause, Slot::RestoreFrame)?;
+    let (tid, saved) = (subject.tid, loan.address(Slot::Saved));
+    let (change_mask, restore_mask) =
+        (Call::SetSignalMask(tid, loan.address(Slot::Changed)), Call::SetSignalMask(tid, saved));
     loan.write(Slot::Changed, &SignalMask::all_but(SIGNAL).0.to_ne_bytes())?;
+    loan.write_frame(Slot::ChangeFrame, change_mask, Slot::ResumeFrame)?;
+    loan.write_frame(Slot::ResumeFrame, Call::Resume(tid, Some(first)), Slot::PauseFrame)?;
+    loan.write_frame(Slot::PauseFrame, Call::Pause, Slot::RestoreFrame)?;
+    loan.write_frame(Slot::RestoreFrame, restore_mask, Slot::ReleaseFrame)?;
+    loan.write_frame(Slot::ReleaseFrame, Call::Resume(tid, None), Slot::Home)?;
 
+    // These calls fail only if the thread has been killed.
+    loan.rescue = Slot::ChangeFrame;
+    let is_saved = loan.call(Call::GetSignalMask(tid, saved))?;
+    loan.rescue = Slot::ResumeFrame;
+    let is_changed = is_saved && loan.call(change_mask)?;
     loan.rescue = Slot::PauseFrame;
-    let is_at_ours = loan.call(Call::SetSignalMask(tid, loan.address(Slot::Changed)))?
-        && resume_to_stop(loan, subject, Some(first))?
-        && loan.signal_info(tid)?.is_some_and(is_ours);
+    let is_at_ours =
+        is_changed && resume_to_stop(loan, subject, Some(first))? && loan.signal_info(tid)?.is_some_and(is_ours);
+    loan.rescue = if is_at_ours { Slot::ReleaseFrame } else { Slot::Home };
+    let is_restored = is_changed && loan.call(restore_mask)?;
     loan.rescue = Slot::Home;
-    loan.call(restore_mask)?;
-    Ok(is_at_ours && loan.call(Call::Resume(tid, None))?)
+    Ok(is_at_ours && is_restored && loan.call(Call::Resume(tid, None))?)
 }
 
 /// With our signal pending, a call that is about to begin would fail with EINTR or write too little. So the thread makes

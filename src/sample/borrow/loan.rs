@@ -19,9 +19,11 @@ const QUEUE_PATIENCE: Duration = Duration::from_millis(2);
 pub enum Slot {
     /// The frame that takes the thread back to its `poll`.
     Home,
+    ReleaseFrame,
     RestoreFrame,
     PauseFrame,
     ResumeFrame,
+    ChangeFrame,
     /// The mask or the registers that a drain must leave the program's thread with, and those that it has meanwhile.
     Saved,
     Changed,

@@ -4,11 +4,13 @@ mod browser;
 mod job;
 mod report;
 mod synthetic;
+mod terminal;
 
 pub use browser::Browser;
 pub use job::{Finished, Job, wait_until};
 pub use report::{Folded, Report, Run};
 pub use synthetic::Synthetic;
+pub use terminal::{SHELL_PROMPT, Terminal};
 
 use std::ffi::OsStr;
 use std::io::Read;

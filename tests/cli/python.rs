@@ -1,0 +1,57 @@
+//! Python, PyTorch and other makers of code.
+
+use crate::support::{RECORDING, Sandbox, each_way, fixture, installed};
+use serde_json::Value;
+
+const SCRIPT: &str = "\
+import os, sys, time
+def inner():
+    until = time.process_time() + 0.5
+    while time.process_time() < until: sum(range(10000))
+class Net:
+    def forward(self): inner()
+Net().forward()
+os.unlink(f'/tmp/perf-{os.getpid()}.map')
+";
+
+#[test]
+fn pythons_functions_have_names_and_the_interpreter_is_folded() {
+    let (sandbox, python) =
+        (Sandbox::new(), installed(&std::env::var("DBGPROF_PYTHON").unwrap_or("python3.12".into())));
+    std::fs::write(sandbox.path("net.py"), SCRIPT).unwrap();
+    each_way(|options| {
+        sandbox.run(&[options, &["--", &python, "-X", "perf", "net.py"]].concat()).succeeded();
+        let folded = sandbox.folded();
+        folded.assert_always_within(";py::inner;", ";py::Net.forward;");
+        folded.assert_always_within(";py::inner;", ";Py_BytesMain;");
+        let summary = sandbox.dbgprof(&["report", RECORDING, "--focus", "py::inner"]).succeeded().stdout;
+        let flame = summary.split_once("Flame summary").unwrap().1;
+        assert!(flame.contains("py::Net.forward → py::inner") && !flame.contains("_PyEval"), "{summary}");
+    });
+}
+
+#[test]
+fn a_jits_functions_have_names_and_callers() {
+    let sandbox = Sandbox::with("jit");
+    each_way(|options| {
+        sandbox.run(&[options, &["./jit"]].concat()).succeeded();
+        sandbox.folded().assert_always_within(";hot;", ";main;JS:*outer a.js:3;inner;hot;");
+    });
+    // Anyone can make a link in /tmp.
+    sandbox.run(&["./jit", "link"]).succeeded();
+    sandbox.folded().assert_always_within(";hot;", ";[cut: no unwind info];[generated code];hot;");
+}
+
+/// The recording is of testprogs/cuda/train.py on a real GPU.
+#[test]
+fn a_training_loop_has_its_causes_and_its_operators() {
+    let sandbox = Sandbox::new();
+    let report = sandbox.report_of(&fixture("pytorch.dbgprof"));
+    assert_eq!(report.finding_ids(), ["symbol-loading", "launch-overhead"]);
+    let added = report.runs[1].wall_s - report.runs[0].wall_s;
+    assert!(report.findings.iter().map(|finding| finding.seconds).sum::<f64>() > 0.8 * added);
+
+    let json: Value = serde_json::from_str(&sandbox.render(&fixture("pytorch.dbgprof"), "json", &[])).unwrap();
+    let place = &json["findings"][1]["places"][0];
+    assert_eq!((&place["operator"], &place["where"]), (&"aten::linear".into(), &"py::Net.forward at train.py".into()));
+}
