@@ -3,7 +3,7 @@
 use super::escape::{printable, shortened};
 use super::phrases::{NO_STACK, cost_label, cut_mark};
 use crate::compare::{Alignment, FunctionKey};
-use crate::ledger::{Call, Cost, Entry, Readings, Zone};
+use crate::ledger::{Call, Cost, Entry, Framework, Readings, Zone};
 use crate::recording::StackId;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
@@ -83,10 +83,20 @@ impl<'r> CallTree<'r> {
     fn insert(&mut self, stack: Option<StackId>, readings: &Readings<'r>) -> usize {
         let Some(stack) = stack else { return self.mark(0, NO_STACK.into()) };
         let mut node = cut_mark(readings.recording.stacks[stack.index()].end).map_or(0, |cut| self.mark(0, cut.into()));
-        for call in readings.calls(stack) {
-            let mut key = self.alignment.key(&call);
+        let calls = readings.calls(stack);
+        for (index, call) in calls.iter().enumerate() {
+            // The interpreter's frames become one, and none above a Python function.
+            if call.framework == Some(Framework::Python) {
+                if calls.get(index + 1).is_none_or(|next| next.framework != call.framework && next.module.is_some()) {
+                    let label =
+                        self.label(FunctionKey { name: Framework::Python.name().into(), module: "" }, Kind::System);
+                    node = self.child(Node { parent: node, label });
+                }
+                continue;
+            }
+            let mut key = self.alignment.key(call);
             call.kernel().into_iter().for_each(|kernel| key.name = format!("launch {kernel}").into());
-            let label = self.label(key, kind_of(&call));
+            let label = self.label(key, kind_of(call));
             node = self.child(Node { parent: node, label });
         }
         node
