@@ -28,6 +28,6 @@ fn process_id(text: &str) -> Result<Tid, &'static str> {
 
 pub fn attach(Arguments { pid, options }: &Arguments) -> Result<u8> {
     let attachment = Attachment { program: Stranger::find(*pid)?, method: options.method()? };
-    let destination = options.destination(&attachment.program.name, &[])?;
+    let destination = options.destination(&attachment.program.name, attachment.program.rank, &[])?;
     options.conclude(attachment.conduct(&destination), destination, Audience::User)
 }

@@ -76,8 +76,8 @@ impl Options {
         let program = &experiment.plan.program;
         let arguments = program.arguments[1..].iter().map(Path::new);
         let inputs: Vec<_> = arguments.chain([&*program.path, Path::new("/proc/self/fd/0")]).collect();
-        let destination =
-            self.sampling.destination(&program.path.file_name().unwrap_or_default().to_string_lossy(), &inputs)?;
+        let (name, rank) = (program.path.file_name().unwrap_or_default().to_string_lossy(), Rank::from_environment());
+        let destination = self.sampling.destination(&name, rank.map(|rank| rank.number), &inputs)?;
         self.sampling.conclude(experiment.conduct(&destination), destination, audience(&experiment.plan))
     }
 }

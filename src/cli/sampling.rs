@@ -86,9 +86,9 @@ impl Options {
     }
 
     /// `inputs` are files that the program may need.
-    pub fn destination(&self, program: &str, inputs: &[&Path]) -> Result<Destination> {
+    pub fn destination(&self, program: &str, rank: Option<u32>, inputs: &[&Path]) -> Result<Destination> {
         match &self.output {
-            Some(pattern) => Destination::named(pattern, inputs),
+            Some(pattern) => Destination::named(pattern, rank, inputs),
             None => Destination::unnamed(program),
         }
     }

@@ -6,7 +6,7 @@ mod series;
 mod work;
 
 pub use functions::{Alignment, FunctionKey};
-pub use ranks::{RankTime, Ranks, is_work};
+pub use ranks::{RankTime, Ranks, Standing, is_work};
 pub use series::Series;
 
 use crate::ledger::{Cost, Entry, Path, Profile, Readings};
@@ -201,7 +201,7 @@ fn least_slowdown(debugged: &Profile, readings: &Readings) -> f64 {
     // The rest may stand on a handful of samples, so it is taken at the top of what they allow.
     let (rest, interval) = ((debugged.active() - debuggers).max(0.0), debugged.run.start.interval.seconds());
     let rest = rest + 2.0 * (rest * interval).sqrt() + 3.0 * interval;
-    if rest > 0.0 { (debugged.active() / rest).max(1.0) } else { 1.0 }
+    if rest > 0.0 && !debugged.was_held_throughout() { (debugged.active() / rest).max(1.0) } else { 1.0 }
 }
 
 #[cfg(test)]

@@ -14,6 +14,8 @@ pub struct RankTime {
     pub rank: u32,
     pub working: f64,
     pub in_mpi: f64,
+    /// One whose recording stops short has lost time, and is not compared.
+    pub is_whole: bool,
 }
 
 pub struct Ranks {
@@ -22,7 +24,17 @@ pub struct Ranks {
     /// By index: the rank that works longest, and the median of the others.
     pub slowest: usize,
     pub typical: usize,
-    pub has_outlier: bool,
+    pub standing: Standing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    Alike,
+    Outlier,
+    /// Time without a stack may have been a wait in MPI.
+    WithoutStacks,
+    /// Fewer than two recordings are whole.
+    CutShort,
 }
 
 /// A debugger that holds a rank keeps the others waiting, wherever that rank is.
@@ -36,26 +48,40 @@ impl Ranks {
         let time = |profile: &Profile| {
             let work = profile.watched_entries().filter(|entry| is_work(entry, readings));
             let working = work.fold(0.0, |sum, entry| sum + entry.seconds);
-            Some(RankTime { rank: profile.run.start.rank?, working, in_mpi: (profile.watched() - working).max(0.0) })
+            let (in_mpi, is_whole) = ((profile.watched() - working).max(0.0), profile.run.end.is_some());
+            Some(RankTime { rank: profile.run.start.rank?, working, in_mpi, is_whole })
         };
         let times: Vec<_> = profiles.iter().map(time).collect::<Option<_>>()?;
         if times.len() < 2 || !times.is_sorted_by(|a, b| a.rank < b.rank) {
             return None;
         }
-        let mut order: Vec<_> = (0..times.len()).collect();
+        let mut order: Vec<_> = (0..times.len()).filter(|&index| times[index].is_whole).collect();
         order.sort_by(|&a, &b| times[a].working.total_cmp(&times[b].working));
-        let (slowest, typical) = (order.pop()?, order[order.len() / 2]);
+        let slowest = order.pop().unwrap_or(0);
+        let Some(&typical) = order.get(order.len() / 2) else {
+            return Some(Self { times, slowest, typical: slowest, standing: Standing::CutShort });
+        };
         let (most, usual, profile) = (times[slowest].working, times[typical].working, &profiles[slowest]);
-        // Time without a stack may have been a wait in MPI.
         let excess = most - usual - profile.cost(Cost::Unknown);
-        let has_outlier = most >= STANDS_OUT * usual
+        let stands_out = most >= STANDS_OUT * usual
             && profile.share(excess) >= SMALLEST_SHARE
             && excess >= SMALLEST_EXCESS * profile.run.start.interval.seconds();
-        Some(Self { times, slowest, typical, has_outlier })
+        let is_blind = profiles.iter().any(|profile| profile.share(profile.cost(Cost::Unknown)) >= SMALLEST_SHARE);
+        let standing = match () {
+            () if stands_out => Standing::Outlier,
+            () if is_blind => Standing::WithoutStacks,
+            () => Standing::Alike,
+        };
+        Some(Self { times, slowest, typical, standing })
+    }
+
+    /// By index.
+    pub fn outlier(&self) -> Option<usize> {
+        (self.standing == Standing::Outlier).then_some(self.slowest)
     }
 
     /// The run that a report explains.
     pub fn shown(&self) -> usize {
-        if self.has_outlier { self.slowest } else { self.typical }
+        self.outlier().unwrap_or(self.typical)
     }
 }

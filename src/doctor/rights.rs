@@ -1,9 +1,10 @@
 //! What the kernel lets this user do.
 
 use super::{Check, Health, trial};
-use crate::host::output_of;
+use crate::host::{output_of, perf_event_paranoia, yama_scope};
 use crate::recording::{Obstacle, PerfLimit};
-use crate::sample::{PerfAccess, Stranger, yama_scope};
+use crate::report::OPEN_YAMA;
+use crate::sample::{PerfAccess, Stranger};
 use crate::sys::Tid;
 use crate::sys::signals::SignalNumber;
 use anyhow::Result;
@@ -11,7 +12,6 @@ use std::process::Command;
 use std::time::Duration;
 
 const IN_A_CONTAINER: &str = "in a container, docker run --cap-add SYS_PTRACE --security-opt seccomp=unconfined";
-const OPEN_YAMA: &str = "sudo sysctl kernel.yama.ptrace_scope=0";
 
 pub fn ptrace() -> Check {
     let check = |health, finding: &str| Check::new("ptrace", health, finding);
@@ -45,7 +45,8 @@ pub fn attaching() -> Check {
 
 /// Yama would let dbgprof read a descendant.
 fn obstacle_of_an_orphan() -> Result<Option<Obstacle>> {
-    let (_, id) = output_of(Command::new("/bin/sh").args(["-c", "sleep 60 & echo $!"]), Duration::from_secs(10))?;
+    let (_, id) =
+        output_of(Command::new("/bin/sh").args(["-c", "/bin/sleep 60 2>&- & echo $!"]), Duration::from_secs(10))?;
     let orphan = Stranger::find(Tid(id.trim().parse()?))?;
     let obstacle = orphan.obstacle();
     SignalNumber::KILL.send_to_process(orphan.pid)?;
@@ -55,9 +56,7 @@ fn obstacle_of_an_orphan() -> Result<Option<Obstacle>> {
 pub fn perf_event() -> Check {
     const OPEN_PERF: &str = "sudo sysctl kernel.perf_event_paranoid=1";
     let limited = |why: &str| Check::new("perf_event", Health::Limited, format!("{why}, so ptrace is used"));
-    let paranoia = std::fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap_or_default();
-    let is_setting_at_fault =
-        paranoia.trim().parse().is_ok_and(|level: i32| level > 2) && !nix::unistd::geteuid().is_root();
+    let is_setting_at_fault = perf_event_paranoia() > Some(2) && !nix::unistd::geteuid().is_root();
     match PerfAccess::try_out().limit {
         None => Check::new("perf_event", Health::Works, "running threads are sampled without a stop"),
         Some(PerfLimit::NoKernelTime) => limited("would miss the kernel's time").mend(OPEN_PERF),

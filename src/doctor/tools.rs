@@ -32,7 +32,7 @@ fn installed(name: &'static str) -> Result<InstalledDebugger, Check> {
     match InstalledDebugger::find(Path::new(name)) {
         Ok(debugger) => Ok(debugger),
         Err(_) if find_tool(Path::new(name)).is_none() => Err(Check::new(name, Health::Limited, "not found").mend(how)),
-        Err(error) => Err(Check::new(name, Health::Broken, format!("{error:#}")).mend(how)),
+        Err(error) => Err(Check::new(name, Health::Broken, format!("{error:#}"))),
     }
 }
 

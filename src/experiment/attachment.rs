@@ -27,7 +27,11 @@ impl Attachment {
     fn watch(&self, recorder: &Recorder) -> Result<()> {
         let Self { program, method } = self;
         let (family, start) = (program.family(), Instant::now());
-        recorder.send(Record::Run(RunStart { attached_to: Some(program.pid), ..method.start_of(program.command()) }));
+        recorder.send(Record::Run(RunStart {
+            attached_to: Some(program.pid),
+            rank: program.rank,
+            ..method.start_of(program.command())
+        }));
         program.obstacle().into_iter().for_each(|obstacle| recorder.send(Record::Obstacle(obstacle)));
         let sampler = Sampler::start(family.clone(), start, method.sampling, false, recorder.catalog.clone())
             .context("cannot start sampling")?;
@@ -41,8 +45,7 @@ impl Attachment {
         gpus.finish(&recorder.catalog.sink);
         let suspended = Default::default();
         recorder.send(Record::End(RunEnd { at, exit: None, cut, leaked_signals, lost_samples, suspended }));
-        // Under sudo, a file that another user has named gdb must not be run.
-        debugger.filter(|_| program.is_own()).into_iter().for_each(|executable| recorder.describe(&executable));
+        debugger.into_iter().for_each(|executable| recorder.describe(&executable));
         Ok(())
     }
 

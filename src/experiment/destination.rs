@@ -1,6 +1,5 @@
 //! The file that a recording goes to.
 
-use crate::host::Rank;
 use crate::recording::{Recording, read_file};
 use crate::sys::Pid;
 use crate::sys::files::is_same_file;
@@ -21,8 +20,8 @@ pub struct Destination {
 
 impl Destination {
     /// `inputs` are files that the program may need.
-    pub fn named(pattern: &Path, inputs: &[&Path]) -> Result<Self> {
-        let path = expand(pattern, Rank::from_environment().map_or(0, |rank| rank.number), Pid::own());
+    pub fn named(pattern: &Path, rank: Option<u32>, inputs: &[&Path]) -> Result<Self> {
+        let path = expand(pattern, rank.unwrap_or(0), Pid::own());
         if path.is_file() && inputs.iter().any(|input| is_same_file(input, &path)) {
             bail!("the recording would overwrite {}, which the program needs; give -o another name", path.display());
         }

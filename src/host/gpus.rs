@@ -20,24 +20,26 @@ impl Gpus {
             .filter_map(|index| Some((index, self.0.device_by_index(index).ok()?)));
         let is_seen_from_container = is_in_pid_namespace();
         let look = |(index, device): (u32, nvml_wrapper::Device)| {
+            // A GPU that is divided by MIG tells only root who uses it.
             let users = device
                 .running_compute_processes()
-                .ok()?
+                .unwrap_or_default()
                 .into_iter()
+                .chain(device.mps_running_compute_processes().unwrap_or_default())
                 .chain(device.running_graphics_processes().unwrap_or_default());
             let (users, own) = (users.map(|user| Pid(user.pid as i32)).collect::<BTreeSet<_>>(), own());
             let name_of =
                 |pid| std::fs::read_to_string(format!("/proc/{pid}/comm")).ok().map(|name| name.trim_end().into());
-            Some(Gpu {
+            Gpu {
                 index,
                 name: device.name().unwrap_or_default(),
                 drives_display: device.is_display_active().unwrap_or(false),
                 has_program: !users.is_disjoint(&own),
                 others: users.difference(&own).map(|&pid| GpuUser { pid, name: name_of(pid) }).collect(),
                 is_seen_from_container,
-            })
+            }
         };
-        devices.filter_map(look).collect()
+        devices.map(look).collect()
     }
 }
 

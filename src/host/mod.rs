@@ -7,6 +7,7 @@ mod gpus;
 mod machine;
 mod probe;
 mod rank;
+mod rights;
 
 #[cfg(fuzzing)]
 pub use debugger::version_in;
@@ -17,3 +18,4 @@ pub use gpus::Gpus;
 pub use machine::{describe_machine, gpu_probes, identity, identity_with, os_release};
 pub use probe::output_of;
 pub use rank::{RANK_VARIABLES, Rank};
+pub use rights::{perf_event_paranoia, yama_scope};

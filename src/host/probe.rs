@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 
 /// What the command wrote to both outputs. A file takes it, since a pipe would be kept open by a hung helper.
 pub fn output_of(command: &mut Command, patience: Duration) -> io::Result<(ExitStatus, String)> {
-    let mut output = tempfile::tempfile()?;
+    let no_file = |error| io::Error::other(format!("cannot make a temporary file, so set TMPDIR: {error}"));
+    let mut output = tempfile::tempfile().map_err(no_file)?;
     let mut child = command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output.try_clone()?).spawn()?;
     let Some(status) = wait(&mut child, patience)? else {
         child.kill()?;

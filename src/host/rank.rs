@@ -1,4 +1,4 @@
-//! Whether dbgprof is one rank of a parallel job.
+//! Whether a process is one rank of a parallel job.
 
 pub const RANK_VARIABLES: [&str; 3] = ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"];
 /// In the same order. A batch script has a rank too, but no step.
@@ -13,7 +13,11 @@ pub struct Rank {
 
 impl Rank {
     pub fn from_environment() -> Option<Self> {
-        let number = |variable| std::env::var(variable).ok()?.parse::<u32>().ok();
+        Self::from_variables(|variable| std::env::var(variable).ok())
+    }
+
+    pub(super) fn from_variables(value_of: impl Fn(&'static str) -> Option<String>) -> Option<Self> {
+        let number = |variable| value_of(variable)?.parse::<u32>().ok();
         RANK_VARIABLES.into_iter().zip(SIZE_VARIABLES).find_map(|(variable, size)| {
             Some(Self { variable, number: number(variable)?, has_peers: number(size) > Some(1) })
         })

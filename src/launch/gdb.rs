@@ -84,18 +84,17 @@ fn restore(variable: &str) -> OsString {
 /// language's. A `--ex` command may already have started the program, or run it to its end.
 fn run_to_the_end() -> String {
     format!(
-        r#"while $_isvoid($_exitcode)
+        r#"if $_isvoid($_exitcode)
   if $_isvoid($_exitsignal)
     if $_thread
-      continue
     else
-      if $_isvoid($dbgprof_ran)
-        set $dbgprof_ran = 1
-        run
-      else
-        continue
-      end
+      run
     end
+  end
+end
+while $_isvoid($_exitcode)
+  if $_isvoid($_exitsignal)
+    continue
   else
     printf "\n{SIGNAL_MARK}%d\n", $_exitsignal
     loop_break

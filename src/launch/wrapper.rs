@@ -6,7 +6,7 @@
 use super::Streams;
 use crate::sys::Pid;
 use crate::sys::files::is_same_file;
-use crate::sys::spawn::move_descriptor;
+use crate::sys::spawn::{exec, move_descriptor};
 use anyhow::{Context, Result, bail};
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::sys::signal::{SigSet, Signal};
@@ -15,7 +15,6 @@ use std::convert::Infallible;
 use std::ffi::OsString;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, RawFd};
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
@@ -65,7 +64,7 @@ pub fn become_program(arguments: &[OsString]) -> Result<Infallible> {
     // Fails only if the user has given the program a terminal of its own.
     let _ = setpgid(nix::unistd::Pid::from_raw(0), nix::unistd::Pid::from_raw(number(group)?));
     SigSet::from(Signal::SIGINT).thread_unblock()?;
-    Err(Command::new(program).args(rest).exec()).with_context(|| format!("cannot run {}", program.display()))
+    Err(exec(Command::new(program).args(rest))).with_context(|| format!("cannot run {}", program.display()))
 }
 
 /// Whether a debugger command, such as `run < input`, has changed the descriptor from gdb's own.

@@ -160,7 +160,8 @@ impl<'a> Book<'_, 'a, '_> {
         let is_idle = self.evidence.run.obstacles.iter().any(|obstacle| obstacle.forbids_all_stacks())
             && debuggers().all(|state| matches!(state, State::Asleep(_)))
             && debuggers().next().is_some()
-            && actors.iter().all(|actor| self.at - actor.since >= LONGEST_SLEEP_IN_A_STOP);
+            && (self.evidence.growth.turns == 0
+                || actors.iter().all(|actor| self.at - actor.since >= LONGEST_SLEEP_IN_A_STOP));
         // What the debugger does in a stop that has reached the prompt, it does for its user.
         has_stayed && (awaits_user || is_idle || (self.has_prompted && !actors.is_empty()))
     }

@@ -18,7 +18,7 @@ pub struct Call<'r> {
 impl<'r> Call<'r> {
     pub(super) fn all_in(frame: &'r Frame, recording: &'r Recording) -> Vec<Self> {
         let module = frame.module.map(|id| &recording.modules[id.index()]);
-        let framework = module.and_then(|module| Framework::of(module));
+        let framework = module.and_then(Framework::of);
         let call = |function: Option<&'r Function>| {
             let zone = zone_of(module.map_or("", Module::short_name), function.map(|function| &*function.name));
             Self { frame, module, function, zone, framework }

@@ -11,7 +11,7 @@ pub enum Framework {
 }
 
 impl Framework {
-    pub(super) fn of(module: &Module) -> Option<Self> {
+    pub fn of(module: &Module) -> Option<Self> {
         // The modules of Python's standard library that are written in C.
         module.path.contains("/lib-dynload/").then_some(Self::Python).or_else(|| Self::by_name(module.short_name()))
     }
@@ -52,7 +52,7 @@ impl<'r> Call<'r> {
     }
 
     /// Also in a program that has MPI linked in.
-    pub(super) fn is_in_mpi(&self) -> bool {
+    pub fn is_in_mpi(&self) -> bool {
         self.framework == Some(Framework::Mpi) || self.symbol().is_some_and(|name| name.starts_with("PMPI_"))
     }
 

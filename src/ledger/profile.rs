@@ -116,6 +116,11 @@ impl Profile<'_> {
         self.run.processes.iter().rev().find_map(|process| process.environment.get(name)).map(String::as_str)
     }
 
+    /// dbgprof attached during a stop that outlasted it.
+    pub fn was_held_throughout(&self) -> bool {
+        self.run.start.attached_to.is_some() && self.growth.turns == 0 && self.share(self.cost(Cost::Stopped)) > 0.99
+    }
+
     pub fn share(&self, seconds: f64) -> f64 {
         if seconds > 0.0 { seconds / self.watched().max(seconds) } else { 0.0 }
     }

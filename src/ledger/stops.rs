@@ -45,7 +45,10 @@ impl<'a, 'r> Stops<'a, 'r> {
         let (mut open, mut has_breakpoint) = (BTreeMap::new(), Vec::new());
         for (at, sample) in samples().filter(|(_, sample)| part(sample.thread) == Part::Program) {
             open.remove(&sample.thread).into_iter().for_each(|index| stops.close(index, at));
-            if let Some(reason) = shown_by(sample, cast.debugger, readings) {
+            // A stop that began before dbgprof attached may long have been the user's.
+            let is_stale =
+                |reason| run.start.attached_to.is_some() && at == run.ticks[0].at && reason != Reason::LibraryLoad;
+            if let Some(reason) = shown_by(sample, cast.debugger, readings).filter(|&reason| !is_stale(reason)) {
                 open.insert(sample.thread, stops.seen.len());
                 stops.seen.push((at, Stop { reason, stack: sample.stack }));
                 has_breakpoint.push(sample.trap == Some(Trap::Breakpoint) && sample.stack.is_some());

@@ -1,6 +1,6 @@
-//! Which names in a recording are NVIDIA's or the system's. All others are taken for the user's.
+//! Which names in a recording are NVIDIA's, the system's or a framework's. All others are taken for the user's.
 
-use crate::ledger::{Call, Readings, Zone, foreign_part, zone_of};
+use crate::ledger::{Call, Framework, Readings, Zone, foreign_part, zone_of};
 use crate::recording::{DebuggerKind, Module, Recording, Role, StackId};
 use regex::Regex;
 use rustc_hash::FxHashSet;
@@ -101,7 +101,7 @@ impl Public {
 fn is_compiled_in(call: &Call) -> bool {
     let by_name = zone_of("", call.symbol());
     match call.source() {
-        _ if by_name == Zone::Allocator => true,
+        _ if by_name == Zone::Allocator || call.is_in_mpi() => true,
         _ if call.zone == Zone::Stub => false,
         Some(source) => foreign_part(&source.file).is_some(),
         None => by_name != Zone::User || (call.zone == Zone::Driver && call.api_stem().is_some()),
@@ -109,5 +109,7 @@ fn is_compiled_in(call: &Call) -> bool {
 }
 
 fn is_public(module: &Module) -> bool {
-    is_in_system_directory(&module.path) || PUBLIC_LIBRARY.is_match(module.short_name())
+    is_in_system_directory(&module.path)
+        || PUBLIC_LIBRARY.is_match(module.short_name())
+        || Framework::of(module).is_some()
 }

@@ -13,7 +13,8 @@ pub enum MergeError {
 }
 
 impl Recording {
-    /// Adds a rank's run, in the order of the ranks. Start from an empty recording.
+    /// Adds a rank's run, in the order of the ranks. Start from an empty recording. Damage is not carried over: it
+    /// shows as a run without an end.
     pub fn merge(&mut self, mut other: Self) -> Result<(), MergeError> {
         let rank = match &other.runs[..] {
             [run] => run.start.rank.ok_or(MergeError::NoRank)?,
@@ -27,7 +28,6 @@ impl Recording {
         self.frames.append(&mut other.frames);
         self.stacks.append(&mut other.stacks);
         self.runs.splice(place..place, other.runs);
-        self.damage = self.damage.or(other.damage);
         Ok(())
     }
 

@@ -163,6 +163,8 @@ pub enum Obstacle {
     SignalInUse,
     /// There was no locked memory or descriptor for a thread's perf_event, so it was stopped instead.
     OutOfRings,
+    /// A thread's stack was deeper than perf_event copies, so it was stopped instead.
+    DeepStacks,
     /// Some threads were not watched.
     TooManyThreads,
 }

@@ -32,6 +32,8 @@ pub fn headline(comparison: Comparison, slowdown: Option<Slowdown>) -> String {
         None => format!("{active} debugged"),
     };
     let verdict = match slowdown.basis {
+        _ if subject.active() < SHORTEST_COMPARABLE && subject.run.start.attached_to.is_some() => "hardly ran".into(),
+        _ if subject.was_held_throughout() => "stood still".into(),
         _ if subject.active() < SHORTEST_COMPARABLE => "is too short to time".into(),
         Basis::Measured if slowdown.ratio >= NOTICEABLE => format!("is {} slower", ratio(slowdown.ratio)),
         Basis::Measured if slowdown.ratio >= 1.0 / NOTICEABLE => "is about as fast".into(),

@@ -2,10 +2,10 @@
 
 use super::phrases::row_label;
 use super::rows::{Line, Table};
-use crate::compare::{RankTime, Ranks, is_work};
+use crate::compare::{RankTime, Ranks, Standing, is_work};
 use crate::diagnose::Finding;
 use crate::diagnose::words::{self, seconds};
-use crate::ledger::{Cost, Profile, Readings, ranked};
+use crate::ledger::{Profile, Readings, ranked};
 
 pub struct Job {
     pub ranks: Ranks,
@@ -20,20 +20,27 @@ impl Job {
         let (slowest, typical, count) = (ranks.times[ranks.slowest], ranks.times[ranks.typical], ranks.times.len());
         let [most, usual, waiting] = [slowest.working, typical.working, typical.in_mpi].map(seconds);
         let waiting = if typical.in_mpi > 0.0 { format!(" and waits {waiting} in MPI") } else { String::new() };
-        let is_blind = profiles.iter().any(|profile| profile.share(profile.cost(Cost::Unknown)) > 0.1);
-        let verdict = match ranks.has_outlier {
-            true => format!(
+        let mut verdict = match ranks.standing {
+            Standing::Outlier => format!(
                 "Rank {} stands out among {count}: it works for {most}, while a typical rank works for {usual}{waiting}",
                 slowest.rank
             ),
-            false if is_blind => {
+            Standing::Alike => {
+                format!(
+                    "None of {count} ranks stands out: a typical one works for {usual}{waiting}, and none over {most}"
+                )
+            }
+            Standing::WithoutStacks => {
                 format!("The {count} ranks cannot be compared: without stacks, waits in MPI look like work")
             }
-            false => format!(
-                "None of {count} ranks stands out: a typical one works for {usual}{waiting}, and none over {most}"
-            ),
+            Standing::CutShort => format!("The {count} ranks cannot be compared"),
         };
-        let reason = ranks.has_outlier.then(|| {
+        let cut: Vec<_> =
+            ranks.times.iter().filter(|time| !time.is_whole).map(|time| format!("rank {}", time.rank)).collect();
+        if !cut.is_empty() {
+            verdict += &format!(". Left out, since the recording stops short: {}", words::list(&cut));
+        }
+        let reason = ranks.outlier().map(|_| {
             let pair = [&profiles[ranks.slowest], &profiles[ranks.typical]];
             by_finding(findings, slowest.working - typical.working).unwrap_or_else(|| by_place(pair, readings))
         });
@@ -41,19 +48,19 @@ impl Job {
     }
 
     pub fn outlier(&self) -> Option<RankTime> {
-        self.ranks.has_outlier.then(|| self.ranks.times[self.ranks.slowest])
+        self.ranks.outlier().map(|index| self.ranks.times[index])
     }
 
     /// Those that work longest. Always the typical one too.
     pub fn table(&self, limit: usize) -> Table {
-        let Ranks { times, slowest, typical, .. } = &self.ranks;
+        let Ranks { times, typical, .. } = &self.ranks;
         let mut order = ranked(times.iter().enumerate().map(|(index, time)| (index, time.working)));
-        let mut places = 0..;
+        let (longest, mut places) = (order[0].1, 0..);
         order.retain(|(index, _)| places.next() < Some(limit - 1) || index == typical || times.len() <= limit);
         let line = |(index, working): (usize, f64)| Line {
             label: format!("rank {}{}", times[index].rank, if index == *typical { " (typical)" } else { "" }),
             cells: [working, times[index].in_mpi].map(|time| format!("{time:.2}")).into(),
-            bar: working / times[*slowest].working.max(f64::MIN_POSITIVE),
+            bar: working / longest.max(f64::MIN_POSITIVE),
         };
         Table { title: "Ranks", columns: &["working", "in MPI"], rows: order.into_iter().map(line).collect() }
     }

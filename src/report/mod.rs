@@ -30,7 +30,7 @@ pub use folded::folded;
 pub use html::{diff_html, html};
 pub use json::{diff_json, json};
 pub use markdown::{Appendix, markdown};
-pub use notes::has_stand_in;
+pub use notes::{OPEN_YAMA, has_stand_in};
 pub use pprof::pprof;
 pub use svg::svg;
 pub use text::{Screen, diff_text, text};

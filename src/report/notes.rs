@@ -13,6 +13,8 @@ const WORTH_A_LINE: f64 = 0.05;
 /// Most users get this one at every run, so it is no warning.
 pub const SAMPLER_NOTE: &str = "sampler";
 
+pub const OPEN_YAMA: &str = "sudo sysctl kernel.yama.ptrace_scope=0";
+
 pub fn notes(readings: &Readings, comparison: Comparison) -> Vec<Note> {
     let recording = readings.recording;
     let subject = comparison.subject;
@@ -33,6 +35,12 @@ pub fn notes(readings: &Readings, comparison: Comparison) -> Vec<Note> {
             "stand-in-driver",
             has_stand_in(recording)
                 .then(|| "This libcuda is dbgprof's stand-in, not NVIDIA's driver. No GPU was used.".into()),
+        ),
+        (
+            "held-throughout",
+            subject
+                .was_held_throughout()
+                .then(|| "The debugger held the program all the time, so nothing shows how fast it runs.".into()),
         ),
         ("no-running-stacks", blindness(subject)),
         (
@@ -87,6 +95,9 @@ fn sampler(profile: &Profile) -> Option<String> {
     let words = match (start.sampler, start.perf_limit) {
         (SamplerKind::Perf, _) if is_short_of_rings => {
             "Some threads were sampled by ptrace: perf_event ran out of locked memory or descriptors (ulimit -l, -n)."
+        }
+        (SamplerKind::Perf, None) if profile.run.obstacles.contains(&Obstacle::DeepStacks) => {
+            "Some threads were sampled by ptrace: their stacks are deeper than the 64 KB that perf_event copies."
         }
         (_, None) => return None,
         (SamplerKind::Perf, _) => {
@@ -161,7 +172,7 @@ fn blindness(profile: &Profile) -> Option<String> {
     let why = match obstacle {
         Some(Obstacle::OtherUser) => &format!("it is another user's process. {as_root}"),
         Some(Obstacle::Yama) => &format!(
-            "Yama lets only its ancestors read it. {as_root}; so does `sudo sysctl kernel.yama.ptrace_scope=0`, \
+            "Yama lets only its ancestors read it. {as_root}; so does `{OPEN_YAMA}`, \
              or starting the session with `dbgprof run`"
         ),
         _ if profile.run.start.sampler == SamplerKind::Passive => "--sampler passive takes none of a running thread",
@@ -174,7 +185,7 @@ fn blindness(profile: &Profile) -> Option<String> {
         Some(Obstacle::SignalInUse) => {
             "it blocks or handles SIGWINCH, which dbgprof needs for a running thread under a debugger"
         }
-        Some(Obstacle::OutOfRings | Obstacle::TooManyThreads) | None => return None,
+        Some(Obstacle::OutOfRings | Obstacle::DeepStacks | Obstacle::TooManyThreads) | None => return None,
     };
     (share >= WORTH_A_LINE)
         .then(|| format!("The program has no stacks for {} of the run: {why}.", words::percent(share)))

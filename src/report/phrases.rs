@@ -12,10 +12,14 @@ pub const NO_STACK: &str = "[no stack]";
 
 /// Stands where the findings would.
 pub fn without_findings(view: &View) -> Option<&'static str> {
+    let subject = view.comparison().subject;
+    let is_all = |cost| subject.cost(cost) > 0.9 * subject.seconds(|_| true);
     view.diagnosis.findings.is_empty().then_some(match view.diagnosis.has_enough_samples {
-        _ if view.comparison().subject.samples == 0 => {
-            "No samples: the run ended before dbgprof saw the program at work."
+        false if is_all(Cost::Prompt) => {
+            "The debugger was at its prompt nearly all the time. Sample while the program runs."
         }
+        false if is_all(Cost::Suspended) => "The program was suspended nearly all the time. Sample while it runs.",
+        _ if subject.samples == 0 => "No samples: the run ended before dbgprof saw the program at work.",
         false => "Too few samples to tell. Give the program more work, or raise --rate.",
         true => "Nothing stands out: no cause that dbgprof knows holds a tenth of the run.",
     })

@@ -104,7 +104,7 @@ fn stacks_agree_with_eu_stack() {
     for script in PROGRAMS {
         let program = start(script, directory.path());
         let pid = Pid(program.0.id() as i32);
-        let subject = Subject::new(ThreadId(0), pid.main_thread(), Space::new(pid, catalog.clone()));
+        let subject = Subject::new(ThreadId(0), pid.main_thread(), Space::new(pid, catalog.clone(), None));
         let await_stop = || {
             while subject.files.stat().expect(script).letter != Letter::Stopped {
                 assert_ne!(subject.files.stat().unwrap().letter, Letter::Dead, "{script}");

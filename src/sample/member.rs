@@ -55,7 +55,7 @@ impl Member {
     ) -> Self {
         let through = procfs::threads_of(pid).last().unwrap_or(pid.main_thread());
         let executable = procfs::executable(pid, through).unwrap_or_else(|| stat.name.clone().into());
-        let Environment { bearing_on_speed, has_sanitizers_variables } = environment_of(pid, through);
+        let Environment { bearing_on_speed, has_sanitizers_variables, .. } = environment_of(pid, through);
         let role = role_of(&Newcomer {
             executable: &executable,
             name: &stat.name,
@@ -84,7 +84,11 @@ impl Member {
             blocking_flag: None,
             layout: stat.layout,
             is_bare_fork: stat.is_bare_fork,
-            space: Space::new(pid, catalog.clone()),
+            space: Space::new(
+                pid,
+                catalog.clone(),
+                origin.filter(|_| stat.is_bare_fork).map(|parent| parent.space.clone()),
+            ),
             threads: Vec::new(),
             tids: FxHashSet::default(),
             rota: Rota::new(pid),

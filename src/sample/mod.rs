@@ -37,7 +37,7 @@ pub use perf::PerfAccess;
 pub use procfs::parse_all as parse_proc_files;
 pub use roles::debugger_kind;
 pub use stoppers::hold_stops;
-pub use stranger::{Stranger, yama_scope};
+pub use stranger::Stranger;
 
 use crate::sys::perf_event::Scope;
 use crossbeam_channel::{RecvTimeoutError, Sender};
@@ -120,7 +120,7 @@ impl Sampler {
         self.log.has_debugger_now.load(Ordering::Relaxed)
     }
 
-    /// The executable of the first gdb or cuda-gdb that traced something.
+    /// The executable of the first gdb or cuda-gdb of dbgprof's own user that traced something.
     pub fn debugger(&self) -> Option<PathBuf> {
         self.log.debugger.get().cloned()
     }

@@ -8,7 +8,7 @@ use super::traps::{has_breakpoint, trap_of};
 use super::waits::{awaits_standard_input, wait_of};
 use crate::recording::{Growth, Obstacle, Sample, StackEnd, StackId, State, Trap, Wait};
 use crate::sys::Tid;
-use crate::sys::registers::{Registers, WORD};
+use crate::sys::registers::Registers;
 use nix::errno::Errno;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use std::hash::BuildHasher;
@@ -159,11 +159,10 @@ impl Peeker {
         Seen { state, stack, trap }
     }
 
-    /// Also says whether the thread is held at a breakpoint. A stack that was read while the thread moved on counts only
+    /// Also says whether the thread is held at a breakpoint, or steps over one. A stack that was read while the thread moved on counts only
     /// if it is known from before. Without those, long waits would speak for all the short ones.
     fn stack_at(&mut self, halt: &Halt, is_held: bool, schedule: Option<Schedule>) -> (Option<StackId>, bool) {
         let subject = &*self.subject;
-        let top = subject.stack_top();
         // Until the debugger has wound it back, a thread that hit a breakpoint is one byte into an instruction.
         let mut candidates = [halt.pc.offset(-1), halt.pc].into_iter().filter(|_| is_held && halt.syscall.is_none());
         let breakpoint = candidates.find(|&address| has_breakpoint(subject, address));
@@ -172,11 +171,8 @@ impl Peeker {
             Some(before) => subject.files.schedule().is_some_and(|after| after.turns == before.turns),
             None => subject.halt().as_ref() == Ok(halt),
         });
-        // gdb steps over a breakpoint by running a copy of its instruction at the entry point. That is no place.
-        let is_at_entry = trace.places.len() == 1 && trace.end == StackEnd::Complete;
-        if is_held && is_at_entry && top.is_some_and(|top| halt.sp.offset(WORD) < top) {
-            subject.set_stack_top(top);
-            return (None, true);
+        if trace.places.is_empty() && trace.end == StackEnd::Complete {
+            return (None, is_held);
         }
         let hash = FxBuildHasher.hash_one((halt.sp, &trace.places));
         if is_whole && trace.end == StackEnd::Complete {

@@ -45,10 +45,14 @@ impl PerfMap {
         Some(function.clone())
     }
 
-    /// The file grows as long as the program runs.
+    /// The file grows as long as the program runs, unless that begins it anew.
     fn read_on(&mut self) -> Option<()> {
         let file = self.file.as_ref()?;
-        let mut text = vec![0; file.metadata().ok()?.len().min(SIZE_LIMIT).checked_sub(self.read)? as usize];
+        let size = file.metadata().ok()?.len().min(SIZE_LIMIT);
+        if size < self.read {
+            (self.read, self.entries) = Default::default();
+        }
+        let mut text = vec![0; (size - self.read) as usize];
         file.read_exact_at(&mut text, self.read).ok()?;
         let whole = text.iter().rposition(|&byte| byte == b'\n');
         self.read += whole.map_or(if text.len() as u64 > CODE_LIMIT { text.len() } else { 0 }, |end| end + 1) as u64;

@@ -8,6 +8,7 @@ use crate::sys::{Address, memory};
 use crate::unwind::{self, Mapped, Target, Trace};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::atomic::Ordering;
 
 /// A larger stack is mostly large frames, and is read page by page as the walk needs it.
@@ -53,10 +54,14 @@ impl<'a> Snapshot<'a> {
     }
 
     /// Also says whether the copy was too short. `None` if it is not known which libraries were there when it was made.
-    pub fn walk_copy(mut self) -> Option<(Trace, bool)> {
+    /// `mapped_since` is asked after the walk, for the places that the thread has put new code in.
+    pub fn walk_copy(mut self, mapped_since: impl FnOnce() -> Vec<Range<Address>>) -> Option<(Trace, bool)> {
         let trace = self.unwind();
         let has_run_out = self.has_run_out || trace.end == StackEnd::UnreadableMemory;
-        (!self.was_replaced).then_some((trace, has_run_out))
+        let is_on_stack = |module| trace.places.iter().any(|place| place.module == Some(module));
+        let is_replaced = |range| self.regions.modules_in(range).any(|module| module.is_some_and(is_on_stack));
+        let is_outdated = self.was_replaced || mapped_since().into_iter().any(is_replaced);
+        (!is_outdated).then_some((trace, has_run_out))
     }
 
     /// Walks the stack, and calls `release` as soon as the thread's memory is no longer needed.
@@ -88,6 +93,11 @@ impl<'a> Snapshot<'a> {
             trace = unwind::unwind(self.registers, self);
         }
         match trace.end {
+            // A debugger's copy of an instruction runs at the entry point, whatever the stack holds.
+            StackEnd::Complete if trace.places.len() == 1 => {
+                let is_displaced = self.subject.stack_top().is_some_and(|top| trace.top.offset(WORD) < top);
+                trace.places.truncate(usize::from(!is_displaced));
+            }
             StackEnd::Complete => {
                 self.subject.set_stack_top(Some(trace.top.offset(WORD)));
                 self.subject

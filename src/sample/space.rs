@@ -7,9 +7,10 @@ use super::procfs::{self, Mapping};
 use crate::recording::ModuleId;
 use crate::symbols::Image;
 use crate::sys::{Address, ElfAddress, Pid, Tid, memory};
-use crate::unwind::{Code, Located, Mapped};
+use crate::unwind::{Code, Generated, Located, Mapped};
 use nix::errno::Errno;
 use parking_lot::Mutex;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
@@ -22,6 +23,8 @@ pub struct Space {
     pub catalog: Arc<Catalog>,
     known: Mutex<Known>,
     perf_map: Mutex<PerfMap>,
+    /// Of a fork, which has its parent's generated code and not its map.
+    parent: Option<Arc<Space>>,
 }
 
 #[derive(Default)]
@@ -47,13 +50,21 @@ struct Region {
 }
 
 impl Space {
-    pub fn new(pid: Pid, catalog: Arc<Catalog>) -> Arc<Self> {
-        Arc::new(Self { pid, catalog, known: Mutex::default(), perf_map: Mutex::default() })
+    pub fn new(pid: Pid, catalog: Arc<Catalog>, parent: Option<Arc<Self>>) -> Arc<Self> {
+        Arc::new(Self { pid, catalog, parent, known: Mutex::default(), perf_map: Mutex::default() })
     }
 
     pub fn note_size(&self, mapped_bytes: u64) {
         let mut known = self.known.lock();
         known.is_stale |= std::mem::replace(&mut known.mapped_bytes, mapped_bytes) != mapped_bytes;
+    }
+
+    /// New code elsewhere is found by the first stack that leads there.
+    pub fn note_mapping(&self, range: Range<Address>) {
+        let mut known = self.known.lock();
+        if known.regions.modules_in(range).next().is_some() {
+            (known.is_stale, known.fresh_until) = (true, None);
+        }
     }
 
     pub fn modules_seen(&self) -> usize {
@@ -102,9 +113,13 @@ impl Space {
                 code: code.clone(),
                 address: first.offset((address.0 - mapping.range.start.0) as i64),
             }),
-            None => (self.perf_map.lock().function_at(address, (self.pid, through), &self.catalog))
-                .map_or(Mapped::Anonymous, Mapped::Generated),
+            None => self.generated_at(address, through).map_or(Mapped::Anonymous, Mapped::Generated),
         })
+    }
+
+    fn generated_at(&self, address: Address, through: Tid) -> Option<Arc<Generated>> {
+        let own = self.perf_map.lock().function_at(address, (self.pid, through), &self.catalog);
+        own.or_else(|| self.parent.as_ref().and_then(|parent| parent.generated_at(address, parent.pid.main_thread())))
     }
 }
 
@@ -141,6 +156,13 @@ impl Regions {
         };
         let replaced = self.0.iter().filter(is_asked).find(|region| !region.is_current(through));
         replaced.inspect(|region| _ = region.doubts.fetch_add(1, Ordering::Relaxed)).is_none()
+    }
+
+    /// For each mapping that overlaps the range: its module, if a stack has passed through it.
+    pub fn modules_in(&self, range: Range<Address>) -> impl Iterator<Item = Option<ModuleId>> {
+        let from = &self.0[self.0.partition_point(|region| region.mapping.range.end <= range.start)..];
+        let overlapping = from.iter().take_while(move |region| region.mapping.range.start < range.end);
+        overlapping.map(|region| Some(region.module.get()?.as_ref()?.0.id))
     }
 
     pub fn is_managed(&self, address: Address) -> bool {

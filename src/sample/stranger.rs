@@ -3,6 +3,7 @@
 use super::discovery::stat_of;
 use super::family::{Family, is_alive, tracer_of};
 use super::procfs;
+use crate::host::{environment_of, yama_scope};
 use crate::recording::Obstacle;
 use crate::sys::{Address, Pid, Tid, memory};
 use anyhow::{Context, Result, ensure};
@@ -13,6 +14,7 @@ pub struct Stranger {
     pub pid: Pid,
     pub owner: Uid,
     pub name: String,
+    pub rank: Option<u32>,
     started: u64,
 }
 
@@ -26,11 +28,8 @@ impl Stranger {
         ensure!(is_alive(pid, &stat), "process {id} ({}) has already ended", stat.name);
         let is_program = stat.mapped_bytes > 0 || stat.letter == procfs::Letter::Dead;
         ensure!(is_program, "process {id} ({}) is a thread of the kernel's, not a program", stat.name);
-        Ok(Self { pid, owner, name: stat.name, started: stat.started })
-    }
-
-    pub fn is_own(&self) -> bool {
-        self.owner == geteuid()
+        let rank = environment_of(pid, id).rank;
+        Ok(Self { pid, owner, rank, name: stat.name, started: stat.started })
     }
 
     pub fn is_alive(&self) -> bool {
@@ -62,17 +61,12 @@ impl Stranger {
         (memory::read_array::<1>(thread, Address(0)) == Err(Errno::EPERM)).then(|| {
             // Yama guards only attaching, and leaves this link readable.
             let is_only_attaching_refused = procfs::executable(self.pid, thread).is_some();
-            obstacle(!self.is_own(), is_only_attaching_refused, yama_scope())
+            obstacle(self.owner != geteuid(), is_only_attaching_refused, yama_scope())
         })
     }
 }
 
-/// `None` without Yama.
-pub fn yama_scope() -> Option<u8> {
-    std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").ok()?.trim().parse().ok()
-}
-
-fn obstacle(is_anothers: bool, is_only_attaching_refused: bool, yama_scope: Option<u8>) -> Obstacle {
+fn obstacle(is_anothers: bool, is_only_attaching_refused: bool, yama_scope: Option<i32>) -> Obstacle {
     match yama_scope {
         _ if is_anothers => Obstacle::OtherUser,
         Some(1 | 2) if is_only_attaching_refused => Obstacle::Yama,

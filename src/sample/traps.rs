@@ -3,6 +3,7 @@
 use super::procfs::{Halt, Stat};
 use super::subject::Subject;
 use crate::recording::Trap;
+use crate::sys::operands::LONGEST_INSTRUCTION;
 use crate::sys::registers::BREAKPOINT;
 use crate::sys::signals::{SignalMask, SignalNumber};
 use crate::sys::syscalls::Effect;
@@ -16,6 +17,20 @@ pub fn has_breakpoint(subject: &Subject, address: Address) -> bool {
             Some(Mapped::File(at)) => at.code.image.loaded(at.address, 1) != [BREAKPOINT],
             _ => false,
         }
+}
+
+/// gdb steps over a breakpoint by running a copy of its instruction, which it writes over the program's entry point.
+pub fn is_in_displaced_step(subject: &Subject, pc: Address) -> bool {
+    const BUFFERS: u64 = 64;
+    let Some(Mapped::File(at)) = subject.space.mapped_at(&subject.space.regions(subject.tid), pc, subject.tid) else {
+        return false;
+    };
+    let is_overwritten = |loaded: [u8; LONGEST_INSTRUCTION]| {
+        let in_file = at.code.image.loaded(at.address, LONGEST_INSTRUCTION as _);
+        loaded.iter().zip(in_file).any(|(byte, original)| byte != original && *byte != BREAKPOINT)
+    };
+    at.address.0.wrapping_sub(at.code.image.entry.0) < BUFFERS
+        && memory::read_array(subject.tid, pc).is_ok_and(is_overwritten)
 }
 
 /// The kernel shows a stop's signal only until the debugger has collected it, which is under half of a short stop and

@@ -8,12 +8,13 @@ use super::family::Family;
 use super::log::Log;
 use super::member::{Member, Outcome};
 use super::perf::PerfReader;
-use super::procfs::Stat;
+use super::procfs::{Stat, standing};
 use super::stoppers::{Job, Stoppers, Way};
 use super::{Settings, Stops};
 use crate::recording::{DebuggerKind, Obstacle, ProcessId, Record, Role, Sample, THREAD_LIMIT, ThreadId, Tick};
 use crate::sys::scheduling::cpu_time;
 use crate::sys::{Pid, Tid};
+use nix::unistd::geteuid;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -153,7 +154,10 @@ impl Tree {
         };
         let lender = match debugger.record.role {
             Role::Debugger(DebuggerKind::Gdb | DebuggerKind::CudaGdb) => {
-                self.log.debugger.get_or_init(|| debugger.record.executable.clone().into());
+                // It will be run. Under sudo, a file that another user has named gdb must not be.
+                if standing(tracer).is_some_and(|standing| standing.owner == geteuid()) {
+                    self.log.debugger.get_or_init(|| debugger.record.executable.clone().into());
+                }
                 debugger.thread(tracer).cloned().map(Lender::new)
             }
             _ => {

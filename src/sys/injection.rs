@@ -37,6 +37,8 @@ pub enum Call {
     RestartSyscall(Tid),
     /// `PTRACE_SYSCALL`. `PTRACE_CONT` would cancel the debugger's `catch syscall`.
     Resume(Tid, Option<SignalNumber>),
+    /// For a thread that is known to be in a single step.
+    Step(Tid),
     /// Gives a thread time to stop. A wait for the stop itself might never end: a leader that has exited is not
     /// reported until the debugger has collected the other threads.
     Pause,
@@ -59,6 +61,7 @@ impl Call {
                 ptrace(libc::PTRACE_POKEUSER, tid, UserRegisters::RESULT_OFFSET, RESTART_UNLESS_HANDLED as u64)
             }
             Self::Resume(tid, signal) => ptrace(libc::PTRACE_SYSCALL, tid, 0, signal.map_or(0, |s| s.0 as u64)),
+            Self::Step(tid) => ptrace(libc::PTRACE_SINGLESTEP, tid, 0, 0),
             Self::Pause => (libc::SYS_poll, [0, 0, PAUSE_MS, 0, 0]),
         }
     }

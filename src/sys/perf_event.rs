@@ -3,14 +3,15 @@
 //! The event runs freely. Asking for single samples (`PERF_EVENT_IOC_REFRESH`) would save some, but makes the kernel
 //! stop a timer from inside that timer, a path that has hung machines.
 
-use super::Tid;
 use super::registers::UserRegisters;
+use super::{Address, Tid};
 use memmap2::{MmapOptions, MmapRaw};
 use nix::errno::Errno;
 use nix::sys::wait::{WaitStatus, waitpid};
 use nix::time::{ClockId, clock_gettime};
 use nix::unistd::{ForkResult, fork};
 use perf_event_open_sys::bindings as perf;
+use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -56,6 +57,8 @@ pub enum Record<'a> {
     Sample(Sample<'a>),
     /// Taken in a thread that was exiting, or of 32-bit code.
     Empty,
+    /// The thread has mapped a file's code here, or has called `execve`.
+    Mapped(Range<Address>),
     /// The ring was full.
     Lost(u64),
 }
@@ -90,6 +93,8 @@ impl Event {
         };
         attributes.sample_period = period.as_nanos() as u64;
         attributes.set_use_clockid(1);
+        attributes.set_mmap(1);
+        attributes.set_comm(1);
         attributes.set_exclude_kernel((scope == Scope::UserOnly).into());
         // SAFETY: `attributes` is initialised and states its own size.
         let result = unsafe {
@@ -132,26 +137,70 @@ impl Event {
         }
     }
 
+    fn head_and_tail(&self) -> [&AtomicU64; 2] {
+        use perf::perf_event_mmap_page as Page;
+        [std::mem::offset_of!(Page, data_head), std::mem::offset_of!(Page, data_tail)]
+            .map(|offset| self.position(offset))
+    }
+
+    /// `None` at the end of what the kernel has written.
+    fn header(&self, at: u64) -> Option<Header> {
+        let mut bytes = [0; 8];
+        (at < self.head_and_tail()[0].load(Ordering::Acquire)).then(|| self.copy(at, &mut bytes))?;
+        let word = u64::from_ne_bytes(bytes);
+        Some(Header { at, kind: word as u32, mode: (word >> 32) as u16, size: (word >> 48).max(8) })
+    }
+
+    fn oldest(&self) -> Option<Header> {
+        self.header(self.head_and_tail()[1].load(Ordering::Relaxed))
+    }
+
     /// Takes the oldest record out of the ring. It lives in `buffer`.
-    pub fn next<'a>(&mut self, buffer: &'a mut Vec<u8>) -> Option<Record<'a>> {
-        let head = self.position(std::mem::offset_of!(perf::perf_event_mmap_page, data_head));
-        let tail = self.position(std::mem::offset_of!(perf::perf_event_mmap_page, data_tail));
+    pub fn next<'a>(&self, buffer: &'a mut Vec<u8>) -> Option<Record<'a>> {
         loop {
-            let at = Some(tail.load(Ordering::Relaxed)).filter(|&at| at < head.load(Ordering::Acquire))?;
-            let mut header = [0; 8];
-            self.copy(at, &mut header);
-            let header = u64::from_ne_bytes(header);
-            let (kind, mode, size) = (header as u32, (header >> 32) as u16, (header >> 48).max(8));
+            let header @ Header { at, kind, mode, size } = self.oldest()?;
+            let mapped = self.mapped_by(header);
             buffer.resize(size as usize - 8, 0);
             self.copy(at + 8, buffer);
-            tail.store(at + size, Ordering::Release);
+            self.head_and_tail()[1].store(at + size, Ordering::Release);
             match kind {
                 perf::PERF_RECORD_SAMPLE => return Some(sample(buffer, mode).map_or(Record::Empty, Record::Sample)),
                 perf::PERF_RECORD_LOST => return Some(Record::Lost(word(buffer, 1).unwrap_or(1))),
+                _ if let Some(range) = mapped => return Some(Record::Mapped(range)),
                 _ => {}
             }
         }
     }
+
+    /// Those of the records that are still in the ring, and so are newer than any that was taken out.
+    pub fn mappings_ahead(&self) -> Vec<Range<Address>> {
+        let headers = std::iter::successors(self.oldest(), |header| self.header(header.at + header.size));
+        headers.filter_map(|header| self.mapped_by(header)).collect()
+    }
+
+    fn mapped_by(&self, Header { at, kind, mode, .. }: Header) -> Option<Range<Address>> {
+        match kind {
+            // The ids, the address, the length, the offset and the file's name.
+            perf::PERF_RECORD_MMAP => {
+                let mut body = [0; 40];
+                self.copy(at + 8, &mut body);
+                let (start, length) = (word(&body, 1)?, word(&body, 2)?);
+                (!body[32..].starts_with(b"//anon")).then(|| Address(start)..Address(start.saturating_add(length)))
+            }
+            perf::PERF_RECORD_COMM if u32::from(mode) & perf::PERF_RECORD_MISC_COMM_EXEC != 0 => {
+                Some(Address(0)..Address(u64::MAX))
+            }
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Header {
+    at: u64,
+    kind: u32,
+    mode: u16,
+    size: u64,
 }
 
 fn word(record: &[u8], index: usize) -> Option<u64> {

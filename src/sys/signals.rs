@@ -8,6 +8,7 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::os::fd::AsFd;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 /// Any signal, real-time ones included.
@@ -87,8 +88,28 @@ impl Inherited {
     pub(super) fn restore(&self) -> nix::Result<()> {
         // SAFETY: an action inherited across exec is "default" or "ignore", never a handler.
         unsafe { sigaction(Signal::SIGCHLD, &self.on_child) }?;
+        restore_sigpipe()?;
         self.mask.thread_set_mask()
     }
+}
+
+static IGNORED_SIGPIPE: AtomicBool = AtomicBool::new(false);
+
+/// Runs before Rust's runtime, which ignores SIGPIPE in dbgprof and resets it in every child.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static NOTE_SIGPIPE: extern "C" fn() = {
+    extern "C" fn note() {
+        IGNORED_SIGPIPE.store(is_ignored(Signal::SIGPIPE), Ordering::Relaxed);
+    }
+    note
+};
+
+/// Safe between `fork` and `exec`.
+pub(super) fn restore_sigpipe() -> nix::Result<()> {
+    let handler = if IGNORED_SIGPIPE.load(Ordering::Relaxed) { SigHandler::SigIgn } else { SigHandler::SigDfl };
+    // SAFETY: no handler is installed.
+    unsafe { nix::sys::signal::signal(Signal::SIGPIPE, handler) }.map(drop)
 }
 
 /// Receives the signals that end dbgprof as data, so that none lands in the middle of a stop.
@@ -114,7 +135,17 @@ impl Inbox {
             .filter(|&signal| signal == Signal::SIGINT || !is_ignored(signal))
             .chain([Signal::SIGCHLD])
             .collect();
-        let mask = set.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+        // What a batch system or the program sends to the whole job is not meant for dbgprof. These are never read.
+        let others = [
+            Signal::SIGUSR1,
+            Signal::SIGUSR2,
+            Signal::SIGALRM,
+            Signal::SIGVTALRM,
+            Signal::SIGPROF,
+            Signal::SIGIO,
+            Signal::SIGPWR,
+        ];
+        let mask = (set | others.into_iter().collect::<SigSet>()).thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
         let signals = SignalFd::with_flags(&set, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
         Ok(Self { signals, ignores_ctrl_c, inherited: Inherited { mask, on_child } })
     }

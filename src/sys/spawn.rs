@@ -54,6 +54,12 @@ impl Spawner {
     }
 }
 
+/// Replaces dbgprof, and returns only if that fails.
+pub fn exec(command: &mut Command) -> io::Error {
+    // SAFETY: the closure makes one async-signal-safe system call.
+    unsafe { command.pre_exec(|| Ok(super::signals::restore_sigpipe()?)) }.exec()
+}
+
 /// Puts the inherited descriptor `from` in the place of `to`, and closes `from`.
 pub fn move_descriptor(from: RawFd, to: RawFd) -> nix::Result<()> {
     // SAFETY: both calls take only numbers. `from` was inherited, so no Rust value owns it.

@@ -113,6 +113,7 @@ impl Syscall {
             SYS_connect,
             SYS_io_getevents,
             SYS_IO_PGETEVENTS,
+            SYS_io_uring_enter,
         ]
         .contains(&self.0)
     }

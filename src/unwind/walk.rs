@@ -26,7 +26,7 @@ pub struct Place {
 
 #[derive(Debug)]
 pub struct Trace {
-    /// Leaf first.
+    /// Leaf first. Empty and complete in a debugger's displaced step.
     pub places: Vec<Place>,
     pub end: StackEnd,
     /// The stack pointer of the last frame.

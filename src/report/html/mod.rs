@@ -51,7 +51,7 @@ pub fn html(view: &View, first: &Profile) -> Result<String> {
     let ids = view.ids();
     match view.job.as_ref().map(|job| &job.ranks) {
         Some(ranks) => {
-            let shown = [ranks.typical].into_iter().chain(ranks.has_outlier.then_some(ranks.slowest));
+            let shown = [ranks.typical].into_iter().chain(ranks.outlier());
             runs.extend(shown.map(|index| (&*ids[index], &view.profiles()[index])));
         }
         None => runs.push((if subject.is_debugged { "Debugged" } else { "Run" }, subject)),

@@ -20,6 +20,7 @@ use super::log::Log;
 use super::snapshot::Snapshot;
 use super::stoppers::{Caught, is_running_stack, time_held};
 use super::subject::Subject;
+use super::traps::is_in_displaced_step;
 use crate::recording::Obstacle;
 use crate::sys::Pid;
 use crate::sys::injection::Call;
@@ -65,6 +66,11 @@ pub fn catch(subject: &Subject, lender: &Lender, log: &Log) -> Result<Caught, Lo
         return Ok(Caught { held, ..if drained { Caught::default() } else { leak(subject, log) } });
     }
     let Some(registers) = loan.registers(subject.tid)? else { return Ok(Caught::default()) };
+    // Rule 1: a thread that was starved on its way into a step can pass for one that runs.
+    if is_in_displaced_step(subject, registers.for_unwinding().pc()) {
+        loan.call(Call::Step(subject.tid))?;
+        return Ok(Caught { held: time_held(asked, stopped, Instant::now()), ..Caught::default() });
+    }
     if !proof.holds_at(subject, &registers) {
         return Ok(leak(subject, log));
     }

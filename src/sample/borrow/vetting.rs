@@ -3,6 +3,7 @@
 use super::SIGNAL;
 use crate::sample::procfs::{Halt, Letter, Schedule, Stat, Status};
 use crate::sample::subject::Subject;
+use crate::sys::operands::{LONGEST_INSTRUCTION, repeats};
 use crate::sys::registers::UserRegisters;
 use crate::sys::signals::{SignalMask, SignalNumber};
 use crate::sys::syscalls::Syscall;
@@ -29,9 +30,14 @@ pub struct Proof {
 }
 
 impl Proof {
-    /// One stepped instruction can spend long in a page fault or three, and still be unfinished.
+    /// One stepped instruction can spend long in a page fault or three, and still be unfinished. The last of them may
+    /// have been counted before the vetting began. A long `rep` instruction is unfinished at any interrupt.
     pub fn holds_at(&self, subject: &Subject, registers: &UserRegisters) -> bool {
-        let has_moved_on = |stat: Stat| !(1..=3).contains(&stat.page_faults.saturating_sub(self.page_faults));
+        let has_moved_on = |stat: Stat| match stat.page_faults.saturating_sub(self.page_faults) {
+            0 => memory::read_array::<LONGEST_INSTRUCTION>(subject.tid, registers.for_unwinding().pc())
+                .is_ok_and(|code| repeats(&code)),
+            faults => faults > 3,
+        };
         self.has_never_stopped
             || !registers.instruction_is_unfinished()
             || subject.files.stat().is_some_and(has_moved_on)
@@ -70,7 +76,9 @@ impl Look {
     fn shows_free_run_since(&self, first: &Self, on_cpu_since: Option<&Self>) -> bool {
         // The first reading may lag behind if the thread was on a CPU, so growth alone shows less than it seems to:
         // but all of that growth comes from this turn, and a debugger's resume begins a new turn.
-        self.schedule.ran >= first.schedule.ran + FREE_RUN
+        // Being switched in and out is charged to the thread too, and gets it no further.
+        let switches = self.schedule.turns.saturating_sub(first.schedule.turns).min(1000) as u32;
+        self.schedule.ran >= first.schedule.ran + FREE_RUN + FREE_RUN / 2 * switches.saturating_sub(1)
             || self.status.yields >= first.status.yields + 2
             || on_cpu_since.is_some_and(|since| self.is_in_turn_of(since) && self.at >= since.at + FREE_RUN)
     }

@@ -61,6 +61,7 @@ impl Watch {
                 // The first period gives more samples than are wanted.
                 perf_event::Record::Lost(_) if self.opened.elapsed() < 4 * self.period || self.is_new => {}
                 perf_event::Record::Lost(count) => _ = log.lost_samples.fetch_add(count, Ordering::Relaxed),
+                perf_event::Record::Mapped(range) => subject.space.note_mapping(range),
                 perf_event::Record::Sample(sample) if !has_first => {
                     has_first = self.is_new;
                     if !self.record(&subject, &sample, log) {
@@ -85,7 +86,7 @@ impl Watch {
     /// Returns false if the stack needs a deeper copy that can be had.
     fn record(&self, subject: &Subject, sample: &Sample, log: &Log) -> bool {
         let snapshot = Snapshot::of_copy(subject, sample.registers.for_unwinding(), sample.stack);
-        let Some((trace, has_run_out)) = snapshot.walk_copy() else { return true };
+        let Some((trace, has_run_out)) = snapshot.walk_copy(|| self.event.mappings_ahead()) else { return true };
         let now = Instant::now();
         if has_run_out && trace.end != StackEnd::Complete {
             if self.depth == Depth::Usual {
@@ -93,6 +94,7 @@ impl Watch {
             }
             // The rest of the stack may have changed since, and would make a stack that never was.
             subject.coverage.lock().leave_to_stops(now);
+            log.obstacle(Obstacle::DeepStacks);
         }
         if !subject.coverage.lock().is_served_by_stops(now) {
             log.send(Record::Catch(Catch {
