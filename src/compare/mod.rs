@@ -6,7 +6,7 @@ mod series;
 mod work;
 
 pub use functions::{Alignment, FunctionKey};
-pub use ranks::{RankTime, Ranks, Standing, is_work};
+pub use ranks::{RankTime, Ranks, Standing};
 pub use series::Series;
 
 use crate::ledger::{Cost, Entry, Path, Profile, Readings};

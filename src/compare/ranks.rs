@@ -25,6 +25,8 @@ pub struct Ranks {
     pub slowest: usize,
     pub typical: usize,
     pub standing: Standing,
+    /// Most ranks wait for CPUs. One that yields its CPU in MPI then gives few stacks there, so those waits are left out.
+    pub is_crowded: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,18 +39,24 @@ pub enum Standing {
     CutShort,
 }
 
-/// A debugger that holds a rank keeps the others waiting, wherever that rank is.
-pub fn is_work(entry: &Entry, readings: &Readings) -> bool {
-    entry.cost == Cost::Stopped || !entry.stack.is_some_and(|stack| readings.get(stack).in_mpi)
+/// `None` for time that is left out. A debugger that holds a rank keeps the others waiting, wherever that rank is.
+fn is_work(entry: &Entry, readings: &Readings, is_crowded: bool) -> Option<bool> {
+    let in_mpi = entry.stack.is_some_and(|stack| readings.get(stack).in_mpi);
+    (!is_crowded || entry.cost != Cost::Queued).then_some(entry.cost == Cost::Stopped || !in_mpi)
 }
 
 impl Ranks {
     /// `None` unless the runs are two or more different ranks.
     pub fn of(profiles: &[Profile], readings: &Readings) -> Option<Self> {
+        let is_queued = |profile: &&Profile| profile.share(profile.cost(Cost::Queued)) >= SMALLEST_SHARE;
+        let is_crowded = profiles.iter().filter(is_queued).count() * 2 > profiles.len();
         let time = |profile: &Profile| {
-            let work = profile.watched_entries().filter(|entry| is_work(entry, readings));
-            let working = work.fold(0.0, |sum, entry| sum + entry.seconds);
-            let (in_mpi, is_whole) = ((profile.watched() - working).max(0.0), profile.run.end.is_some());
+            let [working, in_mpi] = [true, false].map(|wanted| {
+                let entries =
+                    profile.watched_entries().filter(|entry| is_work(entry, readings, is_crowded) == Some(wanted));
+                entries.fold(0.0, |sum, entry| sum + entry.seconds)
+            });
+            let is_whole = profile.run.end.is_some();
             Some(RankTime { rank: profile.run.start.rank?, working, in_mpi, is_whole })
         };
         let times: Vec<_> = profiles.iter().map(time).collect::<Option<_>>()?;
@@ -59,12 +67,12 @@ impl Ranks {
         order.sort_by(|&a, &b| times[a].working.total_cmp(&times[b].working));
         let slowest = order.pop().unwrap_or(0);
         let Some(&typical) = order.get(order.len() / 2) else {
-            return Some(Self { times, slowest, typical: slowest, standing: Standing::CutShort });
+            return Some(Self { times, slowest, typical: slowest, standing: Standing::CutShort, is_crowded });
         };
         let (most, usual, profile) = (times[slowest].working, times[typical].working, &profiles[slowest]);
         let excess = most - usual - profile.cost(Cost::Unknown);
         let stands_out = most >= STANDS_OUT * usual
-            && profile.share(excess) >= SMALLEST_SHARE
+            && excess >= SMALLEST_SHARE * (most + times[slowest].in_mpi)
             && excess >= SMALLEST_EXCESS * profile.run.start.interval.seconds();
         let is_blind = profiles.iter().any(|profile| profile.share(profile.cost(Cost::Unknown)) >= SMALLEST_SHARE);
         let standing = match () {
@@ -72,7 +80,11 @@ impl Ranks {
             () if is_blind => Standing::WithoutStacks,
             () => Standing::Alike,
         };
-        Some(Self { times, slowest, typical, standing })
+        Some(Self { times, slowest, typical, standing, is_crowded })
+    }
+
+    pub fn is_work(&self, entry: &Entry, readings: &Readings) -> bool {
+        is_work(entry, readings, self.is_crowded) == Some(true)
     }
 
     /// By index.

@@ -2,7 +2,7 @@
 
 use super::phrases::row_label;
 use super::rows::{Line, Table};
-use crate::compare::{RankTime, Ranks, Standing, is_work};
+use crate::compare::{RankTime, Ranks, Standing};
 use crate::diagnose::Finding;
 use crate::diagnose::words::{self, seconds};
 use crate::ledger::{Profile, Readings, ranked};
@@ -35,6 +35,9 @@ impl Job {
             }
             Standing::CutShort => format!("The {count} ranks cannot be compared"),
         };
+        if ranks.is_crowded {
+            verdict += ". Most ranks wait for CPUs, and that time is not counted";
+        }
         let cut: Vec<_> =
             ranks.times.iter().filter(|time| !time.is_whole).map(|time| format!("rank {}", time.rank)).collect();
         if !cut.is_empty() {
@@ -42,7 +45,8 @@ impl Job {
         }
         let reason = ranks.outlier().map(|_| {
             let pair = [&profiles[ranks.slowest], &profiles[ranks.typical]];
-            by_finding(findings, slowest.working - typical.working).unwrap_or_else(|| by_place(pair, readings))
+            by_finding(findings, slowest.working - typical.working, ranks.is_crowded)
+                .unwrap_or_else(|| by_place(&ranks, pair, readings))
         });
         Self { ranks, verdict, reason }
     }
@@ -67,10 +71,11 @@ impl Job {
 }
 
 /// A cause that holds over half of the difference.
-fn by_finding([own, usual]: [&[Finding]; 2], excess: f64) -> Option<String> {
+fn by_finding([own, usual]: [&[Finding]; 2], excess: f64, is_crowded: bool) -> Option<String> {
     let usually =
         |finding: &Finding| usual.iter().find(|other| other.id == finding.id).map_or(0.0, |other| other.seconds);
-    let finding = own.iter().find(|finding| finding.seconds - usually(finding) > excess / 2.0)?;
+    let mut own = own.iter().filter(|finding| !is_crowded || finding.id != "cpu-contention");
+    let finding = own.find(|finding| finding.seconds - usually(finding) > excess / 2.0)?;
     let site = finding.site.as_ref().map(|site| format!(", in {site}")).unwrap_or_default();
     Some(format!(
         "{}{site}: {} more than on a typical rank.",
@@ -80,9 +85,9 @@ fn by_finding([own, usual]: [&[Finding]; 2], excess: f64) -> Option<String> {
 }
 
 /// The function and the row of the ledger that differ most.
-fn by_place([own, usual]: [&Profile; 2], readings: &Readings) -> String {
+fn by_place(ranks: &Ranks, [own, usual]: [&Profile; 2], readings: &Readings) -> String {
     let signed = [(own, 1.0), (usual, -1.0)].into_iter().flat_map(|(profile, sign)| {
-        profile.watched_entries().filter(|entry| is_work(entry, readings)).map(move |entry| {
+        profile.watched_entries().filter(|entry| ranks.is_work(entry, readings)).map(move |entry| {
             let function = entry.cause().and_then(|stack| Some(&readings.get(stack).site.as_ref()?.function));
             ((function, entry.path, entry.cost), sign * entry.seconds)
         })

@@ -104,3 +104,19 @@ fn what_is_no_running_program_is_refused() {
     }
     assert_eq!(sandbox.shell("ls").stdout, "");
 }
+
+#[test]
+fn a_stop_that_outlasts_the_sampling_gives_no_ratio_and_no_reason() {
+    let sandbox = Sandbox::with("debuggee");
+    let wait = "shell echo waiting; until test -e over; do sleep 0.01; done";
+    let session =
+        ["-nx", "-batch", "-ex", "break milestone", "-ex", "run", "-ex", wait, "--args", "./debuggee", "9", "9", "2"];
+    let mut job = Job::start(sandbox.command("gdb").args(session));
+    job.wait_for_output("waiting");
+    let attach = ["attach", "--duration", "1s", "-o", RECORDING, &job.pid().to_string()];
+    sandbox.dbgprof(&attach).succeeded().said("debuggee stood still under gdb");
+    let report = sandbox.report();
+    assert!(report.finding_ids().iter().all(|&id| id == "debugger-stops") && report.slowdown.unwrap().ratio == 1.0);
+    sandbox.shell("touch over").succeeded();
+    job.finish();
+}

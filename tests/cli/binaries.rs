@@ -43,6 +43,17 @@ fn libraries_that_follow_each_other_at_one_address_keep_their_own_time() {
 }
 
 #[test]
+fn a_sample_is_never_named_after_a_library_that_came_later() {
+    let sandbox = Sandbox::with("quick_swaps");
+    for (flag, name) in [("-DA", "liba.so"), ("-DB", "libb.so")] {
+        sandbox.compile("host/quick_swaps.c", &["-shared", "-fPIC", "-fno-toplevel-reorder", flag, "-o", name]);
+    }
+    sandbox.run_with("perf", &["./quick_swaps"]).succeeded();
+    let folded = sandbox.folded();
+    assert!(folded.seconds_in(";used;") > 0.0 && folded.seconds_in(";never;") == 0.0, "{folded:#?}");
+}
+
+#[test]
 fn a_rebuild_in_mid_run_changes_no_name() {
     for sampler in SAMPLERS {
         let sandbox = Sandbox::new();

@@ -97,3 +97,16 @@ fn recordings_get_their_own_names() {
     sandbox.dbgprof(&["run", "-o", "/dev/null", "true"]).succeeded().said("true ran for");
     assert!(!sandbox.path(RECORDING).exists());
 }
+
+#[test]
+fn an_ignored_sigpipe_stays_ignored_in_any_language_of_the_debugger() {
+    let show = "grep SigIgn /proc/self/status";
+    let script = format!("trap '' PIPE; {show}; \"$DBGPROF\" run -q --under gdb --ex 'set language pascal' {show}");
+    let output = Sandbox::new().shell(&script).succeeded().stdout;
+    assert_eq!(output.lines().filter(|mask| mask.ends_with("1000")).count(), 3, "{output}");
+}
+
+#[test]
+fn a_signal_to_the_whole_job_is_the_programs() {
+    Sandbox::new().run(&["sh", "-c", "trap 'exit 3' USR1; kill -USR1 0; exit 4"]).exited(3).said("Saved to");
+}

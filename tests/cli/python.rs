@@ -10,7 +10,10 @@ def inner():
     while time.process_time() < until: sum(range(10000))
 class Net:
     def forward(self): inner()
-Net().forward()
+def start():
+    if os.fork() == 0: return Net().forward()
+    os.wait()
+start()
 os.unlink(f'/tmp/perf-{os.getpid()}.map')
 ";
 
@@ -24,6 +27,8 @@ fn pythons_functions_have_names_and_the_interpreter_is_folded() {
         let folded = sandbox.folded();
         folded.assert_always_within(";py::inner;", ";py::Net.forward;");
         folded.assert_always_within(";py::inner;", ";Py_BytesMain;");
+        // The child has this function from its parent, in whose map alone it is.
+        folded.assert_always_within(";py::inner;", ";py::start;");
         let summary = sandbox.dbgprof(&["report", RECORDING, "--focus", "py::inner"]).succeeded().stdout;
         let flame = summary.split_once("Flame summary").unwrap().1;
         assert!(flame.contains("py::Net.forward → py::inner") && !flame.contains("_PyEval"), "{summary}");

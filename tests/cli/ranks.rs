@@ -36,7 +36,6 @@ fn a_rank_with_more_work_is_named_with_its_function_in_every_format() {
     assert_eq!(outlier["rank"], 2, "{}", report(&sandbox, &[]));
     assert!(report(&sandbox, &["--format", "folded"]).contains(";main;rebalance"));
     assert!(!report(&sandbox, &["--format", "folded", "--run", "rank-1"]).contains("rebalance"));
-    // On a busy machine the reason may be the wait for a CPU, but it is there.
     assert!(outlier["reason"].as_str().unwrap().contains("in rebalance"), "{outlier}");
     for format in FORMATS {
         report(&sandbox, &["--format", format, "-o", "report"]);
@@ -44,6 +43,10 @@ fn a_rank_with_more_work_is_named_with_its_function_in_every_format() {
         assert!(has_verdict || ["folded", "svg", "pprof"].contains(&format), "in {format}");
     }
 
+    assert!(report(&sandbox, &["--anonymize"]).starts_with("Rank 2 stands out"));
+    sandbox.shell("head -c -20 rank-2.dbgprof > cut").succeeded();
+    let without_end = sandbox.dbgprof(&["report", "rank-0.dbgprof", "cut"]).succeeded().stdout;
+    assert!(without_end.starts_with("The 2 ranks cannot be compared"), "{without_end}");
     sandbox.dbgprof(&["report", FILES[0], FILES[0]]).exited(125).said("an earlier file is rank 3 too");
     sandbox.dbgprof(&["report", FILES[0], &fixture("graph.dbgprof")]).exited(125).said("`dbgprof diff` compares");
 }

@@ -74,12 +74,7 @@ impl Look {
     }
 
     fn shows_free_run_since(&self, first: &Self, on_cpu_since: Option<&Self>) -> bool {
-        // The first reading may lag behind if the thread was on a CPU, so growth alone shows less than it seems to:
-        // but all of that growth comes from this turn, and a debugger's resume begins a new turn.
-        // Being switched in and out is charged to the thread too, and gets it no further.
-        let switches = self.schedule.turns.saturating_sub(first.schedule.turns).min(1000) as u32;
-        self.schedule.ran >= first.schedule.ran + FREE_RUN + FREE_RUN / 2 * switches.saturating_sub(1)
-            || self.status.yields >= first.status.yields + 2
+        self.status.yields >= first.status.yields + 2
             || on_cpu_since.is_some_and(|since| self.is_in_turn_of(since) && self.at >= since.at + FREE_RUN)
     }
 
@@ -97,14 +92,19 @@ pub fn vet(subject: &Subject, tracer: Tid) -> Verdict {
     if letter == Letter::Running && is_clear(&first.status) && subject.borrows.lock().is_free_at(&first.status) {
         return Verdict::Go(Proof { has_never_stopped: true, page_faults });
     }
-    let (mut turn, mut is_free) = (None, false);
+    let (mut turn, mut is_free, mut spells, mut ran) = (None, false, 0, first.schedule.ran);
     while first.at.elapsed() < PATIENCE {
         std::thread::sleep(FREE_RUN / if is_free { 8 } else { 2 });
         let Some(look) = Look::at(subject) else { break };
         if let Some(verdict) = objection(subject, &look.status, tracer) {
             return verdict;
         }
-        is_free |= look.shows_free_run_since(&first, turn.as_ref().or(Some(&first)));
+        // An interrupt is charged to the thread that it delays, and one in 100,000 steps takes over 120 µs so. Hence the
+        // thread must have run twice.
+        if look.schedule.ran >= ran + FREE_RUN / 2 {
+            (spells, ran) = (spells + 1, look.schedule.ran);
+        }
+        is_free |= spells >= 2 || look.shows_free_run_since(&first, turn.as_ref().or(Some(&first)));
         // A thread may run for only microseconds at a time, and `stat` is the quickest look.
         if is_free && is_clear(&look.status) && subject.files.stat().is_some_and(|stat| stat.letter == Letter::Running)
         {
