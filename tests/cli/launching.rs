@@ -100,10 +100,15 @@ fn recordings_get_their_own_names() {
 
 #[test]
 fn an_ignored_sigpipe_stays_ignored_in_any_language_of_the_debugger() {
+    const SIGPIPE: u64 = 1 << 12;
     let show = "grep SigIgn /proc/self/status";
     let script = format!("trap '' PIPE; {show}; \"$DBGPROF\" run -q --under gdb --ex 'set language pascal' {show}");
     let output = Sandbox::new().shell(&script).succeeded().stdout;
-    assert_eq!(output.lines().filter(|mask| mask.ends_with("1000")).count(), 3, "{output}");
+    assert_eq!(
+        output.lines().filter(|line| u64::from_str_radix(&line[8..], 16).unwrap() & SIGPIPE != 0).count(),
+        3,
+        "{output}"
+    );
 }
 
 #[test]
