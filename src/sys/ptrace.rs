@@ -40,7 +40,8 @@ pub struct Tracee {
 pub enum Lost {
     /// The kernel refused the request.
     Refused(Errno),
-    /// The thread ended. If it was dbgprof's child, it is left for [`super::wait::reap_children`].
+    /// The thread ended, or has another id now. The calling thread may still be its tracer, and must exit.
+    /// If it was dbgprof's child, it is left for [`super::wait::reap_children`].
     Ended,
 }
 
@@ -56,8 +57,8 @@ impl Tracee {
         // With TRACESYSGOOD a system-call stop carries no real signal number, so that a tracee whose tracer dies in
         // such a stop is not sent a SIGTRAP.
         ptrace::seize(tid.into(), Options::PTRACE_O_TRACESYSGOOD)?;
-        // If this fails the thread is dying or in execve, and the wait below collects it.
-        let _ = ptrace::interrupt(tid.into());
+        // This fails if the thread has died, or has taken over its leader's id in an execve. No stop would come then.
+        ptrace::interrupt(tid.into())?;
         let (tid, status) = super::wait::next_stop().ok_or(Lost::Ended)?;
         Ok(Self { tid, stop: Stop::from_status(status), same_thread_only: PhantomData })
     }

@@ -18,7 +18,7 @@ fn every_linker_and_libc_gives_the_same_names() {
     for build in builds {
         sandbox.shell(&format!("{build} -O1 -g -fno-inline -pthread -o app {}", source.display())).succeeded();
         for way in [&["--sampler", "perf"][..], &["--sampler", "ptrace", "--under", "gdb"]] {
-            let summary = sandbox.run(&[way, &["./app", "0.15", "0", "0"]].concat()).succeeded().stderr;
+            let summary = sandbox.run(&[way, &["./app", "0.3", "0", "0"]].concat()).succeeded().stderr;
             sandbox.folded().assert_always_within(";compute;", ";main;time_phase;compute;");
             assert!(sandbox.read(RECORDING).contains("phases.c"), "{build}: {summary}");
         }

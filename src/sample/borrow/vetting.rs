@@ -93,7 +93,7 @@ pub fn vet(subject: &Subject, tracer: Tid) -> Verdict {
         return Verdict::Go(Proof { has_never_stopped: true, page_faults });
     }
     let (mut turn, mut is_free, mut spells, mut ran) = (None, false, 0, first.schedule.ran);
-    while first.at.elapsed() < PATIENCE {
+    while first.at.elapsed() < PATIENCE * (1 + spells.min(1)) {
         std::thread::sleep(FREE_RUN / if is_free { 8 } else { 2 });
         let Some(look) = Look::at(subject) else { break };
         if let Some(verdict) = objection(subject, &look.status, tracer) {
