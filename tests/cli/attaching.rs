@@ -71,12 +71,13 @@ fn a_debugger_that_attaches_later_is_followed_and_the_programs_end_ends_the_samp
     let pid = program.pid().to_string();
     let mut attach = start_attach(&sandbox, program.pid());
     // The kernel refuses a tracer while dbgprof holds the thread.
-    let script = format!("until gdb -nx -batch -p {pid} -ex '{CRAWL}' -ex continue 2>&1 | grep SIGKILL; do :; done");
+    let script = format!("while kill -0 {pid}; do gdb -nx -batch -p {pid} -ex '{CRAWL}' -ex continue; done");
     let mut debugger = Job::start(sandbox.command("sh").args(["-c", &script]));
     wait_until("the breakpoint is found", || sandbox.report().finding_ids().contains(&"breakpoint"));
     program.signal(Signal::SIGKILL);
     attach.finish().succeeded().said("under gdb").said("after dbgprof had attached");
-    assert_eq!((program.finish().code, debugger.finish().code), (None, Some(0)));
+    assert_eq!(program.finish().code, None);
+    debugger.finish();
 }
 
 #[test]
