@@ -5,6 +5,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 const CRAWL: &str = "break update_cell if cell < 0";
+const PASS: &str = "handle SIGTERM nostop";
 
 fn start_crawl(sandbox: &Sandbox, debugger: &str) -> Job {
     let session = ["-nx", "-batch", "-ex", CRAWL, "-ex", "run", "--args", "stdbuf", "-oL", "./timesteps", "1000000000"];
@@ -13,10 +14,10 @@ fn start_crawl(sandbox: &Sandbox, debugger: &str) -> Job {
     job
 }
 
-/// Then the debugger must see the program end.
+/// Then the debugger must see the program end. Not by SIGKILL, after which gdb can spin for ever.
 fn assert_goes_on(mut job: Job, program: Pid) {
     job.wait_for_output(&format!("step {}\n", job.stdout().matches("step ").count() + 1));
-    kill(program, Signal::SIGKILL).unwrap();
+    kill(program, Signal::SIGTERM).unwrap();
     job.finish();
 }
 
@@ -71,10 +72,11 @@ fn a_debugger_that_attaches_later_is_followed_and_the_programs_end_ends_the_samp
     let pid = program.pid().to_string();
     let mut attach = start_attach(&sandbox, program.pid());
     // The kernel refuses a tracer while dbgprof holds the thread.
-    let script = format!("while kill -0 {pid}; do gdb -nx -batch -p {pid} -ex '{CRAWL}' -ex continue; done");
+    let script =
+        format!("while kill -0 {pid}; do gdb -nx -batch -p {pid} -ex '{PASS}' -ex '{CRAWL}' -ex continue; done");
     let mut debugger = Job::start(sandbox.command("sh").args(["-c", &script]));
     wait_until("the breakpoint is found", || sandbox.report().finding_ids().contains(&"breakpoint"));
-    program.signal(Signal::SIGKILL);
+    program.signal(Signal::SIGTERM);
     attach.finish().succeeded().said("under gdb").said("after dbgprof had attached");
     assert_eq!(program.finish().code, None);
     debugger.finish();
