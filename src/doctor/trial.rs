@@ -1,8 +1,8 @@
 //! A short run of dbgprof itself, on a shell that counts.
 
-use crate::host::output_of;
+use crate::host::run_to_success;
 use crate::recording::{Role, Run, read_file};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use std::ffi::OsStr;
 use std::process::Command;
 use std::time::Duration;
@@ -17,9 +17,7 @@ pub fn run(tool: &[&OsStr]) -> Result<Run> {
     let mut dbgprof = Command::new("/proc/self/exe");
     dbgprof.args(["run", "-q", "--sampler", "ptrace", "-o"]).arg(file.path()).arg("--").args(tool).args(COUNTING);
     // Nothing must wait for a server.
-    let (status, said) = output_of(dbgprof.env_remove("DEBUGINFOD_URLS"), PATIENCE)?;
-    let last_words = said.lines().rfind(|line| !line.trim().is_empty());
-    ensure!(status.success(), "{}", last_words.map_or(status.to_string(), String::from));
+    run_to_success(dbgprof.env_remove("DEBUGINFOD_URLS"), PATIENCE)?;
     read_file(file.as_file())?.runs.pop().context("it made no run")
 }
 

@@ -5,9 +5,9 @@ use super::recorder::{Outcome, Recorder};
 use super::running::POLL;
 use super::{Destination, Method};
 use crate::host::identity_with;
-use crate::recording::{Cut, Record, RunEnd, RunStart};
+use crate::recording::{Cut, Record, RunStart};
 use crate::report::printable;
-use crate::sample::{Losses, Sampler, Stranger, hold_stops};
+use crate::sample::{Sampler, Stranger, hold_stops};
 use crate::sys::signals::{Inbox, SignalNumber};
 use anyhow::{Context, Result};
 use std::time::Instant;
@@ -33,18 +33,18 @@ impl Attachment {
             ..method.start_of(program.command())
         }));
         program.obstacle().into_iter().for_each(|obstacle| recorder.send(Record::Obstacle(obstacle)));
-        let sampler = Sampler::start(family.clone(), start, method.sampling, false, recorder.catalog.clone())
-            .context("cannot start sampling")?;
-        let gpus = recorder.watch_gpus(family);
-        let until = if method.duration.is_some() { "" } else { " until Ctrl-C" };
-        method.say(&format!("sampling {} (process {}){until}; it will run on", printable(&program.name), program.pid));
-
-        let cut = self.wait(&sampler, &recorder.spawner.inbox, start);
-        let (at, debugger) = (start.elapsed().into(), sampler.debugger());
-        let Losses { leaked_signals, lost_samples } = sampler.finish();
-        gpus.finish(&recorder.catalog.sink);
-        let suspended = Default::default();
-        recorder.send(Record::End(RunEnd { at, exit: None, cut, leaked_signals, lost_samples, suspended }));
+        let wait = |sampler: &Sampler| {
+            let until = if method.duration.is_some() { "" } else { " until Ctrl-C" };
+            method.say(&format!(
+                "sampling {} (process {}){until}; it will run on",
+                printable(&program.name),
+                program.pid
+            ));
+            self.wait(sampler, &recorder.spawner.inbox, start)
+        };
+        let (end, debugger) =
+            recorder.sample(family, start, method.sampling, false, wait).context("cannot start sampling")?;
+        recorder.send(Record::End(end));
         debugger.into_iter().for_each(|executable| recorder.describe(&executable));
         Ok(())
     }

@@ -3,12 +3,13 @@
 use super::gpu_watch::{GpuWatch, open_gpus};
 use super::{Destination, Method};
 use crate::host::{Gpus, InstalledDebugger, describe_machine};
-use crate::recording::{Identity, Probe, Record, Recording, Reply, Topic, Writer};
-use crate::sample::{Catalog, Family};
+use crate::recording::{Cut, Identity, Probe, Record, Recording, Reply, RunEnd, Topic, Writer};
+use crate::sample::{Catalog, Family, Losses, Sampler, Settings};
 use crate::sys::spawn::Spawner;
 use anyhow::{Context, Result};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Instant;
 
 pub struct Recorder<'a> {
     pub spawner: Spawner,
@@ -34,8 +35,22 @@ impl<'a> Recorder<'a> {
         Ok(Self { spawner, catalog, gpus: open_gpus(), writer, destination })
     }
 
-    pub fn watch_gpus(&self, family: Family) -> GpuWatch {
-        GpuWatch::start(self.gpus.clone(), family, self.catalog.clone())
+    /// Samples `family` until `wait` returns. Also gives the executable of the debugger that was seen to trace it.
+    pub fn sample(
+        &self,
+        family: Family,
+        start: Instant,
+        settings: Settings,
+        starts_debugger: bool,
+        wait: impl FnOnce(&Sampler) -> Option<Cut>,
+    ) -> std::io::Result<(RunEnd, Option<PathBuf>)> {
+        let sampler = Sampler::start(family.clone(), start, settings, starts_debugger, self.catalog.clone())?;
+        let gpus = GpuWatch::start(self.gpus.clone(), family, self.catalog.clone());
+        let cut = wait(&sampler);
+        let (at, debugger) = (start.elapsed().into(), sampler.debugger());
+        let Losses { leaked_signals, lost_samples } = sampler.finish();
+        gpus.finish(&self.catalog.sink);
+        Ok((RunEnd { at, exit: None, cut, leaked_signals, lost_samples, suspended: Default::default() }, debugger))
     }
 
     pub fn send(&self, record: Record) {

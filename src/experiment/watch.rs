@@ -6,7 +6,7 @@ use super::recorder::Recorder;
 use super::running::Running;
 use crate::launch::{GdbSession, Input, StartError, Streams, Tap, Under, sanitizer_command};
 use crate::recording::{Change, Cut, Exit, Record, RunEnd};
-use crate::sample::{Family, Losses, Sampler};
+use crate::sample::Family;
 use crate::sys::Pid;
 use crate::sys::signals::SignalNumber;
 use crate::sys::spawn::Interrupts;
@@ -109,22 +109,15 @@ impl Watcher<'_> {
     fn follow(&self, running: &mut Running) -> Result<RunEnd> {
         let (Plan { method, under, .. }, sink) = (self.plan, &self.recorder.catalog.sink);
         let starts_debugger = running.is_under || running.is_users_debugger;
-        let sampler = Sampler::start(
-            running.family.clone(),
-            running.start,
-            method.sampling,
-            starts_debugger,
-            self.recorder.catalog.clone(),
-        )
-        .with_context(|| format!("cannot start sampling; the program runs on as process {}", running.root))?;
-        let gpus = self.recorder.watch_gpus(running.family.clone());
-        let cut = running.sample(&sampler, method.time_limit(), under.is_none());
-        let (at, users_debugger) = (running.start.elapsed().into(), sampler.debugger().filter(|_| under.is_none()));
-        let Losses { leaked_signals, lost_samples } = sampler.finish();
-        gpus.finish(sink);
+        let (mut end, debugger) = self
+            .recorder
+            .sample(running.family.clone(), running.start, method.sampling, starts_debugger, |sampler| {
+                running.sample(sampler, method.time_limit(), under.is_none())
+            })
+            .with_context(|| format!("cannot start sampling; the program runs on as process {}", running.root))?;
         running.progress.hide();
 
-        let mut end = RunEnd { at, exit: None, cut, leaked_signals, lost_samples, suspended: running.suspended.into() };
+        end.suspended = running.suspended.into();
         if end.cut.is_some() {
             // The program may take hours yet, and dbgprof may not live to see it.
             sink.send(Record::End(end.clone()));
@@ -136,7 +129,7 @@ impl Watcher<'_> {
         for (topic, answer) in running.gdb.iter().flat_map(|gdb| &gdb.transcript.answers) {
             sink.send(Record::Answer(*topic, answer.clone()));
         }
-        users_debugger.into_iter().for_each(|executable| self.recorder.describe(&executable));
+        debugger.filter(|_| under.is_none()).into_iter().for_each(|executable| self.recorder.describe(&executable));
         Ok(end)
     }
 }

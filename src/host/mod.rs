@@ -16,6 +16,6 @@ pub use devices::{DEVICES_COMMAND, describe_devices};
 pub use environment::{Environment, environment_of};
 pub use gpus::Gpus;
 pub use machine::{describe_machine, gpu_probes, identity, identity_with, os_release};
-pub use probe::output_of;
+pub use probe::{output_of, run_to_success};
 pub use rank::{RANK_VARIABLES, Rank};
 pub use rights::{perf_event_paranoia, yama_scope};

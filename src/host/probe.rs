@@ -22,6 +22,13 @@ pub fn output_of(command: &mut Command, patience: Duration) -> io::Result<(ExitS
     Ok((status, String::from_utf8_lossy(&text).into()))
 }
 
+/// Fails with the last line that a failing command wrote.
+pub fn run_to_success(command: &mut Command, patience: Duration) -> io::Result<()> {
+    let (status, said) = output_of(command, patience)?;
+    let last_words = || said.lines().rfind(|line| !line.trim().is_empty()).map_or(status.to_string(), String::from);
+    if status.success() { Ok(()) } else { Err(io::Error::other(last_words())) }
+}
+
 fn wait(child: &mut Child, patience: Duration) -> io::Result<Option<ExitStatus>> {
     let began = Instant::now();
     while child.try_wait()?.is_none() && began.elapsed() < patience {

@@ -159,8 +159,9 @@ impl Peeker {
         Seen { state, stack, trap }
     }
 
-    /// Also says whether the thread is held at a breakpoint, or steps over one. A stack that was read while the thread moved on counts only
-    /// if it is known from before. Without those, long waits would speak for all the short ones.
+    /// Also says whether the thread is held at a breakpoint, or steps over one. A stack that was read while the
+    /// thread moved on counts only if it is known from before. Without those, long waits would speak for all the short
+    /// ones.
     fn stack_at(&mut self, halt: &Halt, is_held: bool, schedule: Option<Schedule>) -> (Option<StackId>, bool) {
         let subject = &*self.subject;
         // Until the debugger has wound it back, a thread that hit a breakpoint is one byte into an instruction.

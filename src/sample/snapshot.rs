@@ -43,13 +43,15 @@ impl<'a> Snapshot<'a> {
             (memory::read(subject.tid, bottom, &mut bytes) == Ok(bytes.len()))
                 .then_some(Stack::Copied(bottom, bytes.into()))
         });
-        let stack = copy.unwrap_or_else(|| Stack::Live(FxHashMap::default()));
-        Self { subject, registers, stack, regions: Regions::default(), has_run_out: false, was_replaced: false }
+        Self::of(subject, registers, copy.unwrap_or_else(|| Stack::Live(FxHashMap::default())))
     }
 
     /// For a copy that the kernel made, from the stack pointer up.
     pub fn of_copy(subject: &'a Subject, registers: Registers, bytes: &'a [u8]) -> Self {
-        let stack = Stack::Copied(registers.sp(), bytes.into());
+        Self::of(subject, registers, Stack::Copied(registers.sp(), bytes.into()))
+    }
+
+    fn of(subject: &'a Subject, registers: Registers, stack: Stack<'a>) -> Self {
         Self { subject, registers, stack, regions: Regions::default(), has_run_out: false, was_replaced: false }
     }
 

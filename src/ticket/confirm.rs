@@ -2,7 +2,7 @@
 
 use super::Reproducer;
 use crate::diagnose::words;
-use crate::host::{InstalledDebugger, find_tool, output_of};
+use crate::host::{InstalledDebugger, find_tool, run_to_success};
 use crate::recording::{Exit, read_file};
 use crate::report::View;
 use anyhow::{Context, Result, ensure};
@@ -54,12 +54,7 @@ impl Reproducer {
             std::fs::write(directory.path().join(name), text)?;
         }
         let run = |command: &mut Command, what: &str| {
-            let (status, said) =
-                output_of(command.current_dir(&directory), PATIENCE).with_context(|| format!("cannot {what} it"))?;
-            let last_words =
-                said.lines().rfind(|line| !line.trim().is_empty()).map_or(status.to_string(), String::from);
-            ensure!(status.success(), "cannot {what} it: {last_words}");
-            Ok(())
+            run_to_success(command.current_dir(&directory), PATIENCE).with_context(|| format!("cannot {what} it"))
         };
         let build = self.build_command();
         let compiler = find_tool(Path::new(build[0])).with_context(|| format!("{} is not installed", build[0]))?;
