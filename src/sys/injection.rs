@@ -11,13 +11,22 @@
 use super::registers::{RED_ZONE, UserRegisters};
 use super::signals::{SignalMask, SignalNumber};
 use super::syscalls::{INTERRUPTED, RESTART_UNLESS_HANDLED};
-use super::{Address, Tid};
+use super::{Address, Pid, Tid};
+use std::mem::offset_of;
 
 pub const SYSCALL: [u8; 2] = [0x0f, 0x05];
 /// `syscall; ret`
 pub const CALL_AND_RETURN: &[u8] = &[0x0f, 0x05, 0xc3];
 /// `mov $SYS_rt_sigreturn, %rax; syscall`
 pub const SIGNAL_RETURN: &[u8] = &[0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05];
+
+/// Where a frame holds the `data` of its ptrace call, and the address of the frame after it.
+pub const FRAME_DATA_OFFSET: usize = frame_offset(libc::REG_R10);
+pub const FRAME_NEXT_OFFSET: usize = frame_offset(libc::REG_RSP);
+
+const fn frame_offset(register: libc::c_int) -> usize {
+    size_of::<u64>() * (1 + register as usize) + offset_of!(libc::ucontext_t, uc_mcontext)
+}
 
 /// Where a process has the two byte sequences above.
 #[derive(Clone, Copy, Debug)]
@@ -42,12 +51,15 @@ pub enum Call {
     /// Gives a thread time to stop. A wait for the stop itself might never end: a leader that has exited is not
     /// reported until the debugger has collected the other threads.
     Pause,
+    Send(Pid, Tid, SignalNumber),
+    /// The borrowed thread itself, and where it has a [`ByteCopy`].
+    Copy(Tid, Address),
 }
 
 impl Call {
-    fn number_and_arguments(self) -> (i64, [u64; 5]) {
+    fn number_and_arguments(self) -> (i64, [u64; 6]) {
         let ptrace = |request: libc::c_uint, tid: Tid, address: u64, data: u64| {
-            (libc::SYS_ptrace, [request.into(), tid.0 as u64, address, data, 0])
+            (libc::SYS_ptrace, [request.into(), tid.0 as u64, address, data, 0, 0])
         };
         const PAUSE_MS: u64 = 300;
         let mask_size = size_of::<u64>() as u64;
@@ -62,8 +74,29 @@ impl Call {
             }
             Self::Resume(tid, signal) => ptrace(libc::PTRACE_SYSCALL, tid, 0, signal.map_or(0, |s| s.0 as u64)),
             Self::Step(tid) => ptrace(libc::PTRACE_SINGLESTEP, tid, 0, 0),
-            Self::Pause => (libc::SYS_poll, [0, 0, PAUSE_MS, 0, 0]),
+            Self::Pause => (libc::SYS_poll, [0, 0, PAUSE_MS, 0, 0, 0]),
+            Self::Send(pid, tid, signal) => (libc::SYS_tgkill, [pid.0 as u64, tid.0 as u64, signal.0 as u64, 0, 0, 0]),
+            Self::Copy(own, list) => {
+                (libc::SYS_process_vm_writev, [own.0 as u64, list.0, 1, list.0 + size_of::<libc::iovec>() as u64, 1, 0])
+            }
         }
+    }
+}
+
+/// One byte for the borrowed thread to copy within its own memory.
+#[derive(Clone, Copy, Debug)]
+pub struct ByteCopy {
+    pub from: Address,
+    pub to: Address,
+}
+
+impl ByteCopy {
+    pub const SIZE: usize = 2 * size_of::<libc::iovec>();
+
+    /// Two `iovec`s, that of `from` first.
+    pub fn to_bytes(self) -> [u8; Self::SIZE] {
+        let words = [self.from.0, 1, self.to.0, 1].map(u64::to_ne_bytes);
+        std::array::from_fn(|index| words.as_flattened()[index])
     }
 }
 
@@ -77,14 +110,21 @@ pub struct SignalInfo {
 
 impl SignalInfo {
     pub const HEAD_SIZE: usize = 20;
+    pub const CODE_OFFSET: usize = offset_of!(libc::siginfo_t, si_code);
 
     pub fn from_bytes(bytes: [u8; Self::HEAD_SIZE]) -> Self {
         let field = |index: usize| i32::from_ne_bytes(bytes.as_chunks().0[index]);
         Self { signal: SignalNumber(field(0)), code: field(2), sender: field(4) }
     }
 
-    pub fn was_sent_to_thread_by(&self, process: super::Pid) -> bool {
+    pub fn was_sent_to_thread_by(&self, process: Pid) -> bool {
         self.code == libc::SI_TKILL && self.sender == process.0
+    }
+
+    /// By the lowest byte of a stop's code: `int3`, a debug register, or a bad access such as ends a function that a
+    /// debugger has called. Event stops have 5 there, and system-call stops 0x85.
+    pub fn is_trap_or_fault(code: u8) -> bool {
+        matches!(code.into(), libc::TRAP_BRKPT..=libc::TRAP_HWBKPT | libc::SI_KERNEL)
     }
 
     /// Debuggers ask for the bit that tells it from a SIGTRAP.
@@ -108,9 +148,11 @@ pub struct Scratch(Address);
 
 impl Scratch {
     const SLOT: i64 = 512;
+    /// The only byte in which the addresses of slots 0 and 1 differ.
+    pub const PAIR_BYTE: usize = 1;
 
     pub fn below(registers: &UserRegisters) -> Self {
-        Self(Address(registers.0.rsp & !15).offset(-RED_ZONE))
+        Self(Address(Address(registers.0.rsp).offset(-RED_ZONE).0 & !(2 * Self::SLOT as u64 - 1)))
     }
 
     /// Room for one frame or one call's data. Slot 0 is the highest.
@@ -147,7 +189,7 @@ impl UserRegisters {
 
     /// Registers that make `call` and then load the frame at `then`.
     pub fn calling(self, call: Call, gadgets: Gadgets, then: Address) -> Self {
-        let (number, [rdi, rsi, rdx, r10, r8]) = call.number_and_arguments();
+        let (number, [rdi, rsi, rdx, r10, r8, r9]) = call.number_and_arguments();
         let (rip, rsp) = (gadgets.call_and_return.0, then.0);
         Self(libc::user_regs_struct {
             rax: number as u64,
@@ -157,6 +199,7 @@ impl UserRegisters {
             rdx,
             r10,
             r8,
+            r9,
             rip,
             rsp,
             ..self.0

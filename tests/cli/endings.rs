@@ -95,6 +95,29 @@ fn a_program_and_its_debugger_outlive_a_killed_dbgprof() {
 }
 
 #[test]
+fn a_breakpoint_that_overtakes_a_borrows_signal_counts_once_though_dbgprof_is_killed() {
+    let sandbox = Sandbox::with("debuggee");
+    sandbox.compile("soak/aim.c", &["-shared", "-fPIC", "-o", "aim.so"]);
+    let program = ["./debuggee", "200", "500000"];
+    let result = sandbox.shell(&program.join(" ")).succeeded().stdout.replace("ready\n", "");
+    let commands = ["break milestone", "ignore 1 1000", "run", "info breakpoints"].map(|command| ["-ex", command]);
+    // Before the signal is sent, just after, with the stop's cause read, and in the drain.
+    for (calls, debugger) in [-1, 0, 4, 8].into_iter().zip(debuggers().iter().cycle()) {
+        wait_until("a borrow is overtaken", || {
+            let mut command = sandbox.command(DBGPROF);
+            command.env("LD_PRELOAD", sandbox.path("aim.so")).env("AIM", format!("o 3 {calls}"));
+            command.args(["run", "-o", RECORDING, "--sampler", "ptrace", "--rate", "2000", "--", debugger, "-batch"]);
+            let mut job = Job::start(command.args(commands.as_flattened()).arg("--args").args(program));
+            let was_killed = job.finish().code.is_none();
+            wait_until("the program and its debugger end", || survivors(&sandbox) == 0);
+            let output = job.stdout();
+            assert!(output.contains(&result) && output.contains("already hit 200 times"), "after {calls}: {output}");
+            was_killed
+        });
+    }
+}
+
+#[test]
 fn duration_cuts_each_run_and_nothing_is_called_added() {
     let sandbox = Sandbox::with("debuggee");
     let output = sandbox.run(&[&["--duration", "2s", "--under", "gdb"], &ENDLESS[..]].concat()).succeeded();

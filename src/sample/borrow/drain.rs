@@ -5,9 +5,9 @@ use super::loan::{Loan, Slot};
 use super::{SIGNAL, is_ours};
 use crate::sample::subject::Subject;
 use crate::sys::injection::{Call, SYSCALL, SignalInfo};
-use crate::sys::memory;
 use crate::sys::ptrace::Lost;
 use crate::sys::signals::{SignalMask, SignalNumber};
+use crate::sys::{Tid, memory};
 use std::time::Instant;
 
 /// Takes our signal out, and leaves the thread to come to the stop `first` again without having got any further.
@@ -30,19 +30,13 @@ pub fn drain(loan: &mut Loan, subject: &Subject, first: SignalInfo) -> Result<bo
 /// Left alone, the debugger's thread finishes the drain. Undoing it would not do: a debugger that saw our signal's stop
 /// first would take it for the end of a function that it has called, and `first` for a crash.
 fn behind_signal(loan: &mut Loan, subject: &Subject, first: SignalNumber) -> Result<bool, Lost> {
-    let (tid, saved) = (subject.tid, loan.address(Slot::Saved));
-    let (change_mask, restore_mask) =
-        (Call::SetSignalMask(tid, loan.address(Slot::Changed)), Call::SetSignalMask(tid, saved));
-    loan.write(Slot::Changed, &SignalMask::all_but(SIGNAL).0.to_ne_bytes())?;
-    loan.write_frame(Slot::ChangeFrame, change_mask, Slot::ResumeFrame)?;
+    let tid = subject.tid;
+    let [change_mask, restore_mask] = mask_calls(loan, tid);
     loan.write_frame(Slot::ResumeFrame, Call::Resume(tid, Some(first)), Slot::PauseFrame)?;
-    loan.write_frame(Slot::PauseFrame, Call::Pause, Slot::RestoreFrame)?;
-    loan.write_frame(Slot::RestoreFrame, restore_mask, Slot::ReleaseFrame)?;
-    loan.write_frame(Slot::ReleaseFrame, Call::Resume(tid, None), Slot::Home)?;
 
     // These calls fail only if the thread has been killed.
     loan.rescue = Slot::ChangeFrame;
-    let is_saved = loan.call(Call::GetSignalMask(tid, saved))?;
+    let is_saved = loan.call(Call::GetSignalMask(tid, loan.address(Slot::Saved)))?;
     loan.rescue = Slot::ResumeFrame;
     let is_changed = is_saved && loan.call(change_mask)?;
     loan.rescue = Slot::PauseFrame;
@@ -54,10 +48,26 @@ fn behind_signal(loan: &mut Loan, subject: &Subject, first: SignalNumber) -> Res
     Ok(is_at_ours && is_restored && loan.call(Call::Resume(tid, None))?)
 }
 
+/// The frames of [`behind_signal`]. The signal to resume with is filled in once it is known.
+pub fn write_frames(loan: &Loan, tid: Tid) -> Result<(), Lost> {
+    let [change_mask, restore_mask] = mask_calls(loan, tid);
+    loan.write(Slot::Changed, &SignalMask::all_but(SIGNAL).0.to_ne_bytes())?;
+    loan.write_frame(Slot::ChangeFrame, change_mask, Slot::ResumeFrame)?;
+    loan.write_frame(Slot::ResumeFrame, Call::Resume(tid, None), Slot::PauseFrame)?;
+    loan.write_frame(Slot::PauseFrame, Call::Pause, Slot::RestoreFrame)?;
+    loan.write_frame(Slot::RestoreFrame, restore_mask, Slot::ReleaseFrame)?;
+    loan.write_frame(Slot::ReleaseFrame, Call::Resume(tid, None), Slot::Home)
+}
+
+fn mask_calls(loan: &Loan, tid: Tid) -> [Call; 2] {
+    [Slot::Changed, Slot::Saved].map(|mask| Call::SetSignalMask(tid, loan.address(mask)))
+}
+
 /// With our signal pending, a call that is about to begin would fail with EINTR or write too little. So the thread makes
 /// a harmless call in its place and is wound back: it takes the signal, and then makes its own call.
 fn behind_syscall(loan: &mut Loan, subject: &Subject) -> Result<bool, Lost> {
     let tid = subject.tid;
+    loan.rescue = Slot::Home;
     let Some(registers) = loan.registers(tid)? else { return Ok(false) };
     if registers.needs_restart() {
         loan.call(Call::RestartSyscall(tid))?;

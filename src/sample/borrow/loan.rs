@@ -14,20 +14,30 @@ use std::time::Duration;
 /// How long to wait for a loan that another thread's stop is using.
 const QUEUE_PATIENCE: Duration = Duration::from_millis(2);
 
-/// The uses of the debugger's spare stack. Frames lie above data, so that nothing is written over them.
+/// The uses of the debugger's spare stack, from the top. A signal handler writes below the frame that is next, so the
+/// two that can be next while signals are unblocked, `Home` and `InspectFrame`, need nothing that lies below them.
 #[derive(Clone, Copy)]
 pub enum Slot {
     /// The frame that takes the thread back to its `poll`.
     Home,
+    /// Paired with `Home`, so that one byte chooses between them.
+    ResendFrame,
     ReleaseFrame,
     RestoreFrame,
     PauseFrame,
     ResumeFrame,
     ChangeFrame,
+    BranchFrame,
+    LookupFrame,
+    IndexFrame,
+    SignalFrame,
     /// The mask or the registers that a drain must leave the program's thread with, and those that it has meanwhile.
     Saved,
     Changed,
     Answer,
+    Table,
+    Copies,
+    InspectFrame,
 }
 
 /// The thread of a debugger that traces the program.
@@ -104,12 +114,16 @@ pub struct Loan<'a> {
 }
 
 impl Loan<'_> {
+    pub fn tid(&self) -> Tid {
+        self.tracee.tid()
+    }
+
     pub fn address(&self, slot: Slot) -> Address {
         self.scratch.slot(slot as u8)
     }
 
     pub fn write(&self, slot: Slot, bytes: &[u8]) -> Result<(), Lost> {
-        Ok(memory::write(self.tracee.tid(), self.address(slot), bytes)?)
+        Ok(memory::write(self.tid(), self.address(slot), bytes)?)
     }
 
     /// Writes a frame that makes `call` and goes on to the frame `then`.
@@ -118,8 +132,21 @@ impl Loan<'_> {
         self.write(slot, &registers.signal_frame(SignalMask::ALL, self.gadgets))
     }
 
+    /// From now on the thread, left alone, waits for the program's thread to stop and goes on to `InspectFrame`.
+    pub fn stand_by(&mut self) -> Result<(), Lost> {
+        self.rescue = Slot::InspectFrame;
+        self.load(Call::Pause)
+    }
+
     /// Whether the call succeeded.
     pub fn call(&mut self, call: Call) -> Result<bool, Lost> {
+        self.load(call)?;
+        self.tracee.run_to_syscall()?;
+        self.tracee.run_to_syscall()?;
+        Ok(self.tracee.registers()?.syscall_result() >= 0)
+    }
+
+    fn load(&mut self, call: Call) -> Result<(), Lost> {
         let is_first = !self.is_changed;
         if is_first {
             self.write(Slot::Home, &self.saved.interrupted().signal_frame(self.mask, self.gadgets))?;
@@ -130,16 +157,14 @@ impl Loan<'_> {
             // Only now: left with its own registers and this mask, the debugger would be deaf for good.
             self.tracee.set_signal_mask(SignalMask::ALL)?;
         }
-        self.tracee.run_to_syscall()?;
-        self.tracee.run_to_syscall()?;
-        Ok(self.tracee.registers()?.syscall_result() >= 0)
+        Ok(())
     }
 
     fn ask<const N: usize>(&mut self, call: Call) -> Result<Option<[u8; N]>, Lost> {
         if !self.call(call)? {
             return Ok(None);
         }
-        Ok(Some(memory::read_array(self.tracee.tid(), self.address(Slot::Answer))?))
+        Ok(Some(memory::read_array(self.tid(), self.address(Slot::Answer))?))
     }
 
     /// `None` if the thread was killed, or is in a stop of job control.
@@ -155,7 +180,10 @@ impl Loan<'_> {
 impl Drop for Loan<'_> {
     fn drop(&mut self) {
         // With a change half done, or if a request fails, the rescue frames take the thread home.
-        if self.is_changed && matches!(self.rescue, Slot::Home) && self.tracee.set_signal_mask(self.mask).is_ok() {
+        if self.is_changed
+            && matches!(self.rescue, Slot::Home | Slot::InspectFrame)
+            && self.tracee.set_signal_mask(self.mask).is_ok()
+        {
             let _ = self.tracee.set_registers(&self.saved.interrupted());
         }
     }

@@ -9,6 +9,7 @@ mod arrival;
 mod drain;
 mod history;
 mod loan;
+mod standby;
 mod vetting;
 
 pub use history::History;
@@ -27,7 +28,7 @@ use crate::sys::injection::Call;
 use crate::sys::ptrace::Lost;
 use crate::sys::signals::SignalNumber;
 use arrival::{Arrival, await_signal};
-use loan::Loan;
+use loan::{Loan, Slot};
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 use vetting::Verdict;
@@ -37,6 +38,7 @@ const SIGNAL: SignalNumber = SignalNumber::WINCH;
 
 pub fn catch(subject: &Subject, lender: &Lender, log: &Log) -> Result<Caught, Lost> {
     let Some(mut loan) = lender.lend()? else { return Ok(Caught::default()) };
+    standby::prepare(&loan, subject)?;
     let proof = match vetting::vet(subject, lender.thread.tid) {
         Verdict::Go(proof) => proof,
         Verdict::NotNow => return Ok(Caught::default()),
@@ -45,6 +47,7 @@ pub fn catch(subject: &Subject, lender: &Lender, log: &Log) -> Result<Caught, Lo
             return Ok(Caught::default());
         }
     };
+    loan.stand_by()?;
     let mark = subject.mark_own_stop();
     let asked = Instant::now();
     if SIGNAL.send_to_thread(subject.space.pid, subject.tid).is_err() {
@@ -65,6 +68,7 @@ pub fn catch(subject: &Subject, lender: &Lender, log: &Log) -> Result<Caught, Lo
         let held = time_held(asked, stopped, Instant::now());
         return Ok(Caught { held, ..if drained { Caught::default() } else { leak(subject, log) } });
     }
+    loan.rescue = Slot::Home;
     let Some(registers) = loan.registers(subject.tid)? else { return Ok(Caught::default()) };
     // Rule 1: a thread that was starved on its way into a step can pass for one that runs.
     if is_in_displaced_step(subject, registers.for_unwinding().pc()) {
