@@ -13,6 +13,7 @@ use super::signals::{SignalMask, SignalNumber};
 use super::syscalls::{INTERRUPTED, RESTART_UNLESS_HANDLED};
 use super::{Address, Pid, Tid};
 use std::mem::offset_of;
+use std::time::Duration;
 
 pub const SYSCALL: [u8; 2] = [0x0f, 0x05];
 /// `syscall; ret`
@@ -48,12 +49,11 @@ pub enum Call {
     Resume(Tid, Option<SignalNumber>),
     /// For a thread that is known to be in a single step.
     Step(Tid),
-    /// Gives a thread time to stop. A wait for the stop itself might never end: a leader that has exited is not
-    /// reported until the debugger has collected the other threads.
-    Pause,
+    /// For the [`timespec`] there. Not a `poll`, which another dbgprof would take for an idle debugger.
+    Sleep(Address),
     Send(Pid, Tid, SignalNumber),
-    /// The borrowed thread itself, and where it has a [`ByteCopy`].
-    Copy(Tid, Address),
+    /// The borrowed thread itself, and where it has a [`ByteCopy::list`] of so many copies.
+    Copy(Tid, Address, usize),
 }
 
 impl Call {
@@ -61,7 +61,6 @@ impl Call {
         let ptrace = |request: libc::c_uint, tid: Tid, address: u64, data: u64| {
             (libc::SYS_ptrace, [request.into(), tid.0 as u64, address, data, 0, 0])
         };
-        const PAUSE_MS: u64 = 300;
         let mask_size = size_of::<u64>() as u64;
         match self {
             Self::GetSignalInfo(tid, to) => ptrace(libc::PTRACE_GETSIGINFO, tid, 0, to.0),
@@ -74,14 +73,22 @@ impl Call {
             }
             Self::Resume(tid, signal) => ptrace(libc::PTRACE_SYSCALL, tid, 0, signal.map_or(0, |s| s.0 as u64)),
             Self::Step(tid) => ptrace(libc::PTRACE_SINGLESTEP, tid, 0, 0),
-            Self::Pause => (libc::SYS_poll, [0, 0, PAUSE_MS, 0, 0, 0]),
+            Self::Sleep(time) => (libc::SYS_clock_nanosleep, [libc::CLOCK_MONOTONIC as u64, 0, time.0, 0, 0, 0]),
             Self::Send(pid, tid, signal) => (libc::SYS_tgkill, [pid.0 as u64, tid.0 as u64, signal.0 as u64, 0, 0, 0]),
-            Self::Copy(own, list) => {
-                (libc::SYS_process_vm_writev, [own.0 as u64, list.0, 1, list.0 + size_of::<libc::iovec>() as u64, 1, 0])
+            Self::Copy(own, list, count) => {
+                let targets = list.0 + (count * size_of::<libc::iovec>()) as u64;
+                (libc::SYS_process_vm_writev, [own.0 as u64, list.0, count as u64, targets, count as u64, 0])
             }
         }
     }
 }
+
+pub fn timespec(time: Duration) -> Vec<u8> {
+    [time.as_secs(), time.subsec_nanos().into()].map(u64::to_ne_bytes).concat()
+}
+
+/// The upper half of a `timespec`'s nanoseconds. With anything but 0 there, a sleep fails at once.
+pub const SPOILING_OFFSET: usize = offset_of!(libc::timespec, tv_nsec) + size_of::<u32>();
 
 /// One byte for the borrowed thread to copy within its own memory.
 #[derive(Clone, Copy, Debug)]
@@ -91,12 +98,15 @@ pub struct ByteCopy {
 }
 
 impl ByteCopy {
-    pub const SIZE: usize = 2 * size_of::<libc::iovec>();
+    /// The `iovec`s of the sources, then those of the targets.
+    pub fn list(copies: &[Self]) -> Vec<u8> {
+        let addresses = copies.iter().map(|copy| copy.from).chain(copies.iter().map(|copy| copy.to));
+        addresses.flat_map(|address| [address.0, 1]).flat_map(u64::to_ne_bytes).collect()
+    }
 
-    /// Two `iovec`s, that of `from` first.
-    pub fn to_bytes(self) -> [u8; Self::SIZE] {
-        let words = [self.from.0, 1, self.to.0, 1].map(u64::to_ne_bytes);
-        std::array::from_fn(|index| words.as_flattened()[index])
+    /// Where a list has the `from` of a copy.
+    pub fn source_offset(index: usize) -> usize {
+        index * size_of::<libc::iovec>()
     }
 }
 
@@ -121,9 +131,15 @@ impl SignalInfo {
         self.code == libc::SI_TKILL && self.sender == process.0
     }
 
-    /// By the lowest byte of a stop's code: `int3`, a debug register, or a bad access such as ends a function that a
-    /// debugger has called. Event stops have 5 there, and system-call stops 0x85.
-    pub fn is_trap_or_fault(code: u8) -> bool {
+    /// Whether a breakpoint can raise this signal. One on the stack, which ends a function that a debugger has called,
+    /// raises SIGSEGV.
+    pub fn is_trap_signal(signal: u8) -> bool {
+        matches!(signal.into(), libc::SIGTRAP | libc::SIGSEGV)
+    }
+
+    /// Whether the CPU raised such a signal, by the lowest byte of its code. Event stops have 5 there, and system-call
+    /// stops 0x85.
+    pub fn is_trap_code(code: u8) -> bool {
         matches!(code.into(), libc::TRAP_BRKPT..=libc::TRAP_HWBKPT | libc::SI_KERNEL)
     }
 
@@ -148,11 +164,11 @@ pub struct Scratch(Address);
 
 impl Scratch {
     const SLOT: i64 = 512;
-    /// The only byte in which the addresses of slots 0 and 1 differ.
-    pub const PAIR_BYTE: usize = 1;
+    /// The only byte in which the addresses of the first four slots differ.
+    pub const BRANCH_BYTE: usize = 1;
 
     pub fn below(registers: &UserRegisters) -> Self {
-        Self(Address(Address(registers.0.rsp).offset(-RED_ZONE).0 & !(2 * Self::SLOT as u64 - 1)))
+        Self(Address(Address(registers.0.rsp).offset(-RED_ZONE).0 & !(4 * Self::SLOT as u64 - 1)))
     }
 
     /// Room for one frame or one call's data. Slot 0 is the highest.

@@ -4,11 +4,11 @@ use super::arrival::{Arrival, await_stop};
 use super::loan::{Loan, Slot};
 use super::{SIGNAL, is_ours};
 use crate::sample::subject::Subject;
-use crate::sys::injection::{Call, SYSCALL, SignalInfo};
+use crate::sys::injection::{Call, SPOILING_OFFSET, SYSCALL, SignalInfo, timespec};
 use crate::sys::ptrace::Lost;
 use crate::sys::signals::{SignalMask, SignalNumber};
 use crate::sys::{Tid, memory};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// Takes our signal out, and leaves the thread to come to the stop `first` again without having got any further.
 pub fn drain(loan: &mut Loan, subject: &Subject, first: SignalInfo) -> Result<bool, Lost> {
@@ -54,9 +54,28 @@ pub fn write_frames(loan: &Loan, tid: Tid) -> Result<(), Lost> {
     loan.write(Slot::Changed, &SignalMask::all_but(SIGNAL).0.to_ne_bytes())?;
     loan.write_frame(Slot::ChangeFrame, change_mask, Slot::ResumeFrame)?;
     loan.write_frame(Slot::ResumeFrame, Call::Resume(tid, None), Slot::PauseFrame)?;
-    loan.write_frame(Slot::PauseFrame, Call::Pause, Slot::RestoreFrame)?;
+    write_wait(loan, tid)?;
     loan.write_frame(Slot::RestoreFrame, restore_mask, Slot::ReleaseFrame)?;
     loan.write_frame(Slot::ReleaseFrame, Call::Resume(tid, None), Slot::Home)
+}
+
+/// The frames from `PauseFrame` to `RestoreFrame`, which give the thread time to stop. A look at a stopped thread writes
+/// its signal into the next pause's nanoseconds, which makes that pause invalid. A wait for the stop itself might never
+/// end: a leader that has exited is not reported until the debugger has collected the other threads.
+fn write_wait(loan: &Loan, tid: Tid) -> Result<(), Lost> {
+    const PAUSES: [Duration; 3] = [Duration::from_millis(50), Duration::from_secs(2), Duration::from_secs(30)];
+    /// Room for a `timespec` and the `siginfo_t` that begins in it.
+    const SPACING: usize = 160;
+    let mut pauses = [[0; SPACING]; PAUSES.len()];
+    pauses.iter_mut().zip(PAUSES.map(timespec)).for_each(|(room, time)| room[..time.len()].copy_from_slice(&time));
+    loan.write(Slot::Pauses, pauses.as_flattened())?;
+    let pause = |index: usize| Call::Sleep(loan.within(Slot::Pauses, index * SPACING));
+    let look = |index: usize| Call::GetSignalInfo(tid, loan.within(Slot::Pauses, index * SPACING + SPOILING_OFFSET));
+    loan.write_frame(Slot::PauseFrame, pause(0), Slot::LookFrame)?;
+    loan.write_frame(Slot::LookFrame, look(1), Slot::LongerPauseFrame)?;
+    loan.write_frame(Slot::LongerPauseFrame, pause(1), Slot::LastLookFrame)?;
+    loan.write_frame(Slot::LastLookFrame, look(2), Slot::LastPauseFrame)?;
+    loan.write_frame(Slot::LastPauseFrame, pause(2), Slot::RestoreFrame)
 }
 
 fn mask_calls(loan: &Loan, tid: Tid) -> [Call; 2] {
@@ -80,7 +99,6 @@ fn behind_syscall(loan: &mut Loan, subject: &Subject) -> Result<bool, Lost> {
     loan.write(Slot::Saved, &rewound.to_bytes())?;
     loan.write(Slot::Changed, &registers.with_harmless_syscall().to_bytes())?;
     loan.write_frame(Slot::RestoreFrame, rewind, Slot::Home)?;
-    loan.write_frame(Slot::PauseFrame, Call::Pause, Slot::RestoreFrame)?;
     loan.write_frame(Slot::ResumeFrame, Call::Resume(tid, None), Slot::PauseFrame)?;
 
     loan.rescue = Slot::ResumeFrame;

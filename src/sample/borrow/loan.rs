@@ -20,23 +20,32 @@ const QUEUE_PATIENCE: Duration = Duration::from_millis(2);
 pub enum Slot {
     /// The frame that takes the thread back to its `poll`.
     Home,
-    /// Paired with `Home`, so that one byte chooses between them.
+    // A gate chooses between `Home` and one of these two, so they must be among the first four.
+    CodeGate,
     ResendFrame,
-    ReleaseFrame,
-    RestoreFrame,
-    PauseFrame,
-    ResumeFrame,
-    ChangeFrame,
-    BranchFrame,
-    LookupFrame,
+    // The other frames of `standby`.
     IndexFrame,
-    SignalFrame,
+    LookupFrame,
+    SignalGate,
+    // Those of a drain, in their order.
+    ChangeFrame,
+    ResumeFrame,
+    PauseFrame,
+    LookFrame,
+    LongerPauseFrame,
+    LastLookFrame,
+    LastPauseFrame,
+    RestoreFrame,
+    ReleaseFrame,
     /// The mask or the registers that a drain must leave the program's thread with, and those that it has meanwhile.
     Saved,
     Changed,
+    Pauses,
     Answer,
-    Table,
-    Copies,
+    Tables,
+    Indexes,
+    Lookups,
+    FirstWait,
     InspectFrame,
 }
 
@@ -122,6 +131,10 @@ impl Loan<'_> {
         self.scratch.slot(slot as u8)
     }
 
+    pub fn within(&self, slot: Slot, offset: usize) -> Address {
+        self.address(slot).offset(offset as i64)
+    }
+
     pub fn write(&self, slot: Slot, bytes: &[u8]) -> Result<(), Lost> {
         Ok(memory::write(self.tid(), self.address(slot), bytes)?)
     }
@@ -132,13 +145,20 @@ impl Loan<'_> {
         self.write(slot, &registers.signal_frame(SignalMask::ALL, self.gadgets))
     }
 
-    /// From now on the thread, left alone, waits for the program's thread to stop and goes on to `InspectFrame`.
-    pub fn stand_by(&mut self) -> Result<(), Lost> {
-        self.rescue = Slot::InspectFrame;
-        self.load(Call::Pause)
+    pub fn write_home(&self) -> Result<(), Lost> {
+        self.write(Slot::Home, &self.saved.interrupted().signal_frame(self.mask, self.gadgets))
     }
 
-    /// Whether the call succeeded.
+    /// From now on the thread, left alone, gives the program's thread time to stop and goes on to `InspectFrame`. That
+    /// thread must have been seen running during this loan, or the frames could undo a stop that the debugger knows of.
+    pub fn stand_by(&mut self) -> Result<(), Lost> {
+        (self.rescue, self.is_changed) = (Slot::InspectFrame, true);
+        self.load(Call::Sleep(self.address(Slot::FirstWait)))?;
+        // Only now: left with its own registers and this mask, the debugger would be deaf for good.
+        Ok(self.tracee.set_signal_mask(SignalMask::ALL)?)
+    }
+
+    /// Whether the call succeeded. The thread must stand by.
     pub fn call(&mut self, call: Call) -> Result<bool, Lost> {
         self.load(call)?;
         self.tracee.run_to_syscall()?;
@@ -146,18 +166,8 @@ impl Loan<'_> {
         Ok(self.tracee.registers()?.syscall_result() >= 0)
     }
 
-    fn load(&mut self, call: Call) -> Result<(), Lost> {
-        let is_first = !self.is_changed;
-        if is_first {
-            self.write(Slot::Home, &self.saved.interrupted().signal_frame(self.mask, self.gadgets))?;
-            self.is_changed = true;
-        }
-        self.tracee.set_registers(&self.saved.calling(call, self.gadgets, self.address(self.rescue)))?;
-        if is_first {
-            // Only now: left with its own registers and this mask, the debugger would be deaf for good.
-            self.tracee.set_signal_mask(SignalMask::ALL)?;
-        }
-        Ok(())
+    fn load(&self, call: Call) -> Result<(), Lost> {
+        Ok(self.tracee.set_registers(&self.saved.calling(call, self.gadgets, self.address(self.rescue)))?)
     }
 
     fn ask<const N: usize>(&mut self, call: Call) -> Result<Option<[u8; N]>, Lost> {
@@ -179,7 +189,8 @@ impl Loan<'_> {
 
 impl Drop for Loan<'_> {
     fn drop(&mut self) {
-        // With a change half done, or if a request fails, the rescue frames take the thread home.
+        // With a change half done, or if a request fails, the rescue frames take the thread home. Standing by changes
+        // nothing in the program.
         if self.is_changed
             && matches!(self.rescue, Slot::Home | Slot::InspectFrame)
             && self.tracee.set_signal_mask(self.mask).is_ok()
