@@ -152,6 +152,9 @@ impl Loan<'_> {
     /// From now on the thread, left alone, gives the program's thread time to stop and goes on to `InspectFrame`. That
     /// thread must have been seen running during this loan, or the frames could undo a stop that the debugger knows of.
     pub fn stand_by(&mut self) -> Result<(), Lost> {
+        if self.is_changed {
+            return Ok(());
+        }
         (self.rescue, self.is_changed) = (Slot::InspectFrame, true);
         self.load(Call::Sleep(self.address(Slot::FirstWait)))?;
         // Only now: left with its own registers and this mask, the debugger would be deaf for good.

@@ -39,7 +39,7 @@ const SIGNAL: SignalNumber = SignalNumber::WINCH;
 pub fn catch(subject: &Subject, lender: &Lender, log: &Log) -> Result<Caught, Lost> {
     let Some(mut loan) = lender.lend()? else { return Ok(Caught::default()) };
     standby::prepare(&loan, subject)?;
-    let proof = match vetting::vet(subject, lender.thread.tid) {
+    let proof = match vetting::vet(subject, lender.thread.tid, || loan.stand_by())? {
         Verdict::Go(proof) => proof,
         Verdict::NotNow => return Ok(Caught::default()),
         Verdict::SignalInUse => {
@@ -47,7 +47,6 @@ pub fn catch(subject: &Subject, lender: &Lender, log: &Log) -> Result<Caught, Lo
             return Ok(Caught::default());
         }
     };
-    loan.stand_by()?;
     let mark = subject.mark_own_stop();
     let asked = Instant::now();
     if SIGNAL.send_to_thread(subject.space.pid, subject.tid).is_err() {

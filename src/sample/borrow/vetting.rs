@@ -4,6 +4,7 @@ use super::SIGNAL;
 use crate::sample::procfs::{Halt, Letter, Schedule, Stat, Status};
 use crate::sample::subject::Subject;
 use crate::sys::operands::{LONGEST_INSTRUCTION, repeats};
+use crate::sys::ptrace::Lost;
 use crate::sys::registers::UserRegisters;
 use crate::sys::signals::{SignalMask, SignalNumber};
 use crate::sys::syscalls::Syscall;
@@ -83,21 +84,23 @@ impl Look {
     }
 }
 
-pub fn vet(subject: &Subject, tracer: Tid) -> Verdict {
-    let Some(first) = Look::at(subject) else { return Verdict::NotNow };
+/// `get_ready` is called before any `Go`, and ahead of the last look at a thread that runs only in short spells.
+pub fn vet(subject: &Subject, tracer: Tid, mut get_ready: impl FnMut() -> Result<(), Lost>) -> Result<Verdict, Lost> {
+    let Some(first) = Look::at(subject) else { return Ok(Verdict::NotNow) };
     if let Some(verdict) = objection(subject, &first.status, tracer) {
-        return verdict;
+        return Ok(verdict);
     }
-    let Some(Stat { letter, page_faults, .. }) = subject.files.stat() else { return Verdict::NotNow };
+    let Some(Stat { letter, page_faults, .. }) = subject.files.stat() else { return Ok(Verdict::NotNow) };
     if letter == Letter::Running && is_clear(&first.status) && subject.borrows.lock().is_free_at(&first.status) {
-        return Verdict::Go(Proof { has_never_stopped: true, page_faults });
+        get_ready()?;
+        return Ok(Verdict::Go(Proof { has_never_stopped: true, page_faults }));
     }
     let (mut turn, mut is_free, mut spells, mut ran) = (None, false, 0, first.schedule.ran);
     while first.at.elapsed() < PATIENCE * (1 + spells.min(1)) {
         std::thread::sleep(FREE_RUN / if is_free { 8 } else { 2 });
         let Some(look) = Look::at(subject) else { break };
         if let Some(verdict) = objection(subject, &look.status, tracer) {
-            return verdict;
+            return Ok(verdict);
         }
         // An interrupt is charged to the thread that it delays, and one in 100,000 steps takes over 120 µs so. Hence the
         // thread must have run twice.
@@ -105,16 +108,18 @@ pub fn vet(subject: &Subject, tracer: Tid) -> Verdict {
             (spells, ran) = (spells + 1, look.schedule.ran);
         }
         is_free |= spells >= 2 || look.shows_free_run_since(&first, turn.as_ref().or(Some(&first)));
-        // A thread may run for only microseconds at a time, and `stat` is the quickest look.
-        if is_free && is_clear(&look.status) && subject.files.stat().is_some_and(|stat| stat.letter == Letter::Running)
-        {
-            return Verdict::Go(Proof { has_never_stopped: false, page_faults });
+        if is_free && is_clear(&look.status) {
+            get_ready()?;
+            // A thread may run for only microseconds at a time, and `stat` is the quickest look.
+            if subject.files.stat().is_some_and(|stat| stat.letter == Letter::Running) {
+                return Ok(Verdict::Go(Proof { has_never_stopped: false, page_faults }));
+            }
         }
         if !look.is_in_turn_of(turn.as_ref().unwrap_or(&first)) {
             turn = Some(look);
         }
     }
-    Verdict::NotNow
+    Ok(Verdict::NotNow)
 }
 
 /// No other signal is about to stop the thread, and ours would not have to wait.
