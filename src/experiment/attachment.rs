@@ -26,12 +26,8 @@ impl Attachment {
 
     fn watch(&self, recorder: &Recorder) -> Result<()> {
         let Self { program, method } = self;
-        let (family, start) = (program.family(), Instant::now());
-        recorder.send(Record::Run(RunStart {
-            attached_to: Some(program.pid),
-            rank: program.rank,
-            ..method.start_of(program.command())
-        }));
+        let run = RunStart { attached_to: Some(program.pid), rank: program.rank, ..method.start_of(program.command()) };
+        let (family, start) = recorder.begin(run, || Ok((program.family(), Instant::now())))?;
         program.obstacle().into_iter().for_each(|obstacle| recorder.send(Record::Obstacle(obstacle)));
         let wait = |sampler: &Sampler| {
             let until = if method.duration.is_some() { "" } else { " until Ctrl-C" };

@@ -6,7 +6,7 @@ use crate::sys::files::is_same_file;
 use anyhow::{Context, Result, bail};
 use std::ffi::OsString;
 use std::fs::{File, TryLockError};
-use std::io::{self, Seek};
+use std::io::{self, Seek, SeekFrom};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
@@ -64,6 +64,15 @@ impl Destination {
 
     pub(super) fn file(&self) -> io::Result<File> {
         self.file.try_clone()
+    }
+
+    /// Takes back all that `attempt` writes if it fails. Nothing else may be writing.
+    pub(super) fn undo_on_failure<T>(&self, attempt: impl FnOnce() -> Result<T>) -> Result<T> {
+        let length = (&self.file).stream_position().with_context(|| self.cannot_write())?;
+        attempt().inspect_err(|_| {
+            // Failing that, the recording ends in an empty run, and still opens.
+            let _ = self.file.set_len(length).and_then(|()| (&self.file).seek(SeekFrom::Start(length)));
+        })
     }
 
     pub(super) fn deliver(&self) -> io::Result<()> {

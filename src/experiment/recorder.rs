@@ -3,7 +3,7 @@
 use super::gpu_watch::{GpuWatch, open_gpus};
 use super::{Destination, Method};
 use crate::host::{Gpus, InstalledDebugger, describe_machine};
-use crate::recording::{Cut, Identity, Probe, Record, Recording, Reply, RunEnd, Topic, Writer};
+use crate::recording::{Cut, Identity, Probe, Record, Recording, Reply, RunEnd, RunStart, Topic, Writer};
 use crate::sample::{Catalog, Family, Losses, Sampler, Settings};
 use crate::sys::spawn::Spawner;
 use anyhow::{Context, Result};
@@ -33,6 +33,16 @@ impl<'a> Recorder<'a> {
         machine.into_iter().for_each(|record| writer.sink().send(record));
         let catalog = Catalog::new(writer.sink(), method.debug_directories.clone())?;
         Ok(Self { spawner, catalog, gpus: open_gpus(), writer, destination })
+    }
+
+    /// A file without a run cannot be opened, so `run` is in it before `start` is called. It stays if that succeeds.
+    pub fn begin<T>(&self, run: RunStart, start: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.settle();
+        self.destination.undo_on_failure(|| {
+            self.send(Record::Run(run));
+            self.writer.flush();
+            start()
+        })
     }
 
     /// Samples `family` until `wait` returns. Also gives the executable of the debugger that was seen to trace it.
@@ -70,9 +80,14 @@ impl<'a> Recorder<'a> {
     }
 
     pub fn so_far(&self) -> Result<Recording> {
+        self.settle();
+        self.destination.read_back()
+    }
+
+    /// Between runs, returns once nothing is left to write.
+    fn settle(&self) {
         self.catalog.wait_for_names();
         self.writer.flush();
-        self.destination.read_back()
     }
 
     pub fn finish(self, exit_code: Result<u8>) -> Result<Outcome> {

@@ -27,9 +27,38 @@ pub struct Finished {
     pub is_interrupted: bool,
 }
 
+struct Started {
+    root: Pid,
+    gdb: Option<GdbSession>,
+    tap: Option<Tap>,
+    start: Instant,
+}
+
 impl Watcher<'_> {
     pub fn run(&self, under: Option<&Under>, trial: Option<&Change>) -> Result<Finished> {
         self.prepare()?;
+        let Started { root, gdb, tap, start } =
+            self.recorder.begin(self.plan.start_of(under, trial), || self.start(under, trial))?;
+        under.into_iter().for_each(|under| self.recorder.note_version(&under.debugger));
+
+        let label = match (trial, under, &self.plan.under) {
+            (Some(_), ..) => "remedy",
+            (None, Some(_), _) => "debugged",
+            (None, None, Some(_)) => "alone",
+            (None, None, None) => "running",
+        };
+        let mut running = Running {
+            gdb,
+            is_under: under.is_some(),
+            is_users_debugger: self.plan.program_is_debugger(),
+            ..self.running(root, start, Some(label))
+        };
+        let end = self.follow(&mut running);
+        tap.into_iter().for_each(Tap::finish);
+        finished(&end?, &running, under)
+    }
+
+    fn start(&self, under: Option<&Under>, trial: Option<&Change>) -> Result<Started> {
         let (program, sink, start) = (&self.plan.program, &self.recorder.catalog.sink, Instant::now());
         let (tap, streams) = match &self.plan.progress {
             Some(pattern) => Tap::open(pattern, start, sink.clone()).map(|(tap, streams)| (Some(tap), streams)),
@@ -52,25 +81,7 @@ impl Watcher<'_> {
                 (spawned.map_err(|error| StartError::from_spawn(program.name(), &error))?, None)
             }
         };
-        sink.send(Record::Run(self.plan.start_of(under, trial)));
-        under.into_iter().for_each(|under| self.recorder.note_version(&under.debugger));
-        tap.iter().for_each(Tap::begin);
-
-        let label = match (trial, under, &self.plan.under) {
-            (Some(_), ..) => "remedy",
-            (None, Some(_), _) => "debugged",
-            (None, None, Some(_)) => "alone",
-            (None, None, None) => "running",
-        };
-        let mut running = Running {
-            gdb,
-            is_under: under.is_some(),
-            is_users_debugger: self.plan.program_is_debugger(),
-            ..self.running(root, start, Some(label))
-        };
-        let end = self.follow(&mut running);
-        tap.into_iter().for_each(Tap::finish);
-        finished(&end?, &running, under)
+        Ok(Started { root, gdb, tap, start })
     }
 
     fn running(&self, root: Pid, start: Instant, label: Option<&'static str>) -> Running<'_> {

@@ -12,8 +12,8 @@ use regex::bytes::Regex;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 use std::time::Instant;
 
@@ -40,8 +40,6 @@ pub struct Tap {
 struct Counter {
     pattern: Regex,
     start: Instant,
-    /// Set once the run is in the recording, so that no mark lands in the run before it.
-    has_begun: OnceLock<()>,
     is_finishing: AtomicBool,
     /// The latest mark, and when one was last recorded.
     marks: Mutex<(Mark, Option<Micros>)>,
@@ -51,14 +49,8 @@ struct Counter {
 impl Tap {
     pub fn open(pattern: &Regex, start: Instant, sink: RecordSink) -> io::Result<(Self, Streams)> {
         let marks = Mutex::new((Mark { at: Micros(0), units: 0 }, None));
-        let counter = Arc::new(Counter {
-            pattern: pattern.clone(),
-            start,
-            has_begun: OnceLock::new(),
-            is_finishing: AtomicBool::new(false),
-            marks,
-            sink,
-        });
+        let counter =
+            Arc::new(Counter { pattern: pattern.clone(), start, is_finishing: AtomicBool::new(false), marks, sink });
         let mut threads = Vec::new();
         let mut tap = |real: OwnedFd| {
             let ((from, program_end), counter) = (terminal_like(real.as_fd())?, counter.clone());
@@ -70,10 +62,6 @@ impl Tap {
         let Streams([output, errors]) = Streams::inherited()?;
         let streams = Streams([tap(output)?, tap(errors)?]);
         Ok((Self { counter, threads }, streams))
-    }
-
-    pub fn begin(&self) {
-        let _ = self.counter.has_begun.set(());
     }
 
     /// Passes on what is left.
@@ -106,7 +94,6 @@ impl Counter {
         // A terminal holds less than this, so more comes only from a daemon that the program left behind.
         let mut left_at_end: usize = 1 << 20;
         let (mut chunk, mut line) = ([0; 16 << 10], Vec::new());
-        self.has_begun.wait();
         loop {
             let is_finishing = self.is_finishing.load(Ordering::SeqCst);
             if poll(&mut [PollFd::new(from.as_fd(), PollFlags::POLLIN)], QUIET_MS) != Ok(1) {

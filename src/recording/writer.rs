@@ -16,31 +16,24 @@ const FLUSH_INTERVAL: Duration = Duration::from_millis(400);
 
 /// Takes records from any thread, in order. Those sent after the writer has finished are dropped.
 #[derive(Clone)]
-pub struct RecordSink {
-    records: Sender<Record>,
-    nudges: Sender<Nudge>,
-}
+pub struct RecordSink(Sender<Record>);
 
 /// Makes the writer write without waiting for its interval.
 enum Nudge {
     /// The sender is dropped when it is done.
-    Flush(#[expect(dead_code, reason = "held for its drop")] Option<Sender<()>>),
+    Flush(#[expect(dead_code, reason = "held for its drop")] Sender<()>),
     Finish,
 }
 
 impl RecordSink {
     pub fn send(&self, record: Record) {
-        // A file without a run cannot be opened.
-        let is_urgent = matches!(record, Record::Run(_));
-        let _ = self.records.send(record);
-        if is_urgent {
-            let _ = self.nudges.send(Nudge::Flush(None));
-        }
+        let _ = self.0.send(record);
     }
 }
 
 pub struct Writer {
     sink: RecordSink,
+    nudges: Sender<Nudge>,
     thread: JoinHandle<io::Result<()>>,
 }
 
@@ -52,7 +45,7 @@ impl Writer {
         let (nudges, nudged) = crossbeam_channel::unbounded();
         let thread =
             std::thread::Builder::new().name("writer".into()).spawn(move || write_until(&nudged, &records, file))?;
-        Ok(Self { sink: RecordSink { records: sink, nudges }, thread })
+        Ok(Self { sink: RecordSink(sink), nudges, thread })
     }
 
     pub fn sink(&self) -> RecordSink {
@@ -62,13 +55,13 @@ impl Writer {
     /// Returns once all that was sent so far is in the file.
     pub fn flush(&self) {
         let (mark, passed) = crossbeam_channel::bounded(0);
-        let _ = self.sink.nudges.send(Nudge::Flush(Some(mark)));
+        let _ = self.nudges.send(Nudge::Flush(mark));
         let _ = passed.recv();
     }
 
     /// Writes what is left, and reports the first error since the start.
     pub fn finish(self) -> io::Result<()> {
-        let _ = self.sink.nudges.send(Nudge::Finish);
+        let _ = self.nudges.send(Nudge::Finish);
         self.thread.join().map_err(|_| io::Error::other("the writing thread crashed"))?
     }
 }

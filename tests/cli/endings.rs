@@ -95,6 +95,13 @@ fn a_program_and_its_debugger_outlive_a_killed_dbgprof() {
 }
 
 #[test]
+fn the_recording_opens_from_the_programs_first_moment() {
+    let sandbox = Sandbox::new();
+    assert_eq!(sandbox.run(&["sh", "-c", "kill -KILL $PPID"]).code, None);
+    assert!(sandbox.report().last_run().cut);
+}
+
+#[test]
 fn a_breakpoint_that_overtakes_a_borrows_signal_counts_once_though_dbgprof_is_killed() {
     let sandbox = Sandbox::with("debuggee");
     sandbox.compile("soak/aim.c", &["-shared", "-fPIC", "-o", "aim.so"]);

@@ -38,6 +38,15 @@ fn a_failing_prepare_command_keeps_the_runs_before_it() {
 }
 
 #[test]
+fn a_run_that_cannot_start_is_not_recorded() {
+    let sandbox = Sandbox::new();
+    sandbox.shell("printf '#!/bin/sh\\nrm once\\n' > once; chmod +x once").succeeded();
+    sandbox.run(&["--repeat", "2", "--progress", "step", "./once"]).exited(127).said("Saved to");
+    let report = sandbox.report();
+    assert!(report.runs.len() == 1 && !report.last_run().cut, "{report:#?}");
+}
+
+#[test]
 fn a_run_that_would_take_hours_is_compared_per_unit_of_progress() {
     let sandbox = Sandbox::with_cause("timesteps");
     let options = ["--duration", "8s", "--progress", "^step [0-9]+$", "env", "CELLS=100", "./timesteps", "100000000"];
