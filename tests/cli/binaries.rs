@@ -38,7 +38,7 @@ fn libraries_that_follow_each_other_at_one_address_keep_their_own_time() {
         let stopwatch = sandbox.run(&[way, &["--rate", "500", "./swap_libraries"]].concat()).succeeded();
         let (folded, [a, b]) = (sandbox.folded(), ["a", "b"].map(|name| *stopwatch.figures(name).last().unwrap()));
         let share = folded.seconds_in(";enter;a;") / folded.seconds_in(";enter;");
-        assert!((share - a / (a + b)).abs() < 0.12, "{way:?}: {share} against {a} and {b}");
+        assert!((share - a / (a + b)).abs() < 0.12, "{way:?}: {share} against {a} and {b}: {}", stopwatch.stderr);
     });
 }
 

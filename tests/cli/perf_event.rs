@@ -65,7 +65,7 @@ fn samples_that_find_the_ring_full_are_counted() {
     job.signal(Signal::SIGSTOP);
     wait_until("dbgprof is stopped", || job.is_stopped());
     let (paused_at, known) = (cpu_ms(program), sandbox.report().last_run().wall_s);
-    wait_until("the program has run for a hundred samples", || cpu_ms(program) > paused_at + 500);
+    wait_until("the program has run for longer than an idle event lasts", || cpu_ms(program) > paused_at + 2100);
     job.signal(Signal::SIGCONT);
     // The kernel tells of the loss with the next sample.
     wait_until("sampling goes on", || {

@@ -48,7 +48,8 @@ impl Coverage {
         self.is_open = false;
     }
 
-    pub(super) fn close_if_idle(&mut self, now: Instant) -> bool {
+    pub(super) fn close_if_idle(&mut self, has_run: bool, now: Instant) -> bool {
+        self.seen_running = has_run.then_some(now).or(self.seen_running);
         self.is_open &= self.seen_running.is_some_and(|seen| now < seen + IDLE);
         !self.is_open
     }

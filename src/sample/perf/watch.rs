@@ -55,8 +55,9 @@ impl Watch {
     /// Returns whether the event is still needed.
     pub fn read(&mut self, buffer: &mut Vec<u8>, log: &Log) -> bool {
         let Some(subject) = self.subject.upgrade() else { return false };
-        let mut has_first = false;
+        let (mut has_first, mut has_run) = (false, false);
         while let Some(record) = self.event.next(buffer) {
+            has_run = true;
             match record {
                 // The first period gives more samples than are wanted.
                 perf_event::Record::Lost(_) if self.opened.elapsed() < 4 * self.period || self.is_new => {}
@@ -80,7 +81,8 @@ impl Watch {
             self.event.set_period(self.period);
             (self.is_new, self.opened) = (false, Instant::now());
         }
-        !subject.coverage.lock().close_if_idle(Instant::now())
+        // After a pause of dbgprof's own the thread only seems idle, and a loss is told with the next sample.
+        !subject.coverage.lock().close_if_idle(has_run, Instant::now())
     }
 
     /// Returns false if the stack needs a deeper copy that can be had.
