@@ -26,6 +26,9 @@ pub enum Verdict {
 pub struct Proof {
     /// It has not stopped since dbgprof itself resumed it. Otherwise it has run or slept, without trapping.
     has_never_stopped: bool,
+    /// The run time that it must show once it has stopped, unless it was seen to sleep. A virtual CPU can stand still
+    /// with a thread on it, and the kernel takes that time out only then.
+    least_run: Option<Duration>,
     /// Its count when the vetting began.
     pub page_faults: u64,
 }
@@ -39,9 +42,10 @@ impl Proof {
                 .is_ok_and(|code| repeats(&code)),
             faults => faults > 3,
         };
+        let has_run = |least| subject.files.schedule().is_some_and(|schedule| schedule.ran >= least);
         self.has_never_stopped
-            || !registers.instruction_is_unfinished()
-            || subject.files.stat().is_some_and(has_moved_on)
+            || self.least_run.is_none_or(has_run)
+                && (!registers.instruction_is_unfinished() || subject.files.stat().is_some_and(has_moved_on))
     }
 }
 
@@ -74,9 +78,12 @@ impl Look {
         self.schedule.turns == self.status.yields + self.status.preemptions + 1
     }
 
-    fn shows_free_run_since(&self, first: &Self, on_cpu_since: Option<&Self>) -> bool {
+    fn has_slept_since(&self, first: &Self) -> bool {
         self.status.yields >= first.status.yields + 2
-            || on_cpu_since.is_some_and(|since| self.is_in_turn_of(since) && self.at >= since.at + FREE_RUN)
+    }
+
+    fn has_kept_cpu_since(&self, since: &Self) -> bool {
+        self.is_in_turn_of(since) && self.at >= since.at + FREE_RUN
     }
 
     fn is_in_turn_of(&self, other: &Self) -> bool {
@@ -93,7 +100,7 @@ pub fn vet(subject: &Subject, tracer: Tid, mut get_ready: impl FnMut() -> Result
     let Some(Stat { letter, page_faults, .. }) = subject.files.stat() else { return Ok(Verdict::NotNow) };
     if letter == Letter::Running && is_clear(&first.status) && subject.borrows.lock().is_free_at(&first.status) {
         get_ready()?;
-        return Ok(Verdict::Go(Proof { has_never_stopped: true, page_faults }));
+        return Ok(Verdict::Go(Proof { has_never_stopped: true, least_run: None, page_faults }));
     }
     let (mut turn, mut is_free, mut spells, mut ran) = (None, false, 0, first.schedule.ran);
     while first.at.elapsed() < PATIENCE * (1 + spells.min(1)) {
@@ -107,12 +114,14 @@ pub fn vet(subject: &Subject, tracer: Tid, mut get_ready: impl FnMut() -> Result
         if look.schedule.ran >= ran + FREE_RUN / 2 {
             (spells, ran) = (spells + 1, look.schedule.ran);
         }
-        is_free |= spells >= 2 || look.shows_free_run_since(&first, turn.as_ref().or(Some(&first)));
+        let has_slept = look.has_slept_since(&first);
+        is_free |= spells >= 2 || has_slept || look.has_kept_cpu_since(turn.as_ref().unwrap_or(&first));
         if is_free && is_clear(&look.status) {
             get_ready()?;
             // A thread may run for only microseconds at a time, and `stat` is the quickest look.
             if subject.files.stat().is_some_and(|stat| stat.letter == Letter::Running) {
-                return Ok(Verdict::Go(Proof { has_never_stopped: false, page_faults }));
+                let least_run = (!has_slept).then_some(first.schedule.ran + FREE_RUN);
+                return Ok(Verdict::Go(Proof { has_never_stopped: false, least_run, page_faults }));
             }
         }
         if !look.is_in_turn_of(turn.as_ref().unwrap_or(&first)) {
