@@ -30,7 +30,9 @@ impl StartError {
     pub fn from_spawn(name: &OsStr, error: &io::Error) -> Self {
         let name = name.display().to_string();
         match error.kind() {
-            io::ErrorKind::NotFound => Self::NotFound(name, "the loader that it names is missing".into()),
+            io::ErrorKind::NotFound => {
+                Self::NotFound(name, "it has gone, or the loader that it names is missing".into())
+            }
             _ => Self::NotRunnable(name, error.to_string()),
         }
     }
