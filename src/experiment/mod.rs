@@ -64,12 +64,12 @@ impl Experiment {
     /// The kinds of run take turns, so that a machine that warms up or gets busy slows both alike.
     fn measure(&self, watcher: &Watcher) -> Result<Finished> {
         let round = [None].into_iter().chain(self.plan.under.as_ref().map(Some));
-        let mut last = Finished::default();
-        for under in std::iter::repeat_n(round, self.plan.repeat.get()).flatten() {
-            last = watcher.run(under, None)?;
+        let mut last = watcher.run(None, None)?;
+        for under in std::iter::repeat_n(round, self.plan.repeat.get()).flatten().skip(1) {
             if last.is_interrupted {
                 break;
             }
+            last = watcher.run_again(under, None)?;
         }
         Ok(last)
     }
@@ -106,7 +106,7 @@ impl Experiment {
                 if runs.len() == 1 { "run" } else { "runs" }
             ));
             for change in runs {
-                if watcher.run(self.plan.under.as_ref(), change)?.is_interrupted {
+                if watcher.run_again(self.plan.under.as_ref(), change)?.is_interrupted {
                     break;
                 }
             }

@@ -85,7 +85,7 @@ impl<'a> Recorder<'a> {
     }
 
     /// Between runs, returns once nothing is left to write.
-    fn settle(&self) {
+    pub fn settle(&self) {
         self.catalog.wait_for_names();
         self.writer.flush();
     }

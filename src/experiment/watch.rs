@@ -20,7 +20,6 @@ pub struct Watcher<'a> {
     pub recorder: &'a Recorder<'a>,
 }
 
-#[derive(Default)]
 pub struct Finished {
     pub exit_code: u8,
     /// The user wants no more runs.
@@ -56,6 +55,19 @@ impl Watcher<'_> {
         let end = self.follow(&mut running);
         tap.into_iter().for_each(Tap::finish);
         finished(&end?, &running, under)
+    }
+
+    /// Makes no run if the user has asked to end since the one before it.
+    pub fn run_again(&self, under: Option<&Under>, trial: Option<&Change>) -> Result<Finished> {
+        self.recorder.settle();
+        let inbox = &self.recorder.spawner.inbox;
+        while let Some(request) = inbox.wait(Duration::ZERO) {
+            if request.signal != SignalNumber::SUSPEND {
+                return Ok(Finished { exit_code: by_signal(request.signal), is_interrupted: true });
+            }
+            inbox.suspend();
+        }
+        self.run(under, trial)
     }
 
     fn start(&self, under: Option<&Under>, trial: Option<&Change>) -> Result<Started> {
@@ -145,8 +157,11 @@ impl Watcher<'_> {
     }
 }
 
+fn by_signal(signal: SignalNumber) -> u8 {
+    (128 + signal.0) as u8
+}
+
 fn finished(end: &RunEnd, running: &Running, under: Option<&Under>) -> Result<Finished> {
-    let by_signal = |signal: SignalNumber| (128 + signal.0) as u8;
     let exit_code = match (&end.cut, end.exit) {
         (Some(Cut::Duration), _) if !running.is_users_debugger => 0,
         (_, Some(Exit::Signal(signal))) | (&Some(Cut::Interrupted(signal)), None) => by_signal(signal),

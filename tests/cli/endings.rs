@@ -66,6 +66,21 @@ fn a_signal_in_the_debugged_run_ends_the_program_and_its_debugger() {
     }
 }
 
+#[test]
+fn a_signal_between_runs_starts_no_other() {
+    let sandbox = Sandbox::new();
+    // A full pipe holds dbgprof after the first run, until it can pass on the program's line.
+    let runs = format!("{DBGPROF} run -o {RECORDING} --repeat 2 --progress ran sh -c 'echo $PPID >> parent; echo ran'");
+    let interrupt =
+        format!("until test -e code || zgrep -qs '^.\"end' {RECORDING}; do sleep 0.02; done; kill -INT $(cat parent)");
+    sandbox.shell(&format!(
+        "{{ head -c 65536 /dev/zero; {runs}; echo $? > code; }} | {{ {interrupt}; cat > /dev/null; }}"
+    ));
+    assert_eq!((sandbox.read("code").trim(), sandbox.read("parent").lines().count()), ("130", 1));
+    let report = sandbox.report();
+    assert!(report.runs.len() == 1 && !report.last_run().cut, "{report:#?}");
+}
+
 /// At this rate dbgprof is in the middle of a stop for much of its time.
 fn assert_outlives_dbgprof(sandbox: &Sandbox, command: &[&str], expected: &[&str]) {
     for sampler in ["ptrace", "ptrace", "ptrace", "perf"] {
