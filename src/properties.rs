@@ -1,8 +1,8 @@
 //! What holds for every recording, tried on random ones. The seed is fixed, so a failure comes back.
 
-use crate::recording::builder::Builder;
-use crate::recording::{Micros, Recording, State, Text, Wait, read_file, save};
-use crate::report::{self, Screen, View};
+use crate::recording::builder::RecordingBuilder;
+use crate::recording::{Micros, Recording, TextKind, ThreadState, WaitKind, read_file, save};
+use crate::report::{self, ScreenFormat, View};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
@@ -16,16 +16,16 @@ const STACKS: [&str; 7] = [
     "libc.so.6:clone libcuda.so.1:",
     "ld-linux-x86-64.so.2:",
 ];
-const STATES: [State; 9] = [
-    State::Running,
-    State::Asleep(Wait::Lock),
-    State::Asleep(Wait::Join),
-    State::Asleep(Wait::Fault),
-    State::Held(None),
-    State::Held(Some(Wait::Event)),
-    State::Observed,
-    State::Suspended,
-    State::Gone,
+const STATES: [ThreadState; 9] = [
+    ThreadState::Running,
+    ThreadState::Asleep(WaitKind::Lock),
+    ThreadState::Asleep(WaitKind::Join),
+    ThreadState::Asleep(WaitKind::Fault),
+    ThreadState::Held(None),
+    ThreadState::Held(Some(WaitKind::Event)),
+    ThreadState::Observed,
+    ThreadState::Suspended,
+    ThreadState::Gone,
 ];
 
 /// Runs of up to three threads, whose phases have any states, stacks and gaps.
@@ -34,7 +34,7 @@ fn recordings() -> impl Strategy<Value = Recording> {
     let phase = (0.0..0.06, 0.0..1.0, prop_oneof![Just(0), 0..200_000u64], threads);
     let runs = prop::collection::vec(prop::collection::vec(phase, 0..6), 1..=2);
     runs.prop_map(|runs| {
-        let mut builder = Builder::native();
+        let mut builder = RecordingBuilder::native();
         for (index, phases) in runs.into_iter().enumerate() {
             (index > 0).then(|| builder.then_debugged());
             let ids: [_; 3] = std::array::from_fn(|_| builder.thread());
@@ -95,12 +95,12 @@ proptest! {
 
     #[test]
     fn every_format_keeps_a_name_as_text(odd in r#"(<b>|</script>|<!--|```|\\|[\x00-\x9f\u{202e}\u{ffff};&'"|]|\PC){0,12}"#) {
-        let mut builder = Builder::debugged();
+        let mut builder = RecordingBuilder::debugged();
         let main = builder.thread();
-        builder.spend(0.2, &[(main, State::Running, STACKS[2])]);
+        builder.spend(0.2, &[(main, ThreadState::Running, STACKS[2])]);
         let mut recording = builder.finish();
         recording.edit_texts(&mut |kind, text| {
-            if kind != Text::Symbol || text == "step" {
+            if kind != TextKind::Symbol || text == "step" {
                 text.push_str(&format!("{odd}<b>"));
             }
         });
@@ -108,7 +108,7 @@ proptest! {
         let run = view.comparison().subject;
         let (json, folded, post) = (report::json(&view), report::folded(&view, run), report::markdown(&view, run, &[]));
         let (page, picture) = (report::html(&view, run).unwrap(), report::svg(&view, run).unwrap());
-        for text in [&report::text(&view, run, Screen::PLAIN, None), &json, &folded, &post, &page, &picture] {
+        for text in [&report::text(&view, run, ScreenFormat::PLAIN, None), &json, &folded, &post, &page, &picture] {
             let steers = |c: char| (c.is_control() && c != '\n' && c != '\t') || c == '\u{202e}';
             prop_assert!(text.contains("step") && !text.contains(steers), "{}", text);
         }

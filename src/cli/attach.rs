@@ -1,8 +1,8 @@
 //! `dbgprof attach`.
 
 use super::sampling::{self, Audience};
-use crate::experiment::Attachment;
-use crate::sample::Stranger;
+use crate::experiment::AttachSession;
+use crate::sample::AttachedProcess;
 use crate::sys::Tid;
 use anyhow::Result;
 use clap::Args;
@@ -27,7 +27,7 @@ fn process_id(text: &str) -> Result<Tid, &'static str> {
 }
 
 pub fn attach(Arguments { pid, options }: &Arguments) -> Result<u8> {
-    let attachment = Attachment { program: Stranger::find(*pid)?, method: options.method()? };
+    let attachment = AttachSession { program: AttachedProcess::find(*pid)?, method: options.method()? };
     let destination = options.destination(&attachment.program.name, attachment.program.rank, &[])?;
     options.conclude(attachment.conduct(&destination), destination, Audience::User)
 }

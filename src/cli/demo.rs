@@ -3,7 +3,7 @@
 use super::run::Options;
 use crate::experiment::Experiment;
 use crate::host::InstalledDebugger;
-use crate::launch::{Program, Under};
+use crate::launch::{DebuggerChoice, Program};
 use anyhow::{Context, Result};
 use clap::Args;
 use nix::sys::statvfs::{FsFlags, statvfs};
@@ -47,7 +47,7 @@ pub fn demo(Arguments { under, options }: Arguments) -> Result<u8> {
         );
     }
     let program = Program::find(vec![directory.path().join(WORKLOAD).into()])?;
-    let plan = options.plan(program, debugger.map(|debugger| Under { debugger, commands: Vec::new() }))?;
+    let plan = options.plan(program, debugger.map(|debugger| DebuggerChoice { debugger, commands: Vec::new() }))?;
     options.conduct(Experiment::self_contained(plan))
 }
 

@@ -2,7 +2,7 @@
 
 use super::terminal;
 use crate::recording::{Recording, read_file};
-use crate::report::{Screen, printable};
+use crate::report::{ScreenFormat, printable};
 use crate::sys::files::is_same_file;
 use anyhow::{Context, Result, ensure};
 use std::fs::File;
@@ -29,8 +29,8 @@ pub fn ensure_apart(output: Option<&Path>, recording: &Path) -> Result<()> {
     Ok(())
 }
 
-pub fn screen_for(output: Option<&Path>) -> Screen {
-    if output.is_some() { Screen::PLAIN } else { terminal::screen_of(&io::stdout()) }
+pub fn screen_for(output: Option<&Path>) -> ScreenFormat {
+    if output.is_some() { ScreenFormat::PLAIN } else { terminal::screen_of(&io::stdout()) }
 }
 
 /// Without a path, to standard output.

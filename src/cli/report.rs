@@ -3,7 +3,7 @@
 use super::{files, units};
 use crate::diagnose::words;
 use crate::host::identity;
-use crate::ledger::{Filter, Profile};
+use crate::ledger::{ReportFilter, RunLedger};
 use crate::privacy::{anonymize, redact};
 use crate::recording::Recording;
 use crate::report::{self, Part, View};
@@ -125,14 +125,14 @@ pub fn report(arguments: &Arguments) -> Result<()> {
 }
 
 impl Arguments {
-    fn filter(&self) -> Result<Filter> {
+    fn filter(&self) -> Result<ReportFilter> {
         ensure!(self.from.zip(self.to).is_none_or(|(from, to)| from < to), "--from must come before --to");
         let [from, to] = [self.from, self.to].map(|time| time.map(Into::into));
-        Ok(Filter { thread: self.thread.clone(), focus: self.focus.clone(), from, to })
+        Ok(ReportFilter { thread: self.thread.clone(), focus: self.focus.clone(), from, to })
     }
 }
 
-fn what_there_is(filter: &Filter, profile: &Profile) -> String {
+fn what_there_is(filter: &ReportFilter, profile: &RunLedger) -> String {
     const NAMED_LIMIT: usize = 20;
     let mut seen = BTreeSet::new();
     let threads = profile.run.threads.iter().filter(|thread| seen.insert(&thread.name)).take(NAMED_LIMIT);

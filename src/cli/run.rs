@@ -2,9 +2,9 @@
 
 use super::sampling::{self, Audience};
 use super::units;
-use crate::experiment::{Experiment, Plan};
-use crate::host::{InstalledDebugger, Rank};
-use crate::launch::{Program, Under};
+use crate::experiment::{Experiment, ExperimentPlan};
+use crate::host::{InstalledDebugger, JobRank};
+use crate::launch::{DebuggerChoice, Program};
 use crate::sys::files::is_same_file;
 use anyhow::Result;
 use clap::Args;
@@ -59,16 +59,19 @@ pub struct Options {
 pub fn run(arguments: Arguments) -> Result<u8> {
     let program = Program::find(arguments.command)?;
     let debugger = arguments.under.as_deref().map(InstalledDebugger::find).transpose()?;
-    let under = debugger.map(|debugger| Under::new(debugger, arguments.ex)).transpose()?;
-    let plan =
-        Plan { progress: arguments.progress, prepare: arguments.prepare, ..arguments.options.plan(program, under)? };
+    let under = debugger.map(|debugger| DebuggerChoice::new(debugger, arguments.ex)).transpose()?;
+    let plan = ExperimentPlan {
+        progress: arguments.progress,
+        prepare: arguments.prepare,
+        ..arguments.options.plan(program, under)?
+    };
     arguments.options.conduct(Experiment::new(plan)?)
 }
 
 impl Options {
-    pub fn plan(&self, program: Program, under: Option<Under>) -> Result<Plan> {
+    pub fn plan(&self, program: Program, under: Option<DebuggerChoice>) -> Result<ExperimentPlan> {
         let (method, repeat, tries_remedies) = (self.sampling.method()?, self.repeat, self.try_remedies);
-        Ok(Plan { program, under, method, progress: None, prepare: None, repeat, tries_remedies })
+        Ok(ExperimentPlan { program, under, method, progress: None, prepare: None, repeat, tries_remedies })
     }
 
     /// Makes the runs, prints the summary and returns the exit code.
@@ -76,17 +79,18 @@ impl Options {
         let program = &experiment.plan.program;
         let arguments = program.arguments[1..].iter().map(Path::new);
         let inputs: Vec<_> = arguments.chain([&*program.path, Path::new("/proc/self/fd/0")]).collect();
-        let (name, rank) = (program.path.file_name().unwrap_or_default().to_string_lossy(), Rank::from_environment());
+        let (name, rank) =
+            (program.path.file_name().unwrap_or_default().to_string_lossy(), JobRank::from_environment());
         let destination = self.sampling.destination(&name, rank.map(|rank| rank.number), &inputs)?;
         self.sampling.conclude(experiment.conduct(&destination), destination, audience(&experiment.plan))
     }
 }
 
-fn audience(plan: &Plan) -> Audience {
+fn audience(plan: &ExperimentPlan) -> Audience {
     let shares_stream = is_same_file("/proc/self/fd/1", "/proc/self/fd/2");
-    match Rank::from_environment() {
+    match JobRank::from_environment() {
         _ if plan.program_is_debugger() && plan.program.asks_for_mi() && shares_stream => Audience::Ide,
-        Some(Rank { number, has_peers: true, .. }) => Audience::OfJob { rank: number },
+        Some(JobRank { number, has_peers: true, .. }) => Audience::OfJob { rank: number },
         _ => Audience::User,
     }
 }

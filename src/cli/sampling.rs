@@ -1,10 +1,10 @@
 //! What the subcommands that make a recording share: their options, and the summary at the end.
 
 use super::{terminal, units};
-use crate::experiment::{Destination, Method, Outcome};
+use crate::experiment::{RecordingFile, RecordingOptions, RecordingOutcome};
 use crate::report::{View, printable, text};
-use crate::sample::{PerfAccess, Settings, Stops};
-use crate::sys::perf_event::Scope;
+use crate::sample::{PerfAccess, SamplerSettings, StopPolicy};
+use crate::sys::perf_event::PerfScope;
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 use std::io::Write;
@@ -64,38 +64,43 @@ pub enum Audience {
 }
 
 impl Options {
-    pub fn method(&self) -> Result<Method> {
+    pub fn method(&self) -> Result<RecordingOptions> {
         for directory in &self.debug_dir {
             ensure!(directory.is_dir(), "--debug-dir {} is not a directory", directory.display());
         }
         let stops = match (self.sampler, self.interval) {
-            (Sampler::Passive, _) => Stops::Never,
-            (_, None) => Stops::WithinBudget,
-            (_, Some(_)) => Stops::AtEveryTick,
+            (Sampler::Passive, _) => StopPolicy::Never,
+            (_, None) => StopPolicy::WithinBudget,
+            (_, Some(_)) => StopPolicy::AtEveryTick,
         };
         let perf = matches!(self.sampler, Sampler::Auto | Sampler::Perf).then(PerfAccess::try_out);
         let scope = perf.as_ref().and_then(|access| access.scope);
-        let sampling = Settings {
-            perf: scope.filter(|&scope| scope == Scope::WithKernel || self.sampler == Sampler::Perf),
+        let sampling = SamplerSettings {
+            perf: scope.filter(|&scope| scope == PerfScope::WithKernel || self.sampler == Sampler::Perf),
             interval: self.interval.unwrap_or(DEFAULT_INTERVAL),
             stops,
             delay: self.delay.unwrap_or_default(),
         };
         let debug_directories = self.debug_dir.clone();
-        Ok(Method { duration: self.duration, sampling, perf, debug_directories, is_quiet: self.quiet })
+        Ok(RecordingOptions { duration: self.duration, sampling, perf, debug_directories, is_quiet: self.quiet })
     }
 
     /// `inputs` are files that the program may need.
-    pub fn destination(&self, program: &str, rank: Option<u32>, inputs: &[&Path]) -> Result<Destination> {
+    pub fn destination(&self, program: &str, rank: Option<u32>, inputs: &[&Path]) -> Result<RecordingFile> {
         match &self.output {
-            Some(pattern) => Destination::named(pattern, rank, inputs),
-            None => Destination::unnamed(program),
+            Some(pattern) => RecordingFile::named(pattern, rank, inputs),
+            None => RecordingFile::unnamed(program),
         }
     }
 
     /// Prints the summary and returns the exit code.
-    pub fn conclude(&self, outcome: Result<Outcome>, destination: Destination, audience: Audience) -> Result<u8> {
-        let Outcome { recording, exit_code } = outcome.inspect_err(|_| destination.discard_if_empty())?;
+    pub fn conclude(
+        &self,
+        outcome: Result<RecordingOutcome>,
+        destination: RecordingFile,
+        audience: Audience,
+    ) -> Result<u8> {
+        let RecordingOutcome { recording, exit_code } = outcome.inspect_err(|_| destination.discard_if_empty())?;
         let path = printable(&destination.path.to_string_lossy());
         let words = match audience {
             _ if self.quiet => return exit_code,

@@ -4,7 +4,7 @@ use super::files;
 use crate::host::identity;
 use crate::privacy::{anonymize, redact};
 use crate::report::{View, printable_lines};
-use crate::ticket::{Folder, Reproducer, Ticket};
+use crate::ticket::{Reproducer, Ticket, TicketFolder};
 use anyhow::{Context, Result};
 use clap::Args;
 use std::io::Write;
@@ -36,7 +36,7 @@ pub struct Arguments {
 pub fn ticket(arguments: &Arguments) -> Result<()> {
     let mut recording = files::open(&arguments.file)?;
     files::warn_of_damage(&recording, &arguments.file);
-    let folder = Folder::create(&arguments.output)?;
+    let folder = TicketFolder::create(&arguments.output)?;
     redact(&mut recording, identity);
     if arguments.anonymize {
         anonymize(&mut recording);

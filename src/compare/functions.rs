@@ -1,6 +1,6 @@
 //! The functions of two recordings, matched by module and name and never by address.
 
-use crate::ledger::{Call, Profile, Readings};
+use crate::ledger::{ClassifiedStacks, FunctionCall, RunLedger};
 use crate::recording::Recording;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::borrow::Cow;
@@ -13,14 +13,14 @@ pub struct FunctionKey<'r> {
 
 /// How the names of two recordings are brought together. The default leaves them as they are.
 #[derive(Default)]
-pub struct Alignment<'r> {
+pub struct FunctionMatcher<'r> {
     /// The program before and after, which may be two files.
     programs: Option<(&'r str, &'r str)>,
     /// Modules that are other builds in the two, so that an offset means nothing across them.
     rebuilt: FxHashSet<&'r str>,
 }
 
-impl<'r> Alignment<'r> {
+impl<'r> FunctionMatcher<'r> {
     pub fn of(before: (&'r Recording, &'r str), after: (&'r Recording, &'r str)) -> Self {
         let mut alignment = Self { programs: Some((before.1, after.1)), ..Self::default() };
         let builds = |recording: &'r Recording| {
@@ -40,7 +40,7 @@ impl<'r> Alignment<'r> {
         self.programs.filter(|&(before, _)| before == name).map_or(name, |(_, after)| after)
     }
 
-    pub fn key(&self, call: &Call<'r>) -> FunctionKey<'r> {
+    pub fn key(&self, call: &FunctionCall<'r>) -> FunctionKey<'r> {
         let module = self.module(call.module_name());
         let name = match call.symbol() {
             None if self.rebuilt.contains(module) => format!("{module} (unnamed functions)").into(),
@@ -51,7 +51,7 @@ impl<'r> Alignment<'r> {
     }
 
     /// Each function's seconds with its callees. One that recurses counts once.
-    pub fn seconds(&self, profile: &Profile, readings: &Readings<'r>) -> FxHashMap<FunctionKey<'r>, f64> {
+    pub fn seconds(&self, profile: &RunLedger, readings: &ClassifiedStacks<'r>) -> FxHashMap<FunctionKey<'r>, f64> {
         let mut sums = FxHashMap::default();
         for (stack, seconds) in profile.by_stack() {
             let calls = stack.map(|stack| readings.calls(stack)).unwrap_or_default();

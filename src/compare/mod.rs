@@ -5,17 +5,17 @@ mod ranks;
 mod series;
 mod work;
 
-pub use functions::{Alignment, FunctionKey};
-pub use ranks::{RankTime, Ranks, Standing};
-pub use series::Series;
+pub use functions::{FunctionKey, FunctionMatcher};
+pub use ranks::{RankComparison, RankTime, RankVerdict};
+pub use series::RepeatedRuns;
 
-use crate::ledger::{Cost, Entry, Path, Profile, Readings};
-use crate::recording::Change;
+use crate::ledger::{ClassifiedStacks, Cost, CudaPath, LedgerEntry, RunLedger};
+use crate::recording::RemedySettings;
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Basis {
+pub enum SlowdownBasis {
     Measured,
     /// A lower bound.
     Estimated,
@@ -24,14 +24,14 @@ pub enum Basis {
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Slowdown {
     pub ratio: f64,
-    pub basis: Basis,
+    pub basis: SlowdownBasis,
     /// With `--repeat`.
-    pub range: Option<Range>,
+    pub range: Option<RatioRange>,
 }
 
 /// The least and the greatest ratio of a debugged run to the run alone before it.
 #[derive(Clone, Copy, Debug, Serialize)]
-pub struct Range {
+pub struct RatioRange {
     pub min: f64,
     pub max: f64,
     pub pairs: usize,
@@ -39,7 +39,7 @@ pub struct Range {
 
 /// Whether a debugger's start is part of the time that a remedy is to shorten.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Start {
+pub enum StartupTime {
     LeftOut,
     Counted,
 }
@@ -47,16 +47,16 @@ pub enum Start {
 /// The run alone, brought to the amount of work that the debugged run did.
 #[derive(Clone, Copy)]
 pub struct Baseline<'a, 'r> {
-    pub profile: &'a Profile<'r>,
+    pub profile: &'a RunLedger<'r>,
     /// One, unless the runs are compared per unit of progress.
     pub scale: f64,
 }
 
 impl<'a, 'r> Baseline<'a, 'r> {
     /// `None` if the two runs cannot be compared row by row.
-    pub fn of(profile: &'a Profile<'r>, subject: &Profile) -> Option<Self> {
+    pub fn of(profile: &'a RunLedger<'r>, subject: &RunLedger) -> Option<Self> {
         let ratio = work::ratio(subject, profile)?;
-        let was_watched = |run: &Profile| run.cost(Cost::Unsampled) < 0.1 * subject.active();
+        let was_watched = |run: &RunLedger| run.cost(Cost::Unsampled) < 0.1 * subject.active();
         match work::did_the_same(subject, profile) {
             true => (was_watched(subject) && was_watched(profile)).then_some(Self { profile, scale: 1.0 }),
             false => (profile.watched() > 0.0)
@@ -64,12 +64,12 @@ impl<'a, 'r> Baseline<'a, 'r> {
         }
     }
 
-    pub fn seconds(&self, is_wanted: impl Fn(&Entry) -> bool) -> f64 {
+    pub fn seconds(&self, is_wanted: impl Fn(&LedgerEntry) -> bool) -> f64 {
         self.profile.seconds(is_wanted) * self.scale
     }
 
     /// Work that was not watched has no counterpart in a run that is scaled to the work that was.
-    pub fn rows(&self) -> Vec<((Path, Cost), f64)> {
+    pub fn rows(&self) -> Vec<((CudaPath, Cost), f64)> {
         let rows =
             self.profile.rows().into_iter().filter(|&((_, cost), _)| self.scale == 1.0 || cost != Cost::Unsampled);
         rows.map(|(row @ (_, cost), seconds)| (row, if cost.is_set_aside() { seconds } else { seconds * self.scale }))
@@ -80,18 +80,18 @@ impl<'a, 'r> Baseline<'a, 'r> {
 /// The run that is to be explained, and what it can be held against. Of repeated runs each is the median.
 #[derive(Clone, Copy)]
 pub struct Comparison<'a, 'r> {
-    pub subject: &'a Profile<'r>,
-    pub native: Option<&'a Profile<'r>>,
+    pub subject: &'a RunLedger<'r>,
+    pub native: Option<&'a RunLedger<'r>>,
     /// `None` if the two runs cannot be compared row by row.
     pub baseline: Option<Baseline<'a, 'r>>,
     /// Ratios are those of whole runs, whatever a filter leaves of the two above.
-    all: &'a [Profile<'r>],
-    pairing: Pairing,
+    all: &'a [RunLedger<'r>],
+    pairing: RunPair,
 }
 
 /// Which of a recording's runs are compared, by index.
 #[derive(Clone, Copy)]
-pub struct Pairing {
+pub struct RunPair {
     pub subject: usize,
     pub native: Option<usize>,
     scale: Option<f64>,
@@ -99,12 +99,12 @@ pub struct Pairing {
     is_alone: bool,
 }
 
-impl Pairing {
+impl RunPair {
     /// `None` without runs.
-    pub fn of(all: &[Profile]) -> Option<Self> {
-        let [debugged, native] = [true, false].map(|is_debugged| Series::plain(all, is_debugged).median());
+    pub fn of(all: &[RunLedger]) -> Option<Self> {
+        let [debugged, native] = [true, false].map(|is_debugged| RepeatedRuns::plain(all, is_debugged).median());
         let (subject, native) = (debugged.or(native).or(all.first())?, debugged.and(native));
-        let index = |profile: &Profile| all.iter().position(|other| std::ptr::eq(other, profile));
+        let index = |profile: &RunLedger| all.iter().position(|other| std::ptr::eq(other, profile));
         let scale = native.and_then(|native| Baseline::of(native, subject)).map(|baseline| baseline.scale);
         Some(Self { subject: index(subject)?, native: native.and_then(index), scale, is_alone: false })
     }
@@ -119,7 +119,7 @@ impl Pairing {
     }
 
     /// `shown` has a part of each run of `all`, or is the same.
-    pub fn compare<'a, 'r>(self, all: &'a [Profile<'r>], shown: &'a [Profile<'r>]) -> Comparison<'a, 'r> {
+    pub fn compare<'a, 'r>(self, all: &'a [RunLedger<'r>], shown: &'a [RunLedger<'r>]) -> Comparison<'a, 'r> {
         let native = self.native.map(|index| &shown[index]);
         let baseline = native.zip(self.scale).map(|(profile, scale)| Baseline { profile, scale });
         Comparison { subject: &shown[self.subject], native, baseline, all, pairing: self }
@@ -127,7 +127,7 @@ impl Pairing {
 }
 
 impl<'a, 'r> Comparison<'a, 'r> {
-    fn whole_subject(&self) -> &'a Profile<'r> {
+    fn whole_subject(&self) -> &'a RunLedger<'r> {
         &self.all[self.pairing.subject]
     }
 
@@ -135,9 +135,9 @@ impl<'a, 'r> Comparison<'a, 'r> {
         !std::ptr::eq(self.subject, self.whole_subject())
     }
 
-    pub fn series(&self, is_debugged: bool) -> Series<'a, 'r> {
+    pub fn series(&self, is_debugged: bool) -> RepeatedRuns<'a, 'r> {
         let whole = std::slice::from_ref(self.whole_subject());
-        Series::plain(if self.pairing.is_alone { whole } else { self.all }, is_debugged)
+        RepeatedRuns::plain(if self.pairing.is_alone { whole } else { self.all }, is_debugged)
     }
 
     /// Debugged and alone, where the ratio rests on units of progress because a run was cut short.
@@ -147,53 +147,57 @@ impl<'a, 'r> Comparison<'a, 'r> {
     }
 
     /// The seconds that the debugger added to the entries that fit, where that was measured.
-    pub fn added(&self, fits: impl Fn(&Entry) -> bool) -> Option<f64> {
-        let counts = |entry: &Entry| !entry.cost.is_set_aside() && entry.cost != Cost::Unsampled && fits(entry);
+    pub fn added(&self, fits: impl Fn(&LedgerEntry) -> bool) -> Option<f64> {
+        let counts = |entry: &LedgerEntry| !entry.cost.is_set_aside() && entry.cost != Cost::Unsampled && fits(entry);
         self.baseline.map(|alone| self.subject.seconds(counts) - alone.seconds(counts))
     }
 
-    pub fn slowdown(&self, readings: &Readings) -> Option<Slowdown> {
+    pub fn slowdown(&self, readings: &ClassifiedStacks) -> Option<Slowdown> {
         let debugged = Some(self.subject).filter(|subject| subject.is_debugged)?;
         if let Some(ratio) = self.native.and_then(|native| work::ratio(debugged, native)) {
-            return Some(Slowdown { ratio, basis: Basis::Measured, range: self.range() });
+            return Some(Slowdown { ratio, basis: SlowdownBasis::Measured, range: self.range() });
         }
         let whole_native =
             self.native.filter(|native| !native.run.is_cut() && debugged.run.is_cut() && native.active() > 0.0);
         let so_far = whole_native.map_or(1.0, |native| debugged.active() / native.active());
-        Some(Slowdown { ratio: so_far.max(least_slowdown(debugged, readings)), basis: Basis::Estimated, range: None })
+        Some(Slowdown {
+            ratio: so_far.max(least_slowdown(debugged, readings)),
+            basis: SlowdownBasis::Estimated,
+            range: None,
+        })
     }
 
-    fn range(&self) -> Option<Range> {
+    fn range(&self) -> Option<RatioRange> {
         let [debugged, native] = [true, false].map(|is_debugged| self.series(is_debugged));
         let cold = usize::from(debugged.began_cold() || native.began_cold());
         let ratios: Vec<_> =
             debugged.runs.iter().zip(&native.runs).skip(cold).filter_map(|(a, b)| work::ratio(a, b)).collect();
         let (min, max) = (ratios.iter().copied().reduce(f64::min)?, ratios.iter().copied().reduce(f64::max)?);
-        (ratios.len() > 1).then_some(Range { min, max, pairs: ratios.len() })
+        (ratios.len() > 1).then_some(RatioRange { min, max, pairs: ratios.len() })
     }
 
     pub fn can_measure_speedup(&self) -> bool {
         work::ratio(self.subject, self.subject).is_some()
     }
 
-    pub fn was_tried(&self, change: &Change) -> bool {
-        !Series::trials(self.all, change).runs.is_empty()
+    pub fn was_tried(&self, change: &RemedySettings) -> bool {
+        !RepeatedRuns::trials(self.all, change).runs.is_empty()
     }
 
     /// `None` if it was not tried, or if the run with it did other work.
-    pub fn speedup(&self, change: &Change, start: Start) -> Option<f64> {
-        let trial = Series::trials(self.all, change).median()?;
-        let with_start = |profile: &Profile| profile.active() + profile.cost(Cost::Startup);
+    pub fn speedup(&self, change: &RemedySettings, start: StartupTime) -> Option<f64> {
+        let trial = RepeatedRuns::trials(self.all, change).median()?;
+        let with_start = |profile: &RunLedger| profile.active() + profile.cost(Cost::Startup);
         let subject = self.whole_subject();
         match start {
-            Start::Counted if work::did_the_same(subject, trial) => Some(with_start(subject) / with_start(trial)),
+            StartupTime::Counted if work::did_the_same(subject, trial) => Some(with_start(subject) / with_start(trial)),
             _ => work::ratio(subject, trial),
         }
     }
 }
 
 /// What the run's own ledger shows: without a debugger there would be no stops and no backend.
-fn least_slowdown(debugged: &Profile, readings: &Readings) -> f64 {
+fn least_slowdown(debugged: &RunLedger, readings: &ClassifiedStacks) -> f64 {
     let debuggers = debugged.seconds(|entry| {
         entry.cost == Cost::Stopped
             || (!entry.cost.is_set_aside() && entry.stack.is_some_and(|stack| readings.get(stack).in_backend))

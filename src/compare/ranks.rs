@@ -1,7 +1,7 @@
 //! The ranks of a parallel job, side by side. They wait for each other, so all take about equally long. The slow one is
 //! that which spends most of this time on anything but waiting in MPI.
 
-use crate::ledger::{Cost, Entry, Profile, Readings};
+use crate::ledger::{ClassifiedStacks, Cost, LedgerEntry, RunLedger};
 
 /// How many times the others' work makes a rank stand out, and the share of its run that the difference must be.
 const STANDS_OUT: f64 = 1.25;
@@ -18,19 +18,19 @@ pub struct RankTime {
     pub is_whole: bool,
 }
 
-pub struct Ranks {
+pub struct RankComparison {
     /// By run.
     pub times: Vec<RankTime>,
     /// By index: the rank that works longest, and the median of the others.
     pub slowest: usize,
     pub typical: usize,
-    pub standing: Standing,
+    pub verdict: RankVerdict,
     /// Most ranks wait for CPUs. One that yields its CPU in MPI then gives few stacks there, so those waits are left out.
     pub is_crowded: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum RankVerdict {
     Alike,
     Outlier,
     /// Time without a stack may have been a wait in MPI.
@@ -40,17 +40,17 @@ pub enum Standing {
 }
 
 /// `None` for time that is left out. A debugger that holds a rank keeps the others waiting, wherever that rank is.
-fn is_work(entry: &Entry, readings: &Readings, is_crowded: bool) -> Option<bool> {
+fn is_work(entry: &LedgerEntry, readings: &ClassifiedStacks, is_crowded: bool) -> Option<bool> {
     let in_mpi = entry.stack.is_some_and(|stack| readings.get(stack).in_mpi);
     (!is_crowded || entry.cost != Cost::Queued).then_some(entry.cost == Cost::Stopped || !in_mpi)
 }
 
-impl Ranks {
+impl RankComparison {
     /// `None` unless the runs are two or more different ranks.
-    pub fn of(profiles: &[Profile], readings: &Readings) -> Option<Self> {
-        let is_queued = |profile: &&Profile| profile.share(profile.cost(Cost::Queued)) >= SMALLEST_SHARE;
+    pub fn of(profiles: &[RunLedger], readings: &ClassifiedStacks) -> Option<Self> {
+        let is_queued = |profile: &&RunLedger| profile.share(profile.cost(Cost::Queued)) >= SMALLEST_SHARE;
         let is_crowded = profiles.iter().filter(is_queued).count() * 2 > profiles.len();
-        let time = |profile: &Profile| {
+        let time = |profile: &RunLedger| {
             let [working, in_mpi] = [true, false].map(|wanted| {
                 let entries =
                     profile.watched_entries().filter(|entry| is_work(entry, readings, is_crowded) == Some(wanted));
@@ -67,7 +67,7 @@ impl Ranks {
         order.sort_by(|&a, &b| times[a].working.total_cmp(&times[b].working));
         let slowest = order.pop().unwrap_or(0);
         let Some(&typical) = order.get(order.len() / 2) else {
-            return Some(Self { times, slowest, typical: slowest, standing: Standing::CutShort, is_crowded });
+            return Some(Self { times, slowest, typical: slowest, verdict: RankVerdict::CutShort, is_crowded });
         };
         let (most, usual, profile) = (times[slowest].working, times[typical].working, &profiles[slowest]);
         let excess = most - usual - profile.cost(Cost::Unknown);
@@ -75,21 +75,21 @@ impl Ranks {
             && excess >= SMALLEST_SHARE * (most + times[slowest].in_mpi)
             && excess >= SMALLEST_EXCESS * profile.run.start.interval.seconds();
         let is_blind = profiles.iter().any(|profile| profile.share(profile.cost(Cost::Unknown)) >= SMALLEST_SHARE);
-        let standing = match () {
-            () if stands_out => Standing::Outlier,
-            () if is_blind => Standing::WithoutStacks,
-            () => Standing::Alike,
+        let verdict = match () {
+            () if stands_out => RankVerdict::Outlier,
+            () if is_blind => RankVerdict::WithoutStacks,
+            () => RankVerdict::Alike,
         };
-        Some(Self { times, slowest, typical, standing, is_crowded })
+        Some(Self { times, slowest, typical, verdict, is_crowded })
     }
 
-    pub fn is_work(&self, entry: &Entry, readings: &Readings) -> bool {
+    pub fn is_work(&self, entry: &LedgerEntry, readings: &ClassifiedStacks) -> bool {
         is_work(entry, readings, self.is_crowded) == Some(true)
     }
 
     /// By index.
     pub fn outlier(&self) -> Option<usize> {
-        (self.standing == Standing::Outlier).then_some(self.slowest)
+        (self.verdict == RankVerdict::Outlier).then_some(self.slowest)
     }
 
     /// The run that a report explains.

@@ -1,69 +1,69 @@
 use super::*;
-use crate::recording::builder::Builder;
-use crate::recording::{Recording, State};
+use crate::recording::builder::RecordingBuilder;
+use crate::recording::{Recording, ThreadState};
 
 fn slowdown(recording: &Recording) -> Option<Slowdown> {
-    let readings = Readings::of(recording);
-    let profiles: Vec<_> = recording.runs.iter().map(|run| Profile::of(run, &readings)).collect();
-    Pairing::of(&profiles).unwrap().compare(&profiles, &profiles).slowdown(&readings)
+    let readings = ClassifiedStacks::of(recording);
+    let profiles: Vec<_> = recording.runs.iter().map(|run| RunLedger::of(run, &readings)).collect();
+    RunPair::of(&profiles).unwrap().compare(&profiles, &profiles).slowdown(&readings)
 }
 
-fn compute(builder: &mut Builder, seconds: f64) {
+fn compute(builder: &mut RecordingBuilder, seconds: f64) {
     let main = builder.thread();
-    builder.spend(seconds, &[(main, State::Running, "app:main")]);
+    builder.spend(seconds, &[(main, ThreadState::Running, "app:main")]);
 }
 
-fn one_second_then(stopped: f64, running: f64) -> Builder {
-    let mut builder = Builder::native();
+fn one_second_then(stopped: f64, running: f64) -> RecordingBuilder {
+    let mut builder = RecordingBuilder::native();
     compute(&mut builder, 1.0);
     builder.then_debugged();
     builder.spend(0.5, &[]);
     let main = builder.thread();
-    builder.spend(stopped, &[(main, State::Held(None), "app:main")]);
-    builder.spend(running, &[(main, State::Running, "app:main")]);
+    builder.spend(stopped, &[(main, ThreadState::Held(None), "app:main")]);
+    builder.spend(running, &[(main, ThreadState::Running, "app:main")]);
     builder
 }
 
 #[test]
 fn two_whole_runs_are_measured_without_the_debuggers_start() {
     let Slowdown { ratio, basis, .. } = slowdown(&one_second_then(3.0, 1.0).finish()).unwrap();
-    assert!((ratio - 4.0).abs() < 0.01 && basis == Basis::Measured, "{ratio}");
+    assert!((ratio - 4.0).abs() < 0.01 && basis == SlowdownBasis::Measured, "{ratio}");
 }
 
 #[test]
 fn a_cut_run_gives_the_better_of_two_lower_bounds() {
     let Slowdown { ratio, basis, .. } = slowdown(&one_second_then(0.0, 3.0).cut_short()).unwrap();
-    assert!((ratio - 3.0).abs() < 0.01 && basis == Basis::Estimated, "{ratio}");
+    assert!((ratio - 3.0).abs() < 0.01 && basis == SlowdownBasis::Estimated, "{ratio}");
     let ratio = slowdown(&one_second_then(1.9, 0.1).cut_short()).unwrap().ratio;
     assert!((10.0..20.0).contains(&ratio), "{ratio}");
 }
 
 #[test]
 fn there_is_none_without_a_debugger() {
-    assert!(slowdown(&Builder::native().finish()).is_none());
+    assert!(slowdown(&RecordingBuilder::native().finish()).is_none());
 }
 
 #[test]
 fn a_cut_run_is_compared_over_the_same_units_of_progress() {
-    let work = |builder: &mut Builder, seconds_per_unit: &[f64]| {
+    let work = |builder: &mut RecordingBuilder, seconds_per_unit: &[f64]| {
         let main = builder.thread();
         for &seconds in seconds_per_unit {
-            builder.spend(seconds, &[(main, State::Running, "app:main")]);
+            builder.spend(seconds, &[(main, ThreadState::Running, "app:main")]);
             builder.mark();
         }
     };
-    let mut builder = Builder::native();
+    let mut builder = RecordingBuilder::native();
     // A slow start, then units that get dearer beyond those that the debugged run reaches.
     work(&mut builder, &[2.0, 0.2, 0.2, 0.2, 1.0, 1.0]);
     builder.then_debugged();
     work(&mut builder, &[3.0, 2.0, 2.0, 2.0]);
     let Slowdown { ratio, basis, .. } = slowdown(&builder.cut_short()).unwrap();
-    assert!((ratio - 10.0).abs() < 0.01 && basis == Basis::Measured, "{ratio}");
+    assert!((ratio - 10.0).abs() < 0.01 && basis == SlowdownBasis::Measured, "{ratio}");
 }
 
 #[test]
 fn repeats_give_the_median_and_a_cold_first_run_is_left_out() {
-    let mut builder = Builder::native();
+    let mut builder = RecordingBuilder::native();
     for (round, debugged) in [9.0, 2.4, 2.0, 2.2].into_iter().enumerate() {
         if round > 0 {
             builder.then_native();
@@ -73,6 +73,6 @@ fn repeats_give_the_median_and_a_cold_first_run_is_left_out() {
         compute(&mut builder, debugged);
     }
     let Slowdown { ratio, range, .. } = slowdown(&builder.finish()).unwrap();
-    let Range { min, max, pairs } = range.unwrap();
+    let RatioRange { min, max, pairs } = range.unwrap();
     assert_eq!([ratio, min, max, pairs as f64].map(|figure| (figure * 10.0).round()), [22.0, 20.0, 24.0, 30.0]);
 }

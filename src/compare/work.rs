@@ -1,7 +1,7 @@
 //! How much longer one run took than another for the same work.
 
-use crate::ledger::{Cost, Profile};
-use crate::recording::{Mark, Micros};
+use crate::ledger::{Cost, RunLedger};
+use crate::recording::{Micros, ProgressMark};
 
 /// A stretch of work is timed well from the longer length on, and at all from the shorter.
 const STRETCHES: [Micros; 2] = [Micros(20_000), Micros(1_000_000)];
@@ -9,13 +9,13 @@ const STRETCHES: [Micros; 2] = [Micros(20_000), Micros(1_000_000)];
 const UNEVEN: f64 = 1.5;
 
 /// Whether each went to its own end, and they ended alike.
-pub fn did_the_same(a: &Profile, b: &Profile) -> bool {
-    let exit = |profile: &Profile| profile.run.end.as_ref().filter(|end| end.cut.is_none()).and_then(|end| end.exit);
+pub fn did_the_same(a: &RunLedger, b: &RunLedger) -> bool {
+    let exit = |profile: &RunLedger| profile.run.end.as_ref().filter(|end| end.cut.is_none()).and_then(|end| end.exit);
     exit(a).is_some() && exit(a) == exit(b)
 }
 
 /// The time of `a` over the time of `b`. `None` if their work cannot be matched.
-pub fn ratio(a: &Profile, b: &Profile) -> Option<f64> {
+pub fn ratio(a: &RunLedger, b: &RunLedger) -> Option<f64> {
     let (a, b) =
         if did_the_same(a, b) { (a.active(), b.active()) } else { (per_unit(a, Some(b))?, per_unit(b, Some(a))?) };
     (b > 0.0).then_some(a / b)
@@ -23,12 +23,12 @@ pub fn ratio(a: &Profile, b: &Profile) -> Option<f64> {
 
 /// Seconds per unit of progress, between the marks of the sampled part. Later units may be dearer than early ones, so a
 /// run that got further than `other` is timed only as far as that one got, unless its pace stays the same beyond.
-pub fn per_unit(profile: &Profile, other: Option<&Profile>) -> Option<f64> {
-    let (all, delay) = (&profile.run.marks, profile.run.start.delay);
+pub fn per_unit(profile: &RunLedger, other: Option<&RunLedger>) -> Option<f64> {
+    let (all, delay) = (&profile.run.progress_marks, profile.run.start.delay);
     let other = other.map(sampled_marks).unwrap_or_default();
     let (from, to) =
         other.first().zip(other.last()).map_or((u64::MAX, u64::MAX), |(first, last)| (first.units, last.units));
-    let begins = |mark: &Mark| mark.at >= delay || mark.units >= from;
+    let begins = |mark: &ProgressMark| mark.at >= delay || mark.units >= from;
     let marks = &all[all.iter().position(begins)?..];
     let marks = &marks[..marks.partition_point(|mark| mark.at <= profile.run.wall())];
     let first = marks.first()?;
@@ -45,8 +45,8 @@ pub fn per_unit(profile: &Profile, other: Option<&Profile>) -> Option<f64> {
     Some(pace * going)
 }
 
-fn sampled_marks<'r>(profile: &Profile<'r>) -> &'r [Mark] {
-    let (marks, run) = (&profile.run.marks, profile.run);
+fn sampled_marks<'r>(profile: &RunLedger<'r>) -> &'r [ProgressMark] {
+    let (marks, run) = (&profile.run.progress_marks, profile.run);
     let sampled = &marks[marks.partition_point(|mark| mark.at < run.start.delay)..];
     &sampled[..sampled.partition_point(|mark| mark.at <= run.wall())]
 }

@@ -1,11 +1,11 @@
 //! The evidence that causes choose their seconds from.
 
-use super::finding::{Finding, Frequency, Place, Unit};
+use super::finding::{CountUnit, EventCount, Finding, FindingPlace};
 use super::options::Options;
 use super::words;
-use crate::compare::{Comparison, Start};
-use crate::ledger::{Cost, Entry, Profile, Reading, Readings, Reason, operator_label, ranked};
-use crate::recording::Role;
+use crate::compare::{Comparison, StartupTime};
+use crate::ledger::{ClassifiedStacks, Cost, LedgerEntry, RunLedger, StackClass, StopReason, operator_label, ranked};
+use crate::recording::ProcessRole;
 
 /// The share of the run that a cause must hold to be a finding.
 const FINDING_SHARE: f64 = 0.1;
@@ -16,24 +16,24 @@ pub const ORDINARY_START: f64 = 1.0;
 /// An ordinary start loads a few libraries and starts a few threads, with fewer stops than this.
 const ORDINARY_STOPS: f64 = 300.0;
 
-pub struct Case<'a, 'r> {
+pub struct UnclaimedTime<'a, 'r> {
     pub comparison: Comparison<'a, 'r>,
-    pub profile: &'a Profile<'r>,
-    pub readings: &'a Readings<'r>,
+    pub profile: &'a RunLedger<'r>,
+    pub readings: &'a ClassifiedStacks<'r>,
     pub options: Options<'r>,
     /// By entry.
     is_claimed: Vec<bool>,
 }
 
 /// Some of the ledger's entries, by index.
-pub struct Claim {
+pub struct SelectedEntries {
     entries: Vec<usize>,
     pub seconds: f64,
     pub switches: f64,
 }
 
-impl<'a, 'r> Case<'a, 'r> {
-    pub fn new(comparison: Comparison<'a, 'r>, readings: &'a Readings<'r>) -> Self {
+impl<'a, 'r> UnclaimedTime<'a, 'r> {
+    pub fn new(comparison: Comparison<'a, 'r>, readings: &'a ClassifiedStacks<'r>) -> Self {
         let profile = comparison.subject;
         let mut case = Self {
             comparison,
@@ -54,30 +54,30 @@ impl<'a, 'r> Case<'a, 'r> {
     }
 
     /// Whether the stack that caused an entry's time fits.
-    pub fn is(&self, entry: &Entry, fits: impl FnOnce(&Reading) -> bool) -> bool {
+    pub fn is(&self, entry: &LedgerEntry, fits: impl FnOnce(&StackClass) -> bool) -> bool {
         entry.cause().is_some_and(|stack| fits(self.readings.get(stack)))
     }
 
     /// The entries that fit, and that no earlier cause has taken. None of them is dbgprof's own time.
-    pub fn select(&self, fits: impl Fn(&Entry) -> bool) -> Claim {
+    pub fn select(&self, fits: impl Fn(&LedgerEntry) -> bool) -> SelectedEntries {
         let all = &self.profile.entries;
         let is_free = |index: usize| !self.is_claimed[index] && all[index].cost != Cost::Observer;
         let entries: Vec<_> = (0..all.len()).filter(|&index| is_free(index) && fits(&all[index])).collect();
-        let sum = |part: fn(&Entry) -> f64| entries.iter().fold(0.0, |sum, &index| sum + part(&all[index]));
-        Claim { seconds: sum(|entry| entry.seconds), switches: sum(|entry| entry.switches), entries }
+        let sum = |part: fn(&LedgerEntry) -> f64| entries.iter().fold(0.0, |sum, &index| sum + part(&all[index]));
+        SelectedEntries { seconds: sum(|entry| entry.seconds), switches: sum(|entry| entry.switches), entries }
     }
 
     /// With the waits for a CPU that follow them, where they come by the thousand.
-    pub fn stops(&self, fits: impl Fn(Reason) -> bool) -> Claim {
+    pub fn stops(&self, fits: impl Fn(StopReason) -> bool) -> SelectedEntries {
         self.select(|entry| entry.cost != Cost::Startup && entry.reason().is_some_and(&fits))
     }
 
-    pub fn entries(&self, claim: &Claim) -> impl Iterator<Item = &'a Entry> {
+    pub fn entries(&self, claim: &SelectedEntries) -> impl Iterator<Item = &'a LedgerEntry> {
         claim.entries.iter().map(|&index| &self.profile.entries[index])
     }
 
     /// The part of a claim that fits, as a fraction.
-    pub fn part(&self, claim: &Claim, fits: impl Fn(&Entry) -> bool) -> f64 {
+    pub fn part(&self, claim: &SelectedEntries, fits: impl Fn(&LedgerEntry) -> bool) -> f64 {
         self.entries(claim).filter(|entry| fits(entry)).fold(0.0, |sum, entry| sum + entry.seconds / claim.seconds)
     }
 
@@ -85,24 +85,27 @@ impl<'a, 'r> Case<'a, 'r> {
         self.profile.share(seconds) >= FINDING_SHARE
     }
 
-    fn set_aside(&mut self, claim: &Claim) {
+    fn set_aside(&mut self, claim: &SelectedEntries) {
         claim.entries.iter().for_each(|&index| self.is_claimed[index] = true);
     }
 
     /// Takes the claim's entries and makes a finding of `seconds`, if those are enough for one.
     pub fn take_part(
         &mut self,
-        claim: &Claim,
+        claim: &SelectedEntries,
         seconds: f64,
         id: &'static str,
         summary: impl Into<String>,
     ) -> Option<Finding> {
-        let start =
-            if self.entries(claim).any(|entry| entry.cost == Cost::Startup) { Start::Counted } else { Start::LeftOut };
+        let start = if self.entries(claim).any(|entry| entry.cost == Cost::Startup) {
+            StartupTime::Counted
+        } else {
+            StartupTime::LeftOut
+        };
         let samples = seconds / self.profile.run.start.interval.seconds();
         if !self.stands_out(seconds)
             || samples < FEWEST_SAMPLES as f64 / 2.0
-            || !(self.has_enough_samples() || start == Start::Counted)
+            || !(self.has_enough_samples() || start == StartupTime::Counted)
         {
             return None;
         }
@@ -112,7 +115,7 @@ impl<'a, 'r> Case<'a, 'r> {
             id,
             seconds,
             added: self.comparison.baseline.map(|_| seconds),
-            frequency: Frequency { count: samples as u64, unit: Unit::Samples },
+            frequency: EventCount { count: samples as u64, unit: CountUnit::Samples },
             site: places.iter().find_map(|place| place.site.clone()),
             summary: summary.into(),
             places,
@@ -128,8 +131,8 @@ impl<'a, 'r> Case<'a, 'r> {
         &mut self,
         id: &'static str,
         summary: impl Into<String>,
-        claim: &Claim,
-        fits: impl Fn(&Entry) -> bool,
+        claim: &SelectedEntries,
+        fits: impl Fn(&LedgerEntry) -> bool,
     ) -> Option<Finding> {
         let (finding, alone) = (self.take_part(claim, claim.seconds, id, summary)?, self.alone(fits));
         let added = alone.map(|alone| (claim.seconds - alone).max(0.0));
@@ -140,14 +143,19 @@ impl<'a, 'r> Case<'a, 'r> {
     }
 
     /// Stops whose reason is known never become `debugger-stops`, however few they are.
-    pub fn take_stops(&mut self, id: &'static str, summary: impl Into<String>, claim: &Claim) -> Option<Finding> {
+    pub fn take_stops(
+        &mut self,
+        id: &'static str,
+        summary: impl Into<String>,
+        claim: &SelectedEntries,
+    ) -> Option<Finding> {
         self.set_aside(claim);
         let each = format!("Each stop takes about {}.", words::short_time(claim.seconds / claim.switches.max(1.0)));
         let finding = self.take_part(claim, claim.seconds, id, summary)?;
         Some(if self.profile.has_interleaved_stops {
             finding
         } else {
-            finding.counted(claim.switches, Unit::Stops).because(each)
+            finding.counted(claim.switches, CountUnit::Stops).because(each)
         })
     }
 
@@ -156,19 +164,19 @@ impl<'a, 'r> Case<'a, 'r> {
         &mut self,
         id: &'static str,
         summary: impl Into<String>,
-        claim: &Claim,
+        claim: &SelectedEntries,
     ) -> Option<Finding> {
         self.take_stops(id, summary, claim)
             .filter(|_| claim.seconds >= ORDINARY_START || claim.switches >= ORDINARY_STOPS)
     }
 
     /// For stops that are part of the debugger's start too. The first second of the two together is ordinary.
-    pub fn take_slow_start(&mut self, id: &'static str, summary: &str, reasons: &[Reason]) -> Option<Finding> {
+    pub fn take_slow_start(&mut self, id: &'static str, summary: &str, reasons: &[StopReason]) -> Option<Finding> {
         let fits = |reason| reasons.contains(&reason);
         let (claim, stops) = (self.select(|entry| entry.reason().is_some_and(fits)), self.stops(fits));
         self.set_aside(&claim);
         let startup = claim.seconds - stops.seconds;
-        let allowance = match fits(Reason::SymbolLoad) {
+        let allowance = match fits(StopReason::SymbolLoad) {
             // Reading the symbols of libc and the like is most of an ordinary start.
             true => ORDINARY_START,
             false => (ORDINARY_START - (self.profile.cost(Cost::Startup) - startup)).max(0.0),
@@ -183,12 +191,12 @@ impl<'a, 'r> Case<'a, 'r> {
             .collect();
         Some(
             finding
-                .counted(stops.switches + f64::from(startup > allowance), Unit::Waits)
+                .counted(stops.switches + f64::from(startup > allowance), CountUnit::Waits)
                 .because(format!("The debugger spends {}.", words::list(&parts))),
         )
     }
 
-    fn places(&self, claim: &Claim, scale: f64) -> Vec<Place> {
+    fn places(&self, claim: &SelectedEntries, scale: f64) -> Vec<FindingPlace> {
         const PLACE_LIMIT: usize = 20;
         let keyed = self.entries(claim).filter_map(|entry| {
             let reading = self.readings.get(entry.cause()?);
@@ -198,7 +206,7 @@ impl<'a, 'r> Case<'a, 'r> {
             Some((([kernel, call, reading.operator], reading.site.as_ref()), entry.seconds * scale))
         });
         let places = ranked(keyed).into_iter().filter(|(key, _)| *key != ([None; 3], None)).take(PLACE_LIMIT);
-        let place = |(([kernel, call, operator], site), seconds): (([Option<&str>; 3], Option<_>), f64)| Place {
+        let place = |(([kernel, call, operator], site), seconds): (([Option<&str>; 3], Option<_>), f64)| FindingPlace {
             kernel: kernel.map(String::from),
             call: call.map(String::from),
             operator: operator.map(operator_label),
@@ -210,17 +218,17 @@ impl<'a, 'r> Case<'a, 'r> {
 
     /// The debugger or the helper that ran most while the program bore `cost`, and for what share of that time.
     pub fn busiest_behind(&self, cost: Cost) -> Option<(&'r str, f64)> {
-        let behind = self.profile.behind.iter().filter(|behind| behind.cost == cost);
+        let behind = self.profile.debugger_run_times.iter().filter(|behind| behind.cost == cost);
         let (process, seconds) = ranked(behind.map(|behind| (behind.process, behind.seconds))).into_iter().next()?;
         let name = match self.profile.run.processes[process.index()].role {
-            Role::Debugger(_) => "the debugger",
+            ProcessRole::Debugger(_) => "the debugger",
             _ => &self.profile.run.threads.iter().find(|thread| thread.process == process)?.name,
         };
         Some((name, (seconds / self.profile.cost(cost)).min(1.0)))
     }
 
     /// The seconds of the run alone that fit, for the same work.
-    pub fn alone(&self, fits: impl Fn(&Entry) -> bool) -> Option<f64> {
+    pub fn alone(&self, fits: impl Fn(&LedgerEntry) -> bool) -> Option<f64> {
         Some(self.comparison.baseline?.seconds(|entry| entry.cost != Cost::Observer && fits(entry)))
     }
 }

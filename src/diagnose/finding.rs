@@ -2,9 +2,9 @@
 
 use super::options::Options;
 use super::words;
-use crate::compare::{Comparison, Start};
-use crate::ledger::Entry;
-use crate::recording::Change;
+use crate::compare::{Comparison, StartupTime};
+use crate::ledger::LedgerEntry;
+use crate::recording::RemedySettings;
 use serde::Serialize;
 
 /// Two runs of one program can differ by this much for no reason.
@@ -18,33 +18,33 @@ pub struct Finding {
     #[serde(rename = "added_s")]
     pub added: Option<f64>,
     #[serde(flatten)]
-    pub frequency: Frequency,
+    pub frequency: EventCount,
     /// The call site of its largest place.
     #[serde(rename = "where")]
     pub site: Option<String>,
     pub summary: String,
     /// The largest first.
-    pub places: Vec<Place>,
+    pub places: Vec<FindingPlace>,
     pub evidence: Vec<String>,
     pub remedies: Vec<Remedy>,
     #[serde(skip)]
-    pub start: Start,
+    pub start: StartupTime,
     /// The entries of the ledger that it claims.
     #[serde(skip)]
-    pub entries: Vec<Entry>,
+    pub entries: Vec<LedgerEntry>,
 }
 
 /// How often it happened.
 #[derive(Clone, Copy, Debug, Serialize)]
-pub struct Frequency {
+pub struct EventCount {
     pub count: u64,
     #[serde(rename = "count_of")]
-    pub unit: Unit,
+    pub unit: CountUnit,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Unit {
+pub enum CountUnit {
     Stops,
     Waits,
     Faults,
@@ -52,20 +52,20 @@ pub enum Unit {
     Samples,
 }
 
-impl std::fmt::Display for Frequency {
+impl std::fmt::Display for EventCount {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let (count, plural) = (words::rough_count(self.count), if self.count == 1 { "" } else { "s" });
         match self.unit {
-            Unit::Stops => write!(f, "{count} stop{plural}"),
-            Unit::Waits => write!(f, "{count} wait{plural}"),
-            Unit::Faults => write!(f, "{count} fault{plural}"),
-            Unit::Samples => write!(f, "{} sample{plural}", words::count(self.count)),
+            CountUnit::Stops => write!(f, "{count} stop{plural}"),
+            CountUnit::Waits => write!(f, "{count} wait{plural}"),
+            CountUnit::Faults => write!(f, "{count} fault{plural}"),
+            CountUnit::Samples => write!(f, "{} sample{plural}", words::count(self.count)),
         }
     }
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Place {
+pub struct FindingPlace {
     pub kernel: Option<String>,
     /// The CUDA call that was made there.
     pub call: Option<String>,
@@ -80,7 +80,7 @@ pub struct Place {
 pub struct Remedy {
     pub action: String,
     /// What `--try-remedies` applies.
-    pub change: Option<Change>,
+    pub change: Option<RemedySettings>,
     /// `None` until it was measured.
     pub speedup: Option<f64>,
     /// The same in words. `None` if it was not tried.
@@ -101,8 +101,8 @@ pub struct Note {
 }
 
 impl Finding {
-    pub(super) fn counted(self, count: f64, unit: Unit) -> Self {
-        Self { frequency: Frequency { count: (count.round() as u64).max(1), unit }, ..self }
+    pub(super) fn counted(self, count: f64, unit: CountUnit) -> Self {
+        Self { frequency: EventCount { count: (count.round() as u64).max(1), unit }, ..self }
     }
 
     pub(super) fn because(mut self, evidence: impl Into<Option<String>>) -> Self {
@@ -122,15 +122,21 @@ impl Finding {
         if commands.is_empty() {
             return self;
         }
-        self.with(format!("`{}` {purpose}", commands.join("` and `")), Some(Change { commands, ..Change::default() }))
+        self.with(
+            format!("`{}` {purpose}", commands.join("` and `")),
+            Some(RemedySettings { commands, ..RemedySettings::default() }),
+        )
     }
 
     pub(super) fn variable(self, name: &str, value: &str, purpose: &str) -> Self {
         let environment = vec![(name.into(), value.into())];
-        self.with(format!("`{name}={value}` {purpose}"), Some(Change { environment, ..Change::default() }))
+        self.with(
+            format!("`{name}={value}` {purpose}"),
+            Some(RemedySettings { environment, ..RemedySettings::default() }),
+        )
     }
 
-    fn with(mut self, action: String, change: Option<Change>) -> Self {
+    fn with(mut self, action: String, change: Option<RemedySettings>) -> Self {
         self.remedies.push(Remedy { action, change, speedup: None, result: None });
         self
     }

@@ -8,25 +8,25 @@ mod ruled_out;
 pub mod words;
 
 pub use causes::gpu_notes;
-pub use finding::{Finding, Note, Place, Remedy, Unit};
+pub use finding::{CountUnit, Finding, FindingPlace, Note, Remedy};
 pub use options::Options;
-pub use ruled_out::Suspect;
+pub use ruled_out::RuledOutCause;
 
 use crate::compare::Comparison;
-use crate::ledger::Readings;
-use case::Case;
+use crate::ledger::ClassifiedStacks;
+use case::UnclaimedTime;
 
 pub struct Diagnosis {
     /// The largest first.
     pub findings: Vec<Finding>,
     pub has_enough_samples: bool,
-    pub ruled_out: Vec<Suspect>,
+    pub ruled_out: Vec<RuledOutCause>,
     /// Said of the guess that users arrive with, where it could be neither confirmed nor ruled out.
     pub allocator_doubt: Option<String>,
 }
 
-pub fn diagnose<'r>(comparison: Comparison<'_, 'r>, readings: &Readings<'r>) -> Diagnosis {
-    let mut case = Case::new(comparison, readings);
+pub fn diagnose<'r>(comparison: Comparison<'_, 'r>, readings: &ClassifiedStacks<'r>) -> Diagnosis {
+    let mut case = UnclaimedTime::new(comparison, readings);
     let mut findings: Vec<_> = causes::ALL.iter().filter_map(|find| find(&mut case)).collect();
     findings.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
     findings.iter_mut().for_each(|finding| finding.measure_remedies(comparison));

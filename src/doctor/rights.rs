@@ -2,9 +2,9 @@
 
 use super::{Check, Health, trial};
 use crate::host::{output_of, perf_event_paranoia, yama_scope};
-use crate::recording::{Obstacle, PerfLimit};
+use crate::recording::{PerfRestriction, SamplingObstacle};
 use crate::report::OPEN_YAMA;
-use crate::sample::{PerfAccess, Stranger};
+use crate::sample::{AttachedProcess, PerfAccess};
 use crate::sys::Tid;
 use crate::sys::signals::SignalNumber;
 use anyhow::Result;
@@ -37,17 +37,17 @@ pub fn attaching() -> Check {
     let refused = check(Health::Limited, "a program that is already running gives states, but no stacks");
     match obstacle_of_an_orphan() {
         Ok(None) => check(Health::Works, "a program that is already running gives stacks"),
-        Ok(Some(Obstacle::Yama)) => refused.mend("sudo dbgprof attach PID").mend(OPEN_YAMA),
+        Ok(Some(SamplingObstacle::Yama)) => refused.mend("sudo dbgprof attach PID").mend(OPEN_YAMA),
         Ok(Some(_)) => refused.mend(IN_A_CONTAINER),
         Err(error) => check(Health::Limited, &format!("cannot be tried: {error:#}")),
     }
 }
 
 /// Yama would let dbgprof read a descendant.
-fn obstacle_of_an_orphan() -> Result<Option<Obstacle>> {
+fn obstacle_of_an_orphan() -> Result<Option<SamplingObstacle>> {
     let (_, id) =
         output_of(Command::new("/bin/sh").args(["-c", "/bin/sleep 60 2>&- & echo $!"]), Duration::from_secs(10))?;
-    let orphan = Stranger::find(Tid(id.trim().parse()?))?;
+    let orphan = AttachedProcess::find(Tid(id.trim().parse()?))?;
     let obstacle = orphan.obstacle();
     SignalNumber::KILL.send_to_process(orphan.pid)?;
     Ok(obstacle)
@@ -59,9 +59,9 @@ pub fn perf_event() -> Check {
     let is_setting_at_fault = perf_event_paranoia() > Some(2) && !nix::unistd::geteuid().is_root();
     match PerfAccess::try_out().limit {
         None => Check::new("perf_event", Health::Works, "running threads are sampled without a stop"),
-        Some(PerfLimit::NoKernelTime) => limited("would miss the kernel's time").mend(OPEN_PERF),
-        Some(PerfLimit::LockedMemory) => limited("gets no locked memory").mend("ulimit -l 65536"),
-        Some(PerfLimit::Refused) if is_setting_at_fault => limited("is refused").mend(OPEN_PERF),
-        Some(PerfLimit::Refused) => limited("is refused").mend("in a container, docker run --cap-add PERFMON"),
+        Some(PerfRestriction::NoKernelTime) => limited("would miss the kernel's time").mend(OPEN_PERF),
+        Some(PerfRestriction::LockedMemory) => limited("gets no locked memory").mend("ulimit -l 65536"),
+        Some(PerfRestriction::Refused) if is_setting_at_fault => limited("is refused").mend(OPEN_PERF),
+        Some(PerfRestriction::Refused) => limited("is refused").mend("in a container, docker run --cap-add PERFMON"),
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Check, Health, trial};
 use crate::host::{InstalledDebugger, find_tool, gpu_probes, os_release};
-use crate::recording::Reply;
+use crate::recording::ProbeResult;
 use crate::report::is_heading_of_devices;
 use crate::sample::own_libc;
 use crate::symbols::has_inner_names;
@@ -64,16 +64,18 @@ pub fn sanitizer() -> Check {
 pub fn gpu() -> Check {
     let (nvidia_smi, devices) = gpu_probes();
     let driver = match &nvidia_smi {
-        Reply::Text(table) => table.split_once("Driver Version:").and_then(|(_, rest)| rest.split_whitespace().next()),
-        Reply::Failed(_) => None,
+        ProbeResult::Text(table) => {
+            table.split_once("Driver Version:").and_then(|(_, rest)| rest.split_whitespace().next())
+        }
+        ProbeResult::Failed(_) => None,
     };
     match devices {
-        Reply::Text(text) => {
+        ProbeResult::Text(text) => {
             let headings = text.lines().filter(|line| line.split(": ").next().is_some_and(is_heading_of_devices));
             let facts = driver.map(|version| format!("driver {version}")).into_iter().chain(headings.map(String::from));
             Check::new("GPU", Health::Works, facts.collect::<Vec<_>>().join("; "))
         }
-        Reply::Failed(why) => {
+        ProbeResult::Failed(why) => {
             Check::new("GPU", Health::Limited, format!("none can be used: {why}")).mend(match driver {
                 Some(_) => {
                     "check CUDA_VISIBLE_DEVICES, and that libcuda.so.1 is the driver's own: ldconfig -p | grep libcuda"

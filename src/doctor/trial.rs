@@ -1,7 +1,7 @@
 //! A short run of dbgprof itself, on a shell that counts.
 
 use crate::host::run_to_success;
-use crate::recording::{Role, Run, read_file};
+use crate::recording::{ProcessRole, Run, read_file};
 use anyhow::{Context, Result};
 use std::ffi::OsStr;
 use std::process::Command;
@@ -23,8 +23,8 @@ pub fn run(tool: &[&OsStr]) -> Result<Run> {
 
 /// Whether the shell gave stacks while it ran.
 pub fn has_running_stacks(run: &Run, is_traced: bool) -> bool {
-    run.catches.iter().filter(|catch| catch.stack.is_some()).any(|catch| {
+    run.stack_captures.iter().filter(|catch| catch.stack.is_some()).any(|catch| {
         let process = &run.processes[run.threads[catch.thread.index()].process.index()];
-        process.role == Role::Ordinary && process.traced == is_traced
+        process.role == ProcessRole::Ordinary && process.traced == is_traced
     })
 }

@@ -1,24 +1,24 @@
 //! Samples a program that is already running, and leaves it running.
 
 use super::progress::Progress;
-use super::recorder::{Outcome, Recorder};
+use super::recorder::{Recorder, RecordingOutcome};
 use super::running::POLL;
-use super::{Destination, Method};
+use super::{RecordingFile, RecordingOptions};
 use crate::host::identity_with;
-use crate::recording::{Cut, Record, RunStart};
+use crate::recording::{EarlyEndReason, Record, RunStart};
 use crate::report::printable;
-use crate::sample::{Sampler, Stranger, hold_stops};
-use crate::sys::signals::{Inbox, SignalNumber};
+use crate::sample::{AttachedProcess, Sampler, pause_thread_stops};
+use crate::sys::signals::{SignalNumber, SignalReceiver};
 use anyhow::{Context, Result};
 use std::time::Instant;
 
-pub struct Attachment {
-    pub program: Stranger,
-    pub method: Method,
+pub struct AttachSession {
+    pub program: AttachedProcess,
+    pub method: RecordingOptions,
 }
 
-impl Attachment {
-    pub fn conduct(&self, destination: &Destination) -> Result<Outcome> {
+impl AttachSession {
+    pub fn conduct(&self, destination: &RecordingFile) -> Result<RecordingOutcome> {
         let recorder = Recorder::start(destination, &self.method, identity_with(self.program.owner))?;
         let exit_code = self.watch(&recorder).map(|()| 0);
         recorder.finish(exit_code)
@@ -46,17 +46,17 @@ impl Attachment {
     }
 
     /// `None` if the program has ended.
-    fn wait(&self, sampler: &Sampler, inbox: &Inbox, start: Instant) -> Option<Cut> {
+    fn wait(&self, sampler: &Sampler, inbox: &SignalReceiver, start: Instant) -> Option<EarlyEndReason> {
         let progress = Progress::new(Some("attached").filter(|_| !self.method.is_quiet));
         while self.program.is_alive() {
             let left = self.method.time_limit().map_or(POLL, |limit| limit.saturating_sub(start.elapsed()));
             match inbox.wait(left.min(POLL)).map(|request| request.signal) {
                 Some(SignalNumber::SUSPEND) => {
-                    let _no_stops = hold_stops();
+                    let _no_stops = pause_thread_stops();
                     inbox.suspend();
                 }
-                Some(signal) => return Some(Cut::Interrupted(signal)),
-                None if left.is_zero() => return Some(Cut::Duration),
+                Some(signal) => return Some(EarlyEndReason::Interrupted(signal)),
+                None if left.is_zero() => return Some(EarlyEndReason::Duration),
                 None => progress.show(sampler.ticks()),
             }
         }

@@ -11,14 +11,14 @@ use std::os::fd::AsRawFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-pub struct Destination {
+pub struct RecordingFile {
     pub path: PathBuf,
     file: File,
     /// The summary is made from the file, so a device or a pipe gets a copy at the end.
     device: Option<File>,
 }
 
-impl Destination {
+impl RecordingFile {
     /// `inputs` are files that the program may need.
     pub fn named(pattern: &Path, rank: Option<u32>, inputs: &[&Path]) -> Result<Self> {
         let path = expand(pattern, rank.unwrap_or(0), Pid::own());

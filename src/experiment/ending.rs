@@ -1,6 +1,6 @@
 //! Ends a program whose run is cut short: TERM first, and KILL if that is not enough.
 
-use crate::sample::Family;
+use crate::sample::ProcessTree;
 use crate::sys::signals::SignalNumber;
 use std::time::{Duration, Instant};
 
@@ -9,7 +9,7 @@ const GRACE: Duration = Duration::from_secs(10);
 const PATIENCE_AFTER_KILL: Duration = Duration::from_secs(5);
 
 pub struct Ending {
-    family: Family,
+    family: ProcessTree,
     /// So that it passes the signal on, and tells how the program ended.
     spares_debugger: bool,
     /// `None` once TERM has been sent.
@@ -18,7 +18,7 @@ pub struct Ending {
 }
 
 impl Ending {
-    pub fn new(family: Family, spares_debugger: bool, delay: Duration) -> Self {
+    pub fn new(family: ProcessTree, spares_debugger: bool, delay: Duration) -> Self {
         let terminate_at = Instant::now() + delay;
         Self { family, spares_debugger, terminate_at: Some(terminate_at), kill_at: terminate_at + GRACE }
     }

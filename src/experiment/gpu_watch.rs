@@ -1,8 +1,8 @@
 //! Looks at the GPUs now and then while a program that has loaded libcuda runs.
 
-use crate::host::Gpus;
-use crate::recording::{Gpu, Record, RecordSink};
-use crate::sample::{Catalog, Family};
+use crate::host::GpuMonitor;
+use crate::recording::{GpuObservation, Record, RecordSink};
+use crate::sample::{ProcessTree, StackInterner};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use parking_lot::Mutex;
 use std::collections::BTreeSet;
@@ -15,19 +15,19 @@ const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Its threads are never joined, since a call into a sick driver may not return.
 pub struct GpuWatch {
-    seen: Arc<Mutex<Vec<Gpu>>>,
+    seen: Arc<Mutex<Vec<GpuObservation>>>,
     _stop: Sender<()>,
 }
 
 /// Must come before the first run: NVML's start holds up every program that uses the driver.
-pub fn open_gpus() -> Option<Arc<Gpus>> {
+pub fn open_gpus() -> Option<Arc<GpuMonitor>> {
     let (sender, opened) = crossbeam_channel::bounded(1);
-    std::thread::Builder::new().name("gpus".into()).spawn(move || _ = sender.send(Gpus::open())).ok()?;
+    std::thread::Builder::new().name("gpus".into()).spawn(move || _ = sender.send(GpuMonitor::open())).ok()?;
     opened.recv_timeout(PATIENCE).ok()?.map(Arc::new)
 }
 
 impl GpuWatch {
-    pub fn start(gpus: Option<Arc<Gpus>>, family: Family, catalog: Arc<Catalog>) -> Self {
+    pub fn start(gpus: Option<Arc<GpuMonitor>>, family: ProcessTree, catalog: Arc<StackInterner>) -> Self {
         let (seen, (stop, stopped)) = (Arc::default(), crossbeam_channel::bounded(0));
         if let Some(gpus) = gpus {
             let (thread, shared) = (std::thread::Builder::new().name("gpus".into()), Arc::clone(&seen));
@@ -42,7 +42,13 @@ impl GpuWatch {
     }
 }
 
-fn watch(gpus: &Gpus, family: &Family, catalog: &Catalog, stopped: &Receiver<()>, seen: &Mutex<Vec<Gpu>>) {
+fn watch(
+    gpus: &GpuMonitor,
+    family: &ProcessTree,
+    catalog: &StackInterner,
+    stopped: &Receiver<()>,
+    seen: &Mutex<Vec<GpuObservation>>,
+) {
     const LOOK_LIMIT: usize = 256;
     // NVML lists a process for a while after its end, so none is forgotten.
     let mut own = BTreeSet::new();

@@ -2,21 +2,21 @@
 
 use super::progress;
 use crate::recording::{RunStart, SamplerKind};
-use crate::sample::{PerfAccess, Settings, Stops};
+use crate::sample::{PerfAccess, SamplerSettings, StopPolicy};
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub struct Method {
+pub struct RecordingOptions {
     /// Counted from the end of the delay.
     pub duration: Option<Duration>,
-    pub sampling: Settings,
+    pub sampling: SamplerSettings,
     /// `None` if perf_event is not wanted.
     pub perf: Option<PerfAccess>,
     pub debug_directories: Vec<PathBuf>,
     pub is_quiet: bool,
 }
 
-impl Method {
+impl RecordingOptions {
     /// Counted from the start of a run.
     pub(super) fn time_limit(&self) -> Option<Duration> {
         self.duration.map(|duration| duration.saturating_add(self.sampling.delay))
@@ -35,8 +35,8 @@ impl Method {
             attached_to: None,
             rank: None,
             sampler: match self.sampling {
-                Settings { perf: Some(_), .. } => SamplerKind::Perf,
-                Settings { stops: Stops::Never, .. } => SamplerKind::Passive,
+                SamplerSettings { perf: Some(_), .. } => SamplerKind::Perf,
+                SamplerSettings { stops: StopPolicy::Never, .. } => SamplerKind::Passive,
                 _ => SamplerKind::Ptrace,
             },
             perf_limit: self.perf.as_ref().and_then(|access| access.limit),

@@ -11,15 +11,15 @@ mod recorder;
 mod running;
 mod watch;
 
-pub use attachment::Attachment;
-pub use destination::Destination;
-pub use method::Method;
-pub use plan::Plan;
-pub use recorder::Outcome;
+pub use attachment::AttachSession;
+pub use destination::RecordingFile;
+pub use method::RecordingOptions;
+pub use plan::ExperimentPlan;
+pub use recorder::RecordingOutcome;
 
-use crate::host::{Rank, identity};
-use crate::launch::Input;
-use crate::recording::{Change, Recording};
+use crate::host::{JobRank, identity};
+use crate::launch::RewindableStdin;
+use crate::recording::{Recording, RemedySettings};
 use crate::report::View;
 use anyhow::{Result, bail};
 use recorder::Recorder;
@@ -27,28 +27,28 @@ use watch::{Finished, Watcher};
 
 /// A plan that nothing known stands in the way of.
 pub struct Experiment {
-    pub plan: Plan,
-    input: Option<Input>,
+    pub plan: ExperimentPlan,
+    input: Option<RewindableStdin>,
 }
 
 impl Experiment {
-    pub fn new(plan: Plan) -> Result<Self> {
+    pub fn new(plan: ExperimentPlan) -> Result<Self> {
         let option = plan.reason_to_rerun();
-        if let (Some(option), Some(Rank { variable, .. })) = (option, Rank::from_environment()) {
+        if let (Some(option), Some(JobRank { variable, .. })) = (option, JobRank::from_environment()) {
             bail!(
                 "{option} runs the program again, which one rank of a parallel job cannot do ({variable} is set); \
                  make one run, with the debugger as the program: dbgprof run -- cuda-gdb -batch -ex run --args PROGRAM"
             );
         }
-        Ok(Self { input: option.map(|_| Input::for_several_runs()).transpose()?, plan })
+        Ok(Self { input: option.map(|_| RewindableStdin::for_several_runs()).transpose()?, plan })
     }
 
     /// For a program that reads nothing and has no peers, and so can always run again.
-    pub fn self_contained(plan: Plan) -> Self {
+    pub fn self_contained(plan: ExperimentPlan) -> Self {
         Self { plan, input: None }
     }
 
-    pub fn conduct(&self, destination: &Destination) -> Result<Outcome> {
+    pub fn conduct(&self, destination: &RecordingFile) -> Result<RecordingOutcome> {
         let recorder = Recorder::start(destination, &self.plan.method, identity())?;
         let watcher = Watcher { plan: &self.plan, input: self.input.as_ref(), recorder: &recorder };
         self.plan.announce();
@@ -77,7 +77,7 @@ impl Experiment {
     fn try_remedies(&self, watcher: &Watcher, so_far: &Recording) -> Result<()> {
         let view = View::of(so_far)?;
         let can_command = self.plan.under.is_some() || self.plan.program_is_debugger();
-        let mut changes: Vec<&Change> = Vec::new();
+        let mut changes: Vec<&RemedySettings> = Vec::new();
         for change in view
             .diagnosis
             .findings

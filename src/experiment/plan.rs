@@ -1,18 +1,18 @@
 //! What the user has asked for.
 
-use super::Method;
-use crate::host::Rank;
-use crate::launch::{Program, Under};
-use crate::recording::{Change, Debugger, DebuggerKind, RunStart};
+use super::RecordingOptions;
+use crate::host::JobRank;
+use crate::launch::{DebuggerChoice, Program};
+use crate::recording::{DebuggerInvocation, DebuggerKind, RemedySettings, RunStart};
 use crate::sample::debugger_kind;
 use regex::bytes::Regex;
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
 
-pub struct Plan {
+pub struct ExperimentPlan {
     pub program: Program,
-    pub under: Option<Under>,
-    pub method: Method,
+    pub under: Option<DebuggerChoice>,
+    pub method: RecordingOptions,
     pub progress: Option<Regex>,
     /// A shell command to run before each run.
     pub prepare: Option<OsString>,
@@ -20,7 +20,7 @@ pub struct Plan {
     pub tries_remedies: bool,
 }
 
-impl Plan {
+impl ExperimentPlan {
     /// The option that makes the program run more than once.
     pub(super) fn reason_to_rerun(&self) -> Option<&'static str> {
         let options = [
@@ -56,11 +56,14 @@ impl Plan {
         }
     }
 
-    pub(super) fn start_of(&self, under: Option<&Under>, trial: Option<&Change>) -> RunStart {
+    pub(super) fn start_of(&self, under: Option<&DebuggerChoice>, trial: Option<&RemedySettings>) -> RunStart {
         let command = self.program.arguments.iter().map(|argument| argument.to_string_lossy().into());
         RunStart {
-            under: under.map(|under| Debugger { name: under.debugger.name.clone(), commands: under.commands.clone() }),
-            rank: Rank::from_environment().map(|rank| rank.number),
+            under: under.map(|under| DebuggerInvocation {
+                name: under.debugger.name.clone(),
+                commands: under.commands.clone(),
+            }),
+            rank: JobRank::from_environment().map(|rank| rank.number),
             progress: self.progress.as_ref().map(|pattern| pattern.as_str().into()),
             trial: trial.cloned(),
             ..self.method.start_of(command.collect())

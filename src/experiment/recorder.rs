@@ -1,10 +1,13 @@
 //! One recording, from its header to the moment when it is read back.
 
 use super::gpu_watch::{GpuWatch, open_gpus};
-use super::{Destination, Method};
-use crate::host::{Gpus, InstalledDebugger, describe_machine};
-use crate::recording::{Cut, Identity, Probe, Record, Recording, Reply, RunEnd, RunStart, Topic, Writer};
-use crate::sample::{Catalog, Family, Losses, Sampler, Settings};
+use super::{RecordingFile, RecordingOptions};
+use crate::host::{GpuMonitor, InstalledDebugger, describe_machine};
+use crate::recording::{
+    DebuggerQuery, EarlyEndReason, ProbeKind, ProbeResult, Record, Recording, RecordingWriter, RunEnd, RunStart,
+    UserIdentity,
+};
+use crate::sample::{ProcessTree, Sampler, SamplerSettings, SamplingLosses, StackInterner};
 use crate::sys::spawn::Spawner;
 use anyhow::{Context, Result};
 use std::path::{Path, PathBuf};
@@ -13,25 +16,25 @@ use std::time::Instant;
 
 pub struct Recorder<'a> {
     pub spawner: Spawner,
-    pub catalog: Arc<Catalog>,
-    gpus: Option<Arc<Gpus>>,
-    writer: Writer,
-    destination: &'a Destination,
+    pub catalog: Arc<StackInterner>,
+    gpus: Option<Arc<GpuMonitor>>,
+    writer: RecordingWriter,
+    destination: &'a RecordingFile,
 }
 
-pub struct Outcome {
+pub struct RecordingOutcome {
     pub recording: Recording,
     /// What went wrong after the program had started, if anything. The recording still holds what was measured.
     pub exit_code: Result<u8>,
 }
 
 impl<'a> Recorder<'a> {
-    pub fn start(destination: &'a Destination, method: &Method, identity: Identity) -> Result<Self> {
+    pub fn start(destination: &'a RecordingFile, method: &RecordingOptions, identity: UserIdentity) -> Result<Self> {
         let machine = describe_machine(identity);
         let spawner = Spawner::new().context("cannot prepare to sample")?;
-        let writer = destination.file().and_then(Writer::start).with_context(|| destination.cannot_write())?;
+        let writer = destination.file().and_then(RecordingWriter::start).with_context(|| destination.cannot_write())?;
         machine.into_iter().for_each(|record| writer.sink().send(record));
-        let catalog = Catalog::new(writer.sink(), method.debug_directories.clone())?;
+        let catalog = StackInterner::new(writer.sink(), method.debug_directories.clone())?;
         Ok(Self { spawner, catalog, gpus: open_gpus(), writer, destination })
     }
 
@@ -48,17 +51,17 @@ impl<'a> Recorder<'a> {
     /// Samples `family` until `wait` returns. Also gives the executable of the debugger that was seen to trace it.
     pub fn sample(
         &self,
-        family: Family,
+        family: ProcessTree,
         start: Instant,
-        settings: Settings,
+        settings: SamplerSettings,
         starts_debugger: bool,
-        wait: impl FnOnce(&Sampler) -> Option<Cut>,
+        wait: impl FnOnce(&Sampler) -> Option<EarlyEndReason>,
     ) -> std::io::Result<(RunEnd, Option<PathBuf>)> {
         let sampler = Sampler::start(family.clone(), start, settings, starts_debugger, self.catalog.clone())?;
         let gpus = GpuWatch::start(self.gpus.clone(), family, self.catalog.clone());
         let cut = wait(&sampler);
         let (at, debugger) = (start.elapsed().into(), sampler.debugger());
-        let Losses { leaked_signals, lost_samples } = sampler.finish();
+        let SamplingLosses { leaked_signals, lost_samples } = sampler.finish();
         gpus.finish(&self.catalog.sink);
         Ok((RunEnd { at, exit: None, cut, leaked_signals, lost_samples, suspended: Default::default() }, debugger))
     }
@@ -69,13 +72,13 @@ impl<'a> Recorder<'a> {
 
     pub fn note_version(&self, debugger: &InstalledDebugger) {
         self.send(Record::DebuggerVersion(debugger.version.clone()));
-        self.send(Record::Probe(Probe::Debugger, Reply::Text(debugger.banner.clone())));
+        self.send(Record::Probe(ProbeKind::Debugger, ProbeResult::Text(debugger.banner.clone())));
     }
 
     /// Asks a debugger that the user ran for its version and its options, so that none is advised that it lacks.
     pub fn describe(&self, executable: &Path) {
         let Ok(debugger) = InstalledDebugger::find(executable) else { return };
-        debugger.defaults().into_iter().for_each(|answer| self.send(Record::Answer(Topic::Defaults, answer)));
+        debugger.defaults().into_iter().for_each(|answer| self.send(Record::Answer(DebuggerQuery::Defaults, answer)));
         self.note_version(&debugger);
     }
 
@@ -90,12 +93,12 @@ impl<'a> Recorder<'a> {
         self.writer.flush();
     }
 
-    pub fn finish(self, exit_code: Result<u8>) -> Result<Outcome> {
+    pub fn finish(self, exit_code: Result<u8>) -> Result<RecordingOutcome> {
         let Self { catalog, writer, destination, .. } = self;
         catalog.wait_for_names();
         let written = writer.finish().and_then(|()| destination.deliver()).with_context(|| destination.cannot_write());
         match (destination.read_back(), written.and(exit_code)) {
-            (Ok(recording), exit_code) => Ok(Outcome { recording, exit_code }),
+            (Ok(recording), exit_code) => Ok(RecordingOutcome { recording, exit_code }),
             (Err(error), exit_code) => exit_code.and(Err(error)),
         }
     }

@@ -3,10 +3,10 @@
 use super::ending::Ending;
 use super::progress::Progress;
 use crate::launch::GdbSession;
-use crate::recording::{Cut, Exit};
-use crate::sample::{Family, Sampler, hold_stops, is_suspended};
+use crate::recording::{EarlyEndReason, ProgramExit};
+use crate::sample::{ProcessTree, Sampler, is_suspended, pause_thread_stops};
 use crate::sys::Pid;
-use crate::sys::signals::{Inbox, Request, SignalNumber};
+use crate::sys::signals::{ReceivedSignal, SignalNumber, SignalReceiver};
 use crate::sys::wait::reap_children;
 use std::time::{Duration, Instant};
 
@@ -17,27 +17,32 @@ const TIME_TO_SUSPEND: Duration = Duration::from_millis(500);
 
 pub struct Running<'a> {
     pub root: Pid,
-    pub family: Family,
+    pub family: ProcessTree,
     pub start: Instant,
     pub gdb: Option<GdbSession>,
     /// dbgprof has put the program under a debugger or a sanitizer.
     pub is_under: bool,
     pub progress: Progress,
-    pub inbox: &'a Inbox,
+    pub inbox: &'a SignalReceiver,
     pub shows_debugger_messages: bool,
     /// The user's own debugger is the program, so the terminal and the decision to end are its.
     pub is_users_debugger: bool,
     /// Known once the root has ended.
-    pub exit: Option<Exit>,
+    pub exit: Option<ProgramExit>,
     /// How long the whole job stood still after Ctrl-Z.
     pub suspended: Duration,
     /// What cut the run short, or came while it was being ended.
-    pub interruption: Option<Request>,
+    pub interruption: Option<ReceivedSignal>,
 }
 
 impl Running<'_> {
     /// Returns when the program ends, or else why it is to be cut short.
-    pub fn sample(&mut self, sampler: &Sampler, limit: Option<Duration>, may_be_debugger: bool) -> Option<Cut> {
+    pub fn sample(
+        &mut self,
+        sampler: &Sampler,
+        limit: Option<Duration>,
+        may_be_debugger: bool,
+    ) -> Option<EarlyEndReason> {
         let is_debugger_by_name = self.is_users_debugger;
         loop {
             let left =
@@ -46,15 +51,15 @@ impl Running<'_> {
             self.is_users_debugger = is_debugger_by_name || (may_be_debugger && sampler.has_debugger_now());
             match request {
                 Some(request) if self.is_users_debugger => self.forward(request),
-                Some(request) => return Some(Cut::Interrupted(self.interruption.insert(request).signal)),
+                Some(request) => return Some(EarlyEndReason::Interrupted(self.interruption.insert(request).signal)),
                 None => {}
             }
             if let Some(exception) = self.gdb.as_ref().and_then(|gdb| gdb.transcript.device_exception.clone()) {
-                return Some(Cut::DeviceException(exception));
+                return Some(EarlyEndReason::DeviceException(exception));
             } else if self.exit.is_some() {
                 return None;
             } else if left.is_zero() {
-                return Some(Cut::Duration);
+                return Some(EarlyEndReason::Duration);
             } else if self.is_users_debugger {
                 self.progress.hide();
             } else {
@@ -90,10 +95,10 @@ impl Running<'_> {
     }
 
     /// Waits for something to happen, and deals with all but a request to end.
-    fn pause(&mut self, longest: Duration) -> Option<Request> {
+    fn pause(&mut self, longest: Duration) -> Option<ReceivedSignal> {
         let request = self.inbox.wait(longest);
-        if let Some(Request { signal: SignalNumber::SUSPEND, from_terminal }) = request {
-            let (began, _no_stops) = (Instant::now(), hold_stops());
+        if let Some(ReceivedSignal { signal: SignalNumber::SUSPEND, from_terminal }) = request {
+            let (began, _no_stops) = (Instant::now(), pause_thread_stops());
             // A shell takes the terminal back as soon as dbgprof stops. The debugger has to put it in order first.
             while from_terminal
                 && self.is_users_debugger
@@ -106,7 +111,7 @@ impl Running<'_> {
             // The terminal has stopped the program too. A signal to dbgprof alone leaves only a gap.
             self.suspended += if from_terminal { began.elapsed() } else { Duration::ZERO };
         }
-        self.exit = self.exit.or(reap_children(self.root).map(Exit::from));
+        self.exit = self.exit.or(reap_children(self.root).map(ProgramExit::from));
         self.relay();
         request.filter(|request| request.signal != SignalNumber::SUSPEND)
     }
@@ -121,7 +126,7 @@ impl Running<'_> {
     }
 
     /// The terminal has already sent its own signals to the root.
-    fn forward(&mut self, request: Request) {
+    fn forward(&mut self, request: ReceivedSignal) {
         if !request.from_terminal && self.exit.is_none() {
             self.interruption = Some(request);
             let _ = request.signal.send_to_process(self.root);

@@ -1,22 +1,24 @@
 //! One run: preparing it, starting it, and recording how it went.
 
-use super::Plan;
+use super::ExperimentPlan;
 use super::progress::Progress;
 use super::recorder::Recorder;
 use super::running::Running;
-use crate::launch::{GdbSession, Input, StartError, Streams, Tap, Under, sanitizer_command};
-use crate::recording::{Change, Cut, Exit, Record, RunEnd};
-use crate::sample::Family;
+use crate::launch::{
+    DebuggerChoice, GdbSession, OutputStreams, ProgressTap, RewindableStdin, StartError, sanitizer_command,
+};
+use crate::recording::{EarlyEndReason, ProgramExit, Record, RemedySettings, RunEnd};
+use crate::sample::ProcessTree;
 use crate::sys::Pid;
 use crate::sys::signals::SignalNumber;
-use crate::sys::spawn::Interrupts;
+use crate::sys::spawn::ChildInterruptMask;
 use anyhow::{Context, Result, bail};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 pub struct Watcher<'a> {
-    pub plan: &'a Plan,
-    pub input: Option<&'a Input>,
+    pub plan: &'a ExperimentPlan,
+    pub input: Option<&'a RewindableStdin>,
     pub recorder: &'a Recorder<'a>,
 }
 
@@ -29,12 +31,12 @@ pub struct Finished {
 struct Started {
     root: Pid,
     gdb: Option<GdbSession>,
-    tap: Option<Tap>,
+    tap: Option<ProgressTap>,
     start: Instant,
 }
 
 impl Watcher<'_> {
-    pub fn run(&self, under: Option<&Under>, trial: Option<&Change>) -> Result<Finished> {
+    pub fn run(&self, under: Option<&DebuggerChoice>, trial: Option<&RemedySettings>) -> Result<Finished> {
         self.prepare()?;
         let Started { root, gdb, tap, start } =
             self.recorder.begin(self.plan.start_of(under, trial), || self.start(under, trial))?;
@@ -53,12 +55,12 @@ impl Watcher<'_> {
             ..self.running(root, start, Some(label))
         };
         let end = self.follow(&mut running);
-        tap.into_iter().for_each(Tap::finish);
+        tap.into_iter().for_each(ProgressTap::finish);
         finished(&end?, &running, under)
     }
 
     /// Makes no run if the user has asked to end since the one before it.
-    pub fn run_again(&self, under: Option<&Under>, trial: Option<&Change>) -> Result<Finished> {
+    pub fn run_again(&self, under: Option<&DebuggerChoice>, trial: Option<&RemedySettings>) -> Result<Finished> {
         self.recorder.settle();
         let inbox = &self.recorder.spawner.inbox;
         while let Some(request) = inbox.wait(Duration::ZERO) {
@@ -70,18 +72,18 @@ impl Watcher<'_> {
         self.run(under, trial)
     }
 
-    fn start(&self, under: Option<&Under>, trial: Option<&Change>) -> Result<Started> {
+    fn start(&self, under: Option<&DebuggerChoice>, trial: Option<&RemedySettings>) -> Result<Started> {
         let (program, sink, start) = (&self.plan.program, &self.recorder.catalog.sink, Instant::now());
         let (tap, streams) = match &self.plan.progress {
-            Some(pattern) => Tap::open(pattern, start, sink.clone()).map(|(tap, streams)| (Some(tap), streams)),
-            None => Streams::inherited().map(|streams| (None, streams)),
+            Some(pattern) => ProgressTap::open(pattern, start, sink.clone()).map(|(tap, streams)| (Some(tap), streams)),
+            None => OutputStreams::inherited().map(|streams| (None, streams)),
         }
         .context("cannot set up the program's output")?;
         let (change, spawner) = (trial.cloned().unwrap_or_default(), &self.recorder.spawner);
         let (root, gdb) = match under {
             Some(under) if under.debugger.is_sanitizer() => {
-                let spawned =
-                    spawner.spawn(&mut sanitizer_command(under, program, &change, streams), Interrupts::Inherited);
+                let spawned = spawner
+                    .spawn(&mut sanitizer_command(under, program, &change, streams), ChildInterruptMask::Inherited);
                 (spawned.with_context(|| format!("cannot start {}", under.debugger.name))?, None)
             }
             Some(under) => {
@@ -89,7 +91,7 @@ impl Watcher<'_> {
                 gdb.map(|gdb| (gdb.pid, Some(gdb))).with_context(|| format!("cannot start {}", under.debugger.name))?
             }
             None => {
-                let spawned = spawner.spawn(&mut program.command(&change, streams), Interrupts::Inherited);
+                let spawned = spawner.spawn(&mut program.command(&change, streams), ChildInterruptMask::Inherited);
                 (spawned.map_err(|error| StartError::from_spawn(program.name(), &error))?, None)
             }
         };
@@ -99,7 +101,7 @@ impl Watcher<'_> {
     fn running(&self, root: Pid, start: Instant, label: Option<&'static str>) -> Running<'_> {
         Running {
             root,
-            family: Family::of(root),
+            family: ProcessTree::of(root),
             start,
             gdb: None,
             is_under: false,
@@ -116,21 +118,23 @@ impl Watcher<'_> {
     fn prepare(&self) -> Result<()> {
         if let Some(script) = &self.plan.prepare {
             let mut shell = Command::new("/bin/sh");
-            let root =
-                self.recorder.spawner.spawn(shell.arg("-c").arg(script).stdin(Stdio::null()), Interrupts::Inherited);
+            let root = self
+                .recorder
+                .spawner
+                .spawn(shell.arg("-c").arg(script).stdin(Stdio::null()), ChildInterruptMask::Inherited);
             let mut running = self.running(root.context("cannot start the --prepare command")?, Instant::now(), None);
             running.outlast();
             match running.exit {
-                Some(Exit::Code(code @ 1..)) => bail!("the --prepare command exited with status {code}"),
-                Some(Exit::Signal(signal)) => bail!("the --prepare command was ended by {signal}"),
+                Some(ProgramExit::Code(code @ 1..)) => bail!("the --prepare command exited with status {code}"),
+                Some(ProgramExit::Signal(signal)) => bail!("the --prepare command was ended by {signal}"),
                 _ => {}
             }
         }
-        self.input.map_or(Ok(()), Input::rewind).context("cannot rewind standard input")
+        self.input.map_or(Ok(()), RewindableStdin::rewind).context("cannot rewind standard input")
     }
 
     fn follow(&self, running: &mut Running) -> Result<RunEnd> {
-        let (Plan { method, under, .. }, sink) = (self.plan, &self.recorder.catalog.sink);
+        let (ExperimentPlan { method, under, .. }, sink) = (self.plan, &self.recorder.catalog.sink);
         let starts_debugger = running.is_under || running.is_users_debugger;
         let (mut end, debugger) = self
             .recorder
@@ -161,11 +165,13 @@ fn by_signal(signal: SignalNumber) -> u8 {
     (128 + signal.0) as u8
 }
 
-fn finished(end: &RunEnd, running: &Running, under: Option<&Under>) -> Result<Finished> {
+fn finished(end: &RunEnd, running: &Running, under: Option<&DebuggerChoice>) -> Result<Finished> {
     let exit_code = match (&end.cut, end.exit) {
-        (Some(Cut::Duration), _) if !running.is_users_debugger => 0,
-        (_, Some(Exit::Signal(signal))) | (&Some(Cut::Interrupted(signal)), None) => by_signal(signal),
-        (_, Some(Exit::Code(code))) => code,
+        (Some(EarlyEndReason::Duration), _) if !running.is_users_debugger => 0,
+        (_, Some(ProgramExit::Signal(signal))) | (&Some(EarlyEndReason::Interrupted(signal)), None) => {
+            by_signal(signal)
+        }
+        (_, Some(ProgramExit::Code(code))) => code,
         (Some(_), None) => by_signal(SignalNumber::KILL),
         (None, None) => {
             let words = running.gdb.as_ref().and_then(|gdb| gdb.transcript.last_words.as_ref());

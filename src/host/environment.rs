@@ -1,6 +1,6 @@
 //! The few environment variables that bear on speed. No other is ever recorded.
 
-use super::Rank;
+use super::JobRank;
 use crate::sys::{Pid, Tid};
 use std::collections::BTreeMap;
 
@@ -17,20 +17,20 @@ const BEAR_ON_SPEED: [&str; 9] = [
 ];
 
 /// As a process was started.
-pub struct Environment {
+pub struct ProcessEnvironment {
     pub bearing_on_speed: BTreeMap<String, String>,
     /// Those through which compute-sanitizer reaches its libraries in the program.
     pub has_sanitizers_variables: bool,
     pub rank: Option<u32>,
 }
 
-pub fn environment_of(pid: Pid, tid: Tid) -> Environment {
+pub fn environment_of(pid: Pid, tid: Tid) -> ProcessEnvironment {
     let all = std::fs::read(format!("/proc/{pid}/task/{tid}/environ")).unwrap_or_default();
     let pairs = all.split(|&byte| byte == 0).filter_map(|entry| std::str::from_utf8(entry).ok()?.split_once('='));
     let kept = pairs.clone().filter(|(name, _)| BEAR_ON_SPEED.contains(name));
     let value_of = |wanted| Some(pairs.clone().find(|&(name, _)| name == wanted)?.1.into());
-    Environment {
-        rank: Rank::from_variables(value_of).map(|rank| rank.number),
+    ProcessEnvironment {
+        rank: JobRank::from_variables(value_of).map(|rank| rank.number),
         bearing_on_speed: kept.map(|(name, value)| (name.into(), value.into())).collect(),
         has_sanitizers_variables: pairs.clone().any(|(name, _)| name.starts_with("NV_SANITIZER_INJECTION_")),
     }

@@ -1,21 +1,21 @@
 //! Who else is on the GPUs, through NVML. The library comes with the driver, and is loaded only if it is there.
 
-use crate::recording::{Gpu, GpuUser};
+use crate::recording::{GpuObservation, GpuProcess};
 use crate::sys::Pid;
 use nvml_wrapper::Nvml;
 use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 
-pub struct Gpus(Nvml);
+pub struct GpuMonitor(Nvml);
 
-impl Gpus {
+impl GpuMonitor {
     pub fn open() -> Option<Self> {
         // The name without a version belongs to the toolkit, which need not be installed.
         Nvml::builder().lib_path("libnvidia-ml.so.1".as_ref()).init().ok().map(Self)
     }
 
     /// `own` is asked after NVML, so that a process which has just started is not taken for a stranger.
-    pub fn look(&self, mut own: impl FnMut() -> BTreeSet<Pid>) -> Vec<Gpu> {
+    pub fn look(&self, mut own: impl FnMut() -> BTreeSet<Pid>) -> Vec<GpuObservation> {
         let devices = (0..self.0.device_count().unwrap_or(0))
             .filter_map(|index| Some((index, self.0.device_by_index(index).ok()?)));
         let is_seen_from_container = is_in_pid_namespace();
@@ -30,12 +30,12 @@ impl Gpus {
             let (users, own) = (users.map(|user| Pid(user.pid as i32)).collect::<BTreeSet<_>>(), own());
             let name_of =
                 |pid| std::fs::read_to_string(format!("/proc/{pid}/comm")).ok().map(|name| name.trim_end().into());
-            Gpu {
+            GpuObservation {
                 index,
                 name: device.name().unwrap_or_default(),
                 drives_display: device.is_display_active().unwrap_or(false),
                 has_program: !users.is_disjoint(&own),
-                others: users.difference(&own).map(|&pid| GpuUser { pid, name: name_of(pid) }).collect(),
+                others: users.difference(&own).map(|&pid| GpuProcess { pid, name: name_of(pid) }).collect(),
                 is_seen_from_container,
             }
         };

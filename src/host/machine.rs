@@ -2,7 +2,7 @@
 
 use super::devices::DEVICES_COMMAND;
 use super::probe::reply_of;
-use crate::recording::{Identity, Probe, Record, Reply};
+use crate::recording::{ProbeKind, ProbeResult, Record, UserIdentity};
 use nix::unistd::{Uid, User, getuid};
 use std::process::Command;
 use std::time::Duration;
@@ -10,44 +10,44 @@ use std::time::Duration;
 /// Both GPU probes take about a second where the driver has to wake the card.
 const PATIENCE: Duration = Duration::from_secs(10);
 
-pub fn describe_machine(identity: Identity) -> Vec<Record> {
+pub fn describe_machine(identity: UserIdentity) -> Vec<Record> {
     let (nvidia_smi, devices) = gpu_probes();
     vec![
         Record::Identity(identity),
-        Record::Probe(Probe::System, Reply::Text(system())),
-        Record::Probe(Probe::NvidiaSmi, nvidia_smi),
-        Record::Probe(Probe::Devices, devices),
+        Record::Probe(ProbeKind::System, ProbeResult::Text(system())),
+        Record::Probe(ProbeKind::NvidiaSmi, nvidia_smi),
+        Record::Probe(ProbeKind::Devices, devices),
     ]
 }
 
 /// What `nvidia-smi` says, and what the driver itself does.
-pub fn gpu_probes() -> (Reply, Reply) {
+pub fn gpu_probes() -> (ProbeResult, ProbeResult) {
     std::thread::scope(|scope| {
         let nvidia_smi = std::thread::Builder::new().spawn_scoped(scope, nvidia_smi);
         let devices = reply_of(Command::new("/proc/self/exe").arg(DEVICES_COMMAND), PATIENCE);
         let nvidia_smi = nvidia_smi.ok().and_then(|thread| thread.join().ok());
-        (nvidia_smi.unwrap_or_else(|| Reply::Failed("there was no thread to ask it from".into())), devices)
+        (nvidia_smi.unwrap_or_else(|| ProbeResult::Failed("there was no thread to ask it from".into())), devices)
     })
 }
 
 /// Without its list of processes, which are other people's.
-fn nvidia_smi() -> Reply {
+fn nvidia_smi() -> ProbeResult {
     match reply_of(&mut Command::new("nvidia-smi"), PATIENCE) {
-        Reply::Text(text) => {
+        ProbeResult::Text(text) => {
             let table = text.split_once("| Processes:").map(|(before, _)| before.trim_end());
             let table = table.and_then(|table| Some(table.rsplit_once('\n')?.0));
-            Reply::Text(table.unwrap_or(&text).trim_end().into())
+            ProbeResult::Text(table.unwrap_or(&text).trim_end().into())
         }
         failed => failed,
     }
 }
 
-pub fn identity() -> Identity {
+pub fn identity() -> UserIdentity {
     identity_with(getuid())
 }
 
 /// `owner` is the program's user. The environment and the password file may each have their own idea of dbgprof's.
-pub fn identity_with(owner: Uid) -> Identity {
+pub fn identity_with(owner: Uid) -> UserIdentity {
     let variables = |names: &[&str]| names.iter().filter_map(std::env::var_os).collect::<Vec<_>>();
     let texts = |values: Vec<std::ffi::OsString>| {
         let mut texts: Vec<String> = values.iter().map(|value| value.to_string_lossy().into()).collect();
@@ -64,7 +64,7 @@ pub fn identity_with(owner: Uid) -> Identity {
     // Modules are recorded by their real paths.
     homes.extend(homes.clone().iter().filter_map(|home| Some(std::fs::canonicalize(home).ok()?.into())));
     hosts.extend(nix::sys::utsname::uname().ok().map(|system| system.nodename().into()));
-    Identity { homes: texts(homes), users: texts(users), hosts: texts(hosts) }
+    UserIdentity { homes: texts(homes), users: texts(users), hosts: texts(hosts) }
 }
 
 /// The value on the first line that begins with `key`.

@@ -1,6 +1,6 @@
 //! Asks another program a question, and does not wait for ever.
 
-use crate::recording::Reply;
+use crate::recording::ProbeResult;
 use std::io::{self, Read, Seek};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
@@ -37,17 +37,17 @@ fn wait(child: &mut Child, patience: Duration) -> io::Result<Option<ExitStatus>>
     child.try_wait()
 }
 
-pub fn reply_of(command: &mut Command, patience: Duration) -> Reply {
+pub fn reply_of(command: &mut Command, patience: Duration) -> ProbeResult {
     match output_of(command, patience) {
-        Ok((status, text)) if status.success() => Reply::Text(text.trim_end().into()),
+        Ok((status, text)) if status.success() => ProbeResult::Text(text.trim_end().into()),
         Ok((status, text)) => {
             let said = text.lines().find(|line| !line.trim().is_empty());
-            Reply::Failed(
+            ProbeResult::Failed(
                 said.map_or(format!("it ended with {status}"), |line| line.trim_start_matches("dbgprof: ").into()),
             )
         }
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Reply::Failed("it is not installed".into()),
-        Err(error) => Reply::Failed(error.to_string()),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => ProbeResult::Failed("it is not installed".into()),
+        Err(error) => ProbeResult::Failed(error.to_string()),
     }
 }
 
@@ -58,9 +58,9 @@ mod tests {
     #[test]
     fn a_probe_that_fails_says_how() {
         let reply = |script| reply_of(Command::new("sh").args(["-c", script]), Duration::from_secs(100));
-        assert_eq!(reply("echo fine"), Reply::Text("fine".into()));
-        assert_eq!(reply("echo; echo no driver >&2; exit 9"), Reply::Failed("no driver".into()));
+        assert_eq!(reply("echo fine"), ProbeResult::Text("fine".into()));
+        assert_eq!(reply("echo; echo no driver >&2; exit 9"), ProbeResult::Failed("no driver".into()));
         let hung = reply_of(Command::new("sleep").arg("1000"), Duration::ZERO);
-        assert_eq!(hung, Reply::Failed("it gave no answer in 0 s".into()));
+        assert_eq!(hung, ProbeResult::Failed("it gave no answer in 0 s".into()));
     }
 }

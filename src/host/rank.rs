@@ -4,14 +4,14 @@ pub const RANK_VARIABLES: [&str; 3] = ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLUR
 /// In the same order. A batch script has a rank too, but no step.
 const SIZE_VARIABLES: [&str; 3] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"];
 
-pub struct Rank {
+pub struct JobRank {
     pub variable: &'static str,
     pub number: u32,
     /// The job is known to have other ranks.
     pub has_peers: bool,
 }
 
-impl Rank {
+impl JobRank {
     pub fn from_environment() -> Option<Self> {
         Self::from_variables(|variable| std::env::var(variable).ok())
     }

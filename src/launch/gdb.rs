@@ -2,11 +2,11 @@
 
 use super::transcript::{EXIT_MARK, SIGNAL_MARK, TOPIC_MARK, Transcript};
 use super::wrapper::Handover;
-use super::{Program, Streams, Under};
+use super::{DebuggerChoice, OutputStreams, Program};
 use crate::host::SETTINGS_QUESTIONS;
-use crate::recording::{Change, Topic};
+use crate::recording::{DebuggerQuery, RemedySettings};
 use crate::sys::Pid;
-use crate::sys::spawn::{Interrupts, Spawner};
+use crate::sys::spawn::{ChildInterruptMask, Spawner};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Write};
@@ -21,10 +21,10 @@ pub struct GdbSession {
 
 impl GdbSession {
     pub fn start(
-        under: &Under,
+        under: &DebuggerChoice,
         program: &Program,
-        change: &Change,
-        streams: Streams,
+        change: &RemedySettings,
+        streams: OutputStreams,
         spawner: &Spawner,
     ) -> io::Result<Self> {
         let mut script = tempfile::tempfile()?;
@@ -54,18 +54,18 @@ impl GdbSession {
         }
         // Otherwise a child's end would pass for the program's.
         gdb.args(["-ex", "set follow-fork-mode parent", "-ex", "set detach-on-fork on"]);
-        ask(&mut gdb, Topic::Settings, &SETTINGS_QUESTIONS);
+        ask(&mut gdb, DebuggerQuery::Settings, &SETTINGS_QUESTIONS);
         gdb.args(["-x", &format!("/proc/{}/fd/{}", Pid::own(), script.as_raw_fd())]);
-        ask(&mut gdb, Topic::Breakpoints, &["info breakpoints"]);
-        ask(&mut gdb, Topic::Statistics, &["maint print cuda_stats"]);
+        ask(&mut gdb, DebuggerQuery::Breakpoints, &["info breakpoints"]);
+        ask(&mut gdb, DebuggerQuery::Statistics, &["maint print cuda_stats"]);
         gdb.arg("--args").args(program.for_debugger());
         // Ctrl-C would abort gdb's script, and gdb would kill the program without the grace that it is promised.
-        Ok(Self { pid: spawner.spawn(&mut gdb, Interrupts::Blocked)?, transcript, _script: script })
+        Ok(Self { pid: spawner.spawn(&mut gdb, ChildInterruptMask::Blocked)?, transcript, _script: script })
     }
 }
 
 /// As `-ex` commands, since an error would end a script, and not every version has every command.
-fn ask(gdb: &mut Command, topic: Topic, questions: &[&str]) {
+fn ask(gdb: &mut Command, topic: DebuggerQuery, questions: &[&str]) {
     gdb.arg("-ex").arg(format!(r"echo \n{TOPIC_MARK}{topic:?}\n"));
     gdb.args(questions.iter().flat_map(|question| ["-ex", question]))
         .arg("-ex")

@@ -6,9 +6,9 @@ use nix::unistd::{Whence, lseek};
 use std::io::stdin;
 
 /// Where a file on standard input stood at the start. A terminal or a device needs nothing.
-pub struct Input(Option<i64>);
+pub struct RewindableStdin(Option<i64>);
 
-impl Input {
+impl RewindableStdin {
     /// Refuses input that the first run would use up.
     pub fn for_several_runs() -> Result<Self> {
         let kind = fstat(stdin()).map(|file| SFlag::from_bits_truncate(file.st_mode) & SFlag::S_IFMT);

@@ -10,11 +10,11 @@ mod under;
 mod wrapper;
 
 pub use gdb::GdbSession;
-pub use input::Input;
-pub use output::{Streams, Tap};
+pub use input::RewindableStdin;
+pub use output::{OutputStreams, ProgressTap};
 pub use program::{Program, StartError};
 pub use sanitizer::sanitizer_command;
 #[cfg(fuzzing)]
 pub use transcript::answers_in;
-pub use under::Under;
+pub use under::DebuggerChoice;
 pub use wrapper::{WRAPPER_COMMAND, become_program};

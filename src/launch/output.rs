@@ -2,7 +2,7 @@
 //!
 //! Into a pipe, a program would hold its lines back in a buffer. So each stream goes through a pseudo-terminal.
 
-use crate::recording::{Mark, Micros, Record, RecordSink};
+use crate::recording::{Micros, ProgressMark, Record, RecordSink};
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::pty::{Winsize, openpty};
@@ -24,15 +24,15 @@ const MARK_SPACING: Micros = Micros(2_000);
 const QUIET_MS: u8 = 50;
 
 /// The program's standard output and error.
-pub struct Streams(pub [OwnedFd; 2]);
+pub struct OutputStreams(pub [OwnedFd; 2]);
 
-impl Streams {
+impl OutputStreams {
     pub fn inherited() -> io::Result<Self> {
         Ok(Self([io::stdout().as_fd().try_clone_to_owned()?, io::stderr().as_fd().try_clone_to_owned()?]))
     }
 }
 
-pub struct Tap {
+pub struct ProgressTap {
     counter: Arc<Counter>,
     threads: Vec<JoinHandle<()>>,
 }
@@ -42,13 +42,13 @@ struct Counter {
     start: Instant,
     is_finishing: AtomicBool,
     /// The latest mark, and when one was last recorded.
-    marks: Mutex<(Mark, Option<Micros>)>,
+    marks: Mutex<(ProgressMark, Option<Micros>)>,
     sink: RecordSink,
 }
 
-impl Tap {
-    pub fn open(pattern: &Regex, start: Instant, sink: RecordSink) -> io::Result<(Self, Streams)> {
-        let marks = Mutex::new((Mark { at: Micros(0), units: 0 }, None));
+impl ProgressTap {
+    pub fn open(pattern: &Regex, start: Instant, sink: RecordSink) -> io::Result<(Self, OutputStreams)> {
+        let marks = Mutex::new((ProgressMark { at: Micros(0), units: 0 }, None));
         let counter =
             Arc::new(Counter { pattern: pattern.clone(), start, is_finishing: AtomicBool::new(false), marks, sink });
         let mut threads = Vec::new();
@@ -59,8 +59,8 @@ impl Tap {
             );
             io::Result::Ok(program_end)
         };
-        let Streams([output, errors]) = Streams::inherited()?;
-        let streams = Streams([tap(output)?, tap(errors)?]);
+        let OutputStreams([output, errors]) = OutputStreams::inherited()?;
+        let streams = OutputStreams([tap(output)?, tap(errors)?]);
         Ok((Self { counter, threads }, streams))
     }
 
@@ -122,7 +122,7 @@ impl Counter {
         }
         if units > 0 {
             let (mark, recorded) = &mut *self.marks.lock();
-            *mark = Mark { at: self.start.elapsed().into(), units: mark.units + units };
+            *mark = ProgressMark { at: self.start.elapsed().into(), units: mark.units + units };
             if recorded.is_none_or(|at| mark.at - at >= MARK_SPACING) {
                 *recorded = Some(mark.at);
                 self.sink.send(Record::Mark(*mark));

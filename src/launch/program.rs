@@ -1,7 +1,7 @@
 //! The user's program, found and checked before anything runs.
 
-use super::Streams;
-use crate::recording::Change;
+use super::OutputStreams;
+use crate::recording::RemedySettings;
 use nix::unistd::{AccessFlags, access};
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Read};
@@ -100,7 +100,7 @@ impl Program {
     }
 
     /// A change has debugger commands only if the program is a debugger.
-    pub fn command(&self, change: &Change, Streams([output, errors]): Streams) -> Command {
+    pub fn command(&self, change: &RemedySettings, OutputStreams([output, errors]): OutputStreams) -> Command {
         let mut command = Command::new(&self.path);
         command
             .arg0(self.name())

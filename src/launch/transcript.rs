@@ -1,6 +1,6 @@
 //! Reads what gdb writes while it runs the program.
 
-use crate::recording::{Exit, Topic};
+use crate::recording::{DebuggerQuery, ProgramExit};
 use crate::sys::Pid;
 use crate::sys::signals::SignalNumber;
 use std::collections::BTreeMap;
@@ -33,9 +33,9 @@ const CHATTER: [&str; 12] = [
 pub struct Transcript {
     file: BufReader<File>,
     line: Vec<u8>,
-    topic: Option<Topic>,
-    pub answers: BTreeMap<Topic, String>,
-    pub exit: Option<Exit>,
+    topic: Option<DebuggerQuery>,
+    pub answers: BTreeMap<DebuggerQuery, String>,
+    pub exit: Option<ProgramExit>,
     pub device_exception: Option<String>,
     pub last_words: Option<String>,
 }
@@ -73,7 +73,7 @@ impl Transcript {
 
     fn take_in(&mut self, line: &str) -> bool {
         if let Some(name) = line.strip_prefix(TOPIC_MARK) {
-            self.topic = [Topic::Settings, Topic::Breakpoints, Topic::Statistics]
+            self.topic = [DebuggerQuery::Settings, DebuggerQuery::Breakpoints, DebuggerQuery::Statistics]
                 .into_iter()
                 .find(|topic| format!("{topic:?}") == name);
         } else if let Some(topic) = self.topic {
@@ -84,16 +84,16 @@ impl Transcript {
                 self.answers.entry(topic).or_default().extend([line, "\n"]);
             }
         } else if let Some(code) = line.strip_prefix(EXIT_MARK) {
-            self.exit = code.parse().ok().map(Exit::Code);
+            self.exit = code.parse().ok().map(ProgramExit::Code);
         } else if let Some(signal) = line.strip_prefix(SIGNAL_MARK) {
-            self.exit = signal.parse().ok().map(|number| Exit::Signal(SignalNumber(number)));
+            self.exit = signal.parse().ok().map(|number| ProgramExit::Signal(SignalNumber(number)));
         } else if !line.is_empty() && !CHATTER.iter().any(|start| line.starts_with(start)) {
             if let Some((_, name)) = line.split_once("received signal CUDA_EXCEPTION_") {
                 let name = name.split_once(", ").map_or(name, |(_, words)| words);
                 self.device_exception.get_or_insert(name.trim_end_matches('.').into());
             }
             if let Some((name, _)) = line.split_once("received signal ").and_then(|(_, rest)| rest.split_once(',')) {
-                let names = self.answers.entry(Topic::Signals).or_default();
+                let names = self.answers.entry(DebuggerQuery::Signals).or_default();
                 if names.lines().all(|known| known != name) {
                     names.extend([name, "\n"]);
                 }
@@ -126,6 +126,6 @@ mod tests {
         write!(gdb, "egal Address.\n{EXIT_MARK}3\n").unwrap();
         assert!(transcript.read_on().ends_with("Warp Illegal Address.\n"));
         assert_eq!(transcript.device_exception.as_deref(), Some("Warp Illegal Address"));
-        assert_eq!(transcript.exit, Some(Exit::Code(3)));
+        assert_eq!(transcript.exit, Some(ProgramExit::Code(3)));
     }
 }

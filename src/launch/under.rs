@@ -4,13 +4,13 @@ use crate::host::InstalledDebugger;
 use anyhow::{Result, bail};
 
 #[derive(Clone, Debug)]
-pub struct Under {
+pub struct DebuggerChoice {
     pub debugger: InstalledDebugger,
     /// Given before the program starts. A sanitizer's are options.
     pub commands: Vec<String>,
 }
 
-impl Under {
+impl DebuggerChoice {
     pub fn new(debugger: InstalledDebugger, commands: Vec<String>) -> Result<Self> {
         let is_sanitizer = debugger.is_sanitizer();
         match commands.iter().find(|command| command.trim_start().starts_with('-') != is_sanitizer) {

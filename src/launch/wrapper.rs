@@ -3,7 +3,7 @@
 //! gdb runs without a terminal and writes to a file. The wrapper gives the program back what it has when it runs alone:
 //! its three standard descriptors, the terminal's process group, and Ctrl-C.
 
-use super::Streams;
+use super::OutputStreams;
 use crate::sys::Pid;
 use crate::sys::files::is_same_file;
 use crate::sys::spawn::{exec, move_descriptor};
@@ -25,7 +25,7 @@ pub const WRAPPER_COMMAND: &str = "exec-wrapper";
 pub struct Handover([RawFd; 3]);
 
 impl Handover {
-    pub fn new(Streams([output, errors]): Streams) -> io::Result<Self> {
+    pub fn new(OutputStreams([output, errors]): OutputStreams) -> io::Result<Self> {
         // Clear of the numbers that shell scripts use, since cuda-gdb is one.
         const LOWEST: RawFd = 40;
         let copy = |from: &dyn AsFd| fcntl(from.as_fd(), FcntlArg::F_DUPFD(LOWEST));

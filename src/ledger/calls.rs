@@ -1,27 +1,27 @@
 //! A stack as a list of functions, with inlined calls spelled out.
 
 use super::Framework;
-use super::zones::{Zone, zone_of};
-use crate::recording::{Frame, Function, Module, Recording, Source, Stack};
+use super::zones::{CodeOwner, owner_of};
+use crate::recording::{Frame, Function, Module, Recording, SourceLocation, Stack};
 use std::borrow::Cow;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Call<'r> {
+pub struct FunctionCall<'r> {
     pub frame: &'r Frame,
     pub module: Option<&'r Module>,
     /// `None` in stripped code.
     pub function: Option<&'r Function>,
-    pub zone: Zone,
+    pub owner: CodeOwner,
     pub framework: Option<Framework>,
 }
 
-impl<'r> Call<'r> {
+impl<'r> FunctionCall<'r> {
     pub(super) fn all_in(frame: &'r Frame, recording: &'r Recording) -> Vec<Self> {
         let module = frame.module.map(|id| &recording.modules[id.index()]);
         let framework = module.and_then(Framework::of);
         let call = |function: Option<&'r Function>| {
-            let zone = zone_of(module.map_or("", Module::short_name), function.map(|function| &*function.name));
-            Self { frame, module, function, zone, framework }
+            let owner = owner_of(module.map_or("", Module::short_name), function.map(|function| &*function.name));
+            Self { frame, module, function, owner, framework }
         };
         if frame.naming.functions.is_empty() {
             vec![call(None)]
@@ -40,17 +40,17 @@ impl<'r> Call<'r> {
         for index in (1..calls.len()).rev() {
             let (callee, call) = (calls[index], &mut calls[index - 1]);
             // Any call of the static runtime shows by what it calls: the runtime's nameless inside.
-            let is_inside_runtime = callee.zone == Zone::Driver && callee.api_stem().is_none();
-            if call.zone == Zone::User && is_inside_runtime && call.api_stem().is_some() {
-                call.zone = Zone::Driver;
+            let is_inside_runtime = callee.owner == CodeOwner::Driver && callee.api_stem().is_none();
+            if call.owner == CodeOwner::User && is_inside_runtime && call.api_stem().is_some() {
+                call.owner = CodeOwner::Driver;
             }
             // nvcc gives the host function that calls a stub the name of the kernel.
-            if call.zone == Zone::User && callee.zone == Zone::Stub {
-                let kernel = calls[index..].iter().take(2).find_map(Call::kernel);
+            if call.owner == CodeOwner::User && callee.owner == CodeOwner::Stub {
+                let kernel = calls[index..].iter().take(2).find_map(FunctionCall::kernel);
                 if kernel.is_some_and(|kernel| {
                     Some(without_arguments(kernel)) == calls[index - 1].symbol().map(without_arguments)
                 }) {
-                    calls[index - 1].zone = Zone::Stub;
+                    calls[index - 1].owner = CodeOwner::Stub;
                 }
             }
         }
@@ -60,9 +60,9 @@ impl<'r> Call<'r> {
     /// The way into the heap or into CUDA, if it has left no frame because it went on to `next` by a jump.
     fn vanished_before(&self, next: Self) -> Option<Self> {
         let callee = self.frame.naming.callee.as_ref()?;
-        let zone = zone_of("", Some(&callee.name));
-        let is_missing = zone != Zone::User && (next.zone != zone || next.function.is_none());
-        is_missing.then_some(Self { function: Some(callee), zone, ..next })
+        let owner = owner_of("", Some(&callee.name));
+        let is_missing = owner != CodeOwner::User && (next.owner != owner || next.function.is_none());
+        is_missing.then_some(Self { function: Some(callee), owner, ..next })
     }
 
     pub fn symbol(&self) -> Option<&'r str> {
@@ -84,7 +84,7 @@ impl<'r> Call<'r> {
         }
     }
 
-    pub fn source(&self) -> Option<&'r Source> {
+    pub fn source(&self) -> Option<&'r SourceLocation> {
         self.function?.source.as_ref()
     }
 

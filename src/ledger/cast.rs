@@ -1,9 +1,9 @@
 //! Which of a run's processes are the program, and which only surround it.
 
-use crate::recording::{DebuggerKind, Process, ProcessId, Role, Run};
+use crate::recording::{DebuggerKind, Process, ProcessId, ProcessRole, Run};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Part {
+pub enum RoleInRun {
     Program,
     /// The debugger, the script that became it, and whatever they ran but the program.
     Debugger,
@@ -13,33 +13,33 @@ pub enum Part {
     Wrapper,
 }
 
-pub struct Cast {
-    parts: Vec<Part>,
+pub struct ProcessRoles {
+    parts: Vec<RoleInRun>,
     pub debugger: Option<DebuggerKind>,
     pub is_debugged: bool,
 }
 
-impl Cast {
+impl ProcessRoles {
     pub fn of(run: &Run) -> Self {
         let processes = &run.processes;
-        let kind = |process: &Process| if let Role::Debugger(kind) = process.role { Some(kind) } else { None };
+        let kind = |process: &Process| if let ProcessRole::Debugger(kind) = process.role { Some(kind) } else { None };
         let lineage = |index| {
             std::iter::successors(Some(ProcessId::from_index(index)), |id| processes[id.index()].origin)
                 .map(ProcessId::index)
         };
-        let mut parts = vec![Part::Program; processes.len()];
+        let mut parts = vec![RoleInRun::Program; processes.len()];
         for (index, debugger) in processes.iter().enumerate().filter(|(_, process)| kind(process).is_some()) {
             // A debugger that the program itself runs is part of the program.
             if lineage(index)
-                .any(|ancestor| processes[ancestor].is_debugged() && processes[ancestor].role == Role::Ordinary)
+                .any(|ancestor| processes[ancestor].is_debugged() && processes[ancestor].role == ProcessRole::Ordinary)
             {
                 continue;
             }
             for ancestor in lineage(index) {
                 if processes[ancestor].pid == debugger.pid || run.start.under.is_some() {
-                    parts[ancestor] = Part::Debugger;
-                } else if parts[ancestor] == Part::Program {
-                    parts[ancestor] = Part::Wrapper;
+                    parts[ancestor] = RoleInRun::Debugger;
+                } else if parts[ancestor] == RoleInRun::Program {
+                    parts[ancestor] = RoleInRun::Wrapper;
                 }
             }
         }
@@ -47,41 +47,42 @@ impl Cast {
         for (index, process) in processes.iter().enumerate() {
             let origin = process.origin.map(|origin| parts[origin.index()]);
             parts[index] = match process.role {
-                Role::Helper => Part::Helper,
-                Role::Starting => Part::Debugger,
-                _ if parts[index] != Part::Program || process.is_debugged() => parts[index],
-                _ if origin == Some(Part::Debugger) || (origin.is_none() && run.start.under.is_some()) => {
-                    Part::Debugger
+                ProcessRole::Helper => RoleInRun::Helper,
+                ProcessRole::Starting => RoleInRun::Debugger,
+                _ if parts[index] != RoleInRun::Program || process.is_debugged() => parts[index],
+                _ if origin == Some(RoleInRun::Debugger) || (origin.is_none() && run.start.under.is_some()) => {
+                    RoleInRun::Debugger
                 }
-                _ => Part::Program,
+                _ => RoleInRun::Program,
             };
         }
         let is_debugged = run.start.under.is_some() || processes.iter().any(Process::is_debugged);
         // A debugger that never ran anything is itself the program.
         if !is_debugged {
-            parts.fill(Part::Program);
+            parts.fill(RoleInRun::Program);
         }
         Self { parts, debugger: processes.iter().find_map(kind).filter(|_| is_debugged), is_debugged }
     }
 
     /// Not a script or a tool around it.
     pub fn is_debugger_itself(&self, run: &Run, process: ProcessId) -> bool {
-        self.part(process) == Part::Debugger && matches!(run.processes[process.index()].role, Role::Debugger(_))
+        self.part(process) == RoleInRun::Debugger
+            && matches!(run.processes[process.index()].role, ProcessRole::Debugger(_))
     }
 
     /// With a debugger as the command, the program is what the debugger's first child became.
     pub fn program_name<'r>(&self, run: &'r Run) -> &'r str {
         let traced = || {
-            run.processes
-                .iter()
-                .filter(|process| process.is_debugged() && process.role == Role::Ordinary && run.start.under.is_none())
+            run.processes.iter().filter(|process| {
+                process.is_debugged() && process.role == ProcessRole::Ordinary && run.start.under.is_none()
+            })
         };
         let program = traced().next().and_then(|first| traced().rfind(|process| process.pid == first.pid));
         let path = program.map(|process| &process.executable).or(run.start.command.first());
         path.and_then(|path| path.rsplit('/').next()).unwrap_or_default()
     }
 
-    pub fn part(&self, process: ProcessId) -> Part {
+    pub fn part(&self, process: ProcessId) -> RoleInRun {
         self.parts[process.index()]
     }
 }

@@ -1,6 +1,6 @@
 //! The path of a CUDA runtime or driver call, by its name.
 
-use super::Path;
+use super::CudaPath;
 
 /// What follows `cuda` or `cu`, if the name has the shape of an API call.
 pub fn stem(name: &str) -> Option<&str> {
@@ -11,7 +11,7 @@ pub fn stem(name: &str) -> Option<&str> {
 }
 
 /// `None` for a stem that belongs to no path in particular.
-pub fn path_of(stem: &str) -> Option<Path> {
+pub fn path_of(stem: &str) -> Option<CudaPath> {
     const LAUNCHES: [&str; 14] = [
         "Launch",
         "LaunchKernel",
@@ -66,12 +66,12 @@ pub fn path_of(stem: &str) -> Option<Path> {
     let starts = |stems: &[&str]| stems.iter().any(|start| stem.starts_with(start));
     let waited_for = stem.strip_suffix("Synchronize").or_else(|| stem.strip_suffix("Query"));
     Some(match stem {
-        _ if LAUNCHES.contains(&stem) => Path::Launch,
-        _ if starts(&["Memcpy", "Memset", "MemPrefetch"]) => Path::Copy,
-        _ if starts(&MEMORY) => Path::Memory,
-        _ if waited_for.is_some_and(|object| WAITED_FOR.contains(&object)) => Path::Sync,
-        _ if starts(&SETUP) => Path::Setup,
-        "Init" | "SetDevice" | "ModuleGetFunction" => Path::Setup,
+        _ if LAUNCHES.contains(&stem) => CudaPath::Launch,
+        _ if starts(&["Memcpy", "Memset", "MemPrefetch"]) => CudaPath::Copy,
+        _ if starts(&MEMORY) => CudaPath::Memory,
+        _ if waited_for.is_some_and(|object| WAITED_FOR.contains(&object)) => CudaPath::Sync,
+        _ if starts(&SETUP) => CudaPath::Setup,
+        "Init" | "SetDevice" | "ModuleGetFunction" => CudaPath::Setup,
         _ => return None,
     })
 }
@@ -92,13 +92,13 @@ mod tests {
     #[test]
     fn sorts_both_apis() {
         let path = |name| stem(name).and_then(path_of);
-        assert_eq!(path("cudaLaunchKernel<char>"), Some(Path::Launch));
-        assert_eq!(path("__cudaPushCallConfiguration"), Some(Path::Launch));
-        assert_eq!(path("cuGraphLaunch_ptsz"), Some(Path::Launch));
-        assert_eq!(path("cuMemcpyHtoD_v2"), Some(Path::Copy));
-        assert_eq!(path("cudaFreeHost"), Some(Path::Memory));
-        assert_eq!(path("cuCtxSynchronize_v2"), Some(Path::Sync));
-        assert_eq!(path("cuModuleLoadDataEx"), Some(Path::Setup));
+        assert_eq!(path("cudaLaunchKernel<char>"), Some(CudaPath::Launch));
+        assert_eq!(path("__cudaPushCallConfiguration"), Some(CudaPath::Launch));
+        assert_eq!(path("cuGraphLaunch_ptsz"), Some(CudaPath::Launch));
+        assert_eq!(path("cuMemcpyHtoD_v2"), Some(CudaPath::Copy));
+        assert_eq!(path("cudaFreeHost"), Some(CudaPath::Memory));
+        assert_eq!(path("cuCtxSynchronize_v2"), Some(CudaPath::Sync));
+        assert_eq!(path("cuModuleLoadDataEx"), Some(CudaPath::Setup));
         assert_eq!(path("cudaLaunchHostFunc"), None);
         assert_eq!(stem("cumulate"), None);
     }

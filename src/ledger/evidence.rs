@@ -1,65 +1,65 @@
 //! What is worked out once for a run, whichever part of it is then booked.
 
-use super::cast::{Cast, Part};
-use super::moment::Actor;
-use super::reading::{Reading, Readings};
-use super::sightings::Sightings;
-use super::stops::Stops;
-use crate::recording::{Growth, Micros, Run, Sample, StackId, ThreadId};
+use super::cast::{ProcessRoles, RoleInRun};
+use super::moment::ThreadAtTick;
+use super::reading::{ClassifiedStacks, StackClass};
+use super::sightings::StackHistory;
+use super::stops::StopHistory;
+use crate::recording::{CounterDeltas, Micros, Run, Sample, StackId, ThreadId};
 
 /// The share of the program's CPU time that makes a thread a leading one.
 const LEADING_SHARE: f64 = 0.05;
 
-pub struct Evidence<'a, 'r> {
+pub struct RunObservations<'a, 'r> {
     pub(super) run: &'r Run,
-    pub(super) readings: &'a Readings<'r>,
-    pub(super) cast: Cast,
-    pub(super) sightings: Vec<Sightings>,
-    pub(super) stops: Stops<'a, 'r>,
+    pub(super) stacks: &'a ClassifiedStacks<'r>,
+    pub(super) roles: ProcessRoles,
+    pub(super) histories: Vec<StackHistory>,
+    pub(super) stops: StopHistory<'a, 'r>,
     /// Of all the program's threads.
-    pub(super) growth: Growth,
+    pub(super) growth: CounterDeltas,
 }
 
-impl<'a, 'r> Evidence<'a, 'r> {
-    pub fn of(run: &'r Run, readings: &'a Readings<'r>) -> Self {
-        let (cast, sightings, mut growth) = (Cast::of(run), Sightings::of(run), Growth::default());
+impl<'a, 'r> RunObservations<'a, 'r> {
+    pub fn of(run: &'r Run, stacks: &'a ClassifiedStacks<'r>) -> Self {
+        let (roles, histories, mut growth) = (ProcessRoles::of(run), StackHistory::of(run), CounterDeltas::default());
         let of_program =
-            run.threads.iter().zip(&sightings).filter(|(thread, _)| cast.part(thread.process) == Part::Program);
+            run.threads.iter().zip(&histories).filter(|(thread, _)| roles.part(thread.process) == RoleInRun::Program);
         of_program.for_each(|(_, seen)| growth += seen.growth);
-        Self { run, readings, stops: Stops::of(run, &cast, readings), cast, sightings, growth }
+        Self { run, stacks, stops: StopHistory::of(run, &roles, stacks), roles, histories, growth }
     }
 
     /// Its CPU time.
     pub fn ran(&self, thread: ThreadId) -> Micros {
-        self.sightings[thread.index()].growth.ran
+        self.histories[thread.index()].growth.ran
     }
 
     pub fn is_programs(&self, thread: ThreadId) -> bool {
-        self.part(thread) == Part::Program
+        self.part(thread) == RoleInRun::Program
     }
 
     /// It is the program's, and the driver did not start it.
     pub(super) fn is_programs_own(&self, thread: ThreadId) -> bool {
-        let stack = self.sightings[thread.index()].some_stack();
-        self.is_programs(thread) && stack.is_some_and(|stack| !self.readings.get(stack).is_drivers_own)
+        let stack = self.histories[thread.index()].some_stack();
+        self.is_programs(thread) && stack.is_some_and(|stack| !self.stacks.get(stack).is_drivers_own)
     }
 
-    pub(super) fn part(&self, thread: ThreadId) -> Part {
-        self.cast.part(self.run.threads[thread.index()].process)
+    pub(super) fn part(&self, thread: ThreadId) -> RoleInRun {
+        self.roles.part(self.run.threads[thread.index()].process)
     }
 
     /// The sample's own, or else the nearest of its thread and state.
-    pub(super) fn stack_of(&self, sample: &Sample, at: Micros) -> Option<(StackId, &'a Reading<'r>)> {
-        let nearest = || Some(self.sightings[sample.thread.index()].nearest(sample.state, at)?.0);
-        sample.stack.or_else(nearest).map(|stack| (stack, self.readings.get(stack)))
+    pub(super) fn stack_of(&self, sample: &Sample, at: Micros) -> Option<(StackId, &'a StackClass<'r>)> {
+        let nearest = || Some(self.histories[sample.thread.index()].nearest(sample.state, at)?.0);
+        sample.stack.or_else(nearest).map(|stack| (stack, self.stacks.get(stack)))
     }
 
     /// For a sample that was taken at `since` and still holds at `at`.
-    pub(super) fn actor(&self, since: Micros, sample: Sample, at: Micros) -> Actor<'a> {
+    pub(super) fn actor(&self, since: Micros, sample: Sample, at: Micros) -> ThreadAtTick<'a> {
         let (thread, ran) = (&self.run.threads[sample.thread.index()], self.ran(sample.thread));
         let stack = self.stack_of(&sample, at);
         let is_main = self.run.processes[thread.process.index()].pid.main_thread() == thread.tid;
-        Actor {
+        ThreadAtTick {
             since,
             sample,
             stack,

@@ -1,13 +1,13 @@
 //! The part of a run that a report is about.
 
-use super::Readings;
+use super::ClassifiedStacks;
 use crate::recording::{Micros, Run, StackId};
 use regex::Regex;
 use std::fmt;
 use std::ops::Range;
 
 #[derive(Clone, Debug, Default)]
-pub struct Filter {
+pub struct ReportFilter {
     /// A name or a thread id.
     pub thread: Option<String>,
     /// For the name of a function or a module anywhere on a stack.
@@ -19,7 +19,7 @@ pub struct Filter {
 
 /// A filter as it applies to one run. The default is all of it.
 #[derive(Clone, Default)]
-pub struct Selection {
+pub struct RunSelection {
     /// By thread. These are booked as if they were the whole program, even if they are the debugger's.
     pub threads: Option<Vec<bool>>,
     /// By stack.
@@ -27,7 +27,7 @@ pub struct Selection {
     pub(super) window: Option<Range<Micros>>,
 }
 
-impl Filter {
+impl ReportFilter {
     pub fn is_empty(&self) -> bool {
         self.thread.is_none() && self.focus.is_none() && !self.has_window()
     }
@@ -37,7 +37,7 @@ impl Filter {
         self.from.is_some() || self.to.is_some()
     }
 
-    pub fn select(&self, run: &Run, readings: &Readings) -> Selection {
+    pub fn select(&self, run: &Run, readings: &ClassifiedStacks) -> RunSelection {
         let threads = |wanted: &String| {
             run.threads.iter().map(|thread| thread.name == *wanted || thread.tid.to_string() == *wanted).collect()
         };
@@ -48,7 +48,7 @@ impl Filter {
             };
             (0..readings.recording.stacks.len()).map(fits).collect()
         };
-        Selection {
+        RunSelection {
             threads: self.thread.as_ref().map(threads),
             stacks: self.focus.as_ref().map(stacks),
             window: self.has_window().then(|| self.from.unwrap_or_default()..self.to.unwrap_or(Micros(u64::MAX))),
@@ -56,7 +56,7 @@ impl Filter {
     }
 }
 
-impl Selection {
+impl RunSelection {
     pub(super) fn has_stack(&self, stack: Option<StackId>) -> bool {
         self.stacks.as_ref().is_none_or(|stacks| stack.is_some_and(|stack| stacks[stack.index()]))
     }
@@ -72,7 +72,7 @@ impl Selection {
     }
 }
 
-impl fmt::Display for Filter {
+impl fmt::Display for ReportFilter {
     /// As it was typed.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let options = [

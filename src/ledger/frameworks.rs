@@ -1,6 +1,6 @@
 //! Code between the user's and CUDA that the user did not write: Python's interpreter, PyTorch and MPI.
 
-use super::Call;
+use super::FunctionCall;
 use crate::recording::Module;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +39,7 @@ impl Framework {
     }
 }
 
-impl<'r> Call<'r> {
+impl<'r> FunctionCall<'r> {
     /// `addmm` for `at::_ops::addmm::call`, through which PyTorch dispatches that operator.
     pub fn operator(&self) -> Option<&'r str> {
         let name = self.symbol()?.strip_prefix("at::_ops::")?;
@@ -67,9 +67,9 @@ impl<'r> Call<'r> {
 }
 
 /// The operator that Python, or the backward pass, has called: the outermost after the last Python function.
-pub fn operator_of<'r>(calls: &[Call<'r>]) -> Option<&'r str> {
+pub fn operator_of<'r>(calls: &[FunctionCall<'r>]) -> Option<&'r str> {
     let below_python = calls.rsplit(|call| call.framework == Some(Framework::Python)).next()?;
-    below_python.iter().find_map(Call::operator)
+    below_python.iter().find_map(FunctionCall::operator)
 }
 
 /// As PyTorch's own profiler names it.

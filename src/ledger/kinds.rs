@@ -5,7 +5,7 @@ use serde::Serialize;
 /// On whose behalf the time was spent: the outermost CUDA call on the stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Path {
+pub enum CudaPath {
     Launch,
     Copy,
     Memory,

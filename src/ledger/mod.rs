@@ -19,16 +19,16 @@ mod stops;
 mod timeline;
 mod zones;
 
-pub use calls::{Call, without_arguments};
-pub use evidence::Evidence;
-pub use filter::{Filter, Selection};
+pub use calls::{FunctionCall, without_arguments};
+pub use evidence::RunObservations;
+pub use filter::{ReportFilter, RunSelection};
 pub use frameworks::{Framework, operator_label};
-pub use kinds::{Cost, Path};
-pub use profile::{Detail, Entry, Profile};
-pub use reading::{Reading, Readings};
-pub use reasons::{Reason, Stop};
+pub use kinds::{Cost, CudaPath};
+pub use profile::{EntryDetail, LedgerEntry, RunLedger};
+pub use reading::{ClassifiedStacks, StackClass};
+pub use reasons::{DebuggerStop, StopReason};
 pub use timeline::Timeline;
-pub use zones::{Zone, foreign_part, zone_of};
+pub use zones::{CodeOwner, owner_of, path_in_system_headers};
 
 /// Adds up seconds by key, and returns the largest sum first.
 pub fn ranked<K: Ord>(items: impl IntoIterator<Item = (K, f64)>) -> Vec<(K, f64)> {

@@ -1,17 +1,17 @@
 //! Which of the program's threads a moment belongs to.
 
-use super::Path;
-use super::reading::Reading;
-use crate::recording::{Micros, Sample, StackId, State, ThreadId, Wait};
+use super::CudaPath;
+use super::reading::StackClass;
+use crate::recording::{Micros, Sample, StackId, ThreadId, ThreadState, WaitKind};
 use std::cmp::Reverse;
 
 /// One of the program's threads at a tick.
 #[derive(Clone, Copy)]
-pub struct Actor<'a> {
+pub struct ThreadAtTick<'a> {
     /// Its latest sample, and when that was taken.
     pub sample: Sample,
     pub since: Micros,
-    pub stack: Option<(StackId, &'a Reading<'a>)>,
+    pub stack: Option<(StackId, &'a StackClass<'a>)>,
     /// The driver started it.
     pub is_drivers: bool,
     /// A main thread, or one that does a fair part of the program's work.
@@ -22,7 +22,7 @@ pub struct Actor<'a> {
 
 /// Larger for a wait that is more likely to be what holds the program up.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Rank {
+pub struct WaitPriority {
     is_stopped: bool,
     is_in_cuda: bool,
     is_not_joining: bool,
@@ -32,31 +32,31 @@ pub struct Rank {
     age: Reverse<ThreadId>,
 }
 
-impl Actor<'_> {
-    pub fn path(&self) -> Path {
-        self.stack.map_or(Path::None, |(_, reading)| reading.path)
+impl ThreadAtTick<'_> {
+    pub fn path(&self) -> CudaPath {
+        self.stack.map_or(CudaPath::None, |(_, reading)| reading.path)
     }
 
     /// A thread that waits for the debugger, or is held by it in the middle of work, would be running without it.
     pub fn is_working(&self) -> bool {
         match self.sample.state {
-            State::Running | State::Observed | State::Held(None) => true,
-            State::Asleep(_) => self.stack.is_some_and(|(_, reading)| reading.in_backend),
-            State::Held(Some(_)) | State::Suspended | State::Gone => false,
+            ThreadState::Running | ThreadState::Observed | ThreadState::Held(None) => true,
+            ThreadState::Asleep(_) => self.stack.is_some_and(|(_, reading)| reading.in_backend),
+            ThreadState::Held(Some(_)) | ThreadState::Suspended | ThreadState::Gone => false,
         }
     }
 
-    pub fn rank(&self) -> Rank {
+    pub fn rank(&self) -> WaitPriority {
         let wait = match self.sample.state {
-            State::Asleep(wait) | State::Held(Some(wait)) => Some(wait),
+            ThreadState::Asleep(wait) | ThreadState::Held(Some(wait)) => Some(wait),
             _ => None,
         };
-        Rank {
-            is_stopped: matches!(self.sample.state, State::Held(_) | State::Suspended),
-            is_in_cuda: self.path() != Path::None,
-            is_not_joining: wait != Some(Wait::Join),
+        WaitPriority {
+            is_stopped: matches!(self.sample.state, ThreadState::Held(_) | ThreadState::Suspended),
+            is_in_cuda: self.path() != CudaPath::None,
+            is_not_joining: wait != Some(WaitKind::Join),
             is_leading: self.is_leading,
-            is_not_locked_out: wait != Some(Wait::Lock),
+            is_not_locked_out: wait != Some(WaitKind::Lock),
             ran: self.ran,
             age: Reverse(self.sample.thread),
         }
@@ -64,10 +64,10 @@ impl Actor<'_> {
 }
 
 /// Keeps those that share the moment: the working ones, or else the one whose wait holds the program up.
-pub fn keep_owners(actors: &mut Vec<Actor>) {
-    if actors.iter().any(Actor::is_working) {
-        actors.retain(Actor::is_working);
+pub fn keep_owners(actors: &mut Vec<ThreadAtTick>) {
+    if actors.iter().any(ThreadAtTick::is_working) {
+        actors.retain(ThreadAtTick::is_working);
     } else {
-        *actors = actors.iter().copied().max_by_key(Actor::rank).into_iter().collect();
+        *actors = actors.iter().copied().max_by_key(ThreadAtTick::rank).into_iter().collect();
     }
 }

@@ -1,15 +1,15 @@
 //! A run's ledger, down to its stacks.
 
-use super::{Cost, Path, Reading, Reason, Stop, Timeline, ranked};
-use crate::recording::{DebuggerKind, Fault, Growth, ProcessId, Run, StackId};
+use super::{Cost, CudaPath, DebuggerStop, StackClass, StopReason, Timeline, ranked};
+use crate::recording::{CounterDeltas, DebuggerKind, PageFaultKind, ProcessId, Run, StackId};
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Entry {
-    pub path: Path,
+pub struct LedgerEntry {
+    pub path: CudaPath,
     pub cost: Cost,
     pub stack: Option<StackId>,
-    pub detail: Option<Detail>,
+    pub detail: Option<EntryDetail>,
     pub seconds: f64,
     /// About how many times the thread was stopped or went to sleep here.
     pub switches: f64,
@@ -17,27 +17,27 @@ pub struct Entry {
 
 /// What else was seen of an entry's time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Detail {
-    Stop(Stop),
-    Fault(Fault),
+pub enum EntryDetail {
+    Stop(DebuggerStop),
+    Fault(PageFaultKind),
     /// Waits for a CPU that were too long to be the wake-ups of threads that hand work to each other.
     Contention,
 }
 
-impl Entry {
-    pub fn reason(&self) -> Option<Reason> {
-        if let Some(Detail::Stop(stop)) = self.detail { Some(stop.reason) } else { None }
+impl LedgerEntry {
+    pub fn reason(&self) -> Option<StopReason> {
+        if let Some(EntryDetail::Stop(stop)) = self.detail { Some(stop.reason) } else { None }
     }
 
     /// Where the time was caused. For a bystander in a stop, that is another thread's stack.
     pub fn cause(&self) -> Option<StackId> {
-        if let Some(Detail::Stop(stop)) = self.detail { stop.stack.or(self.stack) } else { self.stack }
+        if let Some(EntryDetail::Stop(stop)) = self.detail { stop.stack.or(self.stack) } else { self.stack }
     }
 }
 
 /// What the debugger or its helper ran while the program bore a cost. It explains that time and adds none.
 #[derive(Clone, Copy, Debug)]
-pub struct Behind {
+pub struct DebuggerRunTime {
     pub cost: Cost,
     pub process: ProcessId,
     pub seconds: f64,
@@ -53,7 +53,7 @@ pub struct StackCounts {
 }
 
 impl StackCounts {
-    pub(super) fn count(&mut self, stack: Option<&Reading>) {
+    pub(super) fn count(&mut self, stack: Option<&StackClass>) {
         self.taken += u64::from(stack.is_some());
         self.complete += u64::from(stack.is_some_and(|stack| stack.is_complete));
         self.missed += u64::from(stack.is_none());
@@ -73,27 +73,27 @@ impl std::ops::SubAssign for StackCounts {
 }
 
 #[derive(Debug)]
-pub struct Profile<'r> {
+pub struct RunLedger<'r> {
     pub run: &'r Run,
     /// The program's file name.
     pub program: String,
     pub is_debugged: bool,
     pub debugger: Option<DebuggerKind>,
     /// They sum to the run's wall time, unless a filter has left some out.
-    pub entries: Vec<Entry>,
-    pub behind: Vec<Behind>,
+    pub entries: Vec<LedgerEntry>,
+    pub debugger_run_times: Vec<DebuggerRunTime>,
     pub timeline: Timeline,
     pub stacks: StackCounts,
     /// Ticks at which the program was there to be measured.
     pub samples: u64,
     /// Of all the program's threads, while they were watched.
-    pub growth: Growth,
+    pub growth: CounterDeltas,
     /// Stops of different kinds took turns, so no entry's switches can be trusted.
     pub has_interleaved_stops: bool,
 }
 
-impl Profile<'_> {
-    pub fn seconds(&self, is_wanted: impl Fn(&Entry) -> bool) -> f64 {
+impl RunLedger<'_> {
+    pub fn seconds(&self, is_wanted: impl Fn(&LedgerEntry) -> bool) -> f64 {
         self.entries.iter().filter(|entry| is_wanted(entry)).fold(0.0, |sum, entry| sum + entry.seconds)
     }
 
@@ -118,7 +118,9 @@ impl Profile<'_> {
 
     /// dbgprof attached during a stop that outlasted it.
     pub fn was_held_throughout(&self) -> bool {
-        self.run.start.attached_to.is_some() && self.growth.turns == 0 && self.share(self.cost(Cost::Stopped)) > 0.99
+        self.run.start.attached_to.is_some()
+            && self.growth.timeslices == 0
+            && self.share(self.cost(Cost::Stopped)) > 0.99
     }
 
     pub fn share(&self, seconds: f64) -> f64 {
@@ -131,7 +133,7 @@ impl Profile<'_> {
     }
 
     /// The entries in which the program was there and watched.
-    pub fn watched_entries(&self) -> impl Iterator<Item = &Entry> {
+    pub fn watched_entries(&self) -> impl Iterator<Item = &LedgerEntry> {
         self.entries.iter().filter(|entry| !entry.cost.is_set_aside() && entry.cost != Cost::Unsampled)
     }
 
@@ -141,7 +143,7 @@ impl Profile<'_> {
     }
 
     /// The largest first.
-    pub fn rows(&self) -> Vec<((Path, Cost), f64)> {
+    pub fn rows(&self) -> Vec<((CudaPath, Cost), f64)> {
         ranked(self.entries.iter().map(|entry| ((entry.path, entry.cost), entry.seconds)))
     }
 }

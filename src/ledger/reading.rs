@@ -1,22 +1,22 @@
 //! What a stack says about the time spent in it.
 
-use super::calls::Call;
+use super::calls::FunctionCall;
 use super::cuda_api::{self, path_of};
 use super::frameworks::operator_of;
-use super::reasons::{self, Reason};
-use super::zones::{Zone, foreign_part, is_loader};
-use super::{Cost, Path};
-use crate::recording::{Recording, Source, StackEnd, StackId};
+use super::reasons::{self, StopReason};
+use super::zones::{CodeOwner, is_loader, path_in_system_headers};
+use super::{Cost, CudaPath};
+use crate::recording::{Recording, SourceLocation, StackEnd, StackId};
 use std::fmt;
 
 /// A place in the user's code.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Site<'r> {
+pub struct CallSite<'r> {
     pub function: std::borrow::Cow<'r, str>,
-    pub source: Option<&'r Source>,
+    pub source: Option<&'r SourceLocation>,
 }
 
-impl fmt::Display for Site<'_> {
+impl fmt::Display for CallSite<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.source {
             Some(source) => write!(f, "{} at {source}", self.function),
@@ -26,15 +26,15 @@ impl fmt::Display for Site<'_> {
 }
 
 #[derive(Debug)]
-pub struct Reading<'r> {
-    pub path: Path,
+pub struct StackClass<'r> {
+    pub path: CudaPath,
     /// The outermost CUDA call that has a name.
     pub api: Option<&'r str>,
     pub kernel: Option<&'r str>,
     /// PyTorch's, without its namespace.
     pub operator: Option<&'r str>,
     /// The innermost of the user's own frames outside any CUDA call.
-    pub site: Option<Site<'r>>,
+    pub site: Option<CallSite<'r>>,
     pub in_allocator: bool,
     pub in_backend: bool,
     pub in_driver: bool,
@@ -54,7 +54,7 @@ pub struct Reading<'r> {
     /// Of those, giving it back.
     pub trims_heap: bool,
     /// What a stop here means, if debuggers keep a breakpoint of their own here.
-    pub hook: Option<Reason>,
+    pub hook: Option<StopReason>,
     pub debugger: DebuggerClues,
 }
 
@@ -67,38 +67,39 @@ pub struct DebuggerClues {
     pub runs_python: bool,
 }
 
-impl<'r> Reading<'r> {
-    fn of(calls: &[Call<'r>], end: StackEnd) -> Self {
-        let has = |zone| calls.iter().any(|call| call.zone == zone);
+impl<'r> StackClass<'r> {
+    fn of(calls: &[FunctionCall<'r>], end: StackEnd) -> Self {
+        let has = |zone| calls.iter().any(|call| call.owner == zone);
         let (outside, inside) =
-            calls.split_at(calls.iter().position(|call| call.zone.is_cuda()).unwrap_or(calls.len()));
-        let api = inside.iter().find(|call| call.zone == Zone::Driver && call.api_stem().is_some());
-        let from = |zone| calls.iter().skip_while(move |call| call.zone != zone);
+            calls.split_at(calls.iter().position(|call| call.owner.is_cuda()).unwrap_or(calls.len()));
+        let api = inside.iter().find(|call| call.owner == CodeOwner::Driver && call.api_stem().is_some());
+        let from = |zone| calls.iter().skip_while(move |call| call.owner != zone);
         let has_module = |start| calls.iter().any(|call| call.module_name().starts_with(start));
         let has_function = |starts: &[&str]| {
-            calls.iter().filter_map(Call::symbol).any(|name| starts.iter().any(|start| name.starts_with(start)))
+            calls.iter().filter_map(FunctionCall::symbol).any(|name| starts.iter().any(|start| name.starts_with(start)))
         };
-        let resizes_heap = from(Zone::Allocator).any(|call| call.symbol().is_some_and(is_heap_resize));
+        let resizes_heap = from(CodeOwner::Allocator).any(|call| call.symbol().is_some_and(is_heap_resize));
         let is_complete = end == StackEnd::Complete;
         Self {
             path: path(outside, inside, api),
-            api: api.and_then(Call::symbol),
-            kernel: inside.iter().find_map(Call::kernel),
+            api: api.and_then(FunctionCall::symbol),
+            kernel: inside.iter().find_map(FunctionCall::kernel),
             operator: operator_of(outside),
             site: site(outside),
-            in_allocator: has(Zone::Allocator),
-            in_backend: has(Zone::Backend),
-            in_driver: has(Zone::Driver),
-            in_mpi: calls.iter().any(Call::is_in_mpi),
-            is_drivers_own: is_complete && !inside.is_empty() && !has(Zone::User) && !has(Zone::Stub),
+            in_allocator: has(CodeOwner::Allocator),
+            in_backend: has(CodeOwner::Backend),
+            in_driver: has(CodeOwner::Driver),
+            in_mpi: calls.iter().any(FunctionCall::is_in_mpi),
+            is_drivers_own: is_complete && !inside.is_empty() && !has(CodeOwner::User) && !has(CodeOwner::Stub),
             is_loading_program: is_complete && calls.iter().all(|call| is_loader(call.module_name())),
             is_complete,
             starts_cuda: !inside.is_empty()
                 && (inside.iter().any(starts_cuda) || outside.iter().any(|call| call.symbol() == Some("exit"))),
-            loads_module: api.and_then(Call::api_stem).is_some_and(cuda_api::handles_modules),
+            loads_module: api.and_then(FunctionCall::api_stem).is_some_and(cuda_api::handles_modules),
             in_jit: calls.iter().any(is_jit),
             resizes_heap,
-            trims_heap: resizes_heap && from(Zone::Allocator).next().and_then(Call::symbol).is_some_and(is_release),
+            trims_heap: resizes_heap
+                && from(CodeOwner::Allocator).next().and_then(FunctionCall::symbol).is_some_and(is_release),
             hook: calls.last().and_then(reasons::hook),
             debugger: DebuggerClues {
                 loads_module: has_function(&[
@@ -126,14 +127,14 @@ impl<'r> Reading<'r> {
     }
 }
 
-fn is_jit(call: &Call) -> bool {
+fn is_jit(call: &FunctionCall) -> bool {
     let compilers = ["libnvidia-ptxjitcompiler", "libnvidia-nvvm", "libnvidia-gpucomp", "libnvJitLink"];
     compilers.iter().any(|compiler| call.module_name().starts_with(compiler))
         || call.symbol() == Some("__cuda_CallJitEntryPoint")
 }
 
 /// For a function inside a CUDA call.
-fn starts_cuda(call: &Call) -> bool {
+fn starts_cuda(call: &FunctionCall) -> bool {
     call.api_stem().is_some_and(cuda_api::starts_context)
         || matches!(call.symbol(), Some("dlopen" | "pthread_once" | "__pthread_once_slow"))
 }
@@ -149,68 +150,77 @@ fn is_heap_resize(name: &str) -> bool {
     )
 }
 
-fn path(outside: &[Call], inside: &[Call], api: Option<&Call>) -> Path {
-    let Some(first) = inside.first() else { return Path::None };
+fn path(outside: &[FunctionCall], inside: &[FunctionCall], api: Option<&FunctionCall>) -> CudaPath {
+    let Some(first) = inside.first() else { return CudaPath::None };
     // The runtime sets the GPU up inside whichever call comes first. That is no cost of such calls.
-    let sets_up = |call: &Call| {
-        (call.zone == Zone::Driver && call.api_stem().and_then(path_of) == Some(Path::Setup))
+    let sets_up = |call: &FunctionCall| {
+        (call.owner == CodeOwner::Driver && call.api_stem().and_then(path_of) == Some(CudaPath::Setup))
             || is_jit(call)
             || starts_cuda(call)
     };
-    let is_load_or_exit =
-        |call: &Call| matches!(call.symbol(), Some("exit" | "dlopen" | "dlclose")) || is_loader(call.module_name());
-    match api.and_then(Call::api_stem) {
-        _ if inside.iter().any(sets_up) => Path::Setup,
-        _ if first.zone == Zone::Stub => Path::Launch,
-        Some(stem) => path_of(stem).unwrap_or(Path::Other),
-        None if outside.iter().any(is_load_or_exit) => Path::Setup,
-        None => Path::Other,
+    let is_load_or_exit = |call: &FunctionCall| {
+        matches!(call.symbol(), Some("exit" | "dlopen" | "dlclose")) || is_loader(call.module_name())
+    };
+    match api.and_then(FunctionCall::api_stem) {
+        _ if inside.iter().any(sets_up) => CudaPath::Setup,
+        _ if first.owner == CodeOwner::Stub => CudaPath::Launch,
+        Some(stem) => path_of(stem).unwrap_or(CudaPath::Other),
+        None if outside.iter().any(is_load_or_exit) => CudaPath::Setup,
+        None => CudaPath::Other,
     }
 }
 
 /// A line that the user wrote if there is one, or else the nearest function that is not the system's. What a
 /// framework calls is its own business, unless it has such a line.
-fn site<'r>(outside: &[Call<'r>]) -> Option<Site<'r>> {
-    let before_heap = outside.iter().position(|call| call.zone == Zone::Allocator).unwrap_or(outside.len());
+fn site<'r>(outside: &[FunctionCall<'r>]) -> Option<CallSite<'r>> {
+    let before_heap = outside.iter().position(|call| call.owner == CodeOwner::Allocator).unwrap_or(outside.len());
     let users = || {
-        outside[..before_heap].iter().rev().filter(|call| call.zone == Zone::User && call.symbol() != Some("_start"))
+        outside[..before_heap]
+            .iter()
+            .rev()
+            .filter(|call| call.owner == CodeOwner::User && call.symbol() != Some("_start"))
     };
-    let has_users_line = |call: &&Call| {
+    let has_users_line = |call: &&FunctionCall| {
         let is_framework = call.framework.is_some() || call.is_installed_python();
-        !is_framework && call.source().is_some_and(|source| foreign_part(&source.file).is_none())
+        !is_framework && call.source().is_some_and(|source| path_in_system_headers(&source.file).is_none())
     };
     let call = users().find(has_users_line).or_else(|| match users().any(|call| call.framework.is_some()) {
         true => users().find(|call| call.is_backward_node()).or_else(|| {
-            let before_library = |call: &&Call| call.operator().is_none() && !call.is_in_mpi();
+            let before_library = |call: &&FunctionCall| call.operator().is_none() && !call.is_in_mpi();
             let outer = outside[..before_heap].iter().take_while(before_library);
-            outer.filter(|call| call.zone == Zone::User && call.framework.is_none() && call.symbol().is_some()).last()
+            outer
+                .filter(|call| call.owner == CodeOwner::User && call.framework.is_none() && call.symbol().is_some())
+                .last()
         }),
         false => users().next(),
     })?;
-    Some(Site { function: call.name(), source: call.source() })
+    Some(CallSite { function: call.name(), source: call.source() })
 }
 
 /// Every stack of a recording, read once.
-pub struct Readings<'r> {
+pub struct ClassifiedStacks<'r> {
     pub recording: &'r Recording,
-    by_frame: Vec<Vec<Call<'r>>>,
-    by_stack: Vec<Reading<'r>>,
+    by_frame: Vec<Vec<FunctionCall<'r>>>,
+    by_stack: Vec<StackClass<'r>>,
 }
 
-impl<'r> Readings<'r> {
+impl<'r> ClassifiedStacks<'r> {
     pub fn of(recording: &'r Recording) -> Self {
-        let by_frame: Vec<_> = recording.frames.iter().map(|frame| Call::all_in(frame, recording)).collect();
-        let by_stack =
-            recording.stacks.iter().map(|stack| Reading::of(&Call::of_stack(stack, &by_frame), stack.end)).collect();
+        let by_frame: Vec<_> = recording.frames.iter().map(|frame| FunctionCall::all_in(frame, recording)).collect();
+        let by_stack = recording
+            .stacks
+            .iter()
+            .map(|stack| StackClass::of(&FunctionCall::of_stack(stack, &by_frame), stack.end))
+            .collect();
         Self { recording, by_frame, by_stack }
     }
 
-    pub fn get(&self, stack: StackId) -> &Reading<'r> {
+    pub fn get(&self, stack: StackId) -> &StackClass<'r> {
         &self.by_stack[stack.index()]
     }
 
     /// Root first.
-    pub fn calls(&self, stack: StackId) -> Vec<Call<'r>> {
-        Call::of_stack(&self.recording.stacks[stack.index()], &self.by_frame)
+    pub fn calls(&self, stack: StackId) -> Vec<FunctionCall<'r>> {
+        FunctionCall::of_stack(&self.recording.stacks[stack.index()], &self.by_frame)
     }
 }

@@ -3,7 +3,7 @@
 //! States carry the time, and stacks only divide it: a thread that changes state every few microseconds gives a state
 //! at each tick, but a stack only now and then.
 
-use crate::recording::{Fault, Growth, Micros, Run, StackId, State};
+use crate::recording::{CounterDeltas, Micros, PageFaultKind, Run, StackId, ThreadState};
 use std::collections::BTreeMap;
 
 /// A stack says nothing about moments further from it than this.
@@ -16,22 +16,22 @@ const WAKE_UP: Micros = Micros(250);
 /// Turns on a CPU in one window.
 const STORM: u64 = 200;
 
-pub type Sighting = (StackId, Option<Fault>);
+pub type ObservedStack = (StackId, Option<PageFaultKind>);
 
 #[derive(Default)]
-pub struct Sightings {
-    running: Vec<(Micros, Sighting)>,
+pub struct StackHistory {
+    running: Vec<(Micros, ObservedStack)>,
     /// The scheduler preempts at system calls far more often than elsewhere, so these are only second best.
-    queued: Vec<(Micros, Sighting)>,
-    asleep: Vec<(Micros, Sighting)>,
-    held: Vec<(Micros, Sighting)>,
-    windows: BTreeMap<u64, Window>,
-    pub growth: Growth,
+    queued: Vec<(Micros, ObservedStack)>,
+    asleep: Vec<(Micros, ObservedStack)>,
+    held: Vec<(Micros, ObservedStack)>,
+    windows: BTreeMap<u64, SchedulingWindow>,
+    pub growth: CounterDeltas,
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Window {
-    growth: Growth,
+pub struct SchedulingWindow {
+    growth: CounterDeltas,
     observed: Micros,
     /// dbgprof's own stops.
     catches: u64,
@@ -42,7 +42,7 @@ pub struct Window {
     runnable: Micros,
 }
 
-impl Window {
+impl SchedulingWindow {
     fn share(&self, part: Micros) -> f64 {
         if part == Micros(0) {
             0.0
@@ -52,7 +52,7 @@ impl Window {
     }
 
     pub fn is_storm_of_stops(&self) -> bool {
-        self.was_held && self.growth.turns.saturating_sub(self.catches) >= STORM
+        self.was_held && self.growth.timeslices.saturating_sub(self.catches) >= STORM
     }
 
     /// The kernel does not count the time that an idle CPU takes to wake up for a thread. In a storm of stops that is
@@ -73,16 +73,16 @@ impl Window {
     }
 
     pub fn is_contended(&self) -> bool {
-        self.growth.queued.0 >= WAKE_UP.0.saturating_mul(self.growth.turns)
+        self.growth.queued.0 >= WAKE_UP.0.saturating_mul(self.growth.timeslices)
     }
 
     /// How many of the thread's halts each one that was seen stands for.
     pub fn switches_per_halt(&self) -> f64 {
-        (self.growth.turns.saturating_sub(self.catches) as f64 / self.halts.max(1) as f64).max(1.0)
+        (self.growth.timeslices.saturating_sub(self.catches) as f64 / self.halts.max(1) as f64).max(1.0)
     }
 }
 
-impl Sightings {
+impl StackHistory {
     /// By thread.
     pub fn of(run: &Run) -> Vec<Self> {
         let mut all: Vec<Self> = run.threads.iter().map(|_| Self::default()).collect();
@@ -91,17 +91,17 @@ impl Sightings {
             thread.growth += sample.growth;
             let window = thread.windows.entry(at.0 / WINDOW.0).or_default();
             window.growth += sample.growth;
-            window.was_held |= matches!(sample.state, State::Held(_));
-            window.runnable += if sample.state == State::Running { run.start.interval } else { Micros(0) };
+            window.was_held |= matches!(sample.state, ThreadState::Held(_));
+            window.runnable += if sample.state == ThreadState::Running { run.start.interval } else { Micros(0) };
             let stacks = match sample.state {
-                State::Asleep(_) => &mut thread.asleep,
-                State::Held(_) => &mut thread.held,
+                ThreadState::Asleep(_) => &mut thread.asleep,
+                ThreadState::Held(_) => &mut thread.held,
                 _ => continue,
             };
             window.halts += 1;
             stacks.extend(sample.stack.map(|stack| (at, (stack, None))));
         }
-        for catch in &run.catches {
+        for catch in &run.stack_captures {
             let thread = &mut all[catch.thread.index()];
             let window = thread.windows.entry(catch.at.0 / WINDOW.0).or_default();
             window.observed += catch.held;
@@ -116,14 +116,14 @@ impl Sightings {
     }
 
     /// What was seen in this state nearest to `at`.
-    pub fn nearest(&self, state: State, at: Micros) -> Option<Sighting> {
+    pub fn nearest(&self, state: ThreadState, at: Micros) -> Option<ObservedStack> {
         let stacks = match state {
-            State::Running | State::Observed => {
+            ThreadState::Running | ThreadState::Observed => {
                 return nearest(&self.running, at, REACH).or_else(|| nearest(&self.queued, at, REACH));
             }
-            State::Asleep(_) => &self.asleep,
-            State::Held(_) => &self.held,
-            State::Suspended | State::Gone => return None,
+            ThreadState::Asleep(_) => &self.asleep,
+            ThreadState::Held(_) => &self.held,
+            ThreadState::Suspended | ThreadState::Gone => return None,
         };
         nearest(stacks, at, REACH)
     }
@@ -132,7 +132,7 @@ impl Sightings {
         [&self.running, &self.asleep, &self.held].into_iter().find_map(|stacks| Some(stacks.last()?.1.0))
     }
 
-    pub fn window(&self, at: Micros) -> Window {
+    pub fn window(&self, at: Micros) -> SchedulingWindow {
         self.windows.get(&(at.0 / WINDOW.0)).copied().unwrap_or_default()
     }
 }

@@ -1,15 +1,15 @@
 //! The threads that are there at one moment of a replay. Sleepers cost nothing until they change.
 
-use super::cast::Part;
-use super::evidence::Evidence;
-use super::moment::{Actor, Rank};
+use super::cast::RoleInRun;
+use super::evidence::RunObservations;
+use super::moment::{ThreadAtTick, WaitPriority};
 use super::profile::StackCounts;
-use crate::recording::{Micros, Sample, State, ThreadId};
+use crate::recording::{Micros, Sample, ThreadId, ThreadState};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 
-pub struct Stage<'e, 'a, 'r> {
-    evidence: &'e Evidence<'a, 'r>,
+pub struct ThreadsAtTick<'e, 'a, 'r> {
+    evidence: &'e RunObservations<'a, 'r>,
     /// By thread: those that stand in for the program.
     chosen: Option<&'e [bool]>,
     /// The driver's threads inherit the program's name, so they count only if nothing else was chosen.
@@ -17,8 +17,8 @@ pub struct Stage<'e, 'a, 'r> {
     /// The program's threads that need a new look at each moment, each with its latest sample and that sample's time.
     lively: BTreeMap<ThreadId, (Micros, Sample)>,
     /// Its other threads. Only the last can get a moment.
-    parked: BTreeMap<Rank, Actor<'a>>,
-    ranks: FxHashMap<ThreadId, Rank>,
+    parked: BTreeMap<WaitPriority, ThreadAtTick<'a>>,
+    ranks: FxHashMap<ThreadId, WaitPriority>,
     /// The threads of the debugger and its helper.
     machinery: BTreeMap<ThreadId, Sample>,
     /// By thread, and summed up: the stacks of the program's threads that are not running.
@@ -26,8 +26,8 @@ pub struct Stage<'e, 'a, 'r> {
     pub peeked: StackCounts,
 }
 
-impl<'e, 'a, 'r> Stage<'e, 'a, 'r> {
-    pub fn new(evidence: &'e Evidence<'a, 'r>, chosen: Option<&'e [bool]>) -> Self {
+impl<'e, 'a, 'r> ThreadsAtTick<'e, 'a, 'r> {
+    pub fn new(evidence: &'e RunObservations<'a, 'r>, chosen: Option<&'e [bool]>) -> Self {
         let (lively, parked, ranks, machinery, peeked) = Default::default();
         let peeks = vec![StackCounts::default(); evidence.run.threads.len()];
         let is_own =
@@ -42,19 +42,19 @@ impl<'e, 'a, 'r> Stage<'e, 'a, 'r> {
 
     pub fn update(&mut self, at: Micros, sample: Sample) {
         let (thread, state, part) = (sample.thread, sample.state, self.evidence.part(sample.thread));
-        if matches!(part, Part::Debugger | Part::Helper) {
+        if matches!(part, RoleInRun::Debugger | RoleInRun::Helper) {
             match state {
-                State::Gone => self.machinery.remove(&thread),
+                ThreadState::Gone => self.machinery.remove(&thread),
                 _ => self.machinery.insert(thread, sample),
             };
         }
-        let is_wrapper = part == Part::Wrapper && self.chosen.is_none();
+        let is_wrapper = part == RoleInRun::Wrapper && self.chosen.is_none();
         if !self.is_cast(thread) && !is_wrapper {
             return;
         }
         let mut peek = StackCounts::default();
-        if !is_wrapper && matches!(state, State::Asleep(_) | State::Held(_) | State::Suspended) {
-            peek.count(sample.stack.map(|stack| self.evidence.readings.get(stack)));
+        if !is_wrapper && matches!(state, ThreadState::Asleep(_) | ThreadState::Held(_) | ThreadState::Suspended) {
+            peek.count(sample.stack.map(|stack| self.evidence.stacks.get(stack)));
         }
         self.peeked += peek;
         self.peeked -= std::mem::replace(&mut self.peeks[thread.index()], peek);
@@ -62,7 +62,7 @@ impl<'e, 'a, 'r> Stage<'e, 'a, 'r> {
         self.ranks.remove(&thread).and_then(|rank| self.parked.remove(&rank));
         let sleeper =
             sample.stack.is_some().then(|| self.evidence.actor(at, sample, at)).filter(|actor| !actor.is_working());
-        if state == State::Gone || (is_wrapper && state != State::Running) {
+        if state == ThreadState::Gone || (is_wrapper && state != ThreadState::Running) {
             self.lively.remove(&thread);
         } else if let Some(actor) = sleeper {
             self.lively.remove(&thread);
@@ -76,12 +76,12 @@ impl<'e, 'a, 'r> Stage<'e, 'a, 'r> {
     }
 
     /// The driver's own threads take none of the program's time.
-    fn counts(&self, actor: &Actor) -> bool {
+    fn counts(&self, actor: &ThreadAtTick) -> bool {
         self.admits_drivers || !actor.is_drivers
     }
 
     /// All that could get this moment.
-    pub fn actors(&self, at: Micros) -> impl Iterator<Item = Actor<'a>> {
+    pub fn actors(&self, at: Micros) -> impl Iterator<Item = ThreadAtTick<'a>> {
         let lively = self.lively.values().map(move |&(since, sample)| self.evidence.actor(since, sample, at));
         // The first is held only if all of them are.
         let mut parked = self.parked.values().copied();
@@ -93,6 +93,6 @@ impl<'e, 'a, 'r> Stage<'e, 'a, 'r> {
     }
 
     pub fn debuggers_threads(&self) -> impl Iterator<Item = &Sample> {
-        self.machinery().filter(|sample| self.evidence.part(sample.thread) == Part::Debugger)
+        self.machinery().filter(|sample| self.evidence.part(sample.thread) == RoleInRun::Debugger)
     }
 }

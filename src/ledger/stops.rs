@@ -3,12 +3,12 @@
 //! Most looks at a held thread show no reason: the kernel hides a stop's signal once the debugger has collected it, and
 //! in all-stop mode most held threads are bystanders. So those that do show one speak for their neighbours.
 
-use super::cast::{Cast, Part};
-use super::reading::Readings;
-use super::reasons::{Reason, Stop, shown_by};
+use super::cast::{ProcessRoles, RoleInRun};
+use super::reading::ClassifiedStacks;
+use super::reasons::{DebuggerStop, StopReason, shown_by};
 use super::sightings::nearest;
-use super::{Path, ranked};
-use crate::recording::{Frame, Micros, ModuleId, Run, StackId, ThreadId, Trap};
+use super::{CudaPath, ranked};
+use crate::recording::{Frame, Micros, ModuleId, Run, StackId, ThreadId, TrapKind};
 use crate::sys::ElfAddress;
 use crate::sys::operands::LONGEST_INSTRUCTION;
 use crate::sys::signals::SignalNumber;
@@ -24,36 +24,36 @@ const LONG_LOAD: Micros = Micros(250_000);
 type Instruction = (Option<ModuleId>, ElfAddress);
 
 /// All lists are in order of time.
-pub struct Stops<'a, 'r> {
-    readings: &'a Readings<'r>,
-    seen: Vec<(Micros, Stop)>,
+pub struct StopHistory<'a, 'r> {
+    readings: &'a ClassifiedStacks<'r>,
+    seen: Vec<(Micros, DebuggerStop)>,
     /// What a stop at an instruction has meant most often.
-    by_instruction: BTreeMap<Instruction, Stop>,
+    by_instruction: BTreeMap<Instruction, DebuggerStop>,
     pending: Vec<(Micros, SignalNumber)>,
     /// When the debugger was seen loading a module, and stepping over a breakpoint.
     module_clues: Vec<(Micros, ())>,
     step_over_clues: Vec<(Micros, ())>,
 }
 
-impl<'a, 'r> Stops<'a, 'r> {
-    pub fn of(run: &Run, cast: &Cast, readings: &'a Readings<'r>) -> Self {
+impl<'a, 'r> StopHistory<'a, 'r> {
+    pub fn of(run: &Run, cast: &ProcessRoles, readings: &'a ClassifiedStacks<'r>) -> Self {
         let (seen, by_instruction, pending, module_clues, step_over_clues) = Default::default();
         let mut stops = Self { readings, seen, by_instruction, pending, module_clues, step_over_clues };
         let part = |thread: ThreadId| cast.part(run.threads[thread.index()].process);
         let samples = || run.ticks.iter().flat_map(|tick| tick.samples.iter().map(|sample| (tick.at, sample)));
         // By thread: the entry of `seen` for the stop that it is still in.
         let (mut open, mut has_breakpoint) = (BTreeMap::new(), Vec::new());
-        for (at, sample) in samples().filter(|(_, sample)| part(sample.thread) == Part::Program) {
+        for (at, sample) in samples().filter(|(_, sample)| part(sample.thread) == RoleInRun::Program) {
             open.remove(&sample.thread).into_iter().for_each(|index| stops.close(index, at));
             // A stop that began before dbgprof attached may long have been the user's.
             let is_stale =
-                |reason| run.start.attached_to.is_some() && at == run.ticks[0].at && reason != Reason::LibraryLoad;
+                |reason| run.start.attached_to.is_some() && at == run.ticks[0].at && reason != StopReason::LibraryLoad;
             if let Some(reason) = shown_by(sample, cast.debugger, readings).filter(|&reason| !is_stale(reason)) {
                 open.insert(sample.thread, stops.seen.len());
-                stops.seen.push((at, Stop { reason, stack: sample.stack }));
-                has_breakpoint.push(sample.trap == Some(Trap::Breakpoint) && sample.stack.is_some());
-            } else if let Some(Trap::Pending(signal)) =
-                sample.trap.filter(|&trap| trap != Trap::Pending(SignalNumber::CHILD))
+                stops.seen.push((at, DebuggerStop { reason, stack: sample.stack }));
+                has_breakpoint.push(sample.trap == Some(TrapKind::Breakpoint) && sample.stack.is_some());
+            } else if let Some(TrapKind::Pending(signal)) =
+                sample.trap.filter(|&trap| trap != TrapKind::Pending(SignalNumber::CHILD))
             {
                 stops.pending.push((at, signal));
             }
@@ -61,9 +61,9 @@ impl<'a, 'r> Stops<'a, 'r> {
         open.into_values().for_each(|index| stops.close(index, run.wall()));
         stops.join_steps_to_breakpoints(&has_breakpoint);
 
-        let caught = run.catches.iter().map(|catch| (catch.at, catch.thread, catch.stack));
+        let caught = run.stack_captures.iter().map(|catch| (catch.at, catch.thread, catch.stack));
         let debuggers = samples().map(|(at, sample)| (at, sample.thread, sample.stack)).chain(caught);
-        for (at, _, stack) in debuggers.filter(|&(_, thread, _)| part(thread) == Part::Debugger) {
+        for (at, _, stack) in debuggers.filter(|&(_, thread, _)| part(thread) == RoleInRun::Debugger) {
             let Some(reading) = stack.map(|stack| readings.get(stack)) else { continue };
             stops.module_clues.extend(reading.debugger.loads_module.then_some((at, ())));
             stops.step_over_clues.extend(reading.debugger.steps_over_breakpoint.then_some((at, ())));
@@ -75,8 +75,8 @@ impl<'a, 'r> Stops<'a, 'r> {
 
     fn close(&mut self, index: usize, now: Micros) {
         let (began, stop) = &mut self.seen[index];
-        if stop.reason == Reason::LibraryLoad && now - *began >= LONG_LOAD {
-            stop.reason = Reason::SymbolLoad;
+        if stop.reason == StopReason::LibraryLoad && now - *began >= LONG_LOAD {
+            stop.reason = StopReason::SymbolLoad;
         }
     }
 
@@ -107,16 +107,18 @@ impl<'a, 'r> Stops<'a, 'r> {
         for (index, &(at, stop)) in seen.iter().enumerate().filter(|&(index, _)| !has_breakpoint[index]) {
             let around = (index.saturating_sub(NEIGHBOURS)..seen.len().min(index + NEIGHBOURS + 1))
                 .filter(|&other| seen[other].0.distance(at) <= Micros::SECOND);
-            let steps = around.clone().filter(|&other| seen[other].1.reason == Reason::Step).count();
+            let steps = around.clone().filter(|&other| seen[other].1.reason == StopReason::Step).count();
             let breakpoints = around.filter(|&other| has_breakpoint[other]);
             let is_stepped = steps > 4 * breakpoints.clone().count();
             let closest = breakpoints.min_by_key(|&other| seen[other].0.distance(at)).map(|other| seen[other].1);
             self.seen[index].1 = match stop.reason {
-                Reason::Breakpoint => closest,
-                Reason::Step => self
+                StopReason::Breakpoint => closest,
+                StopReason::Step => self
                     .usual_at(stop.stack)
                     .or(closest.filter(|closest| !is_stepped && self.is_a_jump_from(closest, &stop))),
-                Reason::LibraryLoad if is_stepped && steps > 1 => Some(Stop { reason: Reason::Step, ..stop }),
+                StopReason::LibraryLoad if is_stepped && steps > 1 => {
+                    Some(DebuggerStop { reason: StopReason::Step, ..stop })
+                }
                 _ => None,
             }
             .unwrap_or(stop);
@@ -124,14 +126,14 @@ impl<'a, 'r> Stops<'a, 'r> {
         let votes =
             self.seen.iter().filter_map(|(_, stop)| Some(((self.instructions(stop.stack).next()?, stop.reason), 1.0)));
         for ((instruction, reason), _) in ranked(votes) {
-            self.by_instruction.entry(instruction).or_insert(Stop { reason, stack: None });
+            self.by_instruction.entry(instruction).or_insert(DebuggerStop { reason, stack: None });
         }
     }
 
     /// Whether the step is in the breakpoint's function, or at the start of one that it calls.
-    fn is_a_jump_from(&self, breakpoint: &Stop, step: &Stop) -> bool {
+    fn is_a_jump_from(&self, breakpoint: &DebuggerStop, step: &DebuggerStop) -> bool {
         let recording = self.readings.recording;
-        let frames = |stop: &Stop| {
+        let frames = |stop: &DebuggerStop| {
             stop.stack
                 .into_iter()
                 .flat_map(|stack| recording.stacks[stack.index()].frames.iter().rev())
@@ -144,7 +146,8 @@ impl<'a, 'r> Stops<'a, 'r> {
 
     /// Whether stops of different kinds take turns. The count of switches cannot then be divided among them.
     pub fn are_interleaved(&self) -> bool {
-        let kind = |reason| if reason == Reason::Signal(SignalNumber::CHILD) { Reason::NewProcess } else { reason };
+        let kind =
+            |reason| if reason == StopReason::Signal(SignalNumber::CHILD) { StopReason::NewProcess } else { reason };
         let changes = self
             .seen
             .windows(2)
@@ -153,17 +156,17 @@ impl<'a, 'r> Stops<'a, 'r> {
         changes > 10.max(self.seen.len() / 10)
     }
 
-    fn usual_at(&self, stack: Option<StackId>) -> Option<Stop> {
+    fn usual_at(&self, stack: Option<StackId>) -> Option<DebuggerStop> {
         let usual = self.by_instruction.get(&self.instructions(stack).next()?)?;
-        Some(Stop { stack: usual.stack.or(stack), ..*usual })
+        Some(DebuggerStop { stack: usual.stack.or(stack), ..*usual })
     }
 
-    pub fn nearest(&self, at: Micros) -> Option<Stop> {
+    pub fn nearest(&self, at: Micros) -> Option<DebuggerStop> {
         nearest(&self.seen, at, REACH)
     }
 
     /// For a thread that was first seen in its present stop at `since`.
-    pub fn explain(&self, since: Micros, stack: Option<StackId>) -> Option<Stop> {
+    pub fn explain(&self, since: Micros, stack: Option<StackId>) -> Option<DebuggerStop> {
         let at_once = &self.seen
             [self.seen.partition_point(|(at, _)| *at < since)..self.seen.partition_point(|(at, _)| *at <= since)];
         if let Some(&(_, stop)) = at_once.iter().find(|(_, stop)| stop.stack == stack).or(at_once.first()) {
@@ -175,18 +178,18 @@ impl<'a, 'r> Stops<'a, 'r> {
             return Some(usual);
         }
         let is_near = |clues, reach| nearest(clues, since, reach).is_some();
-        let pending = |reach| nearest(&self.pending, since, reach).map(Reason::Signal);
+        let pending = |reach| nearest(&self.pending, since, reach).map(StopReason::Signal);
         let reason = match in_backend {
             Some(reading) if reading.loads_module || is_near(&self.module_clues, CLUE_REACH) => {
-                Some(Reason::ModuleLoad)
+                Some(StopReason::ModuleLoad)
             }
             _ if self.nearest(since).is_none() && is_near(&self.step_over_clues, REACH) => {
-                Some(Reason::DeviceBreakpoint)
+                Some(StopReason::DeviceBreakpoint)
             }
-            Some(reading) if reading.path == Path::Launch => pending(CLUE_REACH).or(Some(Reason::LaunchEvent)),
+            Some(reading) if reading.path == CudaPath::Launch => pending(CLUE_REACH).or(Some(StopReason::LaunchEvent)),
             _ => pending(Micros(0)),
         };
-        let here = |reason| Stop { reason, stack };
+        let here = |reason| DebuggerStop { reason, stack };
         reason.map(here).or(self.nearest(since)).or(pending(Micros::SECOND).map(here))
     }
 }

@@ -3,7 +3,7 @@
 use super::cuda_api;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Zone {
+pub enum CodeOwner {
     /// The program and the libraries that it chose.
     User,
     /// The C and C++ runtimes, the loader and the vDSO.
@@ -17,39 +17,39 @@ pub enum Zone {
     Backend,
 }
 
-impl Zone {
+impl CodeOwner {
     pub fn is_cuda(self) -> bool {
         matches!(self, Self::Stub | Self::Driver | Self::Backend)
     }
 }
 
 /// `module` is a short name, such as `libcuda`.
-pub fn zone_of(module: &str, function: Option<&str>) -> Zone {
+pub fn owner_of(module: &str, function: Option<&str>) -> CodeOwner {
     const SYSTEM: [&str; 9] =
         ["libc", "libm", "libpthread", "libdl", "librt", "libstdc++", "libc++", "libgcc_s", "[vdso]"];
     let starts = |starts: &[&str]| starts.iter().any(|start| module.starts_with(start));
     let name = function.unwrap_or_default();
     if is_heap_function(name) || starts(&["libjemalloc", "libtcmalloc", "libmimalloc"]) {
-        Zone::Allocator
+        CodeOwner::Allocator
     } else if starts(&["libcudadebugger", "libsanitizer-"]) {
-        Zone::Backend
+        CodeOwner::Backend
     } else if module == "libcuda" || starts(&["libcudart", "libnvidia-"]) || is_static_runtime(name) {
-        Zone::Driver
+        CodeOwner::Driver
     } else if name.contains("__device_stub_") {
-        Zone::Stub
+        CodeOwner::Stub
     } else if name == "__jit_debug_register_code"
         || SYSTEM.contains(&module)
         || is_loader(module)
         || starts(&["libc-2.", "libpthread-2."])
     {
-        Zone::System
+        CodeOwner::System
     } else {
-        Zone::User
+        CodeOwner::User
     }
 }
 
 /// For a header of the system or of the CUDA toolkit, or Rust's standard library: its path from where that shows.
-pub fn foreign_part(file: &str) -> Option<&str> {
+pub fn path_in_system_headers(file: &str) -> Option<&str> {
     let has_version = |part: &&str| {
         let next = part.strip_prefix("/include/c++/").map(|rest| rest.trim_start_matches('v'));
         next.is_none_or(|next| next.starts_with(|c: char| c.is_ascii_digit()))
@@ -116,14 +116,14 @@ mod tests {
 
     #[test]
     fn the_name_decides_inside_the_programs_own_file() {
-        let zone = |name| zone_of("app", Some(name));
-        assert_eq!(zone("__cudart841"), Zone::Driver);
-        assert_eq!(zone("cudaLaunchKernel"), Zone::Driver);
-        assert_eq!(zone("cudaCheck"), Zone::User);
-        assert_eq!(zone("operator delete[]"), Zone::Allocator);
-        assert_eq!(zone("je_malloc"), Zone::Allocator);
-        assert_eq!(zone("free_list_pop"), Zone::User);
-        assert_eq!(zone_of("libcudadebugger", None), Zone::Backend);
-        assert_eq!(zone_of("libcudnn", None), Zone::User);
+        let zone = |name| owner_of("app", Some(name));
+        assert_eq!(zone("__cudart841"), CodeOwner::Driver);
+        assert_eq!(zone("cudaLaunchKernel"), CodeOwner::Driver);
+        assert_eq!(zone("cudaCheck"), CodeOwner::User);
+        assert_eq!(zone("operator delete[]"), CodeOwner::Allocator);
+        assert_eq!(zone("je_malloc"), CodeOwner::Allocator);
+        assert_eq!(zone("free_list_pop"), CodeOwner::User);
+        assert_eq!(owner_of("libcudadebugger", None), CodeOwner::Backend);
+        assert_eq!(owner_of("libcudnn", None), CodeOwner::User);
     }
 }

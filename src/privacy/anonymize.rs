@@ -1,9 +1,9 @@
 //! Replaces the user's own names in such a way that the recording gets the same diagnosis.
 
 use super::aliases::Aliases;
-use super::ownership::{Public, file_name, is_in_system_directory};
-use crate::ledger::{foreign_part, without_arguments};
-use crate::recording::{Recording, Text, Topic};
+use super::ownership::{PublicNames, file_name, is_in_system_directory};
+use crate::ledger::{path_in_system_headers, without_arguments};
+use crate::recording::{DebuggerQuery, Recording, TextKind};
 use regex::Regex;
 use rustc_hash::FxHashMap;
 use std::sync::LazyLock;
@@ -33,7 +33,7 @@ static DRIVER_THREAD: LazyLock<Regex> = LazyLock::new(|| pattern(r"^cuda(?:-EvtH
 static PATH: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?:^|[\s"'=:])([~.]*/[^/\s"'][^\s"']*)"#));
 
 struct Anonymizer {
-    public: Public,
+    public: PublicNames,
     /// The launch stubs and the kernels, which must keep telling what they are.
     launches: FxHashMap<String, String>,
     kernels: Aliases,
@@ -46,7 +46,7 @@ struct Anonymizer {
 pub fn anonymize(recording: &mut Recording) {
     let [kernels, functions, sources, binaries, threads] =
         ["kernel", "function", "file", "binary", "thread"].map(Aliases::new);
-    let (public, launches) = (Public::of(recording), FxHashMap::default());
+    let (public, launches) = (PublicNames::of(recording), FxHashMap::default());
     let mut anonymizer = Anonymizer { public, launches, kernels, functions, sources, binaries, threads };
     anonymizer.name_launches(recording);
     for module in recording.modules.iter_mut().filter(|module| !anonymizer.public.files.contains(module.file_name())) {
@@ -61,12 +61,12 @@ pub fn anonymize(recording: &mut Recording) {
     }
     recording.edit_texts(&mut |kind, text| {
         *text = match kind {
-            Text::Path => anonymizer.path(text),
-            Text::Symbol => anonymizer.symbol(text),
-            Text::Name => anonymizer.thread(text),
-            Text::Typed => anonymizer.typed(text),
-            Text::Answer(Topic::Breakpoints) => text.lines().map(breakpoint_line).collect(),
-            Text::Answer(_) | Text::Other => without_paths(text),
+            TextKind::Path => anonymizer.path(text),
+            TextKind::Symbol => anonymizer.symbol(text),
+            TextKind::Name => anonymizer.thread(text),
+            TextKind::Typed => anonymizer.typed(text),
+            TextKind::Answer(DebuggerQuery::Breakpoints) => text.lines().map(breakpoint_line).collect(),
+            TextKind::Answer(_) | TextKind::Other => without_paths(text),
         }
     });
 }
@@ -110,7 +110,7 @@ impl Anonymizer {
             _ if is_in_system_directory(path) || (self.public.sources.contains(path) && !path.starts_with('~')) => {
                 path.into()
             }
-            _ if let Some(part) = foreign_part(path) => part.into(),
+            _ if let Some(part) = path_in_system_headers(path) => part.into(),
             _ if self.public.files.contains(name) => name.into(),
             Some(extension) => format!("{}.{extension}", self.sources.give(path)),
             None => self.binaries.give(name),

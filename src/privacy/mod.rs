@@ -9,42 +9,42 @@ mod secrets;
 
 pub use anonymize::anonymize;
 
-use crate::recording::{Identity, Recording, Text};
-use names::Names;
-use secrets::Secrets;
+use crate::recording::{Recording, TextKind, UserIdentity};
+use names::IdentityPatterns;
+use secrets::KnownSecrets;
 
 /// What was found to hide in one recording.
-pub struct Mask {
-    names: Names,
-    secrets: Secrets,
+pub struct Redactor {
+    names: IdentityPatterns,
+    secrets: KnownSecrets,
 }
 
-impl Mask {
+impl Redactor {
     pub fn apply(&self, text: &str) -> String {
         self.names.hide(&self.secrets.hide(text))
     }
 }
 
 /// A recording of version 1 does not say whose it is. It is taken for `reader`'s, and for any user whose home it shows.
-pub fn redact(recording: &mut Recording, reader: impl FnOnce() -> Identity) -> Mask {
-    let identity = recording.identity.replace(Identity::default()).unwrap_or_else(|| {
+pub fn redact(recording: &mut Recording, reader: impl FnOnce() -> UserIdentity) -> Redactor {
+    let identity = recording.identity.replace(UserIdentity::default()).unwrap_or_else(|| {
         let mut identity = reader();
         recording.edit_texts(&mut |_, text| identity.users.extend(names::owners_of_homes(text)));
         identity
     });
-    let mut secrets = Secrets::default();
+    let mut secrets = KnownSecrets::default();
     for run in &mut recording.runs {
         secrets.take_from_arguments(&mut run.start.command);
     }
     recording.edit_texts(&mut |kind, text| {
-        if kind == Text::Typed {
+        if kind == TextKind::Typed {
             secrets.learn_from(text);
         }
     });
-    let mask = Mask { names: Names::of(&identity), secrets };
+    let mask = Redactor { names: IdentityPatterns::of(&identity), secrets };
     recording.edit_texts(&mut |kind, text| {
         // `key: value` and `token=…` mean other things in a symbol.
-        *text = if kind == Text::Symbol { mask.names.hide(text) } else { mask.apply(text) };
+        *text = if kind == TextKind::Symbol { mask.names.hide(text) } else { mask.apply(text) };
     });
     mask
 }

@@ -1,6 +1,6 @@
 //! The user's home directory, user name and host name.
 
-use crate::recording::Identity;
+use crate::recording::UserIdentity;
 use regex::{Captures, Regex, RegexBuilder};
 use std::sync::LazyLock;
 
@@ -15,14 +15,14 @@ pub fn owners_of_homes(text: &str) -> impl Iterator<Item = String> {
     ANY_HOME.captures_iter(text).map(|found| found[1].into())
 }
 
-pub struct Names {
+pub struct IdentityPatterns {
     homes: Option<Regex>,
     hosts: Option<Regex>,
     users: Option<Regex>,
 }
 
-impl Names {
-    pub fn of(Identity { homes, users, hosts }: &Identity) -> Self {
+impl IdentityPatterns {
+    pub fn of(UserIdentity { homes, users, hosts }: &UserIdentity) -> Self {
         let is_telling =
             |name: &&str| name.len() > 1 && !ORDINARY.split(' ').any(|word| word.eq_ignore_ascii_case(name));
         let hosts = hosts.iter().flat_map(|host| [host, host.split('.').next().unwrap_or(host)]);

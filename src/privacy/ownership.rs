@@ -1,7 +1,7 @@
 //! Which names in a recording are NVIDIA's, the system's or a framework's. All others are taken for the user's.
 
-use crate::ledger::{Call, Framework, Readings, Zone, foreign_part, zone_of};
-use crate::recording::{DebuggerKind, Module, Recording, Role, StackId};
+use crate::ledger::{ClassifiedStacks, CodeOwner, Framework, FunctionCall, owner_of, path_in_system_headers};
+use crate::recording::{DebuggerKind, Module, ProcessRole, Recording, StackId};
 use regex::Regex;
 use rustc_hash::FxHashSet;
 use std::sync::LazyLock;
@@ -40,7 +40,7 @@ pub fn file_name(path: &str) -> &str {
 }
 
 #[derive(Default)]
-pub struct Public {
+pub struct PublicNames {
     /// Of modules and executables, without their directories.
     pub files: FxHashSet<String>,
     pub sources: FxHashSet<String>,
@@ -51,14 +51,15 @@ pub struct Public {
     pub threads: FxHashSet<String>,
 }
 
-impl Public {
+impl PublicNames {
     pub fn of(recording: &Recording) -> Self {
         let mut public = Self::default();
         for run in &recording.runs {
             let is_tool = |role| {
                 matches!(
                     role,
-                    Role::Helper | Role::Debugger(DebuggerKind::Gdb | DebuggerKind::CudaGdb | DebuggerKind::Sanitizer)
+                    ProcessRole::Helper
+                        | ProcessRole::Debugger(DebuggerKind::Gdb | DebuggerKind::CudaGdb | DebuggerKind::Sanitizer)
                 )
             };
             let tools = run
@@ -79,7 +80,7 @@ impl Public {
     }
 
     fn add_functions(&mut self, recording: &Recording) {
-        let readings = Readings::of(recording);
+        let readings = ClassifiedStacks::of(recording);
         let mut users = FxHashSet::default();
         for call in (0..recording.stacks.len()).flat_map(|index| readings.calls(StackId::from_index(index))) {
             let Some(name) = call.symbol() else { continue };
@@ -98,13 +99,13 @@ impl Public {
 }
 
 /// For a function in one of the user's modules: whether it is the system's or NVIDIA's all the same.
-fn is_compiled_in(call: &Call) -> bool {
-    let by_name = zone_of("", call.symbol());
+fn is_compiled_in(call: &FunctionCall) -> bool {
+    let by_name = owner_of("", call.symbol());
     match call.source() {
-        _ if by_name == Zone::Allocator || call.is_in_mpi() => true,
-        _ if call.zone == Zone::Stub => false,
-        Some(source) => foreign_part(&source.file).is_some(),
-        None => by_name != Zone::User || (call.zone == Zone::Driver && call.api_stem().is_some()),
+        _ if by_name == CodeOwner::Allocator || call.is_in_mpi() => true,
+        _ if call.owner == CodeOwner::Stub => false,
+        Some(source) => path_in_system_headers(&source.file).is_some(),
+        None => by_name != CodeOwner::User || (call.owner == CodeOwner::Driver && call.api_stem().is_some()),
     }
 }
 

@@ -77,9 +77,9 @@ fn spans(text: &str) -> Vec<Range<usize>> {
 
 /// Those that were seen, so that they also go where nothing marks them.
 #[derive(Default)]
-pub struct Secrets(BTreeSet<String>);
+pub struct KnownSecrets(BTreeSet<String>);
 
-impl Secrets {
+impl KnownSecrets {
     fn learn(&mut self, secret: &str) {
         let secret = secret.trim_matches(['"', '\'']);
         for secret in [secret, secret.split_once(':').map_or(secret, |(_user, password)| password)] {

@@ -1,11 +1,11 @@
 use super::*;
-use crate::recording::builder::Builder;
-use crate::recording::{Record, State, Topic};
+use crate::recording::builder::RecordingBuilder;
+use crate::recording::{DebuggerQuery, Record, ThreadState};
 
 fn redacted(command: &[&str]) -> Vec<String> {
-    let mut builder = Builder::native();
+    let mut builder = RecordingBuilder::native();
     let [homes, users, hosts] = ["/data/u/al", "al", "node7.lab.example"].map(|name| vec![name.into()]);
-    builder.add(Record::Identity(Identity { homes, users, hosts }));
+    builder.add(Record::Identity(UserIdentity { homes, users, hosts }));
     let mut recording = builder.finish();
     recording.runs[0].start.command = command.iter().map(ToString::to_string).collect();
     redact(&mut recording, || unreachable!("the recording says whose it is"));
@@ -66,21 +66,21 @@ fn names_go_as_whole_words() {
 
 #[test]
 fn an_old_recording_is_taken_for_its_readers_and_for_whoever_has_a_home_in_it() {
-    let mut recording = Builder::native().finish();
+    let mut recording = RecordingBuilder::native().finish();
     recording.runs[0].start.command = ["/home/carol/app", "--by=carol", "--on=mill"].map(String::from).into();
-    redact(&mut recording, || Identity { hosts: vec!["mill".into()], ..Identity::default() });
+    redact(&mut recording, || UserIdentity { hosts: vec!["mill".into()], ..UserIdentity::default() });
     assert_eq!(recording.runs[0].start.command, ["/home/[user]/app", "--by=[user]", "--on=[host]"]);
 }
 
 #[test]
 fn only_the_users_names_are_anonymized() {
-    let mut builder = Builder::debugged();
+    let mut builder = RecordingBuilder::debugged();
     let main = builder.thread();
     let stack = "/p/acme:main /p/acme:acme_step@8 /p/acme:cudaMemcpyAcme@9 /p/acme:acme_flux /p/acme:stub=acme_flux \
                  /p/acme:cudaLaunchKernel<Acme> /p/acme_env/libcuda.so.1:cuLaunchKernel /usr/lib/libz.so.1:deflate";
-    builder.spend(0.1, &[(main, State::Running, stack)]);
+    builder.spend(0.1, &[(main, ThreadState::Running, stack)]);
     let listing = "Num Type Disp Enb What\n1       breakpoint     keep y   0x1 in acme_step\n\tstop only if acme < 0\n   p acme\n";
-    builder.add(Record::Answer(Topic::Breakpoints, listing.into()));
+    builder.add(Record::Answer(DebuggerQuery::Breakpoints, listing.into()));
     let mut recording = builder.finish();
     anonymize(&mut recording);
     let mut texts = Vec::new();

@@ -5,15 +5,15 @@ use crate::sys::{ElfAddress, Pid, Tid};
 
 const INTERVAL: Micros = Micros(5_000);
 
-pub struct Builder {
+pub struct RecordingBuilder {
     records: Vec<Record>,
     recording: Recording,
     now: Micros,
     /// What shows on held threads.
-    pub trap: Option<Trap>,
+    pub trap: Option<TrapKind>,
 }
 
-impl Builder {
+impl RecordingBuilder {
     pub fn native() -> Self {
         let mut builder = Self { records: Vec::new(), recording: Recording::default(), now: Micros(0), trap: None };
         builder.begin(false);
@@ -39,12 +39,12 @@ impl Builder {
 
     /// Notes a unit of progress.
     pub fn mark(&mut self) {
-        self.add(Record::Mark(Mark { at: self.now, units: self.run().marks.len() as u64 + 1 }));
+        self.add(Record::Mark(ProgressMark { at: self.now, units: self.run().progress_marks.len() as u64 + 1 }));
     }
 
     fn begin(&mut self, traced: bool) {
         self.now = Micros(0);
-        let under = traced.then(|| Debugger { name: "cuda-gdb".into(), commands: Vec::new() });
+        let under = traced.then(|| DebuggerInvocation { name: "cuda-gdb".into(), commands: Vec::new() });
         self.add(Record::Run(RunStart {
             command: vec!["./app".into()],
             under,
@@ -61,7 +61,7 @@ impl Builder {
             pid: Pid(100),
             origin: None,
             executable: "/app".into(),
-            role: Role::Ordinary,
+            role: ProcessRole::Ordinary,
             traced,
             is_sanitized: false,
             environment: Default::default(),
@@ -107,33 +107,36 @@ impl Builder {
             module: Some(ModuleId::from_index(module)),
             address: start,
             start: Some(start),
-            naming: Naming::default(),
+            naming: FrameNames::default(),
         }));
         let (name, line) = function.split_once('@').map_or((function, None), |(name, line)| (name, line.parse().ok()));
         if !name.is_empty() {
-            let source = line.map(|line| Source { file: "/src/app.cu".into(), line });
+            let source = line.map(|line| SourceLocation { file: "/src/app.cu".into(), line });
             let kernel = name.strip_prefix("stub=").map(String::from);
             let name = name.replace("stub=", "__device_stub__");
-            self.add(Record::Names(id, Naming { functions: vec![Function { name, source, kernel }], callee: None }));
+            self.add(Record::Names(
+                id,
+                FrameNames { functions: vec![Function { name, source, kernel }], callee: None },
+            ));
         }
         id
     }
 
     /// Lets time pass with these threads in these states. An empty stack is one that was missed.
-    pub fn spend(&mut self, seconds: f64, threads: &[(ThreadId, State, &str)]) {
+    pub fn spend(&mut self, seconds: f64, threads: &[(ThreadId, ThreadState, &str)]) {
         self.spend_queued(seconds, 0.0, threads);
     }
 
     /// Likewise, with the running threads waiting for a CPU for a share of the time.
-    pub fn spend_queued(&mut self, seconds: f64, share: f64, threads: &[(ThreadId, State, &str)]) {
+    pub fn spend_queued(&mut self, seconds: f64, share: f64, threads: &[(ThreadId, ThreadState, &str)]) {
         let stacks: Vec<_> = threads.iter().map(|(_, _, text)| self.stack(text)).collect();
         let queued = Micros((INTERVAL.0 as f64 * share) as u64);
         for _ in 0..(seconds / INTERVAL.seconds()).round() as u32 {
             self.now += INTERVAL;
             let mut samples = Vec::new();
             for (&(thread, state, _), &stack) in threads.iter().zip(&stacks) {
-                if state == State::Running {
-                    self.add(Record::Catch(Catch {
+                if state == ThreadState::Running {
+                    self.add(Record::Catch(StackCapture {
                         at: self.now,
                         thread,
                         stack,
@@ -145,7 +148,7 @@ impl Builder {
                         thread,
                         state,
                         stack: None,
-                        growth: Growth { ran: INTERVAL - queued, queued, turns: 1, page_faults: 0 },
+                        growth: CounterDeltas { ran: INTERVAL - queued, queued, timeslices: 1, page_faults: 0 },
                         trap: None,
                     });
                 } else {
@@ -153,8 +156,8 @@ impl Builder {
                         thread,
                         state,
                         stack,
-                        growth: Growth { turns: 2, ..Growth::default() },
-                        trap: self.trap.filter(|_| matches!(state, State::Held(_))),
+                        growth: CounterDeltas { timeslices: 2, ..CounterDeltas::default() },
+                        trap: self.trap.filter(|_| matches!(state, ThreadState::Held(_))),
                     });
                 }
             }
@@ -167,10 +170,10 @@ impl Builder {
         self.now += length;
     }
 
-    fn end(&mut self, cut: Option<Cut>) {
+    fn end(&mut self, cut: Option<EarlyEndReason>) {
         self.add(Record::End(RunEnd {
             at: self.now,
-            exit: Some(Exit::Code(0)),
+            exit: Some(ProgramExit::Code(0)),
             cut,
             leaked_signals: 0,
             lost_samples: 0,
@@ -189,7 +192,7 @@ impl Builder {
     }
 
     pub fn cut_short(mut self) -> Recording {
-        self.end(Some(Cut::Duration));
+        self.end(Some(EarlyEndReason::Duration));
         self.recording
     }
 }

@@ -30,7 +30,7 @@ impl Module {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Source {
+pub struct SourceLocation {
     pub file: String,
     /// Zero where only the file is known.
     pub line: u32,
@@ -42,7 +42,7 @@ pub struct Function {
     pub name: String,
     /// Where in this function the frame is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub source: Option<Source>,
+    pub source: Option<SourceLocation>,
     /// The kernel that this function launches, if it is a compiler's launch stub.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kernel: Option<String>,
@@ -59,11 +59,11 @@ pub struct Frame {
     pub start: Option<ElfAddress>,
     /// Written by a record of its own.
     #[serde(skip)]
-    pub naming: Naming,
+    pub naming: FrameNames,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Naming {
+pub struct FrameNames {
     /// The function, then those inlined into it. Empty in stripped code.
     pub functions: Vec<Function>,
     /// What the code calls here. After a tail call that is not the next frame: `calloc` ends by jumping to `memset`.
@@ -94,7 +94,7 @@ pub struct Stack {
     pub end: StackEnd,
 }
 
-impl std::fmt::Display for Source {
+impl std::fmt::Display for SourceLocation {
     /// With the file's name alone.
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(self.file.rsplit('/').next().unwrap_or_default())?;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 /// What shows from outside of why a debugger holds a thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Trap {
+pub enum TrapKind {
     /// At a breakpoint instruction that the file does not have, or stepping over one.
     Breakpoint,
     /// A SIGTRAP without a breakpoint instruction: a single step or a debug register.
@@ -24,7 +24,7 @@ pub enum Trap {
 /// A page fault that a running thread was caught in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Fault {
+pub enum PageFaultKind {
     Ordinary,
     /// On a mapping of NVIDIA's unified-memory device.
     Managed,
@@ -32,7 +32,7 @@ pub enum Fault {
 
 /// A remedy that dbgprof can apply by itself.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Change {
+pub struct RemedySettings {
     /// For the debugger.
     pub commands: Vec<String>,
     /// For the program: names and values.
@@ -41,7 +41,7 @@ pub struct Change {
 
 /// By this time the program had printed this many lines that match `--progress`.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Mark {
+pub struct ProgressMark {
     pub at: Micros,
     pub units: u64,
 }
@@ -49,7 +49,7 @@ pub struct Mark {
 /// A question that dbgprof puts to a debugger.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Topic {
+pub enum DebuggerQuery {
     /// `show cuda` and the like, in the session itself.
     Settings,
     /// The same in a fresh session, which tells only what options there are.
@@ -62,19 +62,19 @@ pub enum Topic {
 
 /// One look at a GPU through NVML.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Gpu {
+pub struct GpuObservation {
     pub index: u32,
     pub name: String,
     pub drives_display: bool,
     /// A process of the run was listed on it.
     pub has_program: bool,
-    pub others: Vec<GpuUser>,
+    pub others: Vec<GpuProcess>,
     /// dbgprof is in a pid namespace, so NVML's process ids may not be its own.
     pub is_seen_from_container: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct GpuUser {
+pub struct GpuProcess {
     pub pid: Pid,
     pub name: Option<String>,
 }

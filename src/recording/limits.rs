@@ -1,6 +1,6 @@
 //! How much a recording may hold. docs/limits.md states these; each is far above what a real run gives.
 
-use super::{Recording, Run, StackEnd, State, Text};
+use super::{Recording, Run, StackEnd, TextKind, ThreadState};
 
 /// Frames of one stack. A deeper one is marked as cut.
 pub const DEPTH_LIMIT: usize = 16_384;
@@ -29,7 +29,7 @@ impl Recording {
             stack.end = StackEnd::DepthLimit;
         }
         self.edit_texts(&mut |kind, text| {
-            if matches!(kind, Text::Symbol | Text::Path | Text::Name) {
+            if matches!(kind, TextKind::Symbol | TextKind::Path | TextKind::Name) {
                 cut_name(text);
             }
         });
@@ -52,8 +52,8 @@ fn looks(run: &Run) -> u64 {
     for tick in &run.ticks {
         for sample in &tick.samples {
             let is_parked = sample.stack.is_some()
-                && matches!(sample.state, State::Asleep(_) | State::Held(Some(_)) | State::Suspended);
-            let now = !is_parked && sample.state != State::Gone;
+                && matches!(sample.state, ThreadState::Asleep(_) | ThreadState::Held(Some(_)) | ThreadState::Suspended);
+            let now = !is_parked && sample.state != ThreadState::Gone;
             busy = busy + u64::from(now) - u64::from(std::mem::replace(&mut is_busy[sample.thread.index()], now));
         }
         looks += busy;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// The names that a report for sharing must not show.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Identity {
+pub struct UserIdentity {
     pub homes: Vec<String>,
     pub users: Vec<String>,
     pub hosts: Vec<String>,
@@ -12,7 +12,7 @@ pub struct Identity {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Probe {
+pub enum ProbeKind {
     /// `--version`.
     Debugger,
     /// Its table of GPUs.
@@ -25,7 +25,7 @@ pub enum Probe {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Reply {
+pub enum ProbeResult {
     Text(String),
     /// With the reason.
     Failed(String),

@@ -1,6 +1,6 @@
 //! Makes one recording of those that the ranks of a parallel job made.
 
-use super::{FrameId, ModuleId, Recording, Reply, StackId};
+use super::{FrameId, ModuleId, ProbeResult, Recording, StackId};
 
 #[derive(Debug, thiserror::Error)]
 pub enum MergeError {
@@ -51,7 +51,7 @@ impl Recording {
         for (probe, reply) in std::mem::take(&mut other.probes) {
             let known = self.probes.entry(probe).or_insert_with(|| reply.clone());
             if *known != reply {
-                *known = Reply::Failed("the ranks got different answers; each one's own file has its".into());
+                *known = ProbeResult::Failed("the ranks got different answers; each one's own file has its".into());
             }
         }
         Ok(())
@@ -66,7 +66,7 @@ impl Recording {
         }
         for run in &mut self.runs {
             let sampled = run.ticks.iter_mut().flat_map(|tick| &mut tick.samples).map(|sample| &mut sample.stack);
-            for stack in sampled.chain(run.catches.iter_mut().map(|catch| &mut catch.stack)).flatten() {
+            for stack in sampled.chain(run.stack_captures.iter_mut().map(|catch| &mut catch.stack)).flatten() {
                 *stack = StackId::from_index(stack.index() + earlier.stacks.len());
             }
         }

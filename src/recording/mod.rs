@@ -15,20 +15,20 @@ mod texts;
 mod time;
 mod writer;
 
-pub use code::{Frame, FrameId, Function, Module, ModuleId, Naming, Source, Stack, StackEnd, StackId};
-pub use evidence::{Change, Fault, Gpu, GpuUser, Mark, Topic, Trap};
+pub use code::{Frame, FrameId, FrameNames, Function, Module, ModuleId, SourceLocation, Stack, StackEnd, StackId};
+pub use evidence::{DebuggerQuery, GpuObservation, GpuProcess, PageFaultKind, ProgressMark, RemedySettings, TrapKind};
 pub use limits::{DEPTH_LIMIT, NAME_LIMIT, THREAD_LIMIT, cut_name};
-pub use machine::{Identity, Probe, Reply};
+pub use machine::{ProbeKind, ProbeResult, UserIdentity};
 pub use reader::{Recording, read_file};
 pub use record::Record;
 pub use run::{
-    Cut, Debugger, DebuggerKind, Exit, Obstacle, PerfLimit, Process, ProcessId, Role, Run, RunEnd, RunStart,
-    SamplerKind, Thread, ThreadId,
+    DebuggerInvocation, DebuggerKind, EarlyEndReason, PerfRestriction, Process, ProcessId, ProcessRole, ProgramExit,
+    Run, RunEnd, RunStart, SamplerKind, SamplingObstacle, Thread, ThreadId,
 };
-pub use samples::{Catch, Growth, Sample, State, Tick, Wait};
-pub use texts::Text;
+pub use samples::{CounterDeltas, Sample, StackCapture, ThreadState, Tick, WaitKind};
+pub use texts::TextKind;
 pub use time::Micros;
-pub use writer::{RecordSink, Writer, save};
+pub use writer::{RecordSink, RecordingWriter, save};
 
 #[cfg(fuzzing)]
 pub use reader::read_lines;

@@ -1,8 +1,9 @@
 //! The lines of a recording's file.
 
 use super::{
-    Catch, Frame, FrameId, Gpu, Identity, Mark, Module, ModuleId, Naming, Obstacle, Probe, Process, ProcessId, Reply,
-    RunEnd, RunStart, Stack, Thread, ThreadId, Tick, Topic,
+    DebuggerQuery, Frame, FrameId, FrameNames, GpuObservation, Module, ModuleId, ProbeKind, ProbeResult, Process,
+    ProcessId, ProgressMark, RunEnd, RunStart, SamplingObstacle, Stack, StackCapture, Thread, ThreadId, Tick,
+    UserIdentity,
 };
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +12,7 @@ pub(super) const VERSION: u32 = 2;
 
 /// The first line.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Header {
+pub(super) struct FileHeader {
     pub format: String,
     pub version: u32,
     /// The release of dbgprof that wrote the file.
@@ -23,12 +24,12 @@ pub(super) struct Header {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Record {
-    Identity(Identity),
-    Probe(Probe, Reply),
+    Identity(UserIdentity),
+    Probe(ProbeKind, ProbeResult),
     Module(Module),
     Frame(Frame),
     /// Apart from its frame, so that samples reach the disk without waiting for slow debug info.
-    Names(FrameId, Naming),
+    Names(FrameId, FrameNames),
     /// The module has device code that was built with `-G`.
     DeviceDebug(ModuleId),
     Stack(Stack),
@@ -39,11 +40,11 @@ pub enum Record {
     /// Adds the next thread or corrects an earlier one.
     Thread(ThreadId, Thread),
     Tick(Tick),
-    Catch(Catch),
-    Obstacle(Obstacle),
+    Catch(StackCapture),
+    Obstacle(SamplingObstacle),
     DebuggerVersion(String),
-    Answer(Topic, String),
-    Mark(Mark),
-    Gpu(Gpu),
+    Answer(DebuggerQuery, String),
+    Mark(ProgressMark),
+    Gpu(GpuObservation),
     End(RunEnd),
 }

@@ -1,6 +1,6 @@
 //! A recording as records again, so that one that was changed can be saved.
 
-use super::{FrameId, ModuleId, Naming, ProcessId, Record, Recording, Run, ThreadId};
+use super::{FrameId, FrameNames, ModuleId, ProcessId, Record, Recording, Run, ThreadId};
 
 impl Recording {
     pub fn records(&self) -> impl Iterator<Item = Record> {
@@ -10,7 +10,7 @@ impl Recording {
             [Record::Module(module.clone())].into_iter().chain(debug)
         });
         let frames = frames.iter().enumerate().flat_map(|(index, frame)| {
-            let is_named = frame.naming != Naming::default();
+            let is_named = frame.naming != FrameNames::default();
             let names = is_named.then(|| Record::Names(FrameId::from_index(index), frame.naming.clone()));
             [Record::Frame(frame.clone())].into_iter().chain(names)
         });
@@ -24,7 +24,19 @@ impl Recording {
 }
 
 fn records_of(run: &Run) -> impl Iterator<Item = Record> {
-    let Run { start, processes, threads, ticks, catches, obstacles, debugger_version, answers, marks, gpus, end } = run;
+    let Run {
+        start,
+        processes,
+        threads,
+        ticks,
+        stack_captures,
+        obstacles,
+        debugger_version,
+        answers,
+        progress_marks,
+        gpus,
+        end,
+    } = run;
     let processes = processes.iter().cloned().enumerate();
     let threads = threads.iter().cloned().enumerate();
     std::iter::once(Record::Run(start.clone()))
@@ -33,9 +45,9 @@ fn records_of(run: &Run) -> impl Iterator<Item = Record> {
         .chain(obstacles.iter().copied().map(Record::Obstacle))
         .chain(debugger_version.iter().cloned().map(Record::DebuggerVersion))
         .chain(answers.iter().map(|(&topic, text)| Record::Answer(topic, text.clone())))
-        .chain(catches.iter().copied().map(Record::Catch))
+        .chain(stack_captures.iter().copied().map(Record::Catch))
         .chain(ticks.iter().cloned().map(Record::Tick))
-        .chain(marks.iter().copied().map(Record::Mark))
+        .chain(progress_marks.iter().copied().map(Record::Mark))
         .chain(gpus.iter().cloned().map(Record::Gpu))
         .chain(end.iter().cloned().map(Record::End))
 }

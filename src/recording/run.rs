@@ -1,6 +1,6 @@
 //! What was seen of one run: how it began and ended, and its processes and threads.
 
-use super::{Catch, Change, Gpu, Mark, Micros, Tick, Topic};
+use super::{DebuggerQuery, GpuObservation, Micros, ProgressMark, RemedySettings, StackCapture, Tick};
 use crate::sys::signals::SignalNumber;
 use crate::sys::wait::Termination;
 use crate::sys::{Pid, Tid};
@@ -16,12 +16,12 @@ pub struct Run {
     pub processes: Vec<Process>,
     pub threads: Vec<Thread>,
     pub ticks: Vec<Tick>,
-    pub catches: Vec<Catch>,
-    pub obstacles: BTreeSet<Obstacle>,
+    pub stack_captures: Vec<StackCapture>,
+    pub obstacles: BTreeSet<SamplingObstacle>,
     pub debugger_version: Option<String>,
-    pub answers: BTreeMap<Topic, String>,
-    pub marks: Vec<Mark>,
-    pub gpus: Vec<Gpu>,
+    pub answers: BTreeMap<DebuggerQuery, String>,
+    pub progress_marks: Vec<ProgressMark>,
+    pub gpus: Vec<GpuObservation>,
     /// `None` if the recording stops short.
     pub end: Option<RunEnd>,
 }
@@ -33,11 +33,11 @@ impl Run {
             processes: Vec::new(),
             threads: Vec::new(),
             ticks: Vec::new(),
-            catches: Vec::new(),
+            stack_captures: Vec::new(),
             obstacles: BTreeSet::new(),
             debugger_version: None,
             answers: BTreeMap::new(),
-            marks: Vec::new(),
+            progress_marks: Vec::new(),
             gpus: Vec::new(),
             end: None,
         }
@@ -65,7 +65,7 @@ pub enum SamplerKind {
 /// What stood in the way of perf_event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum PerfLimit {
+pub enum PerfRestriction {
     Refused,
     LockedMemory,
     /// It may sample only the user's code.
@@ -77,7 +77,7 @@ pub struct RunStart {
     /// The program and its arguments as the user gave them.
     pub command: Vec<String>,
     /// The debugger that dbgprof put the program under.
-    pub under: Option<Debugger>,
+    pub under: Option<DebuggerInvocation>,
     /// The process that `attach` was given. The command is then its own, or its debugger's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub attached_to: Option<Pid>,
@@ -86,7 +86,7 @@ pub struct RunStart {
     pub sampler: SamplerKind,
     /// `None` also if perf_event was not wanted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub perf_limit: Option<PerfLimit>,
+    pub perf_limit: Option<PerfRestriction>,
     /// The mean time between ticks.
     pub interval: Micros,
     /// `--delay`. Before it, only a debugger's start is sampled.
@@ -95,11 +95,11 @@ pub struct RunStart {
     /// The pattern of `--progress`.
     pub progress: Option<String>,
     /// The remedy that this run tries.
-    pub trial: Option<Change>,
+    pub trial: Option<RemedySettings>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Debugger {
+pub struct DebuggerInvocation {
     /// As given to `--under`.
     pub name: String,
     /// As given to `--ex`.
@@ -110,8 +110,8 @@ pub struct Debugger {
 pub struct RunEnd {
     pub at: Micros,
     /// `None` if a debugger ended without telling how the program did.
-    pub exit: Option<Exit>,
-    pub cut: Option<Cut>,
+    pub exit: Option<ProgramExit>,
+    pub cut: Option<EarlyEndReason>,
     /// Sampling signals that the debugger or the program got to see.
     pub leaked_signals: u32,
     /// Samples of perf_event that found their ring full.
@@ -124,12 +124,12 @@ pub struct RunEnd {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Exit {
+pub enum ProgramExit {
     Code(u8),
     Signal(SignalNumber),
 }
 
-impl From<Termination> for Exit {
+impl From<Termination> for ProgramExit {
     fn from(termination: Termination) -> Self {
         match termination {
             Termination::Exited(code) => Self::Code(code),
@@ -141,7 +141,7 @@ impl From<Termination> for Exit {
 /// Why a run was not followed to its own end.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Cut {
+pub enum EarlyEndReason {
     Duration,
     Interrupted(SignalNumber),
     /// With cuda-gdb's name for it.
@@ -151,7 +151,7 @@ pub enum Cut {
 /// Something that kept dbgprof from taking stacks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Obstacle {
+pub enum SamplingObstacle {
     /// The process that dbgprof attached to is another user's.
     OtherUser,
     /// Yama lets only an ancestor trace a process.
@@ -169,7 +169,7 @@ pub enum Obstacle {
     TooManyThreads,
 }
 
-impl Obstacle {
+impl SamplingObstacle {
     pub fn forbids_all_stacks(self) -> bool {
         matches!(self, Self::OtherUser | Self::Yama | Self::PtraceDenied)
     }
@@ -188,7 +188,7 @@ pub enum DebuggerKind {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Role {
+pub enum ProcessRole {
     /// Nothing marks it as part of the debugging machinery.
     Ordinary,
     Debugger(DebuggerKind),
@@ -205,7 +205,7 @@ pub struct Process {
     /// What it was before its `execve`, or else what forked it.
     pub origin: Option<ProcessId>,
     pub executable: String,
-    pub role: Role,
+    pub role: ProcessRole,
     /// Whether it was seen with a tracer other than dbgprof.
     pub traced: bool,
     /// compute-sanitizer has its libraries in it.

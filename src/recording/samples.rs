@@ -1,12 +1,12 @@
 //! The states of a run's threads over time.
 
-use super::{Fault, Micros, StackId, ThreadId, Trap};
+use super::{Micros, PageFaultKind, StackId, ThreadId, TrapKind};
 use serde::{Deserialize, Serialize};
 
 /// What a thread that is not running waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Wait {
+pub enum WaitKind {
     /// Another thread's or a child's end.
     Join,
     /// A lock, a condition or a semaphore.
@@ -23,12 +23,12 @@ pub enum Wait {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum State {
+pub enum ThreadState {
     /// On a CPU or waiting for one.
     Running,
-    Asleep(Wait),
+    Asleep(WaitKind),
     /// Stopped by a debugger, in this wait or else at work.
-    Held(Option<Wait>),
+    Held(Option<WaitKind>),
     /// In the spare system-call stop that a borrow leaves behind.
     Observed,
     /// Stopped by job control.
@@ -41,29 +41,29 @@ pub enum State {
 #[serde(from = "PackedSample", into = "PackedSample")]
 pub struct Sample {
     pub thread: ThreadId,
-    pub state: State,
+    pub state: ThreadState,
     /// Of a thread that is not running. Those of running threads come as a [`Catch`].
     pub stack: Option<StackId>,
-    pub growth: Growth,
-    pub trap: Option<Trap>,
+    pub growth: CounterDeltas,
+    pub trap: Option<TrapKind>,
 }
 
 /// What a thread has done since its last sample.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Growth {
+pub struct CounterDeltas {
     pub ran: Micros,
     /// Time waiting for a CPU.
     pub queued: Micros,
     /// How often it was given a CPU.
-    pub turns: u64,
+    pub timeslices: u64,
     pub page_faults: u64,
 }
 
-impl std::ops::AddAssign for Growth {
+impl std::ops::AddAssign for CounterDeltas {
     fn add_assign(&mut self, other: Self) {
         self.ran += other.ran;
         self.queued += other.queued;
-        self.turns = self.turns.saturating_add(other.turns);
+        self.timeslices = self.timeslices.saturating_add(other.timeslices);
         self.page_faults = self.page_faults.saturating_add(other.page_faults);
     }
 }
@@ -72,24 +72,24 @@ impl std::ops::AddAssign for Growth {
 #[derive(Serialize, Deserialize)]
 struct PackedSample(
     ThreadId,
-    State,
+    ThreadState,
     Option<StackId>,
     Micros,
     Micros,
     #[serde(default)] u64,
     #[serde(default)] u64,
-    #[serde(default, skip_serializing_if = "Option::is_none")] Option<Trap>,
+    #[serde(default, skip_serializing_if = "Option::is_none")] Option<TrapKind>,
 );
 
 impl From<PackedSample> for Sample {
-    fn from(PackedSample(thread, state, stack, ran, queued, turns, page_faults, trap): PackedSample) -> Self {
-        Self { thread, state, stack, growth: Growth { ran, queued, turns, page_faults }, trap }
+    fn from(PackedSample(thread, state, stack, ran, queued, timeslices, page_faults, trap): PackedSample) -> Self {
+        Self { thread, state, stack, growth: CounterDeltas { ran, queued, timeslices, page_faults }, trap }
     }
 }
 
 impl From<Sample> for PackedSample {
     fn from(Sample { thread, state, stack, growth, trap }: Sample) -> Self {
-        Self(thread, state, stack, growth.ran, growth.queued, growth.turns, growth.page_faults, trap)
+        Self(thread, state, stack, growth.ran, growth.queued, growth.timeslices, growth.page_faults, trap)
     }
 }
 
@@ -103,14 +103,14 @@ pub struct Tick {
 
 /// A try at the stack of a running thread.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Catch {
+pub struct StackCapture {
     pub at: Micros,
     pub thread: ThreadId,
     pub stack: Option<StackId>,
     /// How long dbgprof kept the thread stopped.
     pub held: Micros,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub fault: Option<Fault>,
+    pub fault: Option<PageFaultKind>,
     /// The thread had been waiting for a CPU, so the stack shows where it was preempted rather than where it works.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub was_queued: bool,

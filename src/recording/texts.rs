@@ -1,12 +1,12 @@
 //! Every piece of free text in a recording. The patterns name all fields, so that a new one cannot be forgotten here.
 
 use super::{
-    Change, Cut, Debugger, Frame, Function, Gpu, GpuUser, Module, Naming, Process, Recording, Reply, Run, RunStart,
-    Thread, Topic,
+    DebuggerInvocation, DebuggerQuery, EarlyEndReason, Frame, FrameNames, Function, GpuObservation, GpuProcess, Module,
+    ProbeResult, Process, Recording, RemedySettings, Run, RunStart, Thread,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Text {
+pub enum TextKind {
     Path,
     /// Of a function or a kernel.
     Symbol,
@@ -14,42 +14,42 @@ pub enum Text {
     Name,
     /// A word of a command line, a debugger command or a pattern.
     Typed,
-    Answer(Topic),
+    Answer(DebuggerQuery),
     Other,
 }
 
-type Edit<'a> = &'a mut dyn FnMut(Text, &mut String);
+type TextEditor<'a> = &'a mut dyn FnMut(TextKind, &mut String);
 
 impl Recording {
-    pub fn edit_texts(&mut self, edit: Edit) {
+    pub fn edit_texts(&mut self, edit: TextEditor) {
         let Self { identity: _, probes, modules, frames, stacks: _, runs, damage: _ } = self;
-        for Reply::Text(text) | Reply::Failed(text) in probes.values_mut() {
-            edit(Text::Other, text);
+        for ProbeResult::Text(text) | ProbeResult::Failed(text) in probes.values_mut() {
+            edit(TextKind::Other, text);
         }
         for Module { path, build_id: _, has_device_debug_code: _ } in modules {
-            edit(Text::Path, path);
+            edit(TextKind::Path, path);
         }
-        for Frame { module: _, address: _, start: _, naming: Naming { functions, callee } } in frames {
+        for Frame { module: _, address: _, start: _, naming: FrameNames { functions, callee } } in frames {
             for Function { name, source, kernel } in functions.iter_mut().chain(callee) {
-                [name].into_iter().chain(kernel).for_each(|name| edit(Text::Symbol, name));
-                source.iter_mut().for_each(|source| edit(Text::Path, &mut source.file));
+                [name].into_iter().chain(kernel).for_each(|name| edit(TextKind::Symbol, name));
+                source.iter_mut().for_each(|source| edit(TextKind::Path, &mut source.file));
             }
         }
         runs.iter_mut().for_each(|run| edit_run(run, edit));
     }
 }
 
-fn edit_run(run: &mut Run, edit: Edit) {
+fn edit_run(run: &mut Run, edit: TextEditor) {
     let Run {
         start,
         processes,
         threads,
         ticks: _,
-        catches: _,
+        stack_captures: _,
         obstacles: _,
         debugger_version,
         answers,
-        marks: _,
+        progress_marks: _,
         gpus,
         end,
     } = run;
@@ -65,14 +65,14 @@ fn edit_run(run: &mut Run, edit: Edit) {
         progress,
         trial,
     } = start;
-    command.iter_mut().chain(progress).for_each(|text| edit(Text::Typed, text));
-    if let Some(Debugger { name, commands }) = under {
-        edit(Text::Path, name);
-        commands.iter_mut().for_each(|text| edit(Text::Typed, text));
+    command.iter_mut().chain(progress).for_each(|text| edit(TextKind::Typed, text));
+    if let Some(DebuggerInvocation { name, commands }) = under {
+        edit(TextKind::Path, name);
+        commands.iter_mut().for_each(|text| edit(TextKind::Typed, text));
     }
-    if let Some(Change { commands, environment }) = trial {
+    if let Some(RemedySettings { commands, environment }) = trial {
         let values = environment.iter_mut().map(|(_, value)| value);
-        commands.iter_mut().chain(values).for_each(|text| edit(Text::Other, text));
+        commands.iter_mut().chain(values).for_each(|text| edit(TextKind::Other, text));
     }
     for Process {
         pid: _,
@@ -85,19 +85,23 @@ fn edit_run(run: &mut Run, edit: Edit) {
         blocks_launches: _,
     } in processes
     {
-        edit(Text::Path, executable);
-        environment.values_mut().for_each(|value| edit(Text::Other, value));
+        edit(TextKind::Path, executable);
+        environment.values_mut().for_each(|value| edit(TextKind::Other, value));
     }
     for Thread { process: _, tid: _, name } in threads {
-        edit(Text::Name, name);
+        edit(TextKind::Name, name);
     }
-    debugger_version.iter_mut().for_each(|text| edit(Text::Other, text));
-    answers.iter_mut().for_each(|(&topic, text)| edit(Text::Answer(topic), text));
-    for Gpu { index: _, name, drives_display: _, has_program: _, others, is_seen_from_container: _ } in gpus {
-        edit(Text::Other, name);
-        others.iter_mut().filter_map(|GpuUser { pid: _, name }| name.as_mut()).for_each(|name| edit(Text::Name, name));
+    debugger_version.iter_mut().for_each(|text| edit(TextKind::Other, text));
+    answers.iter_mut().for_each(|(&topic, text)| edit(TextKind::Answer(topic), text));
+    for GpuObservation { index: _, name, drives_display: _, has_program: _, others, is_seen_from_container: _ } in gpus
+    {
+        edit(TextKind::Other, name);
+        others
+            .iter_mut()
+            .filter_map(|GpuProcess { pid: _, name }| name.as_mut())
+            .for_each(|name| edit(TextKind::Name, name));
     }
-    if let Some(Cut::DeviceException(name)) = end.as_mut().and_then(|end| end.cut.as_mut()) {
-        edit(Text::Other, name);
+    if let Some(EarlyEndReason::DeviceException(name)) = end.as_mut().and_then(|end| end.cut.as_mut()) {
+        edit(TextKind::Other, name);
     }
 }

@@ -1,6 +1,6 @@
 //! Appends records to the file from a thread of its own, so that a slow disk never delays a tick.
 
-use super::record::{FORMAT, Header, VERSION};
+use super::record::{FORMAT, FileHeader, VERSION};
 use super::{Record, Recording};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use flate2::Compression;
@@ -19,7 +19,7 @@ const FLUSH_INTERVAL: Duration = Duration::from_millis(400);
 pub struct RecordSink(Sender<Record>);
 
 /// Makes the writer write without waiting for its interval.
-enum Nudge {
+enum WriterRequest {
     /// The sender is dropped when it is done.
     Flush(#[expect(dead_code, reason = "held for its drop")] Sender<()>),
     Finish,
@@ -31,13 +31,13 @@ impl RecordSink {
     }
 }
 
-pub struct Writer {
+pub struct RecordingWriter {
     sink: RecordSink,
-    nudges: Sender<Nudge>,
+    nudges: Sender<WriterRequest>,
     thread: JoinHandle<io::Result<()>>,
 }
 
-impl Writer {
+impl RecordingWriter {
     /// Writes the header at once, so that a full disk shows before anything runs.
     pub fn start(mut file: File) -> io::Result<Self> {
         append(&mut file, [header()])?;
@@ -55,13 +55,13 @@ impl Writer {
     /// Returns once all that was sent so far is in the file.
     pub fn flush(&self) {
         let (mark, passed) = crossbeam_channel::bounded(0);
-        let _ = self.nudges.send(Nudge::Flush(mark));
+        let _ = self.nudges.send(WriterRequest::Flush(mark));
         let _ = passed.recv();
     }
 
     /// Writes what is left, and reports the first error since the start.
     pub fn finish(self) -> io::Result<()> {
-        let _ = self.nudges.send(Nudge::Finish);
+        let _ = self.nudges.send(WriterRequest::Finish);
         self.thread.join().map_err(|_| io::Error::other("the writing thread crashed"))?
     }
 }
@@ -77,14 +77,14 @@ pub fn save(recording: &Recording, file: &mut impl Write) -> io::Result<()> {
     Ok(())
 }
 
-fn header() -> Header {
-    Header { format: FORMAT.into(), version: VERSION, writer: env!("CARGO_PKG_VERSION").into() }
+fn header() -> FileHeader {
+    FileHeader { format: FORMAT.into(), version: VERSION, writer: env!("CARGO_PKG_VERSION").into() }
 }
 
-fn write_until(nudged: &Receiver<Nudge>, records: &Receiver<Record>, mut file: File) -> io::Result<()> {
+fn write_until(nudged: &Receiver<WriterRequest>, records: &Receiver<Record>, mut file: File) -> io::Result<()> {
     loop {
         let nudge = nudged.recv_timeout(FLUSH_INTERVAL);
-        let is_last = matches!(nudge, Ok(Nudge::Finish) | Err(RecvTimeoutError::Disconnected));
+        let is_last = matches!(nudge, Ok(WriterRequest::Finish) | Err(RecvTimeoutError::Disconnected));
         if !records.is_empty() {
             append(&mut file, records.try_iter().take(records.len()))?;
         }

@@ -2,8 +2,8 @@
 
 use super::escape::{printable, shortened};
 use super::phrases::{NO_STACK, cost_label, cut_mark};
-use crate::compare::{Alignment, FunctionKey};
-use crate::ledger::{Call, Cost, Entry, Framework, Readings, Zone};
+use crate::compare::{FunctionKey, FunctionMatcher};
+use crate::ledger::{ClassifiedStacks, CodeOwner, Cost, Framework, FunctionCall, LedgerEntry};
 use crate::recording::StackId;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
@@ -13,7 +13,7 @@ const LONGEST_NAME: usize = 400;
 /// What a frame is coloured by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum FrameColour {
     User,
     System,
     Allocator,
@@ -26,40 +26,45 @@ pub enum Kind {
 }
 
 #[derive(Serialize)]
-pub struct Label {
+pub struct FrameLabel {
     pub name: String,
     pub module: String,
-    pub kind: Kind,
+    pub kind: FrameColour,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Node {
+pub struct CallTreeNode {
     pub parent: usize,
     pub label: usize,
 }
 
 /// Seconds that end at a node, by node.
-pub type Weights = Vec<(usize, f64)>;
+pub type SecondsByNode = Vec<(usize, f64)>;
 
 pub struct CallTree<'r> {
     /// The root is the first, and a parent comes before its children.
-    pub nodes: Vec<Node>,
-    pub labels: Vec<Label>,
-    alignment: Alignment<'r>,
-    node_ids: FxHashMap<Node, usize>,
-    label_ids: FxHashMap<(FunctionKey<'r>, Kind), usize>,
+    pub nodes: Vec<CallTreeNode>,
+    pub labels: Vec<FrameLabel>,
+    alignment: FunctionMatcher<'r>,
+    node_ids: FxHashMap<CallTreeNode, usize>,
+    label_ids: FxHashMap<(FunctionKey<'r>, FrameColour), usize>,
 }
 
 impl<'r> CallTree<'r> {
-    pub fn new(alignment: Alignment<'r>) -> Self {
+    pub fn new(alignment: FunctionMatcher<'r>) -> Self {
         let (labels, node_ids, label_ids) = Default::default();
-        let mut tree = Self { nodes: vec![Node { parent: 0, label: 0 }], labels, alignment, node_ids, label_ids };
-        tree.label(FunctionKey { name: "all".into(), module: "" }, Kind::Mark);
+        let mut tree =
+            Self { nodes: vec![CallTreeNode { parent: 0, label: 0 }], labels, alignment, node_ids, label_ids };
+        tree.label(FunctionKey { name: "all".into(), module: "" }, FrameColour::Mark);
         tree
     }
 
     /// Adds the entries' stacks. Time off the CPU ends in a mark that says why.
-    pub fn weigh<'e>(&mut self, entries: impl Iterator<Item = &'e Entry>, readings: &Readings<'r>) -> Weights {
+    pub fn weigh<'e>(
+        &mut self,
+        entries: impl Iterator<Item = &'e LedgerEntry>,
+        readings: &ClassifiedStacks<'r>,
+    ) -> SecondsByNode {
         let (mut leaves, mut weights) = (FxHashMap::default(), FxHashMap::<usize, f64>::default());
         for entry in entries {
             let leaf = *leaves.entry(entry.stack).or_insert_with(|| self.insert(entry.stack, readings));
@@ -67,20 +72,20 @@ impl<'r> CallTree<'r> {
             let node = if is_off_cpu { self.mark(leaf, format!("[{}]", cost_label(entry.cost))) } else { leaf };
             *weights.entry(node).or_default() += entry.seconds;
         }
-        let mut weights: Weights = weights.into_iter().collect();
+        let mut weights: SecondsByNode = weights.into_iter().collect();
         weights.sort_unstable_by_key(|&(node, _)| node);
         weights
     }
 
     /// By node, with the callees.
-    pub fn totals(&self, weights: &Weights) -> Vec<f64> {
+    pub fn totals(&self, weights: &SecondsByNode) -> Vec<f64> {
         let mut totals = vec![0.0; self.nodes.len()];
         weights.iter().for_each(|&(node, seconds)| totals[node] += seconds);
         (1..totals.len()).rev().for_each(|node| totals[self.nodes[node].parent] += totals[node]);
         totals
     }
 
-    fn insert(&mut self, stack: Option<StackId>, readings: &Readings<'r>) -> usize {
+    fn insert(&mut self, stack: Option<StackId>, readings: &ClassifiedStacks<'r>) -> usize {
         let Some(stack) = stack else { return self.mark(0, NO_STACK.into()) };
         let mut node = cut_mark(readings.recording.stacks[stack.index()].end).map_or(0, |cut| self.mark(0, cut.into()));
         let calls = readings.calls(stack);
@@ -88,34 +93,34 @@ impl<'r> CallTree<'r> {
             // The interpreter's frames become one, and none above a Python function.
             if call.framework == Some(Framework::Python) {
                 if calls.get(index + 1).is_none_or(|next| next.framework != call.framework && next.module.is_some()) {
-                    let label =
-                        self.label(FunctionKey { name: Framework::Python.name().into(), module: "" }, Kind::System);
-                    node = self.child(Node { parent: node, label });
+                    let label = self
+                        .label(FunctionKey { name: Framework::Python.name().into(), module: "" }, FrameColour::System);
+                    node = self.child(CallTreeNode { parent: node, label });
                 }
                 continue;
             }
             let mut key = self.alignment.key(call);
             call.kernel().into_iter().for_each(|kernel| key.name = format!("launch {kernel}").into());
             let label = self.label(key, kind_of(call));
-            node = self.child(Node { parent: node, label });
+            node = self.child(CallTreeNode { parent: node, label });
         }
         node
     }
 
     fn mark(&mut self, parent: usize, text: String) -> usize {
-        let label = self.label(FunctionKey { name: text.into(), module: "" }, Kind::Mark);
-        self.child(Node { parent, label })
+        let label = self.label(FunctionKey { name: text.into(), module: "" }, FrameColour::Mark);
+        self.child(CallTreeNode { parent, label })
     }
 
-    fn label(&mut self, key: FunctionKey<'r>, kind: Kind) -> usize {
+    fn label(&mut self, key: FunctionKey<'r>, kind: FrameColour) -> usize {
         *self.label_ids.entry((key, kind)).or_insert_with_key(|(key, _)| {
             let [name, module] = [&key.name, key.module].map(|text| printable(&shortened(text, LONGEST_NAME)));
-            self.labels.push(Label { name, module, kind });
+            self.labels.push(FrameLabel { name, module, kind });
             self.labels.len() - 1
         })
     }
 
-    fn child(&mut self, node: Node) -> usize {
+    fn child(&mut self, node: CallTreeNode) -> usize {
         *self.node_ids.entry(node).or_insert_with(|| {
             self.nodes.push(node);
             self.nodes.len() - 1
@@ -123,14 +128,14 @@ impl<'r> CallTree<'r> {
     }
 }
 
-fn kind_of(call: &Call) -> Kind {
-    match call.zone {
-        Zone::User => Kind::User,
-        Zone::System => Kind::System,
-        Zone::Allocator => Kind::Allocator,
-        Zone::Stub => Kind::Api,
-        Zone::Driver if call.api_stem().is_some() => Kind::Api,
-        Zone::Driver => Kind::Driver,
-        Zone::Backend => Kind::Backend,
+fn kind_of(call: &FunctionCall) -> FrameColour {
+    match call.owner {
+        CodeOwner::User => FrameColour::User,
+        CodeOwner::System => FrameColour::System,
+        CodeOwner::Allocator => FrameColour::Allocator,
+        CodeOwner::Stub => FrameColour::Api,
+        CodeOwner::Driver if call.api_stem().is_some() => FrameColour::Api,
+        CodeOwner::Driver => FrameColour::Driver,
+        CodeOwner::Backend => FrameColour::Backend,
     }
 }

@@ -1,13 +1,13 @@
 //! All that a comparison of two recordings can say.
 
 use super::View;
-use super::environment::{Section, environment, is_heading_of_devices};
+use super::environment::{EnvironmentSection, environment, is_heading_of_devices};
 use super::phrases::row_label;
-use super::rows::{Row, Table};
+use super::rows::{SecondsRow, SecondsTable};
 use super::view::{debugger_of, name_of};
-use crate::compare::{Alignment, Baseline, FunctionKey};
+use crate::compare::{Baseline, FunctionKey, FunctionMatcher};
 use crate::diagnose::words;
-use crate::ledger::{Cost, Path, Profile, Zone, ranked, zone_of};
+use crate::ledger::{CodeOwner, Cost, CudaPath, RunLedger, owner_of, ranked};
 use serde::Serialize;
 use std::collections::BTreeMap;
 
@@ -17,7 +17,7 @@ const VISIBLE: f64 = 0.005;
 #[derive(Clone, Copy)]
 pub struct Side<'a> {
     pub view: &'a View<'a>,
-    pub profile: &'a Profile<'a>,
+    pub profile: &'a RunLedger<'a>,
 }
 
 /// Seconds before and after.
@@ -50,14 +50,14 @@ pub struct Diff<'a> {
     pub scale: f64,
     pub headline: String,
     pub notes: Vec<String>,
-    pub ledger: Vec<Pair<(Path, Cost)>>,
+    pub ledger: Vec<Pair<(CudaPath, Cost)>>,
     pub findings: Vec<Pair<&'static str>>,
     pub functions: Vec<Pair<FunctionKey<'a>>>,
     pub environment: Vec<Difference>,
 }
 
 impl<'a> Diff<'a> {
-    pub fn of(before: (&'a View<'a>, &'a Profile<'a>), after: (&'a View<'a>, &'a Profile<'a>)) -> Self {
+    pub fn of(before: (&'a View<'a>, &'a RunLedger<'a>), after: (&'a View<'a>, &'a RunLedger<'a>)) -> Self {
         let [before, after] = [before, after].map(|(view, profile)| Side { view, profile });
         let matched = Baseline::of(before.profile, after.profile);
         let baseline = matched.unwrap_or(Baseline { profile: before.profile, scale: 1.0 });
@@ -85,7 +85,7 @@ impl<'a> Diff<'a> {
         }
     }
 
-    pub(super) fn alignment(&self) -> Alignment<'a> {
+    pub(super) fn alignment(&self) -> FunctionMatcher<'a> {
         alignment(self.before, self.after)
     }
 
@@ -98,16 +98,16 @@ impl<'a> Diff<'a> {
     }
 
     /// Those that have a row.
-    pub(super) fn tables(&self, limit: usize) -> Vec<Table> {
-        let table = |title, rows: Vec<Row>| {
+    pub(super) fn tables(&self, limit: usize) -> Vec<SecondsTable> {
+        let table = |title, rows: Vec<SecondsRow>| {
             let rows: Vec<_> = rows
                 .into_iter()
                 .filter(|row| row.after.max(row.before.unwrap_or(0.0)) >= VISIBLE)
                 .take(limit)
                 .collect();
-            (!rows.is_empty()).then(|| Table::of_changes(title, &rows))
+            (!rows.is_empty()).then(|| SecondsTable::of_changes(title, &rows))
         };
-        let by_label = |side: fn(&Pair<(Path, Cost)>) -> f64| {
+        let by_label = |side: fn(&Pair<(CudaPath, Cost)>) -> f64| {
             ranked(self.ledger.iter().map(|pair| (row_label(pair.key.0, pair.key.1), side(pair))))
         };
         let ledger = pairs(by_label(|pair| pair.before), by_label(|pair| pair.after), 1.0);
@@ -131,24 +131,24 @@ impl<'a> Diff<'a> {
 }
 
 impl<K> Pair<K> {
-    fn row(&self, label: String) -> Row {
-        Row { label, before: Some(self.before), after: self.after }
+    fn row(&self, label: String) -> SecondsRow {
+        SecondsRow { label, before: Some(self.before), after: self.after }
     }
 }
 
 /// Between a caller and a public function lies a chain of frames that all have the same change.
 fn is_telling(FunctionKey { name, module }: &FunctionKey) -> bool {
     let is_private = name.contains("+0x") || name.starts_with('_') || name.starts_with("libcudart_static");
-    match zone_of(module, Some(name)) {
-        Zone::User => name != "_start",
-        Zone::Stub => false,
+    match owner_of(module, Some(name)) {
+        CodeOwner::User => name != "_start",
+        CodeOwner::Stub => false,
         _ => !is_private,
     }
 }
 
-fn alignment<'a>(before: Side<'a>, after: Side<'a>) -> Alignment<'a> {
+fn alignment<'a>(before: Side<'a>, after: Side<'a>) -> FunctionMatcher<'a> {
     let [before, after] = [before, after].map(|side| (side.view.readings.recording, &*side.profile.program));
-    Alignment::of(before, after)
+    FunctionMatcher::of(before, after)
 }
 
 fn pairs<K: Ord>(
@@ -164,8 +164,8 @@ fn pairs<K: Ord>(
     pairs
 }
 
-fn headline(before: Baseline, after: &Profile, is_same_work: bool) -> String {
-    let time = |profile: &Profile| if before.scale == 1.0 { profile.active() } else { profile.watched() };
+fn headline(before: Baseline, after: &RunLedger, is_same_work: bool) -> String {
+    let time = |profile: &RunLedger| if before.scale == 1.0 { profile.active() } else { profile.watched() };
     let (then, now) = (time(before.profile) * before.scale, time(after));
     let ratio = match now / then {
         _ if !is_same_work || then.min(now) < super::headline::SHORTEST_COMPARABLE => String::new(),
@@ -201,7 +201,8 @@ fn notes(before: Side, after: Side, matched: Option<Baseline>) -> Vec<String> {
 /// A section that only one recording has is no change: the other was not asked, or its probe failed.
 fn differences(before: Side, after: Side) -> Vec<Difference> {
     let [before, after] = [before, after].map(|side| environment(side.view.readings.recording, side.profile));
-    let is_repeated = |section: &Section, name: &str| std::ptr::eq(section, &after[0]) && is_heading_of_devices(name);
+    let is_repeated =
+        |section: &EnvironmentSection, name: &str| std::ptr::eq(section, &after[0]) && is_heading_of_devices(name);
     let mut differences: Vec<Difference> = Vec::new();
     for section in &after {
         let Some(earlier) = before.iter().find(|other| other.title == section.title) else { continue };

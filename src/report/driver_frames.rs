@@ -2,18 +2,19 @@
 
 use super::environment::build_of;
 use super::{View, printable};
-use crate::ledger::{Call, Zone, ranked};
+use crate::ledger::{CodeOwner, FunctionCall, ranked};
 use std::collections::BTreeSet;
 
 /// `None` if no stack passes through those libraries.
 pub fn driver_frames(view: &View, frame_limit: usize, stack_limit: usize) -> Option<String> {
-    let is_in_library =
-        |call: &Call| matches!(call.zone, Zone::Driver | Zone::Backend) && call.module_name().starts_with("lib");
+    let is_in_library = |call: &FunctionCall| {
+        matches!(call.owner, CodeOwner::Driver | CodeOwner::Backend) && call.module_name().starts_with("lib")
+    };
     let by_stack = view.comparison().subject.by_stack().into_iter().filter_map(|(stack, seconds)| {
         let mut calls = view.readings.calls(stack?);
         calls.drain(..calls.iter().position(is_in_library)?);
         // What the driver calls back is the user's again.
-        calls.truncate(calls.iter().position(|call| call.zone == Zone::User).unwrap_or(calls.len()));
+        calls.truncate(calls.iter().position(|call| call.owner == CodeOwner::User).unwrap_or(calls.len()));
         let frames = calls.iter().rev().map(|call| {
             let name = call.symbol().filter(|_| call.module.is_some());
             (is_in_library(call), call.frame.module, call.frame.address, name)

@@ -2,11 +2,11 @@
 
 use super::view::debugger_of;
 use crate::diagnose::Options;
-use crate::ledger::Profile;
-use crate::recording::{Probe, Recording, Reply, Topic};
+use crate::ledger::RunLedger;
+use crate::recording::{DebuggerQuery, ProbeKind, ProbeResult, Recording};
 use std::collections::BTreeMap;
 
-pub struct Section {
+pub struct EnvironmentSection {
     pub title: &'static str,
     /// It says so if a probe failed.
     pub text: String,
@@ -14,7 +14,7 @@ pub struct Section {
     is_steady: bool,
 }
 
-impl Section {
+impl EnvironmentSection {
     pub fn facts(&self) -> impl Iterator<Item = (&str, &str)> {
         let lines = self.text.lines().filter(|_| self.is_steady).filter(|line| !line.starts_with("cuda copyright"));
         lines.filter_map(|line| line.split_once(": ")).map(|(name, value)| (name, value.trim()))
@@ -22,31 +22,31 @@ impl Section {
 }
 
 /// The first has the essentials, and the others what the tools said, word for word.
-pub fn environment(recording: &Recording, profile: &Profile) -> Vec<Section> {
+pub fn environment(recording: &Recording, profile: &RunLedger) -> Vec<EnvironmentSection> {
     let reply = |probe| match recording.probes.get(&probe) {
-        Some(Reply::Text(text)) => text.clone(),
-        Some(Reply::Failed(reason)) => format!("Not known, since the probe failed ({reason})."),
+        Some(ProbeResult::Text(text)) => text.clone(),
+        Some(ProbeResult::Failed(reason)) => format!("Not known, since the probe failed ({reason})."),
         None => "Not recorded.".into(),
     };
     let answer = |topic| profile.run.answers.get(&topic).map(|text| text.trim_end().to_owned());
     let debuggers = [
-        ("Debugger version (--version)", Some(reply(Probe::Debugger)), false),
-        ("Debugger settings (show cuda)", answer(Topic::Settings), true),
-        ("Debugger defaults (the session's own settings were not read)", answer(Topic::Defaults), true),
-        ("Breakpoints (info breakpoints)", answer(Topic::Breakpoints), false),
-        ("Debugger statistics (maint print cuda_stats)", answer(Topic::Statistics), false),
+        ("Debugger version (--version)", Some(reply(ProbeKind::Debugger)), false),
+        ("Debugger settings (show cuda)", answer(DebuggerQuery::Settings), true),
+        ("Debugger defaults (the session's own settings were not read)", answer(DebuggerQuery::Defaults), true),
+        ("Breakpoints (info breakpoints)", answer(DebuggerQuery::Breakpoints), false),
+        ("Debugger statistics (maint print cuda_stats)", answer(DebuggerQuery::Statistics), false),
     ];
     let machines = [
-        ("nvidia-smi", Some(reply(Probe::NvidiaSmi)), false),
-        ("GPUs (what deviceQuery tells)", Some(reply(Probe::Devices)), true),
-        ("System", Some(reply(Probe::System)), true),
+        ("nvidia-smi", Some(reply(ProbeKind::NvidiaSmi)), false),
+        ("GPUs (what deviceQuery tells)", Some(reply(ProbeKind::Devices)), true),
+        ("System", Some(reply(ProbeKind::System)), true),
     ];
     let sections = [("Run", Some(essentials(recording, profile)), true)].into_iter();
     let sections = sections.chain(debuggers.into_iter().filter(|_| profile.is_debugged)).chain(machines);
-    sections.filter_map(|(title, text, is_steady)| Some(Section { title, text: text?, is_steady })).collect()
+    sections.filter_map(|(title, text, is_steady)| Some(EnvironmentSection { title, text: text?, is_steady })).collect()
 }
 
-fn essentials(recording: &Recording, profile: &Profile) -> String {
+fn essentials(recording: &Recording, profile: &RunLedger) -> String {
     let (start, options) = (&profile.run.start, Options::of(profile));
     let mut facts = vec![("command".to_owned(), command_line(&start.command))];
     let mut add = |name: &str, value: Option<String>| facts.extend(value.map(|value| (name.into(), value)));
@@ -58,7 +58,7 @@ fn essentials(recording: &Recording, profile: &Profile) -> String {
     let unread = "not read, since the session was the user's own; `show cuda break_on_launch` tells";
     let shown = options.shown("break_on_launch").map(|line| line.split('\'').nth(1).unwrap_or(line.trim()));
     add("break_on_launch", options.is_cuda_gdb.then(|| shown.unwrap_or(unread).into()));
-    if let Some(Reply::Text(devices)) = recording.probes.get(&Probe::Devices) {
+    if let Some(ProbeResult::Text(devices)) = recording.probes.get(&ProbeKind::Devices) {
         let headings = devices.lines().filter_map(|line| line.split_once(": "));
         for (name, value) in headings.filter(|(name, _)| is_heading_of_devices(name)) {
             add(name, Some(value.into()));

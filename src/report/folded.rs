@@ -2,9 +2,9 @@
 
 use super::phrases::{NO_STACK, cut_mark};
 use super::{View, printable};
-use crate::ledger::{Profile, ranked};
+use crate::ledger::{RunLedger, ranked};
 
-pub fn folded(view: &View, profile: &Profile) -> String {
+pub fn folded(view: &View, profile: &RunLedger) -> String {
     let lines = profile.by_stack().into_iter().map(|(stack, seconds)| {
         let Some(stack) = stack else { return (NO_STACK.to_owned(), seconds) };
         let cut = cut_mark(view.readings.recording.stacks[stack.index()].end).map(String::from);

@@ -1,9 +1,9 @@
 //! The first line: how much slower.
 
 use super::view::debugger_of;
-use crate::compare::{Basis, Comparison, Range, Slowdown};
+use crate::compare::{Comparison, RatioRange, Slowdown, SlowdownBasis};
 use crate::diagnose::words::{ratio, seconds, short_time};
-use crate::ledger::{Cost, Profile};
+use crate::ledger::{Cost, RunLedger};
 use crate::recording::DebuggerKind;
 
 /// Two runs of one program differ by less than this for no reason.
@@ -35,16 +35,16 @@ pub fn headline(comparison: Comparison, slowdown: Option<Slowdown>) -> String {
         _ if subject.active() < SHORTEST_COMPARABLE && subject.run.start.attached_to.is_some() => "hardly ran".into(),
         _ if subject.was_held_throughout() => "stood still".into(),
         _ if subject.active() < SHORTEST_COMPARABLE => "is too short to time".into(),
-        Basis::Measured if slowdown.ratio >= NOTICEABLE => format!("is {} slower", ratio(slowdown.ratio)),
-        Basis::Measured if slowdown.ratio >= 1.0 / NOTICEABLE => "is about as fast".into(),
-        Basis::Measured => "is no slower".into(),
-        Basis::Estimated if slowdown.ratio >= NOTICEABLE => {
+        SlowdownBasis::Measured if slowdown.ratio >= NOTICEABLE => format!("is {} slower", ratio(slowdown.ratio)),
+        SlowdownBasis::Measured if slowdown.ratio >= 1.0 / NOTICEABLE => "is about as fast".into(),
+        SlowdownBasis::Measured => "is no slower".into(),
+        SlowdownBasis::Estimated if slowdown.ratio >= NOTICEABLE => {
             format!("is at least {} slower", ratio((slowdown.ratio * 10.0).floor() / 10.0))
         }
-        Basis::Estimated => "ran".into(),
+        SlowdownBasis::Estimated => "ran".into(),
     };
     let spread = match slowdown.range {
-        Some(Range { min, max, pairs }) => {
+        Some(RatioRange { min, max, pairs }) => {
             format!(" (median of {pairs} pairs; range {} to {})", ratio(min), ratio(max))
         }
         None => spread(comparison),
@@ -53,7 +53,7 @@ pub fn headline(comparison: Comparison, slowdown: Option<Slowdown>) -> String {
 }
 
 /// ", plus …", or nothing.
-pub fn set_aside(subject: &Profile) -> String {
+pub fn set_aside(subject: &RunLedger) -> String {
     let start = if subject.debugger == Some(DebuggerKind::Sanitizer) { "to start it" } else { "to start the debugger" };
     let aside = [(Cost::Startup, start), (Cost::Prompt, "at its prompt"), (Cost::Suspended, "suspended")];
     let aside = aside.iter().map(|&(cost, what)| (subject.cost(cost), what)).filter(|&(time, _)| time >= 0.005);

@@ -1,14 +1,14 @@
 //! What a report on several ranks says first: which one stands out, and why.
 
 use super::phrases::row_label;
-use super::rows::{Line, Table};
-use crate::compare::{RankTime, Ranks, Standing};
+use super::rows::{FormattedRow, SecondsTable};
+use crate::compare::{RankComparison, RankTime, RankVerdict};
 use crate::diagnose::Finding;
 use crate::diagnose::words::{self, seconds};
-use crate::ledger::{Profile, Readings, ranked};
+use crate::ledger::{ClassifiedStacks, RunLedger, ranked};
 
 pub struct Job {
-    pub ranks: Ranks,
+    pub ranks: RankComparison,
     pub verdict: String,
     /// `None` if no rank stands out.
     pub reason: Option<String>,
@@ -16,24 +16,29 @@ pub struct Job {
 
 impl Job {
     /// `findings` are those of the slowest rank and of the typical one.
-    pub fn of(ranks: Ranks, profiles: &[Profile], readings: &Readings, findings: [&[Finding]; 2]) -> Self {
+    pub fn of(
+        ranks: RankComparison,
+        profiles: &[RunLedger],
+        readings: &ClassifiedStacks,
+        findings: [&[Finding]; 2],
+    ) -> Self {
         let (slowest, typical, count) = (ranks.times[ranks.slowest], ranks.times[ranks.typical], ranks.times.len());
         let [most, usual, waiting] = [slowest.working, typical.working, typical.in_mpi].map(seconds);
         let waiting = if typical.in_mpi > 0.0 { format!(" and waits {waiting} in MPI") } else { String::new() };
-        let mut verdict = match ranks.standing {
-            Standing::Outlier => format!(
+        let mut verdict = match ranks.verdict {
+            RankVerdict::Outlier => format!(
                 "Rank {} stands out among {count}: it works for {most}, while a typical rank works for {usual}{waiting}",
                 slowest.rank
             ),
-            Standing::Alike => {
+            RankVerdict::Alike => {
                 format!(
                     "None of {count} ranks stands out: a typical one works for {usual}{waiting}, and none over {most}"
                 )
             }
-            Standing::WithoutStacks => {
+            RankVerdict::WithoutStacks => {
                 format!("The {count} ranks cannot be compared: without stacks, waits in MPI look like work")
             }
-            Standing::CutShort => format!("The {count} ranks cannot be compared"),
+            RankVerdict::CutShort => format!("The {count} ranks cannot be compared"),
         };
         if ranks.is_crowded {
             verdict += ". Most ranks wait for CPUs, and that time is not counted";
@@ -56,17 +61,17 @@ impl Job {
     }
 
     /// Those that work longest. Always the typical one too.
-    pub fn table(&self, limit: usize) -> Table {
-        let Ranks { times, typical, .. } = &self.ranks;
+    pub fn table(&self, limit: usize) -> SecondsTable {
+        let RankComparison { times, typical, .. } = &self.ranks;
         let mut order = ranked(times.iter().enumerate().map(|(index, time)| (index, time.working)));
         let (longest, mut places) = (order[0].1, 0..);
         order.retain(|(index, _)| places.next() < Some(limit - 1) || index == typical || times.len() <= limit);
-        let line = |(index, working): (usize, f64)| Line {
+        let line = |(index, working): (usize, f64)| FormattedRow {
             label: format!("rank {}{}", times[index].rank, if index == *typical { " (typical)" } else { "" }),
             cells: [working, times[index].in_mpi].map(|time| format!("{time:.2}")).into(),
             bar: working / longest.max(f64::MIN_POSITIVE),
         };
-        Table { title: "Ranks", columns: &["working", "in MPI"], rows: order.into_iter().map(line).collect() }
+        SecondsTable { title: "Ranks", columns: &["working", "in MPI"], rows: order.into_iter().map(line).collect() }
     }
 }
 
@@ -85,7 +90,7 @@ fn by_finding([own, usual]: [&[Finding]; 2], excess: f64, is_crowded: bool) -> O
 }
 
 /// The function and the row of the ledger that differ most.
-fn by_place(ranks: &Ranks, [own, usual]: [&Profile; 2], readings: &Readings) -> String {
+fn by_place(ranks: &RankComparison, [own, usual]: [&RunLedger; 2], readings: &ClassifiedStacks) -> String {
     let signed = [(own, 1.0), (usual, -1.0)].into_iter().flat_map(|(profile, sign)| {
         profile.watched_entries().filter(|entry| ranks.is_work(entry, readings)).map(move |entry| {
             let function = entry.cause().and_then(|stack| Some(&readings.get(stack).site.as_ref()?.function));

@@ -3,8 +3,8 @@
 use super::escape::json_for_terminal;
 use super::view::{debugger_of, name_of};
 use super::{Diff, View, environment};
-use crate::ledger::Profile;
-use crate::recording::Exit;
+use crate::ledger::RunLedger;
+use crate::recording::ProgramExit;
 use serde_json::{Value, json};
 
 const SCHEMA: u32 = 1;
@@ -58,11 +58,11 @@ pub fn diff_json(diff: &Diff) -> String {
     }))
 }
 
-fn run(view: &View, id: String, profile: &Profile) -> Value {
+fn run(view: &View, id: String, profile: &RunLedger) -> Value {
     let (run, end) = (profile.run, profile.run.end.as_ref());
     let (code, signal) = match end.and_then(|end| end.exit) {
-        Some(Exit::Code(code)) => (Some(code), None),
-        Some(Exit::Signal(signal)) => (None, Some(signal)),
+        Some(ProgramExit::Code(code)) => (Some(code), None),
+        Some(ProgramExit::Signal(signal)) => (None, Some(signal)),
         None => (None, None),
     };
     let ledger = profile
@@ -82,7 +82,7 @@ fn run(view: &View, id: String, profile: &Profile) -> Value {
         "debugger": debugger_of(profile),
         "debugger_state": run.answers,
         "remedy": run.start.trial,
-        "progress_units": run.start.progress.as_ref().map(|_| run.marks.iter().rfind(|mark| mark.at <= run.wall()).map_or(0, |mark| mark.units)),
+        "progress_units": run.start.progress.as_ref().map(|_| run.progress_marks.iter().rfind(|mark| mark.at <= run.wall()).map_or(0, |mark| mark.units)),
         "wall_s": run.wall().seconds(),
         "cut": run.is_cut(),
         "sampler": run.start.sampler,

@@ -1,10 +1,10 @@
 //! Markdown for a GitHub issue or a forum post.
 
 use super::escape::{code_pieces, printable, printable_lines, shortened};
-use super::rows::Table;
+use super::rows::SecondsTable;
 use super::{View, driver_frames, environment, phrases, text};
 use crate::diagnose::Finding;
-use crate::ledger::Profile;
+use crate::ledger::RunLedger;
 
 /// GitHub's limit for an issue, in characters. Bytes are never fewer.
 const LIMIT: usize = 65_536;
@@ -19,11 +19,11 @@ pub struct Appendix {
 }
 
 /// `flame_of` is the run whose stacks are drawn.
-pub fn markdown(view: &View, flame_of: &Profile, appendices: &[Appendix]) -> String {
+pub fn markdown(view: &View, flame_of: &RunLedger, appendices: &[Appendix]) -> String {
     let flame = text::flame_summary(view, flame_of);
     let mut room = LIMIT / 4;
     loop {
-        let mut post = Post { text: String::new(), room };
+        let mut post = MarkdownWriter { text: String::new(), room };
         post.write(view, &flame, appendices);
         if post.text.len() <= LIMIT || room == 0 {
             return post.text;
@@ -32,13 +32,13 @@ pub fn markdown(view: &View, flame_of: &Profile, appendices: &[Appendix]) -> Str
     }
 }
 
-struct Post {
+struct MarkdownWriter {
     text: String,
     /// For one listing, in characters. A sentence gets a tenth of it.
     room: usize,
 }
 
-impl Post {
+impl MarkdownWriter {
     fn write(&mut self, view: &View, flame: &str, appendices: &[Appendix]) {
         let comparison = view.comparison();
         if let Some(job) = &view.job {
@@ -61,7 +61,7 @@ impl Post {
         }
         phrases::suspects(view).for_each(|sentence| self.block(&self.plain(&sentence)));
         if comparison.subject.samples > 0 {
-            self.table(&Table::of_ledger(comparison.subject, comparison.baseline, 10));
+            self.table(&SecondsTable::of_ledger(comparison.subject, comparison.baseline, 10));
             self.listing(flame);
         }
 
@@ -94,7 +94,7 @@ impl Post {
     }
 
     /// Its labels are dbgprof's own words.
-    fn table(&mut self, table: &Table) {
+    fn table(&mut self, table: &SecondsTable) {
         let mut lines = vec![format!("| {} (s) | {} |", table.title, table.columns.join(" | "))];
         lines.push(format!("| --- |{}", " ---: |".repeat(table.columns.len())));
         lines.extend(table.rows.iter().map(|row| format!("| {} | {} |", row.label, row.cells.join(" | "))));

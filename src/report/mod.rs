@@ -24,7 +24,7 @@ mod text;
 
 pub use diff::Diff;
 pub use driver_frames::driver_frames;
-pub use environment::{Section, environment, is_heading_of_devices};
+pub use environment::{EnvironmentSection, environment, is_heading_of_devices};
 pub use escape::{printable, printable_lines};
 pub use folded::folded;
 pub use html::{diff_html, html};
@@ -33,5 +33,5 @@ pub use markdown::{Appendix, markdown};
 pub use notes::{OPEN_YAMA, has_stand_in};
 pub use pprof::pprof;
 pub use svg::svg;
-pub use text::{Screen, diff_text, text};
+pub use text::{ScreenFormat, diff_text, text};
 pub use view::{Part, View};

@@ -2,8 +2,10 @@
 
 use crate::compare::Comparison;
 use crate::diagnose::{Note, gpu_notes, words};
-use crate::ledger::{Cost, Entry, Profile, Readings};
-use crate::recording::{Cut, Exit, Obstacle, PerfLimit, Recording, SamplerKind, THREAD_LIMIT};
+use crate::ledger::{ClassifiedStacks, Cost, LedgerEntry, RunLedger};
+use crate::recording::{
+    EarlyEndReason, PerfRestriction, ProgramExit, Recording, SamplerKind, SamplingObstacle, THREAD_LIMIT,
+};
 
 /// The stand-in for libcuda has this build id, "dbgprof stand-in" in hexadecimal.
 const STAND_IN_BUILD_ID: &str = env!("DBGPROF_STAND_IN_BUILD_ID");
@@ -15,10 +17,10 @@ pub const SAMPLER_NOTE: &str = "sampler";
 
 pub const OPEN_YAMA: &str = "sudo sysctl kernel.yama.ptrace_scope=0";
 
-pub fn notes(readings: &Readings, comparison: Comparison) -> Vec<Note> {
+pub fn notes(readings: &ClassifiedStacks, comparison: Comparison) -> Vec<Note> {
     let recording = readings.recording;
     let subject = comparison.subject;
-    let exit = |profile: &Profile| profile.run.end.as_ref().and_then(|end| end.exit);
+    let exit = |profile: &RunLedger| profile.run.end.as_ref().and_then(|end| end.exit);
     let has_odd_endings = [true, false].iter().any(|&is_debugged| comparison.series(is_debugged).has_odd_endings);
     let is_unlike = comparison.native.is_some_and(|native| !native.run.is_cut())
         && !subject.run.is_cut()
@@ -51,7 +53,7 @@ pub fn notes(readings: &Readings, comparison: Comparison) -> Vec<Note> {
         ),
         (
             "too-many-threads",
-            subject.run.obstacles.contains(&Obstacle::TooManyThreads).then(|| {
+            subject.run.obstacles.contains(&SamplingObstacle::TooManyThreads).then(|| {
                 format!(
                     "The program had over {} threads at once. The later ones were not watched.",
                     words::count(THREAD_LIMIT as u64)
@@ -74,45 +76,48 @@ pub fn has_stand_in(recording: &Recording) -> bool {
     recording.modules.iter().any(|module| module.build_id.as_deref() == Some(STAND_IN_BUILD_ID))
 }
 
-fn ending(profile: &Profile) -> Option<String> {
+fn ending(profile: &RunLedger) -> Option<String> {
     let end = profile.run.end.as_ref()?;
     let after = words::seconds(end.at.seconds());
     Some(match (&end.cut, end.exit) {
         (Some(_), _) if profile.run.start.attached_to.is_some() => return None,
         (None, _) if profile.run.start.attached_to.is_some() => format!("ended {after} after dbgprof had attached"),
-        (Some(Cut::Duration), _) => format!("was cut short by --duration after {after}"),
-        (Some(Cut::Interrupted(signal)), _) => format!("was cut short by {signal} after {after}"),
-        (Some(Cut::DeviceException(name)), _) => format!("was ended by a device exception: {name}"),
-        (None, Some(Exit::Code(0))) => return None,
-        (None, Some(Exit::Code(code))) => format!("exited with status {code}"),
-        (None, Some(Exit::Signal(signal))) => format!("was ended by {signal}"),
+        (Some(EarlyEndReason::Duration), _) => format!("was cut short by --duration after {after}"),
+        (Some(EarlyEndReason::Interrupted(signal)), _) => format!("was cut short by {signal} after {after}"),
+        (Some(EarlyEndReason::DeviceException(name)), _) => format!("was ended by a device exception: {name}"),
+        (None, Some(ProgramExit::Code(0))) => return None,
+        (None, Some(ProgramExit::Code(code))) => format!("exited with status {code}"),
+        (None, Some(ProgramExit::Signal(signal))) => format!("was ended by {signal}"),
         (None, None) => "was abandoned by the debugger".into(),
     })
 }
 
-fn sampler(profile: &Profile) -> Option<String> {
-    let (start, is_short_of_rings) = (&profile.run.start, profile.run.obstacles.contains(&Obstacle::OutOfRings));
+fn sampler(profile: &RunLedger) -> Option<String> {
+    let (start, is_short_of_rings) =
+        (&profile.run.start, profile.run.obstacles.contains(&SamplingObstacle::OutOfRings));
     let words = match (start.sampler, start.perf_limit) {
         (SamplerKind::Perf, _) if is_short_of_rings => {
             "Some threads were sampled by ptrace: perf_event ran out of locked memory or descriptors (ulimit -l, -n)."
         }
-        (SamplerKind::Perf, None) if profile.run.obstacles.contains(&Obstacle::DeepStacks) => {
+        (SamplerKind::Perf, None) if profile.run.obstacles.contains(&SamplingObstacle::DeepStacks) => {
             "Some threads were sampled by ptrace: their stacks are deeper than the 64 KB that perf_event copies."
         }
         (_, None) => return None,
         (SamplerKind::Perf, _) => {
             "perf_event may not see the kernel here: time in system calls and page faults went to other stacks."
         }
-        (_, Some(PerfLimit::NoKernelTime)) => {
+        (_, Some(PerfRestriction::NoKernelTime)) => {
             "Sampled by ptrace: perf_event would miss kernel time (perf_event_paranoid)."
         }
-        (_, Some(PerfLimit::Refused)) => "Sampled by ptrace: perf_event is refused (seccomp or perf_event_paranoid).",
-        (_, Some(PerfLimit::LockedMemory)) => "Sampled by ptrace: perf_event gets no locked memory (ulimit -l).",
+        (_, Some(PerfRestriction::Refused)) => {
+            "Sampled by ptrace: perf_event is refused (seccomp or perf_event_paranoid)."
+        }
+        (_, Some(PerfRestriction::LockedMemory)) => "Sampled by ptrace: perf_event gets no locked memory (ulimit -l).",
     };
     Some(words.into())
 }
 
-fn gap(profile: &Profile) -> Option<String> {
+fn gap(profile: &RunLedger) -> Option<String> {
     let gap = profile.cost(Cost::Unsampled) - profile.run.start.delay.min(profile.run.wall()).seconds();
     (gap > 0.1 && gap >= WORTH_A_LINE * profile.active()).then(|| {
         format!("dbgprof itself did not run for {}. That time is in the total, but in no finding.", words::seconds(gap))
@@ -137,7 +142,7 @@ fn progress(comparison: Comparison) -> Option<String> {
     })
 }
 
-fn coldness(comparison: Comparison, readings: &Readings) -> Option<String> {
+fn coldness(comparison: Comparison, readings: &ClassifiedStacks) -> Option<String> {
     let cold = [(false, "alone"), (true, "under the debugger")]
         .into_iter()
         .filter(|&(is_debugged, _)| comparison.series(is_debugged).began_cold());
@@ -149,7 +154,7 @@ fn coldness(comparison: Comparison, readings: &Readings) -> Option<String> {
         ));
     }
     let compiling =
-        |profile: &Profile| profile.seconds(|entry| entry.stack.is_some_and(|stack| readings.get(stack).in_jit));
+        |profile: &RunLedger| profile.seconds(|entry| entry.stack.is_some_and(|stack| readings.get(stack).in_jit));
     let native = comparison.baseline?.profile;
     let (alone, debugged) = (compiling(native), compiling(comparison.subject));
     (native.share(alone) >= 0.1 && debugged < alone / 2.0).then(|| {
@@ -160,32 +165,34 @@ fn coldness(comparison: Comparison, readings: &Readings) -> Option<String> {
     })
 }
 
-fn blindness(profile: &Profile) -> Option<String> {
+fn blindness(profile: &RunLedger) -> Option<String> {
     let (run, obstacle) = (profile.run, profile.run.obstacles.first());
     let is_refused = obstacle.is_some_and(|obstacle| obstacle.forbids_all_stacks());
-    let unseen = |entry: &Entry| entry.cost == Cost::Unknown || (is_refused && entry.stack.is_none());
+    let unseen = |entry: &LedgerEntry| entry.cost == Cost::Unknown || (is_refused && entry.stack.is_none());
     let share = profile.share(profile.watched_entries().filter(|entry| unseen(entry)).map(|entry| entry.seconds).sum());
     let as_root = format!(
         "`sudo dbgprof attach {}` gets them",
         run.start.attached_to.map_or("PID".into(), |pid| pid.to_string())
     );
     let why = match obstacle {
-        Some(Obstacle::OtherUser) => &format!("it is another user's process. {as_root}"),
-        Some(Obstacle::Yama) => &format!(
+        Some(SamplingObstacle::OtherUser) => &format!("it is another user's process. {as_root}"),
+        Some(SamplingObstacle::Yama) => &format!(
             "Yama lets only its ancestors read it. {as_root}; so does `{OPEN_YAMA}`, \
              or starting the session with `dbgprof run`"
         ),
         _ if profile.run.start.sampler == SamplerKind::Passive => "--sampler passive takes none of a running thread",
-        Some(Obstacle::PtraceDenied) => {
+        Some(SamplingObstacle::PtraceDenied) => {
             "ptrace was refused (a container needs --cap-add SYS_PTRACE; a setuid program cannot be read)"
         }
-        Some(Obstacle::ForeignTracer) => {
+        Some(SamplingObstacle::ForeignTracer) => {
             "its tracer is not a gdb that dbgprof watches in its own pid namespace, so a running thread cannot be read"
         }
-        Some(Obstacle::SignalInUse) => {
+        Some(SamplingObstacle::SignalInUse) => {
             "it blocks or handles SIGWINCH, which dbgprof needs for a running thread under a debugger"
         }
-        Some(Obstacle::OutOfRings | Obstacle::DeepStacks | Obstacle::TooManyThreads) | None => return None,
+        Some(SamplingObstacle::OutOfRings | SamplingObstacle::DeepStacks | SamplingObstacle::TooManyThreads) | None => {
+            return None;
+        }
     };
     (share >= WORTH_A_LINE)
         .then(|| format!("The program has no stacks for {} of the run: {why}.", words::percent(share)))

@@ -1,9 +1,9 @@
 //! What every format says in the same words.
 
 use super::View;
-use crate::compare::{Comparison, Start};
-use crate::diagnose::{Finding, Place, Remedy, words};
-use crate::ledger::{Cost, Path, Profile};
+use crate::compare::{Comparison, StartupTime};
+use crate::diagnose::{Finding, FindingPlace, Remedy, words};
+use crate::ledger::{Cost, CudaPath, RunLedger};
 use crate::recording::{SamplerKind, StackEnd};
 
 /// A place with less of its finding is left out.
@@ -33,7 +33,7 @@ pub fn size(finding: &Finding, comparison: Comparison) -> String {
 /// Of the slowdown, for a cause that the debugger brought. Otherwise of the run.
 fn share(finding: &Finding, comparison: Comparison) -> String {
     let subject = comparison.subject;
-    if finding.start == Start::Counted {
+    if finding.start == StartupTime::Counted {
         let share = finding.seconds / (subject.active() + subject.cost(Cost::Startup));
         return format!("{} of the run with its start", words::percent(share));
     }
@@ -54,7 +54,7 @@ pub struct PlaceLine<'a> {
 }
 
 pub fn places(finding: &Finding, limit: usize) -> Vec<PlaceLine<'_>> {
-    let is_large = |place: &&Place| place.seconds >= SMALLEST_PLACE * finding.seconds;
+    let is_large = |place: &&FindingPlace| place.seconds >= SMALLEST_PLACE * finding.seconds;
     let places = finding.places.iter().take(limit).filter(is_large).map(|place| PlaceLine {
         share: format!("{:.0}%", 100.0 * place.seconds / finding.seconds),
         what: [&place.operator, &place.kernel, &place.call].into_iter().find_map(Option::as_deref).unwrap_or_default(),
@@ -81,7 +81,7 @@ pub fn suspects(view: &View) -> impl Iterator<Item = String> {
     diagnosis.allocator_doubt.clone().into_iter().chain(ruled_out)
 }
 
-pub fn counts(profile: &Profile) -> String {
+pub fn counts(profile: &RunLedger) -> String {
     let stacks = profile.stacks;
     // Rounded down, so that 100% means all.
     let complete = (stacks.complete * 1000).checked_div(stacks.taken);
@@ -113,16 +113,16 @@ pub fn cut_mark(end: StackEnd) -> Option<&'static str> {
     })
 }
 
-pub fn row_label(path: Path, cost: Cost) -> String {
+pub fn row_label(path: CudaPath, cost: Cost) -> String {
     let path = match path {
         _ if cost == Cost::Observer => return cost_label(cost).into(),
-        Path::None => return cost_label(cost).into(),
-        Path::Launch => "kernel launches",
-        Path::Copy => "copies",
-        Path::Memory => "device allocations",
-        Path::Sync => "waiting for the GPU",
-        Path::Setup => "CUDA set-up",
-        Path::Other => "other CUDA calls",
+        CudaPath::None => return cost_label(cost).into(),
+        CudaPath::Launch => "kernel launches",
+        CudaPath::Copy => "copies",
+        CudaPath::Memory => "device allocations",
+        CudaPath::Sync => "waiting for the GPU",
+        CudaPath::Setup => "CUDA set-up",
+        CudaPath::Other => "other CUDA calls",
     };
     format!("{path}, {}", cost_label(cost))
 }

@@ -2,7 +2,7 @@
 
 use super::phrases::{NO_STACK, cut_mark};
 use super::{View, printable};
-use crate::ledger::{Call, Profile};
+use crate::ledger::{FunctionCall, RunLedger};
 use crate::recording::ModuleId;
 use crate::sys::ElfAddress;
 use flate2::{Compression, write::GzEncoder};
@@ -11,10 +11,10 @@ use rustc_hash::FxHashMap;
 use std::io::{self, Write};
 
 /// An index into the table of strings.
-type Text = i64;
+type StringIndex = i64;
 
 #[derive(Message)]
-struct File {
+struct ProfileMessage {
     #[prost(message, repeated, tag = "1")]
     sample_types: Vec<ValueType>,
     #[prost(message, repeated, tag = "2")]
@@ -30,15 +30,15 @@ struct File {
     #[prost(int64, tag = "10")]
     duration_nanos: i64,
     #[prost(int64, repeated, tag = "13")]
-    comments: Vec<Text>,
+    comments: Vec<StringIndex>,
 }
 
 #[derive(Message)]
 struct ValueType {
     #[prost(int64, tag = "1")]
-    kind: Text,
+    kind: StringIndex,
     #[prost(int64, tag = "2")]
-    unit: Text,
+    unit: StringIndex,
 }
 
 #[derive(Message)]
@@ -55,9 +55,9 @@ struct Sample {
 #[derive(Message)]
 struct Label {
     #[prost(int64, tag = "1")]
-    key: Text,
+    key: StringIndex,
     #[prost(int64, tag = "2")]
-    value: Text,
+    value: StringIndex,
 }
 
 #[derive(Message)]
@@ -65,9 +65,9 @@ struct Mapping {
     #[prost(uint64, tag = "1")]
     id: u64,
     #[prost(int64, tag = "5")]
-    file: Text,
+    file: StringIndex,
     #[prost(int64, tag = "6")]
-    build_id: Text,
+    build_id: StringIndex,
     /// Keeps a reader from looking for the binary.
     #[prost(bool, tag = "7")]
     has_functions: bool,
@@ -98,21 +98,21 @@ struct Function {
     #[prost(uint64, tag = "1")]
     id: u64,
     #[prost(int64, tag = "2")]
-    name: Text,
+    name: StringIndex,
     #[prost(int64, tag = "4")]
-    file: Text,
+    file: StringIndex,
 }
 
 #[derive(Default)]
-struct Tables {
-    file: File,
-    strings: FxHashMap<String, Text>,
-    functions: FxHashMap<(Text, Text), u64>,
+struct ProfileBuilder {
+    file: ProfileMessage,
+    strings: FxHashMap<String, StringIndex>,
+    functions: FxHashMap<(StringIndex, StringIndex), u64>,
     locations: FxHashMap<(Option<ModuleId>, ElfAddress, u64), u64>,
 }
 
-pub fn pprof(view: &View, profile: &Profile) -> io::Result<Vec<u8>> {
-    let (mut tables, recording) = (Tables::default(), view.readings.recording);
+pub fn pprof(view: &View, profile: &RunLedger) -> io::Result<Vec<u8>> {
+    let (mut tables, recording) = (ProfileBuilder::default(), view.readings.recording);
     let [_, kind, unit, headline] = ["", "wall", "microseconds", &view.headline].map(|text| tables.text(text));
     for (module, id) in recording.modules.iter().zip(1..) {
         let [file, build_id] =
@@ -138,7 +138,7 @@ pub fn pprof(view: &View, profile: &Profile) -> io::Result<Vec<u8>> {
             labels: labels.into(),
         });
     }
-    let file = File {
+    let file = ProfileMessage {
         sample_types: vec![ValueType { kind, unit }],
         duration_nanos: (profile.run.wall().seconds() * 1e9) as i64,
         comments: vec![headline],
@@ -149,16 +149,16 @@ pub fn pprof(view: &View, profile: &Profile) -> io::Result<Vec<u8>> {
     gzip.finish()
 }
 
-impl Tables {
-    fn text(&mut self, text: &str) -> Text {
+impl ProfileBuilder {
+    fn text(&mut self, text: &str) -> StringIndex {
         self.strings.get(text).copied().unwrap_or_else(|| {
             self.file.strings.push(printable(text));
-            *self.strings.entry(text.into()).or_insert(self.file.strings.len() as Text - 1)
+            *self.strings.entry(text.into()).or_insert(self.file.strings.len() as StringIndex - 1)
         })
     }
 
-    fn location(&mut self, name: &str, call: Option<&Call>) -> u64 {
-        let source = call.and_then(Call::source);
+    fn location(&mut self, name: &str, call: Option<&FunctionCall>) -> u64 {
+        let source = call.and_then(FunctionCall::source);
         let (name, file) = (self.text(name), self.text(source.map_or("", |source| &source.file)));
         let function = *self.functions.entry((name, file)).or_insert_with(|| {
             let id = self.file.functions.len() as u64 + 1;

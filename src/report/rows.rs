@@ -2,32 +2,32 @@
 
 use super::phrases::row_label;
 use crate::compare::Baseline;
-use crate::ledger::{Cost, Path, Profile, ranked};
+use crate::ledger::{Cost, CudaPath, RunLedger, ranked};
 
 /// A smaller share of the run goes under "everything else".
 const SMALLEST_ROW: f64 = 0.01;
 
-pub struct Table {
+pub struct SecondsTable {
     pub title: &'static str,
     pub columns: &'static [&'static str],
-    pub rows: Vec<Line>,
+    pub rows: Vec<FormattedRow>,
 }
 
-pub struct Line {
+pub struct FormattedRow {
     pub label: String,
     pub cells: Vec<String>,
     /// The length of its bar, as a fraction of the longest. Below zero for time that was saved.
     pub bar: f64,
 }
 
-pub struct Row {
+pub struct SecondsRow {
     pub label: String,
     /// `None` where the first run cannot have such a row.
     pub before: Option<f64>,
     pub after: f64,
 }
 
-impl Row {
+impl SecondsRow {
     pub fn change(&self) -> f64 {
         self.after - self.before.unwrap_or(0.0)
     }
@@ -42,47 +42,57 @@ impl Row {
     }
 }
 
-impl Table {
-    fn new(title: &'static str, columns: &'static [&str], rows: &[Row], cells: impl Fn(&Row) -> Vec<String>) -> Self {
+impl SecondsTable {
+    fn new(
+        title: &'static str,
+        columns: &'static [&str],
+        rows: &[SecondsRow],
+        cells: impl Fn(&SecondsRow) -> Vec<String>,
+    ) -> Self {
         let longest = rows.iter().map(|row| row.change().abs()).fold(f64::MIN_POSITIVE, f64::max);
-        let line = |row: &Row| Line { label: row.label.clone(), cells: cells(row), bar: row.change() / longest };
+        let line = |row: &SecondsRow| FormattedRow {
+            label: row.label.clone(),
+            cells: cells(row),
+            bar: row.change() / longest,
+        };
         Self { title, columns, rows: rows.iter().map(line).collect() }
     }
 
-    pub fn of_changes(title: &'static str, rows: &[Row]) -> Self {
-        Self::new(title, &["before", "after", "change"], rows, Row::side_by_side)
+    pub fn of_changes(title: &'static str, rows: &[SecondsRow]) -> Self {
+        Self::new(title, &["before", "after", "change"], rows, SecondsRow::side_by_side)
     }
 
-    pub fn of_ledger(subject: &Profile, native: Option<Baseline>, limit: usize) -> Self {
+    pub fn of_ledger(subject: &RunLedger, native: Option<Baseline>, limit: usize) -> Self {
         const TITLE: &str = "Where the time went";
         let total = subject.seconds(|_| true);
         let rows = largest(ledger_rows(subject, native), SMALLEST_ROW * total, limit);
-        let with_share = |row: &Row| vec![format!("{:.2}", row.after), format!("{:.0}%", 100.0 * row.after / total)];
+        let with_share =
+            |row: &SecondsRow| vec![format!("{:.2}", row.after), format!("{:.0}%", 100.0 * row.after / total)];
         match native {
-            Some(_) => Self::new(TITLE, &["alone", "debugged", "added"], &rows, Row::side_by_side),
+            Some(_) => Self::new(TITLE, &["alone", "debugged", "added"], &rows, SecondsRow::side_by_side),
             None => Self::new(TITLE, &["seconds", "share"], &rows, with_share),
         }
     }
 }
 
-fn ledger_rows(subject: &Profile, native: Option<Baseline>) -> Vec<Row> {
-    let by_label = |rows: Vec<((Path, Cost), f64)>| {
+fn ledger_rows(subject: &RunLedger, native: Option<Baseline>) -> Vec<SecondsRow> {
+    let by_label = |rows: Vec<((CudaPath, Cost), f64)>| {
         ranked(rows.into_iter().map(|((path, cost), seconds)| (row_label(path, cost), seconds)))
     };
     let (debugged, alone) =
         (by_label(subject.rows()), by_label(native.map(|native| native.rows()).unwrap_or_default()));
     let find = |rows: &[(String, f64)], label: &str| rows.iter().find(|row| row.0 == label).map_or(0.0, |row| row.1);
     let labels: std::collections::BTreeSet<_> = debugged.iter().chain(&alone).map(|(label, _)| label).collect();
-    let row = |label: &String| Row {
+    let row = |label: &String| SecondsRow {
         label: label.clone(),
-        before: native.filter(|_| *label != row_label(Path::None, Cost::Startup)).map(|_| find(&alone, label)),
+        before: native.filter(|_| *label != row_label(CudaPath::None, Cost::Startup)).map(|_| find(&alone, label)),
         after: find(&debugged, label),
     };
     labels.into_iter().map(row).collect()
 }
 
 /// At most `limit` rows, of which the last may sum up the others.
-fn largest(mut rows: Vec<Row>, smallest: f64, limit: usize) -> Vec<Row> {
+fn largest(mut rows: Vec<SecondsRow>, smallest: f64, limit: usize) -> Vec<SecondsRow> {
     let has_before = rows.iter().any(|row| row.before.is_some());
     rows.sort_by(|a, b| b.size().total_cmp(&a.size()));
     let large = rows.iter().take_while(|row| row.size() >= smallest).count();
@@ -91,7 +101,11 @@ fn largest(mut rows: Vec<Row>, smallest: f64, limit: usize) -> Vec<Row> {
     rows.sort_by(|a, b| b.change().total_cmp(&a.change()));
     if !rest.is_empty() {
         let before = has_before.then(|| rest.iter().filter_map(|row| row.before).fold(0.0, |sum, part| sum + part));
-        rows.push(Row { label: "everything else".into(), before, after: rest.iter().map(|row| row.after).sum() });
+        rows.push(SecondsRow {
+            label: "everything else".into(),
+            before,
+            after: rest.iter().map(|row| row.after).sum(),
+        });
     }
     rows
 }

@@ -1,11 +1,11 @@
 //! A flame graph as a picture. It has no script, so that a forum shows it as it is.
 
 use super::View;
-use super::call_tree::{CallTree, Kind};
+use super::call_tree::{CallTree, FrameColour};
 use super::escape::{printable, shortened};
-use crate::compare::Alignment;
+use crate::compare::FunctionMatcher;
 use crate::diagnose::words;
-use crate::ledger::Profile;
+use crate::ledger::RunLedger;
 use askama::Template;
 
 const WIDTH: f64 = 1200.0;
@@ -18,14 +18,14 @@ const DEPTH_LIMIT: usize = 300;
 
 #[derive(Template)]
 #[template(path = "report/flame.svg")]
-struct Picture {
+struct FlameSvg {
     height: usize,
     headline: String,
     caption: String,
-    frames: Vec<Frame>,
+    frames: Vec<FrameRectangle>,
 }
 
-struct Frame {
+struct FrameRectangle {
     x: f64,
     y: usize,
     width: f64,
@@ -34,8 +34,8 @@ struct Frame {
     tip: String,
 }
 
-pub fn svg(view: &View, profile: &Profile) -> askama::Result<String> {
-    let mut tree = CallTree::new(Alignment::default());
+pub fn svg(view: &View, profile: &RunLedger) -> askama::Result<String> {
+    let mut tree = CallTree::new(FunctionMatcher::default());
     let weights = tree.weigh(profile.watched_entries(), &view.readings);
     let totals = tree.totals(&weights);
     let width_of = |node: usize| (WIDTH - 2.0 * MARGIN) * totals[node] / totals[0];
@@ -57,7 +57,7 @@ pub fn svg(view: &View, profile: &Profile) -> askama::Result<String> {
     let frame = |(node, x, depth): (usize, f64, usize)| {
         let (label, width) = (&tree.labels[tree.nodes[node].label], width_of(node));
         let room = ((width - 4.0) / CHARACTER) as usize;
-        Frame {
+        FrameRectangle {
             x,
             y: HEADER + (deepest - depth) * ROW,
             width,
@@ -76,7 +76,7 @@ pub fn svg(view: &View, profile: &Profile) -> askama::Result<String> {
         view.caption().map(|caption| format!("only {caption}")),
         (deepest == DEPTH_LIMIT).then(|| format!("frames beyond a depth of {DEPTH_LIMIT} are not drawn")),
     ];
-    Picture {
+    FlameSvg {
         height: HEADER + (deepest + 2) * ROW,
         headline: printable(&view.headline),
         caption: printable(&remarks.into_iter().flatten().collect::<Vec<_>>().join("; ")),
@@ -86,14 +86,14 @@ pub fn svg(view: &View, profile: &Profile) -> askama::Result<String> {
 }
 
 /// Those of the HTML page's light theme.
-fn colour(kind: Kind) -> &'static str {
+fn colour(kind: FrameColour) -> &'static str {
     match kind {
-        Kind::User => "#a6d4f2",
-        Kind::System => "#d5d9de",
-        Kind::Allocator => "#f2e77e",
-        Kind::Api => "#8fd6c3",
-        Kind::Driver => "#d9b8e0",
-        Kind::Backend => "#f5b95f",
-        Kind::Mark => "#eceef1",
+        FrameColour::User => "#a6d4f2",
+        FrameColour::System => "#d5d9de",
+        FrameColour::Allocator => "#f2e77e",
+        FrameColour::Api => "#8fd6c3",
+        FrameColour::Driver => "#d9b8e0",
+        FrameColour::Backend => "#f5b95f",
+        FrameColour::Mark => "#eceef1",
     }
 }

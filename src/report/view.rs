@@ -3,18 +3,18 @@
 use super::headline::{headline, set_aside};
 use super::job::Job;
 use super::notes::notes;
-use crate::compare::{Comparison, Pairing, Ranks, Slowdown};
+use crate::compare::{Comparison, RankComparison, RunPair, Slowdown};
 use crate::diagnose::{Diagnosis, Note, diagnose, words};
-use crate::ledger::{Evidence, Filter, Path, Profile, Readings, Selection, ranked};
-use crate::recording::{DebuggerKind, Recording, Role};
+use crate::ledger::{ClassifiedStacks, CudaPath, ReportFilter, RunLedger, RunObservations, RunSelection, ranked};
+use crate::recording::{DebuggerKind, ProcessRole, Recording};
 use anyhow::{Context, Result};
 
 pub struct View<'r> {
-    pub readings: Readings<'r>,
+    pub readings: ClassifiedStacks<'r>,
     /// By run.
-    wholes: Vec<Profile<'r>>,
-    parts: Option<(Part, Vec<Profile<'r>>)>,
-    pairing: Pairing,
+    wholes: Vec<RunLedger<'r>>,
+    parts: Option<(Part, Vec<RunLedger<'r>>)>,
+    pairing: RunPair,
     /// This and the slowdown are always of whole runs.
     pub headline: String,
     pub slowdown: Option<Slowdown>,
@@ -27,17 +27,17 @@ pub struct View<'r> {
 /// What a filter picks from each run. It outlasts a change of the recording's names.
 pub struct Part {
     pub caption: String,
-    selections: Vec<Selection>,
+    selections: Vec<RunSelection>,
     is_same_work: bool,
 }
 
 impl Part {
     /// `None` for all of it.
-    pub fn of(recording: &Recording, filter: &Filter) -> Option<Self> {
-        let readings = (!filter.is_empty()).then(|| Readings::of(recording))?;
+    pub fn of(recording: &Recording, filter: &ReportFilter) -> Option<Self> {
+        let readings = (!filter.is_empty()).then(|| ClassifiedStacks::of(recording))?;
         let selections: Vec<_> = recording.runs.iter().map(|run| filter.select(run, &readings)).collect();
         let has_thread =
-            |selection: &Selection| selection.threads.as_ref().is_none_or(|threads| threads.contains(&true));
+            |selection: &RunSelection| selection.threads.as_ref().is_none_or(|threads| threads.contains(&true));
         let is_same_work = !filter.has_window() && selections.iter().all(has_thread);
         Some(Self { caption: filter.to_string(), selections, is_same_work })
     }
@@ -49,19 +49,19 @@ impl<'r> View<'r> {
     }
 
     pub fn of_part(recording: &'r Recording, part: Option<Part>) -> Result<Self> {
-        let readings = Readings::of(recording);
+        let readings = ClassifiedStacks::of(recording);
         let (mut wholes, mut shown) = (Vec::new(), Vec::new());
         for (index, run) in recording.runs.iter().enumerate() {
-            let evidence = Evidence::of(run, &readings);
-            wholes.push(evidence.profile(&Selection::default()));
+            let evidence = RunObservations::of(run, &readings);
+            wholes.push(evidence.profile(&RunSelection::default()));
             shown.extend(part.as_ref().map(|part| evidence.profile(&part.selections[index])));
         }
-        let job = Ranks::of(&wholes, &readings).map(|ranks| {
-            let of_rank = |index| diagnose(Pairing::of_rank(index).compare(&wholes, &wholes), &readings).findings;
+        let job = RankComparison::of(&wholes, &readings).map(|ranks| {
+            let of_rank = |index| diagnose(RunPair::of_rank(index).compare(&wholes, &wholes), &readings).findings;
             let [slowest, typical] = [ranks.slowest, ranks.typical].map(of_rank);
             Job::of(ranks, &wholes, &readings, [&slowest, &typical])
         });
-        let pairing = job.as_ref().map(|job| Pairing::of_rank(job.ranks.shown())).or_else(|| Pairing::of(&wholes));
+        let pairing = job.as_ref().map(|job| RunPair::of_rank(job.ranks.shown())).or_else(|| RunPair::of(&wholes));
         let pairing = pairing.context("the recording holds no run")?;
         let whole = pairing.compare(&wholes, &wholes);
         let slowdown = whole.slowdown(&readings);
@@ -84,7 +84,7 @@ impl<'r> View<'r> {
     }
 
     /// By run, with what the filter leaves of each.
-    pub fn profiles(&self) -> &[Profile<'r>] {
+    pub fn profiles(&self) -> &[RunLedger<'r>] {
         self.parts.as_ref().map_or(&self.wholes, |(_, profiles)| profiles)
     }
 
@@ -92,7 +92,7 @@ impl<'r> View<'r> {
         self.parts.as_ref().map(|(part, _)| &*part.caption)
     }
 
-    pub(super) fn selection(&self, profile: &Profile) -> Selection {
+    pub(super) fn selection(&self, profile: &RunLedger) -> RunSelection {
         let index = self.profiles().iter().position(|other| std::ptr::eq(other, profile));
         self.parts.as_ref().zip(index).map(|((part, _), index)| part.selections[index].clone()).unwrap_or_default()
     }
@@ -107,7 +107,7 @@ impl<'r> View<'r> {
             return job.ranks.times.iter().map(|time| format!("rank-{}", time.rank)).collect();
         }
         let mut counts = [0; 2];
-        let id = |profile: &Profile| {
+        let id = |profile: &RunLedger| {
             let count = &mut counts[usize::from(profile.is_debugged)];
             *count += 1;
             format!("{}-{count}", name_of(profile))
@@ -116,7 +116,7 @@ impl<'r> View<'r> {
     }
 
     /// By name or id. Without one, the run that the summary explains.
-    pub fn run(&self, wanted: Option<&str>) -> Result<&Profile<'r>> {
+    pub fn run(&self, wanted: Option<&str>) -> Result<&RunLedger<'r>> {
         let Comparison { subject, native, .. } = self.comparison();
         let Some(wanted) = wanted else { return Ok(subject) };
         let ids = self.ids();
@@ -126,25 +126,25 @@ impl<'r> View<'r> {
     }
 
     /// Host time spent launching each kernel, the largest first.
-    pub fn kernels(&self, profile: &Profile) -> Vec<(&'r str, f64)> {
-        let launches = profile.entries.iter().filter(|entry| entry.path == Path::Launch);
+    pub fn kernels(&self, profile: &RunLedger) -> Vec<(&'r str, f64)> {
+        let launches = profile.entries.iter().filter(|entry| entry.path == CudaPath::Launch);
         ranked(launches.filter_map(|entry| Some((self.readings.get(entry.stack?).kernel?, entry.seconds))))
     }
 }
 
-pub fn name_of(profile: &Profile) -> &'static str {
+pub fn name_of(profile: &RunLedger) -> &'static str {
     if profile.is_debugged { "debugged" } else { "native" }
 }
 
 /// With its version where that is known.
-pub fn debugger_of(profile: &Profile) -> Option<String> {
+pub fn debugger_of(profile: &RunLedger) -> Option<String> {
     let run = profile.run;
     let by_kind = || match profile.debugger? {
         DebuggerKind::Gdb => Some("gdb"),
         DebuggerKind::CudaGdb => Some("cuda-gdb"),
         DebuggerKind::Sanitizer => Some("compute-sanitizer"),
         DebuggerKind::Other => {
-            let tracer = run.processes.iter().find(|process| matches!(process.role, Role::Debugger(_)))?;
+            let tracer = run.processes.iter().find(|process| matches!(process.role, ProcessRole::Debugger(_)))?;
             tracer.executable.rsplit('/').next()
         }
     };

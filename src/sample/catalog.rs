@@ -2,8 +2,8 @@
 
 use super::resolver::{Request, Resolver};
 use crate::recording::{Frame, FrameId, Module, ModuleId, Record, RecordSink, Stack, StackId};
-use crate::symbols::Image;
-use crate::unwind::{Code, NameId, Place, Trace};
+use crate::symbols::ElfImage;
+use crate::unwind::{GeneratedNameId, ModuleUnwindInfo, UnwoundFrame, UnwoundStack};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use std::path::PathBuf;
@@ -19,23 +19,23 @@ pub struct FileKey {
 }
 
 /// Shared by all runs of a recording.
-pub struct Catalog {
+pub struct StackInterner {
     pub sink: RecordSink,
     resolver: Resolver,
-    images: Mutex<FxHashMap<FileKey, Arc<Image>>>,
-    modules: Mutex<FxHashMap<FileKey, Arc<Code>>>,
+    images: Mutex<FxHashMap<FileKey, Arc<ElfImage>>>,
+    modules: Mutex<FxHashMap<FileKey, Arc<ModuleUnwindInfo>>>,
     driver_modules: Mutex<Vec<ModuleId>>,
-    generated_names: Mutex<FxHashMap<String, NameId>>,
+    generated_names: Mutex<FxHashMap<String, GeneratedNameId>>,
     tables: Mutex<Tables>,
 }
 
 #[derive(Default)]
 struct Tables {
-    frames: FxHashMap<Place, FrameId>,
+    frames: FxHashMap<UnwoundFrame, FrameId>,
     stacks: FxHashMap<Stack, StackId>,
 }
 
-impl Catalog {
+impl StackInterner {
     pub fn new(sink: RecordSink, debug_directories: Vec<PathBuf>) -> std::io::Result<Arc<Self>> {
         let resolver = Resolver::start(sink.clone(), debug_directories)?;
         Ok(Arc::new(Self {
@@ -49,7 +49,7 @@ impl Catalog {
         }))
     }
 
-    pub(super) fn image(&self, key: &FileKey, open: impl FnOnce() -> Option<Image>) -> Option<Arc<Image>> {
+    pub(super) fn image(&self, key: &FileKey, open: impl FnOnce() -> Option<ElfImage>) -> Option<Arc<ElfImage>> {
         let known = self.images.lock().get(key).cloned();
         known.or_else(|| {
             let image = Arc::new(open()?);
@@ -58,12 +58,12 @@ impl Catalog {
     }
 
     /// A file becomes a module of the recording when a stack first passes through it.
-    pub(super) fn module(&self, key: FileKey, image: Arc<Image>) -> Arc<Code> {
+    pub(super) fn module(&self, key: FileKey, image: Arc<ElfImage>) -> Arc<ModuleUnwindInfo> {
         let mut modules = self.modules.lock();
         if let Some(code) = modules.get(&key) {
             return code.clone();
         }
-        let code = Arc::new(Code::new(ModuleId::from_index(modules.len()), image.clone()));
+        let code = Arc::new(ModuleUnwindInfo::new(ModuleId::from_index(modules.len()), image.clone()));
         let module = Module {
             path: key.path.to_string_lossy().into(),
             build_id: image.build_id.clone(),
@@ -78,9 +78,9 @@ impl Catalog {
         code
     }
 
-    pub(super) fn generated_name(&self, name: &str) -> NameId {
+    pub(super) fn generated_name(&self, name: &str) -> GeneratedNameId {
         let mut names = self.generated_names.lock();
-        let next = NameId(names.len());
+        let next = GeneratedNameId(names.len());
         *names.entry(name.into()).or_insert_with(|| {
             self.resolver.send(Request::GeneratedName(name.into()));
             next
@@ -93,14 +93,14 @@ impl Catalog {
     }
 
     /// Whether the stack is that of a thread which libcuda or libcudadebugger started.
-    pub(super) fn starts_in_driver(&self, trace: &Trace) -> bool {
+    pub(super) fn starts_in_driver(&self, trace: &UnwoundStack) -> bool {
         const LIBC_FRAMES: usize = 2;
         let routine = trace.places.iter().rev().nth(LIBC_FRAMES).and_then(|place| place.module);
         routine.is_some_and(|module| self.driver_modules.lock().contains(&module))
     }
 
     /// `None` for a trace without a frame.
-    pub(super) fn stack(&self, trace: &Trace) -> Option<StackId> {
+    pub(super) fn stack(&self, trace: &UnwoundStack) -> Option<StackId> {
         trace.places.first()?;
         let Tables { frames, stacks } = &mut *self.tables.lock();
         let stack = Stack {
@@ -114,10 +114,10 @@ impl Catalog {
         }))
     }
 
-    fn frame(&self, frames: &mut FxHashMap<Place, FrameId>, place: &Place) -> FrameId {
+    fn frame(&self, frames: &mut FxHashMap<UnwoundFrame, FrameId>, place: &UnwoundFrame) -> FrameId {
         let next = FrameId::from_index(frames.len());
         *frames.entry(*place).or_insert_with(|| {
-            let Place { module, address, start, .. } = *place;
+            let UnwoundFrame { module, address, start, .. } = *place;
             self.sink.send(Record::Frame(Frame { module, address, start, naming: Default::default() }));
             self.resolver.send(Request::Frame(next, *place));
             next

@@ -1,6 +1,6 @@
 //! Finds the new processes of the tree. /proc's `children` files are optional and miss some, so /proc is listed.
 
-use super::family::Family;
+use super::family::ProcessTree;
 use super::procfs::{self, ProcFile, Stat, ThreadFiles};
 use super::roles::debugger_kind;
 use crate::sys::{Pid, Tid};
@@ -16,7 +16,7 @@ pub struct Discovery {
     load_average: ProcFile,
     newest_task: Option<u64>,
     strangers: FxHashSet<Pid>,
-    family: Family,
+    family: ProcessTree,
     not_before: Instant,
     not_after: Instant,
 }
@@ -31,7 +31,7 @@ pub fn stat_of(pid: Pid) -> Option<Stat> {
 }
 
 impl Discovery {
-    pub fn new(family: Family) -> Self {
+    pub fn new(family: ProcessTree) -> Self {
         let (load_average, now) = (ProcFile::new("/proc/loadavg"), Instant::now());
         Self {
             load_average,
@@ -75,7 +75,7 @@ impl Discovery {
 
     /// A debugger that attaches to a process which dbgprof has joined is found by the next search.
     pub fn welcome(&mut self, tracer: Tid) {
-        let Family::Joined(roots) = &mut self.family else { return };
+        let ProcessTree::Joined(roots) = &mut self.family else { return };
         let Some(pid) = procfs::standing(tracer).map(|standing| standing.pid) else { return };
         let is_debugger = procfs::executable(pid, tracer).is_some_and(|path| debugger_kind(&path).is_some());
         if let Some(stat) = stat_of(pid).filter(|stat| is_debugger && !roots.contains(&(pid, stat.started))) {

@@ -6,14 +6,14 @@ use super::roles::is_agent;
 use crate::sys::Pid;
 
 #[derive(Clone, Debug)]
-pub enum Family {
+pub enum ProcessTree {
     /// dbgprof's children from this clock tick on, and their descendants. Older orphans are those of an earlier run.
     Launched { started: u64 },
     /// Processes that were there before dbgprof, each with the clock tick of its start, and their descendants.
     Joined(Vec<(Pid, u64)>),
 }
 
-impl Family {
+impl ProcessTree {
     /// `root` must not have been reaped yet.
     pub fn of(root: Pid) -> Self {
         Self::Launched { started: stat_of(root).map_or(u64::MAX, |stat| stat.started) }

@@ -4,10 +4,10 @@
 //! such stops is the share of time in faults.
 
 use super::subject::Subject;
-use crate::recording::Fault;
+use crate::recording::PageFaultKind;
 use crate::sys::memory;
 use crate::sys::operands::{LONGEST_INSTRUCTION, repeats, touched_by};
-use crate::sys::perf_event::Sample;
+use crate::sys::perf_event::PerfSample;
 use crate::sys::registers::UserRegisters;
 use std::sync::atomic::Ordering;
 
@@ -15,7 +15,7 @@ use std::sync::atomic::Ordering;
 const STORM: u64 = 200;
 
 /// `faults_before` is the thread's count from just before the stop. The thread may be running again.
-pub fn fault_at(subject: &Subject, registers: &UserRegisters, faults_before: u64) -> Option<Fault> {
+pub fn fault_at(subject: &Subject, registers: &UserRegisters, faults_before: u64) -> Option<PageFaultKind> {
     let at_last_stop = subject.faults_at_last_stop.swap(faults_before, Ordering::Relaxed);
     fault(subject, registers, || {
         faults_before.saturating_sub(at_last_stop) >= STORM
@@ -24,12 +24,12 @@ pub fn fault_at(subject: &Subject, registers: &UserRegisters, faults_before: u64
 }
 
 /// perf_event samples the fault itself.
-pub fn fault_in_sample(subject: &Subject, sample: &Sample) -> Option<Fault> {
+pub fn fault_in_sample(subject: &Subject, sample: &PerfSample) -> Option<PageFaultKind> {
     fault(subject, &sample.registers, || sample.was_in_kernel)
 }
 
 /// A long `rep` instruction is unfinished at any interrupt, so there `has_other_sign` must agree.
-fn fault(subject: &Subject, registers: &UserRegisters, has_other_sign: impl FnOnce() -> bool) -> Option<Fault> {
+fn fault(subject: &Subject, registers: &UserRegisters, has_other_sign: impl FnOnce() -> bool) -> Option<PageFaultKind> {
     if !registers.instruction_is_unfinished() {
         return None;
     }
@@ -40,5 +40,5 @@ fn fault(subject: &Subject, registers: &UserRegisters, has_other_sign: impl FnOn
     }
     let regions = subject.space.regions(subject.tid);
     let is_managed = touched_by(&code[..length], registers).into_iter().any(|address| regions.is_managed(address));
-    Some(if is_managed { Fault::Managed } else { Fault::Ordinary })
+    Some(if is_managed { PageFaultKind::Managed } else { PageFaultKind::Ordinary })
 }

@@ -3,17 +3,17 @@
 //!
 //! `JUDGE_STOPS=10000 cargo test --lib judge -- --nocapture` is the long form.
 
-use super::catalog::Catalog;
+use super::catalog::StackInterner;
 use super::procfs::Letter;
 use super::snapshot::Snapshot;
 use super::space::Space;
 use super::subject::Subject;
-use crate::recording::{StackEnd, ThreadId, Writer};
+use crate::recording::{RecordingWriter, StackEnd, ThreadId};
 use crate::sys::ptrace::Tracee;
 use crate::sys::registers::Registers;
 use crate::sys::signals::SignalNumber;
 use crate::sys::{Address, Pid};
-use crate::unwind::{Mapped, Trace};
+use crate::unwind::{MappedCode, UnwoundStack};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
@@ -73,12 +73,12 @@ fn eu_stack(pid: Pid) -> (Vec<Address>, bool) {
 }
 
 impl Tally {
-    fn add(&mut self, subject: &Subject, ours: &Trace, (theirs, is_whole): &(Vec<Address>, bool)) {
+    fn add(&mut self, subject: &Subject, ours: &UnwoundStack, (theirs, is_whole): &(Vec<Address>, bool)) {
         let regions = subject.space.regions(subject.tid);
         // A caller is recorded by the last byte of its call, and a frame that was interrupted as it is.
         let agree = ours.places.iter().zip(theirs).all(|(place, counter)| {
             [0, -1].into_iter().any(|back| match subject.space.mapped_at(&regions, counter.offset(back), subject.tid) {
-                Some(Mapped::File(at)) => (Some(at.code.id), at.address) == (place.module, place.address),
+                Some(MappedCode::File(at)) => (Some(at.code.id), at.address) == (place.module, place.address),
                 _ => false,
             })
         });
@@ -98,8 +98,9 @@ impl Tally {
 #[test]
 fn stacks_agree_with_eu_stack() {
     let stops: u32 = std::env::var("JUDGE_STOPS").map_or(210, |count| count.parse().unwrap());
-    let (directory, writer) = (tempfile::tempdir().unwrap(), Writer::start(tempfile::tempfile().unwrap()).unwrap());
-    let catalog = Catalog::new(writer.sink(), Vec::new()).unwrap();
+    let (directory, writer) =
+        (tempfile::tempdir().unwrap(), RecordingWriter::start(tempfile::tempfile().unwrap()).unwrap());
+    let catalog = StackInterner::new(writer.sink(), Vec::new()).unwrap();
     let [mut with_all, mut with_two] = [(); 2].map(|()| Tally::default());
     for script in PROGRAMS {
         let program = start(script, directory.path());

@@ -1,6 +1,6 @@
 //! Where the sampling threads put what they learn about one run.
 
-use crate::recording::{Micros, Obstacle, Record, RecordSink};
+use crate::recording::{Micros, Record, RecordSink, SamplingObstacle};
 use parking_lot::Mutex;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -11,7 +11,7 @@ use std::time::Instant;
 pub struct Log {
     pub start: Instant,
     sink: RecordSink,
-    obstacles: Mutex<BTreeSet<Obstacle>>,
+    obstacles: Mutex<BTreeSet<SamplingObstacle>>,
     pub leaked_signals: AtomicU32,
     pub lost_samples: AtomicU64,
     pub ticks: AtomicU32,
@@ -37,7 +37,7 @@ impl Log {
         }
     }
 
-    pub fn obstacle(&self, obstacle: Obstacle) {
+    pub fn obstacle(&self, obstacle: SamplingObstacle) {
         if self.obstacles.lock().insert(obstacle) {
             self.send(Record::Obstacle(obstacle));
         }

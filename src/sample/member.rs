@@ -1,6 +1,6 @@
 //! One process of the tree, between two calls of `execve`.
 
-use super::catalog::Catalog;
+use super::catalog::StackInterner;
 use super::log::Log;
 use super::peek::{Peeker, Surroundings};
 use super::procfs::{self, Layout, Letter, Stat};
@@ -8,8 +8,10 @@ use super::roles::{Newcomer, role_of};
 use super::rota::Rota;
 use super::space::Space;
 use super::subject::Subject;
-use crate::host::{Environment, environment_of};
-use crate::recording::{Growth, Obstacle, Process, ProcessId, Record, Role, Sample, State, Thread, ThreadId};
+use crate::host::{ProcessEnvironment, environment_of};
+use crate::recording::{
+    CounterDeltas, Process, ProcessId, ProcessRole, Record, Sample, SamplingObstacle, Thread, ThreadId, ThreadState,
+};
 use crate::sys::files::is_same_file;
 use crate::sys::{Address, Pid, Tid, memory};
 use rustc_hash::FxHashSet;
@@ -50,12 +52,12 @@ impl Member {
         pid: Pid,
         stat: &Stat,
         origin: Option<&Member>,
-        catalog: &Arc<Catalog>,
+        catalog: &Arc<StackInterner>,
         log: &Log,
     ) -> Self {
         let through = procfs::threads_of(pid).last().unwrap_or(pid.main_thread());
         let executable = procfs::executable(pid, through).unwrap_or_else(|| stat.name.clone().into());
-        let Environment { bearing_on_speed, has_sanitizers_variables, .. } = environment_of(pid, through);
+        let ProcessEnvironment { bearing_on_speed, has_sanitizers_variables, .. } = environment_of(pid, through);
         let role = role_of(&Newcomer {
             executable: &executable,
             name: &stat.name,
@@ -70,7 +72,7 @@ impl Member {
             executable: executable.to_string_lossy().into(),
             role,
             traced: false,
-            is_sanitized: has_sanitizers_variables && role == Role::Ordinary,
+            is_sanitized: has_sanitizers_variables && role == ProcessRole::Ordinary,
             environment: bearing_on_speed,
             blocks_launches: false,
         };
@@ -111,7 +113,7 @@ impl Member {
                 continue;
             }
             if self.threads.len() >= limit {
-                return log.obstacle(Obstacle::TooManyThreads);
+                return log.obstacle(SamplingObstacle::TooManyThreads);
             }
             // A main thread that has exited stays listed.
             let files = procfs::ThreadFiles::new(self.record.pid, tid);
@@ -146,7 +148,8 @@ impl Member {
             successor = self.look_at(&rest, samples, log, &mut on_running);
             self.rota.note_catching_up();
         }
-        self.threads.retain(|(peeker, thread)| peeker.state != Some(State::Gone) || !self.tids.remove(&thread.tid));
+        self.threads
+            .retain(|(peeker, thread)| peeker.state != Some(ThreadState::Gone) || !self.tids.remove(&thread.tid));
         successor.map_or(if self.threads.is_empty() { Outcome::Ended } else { Outcome::Alive }, Outcome::Replaced)
     }
 
@@ -158,7 +161,7 @@ impl Member {
         log: &Log,
         on_running: &mut impl FnMut(&Arc<Subject>, bool),
     ) -> Option<Stat> {
-        let is_debugger = matches!(self.record.role, Role::Debugger(_));
+        let is_debugger = matches!(self.record.role, ProcessRole::Debugger(_));
         let around = Surroundings { is_debugger, is_sibling: &|tid| self.tids.contains(&tid), log };
         let mut is_agent = false;
         for &index in indexes {
@@ -178,16 +181,16 @@ impl Member {
             let before = peeker.schedule.unwrap_or_default().ran;
             let sample = peeker.sample(&glance, &around);
             self.rota.note(peeker.schedule.unwrap_or_default().ran.saturating_sub(before));
-            if sample.state == State::Running && glance.stat.is_some_and(|stat| stat.layout.is_some()) {
+            if sample.state == ThreadState::Running && glance.stat.is_some_and(|stat| stat.layout.is_some()) {
                 let has_run = peeker.schedule.is_none_or(|schedule| schedule.ran > FORK_GRACE);
                 on_running(&peeker.subject, !self.is_bare_fork || has_run);
-            } else if matches!(sample.state, State::Held(_)) && self.tracer.is_none() {
+            } else if matches!(sample.state, ThreadState::Held(_)) && self.tracer.is_none() {
                 self.tracer_check_due = log.start;
             }
             samples.push(sample);
         }
         if is_agent && self.is_bare_fork {
-            self.amend(log, |process| process.role = Role::Helper);
+            self.amend(log, |process| process.role = ProcessRole::Helper);
         }
         None
     }
@@ -201,7 +204,13 @@ impl Member {
 
     /// The last samples of a process that has called `execve`.
     pub fn farewells(&self) -> impl Iterator<Item = Sample> {
-        let gone = |thread| Sample { thread, state: State::Gone, stack: None, growth: Growth::default(), trap: None };
+        let gone = |thread| Sample {
+            thread,
+            state: ThreadState::Gone,
+            stack: None,
+            growth: CounterDeltas::default(),
+            trap: None,
+        };
         self.threads.iter().map(move |(peeker, _)| gone(peeker.subject.id))
     }
 
@@ -218,8 +227,8 @@ impl Member {
         self.amend(log, |process| {
             process.traced |= status.tracer.is_some();
             // Whatever its name, what a debugger runs is the program.
-            if process.traced && matches!(process.role, Role::Debugger(_)) {
-                process.role = Role::Ordinary;
+            if process.traced && matches!(process.role, ProcessRole::Debugger(_)) {
+                process.role = ProcessRole::Ordinary;
             }
             process.blocks_launches |= blocks_launches;
         });

@@ -29,17 +29,17 @@ mod traps;
 mod tree;
 mod waits;
 
-pub use catalog::Catalog;
-pub use family::{Family, is_suspended};
+pub use catalog::StackInterner;
+pub use family::{ProcessTree, is_suspended};
 pub use module_file::own_libc;
 pub use perf::PerfAccess;
 #[cfg(fuzzing)]
 pub use procfs::parse_all as parse_proc_files;
 pub use roles::debugger_kind;
-pub use stoppers::hold_stops;
-pub use stranger::Stranger;
+pub use stoppers::pause_thread_stops;
+pub use stranger::AttachedProcess;
 
-use crate::sys::perf_event::Scope;
+use crate::sys::perf_event::PerfScope;
 use crossbeam_channel::{RecvTimeoutError, Sender};
 use log::Log;
 use std::path::PathBuf;
@@ -50,23 +50,23 @@ use std::time::{Duration, Instant};
 
 /// When running threads are stopped for their stacks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stops {
+pub enum StopPolicy {
     Never,
     WithinBudget,
     AtEveryTick,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Settings {
+pub struct SamplerSettings {
     pub interval: Duration,
-    pub stops: Stops,
+    pub stops: StopPolicy,
     /// With it, only threads that perf_event cannot serve are stopped.
-    pub perf: Option<Scope>,
+    pub perf: Option<PerfScope>,
     /// From the start of a run to its first tick.
     pub delay: Duration,
 }
 
-pub struct Losses {
+pub struct SamplingLosses {
     /// Sampling signals that got past dbgprof.
     pub leaked_signals: u32,
     pub lost_samples: u64,
@@ -81,11 +81,11 @@ pub struct Sampler {
 impl Sampler {
     /// With times counted from `start`.
     pub fn start(
-        family: Family,
+        family: ProcessTree,
         start: Instant,
-        settings: Settings,
+        settings: SamplerSettings,
         starts_debugger: bool,
-        catalog: Arc<Catalog>,
+        catalog: Arc<StackInterner>,
     ) -> std::io::Result<Self> {
         let log = Arc::new(Log::new(start, catalog.sink.clone()));
         let (stop, stopped) = crossbeam_channel::bounded(0);
@@ -125,11 +125,11 @@ impl Sampler {
         self.log.debugger.get().cloned()
     }
 
-    pub fn finish(self) -> Losses {
+    pub fn finish(self) -> SamplingLosses {
         drop(self.stop);
         // After a panic there, what was recorded so far is still worth showing.
         let _ = self.thread.join();
-        Losses {
+        SamplingLosses {
             leaked_signals: self.log.leaked_signals.load(Ordering::Relaxed),
             lost_samples: self.log.lost_samples.load(Ordering::Relaxed),
         }

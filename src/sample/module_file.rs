@@ -1,16 +1,16 @@
 //! The file behind an executable mapping. It is opened as soon as the mapping is seen, since a rebuild may remove it
 //! long before a stack first passes through it.
 
-use super::catalog::{Catalog, FileKey};
+use super::catalog::{FileKey, StackInterner};
 use super::procfs::{self, Mapping};
-use crate::symbols::Image;
-use crate::sys::mapped_file::Bytes;
+use crate::symbols::ElfImage;
+use crate::sys::mapped_file::SharedBytes;
 use crate::sys::{Address, Pid, Tid, memory};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub fn open(mapping: &Mapping, pid: Pid, through: Tid, catalog: &Catalog) -> Option<(FileKey, Arc<Image>)> {
+pub fn open(mapping: &Mapping, pid: Pid, through: Tid, catalog: &StackInterner) -> Option<(FileKey, Arc<ElfImage>)> {
     let path = path_to(mapping, pid, through);
     let modified = path.as_ref().and_then(|path| path.metadata().ok()?.modified().ok());
     let key = FileKey { path: mapping.path.clone(), inode: mapping.inode, modified };
@@ -18,9 +18,9 @@ pub fn open(mapping: &Mapping, pid: Pid, through: Tid, catalog: &Catalog) -> Opt
         if mapping.path == Path::new("[vdso]") {
             let mut bytes = vec![0; (mapping.range.end.0 - mapping.range.start.0) as usize];
             memory::read(through, mapping.range.start, &mut bytes).ok()?;
-            return Image::parse(Bytes::from(bytes));
+            return ElfImage::parse(SharedBytes::from(bytes));
         }
-        Image::open(&path?)
+        ElfImage::open(&path?)
     })?;
     Some((key, image))
 }

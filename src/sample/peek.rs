@@ -6,7 +6,7 @@ use super::snapshot::Snapshot;
 use super::subject::Subject;
 use super::traps::{has_breakpoint, trap_of};
 use super::waits::{awaits_standard_input, wait_of};
-use crate::recording::{Growth, Obstacle, Sample, StackEnd, StackId, State, Trap, Wait};
+use crate::recording::{CounterDeltas, Sample, SamplingObstacle, StackEnd, StackId, ThreadState, TrapKind, WaitKind};
 use crate::sys::Tid;
 use crate::sys::registers::Registers;
 use nix::errno::Errno;
@@ -28,7 +28,7 @@ pub struct Surroundings<'a> {
 
 pub struct Peeker {
     pub subject: Arc<Subject>,
-    pub state: Option<State>,
+    pub state: Option<ThreadState>,
     stack: Option<StackId>,
     pub schedule: Option<Schedule>,
     page_faults: Option<u64>,
@@ -38,9 +38,9 @@ pub struct Peeker {
 }
 
 struct Seen {
-    state: State,
+    state: ThreadState,
     stack: Option<StackId>,
-    trap: Option<Trap>,
+    trap: Option<TrapKind>,
 }
 
 /// The first half of a peek.
@@ -67,7 +67,7 @@ impl Peeker {
     /// It has not run for so long that it is unlikely to run before the next tick.
     pub fn is_dormant(&self) -> bool {
         self.still_ticks > LIVELY_TICKS
-            && self.state.is_some_and(|state| state != State::Running)
+            && self.state.is_some_and(|state| state != ThreadState::Running)
             && self.schedule.is_some()
     }
 
@@ -75,8 +75,8 @@ impl Peeker {
     pub fn glance(&mut self) -> Option<Glance> {
         let files = &self.subject.files;
         let schedule = files.schedule();
-        let is_settled =
-            self.state.is_some_and(|state| state != State::Running) && (self.stack.is_some() || self.still_ticks > 0);
+        let is_settled = self.state.is_some_and(|state| state != ThreadState::Running)
+            && (self.stack.is_some() || self.still_ticks > 0);
         let is_still = is_settled && schedule.is_some() && schedule == self.schedule;
         self.still_ticks = if schedule == self.schedule { self.still_ticks.saturating_add(1) } else { 0 };
         if is_still && self.still_ticks > LIVELY_TICKS {
@@ -85,8 +85,8 @@ impl Peeker {
         let (stat, is_own_stop) = self.subject.look(|| files.stat());
         let stat = stat.filter(|stat| stat.letter != Letter::Dead);
         let is_as_before = stat.as_ref().is_some_and(|stat| match stat.letter {
-            Letter::Sleeping => matches!(self.state, Some(State::Asleep(_))),
-            Letter::Traced => matches!(self.state, Some(State::Held(_))),
+            Letter::Sleeping => matches!(self.state, Some(ThreadState::Asleep(_))),
+            Letter::Traced => matches!(self.state, Some(ThreadState::Held(_))),
             _ => false,
         });
         (!(is_still && is_as_before)).then_some(Glance { stat, schedule, is_own_stop })
@@ -96,14 +96,14 @@ impl Peeker {
     pub fn sample(&mut self, glance: &Glance, around: &Surroundings) -> Sample {
         let bare = |state| Seen { state, stack: None, trap: None };
         let Seen { state, stack, trap } = match &glance.stat {
-            None => bare(State::Gone),
+            None => bare(ThreadState::Gone),
             Some(stat) => match stat.letter {
                 // A debugger that is on loan would otherwise be asleep.
                 Letter::Traced if glance.is_own_stop && around.is_debugger => {
-                    Seen { stack: self.stack, ..bare(self.state.unwrap_or(State::Running)) }
+                    Seen { stack: self.stack, ..bare(self.state.unwrap_or(ThreadState::Running)) }
                 }
-                Letter::Traced if glance.is_own_stop => bare(State::Running),
-                Letter::Running | Letter::Dead => bare(State::Running),
+                Letter::Traced if glance.is_own_stop => bare(ThreadState::Running),
+                Letter::Running | Letter::Dead => bare(ThreadState::Running),
                 Letter::Sleeping | Letter::Traced | Letter::Stopped => self.halted(stat, glance.schedule, around),
             },
         };
@@ -112,15 +112,15 @@ impl Peeker {
     }
 
     /// Nothing at the first look, since what came before it was not watched.
-    fn growth(&mut self, glance: &Glance) -> Growth {
+    fn growth(&mut self, glance: &Glance) -> CounterDeltas {
         let page_faults = glance.stat.as_ref().map(|stat| stat.page_faults);
         let (before, now) = self.schedule.zip(glance.schedule).unwrap_or_default();
         let faults = self.page_faults.zip(page_faults).map_or(0, |(before, now)| now.saturating_sub(before));
         (self.schedule, self.page_faults) = (glance.schedule.or(self.schedule), page_faults);
-        Growth {
+        CounterDeltas {
             ran: now.ran.saturating_sub(before.ran).into(),
             queued: now.queued.saturating_sub(before.queued).into(),
-            turns: now.turns.saturating_sub(before.turns),
+            timeslices: now.turns.saturating_sub(before.turns),
             page_faults: faults,
         }
     }
@@ -129,7 +129,7 @@ impl Peeker {
         let subject = self.subject.clone();
         let halt = subject.halt();
         if matches!(halt, Err(Errno::EPERM | Errno::EACCES)) {
-            around.log.obstacle(Obstacle::PtraceDenied);
+            around.log.obstacle(SamplingObstacle::PtraceDenied);
         }
         let halt = halt.ok();
         let is_held = stat.letter == Letter::Traced;
@@ -142,18 +142,18 @@ impl Peeker {
             at_syscall && self.still_ticks == 0 && schedule.is_some_and(is_next)
         };
         let state = match stat.letter {
-            Letter::Stopped => State::Suspended,
-            Letter::Traced if is_spare_stop() => State::Observed,
-            Letter::Traced => State::Held(wait),
+            Letter::Stopped => ThreadState::Suspended,
+            Letter::Traced if is_spare_stop() => ThreadState::Observed,
+            Letter::Traced => ThreadState::Held(wait),
             _ if around.is_debugger && halt.is_some_and(|halt| awaits_standard_input(subject.tid, &halt)) => {
-                State::Asleep(Wait::User)
+                ThreadState::Asleep(WaitKind::User)
             }
-            _ if halt.is_some_and(|halt| halt.syscall.is_none()) => State::Asleep(Wait::Fault),
-            _ => State::Asleep(wait.unwrap_or(Wait::Other)),
+            _ if halt.is_some_and(|halt| halt.syscall.is_none()) => ThreadState::Asleep(WaitKind::Fault),
+            _ => ThreadState::Asleep(wait.unwrap_or(WaitKind::Other)),
         };
         let trap = match state {
-            State::Held(_) if is_at_breakpoint => Some(Trap::Breakpoint),
-            State::Held(_) => trap_of(&subject, stat, halt.as_ref()),
+            ThreadState::Held(_) if is_at_breakpoint => Some(TrapKind::Breakpoint),
+            ThreadState::Held(_) => trap_of(&subject, stat, halt.as_ref()),
             _ => None,
         };
         Seen { state, stack, trap }

@@ -1,10 +1,10 @@
 //! `/tmp/perf-PID.map`, in which a JIT, or Python with `-X perf`, lists the code that it makes.
 
-use super::catalog::Catalog;
+use super::catalog::StackInterner;
 use super::procfs;
 use crate::symbols::map_entry;
 use crate::sys::{Address, Pid, Tid, memory};
-use crate::unwind::Generated;
+use crate::unwind::GeneratedFunction;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
@@ -27,11 +27,16 @@ pub struct PerfMap {
 struct Entry {
     end: Address,
     name: String,
-    function: Option<Arc<Generated>>,
+    function: Option<Arc<GeneratedFunction>>,
 }
 
 impl PerfMap {
-    pub fn function_at(&mut self, at: Address, (pid, tid): (Pid, Tid), catalog: &Catalog) -> Option<Arc<Generated>> {
+    pub fn function_at(
+        &mut self,
+        at: Address,
+        (pid, tid): (Pid, Tid),
+        catalog: &StackInterner,
+    ) -> Option<Arc<GeneratedFunction>> {
         self.file = self.file.take().or_else(|| open(pid, tid));
         self.read_on();
         let (&start, entry) = self.entries.range_mut(..=at).next_back().filter(|(_, entry)| at < entry.end)?;
@@ -40,7 +45,7 @@ impl PerfMap {
             let mut code = vec![0; length.unwrap_or(0) as usize];
             let length = memory::read(tid, start, &mut code).unwrap_or(0);
             code.truncate(length);
-            Arc::new(Generated::new(catalog.generated_name(&entry.name), start, code))
+            Arc::new(GeneratedFunction::new(catalog.generated_name(&entry.name), start, code))
         });
         Some(function.clone())
     }

@@ -1,18 +1,18 @@
 //! Names frames on a thread of its own while the program runs.
 
-use crate::recording::{FrameId, ModuleId, Naming, Record, RecordSink};
-use crate::symbols::{Image, Names, generated_function, has_device_debug_code};
-use crate::unwind::Place;
+use crate::recording::{FrameId, FrameNames, ModuleId, Record, RecordSink};
+use crate::symbols::{ElfImage, ModuleSymbolizer, generated_function, has_device_debug_code};
+use crate::unwind::UnwoundFrame;
 use crossbeam_channel::{Receiver, Sender};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 pub enum Request {
     /// The module with the next id.
-    Module(Arc<Image>, PathBuf),
+    Module(Arc<ElfImage>, PathBuf),
     /// The name with the next id.
     GeneratedName(String),
-    Frame(FrameId, Place),
+    Frame(FrameId, UnwoundFrame),
     /// Dropped when the requests before it are done.
     Mark(#[expect(dead_code, reason = "held for its drop")] Sender<()>),
 }
@@ -50,15 +50,17 @@ fn serve(requests: &Receiver<Request>, sink: &RecordSink, debug_directories: &[P
                 modules.push((image, path, None));
             }
             Request::GeneratedName(name) => generated.push(generated_function(&name)),
-            Request::Frame(id, Place { name: Some(name), .. }) => {
-                sink.send(Record::Names(id, Naming { functions: vec![generated[name.0].clone()], callee: None }));
+            Request::Frame(id, UnwoundFrame { name: Some(name), .. }) => {
+                sink.send(Record::Names(id, FrameNames { functions: vec![generated[name.0].clone()], callee: None }));
             }
-            Request::Frame(id, Place { module: Some(module), address, start, .. }) => {
+            Request::Frame(id, UnwoundFrame { module: Some(module), address, start, .. }) => {
                 let (image, path, names) = &mut modules[module.index()];
-                let names = names.get_or_insert_with(|| Names::load(image, path, debug_directories));
-                let naming =
-                    Naming { functions: names.functions_at(address, start), callee: names.callee_at(image, address) };
-                if naming != Naming::default() {
+                let names = names.get_or_insert_with(|| ModuleSymbolizer::load(image, path, debug_directories));
+                let naming = FrameNames {
+                    functions: names.functions_at(address, start),
+                    callee: names.callee_at(image, address),
+                };
+                if naming != FrameNames::default() {
                     sink.send(Record::Names(id, naming));
                 }
             }

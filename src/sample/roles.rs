@@ -1,7 +1,7 @@
 //! Tells debuggers, their helpers and their half-started children from the program.
 
 use crate::launch::WRAPPER_COMMAND;
-use crate::recording::{DebuggerKind, Role};
+use crate::recording::{DebuggerKind, ProcessRole};
 use std::path::Path;
 
 /// By the executable's name: `gdb`, `gdb-multiarch`, `x86_64-linux-gnu-gdb`, `cuda-gdb-python3.12-tui`.
@@ -27,11 +27,11 @@ pub struct Newcomer<'a> {
     pub is_bare_fork: bool,
     pub has_sanitizers_variables: bool,
     /// The role of what forked it, or of what it was before.
-    pub origin: Option<Role>,
+    pub origin: Option<ProcessRole>,
 }
 
-pub fn role_of(process: &Newcomer) -> Role {
-    let comes_from_debugger = matches!(process.origin, Some(Role::Debugger(_) | Role::Starting));
+pub fn role_of(process: &Newcomer) -> ProcessRole {
+    let comes_from_debugger = matches!(process.origin, Some(ProcessRole::Debugger(_) | ProcessRole::Starting));
     // gdb starts a program through `sh -c "exec …"`, and under dbgprof through its wrapper too.
     let is_go_between = match process.arguments {
         [_, flag, script, ..] if flag == b"-c" => {
@@ -41,17 +41,17 @@ pub fn role_of(process: &Newcomer) -> Role {
         _ => false,
     };
     if comes_from_debugger && (process.is_bare_fork || is_go_between) {
-        Role::Starting
+        ProcessRole::Starting
     } else if is_agent(process.name)
         || is_agent(&process.executable.to_string_lossy())
-        || process.origin == Some(Role::Helper)
+        || process.origin == Some(ProcessRole::Helper)
     {
-        Role::Helper
+        ProcessRole::Helper
     } else if process.has_sanitizers_variables && process.name.starts_with("TreeLauncher") {
         // It stands between the sanitizer and the program.
-        Role::Debugger(DebuggerKind::Sanitizer)
+        ProcessRole::Debugger(DebuggerKind::Sanitizer)
     } else {
-        debugger_kind(process.executable).map_or(Role::Ordinary, Role::Debugger)
+        debugger_kind(process.executable).map_or(ProcessRole::Ordinary, ProcessRole::Debugger)
     }
 }
 
@@ -82,9 +82,9 @@ mod tests {
                 origin,
             })
         };
-        assert_eq!(role(&["sh", "-c", "exec ./app"], Some(Role::Starting)), Role::Starting);
-        assert_eq!(role(&["sh", "-c", "exec ./app"], None), Role::Ordinary);
-        assert_eq!(role(&["sh", "-c", "exec 2>&1; ./app"], Some(Role::Starting)), Role::Ordinary);
-        assert_eq!(role(&["sh", "script"], Some(Role::Starting)), Role::Ordinary);
+        assert_eq!(role(&["sh", "-c", "exec ./app"], Some(ProcessRole::Starting)), ProcessRole::Starting);
+        assert_eq!(role(&["sh", "-c", "exec ./app"], None), ProcessRole::Ordinary);
+        assert_eq!(role(&["sh", "-c", "exec 2>&1; ./app"], Some(ProcessRole::Starting)), ProcessRole::Ordinary);
+        assert_eq!(role(&["sh", "script"], Some(ProcessRole::Starting)), ProcessRole::Ordinary);
     }
 }

@@ -5,10 +5,10 @@ use super::procfs::Letter;
 use super::snapshot::Snapshot;
 use super::stoppers::{Caught, is_running_stack, time_held};
 use super::subject::Subject;
-use crate::sys::ptrace::{Lost, Tracee};
+use crate::sys::ptrace::{Tracee, TraceeError};
 use std::time::Instant;
 
-pub fn catch(subject: &Subject) -> Result<Caught, Lost> {
+pub fn catch(subject: &Subject) -> Result<Caught, TraceeError> {
     // A thread that has gone to sleep meanwhile would be woken for nothing.
     let Some(before) = subject.files.stat().filter(|stat| stat.letter == Letter::Running) else {
         return Ok(Caught::default());

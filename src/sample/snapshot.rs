@@ -5,7 +5,7 @@ use super::subject::Subject;
 use crate::recording::{StackEnd, StackId};
 use crate::sys::registers::{RED_ZONE, Registers, WORD};
 use crate::sys::{Address, memory};
-use crate::unwind::{self, Mapped, Target, Trace};
+use crate::unwind::{self, MappedCode, UnwindTarget, UnwoundStack};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use std::ops::Range;
@@ -57,7 +57,7 @@ impl<'a> Snapshot<'a> {
 
     /// Also says whether the copy was too short. `None` if it is not known which libraries were there when it was made.
     /// `mapped_since` is asked after the walk, for the places that the thread has put new code in.
-    pub fn walk_copy(mut self, mapped_since: impl FnOnce() -> Vec<Range<Address>>) -> Option<(Trace, bool)> {
+    pub fn walk_copy(mut self, mapped_since: impl FnOnce() -> Vec<Range<Address>>) -> Option<(UnwoundStack, bool)> {
         let trace = self.unwind();
         let has_run_out = self.has_run_out || trace.end == StackEnd::UnreadableMemory;
         let is_on_stack = |module| trace.places.iter().any(|place| place.module == Some(module));
@@ -67,7 +67,7 @@ impl<'a> Snapshot<'a> {
     }
 
     /// Walks the stack, and calls `release` as soon as the thread's memory is no longer needed.
-    pub fn walk<T>(mut self, release: impl FnOnce() -> T) -> (Trace, T) {
+    pub fn walk<T>(mut self, release: impl FnOnce() -> T) -> (UnwoundStack, T) {
         if matches!(self.stack, Stack::Copied(..)) {
             let released = release();
             (self.unwind(), released)
@@ -83,7 +83,7 @@ impl<'a> Snapshot<'a> {
         (catalog.stack(&trace), released)
     }
 
-    fn unwind(&mut self) -> Trace {
+    fn unwind(&mut self) -> UnwoundStack {
         self.regions = self.subject.space.regions(self.subject.tid);
         let mut trace = unwind::unwind(self.registers, self);
         let mut modules: Vec<_> = trace.places.iter().filter_map(|place| place.module).collect();
@@ -113,7 +113,7 @@ impl<'a> Snapshot<'a> {
     }
 }
 
-impl Target for Snapshot<'_> {
+impl UnwindTarget for Snapshot<'_> {
     fn stack_word(&mut self, at: Address) -> Option<u64> {
         let (bytes, offset) = match &mut self.stack {
             Stack::Copied(bottom, bytes) => {
@@ -138,7 +138,7 @@ impl Target for Snapshot<'_> {
         memory::read_array(self.subject.tid, at).ok().map(u64::from_ne_bytes)
     }
 
-    fn mapped_at(&mut self, at: Address) -> Option<Mapped> {
+    fn mapped_at(&mut self, at: Address) -> Option<MappedCode> {
         self.subject.space.mapped_at(&self.regions, at, self.subject.tid)
     }
 }

@@ -1,13 +1,13 @@
 //! The code that one process has mapped.
 
-use super::catalog::{Catalog, FileKey};
+use super::catalog::{FileKey, StackInterner};
 use super::module_file;
 use super::perf_map::PerfMap;
 use super::procfs::{self, Mapping};
 use crate::recording::ModuleId;
-use crate::symbols::Image;
+use crate::symbols::ElfImage;
 use crate::sys::{Address, ElfAddress, Pid, Tid, memory};
-use crate::unwind::{Code, Generated, Located, Mapped};
+use crate::unwind::{AddressInModule, GeneratedFunction, MappedCode, ModuleUnwindInfo};
 use nix::errno::Errno;
 use parking_lot::Mutex;
 use std::ops::Range;
@@ -20,7 +20,7 @@ const READING_SHARE: u32 = 50;
 
 pub struct Space {
     pub pid: Pid,
-    pub catalog: Arc<Catalog>,
+    pub catalog: Arc<StackInterner>,
     known: Mutex<Known>,
     perf_map: Mutex<PerfMap>,
     /// Of a fork, which has its parent's generated code and not its map.
@@ -42,15 +42,15 @@ pub struct Regions(Arc<[Arc<Region>]>);
 
 struct Region {
     mapping: Mapping,
-    file: Option<(FileKey, Arc<Image>)>,
+    file: Option<(FileKey, Arc<ElfImage>)>,
     /// How often it has seemed replaced. After a few times that is put down to the program patching its headers.
     doubts: AtomicU8,
     /// The module, and the address in it of the mapping's first byte. Set when a stack first passes through.
-    module: OnceLock<Option<(Arc<Code>, ElfAddress)>>,
+    module: OnceLock<Option<(Arc<ModuleUnwindInfo>, ElfAddress)>>,
 }
 
 impl Space {
-    pub fn new(pid: Pid, catalog: Arc<Catalog>, parent: Option<Arc<Self>>) -> Arc<Self> {
+    pub fn new(pid: Pid, catalog: Arc<StackInterner>, parent: Option<Arc<Self>>) -> Arc<Self> {
         Arc::new(Self { pid, catalog, parent, known: Mutex::default(), perf_map: Mutex::default() })
     }
 
@@ -101,7 +101,7 @@ impl Space {
         regions
     }
 
-    pub fn mapped_at(&self, regions: &Regions, address: Address, through: Tid) -> Option<Mapped> {
+    pub fn mapped_at(&self, regions: &Regions, address: Address, through: Tid) -> Option<MappedCode> {
         let Region { mapping, file, module, .. } = &**regions.at(address).filter(|region| region.mapping.is_code)?;
         let place = || {
             let ((key, image), length) = (file.clone()?, mapping.range.end.0 - mapping.range.start.0);
@@ -109,15 +109,15 @@ impl Space {
             Some((self.catalog.module(key, image), first))
         };
         Some(match module.get_or_init(place) {
-            Some((code, first)) => Mapped::File(Located {
+            Some((code, first)) => MappedCode::File(AddressInModule {
                 code: code.clone(),
                 address: first.offset((address.0 - mapping.range.start.0) as i64),
             }),
-            None => self.generated_at(address, through).map_or(Mapped::Anonymous, Mapped::Generated),
+            None => self.generated_at(address, through).map_or(MappedCode::Anonymous, MappedCode::Generated),
         })
     }
 
-    fn generated_at(&self, address: Address, through: Tid) -> Option<Arc<Generated>> {
+    fn generated_at(&self, address: Address, through: Tid) -> Option<Arc<GeneratedFunction>> {
         let own = self.perf_map.lock().function_at(address, (self.pid, through), &self.catalog);
         own.or_else(|| self.parent.as_ref().and_then(|parent| parent.generated_at(address, parent.pid.main_thread())))
     }

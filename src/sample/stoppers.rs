@@ -6,8 +6,8 @@ use super::budget::Pace;
 use super::log::Log;
 use super::seize;
 use super::subject::Subject;
-use crate::recording::{Catch, Fault, Obstacle, Record, StackId};
-use crate::sys::ptrace::Lost;
+use crate::recording::{PageFaultKind, Record, SamplingObstacle, StackCapture, StackId};
+use crate::sys::ptrace::TraceeError;
 use crate::sys::registers::UserRegisters;
 use crossbeam_channel::{Receiver, Sender};
 use nix::errno::Errno;
@@ -29,7 +29,7 @@ static STOPS: RwLock<()> = RwLock::new(());
 
 /// Lets the stops that are under way finish, and begins none until the guard is dropped. Suspended in the middle of
 /// one, dbgprof would keep the program or its debugger standing.
-pub fn hold_stops() -> Option<RwLockWriteGuard<'static, ()>> {
+pub fn pause_thread_stops() -> Option<RwLockWriteGuard<'static, ()>> {
     STOPS.try_write_for(PATIENCE_AT_END)
 }
 
@@ -50,7 +50,7 @@ pub struct Job {
 pub struct Caught {
     pub stack: Option<StackId>,
     pub held: Duration,
-    pub fault: Option<Fault>,
+    pub fault: Option<PageFaultKind>,
 }
 
 /// A thread works on, in the kernel or in a CPU's queue, while a stop is slow to arrive. Only the last of that wait can
@@ -117,14 +117,14 @@ impl Pool {
             let outcome = self.attempt(&job);
             self.unfinished.fetch_sub(1, Ordering::SeqCst);
             // This thread may still be the tracer of the one that ended. Only its own exit is sure to undo that.
-            if outcome == Err(Lost::Ended) {
+            if outcome == Err(TraceeError::Ended) {
                 break;
             }
         }
         self.threads.fetch_sub(1, Ordering::SeqCst);
     }
 
-    fn attempt(&self, Job { subject, way, pace }: &Job) -> Result<(), Lost> {
+    fn attempt(&self, Job { subject, way, pace }: &Job) -> Result<(), TraceeError> {
         let _under_way = STOPS.read();
         let (began, before) = (Instant::now(), subject.files.schedule());
         let outcome = match way {
@@ -142,14 +142,14 @@ impl Pool {
             subject.coverage.lock().note_stack_by_stop(began);
         }
         let mut budget = subject.budget.lock();
-        budget.refusals = if outcome == Err(Lost::Refused(Errno::EPERM)) { budget.refusals + 1 } else { 0 };
+        budget.refusals = if outcome == Err(TraceeError::Refused(Errno::EPERM)) { budget.refusals + 1 } else { 0 };
         if budget.refusals >= REFUSALS_IN_A_DENIAL {
-            self.log.obstacle(Obstacle::PtraceDenied);
+            self.log.obstacle(SamplingObstacle::PtraceDenied);
         }
         // A borrow leaves the thread one more stop, at its next system call, which the debugger ends.
         let cost = if matches!(way, Way::Borrow(_)) { held * 3 / 2 } else { held };
         budget.settle(began, cost, *pace);
-        self.log.send(Record::Catch(Catch {
+        self.log.send(Record::Catch(StackCapture {
             at: self.log.time_of(began),
             thread: subject.id,
             stack,

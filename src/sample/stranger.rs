@@ -1,16 +1,16 @@
 //! A process that dbgprof did not start.
 
 use super::discovery::stat_of;
-use super::family::{Family, is_alive, tracer_of};
+use super::family::{ProcessTree, is_alive, tracer_of};
 use super::procfs;
 use crate::host::{environment_of, yama_scope};
-use crate::recording::Obstacle;
+use crate::recording::SamplingObstacle;
 use crate::sys::{Address, Pid, Tid, memory};
 use anyhow::{Context, Result, ensure};
 use nix::errno::Errno;
 use nix::unistd::{Uid, geteuid};
 
-pub struct Stranger {
+pub struct AttachedProcess {
     pub pid: Pid,
     pub owner: Uid,
     pub name: String,
@@ -18,7 +18,7 @@ pub struct Stranger {
     started: u64,
 }
 
-impl Stranger {
+impl AttachedProcess {
     /// `id` may be that of one of its threads.
     pub fn find(id: Tid) -> Result<Self> {
         let found = procfs::standing(id).and_then(|standing| Some((stat_of(standing.pid)?, standing)));
@@ -37,11 +37,11 @@ impl Stranger {
     }
 
     /// It, its debugger, and all else that either of them traces.
-    pub fn family(&self) -> Family {
+    pub fn family(&self) -> ProcessTree {
         let debugger = tracer_of(self.pid).unwrap_or(self.pid);
         let is_traced = |pid: &Pid| tracer_of(*pid).is_some_and(|tracer| [debugger, self.pid].contains(&tracer));
         let roots = [debugger, self.pid].into_iter().chain(procfs::all_processes().filter(is_traced));
-        Family::Joined(roots.filter_map(|pid| Some((pid, stat_of(pid)?.started))).collect())
+        ProcessTree::Joined(roots.filter_map(|pid| Some((pid, stat_of(pid)?.started))).collect())
     }
 
     /// That of its debugger if it has one, as in a run that has the debugger as its program.
@@ -56,7 +56,7 @@ impl Stranger {
     }
 
     /// Why its stacks cannot be read. The kernel checks the right to trace before it looks at the address.
-    pub fn obstacle(&self) -> Option<Obstacle> {
+    pub fn obstacle(&self) -> Option<SamplingObstacle> {
         let thread = procfs::threads_of(self.pid).last()?;
         (memory::read_array::<1>(thread, Address(0)) == Err(Errno::EPERM)).then(|| {
             // Yama guards only attaching, and leaves this link readable.
@@ -66,11 +66,11 @@ impl Stranger {
     }
 }
 
-fn obstacle(is_anothers: bool, is_only_attaching_refused: bool, yama_scope: Option<i32>) -> Obstacle {
+fn obstacle(is_anothers: bool, is_only_attaching_refused: bool, yama_scope: Option<i32>) -> SamplingObstacle {
     match yama_scope {
-        _ if is_anothers => Obstacle::OtherUser,
-        Some(1 | 2) if is_only_attaching_refused => Obstacle::Yama,
-        _ => Obstacle::PtraceDenied,
+        _ if is_anothers => SamplingObstacle::OtherUser,
+        Some(1 | 2) if is_only_attaching_refused => SamplingObstacle::Yama,
+        _ => SamplingObstacle::PtraceDenied,
     }
 }
 
@@ -80,9 +80,9 @@ mod tests {
 
     #[test]
     fn yama_is_blamed_only_where_nothing_else_forbids_it() {
-        assert_eq!(obstacle(false, true, Some(1)), Obstacle::Yama);
-        assert_eq!(obstacle(true, false, Some(1)), Obstacle::OtherUser);
-        assert_eq!(obstacle(false, false, Some(1)), Obstacle::PtraceDenied);
-        assert_eq!(obstacle(false, true, None), Obstacle::PtraceDenied);
+        assert_eq!(obstacle(false, true, Some(1)), SamplingObstacle::Yama);
+        assert_eq!(obstacle(true, false, Some(1)), SamplingObstacle::OtherUser);
+        assert_eq!(obstacle(false, false, Some(1)), SamplingObstacle::PtraceDenied);
+        assert_eq!(obstacle(false, true, None), SamplingObstacle::PtraceDenied);
     }
 }

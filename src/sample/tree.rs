@@ -2,16 +2,18 @@
 
 use super::borrow::Lender;
 use super::budget::Pace;
-use super::catalog::Catalog;
+use super::catalog::StackInterner;
 use super::discovery::{Discovery, Found};
-use super::family::Family;
+use super::family::ProcessTree;
 use super::log::Log;
 use super::member::{Member, Outcome};
 use super::perf::PerfReader;
 use super::procfs::{Stat, standing};
 use super::stoppers::{Job, Stoppers, Way};
-use super::{Settings, Stops};
-use crate::recording::{DebuggerKind, Obstacle, ProcessId, Record, Role, Sample, THREAD_LIMIT, ThreadId, Tick};
+use super::{SamplerSettings, StopPolicy};
+use crate::recording::{
+    DebuggerKind, ProcessId, ProcessRole, Record, Sample, SamplingObstacle, THREAD_LIMIT, ThreadId, Tick,
+};
 use crate::sys::scheduling::cpu_time;
 use crate::sys::{Pid, Tid};
 use nix::unistd::geteuid;
@@ -27,19 +29,19 @@ pub struct Tree {
     lenders: FxHashMap<Tid, Option<Arc<Lender>>>,
     process_count: usize,
     thread_count: usize,
-    stops: Stops,
+    stops: StopPolicy,
     stoppers: Stoppers,
     perf: Option<PerfReader>,
-    catalog: Arc<Catalog>,
+    catalog: Arc<StackInterner>,
     log: Arc<Log>,
 }
 
 impl Tree {
     pub fn new(
-        family: Family,
-        settings: Settings,
+        family: ProcessTree,
+        settings: SamplerSettings,
         perf: Option<PerfReader>,
-        catalog: Arc<Catalog>,
+        catalog: Arc<StackInterner>,
         log: Arc<Log>,
     ) -> Self {
         let mut tree = Self {
@@ -78,8 +80,9 @@ impl Tree {
                 Outcome::Ended => self.discovery.ignore(self.members.remove(index).record.pid),
             }
         }
-        let is_gdb =
-            |member: &Member| matches!(member.record.role, Role::Debugger(DebuggerKind::Gdb | DebuggerKind::CudaGdb));
+        let is_gdb = |member: &Member| {
+            matches!(member.record.role, ProcessRole::Debugger(DebuggerKind::Gdb | DebuggerKind::CudaGdb))
+        };
         self.log.has_debugger_now.store(self.members.iter().any(is_gdb), Ordering::Relaxed);
         self.log.send(Record::Tick(Tick { at: self.log.time_of(now), samples }));
         self.log.ticks.fetch_add(1, Ordering::Relaxed);
@@ -124,11 +127,11 @@ impl Tree {
         let (tracer, shares_ids) = (self.members[index].tracer, self.members[index].shares_ids);
         let way = tracer.map_or(Some(Way::Seize), |tracer| self.lender(tracer).filter(|_| shares_ids).map(Way::Borrow));
         let pace = match (self.stops, self.members[index].record.role) {
-            (Stops::Never, _) | (_, Role::Starting) => None,
-            (Stops::WithinBudget, Role::Ordinary) => Some(Pace::Thrifty),
-            (Stops::AtEveryTick, Role::Ordinary) => Some(Pace::EveryTick),
-            (_, Role::Debugger(_)) => Some(Pace::Sparse),
-            (_, Role::Helper) => Some(Pace::Rare),
+            (StopPolicy::Never, _) | (_, ProcessRole::Starting) => None,
+            (StopPolicy::WithinBudget, ProcessRole::Ordinary) => Some(Pace::Thrifty),
+            (StopPolicy::AtEveryTick, ProcessRole::Ordinary) => Some(Pace::EveryTick),
+            (_, ProcessRole::Debugger(_)) => Some(Pace::Sparse),
+            (_, ProcessRole::Helper) => Some(Pace::Rare),
         };
         self.members[index].look(samples, &self.log, |subject, may_be_seized| match (&way, pace) {
             (_, Some(pace)) if self.perf.as_ref().is_some_and(|perf| perf.covers(subject, pace, now)) => {}
@@ -137,7 +140,7 @@ impl Tree {
                 let pace = if subject.is_drivers_own.load(Ordering::Relaxed) { Pace::Rare } else { pace };
                 self.stoppers.submit(Job { subject: subject.clone(), way: way.clone(), pace });
             }
-            (None, Some(_)) => self.log.obstacle(Obstacle::ForeignTracer),
+            (None, Some(_)) => self.log.obstacle(SamplingObstacle::ForeignTracer),
             _ => {}
         })
     }
@@ -153,7 +156,7 @@ impl Tree {
             return None;
         };
         let lender = match debugger.record.role {
-            Role::Debugger(DebuggerKind::Gdb | DebuggerKind::CudaGdb) => {
+            ProcessRole::Debugger(DebuggerKind::Gdb | DebuggerKind::CudaGdb) => {
                 // It will be run. Under sudo, a file that another user has named gdb must not be.
                 if standing(tracer).is_some_and(|standing| standing.owner == geteuid()) {
                     self.log.debugger.get_or_init(|| debugger.record.executable.clone().into());
@@ -161,7 +164,7 @@ impl Tree {
                 debugger.thread(tracer).cloned().map(Lender::new)
             }
             _ => {
-                debugger.amend(&self.log, |process| process.role = Role::Debugger(DebuggerKind::Other));
+                debugger.amend(&self.log, |process| process.role = ProcessRole::Debugger(DebuggerKind::Other));
                 None
             }
         };
@@ -170,9 +173,9 @@ impl Tree {
 
     /// Whether a debugger's program has been seen outside the loader.
     pub fn has_program_begun(&self) -> bool {
-        self.members
-            .iter()
-            .any(|member| member.record.is_debugged() && member.record.role == Role::Ordinary && member.has_begun())
+        self.members.iter().any(|member| {
+            member.record.is_debugged() && member.record.role == ProcessRole::Ordinary && member.has_begun()
+        })
     }
 
     pub fn finish(self) {

@@ -1,6 +1,6 @@
 //! Finds the separate file that holds a module's debug info. Nothing is ever fetched over the network.
 
-use super::image::{Image, hex};
+use super::image::{ElfImage, hex};
 use object::Object;
 use std::ffi::OsStr;
 use std::io::Read;
@@ -10,16 +10,16 @@ use std::path::{Path, PathBuf};
 const SYSTEM_DIRECTORY: &str = "/usr/lib/debug";
 
 /// With where it was found.
-pub type Found = (Image, PathBuf);
+pub type Found = (ElfImage, PathBuf);
 
 /// By build id, then by `.gnu_debuglink`. A file that belongs to another build is passed over.
-pub fn find(module: &Image, path: &Path, directories: &[PathBuf]) -> Option<Found> {
+pub fn find(module: &ElfImage, path: &Path, directories: &[PathBuf]) -> Option<Found> {
     let by_id = module.build_id.as_deref().and_then(|id| by_build_id(id, directories));
     by_id.or_else(|| by_link(module, path, directories)).or_else(|| unstripped_copy(module, path, directories))
 }
 
 /// The file into which `dwz` moved what several debug files share. Its name may be relative to the debug file.
-pub fn find_supplement(debug: &Image, path: &Path, directories: &[PathBuf]) -> Option<Image> {
+pub fn find_supplement(debug: &ElfImage, path: &Path, directories: &[PathBuf]) -> Option<ElfImage> {
     let (name, id) = debug.elf()?.gnu_debugaltlink().ok()??;
     let (id, real_path) = (hex(id), path.canonicalize().unwrap_or(path.into()));
     let by_name = with_id(real_path.parent()?.join(OsStr::from_bytes(name)), &id);
@@ -27,11 +27,11 @@ pub fn find_supplement(debug: &Image, path: &Path, directories: &[PathBuf]) -> O
 }
 
 /// MiniDebugInfo: the symbols that stripping took out, packed by xz into a section.
-pub fn packed_symbols(module: &Image) -> Option<Image> {
+pub fn packed_symbols(module: &ElfImage) -> Option<ElfImage> {
     const LIMIT: u64 = 512 << 20;
     let (section, mut bytes) = (module.section(".gnu_debugdata")?, Vec::new());
     lzma_rust2::XzReader::new(section.data.bytes(), false).take(LIMIT).read_to_end(&mut bytes).ok()?;
-    Image::parse(bytes.into())
+    ElfImage::parse(bytes.into())
 }
 
 fn roots(directories: &[PathBuf]) -> impl Iterator<Item = &Path> {
@@ -51,7 +51,7 @@ fn debuginfod_caches() -> impl Iterator<Item = PathBuf> {
 }
 
 fn with_id(path: PathBuf, id: &str) -> Option<Found> {
-    Image::open(&path).filter(|image| image.build_id.as_deref() == Some(id)).map(|image| (image, path))
+    ElfImage::open(&path).filter(|image| image.build_id.as_deref() == Some(id)).map(|image| (image, path))
 }
 
 fn by_build_id(id: &str, directories: &[PathBuf]) -> Option<Found> {
@@ -62,7 +62,7 @@ fn by_build_id(id: &str, directories: &[PathBuf]) -> Option<Found> {
         .find_map(|path| with_id(path, id))
 }
 
-fn by_link(module: &Image, path: &Path, directories: &[PathBuf]) -> Option<Found> {
+fn by_link(module: &ElfImage, path: &Path, directories: &[PathBuf]) -> Option<Found> {
     let (name, checksum) = module.elf()?.gnu_debuglink().ok()??;
     let home = path.parent()?;
     let below_roots =
@@ -72,7 +72,7 @@ fn by_link(module: &Image, path: &Path, directories: &[PathBuf]) -> Option<Found
         .chain(below_roots)
         .map(|directory: PathBuf| directory.join(OsStr::from_bytes(name)))
         .filter(|candidate| candidate != path)
-        .filter_map(|candidate| Some((Image::open(&candidate)?, candidate)))
+        .filter_map(|candidate| Some((ElfImage::open(&candidate)?, candidate)))
         .find(|(debug, _)| match &module.build_id {
             Some(id) => debug.build_id.as_ref() == Some(id),
             None => crc32(debug.bytes()) == checksum,
@@ -80,7 +80,7 @@ fn by_link(module: &Image, path: &Path, directories: &[PathBuf]) -> Option<Found
 }
 
 /// `NAME` or `NAME.debug` in a directory that the user gave.
-fn unstripped_copy(module: &Image, path: &Path, directories: &[PathBuf]) -> Option<Found> {
+fn unstripped_copy(module: &ElfImage, path: &Path, directories: &[PathBuf]) -> Option<Found> {
     let (id, name) = (module.build_id.as_deref()?, path.file_name()?);
     let mut candidates =
         directories.iter().flat_map(|dir| [dir.join(name).with_added_extension("debug"), dir.join(name)]);

@@ -1,6 +1,6 @@
 //! The device code that nvcc embeds in a host binary.
 
-use super::image::Image;
+use super::image::ElfImage;
 
 const MAGIC: u32 = 0xba55_ed50;
 /// Set by `-G`, and by neither `-g` nor `-lineinfo`.
@@ -10,7 +10,7 @@ const FLAGS_OFFSET: usize = 40;
 const ENTRY_LIMIT: usize = 2000;
 
 /// Whether any of the module's device code was built with `-G`.
-pub fn has_device_debug_code(image: &Image) -> bool {
+pub fn has_device_debug_code(image: &ElfImage) -> bool {
     image
         .section(".nv_fatbin")
         .is_some_and(|section| entry_flags(section.data.bytes()).any(|flags| flags & DEBUG_FLAG != 0))

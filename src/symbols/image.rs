@@ -1,8 +1,8 @@
 //! An ELF file: its segments, its sections and its identity.
 
 use crate::sys::ElfAddress;
-use crate::sys::code::{LONGEST_CALL, Target, call_ending_at, stub_slot};
-use crate::sys::mapped_file::Bytes;
+use crate::sys::code::{CallTarget, LONGEST_CALL, call_ending_at, stub_slot};
+use crate::sys::mapped_file::SharedBytes;
 use gimli::LittleEndian;
 use object::read::elf::{ElfFile64, ProgramHeader};
 use object::{CompressionFormat, Object, ObjectSection, ObjectSymbol, elf};
@@ -10,14 +10,14 @@ use std::fs::File;
 use std::ops::Range;
 use std::path::Path;
 
-pub type Reader = gimli::EndianReader<LittleEndian, Bytes>;
+pub type SectionReader = gimli::EndianReader<LittleEndian, SharedBytes>;
 
 /// A compressed section states its own size, and a corrupt one may state anything.
 const INFLATED_LIMIT: u64 = 8 << 30;
 
-pub struct Section {
+pub struct ElfSection {
     pub address: ElfAddress,
-    pub data: Reader,
+    pub data: SectionReader,
 }
 
 struct Segment {
@@ -26,8 +26,8 @@ struct Segment {
     is_code: bool,
 }
 
-pub struct Image {
-    bytes: Bytes,
+pub struct ElfImage {
+    bytes: SharedBytes,
     segments: Vec<Segment>,
     unwind_index: Option<ElfAddress>,
     pub entry: ElfAddress,
@@ -35,14 +35,14 @@ pub struct Image {
     pub build_id: Option<String>,
 }
 
-impl Image {
+impl ElfImage {
     pub fn open(path: &Path) -> Option<Self> {
         // Opening a pipe or a device could block.
         path.metadata().ok().filter(|metadata| metadata.is_file())?;
-        Self::parse(Bytes::map(&File::open(path).ok()?).ok()?)
+        Self::parse(SharedBytes::map(&File::open(path).ok()?).ok()?)
     }
 
-    pub fn parse(bytes: Bytes) -> Option<Self> {
+    pub fn parse(bytes: SharedBytes) -> Option<Self> {
         let file = ElfFile64::<object::LittleEndian>::parse(&*bytes).ok()?;
         let endian = file.endian();
         let of_type = |kind| file.elf_program_headers().iter().filter(move |header| header.p_type(endian) == kind);
@@ -96,7 +96,7 @@ impl Image {
     }
 
     /// The target of the call that returns to `address`.
-    pub fn call_before(&self, address: ElfAddress) -> Option<Target> {
+    pub fn call_before(&self, address: ElfAddress) -> Option<CallTarget> {
         let bytes = self.loaded(address.offset(-(LONGEST_CALL as i64)), LONGEST_CALL);
         call_ending_at(bytes, address).filter(|_| bytes.len() == LONGEST_CALL)
     }
@@ -108,12 +108,12 @@ impl Image {
     }
 
     /// Everything from `address` to the end of its segment. Needs no section headers.
-    pub fn loaded_from(&self, address: ElfAddress) -> Option<Section> {
-        Some(Section { address, data: self.reader().range(self.file_range_from(address)?) })
+    pub fn loaded_from(&self, address: ElfAddress) -> Option<ElfSection> {
+        Some(ElfSection { address, data: self.reader().range(self.file_range_from(address)?) })
     }
 
     /// `.eh_frame_hdr`.
-    pub fn unwind_index(&self) -> Option<Section> {
+    pub fn unwind_index(&self) -> Option<ElfSection> {
         self.loaded_from(self.unwind_index?)
     }
 
@@ -128,7 +128,7 @@ impl Image {
     }
 
     /// Inflates the section if it is compressed.
-    pub fn section(&self, name: &str) -> Option<Section> {
+    pub fn section(&self, name: &str) -> Option<ElfSection> {
         let file = self.elf()?;
         let section = file.section_by_name(name)?;
         let stored = section.compressed_file_range().ok().filter(|stored| stored.uncompressed_size < INFLATED_LIMIT)?;
@@ -137,13 +137,13 @@ impl Image {
                 stored.offset.checked_add(stored.compressed_size).filter(|&end| end <= self.bytes.len() as u64)?;
             self.reader().range(stored.offset as usize..end as usize)
         } else {
-            Reader::new(section.uncompressed_data().ok()?.into_owned().into(), LittleEndian)
+            SectionReader::new(section.uncompressed_data().ok()?.into_owned().into(), LittleEndian)
         };
-        Some(Section { address: ElfAddress(section.address()), data })
+        Some(ElfSection { address: ElfAddress(section.address()), data })
     }
 
-    fn reader(&self) -> Reader {
-        Reader::new(self.bytes.clone(), LittleEndian)
+    fn reader(&self) -> SectionReader {
+        SectionReader::new(self.bytes.clone(), LittleEndian)
     }
 }
 

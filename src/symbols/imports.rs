@@ -1,6 +1,6 @@
 //! The functions that a module calls in others.
 
-use super::image::Image;
+use super::image::ElfImage;
 use crate::sys::ElfAddress;
 use object::{Object, ObjectSymbol, ObjectSymbolTable, RelocationTarget};
 use rustc_hash::FxHashMap;
@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 pub struct Imports(FxHashMap<ElfAddress, String>);
 
 impl Imports {
-    pub fn of(image: &Image) -> Option<Self> {
+    pub fn of(image: &ElfImage) -> Option<Self> {
         let file = image.elf()?;
         let symbols = file.dynamic_symbol_table()?;
         let named = file.dynamic_relocations()?.filter_map(|(slot, relocation)| {

@@ -1,8 +1,8 @@
 //! Files, lines and inlined calls from DWARF. Only the compilation units that samples land in are read.
 
-use super::image::{Image, Reader};
+use super::image::{ElfImage, SectionReader};
 use super::split::SplitUnits;
-use crate::recording::Source;
+use crate::recording::SourceLocation;
 use crate::sys::ElfAddress;
 use addr2line::{Context, LookupContinuation, LookupResult};
 use gimli::{DebugAranges, DebugInfo, DebugInfoOffset, Dwarf, LittleEndian, Reader as _, Section, SectionId};
@@ -19,24 +19,24 @@ pub struct Lines {
 }
 
 struct Contexts {
-    dwarf: Dwarf<Reader>,
+    dwarf: Dwarf<SectionReader>,
     /// `.debug_aranges`, in order of address. clang writes none.
     index: Vec<(Range<u64>, DebugInfoOffset)>,
     /// `None` for a unit that cannot be read apart from the others.
-    units: FxHashMap<DebugInfoOffset, Option<Context<Reader>>>,
+    units: FxHashMap<DebugInfoOffset, Option<Context<SectionReader>>>,
     /// Making it reads the head of every unit.
-    whole: OnceCell<Option<Context<Reader>>>,
+    whole: OnceCell<Option<Context<SectionReader>>>,
 }
 
 /// One of the functions that are active at an address.
 pub struct Scope {
     /// Mangled.
     pub name: Option<String>,
-    pub source: Option<Source>,
+    pub source: Option<SourceLocation>,
 }
 
 impl Lines {
-    pub fn load(image: &Image, supplement: Option<&Image>, split: SplitUnits) -> Option<Self> {
+    pub fn load(image: &ElfImage, supplement: Option<&ElfImage>, split: SplitUnits) -> Option<Self> {
         let mut dwarf = sections(image)?;
         if let Some(supplement) = supplement.and_then(sections) {
             dwarf.set_sup(supplement);
@@ -59,7 +59,7 @@ impl Lines {
         let mut scopes: Vec<_> = std::iter::from_fn(|| frames.next().ok()?)
             .map(|frame| Scope {
                 name: frame.function.and_then(|function| Some(function.raw_name().ok()?.into_owned())),
-                source: frame.location.and_then(|at| Some(Source { file: at.file?.into(), line: at.line? })),
+                source: frame.location.and_then(|at| Some(SourceLocation { file: at.file?.into(), line: at.line? })),
             })
             .collect();
         scopes.reverse();
@@ -68,7 +68,7 @@ impl Lines {
 }
 
 impl Contexts {
-    fn at(&mut self, address: u64) -> Option<&Context<Reader>> {
+    fn at(&mut self, address: u64) -> Option<&Context<SectionReader>> {
         let before = &self.index[..self.index.partition_point(|(range, _)| range.start <= address)];
         let unit = match before.last().filter(|(range, _)| range.contains(&address)) {
             Some(&(_, offset)) => self.units.entry(offset).or_insert_with(|| unit_alone(&self.dwarf, offset)).as_ref(),
@@ -79,7 +79,7 @@ impl Contexts {
     }
 }
 
-fn index_of(ranges: &DebugAranges<Reader>) -> Vec<(Range<u64>, DebugInfoOffset)> {
+fn index_of(ranges: &DebugAranges<SectionReader>) -> Vec<(Range<u64>, DebugInfoOffset)> {
     let (mut headers, mut index) = (ranges.headers(), Vec::new());
     while let Ok(Some(header)) = headers.next() {
         let mut entries = header.entries();
@@ -94,7 +94,7 @@ fn index_of(ranges: &DebugAranges<Reader>) -> Vec<(Range<u64>, DebugInfoOffset)>
 }
 
 /// The debug info as if it had only this unit. Offsets into the whole section, which LTO and dwz write, would then be wrong.
-fn unit_alone(dwarf: &Dwarf<Reader>, offset: DebugInfoOffset) -> Option<Context<Reader>> {
+fn unit_alone(dwarf: &Dwarf<SectionReader>, offset: DebugInfoOffset) -> Option<Context<SectionReader>> {
     let header = dwarf.debug_info.header_from_offset(offset).ok()?;
     let abbreviations = dwarf.abbreviations(&header).ok()?;
     let mut forms = (1..)
@@ -113,20 +113,20 @@ fn unit_alone(dwarf: &Dwarf<Reader>, offset: DebugInfoOffset) -> Option<Context<
 
 /// It shares the bytes.
 #[expect(deprecated, reason = "its successor is for sections that are not readers yet")]
-fn copy_of(dwarf: &Dwarf<Reader>) -> Dwarf<Reader> {
+fn copy_of(dwarf: &Dwarf<SectionReader>) -> Dwarf<SectionReader> {
     dwarf.borrow(Clone::clone)
 }
 
-pub(super) fn empty() -> Reader {
-    Reader::new(Vec::new().into(), LittleEndian)
+pub(super) fn empty() -> SectionReader {
+    SectionReader::new(Vec::new().into(), LittleEndian)
 }
 
 /// One that is missing is empty.
-pub(super) fn section(image: &Image, name: Option<&str>) -> Reader {
+pub(super) fn section(image: &ElfImage, name: Option<&str>) -> SectionReader {
     name.and_then(|name| image.section(name)).map_or_else(empty, |section| section.data)
 }
 
-fn sections(image: &Image) -> Option<Dwarf<Reader>> {
+fn sections(image: &ElfImage) -> Option<Dwarf<SectionReader>> {
     Dwarf::load(|id| {
         // Where variables live, and macros, are large and would be inflated for nothing.
         let is_needed = ![SectionId::DebugLoc, SectionId::DebugLocLists, SectionId::DebugMacro].contains(&id);

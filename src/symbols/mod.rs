@@ -13,8 +13,8 @@ mod split;
 mod table;
 
 pub use fatbin::has_device_debug_code;
-pub use image::{Image, Reader, Section};
-pub use names::{Names, has_inner_names};
+pub use image::{ElfImage, ElfSection, SectionReader};
+pub use names::{ModuleSymbolizer, has_inner_names};
 pub use perf_map::{generated_function, map_entry};
 
 /// Reads the bytes as a symbol, as a line of a perf map and as a fatbin.

@@ -3,26 +3,26 @@
 use super::cuda_names::launched_kernel;
 use super::debug_file;
 use super::demangle::demangle;
-use super::image::Image;
+use super::image::ElfImage;
 use super::imports::Imports;
 use super::lines::{Lines, Scope};
 use super::split::SplitUnits;
 use super::table::SymbolTable;
-use crate::recording::{Function, Source, cut_name};
+use crate::recording::{Function, SourceLocation, cut_name};
 use crate::sys::ElfAddress;
-use crate::sys::code::Target;
+use crate::sys::code::CallTarget;
 use std::path::{Path, PathBuf};
 
 const DEBUG_INFO: &str = ".debug_info";
 
-pub struct Names {
+pub struct ModuleSymbolizer {
     symbols: SymbolTable,
     imports: Imports,
     lines: Option<Lines>,
 }
 
-impl Names {
-    pub fn load(module: &Image, path: &Path, debug_directories: &[PathBuf]) -> Self {
+impl ModuleSymbolizer {
+    pub fn load(module: &ElfImage, path: &Path, debug_directories: &[PathBuf]) -> Self {
         let separate =
             (!module.has_section(DEBUG_INFO)).then(|| debug_file::find(module, path, debug_directories)).flatten();
         let (image, debug_path) = separate.as_ref().map_or((module, path), |(image, path)| (image, path));
@@ -53,14 +53,14 @@ impl Names {
     }
 
     /// The function that the call whose last byte is at `address` names.
-    pub fn callee_at(&self, module: &Image, address: ElfAddress) -> Option<Function> {
+    pub fn callee_at(&self, module: &ElfImage, address: ElfAddress) -> Option<Function> {
         let symbol = match module.call_before(address.offset(1))? {
-            Target::Slot(slot) => self.imports.in_slot(slot),
-            Target::Direct(start) => match module.stub_slot(start) {
+            CallTarget::Slot(slot) => self.imports.in_slot(slot),
+            CallTarget::Direct(start) => match module.stub_slot(start) {
                 Some(slot) => self.imports.in_slot(slot),
                 None => self.symbols.name_at(start, Some(start)),
             },
-            Target::Computed => None,
+            CallTarget::Computed => None,
         };
         symbol.map(|symbol| function(symbol, None))
     }
@@ -68,14 +68,14 @@ impl Names {
 
 /// Whether the functions that a module does not export have names.
 pub fn has_inner_names(path: &Path) -> bool {
-    Image::open(path).is_some_and(|module| {
+    ElfImage::open(path).is_some_and(|module| {
         module.has_section(".symtab")
             || debug_file::find(&module, path, &[]).is_some()
             || debug_file::packed_symbols(&module).is_some()
     })
 }
 
-pub(super) fn function(symbol: &str, source: Option<Source>) -> Function {
+pub(super) fn function(symbol: &str, source: Option<SourceLocation>) -> Function {
     let mut function = Function { name: demangle(symbol), source, kernel: launched_kernel(symbol) };
     [&mut function.name].into_iter().chain(&mut function.kernel).for_each(cut_name);
     function

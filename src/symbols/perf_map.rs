@@ -1,7 +1,7 @@
 //! The lines of a perf map: `START SIZE NAME`, with both numbers in hexadecimal.
 
 use super::names::function;
-use crate::recording::{Function, Source, cut_name};
+use crate::recording::{Function, SourceLocation, cut_name};
 use crate::sys::Address;
 use std::ops::Range;
 
@@ -18,7 +18,7 @@ pub fn generated_function(name: &str) -> Function {
     let Some((own_name, file)) = name.strip_prefix("py::").and_then(|rest| rest.split_once(':')) else {
         return function(name, None);
     };
-    let mut source = Source { file: file.into(), line: 0 };
+    let mut source = SourceLocation { file: file.into(), line: 0 };
     cut_name(&mut source.file);
     function(&format!("py::{own_name}"), Some(source))
 }

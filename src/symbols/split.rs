@@ -1,6 +1,6 @@
 //! Split DWARF: a module has only the skeleton of each unit, and the rest is in a `.dwo` file or a `.dwp` package.
 
-use super::image::{Image, Reader};
+use super::image::{ElfImage, SectionReader};
 use super::lines::{empty, section};
 use addr2line::SplitDwarfLoad;
 use gimli::{Dwarf, DwarfPackage};
@@ -14,7 +14,7 @@ pub struct SplitUnits {
     module: PathBuf,
     /// The module's own, and those that the user gave.
     directories: Vec<PathBuf>,
-    package: OnceCell<Option<DwarfPackage<Reader>>>,
+    package: OnceCell<Option<DwarfPackage<SectionReader>>>,
 }
 
 impl SplitUnits {
@@ -24,25 +24,25 @@ impl SplitUnits {
     }
 
     /// A file of another build has another id, and is passed over.
-    pub fn load(&self, wanted: &SplitDwarfLoad<Reader>) -> Option<Arc<Dwarf<Reader>>> {
+    pub fn load(&self, wanted: &SplitDwarfLoad<SectionReader>) -> Option<Arc<Dwarf<SectionReader>>> {
         let packed = || {
             self.package.get_or_init(|| self.open_package()).as_ref()?.find_cu(wanted.dwo_id, &wanted.parent).ok()?
         };
         packed().or_else(|| self.loose(wanted)).map(Arc::new)
     }
 
-    fn open_package(&self) -> Option<DwarfPackage<Reader>> {
+    fn open_package(&self) -> Option<DwarfPackage<SectionReader>> {
         let name = Path::new(self.module.file_name()?).with_added_extension("dwp");
-        let image = self.directories.iter().find_map(|directory| Image::open(&directory.join(&name)))?;
+        let image = self.directories.iter().find_map(|directory| ElfImage::open(&directory.join(&name)))?;
         DwarfPackage::load(|id| Ok::<_, gimli::Error>(section(&image, id.dwo_name())), empty()).ok()
     }
 
-    fn loose(&self, wanted: &SplitDwarfLoad<Reader>) -> Option<Dwarf<Reader>> {
-        let path_of = |text: &Reader| PathBuf::from(OsStr::from_bytes(text.bytes()));
+    fn loose(&self, wanted: &SplitDwarfLoad<SectionReader>) -> Option<Dwarf<SectionReader>> {
+        let path_of = |text: &SectionReader| PathBuf::from(OsStr::from_bytes(text.bytes()));
         let as_built = wanted.comp_dir.as_ref().map(path_of).unwrap_or_default().join(path_of(wanted.path.as_ref()?));
         let moved = self.directories.iter().filter_map(|directory| Some(directory.join(as_built.file_name()?)));
         [as_built.clone()].into_iter().chain(moved).find_map(|path| {
-            let image = Image::open(&path)?;
+            let image = ElfImage::open(&path)?;
             let mut dwarf = Dwarf::load(|id| Ok::<_, ()>(section(&image, id.dwo_name()))).ok()?;
             dwarf.make_dwo(&wanted.parent);
             let unit = dwarf.unit(dwarf.units().next().ok()??).ok()?;

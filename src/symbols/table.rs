@@ -1,6 +1,6 @@
 //! ELF symbol tables.
 
-use super::image::Image;
+use super::image::ElfImage;
 use crate::sys::ElfAddress;
 use object::{Object, ObjectSymbol, SymbolKind};
 
@@ -18,9 +18,9 @@ pub struct SymbolTable {
 }
 
 impl SymbolTable {
-    pub fn of<'a>(images: impl IntoIterator<Item = &'a Image>) -> Self {
+    pub fn of<'a>(images: impl IntoIterator<Item = &'a ElfImage>) -> Self {
         let mut ranked = Vec::new();
-        for file in images.into_iter().filter_map(Image::elf) {
+        for file in images.into_iter().filter_map(ElfImage::elf) {
             let exported = file.dynamic_symbols().map(|symbol| (true, symbol));
             for (is_exported, symbol) in exported.chain(file.symbols().map(|symbol| (false, symbol))) {
                 let name = symbol.name().unwrap_or_default().split('@').next().unwrap_or_default();

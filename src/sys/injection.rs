@@ -31,14 +31,14 @@ const fn frame_offset(register: libc::c_int) -> usize {
 
 /// Where a process has the two byte sequences above.
 #[derive(Clone, Copy, Debug)]
-pub struct Gadgets {
+pub struct LibcGadgets {
     pub call_and_return: Address,
     pub signal_return: Address,
 }
 
 /// A system call for the borrowed thread to make on one of its tracees. Addresses are in the borrowed process.
 #[derive(Clone, Copy, Debug)]
-pub enum Call {
+pub enum InjectedSyscall {
     GetSignalInfo(Tid, Address),
     GetRegisters(Tid, Address),
     SetRegisters(Tid, Address),
@@ -56,7 +56,7 @@ pub enum Call {
     Copy(Tid, Address, usize),
 }
 
-impl Call {
+impl InjectedSyscall {
     fn number_and_arguments(self) -> (i64, [u64; 6]) {
         let ptrace = |request: libc::c_uint, tid: Tid, address: u64, data: u64| {
             (libc::SYS_ptrace, [request.into(), tid.0 as u64, address, data, 0, 0])
@@ -160,9 +160,9 @@ impl SignalInfo {
 
 /// Places in the unused stack below a stopped thread's red zone.
 #[derive(Clone, Copy, Debug)]
-pub struct Scratch(Address);
+pub struct ScratchStack(Address);
 
-impl Scratch {
+impl ScratchStack {
     const SLOT: i64 = 512;
     /// The only byte in which the addresses of the first four slots differ.
     pub const BRANCH_BYTE: usize = 1;
@@ -204,7 +204,7 @@ impl UserRegisters {
     }
 
     /// Registers that make `call` and then load the frame at `then`.
-    pub fn calling(self, call: Call, gadgets: Gadgets, then: Address) -> Self {
+    pub fn calling(self, call: InjectedSyscall, gadgets: LibcGadgets, then: Address) -> Self {
         let (number, [rdi, rsi, rdx, r10, r8, r9]) = call.number_and_arguments();
         let (rip, rsp) = (gadgets.call_and_return.0, then.0);
         Self(libc::user_regs_struct {
@@ -223,7 +223,7 @@ impl UserRegisters {
     }
 
     /// An `rt_sigframe` that loads these registers and `mask`.
-    pub fn signal_frame(&self, mask: SignalMask, gadgets: Gadgets) -> Vec<u8> {
+    pub fn signal_frame(&self, mask: SignalMask, gadgets: LibcGadgets) -> Vec<u8> {
         const RESTORE_STACK_SEGMENT: u64 = 0x2 | 0x4;
         // Not a valid mode, so the kernel leaves the thread's alternate stack as it is. It ignores the error.
         const KEEP_ALTERNATE_STACK: u64 = (libc::SS_ONSTACK | libc::SS_DISABLE) as u64;

@@ -13,9 +13,9 @@ enum Backing {
 }
 
 #[derive(Clone, Debug)]
-pub struct Bytes(Arc<Backing>);
+pub struct SharedBytes(Arc<Backing>);
 
-impl Bytes {
+impl SharedBytes {
     /// Maps rather than reads, so that only the touched pages of a huge library cost anything.
     pub fn map(file: &File) -> io::Result<Self> {
         static GUARD: Once = Once::new();
@@ -54,13 +54,13 @@ fn survive_truncation() {
     };
 }
 
-impl From<Vec<u8>> for Bytes {
+impl From<Vec<u8>> for SharedBytes {
     fn from(bytes: Vec<u8>) -> Self {
         Self(Arc::new(Backing::Owned(bytes)))
     }
 }
 
-impl Deref for Bytes {
+impl Deref for SharedBytes {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
@@ -72,6 +72,6 @@ impl Deref for Bytes {
 }
 
 // SAFETY: the slice lives behind the Arc and is never changed, so moving a `Bytes` does not move it.
-unsafe impl gimli::StableDeref for Bytes {}
+unsafe impl gimli::StableDeref for SharedBytes {}
 // SAFETY: a clone shares the same Arc, and so the same slice.
-unsafe impl gimli::CloneStableDeref for Bytes {}
+unsafe impl gimli::CloneStableDeref for SharedBytes {}

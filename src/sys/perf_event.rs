@@ -23,13 +23,13 @@ const REGISTER_COUNT: usize = REGISTER_MASK.count_ones() as usize;
 
 /// How much of the stack each sample copies. A ring holds seven samples.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Depth {
+pub enum StackCopySize {
     Usual,
     /// A record's size has 16 bits.
     Greatest,
 }
 
-impl Depth {
+impl StackCopySize {
     fn bytes(self) -> usize {
         match self {
             Self::Usual => 16 << 10,
@@ -40,21 +40,21 @@ impl Depth {
 
 /// Whether the thread is also sampled while it is in the kernel. That takes a privilege, or a low `perf_event_paranoid`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scope {
+pub enum PerfScope {
     WithKernel,
     UserOnly,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Refusal {
+pub enum PerfOpenError {
     Open(Errno),
     /// A ring counts as locked memory.
     Ring,
 }
 
 #[expect(clippy::large_enum_variant, reason = "nearly all are samples")]
-pub enum Record<'a> {
-    Sample(Sample<'a>),
+pub enum PerfRecord<'a> {
+    Sample(PerfSample<'a>),
     /// Taken in a thread that was exiting, or of 32-bit code.
     Empty,
     /// The thread has mapped a file's code here, or has called `execve`.
@@ -63,7 +63,7 @@ pub enum Record<'a> {
     Lost(u64),
 }
 
-pub struct Sample<'a> {
+pub struct PerfSample<'a> {
     pub age: Duration,
     /// Those of the user's code, also if the thread was in the kernel.
     pub registers: UserRegisters,
@@ -72,13 +72,13 @@ pub struct Sample<'a> {
     pub stack: &'a [u8],
 }
 
-pub struct Event {
+pub struct PerfEvent {
     descriptor: OwnedFd,
     ring: MmapRaw,
 }
 
-impl Event {
-    pub fn open(tid: Tid, period: Duration, depth: Depth, scope: Scope) -> Result<Self, Refusal> {
+impl PerfEvent {
+    pub fn open(tid: Tid, period: Duration, depth: StackCopySize, scope: PerfScope) -> Result<Self, PerfOpenError> {
         const REST_OF_A_RECORD: usize = 256;
         let fields = perf::PERF_SAMPLE_TIME | perf::PERF_SAMPLE_REGS_USER | perf::PERF_SAMPLE_STACK_USER;
         let mut attributes = perf::perf_event_attr {
@@ -95,23 +95,24 @@ impl Event {
         attributes.set_use_clockid(1);
         attributes.set_mmap(1);
         attributes.set_comm(1);
-        attributes.set_exclude_kernel((scope == Scope::UserOnly).into());
+        attributes.set_exclude_kernel((scope == PerfScope::UserOnly).into());
         // SAFETY: `attributes` is initialised and states its own size.
         let result = unsafe {
             perf_event_open_sys::perf_event_open(&raw mut attributes, tid.0, -1, -1, perf::PERF_FLAG_FD_CLOEXEC.into())
         };
         // SAFETY: a result that is no error is a new descriptor, which nothing else owns.
-        let descriptor = unsafe { OwnedFd::from_raw_fd(Errno::result(result).map_err(Refusal::Open)?) };
-        let ring = MmapOptions::new().len(PAGE + 8 * depth.bytes()).map_raw(&descriptor).map_err(|_| Refusal::Ring)?;
+        let descriptor = unsafe { OwnedFd::from_raw_fd(Errno::result(result).map_err(PerfOpenError::Open)?) };
+        let ring =
+            MmapOptions::new().len(PAGE + 8 * depth.bytes()).map_raw(&descriptor).map_err(|_| PerfOpenError::Ring)?;
         Ok(Self { descriptor, ring })
     }
 
     /// Opens an event on dbgprof itself.
-    pub fn try_out(scope: Scope) -> Result<Self, Refusal> {
+    pub fn try_out(scope: PerfScope) -> Result<Self, PerfOpenError> {
         if is_fatal() {
-            return Err(Refusal::Open(Errno::EPERM));
+            return Err(PerfOpenError::Open(Errno::EPERM));
         }
-        Self::open(Tid(0), Duration::from_secs(3600), Depth::Usual, scope)
+        Self::open(Tid(0), Duration::from_secs(3600), StackCopySize::Usual, scope)
     }
 
     pub fn set_period(&self, period: Duration) {
@@ -156,7 +157,7 @@ impl Event {
     }
 
     /// Takes the oldest record out of the ring. It lives in `buffer`.
-    pub fn next<'a>(&self, buffer: &'a mut Vec<u8>) -> Option<Record<'a>> {
+    pub fn next<'a>(&self, buffer: &'a mut Vec<u8>) -> Option<PerfRecord<'a>> {
         loop {
             let header @ Header { at, kind, mode, size } = self.oldest()?;
             let mapped = self.mapped_by(header);
@@ -164,9 +165,11 @@ impl Event {
             self.copy(at + 8, buffer);
             self.head_and_tail()[1].store(at + size, Ordering::Release);
             match kind {
-                perf::PERF_RECORD_SAMPLE => return Some(sample(buffer, mode).map_or(Record::Empty, Record::Sample)),
-                perf::PERF_RECORD_LOST => return Some(Record::Lost(word(buffer, 1).unwrap_or(1))),
-                _ if let Some(range) = mapped => return Some(Record::Mapped(range)),
+                perf::PERF_RECORD_SAMPLE => {
+                    return Some(sample(buffer, mode).map_or(PerfRecord::Empty, PerfRecord::Sample));
+                }
+                perf::PERF_RECORD_LOST => return Some(PerfRecord::Lost(word(buffer, 1).unwrap_or(1))),
+                _ if let Some(range) = mapped => return Some(PerfRecord::Mapped(range)),
                 _ => {}
             }
         }
@@ -208,7 +211,7 @@ fn word(record: &[u8], index: usize) -> Option<u64> {
 }
 
 /// The time, the kind of registers, the registers, the room for the stack, the stack, and how much of the room it fills.
-fn sample(record: &[u8], mode: u16) -> Option<Sample<'_>> {
+fn sample(record: &[u8], mode: u16) -> Option<PerfSample<'_>> {
     word(record, 1).filter(|&kind| kind == u64::from(perf::PERF_SAMPLE_REGS_ABI_64))?;
     let values: [u64; REGISTER_COUNT] = std::array::from_fn(|index| word(record, 2 + index).unwrap_or(0));
     let mut registers = UserRegisters::from_bytes([0; UserRegisters::SIZE]);
@@ -222,7 +225,7 @@ fn sample(record: &[u8], mode: u16) -> Option<Sample<'_>> {
     let room = word(record, 2 + REGISTER_COUNT)? as usize;
     let (stack, filled) = record.get(8 * (3 + REGISTER_COUNT)..)?.split_at_checked(room)?;
     let now = Duration::from(clock_gettime(ClockId::CLOCK_MONOTONIC).ok()?);
-    Some(Sample {
+    Some(PerfSample {
         age: now.saturating_sub(Duration::from_nanos(word(record, 0)?)),
         registers,
         was_in_kernel: u32::from(mode) & perf::PERF_RECORD_MISC_CPUMODE_MASK == perf::PERF_RECORD_MISC_KERNEL,

@@ -10,7 +10,7 @@ use std::marker::PhantomData;
 
 /// Why a tracee stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stop {
+pub enum PtraceStop {
     /// Our interrupt, or job control.
     Interrupt,
     Syscall,
@@ -18,7 +18,7 @@ pub enum Stop {
     Signal(SignalNumber),
 }
 
-impl Stop {
+impl PtraceStop {
     fn from_status(status: i32) -> Self {
         match status {
             _ if status >> 8 != 0 => Self::Interrupt,
@@ -31,13 +31,13 @@ impl Stop {
 /// A seized thread, stopped between the calls below. Dropping it lets the thread go, with the signal it was due.
 pub struct Tracee {
     tid: Tid,
-    stop: Stop,
+    stop: PtraceStop,
     same_thread_only: PhantomData<*const ()>,
 }
 
 /// How an attempt to stop a thread failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Lost {
+pub enum TraceeError {
     /// The kernel refused the request.
     Refused(Errno),
     /// The thread ended, or has another id now. The calling thread may still be its tracer, and must exit.
@@ -45,7 +45,7 @@ pub enum Lost {
     Ended,
 }
 
-impl From<Errno> for Lost {
+impl From<Errno> for TraceeError {
     fn from(errno: Errno) -> Self {
         if errno == Errno::ESRCH { Self::Ended } else { Self::Refused(errno) }
     }
@@ -53,14 +53,14 @@ impl From<Errno> for Lost {
 
 impl Tracee {
     /// Seizes and interrupts a thread and waits until it has stopped. The calling thread must trace no other.
-    pub fn stop(tid: Tid) -> Result<Self, Lost> {
+    pub fn stop(tid: Tid) -> Result<Self, TraceeError> {
         // With TRACESYSGOOD a system-call stop carries no real signal number, so that a tracee whose tracer dies in
         // such a stop is not sent a SIGTRAP.
         ptrace::seize(tid.into(), Options::PTRACE_O_TRACESYSGOOD)?;
         // This fails if the thread has died, or has taken over its leader's id in an execve. No stop would come then.
         ptrace::interrupt(tid.into())?;
-        let (tid, status) = super::wait::next_stop().ok_or(Lost::Ended)?;
-        Ok(Self { tid, stop: Stop::from_status(status), same_thread_only: PhantomData })
+        let (tid, status) = super::wait::next_stop().ok_or(TraceeError::Ended)?;
+        Ok(Self { tid, stop: PtraceStop::from_status(status), same_thread_only: PhantomData })
     }
 
     /// Differs from the id that was seized if the thread called `execve` and took over its leader's id.
@@ -68,7 +68,7 @@ impl Tracee {
         self.tid
     }
 
-    pub fn last_stop(&self) -> Stop {
+    pub fn last_stop(&self) -> PtraceStop {
         self.stop
     }
 
@@ -99,12 +99,12 @@ impl Tracee {
     }
 
     /// Runs the thread to its next system-call entry or exit. Signals on the way are passed on.
-    pub fn run_to_syscall(&mut self) -> Result<(), Lost> {
+    pub fn run_to_syscall(&mut self) -> Result<(), TraceeError> {
         loop {
             self.request_by_value(libc::PTRACE_SYSCALL, 0, self.due_signal())?;
-            let (_, status) = super::wait::next_stop().ok_or(Lost::Ended)?;
-            self.stop = Stop::from_status(status);
-            if self.stop == Stop::Syscall {
+            let (_, status) = super::wait::next_stop().ok_or(TraceeError::Ended)?;
+            self.stop = PtraceStop::from_status(status);
+            if self.stop == PtraceStop::Syscall {
                 return Ok(());
             }
         }
@@ -112,8 +112,8 @@ impl Tracee {
 
     fn due_signal(&self) -> u64 {
         match self.stop {
-            Stop::Signal(signal) => signal.0 as u64,
-            Stop::Interrupt | Stop::Syscall => 0,
+            PtraceStop::Signal(signal) => signal.0 as u64,
+            PtraceStop::Interrupt | PtraceStop::Syscall => 0,
         }
     }
 

@@ -70,7 +70,7 @@ impl SignalMask {
 
 /// A signal that asks dbgprof to end, or to suspend itself.
 #[derive(Clone, Copy, Debug)]
-pub struct Request {
+pub struct ReceivedSignal {
     pub signal: SignalNumber,
     /// A key press or hang-up, which the terminal has sent to the program as well.
     pub from_terminal: bool,
@@ -113,13 +113,13 @@ pub(super) fn restore_sigpipe() -> nix::Result<()> {
 }
 
 /// Receives the signals that end dbgprof as data, so that none lands in the middle of a stop.
-pub struct Inbox {
+pub struct SignalReceiver {
     signals: SignalFd,
     ignores_ctrl_c: bool,
     pub(super) inherited: Inherited,
 }
 
-impl Inbox {
+impl SignalReceiver {
     /// Must be called before the first thread is started, so that all threads block these signals.
     pub fn open() -> nix::Result<Self> {
         // Without NOCLDSTOP each of our own ptrace stops would also wake the thread that keeps the clock.
@@ -159,15 +159,17 @@ impl Inbox {
     }
 
     /// Sleeps until the timeout, a child's exit or a request.
-    pub fn wait(&self, timeout: Duration) -> Option<Request> {
+    pub fn wait(&self, timeout: Duration) -> Option<ReceivedSignal> {
         let mut ready = [PollFd::new(self.signals.as_fd(), PollFlags::POLLIN)];
         if ppoll(&mut ready, Some(timeout.into()), None) != Ok(1) {
             return None;
         }
         let info = std::iter::from_fn(|| self.signals.read_signal().ok()?)
             .find(|info| info.ssi_signo as i32 != libc::SIGCHLD)?;
-        let request =
-            Request { signal: SignalNumber(info.ssi_signo as i32), from_terminal: info.ssi_code == libc::SI_KERNEL };
+        let request = ReceivedSignal {
+            signal: SignalNumber(info.ssi_signo as i32),
+            from_terminal: info.ssi_code == libc::SI_KERNEL,
+        };
         Some(request).filter(|_| !(self.ignores_ctrl_c && request.from_terminal && request.signal.0 == libc::SIGINT))
     }
 }

@@ -1,7 +1,7 @@
 //! Starting a child that inherits nothing of dbgprof's own set-up.
 
 use super::Pid;
-use super::signals::Inbox;
+use super::signals::SignalReceiver;
 use nix::errno::Errno;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigSet, Signal};
@@ -12,14 +12,14 @@ use std::process::Command;
 
 /// Whether Ctrl-C reaches a child.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Interrupts {
+pub enum ChildInterruptMask {
     Inherited,
     Blocked,
 }
 
 /// Starts children, and owns the process-wide settings that sampling them needs.
 pub struct Spawner {
-    pub inbox: Inbox,
+    pub inbox: SignalReceiver,
     inherited_file_limit: (u64, u64),
 }
 
@@ -31,18 +31,18 @@ impl Spawner {
         let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
         // Best effort: with few descriptors /proc files are reopened for each reading.
         let _ = setrlimit(Resource::RLIMIT_NOFILE, hard, hard);
-        Ok(Self { inbox: Inbox::open()?, inherited_file_limit: (soft, hard) })
+        Ok(Self { inbox: SignalReceiver::open()?, inherited_file_limit: (soft, hard) })
     }
 
     /// The child is collected by [`super::wait::reap_children`].
-    pub fn spawn(&self, command: &mut Command, interrupts: Interrupts) -> io::Result<Pid> {
+    pub fn spawn(&self, command: &mut Command, interrupts: ChildInterruptMask) -> io::Result<Pid> {
         let (signals, (soft, hard)) = (self.inbox.inherited, self.inherited_file_limit);
         // SAFETY: the closure makes only async-signal-safe system calls and allocates nothing.
         unsafe {
             command.pre_exec(move || {
                 setrlimit(Resource::RLIMIT_NOFILE, soft, hard)?;
                 signals.restore()?;
-                if interrupts == Interrupts::Blocked {
+                if interrupts == ChildInterruptMask::Blocked {
                     SigSet::from(Signal::SIGINT).thread_block()?;
                 }
                 Ok(())

@@ -14,7 +14,7 @@ pub struct Syscall(i64);
 
 /// The ways in which a system call waits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Waiting {
+pub enum SyscallWait {
     ForChild,
     OnFutex,
     ForTimeOrSignal,
@@ -29,7 +29,7 @@ pub enum Waiting {
 
 /// What a system call does that makes a debugger stop its caller.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Effect {
+pub enum SyscallEffect {
     Forks,
     /// The first argument is the flags.
     ClonesByFlags,
@@ -57,32 +57,32 @@ impl Syscall {
         self.0 == libc::SYS_rt_sigtimedwait
     }
 
-    pub fn waiting(self) -> Option<Waiting> {
+    pub fn waiting(self) -> Option<SyscallWait> {
         use libc::*;
         #[allow(non_upper_case_globals)]
         Some(match self.0 {
-            SYS_wait4 | SYS_waitid => Waiting::ForChild,
-            SYS_futex | SYS_futex_waitv | SYS_semop | SYS_semtimedop => Waiting::OnFutex,
+            SYS_wait4 | SYS_waitid => SyscallWait::ForChild,
+            SYS_futex | SYS_futex_waitv | SYS_semop | SYS_semtimedop => SyscallWait::OnFutex,
             SYS_nanosleep | SYS_clock_nanosleep | SYS_pause | SYS_rt_sigsuspend | SYS_rt_sigtimedwait
-            | SYS_restart_syscall => Waiting::ForTimeOrSignal,
-            SYS_poll | SYS_ppoll => Waiting::InPoll,
-            SYS_select | SYS_pselect6 => Waiting::InSelect,
-            SYS_read | SYS_readv => Waiting::InRead,
+            | SYS_restart_syscall => SyscallWait::ForTimeOrSignal,
+            SYS_poll | SYS_ppoll => SyscallWait::InPoll,
+            SYS_select | SYS_pselect6 => SyscallWait::InSelect,
+            SYS_read | SYS_readv => SyscallWait::InRead,
             SYS_epoll_wait | SYS_epoll_pwait | SYS_epoll_pwait2 | SYS_recvfrom | SYS_recvmsg | SYS_accept
-            | SYS_accept4 => Waiting::ForOtherInput,
+            | SYS_accept4 => SyscallWait::ForOtherInput,
             _ => return None,
         })
     }
 
-    pub fn effect(self) -> Option<Effect> {
+    pub fn effect(self) -> Option<SyscallEffect> {
         use libc::*;
         #[allow(non_upper_case_globals)]
         Some(match self.0 {
-            SYS_fork | SYS_vfork => Effect::Forks,
-            SYS_clone => Effect::ClonesByFlags,
-            SYS_clone3 => Effect::ClonesByStruct,
-            SYS_kill | SYS_tkill | SYS_rt_sigqueueinfo => Effect::Signals { argument: 1 },
-            SYS_tgkill | SYS_rt_tgsigqueueinfo => Effect::Signals { argument: 2 },
+            SYS_fork | SYS_vfork => SyscallEffect::Forks,
+            SYS_clone => SyscallEffect::ClonesByFlags,
+            SYS_clone3 => SyscallEffect::ClonesByStruct,
+            SYS_kill | SYS_tkill | SYS_rt_sigqueueinfo => SyscallEffect::Signals { argument: 1 },
+            SYS_tgkill | SYS_rt_tgsigqueueinfo => SyscallEffect::Signals { argument: 2 },
             _ => return None,
         })
     }

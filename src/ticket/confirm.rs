@@ -3,7 +3,7 @@
 use super::Reproducer;
 use crate::diagnose::words;
 use crate::host::{InstalledDebugger, find_tool, run_to_success};
-use crate::recording::{Exit, read_file};
+use crate::recording::{ProgramExit, read_file};
 use crate::report::View;
 use anyhow::{Context, Result, ensure};
 use std::fmt;
@@ -77,7 +77,7 @@ impl Reproducer {
             .runs
             .iter()
             .filter_map(|run| run.end.as_ref())
-            .any(|end| end.cut.is_none() && end.exit != Some(Exit::Code(0)));
+            .any(|end| end.cut.is_none() && end.exit != Some(ProgramExit::Code(0)));
         ensure!(!has_failed, "it fails on this machine; run.sh shows how");
         let view = View::of(&recording)?;
         Ok(Confirmation {

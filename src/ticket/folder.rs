@@ -4,14 +4,14 @@ use anyhow::{Context, Result, ensure};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-pub struct Folder {
+pub struct TicketFolder {
     path: PathBuf,
     is_new: bool,
     /// Each with its purpose.
     files: Vec<(String, &'static str)>,
 }
 
-impl Folder {
+impl TicketFolder {
     /// Files of an earlier ticket would be sent along with this one, so there must be none.
     pub fn create(path: &Path) -> Result<Self> {
         let (is_new, cannot) = (!path.exists(), || format!("cannot write the ticket to {}", path.display()));
@@ -38,7 +38,7 @@ impl Folder {
     }
 }
 
-impl Drop for Folder {
+impl Drop for TicketFolder {
     fn drop(&mut self) {
         for (name, _) in self.files.iter().rev() {
             let _ = fs::remove_file(self.path.join(name));

@@ -5,11 +5,11 @@ mod folder;
 mod reproducer;
 mod trigger;
 
-pub use folder::Folder;
+pub use folder::TicketFolder;
 pub use reproducer::Reproducer;
 
-use crate::recording::{Probe, Reply, save};
-use crate::report::{self, Appendix, Section, View, printable_lines};
+use crate::recording::{ProbeKind, ProbeResult, save};
+use crate::report::{self, Appendix, EnvironmentSection, View, printable_lines};
 use anyhow::Result;
 use confirm::Confirmation;
 use reproducer::NoReproducer;
@@ -24,11 +24,12 @@ pub struct Ticket<'a> {
 
 impl Ticket<'_> {
     /// Returns what to tell the user.
-    pub fn write(&self, mut folder: Folder) -> Result<String> {
+    pub fn write(&self, mut folder: TicketFolder) -> Result<String> {
         let (view, subject) = (self.view, self.view.comparison().subject);
         let (mut recording, mut appendices, mut left_out) = (Vec::new(), Vec::new(), self.left_out());
         save(view.readings.recording, &mut recording)?;
-        let listing = |section: &Section| format!("# {}\n{}\n", section.title, printable_lines(&section.text));
+        let listing =
+            |section: &EnvironmentSection| format!("# {}\n{}\n", section.title, printable_lines(&section.text));
         let environment: Vec<_> = report::environment(view.readings.recording, subject).iter().map(listing).collect();
         let sources = self.reproducer.as_ref().map_or(Ok(Vec::new()), Reproducer::files)?;
         if let Ok(reproducer) = &self.reproducer {
@@ -69,14 +70,14 @@ impl Ticket<'_> {
         let names =
             self.is_anonymized.then_some("your arguments, and the names of your functions, kernels, threads and files");
         let probes = [
-            (Probe::NvidiaSmi, "nvidia-smi"),
-            (Probe::Devices, "deviceQuery"),
-            (Probe::Debugger, "the debugger's version"),
+            (ProbeKind::NvidiaSmi, "nvidia-smi"),
+            (ProbeKind::Devices, "deviceQuery"),
+            (ProbeKind::Debugger, "the debugger's version"),
         ];
         let unknown =
             probes.into_iter().filter_map(|(probe, name)| match self.view.readings.recording.probes.get(&probe) {
-                Some(Reply::Text(_)) => None,
-                Some(Reply::Failed(reason)) => Some(format!("{name}: {}", report::printable(reason))),
+                Some(ProbeResult::Text(_)) => None,
+                Some(ProbeResult::Failed(reason)) => Some(format!("{name}: {}", report::printable(reason))),
                 None => Some(format!("{name}: the recording does not have it")),
             });
         let always = [

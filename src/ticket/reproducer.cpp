@@ -13,7 +13,7 @@ using Clock = std::chrono::steady_clock;
 const long EVENTS = {{ events }};
 const long GAP_NS = {{ gap_ns }};
 volatile long counter;
-{% if trigger == Trigger::Launch %}
+{% if trigger == ReproducerEvent::Launch %}
 __global__ void empty() {}
 {% endif %}
 {%- if has_context %}

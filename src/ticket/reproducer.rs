@@ -1,9 +1,9 @@
 //! A small program with a finding's cause and none of the user's code. It is made of numbers and fixed templates, so
 //! building and running it runs nothing that a recording says.
 
-use super::trigger::Trigger;
-use crate::diagnose::{Finding, Options, Unit, words};
-use crate::ledger::{Entry, Path, Profile};
+use super::trigger::ReproducerEvent;
+use crate::diagnose::{CountUnit, Finding, Options, words};
+use crate::ledger::{CudaPath, LedgerEntry, RunLedger};
 use crate::recording::DebuggerKind;
 use crate::report::{View, has_stand_in};
 use askama::Template;
@@ -29,7 +29,7 @@ pub struct Reproducer {
     pub(super) debugger: &'static str,
     /// It is the recording's largest.
     pub(super) is_first: bool,
-    trigger: Trigger,
+    trigger: ReproducerEvent,
     events: u64,
     /// The program's own work between two events.
     gap_ns: u64,
@@ -52,17 +52,18 @@ impl Reproducer {
             _ => return Err(NoReproducer::WithoutDebugger),
         };
         let (first, options) = (findings.first().ok_or(NoReproducer::NothingFound)?, Options::of(subject));
-        let (finding, trigger) = (findings.iter().find_map(|finding| Some((finding, Trigger::of(finding, &options)?))))
-            .ok_or(NoReproducer::OtherCause(first.id))?;
+        let (finding, trigger) =
+            (findings.iter().find_map(|finding| Some((finding, ReproducerEvent::of(finding, &options)?))))
+                .ok_or(NoReproducer::OtherCause(first.id))?;
         let uses_cuda =
-            subject.entries.iter().any(|entry| entry.path != Path::None) && !has_stand_in(view.readings.recording);
+            subject.entries.iter().any(|entry| entry.path != CudaPath::None) && !has_stand_in(view.readings.recording);
         let has_context = trigger.needs_gpu() || (uses_cuda && options.is_cuda_gdb);
 
-        let is_counted = finding.frequency.unit != Unit::Samples;
+        let is_counted = finding.frequency.unit != CountUnit::Samples;
         let counted = finding.frequency.count as f64 / trigger.switches();
         let each = if is_counted { finding.seconds / counted } else { trigger.usual_seconds(has_context) };
         // More work than this between the events would only bury them.
-        let gap = if trigger == Trigger::SoftwareWatchpoint {
+        let gap = if trigger == ReproducerEvent::SoftwareWatchpoint {
             0.0
         } else {
             each * (own_work(subject, findings) / finding.seconds).min(1.0)
@@ -78,7 +79,8 @@ impl Reproducer {
             is_counted,
             has_context,
             has_device_debug_code: view.readings.recording.modules.iter().any(|module| module.has_device_debug_code),
-            blocks_launches: trigger == Trigger::Launch && subject.variable("CUDA_LAUNCH_BLOCKING") == Some("1"),
+            blocks_launches: trigger == ReproducerEvent::Launch
+                && subject.variable("CUDA_LAUNCH_BLOCKING") == Some("1"),
             commands: settings.into_iter().chain(trigger.commands().iter().map(ToString::to_string)).collect(),
         })
     }
@@ -137,10 +139,10 @@ impl Reproducer {
 }
 
 /// The seconds that no finding claims, but for setting CUDA up.
-fn own_work(subject: &Profile, findings: &[Finding]) -> f64 {
-    let outside_setup = |entries: &mut dyn Iterator<Item = &Entry>| {
+fn own_work(subject: &RunLedger, findings: &[Finding]) -> f64 {
+    let outside_setup = |entries: &mut dyn Iterator<Item = &LedgerEntry>| {
         entries
-            .filter(|entry| entry.path != Path::Setup && !entry.cost.is_set_aside())
+            .filter(|entry| entry.path != CudaPath::Setup && !entry.cost.is_set_aside())
             .map(|entry| entry.seconds)
             .sum::<f64>()
     };
@@ -149,7 +151,7 @@ fn own_work(subject: &Profile, findings: &[Finding]) -> f64 {
 }
 
 /// Those of cuda-gdb's settings that bear on speed and were not at their defaults.
-fn settings(subject: &Profile, options: &Options, finding: &Finding) -> Vec<String> {
+fn settings(subject: &RunLedger, options: &Options, finding: &Finding) -> Vec<String> {
     const SCOPES: &[&str] = &["application", "system", "all"];
     let choices = [
         ("break_on_launch", SCOPES),

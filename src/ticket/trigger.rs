@@ -2,10 +2,10 @@
 //! chooses among fixed forms.
 
 use crate::diagnose::{Finding, Options};
-use crate::ledger::{Entry, Path, Reason, ranked};
+use crate::ledger::{CudaPath, LedgerEntry, StopReason, ranked};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Trigger {
+pub enum ReproducerEvent {
     Launch,
     FailingFree,
     FailingPeerAccess,
@@ -20,22 +20,22 @@ pub enum Trigger {
     Library,
 }
 
-impl Trigger {
+impl ReproducerEvent {
     pub fn of(finding: &Finding, options: &Options) -> Option<Self> {
-        let mostly = |fits: fn(&Entry) -> bool| {
+        let mostly = |fits: fn(&LedgerEntry) -> bool| {
             let seconds = ranked(finding.entries.iter().map(|entry| (fits(entry), entry.seconds)));
             seconds.first().is_some_and(|&(fits, _)| fits)
         };
         let calls = |name| finding.places.iter().any(|place| place.call.as_deref() == Some(name));
         Some(match finding.id {
             "launch-overhead" | "launch-events" | "launch-blocking" => Self::Launch,
-            "allocator-churn" if mostly(|entry| entry.path == Path::Launch) => Self::Launch,
+            "allocator-churn" if mostly(|entry| entry.path == CudaPath::Launch) => Self::Launch,
             "api-errors" if calls("cudaDeviceEnablePeerAccess") => Self::FailingPeerAccess,
             "api-errors" => Self::FailingFree,
-            "breakpoint" if !mostly(|entry| entry.reason() == Some(Reason::DeviceBreakpoint)) => Self::Breakpoint,
+            "breakpoint" if !mostly(|entry| entry.reason() == Some(StopReason::DeviceBreakpoint)) => Self::Breakpoint,
             "watchpoint" if options.lists("  watchpoint") == Some(true) => Self::SoftwareWatchpoint,
             "watchpoint" => Self::HardwareWatchpoint,
-            "catchpoint" if mostly(|entry| entry.reason() == Some(Reason::Syscall)) => Self::Syscall,
+            "catchpoint" if mostly(|entry| entry.reason() == Some(StopReason::Syscall)) => Self::Syscall,
             "catchpoint" => Self::Exception,
             "signals" => Self::Signal,
             "thread-churn" => Self::Thread,

@@ -1,6 +1,6 @@
 //! Reads the call before a return address, and tells whether it leads to a given function.
 
-use super::{Located, Target};
+use super::{AddressInModule, UnwindTarget};
 use crate::sys::code;
 use crate::sys::{Address, ElfAddress};
 
@@ -9,40 +9,46 @@ const HOP_LIMIT: u8 = 2;
 
 pub struct CallSite {
     from: Loaded,
-    to: code::Target,
+    to: code::CallTarget,
 }
 
 /// A place in a module, and where the loader put that module.
 struct Loaded {
-    at: Located,
+    at: AddressInModule,
     bias: u64,
 }
 
 impl Loaded {
-    fn at(address: Address, target: &mut impl Target) -> Option<Self> {
+    fn at(address: Address, target: &mut impl UnwindTarget) -> Option<Self> {
         let at = target.locate(address)?;
         Some(Self { bias: address.0.wrapping_sub(at.address.0), at })
     }
 
-    fn follow(&self, to: code::Target, target: &mut impl Target) -> Option<Self> {
+    fn follow(&self, to: code::CallTarget, target: &mut impl UnwindTarget) -> Option<Self> {
         let loaded = |address: ElfAddress| Address(address.0.wrapping_add(self.bias));
         let address = match to {
-            code::Target::Direct(address) => loaded(address),
-            code::Target::Slot(slot) => Address(target.lasting_word(loaded(slot))?),
-            code::Target::Computed => return None,
+            code::CallTarget::Direct(address) => loaded(address),
+            code::CallTarget::Slot(slot) => Address(target.lasting_word(loaded(slot))?),
+            code::CallTarget::Computed => return None,
         };
         Self::at(address, target)
     }
 
-    fn leads_to(&self, to: code::Target, function: &Located, hops: u8, target: &mut impl Target) -> bool {
+    fn leads_to(
+        &self,
+        to: code::CallTarget,
+        function: &AddressInModule,
+        hops: u8,
+        target: &mut impl UnwindTarget,
+    ) -> bool {
         let Some(callee) = self.follow(to, target) else { return false };
-        let Located { code, address } = &callee.at;
+        let AddressInModule { code, address } = &callee.at;
         if code.id == function.code.id && *address == function.address {
             return true;
         }
         match code.image.stub_slot(*address) {
             _ if hops == 0 => false,
-            Some(slot) => callee.leads_to(code::Target::Slot(slot), function, hops - 1, target),
+            Some(slot) => callee.leads_to(code::CallTarget::Slot(slot), function, hops - 1, target),
             None => code.id == function.code.id && code.exits(*address).contains(&function.address),
         }
     }
@@ -50,26 +56,26 @@ impl Loaded {
 
 impl CallSite {
     /// `None` if `address` does not follow a call.
-    pub fn returning_to(address: Address, target: &mut impl Target) -> Option<Self> {
+    pub fn returning_to(address: Address, target: &mut impl UnwindTarget) -> Option<Self> {
         let from = Loaded::at(address, target)?;
         Some(Self { to: from.at.code.image.call_before(from.at.address)?, from })
     }
 
-    pub fn in_slot(slot: Address, target: &mut impl Target) -> Option<Self> {
+    pub fn in_slot(slot: Address, target: &mut impl UnwindTarget) -> Option<Self> {
         Self::returning_to(Address(target.stack_word(slot)?), target)
     }
 
     /// The code does not say where it goes.
     pub fn is_computed(&self) -> bool {
-        self.to == code::Target::Computed
+        self.to == code::CallTarget::Computed
     }
 
-    pub fn leads_to(&self, function: &Located, target: &mut impl Target) -> bool {
+    pub fn leads_to(&self, function: &AddressInModule, target: &mut impl UnwindTarget) -> bool {
         self.from.leads_to(self.to, function, HOP_LIMIT, target)
     }
 
     /// Whether the call lands at most `reach` bytes before `place`.
-    pub fn lands_just_before(&self, place: &Located, reach: u64, target: &mut impl Target) -> bool {
+    pub fn lands_just_before(&self, place: &AddressInModule, reach: u64, target: &mut impl UnwindTarget) -> bool {
         let is_near = |callee: &Loaded| {
             callee.at.code.id == place.code.id && place.address.0.wrapping_sub(callee.at.address.0) < reach
         };

@@ -3,7 +3,7 @@
 use super::rule::Rule;
 use super::tables::Tables;
 use crate::recording::ModuleId;
-use crate::symbols::Image;
+use crate::symbols::ElfImage;
 use crate::sys::ElfAddress;
 use crate::sys::code::jumps_out;
 use crate::sys::frame_size::{FrameSize, frame_size};
@@ -15,9 +15,9 @@ use std::sync::Arc;
 /// Functions longer than this are not decoded.
 const FUNCTION_LIMIT: u64 = 1 << 20;
 
-pub struct Code {
+pub struct ModuleUnwindInfo {
     pub id: ModuleId,
-    pub image: Arc<Image>,
+    pub image: Arc<ElfImage>,
     tables: Tables,
     rules: Memo<Option<Arc<Rule>>>,
     frame_sizes: Memo<FrameSize>,
@@ -42,8 +42,8 @@ impl<T: Clone> Memo<T> {
     }
 }
 
-impl Code {
-    pub fn new(id: ModuleId, image: Arc<Image>) -> Self {
+impl ModuleUnwindInfo {
+    pub fn new(id: ModuleId, image: Arc<ElfImage>) -> Self {
         Self { id, tables: Tables::of(&image), image, rules: Memo::new(), frame_sizes: Memo::new(), exits: Memo::new() }
     }
 

@@ -2,7 +2,7 @@
 
 use super::call_site::CallSite;
 use super::rule::Rule;
-use super::{Located, Target};
+use super::{AddressInModule, UnwindTarget};
 use crate::sys::Address;
 use crate::sys::frame_size::FrameSize;
 use crate::sys::registers::{Registers, WORD};
@@ -22,9 +22,9 @@ pub enum Judgement {
 
 /// The CFA of the frame that is at the instruction `at` with this stack pointer. `judge` is asked about a CFA whose
 /// return address follows a call through a pointer.
-pub fn find_cfa<T: Target>(
+pub fn find_cfa<T: UnwindTarget>(
     rule: &Rule,
-    at: &Located,
+    at: &AddressInModule,
     sp: Address,
     target: &mut T,
     mut judge: impl FnMut(Address, &mut T) -> Judgement,
@@ -40,7 +40,7 @@ pub fn find_cfa<T: Target>(
     }
 
     // Old return addresses linger in a frame, so a call is accepted only if it leads here or its callers vouch for it.
-    let function = Located { code: at.code.clone(), address: rule.function.start };
+    let function = AddressInModule { code: at.code.clone(), address: rule.function.start };
     let mut may_vouch = is_entered_by_call;
     for slot in slots(lowest, SCAN_LIMIT) {
         target.stack_word(slot)?;
@@ -65,7 +65,7 @@ fn slots(from: Address, length: i64) -> impl Iterator<Item = Address> {
     (0..length).step_by(WORD as usize).map(move |offset| from.offset(offset))
 }
 
-fn original_of(copy: Address, target: &mut impl Target) -> Option<Address> {
+fn original_of(copy: Address, target: &mut impl UnwindTarget) -> Option<Address> {
     let value = target.stack_word(copy);
     slots(copy.offset(WORD), ALIGNMENT_LIMIT).find(|&slot| target.stack_word(slot) == value)
 }

@@ -1,7 +1,7 @@
 //! Code that a JIT has made and named. It has no unwind tables, so its frames are worked out from its instructions.
 
 use super::call_site::CallSite;
-use super::{Mapped, Target};
+use super::{MappedCode, UnwindTarget};
 use crate::sys::code::call_ending_at;
 use crate::sys::generated::Shape;
 use crate::sys::registers::Registers;
@@ -11,18 +11,18 @@ use rustc_hash::FxHashMap;
 
 /// Stands for a function's name, which several processes and addresses may share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct NameId(pub usize);
+pub struct GeneratedNameId(pub usize);
 
-pub struct Generated {
-    pub name: NameId,
+pub struct GeneratedFunction {
+    pub name: GeneratedNameId,
     start: Address,
     /// Empty if it could not be read.
     code: Vec<u8>,
     shapes: Mutex<FxHashMap<u64, Shape>>,
 }
 
-impl Generated {
-    pub fn new(name: NameId, start: Address, code: Vec<u8>) -> Self {
+impl GeneratedFunction {
+    pub fn new(name: GeneratedNameId, start: Address, code: Vec<u8>) -> Self {
         Self { name, start, code, shapes: Mutex::default() }
     }
 
@@ -31,16 +31,16 @@ impl Generated {
     }
 
     /// `None` unless the return address follows a call.
-    pub(super) fn caller(&self, registers: &Registers, target: &mut impl Target) -> Option<Registers> {
+    pub(super) fn caller(&self, registers: &Registers, target: &mut impl UnwindTarget) -> Option<Registers> {
         let offset = self.offset_of(registers.pc());
         let shape = *self.shapes.lock().entry(offset).or_insert_with(|| Shape::of(&self.code, offset));
         let caller = shape.caller(registers, |at| target.stack_word(at))?;
         let follows_call = match target.mapped_at(caller.pc().offset(-1))? {
-            Mapped::File(_) => CallSite::returning_to(caller.pc(), target).is_some(),
-            Mapped::Generated(function) => {
+            MappedCode::File(_) => CallSite::returning_to(caller.pc(), target).is_some(),
+            MappedCode::Generated(function) => {
                 call_ending_at(function.code.get(..function.offset_of(caller.pc()) as usize)?, ElfAddress(0)).is_some()
             }
-            Mapped::Anonymous => false,
+            MappedCode::Anonymous => false,
         };
         follows_call.then_some(caller)
     }

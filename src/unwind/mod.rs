@@ -8,42 +8,42 @@ mod rule;
 mod tables;
 mod walk;
 
-pub use code::Code;
-pub use generated::{Generated, NameId};
-pub use walk::{Place, Trace, unwind};
+pub use code::ModuleUnwindInfo;
+pub use generated::{GeneratedFunction, GeneratedNameId};
+pub use walk::{UnwoundFrame, UnwoundStack, unwind};
 
 use crate::sys::{Address, ElfAddress};
 use std::sync::Arc;
 
 /// What is mapped at an address that can be executed.
 #[derive(Clone)]
-pub enum Mapped {
-    File(Located),
-    Generated(Arc<Generated>),
+pub enum MappedCode {
+    File(AddressInModule),
+    Generated(Arc<GeneratedFunction>),
     /// Code without a readable ELF file or a name.
     Anonymous,
 }
 
 #[derive(Clone)]
-pub struct Located {
-    pub code: Arc<Code>,
+pub struct AddressInModule {
+    pub code: Arc<ModuleUnwindInfo>,
     pub address: ElfAddress,
 }
 
 /// The thread whose stack is walked.
-pub trait Target {
+pub trait UnwindTarget {
     /// A word as it was when the registers were taken.
     fn stack_word(&mut self, at: Address) -> Option<u64>;
 
     /// A word that does not change as the thread runs, such as a slot of the GOT.
     fn lasting_word(&mut self, at: Address) -> Option<u64>;
 
-    fn mapped_at(&mut self, at: Address) -> Option<Mapped>;
+    fn mapped_at(&mut self, at: Address) -> Option<MappedCode>;
 
-    fn locate(&mut self, at: Address) -> Option<Located> {
+    fn locate(&mut self, at: Address) -> Option<AddressInModule> {
         match self.mapped_at(at)? {
-            Mapped::File(located) => Some(located),
-            Mapped::Generated(_) | Mapped::Anonymous => None,
+            MappedCode::File(located) => Some(located),
+            MappedCode::Generated(_) | MappedCode::Anonymous => None,
         }
     }
 }

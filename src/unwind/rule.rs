@@ -1,8 +1,8 @@
 //! One row of CFI: how to get from a frame's registers to its caller's.
 
-use super::Target;
+use super::UnwindTarget;
 use crate::recording::StackEnd;
-use crate::symbols::Reader;
+use crate::symbols::SectionReader;
 use crate::sys::registers::{CALLEE_SAVED, PROGRAM_COUNTER, Registers, STACK_POINTER, WORD};
 use crate::sys::{Address, ElfAddress};
 use gimli::{
@@ -17,7 +17,7 @@ const EXPRESSION_STEP_LIMIT: u32 = 256;
 enum Formula {
     FromRegister(Register, i64),
     FromCfa(i64),
-    Expression(Expression<Reader>),
+    Expression(Expression<SectionReader>),
 }
 
 enum Recovery {
@@ -35,10 +35,10 @@ pub struct Rule {
 }
 
 impl Rule {
-    pub fn read<S: UnwindSection<Reader>>(
+    pub fn read<S: UnwindSection<SectionReader>>(
         section: &S,
         bases: &BaseAddresses,
-        entry: &FrameDescriptionEntry<Reader>,
+        entry: &FrameDescriptionEntry<SectionReader>,
         address: ElfAddress,
     ) -> Option<Self> {
         let mut context = UnwindContext::new();
@@ -82,11 +82,16 @@ impl Rule {
         matches!(self.cfa, Formula::Expression(_))
     }
 
-    pub fn cfa(&self, registers: &Registers, target: &mut impl Target) -> Result<Address, StackEnd> {
+    pub fn cfa(&self, registers: &Registers, target: &mut impl UnwindTarget) -> Result<Address, StackEnd> {
         self.cfa.evaluate(registers, None, target).map(Address)
     }
 
-    pub fn caller(&self, cfa: Address, registers: &Registers, target: &mut impl Target) -> Result<Registers, StackEnd> {
+    pub fn caller(
+        &self,
+        cfa: Address,
+        registers: &Registers,
+        target: &mut impl UnwindTarget,
+    ) -> Result<Registers, StackEnd> {
         let mut caller = Registers::default();
         caller.set(STACK_POINTER, Some(cfa.0));
         for register in CALLEE_SAVED {
@@ -107,12 +112,17 @@ impl Rule {
     }
 }
 
-fn load(at: u64, target: &mut impl Target) -> Result<u64, StackEnd> {
+fn load(at: u64, target: &mut impl UnwindTarget) -> Result<u64, StackEnd> {
     target.stack_word(Address(at)).ok_or(StackEnd::UnreadableMemory)
 }
 
 impl Formula {
-    fn evaluate(&self, registers: &Registers, cfa: Option<Address>, target: &mut impl Target) -> Result<u64, StackEnd> {
+    fn evaluate(
+        &self,
+        registers: &Registers,
+        cfa: Option<Address>,
+        target: &mut impl UnwindTarget,
+    ) -> Result<u64, StackEnd> {
         let value_of = |register| registers.get(register).ok_or(StackEnd::MissingRegister);
         let expression = match self {
             Self::FromRegister(register, offset) => return Ok(value_of(*register)?.wrapping_add_signed(*offset)),

@@ -1,7 +1,7 @@
 //! Finds the CFI for an address in `.eh_frame` or `.debug_frame`.
 
 use super::rule::Rule;
-use crate::symbols::{Image, Reader, Section};
+use crate::symbols::{ElfImage, ElfSection, SectionReader};
 use crate::sys::ElfAddress;
 use crate::sys::registers::WORD;
 use gimli::{
@@ -9,13 +9,13 @@ use gimli::{
 };
 use std::sync::OnceLock;
 
-type Entry = FrameDescriptionEntry<Reader>;
+type Entry = FrameDescriptionEntry<SectionReader>;
 
 pub struct Tables {
     bases: BaseAddresses,
-    index: Option<ParsedEhFrameHdr<Reader>>,
-    eh_frame: Option<Unindexed<EhFrame<Reader>>>,
-    debug_frame: OnceLock<Option<Unindexed<DebugFrame<Reader>>>>,
+    index: Option<ParsedEhFrameHdr<SectionReader>>,
+    eh_frame: Option<Unindexed<EhFrame<SectionReader>>>,
+    debug_frame: OnceLock<Option<Unindexed<DebugFrame<SectionReader>>>>,
 }
 
 /// A section, with an index that is built only if the linker left none.
@@ -26,21 +26,21 @@ struct Unindexed<S> {
 }
 
 impl Tables {
-    pub fn of(image: &Image) -> Self {
+    pub fn of(image: &ElfImage) -> Self {
         let mut bases = BaseAddresses::default();
-        let index = image.unwind_index().and_then(|Section { address, data }| {
+        let index = image.unwind_index().and_then(|ElfSection { address, data }| {
             bases = bases.clone().set_eh_frame_hdr(address.0);
             EhFrameHdr::from(data).parse(&bases, WORD as u8).ok()
         });
         let by_index = || image.loaded_from(ElfAddress(index.as_ref()?.eh_frame_ptr().direct().ok()?));
-        let eh_frame = image.section(".eh_frame").or_else(by_index).map(|Section { address, data }| {
+        let eh_frame = image.section(".eh_frame").or_else(by_index).map(|ElfSection { address, data }| {
             bases = bases.clone().set_eh_frame(address.0);
             Unindexed::new(EhFrame::from(data))
         });
         Self { bases, index, eh_frame, debug_frame: OnceLock::new() }
     }
 
-    pub fn rule_at(&self, image: &Image, address: ElfAddress) -> Option<Rule> {
+    pub fn rule_at(&self, image: &ElfImage, address: ElfAddress) -> Option<Rule> {
         self.by_eh_frame(address).or_else(|| {
             let load = || Some(Unindexed::new(DebugFrame::from(image.section(".debug_frame")?.data)));
             let table = self.debug_frame.get_or_init(load).as_ref()?;
@@ -58,7 +58,7 @@ impl Tables {
     }
 }
 
-impl<S: UnwindSection<Reader>> Unindexed<S> {
+impl<S: UnwindSection<SectionReader>> Unindexed<S> {
     fn new(section: S) -> Self {
         Self { section, starts: OnceLock::new() }
     }

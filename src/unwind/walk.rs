@@ -2,7 +2,7 @@
 
 use super::call_site::CallSite;
 use super::frame_search::{Judgement, find_cfa};
-use super::{Located, Mapped, NameId, Target};
+use super::{AddressInModule, GeneratedNameId, MappedCode, UnwindTarget};
 use crate::recording::{DEPTH_LIMIT, ModuleId, StackEnd};
 use crate::sys::registers::{PROGRAM_COUNTER, Registers, STACK_POINTER, WORD};
 use crate::sys::{Address, ElfAddress};
@@ -16,18 +16,18 @@ const RUNTIME_START_FRAMES: usize = 3;
 
 /// A frame before it has a name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Place {
+pub struct UnwoundFrame {
     pub module: Option<ModuleId>,
     pub address: ElfAddress,
     pub start: Option<ElfAddress>,
     /// For code outside any module.
-    pub name: Option<NameId>,
+    pub name: Option<GeneratedNameId>,
 }
 
 #[derive(Debug)]
-pub struct Trace {
+pub struct UnwoundStack {
     /// Leaf first. Empty and complete in a debugger's displaced step.
-    pub places: Vec<Place>,
+    pub places: Vec<UnwoundFrame>,
     pub end: StackEnd,
     /// The stack pointer of the last frame.
     pub top: Address,
@@ -49,7 +49,7 @@ enum Vouching {
     Refused,
 }
 
-pub fn unwind(mut registers: Registers, target: &mut impl Target) -> Trace {
+pub fn unwind(mut registers: Registers, target: &mut impl UnwindTarget) -> UnwoundStack {
     let mut places = Vec::new();
     let mut counter = Counter::Exact;
     let end = loop {
@@ -61,12 +61,12 @@ pub fn unwind(mut registers: Registers, target: &mut impl Target) -> Trace {
             Err(end) => break end,
         }
     };
-    Trace { places, end, top: registers.sp() }
+    UnwoundStack { places, end, top: registers.sp() }
 }
 
 /// Judges a guess at a caller's registers. If they belong to a call that has long returned, the real return address
 /// is further up, and follows a call through a pointer too. So the rest of the stack must be whole and have no such call.
-fn judge(mut registers: Registers, target: &mut impl Target) -> Judgement {
+fn judge(mut registers: Registers, target: &mut impl UnwindTarget) -> Judgement {
     let (mut places, mut first_unproven) = (Vec::new(), None);
     while places.len() < DEPTH_LIMIT {
         let callee = target.locate(registers.pc().offset(-1));
@@ -80,8 +80,9 @@ fn judge(mut registers: Registers, target: &mut impl Target) -> Judgement {
             Err(StackEnd::Complete) => return Judgement::Doubtful,
             Err(_) => return Judgement::Wrong,
         }
-        let function =
-            callee.zip(places.last().and_then(|place| place.start)).map(|(at, address)| Located { address, ..at });
+        let function = callee
+            .zip(places.last().and_then(|place| place.start))
+            .map(|(at, address)| AddressInModule { address, ..at });
         match CallSite::returning_to(registers.pc(), target).zip(function) {
             Some((call, function)) if call.leads_to(&function, target) => {}
             _ => _ = first_unproven.get_or_insert(places.len()),
@@ -95,23 +96,23 @@ fn step(
     registers: &Registers,
     counter: Counter,
     vouching: Vouching,
-    places: &mut Vec<Place>,
-    target: &mut impl Target,
+    places: &mut Vec<UnwoundFrame>,
+    target: &mut impl UnwindTarget,
 ) -> Result<(Registers, Counter), StackEnd> {
     let back = if counter == Counter::ReturnAddress { 1 } else { 0 };
     let at = match target.mapped_at(registers.pc().offset(-back)).ok_or(StackEnd::BadFrame)? {
-        Mapped::File(at) => at,
-        Mapped::Generated(function) => {
-            places.push(Place { name: Some(function.name), ..Place::default() });
+        MappedCode::File(at) => at,
+        MappedCode::Generated(function) => {
+            places.push(UnwoundFrame { name: Some(function.name), ..UnwoundFrame::default() });
             return Ok((function.caller(registers, target).ok_or(StackEnd::NoUnwindInfo)?, Counter::ReturnAddress));
         }
-        Mapped::Anonymous => {
-            places.push(Place::default());
+        MappedCode::Anonymous => {
+            places.push(UnwoundFrame::default());
             return Err(StackEnd::NoUnwindInfo);
         }
     };
     let rule = at.code.rule_at(at.address);
-    places.push(Place {
+    places.push(UnwoundFrame {
         module: Some(at.code.id),
         address: at.address,
         start: rule.as_ref().map(|rule| rule.function.start),
@@ -123,7 +124,7 @@ fn step(
     }
     let cfa = match rule.cfa(registers, target) {
         Err(StackEnd::MissingRegister) => {
-            let instruction = Located { address: at.address.offset(back), ..at };
+            let instruction = AddressInModule { address: at.address.offset(back), ..at };
             let judge = |cfa, target: &mut _| match rule.caller(cfa, registers, target) {
                 Ok(caller) if vouching == Vouching::Allowed => judge(caller, target),
                 _ => Judgement::Doubtful,
@@ -143,10 +144,10 @@ fn step(
 }
 
 fn without_rule(
-    at: &Located,
+    at: &AddressInModule,
     registers: &Registers,
     counter: Counter,
-    target: &mut impl Target,
+    target: &mut impl UnwindTarget,
 ) -> Result<(Registers, Counter), StackEnd> {
     let entry = at.code.image.entry;
     if entry != ElfAddress(0) && at.address.0.wrapping_sub(entry.0) < LONGEST_ENTRY {

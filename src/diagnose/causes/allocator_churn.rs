@@ -1,20 +1,20 @@
 //! `allocator-churn`: the time goes to the host heap.
 
 use crate::diagnose::Finding;
-use crate::diagnose::case::Case;
+use crate::diagnose::case::UnclaimedTime;
 use crate::diagnose::words;
-use crate::ledger::{Cost, Entry, Path, Zone, ranked};
+use crate::ledger::{CodeOwner, Cost, CudaPath, LedgerEntry, ranked};
 
 const TUNABLES: &str = "GLIBC_TUNABLES";
 
-fn is_heap(entry: &Entry) -> bool {
+fn is_heap(entry: &LedgerEntry) -> bool {
     entry.cost == Cost::Allocator
 }
 
-pub fn find(case: &mut Case) -> Option<Finding> {
+pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
     let claim = case.select(is_heap);
-    let in_launches = case.part(&claim, |entry| entry.path == Path::Launch) > 0.5;
-    let in_cuda = case.part(&claim, |entry| entry.path != Path::None) > 0.5;
+    let in_launches = case.part(&claim, |entry| entry.path == CudaPath::Launch) > 0.5;
+    let in_cuda = case.part(&claim, |entry| entry.path != CudaPath::None) > 0.5;
     let (summary, remedy) = match (in_launches, in_cuda) {
         (true, _) => ("Each kernel launch churns the host heap", super::launch_overhead::LAUNCH_LESS),
         (false, true) => ("CUDA calls churn the host heap", "make that CUDA call less often, and keep what it returns"),
@@ -22,7 +22,7 @@ pub fn find(case: &mut Case) -> Option<Finding> {
     };
     let by_entry_point = ranked(case.entries(&claim).filter_map(|entry| {
         let calls = case.readings.calls(entry.stack?);
-        Some((calls.iter().find(|call| call.zone == Zone::Allocator)?.name(), entry.seconds))
+        Some((calls.iter().find(|call| call.owner == CodeOwner::Allocator)?.name(), entry.seconds))
     }));
     let shares = by_entry_point
         .iter()
@@ -43,7 +43,7 @@ pub fn find(case: &mut Case) -> Option<Finding> {
 }
 
 /// Adds to the tunables that the program already has.
-pub fn tune(finding: Finding, case: &Case, tunables: &str, purpose: &str) -> Finding {
+pub fn tune(finding: Finding, case: &UnclaimedTime, tunables: &str, purpose: &str) -> Finding {
     match case.profile.variable(TUNABLES).filter(|given| !given.is_empty()) {
         Some(given) if given.contains(tunables) => finding,
         Some(given) => finding.variable(TUNABLES, &format!("{given}:{tunables}"), purpose),

@@ -1,11 +1,11 @@
 //! `api-errors`: cuda-gdb stops the program to look at each CUDA call that fails.
 
 use crate::diagnose::Finding;
-use crate::diagnose::case::Case;
-use crate::ledger::Reason;
+use crate::diagnose::case::UnclaimedTime;
+use crate::ledger::StopReason;
 
-pub fn find(case: &mut Case) -> Option<Finding> {
-    let claim = case.stops(|reason| reason == Reason::ApiError);
+pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
+    let claim = case.stops(|reason| reason == StopReason::ApiError);
     let mut finding = case.take_stops("api-errors", "The debugger stops for each CUDA call that fails", &claim)?;
     // These two only hand on the error of an earlier call.
     let calls = || finding.places.iter().filter_map(|place| place.call.as_deref());

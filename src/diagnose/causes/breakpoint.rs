@@ -1,25 +1,30 @@
 //! `breakpoint`: a breakpoint in hot code. A condition, an ignore count or a dprintf does not spare the stop.
 
 use crate::diagnose::Finding;
-use crate::diagnose::case::Case;
-use crate::ledger::Reason;
+use crate::diagnose::case::UnclaimedTime;
+use crate::ledger::StopReason;
 
-pub fn find(case: &mut Case) -> Option<Finding> {
+pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
     // `catch throw` is a breakpoint in `__cxa_throw`, where the user can put an ordinary one too.
     let catches_nothing = case.options.lists("catchpoint") == Some(false);
     let claim = case.stops(|reason| {
-        matches!(reason, Reason::Breakpoint | Reason::DeviceBreakpoint)
-            || (reason == Reason::Exception && catches_nothing)
+        matches!(reason, StopReason::Breakpoint | StopReason::DeviceBreakpoint)
+            || (reason == StopReason::Exception && catches_nothing)
     });
-    let (summary, evidence) = match case.part(&claim, |entry| entry.reason() == Some(Reason::DeviceBreakpoint)) > 0.5 {
-        true => (
-            "A breakpoint in a kernel keeps stopping the program",
-            "The lines above are where the host was at the time.",
-        ),
-        false => ("A breakpoint keeps stopping the program", "Each hit stops it, even if a condition is false."),
-    };
+    let (summary, evidence) =
+        match case.part(&claim, |entry| entry.reason() == Some(StopReason::DeviceBreakpoint)) > 0.5 {
+            true => (
+                "A breakpoint in a kernel keeps stopping the program",
+                "The lines above are where the host was at the time.",
+            ),
+            false => ("A breakpoint keeps stopping the program", "Each hit stops it, even if a condition is false."),
+        };
     // cuda-gdb has a few breakpoints of its own, which it hits once.
-    let take = if case.options.lists("") == Some(false) { Case::take_unusual_stops } else { Case::take_stops };
+    let take = if case.options.lists("") == Some(false) {
+        UnclaimedTime::take_unusual_stops
+    } else {
+        UnclaimedTime::take_stops
+    };
     Some(
         take(case, "breakpoint", summary, &claim)?
             .because(evidence.to_owned())

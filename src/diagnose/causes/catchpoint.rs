@@ -1,12 +1,12 @@
 //! `catchpoint`: `catch syscall` stops every system call, and `catch throw` every exception.
 
 use crate::diagnose::Finding;
-use crate::diagnose::case::Case;
-use crate::ledger::Reason;
+use crate::diagnose::case::UnclaimedTime;
+use crate::ledger::StopReason;
 
-pub fn find(case: &mut Case) -> Option<Finding> {
-    let claim = case.stops(|reason| matches!(reason, Reason::Syscall | Reason::Exception));
-    let (summary, evidence) = match case.part(&claim, |entry| entry.reason() == Some(Reason::Syscall)) > 0.5 {
+pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
+    let claim = case.stops(|reason| matches!(reason, StopReason::Syscall | StopReason::Exception));
+    let (summary, evidence) = match case.part(&claim, |entry| entry.reason() == Some(StopReason::Syscall)) > 0.5 {
         true => (
             "The debugger stops the program at every system call",
             "`catch syscall` does that, whichever call it names.",

@@ -1,23 +1,23 @@
 //! `cpu-contention`: the program is ready to run, and something else has the CPU.
 
 use crate::diagnose::Finding;
-use crate::diagnose::case::Case;
-use crate::diagnose::finding::Unit;
+use crate::diagnose::case::UnclaimedTime;
+use crate::diagnose::finding::CountUnit;
 use crate::diagnose::words;
-use crate::ledger::{Detail, Entry};
+use crate::ledger::{EntryDetail, LedgerEntry};
 
-fn is_contention(entry: &Entry) -> bool {
-    entry.detail == Some(Detail::Contention)
+fn is_contention(entry: &LedgerEntry) -> bool {
+    entry.detail == Some(EntryDetail::Contention)
 }
 
-pub fn find(case: &mut Case) -> Option<Finding> {
+pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
     let (claim, growth) = (case.select(is_contention), case.profile.growth);
     let cpus = growth.ran.seconds() / case.profile.watched();
     let wanted = (growth.ran + growth.queued).seconds() / case.profile.watched();
     let finding = case
         .take_inherent("cpu-contention", "The program waits for a CPU", &claim, is_contention)?
-        .counted(growth.turns as f64, Unit::Waits);
-    let each = words::short_time(growth.queued.seconds() / growth.turns.max(1) as f64);
+        .counted(growth.timeslices as f64, CountUnit::Waits);
+    let each = words::short_time(growth.queued.seconds() / growth.timeslices.max(1) as f64);
     let finding = finding.because(format!(
         "Its threads were ready to use {wanted:.1} CPUs and got {cpus:.1}, after waits of about {each}."
     ));

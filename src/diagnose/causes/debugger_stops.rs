@@ -1,11 +1,11 @@
 //! `debugger-stops`: the debugger holds the program, and no reason shows.
 
 use crate::diagnose::Finding;
-use crate::diagnose::case::Case;
+use crate::diagnose::case::UnclaimedTime;
 use crate::diagnose::words;
 use crate::ledger::Cost;
 
-pub fn find(case: &mut Case) -> Option<Finding> {
+pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
     let claim = case.select(|entry| entry.cost == Cost::Stopped);
     let (summary, remedy) = match case.part(&claim, |entry| case.is(entry, |reading| reading.starts_cuda)) > 0.5 {
         true => (

@@ -1,17 +1,17 @@
 //! `fork-churn`: the debugger stops the program for each child that it starts, and again when the child ends.
 
 use crate::diagnose::Finding;
-use crate::diagnose::case::Case;
-use crate::ledger::Reason;
+use crate::diagnose::case::UnclaimedTime;
+use crate::ledger::StopReason;
 use crate::sys::signals::SignalNumber;
 
 /// If so, its SIGCHLDs belong here.
-pub fn forks(case: &Case) -> bool {
-    case.profile.entries.iter().any(|entry| entry.reason() == Some(Reason::NewProcess))
+pub fn forks(case: &UnclaimedTime) -> bool {
+    case.profile.entries.iter().any(|entry| entry.reason() == Some(StopReason::NewProcess))
 }
 
-pub fn find(case: &mut Case) -> Option<Finding> {
-    let claim = case.stops(|reason| matches!(reason, Reason::NewProcess | Reason::Signal(SignalNumber::CHILD)));
+pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
+    let claim = case.stops(|reason| matches!(reason, StopReason::NewProcess | StopReason::Signal(SignalNumber::CHILD)));
     Some(
         case.take_unusual_stops("fork-churn", "The debugger stops the program for each child process", &claim)?
             .because("It is held in fork or vfork, and for each child's SIGCHLD.".to_owned())

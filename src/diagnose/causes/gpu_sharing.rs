@@ -1,7 +1,7 @@
 //! `gpu-sharing`: who else was on the program's GPU. NVIDIA does not document how it divides the time, so none is claimed.
 
 use crate::diagnose::{Note, words};
-use crate::recording::{Gpu, Run};
+use crate::recording::{GpuObservation, Run};
 use std::collections::BTreeSet;
 
 const NAMED_LIMIT: usize = 4;
@@ -13,7 +13,7 @@ pub fn note(run: &Run) -> Option<Note> {
     (!sentences.is_empty()).then(|| Note { id: "gpu-sharing", summary: sentences.join(" ") })
 }
 
-fn listed(own: &[&Gpu]) -> [Option<String>; 2] {
+fn listed(own: &[&GpuObservation]) -> [Option<String>; 2] {
     let others: BTreeSet<_> = own.iter().flat_map(|gpu| &gpu.others).collect();
     let mut names: Vec<_> = others
         .iter()
@@ -29,7 +29,7 @@ fn listed(own: &[&Gpu]) -> [Option<String>; 2] {
 }
 
 /// NVML never listed the program. In a container it gives the host's process ids, or none.
-fn unlisted(gpus: &[Gpu]) -> [Option<String>; 2] {
+fn unlisted(gpus: &[GpuObservation]) -> [Option<String>; 2] {
     if !gpus.iter().any(|gpu| gpu.is_seen_from_container) {
         return [None, None];
     }
@@ -43,7 +43,7 @@ fn unlisted(gpus: &[Gpu]) -> [Option<String>; 2] {
     ]
 }
 
-fn display<'a>(mut gpus: impl Iterator<Item = &'a Gpu>) -> Option<String> {
+fn display<'a>(mut gpus: impl Iterator<Item = &'a GpuObservation>) -> Option<String> {
     gpus.find(|gpu| gpu.drives_display)
         .map(|gpu| format!("GPU {} drives a display, which long kernels freeze.", gpu.index))
 }
@@ -51,12 +51,12 @@ fn display<'a>(mut gpus: impl Iterator<Item = &'a Gpu>) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::recording::builder::Builder;
-    use crate::recording::{GpuUser, Record};
+    use crate::recording::builder::RecordingBuilder;
+    use crate::recording::{GpuProcess, Record};
     use crate::sys::Pid;
 
-    fn summary(change: impl FnOnce(&mut Gpu)) -> Option<String> {
-        let mut gpu = Gpu {
+    fn summary(change: impl FnOnce(&mut GpuObservation)) -> Option<String> {
+        let mut gpu = GpuObservation {
             index: 0,
             name: String::new(),
             drives_display: false,
@@ -65,14 +65,14 @@ mod tests {
             is_seen_from_container: false,
         };
         change(&mut gpu);
-        let mut builder = Builder::native();
+        let mut builder = RecordingBuilder::native();
         builder.add(Record::Gpu(gpu));
         note(&builder.finish().runs[0]).map(|note| note.summary)
     }
 
     #[test]
     fn says_only_what_nvml_showed_of_the_programs_own_gpu() {
-        let other = || vec![GpuUser { pid: Pid(7), name: Some("train".into()) }];
+        let other = || vec![GpuProcess { pid: Pid(7), name: Some("train".into()) }];
         assert_eq!(summary(|_| {}), None);
         assert!(summary(|gpu| gpu.others = other()).unwrap().contains("shared with train (pid 7)"));
         assert_eq!(summary(|gpu| (gpu.others, gpu.has_program) = (other(), false)), None);

@@ -1,11 +1,11 @@
 //! `jit-registration`: a JIT tells the debugger of each piece of code that it makes.
 
 use crate::diagnose::Finding;
-use crate::diagnose::case::Case;
-use crate::ledger::Reason;
+use crate::diagnose::case::UnclaimedTime;
+use crate::ledger::StopReason;
 
-pub fn find(case: &mut Case) -> Option<Finding> {
-    let claim = case.stops(|reason| reason == Reason::JitRegistration);
+pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
+    let claim = case.stops(|reason| reason == StopReason::JitRegistration);
     Some(
         case.take_stops("jit-registration", "A JIT compiler stops the program to show the debugger its code", &claim)?
             .because("It is held in __jit_debug_register_code, and each stop costs more than the last.".to_owned())

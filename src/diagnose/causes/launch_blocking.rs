@@ -2,12 +2,12 @@
 
 use super::launch_overhead::{added_seconds, is_launch};
 use crate::diagnose::Finding;
-use crate::diagnose::case::Case;
-use crate::ledger::Entry;
+use crate::diagnose::case::UnclaimedTime;
+use crate::ledger::LedgerEntry;
 
 const VARIABLE: &str = "CUDA_LAUNCH_BLOCKING";
 
-pub fn find(case: &mut Case) -> Option<Finding> {
+pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
     let is_debuggers = case.profile.run.processes.iter().any(|process| process.blocks_launches);
     let is_programs = case.profile.variable(VARIABLE) == Some("1");
     if is_debuggers {
@@ -25,7 +25,7 @@ pub fn find(case: &mut Case) -> Option<Finding> {
         ));
     }
     let readings = case.readings;
-    let waits = |entry: &Entry| {
+    let waits = |entry: &LedgerEntry| {
         is_programs
             && is_launch(entry)
             && entry.stack.map(|stack| readings.get(stack)).is_some_and(|at| !at.in_backend && !at.in_allocator)

@@ -1,17 +1,18 @@
 //! `launch-events`: cuda-gdb is told of each kernel launch, or breaks at it.
 
 use crate::diagnose::Finding;
-use crate::diagnose::case::Case;
-use crate::ledger::Reason;
+use crate::diagnose::case::UnclaimedTime;
+use crate::ledger::StopReason;
 
-pub fn find(case: &mut Case) -> Option<Finding> {
+pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
     let [breaks, reports] = ["break_on_launch", "kernel_events"].map(|name| case.options.is_set(name));
     if breaks == Some(false) && reports == Some(false) {
         return None;
     }
     // With break_on_launch the GPU stops at each kernel's entry, wherever the host has got to by then.
-    let claim = case
-        .stops(|reason| reason == Reason::LaunchEvent || (reason == Reason::DeviceBreakpoint && breaks == Some(true)));
+    let claim = case.stops(|reason| {
+        reason == StopReason::LaunchEvent || (reason == StopReason::DeviceBreakpoint && breaks == Some(true))
+    });
     let settings = [(breaks, "break_on_launch"), (reports, "kernel_events")];
     let (on, suspects): (Vec<_>, Vec<_>) =
         settings.into_iter().filter(|(is_set, _)| *is_set != Some(false)).partition(|(is_set, _)| is_set.is_some());

@@ -1,34 +1,36 @@
 //! `launch-overhead`: each kernel launch costs more under the debugger.
 
 use crate::diagnose::Finding;
-use crate::diagnose::case::Case;
-use crate::diagnose::case::Claim;
-use crate::diagnose::finding::Unit;
+use crate::diagnose::case::SelectedEntries;
+use crate::diagnose::case::UnclaimedTime;
+use crate::diagnose::finding::CountUnit;
 use crate::diagnose::words;
-use crate::ledger::{Cost, Detail, Entry, Path};
+use crate::ledger::{Cost, CudaPath, EntryDetail, LedgerEntry};
 
 pub const LAUNCH_LESS: &str = "launch less often: capture the loop in a CUDA graph, or fuse the kernels";
 /// Without a backend to see, launches must take this many times as long as alone. Less is the noise between two runs.
 const CLEAR_GROWTH: f64 = 2.0;
 
-pub fn is_launch(entry: &Entry) -> bool {
-    entry.path == Path::Launch && entry.cost != Cost::Stopped
+pub fn is_launch(entry: &LedgerEntry) -> bool {
+    entry.path == CudaPath::Launch && entry.cost != Cost::Stopped
 }
 
 /// What the launches of a claim take alone. A cost that an earlier finding took is left out here too.
-fn alone(case: &Case, claim: &Claim) -> Option<f64> {
+fn alone(case: &UnclaimedTime, claim: &SelectedEntries) -> Option<f64> {
     let has_heap = case.entries(claim).any(|entry| entry.cost == Cost::Allocator);
     case.alone(|entry| is_launch(entry) && (has_heap || entry.cost != Cost::Allocator))
 }
 
 /// Slow launches cost nothing while the GPU is the bottleneck: they only shorten the wait for it.
-pub fn added_seconds(case: &Case, claim: &Claim) -> Option<f64> {
-    Some((claim.seconds - alone(case, claim)?).min(case.comparison.added(|entry| entry.path != Path::Setup)?))
+pub fn added_seconds(case: &UnclaimedTime, claim: &SelectedEntries) -> Option<f64> {
+    Some((claim.seconds - alone(case, claim)?).min(case.comparison.added(|entry| entry.path != CudaPath::Setup)?))
 }
 
-pub fn find(case: &mut Case) -> Option<Finding> {
+pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
     let backend = case.select(|entry| {
-        is_launch(entry) && entry.detail != Some(Detail::Contention) && case.is(entry, |reading| reading.in_backend)
+        is_launch(entry)
+            && entry.detail != Some(EntryDetail::Contention)
+            && case.is(entry, |reading| reading.in_backend)
     });
     let launches = case.select(is_launch);
     let (backend_share, alone) = (backend.seconds / launches.seconds, alone(case, &launches));
@@ -52,7 +54,7 @@ pub fn find(case: &mut Case) -> Option<Finding> {
         helper.unwrap_or_default()
     );
     let finding = case.take_part(claim, seconds, "launch-overhead", summary)?;
-    let finding = if backend.switches > 0.0 { finding.counted(backend.switches, Unit::Waits) } else { finding };
+    let finding = if backend.switches > 0.0 { finding.counted(backend.switches, CountUnit::Waits) } else { finding };
     Some(
         finding
             .because((backend.seconds > 0.0).then_some(inside))

@@ -1,13 +1,14 @@
 //! `library-loads`: the debugger stops the program several times for each `dlopen` and `dlclose`.
 
 use crate::diagnose::Finding;
-use crate::diagnose::case::Case;
-use crate::ledger::Reason;
+use crate::diagnose::case::UnclaimedTime;
+use crate::ledger::StopReason;
 
-pub fn find(case: &mut Case) -> Option<Finding> {
-    let claim = case.stops(|reason| reason == Reason::LibraryLoad);
+pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
+    let claim = case.stops(|reason| reason == StopReason::LibraryLoad);
     // The debugger reads the small libraries' symbols too, so a few short stops go with the long ones.
-    if !case.stands_out(claim.seconds) && case.stands_out(case.stops(|reason| reason == Reason::SymbolLoad).seconds) {
+    if !case.stands_out(claim.seconds) && case.stands_out(case.stops(|reason| reason == StopReason::SymbolLoad).seconds)
+    {
         return None;
     }
     let finding = case

@@ -1,21 +1,21 @@
 //! `managed-memory`: the host touches unified memory that is not in its page tables.
 
 use crate::diagnose::Finding;
-use crate::diagnose::case::Case;
-use crate::diagnose::finding::Unit;
-use crate::ledger::{Detail, Entry};
-use crate::recording::Fault;
+use crate::diagnose::case::UnclaimedTime;
+use crate::diagnose::finding::CountUnit;
+use crate::ledger::{EntryDetail, LedgerEntry};
+use crate::recording::PageFaultKind;
 
-fn is_managed(entry: &Entry) -> bool {
-    entry.detail == Some(Detail::Fault(Fault::Managed))
+fn is_managed(entry: &LedgerEntry) -> bool {
+    entry.detail == Some(EntryDetail::Fault(PageFaultKind::Managed))
 }
 
-pub fn find(case: &mut Case) -> Option<Finding> {
+pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
     let claim = case.select(is_managed);
-    let in_any_fault = case.profile.seconds(|entry| matches!(entry.detail, Some(Detail::Fault(_))));
+    let in_any_fault = case.profile.seconds(|entry| matches!(entry.detail, Some(EntryDetail::Fault(_))));
     Some(
         case.take_inherent("managed-memory", "The host faults on managed memory", &claim, is_managed)?
-            .counted(case.profile.growth.page_faults as f64 * claim.seconds / in_any_fault, Unit::Faults)
+            .counted(case.profile.growth.page_faults as f64 * claim.seconds / in_any_fault, CountUnit::Faults)
             .because("A migration from the GPU counts as a minor fault, so \"0 major faults\" does not rule it out.".to_owned())
             .because("GPU-side faults are not seen.".to_owned())
             .remedy("move the data in one go with `cudaMemPrefetchAsync` before the host reads it, or pin its place with `cudaMemAdvise`")

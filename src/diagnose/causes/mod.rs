@@ -26,13 +26,13 @@ mod symbol_loading;
 mod thread_churn;
 mod watchpoint;
 
-use super::case::Case;
+use super::case::UnclaimedTime;
 use super::{Finding, Note};
-use crate::ledger::Profile;
+use crate::ledger::RunLedger;
 use crate::recording::Recording;
 
 /// No second is claimed twice: each cause sees only what those before it have left.
-pub const ALL: &[fn(&mut Case) -> Option<Finding>] = &[
+pub const ALL: &[fn(&mut UnclaimedTime) -> Option<Finding>] = &[
     api_errors::find,
     launch_events::find,
     module_loads::find,
@@ -59,6 +59,6 @@ pub const ALL: &[fn(&mut Case) -> Option<Finding>] = &[
 ];
 
 /// Facts whose seconds the host cannot see.
-pub fn gpu_notes(recording: &Recording, subject: &Profile) -> impl Iterator<Item = Note> {
+pub fn gpu_notes(recording: &Recording, subject: &RunLedger) -> impl Iterator<Item = Note> {
     [gpu_sharing::note(subject.run), device_debug_build::note(recording)].into_iter().flatten()
 }

@@ -1,13 +1,13 @@
 //! `module-loads`: cuda-gdb reads each module that reaches the GPU.
 
 use crate::diagnose::Finding;
-use crate::diagnose::case::Case;
-use crate::ledger::{Cost, Reason};
+use crate::diagnose::case::UnclaimedTime;
+use crate::ledger::{Cost, StopReason};
 
-pub fn find(case: &mut Case) -> Option<Finding> {
+pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
     let claim = case.select(|entry| match entry.cost {
         Cost::Backend => case.is(entry, |reading| reading.loads_module),
-        _ => entry.reason() == Some(Reason::ModuleLoad),
+        _ => entry.reason() == Some(StopReason::ModuleLoad),
     });
     let finding =
         case.take_unusual_stops("module-loads", "The debugger reads each CUDA module that is loaded", &claim)?;

@@ -1,9 +1,9 @@
 //! `page-faults`: the program keeps touching memory that the kernel has yet to map.
 
 use crate::diagnose::Finding;
-use crate::diagnose::case::{Case, ORDINARY_START};
-use crate::diagnose::finding::Unit;
-use crate::ledger::{Detail, Entry};
+use crate::diagnose::case::{ORDINARY_START, UnclaimedTime};
+use crate::diagnose::finding::CountUnit;
+use crate::ledger::{EntryDetail, LedgerEntry};
 
 /// Either threshold alone turns glibc's own tuning of the other off, and gains nothing.
 const KEEP_MEMORY: &str = "glibc.malloc.trim_threshold=4294967296:glibc.malloc.mmap_threshold=4294967296";
@@ -12,10 +12,10 @@ const ORDINARY_FAULTS: u64 = 20_000;
 /// Giving memory back is cheap beside faulting it in again.
 const TRACE_OF_TRIMMING: f64 = 0.08;
 
-pub fn find(case: &mut Case) -> Option<Finding> {
+pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
     let readings = case.readings;
-    let resizes = |entry: &Entry| entry.stack.is_some_and(|stack| readings.get(stack).resizes_heap);
-    let fits = |entry: &Entry| matches!(entry.detail, Some(Detail::Fault(_))) || resizes(entry);
+    let resizes = |entry: &LedgerEntry| entry.stack.is_some_and(|stack| readings.get(stack).resizes_heap);
+    let fits = |entry: &LedgerEntry| matches!(entry.detail, Some(EntryDetail::Fault(_))) || resizes(entry);
     let claim = case.select(fits);
     let resizing = case.part(&claim, resizes);
     let is_ordinary = case.profile.growth.page_faults < ORDINARY_FAULTS && claim.seconds < ORDINARY_START;
@@ -31,7 +31,7 @@ pub fn find(case: &mut Case) -> Option<Finding> {
     };
     let finding = case
         .take_inherent("page-faults", summary, &claim, fits)?
-        .counted(case.profile.growth.page_faults as f64, Unit::Faults);
+        .counted(case.profile.growth.page_faults as f64, CountUnit::Faults);
     let finding = match is_trimming {
         true => keep_memory(finding.because("The allocator is seen giving memory to the kernel.".to_owned()), case),
         false => finding,
@@ -41,6 +41,6 @@ pub fn find(case: &mut Case) -> Option<Finding> {
     )
 }
 
-pub fn keep_memory(finding: Finding, case: &Case) -> Finding {
+pub fn keep_memory(finding: Finding, case: &UnclaimedTime) -> Finding {
     super::allocator_churn::tune(finding, case, KEEP_MEMORY, "so that glibc keeps what is freed")
 }

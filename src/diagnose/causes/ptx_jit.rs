@@ -1,13 +1,13 @@
 //! `ptx-jit`: the driver compiles PTX, because the program has no code for this GPU or makes its own.
 
 use crate::diagnose::Finding;
-use crate::diagnose::case::Case;
-use crate::ledger::Entry;
+use crate::diagnose::case::UnclaimedTime;
+use crate::ledger::LedgerEntry;
 
-pub fn find(case: &mut Case) -> Option<Finding> {
+pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
     let readings = case.readings;
     let compiles =
-        |entry: &Entry| !entry.cost.is_set_aside() && entry.stack.is_some_and(|stack| readings.get(stack).in_jit);
+        |entry: &LedgerEntry| !entry.cost.is_set_aside() && entry.stack.is_some_and(|stack| readings.get(stack).in_jit);
     let claim = case.select(compiles);
     let mut finding = case.take_inherent("ptx-jit", "The driver compiles PTX at run time", &claim, compiles)?;
     for (name, purpose) in [

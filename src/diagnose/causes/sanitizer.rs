@@ -1,16 +1,16 @@
 //! `sanitizer`: compute-sanitizer prepares each launch on the host, and makes the kernels themselves slower.
 
-use crate::diagnose::case::Case;
+use crate::diagnose::case::UnclaimedTime;
 use crate::diagnose::{Finding, words};
-use crate::ledger::{Entry, Path, without_arguments};
+use crate::ledger::{CudaPath, LedgerEntry, without_arguments};
 
-pub fn find(case: &mut Case) -> Option<Finding> {
+pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
     if !case.profile.run.processes.iter().any(|process| process.is_sanitized) {
         return None;
     }
-    let is_inside = |entry: &Entry| case.is(entry, |reading| reading.in_backend);
+    let is_inside = |entry: &LedgerEntry| case.is(entry, |reading| reading.in_backend);
     // A slower kernel shows only as a longer wait for it, and that only beside a run alone.
-    let uses_gpu = |entry: &Entry| !matches!(entry.path, Path::None | Path::Setup);
+    let uses_gpu = |entry: &LedgerEntry| !matches!(entry.path, CudaPath::None | CudaPath::Setup);
     let (inside, all) = (case.select(is_inside), case.select(|entry| is_inside(entry) || uses_gpu(entry)));
     let alone = case.alone(uses_gpu);
     let added = alone.zip(case.comparison.added(|_| true)).map(|(alone, added)| (all.seconds - alone).min(added));

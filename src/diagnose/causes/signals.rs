@@ -1,16 +1,16 @@
 //! `signals`: each signal stops the program, even one that the debugger passes on in silence.
 
 use crate::diagnose::Finding;
-use crate::diagnose::case::Case;
-use crate::ledger::{Reason, ranked};
+use crate::diagnose::case::UnclaimedTime;
+use crate::ledger::{StopReason, ranked};
 use crate::sys::signals::SignalNumber;
 
-pub fn find(case: &mut Case) -> Option<Finding> {
+pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
     let forks = super::fork_churn::forks(case);
     let claim =
-        case.stops(|reason| matches!(reason, Reason::Signal(signal) if !(forks && signal == SignalNumber::CHILD)));
+        case.stops(|reason| matches!(reason, StopReason::Signal(signal) if !(forks && signal == SignalNumber::CHILD)));
     let by_signal = ranked(case.entries(&claim).filter_map(|entry| match entry.reason() {
-        Some(Reason::Signal(signal)) => Some((signal, entry.seconds)),
+        Some(StopReason::Signal(signal)) => Some((signal, entry.seconds)),
         _ => None,
     }));
     let &(signal, _) = by_signal.first()?;

@@ -1,14 +1,14 @@
 //! `spin-wait`: by default a synchronize spins on a whole core.
 
 use crate::diagnose::Finding;
-use crate::diagnose::case::Case;
-use crate::ledger::{Cost, Entry, Path};
+use crate::diagnose::case::UnclaimedTime;
+use crate::ledger::{Cost, CudaPath, LedgerEntry};
 
-fn spins(entry: &Entry) -> bool {
-    entry.path == Path::Sync && entry.cost == Cost::Driver
+fn spins(entry: &LedgerEntry) -> bool {
+    entry.path == CudaPath::Sync && entry.cost == Cost::Driver
 }
 
-pub fn find(case: &mut Case) -> Option<Finding> {
+pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
     let claim = case.select(spins);
     let polls =
         case.part(&claim, |entry| case.is(entry, |reading| reading.api.is_some_and(|api| api.contains("Query")))) > 0.5;

@@ -1,12 +1,12 @@
 //! `symbol-loading`: the debugger reads a great deal of debug info.
 
 use crate::diagnose::Finding;
-use crate::diagnose::case::Case;
-use crate::ledger::Reason;
+use crate::diagnose::case::UnclaimedTime;
+use crate::ledger::StopReason;
 
-pub fn find(case: &mut Case) -> Option<Finding> {
+pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
     const CACHE: &str = "set index-cache enabled on";
-    let reasons = [Reason::SymbolLoad, Reason::LibraryLoad];
+    let reasons = [StopReason::SymbolLoad, StopReason::LibraryLoad];
     let finding = case.take_slow_start("symbol-loading", "The debugger is busy reading symbols", &reasons)?;
     // Not tried by --try-remedies: both write files, and the cache helps only from the second session on.
     let cache =
@@ -17,7 +17,7 @@ pub fn find(case: &mut Case) -> Option<Finding> {
     ))
 }
 
-pub fn skip_libraries(finding: Finding, case: &Case) -> Finding {
+pub fn skip_libraries(finding: Finding, case: &UnclaimedTime) -> Finding {
     const COMMAND: &str = "set auto-solib-add off";
     const PURPOSE: &str = "to skip the libraries' symbols; a breakpoint in one then needs `sharedlibrary NAME`";
     // A trial would owe its gain to the breakpoints that it loses.

@@ -1,11 +1,11 @@
 //! `thread-churn`: the debugger stops the program for each new thread.
 
 use crate::diagnose::Finding;
-use crate::diagnose::case::Case;
-use crate::ledger::Reason;
+use crate::diagnose::case::UnclaimedTime;
+use crate::ledger::StopReason;
 
-pub fn find(case: &mut Case) -> Option<Finding> {
-    let claim = case.stops(|reason| reason == Reason::NewThread);
+pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
+    let claim = case.stops(|reason| reason == StopReason::NewThread);
     Some(
         case.take_unusual_stops("thread-churn", "The debugger stops the program for each new thread", &claim)?
             .because(

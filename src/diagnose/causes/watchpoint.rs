@@ -1,14 +1,14 @@
 //! `watchpoint`: the debugger steps the program to watch a value, or a debug register watches hot data.
 
 use crate::diagnose::Finding;
-use crate::diagnose::case::Case;
-use crate::ledger::{Reason, ranked};
+use crate::diagnose::case::UnclaimedTime;
+use crate::ledger::{StopReason, ranked};
 
 /// One store makes a hardware watchpoint's stops. Single steps are all over the code.
 const ONE_PLACE: f64 = 0.6;
 
-pub fn find(case: &mut Case) -> Option<Finding> {
-    let claim = case.stops(|reason| reason == Reason::Step);
+pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
+    let claim = case.stops(|reason| reason == StopReason::Step);
     let leaf = |stack: crate::recording::StackId| case.readings.recording.stacks[stack.index()].frames.last();
     let by_instruction = ranked(case.entries(&claim).filter_map(|entry| Some((leaf(entry.cause()?)?, entry.seconds))));
     let is_at_one_place =

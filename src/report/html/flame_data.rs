@@ -1,10 +1,10 @@
 //! The data that flame.js draws: one tree, and weights on it for each run, thread and finding.
 
 use crate::diagnose::{Finding, words};
-use crate::ledger::{Evidence, Profile, Readings, ranked};
+use crate::ledger::{ClassifiedStacks, RunLedger, RunObservations, ranked};
 use crate::recording::ThreadId;
 use crate::report::View;
-use crate::report::call_tree::{CallTree, Weights};
+use crate::report::call_tree::{CallTree, SecondsByNode};
 use crate::report::escape::{json_for_script_element, printable};
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -20,23 +20,23 @@ const PACKED_LIMIT: usize = 4_400_000;
 const THREAD_LIMIT: usize = 24;
 
 #[derive(Default)]
-pub struct Embedded {
+pub struct EmbeddedFlameData {
     pub text: String,
     /// Gzipped and in base 64.
     pub is_packed: bool,
     pub remark: Option<String>,
 }
 
-struct Run {
+struct FlameRun {
     name: String,
-    weights: Weights,
-    threads: Vec<(String, Weights)>,
+    weights: SecondsByNode,
+    threads: Vec<(String, SecondsByNode)>,
 }
 
-pub struct Graph<'r> {
+pub struct FlameGraphData<'r> {
     tree: CallTree<'r>,
-    runs: Vec<Run>,
-    findings: Vec<Weights>,
+    runs: Vec<FlameRun>,
+    findings: Vec<SecondsByNode>,
     /// The run that is shown first, and the one that the findings are in.
     pub first: usize,
     pub explained: usize,
@@ -44,14 +44,14 @@ pub struct Graph<'r> {
     pub scale: Option<f64>,
 }
 
-impl<'r> Graph<'r> {
+impl<'r> FlameGraphData<'r> {
     pub fn new(tree: CallTree<'r>) -> Self {
         Self { tree, runs: Vec::new(), findings: Vec::new(), first: 0, explained: 0, scale: None }
     }
 
-    pub fn add_run(&mut self, name: &str, view: &View<'r>, profile: &Profile<'r>) {
+    pub fn add_run(&mut self, name: &str, view: &View<'r>, profile: &RunLedger<'r>) {
         let weights = self.tree.weigh(profile.watched_entries(), &view.readings);
-        let (evidence, mut selection) = (Evidence::of(profile.run, &view.readings), view.selection(profile));
+        let (evidence, mut selection) = (RunObservations::of(profile.run, &view.readings), view.selection(profile));
         let allowed = selection.threads.take();
         let ids = (0..profile.run.threads.len()).filter(|&index| allowed.as_ref().is_none_or(|allowed| allowed[index]));
         let mut busiest = ranked(ids.map(ThreadId::from_index).map(|id| (id, evidence.ran(id).seconds())));
@@ -66,11 +66,11 @@ impl<'r> Graph<'r> {
             (format!("{} ({}{whose})", printable(&thread.name), thread.tid), weights)
         });
         let threads = threads.filter(|(_, weights)| !weights.is_empty()).collect();
-        self.runs.push(Run { name: name.into(), weights, threads });
+        self.runs.push(FlameRun { name: name.into(), weights, threads });
     }
 
     /// Returns whether it has frames. A debugger's start has none.
-    pub fn add_finding(&mut self, finding: &Finding, readings: &Readings<'r>) -> bool {
+    pub fn add_finding(&mut self, finding: &Finding, readings: &ClassifiedStacks<'r>) -> bool {
         let weights = self.tree.weigh(finding.entries.iter().filter(|entry| !entry.cost.is_set_aside()), readings);
         let has_frames = !weights.is_empty();
         self.findings.push(weights);
@@ -78,7 +78,7 @@ impl<'r> Graph<'r> {
     }
 
     /// A tree that is too large loses its lightest frames, whose time stays with their callers.
-    pub fn embed(&self) -> Result<Embedded> {
+    pub fn embed(&self) -> Result<EmbeddedFlameData> {
         let all = self
             .runs
             .iter()
@@ -100,13 +100,13 @@ impl<'r> Graph<'r> {
             });
             let text = json_for_script_element(&self.data(&order[..kept]))?;
             if text.len() <= PLAIN_LIMIT {
-                return Ok(Embedded { text, is_packed: false, remark });
+                return Ok(EmbeddedFlameData { text, is_packed: false, remark });
             }
             let mut gzip = GzEncoder::new(Vec::new(), Compression::new(4));
             gzip.write_all(text.as_bytes())?;
             let text = BASE64_STANDARD.encode(gzip.finish()?);
             if text.len() <= PACKED_LIMIT || kept == 1 {
-                return Ok(Embedded { text, is_packed: true, remark });
+                return Ok(EmbeddedFlameData { text, is_packed: true, remark });
             }
             kept = (kept * (PACKED_LIMIT / 10 * 9) / text.len()).max(1);
         }
@@ -130,7 +130,7 @@ impl<'r> Graph<'r> {
             }
         }
         // Pairs of a step to the next node and its microseconds.
-        let flat = |weights: &Weights| {
+        let flat = |weights: &SecondsByNode| {
             let mut by_node = std::collections::BTreeMap::<usize, f64>::new();
             weights.iter().for_each(|&(node, seconds)| *by_node.entry(numbers[node]).or_default() += seconds);
             let mut last = 0;
@@ -139,7 +139,7 @@ impl<'r> Graph<'r> {
             };
             by_node.into_iter().flat_map(pair).collect::<Vec<_>>()
         };
-        let run = |run: &Run| {
+        let run = |run: &FlameRun| {
             let threads = run.threads.iter().map(|(name, weights)| json!({"name": name, "weights": flat(weights)}));
             json!({"name": run.name, "weights": flat(&run.weights), "threads": threads.collect::<Value>()})
         };

@@ -5,48 +5,48 @@ mod timeline;
 
 use super::call_tree::CallTree;
 use super::escape::{code_pieces, printable, printable_lines};
-use super::rows::Table;
+use super::rows::SecondsTable;
 use super::{Diff, View, driver_frames, environment, phrases};
-use crate::compare::Alignment;
-use crate::ledger::Profile;
+use crate::compare::FunctionMatcher;
+use crate::ledger::RunLedger;
 use anyhow::Result;
 use askama::Template;
-use flame_data::{Embedded, Graph};
-use timeline::Chart;
+use flame_data::{EmbeddedFlameData, FlameGraphData};
+use timeline::TimelineChart;
 
 /// A sentence in pieces, each with whether it is code.
-type Prose = Vec<(bool, String)>;
+type ProsePieces = Vec<(bool, String)>;
 
 #[derive(Template, Default)]
 #[template(path = "report/html/page.html")]
-struct Page {
+struct HtmlPage {
     headline: String,
     notes: Vec<String>,
-    findings: Vec<Card>,
+    findings: Vec<FindingCard>,
     remarks: Vec<String>,
-    tables: Vec<Table>,
-    flame: Embedded,
-    timelines: Vec<Chart>,
+    tables: Vec<SecondsTable>,
+    flame: EmbeddedFlameData,
+    timelines: Vec<TimelineChart>,
     environment_title: &'static str,
     /// The first is open.
     listings: Vec<(String, String)>,
     footer: String,
 }
 
-struct Card {
+struct FindingCard {
     summary: String,
     size: String,
     /// Share, kernel or call, and site.
     places: Vec<[String; 3]>,
-    evidence: Prose,
-    remedies: Vec<Prose>,
+    evidence: ProsePieces,
+    remedies: Vec<ProsePieces>,
     has_frames: bool,
 }
 
 /// `first` is the run that the flame graph shows first.
-pub fn html(view: &View, first: &Profile) -> Result<String> {
+pub fn html(view: &View, first: &RunLedger) -> Result<String> {
     let (comparison, subject) = (view.comparison(), view.comparison().subject);
-    let mut graph = Graph::new(CallTree::new(Alignment::default()));
+    let mut graph = FlameGraphData::new(CallTree::new(FunctionMatcher::default()));
     let mut runs: Vec<_> = comparison.native.map(|native| ("Alone", native)).into_iter().collect();
     let ids = view.ids();
     match view.job.as_ref().map(|job| &job.ranks) {
@@ -70,7 +70,7 @@ pub fn html(view: &View, first: &Profile) -> Result<String> {
         .map(|baseline| baseline.scale)
         .or(view.job.as_ref().and_then(|job| job.outlier().map(|_| 1.0)));
 
-    let cards = view.diagnosis.findings.iter().map(|finding| Card {
+    let cards = view.diagnosis.findings.iter().map(|finding| FindingCard {
         summary: printable(&finding.summary),
         size: phrases::size(finding, comparison),
         places: phrases::places(finding, 8)
@@ -86,15 +86,15 @@ pub fn html(view: &View, first: &Profile) -> Result<String> {
         environment(view.readings.recording, subject).into_iter().map(|section| (section.title, section.text));
     let listings = listings.chain(driver_frames(view, 40, 3).map(|frames| ("Hot driver frames", frames)));
     let of_job = view.job.iter().flat_map(|job| job.reason.iter().chain([&view.headline]));
-    let ledger = (subject.samples > 0).then(|| Table::of_ledger(subject, comparison.baseline, 12));
-    let page = Page {
+    let ledger = (subject.samples > 0).then(|| SecondsTable::of_ledger(subject, comparison.baseline, 12));
+    let page = HtmlPage {
         headline: printable(view.job.as_ref().map_or(&view.headline, |job| &job.verdict)),
         notes: of_job.chain(view.notes.iter().map(|note| &note.summary)).map(|note| printable(note)).collect(),
         findings,
         remarks: phrases::without_findings(view).map(String::from).into_iter().chain(phrases::suspects(view)).collect(),
         tables: view.job.iter().map(|job| job.table(32)).chain(ledger).collect(),
         flame: graph.embed()?,
-        timelines: runs.iter().rev().map(|&(name, profile)| Chart::of(name, profile)).collect(),
+        timelines: runs.iter().rev().map(|&(name, profile)| TimelineChart::of(name, profile)).collect(),
         environment_title: "Environment",
         listings: listings.map(|(title, text)| (title.into(), printable_lines(&text))).collect(),
         footer: phrases::counts(subject),
@@ -104,7 +104,7 @@ pub fn html(view: &View, first: &Profile) -> Result<String> {
 
 pub fn diff_html(diff: &Diff) -> Result<String> {
     let (mut graph, sides) =
-        (Graph::new(CallTree::new(diff.alignment())), [("Before", diff.before), ("After", diff.after)]);
+        (FlameGraphData::new(CallTree::new(diff.alignment())), [("Before", diff.before), ("After", diff.after)]);
     sides.iter().for_each(|(name, side)| graph.add_run(name, side.view, side.profile));
     // The difference comes after the runs.
     (graph.first, graph.scale) = (sides.len(), Some(diff.scale));
@@ -117,19 +117,19 @@ pub fn diff_html(diff: &Diff) -> Result<String> {
             sections.iter().map(|section| format!("# {}\n{}", section.title, section.text)).collect();
         (name.to_string(), printable_lines(&sections.join("\n\n")))
     });
-    let page = Page {
+    let page = HtmlPage {
         headline: printable(&diff.headline),
         notes: diff.notes.clone(),
         tables,
         flame: graph.embed()?,
-        timelines: sides.iter().map(|(name, side)| Chart::of(name, side.profile)).collect(),
+        timelines: sides.iter().map(|(name, side)| TimelineChart::of(name, side.profile)).collect(),
         environment_title: diff.environment_title(),
         listings: (!changes.is_empty())
             .then(|| ("Changes".into(), changes.join("\n")))
             .into_iter()
             .chain(wholes)
             .collect(),
-        ..Page::default()
+        ..HtmlPage::default()
     };
     Ok(page.render()?)
 }

@@ -1,22 +1,22 @@
 //! What held the program, from the start of a run to its end, as stacked bars.
 
 use crate::diagnose::words;
-use crate::ledger::{Cost, Profile};
+use crate::ledger::{Cost, RunLedger};
 use crate::report::phrases::cost_label;
 
 /// A cost with less of a slice, or of the run, is not drawn or not named.
 const SMALLEST: f64 = 0.005;
 
-pub struct Chart {
+pub struct TimelineChart {
     pub name: String,
     pub start: String,
     pub end: String,
-    pub slices: Vec<Slice>,
+    pub slices: Vec<TimelineBar>,
     /// The style and the words of each cost.
     pub legend: Vec<(String, String)>,
 }
 
-pub struct Slice {
+pub struct TimelineBar {
     pub tip: String,
     /// Style, top and height. The chart is 100 high.
     pub bars: Vec<(String, String, String)>,
@@ -26,8 +26,8 @@ fn style(cost: Cost) -> String {
     format!("{cost:?}").to_lowercase()
 }
 
-impl Chart {
-    pub fn of(name: &str, profile: &Profile) -> Self {
+impl TimelineChart {
+    pub fn of(name: &str, profile: &RunLedger) -> Self {
         let (timeline, length) = (&profile.timeline, profile.timeline.slice_length());
         let slice = |(index, costs): (usize, &[f64; Cost::ALL.len()])| {
             let shares = Cost::ALL.into_iter().zip(costs).rev().map(|(cost, seconds)| (cost, seconds / length));
@@ -38,7 +38,7 @@ impl Chart {
                 bars.push((style(cost), format!("{top:.1}"), format!("{:.1}", 100.0 * share)));
                 tip += &format!("\n{} {}", words::percent(share), cost_label(cost));
             }
-            Slice { tip, bars }
+            TimelineBar { tip, bars }
         };
         let costs = Cost::ALL.into_iter().filter(|&cost| profile.cost(cost) > SMALLEST * profile.seconds(|_| true));
         Self {

@@ -1,23 +1,23 @@
 //! Two recordings side by side.
 
-use super::page::{Page, Tone};
-use super::{Screen, table};
+use super::page::{TextPage, TextStyle};
+use super::{ScreenFormat, table};
 use crate::report::Diff;
 
 const ROWS: usize = 15;
 
-pub fn diff_text(diff: &Diff, screen: Screen) -> String {
-    let mut page = Page::new(screen);
-    page.paragraph("", Tone::Strong, &diff.headline);
-    diff.notes.iter().for_each(|note| page.paragraph("", Tone::Warning, note));
+pub fn diff_text(diff: &Diff, screen: ScreenFormat) -> String {
+    let mut page = TextPage::new(screen);
+    page.paragraph("", TextStyle::Strong, &diff.headline);
+    diff.notes.iter().for_each(|note| page.paragraph("", TextStyle::Warning, note));
     for table in diff.tables(ROWS) {
         page.gap();
         table::draw(&mut page, &table);
     }
     page.gap();
-    page.paragraph("", Tone::Strong, diff.environment_title());
+    page.paragraph("", TextStyle::Strong, diff.environment_title());
     for change in &diff.environment {
-        page.paragraph("  ", Tone::Plain, &change.to_string());
+        page.paragraph("  ", TextStyle::Plain, &change.to_string());
     }
     page.into_text()
 }

@@ -1,33 +1,37 @@
 //! The numbered findings, each with its places, evidence and remedies.
 
-use super::Detail;
-use super::page::{Page, Tone, pad};
+use super::DetailLevel;
+use super::page::{TextPage, TextStyle, pad};
 use crate::diagnose::{Finding, Remedy};
 use crate::report::{View, phrases};
 use unicode_width::UnicodeWidthStr;
 
-pub fn draw(page: &mut Page, view: &View, detail: Detail) {
-    page.paragraph("", Tone::Strong, phrases::without_findings(view).unwrap_or_default());
+pub fn draw(page: &mut TextPage, view: &View, detail: DetailLevel) {
+    page.paragraph("", TextStyle::Strong, phrases::without_findings(view).unwrap_or_default());
     for (index, finding) in view.diagnosis.findings.iter().enumerate() {
         let title = format!("{} ({})", finding.summary, phrases::size(finding, view.comparison()));
-        page.paragraph(&format!("{}. ", index + 1), Tone::Strong, &title);
+        page.paragraph(&format!("{}. ", index + 1), TextStyle::Strong, &title);
         draw_places(page, finding, detail.places());
         if detail.is_wordy() {
-            page.paragraph("   ", Tone::Plain, &finding.evidence.join(" "));
+            page.paragraph("   ", TextStyle::Plain, &finding.evidence.join(" "));
         }
         let is_shown = |(index, remedy): &(usize, &Remedy)| detail.is_wordy() || *index == 0 || remedy.result.is_some();
         for (index, remedy) in finding.remedies.iter().enumerate().filter(is_shown) {
-            page.paragraph(if index == 0 { "   Try: " } else { "   Or:  " }, Tone::Accent, &phrases::remedy(remedy));
+            page.paragraph(
+                if index == 0 { "   Try: " } else { "   Or:  " },
+                TextStyle::Accent,
+                &phrases::remedy(remedy),
+            );
         }
     }
-    phrases::suspects(view).for_each(|sentence| page.paragraph("", Tone::Plain, &sentence));
+    phrases::suspects(view).for_each(|sentence| page.paragraph("", TextStyle::Plain, &sentence));
 }
 
-fn draw_places(page: &mut Page, finding: &Finding, limit: usize) {
+fn draw_places(page: &mut TextPage, finding: &Finding, limit: usize) {
     let places = phrases::places(finding, limit);
     let widest = places.iter().map(|place| place.what.width()).max().unwrap_or(0).min(page.columns / 2);
     for place in places {
         let what = if widest > 0 { pad(place.what, widest) + "  " } else { String::new() };
-        page.line(&[(Tone::Plain, &format!("   {:>5}  {what}{}", place.share, place.site))]);
+        page.line(&[(TextStyle::Plain, &format!("   {:>5}  {what}{}", place.share, place.site))]);
     }
 }

@@ -1,8 +1,8 @@
 //! The flame summary: the heaviest branches of the call tree, in a given number of lines.
 
-use super::flame_tree::{Kind, Node};
-use super::page::{Page, Tone, pad};
-use crate::ledger::{Cost, Profile};
+use super::flame_tree::{FlameNode, FlameNodeKind};
+use super::page::{TextPage, TextStyle, pad};
+use crate::ledger::{Cost, RunLedger};
 use crate::report::View;
 use crate::report::phrases::cost_label;
 use unicode_width::UnicodeWidthStr;
@@ -13,19 +13,19 @@ const SMALLEST_BRANCH: f64 = 0.015;
 const NEARLY_ALL: f64 = 0.9;
 
 /// A chain of calls on one line.
-struct Branch<'a, 'r> {
-    chain: Vec<&'a Node<'r>>,
+struct CallChain<'a, 'r> {
+    chain: Vec<&'a FlameNode<'r>>,
     parent: Option<usize>,
 }
 
-struct Line {
+struct FlameLine {
     share: f64,
     tree: String,
     labels: Vec<String>,
     remark: String,
 }
 
-pub fn draw(page: &mut Page, view: &View, profile: &Profile, root: &Node, line_limit: usize) {
+pub fn draw(page: &mut TextPage, view: &View, profile: &RunLedger, root: &FlameNode, line_limit: usize) {
     let branches = heaviest(root, line_limit);
     let mut lines = Vec::new();
     lay_out(&branches, None, "", root.seconds, &mut lines);
@@ -38,7 +38,7 @@ pub fn draw(page: &mut Page, view: &View, profile: &Profile, root: &Node, line_l
         (_, true) => ", debugged".into(),
         (_, false) => ", alone".into(),
     };
-    page.line(&[(Tone::Strong, &format!("Flame summary{which}"))]);
+    page.line(&[(TextStyle::Strong, &format!("Flame summary{which}"))]);
     let remark_width = lines.iter().map(|line| line.remark.width()).max().unwrap_or(0).min(page.columns / 4);
     let room = page.columns - 7 - remark_width - 2;
     let texts: Vec<_> = lines
@@ -49,14 +49,14 @@ pub fn draw(page: &mut Page, view: &View, profile: &Profile, root: &Node, line_l
     for (line, text) in lines.iter().zip(texts) {
         let share = format!("{:>5.0}% ", line.share * 100.0);
         page.line(&[
-            (Tone::Plain, &share),
-            (Tone::Plain, &pad(&text, width)),
-            (Tone::Faint, &format!("  {}", line.remark)),
+            (TextStyle::Plain, &share),
+            (TextStyle::Plain, &pad(&text, width)),
+            (TextStyle::Faint, &format!("  {}", line.remark)),
         ]);
     }
 }
 
-fn heaviest<'a, 'r>(root: &'a Node<'r>, limit: usize) -> Vec<Branch<'a, 'r>> {
+fn heaviest<'a, 'r>(root: &'a FlameNode<'r>, limit: usize) -> Vec<CallChain<'a, 'r>> {
     let mut frontier: Vec<_> = root.children.iter().map(|child| (child, None)).collect();
     let mut branches = Vec::new();
     while branches.len() < limit {
@@ -65,19 +65,21 @@ fn heaviest<'a, 'r>(root: &'a Node<'r>, limit: usize) -> Vec<Branch<'a, 'r>> {
         if first.seconds < SMALLEST_BRANCH * root.seconds {
             break;
         }
-        let next = |node: &&'a Node<'r>| {
-            let is_alike =
-                |child: &&Node| child.kind != Kind::Api && (node.kind != Kind::Api || child.kind == Kind::Library);
+        let next = |node: &&'a FlameNode<'r>| {
+            let is_alike = |child: &&FlameNode| {
+                child.kind != FlameNodeKind::Api
+                    && (node.kind != FlameNodeKind::Api || child.kind == FlameNodeKind::Library)
+            };
             node.children.first().filter(|child| child.seconds >= NEARLY_ALL * first.seconds).filter(is_alike)
         };
         let chain: Vec<_> = std::iter::successors(Some(first), next).collect();
         frontier.extend(chain[chain.len() - 1].children.iter().map(|child| (child, Some(branches.len()))));
-        branches.push(Branch { chain, parent });
+        branches.push(CallChain { chain, parent });
     }
     branches
 }
 
-fn lay_out(branches: &[Branch], parent: Option<usize>, indent: &str, total: f64, lines: &mut Vec<Line>) {
+fn lay_out(branches: &[CallChain], parent: Option<usize>, indent: &str, total: f64, lines: &mut Vec<FlameLine>) {
     let children: Vec<_> = branches.iter().enumerate().filter(|(_, branch)| branch.parent == parent).collect();
     for (position, &(index, branch)) in children.iter().enumerate() {
         let (twig, stem) = match parent {
@@ -94,14 +96,14 @@ fn lay_out(branches: &[Branch], parent: Option<usize>, indent: &str, total: f64,
             .iter()
             .rev()
             .find_map(|node| node.source())
-            .filter(|_| is_leaf || branch.chain[0].kind == Kind::Api);
+            .filter(|_| is_leaf || branch.chain[0].kind == FlameNodeKind::Api);
         let remark = source
             .map(ToString::to_string)
             .into_iter()
             .chain(cost.map(|cost| cost_label(cost).into()))
             .collect::<Vec<_>>();
         let labels = branch.chain.iter().map(|node| node.label()).collect();
-        lines.push(Line {
+        lines.push(FlameLine {
             share: branch.chain[0].seconds / total,
             tree: format!("{indent}{twig}"),
             labels,

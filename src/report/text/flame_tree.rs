@@ -1,7 +1,9 @@
 //! A run's stacks as a tree, with what a reader cannot act on folded up.
 
-use crate::ledger::{Call, Cost, Framework, Path, Profile, Readings, Zone, operator_label, ranked};
-use crate::recording::{Source, StackId};
+use crate::ledger::{
+    ClassifiedStacks, CodeOwner, Cost, CudaPath, Framework, FunctionCall, RunLedger, operator_label, ranked,
+};
+use crate::recording::{SourceLocation, StackId};
 use crate::report::phrases::cut_mark;
 use std::borrow::Cow;
 
@@ -9,7 +11,7 @@ use std::borrow::Cow;
 const DEPTH_LIMIT: usize = 200;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum FlameNodeKind {
     /// One of the program's functions.
     Function,
     /// A launch or another CUDA call.
@@ -23,26 +25,26 @@ pub enum Kind {
 }
 
 #[derive(Clone)]
-struct Step<'r> {
-    kind: Kind,
+struct FlameStep<'r> {
+    kind: FlameNodeKind,
     name: Cow<'r, str>,
     frames: usize,
-    source: Option<&'r Source>,
+    source: Option<&'r SourceLocation>,
 }
 
-pub struct Node<'r> {
-    pub kind: Kind,
+pub struct FlameNode<'r> {
+    pub kind: FlameNodeKind,
     name: Cow<'r, str>,
     pub seconds: f64,
     /// The largest first.
-    pub children: Vec<Node<'r>>,
+    pub children: Vec<FlameNode<'r>>,
     frames: Vec<(usize, f64)>,
-    sources: Vec<(&'r Source, f64)>,
+    sources: Vec<(&'r SourceLocation, f64)>,
     costs: Vec<(Cost, f64)>,
 }
 
-impl<'r> Node<'r> {
-    fn new(kind: Kind, name: Cow<'r, str>) -> Self {
+impl<'r> FlameNode<'r> {
+    fn new(kind: FlameNodeKind, name: Cow<'r, str>) -> Self {
         Self {
             kind,
             name,
@@ -55,8 +57,8 @@ impl<'r> Node<'r> {
     }
 
     /// The root has no name, and all of the run's active time.
-    pub fn root(profile: &Profile, readings: &Readings<'r>) -> Self {
-        let mut root = Self::new(Kind::Function, "".into());
+    pub fn root(profile: &RunLedger, readings: &ClassifiedStacks<'r>) -> Self {
+        let mut root = Self::new(FlameNodeKind::Function, "".into());
         root.seconds = profile.active();
         for entry in profile.entries.iter().filter(|entry| !entry.cost.is_set_aside()) {
             let mut node = &mut root;
@@ -86,7 +88,7 @@ impl<'r> Node<'r> {
 
     pub fn label(&self) -> String {
         match ranked(self.frames.iter().copied()).first() {
-            Some(&(frames, _)) if matches!(self.kind, Kind::Fold | Kind::Passage) && frames > 1 => {
+            Some(&(frames, _)) if matches!(self.kind, FlameNodeKind::Fold | FlameNodeKind::Passage) && frames > 1 => {
                 format!("{} ({frames} frames)", self.name)
             }
             _ => self.name.to_string(),
@@ -94,7 +96,7 @@ impl<'r> Node<'r> {
     }
 
     /// The line that has most of the node's time.
-    pub fn source(&self) -> Option<&'r Source> {
+    pub fn source(&self) -> Option<&'r SourceLocation> {
         self.majority(&self.sources)
     }
 
@@ -114,47 +116,47 @@ fn tally<K: PartialEq>(tallies: &mut Vec<(K, f64)>, key: K, seconds: f64) {
     }
 }
 
-fn steps<'r>(stack: StackId, readings: &Readings<'r>) -> Vec<Step<'r>> {
+fn steps<'r>(stack: StackId, readings: &ClassifiedStacks<'r>) -> Vec<FlameStep<'r>> {
     let (calls, reading) = (readings.calls(stack), readings.get(stack));
-    let step = |kind, name: Cow<'r, str>, source| Step { kind, name, frames: 1, source };
+    let step = |kind, name: Cow<'r, str>, source| FlameStep { kind, name, frames: 1, source };
     let cut = cut_mark(readings.recording.stacks[stack.index()].end);
-    let mut steps: Vec<_> = cut.map(|mark| step(Kind::Function, mark.into(), None)).into_iter().collect();
+    let mut steps: Vec<_> = cut.map(|mark| step(FlameNodeKind::Function, mark.into(), None)).into_iter().collect();
     let mut is_in_cuda = false;
-    for group in without_runtime_start(&calls).chunk_by(|a, b| a.zone == b.zone && a.module_name() == b.module_name()) {
+    for group in without_runtime_start(&calls).chunk_by(|a, b| a.owner == b.owner && a.module_name() == b.module_name())
+    {
         let (first, last) = (group[0], group[group.len() - 1]);
         let is_innermost = std::ptr::eq(&group[group.len() - 1], &calls[calls.len() - 1]);
-        if first.zone.is_cuda() && !std::mem::replace(&mut is_in_cuda, true) {
-            let kernel = reading.kernel.filter(|_| reading.path == Path::Launch && reading.operator.is_none());
+        if first.owner.is_cuda() && !std::mem::replace(&mut is_in_cuda, true) {
+            let kernel = reading.kernel.filter(|_| reading.path == CudaPath::Launch && reading.operator.is_none());
             let launch = kernel.map(|kernel| format!("launch {kernel}").into());
             let caller = steps.last().and_then(|caller| caller.source);
-            steps.extend(launch.or(reading.api.map(Cow::from)).map(|name| step(Kind::Api, name, caller)));
+            steps.extend(launch.or(reading.api.map(Cow::from)).map(|name| step(FlameNodeKind::Api, name, caller)));
         }
-        match first.zone {
-            Zone::Stub => {}
+        match first.owner {
+            CodeOwner::Stub => {}
             // The static runtime is part of the call that was just named.
-            Zone::Driver if !first.module_name().starts_with("lib") => {}
-            Zone::Driver | Zone::Backend => {
-                steps.push(Step { frames: group.len(), ..step(Kind::Fold, first.module_name().into(), None) })
-            }
-            Zone::System if is_in_cuda && !is_innermost && first.symbol() != Some("dlopen") => {}
-            Zone::Allocator => steps.push(step(Kind::Library, first.name(), None)),
-            Zone::System if steps.last().is_some_and(|step| step.kind == Kind::Library) => {
+            CodeOwner::Driver if !first.module_name().starts_with("lib") => {}
+            CodeOwner::Driver | CodeOwner::Backend => steps
+                .push(FlameStep { frames: group.len(), ..step(FlameNodeKind::Fold, first.module_name().into(), None) }),
+            CodeOwner::System if is_in_cuda && !is_innermost && first.symbol() != Some("dlopen") => {}
+            CodeOwner::Allocator => steps.push(step(FlameNodeKind::Library, first.name(), None)),
+            CodeOwner::System if steps.last().is_some_and(|step| step.kind == FlameNodeKind::Library) => {
                 // Inside the heap, the innermost function that was not inlined.
                 steps.extend(
                     last.frame
                         .naming
                         .functions
                         .first()
-                        .map(|function| step(Kind::Library, function.name.as_str().into(), None)),
+                        .map(|function| step(FlameNodeKind::Library, function.name.as_str().into(), None)),
                 );
             }
-            Zone::System => steps.push(step(Kind::Library, first.name(), None)),
-            Zone::User if let Some(framework) = first.framework => add_framework(&mut steps, framework, group),
-            Zone::User if first.is_installed_python() && !is_innermost => {}
-            Zone::User => add_functions(&mut steps, group),
+            CodeOwner::System => steps.push(step(FlameNodeKind::Library, first.name(), None)),
+            CodeOwner::User if let Some(framework) = first.framework => add_framework(&mut steps, framework, group),
+            CodeOwner::User if first.is_installed_python() && !is_innermost => {}
+            CodeOwner::User => add_functions(&mut steps, group),
         }
-        if first.zone == Zone::Allocator && last.symbol() != first.symbol() && is_innermost {
-            steps.extend(last.symbol().map(|name| step(Kind::Library, name.into(), None)));
+        if first.owner == CodeOwner::Allocator && last.symbol() != first.symbol() && is_innermost {
+            steps.extend(last.symbol().map(|name| step(FlameNodeKind::Library, name.into(), None)));
         }
     }
     drop_passages(&mut steps);
@@ -163,43 +165,63 @@ fn steps<'r>(stack: StackId, readings: &Readings<'r>) -> Vec<Step<'r>> {
 }
 
 /// Of a framework's frames only those are kept that say what it was asked for.
-fn add_framework<'r>(steps: &mut Vec<Step<'r>>, framework: Framework, calls: &[Call<'r>]) {
-    let is_asked =
-        steps.iter().rev().take_while(|step| step.name != Framework::Python.name()).any(|step| step.kind == Kind::Api);
+fn add_framework<'r>(steps: &mut Vec<FlameStep<'r>>, framework: Framework, calls: &[FunctionCall<'r>]) {
+    let is_asked = steps
+        .iter()
+        .rev()
+        .take_while(|step| step.name != Framework::Python.name())
+        .any(|step| step.kind == FlameNodeKind::Api);
     let request = match framework {
         Framework::Python => None,
-        Framework::PyTorch => calls.iter().find_map(Call::operator).map(|operator| operator_label(operator).into()),
+        Framework::PyTorch => {
+            calls.iter().find_map(FunctionCall::operator).map(|operator| operator_label(operator).into())
+        }
         Framework::Mpi => calls[0].symbol().filter(|name| name.contains("MPI_")).map(Cow::from),
     };
-    steps.extend(request.filter(|_| !is_asked).map(|name| Step { kind: Kind::Api, name, frames: 1, source: None }));
-    steps.push(Step { kind: Kind::Passage, name: framework.name().into(), frames: calls.len(), source: None });
+    steps.extend(request.filter(|_| !is_asked).map(|name| FlameStep {
+        kind: FlameNodeKind::Api,
+        name,
+        frames: 1,
+        source: None,
+    }));
+    steps.push(FlameStep {
+        kind: FlameNodeKind::Passage,
+        name: framework.name().into(),
+        frames: calls.len(),
+        source: None,
+    });
 }
 
 /// A framework shows only where the time ends in it, or in libc below it.
-fn drop_passages(steps: &mut Vec<Step>) {
-    let last = steps.iter().rposition(|step| step.kind != Kind::Library);
+fn drop_passages(steps: &mut Vec<FlameStep>) {
+    let last = steps.iter().rposition(|step| step.kind != FlameNodeKind::Library);
     let mut indexes = 0..;
-    steps.retain(|step| indexes.next() == last || step.kind != Kind::Passage);
+    steps.retain(|step| indexes.next() == last || step.kind != FlameNodeKind::Passage);
 }
 
 /// Nameless frames are folded, but for the innermost, which says where the time is.
-fn add_functions<'r>(steps: &mut Vec<Step<'r>>, calls: &[Call<'r>]) {
+fn add_functions<'r>(steps: &mut Vec<FlameStep<'r>>, calls: &[FunctionCall<'r>]) {
     for run in calls.chunk_by(|a, b| a.function.is_none() && b.function.is_none()) {
         let [outer @ .., last] = run else { continue };
         if !outer.is_empty() {
-            steps.push(Step { kind: Kind::Fold, name: last.module_name().into(), frames: outer.len(), source: None });
+            steps.push(FlameStep {
+                kind: FlameNodeKind::Fold,
+                name: last.module_name().into(),
+                frames: outer.len(),
+                source: None,
+            });
         }
-        steps.push(Step { kind: Kind::Function, name: last.name(), frames: 1, source: last.source() });
+        steps.push(FlameStep { kind: FlameNodeKind::Function, name: last.name(), frames: 1, source: last.source() });
     }
 }
 
 /// Every stack begins with the same few frames of the C runtime.
-fn without_runtime_start<'a, 'r>(calls: &'a [Call<'r>]) -> &'a [Call<'r>] {
+fn without_runtime_start<'a, 'r>(calls: &'a [FunctionCall<'r>]) -> &'a [FunctionCall<'r>] {
     if let Some(main) = calls.iter().take(6).position(|call| call.symbol() == Some("main")) {
         return &calls[main..];
     }
-    let is_start = |(index, call): &(usize, &Call)| {
-        call.zone == Zone::System
+    let is_start = |(index, call): &(usize, &FunctionCall)| {
+        call.owner == CodeOwner::System
             || (*index == 0 && calls.get(1).is_some_and(|next| next.symbol() == Some("__libc_start_main")))
     };
     let skipped = calls.iter().enumerate().take_while(is_start).count();

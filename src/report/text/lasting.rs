@@ -1,11 +1,11 @@
 //! The lines that make the remedies last which `--try-remedies` found to help.
 
-use super::page::{Page, Tone};
+use super::page::{TextPage, TextStyle};
 use crate::diagnose::Remedy;
 use crate::recording::DebuggerKind;
 use crate::report::View;
 
-pub fn draw(page: &mut Page, view: &View) {
+pub fn draw(page: &mut TextPage, view: &View) {
     let remedies = || view.diagnosis.findings.iter().flat_map(|finding| &finding.remedies);
     if remedies().all(|remedy| remedy.result.is_none()) {
         return;
@@ -28,6 +28,6 @@ pub fn draw(page: &mut Page, view: &View) {
         None => "To keep the gain, run the program after:",
     };
     page.gap();
-    page.paragraph("", Tone::Strong, title);
-    lines.iter().for_each(|line| page.verbatim(Tone::Accent, line));
+    page.paragraph("", TextStyle::Strong, title);
+    lines.iter().for_each(|line| page.verbatim(TextStyle::Accent, line));
 }

@@ -11,30 +11,31 @@ mod table;
 pub use diff::diff_text;
 
 use super::notes::SAMPLER_NOTE;
-use super::rows::Table;
+use super::rows::SecondsTable;
 use super::{View, phrases};
 use crate::compare::Comparison;
-use crate::ledger::Profile;
-use flame_tree::Node;
-use page::{Page, Tone};
+use crate::ledger::RunLedger;
+use flame_tree::FlameNode;
+use page::{TextPage, TextStyle};
 
 #[derive(Clone, Copy, Debug)]
-pub struct Screen {
+pub struct ScreenFormat {
     pub columns: usize,
     pub rows: usize,
     pub has_colour: bool,
 }
 
-impl Screen {
+impl ScreenFormat {
     /// For a file or a pipe.
     pub const PLAIN: Self = Self { columns: 120, rows: 40, has_colour: false };
 }
 
 /// `flame_of` is the run whose stacks are drawn, and `closing` a last sentence.
-pub fn text(view: &View, flame_of: &Profile, screen: Screen, closing: Option<&str>) -> String {
-    let tree = Node::root(flame_of, &view.readings);
+pub fn text(view: &View, flame_of: &RunLedger, screen: ScreenFormat, closing: Option<&str>) -> String {
+    let tree = FlameNode::root(flame_of, &view.readings);
     // A small screen loses detail, and never the answer at its top.
-    let pages = (0..=Detail::LEAST).map(|cuts| page(view, (flame_of, &tree), screen, closing, Detail { cuts }));
+    let pages =
+        (0..=DetailLevel::LEAST).map(|cuts| page(view, (flame_of, &tree), screen, closing, DetailLevel { cuts }));
     let mut last = None;
     for page in pages {
         let fits = page.height() < screen.rows;
@@ -43,16 +44,16 @@ pub fn text(view: &View, flame_of: &Profile, screen: Screen, closing: Option<&st
             break;
         }
     }
-    last.map(Page::into_text).unwrap_or_default()
+    last.map(TextPage::into_text).unwrap_or_default()
 }
 
 /// How much each part may show.
 #[derive(Clone, Copy)]
-struct Detail {
+struct DetailLevel {
     cuts: usize,
 }
 
-impl Detail {
+impl DetailLevel {
     const LEAST: usize = 14;
 
     fn flame_lines(self) -> usize {
@@ -74,29 +75,29 @@ impl Detail {
 
 fn page(
     view: &View,
-    (flame_of, tree): (&Profile, &Node),
-    screen: Screen,
+    (flame_of, tree): (&RunLedger, &FlameNode),
+    screen: ScreenFormat,
     closing: Option<&str>,
-    detail: Detail,
-) -> Page {
+    detail: DetailLevel,
+) -> TextPage {
     let Comparison { subject, baseline, .. } = view.comparison();
-    let mut page = Page::new(screen);
+    let mut page = TextPage::new(screen);
     if let Some(job) = &view.job {
-        page.paragraph("", Tone::Strong, &job.verdict);
-        page.paragraph("", Tone::Accent, job.reason.as_deref().unwrap_or_default());
+        page.paragraph("", TextStyle::Strong, &job.verdict);
+        page.paragraph("", TextStyle::Accent, job.reason.as_deref().unwrap_or_default());
         table::draw(&mut page, &job.table(detail.table_rows()));
         page.gap();
     }
-    page.paragraph("", Tone::Strong, &view.headline);
+    page.paragraph("", TextStyle::Strong, &view.headline);
     let (footnotes, warnings): (Vec<_>, Vec<_>) = view.notes.iter().partition(|note| note.id == SAMPLER_NOTE);
     for note in warnings {
-        page.paragraph("", Tone::Warning, &note.summary);
+        page.paragraph("", TextStyle::Warning, &note.summary);
     }
     page.gap();
     if subject.samples == 0 && view.diagnosis.findings.is_empty() {
-        page.paragraph("", Tone::Plain, phrases::without_findings(view).unwrap_or_default());
+        page.paragraph("", TextStyle::Plain, phrases::without_findings(view).unwrap_or_default());
     } else {
-        table::draw(&mut page, &Table::of_ledger(subject, baseline, detail.table_rows()));
+        table::draw(&mut page, &SecondsTable::of_ledger(subject, baseline, detail.table_rows()));
         page.gap();
         findings::draw(&mut page, view, detail);
     }
@@ -105,17 +106,17 @@ fn page(
     if detail.is_wordy() {
         page.gap();
     }
-    footnotes.iter().for_each(|note| page.paragraph("", Tone::Faint, &note.summary));
+    footnotes.iter().for_each(|note| page.paragraph("", TextStyle::Faint, &note.summary));
     let counts = (subject.samples > 0).then(|| phrases::counts(subject));
-    page.paragraph("", Tone::Faint, &counts.as_deref().into_iter().chain(closing).collect::<Vec<_>>().join(" "));
+    page.paragraph("", TextStyle::Faint, &counts.as_deref().into_iter().chain(closing).collect::<Vec<_>>().join(" "));
     lasting::draw(&mut page, view);
     page
 }
 
 /// That part of the summary alone.
-pub(super) fn flame_summary(view: &View, profile: &Profile) -> String {
+pub(super) fn flame_summary(view: &View, profile: &RunLedger) -> String {
     const LINES: usize = 24;
-    let mut page = Page::new(Screen { columns: 100, ..Screen::PLAIN });
-    flame::draw(&mut page, view, profile, &Node::root(profile, &view.readings), LINES);
+    let mut page = TextPage::new(ScreenFormat { columns: 100, ..ScreenFormat::PLAIN });
+    flame::draw(&mut page, view, profile, &FlameNode::root(profile, &view.readings), LINES);
     page.into_text()
 }

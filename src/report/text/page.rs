@@ -1,6 +1,6 @@
 //! Lines of text that fit a terminal. Names from a recording pass through here, so none can steer the terminal.
 
-use super::Screen;
+use super::ScreenFormat;
 use crate::report::printable;
 use anstyle::{AnsiColor, Style};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
@@ -9,7 +9,7 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 const COLUMNS: std::ops::RangeInclusive<usize> = 30..=120;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Tone {
+pub enum TextStyle {
     Plain,
     Strong,
     Faint,
@@ -17,7 +17,7 @@ pub enum Tone {
     Accent,
 }
 
-impl Tone {
+impl TextStyle {
     fn style(self) -> Style {
         match self {
             Self::Plain => Style::new(),
@@ -29,14 +29,14 @@ impl Tone {
     }
 }
 
-pub struct Page {
+pub struct TextPage {
     pub columns: usize,
     has_colour: bool,
     lines: Vec<String>,
 }
 
-impl Page {
-    pub fn new(screen: Screen) -> Self {
+impl TextPage {
+    pub fn new(screen: ScreenFormat) -> Self {
         Self {
             columns: screen.columns.clamp(*COLUMNS.start(), *COLUMNS.end()),
             has_colour: screen.has_colour,
@@ -45,7 +45,7 @@ impl Page {
     }
 
     /// What does not fit is cut off.
-    pub fn line(&mut self, pieces: &[(Tone, &str)]) {
+    pub fn line(&mut self, pieces: &[(TextStyle, &str)]) {
         let (mut line, mut room) = (String::new(), self.columns);
         for &(tone, text) in pieces {
             let text = clip(text, room);
@@ -57,7 +57,7 @@ impl Page {
     }
 
     /// Wraps at spaces, with later lines indented as far as `lead` reaches.
-    pub fn paragraph(&mut self, lead: &str, tone: Tone, text: &str) {
+    pub fn paragraph(&mut self, lead: &str, tone: TextStyle, text: &str) {
         let (indent, room) = (" ".repeat(lead.width()), self.columns - lead.width());
         let mut lines: Vec<String> = Vec::new();
         for word in words(&printable(text)) {
@@ -74,7 +74,7 @@ impl Page {
     }
 
     /// A line to be pasted, which is neither wrapped nor cut.
-    pub fn verbatim(&mut self, tone: Tone, text: &str) {
+    pub fn verbatim(&mut self, tone: TextStyle, text: &str) {
         let style = if self.has_colour { tone.style() } else { Style::new() };
         self.lines.push(format!("  {style}{}{style:#}", printable(text)));
     }

@@ -1,14 +1,14 @@
 //! A table of seconds, with a bar for the time that each row has gained.
 
-use super::page::{Page, Tone, pad};
-use crate::report::rows::Table;
+use super::page::{TextPage, TextStyle, pad};
+use crate::report::rows::SecondsTable;
 use unicode_width::UnicodeWidthStr;
 
 const NUMBER_WIDTH: usize = 9;
 const LONGEST_BAR: usize = 16;
 const NARROWEST_LABELS: usize = 21;
 
-pub fn draw(page: &mut Page, table: &Table) {
+pub fn draw(page: &mut TextPage, table: &SecondsTable) {
     // A narrow terminal keeps the last columns.
     let dropped = table.columns.len().saturating_sub((page.columns - NARROWEST_LABELS) / NUMBER_WIDTH);
     let cells =
@@ -19,13 +19,13 @@ pub fn draw(page: &mut Page, table: &Table) {
     let label_width = widths.max().unwrap_or(0).min(room);
     let bar_width = (room - label_width).saturating_sub(2).min(LONGEST_BAR);
 
-    page.line(&[(Tone::Strong, &pad(table.title, label_width)), (Tone::Faint, &titles)]);
+    page.line(&[(TextStyle::Strong, &pad(table.title, label_width)), (TextStyle::Faint, &titles)]);
     for row in &table.rows {
         let bar = if bar_width > 0 { format!("  {}", bar(row.bar * bar_width as f64)) } else { String::new() };
         page.line(&[
-            (Tone::Plain, &pad(&format!("  {}", row.label), label_width)),
-            (Tone::Plain, &cells(row.cells.iter().map(String::as_str).collect())),
-            (Tone::Accent, &bar),
+            (TextStyle::Plain, &pad(&format!("  {}", row.label), label_width)),
+            (TextStyle::Plain, &cells(row.cells.iter().map(String::as_str).collect())),
+            (TextStyle::Accent, &bar),
         ]);
     }
 }

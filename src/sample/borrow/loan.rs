@@ -1,11 +1,11 @@
 //! A debugger's tracing thread, stopped in its idle loop and made to call ptrace for dbgprof.
 
 use crate::sample::subject::{OwnStop, Subject};
-use crate::sys::injection::{CALL_AND_RETURN, Call, Gadgets, SIGNAL_RETURN, Scratch, SignalInfo};
-use crate::sys::ptrace::{Lost, Stop, Tracee};
+use crate::sys::injection::{CALL_AND_RETURN, InjectedSyscall, LibcGadgets, SIGNAL_RETURN, ScratchStack, SignalInfo};
+use crate::sys::ptrace::{PtraceStop, Tracee, TraceeError};
 use crate::sys::registers::UserRegisters;
 use crate::sys::signals::SignalMask;
-use crate::sys::syscalls::{Syscall, Waiting};
+use crate::sys::syscalls::{Syscall, SyscallWait};
 use crate::sys::{Address, Tid, memory};
 use parking_lot::{Mutex, MutexGuard};
 use std::sync::Arc;
@@ -53,7 +53,7 @@ pub enum Slot {
 pub struct Lender {
     pub thread: Arc<Subject>,
     /// Searched for at the first loan. The lock keeps loans apart.
-    gadgets: Mutex<Option<Option<Gadgets>>>,
+    gadgets: Mutex<Option<Option<LibcGadgets>>>,
 }
 
 impl Lender {
@@ -62,9 +62,9 @@ impl Lender {
     }
 
     /// `None` if the debugger is busy.
-    pub(super) fn lend(&self) -> Result<Option<Loan<'_>>, Lost> {
+    pub(super) fn lend(&self) -> Result<Option<Loan<'_>>, TraceeError> {
         let Some(mut turn) = self.gadgets.try_lock_for(QUEUE_PATIENCE) else { return Ok(None) };
-        let is_poll = |call: Option<Syscall>| call.and_then(Syscall::waiting) == Some(Waiting::InPoll);
+        let is_poll = |call: Option<Syscall>| call.and_then(Syscall::waiting) == Some(SyscallWait::InPoll);
         let is_idle = self.thread.halt().is_ok_and(|halt| is_poll(halt.syscall));
         if !is_idle {
             return Ok(None);
@@ -73,13 +73,16 @@ impl Lender {
         let mark = self.thread.mark_own_stop();
         let tracee = Tracee::stop(self.thread.tid)?;
         let saved = tracee.registers()?;
-        if !is_poll(self.thread.syscall_in(&saved)) || !saved.was_asleep() || tracee.last_stop() != Stop::Interrupt {
+        if !is_poll(self.thread.syscall_in(&saved))
+            || !saved.was_asleep()
+            || tracee.last_stop() != PtraceStop::Interrupt
+        {
             if saved.needs_restart() {
                 tracee.restart_syscall()?;
             }
             return Ok(None);
         }
-        let (mask, scratch) = (tracee.signal_mask()?, Scratch::below(&saved));
+        let (mask, scratch) = (tracee.signal_mask()?, ScratchStack::below(&saved));
         Ok(Some(Loan {
             tracee,
             saved,
@@ -93,7 +96,7 @@ impl Lender {
         }))
     }
 
-    fn find_gadgets(&self) -> Option<Gadgets> {
+    fn find_gadgets(&self) -> Option<LibcGadgets> {
         // A shadow stack would refuse the return into our frame.
         self.thread.files.status().filter(|status| !status.has_shadow_stack)?;
         let regions = self.thread.space.reread(self.thread.tid);
@@ -104,7 +107,7 @@ impl Lender {
         memory::read(self.thread.tid, range.start, &mut code).ok()?;
         let find =
             |bytes: &[u8]| Some(range.start.offset(code.windows(bytes.len()).position(|at| at == bytes)? as i64));
-        Some(Gadgets { call_and_return: find(CALL_AND_RETURN)?, signal_return: find(SIGNAL_RETURN)? })
+        Some(LibcGadgets { call_and_return: find(CALL_AND_RETURN)?, signal_return: find(SIGNAL_RETURN)? })
     }
 }
 
@@ -113,13 +116,13 @@ pub struct Loan<'a> {
     tracee: Tracee,
     saved: UserRegisters,
     mask: SignalMask,
-    scratch: Scratch,
-    gadgets: Gadgets,
+    scratch: ScratchStack,
+    gadgets: LibcGadgets,
     /// The frame that the thread loads after a call if dbgprof has died.
     pub rescue: Slot,
     is_changed: bool,
     _mark: OwnStop<'a>,
-    _turn: MutexGuard<'a, Option<Option<Gadgets>>>,
+    _turn: MutexGuard<'a, Option<Option<LibcGadgets>>>,
 }
 
 impl Loan<'_> {
@@ -135,45 +138,45 @@ impl Loan<'_> {
         self.address(slot).offset(offset as i64)
     }
 
-    pub fn write(&self, slot: Slot, bytes: &[u8]) -> Result<(), Lost> {
+    pub fn write(&self, slot: Slot, bytes: &[u8]) -> Result<(), TraceeError> {
         Ok(memory::write(self.tid(), self.address(slot), bytes)?)
     }
 
     /// Writes a frame that makes `call` and goes on to the frame `then`.
-    pub fn write_frame(&self, slot: Slot, call: Call, then: Slot) -> Result<(), Lost> {
+    pub fn write_frame(&self, slot: Slot, call: InjectedSyscall, then: Slot) -> Result<(), TraceeError> {
         let registers = self.saved.calling(call, self.gadgets, self.address(then));
         self.write(slot, &registers.signal_frame(SignalMask::ALL, self.gadgets))
     }
 
-    pub fn write_home(&self) -> Result<(), Lost> {
+    pub fn write_home(&self) -> Result<(), TraceeError> {
         self.write(Slot::Home, &self.saved.interrupted().signal_frame(self.mask, self.gadgets))
     }
 
     /// From now on the thread, left alone, gives the program's thread time to stop and goes on to `InspectFrame`. That
     /// thread must have been seen running during this loan, or the frames could undo a stop that the debugger knows of.
-    pub fn stand_by(&mut self) -> Result<(), Lost> {
+    pub fn stand_by(&mut self) -> Result<(), TraceeError> {
         if self.is_changed {
             return Ok(());
         }
         (self.rescue, self.is_changed) = (Slot::InspectFrame, true);
-        self.load(Call::Sleep(self.address(Slot::FirstWait)))?;
+        self.load(InjectedSyscall::Sleep(self.address(Slot::FirstWait)))?;
         // Only now: left with its own registers and this mask, the debugger would be deaf for good.
         Ok(self.tracee.set_signal_mask(SignalMask::ALL)?)
     }
 
     /// Whether the call succeeded. The thread must stand by.
-    pub fn call(&mut self, call: Call) -> Result<bool, Lost> {
+    pub fn call(&mut self, call: InjectedSyscall) -> Result<bool, TraceeError> {
         self.load(call)?;
         self.tracee.run_to_syscall()?;
         self.tracee.run_to_syscall()?;
         Ok(self.tracee.registers()?.syscall_result() >= 0)
     }
 
-    fn load(&self, call: Call) -> Result<(), Lost> {
+    fn load(&self, call: InjectedSyscall) -> Result<(), TraceeError> {
         Ok(self.tracee.set_registers(&self.saved.calling(call, self.gadgets, self.address(self.rescue)))?)
     }
 
-    fn ask<const N: usize>(&mut self, call: Call) -> Result<Option<[u8; N]>, Lost> {
+    fn ask<const N: usize>(&mut self, call: InjectedSyscall) -> Result<Option<[u8; N]>, TraceeError> {
         if !self.call(call)? {
             return Ok(None);
         }
@@ -181,12 +184,12 @@ impl Loan<'_> {
     }
 
     /// `None` if the thread was killed, or is in a stop of job control.
-    pub fn signal_info(&mut self, of: Tid) -> Result<Option<SignalInfo>, Lost> {
-        Ok(self.ask(Call::GetSignalInfo(of, self.address(Slot::Answer)))?.map(SignalInfo::from_bytes))
+    pub fn signal_info(&mut self, of: Tid) -> Result<Option<SignalInfo>, TraceeError> {
+        Ok(self.ask(InjectedSyscall::GetSignalInfo(of, self.address(Slot::Answer)))?.map(SignalInfo::from_bytes))
     }
 
-    pub fn registers(&mut self, of: Tid) -> Result<Option<UserRegisters>, Lost> {
-        Ok(self.ask(Call::GetRegisters(of, self.address(Slot::Answer)))?.map(UserRegisters::from_bytes))
+    pub fn registers(&mut self, of: Tid) -> Result<Option<UserRegisters>, TraceeError> {
+        Ok(self.ask(InjectedSyscall::GetRegisters(of, self.address(Slot::Answer)))?.map(UserRegisters::from_bytes))
     }
 }
 

@@ -22,10 +22,10 @@ use super::snapshot::Snapshot;
 use super::stoppers::{Caught, is_running_stack, time_held};
 use super::subject::Subject;
 use super::traps::is_in_displaced_step;
-use crate::recording::Obstacle;
+use crate::recording::SamplingObstacle;
 use crate::sys::Pid;
-use crate::sys::injection::Call;
-use crate::sys::ptrace::Lost;
+use crate::sys::injection::InjectedSyscall;
+use crate::sys::ptrace::TraceeError;
 use crate::sys::signals::SignalNumber;
 use arrival::{Arrival, await_signal};
 use loan::{Loan, Slot};
@@ -36,14 +36,14 @@ use vetting::Verdict;
 /// Ignored by default and passed on silently by debuggers. cuda-gdb uses SIGURG and SIGTRAP itself.
 const SIGNAL: SignalNumber = SignalNumber::WINCH;
 
-pub fn catch(subject: &Subject, lender: &Lender, log: &Log) -> Result<Caught, Lost> {
+pub fn catch(subject: &Subject, lender: &Lender, log: &Log) -> Result<Caught, TraceeError> {
     let Some(mut loan) = lender.lend()? else { return Ok(Caught::default()) };
     standby::prepare(&loan, subject)?;
     let proof = match vetting::vet(subject, lender.thread.tid, || loan.stand_by())? {
         Verdict::Go(proof) => proof,
         Verdict::NotNow => return Ok(Caught::default()),
         Verdict::SignalInUse => {
-            log.obstacle(Obstacle::SignalInUse);
+            log.obstacle(SamplingObstacle::SignalInUse);
             return Ok(Caught::default());
         }
     };
@@ -71,18 +71,18 @@ pub fn catch(subject: &Subject, lender: &Lender, log: &Log) -> Result<Caught, Lo
     let Some(registers) = loan.registers(subject.tid)? else { return Ok(Caught::default()) };
     // Rule 1: a thread that was starved on its way into a step can pass for one that runs.
     if is_in_displaced_step(subject, registers.for_unwinding().pc()) {
-        loan.call(Call::Step(subject.tid))?;
+        loan.call(InjectedSyscall::Step(subject.tid))?;
         return Ok(Caught { held: time_held(asked, stopped, Instant::now()), ..Caught::default() });
     }
     if !proof.holds_at(subject, &registers) {
         return Ok(leak(subject, log));
     }
     if registers.needs_restart() {
-        loan.call(Call::RestartSyscall(subject.tid))?;
+        loan.call(InjectedSyscall::RestartSyscall(subject.tid))?;
     }
     subject.borrows.lock().note_own_stop(subject.files.status());
     let release = |mut loan: Loan| {
-        let resumed = loan.call(Call::Resume(subject.tid, None)).map(|_| Instant::now());
+        let resumed = loan.call(InjectedSyscall::Resume(subject.tid, None)).map(|_| Instant::now());
         drop((mark, loan));
         resumed
     };

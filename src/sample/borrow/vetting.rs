@@ -4,7 +4,7 @@ use super::SIGNAL;
 use crate::sample::procfs::{Halt, Letter, Schedule, Stat, Status};
 use crate::sample::subject::Subject;
 use crate::sys::operands::{LONGEST_INSTRUCTION, repeats};
-use crate::sys::ptrace::Lost;
+use crate::sys::ptrace::TraceeError;
 use crate::sys::registers::UserRegisters;
 use crate::sys::signals::{SignalMask, SignalNumber};
 use crate::sys::syscalls::Syscall;
@@ -92,7 +92,11 @@ impl Look {
 }
 
 /// `get_ready` is called before any `Go`, and ahead of the last look at a thread that runs only in short spells.
-pub fn vet(subject: &Subject, tracer: Tid, mut get_ready: impl FnMut() -> Result<(), Lost>) -> Result<Verdict, Lost> {
+pub fn vet(
+    subject: &Subject,
+    tracer: Tid,
+    mut get_ready: impl FnMut() -> Result<(), TraceeError>,
+) -> Result<Verdict, TraceeError> {
     let Some(first) = Look::at(subject) else { return Ok(Verdict::NotNow) };
     if let Some(verdict) = objection(subject, &first.status, tracer) {
         return Ok(verdict);

@@ -1,25 +1,27 @@
 //! Finds out what perf_event allows here, by trying it.
 
-use crate::recording::PerfLimit;
-use crate::sys::perf_event::{Event, Refusal, Scope};
+use crate::recording::PerfRestriction;
+use crate::sys::perf_event::{PerfEvent, PerfOpenError, PerfScope};
 
 pub struct PerfAccess {
     /// `None` if it cannot be used at all.
-    pub scope: Option<Scope>,
-    pub limit: Option<PerfLimit>,
+    pub scope: Option<PerfScope>,
+    pub limit: Option<PerfRestriction>,
     /// The machine's first event makes the kernel patch its scheduler, which takes many milliseconds. While this one is
     /// open, no thread's event has to wait for that.
-    _first: Option<Event>,
+    _first: Option<PerfEvent>,
 }
 
 impl PerfAccess {
     pub fn try_out() -> Self {
-        let granted =
-            |scope, limit| Event::try_out(scope).map(|event| Self { scope: Some(scope), limit, _first: Some(event) });
-        let access =
-            granted(Scope::WithKernel, None).or_else(|_| granted(Scope::UserOnly, Some(PerfLimit::NoKernelTime)));
+        let granted = |scope, limit| {
+            PerfEvent::try_out(scope).map(|event| Self { scope: Some(scope), limit, _first: Some(event) })
+        };
+        let access = granted(PerfScope::WithKernel, None)
+            .or_else(|_| granted(PerfScope::UserOnly, Some(PerfRestriction::NoKernelTime)));
         access.unwrap_or_else(|refusal| {
-            let limit = if refusal == Refusal::Ring { PerfLimit::LockedMemory } else { PerfLimit::Refused };
+            let limit =
+                if refusal == PerfOpenError::Ring { PerfRestriction::LockedMemory } else { PerfRestriction::Refused };
             Self { scope: None, limit: Some(limit), _first: None }
         })
     }

@@ -11,7 +11,7 @@ pub use coverage::Coverage;
 use super::budget::Pace;
 use super::log::Log;
 use super::subject::Subject;
-use crate::sys::perf_event::Scope;
+use crate::sys::perf_event::PerfScope;
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use std::sync::Arc;
 use std::thread::JoinHandle;
@@ -24,7 +24,7 @@ pub struct PerfReader {
 }
 
 impl PerfReader {
-    pub fn start(scope: Scope, interval: Duration, log: Arc<Log>) -> std::io::Result<Self> {
+    pub fn start(scope: PerfScope, interval: Duration, log: Arc<Log>) -> std::io::Result<Self> {
         let (requests, received) = crossbeam_channel::unbounded();
         let thread =
             std::thread::Builder::new().name("perf".into()).spawn(move || serve(&received, scope, interval, &log))?;
@@ -47,7 +47,7 @@ impl PerfReader {
     }
 }
 
-fn serve(requests: &Receiver<(Arc<Subject>, Pace)>, scope: Scope, interval: Duration, log: &Log) {
+fn serve(requests: &Receiver<(Arc<Subject>, Pace)>, scope: PerfScope, interval: Duration, log: &Log) {
     crate::sys::scheduling::wake_promptly();
     let (mut watches, mut buffer) = (Vec::<Watch>::new(), Vec::new());
     loop {

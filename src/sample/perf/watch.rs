@@ -1,12 +1,12 @@
 //! One thread's event, and turning its samples into catches.
 
-use crate::recording::{Catch, Micros, Obstacle, Record, StackEnd};
+use crate::recording::{Micros, Record, SamplingObstacle, StackCapture, StackEnd};
 use crate::sample::budget::Pace;
 use crate::sample::faults::fault_in_sample;
 use crate::sample::log::Log;
 use crate::sample::snapshot::Snapshot;
 use crate::sample::subject::Subject;
-use crate::sys::perf_event::{self, Depth, Event, Refusal, Sample, Scope};
+use crate::sys::perf_event::{self, PerfEvent, PerfOpenError, PerfSample, PerfScope, StackCopySize};
 use nix::errno::Errno;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
@@ -21,28 +21,28 @@ const SPARSE_PERIOD: Duration = Duration::from_millis(10);
 
 pub struct Watch {
     subject: Weak<Subject>,
-    event: Event,
+    event: PerfEvent,
     opened: Instant,
     period: Duration,
     /// The event still has its first period.
     is_new: bool,
-    depth: Depth,
-    scope: Scope,
+    depth: StackCopySize,
+    scope: PerfScope,
 }
 
 impl Watch {
-    pub fn open(subject: &Arc<Subject>, pace: Pace, interval: Duration, scope: Scope, log: &Log) -> Option<Self> {
+    pub fn open(subject: &Arc<Subject>, pace: Pace, interval: Duration, scope: PerfScope, log: &Log) -> Option<Self> {
         let period = if matches!(pace, Pace::Sparse | Pace::Rare) { interval.max(SPARSE_PERIOD) } else { interval };
         // A round period would lock on to a program's own rhythm.
         let period = period.mul_f64(0.955 + 0.02 * fastrand::f64());
-        let event = open(subject, period, Depth::Usual, scope, log)?;
+        let event = open(subject, period, StackCopySize::Usual, scope, log)?;
         Some(Self {
             subject: Arc::downgrade(subject),
             event,
             opened: Instant::now(),
             period,
             is_new: true,
-            depth: Depth::Usual,
+            depth: StackCopySize::Usual,
             scope,
         })
     }
@@ -60,17 +60,17 @@ impl Watch {
             has_run = true;
             match record {
                 // The first period gives more samples than are wanted.
-                perf_event::Record::Lost(_) if self.opened.elapsed() < 4 * self.period || self.is_new => {}
-                perf_event::Record::Lost(count) => _ = log.lost_samples.fetch_add(count, Ordering::Relaxed),
-                perf_event::Record::Mapped(range) => subject.space.note_mapping(range),
-                perf_event::Record::Sample(sample) if !has_first => {
+                perf_event::PerfRecord::Lost(_) if self.opened.elapsed() < 4 * self.period || self.is_new => {}
+                perf_event::PerfRecord::Lost(count) => _ = log.lost_samples.fetch_add(count, Ordering::Relaxed),
+                perf_event::PerfRecord::Mapped(range) => subject.space.note_mapping(range),
+                perf_event::PerfRecord::Sample(sample) if !has_first => {
                     has_first = self.is_new;
                     if !self.record(&subject, &sample, log) {
-                        let Some(event) = open(&subject, self.period, Depth::Greatest, self.scope, log) else {
+                        let Some(event) = open(&subject, self.period, StackCopySize::Greatest, self.scope, log) else {
                             return false;
                         };
                         (self.event, self.depth, self.is_new, self.opened) =
-                            (event, Depth::Greatest, true, Instant::now());
+                            (event, StackCopySize::Greatest, true, Instant::now());
                         return true;
                     }
                 }
@@ -86,20 +86,20 @@ impl Watch {
     }
 
     /// Returns false if the stack needs a deeper copy that can be had.
-    fn record(&self, subject: &Subject, sample: &Sample, log: &Log) -> bool {
+    fn record(&self, subject: &Subject, sample: &PerfSample, log: &Log) -> bool {
         let snapshot = Snapshot::of_copy(subject, sample.registers.for_unwinding(), sample.stack);
         let Some((trace, has_run_out)) = snapshot.walk_copy(|| self.event.mappings_ahead()) else { return true };
         let now = Instant::now();
         if has_run_out && trace.end != StackEnd::Complete {
-            if self.depth == Depth::Usual {
+            if self.depth == StackCopySize::Usual {
                 return false;
             }
             // The rest of the stack may have changed since, and would make a stack that never was.
             subject.coverage.lock().leave_to_stops(now);
-            log.obstacle(Obstacle::DeepStacks);
+            log.obstacle(SamplingObstacle::DeepStacks);
         }
         if !subject.coverage.lock().is_served_by_stops(now) {
-            log.send(Record::Catch(Catch {
+            log.send(Record::Catch(StackCapture {
                 at: log.time_of(now) - sample.age.into(),
                 thread: subject.id,
                 stack: subject.space.catalog.stack(&trace),
@@ -112,16 +112,16 @@ impl Watch {
     }
 }
 
-fn open(subject: &Subject, period: Duration, depth: Depth, scope: Scope, log: &Log) -> Option<Event> {
-    let event = Event::open(subject.tid, period.min(FIRST_PERIOD), depth, scope);
+fn open(subject: &Subject, period: Duration, depth: StackCopySize, scope: PerfScope, log: &Log) -> Option<PerfEvent> {
+    let event = PerfEvent::open(subject.tid, period.min(FIRST_PERIOD), depth, scope);
     if let Err(refusal) = event {
         let mut coverage = subject.coverage.lock();
         coverage.close();
-        if refusal != Refusal::Open(Errno::ESRCH) {
+        if refusal != PerfOpenError::Open(Errno::ESRCH) {
             coverage.leave_to_stops(Instant::now());
         }
-        if matches!(refusal, Refusal::Ring | Refusal::Open(Errno::EMFILE)) {
-            log.obstacle(Obstacle::OutOfRings);
+        if matches!(refusal, PerfOpenError::Ring | PerfOpenError::Open(Errno::EMFILE)) {
+            log.obstacle(SamplingObstacle::OutOfRings);
         }
     }
     event.ok()
