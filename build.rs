@@ -1,4 +1,4 @@
-//! Refuses other targets, and compiles the demo's workload and its stand-in driver.
+//! Decides whether this build can make recordings, and if so compiles the demo's workload and its stand-in driver.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -9,12 +9,13 @@ const STAND_IN_BUILD_ID: &str = "64626770726f66207374616e642d696e";
 fn main() {
     let variable = |name| std::env::var(name).unwrap_or_default();
     let target = ["CARGO_CFG_TARGET_OS", "CARGO_CFG_TARGET_ARCH", "CARGO_CFG_TARGET_POINTER_WIDTH"].map(variable);
-    if target != ["linux", "x86_64", "64"] {
-        println!("cargo::error=dbgprof works only on Linux on x86-64, and cannot be built for {}", variable("TARGET"));
-        return;
-    }
     println!("cargo::rerun-if-changed=testprogs/standin");
     println!("cargo::rustc-env=DBGPROF_STAND_IN_BUILD_ID={STAND_IN_BUILD_ID}");
+    println!("cargo::rustc-check-cfg=cfg(capture)");
+    if target != ["linux", "x86_64", "64"] || variable("CARGO_FEATURE_CAPTURE").is_empty() {
+        return;
+    }
+    println!("cargo::rustc-cfg=capture");
 
     let out = PathBuf::from(variable("OUT_DIR"));
     let (driver, build_id) = (out.join("libcuda.so.1"), format!("-Wl,--build-id=0x{STAND_IN_BUILD_ID}"));

@@ -40,13 +40,13 @@ pub fn debugger_output(text: &[u8]) {
     anonymize(&mut recording.clone());
     redact(&mut recording, Identity::default);
     let view = View::of(&recording).expect("it has a run");
-    let options = crate::diagnose::Options::of(view.comparison().subject);
+    let options = crate::analysis::diagnose::Options::of(view.comparison().subject);
     let _ = (options.offers("set cuda driver_logs off"), options.is_set("kernel_events"), options.listed("breakpoint"));
     report::environment(&recording, view.comparison().subject).iter().for_each(|section| _ = section.facts().count());
 }
 
 pub fn cuda_names(bytes: &[u8]) {
     let function = crate::symbols::parse_names(bytes);
-    crate::ledger::zone_of("", Some(&function.name));
-    function.kernel.as_deref().map(crate::ledger::without_arguments);
+    crate::analysis::ledger::zone_of("", Some(&function.name));
+    function.kernel.as_deref().map(crate::analysis::stacks::without_arguments);
 }

@@ -1,42 +1,56 @@
 //! dbgprof explains why a program is slow under cuda-gdb or gdb.
 //!
-//! The public surface is the command line, the JSON report and the recording. docs/architecture.md maps the modules:
-//! each uses only those that are listed before it here.
-
-mod sys;
+//! The public surface is the command line, the JSON report and the recording. Each module uses only those that are
+//! listed before it here; `tests/layers.rs` checks that, and docs/architecture.md describes each.
+//!
+//! The modules marked `capture` make recordings, and are built only for Linux on x86-64. `build.rs` sets that flag.
+#![cfg_attr(not(capture), allow(dead_code, unused_imports, reason = "parts of the shared modules serve only capture"))]
 
 mod recording;
 
+mod platform;
+
+mod cuda;
+
+mod debugger;
+
+#[cfg(capture)]
+mod sys;
+
+#[cfg(capture)]
 mod symbols;
 
+#[cfg(capture)]
 mod unwind;
 
+#[cfg(capture)]
 mod host;
 
+#[cfg(capture)]
 mod launch;
 
+#[cfg(capture)]
 mod sample;
 
-mod ledger;
+mod analysis;
 
 mod privacy;
 
-mod compare;
-
-mod diagnose;
-
 mod report;
 
+#[cfg(capture)]
 mod experiment;
 
 mod ticket;
 
+#[cfg(capture)]
 mod doctor;
 
 mod cli;
 
 #[cfg(fuzzing)]
 pub mod fuzzing;
+
 #[cfg(test)]
 mod properties;
 

@@ -35,7 +35,8 @@ pub struct Arguments {
 pub fn demo(Arguments { under, options }: Arguments) -> Result<u8> {
     let debugger = match under {
         Some(name) => Some(InstalledDebugger::find(&name)?),
-        None => ["cuda-gdb", "gdb"].into_iter().find_map(|name| InstalledDebugger::find(Path::new(name)).ok()),
+        None => (crate::debugger::ALL.into_iter().filter(|debugger| debugger.is_gdb_based()))
+            .find_map(|debugger| InstalledDebugger::find(Path::new(debugger.name())).ok()),
     };
     let directory = unpack().context("cannot unpack the demo; set TMPDIR to a directory where programs may run")?;
     if !options.sampling.quiet {

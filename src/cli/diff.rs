@@ -1,7 +1,7 @@
 //! `dbgprof diff`.
 
 use super::files;
-use crate::host::identity;
+use crate::platform::identity;
 use crate::privacy::redact;
 use crate::report::{self, Diff, View};
 use anyhow::{Context, Result};

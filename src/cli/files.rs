@@ -1,9 +1,9 @@
 //! Reading recordings and writing what is made of them.
 
 use super::terminal;
+use crate::platform::is_same_file;
 use crate::recording::{Recording, read_file};
 use crate::report::{ScreenFormat, printable};
-use crate::sys::files::is_same_file;
 use anyhow::{Context, Result, ensure};
 use std::fs::File;
 use std::io::{self, Write};

@@ -1,20 +1,25 @@
 //! The command line: one file per subcommand, and the one place that prints an error.
 
+#[cfg(capture)]
 mod attach;
+#[cfg(capture)]
 mod demo;
 mod diff;
+#[cfg(capture)]
 mod doctor;
 mod files;
 mod manuals;
 mod report;
+#[cfg(capture)]
 mod run;
+#[cfg(capture)]
 mod sampling;
 mod terminal;
 mod ticket;
 mod units;
 
-use crate::host::{DEVICES_COMMAND, describe_devices};
-use crate::launch::{StartError, WRAPPER_COMMAND, become_program};
+#[cfg(capture)]
+use crate::{host, launch};
 use clap::{CommandFactory, Parser, Subcommand};
 use std::io::Write;
 use std::process::ExitCode;
@@ -44,9 +49,11 @@ struct Cli {
 enum Command {
     /// Run a program, sample its whole process tree, and say where the time went
     #[command(after_help = run::EXAMPLES)]
+    #[cfg(capture)]
     Run(run::Arguments),
     /// Sample a program, or its debugger, that is already running
     #[command(after_help = attach::EXAMPLES)]
+    #[cfg(capture)]
     Attach(attach::Arguments),
     /// Render recordings: as text, JSON, folded stacks, Markdown, HTML, an SVG flame graph or for pprof
     #[command(after_help = report::EXAMPLES)]
@@ -59,8 +66,10 @@ enum Command {
     Ticket(ticket::Arguments),
     /// Do the main job on a built-in workload with a stand-in for the CUDA driver
     #[command(after_help = demo::EXAMPLES)]
+    #[cfg(capture)]
     Demo(demo::Arguments),
     /// Try what dbgprof needs on this machine, and say how to mend what does not work
+    #[cfg(capture)]
     Doctor,
     /// Print a shell's completion script
     #[command(after_help = manuals::COMPLETIONS_EXAMPLES)]
@@ -68,6 +77,9 @@ enum Command {
     /// Print the man page
     #[command(after_help = manuals::MAN_EXAMPLES)]
     Man,
+    #[cfg(not(capture))]
+    #[command(external_subcommand)]
+    Unavailable(Vec<String>),
 }
 
 /// Runs the `dbgprof` command with this process's arguments.
@@ -75,29 +87,44 @@ pub fn main() -> ExitCode {
     ExitCode::from(dispatch().unwrap_or_else(|error| {
         let message = crate::report::printable(&format!("{error:#}"));
         let _ = writeln!(std::io::stderr(), "dbgprof: {message}");
-        error.downcast_ref().map_or(FAILED, StartError::exit_code)
+        #[cfg(capture)]
+        if let Some(error) = error.downcast_ref::<launch::StartError>() {
+            return error.exit_code();
+        }
+        FAILED
     }))
 }
 
 fn dispatch() -> anyhow::Result<u8> {
     let arguments: Vec<_> = std::env::args_os().collect();
+    #[cfg(capture)]
     match &arguments[..] {
-        [_, command, rest @ ..] if command == WRAPPER_COMMAND => match become_program(rest)? {},
-        [_, command] if command == DEVICES_COMMAND => {
-            return files::deliver(describe_devices()?.as_bytes(), None).map(|()| 0);
+        [_, command, rest @ ..] if command == launch::WRAPPER_COMMAND => match launch::become_program(rest)? {},
+        [_, command] if command == host::DEVICES_COMMAND => {
+            return files::deliver(host::describe_devices()?.as_bytes(), None).map(|()| 0);
         }
         _ => {}
     }
     match Cli::try_parse_from(arguments).map(|cli| cli.command) {
+        #[cfg(capture)]
         Ok(Command::Run(arguments)) => run::run(arguments),
+        #[cfg(capture)]
         Ok(Command::Attach(arguments)) => attach::attach(&arguments),
         Ok(Command::Report(arguments)) => report::report(&arguments).map(|()| 0),
         Ok(Command::Diff(arguments)) => diff::diff(&arguments).map(|()| 0),
         Ok(Command::Ticket(arguments)) => ticket::ticket(&arguments).map(|()| 0),
+        #[cfg(capture)]
         Ok(Command::Demo(arguments)) => demo::demo(arguments),
+        #[cfg(capture)]
         Ok(Command::Doctor) => doctor::doctor(),
         Ok(Command::Completions { shell }) => manuals::completions(shell, Cli::command()).map(|()| 0),
         Ok(Command::Man) => manuals::man(Cli::command()).map(|()| 0),
+        #[cfg(not(capture))]
+        Ok(Command::Unavailable(words)) => anyhow::bail!(
+            "this build has no `{}`. It only reads recordings, with report, diff and ticket; \
+             making one takes a build for Linux on x86-64",
+            words[0]
+        ),
         Err(usage) => {
             let _ = usage.print();
             Ok(if usage.use_stderr() { FAILED } else { 0 })

@@ -1,9 +1,9 @@
 //! `dbgprof report`.
 
 use super::{files, units};
-use crate::diagnose::words;
-use crate::host::identity;
-use crate::ledger::{ReportFilter, RunLedger};
+use crate::analysis::diagnose::words;
+use crate::analysis::ledger::{ReportFilter, RunLedger};
+use crate::platform::identity;
 use crate::privacy::{anonymize, redact};
 use crate::recording::Recording;
 use crate::report::{self, Part, View};

@@ -2,10 +2,11 @@
 
 use super::sampling::{self, Audience};
 use super::units;
+use crate::debugger::gdb_commands::asks_for_mi;
 use crate::experiment::{Experiment, ExperimentPlan};
 use crate::host::{InstalledDebugger, JobRank};
 use crate::launch::{DebuggerChoice, Program};
-use crate::sys::files::is_same_file;
+use crate::platform::is_same_file;
 use anyhow::Result;
 use clap::Args;
 use regex::bytes::Regex;
@@ -89,7 +90,7 @@ impl Options {
 fn audience(plan: &ExperimentPlan) -> Audience {
     let shares_stream = is_same_file("/proc/self/fd/1", "/proc/self/fd/2");
     match JobRank::from_environment() {
-        _ if plan.program_is_debugger() && plan.program.asks_for_mi() && shares_stream => Audience::Ide,
+        _ if plan.program_is_debugger() && asks_for_mi(&plan.program.arguments[1..]) && shares_stream => Audience::Ide,
         Some(JobRank { number, has_peers: true, .. }) => Audience::OfJob { rank: number },
         _ => Audience::User,
     }

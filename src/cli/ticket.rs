@@ -1,7 +1,7 @@
 //! `dbgprof ticket`.
 
 use super::files;
-use crate::host::identity;
+use crate::platform::identity;
 use crate::privacy::{anonymize, redact};
 use crate::report::{View, printable_lines};
 use crate::ticket::{Reproducer, Ticket, TicketFolder};

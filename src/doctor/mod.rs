@@ -5,6 +5,7 @@ mod rights;
 mod tools;
 mod trial;
 
+use crate::debugger;
 use crate::report::printable;
 use std::fmt;
 
@@ -56,12 +57,14 @@ pub fn examine(mut tell: impl FnMut(&Check)) -> bool {
         tell(&check);
         check.health
     };
-    let debuggers = ["cuda-gdb", "gdb"].map(|name| made(tools::debugger(name)));
-    made(tools::sanitizer());
+    let mut has_debugger = false;
+    for debugger in debugger::ALL {
+        has_debugger |= made(tools::debugger(debugger)) == Health::Works && debugger.is_gdb_based();
+    }
     made(tools::gpu());
     let ptrace = made(rights::ptrace());
     made(rights::attaching());
     made(rights::perf_event());
     made(tools::libc_symbols());
-    debuggers.contains(&Health::Works) && ptrace == Health::Works
+    has_debugger && ptrace == Health::Works
 }

@@ -1,9 +1,11 @@
 //! What is installed.
 
 use super::{Check, Health, trial};
+use crate::cuda::device_attributes::is_heading_of_devices;
+use crate::cuda::driver;
+use crate::debugger::Debugger;
 use crate::host::{InstalledDebugger, find_tool, gpu_probes, os_release};
 use crate::recording::ProbeResult;
-use crate::report::is_heading_of_devices;
 use crate::sample::own_libc;
 use crate::symbols::has_inner_names;
 use std::ffi::OsStr;
@@ -23,11 +25,11 @@ fn install([debian, fedora, suse]: [&str; 3]) -> String {
     }
 }
 
-fn installed(name: &'static str) -> Result<InstalledDebugger, Check> {
-    let how = match name {
-        "gdb" => install(["gdb"; 3]),
-        "cuda-gdb" => "conda install -c conda-forge cuda-gdb, or put the CUDA toolkit's bin on PATH".into(),
-        _ => "conda install -c conda-forge cuda-sanitizer-api, or put the CUDA toolkit's bin on PATH".into(),
+fn installed(debugger: &dyn Debugger) -> Result<InstalledDebugger, Check> {
+    let name = debugger.name();
+    let how = match debugger.conda_package() {
+        Some(package) => format!("conda install -c conda-forge {package}, or put the CUDA toolkit's bin on PATH"),
+        None => install([name; 3]),
     };
     match InstalledDebugger::find(Path::new(name)) {
         Ok(debugger) => Ok(debugger),
@@ -36,12 +38,17 @@ fn installed(name: &'static str) -> Result<InstalledDebugger, Check> {
     }
 }
 
-pub fn debugger(name: &'static str) -> Check {
-    let InstalledDebugger { path, version, .. } = match installed(name) {
+pub fn debugger(debugger: &dyn Debugger) -> Check {
+    let name = debugger.name();
+    let InstalledDebugger { path, version, .. } = match installed(debugger) {
         Ok(debugger) => debugger,
         Err(check) => return check,
     };
     let check = |health, finding: &str| Check::new(name, health, format!("{version} at {} {finding}", path.display()));
+    if !debugger.is_gdb_based() {
+        // The sanitizer runs no program without a GPU, so only its start is tried.
+        return check(Health::Works, "starts");
+    }
     let options = ["-nx", "-batch", "-ex", "run", "--args"].map(OsStr::new);
     match trial::run(&[&[path.as_os_str()], &options[..]].concat()) {
         Ok(run) if trial::has_running_stacks(&run, true) => check(Health::Works, "runs a program, which gives stacks"),
@@ -52,21 +59,10 @@ pub fn debugger(name: &'static str) -> Check {
     }
 }
 
-/// It runs no program without a GPU, so only its start is tried.
-pub fn sanitizer() -> Check {
-    const NAME: &str = "compute-sanitizer";
-    installed(NAME).map_or_else(
-        |check| check,
-        |found| Check::new(NAME, Health::Works, format!("{} at {} starts", found.version, found.path.display())),
-    )
-}
-
 pub fn gpu() -> Check {
     let (nvidia_smi, devices) = gpu_probes();
     let driver = match &nvidia_smi {
-        ProbeResult::Text(table) => {
-            table.split_once("Driver Version:").and_then(|(_, rest)| rest.split_whitespace().next())
-        }
+        ProbeResult::Text(table) => driver::version_in_smi(table),
         ProbeResult::Failed(_) => None,
     };
     match devices {

@@ -4,7 +4,7 @@ use super::progress::Progress;
 use super::recorder::{Recorder, RecordingOutcome};
 use super::running::POLL;
 use super::{RecordingFile, RecordingOptions};
-use crate::host::identity_with;
+use crate::platform::identity_with;
 use crate::recording::{EarlyEndReason, Record, RunStart};
 use crate::report::printable;
 use crate::sample::{AttachedProcess, Sampler, pause_thread_stops};

@@ -1,8 +1,8 @@
 //! The file that a recording goes to.
 
+use crate::platform::is_same_file;
 use crate::recording::{Recording, read_file};
 use crate::sys::Pid;
-use crate::sys::files::is_same_file;
 use anyhow::{Context, Result, bail};
 use std::ffi::OsString;
 use std::fs::{File, TryLockError};

@@ -17,8 +17,9 @@ pub use method::RecordingOptions;
 pub use plan::ExperimentPlan;
 pub use recorder::RecordingOutcome;
 
-use crate::host::{JobRank, identity};
+use crate::host::JobRank;
 use crate::launch::RewindableStdin;
+use crate::platform::identity;
 use crate::recording::{Recording, RemedySettings};
 use crate::report::View;
 use anyhow::{Result, bail};

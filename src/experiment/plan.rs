@@ -1,10 +1,10 @@
 //! What the user has asked for.
 
 use super::RecordingOptions;
+use crate::debugger::{self, Debugger};
 use crate::host::JobRank;
 use crate::launch::{DebuggerChoice, Program};
-use crate::recording::{DebuggerInvocation, DebuggerKind, RemedySettings, RunStart};
-use crate::sample::debugger_kind;
+use crate::recording::{DebuggerInvocation, RemedySettings, RunStart};
 use regex::bytes::Regex;
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
@@ -32,7 +32,7 @@ impl ExperimentPlan {
     }
 
     pub fn program_is_debugger(&self) -> bool {
-        self.under.is_none() && debugger_kind(&self.program.path).is_some_and(|kind| kind != DebuggerKind::Sanitizer)
+        self.under.is_none() && debugger::by_executable(&self.program.path).is_some_and(Debugger::is_gdb_based)
     }
 
     pub(super) fn announce(&self) {
@@ -48,7 +48,7 @@ impl ExperimentPlan {
             "running {name} {runs}{}",
             if self.tries_remedies { ", and then with each remedy" } else { "" }
         ));
-        if self.under.as_ref().is_some_and(|under| !under.debugger.is_sanitizer())
+        if self.under.as_ref().is_some_and(|under| under.debugger.profile.is_gdb_based())
             && !self.program.interpreter.is_empty()
         {
             self.method

@@ -54,7 +54,7 @@ impl Running<'_> {
                 Some(request) => return Some(EarlyEndReason::Interrupted(self.interruption.insert(request).signal)),
                 None => {}
             }
-            if let Some(exception) = self.gdb.as_ref().and_then(|gdb| gdb.transcript.device_exception.clone()) {
+            if let Some(exception) = self.gdb.as_ref().and_then(|gdb| gdb.transcript.output.device_exception.clone()) {
                 return Some(EarlyEndReason::DeviceException(exception));
             } else if self.exit.is_some() {
                 return None;

@@ -4,9 +4,8 @@ use super::ExperimentPlan;
 use super::progress::Progress;
 use super::recorder::Recorder;
 use super::running::Running;
-use crate::launch::{
-    DebuggerChoice, GdbSession, OutputStreams, ProgressTap, RewindableStdin, StartError, sanitizer_command,
-};
+use crate::debugger::StartMethod;
+use crate::launch::{DebuggerChoice, GdbSession, OutputStreams, ProgressTap, RewindableStdin, StartError};
 use crate::recording::{EarlyEndReason, ProgramExit, Record, RemedySettings, RunEnd};
 use crate::sample::ProcessTree;
 use crate::sys::Pid;
@@ -80,15 +79,16 @@ impl Watcher<'_> {
         }
         .context("cannot set up the program's output")?;
         let (change, spawner) = (trial.cloned().unwrap_or_default(), &self.recorder.spawner);
-        let (root, gdb) = match under {
-            Some(under) if under.debugger.is_sanitizer() => {
-                let spawned = spawner
-                    .spawn(&mut sanitizer_command(under, program, &change, streams), ChildInterruptMask::Inherited);
-                (spawned.with_context(|| format!("cannot start {}", under.debugger.name))?, None)
+        let cannot_start = |under: &DebuggerChoice| format!("cannot start {}", under.debugger.name);
+        let (root, gdb) = match under.map(|under| (under, under.debugger.profile.start_method())) {
+            Some((under, StartMethod::CommandPrefix(options_of))) => {
+                let options = options_of(&under.commands);
+                let mut command = program.command_after(&under.debugger.path, &options, &change, streams);
+                (spawner.spawn(&mut command, ChildInterruptMask::Inherited).with_context(|| cannot_start(under))?, None)
             }
-            Some(under) => {
-                let gdb = GdbSession::start(under, program, &change, streams, spawner);
-                gdb.map(|gdb| (gdb.pid, Some(gdb))).with_context(|| format!("cannot start {}", under.debugger.name))?
+            Some((under, StartMethod::GdbBatch(questions))) => {
+                let gdb = GdbSession::start(under, questions, program, &change, streams, spawner);
+                gdb.map(|gdb| (gdb.pid, Some(gdb))).with_context(|| cannot_start(under))?
             }
             None => {
                 let spawned = spawner.spawn(&mut program.command(&change, streams), ChildInterruptMask::Inherited);
@@ -151,9 +151,9 @@ impl Watcher<'_> {
             if running.is_users_debugger { running.outlast() } else { running.end() }
         }
         while running.relay() {}
-        end.exit = running.gdb.as_ref().map_or(running.exit, |gdb| gdb.transcript.exit);
+        end.exit = running.gdb.as_ref().map_or(running.exit, |gdb| gdb.transcript.output.exit);
         sink.send(Record::End(end.clone()));
-        for (topic, answer) in running.gdb.iter().flat_map(|gdb| &gdb.transcript.answers) {
+        for (topic, answer) in running.gdb.iter().flat_map(|gdb| &gdb.transcript.output.answers) {
             sink.send(Record::Answer(*topic, answer.clone()));
         }
         debugger.filter(|_| under.is_none()).into_iter().for_each(|executable| self.recorder.describe(&executable));
@@ -174,7 +174,7 @@ fn finished(end: &RunEnd, running: &Running, under: Option<&DebuggerChoice>) -> 
         (_, Some(ProgramExit::Code(code))) => code,
         (Some(_), None) => by_signal(SignalNumber::KILL),
         (None, None) => {
-            let words = running.gdb.as_ref().and_then(|gdb| gdb.transcript.last_words.as_ref());
+            let words = running.gdb.as_ref().and_then(|gdb| gdb.transcript.output.last_message.as_ref());
             let words = words.map(|words| format!("; it last said: {words}")).unwrap_or_default();
             bail!(
                 "{} did not run the program to its end{words}",

@@ -2,19 +2,12 @@
 
 use super::JobRank;
 use crate::sys::{Pid, Tid};
+use crate::{cuda, debugger};
 use std::collections::BTreeMap;
 
-const BEAR_ON_SPEED: [&str; 9] = [
-    "CUDA_CACHE_DISABLE",
-    "CUDA_FORCE_PTX_JIT",
-    "CUDA_LAUNCH_BLOCKING",
-    "CUDA_MODULE_LOADING",
-    "GLIBC_TUNABLES",
-    "MALLOC_MMAP_THRESHOLD_",
-    "MALLOC_TRIM_THRESHOLD_",
-    "OMP_NUM_THREADS",
-    "OMP_WAIT_POLICY",
-];
+/// CUDA's own are in `cuda::variables`.
+const BEAR_ON_SPEED: [&str; 5] =
+    ["GLIBC_TUNABLES", "MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_", "OMP_NUM_THREADS", "OMP_WAIT_POLICY"];
 
 /// As a process was started.
 pub struct ProcessEnvironment {
@@ -27,11 +20,11 @@ pub struct ProcessEnvironment {
 pub fn environment_of(pid: Pid, tid: Tid) -> ProcessEnvironment {
     let all = std::fs::read(format!("/proc/{pid}/task/{tid}/environ")).unwrap_or_default();
     let pairs = all.split(|&byte| byte == 0).filter_map(|entry| std::str::from_utf8(entry).ok()?.split_once('='));
-    let kept = pairs.clone().filter(|(name, _)| BEAR_ON_SPEED.contains(name));
+    let kept = pairs.clone().filter(|(name, _)| BEAR_ON_SPEED.contains(name) || cuda::variables::ALL.contains(name));
     let value_of = |wanted| Some(pairs.clone().find(|&(name, _)| name == wanted)?.1.into());
     ProcessEnvironment {
         rank: JobRank::from_variables(value_of).map(|rank| rank.number),
         bearing_on_speed: kept.map(|(name, value)| (name.into(), value.into())).collect(),
-        has_sanitizers_variables: pairs.clone().any(|(name, _)| name.starts_with("NV_SANITIZER_INJECTION_")),
+        has_sanitizers_variables: pairs.clone().any(|(name, _)| debugger::is_injection_variable(name)),
     }
 }

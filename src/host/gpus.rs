@@ -1,5 +1,6 @@
 //! Who else is on the GPUs, through NVML. The library comes with the driver, and is loaded only if it is there.
 
+use crate::cuda::libraries::NVML_FILE;
 use crate::recording::{GpuObservation, GpuProcess};
 use crate::sys::Pid;
 use nvml_wrapper::Nvml;
@@ -10,8 +11,7 @@ pub struct GpuMonitor(Nvml);
 
 impl GpuMonitor {
     pub fn open() -> Option<Self> {
-        // The name without a version belongs to the toolkit, which need not be installed.
-        Nvml::builder().lib_path("libnvidia-ml.so.1".as_ref()).init().ok().map(Self)
+        Nvml::builder().lib_path(NVML_FILE.as_ref()).init().ok().map(Self)
     }
 
     /// `own` is asked after NVML, so that a process which has just started is not taken for a stranger.

@@ -2,8 +2,8 @@
 
 use super::devices::DEVICES_COMMAND;
 use super::probe::reply_of;
+use crate::cuda::driver;
 use crate::recording::{ProbeKind, ProbeResult, Record, UserIdentity};
-use nix::unistd::{Uid, User, getuid};
 use std::process::Command;
 use std::time::Duration;
 
@@ -30,41 +30,11 @@ pub fn gpu_probes() -> (ProbeResult, ProbeResult) {
     })
 }
 
-/// Without its list of processes, which are other people's.
 fn nvidia_smi() -> ProbeResult {
-    match reply_of(&mut Command::new("nvidia-smi"), PATIENCE) {
-        ProbeResult::Text(text) => {
-            let table = text.split_once("| Processes:").map(|(before, _)| before.trim_end());
-            let table = table.and_then(|table| Some(table.rsplit_once('\n')?.0));
-            ProbeResult::Text(table.unwrap_or(&text).trim_end().into())
-        }
+    match reply_of(&mut Command::new(driver::NVIDIA_SMI), PATIENCE) {
+        ProbeResult::Text(text) => ProbeResult::Text(driver::smi_without_processes(&text).into()),
         failed => failed,
     }
-}
-
-pub fn identity() -> UserIdentity {
-    identity_with(getuid())
-}
-
-/// `owner` is the program's user. The environment and the password file may each have their own idea of dbgprof's.
-pub fn identity_with(owner: Uid) -> UserIdentity {
-    let variables = |names: &[&str]| names.iter().filter_map(std::env::var_os).collect::<Vec<_>>();
-    let texts = |values: Vec<std::ffi::OsString>| {
-        let mut texts: Vec<String> = values.iter().map(|value| value.to_string_lossy().into()).collect();
-        texts.sort();
-        texts.dedup();
-        texts
-    };
-    let (mut homes, mut users, mut hosts) =
-        (variables(&["HOME"]), variables(&["USER", "LOGNAME", "SUDO_USER"]), Vec::new());
-    for user in [getuid(), owner].into_iter().filter_map(|id| User::from_uid(id).ok()?) {
-        homes.push(user.dir.into());
-        users.push(user.name.into());
-    }
-    // Modules are recorded by their real paths.
-    homes.extend(homes.clone().iter().filter_map(|home| Some(std::fs::canonicalize(home).ok()?.into())));
-    hosts.extend(nix::sys::utsname::uname().ok().map(|system| system.nodename().into()));
-    UserIdentity { homes: texts(homes), users: texts(users), hosts: texts(hosts) }
 }
 
 /// The value on the first line that begins with `key`.
@@ -79,8 +49,8 @@ pub fn os_release(name: &str) -> Option<String> {
 }
 
 fn system() -> String {
-    let driver = field("/proc/driver/nvidia/version", "NVRM version")
-        .map(|line| line.split("  ").take(2).collect::<Vec<_>>().join(" "));
+    let (file, key) = driver::KERNEL_MODULE_VERSION;
+    let driver = field(file, key).map(|line| line.split("  ").take(2).collect::<Vec<_>>().join(" "));
     let facts = [
         ("OS", os_release("PRETTY_NAME")),
         ("kernel", std::fs::read_to_string("/proc/sys/kernel/osrelease").ok()),

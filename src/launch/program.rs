@@ -1,6 +1,7 @@
 //! The user's program, found and checked before anything runs.
 
 use super::OutputStreams;
+use crate::debugger::gdb_commands;
 use crate::recording::RemedySettings;
 use nix::unistd::{AccessFlags, access};
 use std::ffi::{OsStr, OsString};
@@ -85,27 +86,24 @@ impl Program {
         &self.arguments[0]
     }
 
-    /// For a debugger: whether it is to speak its machine interface. gdb takes any prefix of `--interpreter`.
-    pub fn asks_for_mi(&self) -> bool {
-        let own = self.arguments[1..].iter().map(|argument| argument.to_string_lossy());
-        let own: Vec<_> = own.take_while(|argument| argument.trim_start_matches('-') != "args").collect();
-        let words: Vec<_> = own.iter().flat_map(|argument| argument.splitn(2, '=')).collect();
-        words.windows(2).any(|pair| {
-            let option = pair[0].trim_start_matches('-');
-            pair[0].starts_with('-')
-                && !option.is_empty()
-                && "interpreter".starts_with(option)
-                && pair[1].starts_with("mi")
-        })
-    }
-
     /// A change has debugger commands only if the program is a debugger.
     pub fn command(&self, change: &RemedySettings, OutputStreams([output, errors]): OutputStreams) -> Command {
         let mut command = Command::new(&self.path);
+        command.arg0(self.name()).args(gdb_commands::early_commands(&change.commands)).args(&self.arguments[1..]);
+        command.envs(change.environment.iter().cloned()).stdout(output).stderr(errors);
         command
-            .arg0(self.name())
-            .args(change.commands.iter().flat_map(|line| ["-iex", line]))
-            .args(&self.arguments[1..]);
+    }
+
+    /// The command that runs the program as `TOOL OPTIONS PROGRAM`.
+    pub fn command_after(
+        &self,
+        tool: &Path,
+        options: &[String],
+        change: &RemedySettings,
+        OutputStreams([output, errors]): OutputStreams,
+    ) -> Command {
+        let mut command = Command::new(tool);
+        command.args(options).args(self.for_debugger());
         command.envs(change.environment.iter().cloned()).stdout(output).stderr(errors);
         command
     }

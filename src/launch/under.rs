@@ -12,10 +12,11 @@ pub struct DebuggerChoice {
 
 impl DebuggerChoice {
     pub fn new(debugger: InstalledDebugger, commands: Vec<String>) -> Result<Self> {
-        let is_sanitizer = debugger.is_sanitizer();
-        match commands.iter().find(|command| command.trim_start().starts_with('-') != is_sanitizer) {
-            Some(command) if is_sanitizer => {
-                bail!("with compute-sanitizer, --ex takes an option such as '--tool racecheck', not '{command}'")
+        let takes_options = !debugger.profile.is_gdb_based();
+        match commands.iter().find(|command| command.trim_start().starts_with('-') != takes_options) {
+            Some(command) if takes_options => {
+                let name = debugger.profile.name();
+                bail!("with {name}, --ex takes an option such as '--tool racecheck', not '{command}'")
             }
             Some(option) => bail!("--ex takes a debugger command such as 'break solve', not '{option}'"),
             None => Ok(Self { debugger, commands }),

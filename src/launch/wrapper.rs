@@ -4,8 +4,8 @@
 //! its three standard descriptors, the terminal's process group, and Ctrl-C.
 
 use super::OutputStreams;
+use crate::platform::is_same_file;
 use crate::sys::Pid;
-use crate::sys::files::is_same_file;
 use crate::sys::spawn::{exec, move_descriptor};
 use anyhow::{Context, Result, bail};
 use nix::fcntl::{FcntlArg, fcntl};

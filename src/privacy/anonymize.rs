@@ -2,7 +2,7 @@
 
 use super::aliases::Aliases;
 use super::ownership::{PublicNames, file_name, is_in_system_directory};
-use crate::ledger::{path_in_system_headers, without_arguments};
+use crate::analysis::stacks::{path_in_system_headers, without_arguments};
 use crate::recording::{DebuggerQuery, Recording, TextKind};
 use regex::Regex;
 use rustc_hash::FxHashMap;

@@ -1,6 +1,6 @@
 //! Which names in a recording are NVIDIA's, the system's or a framework's. All others are taken for the user's.
 
-use crate::ledger::{ClassifiedStacks, CodeOwner, Framework, FunctionCall, owner_of, path_in_system_headers};
+use crate::analysis::stacks::{ClassifiedStacks, CodeOwner, Framework, FunctionCall, owner_of, path_in_system_headers};
 use crate::recording::{DebuggerKind, Module, ProcessRole, Recording, StackId};
 use regex::Regex;
 use rustc_hash::FxHashSet;

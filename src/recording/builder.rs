@@ -1,7 +1,6 @@
 //! Makes recordings by hand, for testing the analysis without a process.
 
 use super::*;
-use crate::sys::{ElfAddress, Pid, Tid};
 
 const INTERVAL: Micros = Micros(5_000);
 

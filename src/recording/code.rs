@@ -1,11 +1,12 @@
 //! Modules, frames and stacks. All runs of a recording share them.
 
-use crate::sys::ElfAddress;
+use super::ElfAddress;
+use super::table::table_id;
 use serde::{Deserialize, Serialize};
 
-super::table_id!(ModuleId);
-super::table_id!(FrameId);
-super::table_id!(StackId);
+table_id!(ModuleId);
+table_id!(FrameId);
+table_id!(StackId);
 
 /// An executable, a library or the vDSO.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,8 +1,6 @@
 //! What a recording keeps beside states and stacks, so that a cause can be told from the others.
 
-use super::Micros;
-use crate::sys::Pid;
-use crate::sys::signals::SignalNumber;
+use super::{Micros, Pid, SignalNumber};
 use serde::{Deserialize, Serialize};
 
 /// What shows from outside of why a debugger holds a thread.

@@ -3,6 +3,7 @@
 
 mod code;
 mod evidence;
+mod ids;
 mod limits;
 mod machine;
 mod merge;
@@ -11,21 +12,26 @@ mod record;
 mod records;
 mod run;
 mod samples;
+mod signal;
+mod table;
 mod texts;
 mod time;
 mod writer;
 
 pub use code::{Frame, FrameId, FrameNames, Function, Module, ModuleId, SourceLocation, Stack, StackEnd, StackId};
 pub use evidence::{DebuggerQuery, GpuObservation, GpuProcess, PageFaultKind, ProgressMark, RemedySettings, TrapKind};
+pub use ids::{ElfAddress, LONGEST_INSTRUCTION, Pid, Tid};
 pub use limits::{DEPTH_LIMIT, NAME_LIMIT, THREAD_LIMIT, cut_name};
 pub use machine::{ProbeKind, ProbeResult, UserIdentity};
 pub use reader::{Recording, read_file};
 pub use record::Record;
+pub use run::RunId;
 pub use run::{
     DebuggerInvocation, DebuggerKind, EarlyEndReason, PerfRestriction, Process, ProcessId, ProcessRole, ProgramExit,
     Run, RunEnd, RunStart, SamplerKind, SamplingObstacle, Thread, ThreadId,
 };
 pub use samples::{CounterDeltas, Sample, StackCapture, ThreadState, Tick, WaitKind};
+pub use signal::SignalNumber;
 pub use texts::TextKind;
 pub use time::Micros;
 pub use writer::{RecordSink, RecordingWriter, save};
@@ -36,23 +42,3 @@ pub use reader::read_lines;
 pub use writer::append;
 #[cfg(any(test, fuzzing))]
 pub mod builder;
-
-/// Declares an index into one of a recording's tables.
-macro_rules! table_id {
-    ($(#[$doc:meta])* $name:ident) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
-        pub struct $name(pub u32);
-
-        impl $name {
-            pub fn index(self) -> usize {
-                self.0 as usize
-            }
-
-            pub fn from_index(index: usize) -> Self {
-                Self(index as u32)
-            }
-        }
-    };
-}
-use table_id;

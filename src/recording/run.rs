@@ -1,14 +1,23 @@
 //! What was seen of one run: how it began and ended, and its processes and threads.
 
+use super::table::table_id;
 use super::{DebuggerQuery, GpuObservation, Micros, ProgressMark, RemedySettings, StackCapture, Tick};
-use crate::sys::signals::SignalNumber;
-use crate::sys::wait::Termination;
-use crate::sys::{Pid, Tid};
+use super::{Pid, SignalNumber, Tid};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
-super::table_id!(ProcessId);
-super::table_id!(ThreadId);
+table_id!(
+    /// An index into [`super::Recording::runs`].
+    RunId
+);
+table_id!(
+    /// An index into [`Run::processes`].
+    ProcessId
+);
+table_id!(
+    /// An index into [`Run::threads`].
+    ThreadId
+);
 
 #[derive(Clone, Debug)]
 pub struct Run {
@@ -127,15 +136,6 @@ pub struct RunEnd {
 pub enum ProgramExit {
     Code(u8),
     Signal(SignalNumber),
-}
-
-impl From<Termination> for ProgramExit {
-    fn from(termination: Termination) -> Self {
-        match termination {
-            Termination::Exited(code) => Self::Code(code),
-            Termination::Killed(signal) => Self::Signal(signal),
-        }
-    }
 }
 
 /// Why a run was not followed to its own end.

@@ -2,8 +2,9 @@
 
 use super::escape::{printable, shortened};
 use super::phrases::{NO_STACK, cost_label, cut_mark};
-use crate::compare::{FunctionKey, FunctionMatcher};
-use crate::ledger::{ClassifiedStacks, CodeOwner, Cost, Framework, FunctionCall, LedgerEntry};
+use crate::analysis::compare::{FunctionKey, FunctionMatcher};
+use crate::analysis::ledger::{Cost, LedgerEntry};
+use crate::analysis::stacks::{ClassifiedStacks, CodeOwner, Framework, FunctionCall};
 use crate::recording::StackId;
 use rustc_hash::FxHashMap;
 use serde::Serialize;

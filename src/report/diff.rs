@@ -1,13 +1,17 @@
 //! All that a comparison of two recordings can say.
 
 use super::View;
-use super::environment::{EnvironmentSection, environment, is_heading_of_devices};
+use super::environment::{EnvironmentSection, environment};
 use super::phrases::row_label;
 use super::rows::{SecondsRow, SecondsTable};
 use super::view::{debugger_of, name_of};
-use crate::compare::{Baseline, FunctionKey, FunctionMatcher};
-use crate::diagnose::words;
-use crate::ledger::{CodeOwner, Cost, CudaPath, RunLedger, owner_of, ranked};
+use crate::analysis::compare::{Baseline, FunctionKey, FunctionMatcher};
+use crate::analysis::diagnose::words;
+use crate::analysis::ledger::{Cost, RunLedger};
+use crate::analysis::ranked;
+use crate::analysis::stacks::{CodeOwner, owner_of};
+use crate::cuda::CudaPath;
+use crate::cuda::device_attributes::is_heading_of_devices;
 use serde::Serialize;
 use std::collections::BTreeMap;
 

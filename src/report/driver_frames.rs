@@ -2,7 +2,8 @@
 
 use super::environment::build_of;
 use super::{View, printable};
-use crate::ledger::{CodeOwner, FunctionCall, ranked};
+use crate::analysis::ranked;
+use crate::analysis::stacks::{CodeOwner, FunctionCall};
 use std::collections::BTreeSet;
 
 /// `None` if no stack passes through those libraries.
@@ -31,7 +32,7 @@ pub fn driver_frames(view: &View, frame_limit: usize, stack_limit: usize) -> Opt
     let place = |&(_, module, address, name): &(
         bool,
         Option<crate::recording::ModuleId>,
-        crate::sys::ElfAddress,
+        crate::recording::ElfAddress,
         Option<&str>,
     )| {
         let file = module.map_or("?", |id| modules[id.index()].file_name());

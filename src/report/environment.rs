@@ -1,8 +1,9 @@
 //! Where and how a run was made: what a vendor asks for first.
 
 use super::view::debugger_of;
-use crate::diagnose::Options;
-use crate::ledger::RunLedger;
+use crate::analysis::ledger::RunLedger;
+use crate::cuda::device_attributes::is_heading_of_devices;
+use crate::cuda::libraries;
 use crate::recording::{DebuggerQuery, ProbeKind, ProbeResult, Recording};
 use std::collections::BTreeMap;
 
@@ -47,7 +48,7 @@ pub fn environment(recording: &Recording, profile: &RunLedger) -> Vec<Environmen
 }
 
 fn essentials(recording: &Recording, profile: &RunLedger) -> String {
-    let (start, options) = (&profile.run.start, Options::of(profile));
+    let (start, options) = (&profile.run.start, profile.debugger_answers());
     let mut facts = vec![("command".to_owned(), command_line(&start.command))];
     let mut add = |name: &str, value: Option<String>| facts.extend(value.map(|value| (name.into(), value)));
     add("debugger", Some(debugger_of(profile).unwrap_or("none".into())));
@@ -56,27 +57,22 @@ fn essentials(recording: &Recording, profile: &RunLedger) -> String {
         start.under.as_ref().map(|under| command_line(&under.commands)).filter(|line| !line.is_empty()),
     );
     let unread = "not read, since the session was the user's own; `show cuda break_on_launch` tells";
-    let shown = options.shown("break_on_launch").map(|line| line.split('\'').nth(1).unwrap_or(line.trim()));
-    add("break_on_launch", options.is_cuda_gdb.then(|| shown.unwrap_or(unread).into()));
+    let shown = options.cuda_option("break_on_launch").map(|line| line.split('\'').nth(1).unwrap_or(line.trim()));
+    add("break_on_launch", options.debugs_kernels().then(|| shown.unwrap_or(unread).into()));
     if let Some(ProbeResult::Text(devices)) = recording.probes.get(&ProbeKind::Devices) {
         let headings = devices.lines().filter_map(|line| line.split_once(": "));
         for (name, value) in headings.filter(|(name, _)| is_heading_of_devices(name)) {
             add(name, Some(value.into()));
         }
     }
-    for library in ["libcuda", "libcudadebugger"] {
+    for library in [libraries::DRIVER, libraries::DEBUGGER_BACKEND] {
         let module = recording.modules.iter().find(|module| module.short_name() == library);
         let known = module.map(|module| format!("{}, {}", module.file_name(), build_of(module.build_id.as_deref())));
-        add(library, known.or(options.is_cuda_gdb.then(|| "on no stack".into())));
+        add(library, known.or(options.debugs_kernels().then(|| "on no stack".into())));
     }
     let variables: BTreeMap<_, _> = profile.run.processes.iter().flat_map(|process| &process.environment).collect();
     variables.into_iter().for_each(|(name, value)| add(name, Some(value.clone())));
     facts.iter().map(|(name, value)| format!("{name}: {}", super::printable(value))).collect::<Vec<_>>().join("\n")
-}
-
-/// The driver's version, and each GPU's name.
-pub fn is_heading_of_devices(name: &str) -> bool {
-    name.starts_with("CUDA version") || name.strip_prefix("GPU ").is_some_and(|index| index.parse::<u32>().is_ok())
 }
 
 pub fn build_of(build_id: Option<&str>) -> String {

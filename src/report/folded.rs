@@ -2,7 +2,8 @@
 
 use super::phrases::{NO_STACK, cut_mark};
 use super::{View, printable};
-use crate::ledger::{RunLedger, ranked};
+use crate::analysis::ledger::RunLedger;
+use crate::analysis::ranked;
 
 pub fn folded(view: &View, profile: &RunLedger) -> String {
     let lines = profile.by_stack().into_iter().map(|(stack, seconds)| {

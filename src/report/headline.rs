@@ -1,9 +1,9 @@
 //! The first line: how much slower.
 
 use super::view::debugger_of;
-use crate::compare::{Comparison, RatioRange, Slowdown, SlowdownBasis};
-use crate::diagnose::words::{ratio, seconds, short_time};
-use crate::ledger::{Cost, RunLedger};
+use crate::analysis::compare::{Comparison, RatioRange, Slowdown, SlowdownBasis};
+use crate::analysis::diagnose::words::{ratio, seconds, short_time};
+use crate::analysis::ledger::{Cost, RunLedger};
 use crate::recording::DebuggerKind;
 
 /// Two runs of one program differ by less than this for no reason.

@@ -2,10 +2,12 @@
 
 use super::phrases::row_label;
 use super::rows::{FormattedRow, SecondsTable};
-use crate::compare::{RankComparison, RankTime, RankVerdict};
-use crate::diagnose::Finding;
-use crate::diagnose::words::{self, seconds};
-use crate::ledger::{ClassifiedStacks, RunLedger, ranked};
+use crate::analysis::compare::{RankComparison, RankTime, RankVerdict};
+use crate::analysis::diagnose::Finding;
+use crate::analysis::diagnose::words::{self, seconds};
+use crate::analysis::ledger::RunLedger;
+use crate::analysis::ranked;
+use crate::analysis::stacks::ClassifiedStacks;
 
 pub struct Job {
     pub ranks: RankComparison,

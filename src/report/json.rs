@@ -3,7 +3,7 @@
 use super::escape::json_for_terminal;
 use super::view::{debugger_of, name_of};
 use super::{Diff, View, environment};
-use crate::ledger::RunLedger;
+use crate::analysis::ledger::RunLedger;
 use crate::recording::ProgramExit;
 use serde_json::{Value, json};
 

@@ -3,8 +3,8 @@
 use super::escape::{code_pieces, printable, printable_lines, shortened};
 use super::rows::SecondsTable;
 use super::{View, driver_frames, environment, phrases, text};
-use crate::diagnose::Finding;
-use crate::ledger::RunLedger;
+use crate::analysis::diagnose::Finding;
+use crate::analysis::ledger::RunLedger;
 
 /// GitHub's limit for an issue, in characters. Bytes are never fewer.
 const LIMIT: usize = 65_536;

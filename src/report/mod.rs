@@ -24,7 +24,7 @@ mod text;
 
 pub use diff::Diff;
 pub use driver_frames::driver_frames;
-pub use environment::{EnvironmentSection, environment, is_heading_of_devices};
+pub use environment::{EnvironmentSection, environment};
 pub use escape::{printable, printable_lines};
 pub use folded::folded;
 pub use html::{diff_html, html};

@@ -1,8 +1,9 @@
 //! Facts without seconds, which a reader needs in order to trust the rest.
 
-use crate::compare::Comparison;
-use crate::diagnose::{Note, gpu_notes, words};
-use crate::ledger::{ClassifiedStacks, Cost, LedgerEntry, RunLedger};
+use crate::analysis::compare::Comparison;
+use crate::analysis::diagnose::{Note, gpu_notes, words};
+use crate::analysis::ledger::{Cost, LedgerEntry, RunLedger};
+use crate::analysis::stacks::ClassifiedStacks;
 use crate::recording::{
     EarlyEndReason, PerfRestriction, ProgramExit, Recording, SamplerKind, SamplingObstacle, THREAD_LIMIT,
 };

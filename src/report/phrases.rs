@@ -1,9 +1,10 @@
 //! What every format says in the same words.
 
 use super::View;
-use crate::compare::{Comparison, StartupTime};
-use crate::diagnose::{Finding, FindingPlace, Remedy, words};
-use crate::ledger::{Cost, CudaPath, RunLedger};
+use crate::analysis::compare::{Comparison, StartupTime};
+use crate::analysis::diagnose::{Finding, FindingPlace, Remedy, words};
+use crate::analysis::ledger::{Cost, RunLedger};
+use crate::cuda::CudaPath;
 use crate::recording::{SamplerKind, StackEnd};
 
 /// A place with less of its finding is left out.

@@ -2,9 +2,10 @@
 
 use super::phrases::{NO_STACK, cut_mark};
 use super::{View, printable};
-use crate::ledger::{FunctionCall, RunLedger};
+use crate::analysis::ledger::RunLedger;
+use crate::analysis::stacks::FunctionCall;
+use crate::recording::ElfAddress;
 use crate::recording::ModuleId;
-use crate::sys::ElfAddress;
 use flate2::{Compression, write::GzEncoder};
 use prost::Message;
 use rustc_hash::FxHashMap;

@@ -1,8 +1,10 @@
 //! Tables of seconds, and the one of them that says where the time went.
 
 use super::phrases::row_label;
-use crate::compare::Baseline;
-use crate::ledger::{Cost, CudaPath, RunLedger, ranked};
+use crate::analysis::compare::Baseline;
+use crate::analysis::ledger::{Cost, RunLedger};
+use crate::analysis::ranked;
+use crate::cuda::CudaPath;
 
 /// A smaller share of the run goes under "everything else".
 const SMALLEST_ROW: f64 = 0.01;

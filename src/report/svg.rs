@@ -3,9 +3,9 @@
 use super::View;
 use super::call_tree::{CallTree, FrameColour};
 use super::escape::{printable, shortened};
-use crate::compare::FunctionMatcher;
-use crate::diagnose::words;
-use crate::ledger::RunLedger;
+use crate::analysis::compare::FunctionMatcher;
+use crate::analysis::diagnose::words;
+use crate::analysis::ledger::RunLedger;
 use askama::Template;
 
 const WIDTH: f64 = 1200.0;

@@ -3,9 +3,12 @@
 use super::headline::{headline, set_aside};
 use super::job::Job;
 use super::notes::notes;
-use crate::compare::{Comparison, RankComparison, RunPair, Slowdown};
-use crate::diagnose::{Diagnosis, Note, diagnose, words};
-use crate::ledger::{ClassifiedStacks, CudaPath, ReportFilter, RunLedger, RunObservations, RunSelection, ranked};
+use crate::analysis::compare::{Comparison, RankComparison, RunPair, Slowdown};
+use crate::analysis::diagnose::{Diagnosis, Note, diagnose, words};
+use crate::analysis::ledger::{ReportFilter, RunLedger, RunObservations, RunSelection};
+use crate::analysis::ranked;
+use crate::analysis::stacks::ClassifiedStacks;
+use crate::cuda::CudaPath;
 use crate::recording::{DebuggerKind, ProcessRole, Recording};
 use anyhow::{Context, Result};
 

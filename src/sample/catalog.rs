@@ -1,6 +1,7 @@
 //! Gives modules, frames and stacks their ids, and writes each to the recording once.
 
 use super::resolver::{Request, Resolver};
+use crate::cuda::libraries;
 use crate::recording::{Frame, FrameId, Module, ModuleId, Record, RecordSink, Stack, StackId};
 use crate::symbols::ElfImage;
 use crate::unwind::{GeneratedNameId, ModuleUnwindInfo, UnwoundFrame, UnwoundStack};
@@ -69,7 +70,7 @@ impl StackInterner {
             build_id: image.build_id.clone(),
             has_device_debug_code: false,
         };
-        if matches!(module.short_name(), "libcuda" | "libcudadebugger") {
+        if libraries::starts_driver_threads(module.short_name()) {
             self.driver_modules.lock().push(code.id);
         }
         self.sink.send(Record::Module(module));

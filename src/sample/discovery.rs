@@ -2,7 +2,7 @@
 
 use super::family::ProcessTree;
 use super::procfs::{self, ProcFile, Stat, ThreadFiles};
-use super::roles::debugger_kind;
+use crate::debugger;
 use crate::sys::{Pid, Tid};
 use rustc_hash::FxHashSet;
 use std::time::{Duration, Instant};
@@ -77,7 +77,7 @@ impl Discovery {
     pub fn welcome(&mut self, tracer: Tid) {
         let ProcessTree::Joined(roots) = &mut self.family else { return };
         let Some(pid) = procfs::standing(tracer).map(|standing| standing.pid) else { return };
-        let is_debugger = procfs::executable(pid, tracer).is_some_and(|path| debugger_kind(&path).is_some());
+        let is_debugger = procfs::executable(pid, tracer).is_some_and(|path| debugger::by_executable(&path).is_some());
         if let Some(stat) = stat_of(pid).filter(|stat| is_debugger && !roots.contains(&(pid, stat.started))) {
             roots.push((pid, stat.started));
             self.strangers.remove(&pid);

@@ -9,10 +9,10 @@ use super::rota::Rota;
 use super::space::Space;
 use super::subject::Subject;
 use crate::host::{ProcessEnvironment, environment_of};
+use crate::platform::is_same_file;
 use crate::recording::{
     CounterDeltas, Process, ProcessId, ProcessRole, Record, Sample, SamplingObstacle, Thread, ThreadId, ThreadState,
 };
-use crate::sys::files::is_same_file;
 use crate::sys::{Address, Pid, Tid, memory};
 use rustc_hash::FxHashSet;
 use std::sync::Arc;
@@ -237,9 +237,8 @@ impl Member {
     /// `set cuda launch_blocking on` reaches the driver through a variable that libcuda exports.
     fn blocks_launches(&mut self) -> bool {
         let Some((peeker, _)) = self.threads.first() else { return false };
-        let tid = peeker.subject.tid;
-        self.blocking_flag =
-            self.blocking_flag.or_else(|| self.space.regions(tid).export("libcuda.so", "cudbgEnableLaunchBlocking"));
+        let (tid, (library, symbol)) = (peeker.subject.tid, crate::cuda::driver::LAUNCH_BLOCKING_FLAG);
+        self.blocking_flag = self.blocking_flag.or_else(|| self.space.regions(tid).export(library, symbol));
         self.blocking_flag.is_some_and(|flag| memory::read_array(tid, flag) == Ok([1]))
     }
 }

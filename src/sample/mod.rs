@@ -35,7 +35,6 @@ pub use module_file::own_libc;
 pub use perf::PerfAccess;
 #[cfg(fuzzing)]
 pub use procfs::parse_all as parse_proc_files;
-pub use roles::debugger_kind;
 pub use stoppers::pause_thread_stops;
 pub use stranger::AttachedProcess;
 

@@ -1,7 +1,7 @@
 //! Names frames on a thread of its own while the program runs.
 
 use crate::recording::{FrameId, FrameNames, ModuleId, Record, RecordSink};
-use crate::symbols::{ElfImage, ModuleSymbolizer, generated_function, has_device_debug_code};
+use crate::symbols::{ElfImage, ModuleSymbolizer, generated_function};
 use crate::unwind::UnwoundFrame;
 use crossbeam_channel::{Receiver, Sender};
 use std::path::PathBuf;
@@ -44,7 +44,7 @@ fn serve(requests: &Receiver<Request>, sink: &RecordSink, debug_directories: &[P
     for request in requests {
         match request {
             Request::Module(image, path) => {
-                if has_device_debug_code(&image) {
+                if image.has_device_debug_code() {
                     sink.send(Record::DeviceDebug(ModuleId::from_index(modules.len())));
                 }
                 modules.push((image, path, None));

@@ -1,22 +1,13 @@
 //! Tells debuggers, their helpers and their half-started children from the program.
 
+use crate::debugger::{self, Debugger};
 use crate::launch::WRAPPER_COMMAND;
-use crate::recording::{DebuggerKind, ProcessRole};
+use crate::recording::ProcessRole;
 use std::path::Path;
-
-/// By the executable's name: `gdb`, `gdb-multiarch`, `x86_64-linux-gnu-gdb`, `cuda-gdb-python3.12-tui`.
-pub fn debugger_kind(executable: &Path) -> Option<DebuggerKind> {
-    let name = executable.file_name()?.to_string_lossy();
-    if name == "compute-sanitizer" {
-        return Some(DebuggerKind::Sanitizer);
-    }
-    let is_gdb = name.split(['-', '.', ' ']).any(|word| word == "gdb");
-    is_gdb.then_some(if name.contains("cuda-gdb") { DebuggerKind::CudaGdb } else { DebuggerKind::Gdb })
-}
 
 /// The process that NVIDIA's driver starts beside a debugged program.
 pub fn is_agent(name: &str) -> bool {
-    name.contains("NvDebugAgent") || name.contains("cudbgprocess")
+    debugger::helper_role(name, false) == Some(ProcessRole::Helper)
 }
 
 /// What is known of a process when it first appears, or has called `execve`.
@@ -47,27 +38,23 @@ pub fn role_of(process: &Newcomer) -> ProcessRole {
         || process.origin == Some(ProcessRole::Helper)
     {
         ProcessRole::Helper
-    } else if process.has_sanitizers_variables && process.name.starts_with("TreeLauncher") {
-        // It stands between the sanitizer and the program.
-        ProcessRole::Debugger(DebuggerKind::Sanitizer)
     } else {
-        debugger_kind(process.executable).map_or(ProcessRole::Ordinary, ProcessRole::Debugger)
+        let by_executable =
+            debugger::by_executable(process.executable).map(|found| ProcessRole::Debugger(found.kind()));
+        debugger::helper_role(process.name, process.has_sanitizers_variables)
+            .or(by_executable)
+            .unwrap_or(ProcessRole::Ordinary)
     }
+}
+
+/// Whether the process is a debugger that traces with ptrace and can make calls for dbgprof.
+pub fn is_gdb_based(role: ProcessRole) -> bool {
+    matches!(role, ProcessRole::Debugger(kind) if debugger::by_kind(kind).is_some_and(Debugger::is_gdb_based))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn knows_debuggers_by_their_executables() {
-        let kind = |path| debugger_kind(Path::new(path));
-        assert_eq!(kind("/usr/bin/gdb"), Some(DebuggerKind::Gdb));
-        assert_eq!(kind("/opt/x86_64-linux-gnu-gdb"), Some(DebuggerKind::Gdb));
-        assert_eq!(kind("/cuda/bin/cuda-gdb-python3.12-tui"), Some(DebuggerKind::CudaGdb));
-        assert_eq!(kind("/cuda/bin/cuda-gdbserver"), None);
-        assert_eq!(kind("/gdb/bin/test_gdb_slow"), None);
-    }
 
     #[test]
     fn a_debuggers_shell_is_not_yet_the_program() {

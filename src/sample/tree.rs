@@ -9,6 +9,7 @@ use super::log::Log;
 use super::member::{Member, Outcome};
 use super::perf::PerfReader;
 use super::procfs::{Stat, standing};
+use super::roles::is_gdb_based;
 use super::stoppers::{Job, Stoppers, Way};
 use super::{SamplerSettings, StopPolicy};
 use crate::recording::{
@@ -80,9 +81,7 @@ impl Tree {
                 Outcome::Ended => self.discovery.ignore(self.members.remove(index).record.pid),
             }
         }
-        let is_gdb = |member: &Member| {
-            matches!(member.record.role, ProcessRole::Debugger(DebuggerKind::Gdb | DebuggerKind::CudaGdb))
-        };
+        let is_gdb = |member: &Member| is_gdb_based(member.record.role);
         self.log.has_debugger_now.store(self.members.iter().any(is_gdb), Ordering::Relaxed);
         self.log.send(Record::Tick(Tick { at: self.log.time_of(now), samples }));
         self.log.ticks.fetch_add(1, Ordering::Relaxed);
@@ -156,7 +155,7 @@ impl Tree {
             return None;
         };
         let lender = match debugger.record.role {
-            ProcessRole::Debugger(DebuggerKind::Gdb | DebuggerKind::CudaGdb) => {
+            role if is_gdb_based(role) => {
                 // It will be run. Under sudo, a file that another user has named gdb must not be.
                 if standing(tracer).is_some_and(|standing| standing.owner == geteuid()) {
                     self.log.debugger.get_or_init(|| debugger.record.executable.clone().into());

@@ -1,24 +1,14 @@
 //! The kernel behind a compiler's launch stub.
 
 use super::demangle::{cpp, demangle};
-
-const STUB: &str = "__device_stub__";
+use crate::cuda::stubs::{KernelInStub, STUB_MARK, kernel_in_stub};
 
 /// The kernel that the function with this symbol launches, if it is a stub.
 pub fn launched_kernel(symbol: &str) -> Option<String> {
-    let at = symbol.find(STUB)?;
-    let (before, rest) = symbol.split_at(at);
-    // In a mangled symbol the stub's own name has its length in front.
-    let unprefixed = before.trim_end_matches(|c: char| c.is_ascii_digit());
-    let length = before[unprefixed.len()..].parse().ok();
-    let inner = length.and_then(|length| rest.get(..length)).unwrap_or(rest).strip_prefix(STUB)?;
-    if inner.starts_with('Z') && inner[1..].starts_with(|c: char| c.is_ascii_digit() || "NLZS".contains(c)) {
-        // nvcc: the rest is the kernel's own symbol, less its first underscore.
-        let kernel = format!("_{inner}");
-        return Some(cpp(&kernel).unwrap_or(kernel));
-    }
-    // clang marks the kernel's last name, and keeps its namespace and template arguments.
-    Some(demangle(symbol).replacen(STUB, "", 1))
+    Some(match kernel_in_stub(symbol)? {
+        KernelInStub::Mangled(kernel) => cpp(&kernel).unwrap_or(kernel),
+        KernelInStub::Marked => demangle(symbol).replacen(STUB_MARK, "", 1),
+    })
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! An ELF file: its segments, its sections and its identity.
 
+use crate::cuda::fatbin;
 use crate::sys::ElfAddress;
 use crate::sys::code::{CallTarget, LONGEST_CALL, call_ending_at, stub_slot};
 use crate::sys::mapped_file::SharedBytes;
@@ -121,6 +122,11 @@ impl ElfImage {
         let file = self.elf()?;
         let symbol = file.dynamic_symbols().find(|symbol| !symbol.is_undefined() && symbol.name() == Ok(name))?;
         Some(ElfAddress(symbol.address()))
+    }
+
+    /// Whether any of the file's device code was built with `-G`.
+    pub fn has_device_debug_code(&self) -> bool {
+        self.section(fatbin::SECTION).is_some_and(|section| fatbin::has_debug_code(section.data.bytes()))
     }
 
     pub fn has_section(&self, name: &str) -> bool {

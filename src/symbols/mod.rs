@@ -3,7 +3,6 @@
 mod cuda_names;
 mod debug_file;
 mod demangle;
-mod fatbin;
 mod image;
 mod imports;
 mod lines;
@@ -12,7 +11,6 @@ mod perf_map;
 mod split;
 mod table;
 
-pub use fatbin::has_device_debug_code;
 pub use image::{ElfImage, ElfSection, SectionReader};
 pub use names::{ModuleSymbolizer, has_inner_names};
 pub use perf_map::{generated_function, map_entry};
@@ -20,7 +18,7 @@ pub use perf_map::{generated_function, map_entry};
 /// Reads the bytes as a symbol, as a line of a perf map and as a fatbin.
 #[cfg(fuzzing)]
 pub fn parse_names(bytes: &[u8]) -> crate::recording::Function {
-    fatbin::entry_flags(bytes).count();
+    crate::cuda::fatbin::has_debug_code(bytes);
     let text = String::from_utf8_lossy(bytes);
     generated_function(map_entry(&text).map_or(&text, |(_, name)| name))
 }

@@ -1,23 +1,10 @@
-//! Numbers that must not be mixed up: processes, threads, and the two kinds of address.
+//! Process ids as system calls take them, and addresses in a sampled process.
 
-use serde::{Deserialize, Serialize};
-use std::fmt;
-
-/// A process (the kernel's thread group).
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Pid(pub i32);
-
-/// A thread.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Tid(pub i32);
+use crate::recording::{Pid, Tid};
 
 impl Pid {
     pub fn own() -> Self {
         Self(nix::unistd::getpid().as_raw())
-    }
-
-    pub fn main_thread(self) -> Tid {
-        Tid(self.0)
     }
 }
 
@@ -33,34 +20,12 @@ impl From<Tid> for nix::unistd::Pid {
     }
 }
 
-impl fmt::Display for Pid {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-impl fmt::Display for Tid {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
 /// An address in a sampled process.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Address(pub u64);
 
-/// An address as an ELF file states it, before the loader moves the file.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct ElfAddress(pub u64);
-
 impl Address {
     /// Wraps, since the operands come from memory that may hold anything.
-    pub fn offset(self, bytes: i64) -> Self {
-        Self(self.0.wrapping_add_signed(bytes))
-    }
-}
-
-impl ElfAddress {
     pub fn offset(self, bytes: i64) -> Self {
         Self(self.0.wrapping_add_signed(bytes))
     }

@@ -3,7 +3,6 @@
 
 pub mod code;
 pub mod cuda_driver;
-pub mod files;
 pub mod frame_size;
 pub mod generated;
 mod ids;
@@ -21,5 +20,6 @@ pub mod spawn;
 pub mod syscalls;
 pub mod wait;
 
-pub use ids::{Address, ElfAddress, Pid, Tid};
+pub use crate::recording::{ElfAddress, Pid, Tid};
+pub use ids::Address;
 pub use libc_version::libc_version;

@@ -5,7 +5,7 @@ use super::registers::UserRegisters;
 use super::{Address, ElfAddress};
 use iced_x86::{InstructionInfoFactory, Register};
 
-pub const LONGEST_INSTRUCTION: usize = 15;
+pub use crate::recording::LONGEST_INSTRUCTION;
 
 /// Whether the first instruction of `code` has a `rep` prefix, and so can be interrupted half done.
 pub fn repeats(code: &[u8]) -> bool {

@@ -5,29 +5,13 @@ use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, SigmaskHow, Signal, sigaction};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
-use serde::{Deserialize, Serialize};
-use std::fmt;
 use std::os::fd::AsFd;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-/// Any signal, real-time ones included.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct SignalNumber(pub i32);
+pub use crate::recording::SignalNumber;
 
 impl SignalNumber {
-    pub const KILL: Self = Self(libc::SIGKILL);
-    pub const TERM: Self = Self(libc::SIGTERM);
-    pub const CONT: Self = Self(libc::SIGCONT);
-    pub const STOP: Self = Self(libc::SIGSTOP);
-    pub const TRAP: Self = Self(libc::SIGTRAP);
-    pub const SUSPEND: Self = Self(libc::SIGTSTP);
-    pub const CHILD: Self = Self(libc::SIGCHLD);
-    pub const URGENT: Self = Self(libc::SIGURG);
-    pub const WINCH: Self = Self(libc::SIGWINCH);
-    /// glibc's cancellation signal, which only glibc itself can block.
-    pub const LIBC_INTERNAL: Self = Self(32);
-
     pub fn send_to_process(self, process: Pid) -> nix::Result<()> {
         // SAFETY: kill takes only numbers.
         Errno::result(unsafe { libc::kill(process.0, self.0) }).map(drop)
@@ -36,15 +20,6 @@ impl SignalNumber {
     pub fn send_to_thread(self, process: Pid, thread: Tid) -> nix::Result<()> {
         // SAFETY: tgkill takes only numbers.
         Errno::result(unsafe { libc::syscall(libc::SYS_tgkill, process.0, thread.0, self.0) }).map(drop)
-    }
-}
-
-impl fmt::Display for SignalNumber {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match Signal::try_from(self.0) {
-            Ok(signal) => f.write_str(signal.as_str()),
-            Err(_) => write!(f, "signal {}", self.0),
-        }
     }
 }
 

@@ -5,6 +5,7 @@
 
 use super::signals::SignalNumber;
 use super::{Pid, Tid};
+use crate::recording::ProgramExit;
 use nix::errno::Errno;
 use std::sync::atomic::{AtomicI32, Ordering};
 
@@ -15,6 +16,15 @@ static LAUNCHED: AtomicI32 = AtomicI32::new(0);
 pub enum Termination {
     Exited(u8),
     Killed(SignalNumber),
+}
+
+impl From<Termination> for ProgramExit {
+    fn from(termination: Termination) -> Self {
+        match termination {
+            Termination::Exited(code) => Self::Code(code),
+            Termination::Killed(signal) => Self::Signal(signal),
+        }
+    }
 }
 
 enum Event {

@@ -1,12 +1,11 @@
 //! Builds a reproducer, runs dbgprof on it, and compares the findings.
 
 use super::Reproducer;
-use crate::diagnose::words;
+use super::confirmation::Confirmation;
 use crate::host::{InstalledDebugger, find_tool, run_to_success};
 use crate::recording::{ProgramExit, read_file};
 use crate::report::View;
 use anyhow::{Context, Result, ensure};
-use std::fmt;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
@@ -14,33 +13,6 @@ use std::time::Duration;
 const PATIENCE: Duration = Duration::from_secs(300);
 /// On a slower machine than the recording's, this much of the reproducer is enough.
 const DURATION: &str = "60s";
-
-pub struct Confirmation {
-    wanted: &'static str,
-    /// The reproducer's findings, the largest first.
-    found: Vec<&'static str>,
-    was_first: bool,
-    debugger: String,
-    ratio: Option<f64>,
-}
-
-impl fmt::Display for Confirmation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self { wanted, debugger, .. }, rank) = (self, if self.was_first { "first " } else { "" });
-        let slower = self.ratio.map(|ratio| format!(" is {} slower and", words::ratio(ratio))).unwrap_or_default();
-        let outcome = format!("under {debugger} the reproducer{slower}");
-        match self.found.first() {
-            Some(first) if first == wanted => {
-                write!(f, "Confirmed: {outcome} shows the same {rank}finding, `{wanted}`.")
-            }
-            Some(first) if self.found.contains(wanted) => {
-                write!(f, "Partly confirmed: {outcome} shows `{wanted}`, but after `{first}`.")
-            }
-            Some(first) => write!(f, "Not confirmed: {outcome} shows `{first}`, and not `{wanted}`."),
-            None => write!(f, "Not confirmed: {outcome} shows no finding."),
-        }
-    }
-}
 
 impl Reproducer {
     /// It is built outside the ticket, since a binary holds the paths that it was built in.

@@ -1,6 +1,8 @@
 //! The files that go on a bug ticket. docs/tickets.md describes them.
 
+#[cfg(capture)]
 mod confirm;
+mod confirmation;
 mod folder;
 mod reproducer;
 mod trigger;
@@ -11,7 +13,7 @@ pub use reproducer::Reproducer;
 use crate::recording::{ProbeKind, ProbeResult, save};
 use crate::report::{self, Appendix, EnvironmentSection, View, printable_lines};
 use anyhow::Result;
-use confirm::Confirmation;
+use confirmation::Confirmation;
 use reproducer::NoReproducer;
 
 pub struct Ticket<'a> {

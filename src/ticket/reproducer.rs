@@ -2,8 +2,10 @@
 //! building and running it runs nothing that a recording says.
 
 use super::trigger::ReproducerEvent;
-use crate::diagnose::{CountUnit, Finding, Options, words};
-use crate::ledger::{CudaPath, LedgerEntry, RunLedger};
+use crate::analysis::diagnose::{CountUnit, Finding, words};
+use crate::analysis::ledger::{LedgerEntry, RunLedger};
+use crate::cuda::CudaPath;
+use crate::debugger::DebuggerAnswers;
 use crate::recording::DebuggerKind;
 use crate::report::{View, has_stand_in};
 use askama::Template;
@@ -51,13 +53,13 @@ impl Reproducer {
             Some(DebuggerKind::Gdb) => "gdb",
             _ => return Err(NoReproducer::WithoutDebugger),
         };
-        let (first, options) = (findings.first().ok_or(NoReproducer::NothingFound)?, Options::of(subject));
+        let (first, options) = (findings.first().ok_or(NoReproducer::NothingFound)?, subject.debugger_answers());
         let (finding, trigger) =
             (findings.iter().find_map(|finding| Some((finding, ReproducerEvent::of(finding, &options)?))))
                 .ok_or(NoReproducer::OtherCause(first.id))?;
         let uses_cuda =
             subject.entries.iter().any(|entry| entry.path != CudaPath::None) && !has_stand_in(view.readings.recording);
-        let has_context = trigger.needs_gpu() || (uses_cuda && options.is_cuda_gdb);
+        let has_context = trigger.needs_gpu() || (uses_cuda && options.debugs_kernels());
 
         let is_counted = finding.frequency.unit != CountUnit::Samples;
         let counted = finding.frequency.count as f64 / trigger.switches();
@@ -68,7 +70,7 @@ impl Reproducer {
         } else {
             each * (own_work(subject, findings) / finding.seconds).min(1.0)
         };
-        let settings = if options.is_cuda_gdb { settings(subject, &options, finding) } else { Vec::new() };
+        let settings = if options.debugs_kernels() { settings(subject, &options, finding) } else { Vec::new() };
         Ok(Self {
             finding: finding.id,
             debugger,
@@ -138,6 +140,13 @@ impl Reproducer {
     }
 }
 
+#[cfg(not(capture))]
+impl Reproducer {
+    pub fn confirm(&self, _debugger: Option<&std::path::Path>) -> anyhow::Result<super::confirmation::Confirmation> {
+        anyhow::bail!("this build cannot sample a program; that takes a build for Linux on x86-64")
+    }
+}
+
 /// The seconds that no finding claims, but for setting CUDA up.
 fn own_work(subject: &RunLedger, findings: &[Finding]) -> f64 {
     let outside_setup = |entries: &mut dyn Iterator<Item = &LedgerEntry>| {
@@ -151,7 +160,7 @@ fn own_work(subject: &RunLedger, findings: &[Finding]) -> f64 {
 }
 
 /// Those of cuda-gdb's settings that bear on speed and were not at their defaults.
-fn settings(subject: &RunLedger, options: &Options, finding: &Finding) -> Vec<String> {
+fn settings(subject: &RunLedger, options: &DebuggerAnswers, finding: &Finding) -> Vec<String> {
     const SCOPES: &[&str] = &["application", "system", "all"];
     let choices = [
         ("break_on_launch", SCOPES),
@@ -161,9 +170,9 @@ fn settings(subject: &RunLedger, options: &Options, finding: &Finding) -> Vec<St
     ];
     let chosen = |(name, values): (&str, &[&'static str])| {
         let has_word = |line: &str, value| line.split(|c: char| !c.is_alphabetic()).any(|word| word == value);
-        let value = match options.shown(name) {
+        let value = match options.cuda_option(name) {
             Some(line) => values.iter().find(|value| has_word(line, **value)),
-            None => values.first().filter(|_| values == SCOPES && options.is_set(name) == Some(true)),
+            None => values.first().filter(|_| values == SCOPES && options.is_cuda_option_on(name) == Some(true)),
         };
         Some(format!("set cuda {name} {}", value?))
     };

@@ -1,8 +1,13 @@
 //! What a reproducer does again and again to bring a finding about. Nothing here takes text from a recording: it only
 //! chooses among fixed forms.
 
-use crate::diagnose::{Finding, Options};
-use crate::ledger::{CudaPath, LedgerEntry, StopReason, ranked};
+use crate::analysis::diagnose::Finding;
+use crate::analysis::ledger::LedgerEntry;
+use crate::analysis::ranked;
+use crate::analysis::stop_reasons::StopReason;
+use crate::cuda::CudaPath;
+use crate::debugger::BreakpointKind;
+use crate::debugger::DebuggerAnswers;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ReproducerEvent {
@@ -21,7 +26,7 @@ pub enum ReproducerEvent {
 }
 
 impl ReproducerEvent {
-    pub fn of(finding: &Finding, options: &Options) -> Option<Self> {
+    pub fn of(finding: &Finding, options: &DebuggerAnswers) -> Option<Self> {
         let mostly = |fits: fn(&LedgerEntry) -> bool| {
             let seconds = ranked(finding.entries.iter().map(|entry| (fits(entry), entry.seconds)));
             seconds.first().is_some_and(|&(fits, _)| fits)
@@ -33,7 +38,7 @@ impl ReproducerEvent {
             "api-errors" if calls("cudaDeviceEnablePeerAccess") => Self::FailingPeerAccess,
             "api-errors" => Self::FailingFree,
             "breakpoint" if !mostly(|entry| entry.reason() == Some(StopReason::DeviceBreakpoint)) => Self::Breakpoint,
-            "watchpoint" if options.lists("  watchpoint") == Some(true) => Self::SoftwareWatchpoint,
+            "watchpoint" if options.lists(BreakpointKind::SoftwareWatchpoint) == Some(true) => Self::SoftwareWatchpoint,
             "watchpoint" => Self::HardwareWatchpoint,
             "catchpoint" if mostly(|entry| entry.reason() == Some(StopReason::Syscall)) => Self::Syscall,
             "catchpoint" => Self::Exception,

@@ -1,7 +1,9 @@
 //! The data that flame.js draws: one tree, and weights on it for each run, thread and finding.
 
-use crate::diagnose::{Finding, words};
-use crate::ledger::{ClassifiedStacks, RunLedger, RunObservations, ranked};
+use crate::analysis::diagnose::{Finding, words};
+use crate::analysis::ledger::{RunLedger, RunObservations};
+use crate::analysis::ranked;
+use crate::analysis::stacks::ClassifiedStacks;
 use crate::recording::ThreadId;
 use crate::report::View;
 use crate::report::call_tree::{CallTree, SecondsByNode};

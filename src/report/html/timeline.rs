@@ -1,7 +1,7 @@
 //! What held the program, from the start of a run to its end, as stacked bars.
 
-use crate::diagnose::words;
-use crate::ledger::{Cost, RunLedger};
+use crate::analysis::diagnose::words;
+use crate::analysis::ledger::{Cost, RunLedger};
 use crate::report::phrases::cost_label;
 
 /// A cost with less of a slice, or of the run, is not drawn or not named.

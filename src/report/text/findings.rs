@@ -2,7 +2,7 @@
 
 use super::DetailLevel;
 use super::page::{TextPage, TextStyle, pad};
-use crate::diagnose::{Finding, Remedy};
+use crate::analysis::diagnose::{Finding, Remedy};
 use crate::report::{View, phrases};
 use unicode_width::UnicodeWidthStr;
 

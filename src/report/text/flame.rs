@@ -2,7 +2,7 @@
 
 use super::flame_tree::{FlameNode, FlameNodeKind};
 use super::page::{TextPage, TextStyle, pad};
-use crate::ledger::{Cost, RunLedger};
+use crate::analysis::ledger::{Cost, RunLedger};
 use crate::report::View;
 use crate::report::phrases::cost_label;
 use unicode_width::UnicodeWidthStr;

@@ -1,8 +1,9 @@
 //! A run's stacks as a tree, with what a reader cannot act on folded up.
 
-use crate::ledger::{
-    ClassifiedStacks, CodeOwner, Cost, CudaPath, Framework, FunctionCall, RunLedger, operator_label, ranked,
-};
+use crate::analysis::ledger::{Cost, RunLedger};
+use crate::analysis::ranked;
+use crate::analysis::stacks::{ClassifiedStacks, CodeOwner, Framework, FunctionCall, operator_label};
+use crate::cuda::CudaPath;
 use crate::recording::{SourceLocation, StackId};
 use crate::report::phrases::cut_mark;
 use std::borrow::Cow;

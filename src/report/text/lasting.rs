@@ -1,7 +1,7 @@
 //! The lines that make the remedies last which `--try-remedies` found to help.
 
 use super::page::{TextPage, TextStyle};
-use crate::diagnose::Remedy;
+use crate::analysis::diagnose::Remedy;
 use crate::recording::DebuggerKind;
 use crate::report::View;
 

@@ -13,8 +13,8 @@ pub use diff::diff_text;
 use super::notes::SAMPLER_NOTE;
 use super::rows::SecondsTable;
 use super::{View, phrases};
-use crate::compare::Comparison;
-use crate::ledger::RunLedger;
+use crate::analysis::compare::Comparison;
+use crate::analysis::ledger::RunLedger;
 use flame_tree::FlameNode;
 use page::{TextPage, TextStyle};
 

@@ -24,9 +24,11 @@ impl Mapping {
         ["libc.so", "libc-", "ld-musl"].iter().any(|start| name.starts_with(start.as_bytes()))
     }
 
-    /// The driver makes managed memory by mapping /dev/nvidia-uvm. Every context has one such mapping for its own use.
+    /// Whether this maps the device that holds managed memory.
     pub fn is_managed(&self) -> bool {
-        self.path.file_name().is_some_and(|name| name.as_bytes().ends_with(b"nvidia-uvm"))
+        self.path
+            .file_name()
+            .is_some_and(|name| name.as_bytes().ends_with(crate::cuda::driver::UNIFIED_MEMORY_DEVICE.as_bytes()))
     }
 }
 

@@ -1,0 +1,52 @@
+//! How much longer one run took than another for the same work.
+
+use crate::analysis::ledger::{Cost, RunLedger};
+use crate::recording::{Micros, ProgressMark};
+
+/// A stretch of work is timed well from the longer length on, and at all from the shorter.
+const STRETCHES: [Micros; 2] = [Micros(20_000), Micros(1_000_000)];
+/// Stretches whose units differ by more than this factor did different work.
+const UNEVEN: f64 = 1.5;
+
+/// Whether each went to its own end, and they ended alike.
+pub fn did_the_same(a: &RunLedger, b: &RunLedger) -> bool {
+    let exit = |profile: &RunLedger| profile.run.end.as_ref().filter(|end| end.cut.is_none()).and_then(|end| end.exit);
+    exit(a).is_some() && exit(a) == exit(b)
+}
+
+/// The time of `a` over the time of `b`. `None` if their work cannot be matched.
+pub fn ratio(a: &RunLedger, b: &RunLedger) -> Option<f64> {
+    let (a, b) =
+        if did_the_same(a, b) { (a.active(), b.active()) } else { (per_unit(a, Some(b))?, per_unit(b, Some(a))?) };
+    (b > 0.0).then_some(a / b)
+}
+
+/// Seconds per unit of progress, between the marks of the sampled part. Later units may be dearer than early ones, so a
+/// run that got further than `other` is timed only as far as that one got, unless its pace stays the same beyond.
+pub fn per_unit(profile: &RunLedger, other: Option<&RunLedger>) -> Option<f64> {
+    let (all, delay) = (&profile.run.progress_marks, profile.run.start.delay);
+    let other = other.map(sampled_marks).unwrap_or_default();
+    let (from, to) =
+        other.first().zip(other.last()).map_or((u64::MAX, u64::MAX), |(first, last)| (first.units, last.units));
+    let begins = |mark: &ProgressMark| mark.at >= delay || mark.units >= from;
+    let marks = &all[all.iter().position(begins)?..];
+    let marks = &marks[..marks.partition_point(|mark| mark.at <= profile.run.wall())];
+    let first = marks.first()?;
+    let [matched, steady] = STRETCHES.map(|length| {
+        let last = marks.iter().find(|mark| mark.units >= to && mark.at - first.at >= length).or(marks.last())?;
+        (last.units > first.units).then(|| (last.at - first.at).seconds() / (last.units - first.units) as f64)
+    });
+    let pace = steady
+        .filter(|steady| matched.is_none_or(|matched| (1.0 / UNEVEN..UNEVEN).contains(&(steady / matched))))
+        .or(matched)?;
+    let paused = profile.cost(Cost::Prompt) + profile.cost(Cost::Suspended);
+    // Where the pauses fell is not kept, so they are taken as spread evenly.
+    let going = 1.0 - paused / (paused + profile.active());
+    Some(pace * going)
+}
+
+fn sampled_marks<'r>(profile: &RunLedger<'r>) -> &'r [ProgressMark] {
+    let (marks, run) = (&profile.run.progress_marks, profile.run);
+    let sampled = &marks[marks.partition_point(|mark| mark.at < run.start.delay)..];
+    &sampled[..sampled.partition_point(|mark| mark.at <= run.wall())]
+}

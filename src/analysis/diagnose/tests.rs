@@ -1,0 +1,142 @@
+use super::*;
+use crate::analysis::compare::RunPair;
+use crate::analysis::ledger::RunLedger;
+use crate::recording::builder::RecordingBuilder;
+use crate::recording::{DebuggerQuery, Record, Recording, ThreadState, TrapKind, WaitKind};
+
+const FLUX: &str = "app:main app:step@88 app:flux app:stub=flux app:cudaLaunchKernel libcuda.so.1:";
+const LIMITER: &str = "app:main app:step@91 app:stub=limiter app:cudaLaunchKernel libcuda.so.1:";
+const SYNC: &str = "app:main app:cudaDeviceSynchronize libcuda.so.1:";
+const WAITING: ThreadState = ThreadState::Asleep(WaitKind::Lock);
+
+type Phases<'a> = &'a [(f64, ThreadState, &'a str)];
+
+fn recording(alone: Phases, debugged: Phases) -> Recording {
+    let mut builder = if alone.is_empty() { RecordingBuilder::debugged() } else { RecordingBuilder::native() };
+    for (index, phases) in [alone, debugged].into_iter().filter(|phases| !phases.is_empty()).enumerate() {
+        if index > 0 {
+            builder.then_debugged();
+        }
+        let main = builder.thread();
+        phases.iter().for_each(|&(seconds, state, stack)| builder.spend(seconds, &[(main, state, stack)]));
+    }
+    builder.finish()
+}
+
+fn diagnosis(alone: Phases, debugged: Phases) -> Diagnosis {
+    diagnosis_of(&recording(alone, debugged))
+}
+
+fn diagnosis_of(recording: &Recording) -> Diagnosis {
+    let readings = ClassifiedStacks::of(recording);
+    let profiles: Vec<_> = recording.runs.iter().map(|run| RunLedger::of(run, &readings)).collect();
+    diagnose(RunPair::of(&profiles).unwrap().compare(&profiles, &profiles), &readings)
+}
+
+fn found(diagnosis: &Diagnosis) -> Vec<(&str, f64)> {
+    diagnosis.findings.iter().map(|finding| (finding.id, (finding.seconds * 10.0).round() / 10.0)).collect()
+}
+
+fn backend(launch: &str) -> String {
+    format!("{launch} libcudadebugger.so.1:")
+}
+
+#[test]
+fn launch_overhead_is_split_by_kernel_and_takes_a_minor_allocator() {
+    let heap = format!("{} libc.so.6:free", backend(FLUX));
+    let debugged =
+        [(2.8, WAITING, &*backend(FLUX)), (1.0, WAITING, &*backend(LIMITER)), (0.2, ThreadState::Running, &*heap)];
+    let diagnosis = diagnosis(&[], &debugged);
+    assert_eq!(found(&diagnosis), [("launch-overhead", 4.0)]);
+    let places = &diagnosis.findings[0].places;
+    assert_eq!((places[0].kernel.as_deref(), places[0].site.as_deref()), (Some("flux"), Some("step at app.cu:88")));
+    assert!((places[0].seconds - 3.0).abs() < 0.01 && places[1].kernel.as_deref() == Some("limiter"));
+    assert_eq!(diagnosis.ruled_out[0].summary, "the host allocator (minor: 0.20 s, 4.9% of the run)");
+}
+
+#[test]
+fn a_major_allocator_is_not_claimed_twice() {
+    let heap = format!("{} libc.so.6:free", backend(FLUX));
+    let diagnosis = diagnosis(
+        &[(0.5, ThreadState::Running, FLUX)],
+        &[(3.0, ThreadState::Running, &heap), (2.0, WAITING, &backend(FLUX))],
+    );
+    assert_eq!(found(&diagnosis), [("allocator-churn", 3.0), ("launch-overhead", 1.5)]);
+    assert!(diagnosis.ruled_out.iter().all(|suspect| suspect.id != "allocator-churn"));
+}
+
+#[test]
+fn launches_that_cost_about_the_same_alone_are_no_overhead() {
+    assert_eq!(found(&diagnosis(&[(1.0, ThreadState::Running, FLUX)], &[(1.3, ThreadState::Running, FLUX)])), []);
+}
+
+#[test]
+fn slow_launches_that_hide_behind_a_busy_gpu_are_no_overhead() {
+    let alone = [(0.1, ThreadState::Running, FLUX), (1.9, ThreadState::Running, SYNC)];
+    assert_eq!(found(&diagnosis(&alone, &[(1.5, WAITING, &backend(FLUX)), (0.55, WAITING, SYNC)])), []);
+}
+
+#[test]
+fn stops_are_a_finding_unless_they_are_an_ordinary_start() {
+    let run = |seconds, held| {
+        diagnosis(&[], &[(seconds, ThreadState::Held(None), held), (1.0, ThreadState::Running, "app:main")])
+    };
+    assert_eq!(found(&run(1.2, "app:main app:hot@5")), [("debugger-stops", 1.2)]);
+    assert_eq!(found(&run(0.6, "app:main libcuda.so.1:cuInit")), []);
+}
+
+#[test]
+fn what_was_not_measured_is_not_cleared() {
+    let diagnosis = diagnosis(&[], &[(1.0, ThreadState::Running, "")]);
+    assert!(diagnosis.allocator_doubt.unwrap().ends_with("100% has no stacks."));
+    assert!(diagnosis.ruled_out.iter().all(|suspect| !["allocator-churn", "page-faults"].contains(&suspect.id)));
+}
+
+#[test]
+fn a_few_samples_prove_nothing() {
+    let diagnosis = diagnosis(&[], &[(0.05, ThreadState::Running, "app:main libc.so.6:malloc")]);
+    assert!(diagnosis.findings.is_empty() && !diagnosis.has_enough_samples);
+}
+
+/// Each phase is a second of stops that show this, on this stack.
+fn stops(phases: &[(Option<TrapKind>, &str)], settings: Option<&str>) -> Diagnosis {
+    let mut builder = RecordingBuilder::debugged();
+    let main = builder.thread();
+    settings.into_iter().for_each(|settings| builder.add(Record::Answer(DebuggerQuery::Settings, settings.into())));
+    for &(trap, stack) in phases {
+        builder.trap = trap;
+        builder.spend(1.0, &[(main, ThreadState::Held(None), stack)]);
+        builder.spend(0.5, &[(main, ThreadState::Running, "app:main")]);
+    }
+    diagnosis_of(&builder.finish())
+}
+
+#[test]
+fn a_breakpoint_is_named_by_the_function_that_it_is_in() {
+    let id = |stack| stops(&[(Some(TrapKind::Breakpoint), stack)], None).findings[0].id;
+    assert_eq!(id("app:main app:hot"), "breakpoint");
+    assert_eq!(id("app:main libc.so.6:dlopen ld-linux-x86-64.so.2:"), "library-loads");
+    assert_eq!(id("app:main app:__jit_debug_register_code"), "jit-registration");
+    assert_eq!(id("app:main libstdc++.so.6:__cxa_throw"), "catchpoint");
+    assert_eq!(id("app:main app:cudaFree libcuda.so.1:cudbgReportDriverApiError"), "api-errors");
+}
+
+#[test]
+fn stops_without_a_reason_clear_no_kind_of_stop() {
+    let diagnosis = stops(&[(Some(TrapKind::Syscall), "app:main libc.so.6:read"), (None, "app:main app:other")], None);
+    assert_eq!(diagnosis.findings[0].id, "catchpoint");
+    assert!(diagnosis.ruled_out.iter().all(|suspect| !["breakpoint", "signals"].contains(&suspect.id)));
+}
+
+#[test]
+fn an_option_that_the_debugger_lacks_is_not_advised() {
+    let failing = [(None, "app:main app:cudaFree libcuda.so.1:cudbgReportDriverApiError")];
+    let commands = |settings| {
+        let changes =
+            stops(&failing, Some(settings)).findings.remove(0).remedies.into_iter().filter_map(|remedy| remedy.change);
+        changes.flat_map(|change| change.commands).collect::<Vec<_>>()
+    };
+    assert_eq!(commands("cuda api_failures:  ignore\ncuda driver_logs:  on").len(), 2);
+    assert_eq!(commands("cuda api_failures:  ignore\ncuda driver_log_level:  error"), ["set cuda api_failures hide"]);
+    assert!(commands("The index cache is off.").is_empty());
+}

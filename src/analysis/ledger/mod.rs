@@ -1,0 +1,21 @@
+//! Books every second of a run to one CUDA path and one cost. docs/reading-a-report.md defines both.
+
+mod builder;
+mod cost;
+mod filter;
+mod observations;
+mod run_ledger;
+mod spans;
+mod stack_history;
+mod thread_at_tick;
+mod threads_at_tick;
+mod timeline;
+
+pub use cost::Cost;
+pub use filter::{ReportFilter, RunSelection};
+pub use observations::RunObservations;
+pub use run_ledger::{EntryDetail, LedgerEntry, RunLedger};
+pub use timeline::Timeline;
+
+#[cfg(test)]
+mod tests;

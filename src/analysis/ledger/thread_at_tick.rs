@@ -1,0 +1,73 @@
+//! Which of the program's threads a moment belongs to.
+
+use crate::analysis::stacks::StackClass;
+use crate::cuda::CudaPath;
+use crate::recording::{Micros, Sample, StackId, ThreadId, ThreadState, WaitKind};
+use std::cmp::Reverse;
+
+/// One of the program's threads at a tick.
+#[derive(Clone, Copy)]
+pub struct ThreadAtTick<'a> {
+    /// Its latest sample, and when that was taken.
+    pub sample: Sample,
+    pub since: Micros,
+    pub stack: Option<(StackId, &'a StackClass<'a>)>,
+    /// The driver started it.
+    pub is_drivers: bool,
+    /// A main thread, or one that does a fair part of the program's work.
+    pub is_leading: bool,
+    /// Its CPU time in the whole run.
+    pub ran: Micros,
+}
+
+/// Larger for a wait that is more likely to be what holds the program up.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct WaitPriority {
+    is_stopped: bool,
+    is_in_cuda: bool,
+    is_not_joining: bool,
+    is_leading: bool,
+    is_not_locked_out: bool,
+    ran: Micros,
+    age: Reverse<ThreadId>,
+}
+
+impl ThreadAtTick<'_> {
+    pub fn path(&self) -> CudaPath {
+        self.stack.map_or(CudaPath::None, |(_, reading)| reading.path)
+    }
+
+    /// A thread that waits for the debugger, or is held by it in the middle of work, would be running without it.
+    pub fn is_working(&self) -> bool {
+        match self.sample.state {
+            ThreadState::Running | ThreadState::Observed | ThreadState::Held(None) => true,
+            ThreadState::Asleep(_) => self.stack.is_some_and(|(_, reading)| reading.in_backend),
+            ThreadState::Held(Some(_)) | ThreadState::Suspended | ThreadState::Gone => false,
+        }
+    }
+
+    pub fn rank(&self) -> WaitPriority {
+        let wait = match self.sample.state {
+            ThreadState::Asleep(wait) | ThreadState::Held(Some(wait)) => Some(wait),
+            _ => None,
+        };
+        WaitPriority {
+            is_stopped: matches!(self.sample.state, ThreadState::Held(_) | ThreadState::Suspended),
+            is_in_cuda: self.path() != CudaPath::None,
+            is_not_joining: wait != Some(WaitKind::Join),
+            is_leading: self.is_leading,
+            is_not_locked_out: wait != Some(WaitKind::Lock),
+            ran: self.ran,
+            age: Reverse(self.sample.thread),
+        }
+    }
+}
+
+/// Keeps those that share the moment: the working ones, or else the one whose wait holds the program up.
+pub fn keep_owners(actors: &mut Vec<ThreadAtTick>) {
+    if actors.iter().any(ThreadAtTick::is_working) {
+        actors.retain(ThreadAtTick::is_working);
+    } else {
+        *actors = actors.iter().copied().max_by_key(ThreadAtTick::rank).into_iter().collect();
+    }
+}

@@ -1,0 +1,56 @@
+//! Code between the user's and CUDA that the user did not write: Python's interpreter, PyTorch and MPI.
+
+use crate::recording::Module;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Framework {
+    Python,
+    PyTorch,
+    Mpi,
+}
+
+impl Framework {
+    pub fn of(module: &Module) -> Option<Self> {
+        // The modules of Python's standard library that are written in C.
+        module.path.contains("/lib-dynload/").then_some(Self::Python).or_else(|| Self::by_name(module.short_name()))
+    }
+
+    fn by_name(module: &str) -> Option<Self> {
+        const MPI: [&str; 6] = ["libmpi", "libmpich", "libmpifort", "libopen-pal", "libopen-rte", "libpmix"];
+        let version = module.trim_start_matches("lib").strip_prefix("python");
+        if version
+            .is_some_and(|version| version.trim_end_matches(['d', 't']).chars().all(|c| ".0123456789".contains(c)))
+        {
+            Some(Self::Python)
+        } else if module.starts_with("libtorch") || module.starts_with("libc10") {
+            Some(Self::PyTorch)
+        } else {
+            MPI.contains(&module.split('_').next().unwrap_or(module)).then_some(Self::Mpi)
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Python => "python",
+            Self::PyTorch => "PyTorch",
+            Self::Mpi => "MPI",
+        }
+    }
+}
+
+/// As PyTorch's own profiler names it.
+pub fn operator_label(operator: &str) -> String {
+    format!("aten::{operator}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_users_module_with_a_similar_name_is_the_users() {
+        assert_eq!(["python3.12", "libpython3.13t", "python"].map(Framework::by_name), [Some(Framework::Python); 3]);
+        assert_eq!(["libmpi", "libmpi_mpifh", "libmpi_cray"].map(Framework::by_name), [Some(Framework::Mpi); 3]);
+        assert_eq!(["python_solver", "libmpiral", ""].map(Framework::by_name), [None; 3]);
+    }
+}

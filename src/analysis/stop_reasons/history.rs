@@ -1,0 +1,198 @@
+//! Why the debugger held the program at each moment.
+//!
+//! Most looks at a held thread show no reason: the kernel hides a stop's signal once the debugger has collected it, and
+//! in all-stop mode most held threads are bystanders. So those that do show one speak for their neighbours.
+
+use super::reason::{DebuggerStop, StopReason, shown_by};
+use crate::analysis::nearest::nearest;
+use crate::analysis::ranked;
+use crate::analysis::roles::{ProcessRoles, RoleInRun};
+use crate::analysis::stacks::ClassifiedStacks;
+use crate::cuda::CudaPath;
+use crate::recording::ElfAddress;
+use crate::recording::LONGEST_INSTRUCTION;
+use crate::recording::SignalNumber;
+use crate::recording::{Frame, Micros, ModuleId, Run, StackId, ThreadId, TrapKind};
+use std::collections::BTreeMap;
+
+/// How far a reason that was seen speaks for stops that show none.
+const REACH: Micros = Micros(250_000);
+/// Likewise for a function on the debugger's own stack, which is sampled every 30 ms.
+const CLUE_REACH: Micros = Micros(60_000);
+/// A library that holds the program for this long is being read, not just noted.
+const LONG_LOAD: Micros = Micros(250_000);
+
+type Instruction = (Option<ModuleId>, ElfAddress);
+
+/// All lists are in order of time.
+pub struct StopHistory<'a, 'r> {
+    readings: &'a ClassifiedStacks<'r>,
+    seen: Vec<(Micros, DebuggerStop)>,
+    /// What a stop at an instruction has meant most often.
+    by_instruction: BTreeMap<Instruction, DebuggerStop>,
+    pending: Vec<(Micros, SignalNumber)>,
+    /// When the debugger was seen loading a module, and stepping over a breakpoint.
+    module_clues: Vec<(Micros, ())>,
+    step_over_clues: Vec<(Micros, ())>,
+}
+
+impl<'a, 'r> StopHistory<'a, 'r> {
+    pub fn of(run: &Run, cast: &ProcessRoles, readings: &'a ClassifiedStacks<'r>) -> Self {
+        let (seen, by_instruction, pending, module_clues, step_over_clues) = Default::default();
+        let mut stops = Self { readings, seen, by_instruction, pending, module_clues, step_over_clues };
+        let part = |thread: ThreadId| cast.part(run.threads[thread.index()].process);
+        let samples = || run.ticks.iter().flat_map(|tick| tick.samples.iter().map(|sample| (tick.at, sample)));
+        // By thread: the entry of `seen` for the stop that it is still in.
+        let (mut open, mut has_breakpoint) = (BTreeMap::new(), Vec::new());
+        for (at, sample) in samples().filter(|(_, sample)| part(sample.thread) == RoleInRun::Program) {
+            open.remove(&sample.thread).into_iter().for_each(|index| stops.close(index, at));
+            // A stop that began before dbgprof attached may long have been the user's.
+            let is_stale =
+                |reason| run.start.attached_to.is_some() && at == run.ticks[0].at && reason != StopReason::LibraryLoad;
+            if let Some(reason) = shown_by(sample, cast.debugger.and_then(crate::debugger::by_kind), readings)
+                .filter(|&reason| !is_stale(reason))
+            {
+                open.insert(sample.thread, stops.seen.len());
+                stops.seen.push((at, DebuggerStop { reason, stack: sample.stack }));
+                has_breakpoint.push(sample.trap == Some(TrapKind::Breakpoint) && sample.stack.is_some());
+            } else if let Some(TrapKind::Pending(signal)) =
+                sample.trap.filter(|&trap| trap != TrapKind::Pending(SignalNumber::CHILD))
+            {
+                stops.pending.push((at, signal));
+            }
+        }
+        open.into_values().for_each(|index| stops.close(index, run.wall()));
+        stops.join_steps_to_breakpoints(&has_breakpoint);
+
+        let caught = run.stack_captures.iter().map(|catch| (catch.at, catch.thread, catch.stack));
+        let debuggers = samples().map(|(at, sample)| (at, sample.thread, sample.stack)).chain(caught);
+        for (at, _, stack) in debuggers.filter(|&(_, thread, _)| part(thread) == RoleInRun::Debugger) {
+            let Some(reading) = stack.map(|stack| readings.get(stack)) else { continue };
+            stops.module_clues.extend(reading.debugger_activity.loads_module.then_some((at, ())));
+            stops.step_over_clues.extend(reading.debugger_activity.steps_over_breakpoint.then_some((at, ())));
+        }
+        stops.module_clues.sort_unstable();
+        stops.step_over_clues.sort_unstable();
+        stops
+    }
+
+    fn close(&mut self, index: usize, now: Micros) {
+        let (began, stop) = &mut self.seen[index];
+        if stop.reason == StopReason::LibraryLoad && now - *began >= LONG_LOAD {
+            stop.reason = StopReason::SymbolLoad;
+        }
+    }
+
+    /// The leaf first.
+    fn instructions(&self, stack: Option<StackId>) -> impl Iterator<Item = Instruction> + use<'r> {
+        let recording = self.readings.recording;
+        let frames = stack.into_iter().flat_map(move |stack| recording.stacks[stack.index()].frames.iter().rev());
+        frames.map(|id| &recording.frames[id.index()]).map(|frame| (frame.module, frame.address))
+    }
+
+    /// A debugger takes one step to get past each breakpoint, with the instruction in place or copied elsewhere. That
+    /// stop is the breakpoint's. And a thread that is stepped all the time passes through the loader too.
+    fn join_steps_to_breakpoints(&mut self, has_breakpoint: &[bool]) {
+        const NEIGHBOURS: usize = 8;
+        let breakpoints =
+            self.seen.iter().zip(has_breakpoint).filter(|(_, has)| **has).map(|((_, stop), _)| (*stop, 1.0));
+        for (stop, _) in ranked(breakpoints) {
+            let mut instructions = self.instructions(stop.stack);
+            let (leaf, caller) = (instructions.next(), instructions.next());
+            let next = leaf
+                .into_iter()
+                .flat_map(|(module, at)| (0..=LONGEST_INSTRUCTION as i64).map(move |by| (module, at.offset(by))));
+            for instruction in next.chain(caller.map(|(module, call_end)| (module, call_end.offset(1)))) {
+                self.by_instruction.entry(instruction).or_insert(stop);
+            }
+        }
+        let seen = self.seen.clone();
+        for (index, &(at, stop)) in seen.iter().enumerate().filter(|&(index, _)| !has_breakpoint[index]) {
+            let around = (index.saturating_sub(NEIGHBOURS)..seen.len().min(index + NEIGHBOURS + 1))
+                .filter(|&other| seen[other].0.distance(at) <= Micros::SECOND);
+            let steps = around.clone().filter(|&other| seen[other].1.reason == StopReason::Step).count();
+            let breakpoints = around.filter(|&other| has_breakpoint[other]);
+            let is_stepped = steps > 4 * breakpoints.clone().count();
+            let closest = breakpoints.min_by_key(|&other| seen[other].0.distance(at)).map(|other| seen[other].1);
+            self.seen[index].1 = match stop.reason {
+                StopReason::Breakpoint => closest,
+                StopReason::Step => self
+                    .usual_at(stop.stack)
+                    .or(closest.filter(|closest| !is_stepped && self.is_a_jump_from(closest, &stop))),
+                StopReason::LibraryLoad if is_stepped && steps > 1 => {
+                    Some(DebuggerStop { reason: StopReason::Step, ..stop })
+                }
+                _ => None,
+            }
+            .unwrap_or(stop);
+        }
+        let votes =
+            self.seen.iter().filter_map(|(_, stop)| Some(((self.instructions(stop.stack).next()?, stop.reason), 1.0)));
+        for ((instruction, reason), _) in ranked(votes) {
+            self.by_instruction.entry(instruction).or_insert(DebuggerStop { reason, stack: None });
+        }
+    }
+
+    /// Whether the step is in the breakpoint's function, or at the start of one that it calls.
+    fn is_a_jump_from(&self, breakpoint: &DebuggerStop, step: &DebuggerStop) -> bool {
+        let recording = self.readings.recording;
+        let frames = |stop: &DebuggerStop| {
+            stop.stack
+                .into_iter()
+                .flat_map(|stack| recording.stacks[stack.index()].frames.iter().rev())
+                .map(|id| &recording.frames[id.index()])
+        };
+        let (Some(from), Some(to)) = (frames(breakpoint).next(), frames(step).next()) else { return true };
+        let is_there = |frame: &Frame| (frame.module, frame.start) == (from.module, from.start);
+        is_there(to) || (to.start == Some(to.address) && frames(step).nth(1).is_some_and(is_there))
+    }
+
+    /// Whether stops of different kinds take turns. The count of switches cannot then be divided among them.
+    pub fn are_interleaved(&self) -> bool {
+        let kind =
+            |reason| if reason == StopReason::Signal(SignalNumber::CHILD) { StopReason::NewProcess } else { reason };
+        let changes = self
+            .seen
+            .windows(2)
+            .filter(|pair| kind(pair[0].1.reason) != kind(pair[1].1.reason) && pair[1].0 - pair[0].0 < CLUE_REACH)
+            .count();
+        changes > 10.max(self.seen.len() / 10)
+    }
+
+    fn usual_at(&self, stack: Option<StackId>) -> Option<DebuggerStop> {
+        let usual = self.by_instruction.get(&self.instructions(stack).next()?)?;
+        Some(DebuggerStop { stack: usual.stack.or(stack), ..*usual })
+    }
+
+    pub fn nearest(&self, at: Micros) -> Option<DebuggerStop> {
+        nearest(&self.seen, at, REACH)
+    }
+
+    /// For a thread that was first seen in its present stop at `since`.
+    pub fn explain(&self, since: Micros, stack: Option<StackId>) -> Option<DebuggerStop> {
+        let at_once = &self.seen
+            [self.seen.partition_point(|(at, _)| *at < since)..self.seen.partition_point(|(at, _)| *at <= since)];
+        if let Some(&(_, stop)) = at_once.iter().find(|(_, stop)| stop.stack == stack).or(at_once.first()) {
+            return Some(stop);
+        }
+        // cuda-gdb stops a thread that waits in its backend wherever that wait is, so the instruction says nothing.
+        let in_backend = stack.map(|stack| self.readings.get(stack)).filter(|reading| reading.in_backend);
+        if let (None, Some(usual)) = (in_backend, self.usual_at(stack)) {
+            return Some(usual);
+        }
+        let is_near = |clues, reach| nearest(clues, since, reach).is_some();
+        let pending = |reach| nearest(&self.pending, since, reach).map(StopReason::Signal);
+        let reason = match in_backend {
+            Some(reading) if reading.loads_module || is_near(&self.module_clues, CLUE_REACH) => {
+                Some(StopReason::ModuleLoad)
+            }
+            _ if self.nearest(since).is_none() && is_near(&self.step_over_clues, REACH) => {
+                Some(StopReason::DeviceBreakpoint)
+            }
+            Some(reading) if reading.path == CudaPath::Launch => pending(CLUE_REACH).or(Some(StopReason::LaunchEvent)),
+            _ => pending(Micros(0)),
+        };
+        let here = |reason| DebuggerStop { reason, stack };
+        reason.map(here).or(self.nearest(since)).or(pending(Micros::SECOND).map(here))
+    }
+}

@@ -1,0 +1,62 @@
+//! The reasons for which a debugger stops a program, and how one look at a held thread shows them.
+
+use crate::analysis::stacks::{ClassifiedStacks, StackClass};
+use crate::debugger::{Debugger, InternalBreakpoint};
+use crate::recording::{Sample, SignalNumber, StackId, ThreadState, TrapKind};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum StopReason {
+    ApiError,
+    LaunchEvent,
+    ModuleLoad,
+    JitRegistration,
+    LibraryLoad,
+    SymbolLoad,
+    Debuginfod,
+    Breakpoint,
+    /// The debugger steps over a breakpoint that is in no host thread.
+    DeviceBreakpoint,
+    /// A single step or a debug register.
+    Step,
+    Syscall,
+    Exception,
+    Signal(SignalNumber),
+    NewThread,
+    NewProcess,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct DebuggerStop {
+    pub reason: StopReason,
+    /// Of the thread that caused it.
+    pub stack: Option<StackId>,
+}
+
+/// The reason that one sample of a held thread shows, if it shows any.
+pub fn shown_by(sample: &Sample, debugger: Option<&dyn Debugger>, stacks: &ClassifiedStacks) -> Option<StopReason> {
+    let ThreadState::Held(_) = sample.state else { return None };
+    let by_trap = match sample.trap {
+        Some(TrapKind::Syscall) => return Some(StopReason::Syscall),
+        Some(TrapKind::NewThread) => return Some(StopReason::NewThread),
+        Some(TrapKind::NewProcess) => return Some(StopReason::NewProcess),
+        Some(TrapKind::Signal(signal)) if debugger.is_some_and(|debugger| debugger.is_own_signal(signal)) => None,
+        // SIGWINCH is the signal with which dbgprof itself stops a debugged thread.
+        Some(TrapKind::Signal(SignalNumber::WINCH) | TrapKind::Pending(_)) | None => None,
+        Some(TrapKind::Signal(signal)) => return Some(StopReason::Signal(signal)),
+        Some(TrapKind::Breakpoint) => Some(StopReason::Breakpoint),
+        Some(TrapKind::Step) => Some(StopReason::Step),
+    };
+    let by_function = sample.stack.and_then(|stack| reason_for_stop_in(stacks.get(stack)));
+    // A thread that is being single-stepped passes through the loader too, without loading a library.
+    by_function.filter(|&reason| reason != StopReason::LibraryLoad || by_trap != Some(StopReason::Step)).or(by_trap)
+}
+
+/// The reason for a stop in a function where debuggers keep a breakpoint of their own.
+fn reason_for_stop_in(stack: &StackClass) -> Option<StopReason> {
+    match stack.internal_breakpoint {
+        Some(InternalBreakpoint::ApiError) => Some(StopReason::ApiError),
+        Some(InternalBreakpoint::JitRegistration) => Some(StopReason::JitRegistration),
+        Some(InternalBreakpoint::Exception) => Some(StopReason::Exception),
+        None => stack.ends_in_loader.then_some(StopReason::LibraryLoad),
+    }
+}

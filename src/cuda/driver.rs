@@ -1,0 +1,32 @@
+//! What shows of NVIDIA's driver in a running process, and in the answers of its tools.
+
+/// dbgprof's stand-in for the driver has this build id, which is "dbgprof stand-in" in hexadecimal.
+pub const STAND_IN_BUILD_ID: &str = env!("DBGPROF_STAND_IN_BUILD_ID");
+
+/// The start of the driver's file name, and the byte that it exports and cuda-gdb sets for `launch_blocking on`.
+pub const LAUNCH_BLOCKING_FLAG: (&str, &str) = ("libcuda.so", "cudbgEnableLaunchBlocking");
+
+/// The device that the driver maps for managed memory. Every context has one such mapping for its own use.
+pub const UNIFIED_MEMORY_DEVICE: &str = "nvidia-uvm";
+
+/// The threads that the driver names have names that start with this.
+pub const THREAD_NAME_PREFIX: &str = "cuda";
+/// A regular expression for exactly those names.
+pub const THREAD_NAME_PATTERN: &str = r"^cuda(?:-EvtHandlr|[0-9a-f]{8,})$";
+
+/// The file in which the kernel module states its version, and the start of that line.
+pub const KERNEL_MODULE_VERSION: (&str, &str) = ("/proc/driver/nvidia/version", "NVRM version");
+
+/// The program that prints a table of the GPUs.
+pub const NVIDIA_SMI: &str = "nvidia-smi";
+
+/// The driver's version in the output of `nvidia-smi`.
+pub fn version_in_smi(output: &str) -> Option<&str> {
+    output.split_once("Driver Version:")?.1.split_whitespace().next()
+}
+
+/// The output of `nvidia-smi` without its list of processes, which may be other people's.
+pub fn smi_without_processes(output: &str) -> &str {
+    let table = output.split_once("| Processes:").map(|(before, _)| before.trim_end());
+    table.and_then(|table| Some(table.rsplit_once('\n')?.0)).unwrap_or(output).trim_end()
+}

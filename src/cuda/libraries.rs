@@ -1,0 +1,64 @@
+//! NVIDIA's libraries and where they are installed. A `module` here is a short name, such as `libcuda`.
+
+use super::api;
+
+pub const DRIVER: &str = "libcuda";
+/// The part of cuda-gdb that the driver loads into the debugged program.
+pub const DEBUGGER_BACKEND: &str = "libcudadebugger";
+/// The file of NVML. The name without a version belongs to the toolkit, which need not be installed.
+pub const NVML_FILE: &str = "libnvidia-ml.so.1";
+
+/// The toolkit's programs are here, often without being on PATH.
+pub const TOOLKIT_PROGRAMS: &str = "/usr/local/cuda/bin";
+/// The paths of the toolkit's headers contain this.
+pub const TOOLKIT_HEADERS: &str = "/targets/x86_64-linux/";
+/// The paths of the toolkit's and the driver's files start with one of these, outside the system's own folders.
+pub const INSTALL_DIRECTORIES: [&str; 2] = ["/usr/local/cuda", "/usr/local/nvidia/"];
+
+/// A regular expression for the libraries that NVIDIA publishes, without their `lib` and their version.
+pub const PUBLISHED_PATTERN: &str = concat!(
+    "cuda|cudadebugger|cudart|cublas|cublasLt|cufft|curand|cusolver|cusparse|cupti|nccl|nvrtc|nvJitLink",
+    "|cudnn(?:_(?:adv|cnn|ops|graph|heuristic|engines_precompiled|engines_runtime_compiled))?",
+    "|nvidia-(?:ml|nvvm|gpucomp|ptxjitcompiler)|sanitizer-(?:public|collection)",
+);
+
+const RUNTIME_AND_DRIVER_PARTS: [&str; 2] = ["libcudart", "libnvidia-"];
+const BACKENDS: [&str; 2] = [DEBUGGER_BACKEND, "libsanitizer-"];
+const JIT_COMPILERS: [&str; 4] = ["libnvidia-ptxjitcompiler", "libnvidia-nvvm", "libnvidia-gpucomp", "libnvJitLink"];
+const JIT_ENTRY_POINT: &str = "__cuda_CallJitEntryPoint";
+/// The inner functions of the static runtime have names that start with one of these.
+const STATIC_RUNTIME_FUNCTIONS: [&str; 4] = ["libcudart_static_", "__cudart", "cudart::", "cudbgReport"];
+
+fn starts_with_any(name: &str, prefixes: &[&str]) -> bool {
+    prefixes.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// Whether the module is the driver, one of its parts, or the shared runtime.
+pub fn is_driver_or_runtime(module: &str) -> bool {
+    module == DRIVER || starts_with_any(module, &RUNTIME_AND_DRIVER_PARTS)
+}
+
+/// Whether the module is code that cuda-gdb or compute-sanitizer puts into the program.
+pub fn is_backend(module: &str) -> bool {
+    starts_with_any(module, &BACKENDS)
+}
+
+/// Whether the module starts threads of its own in the program.
+pub fn starts_driver_threads(module: &str) -> bool {
+    [DRIVER, DEBUGGER_BACKEND].contains(&module)
+}
+
+/// Whether the function is part of the compilation of PTX at run time.
+pub fn is_jit_compiler(module: &str, function: Option<&str>) -> bool {
+    starts_with_any(module, &JIT_COMPILERS) || function == Some(JIT_ENTRY_POINT)
+}
+
+/// Whether the function is an inner one of the runtime, which nvcc links into the program by default.
+pub fn is_inside_static_runtime(function: &str) -> bool {
+    starts_with_any(function, &STATIC_RUNTIME_FUNCTIONS)
+}
+
+/// Whether the function belongs to the static runtime. A user's own `cudaCheck` does not.
+pub fn is_static_runtime(function: &str) -> bool {
+    is_inside_static_runtime(function) || api::stem(function).and_then(api::path_of).is_some()
+}

@@ -1,0 +1,117 @@
+//! What a recording knows of its debugger's settings and breakpoints.
+
+use super::cuda_gdb::option_line;
+use super::gdb::Gdb;
+use super::gdb_commands::sets_breakpoint;
+use super::interface::Debugger;
+use super::registry::ALL;
+use crate::recording::{DebuggerQuery, Run, SignalNumber};
+
+/// A type of entry in the output of `info breakpoints`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BreakpointKind {
+    /// A `dprintf` counts as one too.
+    Breakpoint,
+    Catchpoint,
+    /// Either of the two kinds below.
+    Watchpoint,
+    HardwareWatchpoint,
+    SoftwareWatchpoint,
+}
+
+impl BreakpointKind {
+    /// An entry of this kind contains one of these.
+    fn type_names(self) -> &'static [&'static str] {
+        match self {
+            Self::Breakpoint => &["breakpoint", "dprintf"],
+            Self::Catchpoint => &["catchpoint"],
+            Self::Watchpoint => &["watchpoint"],
+            Self::HardwareWatchpoint => &["hw watchpoint", "read watchpoint", "acc watchpoint"],
+            Self::SoftwareWatchpoint => &["  watchpoint"],
+        }
+    }
+}
+
+/// The answers that the debugger of one run gave. Where it was not asked, the run's command line is used.
+#[derive(Clone, Copy)]
+pub struct DebuggerAnswers<'r> {
+    run: &'r Run,
+    debugger: Option<&'static dyn Debugger>,
+}
+
+impl<'r> DebuggerAnswers<'r> {
+    /// A regular expression for a line of `info breakpoints` up to its address, or for a line that names nothing.
+    pub const IMPERSONAL_PATTERN: &'static str = concat!(
+        r"^(?:(?:Num .*|No breakpoints.*|\s+[a-z]+ already hit \d+ times?)$",
+        r"|\d+ +[a-z ]+ (?:keep|del|dis) +[yn]|\s+stop only if)",
+    );
+
+    pub fn new(run: &'r Run, debugger: Option<&'static dyn Debugger>) -> Self {
+        Self { run, debugger }
+    }
+
+    fn answer(&self, query: DebuggerQuery) -> Option<&'r str> {
+        self.run.answers.get(&query).map(String::as_str)
+    }
+
+    pub fn debugs_kernels(&self) -> bool {
+        self.debugger.is_some_and(Debugger::debugs_kernels)
+    }
+
+    /// Whether this version of the debugger has `command`. Settings come and go between versions.
+    pub fn has_command(&self, command: &str) -> bool {
+        match self.answer(DebuggerQuery::Settings).or(self.answer(DebuggerQuery::Defaults)) {
+            Some(listing) => ALL.iter().find_map(|debugger| debugger.lists_setting(command, listing)).unwrap_or(true),
+            None => self.debugger.filter(|debugger| debugger.is_gdb_based()).unwrap_or(&Gdb).usually_has(command),
+        }
+    }
+
+    /// What the session itself showed for a `set cuda` option.
+    pub fn cuda_option(&self, name: &str) -> Option<&'r str> {
+        option_line(self.answer(DebuggerQuery::Settings)?, name)
+    }
+
+    /// Whether a `set cuda` option that is `none` by default had another value. `None` if that is not known.
+    pub fn is_cuda_option_on(&self, name: &str) -> Option<bool> {
+        let mut arguments = self.run.start.command.iter().rev();
+        let given = arguments.find_map(|argument| argument.strip_prefix("set cuda ")?.strip_prefix(name));
+        self.cuda_option(name).or(given).map(|value| !value.contains("none"))
+    }
+
+    /// Whether the user had set any breakpoint, watchpoint or catchpoint. `None` if the debugger was not asked.
+    pub fn lists_any_breakpoint(&self) -> Option<bool> {
+        self.answer(DebuggerQuery::Breakpoints).map(|list| list.lines().count() > 1)
+    }
+
+    /// Like [`Self::lists_any_breakpoint`], but goes by the command line where the debugger was not asked.
+    pub fn may_have_breakpoints(&self) -> bool {
+        let is_on_command_line = || self.run.start.command.iter().any(|argument| sets_breakpoint(argument));
+        self.lists_any_breakpoint().unwrap_or_else(is_on_command_line)
+    }
+
+    /// Whether `info breakpoints` has an entry of this kind. `None` if the debugger was not asked.
+    pub fn lists(&self, kind: BreakpointKind) -> Option<bool> {
+        let is_of_kind = |line: &str| kind.type_names().iter().any(|name| line.contains(name));
+        self.answer(DebuggerQuery::Breakpoints).map(|list| list.lines().skip(1).any(is_of_kind))
+    }
+
+    /// The entries of `info breakpoints` of this kind, each on one line with its condition and its count of hits.
+    pub fn breakpoints(&self, kind: BreakpointKind) -> Vec<String> {
+        let mut entries: Vec<String> = Vec::new();
+        for line in self.answer(DebuggerQuery::Breakpoints).unwrap_or_default().lines().skip(1) {
+            let words = line.split_whitespace().filter(|word| !word.starts_with("0x") && !["keep", "y"].contains(word));
+            let text = words.collect::<Vec<_>>().join(" ");
+            match entries.last_mut() {
+                Some(entry) if line.starts_with(char::is_whitespace) => entry.extend([", ", &text]),
+                _ => entries.push(text),
+            }
+        }
+        entries.retain(|entry| entry.split(' ').skip(1).take(2).any(|word| kind.type_names().contains(&word)));
+        entries
+    }
+
+    /// Whether the debugger announced this signal. It does not announce one that it passes on in silence.
+    pub fn announced(&self, signal: SignalNumber) -> bool {
+        self.answer(DebuggerQuery::Signals).is_some_and(|names| names.lines().any(|name| name == signal.to_string()))
+    }
+}

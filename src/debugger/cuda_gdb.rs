@@ -1,0 +1,117 @@
+//! NVIDIA's cuda-gdb, which is gdb with support for kernels. What holds for gdb holds for it too.
+
+use super::gdb::{self, Gdb, is_version_number};
+use super::interface::{Debugger, DebuggerActivity, InternalBreakpoint, Question, StartMethod, any_starts_with};
+use crate::recording::{DebuggerKind, DebuggerQuery, ProcessRole, SignalNumber};
+
+/// The two `set cuda` options that stop the program at each kernel launch. Both are `none` by default.
+pub const BREAK_ON_LAUNCH: &str = "break_on_launch";
+pub const KERNEL_EVENTS: &str = "kernel_events";
+/// The values that turn either of them on.
+pub const LAUNCH_SCOPES: &[&str] = &["application", "system", "all"];
+
+/// The `set cuda` options that change a program's speed, each with its values other than the default.
+pub const SPEED_OPTIONS: [(&str, &[&str]); 4] = [
+    (BREAK_ON_LAUNCH, LAUNCH_SCOPES),
+    (KERNEL_EVENTS, LAUNCH_SCOPES),
+    ("api_failures", &["hide", "stop"]),
+    ("driver_logs", &["off"]),
+];
+
+const QUESTIONS: [Question; 6] = {
+    let [libraries, debuginfod, index_cache, breakpoints] = gdb::QUESTIONS;
+    let statistics = (DebuggerQuery::Statistics, "maint print cuda_stats");
+    [(DebuggerQuery::Settings, "show cuda"), libraries, debuginfod, index_cache, breakpoints, statistics]
+};
+
+/// The functions of cuda-gdb that read a module which has reached the GPU.
+const MODULE_FUNCTIONS: [&str; 4] =
+    ["cuda_module::", "cuda_elf_image", "cuda_state::create_module", "cuda_state::destroy_module"];
+
+#[derive(Debug)]
+pub struct CudaGdb;
+
+impl Debugger for CudaGdb {
+    fn kind(&self) -> DebuggerKind {
+        DebuggerKind::CudaGdb
+    }
+
+    fn name(&self) -> &'static str {
+        "cuda-gdb"
+    }
+
+    /// `cuda-gdb` itself is a script, which ends by executing a file such as `cuda-gdb-python3.12-tui`.
+    fn is_executable(&self, file_name: &str) -> bool {
+        Gdb.is_executable(file_name) && file_name.contains("cuda-gdb")
+    }
+
+    fn version_in(&self, banner: &str) -> Option<String> {
+        let is_title =
+            |line: &str| line.starts_with("NVIDIA (R)") && (line.contains("cuda-gdb") || line.contains("Debugger"));
+        // Older releases give the number a line of its own.
+        let lines = banner.lines().skip(banner.lines().position(is_title)?).take(2);
+        let number = lines.flat_map(str::split_whitespace).find(|word| is_version_number(word));
+        Some(number.map_or("cuda-gdb".into(), |number| format!("cuda-gdb {number}")))
+    }
+
+    fn start_method(&self) -> StartMethod {
+        StartMethod::GdbBatch(&QUESTIONS)
+    }
+
+    fn conda_package(&self) -> Option<&'static str> {
+        Some("cuda-gdb")
+    }
+
+    fn init_file(&self) -> Option<&'static str> {
+        Some("~/.cuda-gdbinit")
+    }
+
+    fn debugs_kernels(&self) -> bool {
+        true
+    }
+
+    /// The driver starts this agent as a child of the debugged program.
+    fn helper_role(&self, name: &str, _is_injected: bool) -> Option<ProcessRole> {
+        (name.contains("NvDebugAgent") || name.contains("cudbgprocess")).then_some(ProcessRole::Helper)
+    }
+
+    /// The backend sends SIGURG to get cuda-gdb's attention.
+    fn is_own_signal(&self, signal: SignalNumber) -> bool {
+        signal == SignalNumber::URGENT
+    }
+
+    fn internal_breakpoint_in(&self, function: &str) -> Option<InternalBreakpoint> {
+        (function == "cudbgReportDriverApiError").then_some(InternalBreakpoint::ApiError)
+    }
+
+    /// NVIDIA ships cuda-gdb with its symbols.
+    fn activity_in(&self, functions: &[&str], _modules: &[&str]) -> DebuggerActivity {
+        DebuggerActivity {
+            loads_module: any_starts_with(functions, &MODULE_FUNCTIONS),
+            steps_over_breakpoint: any_starts_with(functions, &["start_step_over"])
+                && any_starts_with(functions, &["cuda_"]),
+            ..DebuggerActivity::default()
+        }
+    }
+
+    fn lists_setting(&self, command: &str, listing: &str) -> Option<bool> {
+        let option = command.strip_prefix("set cuda ")?.split(' ').next()?;
+        Some(option_line(listing, option).is_some())
+    }
+}
+
+/// The command that gives a `set cuda` option a value.
+pub fn set_option(option: &str, value: &str) -> String {
+    format!("set cuda {option} {value}")
+}
+
+/// What the output of `show cuda` says about an option, after its name.
+pub(super) fn option_line<'a>(listing: &'a str, option: &str) -> Option<&'a str> {
+    listing.lines().find_map(|line| line.strip_prefix("cuda ").unwrap_or(line).strip_prefix(option)?.strip_prefix(':'))
+}
+
+/// cuda-gdb's name for the device exception that a line of its output announces.
+pub(super) fn device_exception_in(line: &str) -> Option<&str> {
+    let (_, name) = line.split_once("received signal CUDA_EXCEPTION_")?;
+    Some(name.split_once(", ").map_or(name, |(_, words)| words).trim_end_matches('.'))
+}

@@ -1,0 +1,78 @@
+//! The GNU debugger.
+
+use super::interface::{Debugger, DebuggerActivity, InternalBreakpoint, Question, StartMethod, any_starts_with};
+use crate::recording::{DebuggerKind, DebuggerQuery};
+
+/// A JIT calls this empty function to tell the debugger of new code.
+pub const JIT_REGISTRATION_FUNCTION: &str = "__jit_debug_register_code";
+
+/// The questions about settings show those that remedies change. A version that lacks one answers with an error.
+pub(super) const QUESTIONS: [Question; 4] = [
+    (DebuggerQuery::Settings, "show auto-solib-add"),
+    (DebuggerQuery::Settings, "show debuginfod enabled"),
+    (DebuggerQuery::Settings, "show index-cache enabled"),
+    (DebuggerQuery::Breakpoints, "info breakpoints"),
+];
+
+#[derive(Debug)]
+pub struct Gdb;
+
+impl Debugger for Gdb {
+    fn kind(&self) -> DebuggerKind {
+        DebuggerKind::Gdb
+    }
+
+    fn name(&self) -> &'static str {
+        "gdb"
+    }
+
+    /// Such as `gdb`, `gdb-multiarch` and `x86_64-linux-gnu-gdb`.
+    fn is_executable(&self, file_name: &str) -> bool {
+        file_name.split(['-', '.', ' ']).any(|word| word == "gdb")
+    }
+
+    fn version_in(&self, banner: &str) -> Option<String> {
+        let line = banner.lines().find(|line| line.starts_with("GNU gdb"))?;
+        let number = line.split_whitespace().rfind(|word| is_version_number(word));
+        Some(number.map_or("gdb".into(), |number| format!("gdb {number}")))
+    }
+
+    fn start_method(&self) -> StartMethod {
+        StartMethod::GdbBatch(&QUESTIONS)
+    }
+
+    fn init_file(&self) -> Option<&'static str> {
+        Some("~/.gdbinit")
+    }
+
+    fn internal_breakpoint_in(&self, function: &str) -> Option<InternalBreakpoint> {
+        match function {
+            JIT_REGISTRATION_FUNCTION => Some(InternalBreakpoint::JitRegistration),
+            "__cxa_throw" | "__cxa_rethrow" | "__cxa_begin_catch" => Some(InternalBreakpoint::Exception),
+            _ => None,
+        }
+    }
+
+    /// Distributions strip gdb, so only the libraries on its stack tell what it does.
+    fn activity_in(&self, _functions: &[&str], modules: &[&str]) -> DebuggerActivity {
+        DebuggerActivity {
+            asks_debuginfod: any_starts_with(modules, &["libdebuginfod"]),
+            runs_python: any_starts_with(modules, &["libpython"]),
+            ..DebuggerActivity::default()
+        }
+    }
+
+    fn lists_setting(&self, command: &str, listing: &str) -> Option<bool> {
+        let answers = [("set debuginfod", "Debuginfod functionality"), ("set index-cache", "index cache is")];
+        let (_, answer) = answers.into_iter().find(|(setting, _)| command.starts_with(setting))?;
+        Some(listing.contains(answer))
+    }
+
+    fn usually_has(&self, command: &str) -> bool {
+        !command.starts_with("set cuda ")
+    }
+}
+
+pub(super) fn is_version_number(word: &str) -> bool {
+    word.starts_with(|c: char| c.is_ascii_digit()) && word.contains('.')
+}

@@ -1,0 +1,139 @@
+//! The command line and the command language that gdb and cuda-gdb share.
+
+use super::interface::Question;
+use crate::recording::{DebuggerQuery, RemedySettings};
+use std::ffi::OsString;
+
+/// dbgprof's commands make the debugger print these marks, each at the start of a line. `gdb_output` reads them.
+pub(super) const EXIT_MARK: &str = "dbgprof-exit-code ";
+pub(super) const SIGNAL_MARK: &str = "dbgprof-exit-signal ";
+pub(super) const QUERY_MARK: &str = "dbgprof-topic ";
+
+/// A regular expression for the arguments and commands that hold nothing of the user's.
+pub const IMPERSONAL_PATTERN: &str = concat!(
+    r"^(?:-ex|-iex|-x|-batch|-q|-nx|--args|run|continue",
+    r"|set cuda [a-z_]+ (?:on|off|none|all|application|system|hide|ignore|stop)",
+    r"|handle SIG[A-Z0-9]+(?: (?:no)?(?:stop|print|pass))+|catch (?:syscall|throw))$"
+);
+/// A regular expression for the first word of a command whose arguments are the user's own names.
+pub const VERB_PATTERN: &str = r"^(?:b|br|[th]?break|dprintf|[ar]?watch|catch|ignore|set) ";
+
+/// A session with nobody at the prompt.
+pub struct BatchSession<'a> {
+    /// The values of `--ex`.
+    pub user_commands: &'a [String],
+    pub remedy: &'a RemedySettings,
+    pub questions: &'a [Question],
+    /// The command line that gdb is to put before the program's.
+    pub exec_wrapper: &'a str,
+    /// The path of a file that holds [`run_to_the_end`].
+    pub script: &'a str,
+}
+
+impl BatchSession<'_> {
+    /// The debugger's arguments. The program and its arguments must follow them.
+    pub fn arguments(&self) -> Vec<OsString> {
+        // Without pending breakpoints, a batch run refuses one in a library that is not loaded yet.
+        let mut early: Vec<OsString> = vec!["set breakpoint pending on".into()];
+        early.extend(["SHELL", "LINES", "COLUMNS"].map(restore));
+        // A remedy must hold while the symbols load, and again after the user's own commands.
+        early.extend(self.remedy.commands.iter().map(Into::into));
+
+        let mut before = vec!["set startup-with-shell on".into(), format!("set exec-wrapper {}", self.exec_wrapper)];
+        before.extend(self.user_commands.iter().chain(&self.remedy.commands).cloned());
+        before.extend(self.remedy.environment.iter().map(|(name, value)| set_environment(name, value)));
+        // With other values, the end of a child would be taken for the end of the program.
+        before.extend(["set follow-fork-mode parent", "set detach-on-fork on"].map(String::from));
+        before.extend(self.ask(DebuggerQuery::Settings));
+
+        let after = [DebuggerQuery::Breakpoints, DebuggerQuery::Statistics].map(|query| self.ask(query)).concat();
+        let mut arguments = vec!["-batch".into()];
+        arguments.extend(each_after("-iex", early));
+        arguments.extend(each_after("-ex", before));
+        arguments.extend(each_after("-x", [self.script]));
+        arguments.extend(each_after("-ex", after));
+        arguments.push("--args".into());
+        arguments
+    }
+
+    /// These go on the command line, since an error would end a script, and not every version has every command.
+    fn ask(&self, query: DebuggerQuery) -> Vec<String> {
+        let (start, end) = (format!(r"echo \n{QUERY_MARK}{query:?}\n"), format!(r"echo \n{QUERY_MARK}over\n"));
+        [start].into_iter().chain(commands_for(self.questions, query).map(String::from)).chain([end]).collect()
+    }
+}
+
+/// The arguments that make the debugger print its settings without reading init files.
+pub fn arguments_for_defaults(questions: &[Question]) -> Vec<OsString> {
+    let commands = commands_for(questions, DebuggerQuery::Settings);
+    ["-nx".into(), "-batch".into()].into_iter().chain(each_after("-ex", commands)).collect()
+}
+
+/// The arguments that make a debugger run these commands before it reads the program's symbols.
+pub fn early_commands(commands: &[String]) -> impl Iterator<Item = OsString> {
+    each_after("-iex", commands)
+}
+
+pub fn set_environment(name: &str, value: &str) -> String {
+    format!("set environment {name}={value}")
+}
+
+/// Whether a debugger with these arguments speaks its machine interface. gdb takes any prefix of `--interpreter`.
+pub fn asks_for_mi(arguments: &[OsString]) -> bool {
+    let own = arguments.iter().map(|argument| argument.to_string_lossy());
+    let own: Vec<_> = own.take_while(|argument| argument.trim_start_matches('-') != "args").collect();
+    let words: Vec<_> = own.iter().flat_map(|argument| argument.splitn(2, '=')).collect();
+    words.windows(2).any(|pair| {
+        let option = pair[0].trim_start_matches('-');
+        pair[0].starts_with('-') && !option.is_empty() && "interpreter".starts_with(option) && pair[1].starts_with("mi")
+    })
+}
+
+pub(super) fn sets_breakpoint(command: &str) -> bool {
+    ["b ", "br ", "break ", "tbreak ", "dprintf "].iter().any(|start| command.starts_with(start))
+}
+
+fn commands_for(questions: &[Question], wanted: DebuggerQuery) -> impl Iterator<Item = &'static str> {
+    questions.iter().filter(move |(query, _)| *query == wanted).map(|&(_, command)| command)
+}
+
+fn each_after(option: &str, values: impl IntoIterator<Item = impl Into<OsString>>) -> impl Iterator<Item = OsString> {
+    values.into_iter().flat_map(move |value| [option.into(), value.into()])
+}
+
+/// The command that gives the program dbgprof's value of a variable, where gdb would pass on a value of its own.
+fn restore(variable: &str) -> OsString {
+    match std::env::var_os(variable).filter(|value| !value.is_empty()) {
+        Some(value) => [format!("set environment {variable}=").into(), value].into_iter().collect(),
+        None => format!("unset environment {variable}").into(),
+    }
+}
+
+/// A script that continues after every stop, and prints how the program ended.
+///
+/// It uses no Python, which some builds lack, and no operator, since those are the program's
+/// language's. A `--ex` command may already have started the program, or run it to its end.
+pub fn run_to_the_end() -> String {
+    format!(
+        r#"if $_isvoid($_exitcode)
+  if $_isvoid($_exitsignal)
+    if $_thread
+    else
+      run
+    end
+  end
+end
+while $_isvoid($_exitcode)
+  if $_isvoid($_exitsignal)
+    continue
+  else
+    printf "\n{SIGNAL_MARK}%d\n", $_exitsignal
+    loop_break
+  end
+end
+if $_isvoid($_exitsignal)
+  printf "\n{EXIT_MARK}%d\n", $_exitcode
+end
+"#
+    )
+}

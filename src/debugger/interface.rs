@@ -1,0 +1,126 @@
+//! The trait that describes a debugger.
+
+use crate::recording::{DebuggerKind, DebuggerQuery, ProcessRole, SignalNumber};
+
+/// A debugger, or a tool that is used like one. The methods only answer questions; none of them runs anything.
+pub trait Debugger: Sync + std::fmt::Debug {
+    /// The value that stands for this debugger in a recording.
+    fn kind(&self) -> DebuggerKind;
+
+    /// The command that starts it.
+    fn name(&self) -> &'static str;
+
+    /// Whether an executable with this file name is this debugger.
+    fn is_executable(&self, file_name: &str) -> bool;
+
+    /// The name and the version, such as `gdb 13.1`, if `banner` is what this debugger prints for `--version`.
+    fn version_in(&self, banner: &str) -> Option<String>;
+
+    fn start_method(&self) -> StartMethod;
+
+    /// The conda-forge package that installs it. `None` if every Linux distribution has a package of its name.
+    fn conda_package(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// The file whose commands it runs at the start of every session.
+    fn init_file(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Whether it can stop and step kernels on the GPU.
+    fn debugs_kernels(&self) -> bool {
+        false
+    }
+
+    /// The role of a process that works for this debugger, going by its name or its executable's path. `is_injected`
+    /// says whether the process has a variable for which [`Self::is_injection_variable`] holds.
+    fn helper_role(&self, _name: &str, _is_injected: bool) -> Option<ProcessRole> {
+        None
+    }
+
+    /// Whether the debugger sets this environment variable to load its own code into the program.
+    fn is_injection_variable(&self, _name: &str) -> bool {
+        false
+    }
+
+    /// Whether the debugger uses this signal itself, so that a stop for it says nothing about the program.
+    fn is_own_signal(&self, _signal: SignalNumber) -> bool {
+        false
+    }
+
+    /// The breakpoint that the debugger keeps in this function of the program without the user asking for it.
+    fn internal_breakpoint_in(&self, _function: &str) -> Option<InternalBreakpoint> {
+        None
+    }
+
+    /// What the debugger is doing if its own stack has these functions and passes through these modules.
+    fn activity_in(&self, _functions: &[&str], _modules: &[&str]) -> DebuggerActivity {
+        DebuggerActivity::default()
+    }
+
+    /// Whether `listing`, the answer to the questions about settings, shows the setting that `command` changes.
+    /// `None` if that is not one of this debugger's settings that come and go between versions.
+    fn lists_setting(&self, _command: &str, _listing: &str) -> Option<bool> {
+        None
+    }
+
+    /// Whether the debugger can be expected to have `command`, where it was not asked for its settings.
+    fn usually_has(&self, _command: &str) -> bool {
+        true
+    }
+
+    /// Whether it is the program's ptrace tracer and takes gdb's commands.
+    fn is_gdb_based(&self) -> bool {
+        matches!(self.start_method(), StartMethod::GdbBatch(_))
+    }
+}
+
+/// How dbgprof runs a program under a debugger.
+#[derive(Clone, Copy)]
+pub enum StartMethod {
+    /// With `-batch` and gdb's commands. The debugger is asked these questions about the session.
+    GdbBatch(&'static [Question]),
+    /// As `DEBUGGER OPTIONS PROGRAM`, which hands on its standard streams and the program's exit status. The function
+    /// makes the options from the values of `--ex`.
+    CommandPrefix(fn(&[String]) -> Vec<String>),
+}
+
+/// A command that dbgprof gives a debugger, and the query under which the recording keeps its output.
+pub type Question = (DebuggerQuery, &'static str);
+
+/// The purpose of a breakpoint that a debugger sets for itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InternalBreakpoint {
+    ApiError,
+    JitRegistration,
+    /// For `catch throw` and `catch catch`.
+    Exception,
+}
+
+/// What a debugger's own stack shows it to be doing.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct DebuggerActivity {
+    pub loads_module: bool,
+    pub steps_over_breakpoint: bool,
+    pub asks_debuginfod: bool,
+    pub runs_python: bool,
+}
+
+impl std::ops::BitOr for DebuggerActivity {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self {
+            loads_module: self.loads_module || other.loads_module,
+            steps_over_breakpoint: self.steps_over_breakpoint || other.steps_over_breakpoint,
+            asks_debuginfod: self.asks_debuginfod || other.asks_debuginfod,
+            runs_python: self.runs_python || other.runs_python,
+        }
+    }
+}
+
+/// Whether one of `names` starts with one of `prefixes`.
+pub(super) fn any_starts_with(names: &[&str], prefixes: &[&str]) -> bool {
+    names.iter().any(|name| prefixes.iter().any(|prefix| name.starts_with(prefix)))
+}

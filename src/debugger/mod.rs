@@ -1,0 +1,18 @@
+//! What dbgprof knows about each debugger: one file each, behind the [`Debugger`] trait.
+//!
+//! gdb and cuda-gdb share a command language, and the `gdb_…` files hold what is known about that.
+
+mod answers;
+pub mod cuda_gdb;
+pub mod gdb;
+pub mod gdb_commands;
+pub mod gdb_output;
+mod interface;
+mod registry;
+mod sanitizer;
+
+pub use answers::{BreakpointKind, DebuggerAnswers};
+pub use interface::{Debugger, DebuggerActivity, InternalBreakpoint, Question, StartMethod};
+pub use registry::{
+    ALL, activity_in, by_banner, by_executable, by_kind, helper_role, internal_breakpoint_in, is_injection_variable,
+};

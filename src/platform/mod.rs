@@ -1,0 +1,7 @@
+//! The few questions to the operating system that reading a recording needs too. They work on every Unix.
+
+mod files;
+mod identity;
+
+pub use files::is_same_file;
+pub use identity::{identity, identity_with};

@@ -1,0 +1,56 @@
+//! Signals by their numbers on Linux on x86-64. A recording has these numbers whichever system reads it.
+
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+/// The names of signals 1 to 31, without `SIG`.
+const NAMES: [&str; 31] = [
+    "HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2", "PIPE", "ALRM", "TERM",
+    "STKFLT", "CHLD", "CONT", "STOP", "TSTP", "TTIN", "TTOU", "URG", "XCPU", "XFSZ", "VTALRM", "PROF", "WINCH", "IO",
+    "PWR", "SYS",
+];
+
+/// Any signal, real-time ones included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct SignalNumber(pub i32);
+
+impl SignalNumber {
+    pub const TRAP: Self = Self(5);
+    pub const KILL: Self = Self(9);
+    pub const TERM: Self = Self(15);
+    pub const CHILD: Self = Self(17);
+    pub const CONT: Self = Self(18);
+    pub const STOP: Self = Self(19);
+    pub const SUSPEND: Self = Self(20);
+    pub const URGENT: Self = Self(23);
+    pub const WINCH: Self = Self(28);
+    /// glibc's cancellation signal, which only glibc itself can block.
+    pub const LIBC_INTERNAL: Self = Self(32);
+}
+
+impl fmt::Display for SignalNumber {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match usize::try_from(self.0).ok().and_then(|number| NAMES.get(number.checked_sub(1)?)) {
+            Some(name) => write!(f, "SIG{name}"),
+            None => write!(f, "signal {}", self.0),
+        }
+    }
+}
+
+#[cfg(all(test, capture))]
+mod tests {
+    use super::*;
+    use nix::sys::signal::Signal;
+
+    #[test]
+    fn names_and_numbers_are_those_of_linux() {
+        for signal in Signal::iterator() {
+            assert_eq!(SignalNumber(signal as i32).to_string(), signal.as_str());
+        }
+        use SignalNumber as S;
+        let named = [S::TRAP, S::KILL, S::TERM, S::CHILD, S::CONT, S::STOP, S::SUSPEND, S::URGENT, S::WINCH];
+        let names = named.map(|signal| signal.to_string()).join(" ");
+        assert_eq!(names, "SIGTRAP SIGKILL SIGTERM SIGCHLD SIGCONT SIGSTOP SIGTSTP SIGURG SIGWINCH");
+        assert_eq!([0, 34, -1].map(|number| SignalNumber(number).to_string()), ["signal 0", "signal 34", "signal -1"]);
+    }
+}
