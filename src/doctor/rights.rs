@@ -1,6 +1,7 @@
 //! What the kernel lets this user do.
 
-use super::{Check, Health, trial};
+use super::check::{Check, Health};
+use super::trial;
 use crate::host::{output_of, perf_event_paranoia, yama_scope};
 use crate::recording::{PerfRestriction, SamplingObstacle};
 use crate::report::OPEN_YAMA;

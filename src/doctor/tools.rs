@@ -1,6 +1,7 @@
 //! What is installed.
 
-use super::{Check, Health, trial};
+use super::check::{Check, Health};
+use super::trial;
 use crate::cuda::device_attributes::is_heading_of_devices;
 use crate::cuda::driver;
 use crate::debugger::Debugger;

@@ -153,6 +153,14 @@ impl ElfImage {
     }
 }
 
+pub(super) fn empty_section() -> SectionReader {
+    SectionReader::new(Vec::new().into(), LittleEndian)
+}
+
+pub(super) fn section_or_empty(image: &ElfImage, name: Option<&str>) -> SectionReader {
+    name.and_then(|name| image.section(name)).map_or_else(empty_section, |section| section.data)
+}
+
 pub(super) fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

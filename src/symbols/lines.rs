@@ -1,11 +1,11 @@
 //! Files, lines and inlined calls from DWARF. Only the compilation units that samples land in are read.
 
-use super::image::{ElfImage, SectionReader};
+use super::image::{ElfImage, SectionReader, empty_section, section_or_empty};
 use super::split::SplitUnits;
 use crate::recording::SourceLocation;
 use crate::sys::ElfAddress;
 use addr2line::{Context, LookupContinuation, LookupResult};
-use gimli::{DebugAranges, DebugInfo, DebugInfoOffset, Dwarf, LittleEndian, Reader as _, Section, SectionId};
+use gimli::{DebugAranges, DebugInfo, DebugInfoOffset, Dwarf, Reader as _, Section, SectionId};
 use rustc_hash::FxHashMap;
 use std::cell::OnceCell;
 use std::ops::Range;
@@ -107,7 +107,7 @@ fn unit_alone(dwarf: &Dwarf<SectionReader>, offset: DebugInfoOffset) -> Option<C
     let mut alone = copy_of(dwarf);
     alone.debug_info =
         DebugInfo::from(dwarf.debug_info.reader().range(offset.0..offset.0 + header.length_including_self()));
-    alone.debug_aranges = DebugAranges::from(empty());
+    alone.debug_aranges = DebugAranges::from(empty_section());
     Context::from_dwarf(alone).ok()
 }
 
@@ -117,20 +117,11 @@ fn copy_of(dwarf: &Dwarf<SectionReader>) -> Dwarf<SectionReader> {
     dwarf.borrow(Clone::clone)
 }
 
-pub(super) fn empty() -> SectionReader {
-    SectionReader::new(Vec::new().into(), LittleEndian)
-}
-
-/// One that is missing is empty.
-pub(super) fn section(image: &ElfImage, name: Option<&str>) -> SectionReader {
-    name.and_then(|name| image.section(name)).map_or_else(empty, |section| section.data)
-}
-
 fn sections(image: &ElfImage) -> Option<Dwarf<SectionReader>> {
     Dwarf::load(|id| {
         // Where variables live, and macros, are large and would be inflated for nothing.
         let is_needed = ![SectionId::DebugLoc, SectionId::DebugLocLists, SectionId::DebugMacro].contains(&id);
-        Ok::<_, ()>(section(image, is_needed.then(|| id.name())))
+        Ok::<_, ()>(section_or_empty(image, is_needed.then(|| id.name())))
     })
     .ok()
 }

@@ -1,7 +1,6 @@
 //! Split DWARF: a module has only the skeleton of each unit, and the rest is in a `.dwo` file or a `.dwp` package.
 
-use super::image::{ElfImage, SectionReader};
-use super::lines::{empty, section};
+use super::image::{ElfImage, SectionReader, empty_section, section_or_empty};
 use addr2line::SplitDwarfLoad;
 use gimli::{Dwarf, DwarfPackage};
 use std::cell::OnceCell;
@@ -34,7 +33,7 @@ impl SplitUnits {
     fn open_package(&self) -> Option<DwarfPackage<SectionReader>> {
         let name = Path::new(self.module.file_name()?).with_added_extension("dwp");
         let image = self.directories.iter().find_map(|directory| ElfImage::open(&directory.join(&name)))?;
-        DwarfPackage::load(|id| Ok::<_, gimli::Error>(section(&image, id.dwo_name())), empty()).ok()
+        DwarfPackage::load(|id| Ok::<_, gimli::Error>(section_or_empty(&image, id.dwo_name())), empty_section()).ok()
     }
 
     fn loose(&self, wanted: &SplitDwarfLoad<SectionReader>) -> Option<Dwarf<SectionReader>> {
@@ -43,7 +42,7 @@ impl SplitUnits {
         let moved = self.directories.iter().filter_map(|directory| Some(directory.join(as_built.file_name()?)));
         [as_built.clone()].into_iter().chain(moved).find_map(|path| {
             let image = ElfImage::open(&path)?;
-            let mut dwarf = Dwarf::load(|id| Ok::<_, ()>(section(&image, id.dwo_name()))).ok()?;
+            let mut dwarf = Dwarf::load(|id| Ok::<_, ()>(section_or_empty(&image, id.dwo_name()))).ok()?;
             dwarf.make_dwo(&wanted.parent);
             let unit = dwarf.unit(dwarf.units().next().ok()??).ok()?;
             (unit.dwo_id == Some(wanted.dwo_id)).then_some(dwarf)

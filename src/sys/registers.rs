@@ -1,7 +1,6 @@
 //! A thread's registers: the kernel's full set, and the partly known set that unwinding works on.
 
 use super::Address;
-use super::syscalls::Syscall;
 use gimli::{Register, X86_64};
 
 pub const STACK_POINTER: Register = X86_64::RSP;
@@ -65,15 +64,6 @@ impl UserRegisters {
     pub fn to_bytes(self) -> [u8; Self::SIZE] {
         // SAFETY: as above, the struct has no padding.
         unsafe { std::mem::transmute::<libc::user_regs_struct, [u8; Self::SIZE]>(self.0) }
-    }
-
-    /// The system call from which the thread is returning, if any.
-    pub fn syscall(&self) -> Option<Syscall> {
-        Syscall::from_number(self.0.orig_rax as i64)
-    }
-
-    pub fn syscall_result(&self) -> i64 {
-        self.0.rax as i64
     }
 
     /// Whether the current instruction was begun and will be tried again, as after a page fault.

@@ -120,6 +120,15 @@ impl Syscall {
 }
 
 impl UserRegisters {
+    /// The system call from which the thread is returning, if any.
+    pub fn syscall(&self) -> Option<Syscall> {
+        Syscall::from_number(self.0.orig_rax as i64)
+    }
+
+    pub fn syscall_result(&self) -> i64 {
+        self.0.rax as i64
+    }
+
     /// Whether the stop made a system call fail that should be restarted instead.
     pub fn needs_restart(&self) -> bool {
         self.is_64_bit()

@@ -34,7 +34,8 @@ pub fn find_cfa<T: UnwindTarget>(
     // A cold part starts with the frame of its function already made, so its own code says nothing about the size.
     let at_entry = Registers::at(Address(0), sp);
     let first = at.code.rule_at(rule.function.start);
-    let is_entered_by_call = first.is_some_and(|first| first.cfa(&at_entry, target) == Ok(sp.offset(WORD)));
+    let is_entered_by_call =
+        first.is_some_and(|first| first.cfa(&at_entry, &mut |at| target.stack_word(at)) == Ok(sp.offset(WORD)));
     if is_entered_by_call && matches!(size, FrameSize::Exactly(_)) && CallSite::in_slot(lowest, target).is_some() {
         return Some(lowest.offset(WORD));
     }

@@ -1,7 +1,5 @@
 //! Code that a JIT has made and named. It has no unwind tables, so its frames are worked out from its instructions.
 
-use super::call_site::CallSite;
-use super::{MappedCode, UnwindTarget};
 use crate::sys::code::call_ending_at;
 use crate::sys::generated::Shape;
 use crate::sys::registers::Registers;
@@ -30,18 +28,18 @@ impl GeneratedFunction {
         address.0.wrapping_sub(self.start.0)
     }
 
-    /// `None` unless the return address follows a call.
-    pub(super) fn caller(&self, registers: &Registers, target: &mut impl UnwindTarget) -> Option<Registers> {
+    pub(super) fn caller(
+        &self,
+        registers: &Registers,
+        read_word: impl FnMut(Address) -> Option<u64>,
+    ) -> Option<Registers> {
         let offset = self.offset_of(registers.pc());
         let shape = *self.shapes.lock().entry(offset).or_insert_with(|| Shape::of(&self.code, offset));
-        let caller = shape.caller(registers, |at| target.stack_word(at))?;
-        let follows_call = match target.mapped_at(caller.pc().offset(-1))? {
-            MappedCode::File(_) => CallSite::returning_to(caller.pc(), target).is_some(),
-            MappedCode::Generated(function) => {
-                call_ending_at(function.code.get(..function.offset_of(caller.pc()) as usize)?, ElfAddress(0)).is_some()
-            }
-            MappedCode::Anonymous => false,
-        };
-        follows_call.then_some(caller)
+        shape.caller(registers, read_word)
+    }
+
+    pub(super) fn has_call_before(&self, address: Address) -> bool {
+        let before = self.code.get(..self.offset_of(address) as usize);
+        before.is_some_and(|code| call_ending_at(code, ElfAddress(0)).is_some())
     }
 }

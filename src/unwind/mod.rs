@@ -1,4 +1,4 @@
-//! Walks a stack by its modules' call frame information (CFI). Memory comes through [`Target`].
+//! Walks a stack by its modules' call frame information (CFI). Memory comes through [`UnwindTarget`].
 
 mod call_site;
 mod code;
@@ -6,44 +6,10 @@ mod frame_search;
 mod generated;
 mod rule;
 mod tables;
+mod target;
 mod walk;
 
 pub use code::ModuleUnwindInfo;
 pub use generated::{GeneratedFunction, GeneratedNameId};
+pub use target::{AddressInModule, MappedCode, UnwindTarget};
 pub use walk::{UnwoundFrame, UnwoundStack, unwind};
-
-use crate::sys::{Address, ElfAddress};
-use std::sync::Arc;
-
-/// What is mapped at an address that can be executed.
-#[derive(Clone)]
-pub enum MappedCode {
-    File(AddressInModule),
-    Generated(Arc<GeneratedFunction>),
-    /// Code without a readable ELF file or a name.
-    Anonymous,
-}
-
-#[derive(Clone)]
-pub struct AddressInModule {
-    pub code: Arc<ModuleUnwindInfo>,
-    pub address: ElfAddress,
-}
-
-/// The thread whose stack is walked.
-pub trait UnwindTarget {
-    /// A word as it was when the registers were taken.
-    fn stack_word(&mut self, at: Address) -> Option<u64>;
-
-    /// A word that does not change as the thread runs, such as a slot of the GOT.
-    fn lasting_word(&mut self, at: Address) -> Option<u64>;
-
-    fn mapped_at(&mut self, at: Address) -> Option<MappedCode>;
-
-    fn locate(&mut self, at: Address) -> Option<AddressInModule> {
-        match self.mapped_at(at)? {
-            MappedCode::File(located) => Some(located),
-            MappedCode::Generated(_) | MappedCode::Anonymous => None,
-        }
-    }
-}

@@ -1,6 +1,5 @@
 //! One row of CFI: how to get from a frame's registers to its caller's.
 
-use super::UnwindTarget;
 use crate::recording::StackEnd;
 use crate::symbols::SectionReader;
 use crate::sys::registers::{CALLEE_SAVED, PROGRAM_COUNTER, Registers, STACK_POINTER, WORD};
@@ -82,15 +81,19 @@ impl Rule {
         matches!(self.cfa, Formula::Expression(_))
     }
 
-    pub fn cfa(&self, registers: &Registers, target: &mut impl UnwindTarget) -> Result<Address, StackEnd> {
-        self.cfa.evaluate(registers, None, target).map(Address)
+    pub fn cfa(
+        &self,
+        registers: &Registers,
+        read_word: &mut impl FnMut(Address) -> Option<u64>,
+    ) -> Result<Address, StackEnd> {
+        self.cfa.evaluate(registers, None, read_word).map(Address)
     }
 
     pub fn caller(
         &self,
         cfa: Address,
         registers: &Registers,
-        target: &mut impl UnwindTarget,
+        read_word: &mut impl FnMut(Address) -> Option<u64>,
     ) -> Result<Registers, StackEnd> {
         let mut caller = Registers::default();
         caller.set(STACK_POINTER, Some(cfa.0));
@@ -100,9 +103,9 @@ impl Rule {
         for (register, recovery) in &self.registers {
             let value = match recovery {
                 Recovery::Undefined => Err(StackEnd::MissingRegister),
-                Recovery::Is(formula) => formula.evaluate(registers, Some(cfa), target),
+                Recovery::Is(formula) => formula.evaluate(registers, Some(cfa), read_word),
                 Recovery::SavedAt(formula) => {
-                    formula.evaluate(registers, Some(cfa), target).and_then(|at| load(at, target))
+                    formula.evaluate(registers, Some(cfa), read_word).and_then(|at| load(at, read_word))
                 }
             };
             // Any other register may never be needed.
@@ -112,8 +115,8 @@ impl Rule {
     }
 }
 
-fn load(at: u64, target: &mut impl UnwindTarget) -> Result<u64, StackEnd> {
-    target.stack_word(Address(at)).ok_or(StackEnd::UnreadableMemory)
+fn load(at: u64, read_word: &mut impl FnMut(Address) -> Option<u64>) -> Result<u64, StackEnd> {
+    read_word(Address(at)).ok_or(StackEnd::UnreadableMemory)
 }
 
 impl Formula {
@@ -121,7 +124,7 @@ impl Formula {
         &self,
         registers: &Registers,
         cfa: Option<Address>,
-        target: &mut impl UnwindTarget,
+        read_word: &mut impl FnMut(Address) -> Option<u64>,
     ) -> Result<u64, StackEnd> {
         let value_of = |register| registers.get(register).ok_or(StackEnd::MissingRegister);
         let expression = match self {
@@ -144,7 +147,7 @@ impl Formula {
                 }
                 EvaluationResult::RequiresMemory { address, size: size @ 1..=8, .. } => {
                     let wanted_bytes = u64::MAX >> (64 - 8 * u32::from(size));
-                    evaluation.resume_with_memory(Value::Generic(load(address, target)? & wanted_bytes))
+                    evaluation.resume_with_memory(Value::Generic(load(address, read_word)? & wanted_bytes))
                 }
                 _ => return Err(StackEnd::BadFrame),
             };

@@ -2,7 +2,7 @@
 
 use super::call_site::CallSite;
 use super::frame_search::{Judgement, find_cfa};
-use super::{AddressInModule, GeneratedNameId, MappedCode, UnwindTarget};
+use super::{AddressInModule, GeneratedFunction, GeneratedNameId, MappedCode, UnwindTarget};
 use crate::recording::{DEPTH_LIMIT, ModuleId, StackEnd};
 use crate::sys::registers::{PROGRAM_COUNTER, Registers, STACK_POINTER, WORD};
 use crate::sys::{Address, ElfAddress};
@@ -92,19 +92,22 @@ fn judge(mut registers: Registers, target: &mut impl UnwindTarget) -> Judgement 
 }
 
 /// Adds the frame that has these registers, and finds its caller's.
-fn step(
+fn step<T: UnwindTarget>(
     registers: &Registers,
     counter: Counter,
     vouching: Vouching,
     places: &mut Vec<UnwoundFrame>,
-    target: &mut impl UnwindTarget,
+    target: &mut T,
 ) -> Result<(Registers, Counter), StackEnd> {
     let back = if counter == Counter::ReturnAddress { 1 } else { 0 };
     let at = match target.mapped_at(registers.pc().offset(-back)).ok_or(StackEnd::BadFrame)? {
         MappedCode::File(at) => at,
         MappedCode::Generated(function) => {
             places.push(UnwoundFrame { name: Some(function.name), ..UnwoundFrame::default() });
-            return Ok((function.caller(registers, target).ok_or(StackEnd::NoUnwindInfo)?, Counter::ReturnAddress));
+            return Ok((
+                caller_of_generated(&function, registers, target).ok_or(StackEnd::NoUnwindInfo)?,
+                Counter::ReturnAddress,
+            ));
         }
         MappedCode::Anonymous => {
             places.push(UnwoundFrame::default());
@@ -122,10 +125,10 @@ fn step(
     if rule.is_outermost() {
         return Err(StackEnd::Complete);
     }
-    let cfa = match rule.cfa(registers, target) {
+    let cfa = match rule.cfa(registers, &mut |at| target.stack_word(at)) {
         Err(StackEnd::MissingRegister) => {
             let instruction = AddressInModule { address: at.address.offset(back), ..at };
-            let judge = |cfa, target: &mut _| match rule.caller(cfa, registers, target) {
+            let judge = |cfa, target: &mut T| match rule.caller(cfa, registers, &mut |at| target.stack_word(at)) {
                 Ok(caller) if vouching == Vouching::Allowed => judge(caller, target),
                 _ => Judgement::Doubtful,
             };
@@ -133,7 +136,7 @@ fn step(
         }
         cfa => cfa,
     }?;
-    let caller = rule.caller(cfa, registers, target)?;
+    let caller = rule.caller(cfa, registers, &mut |at| target.stack_word(at))?;
     if rule.is_signal_frame {
         // The interrupted code may be on another stack.
         return Ok((caller, Counter::Exact));
@@ -141,6 +144,21 @@ fn step(
     // Only a leaf can have its return address in a register, and so no frame at all (`vfork`).
     let rises = caller.sp() > registers.sp() || (caller.sp() == registers.sp() && counter == Counter::Exact);
     if rises { Ok((caller, Counter::ReturnAddress)) } else { Err(StackEnd::BadFrame) }
+}
+
+/// Returns `None` unless the return address that is found follows a call instruction.
+fn caller_of_generated(
+    function: &GeneratedFunction,
+    registers: &Registers,
+    target: &mut impl UnwindTarget,
+) -> Option<Registers> {
+    let caller = function.caller(registers, |at| target.stack_word(at))?;
+    let follows_call = match target.mapped_at(caller.pc().offset(-1))? {
+        MappedCode::File(_) => CallSite::returning_to(caller.pc(), target).is_some(),
+        MappedCode::Generated(function) => function.has_call_before(caller.pc()),
+        MappedCode::Anonymous => false,
+    };
+    follows_call.then_some(caller)
 }
 
 fn without_rule(

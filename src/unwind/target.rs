@@ -1,0 +1,39 @@
+//! What the unwinder needs to know about the thread whose stack it walks.
+
+use super::code::ModuleUnwindInfo;
+use super::generated::GeneratedFunction;
+use crate::sys::{Address, ElfAddress};
+use std::sync::Arc;
+
+/// What is mapped at an address that can be executed.
+#[derive(Clone)]
+pub enum MappedCode {
+    File(AddressInModule),
+    Generated(Arc<GeneratedFunction>),
+    /// Code without a readable ELF file or a name.
+    Anonymous,
+}
+
+#[derive(Clone)]
+pub struct AddressInModule {
+    pub code: Arc<ModuleUnwindInfo>,
+    pub address: ElfAddress,
+}
+
+/// The thread whose stack is walked.
+pub trait UnwindTarget {
+    /// A word as it was when the registers were taken.
+    fn stack_word(&mut self, at: Address) -> Option<u64>;
+
+    /// A word that does not change as the thread runs, such as a slot of the GOT.
+    fn lasting_word(&mut self, at: Address) -> Option<u64>;
+
+    fn mapped_at(&mut self, at: Address) -> Option<MappedCode>;
+
+    fn locate(&mut self, at: Address) -> Option<AddressInModule> {
+        match self.mapped_at(at)? {
+            MappedCode::File(located) => Some(located),
+            MappedCode::Generated(_) | MappedCode::Anonymous => None,
+        }
+    }
+}
