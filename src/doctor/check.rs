@@ -1,4 +1,4 @@
-//! The result of one check, and how it is printed.
+//! The result of one check of `dbgprof doctor`, and how it is printed.
 
 use crate::report::printable;
 use std::fmt;
@@ -7,14 +7,14 @@ pub struct Check {
     subject: &'static str,
     pub(super) health: Health,
     finding: String,
-    /// Commands, or where there is none, what to do.
+    /// The commands that fix the problem, or advice where there is no such command.
     remedies: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Health {
     Works,
-    /// dbgprof does its job without it.
+    /// The feature is missing, but dbgprof can do its job without it.
     Limited,
     Broken,
 }

@@ -1,5 +1,5 @@
-//! What works on this machine. Each thing is tried, since settings tell only part: seccomp, a security module or a
-//! missing library can forbid what they allow.
+//! Finds out what works on this machine. Each feature is really tried, because seccomp, a security module or a missing
+//! library can forbid what the settings allow.
 
 mod check;
 mod rights;
@@ -9,7 +9,7 @@ mod trial;
 use crate::debugger;
 use check::{Check, Health};
 
-/// Tells each result as it comes, and returns whether dbgprof can do its main job.
+/// Calls `print` with each result as soon as it is known, and returns whether dbgprof can do its main job.
 pub fn examine(mut tell: impl FnMut(&Check)) -> bool {
     let mut made = |check: Check| {
         tell(&check);

@@ -1,4 +1,4 @@
-//! What the kernel lets this user do.
+//! Checks what the kernel lets this user do.
 
 use super::check::{Check, Health};
 use super::trial;
@@ -44,7 +44,7 @@ pub fn attaching() -> Check {
     }
 }
 
-/// Yama would let dbgprof read a descendant.
+/// Tries to attach to an orphaned process. A descendant would prove nothing, because Yama lets dbgprof trace those.
 fn obstacle_of_an_orphan() -> Result<Option<SamplingObstacle>> {
     let (_, id) =
         output_of(Command::new("/bin/sh").args(["-c", "/bin/sleep 60 2>&- & echo $!"]), Duration::from_secs(10))?;

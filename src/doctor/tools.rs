@@ -1,4 +1,4 @@
-//! What is installed.
+//! Checks which debuggers, GPUs and symbols are installed.
 
 use super::check::{Check, Health};
 use super::trial;
@@ -12,7 +12,7 @@ use crate::symbols::has_inner_names;
 use std::ffi::OsStr;
 use std::path::Path;
 
-/// By the names that the packages have on Debian, Fedora and SUSE.
+/// Returns the command that installs a package, given the package's names on Debian, Fedora and SUSE.
 fn install([debian, fedora, suse]: [&str; 3]) -> String {
     let family = ["ID", "ID_LIKE"].into_iter().filter_map(os_release).collect::<Vec<_>>().join(" ");
     match () {

@@ -1,4 +1,4 @@
-//! A short run of dbgprof itself, on a shell that counts.
+//! Makes a short trial run of dbgprof on a shell that counts in a loop.
 
 use crate::host::run_to_success;
 use crate::recording::{ProcessRole, Run, read_file};
@@ -8,20 +8,20 @@ use std::process::Command;
 use std::time::Duration;
 
 const PATIENCE: Duration = Duration::from_secs(60);
-/// About a third of a second.
+/// This command runs for about a third of a second.
 const COUNTING: [&str; 3] = ["/bin/sh", "-c", "i=0; while [ $i -lt 300000 ]; do i=$((i+1)); done"];
 
-/// `tool` is a command line that the shell's is appended to.
+/// Samples the shell. `tool` is a command line, such as a debugger's, to which the shell's command line is appended.
 pub fn run(tool: &[&OsStr]) -> Result<Run> {
     let file = tempfile::NamedTempFile::new().context("cannot make a temporary file; set TMPDIR")?;
     let mut dbgprof = Command::new("/proc/self/exe");
     dbgprof.args(["run", "-q", "--sampler", "ptrace", "-o"]).arg(file.path()).arg("--").args(tool).args(COUNTING);
-    // Nothing must wait for a server.
+    // The debugger must not wait for a debuginfod server.
     run_to_success(dbgprof.env_remove("DEBUGINFOD_URLS"), PATIENCE)?;
     read_file(file.as_file())?.runs.pop().context("it made no run")
 }
 
-/// Whether the shell gave stacks while it ran.
+/// Whether any stack was taken from the shell while it was running.
 pub fn has_running_stacks(run: &Run, is_traced: bool) -> bool {
     run.stack_captures.iter().filter(|catch| catch.stack.is_some()).any(|catch| {
         let process = &run.processes[run.threads[catch.thread.index()].process.index()];

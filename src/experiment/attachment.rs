@@ -45,7 +45,7 @@ impl AttachSession {
         Ok(())
     }
 
-    /// `None` if the program has ended.
+    /// Waits until sampling is to stop, and returns the reason, or `None` if the program has ended.
     fn wait(&self, sampler: &Sampler, inbox: &SignalReceiver, start: Instant) -> Option<EarlyEndReason> {
         let progress = Progress::new(Some("attached").filter(|_| !self.method.is_quiet));
         while self.program.is_alive() {

@@ -14,12 +14,13 @@ use std::path::{Path, PathBuf};
 pub struct RecordingFile {
     pub path: PathBuf,
     file: File,
-    /// The summary is made from the file, so a device or a pipe gets a copy at the end.
+    /// The destination, if it is a device or a pipe. The summary is made by reading the recording back, so `file` is
+    /// then a temporary file, which is copied here at the end.
     device: Option<File>,
 }
 
 impl RecordingFile {
-    /// `inputs` are files that the program may need.
+    /// Opens the file that `-o` names. `inputs` are files that the program may need, and that must not be overwritten.
     pub fn named(pattern: &Path, rank: Option<u32>, inputs: &[&Path]) -> Result<Self> {
         let path = expand(pattern, rank.unwrap_or(0), Pid::own());
         if path.is_file() && inputs.iter().any(|input| is_same_file(input, &path)) {
@@ -28,12 +29,12 @@ impl RecordingFile {
         let open = || {
             if path.metadata().is_ok_and(|file| !file.is_file()) {
                 let mut device = File::options().write(true).open(&path)?;
-                // Shows a device that takes nothing, such as /dev/full.
+                // An empty write fails on a device that accepts nothing, such as /dev/full.
                 io::Write::write(&mut device, &[]).map(drop)?;
                 return Ok((tempfile::tempfile()?, Some(device)));
             }
             let file = File::options().read(true).write(true).create(true).truncate(false).open(&path)?;
-            // Some file systems have no locks, and are written all the same.
+            // Some file systems have no locks, so any other error is ignored.
             if let Err(TryLockError::WouldBlock) = file.try_lock() {
                 return Err(io::Error::other("another dbgprof is writing it; put %r (the rank) or %p in the name"));
             }
@@ -43,6 +44,7 @@ impl RecordingFile {
         Ok(Self { path, file, device })
     }
 
+    /// Creates a file with the default name in the current directory, and never overwrites one.
     pub fn unnamed(program: &str) -> Result<Self> {
         let stem: String =
             program.chars().map(|c| if c.is_alphanumeric() || "._-+".contains(c) { c } else { '_' }).take(60).collect();
@@ -66,11 +68,11 @@ impl RecordingFile {
         self.file.try_clone()
     }
 
-    /// Takes back all that `attempt` writes if it fails. Nothing else may be writing.
+    /// If `attempt` fails, removes all that it wrote to the file. Nothing else may write to the file meanwhile.
     pub(super) fn undo_on_failure<T>(&self, attempt: impl FnOnce() -> Result<T>) -> Result<T> {
         let length = (&self.file).stream_position().with_context(|| self.cannot_write())?;
         attempt().inspect_err(|_| {
-            // Failing that, the recording ends in an empty run, and still opens.
+            // If the truncation fails, the recording ends in an empty run and can still be opened.
             let _ = self.file.set_len(length).and_then(|()| (&self.file).seek(SeekFrom::Start(length)));
         })
     }
@@ -82,12 +84,12 @@ impl RecordingFile {
     }
 
     pub(super) fn read_back(&self) -> Result<Recording> {
-        // Opened anew, so that the writer keeps its place.
+        // The file is opened again, so that the writer keeps its position.
         let file = File::open(format!("/proc/self/fd/{}", self.file.as_raw_fd())).map_err(Into::into);
         file.and_then(|file| read_file(&file)).with_context(|| format!("cannot read back {}", self.path.display()))
     }
 
-    /// Removes the file if no run got into it.
+    /// Removes the file if it holds no run.
     pub fn discard_if_empty(&self) {
         if self.device.is_none() && self.read_back().is_err() {
             let _ = std::fs::remove_file(&self.path);
@@ -99,7 +101,7 @@ fn cannot_write(path: &Path) -> String {
     format!("cannot write the recording to {}", path.display())
 }
 
-/// `%r` is the rank, `%p` dbgprof's process id and `%%` a per cent sign.
+/// Replaces `%r` with the rank, `%p` with dbgprof's process id and `%%` with a per cent sign.
 fn expand(pattern: &Path, rank: u32, pid: Pid) -> PathBuf {
     let (mut rest, mut name) = (pattern.as_os_str().as_bytes(), Vec::new());
     loop {

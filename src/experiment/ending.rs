@@ -1,18 +1,19 @@
-//! Ends a program whose run is cut short: TERM first, and KILL if that is not enough.
+//! Ends a program whose run is cut short, first with SIGTERM and then, if that is not enough, with SIGKILL.
 
 use crate::sample::ProcessTree;
 use crate::sys::signals::SignalNumber;
 use std::time::{Duration, Instant};
 
 const GRACE: Duration = Duration::from_secs(10);
-/// A process that is stuck in a driver outlasts even KILL.
+/// A process that is stuck in a driver survives even SIGKILL, so dbgprof waits only this long for it.
 const PATIENCE_AFTER_KILL: Duration = Duration::from_secs(5);
 
 pub struct Ending {
     family: ProcessTree,
-    /// So that it passes the signal on, and tells how the program ended.
+    /// SIGTERM is not sent to the debugger, so that the debugger passes the signal on to the program and reports how
+    /// the program ended.
     spares_debugger: bool,
-    /// `None` once TERM has been sent.
+    /// This is `None` once SIGTERM has been sent.
     terminate_at: Option<Instant>,
     kill_at: Instant,
 }
@@ -27,7 +28,7 @@ impl Ending {
         self.kill_at = self.kill_at.min(Instant::now());
     }
 
-    /// Sends the signals that are due, and says whether there is nothing more to wait for.
+    /// Sends the signals that are due, and returns true when there is nothing more to wait for.
     pub fn advance(&mut self) -> bool {
         let (left, now) = (self.family.all(), Instant::now());
         if now >= self.kill_at {

@@ -1,4 +1,4 @@
-//! Looks at the GPUs now and then while a program that has loaded libcuda runs.
+//! Polls the GPUs for other processes while a program that has loaded libcuda runs.
 
 use crate::host::GpuMonitor;
 use crate::recording::{GpuObservation, Record, RecordSink};
@@ -9,17 +9,17 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// Each look takes the driver's lock for a moment.
+/// Polls are this far apart because each takes the driver's lock for a moment.
 const INTERVAL: Duration = Duration::from_millis(500);
 const PATIENCE: Duration = Duration::from_secs(5);
 
-/// Its threads are never joined, since a call into a sick driver may not return.
+/// The threads that call NVML are never joined, because a call into a faulty driver may not return.
 pub struct GpuWatch {
     seen: Arc<Mutex<Vec<GpuObservation>>>,
     _stop: Sender<()>,
 }
 
-/// Must come before the first run: NVML's start holds up every program that uses the driver.
+/// This must be called before the first run, because NVML's initialisation delays every program that uses the driver.
 pub fn open_gpus() -> Option<Arc<GpuMonitor>> {
     let (sender, opened) = crossbeam_channel::bounded(1);
     std::thread::Builder::new().name("gpus".into()).spawn(move || _ = sender.send(GpuMonitor::open())).ok()?;
@@ -31,7 +31,7 @@ impl GpuWatch {
         let (seen, (stop, stopped)) = (Arc::default(), crossbeam_channel::bounded(0));
         if let Some(gpus) = gpus {
             let (thread, shared) = (std::thread::Builder::new().name("gpus".into()), Arc::clone(&seen));
-            // Without the thread there is only no note.
+            // If the thread cannot start, the report only lacks its note on GPU sharing.
             let _ = thread.spawn(move || watch(&gpus, &family, &catalog, &stopped, &shared));
         }
         Self { seen, _stop: stop }
@@ -50,7 +50,7 @@ fn watch(
     seen: &Mutex<Vec<GpuObservation>>,
 ) {
     const LOOK_LIMIT: usize = 256;
-    // NVML lists a process for a while after its end, so none is forgotten.
+    // NVML lists a process for a while after it has ended, so no process is ever removed from this set.
     let mut own = BTreeSet::new();
     while stopped.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
         if !catalog.has_driver() {

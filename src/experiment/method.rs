@@ -1,4 +1,4 @@
-//! How a process tree is watched, whether dbgprof has started it or joins it.
+//! The options that `run` and `attach` share, which say how a process tree is sampled.
 
 use super::progress;
 use crate::recording::{RunStart, SamplerKind};
@@ -7,17 +7,17 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub struct RecordingOptions {
-    /// Counted from the end of the delay.
+    /// How long to sample, counted from the end of the delay.
     pub duration: Option<Duration>,
     pub sampling: SamplerSettings,
-    /// `None` if perf_event is not wanted.
+    /// This is `None` if the user has chosen a sampler that does not use perf_event.
     pub perf: Option<PerfAccess>,
     pub debug_directories: Vec<PathBuf>,
     pub is_quiet: bool,
 }
 
 impl RecordingOptions {
-    /// Counted from the start of a run.
+    /// Returns when sampling is to stop, counted from the start of a run.
     pub(super) fn time_limit(&self) -> Option<Duration> {
         self.duration.map(|duration| duration.saturating_add(self.sampling.delay))
     }

@@ -1,4 +1,4 @@
-//! Which runs to make, and seeing each through.
+//! Decides which runs to make, and carries each of them out.
 
 mod attachment;
 mod destination;
@@ -26,7 +26,7 @@ use anyhow::{Result, bail};
 use recorder::Recorder;
 use watch::{Finished, Watcher};
 
-/// A plan that nothing known stands in the way of.
+/// A plan that has been checked, so that its runs can be made.
 pub struct Experiment {
     pub plan: ExperimentPlan,
     input: Option<RewindableStdin>,
@@ -44,7 +44,7 @@ impl Experiment {
         Ok(Self { input: option.map(|_| RewindableStdin::for_several_runs()).transpose()?, plan })
     }
 
-    /// For a program that reads nothing and has no peers, and so can always run again.
+    /// Skips the checks, for a program that reads no input and is no rank of a job, and so can always run again.
     pub fn self_contained(plan: ExperimentPlan) -> Self {
         Self { plan, input: None }
     }
@@ -62,7 +62,7 @@ impl Experiment {
         recorder.finish(exit_code)
     }
 
-    /// The kinds of run take turns, so that a machine that warms up or gets busy slows both alike.
+    /// Runs alone and under the debugger take turns, so that a machine that warms up or gets busy affects both alike.
     fn measure(&self, watcher: &Watcher) -> Result<Finished> {
         let round = [None].into_iter().chain(self.plan.under.as_ref().map(Some));
         let mut last = watcher.run(None, None)?;

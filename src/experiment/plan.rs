@@ -1,4 +1,4 @@
-//! What the user has asked for.
+//! The runs that the user has asked for.
 
 use super::RecordingOptions;
 use crate::debugger::{self, Debugger};
@@ -21,7 +21,7 @@ pub struct ExperimentPlan {
 }
 
 impl ExperimentPlan {
-    /// The option that makes the program run more than once.
+    /// Returns the option that makes the program run more than once, if one was given.
     pub(super) fn reason_to_rerun(&self) -> Option<&'static str> {
         let options = [
             ("--under", self.under.is_some()),

@@ -1,4 +1,5 @@
-//! The progress line. It shares the terminal with the program, so it keeps to the right edge and leaves the cursor be.
+//! Draws the progress line. The line shares the terminal with the program, so it stays at the right edge and does not
+//! move the cursor.
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle, TermLike};
 use parking_lot::Mutex;
@@ -6,11 +7,11 @@ use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 use unicode_width::UnicodeWidthStr;
 
-/// A run that is over sooner shows nothing.
+/// A run that ends sooner than this shows no progress line.
 const QUIET_START: Duration = Duration::from_millis(700);
 const REDRAWS_PER_SECOND: u8 = 4;
 
-/// Writes to standard error. If that is closed, the run goes on.
+/// Writes to standard error. A failure is ignored, so that the run goes on if standard error is closed.
 pub fn say(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
 }
@@ -18,7 +19,7 @@ pub fn say(text: &str) {
 pub struct Progress(ProgressBar);
 
 impl Progress {
-    /// Without a label nothing is shown.
+    /// Without a label, no progress line is shown.
     pub fn new(label: Option<&'static str>) -> Self {
         let is_shown = label.is_some()
             && io::stderr().is_terminal()
@@ -49,6 +50,7 @@ impl Progress {
     }
 }
 
+/// A terminal for indicatif that draws the text at the right edge of the cursor's line.
 #[derive(Debug, Default)]
 struct RightEdge(Mutex<Line>);
 

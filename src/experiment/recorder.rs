@@ -1,4 +1,4 @@
-//! One recording, from its header to the moment when it is read back.
+//! Makes one recording, from writing its header to reading it back.
 
 use super::gpu_watch::{GpuWatch, open_gpus};
 use super::{RecordingFile, RecordingOptions};
@@ -24,7 +24,8 @@ pub struct Recorder<'a> {
 
 pub struct RecordingOutcome {
     pub recording: Recording,
-    /// What went wrong after the program had started, if anything. The recording still holds what was measured.
+    /// The exit code, or the error that occurred after the program had started. After an error the recording still
+    /// holds what was measured.
     pub exit_code: Result<u8>,
 }
 
@@ -38,7 +39,8 @@ impl<'a> Recorder<'a> {
         Ok(Self { spawner, catalog, gpus: open_gpus(), writer, destination })
     }
 
-    /// A file without a run cannot be opened, so `run` is in it before `start` is called. It stays if that succeeds.
+    /// Writes the first record of a run, and then calls `start`. The record comes first because a file without a run
+    /// cannot be opened. It is removed again if `start` fails.
     pub fn begin<T>(&self, run: RunStart, start: impl FnOnce() -> Result<T>) -> Result<T> {
         self.settle();
         self.destination.undo_on_failure(|| {
@@ -48,7 +50,8 @@ impl<'a> Recorder<'a> {
         })
     }
 
-    /// Samples `family` until `wait` returns. Also gives the executable of the debugger that was seen to trace it.
+    /// Samples the process tree until `wait` returns. Also returns the executable of the debugger that was seen to
+    /// trace the program.
     pub fn sample(
         &self,
         family: ProcessTree,
@@ -75,7 +78,8 @@ impl<'a> Recorder<'a> {
         self.send(Record::Probe(ProbeKind::Debugger, ProbeResult::Text(debugger.banner.clone())));
     }
 
-    /// Asks a debugger that the user ran for its version and its options, so that none is advised that it lacks.
+    /// Asks a debugger that the user started for its version and its options, so that the report advises no option that
+    /// this debugger lacks.
     pub fn describe(&self, executable: &Path) {
         let Ok(debugger) = InstalledDebugger::find(executable) else { return };
         debugger.defaults().into_iter().for_each(|answer| self.send(Record::Answer(DebuggerQuery::Defaults, answer)));
@@ -87,7 +91,7 @@ impl<'a> Recorder<'a> {
         self.destination.read_back()
     }
 
-    /// Between runs, returns once nothing is left to write.
+    /// Waits until all records have been written. This is for use between runs.
     pub fn settle(&self) {
         self.catalog.wait_for_names();
         self.writer.flush();

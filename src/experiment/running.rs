@@ -1,4 +1,4 @@
-//! A program that has been started, and the waiting for it.
+//! Waits for a program that has been started, and handles the signals that dbgprof receives meanwhile.
 
 use super::ending::Ending;
 use super::progress::Progress;
@@ -11,7 +11,8 @@ use crate::sys::wait::reap_children;
 use std::time::{Duration, Instant};
 
 pub const POLL: Duration = Duration::from_millis(50);
-/// Ctrl-C has reached the program too, which may be saving its work.
+/// How long SIGTERM is delayed after a Ctrl-C that has reached the program too, because the program may be saving its
+/// work.
 const TIME_TO_CLEAN_UP: Duration = Duration::from_secs(2);
 const TIME_TO_SUSPEND: Duration = Duration::from_millis(500);
 
@@ -25,18 +26,19 @@ pub struct Running<'a> {
     pub progress: Progress,
     pub inbox: &'a SignalReceiver,
     pub shows_debugger_messages: bool,
-    /// The user's own debugger is the program, so the terminal and the decision to end are its.
+    /// The program is the user's own debugger, which therefore owns the terminal and decides when to end.
     pub is_users_debugger: bool,
-    /// Known once the root has ended.
+    /// How the root process ended, once it has.
     pub exit: Option<ProgramExit>,
-    /// How long the whole job stood still after Ctrl-Z.
+    /// How long the whole job was suspended by Ctrl-Z.
     pub suspended: Duration,
-    /// What cut the run short, or came while it was being ended.
+    /// The signal that cut the run short, or that came while the program was being ended.
     pub interruption: Option<ReceivedSignal>,
 }
 
 impl Running<'_> {
-    /// Returns when the program ends, or else why it is to be cut short.
+    /// Waits while the program is sampled. Returns `None` when the program ends, or else the reason to cut the run
+    /// short.
     pub fn sample(
         &mut self,
         sampler: &Sampler,
@@ -68,7 +70,7 @@ impl Running<'_> {
         }
     }
 
-    /// Waits for the root to end by itself.
+    /// Waits for the root process to end by itself.
     pub fn outlast(&mut self) {
         while self.exit.is_none() {
             if let Some(request) = self.pause(POLL) {
@@ -94,12 +96,14 @@ impl Running<'_> {
         self.pause(Duration::ZERO);
     }
 
-    /// Waits for something to happen, and deals with all but a request to end.
+    /// Waits for a signal or a child's exit, and handles Ctrl-Z, the exit and the debugger's output. A signal that asks
+    /// dbgprof to end is returned to the caller.
     fn pause(&mut self, longest: Duration) -> Option<ReceivedSignal> {
         let request = self.inbox.wait(longest);
         if let Some(ReceivedSignal { signal: SignalNumber::SUSPEND, from_terminal }) = request {
             let (began, _no_stops) = (Instant::now(), pause_thread_stops());
-            // A shell takes the terminal back as soon as dbgprof stops. The debugger has to put it in order first.
+            // A shell takes the terminal back as soon as dbgprof stops, so the debugger first gets time to restore the
+            // terminal's settings.
             while from_terminal
                 && self.is_users_debugger
                 && !is_suspended(self.root)
@@ -108,7 +112,8 @@ impl Running<'_> {
                 std::thread::sleep(Duration::from_millis(2));
             }
             self.inbox.suspend();
-            // The terminal has stopped the program too. A signal to dbgprof alone leaves only a gap.
+            // Ctrl-Z has stopped the program too. A signal to dbgprof alone leaves the program running, and causes only
+            // a gap in the samples.
             self.suspended += if from_terminal { began.elapsed() } else { Duration::ZERO };
         }
         self.exit = self.exit.or(reap_children(self.root).map(ProgramExit::from));
@@ -116,7 +121,7 @@ impl Running<'_> {
         request.filter(|request| request.signal != SignalNumber::SUSPEND)
     }
 
-    /// Passes on what the debugger has said, and returns whether there was any.
+    /// Prints the debugger's new messages, and returns whether there were any.
     pub fn relay(&mut self) -> bool {
         let said = self.gdb.as_mut().map(|gdb| gdb.transcript.read_on()).unwrap_or_default();
         if !said.is_empty() && self.shows_debugger_messages {
@@ -125,7 +130,7 @@ impl Running<'_> {
         !said.is_empty()
     }
 
-    /// The terminal has already sent its own signals to the root.
+    /// Sends the signal on to the root process, unless it came from the terminal, which has sent it there already.
     fn forward(&mut self, request: ReceivedSignal) {
         if !request.from_terminal && self.exit.is_none() {
             self.interruption = Some(request);

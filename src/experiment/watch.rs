@@ -1,4 +1,4 @@
-//! One run: preparing it, starting it, and recording how it went.
+//! Carries out one run: prepares it, starts the program and records how the run went.
 
 use super::ExperimentPlan;
 use super::progress::Progress;
@@ -23,7 +23,7 @@ pub struct Watcher<'a> {
 
 pub struct Finished {
     pub exit_code: u8,
-    /// The user wants no more runs.
+    /// The user has interrupted dbgprof, so no more runs are to be made.
     pub is_interrupted: bool,
 }
 
@@ -58,7 +58,7 @@ impl Watcher<'_> {
         finished(&end?, &running, under)
     }
 
-    /// Makes no run if the user has asked to end since the one before it.
+    /// Makes a further run, unless a signal has asked dbgprof to end since the previous run.
     pub fn run_again(&self, under: Option<&DebuggerChoice>, trial: Option<&RemedySettings>) -> Result<Finished> {
         self.recorder.settle();
         let inbox = &self.recorder.spawner.inbox;
@@ -146,7 +146,8 @@ impl Watcher<'_> {
 
         end.suspended = running.suspended.into();
         if end.cut.is_some() {
-            // The program may take hours yet, and dbgprof may not live to see it.
+            // The end is recorded at once, because the program may run for hours yet and dbgprof may be killed before
+            // it exits.
             sink.send(Record::End(end.clone()));
             if running.is_users_debugger { running.outlast() } else { running.end() }
         }

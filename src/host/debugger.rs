@@ -13,14 +13,14 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug)]
 pub struct InstalledDebugger {
-    /// As the user gave it.
+    /// The name or path as the user gave it.
     pub name: String,
     pub path: PathBuf,
     /// What dbgprof knows about debuggers of this kind.
     pub profile: &'static dyn Debugger,
-    /// Such as `cuda-gdb 13.0`.
+    /// The debugger's kind and version, such as `cuda-gdb 13.0`.
     pub version: String,
-    /// All that `--version` said.
+    /// The whole output of `--version`.
     pub banner: String,
 }
 
@@ -41,7 +41,7 @@ impl InstalledDebugger {
         Ok(Self { name: shown.to_string(), path, profile, version, banner: answer.trim_end().into() })
     }
 
-    /// The settings of a session without init files.
+    /// Asks the debugger which settings a session has without init files.
     pub fn defaults(&self) -> Option<String> {
         let StartMethod::GdbBatch(questions) = self.profile.start_method() else { return None };
         let output = output_of(Command::new(&self.path).args(arguments_for_defaults(questions)), PATIENCE);
@@ -49,7 +49,7 @@ impl InstalledDebugger {
     }
 }
 
-/// On PATH, or else in the CUDA toolkit.
+/// Looks for a program on PATH, and then in the CUDA toolkit.
 pub fn find_tool(name: &Path) -> Option<PathBuf> {
     which::which(name).or_else(|_| which::which_in(name, Some(TOOLKIT_PROGRAMS), ".")).ok()
 }

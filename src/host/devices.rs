@@ -1,13 +1,13 @@
-//! What NVIDIA's `deviceQuery` sample tells of each GPU. The sample is not part of the toolkit, so dbgprof asks the
-//! driver the same questions, in a process of its own.
+//! Describes each GPU as NVIDIA's `deviceQuery` sample does. That sample is not part of the toolkit, so dbgprof asks
+//! the driver the same questions, in a separate process.
 
 use crate::cuda::device_attributes::{PROPERTIES, format_values};
 use crate::sys::cuda_driver::{Attribute, Driver, DriverError};
 
-/// The hidden subcommand.
+/// The hidden subcommand that prints the result of [`describe_devices`].
 pub const DEVICES_COMMAND: &str = "query-devices";
 
-/// As `name: value` lines.
+/// Returns one `name: value` line for each property.
 pub fn describe_devices() -> Result<String, DriverError> {
     let driver = Driver::open()?;
     let version = driver.version()?;

@@ -1,18 +1,18 @@
-//! The few environment variables that bear on speed. No other is ever recorded.
+//! Reads the few environment variables that affect a program's speed. No other variable is ever recorded.
 
 use super::JobRank;
 use crate::sys::{Pid, Tid};
 use crate::{cuda, debugger};
 use std::collections::BTreeMap;
 
-/// CUDA's own are in `cuda::variables`.
+/// The variables that are recorded besides CUDA's own, which are listed in `cuda::variables`.
 const BEAR_ON_SPEED: [&str; 5] =
     ["GLIBC_TUNABLES", "MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_", "OMP_NUM_THREADS", "OMP_WAIT_POLICY"];
 
-/// As a process was started.
+/// What dbgprof keeps of the environment with which a process was started.
 pub struct ProcessEnvironment {
     pub bearing_on_speed: BTreeMap<String, String>,
-    /// Those through which compute-sanitizer reaches its libraries in the program.
+    /// The process has the variables through which compute-sanitizer loads its libraries into a program.
     pub has_sanitizers_variables: bool,
     pub rank: Option<u32>,
 }

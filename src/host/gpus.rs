@@ -1,4 +1,4 @@
-//! Who else is on the GPUs, through NVML. The library comes with the driver, and is loaded only if it is there.
+//! Asks NVML which other processes use the GPUs. NVML comes with the driver, and is loaded only if it is installed.
 
 use crate::cuda::libraries::NVML_FILE;
 use crate::recording::{GpuObservation, GpuProcess};
@@ -14,13 +14,14 @@ impl GpuMonitor {
         Nvml::builder().lib_path(NVML_FILE.as_ref()).init().ok().map(Self)
     }
 
-    /// `own` is asked after NVML, so that a process which has just started is not taken for a stranger.
+    /// `program_pids` is called after NVML has answered, so that a process which the program has just started is not
+    /// taken for another program.
     pub fn look(&self, mut own: impl FnMut() -> BTreeSet<Pid>) -> Vec<GpuObservation> {
         let devices = (0..self.0.device_count().unwrap_or(0))
             .filter_map(|index| Some((index, self.0.device_by_index(index).ok()?)));
         let is_seen_from_container = is_in_pid_namespace();
         let look = |(index, device): (u32, nvml_wrapper::Device)| {
-            // A GPU that is divided by MIG tells only root who uses it.
+            // A GPU that is divided by MIG tells only root which processes use it.
             let users = device
                 .running_compute_processes()
                 .unwrap_or_default()

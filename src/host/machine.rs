@@ -1,4 +1,5 @@
-//! The facts that a bug ticket is asked for, gathered before the first run so that they disturb none.
+//! Gathers the facts about the machine that a bug ticket needs. This happens before the first run, so that it disturbs
+//! no run.
 
 use super::devices::DEVICES_COMMAND;
 use super::probe::reply_of;
@@ -7,7 +8,7 @@ use crate::recording::{ProbeKind, ProbeResult, Record, UserIdentity};
 use std::process::Command;
 use std::time::Duration;
 
-/// Both GPU probes take about a second where the driver has to wake the card.
+/// Each GPU probe takes about a second if the driver has to wake the card.
 const PATIENCE: Duration = Duration::from_secs(10);
 
 pub fn describe_machine(identity: UserIdentity) -> Vec<Record> {
@@ -20,7 +21,7 @@ pub fn describe_machine(identity: UserIdentity) -> Vec<Record> {
     ]
 }
 
-/// What `nvidia-smi` says, and what the driver itself does.
+/// Returns the output of `nvidia-smi`, and the driver's own description of the GPUs.
 pub fn gpu_probes() -> (ProbeResult, ProbeResult) {
     std::thread::scope(|scope| {
         let nvidia_smi = std::thread::Builder::new().spawn_scoped(scope, nvidia_smi);
@@ -37,7 +38,7 @@ fn nvidia_smi() -> ProbeResult {
     }
 }
 
-/// The value on the first line that begins with `key`.
+/// Returns the value on the file's first line that begins with `key`.
 fn field(path: &str, key: &str) -> Option<String> {
     let text = std::fs::read_to_string(path).ok()?;
     let value = text.lines().find_map(|line| line.strip_prefix(key))?;

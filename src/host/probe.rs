@@ -1,18 +1,19 @@
-//! Asks another program a question, and does not wait for ever.
+//! Runs another program to read its output, with a timeout.
 
 use crate::recording::ProbeResult;
 use std::io::{self, Read, Seek};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-/// What the command wrote to both outputs. A file takes it, since a pipe would be kept open by a hung helper.
+/// Returns the command's exit status and all that it wrote to standard output and error. The output goes to a file,
+/// because a hung helper process would keep a pipe open.
 pub fn output_of(command: &mut Command, patience: Duration) -> io::Result<(ExitStatus, String)> {
     let no_file = |error| io::Error::other(format!("cannot make a temporary file, so set TMPDIR: {error}"));
     let mut output = tempfile::tempfile().map_err(no_file)?;
     let mut child = command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output.try_clone()?).spawn()?;
     let Some(status) = wait(&mut child, patience)? else {
         child.kill()?;
-        // A process that is stuck in a driver outlasts even KILL.
+        // A process that is stuck in a driver survives even SIGKILL, so this wait has a timeout too.
         wait(&mut child, Duration::from_secs(1))?;
         return Err(io::Error::other(format!("it gave no answer in {} s", patience.as_secs())));
     };
@@ -22,7 +23,7 @@ pub fn output_of(command: &mut Command, patience: Duration) -> io::Result<(ExitS
     Ok((status, String::from_utf8_lossy(&text).into()))
 }
 
-/// Fails with the last line that a failing command wrote.
+/// If the command fails, the error is the last line that it wrote.
 pub fn run_to_success(command: &mut Command, patience: Duration) -> io::Result<()> {
     let (status, said) = output_of(command, patience)?;
     let last_words = || said.lines().rfind(|line| !line.trim().is_empty()).map_or(status.to_string(), String::from);

@@ -1,7 +1,8 @@
-//! Whether a process is one rank of a parallel job.
+//! Tells from environment variables whether a process is one rank of a parallel job.
 
 pub const RANK_VARIABLES: [&str; 3] = ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"];
-/// In the same order. A batch script has a rank too, but no step.
+/// The variables that hold the number of ranks, in the order of `RANK_VARIABLES`. A Slurm batch script has a rank too,
+/// but it is in no job step and so has no size.
 const SIZE_VARIABLES: [&str; 3] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"];
 
 pub struct JobRank {

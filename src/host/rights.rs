@@ -1,6 +1,6 @@
-//! The kernel's settings that limit tracing.
+//! Reads the kernel settings that limit tracing.
 
-/// `None` without Yama.
+/// Returns `None` if the kernel has no Yama.
 pub fn yama_scope() -> Option<i32> {
     setting("yama/ptrace_scope")
 }

@@ -44,7 +44,8 @@ impl GdbSession {
             script: &format!("/proc/{}/fd/{}", Pid::own(), script.as_raw_fd()),
         };
         gdb.args(session.arguments()).args(program.for_debugger());
-        // Ctrl-C would abort gdb's script, and gdb would kill the program without the grace that it is promised.
+        // SIGINT is blocked because Ctrl-C would abort gdb's script, and gdb would then kill the program without giving
+        // it time to exit.
         Ok(Self { pid: spawner.spawn(&mut gdb, ChildInterruptMask::Blocked)?, transcript, _script: script })
     }
 }

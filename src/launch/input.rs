@@ -1,15 +1,16 @@
-//! Standard input, when the program runs more than once.
+//! Gives each run the same standard input when the program runs more than once.
 
 use anyhow::{Result, bail};
 use nix::sys::stat::{SFlag, fstat};
 use nix::unistd::{Whence, lseek};
 use std::io::stdin;
 
-/// Where a file on standard input stood at the start. A terminal or a device needs nothing.
+/// The offset at which a file on standard input stood at the start. It is `None` for a terminal or a device, which
+/// needs no rewinding.
 pub struct RewindableStdin(Option<i64>);
 
 impl RewindableStdin {
-    /// Refuses input that the first run would use up.
+    /// Refuses a pipe or a socket, which the first run would use up.
     pub fn for_several_runs() -> Result<Self> {
         let kind = fstat(stdin()).map(|file| SFlag::from_bits_truncate(file.st_mode) & SFlag::S_IFMT);
         if kind == Ok(SFlag::S_IFIFO) || kind == Ok(SFlag::S_IFSOCK) {

@@ -1,6 +1,7 @@
 //! Passes the program's output on, and counts the lines that match `--progress`.
 //!
-//! Into a pipe, a program would hold its lines back in a buffer. So each stream goes through a pseudo-terminal.
+//! A program that writes to a pipe holds its lines back in a buffer. So each stream goes through a pseudo-terminal
+//! instead.
 
 use crate::recording::{Micros, ProgressMark, Record, RecordSink};
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
@@ -17,9 +18,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
 use std::time::Instant;
 
-/// The most of a line that is matched.
+/// Only this many bytes of a line are matched against the pattern.
 const LINE_LIMIT: usize = 64 << 10;
-/// Lines that come faster than this share a mark.
+/// Lines that follow each other faster than this share one progress mark.
 const MARK_SPACING: Micros = Micros(2_000);
 const QUIET_MS: u8 = 50;
 
@@ -41,7 +42,7 @@ struct Counter {
     pattern: Regex,
     start: Instant,
     is_finishing: AtomicBool,
-    /// The latest mark, and when one was last recorded.
+    /// The latest mark, and the time of the last mark that was written to the recording.
     marks: Mutex<(ProgressMark, Option<Micros>)>,
     sink: RecordSink,
 }
@@ -64,7 +65,7 @@ impl ProgressTap {
         Ok((Self { counter, threads }, streams))
     }
 
-    /// Passes on what is left.
+    /// Passes on the remaining output, and records the last mark.
     pub fn finish(self) {
         self.counter.is_finishing.store(true, Ordering::SeqCst);
         self.threads.into_iter().for_each(|thread| _ = thread.join());
@@ -75,7 +76,7 @@ impl ProgressTap {
     }
 }
 
-/// A terminal that changes no byte, as wide as `real` if that is one.
+/// Opens a pseudo-terminal that changes no byte. If `real` is a terminal, the new one has the same size.
 fn terminal_like(real: BorrowedFd) -> io::Result<(File, OwnedFd)> {
     let (ws_col, ws_row) =
         terminal_size::terminal_size_of(real).map_or((80, 24), |(width, height)| (width.0, height.0));
@@ -91,7 +92,8 @@ fn terminal_like(real: BorrowedFd) -> io::Result<(File, OwnedFd)> {
 
 impl Counter {
     fn relay(&self, mut from: File, mut to: File) {
-        // A terminal holds less than this, so more comes only from a daemon that the program left behind.
+        // A terminal buffers fewer bytes than this. After the run, more can come only from a daemon that the program
+        // left behind.
         let mut left_at_end: usize = 1 << 20;
         let (mut chunk, mut line) = ([0; 16 << 10], Vec::new());
         loop {
@@ -101,7 +103,7 @@ impl Counter {
             }
             let Ok(length @ 1..) = from.read(&mut chunk) else { return };
             self.count(&chunk[..length], &mut line);
-            // If nobody reads the output any more, the program's next write fails too.
+            // If nobody reads the output any more, the relay ends, so that the program's next write fails too.
             if to.write_all(&chunk[..length]).is_err() || left_at_end == 0 {
                 return;
             }
@@ -109,7 +111,7 @@ impl Counter {
         }
     }
 
-    /// A carriage return ends a line too, since that is how progress bars redraw.
+    /// A carriage return ends a line too, because progress bars use it to redraw.
     fn count(&self, chunk: &[u8], line: &mut Vec<u8>) {
         let mut units = 0;
         for &byte in chunk {

@@ -1,4 +1,4 @@
-//! The user's program, found and checked before anything runs.
+//! Finds the user's program, and checks it before anything runs.
 
 use super::OutputStreams;
 use crate::debugger::gdb_commands;
@@ -11,7 +11,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// The two ways in which a shell fails to start a program, which have their own exit codes.
+/// The two ways in which a program can fail to start. As in a shell, each has its own exit code.
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
     #[error("cannot run {0}: {1}")]
@@ -42,9 +42,9 @@ impl StartError {
 #[derive(Clone, Debug)]
 pub struct Program {
     pub path: PathBuf,
-    /// As the user gave them, the program's name first.
+    /// The arguments as the user gave them, with the program's name first.
     pub arguments: Vec<OsString>,
-    /// For a script, what runs it: a program and at most one argument.
+    /// For a script, the interpreter from its `#!` line and at most one argument. It is empty for any other program.
     pub interpreter: Vec<OsString>,
 }
 
@@ -86,7 +86,8 @@ impl Program {
         &self.arguments[0]
     }
 
-    /// A change has debugger commands only if the program is a debugger.
+    /// Returns the command that runs the program directly. `remedy` has debugger commands only if the program is itself
+    /// a debugger.
     pub fn command(&self, change: &RemedySettings, OutputStreams([output, errors]): OutputStreams) -> Command {
         let mut command = Command::new(&self.path);
         command.arg0(self.name()).args(gdb_commands::early_commands(&change.commands)).args(&self.arguments[1..]);
@@ -94,7 +95,7 @@ impl Program {
         command
     }
 
-    /// The command that runs the program as `TOOL OPTIONS PROGRAM`.
+    /// Returns the command that runs the program as `TOOL OPTIONS PROGRAM`.
     pub fn command_after(
         &self,
         tool: &Path,
@@ -108,7 +109,7 @@ impl Program {
         command
     }
 
-    /// The executable that a debugger must load, and its arguments.
+    /// Returns the executable that a debugger must load, followed by its arguments.
     pub fn for_debugger(&self) -> impl Iterator<Item = &OsStr> {
         let interpreter = self.interpreter.iter().map(OsString::as_os_str);
         interpreter.chain([self.path.as_os_str()]).chain(self.arguments[1..].iter().map(OsString::as_os_str))
@@ -118,12 +119,13 @@ impl Program {
 fn interpreter_of(path: &Path) -> Vec<OsString> {
     const LONGEST_FIRST_LINE: u64 = 256;
     let mut head = Vec::new();
-    // A file that can be executed but not read is no script.
+    // A file that can be executed but not read is not a script.
     let _ = std::fs::File::open(path).and_then(|file| file.take(LONGEST_FIRST_LINE).read_to_end(&mut head));
     let Some(line) = head.strip_prefix(b"#!").and_then(|rest| rest.split(|&byte| byte == b'\n').next()) else {
         return Vec::new();
     };
-    // The kernel keeps a carriage return, so it is kept here and shows in the error.
+    // The kernel keeps a carriage return in the interpreter's name. It is kept here too, so that it shows in the error
+    // message.
     let words = line.trim_ascii_start().splitn(2, |byte| b" \t".contains(byte)).enumerate();
     let words = words.map(|(index, word)| if index == 0 { word } else { word.trim_ascii() });
     words.filter(|word| !word.is_empty()).map(|word| OsStr::from_bytes(word).into()).collect()

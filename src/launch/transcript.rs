@@ -6,7 +6,8 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::os::fd::AsRawFd;
 
-/// A nameless file, which unlike a pipe never makes gdb wait and does not kill it if dbgprof dies.
+/// gdb's output, collected in an unnamed file. Unlike a pipe, a file never makes gdb wait and does not kill gdb if
+/// dbgprof dies.
 pub struct Transcript {
     file: BufReader<File>,
     line: Vec<u8>,
@@ -18,12 +19,12 @@ impl Transcript {
         Ok(Self { file: BufReader::new(tempfile::tempfile()?), line: Vec::new(), output: GdbOutput::default() })
     }
 
-    /// Opened anew, so that gdb's position in the file is not the reader's.
+    /// Opens the file again for gdb, so that gdb and the reader have separate positions in it.
     pub(super) fn writer(&self) -> io::Result<File> {
         File::options().append(true).open(format!("/proc/{}/fd/{}", Pid::own(), self.file.get_ref().as_raw_fd()))
     }
 
-    /// Takes in the lines written since the last call, and returns those that are meant for the user.
+    /// Parses the lines that gdb has written since the last call, and returns those that are meant for the user.
     pub fn read_on(&mut self) -> String {
         const BATCH: usize = 1 << 20;
         let mut said = String::new();

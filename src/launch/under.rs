@@ -1,4 +1,4 @@
-//! The debugger or sanitizer that dbgprof puts a program under, and what the user tells it.
+//! The debugger or sanitizer under which dbgprof runs the program, and the user's commands for it.
 
 use crate::host::InstalledDebugger;
 use anyhow::{Result, bail};
@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 #[derive(Clone, Debug)]
 pub struct DebuggerChoice {
     pub debugger: InstalledDebugger,
-    /// Given before the program starts. A sanitizer's are options.
+    /// The commands that the debugger gets before the program starts. For a sanitizer these are command-line options.
     pub commands: Vec<String>,
 }
 

@@ -1,4 +1,4 @@
-//! gdb's `exec-wrapper`: dbgprof itself, for a moment between gdb's shell and the program.
+//! gdb's `exec-wrapper`, which is dbgprof itself and runs for a moment between gdb's shell and the program.
 //!
 //! gdb runs without a terminal and writes to a file. The wrapper gives the program back what it has when it runs alone:
 //! its three standard descriptors, the terminal's process group, and Ctrl-C.
@@ -18,21 +18,21 @@ use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::path::Path;
 use std::process::Command;
 
-/// The hidden subcommand.
+/// The hidden subcommand that runs the wrapper.
 pub const WRAPPER_COMMAND: &str = "exec-wrapper";
 
-/// Copies of the program's standard descriptors, which gdb inherits and hands on.
+/// Copies of the program's standard descriptors, which gdb inherits and passes on to the wrapper.
 pub struct Handover([RawFd; 3]);
 
 impl Handover {
     pub fn new(OutputStreams([output, errors]): OutputStreams) -> io::Result<Self> {
-        // Clear of the numbers that shell scripts use, since cuda-gdb is one.
+        // The copies stay above the descriptor numbers that shell scripts use, because `cuda-gdb` is a shell script.
         const LOWEST: RawFd = 40;
         let copy = |from: &dyn AsFd| fcntl(from.as_fd(), FcntlArg::F_DUPFD(LOWEST));
         Ok(Self([copy(&io::stdin())?, copy(&output)?, copy(&errors)?]))
     }
 
-    /// Through /proc, so that no quoting is needed and a replaced binary does not matter.
+    /// The command names dbgprof through /proc, so that it needs no quoting and still works if the binary is replaced.
     pub fn wrapper_command(&self) -> String {
         let [input, output, errors] = self.0;
         format!("/proc/{}/exe {WRAPPER_COMMAND} {} {input} {output} {errors}", Pid::own(), getpgrp())
@@ -47,7 +47,7 @@ impl Drop for Handover {
     }
 }
 
-/// `arguments` are those that follow the subcommand.
+/// Replaces the wrapper with the program. `arguments` are those that follow the subcommand.
 pub fn become_program(arguments: &[OsString]) -> Result<Infallible> {
     let [group, input, output, errors, program, rest @ ..] = arguments else {
         bail!("{WRAPPER_COMMAND} is for dbgprof's own use")
@@ -61,13 +61,13 @@ pub fn become_program(arguments: &[OsString]) -> Result<Infallible> {
             move_descriptor(number(saved)?, standard)
         }?;
     }
-    // Fails only if the user has given the program a terminal of its own.
+    // This fails only if the user has given the program a terminal of its own.
     let _ = setpgid(nix::unistd::Pid::from_raw(0), nix::unistd::Pid::from_raw(number(group)?));
     SigSet::from(Signal::SIGINT).thread_unblock()?;
     Err(exec(Command::new(program).args(rest))).with_context(|| format!("cannot run {}", program.display()))
 }
 
-/// Whether a debugger command, such as `run < input`, has changed the descriptor from gdb's own.
+/// Whether a debugger command, such as `run < input`, has made this descriptor differ from gdb's own.
 fn is_redirected(descriptor: RawFd) -> bool {
     let gdbs = format!("/proc/{}/fd/{descriptor}", getppid());
     Path::new(&gdbs).exists() && !is_same_file(gdbs, format!("/proc/self/fd/{descriptor}"))

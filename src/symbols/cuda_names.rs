@@ -1,9 +1,9 @@
-//! The kernel behind a compiler's launch stub.
+//! Finds the name of the CUDA kernel that a compiler-generated launch stub launches.
 
 use super::demangle::{cpp, demangle};
 use crate::cuda::stubs::{KernelInStub, STUB_MARK, kernel_in_stub};
 
-/// The kernel that the function with this symbol launches, if it is a stub.
+/// Returns the kernel that the function with this symbol launches, if the function is a launch stub.
 pub fn launched_kernel(symbol: &str) -> Option<String> {
     Some(match kernel_in_stub(symbol)? {
         KernelInStub::Mangled(kernel) => cpp(&kernel).unwrap_or(kernel),

@@ -9,16 +9,18 @@ use std::path::{Path, PathBuf};
 
 const SYSTEM_DIRECTORY: &str = "/usr/lib/debug";
 
-/// With where it was found.
+/// A debug file and the path at which it was found.
 pub type Found = (ElfImage, PathBuf);
 
-/// By build id, then by `.gnu_debuglink`. A file that belongs to another build is passed over.
+/// Looks by build id, then by `.gnu_debuglink`, then by the module's file name. A file that belongs to another build is
+/// skipped.
 pub fn find(module: &ElfImage, path: &Path, directories: &[PathBuf]) -> Option<Found> {
     let by_id = module.build_id.as_deref().and_then(|id| by_build_id(id, directories));
     by_id.or_else(|| by_link(module, path, directories)).or_else(|| unstripped_copy(module, path, directories))
 }
 
-/// The file into which `dwz` moved what several debug files share. Its name may be relative to the debug file.
+/// Finds the file into which `dwz` moved the parts that several debug files share. Its name may be relative to the
+/// debug file.
 pub fn find_supplement(debug: &ElfImage, path: &Path, directories: &[PathBuf]) -> Option<ElfImage> {
     let (name, id) = debug.elf()?.gnu_debugaltlink().ok()??;
     let (id, real_path) = (hex(id), path.canonicalize().unwrap_or(path.into()));
@@ -26,7 +28,7 @@ pub fn find_supplement(debug: &ElfImage, path: &Path, directories: &[PathBuf]) -
     by_name.or_else(|| by_build_id(&id, directories)).map(|(image, _)| image)
 }
 
-/// MiniDebugInfo: the symbols that stripping took out, packed by xz into a section.
+/// Unpacks MiniDebugInfo, a section that holds the symbols removed by stripping, compressed with xz.
 pub fn packed_symbols(module: &ElfImage) -> Option<ElfImage> {
     const LIMIT: u64 = 512 << 20;
     let (section, mut bytes) = (module.section(".gnu_debugdata")?, Vec::new());
@@ -38,7 +40,7 @@ fn roots(directories: &[PathBuf]) -> impl Iterator<Item = &Path> {
     directories.iter().map(PathBuf::as_path).chain([Path::new(SYSTEM_DIRECTORY)])
 }
 
-/// Where gdb keeps what it has downloaded.
+/// Returns the directories in which gdb keeps the debug files that it has downloaded.
 fn debuginfod_caches() -> impl Iterator<Item = PathBuf> {
     let below = |variable, rest| Some(Path::new(&std::env::var_os(variable)?).join(rest));
     let places = [
@@ -79,7 +81,7 @@ fn by_link(module: &ElfImage, path: &Path, directories: &[PathBuf]) -> Option<Fo
         })
 }
 
-/// `NAME` or `NAME.debug` in a directory that the user gave.
+/// Looks for `NAME.debug` or `NAME` in the directories that the user gave.
 fn unstripped_copy(module: &ElfImage, path: &Path, directories: &[PathBuf]) -> Option<Found> {
     let (id, name) = (module.build_id.as_deref()?, path.file_name()?);
     let mut candidates =

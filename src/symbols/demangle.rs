@@ -1,9 +1,9 @@
-//! Symbol names as people write them.
+//! Turns mangled symbols into the names that people write.
 
 use crate::recording::NAME_LIMIT;
 use cpp_demangle::{DemangleOptions, Symbol};
 
-/// Without parameters, return type or hash. A name that cannot be demangled is kept as it is.
+/// Returns the name without parameters, return type or hash. A symbol that cannot be demangled is returned as it is.
 pub fn demangle(symbol: &str) -> String {
     let symbol = without_clone_suffix(symbol);
     rust(symbol).or_else(|| cpp(symbol)).or_else(|| fortran(symbol)).unwrap_or_else(|| symbol.into())
@@ -22,10 +22,11 @@ fn rust(symbol: &str) -> Option<String> {
 
 pub(super) fn cpp(symbol: &str) -> Option<String> {
     const TRIES: usize = 64;
-    // The crate also demangles bare types, which would turn a C function `f` into `float`.
+    // cpp_demangle also demangles bare types, which would turn a C function `f` into `float`.
     symbol.strip_prefix("_Z")?;
     let options = DemangleOptions::new().no_params().no_return_type().hide_expression_literal_types();
-    // It fails on many return types of the standard library. The name comes before them, and ends in an `E`.
+    // cpp_demangle fails on many return types of the standard library. The name comes before the return type and ends
+    // in an `E`, so each prefix that ends in an `E` is tried too.
     let names = symbol.match_indices('E').take(TRIES).map(|(at, _)| &symbol[..=at]);
     [symbol].into_iter().chain(names).find_map(|symbol| {
         let mut name = Bounded::default();
@@ -34,7 +35,8 @@ pub(super) fn cpp(symbol: &str) -> Option<String> {
     })
 }
 
-/// A short symbol can refer to its own parts so often that it stands for gigabytes.
+/// A string that refuses to grow past `NAME_LIMIT`. A short symbol can refer to its own parts so often that it expands
+/// to gigabytes.
 #[derive(Default)]
 struct Bounded(String);
 
@@ -45,7 +47,7 @@ impl std::fmt::Write for Bounded {
     }
 }
 
-/// A module's procedure, as gfortran writes it.
+/// Demangles the name of a procedure in a Fortran module, as gfortran writes it.
 fn fortran(symbol: &str) -> Option<String> {
     let (module, procedure) = symbol.strip_prefix("__")?.split_once("_MOD_")?;
     Some(format!("{module}::{procedure}"))

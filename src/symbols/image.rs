@@ -1,4 +1,4 @@
-//! An ELF file: its segments, its sections and its identity.
+//! Reads an ELF file's segments, sections and build id.
 
 use crate::cuda::fatbin;
 use crate::sys::ElfAddress;
@@ -13,7 +13,7 @@ use std::path::Path;
 
 pub type SectionReader = gimli::EndianReader<LittleEndian, SharedBytes>;
 
-/// A compressed section states its own size, and a corrupt one may state anything.
+/// The largest section that is read. A compressed section states its own size, and a corrupt one may state anything.
 const INFLATED_LIMIT: u64 = 8 << 30;
 
 pub struct ElfSection {
@@ -32,7 +32,7 @@ pub struct ElfImage {
     segments: Vec<Segment>,
     unwind_index: Option<ElfAddress>,
     pub entry: ElfAddress,
-    /// In hexadecimal.
+    /// The build id in hexadecimal.
     pub build_id: Option<String>,
 }
 
@@ -67,7 +67,7 @@ impl ElfImage {
         &self.bytes
     }
 
-    /// The address of the first byte of an executable mapping of these bytes of the file.
+    /// Returns the ELF address of the first byte of an executable mapping that covers this range of the file.
     pub fn address_of_mapping(&self, in_file: Range<u64>) -> Option<ElfAddress> {
         let overlaps = |segment: &&Segment| segment.in_file.start < in_file.end && in_file.start < segment.in_file.end;
         // Segments can share a page, so the one that holds code is preferred.
@@ -83,37 +83,37 @@ impl ElfImage {
         })
     }
 
-    /// Up to `length` bytes as they are loaded at `address`.
+    /// Returns up to `length` of the bytes that are loaded at `address`.
     pub fn loaded(&self, address: ElfAddress, length: usize) -> &[u8] {
         let rest = self.file_range_from(address).map_or(&[][..], |range| &self.bytes[range]);
         &rest[..length.min(rest.len())]
     }
 
-    /// The file's first bytes, and where they are loaded. They hold its headers and mostly its build id.
+    /// Returns the file's first bytes and the address at which they are loaded. They hold the ELF headers and usually
+    /// the build id.
     pub fn head(&self) -> Option<(ElfAddress, &[u8])> {
         const LENGTH: usize = 1024;
         let first = self.segments.first().filter(|segment| segment.in_file.start == 0)?;
         Some((first.address, self.loaded(first.address, LENGTH)))
     }
 
-    /// The target of the call that returns to `address`.
+    /// Returns the target of the call that returns to `address`.
     pub fn call_before(&self, address: ElfAddress) -> Option<CallTarget> {
         let bytes = self.loaded(address.offset(-(LONGEST_CALL as i64)), LONGEST_CALL);
         call_ending_at(bytes, address).filter(|_| bytes.len() == LONGEST_CALL)
     }
 
-    /// The slot through which the code at `address` jumps, if it is a PLT entry.
+    /// Returns the GOT slot through which the code at `address` jumps, if that code is a PLT entry.
     pub fn stub_slot(&self, address: ElfAddress) -> Option<ElfAddress> {
         const LONGEST_STUB: usize = 16;
         stub_slot(self.loaded(address, LONGEST_STUB), address)
     }
 
-    /// Everything from `address` to the end of its segment. Needs no section headers.
+    /// Returns the bytes from `address` to the end of its segment. This works without section headers.
     pub fn loaded_from(&self, address: ElfAddress) -> Option<ElfSection> {
         Some(ElfSection { address, data: self.reader().range(self.file_range_from(address)?) })
     }
 
-    /// `.eh_frame_hdr`.
     pub fn unwind_index(&self) -> Option<ElfSection> {
         self.loaded_from(self.unwind_index?)
     }
@@ -133,7 +133,7 @@ impl ElfImage {
         self.elf().is_some_and(|file| file.section_by_name(name).is_some_and(|section| section.file_range().is_some()))
     }
 
-    /// Inflates the section if it is compressed.
+    /// Returns the named section, and inflates it if it is compressed.
     pub fn section(&self, name: &str) -> Option<ElfSection> {
         let file = self.elf()?;
         let section = file.section_by_name(name)?;

@@ -1,11 +1,11 @@
-//! The functions that a module calls in others.
+//! Lists the functions that a module imports from other modules.
 
 use super::image::ElfImage;
 use crate::sys::ElfAddress;
 use object::{Object, ObjectSymbol, ObjectSymbolTable, RelocationTarget};
 use rustc_hash::FxHashMap;
 
-/// Symbols by the slot that the loader fills with their address.
+/// The imported symbols, by the address of the GOT slot that the loader fills for each.
 #[derive(Default)]
 pub struct Imports(FxHashMap<ElfAddress, String>);
 

@@ -1,4 +1,4 @@
-//! Files, lines and inlined calls from DWARF. Only the compilation units that samples land in are read.
+//! Reads files, lines and inlined calls from DWARF. Only the compilation units that samples land in are read.
 
 use super::image::{ElfImage, SectionReader, empty_section, section_or_empty};
 use super::split::SplitUnits;
@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use std::cell::OnceCell;
 use std::ops::Range;
 
-/// Above this much debug info, code that the index of addresses does not list is taken to have none.
+/// With more bytes of debug info than this, code that `.debug_aranges` does not list is taken to have no debug info.
 const SEARCH_LIMIT: usize = 16 << 20;
 
 pub struct Lines {
@@ -20,17 +20,18 @@ pub struct Lines {
 
 struct Contexts {
     dwarf: Dwarf<SectionReader>,
-    /// `.debug_aranges`, in order of address. clang writes none.
+    /// The entries of `.debug_aranges`, sorted by address. clang does not write that section.
     index: Vec<(Range<u64>, DebugInfoOffset)>,
-    /// `None` for a unit that cannot be read apart from the others.
+    /// A context for each compilation unit that was needed so far. It is `None` for a unit that cannot be read apart
+    /// from the others.
     units: FxHashMap<DebugInfoOffset, Option<Context<SectionReader>>>,
-    /// Making it reads the head of every unit.
+    /// A context for all units. It is created only as a last resort, because that reads the header of every unit.
     whole: OnceCell<Option<Context<SectionReader>>>,
 }
 
-/// One of the functions that are active at an address.
+/// A function whose code is at an address, either directly or by inlining.
 pub struct Scope {
-    /// Mangled.
+    /// The function's mangled name.
     pub name: Option<String>,
     pub source: Option<SourceLocation>,
 }
@@ -45,7 +46,7 @@ impl Lines {
         Some(Self { contexts: Contexts { dwarf, index, units, whole }, split })
     }
 
-    /// The outermost function first.
+    /// Returns the functions at `address`, with the outermost first.
     pub fn scopes_at(&mut self, address: ElfAddress) -> Vec<Scope> {
         let Some(context) = self.contexts.at(address.0) else { return Vec::new() };
         let mut lookup = context.find_frames(address.0);
@@ -93,7 +94,8 @@ fn index_of(ranges: &DebugAranges<SectionReader>) -> Vec<(Range<u64>, DebugInfoO
     index
 }
 
-/// The debug info as if it had only this unit. Offsets into the whole section, which LTO and dwz write, would then be wrong.
+/// Returns a context for the debug info as if it had only this unit. Returns `None` if the unit has offsets into the
+/// whole section, which LTO and dwz write, because those would then be wrong.
 fn unit_alone(dwarf: &Dwarf<SectionReader>, offset: DebugInfoOffset) -> Option<Context<SectionReader>> {
     let header = dwarf.debug_info.header_from_offset(offset).ok()?;
     let abbreviations = dwarf.abbreviations(&header).ok()?;
@@ -111,7 +113,7 @@ fn unit_alone(dwarf: &Dwarf<SectionReader>, offset: DebugInfoOffset) -> Option<C
     Context::from_dwarf(alone).ok()
 }
 
-/// It shares the bytes.
+/// The copy shares the bytes of the sections with the original.
 #[expect(deprecated, reason = "its successor is for sections that are not readers yet")]
 fn copy_of(dwarf: &Dwarf<SectionReader>) -> Dwarf<SectionReader> {
     dwarf.borrow(Clone::clone)
@@ -119,7 +121,7 @@ fn copy_of(dwarf: &Dwarf<SectionReader>) -> Dwarf<SectionReader> {
 
 fn sections(image: &ElfImage) -> Option<Dwarf<SectionReader>> {
     Dwarf::load(|id| {
-        // Where variables live, and macros, are large and would be inflated for nothing.
+        // The sections for variable locations and macros are large, and would be inflated for nothing.
         let is_needed = ![SectionId::DebugLoc, SectionId::DebugLocLists, SectionId::DebugMacro].contains(&id);
         Ok::<_, ()>(section_or_empty(image, is_needed.then(|| id.name())))
     })

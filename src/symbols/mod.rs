@@ -1,4 +1,4 @@
-//! From an address in an ELF file to functions, files and lines.
+//! Translates an address in an ELF file to functions, files and lines.
 
 mod cuda_names;
 mod debug_file;

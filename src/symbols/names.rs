@@ -1,4 +1,4 @@
-//! Everything that can be said about the code of one module.
+//! Names the code of one module from its symbols, its imports and its debug info.
 
 use super::cuda_names::launched_kernel;
 use super::debug_file;
@@ -38,10 +38,12 @@ impl ModuleSymbolizer {
         }
     }
 
-    /// The function at `address`, then those inlined into it. Empty if it has no name.
+    /// Returns the function at `address`, followed by the functions inlined into it. The list is empty if the code has
+    /// no name.
     pub fn functions_at(&mut self, address: ElfAddress, function_start: Option<ElfAddress>) -> Vec<Function> {
         let mut scopes = self.lines.as_mut().map_or_else(Vec::new, |lines| lines.scopes_at(address));
-        // The symbol is the better name: DWARF has libc's internal aliases, and no namespace for static functions.
+        // The symbol table has the better name, because DWARF has libc's internal aliases and gives static functions no
+        // namespace.
         if let Some(symbol) = self.symbols.name_at(address, function_start) {
             match scopes.first_mut() {
                 Some(outermost) => outermost.name = Some(symbol.into()),
@@ -52,7 +54,7 @@ impl ModuleSymbolizer {
         named.map(|(symbol, source)| function(&symbol, source)).collect()
     }
 
-    /// The function that the call whose last byte is at `address` names.
+    /// Returns the function that is called by the call instruction whose last byte is at `address`.
     pub fn callee_at(&self, module: &ElfImage, address: ElfAddress) -> Option<Function> {
         let symbol = match module.call_before(address.offset(1))? {
             CallTarget::Slot(slot) => self.imports.in_slot(slot),

@@ -1,4 +1,4 @@
-//! The lines of a perf map: `START SIZE NAME`, with both numbers in hexadecimal.
+//! Parses the lines of a perf map. Each is `START SIZE NAME`, with both numbers in hexadecimal.
 
 use super::names::function;
 use crate::recording::{Function, SourceLocation, cut_name};
@@ -13,7 +13,7 @@ pub fn map_entry(line: &str) -> Option<(Range<Address>, &str)> {
     Some((Address(start)..Address(start.checked_add(size)?), name.trim())).filter(|(_, name)| !name.is_empty())
 }
 
-/// Python writes `py::FUNCTION:FILE`, and knows no line.
+/// Turns a name from a perf map into a function. Python writes `py::FUNCTION:FILE`, without a line number.
 pub fn generated_function(name: &str) -> Function {
     let Some((own_name, file)) = name.strip_prefix("py::").and_then(|rest| rest.split_once(':')) else {
         return function(name, None);

@@ -1,4 +1,5 @@
-//! Split DWARF: a module has only the skeleton of each unit, and the rest is in a `.dwo` file or a `.dwp` package.
+//! Loads split DWARF, in which a module has only the skeleton of each unit and the rest is in a `.dwo` file or a `.dwp`
+//! package.
 
 use super::image::{ElfImage, SectionReader, empty_section, section_or_empty};
 use addr2line::SplitDwarfLoad;
@@ -11,7 +12,7 @@ use std::sync::Arc;
 
 pub struct SplitUnits {
     module: PathBuf,
-    /// The module's own, and those that the user gave.
+    /// The module's own directory, followed by the directories that the user gave.
     directories: Vec<PathBuf>,
     package: OnceCell<Option<DwarfPackage<SectionReader>>>,
 }
@@ -22,7 +23,7 @@ impl SplitUnits {
         Self { module: module.into(), directories, package: OnceCell::new() }
     }
 
-    /// A file of another build has another id, and is passed over.
+    /// A file of another build has another DWO id, and is skipped.
     pub fn load(&self, wanted: &SplitDwarfLoad<SectionReader>) -> Option<Arc<Dwarf<SectionReader>>> {
         let packed = || {
             self.package.get_or_init(|| self.open_package()).as_ref()?.find_cu(wanted.dwo_id, &wanted.parent).ok()?

@@ -1,4 +1,4 @@
-//! ELF symbol tables.
+//! Looks up function names in ELF symbol tables.
 
 use super::image::ElfImage;
 use crate::sys::ElfAddress;
@@ -10,9 +10,10 @@ struct Symbol<'a> {
     name: &'a str,
 }
 
-/// Function symbols by address, one name for each.
+/// Function symbols sorted by address, with one name for each address.
 pub struct SymbolTable {
-    /// Start, size and the end of the name in `names`, where each name follows the one before.
+    /// Each symbol's start address, its size, and the offset at which its name ends in `names`. A name starts where the
+    /// one before it ends.
     entries: Vec<(ElfAddress, u64, usize)>,
     names: String,
 }
@@ -26,7 +27,8 @@ impl SymbolTable {
                 let name = symbol.name().unwrap_or_default().split('@').next().unwrap_or_default();
                 if symbol.kind() == SymbolKind::Text && !symbol.is_undefined() && !name.is_empty() {
                     let underscores = name.len() - name.trim_start_matches('_').len();
-                    // Of several names for one function, the one that callers write: `free`, not `__libc_free`.
+                    // Of several names for one function, the name that callers write ranks first: `free`, not
+                    // `__libc_free`.
                     let rank = (symbol.size() == 0, !is_exported, !symbol.is_global(), underscores, name.len());
                     ranked.push((rank, Symbol { start: ElfAddress(symbol.address()), size: symbol.size(), name }));
                 }
@@ -48,8 +50,8 @@ impl SymbolTable {
         Self { entries, names }
     }
 
-    /// The symbol that covers `address`. One without a size counts only where the unwind tables say that it starts the
-    /// function, so that stripped code never takes the name of the export before it.
+    /// Returns the symbol that covers `address`. A symbol without a size counts only if the unwind tables say that the
+    /// function starts there, so that stripped code never takes the name of the exported function before it.
     pub fn name_at(&self, address: ElfAddress, function_start: Option<ElfAddress>) -> Option<&str> {
         let index = self.entries.partition_point(|&(start, ..)| start <= address).checked_sub(1)?;
         let (start, size, name_end) = self.entries[index];

@@ -1,18 +1,18 @@
-//! Reading calls and jumps out of x86-64 machine code.
+//! Decodes the calls and jumps in x86-64 machine code.
 
 use super::ElfAddress;
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind};
 
-/// The longest encoding of a call that compilers emit.
+/// The length in bytes of the longest call instruction that compilers emit.
 pub const LONGEST_CALL: usize = 8;
 
 /// Where a call or a jump goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CallTarget {
     Direct(ElfAddress),
-    /// To the address stored here, as in a PLT.
+    /// The target is the address that is stored in this GOT slot, as for a PLT entry.
     Slot(ElfAddress),
-    /// Through a register.
+    /// The target is computed from a register, so the code alone does not tell it.
     Computed,
 }
 
@@ -32,9 +32,10 @@ pub(super) fn instructions(code: &[u8], start: ElfAddress) -> impl Iterator<Item
     Decoder::with_ip(64, code, start.0, DecoderOptions::NONE).into_iter().take_while(|i| !i.is_invalid())
 }
 
-/// The target of the call whose last byte is the last of `code`, which ends at `end`.
+/// Returns the target of the call instruction with which `code` ends. `end` is the address just after `code`.
 pub fn call_ending_at(code: &[u8], end: ElfAddress) -> Option<CallTarget> {
-    // Code cannot be decoded backwards, so try each length, the informative encodings first.
+    // x86 code cannot be decoded backwards, so each possible length is tried. The encodings that tell the target come
+    // first.
     [5, 6, 2, 3, 4, 7, LONGEST_CALL].into_iter().find_map(|length| {
         let bytes = code.get(code.len().checked_sub(length)?..)?;
         let instruction = instructions(bytes, end.offset(-(length as i64))).next()?;
@@ -42,7 +43,7 @@ pub fn call_ending_at(code: &[u8], end: ElfAddress) -> Option<CallTarget> {
     })
 }
 
-/// The slot through which `code` jumps at once, if it is a PLT entry.
+/// Returns the GOT slot through which `code` jumps, if `code` is a PLT entry.
 pub fn stub_slot(code: &[u8], start: ElfAddress) -> Option<ElfAddress> {
     let first = instructions(code, start).find(|i| i.mnemonic() != Mnemonic::Endbr64)?;
     match (first.flow_control(), CallTarget::of(&first)) {
@@ -51,7 +52,8 @@ pub fn stub_slot(code: &[u8], start: ElfAddress) -> Option<ElfAddress> {
     }
 }
 
-/// The direct jumps that leave a function: its tail calls and the way to its cold part.
+/// Returns the targets of the direct jumps that leave a function. These are its tail calls and the jumps to its cold
+/// part.
 pub fn jumps_out(function: &[u8], start: ElfAddress) -> impl Iterator<Item = ElfAddress> {
     let inside = start..start.offset(function.len() as i64);
     instructions(function, start)

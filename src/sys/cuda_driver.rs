@@ -1,4 +1,4 @@
-//! The few calls of the CUDA driver that describe a GPU. None makes a context.
+//! Calls the few functions of the CUDA driver that describe a GPU. None of them creates a CUDA context.
 
 use libloading::Library;
 use std::ffi::{CStr, c_char, c_int, c_uint};
@@ -23,7 +23,8 @@ pub struct Driver(Library);
 /// Calls a function of the driver with arguments of the given types.
 macro_rules! call {
     ($driver:expr, $name:literal($($value:expr => $kind:ty),*)) => {{
-        // SAFETY: the types are those that cuda.h declares, and each pointer is to a local of the size that it asks for.
+        // SAFETY: the types are those that cuda.h declares, and each pointer is to a local of the size that the
+        // function asks for.
         let status = unsafe { $driver.0.get::<unsafe extern "C" fn($($kind),*) -> c_int>($name.as_bytes())?($($value),*) };
         if status != 0 {
             return Err(DriverError::Failed($name, status));
@@ -32,7 +33,8 @@ macro_rules! call {
 }
 
 impl Driver {
-    /// A sick driver can hang or crash its caller, so this is for a process that can be given up.
+    /// Loads libcuda and initialises it. A faulty driver can hang or crash its caller, so call this only in a process
+    /// that dbgprof can abandon.
     pub fn open() -> Result<Self, DriverError> {
         // SAFETY: libcuda is made to be loaded at run time; every CUDA program does so.
         let driver = Self(unsafe { Library::new("libcuda.so.1") }?);
@@ -40,7 +42,7 @@ impl Driver {
         Ok(driver)
     }
 
-    /// The newest CUDA that it supports: 13000 for 13.0.
+    /// Returns the newest CUDA version that the driver supports, such as 13000 for 13.0.
     pub fn version(&self) -> Result<c_int, DriverError> {
         let mut version = 0;
         call!(self, "cuDriverGetVersion"(&raw mut version => *mut c_int));

@@ -1,17 +1,19 @@
-//! How far a function has moved the stack pointer at one of its instructions, worked out from its code.
+//! Works out from a function's machine code how far the function has moved the stack pointer at a given instruction.
 //!
-//! A peek gives no RBP, and CFI locates the frame of a function with a frame pointer by RBP alone.
+//! The CFI of a function with a frame pointer locates the frame by RBP alone. A peek, which reads a sleeping thread's
+//! registers from /proc, does not give RBP.
 
 use super::ElfAddress;
 use super::code::instructions;
 use iced_x86::{FlowControl, Instruction, Mnemonic, OpKind, Register};
 use rustc_hash::FxHashMap;
 
-/// Bytes between the stack pointer and the return address.
+/// The number of bytes between the stack pointer and the return address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FrameSize {
     Exactly(i64),
-    /// The function aligns its stack or calls `alloca`, or its code gives no answer.
+    /// Only a lower bound is known, because the function aligns its stack or calls `alloca`, or its code cannot be
+    /// followed.
     AtLeast(i64),
 }
 
@@ -45,11 +47,12 @@ impl FrameSize {
     }
 }
 
-/// Follows every path from the function's first instruction. The size is exact only if all paths to `at` agree.
+/// Follows every path from the function's first instruction. The size is exact only if all paths to `at` agree on it.
 pub fn frame_size(function: &[u8], start: ElfAddress, at: ElfAddress) -> FrameSize {
     let mut sizes = FxHashMap::<u64, FrameSize>::default();
     let mut paths = vec![(start.0, FrameSize::Exactly(0))];
-    // The cases of a switch, and landing pads, are reached by no visible jump. They run in the function's body.
+    // No visible jump reaches the cases of a switch or the landing pads of exceptions. They are given the frame size of
+    // the function's body.
     let mut body = None;
     let mut unreached = instructions(function, start).filter(|i| i.mnemonic() != Mnemonic::Nop).map(|i| i.ip());
     loop {

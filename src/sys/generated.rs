@@ -1,4 +1,4 @@
-//! The frame of a function that has no unwind tables, but whose first instruction and length are known.
+//! Finds the caller of a JIT-compiled function, which has no unwind tables but whose start and length are known.
 
 use super::code::instructions;
 use super::frame_size::{FrameSize, frame_size};
@@ -15,11 +15,12 @@ const FRAME_SET_UPS: [[u8; 4]; 2] = [[0x55, 0x48, 0x89, 0xe5], [0x55, 0x48, 0x8b
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum FramePointer {
     Untouched,
-    /// Saved below the return address, and RBP points there.
+    /// The function has saved its caller's RBP just below the return address, and RBP points to that slot.
     Linked,
     Unknown,
 }
 
+/// The layout of a JIT-compiled function's stack frame at one of its instructions.
 #[derive(Clone, Copy, Debug)]
 pub struct Shape {
     size: FrameSize,
@@ -27,7 +28,7 @@ pub struct Shape {
 }
 
 impl Shape {
-    /// At the instruction that begins `offset` bytes into `function`.
+    /// Works out the layout at the instruction that begins `offset` bytes into `function`.
     pub fn of(function: &[u8], offset: u64) -> Self {
         let size = frame_size(function, ElfAddress(0), ElfAddress(offset));
         let body = function.strip_prefix(&END_BRANCH).unwrap_or(function);
@@ -48,7 +49,7 @@ impl Shape {
         Self { size, frame_pointer }
     }
 
-    /// Of the registers that the function may have saved, only RBP is followed.
+    /// Returns the caller's registers. RBP is the only callee-saved register that is recovered.
     pub fn caller(self, registers: &Registers, mut word: impl FnMut(Address) -> Option<u64>) -> Option<Registers> {
         let rbp = registers.get(X86_64::RBP);
         let slot = match (self.size, self.frame_pointer) {
@@ -73,7 +74,7 @@ impl Shape {
 mod tests {
     use super::*;
 
-    /// Each word of the stack holds its own address.
+    /// Unwinds one frame on a stack in which each word holds its own address.
     fn caller(function: &[u8], offset: u64, rbp: Option<u64>) -> Option<(u64, Option<u64>)> {
         let mut registers = Registers::at(Address(0), Address(0x1000));
         registers.set(X86_64::RBP, rbp);
@@ -95,7 +96,7 @@ mod tests {
         let code = [0x55, 0x48, 0x89, 0xe5, 0x48, 0x29, 0xc4, 0x90, 0xc9, 0xc3];
         assert_eq!(caller(&code, 7, Some(0x2000)), Some((0x2008, Some(0x2000))));
         assert_eq!(caller(&code, 7, None), None);
-        // RBP is the caller's again.
+        // After `leave`, RBP belongs to the caller again.
         assert_eq!(caller(&code, 9, Some(0x2000)), None);
     }
 }

@@ -1,4 +1,4 @@
-//! Process ids as system calls take them, and addresses in a sampled process.
+//! Converts process and thread ids for system calls, and defines an address in a sampled process.
 
 use crate::recording::{Pid, Tid};
 
@@ -25,7 +25,7 @@ impl From<Tid> for nix::unistd::Pid {
 pub struct Address(pub u64);
 
 impl Address {
-    /// Wraps, since the operands come from memory that may hold anything.
+    /// The addition wraps, because the operands come from memory that may hold anything.
     pub fn offset(self, bytes: i64) -> Self {
         Self(self.0.wrapping_add_signed(bytes))
     }

@@ -1,12 +1,13 @@
-//! Making a stopped thread run system calls in such a way that it recovers by itself if dbgprof dies meanwhile.
+//! Makes a stopped thread run system calls, in such a way that the thread recovers by itself if dbgprof dies meanwhile.
 //!
-//! Each call runs on a `syscall; ret` in the thread's own libc, with the stack pointer on a signal frame that we
-//! wrote. Left alone, the thread finishes the call, returns into libc's `rt_sigreturn` stub, and the kernel loads
-//! the frame. A frame either takes the thread home, out of its `poll` with EINTR, or makes another call and goes on
-//! to another frame, which lets a half-done change be finished or undone without us.
+//! Each call runs on a `syscall; ret` sequence in the thread's own libc, with the stack pointer on a signal frame that
+//! dbgprof has written. If dbgprof dies, the thread finishes the call and returns into libc's `rt_sigreturn` stub, and
+//! the kernel loads the registers from the frame. A frame either restores the thread, so that its `poll` fails with
+//! EINTR, or makes another call and goes on to another frame. Such a chain finishes or undoes a half-done change
+//! without dbgprof.
 //!
-//! The frames hold no floating-point state, so loading one resets it. That is harmless on the way out of `poll`:
-//! vector registers do not survive a call, and debuggers run with the default control words.
+//! The frames hold no floating-point state, so loading one resets that state. This is harmless on the way out of
+//! `poll`, because vector registers do not survive a call and debuggers run with the default control words.
 
 use super::registers::{RED_ZONE, UserRegisters};
 use super::signals::{SignalMask, SignalNumber};
@@ -21,22 +22,24 @@ pub const CALL_AND_RETURN: &[u8] = &[0x0f, 0x05, 0xc3];
 /// `mov $SYS_rt_sigreturn, %rax; syscall`
 pub const SIGNAL_RETURN: &[u8] = &[0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05];
 
-/// Where a frame holds the `data` of its ptrace call, and the address of the frame after it.
+/// The offset in a signal frame of the `data` argument of the frame's ptrace call.
 pub const FRAME_DATA_OFFSET: usize = frame_offset(libc::REG_R10);
+/// The offset in a signal frame of the address of the next frame.
 pub const FRAME_NEXT_OFFSET: usize = frame_offset(libc::REG_RSP);
 
 const fn frame_offset(register: libc::c_int) -> usize {
     size_of::<u64>() * (1 + register as usize) + offset_of!(libc::ucontext_t, uc_mcontext)
 }
 
-/// Where a process has the two byte sequences above.
+/// The addresses at which a process's libc has the instruction sequences [`CALL_AND_RETURN`] and [`SIGNAL_RETURN`].
 #[derive(Clone, Copy, Debug)]
 pub struct LibcGadgets {
     pub call_and_return: Address,
     pub signal_return: Address,
 }
 
-/// A system call for the borrowed thread to make on one of its tracees. Addresses are in the borrowed process.
+/// A system call that a borrowed debugger thread is made to run, mostly on one of its tracees. The addresses are in the
+/// debugger's process.
 #[derive(Clone, Copy, Debug)]
 pub enum InjectedSyscall {
     GetSignalInfo(Tid, Address),
@@ -45,14 +48,16 @@ pub enum InjectedSyscall {
     GetSignalMask(Tid, Address),
     SetSignalMask(Tid, Address),
     RestartSyscall(Tid),
-    /// `PTRACE_SYSCALL`. `PTRACE_CONT` would cancel the debugger's `catch syscall`.
+    /// Resumes the tracee with `PTRACE_SYSCALL`, because `PTRACE_CONT` would cancel the debugger's `catch syscall`.
     Resume(Tid, Option<SignalNumber>),
-    /// For a thread that is known to be in a single step.
+    /// Resumes a tracee that is known to be in a single step.
     Step(Tid),
-    /// For the [`timespec`] there. Not a `poll`, which another dbgprof would take for an idle debugger.
+    /// Sleeps for the [`timespec`] at this address. It does not use `poll`, because another dbgprof would take a thread
+    /// in `poll` for an idle debugger.
     Sleep(Address),
     Send(Pid, Tid, SignalNumber),
-    /// The borrowed thread itself, and where it has a [`ByteCopy::list`] of so many copies.
+    /// Copies bytes within the debugger's memory. The fields are the borrowed thread's id, the address of a
+    /// [`ByteCopy::list`], and the number of copies in that list.
     Copy(Tid, Address, usize),
 }
 
@@ -87,7 +92,7 @@ pub fn timespec(time: Duration) -> Vec<u8> {
     [time.as_secs(), time.subsec_nanos().into()].map(u64::to_ne_bytes).concat()
 }
 
-/// The upper half of a `timespec`'s nanoseconds. With anything but 0 there, a sleep fails at once.
+/// The offset of the upper half of a `timespec`'s nanoseconds. If that half is not 0, a sleep fails at once.
 pub const SPOILING_OFFSET: usize = offset_of!(libc::timespec, tv_nsec) + size_of::<u32>();
 
 /// One byte for the borrowed thread to copy within its own memory.
@@ -98,19 +103,19 @@ pub struct ByteCopy {
 }
 
 impl ByteCopy {
-    /// The `iovec`s of the sources, then those of the targets.
+    /// Returns the `iovec`s of the sources, followed by those of the targets.
     pub fn list(copies: &[Self]) -> Vec<u8> {
         let addresses = copies.iter().map(|copy| copy.from).chain(copies.iter().map(|copy| copy.to));
         addresses.flat_map(|address| [address.0, 1]).flat_map(u64::to_ne_bytes).collect()
     }
 
-    /// Where a list has the `from` of a copy.
+    /// Returns the offset in a list of the `from` address of the copy with this index.
     pub fn source_offset(index: usize) -> usize {
         index * size_of::<libc::iovec>()
     }
 }
 
-/// The head of a `siginfo_t`.
+/// The first fields of a `siginfo_t`.
 #[derive(Clone, Copy, Debug)]
 pub struct SignalInfo {
     pub signal: SignalNumber,
@@ -131,25 +136,25 @@ impl SignalInfo {
         self.code == libc::SI_TKILL && self.sender == process.0
     }
 
-    /// Whether a breakpoint can raise this signal. One on the stack, which ends a function that a debugger has called,
-    /// raises SIGSEGV.
+    /// Whether a breakpoint can raise this signal. When a debugger calls a function in the program, it puts a
+    /// breakpoint on the stack to catch the return, and that breakpoint raises SIGSEGV.
     pub fn is_trap_signal(signal: u8) -> bool {
         matches!(signal.into(), libc::SIGTRAP | libc::SIGSEGV)
     }
 
-    /// Whether the CPU raised such a signal, by the lowest byte of its code. Event stops have 5 there, and system-call
-    /// stops 0x85.
+    /// Whether the lowest byte of `si_code` says that the CPU raised the signal. That byte is 5 in a ptrace event stop
+    /// and 0x85 in a system-call stop.
     pub fn is_trap_code(code: u8) -> bool {
         matches!(code.into(), libc::TRAP_BRKPT..=libc::TRAP_HWBKPT | libc::SI_KERNEL)
     }
 
-    /// Debuggers ask for the bit that tells it from a SIGTRAP.
+    /// Debuggers set `PTRACE_O_TRACESYSGOOD`, which adds the bit 0x80 that tells a system-call stop from a SIGTRAP.
     pub fn is_syscall_stop(&self) -> bool {
         self.signal == SignalNumber::TRAP && self.code == libc::SIGTRAP | 0x80
     }
 
-    /// Whether the stop is for a signal that can be blocked, and so put back in the queue. Event and system-call
-    /// stops only look like a SIGTRAP.
+    /// Whether the stop is for a signal that can be blocked, and so can be put back in the queue. Event stops and
+    /// system-call stops look like a SIGTRAP, but carry no real signal.
     pub fn can_be_requeued(&self) -> bool {
         let is_event_or_syscall =
             self.code >> 8 > 0 || (self.signal == SignalNumber::TRAP && self.code & 0x7f == libc::SIGTRAP);
@@ -158,52 +163,55 @@ impl SignalInfo {
     }
 }
 
-/// Places in the unused stack below a stopped thread's red zone.
+/// The unused stack memory below a stopped thread's red zone, divided into slots.
 #[derive(Clone, Copy, Debug)]
 pub struct ScratchStack(Address);
 
 impl ScratchStack {
     const SLOT: i64 = 512;
-    /// The only byte in which the addresses of the first four slots differ.
+    /// The index of the only byte in which the addresses of the first four slots differ.
     pub const BRANCH_BYTE: usize = 1;
 
     pub fn below(registers: &UserRegisters) -> Self {
         Self(Address(Address(registers.0.rsp).offset(-RED_ZONE).0 & !(4 * Self::SLOT as u64 - 1)))
     }
 
-    /// Room for one frame or one call's data. Slot 0 is the highest.
+    /// Returns the address of a slot, which holds one signal frame or the data of one call. Slot 0 has the highest
+    /// address.
     pub fn slot(self, index: u8) -> Address {
         self.0.offset(-Self::SLOT * (i64::from(index) + 1))
     }
 }
 
 impl UserRegisters {
-    /// These registers, with their system call failed by EINTR and not to be restarted.
+    /// Returns these registers, changed so that their system call fails with EINTR and is not restarted.
     pub fn interrupted(mut self) -> Self {
         self.0.rax = INTERRUPTED as u64;
         self.0.orig_rax = u64::MAX;
         self
     }
 
-    /// In a system-call stop. The kernel presets the result.
+    /// Whether a system-call stop is at the call's entry and not at its exit. At the entry the kernel has set the
+    /// result to ENOSYS.
     pub fn is_entering_syscall(&self) -> bool {
         self.is_64_bit() && self.syscall().is_some() && self.syscall_result() == -i64::from(libc::ENOSYS)
     }
 
-    /// Those of a thread that is about to make its system call again.
+    /// Returns the registers with which the thread makes its system call again.
     pub fn before_syscall(mut self) -> Self {
         (self.0.rip, self.0.rax, self.0.orig_rax) =
             (self.0.rip.wrapping_sub(SYSCALL.len() as u64), self.0.orig_rax, u64::MAX);
         self
     }
 
-    /// A real call, since a seccomp filter may kill for the number that skips one.
+    /// Replaces the system call with `getpid`. The number -1 would skip the call, but a seccomp filter may kill the
+    /// thread for it.
     pub fn with_harmless_syscall(mut self) -> Self {
         self.0.orig_rax = libc::SYS_getpid as u64;
         self
     }
 
-    /// Registers that make `call` and then load the frame at `then`.
+    /// Returns the registers with which the thread makes `call` and then loads the signal frame at `then`.
     pub fn calling(self, call: InjectedSyscall, gadgets: LibcGadgets, then: Address) -> Self {
         let (number, [rdi, rsi, rdx, r10, r8, r9]) = call.number_and_arguments();
         let (rip, rsp) = (gadgets.call_and_return.0, then.0);
@@ -222,16 +230,17 @@ impl UserRegisters {
         })
     }
 
-    /// An `rt_sigframe` that loads these registers and `mask`.
+    /// Returns the bytes of an `rt_sigframe` that loads these registers and `mask`.
     pub fn signal_frame(&self, mask: SignalMask, gadgets: LibcGadgets) -> Vec<u8> {
         const RESTORE_STACK_SEGMENT: u64 = 0x2 | 0x4;
-        // Not a valid mode, so the kernel leaves the thread's alternate stack as it is. It ignores the error.
+        // This is not a valid mode, so the kernel leaves the thread's alternate stack as it is. `rt_sigreturn` ignores
+        // the error.
         const KEEP_ALTERNATE_STACK: u64 = (libc::SS_ONSTACK | libc::SS_DISABLE) as u64;
         let r = &self.0;
         let mut words = vec![gadgets.signal_return.0, RESTORE_STACK_SEGMENT, 0, 0, KEEP_ALTERNATE_STACK, 0];
         words.extend([r.r8, r.r9, r.r10, r.r11, r.r12, r.r13, r.r14, r.r15]);
         words.extend([r.rdi, r.rsi, r.rbp, r.rbx, r.rdx, r.rax, r.rcx, r.rsp, r.rip, r.eflags, r.cs | r.ss << 48]);
-        // err, trapno, oldmask, cr2, the pointer to floating-point state, and eight reserved words.
+        // The zeroes are err, trapno, oldmask, cr2, the pointer to floating-point state, and eight reserved words.
         words.extend([0; 13]);
         words.push(mask.0);
         words.iter().flat_map(|word| word.to_ne_bytes()).collect()

@@ -1,4 +1,4 @@
-//! The C library of this machine.
+//! Asks the C library of this machine for its version.
 
 #[cfg(target_env = "gnu")]
 pub fn libc_version() -> Option<String> {

@@ -1,4 +1,4 @@
-//! Shared read-only bytes: a mapped file, or a buffer.
+//! Read-only bytes that can be shared between threads, and that come from a mapped file or from a buffer.
 
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 use std::fs::File;
@@ -16,7 +16,7 @@ enum Backing {
 pub struct SharedBytes(Arc<Backing>);
 
 impl SharedBytes {
-    /// Maps rather than reads, so that only the touched pages of a huge library cost anything.
+    /// Maps the file instead of reading it, so that only the touched pages of a huge library cost anything.
     pub fn map(file: &File) -> io::Result<Self> {
         static GUARD: Once = Once::new();
         GUARD.call_once(survive_truncation);
@@ -27,7 +27,8 @@ impl SharedBytes {
     }
 }
 
-/// `cp` truncates a library that is being replaced, and touching a mapped page past a file's end raises SIGBUS.
+/// Installs a SIGBUS handler that maps zeroes over the faulting page. `cp` truncates a library that it replaces, and
+/// touching a mapped page past a file's end raises SIGBUS.
 fn survive_truncation() {
     extern "C" fn put_zeroes_there(_: libc::c_int, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
         const PAGE: usize = 4096;
@@ -71,7 +72,7 @@ impl Deref for SharedBytes {
     }
 }
 
-// SAFETY: the slice lives behind the Arc and is never changed, so moving a `Bytes` does not move it.
+// SAFETY: the slice lives behind the Arc and is never changed, so moving a `SharedBytes` does not move the slice.
 unsafe impl gimli::StableDeref for SharedBytes {}
 // SAFETY: a clone shares the same Arc, and so the same slice.
 unsafe impl gimli::CloneStableDeref for SharedBytes {}

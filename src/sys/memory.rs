@@ -1,11 +1,11 @@
-//! Another process's memory. Neither call stops it.
+//! Reads and writes another process's memory without stopping that process.
 
 use super::{Address, Tid};
 use nix::errno::Errno;
 use nix::sys::uio::{RemoteIoVec, process_vm_readv, process_vm_writev};
 use std::io::{IoSlice, IoSliceMut};
 
-/// Reads up to the first unmapped page and returns how many bytes came.
+/// Reads up to the first unmapped page, and returns the number of bytes read.
 pub fn read(thread: Tid, from: Address, into: &mut [u8]) -> nix::Result<usize> {
     let remote = RemoteIoVec { base: from.0 as usize, len: into.len() };
     process_vm_readv(thread.into(), &mut [IoSliceMut::new(into)], &[remote])

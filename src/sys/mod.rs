@@ -1,4 +1,4 @@
-//! Every `unsafe` block and everything specific to x86-64, behind safe functions.
+//! Holds every `unsafe` block and everything that is specific to x86-64, behind safe functions.
 #![allow(unsafe_code)]
 
 pub mod code;

@@ -1,4 +1,4 @@
-//! The memory that an instruction touches.
+//! Works out which memory addresses an instruction touches.
 
 use super::code::instructions;
 use super::registers::UserRegisters;
@@ -12,7 +12,8 @@ pub fn repeats(code: &[u8]) -> bool {
     instructions(code, ElfAddress(0)).next().is_none_or(|first| first.has_rep_prefix() || first.has_repne_prefix())
 }
 
-/// The addresses that the first instruction of `code` reads or writes. Those of a gather are not known.
+/// Returns the addresses that the first instruction of `code` reads or writes. The addresses of a gather instruction
+/// are left out.
 pub fn touched_by(code: &[u8], registers: &UserRegisters) -> Vec<Address> {
     let r = &registers.0;
     let general =

@@ -1,7 +1,8 @@
-//! A perf_event that samples one thread's registers and stack by its CPU time, and the ring that the samples come in.
+//! A perf_event that samples one thread's registers and stack by the thread's CPU time, and the ring buffer in which
+//! the samples arrive.
 //!
-//! The event runs freely. Asking for single samples (`PERF_EVENT_IOC_REFRESH`) would save some, but makes the kernel
-//! stop a timer from inside that timer, a path that has hung machines.
+//! The event is never stopped between samples. Asking for single samples (`PERF_EVENT_IOC_REFRESH`) would save some
+//! samples, but it makes the kernel stop a timer from inside that timer, and that path has hung machines.
 
 use super::registers::UserRegisters;
 use super::{Address, Tid};
@@ -17,15 +18,15 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 const PAGE: usize = 4096;
-/// RAX to CS, and R8 to R15, in perf's numbering.
+/// Selects the registers RAX to CS and R8 to R15, in perf's numbering.
 const REGISTER_MASK: u64 = 0x7ff | 0xff << 16;
 const REGISTER_COUNT: usize = REGISTER_MASK.count_ones() as usize;
 
-/// How much of the stack each sample copies. A ring holds seven samples.
+/// How much of the stack each sample copies. With either size, the ring buffer holds seven samples.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StackCopySize {
     Usual,
-    /// A record's size has 16 bits.
+    /// The most that fits, since the size field of a perf record has 16 bits.
     Greatest,
 }
 
@@ -38,7 +39,7 @@ impl StackCopySize {
     }
 }
 
-/// Whether the thread is also sampled while it is in the kernel. That takes a privilege, or a low `perf_event_paranoid`.
+/// Whether the thread is also sampled while it is in the kernel. That needs a privilege or a low `perf_event_paranoid`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PerfScope {
     WithKernel,
@@ -48,27 +49,27 @@ pub enum PerfScope {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PerfOpenError {
     Open(Errno),
-    /// A ring counts as locked memory.
+    /// The ring buffer could not be mapped. It counts against the limit on locked memory.
     Ring,
 }
 
 #[expect(clippy::large_enum_variant, reason = "nearly all are samples")]
 pub enum PerfRecord<'a> {
     Sample(PerfSample<'a>),
-    /// Taken in a thread that was exiting, or of 32-bit code.
+    /// A sample without usable content, because the thread was exiting or was running 32-bit code.
     Empty,
-    /// The thread has mapped a file's code here, or has called `execve`.
+    /// The thread has mapped a file's code at these addresses. After `execve` the range covers all addresses.
     Mapped(Range<Address>),
-    /// The ring was full.
+    /// The kernel dropped this many records because the ring buffer was full.
     Lost(u64),
 }
 
 pub struct PerfSample<'a> {
     pub age: Duration,
-    /// Those of the user's code, also if the thread was in the kernel.
+    /// The registers of user code, even if the thread was in the kernel.
     pub registers: UserRegisters,
     pub was_in_kernel: bool,
-    /// From the stack pointer up to the end of the copy, or to the first page that was not in memory.
+    /// The stack from the stack pointer up to the end of the copy, or up to the first page that was not in memory.
     pub stack: &'a [u8],
 }
 
@@ -107,7 +108,7 @@ impl PerfEvent {
         Ok(Self { descriptor, ring })
     }
 
-    /// Opens an event on dbgprof itself.
+    /// Finds out whether perf_event works, by opening an event on dbgprof itself.
     pub fn try_out(scope: PerfScope) -> Result<Self, PerfOpenError> {
         if is_fatal() {
             return Err(PerfOpenError::Open(Errno::EPERM));
@@ -126,14 +127,14 @@ impl PerfEvent {
         unsafe { AtomicU64::from_ptr(self.ring.as_mut_ptr().add(offset).cast()) }
     }
 
-    /// Fills `into` from the ring's data, going round its end.
+    /// Fills `into` from the ring buffer's data area, and wraps around at the area's end.
     fn copy(&self, from: u64, into: &mut [u8]) {
         let size = self.ring.len() - PAGE;
         let start = from as usize % size;
         let (first, second) = into.split_at_mut(into.len().min(size - start));
         for (offset, part) in [(start, first), (0, second)] {
-            // SAFETY: a record is shorter than the data, so both parts lie inside it. The kernel does not write between
-            // the tail and the head.
+            // SAFETY: a record is shorter than the data area, so both parts lie inside that area. The kernel does not
+            // write between the tail and the head.
             unsafe { self.ring.as_ptr().add(PAGE + offset).copy_to_nonoverlapping(part.as_mut_ptr(), part.len()) };
         }
     }
@@ -144,7 +145,7 @@ impl PerfEvent {
             .map(|offset| self.position(offset))
     }
 
-    /// `None` at the end of what the kernel has written.
+    /// Returns `None` at the end of what the kernel has written.
     fn header(&self, at: u64) -> Option<Header> {
         let mut bytes = [0; 8];
         (at < self.head_and_tail()[0].load(Ordering::Acquire)).then(|| self.copy(at, &mut bytes))?;
@@ -156,7 +157,7 @@ impl PerfEvent {
         self.header(self.head_and_tail()[1].load(Ordering::Relaxed))
     }
 
-    /// Takes the oldest record out of the ring. It lives in `buffer`.
+    /// Takes the oldest record out of the ring buffer, and copies its bytes into `buffer`.
     pub fn next<'a>(&self, buffer: &'a mut Vec<u8>) -> Option<PerfRecord<'a>> {
         loop {
             let header @ Header { at, kind, mode, size } = self.oldest()?;
@@ -175,7 +176,8 @@ impl PerfEvent {
         }
     }
 
-    /// Those of the records that are still in the ring, and so are newer than any that was taken out.
+    /// Returns the mappings that the records still in the ring buffer announce. These are newer than any record that
+    /// was taken out.
     pub fn mappings_ahead(&self) -> Vec<Range<Address>> {
         let headers = std::iter::successors(self.oldest(), |header| self.header(header.at + header.size));
         headers.filter_map(|header| self.mapped_by(header)).collect()
@@ -183,7 +185,7 @@ impl PerfEvent {
 
     fn mapped_by(&self, Header { at, kind, mode, .. }: Header) -> Option<Range<Address>> {
         match kind {
-            // The ids, the address, the length, the offset and the file's name.
+            // The body holds the pid and tid, the address, the length, the file offset and the file's name.
             perf::PERF_RECORD_MMAP => {
                 let mut body = [0; 40];
                 self.copy(at + 8, &mut body);
@@ -210,7 +212,8 @@ fn word(record: &[u8], index: usize) -> Option<u64> {
     Some(u64::from_ne_bytes(*record.get(8 * index..)?.first_chunk()?))
 }
 
-/// The time, the kind of registers, the registers, the room for the stack, the stack, and how much of the room it fills.
+/// Parses the body of a sample. It holds the time, the registers' ABI, the registers, the size of the stack area, the
+/// stack area, and the number of bytes of that area that are filled.
 fn sample(record: &[u8], mode: u16) -> Option<PerfSample<'_>> {
     word(record, 1).filter(|&kind| kind == u64::from(perf::PERF_SAMPLE_REGS_ABI_64))?;
     let values: [u64; REGISTER_COUNT] = std::array::from_fn(|index| word(record, 2 + index).unwrap_or(0));
@@ -220,7 +223,7 @@ fn sample(record: &[u8], mode: u16) -> Option<PerfSample<'_>> {
         r.rax, r.rbx, r.rcx, r.rdx, r.rsi, r.rdi, r.rbp, r.rsp, r.rip, r.eflags, r.cs, r.r8, r.r9, r.r10, r.r11, r.r12,
         r.r13, r.r14, r.r15,
     ] = values;
-    // perf does not tell the system call.
+    // perf does not tell which system call the thread is in.
     r.orig_rax = u64::MAX;
     let room = word(record, 2 + REGISTER_COUNT)? as usize;
     let (stack, filled) = record.get(8 * (3 + REGISTER_COUNT)..)?.split_at_checked(room)?;
@@ -233,7 +236,8 @@ fn sample(record: &[u8], mode: u16) -> Option<PerfSample<'_>> {
     })
 }
 
-/// A seccomp filter may kill the caller instead of refusing the call, so a child goes first.
+/// Whether calling `perf_event_open` would kill dbgprof. A seccomp filter may kill the caller instead of refusing the
+/// call, so a child process tries it first.
 fn is_fatal() -> bool {
     // SAFETY: the request takes no argument.
     let is_filtered = unsafe { libc::prctl(libc::PR_GET_SECCOMP) } > 0;

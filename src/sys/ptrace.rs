@@ -1,4 +1,5 @@
-//! ptrace requests on a thread that the calling thread traces. A tracee belongs to one thread, not to the process.
+//! Makes ptrace requests on a thread that the calling thread traces. A tracee belongs to the one thread that seized it,
+//! not to that thread's process.
 
 use super::Tid;
 use super::registers::UserRegisters;
@@ -11,7 +12,7 @@ use std::marker::PhantomData;
 /// Why a tracee stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PtraceStop {
-    /// Our interrupt, or job control.
+    /// The stop comes from dbgprof's `PTRACE_INTERRUPT` or from job control.
     Interrupt,
     Syscall,
     /// A signal is about to be delivered. It is lost unless the next resume or detach passes it on.
@@ -28,7 +29,8 @@ impl PtraceStop {
     }
 }
 
-/// A seized thread, stopped between the calls below. Dropping it lets the thread go, with the signal it was due.
+/// A thread that dbgprof has seized. It is stopped except during a call of one of these methods. Dropping it detaches
+/// from the thread and passes on any signal that was about to be delivered.
 pub struct Tracee {
     tid: Tid,
     stop: PtraceStop,
@@ -40,8 +42,8 @@ pub struct Tracee {
 pub enum TraceeError {
     /// The kernel refused the request.
     Refused(Errno),
-    /// The thread ended, or has another id now. The calling thread may still be its tracer, and must exit.
-    /// If it was dbgprof's child, it is left for [`super::wait::reap_children`].
+    /// The thread has ended or has changed its id. The calling thread may still be its tracer, and must therefore exit.
+    /// If the tracee was dbgprof's child, its exit is left for [`super::wait::reap_children`].
     Ended,
 }
 
@@ -52,7 +54,7 @@ impl From<Errno> for TraceeError {
 }
 
 impl Tracee {
-    /// Seizes and interrupts a thread and waits until it has stopped. The calling thread must trace no other.
+    /// Seizes and interrupts a thread, and waits until it has stopped. The calling thread must have no other tracee.
     pub fn stop(tid: Tid) -> Result<Self, TraceeError> {
         // With TRACESYSGOOD a system-call stop carries no real signal number, so that a tracee whose tracer dies in
         // such a stop is not sent a SIGTRAP.
@@ -63,7 +65,7 @@ impl Tracee {
         Ok(Self { tid, stop: PtraceStop::from_status(status), same_thread_only: PhantomData })
     }
 
-    /// Differs from the id that was seized if the thread called `execve` and took over its leader's id.
+    /// This differs from the id that was seized if the thread called `execve` and took over its leader's id.
     pub fn tid(&self) -> Tid {
         self.tid
     }
@@ -80,7 +82,7 @@ impl Tracee {
         ptrace::setregs(self.tid.into(), registers.0)
     }
 
-    /// Has the kernel repeat the system call that the stop interrupted.
+    /// Makes the kernel repeat the system call that the stop interrupted.
     pub fn restart_syscall(&self) -> nix::Result<()> {
         self.request_by_value(libc::PTRACE_POKEUSER, UserRegisters::RESULT_OFFSET, RESTART_UNLESS_HANDLED as u64)
     }
@@ -98,7 +100,7 @@ impl Tracee {
             .map(drop)
     }
 
-    /// Runs the thread to its next system-call entry or exit. Signals on the way are passed on.
+    /// Runs the thread to its next system-call entry or exit. Signals that arrive meanwhile are passed on.
     pub fn run_to_syscall(&mut self) -> Result<(), TraceeError> {
         loop {
             self.request_by_value(libc::PTRACE_SYSCALL, 0, self.due_signal())?;
@@ -117,7 +119,7 @@ impl Tracee {
         }
     }
 
-    /// nix's wrappers cannot carry real-time signals.
+    /// Calls libc directly, because nix's wrappers cannot carry real-time signals.
     fn request_by_value(&self, request: libc::c_uint, address: u64, data: u64) -> nix::Result<()> {
         // SAFETY: every caller's request takes plain numbers, so no memory of this process is touched.
         Errno::result(unsafe { libc::ptrace(request, self.tid.0, address, data) }).map(drop)
@@ -127,7 +129,8 @@ impl Tracee {
 impl Drop for Tracee {
     fn drop(&mut self) {
         if self.request_by_value(libc::PTRACE_DETACH, 0, self.due_signal()).is_err() {
-            // Only SIGKILL takes a thread out of its stop. Its parent hears of the death once the tracer has.
+            // Detaching fails only if SIGKILL has taken the thread out of its stop. The thread's parent learns of its
+            // death only after the tracer has waited for it.
             super::wait::next_stop();
         }
     }

@@ -1,4 +1,4 @@
-//! A thread's registers: the kernel's full set, and the partly known set that unwinding works on.
+//! A thread's registers, both as the kernel's full set and as the partly known set that the unwinder works on.
 
 use super::Address;
 use gimli::{Register, X86_64};
@@ -6,16 +6,17 @@ use gimli::{Register, X86_64};
 pub const STACK_POINTER: Register = X86_64::RSP;
 /// DWARF's return-address column, which in the leaf frame holds the program counter.
 pub const PROGRAM_COUNTER: Register = X86_64::RA;
-/// What a function hands back to its caller unchanged, unless its CFI says otherwise.
+/// The registers that a function returns to its caller unchanged, unless its CFI says otherwise.
 pub const CALLEE_SAVED: [Register; 6] = [X86_64::RBX, X86_64::RBP, X86_64::R12, X86_64::R13, X86_64::R14, X86_64::R15];
-/// Size of an address, and of a stack slot.
+/// The size in bytes of an address and of a stack slot.
 pub const WORD: i64 = 8;
-/// Bytes below the stack pointer that a function may use without moving it.
+/// The number of bytes below the stack pointer that a function may use without moving the stack pointer.
 pub const RED_ZONE: i64 = 128;
 /// The byte that a debugger writes to set a breakpoint (`int3`).
 pub const BREAKPOINT: u8 = 0xcc;
 
-/// Registers by DWARF number. Any may be unknown: a peek gives only two.
+/// The registers of one stack frame, indexed by DWARF number. Any of them may be unknown, since /proc gives only the
+/// program counter and the stack pointer of a sleeping thread.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Registers([Option<u64>; 17]);
 
@@ -53,7 +54,7 @@ pub struct UserRegisters(pub(super) libc::user_regs_struct);
 
 impl UserRegisters {
     pub const SIZE: usize = size_of::<libc::user_regs_struct>();
-    /// Where `PTRACE_POKEUSER` finds a system call's result.
+    /// The offset at which `PTRACE_POKEUSER` finds a system call's result.
     pub(super) const RESULT_OFFSET: u64 = std::mem::offset_of!(libc::user_regs_struct, rax) as u64;
 
     pub fn from_bytes(bytes: [u8; Self::SIZE]) -> Self {
@@ -72,7 +73,7 @@ impl UserRegisters {
         self.0.eflags & RESUME_FLAG != 0
     }
 
-    /// False for a 32-bit process, whose registers and system calls are laid out differently.
+    /// Returns false for a 32-bit process, whose registers and system calls are laid out differently.
     pub fn is_64_bit(&self) -> bool {
         const USER_CODE_SEGMENT: u64 = 0x33;
         self.0.cs == USER_CODE_SEGMENT

@@ -1,19 +1,19 @@
-//! Asking the scheduler to wake a sampling thread on time, and what it has cost.
+//! Asks the scheduler to wake a sampling thread on time, and reads CPU-time clocks.
 
 use nix::time::{ClockId, clock_gettime};
 use std::time::Duration;
 
-/// Of the calling thread. Unlike the wall clock, it does not count a wait for a CPU as work.
+/// Returns the calling thread's CPU time. Unlike wall time, it does not include waits for a CPU.
 pub fn cpu_time() -> Duration {
     clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).map_or(Duration::ZERO, Duration::from)
 }
 
-/// Of all the threads of a process, living or not.
+/// Returns the CPU time of all the threads of a process, including those that have ended.
 pub fn cpu_time_of(process: super::Pid) -> Option<Duration> {
     nix::time::clock_getcpuclockid(process.into()).and_then(clock_gettime).ok().map(Duration::from)
 }
 
-/// `struct sched_attr` in its first version.
+/// The first version of the kernel's `struct sched_attr`.
 #[repr(C)]
 #[derive(Default)]
 struct Attributes {
@@ -27,10 +27,11 @@ struct Attributes {
     period_ns: u64,
 }
 
-/// Gives the calling thread exact timers and, since Linux 6.12, a short time slice, which lets it preempt a busy
-/// thread when it wakes. A sampler that has to wait for the program to sleep would mostly see it asleep.
+/// Gives the calling thread exact timers and, since Linux 6.12, a short time slice, which lets it preempt a busy thread
+/// when it wakes. A sampler that has to wait until the program sleeps would mostly see the program asleep.
 ///
-/// Needs no privilege, and failure only costs precision. Children inherit both, so the thread must start none.
+/// This needs no privilege, and a failure only costs precision. Children inherit both settings, so the calling thread
+/// must not start any.
 pub fn wake_promptly() {
     const SHORTEST_SLICE_NS: u64 = 100_000;
     let _ = nix::sys::prctl::set_timerslack(1);

@@ -1,4 +1,4 @@
-//! Signals: those that dbgprof sends, and those that it receives.
+//! Sends signals, and receives those that are sent to dbgprof.
 
 use super::{Pid, Tid};
 use nix::errno::Errno;
@@ -47,7 +47,7 @@ impl SignalMask {
 #[derive(Clone, Copy, Debug)]
 pub struct ReceivedSignal {
     pub signal: SignalNumber,
-    /// A key press or hang-up, which the terminal has sent to the program as well.
+    /// The signal came from a key press or a hang-up, so the terminal has sent it to the program as well.
     pub from_terminal: bool,
 }
 
@@ -59,7 +59,7 @@ pub(super) struct Inherited {
 }
 
 impl Inherited {
-    /// Safe between `fork` and `exec`.
+    /// This is safe to call between `fork` and `exec`.
     pub(super) fn restore(&self) -> nix::Result<()> {
         // SAFETY: an action inherited across exec is "default" or "ignore", never a handler.
         unsafe { sigaction(Signal::SIGCHLD, &self.on_child) }?;
@@ -70,7 +70,8 @@ impl Inherited {
 
 static IGNORED_SIGPIPE: AtomicBool = AtomicBool::new(false);
 
-/// Runs before Rust's runtime, which ignores SIGPIPE in dbgprof and resets it in every child.
+/// Notes whether SIGPIPE was ignored when dbgprof started. It runs before Rust's runtime, which ignores SIGPIPE in
+/// dbgprof and resets it in every child.
 #[used]
 #[unsafe(link_section = ".init_array")]
 static NOTE_SIGPIPE: extern "C" fn() = {
@@ -80,14 +81,15 @@ static NOTE_SIGPIPE: extern "C" fn() = {
     note
 };
 
-/// Safe between `fork` and `exec`.
+/// This is safe to call between `fork` and `exec`.
 pub(super) fn restore_sigpipe() -> nix::Result<()> {
     let handler = if IGNORED_SIGPIPE.load(Ordering::Relaxed) { SigHandler::SigIgn } else { SigHandler::SigDfl };
     // SAFETY: no handler is installed.
     unsafe { nix::sys::signal::signal(Signal::SIGPIPE, handler) }.map(drop)
 }
 
-/// Receives the signals that end dbgprof as data, so that none lands in the middle of a stop.
+/// Receives the signals that end or suspend dbgprof through a signalfd, so that none takes effect while dbgprof has a
+/// thread stopped.
 pub struct SignalReceiver {
     signals: SignalFd,
     ignores_ctrl_c: bool,
@@ -95,22 +97,25 @@ pub struct SignalReceiver {
 }
 
 impl SignalReceiver {
-    /// Must be called before the first thread is started, so that all threads block these signals.
+    /// This must be called before the first thread is started, so that all threads block these signals.
     pub fn open() -> nix::Result<Self> {
-        // Without NOCLDSTOP each of our own ptrace stops would also wake the thread that keeps the clock.
+        // Without SA_NOCLDSTOP, each of dbgprof's own ptrace stops would also wake the thread that waits for signals
+        // here.
         let exits_only = SigAction::new(SigHandler::SigDfl, SaFlags::SA_NOCLDSTOP, SigSet::empty());
         // SAFETY: no handler is installed.
         let on_child = unsafe { sigaction(Signal::SIGCHLD, &exits_only) }?;
         let requests = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT, Signal::SIGTSTP];
-        // A blocked signal arrives even if it is ignored, which would defeat nohup. A script's background job ignores
-        // SIGINT only so that it survives Ctrl-C, and still expects `kill -INT` to end it.
+        // A signal that is ignored is not blocked here, because a blocked signal arrives even if it is ignored, which
+        // would defeat nohup. SIGINT is the exception: a script's background job ignores it only to survive Ctrl-C, and
+        // the script still expects `kill -INT` to end the job.
         let ignores_ctrl_c = is_ignored(Signal::SIGINT);
         let set: SigSet = requests
             .into_iter()
             .filter(|&signal| signal == Signal::SIGINT || !is_ignored(signal))
             .chain([Signal::SIGCHLD])
             .collect();
-        // What a batch system or the program sends to the whole job is not meant for dbgprof. These are never read.
+        // A batch system or the program may send these signals to the whole job. They are not meant for dbgprof, so
+        // they are blocked and never read.
         let others = [
             Signal::SIGUSR1,
             Signal::SIGUSR2,
@@ -133,7 +138,7 @@ impl SignalReceiver {
             .and_then(|()| set.thread_block());
     }
 
-    /// Sleeps until the timeout, a child's exit or a request.
+    /// Sleeps until the timeout passes, a child exits or a signal for dbgprof arrives.
     pub fn wait(&self, timeout: Duration) -> Option<ReceivedSignal> {
         let mut ready = [PollFd::new(self.signals.as_fd(), PollFlags::POLLIN)];
         if ppoll(&mut ready, Some(timeout.into()), None) != Ok(1) {

@@ -1,4 +1,4 @@
-//! Starting a child that inherits nothing of dbgprof's own set-up.
+//! Starts a child process that inherits none of the signal settings and limits that dbgprof has changed for itself.
 
 use super::Pid;
 use super::signals::SignalReceiver;
@@ -24,12 +24,12 @@ pub struct Spawner {
 }
 
 impl Spawner {
-    /// Must be called before the first thread is started.
+    /// This must be called before the first thread is started.
     pub fn new() -> nix::Result<Self> {
-        // Orphaned helpers stay our descendants, which Yama asks of a tracer.
+        // As a subreaper, dbgprof adopts orphaned helper processes. Yama lets a tracer trace only its descendants.
         nix::sys::prctl::set_child_subreaper(true)?;
         let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
-        // Best effort: with few descriptors /proc files are reopened for each reading.
+        // A failure does no harm: with few descriptors, /proc files are opened again for each read.
         let _ = setrlimit(Resource::RLIMIT_NOFILE, hard, hard);
         Ok(Self { inbox: SignalReceiver::open()?, inherited_file_limit: (soft, hard) })
     }
@@ -54,7 +54,7 @@ impl Spawner {
     }
 }
 
-/// Replaces dbgprof, and returns only if that fails.
+/// Replaces dbgprof with the command, and returns only if that fails.
 pub fn exec(command: &mut Command) -> io::Error {
     // SAFETY: the closure makes one async-signal-safe system call.
     unsafe { command.pre_exec(|| Ok(super::signals::restore_sigpipe()?)) }.exec()

@@ -2,7 +2,7 @@
 
 use super::registers::UserRegisters;
 
-/// The kernel's own result for "restart, unless a signal handler runs". User code never sees it.
+/// The kernel's ERESTARTNOHAND, which restarts the call unless a signal handler runs. User code never sees this result.
 pub const RESTART_UNLESS_HANDLED: i64 = -514;
 const RESTART_IF_ASKED: i64 = -512;
 const RESTART_WITH_SAVED_TIMEOUT: i64 = -516;
@@ -12,7 +12,7 @@ const SYS_IO_PGETEVENTS: i64 = 333;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Syscall(i64);
 
-/// The ways in which a system call waits.
+/// What a blocking system call waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SyscallWait {
     ForChild,
@@ -35,7 +35,7 @@ pub enum SyscallEffect {
     ClonesByFlags,
     /// The first argument points to the flags.
     ClonesByStruct,
-    /// Sends the signal in this argument.
+    /// The call sends the signal that is in the argument with this index.
     Signals {
         argument: usize,
     },
@@ -47,12 +47,14 @@ impl Syscall {
         (number >= 0).then_some(Self(number))
     }
 
-    /// The call that the kernel puts in the place of a timed wait that a stop has interrupted.
+    /// Whether this is `restart_syscall`, which the kernel puts in the place of a timed wait that a stop has
+    /// interrupted.
     pub fn is_restart(self) -> bool {
         self.0 == libc::SYS_restart_syscall
     }
 
-    /// Its first argument points to the signals, which /proc shows as unblocked meanwhile.
+    /// Whether this is `rt_sigtimedwait`. Its first argument points to the awaited signals, and /proc shows those as
+    /// unblocked during the wait.
     pub fn awaits_signals(self) -> bool {
         self.0 == libc::SYS_rt_sigtimedwait
     }
@@ -87,8 +89,8 @@ impl Syscall {
         })
     }
 
-    /// Calls that any ptrace stop can fail with EINTR, and that have done nothing when they fail so.
-    /// `close` must never be here: its descriptor is gone even after EINTR.
+    /// Whether this is a call that any ptrace stop can fail with EINTR, and that has done nothing when it fails in this
+    /// way. `close` must never be listed, because its descriptor is gone even after EINTR.
     fn is_safe_to_repeat(self) -> bool {
         use libc::*;
         [

@@ -1,7 +1,8 @@
 //! The one place that waits for children and tracees.
 //!
-//! The launched program is both: dbgprof's child and, for moments, the tracee of a sampling thread. The kernel shows
-//! its stops and its exit to either waiter, so each looks first (`WNOWAIT`) and takes only what is its own.
+//! The launched program is dbgprof's child and also, for short moments, the tracee of a sampling thread. The kernel
+//! reports its stops and its exit to both waiters. So each waiter first looks without collecting (`WNOWAIT`), and
+//! collects only the events that are meant for it.
 
 use super::signals::SignalNumber;
 use super::{Pid, Tid};
@@ -56,7 +57,7 @@ pub(super) fn reserve_exit_of(child: Pid) {
     LAUNCHED.store(child.0, Ordering::SeqCst);
 }
 
-/// Collects the children that have ended, adopted orphans included, and returns how `wanted` ended if it is one.
+/// Collects all children that have ended, including adopted orphans. If `wanted` is among them, returns how it ended.
 pub fn reap_children(wanted: Pid) -> Option<Termination> {
     let mut found = None;
     while let Some((pid, Event::Ended(how))) = wait(libc::P_ALL, 0, libc::WNOHANG | libc::WNOWAIT) {
@@ -68,10 +69,10 @@ pub fn reap_children(wanted: Pid) -> Option<Termination> {
     found
 }
 
-/// Waits for the calling thread's tracee to stop, and returns its id and status. `None` if it ended.
+/// Waits for the calling thread's tracee to stop, and returns the tracee's id and status, or `None` if it has ended.
 ///
-/// The stop is left uncollected: collecting it would make the kernel forget the stop's signal, which would then be
-/// lost if dbgprof were killed before passing it on.
+/// The stop is left uncollected. Collecting it would make the kernel forget the stop's signal, which would then be lost
+/// if dbgprof were killed before passing it on.
 pub(super) fn next_stop() -> Option<(Tid, i32)> {
     match wait(libc::P_ALL, 0, libc::WSTOPPED | libc::WNOWAIT)? {
         (tid, Event::Stopped(status)) => Some((Tid(tid), status)),

@@ -1,10 +1,10 @@
-//! Reads the call before a return address, and tells whether it leads to a given function.
+//! Decodes the call instruction before a return address, and tells whether that call leads to a given function.
 
 use super::{AddressInModule, UnwindTarget};
 use crate::sys::code;
 use crate::sys::{Address, ElfAddress};
 
-/// A call is followed through this many PLT entries and tail calls.
+/// A call is followed through at most this many PLT entries and tail calls.
 const HOP_LIMIT: u8 = 2;
 
 pub struct CallSite {
@@ -12,7 +12,7 @@ pub struct CallSite {
     to: code::CallTarget,
 }
 
-/// A place in a module, and where the loader put that module.
+/// An address in a module, together with the load bias that turns the module's ELF addresses into runtime addresses.
 struct Loaded {
     at: AddressInModule,
     bias: u64,
@@ -55,7 +55,7 @@ impl Loaded {
 }
 
 impl CallSite {
-    /// `None` if `address` does not follow a call.
+    /// Returns `None` if `address` does not follow a call instruction.
     pub fn returning_to(address: Address, target: &mut impl UnwindTarget) -> Option<Self> {
         let from = Loaded::at(address, target)?;
         Some(Self { to: from.at.code.image.call_before(from.at.address)?, from })
@@ -65,7 +65,7 @@ impl CallSite {
         Self::returning_to(Address(target.stack_word(slot)?), target)
     }
 
-    /// The code does not say where it goes.
+    /// Whether the call goes through a register, so that the code does not tell its target.
     pub fn is_computed(&self) -> bool {
         self.to == code::CallTarget::Computed
     }
@@ -74,7 +74,7 @@ impl CallSite {
         self.from.leads_to(self.to, function, HOP_LIMIT, target)
     }
 
-    /// Whether the call lands at most `reach` bytes before `place`.
+    /// Whether the call's target is less than `max_distance` bytes before `location`.
     pub fn lands_just_before(&self, place: &AddressInModule, reach: u64, target: &mut impl UnwindTarget) -> bool {
         let is_near = |callee: &Loaded| {
             callee.at.code.id == place.code.id && place.address.0.wrapping_sub(callee.at.address.0) < reach

@@ -1,4 +1,4 @@
-//! A module as the unwinder sees it. Each answer is worked out once, for all processes that map it.
+//! What the unwinder knows about one module. Each answer is computed once, for all processes that map the module.
 
 use super::rule::Rule;
 use super::tables::Tables;
@@ -31,7 +31,7 @@ impl<T: Clone> Memo<T> {
         Self(Mutex::default())
     }
 
-    /// Computes without the lock, so that a page fault in one thread stalls no other.
+    /// Computes a missing value without holding the lock, so that a page fault in one thread stalls no other thread.
     fn get(&self, address: ElfAddress, compute: impl FnOnce() -> T) -> T {
         let known = self.0.lock().get(&address).cloned();
         known.unwrap_or_else(|| {
@@ -51,12 +51,12 @@ impl ModuleUnwindInfo {
         self.rules.get(address, || self.tables.rule_at(&self.image, address).map(Arc::new))
     }
 
-    /// `at` is the first byte of an instruction.
+    /// `at` must be the first byte of an instruction.
     pub(super) fn frame_size(&self, function: &Range<ElfAddress>, at: ElfAddress) -> FrameSize {
         self.frame_sizes.get(at, || frame_size(self.body(function), function.start, at))
     }
 
-    /// Where the function at `start` can jump to without a call.
+    /// Returns the addresses outside the function at `start` to which it can jump without a call.
     pub(super) fn exits(&self, start: ElfAddress) -> Arc<[ElfAddress]> {
         self.exits.get(start, || match self.rule_at(start) {
             Some(rule) => jumps_out(self.body(&rule.function), rule.function.start).collect(),

@@ -1,4 +1,5 @@
-//! Finds a frame whose CFI needs a register that was not sampled. A peek has no RBP, and half of libcuda needs it.
+//! Searches the stack for a frame whose CFI needs a register that was not sampled. /proc does not give a sleeping
+//! thread's RBP, and half of libcuda's functions need it.
 
 use super::call_site::CallSite;
 use super::rule::Rule;
@@ -7,21 +8,21 @@ use crate::sys::Address;
 use crate::sys::frame_size::FrameSize;
 use crate::sys::registers::{Registers, WORD};
 
-/// How far above its known part a frame of unknown size is searched.
+/// A frame of unknown size is searched up to this many bytes above its known minimum size.
 const SCAN_LIMIT: i64 = 1 << 20;
 /// The largest alignment that a function is expected to give its stack.
 const ALIGNMENT_LIMIT: i64 = 512;
 
-/// What the frames above a guess say about it.
+/// The result of checking a guessed frame by unwinding the frames above it.
 pub enum Judgement {
     Right,
     Wrong,
-    /// They make a whole stack, but so could the remains of earlier calls.
+    /// The frames above do not settle it. They may form a complete stack, but so could the remains of earlier calls.
     Doubtful,
 }
 
-/// The CFA of the frame that is at the instruction `at` with this stack pointer. `judge` is asked about a CFA whose
-/// return address follows a call through a pointer.
+/// Finds the CFA of the frame that is at the instruction `at` and has the stack pointer `sp`. `check_guess` is called
+/// for a candidate CFA whose return address follows a call through a pointer.
 pub fn find_cfa<T: UnwindTarget>(
     rule: &Rule,
     at: &AddressInModule,
@@ -31,7 +32,8 @@ pub fn find_cfa<T: UnwindTarget>(
 ) -> Option<Address> {
     let size = at.code.frame_size(&rule.function, at.address);
     let lowest = sp.offset(size.least());
-    // A cold part starts with the frame of its function already made, so its own code says nothing about the size.
+    // The cold part of a function is entered by a jump, with the frame already set up. So its own code does not tell
+    // the frame's size.
     let at_entry = Registers::at(Address(0), sp);
     let first = at.code.rule_at(rule.function.start);
     let is_entered_by_call =
@@ -40,7 +42,8 @@ pub fn find_cfa<T: UnwindTarget>(
         return Some(lowest.offset(WORD));
     }
 
-    // Old return addresses linger in a frame, so a call is accepted only if it leads here or its callers vouch for it.
+    // A frame can still hold the return addresses of earlier calls. So a return address is accepted only if its call
+    // leads to this function, or if the frames above it confirm it.
     let function = AddressInModule { code: at.code.clone(), address: rule.function.start };
     let mut may_vouch = is_entered_by_call;
     for slot in slots(lowest, SCAN_LIMIT) {
@@ -66,6 +69,7 @@ fn slots(from: Address, length: i64) -> impl Iterator<Item = Address> {
     (0..length).step_by(WORD as usize).map(move |offset| from.offset(offset))
 }
 
+/// Finds the real return address slot, which lies above the copy that a stack-aligning function has made.
 fn original_of(copy: Address, target: &mut impl UnwindTarget) -> Option<Address> {
     let value = target.stack_word(copy);
     slots(copy.offset(WORD), ALIGNMENT_LIMIT).find(|&slot| target.stack_word(slot) == value)

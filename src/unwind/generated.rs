@@ -1,4 +1,5 @@
-//! Code that a JIT has made and named. It has no unwind tables, so its frames are worked out from its instructions.
+//! A function that a JIT has compiled and named. It has no unwind tables, so its frames are worked out from its
+//! instructions.
 
 use crate::sys::code::call_ending_at;
 use crate::sys::generated::Shape;
@@ -7,14 +8,15 @@ use crate::sys::{Address, ElfAddress};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-/// Stands for a function's name, which several processes and addresses may share.
+/// Identifies the name of a JIT-compiled function. Functions in several processes and at several addresses may share a
+/// name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct GeneratedNameId(pub usize);
 
 pub struct GeneratedFunction {
     pub name: GeneratedNameId,
     start: Address,
-    /// Empty if it could not be read.
+    /// The function's machine code, which is empty if it could not be read.
     code: Vec<u8>,
     shapes: Mutex<FxHashMap<u64, Shape>>,
 }

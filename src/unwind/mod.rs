@@ -1,4 +1,7 @@
-//! Walks a stack by its modules' call frame information (CFI). Memory comes through [`UnwindTarget`].
+//! Walks a stack by the call frame information (CFI) of its modules. All memory is read through [`UnwindTarget`].
+//!
+//! A frame's canonical frame address (CFA) is the value that the stack pointer had just before the call that created
+//! the frame.
 
 mod call_site;
 mod code;

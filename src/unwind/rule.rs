@@ -1,4 +1,4 @@
-//! One row of CFI: how to get from a frame's registers to its caller's.
+//! One row of CFI, which tells how to compute the caller's registers from a frame's registers.
 
 use crate::recording::StackEnd;
 use crate::symbols::SectionReader;
@@ -12,7 +12,7 @@ use std::ops::Range;
 
 const EXPRESSION_STEP_LIMIT: u32 = 256;
 
-/// How a value is worked out. "CFA" is the stack pointer just before the call that made the frame.
+/// How CFI computes one value, such as the CFA or the address of a saved register.
 enum Formula {
     FromRegister(Register, i64),
     FromCfa(i64),
@@ -27,7 +27,7 @@ enum Recovery {
 
 pub struct Rule {
     pub function: Range<ElfAddress>,
-    /// The caller was interrupted at its program counter, and made no call.
+    /// The frame is a signal trampoline, so its caller was interrupted at its program counter and made no call.
     pub is_signal_frame: bool,
     cfa: Formula,
     registers: Vec<(Register, Recovery)>,
@@ -68,7 +68,7 @@ impl Rule {
         })
     }
 
-    /// A thread's entry point marks itself by having no return address.
+    /// Whether this is the frame of a thread's entry point, whose CFI marks it by having no return address.
     pub fn is_outermost(&self) -> bool {
         !self
             .registers
@@ -108,7 +108,7 @@ impl Rule {
                     formula.evaluate(registers, Some(cfa), read_word).and_then(|at| load(at, read_word))
                 }
             };
-            // Any other register may never be needed.
+            // Only a missing return address is an error here, since the other registers may never be needed.
             caller.set(*register, if *register == PROGRAM_COUNTER { Some(value?) } else { value.ok() });
         }
         Ok(caller)

@@ -18,10 +18,10 @@ pub struct Tables {
     debug_frame: OnceLock<Option<Unindexed<DebugFrame<SectionReader>>>>,
 }
 
-/// A section, with an index that is built only if the linker left none.
+/// A section of CFI, with an index of its entries that is built only if the linker has left none.
 struct Unindexed<S> {
     section: S,
-    /// The first address of each entry, and its offset.
+    /// The first address that each entry covers and the entry's offset in the section, sorted by address.
     starts: OnceLock<Vec<(u64, usize)>>,
 }
 

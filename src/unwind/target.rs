@@ -10,7 +10,7 @@ use std::sync::Arc;
 pub enum MappedCode {
     File(AddressInModule),
     Generated(Arc<GeneratedFunction>),
-    /// Code without a readable ELF file or a name.
+    /// The code has neither a readable ELF file nor a name in a perf map.
     Anonymous,
 }
 
@@ -22,10 +22,10 @@ pub struct AddressInModule {
 
 /// The thread whose stack is walked.
 pub trait UnwindTarget {
-    /// A word as it was when the registers were taken.
+    /// Reads a word of the stack as it was when the registers were sampled.
     fn stack_word(&mut self, at: Address) -> Option<u64>;
 
-    /// A word that does not change as the thread runs, such as a slot of the GOT.
+    /// Reads a word that does not change while the thread runs, such as a slot of the GOT.
     fn lasting_word(&mut self, at: Address) -> Option<u64>;
 
     fn mapped_at(&mut self, at: Address) -> Option<MappedCode>;

@@ -1,4 +1,4 @@
-//! The walk from a thread's registers to its entry point.
+//! Walks a stack from a thread's registers to the thread's entry point.
 
 use super::call_site::CallSite;
 use super::frame_search::{Judgement, find_cfa};
@@ -7,29 +7,33 @@ use crate::recording::{DEPTH_LIMIT, ModuleId, StackEnd};
 use crate::sys::registers::{PROGRAM_COUNTER, Registers, STACK_POINTER, WORD};
 use crate::sys::{Address, ElfAddress};
 
-/// How far an entry point without CFI, such as the dynamic loader's, may reach.
+/// Code without CFI counts as a module's entry point if it is within this many bytes after the entry address. The
+/// dynamic loader's entry point has no CFI.
 const LONGEST_ENTRY: u64 = 96;
-/// Likewise for a leaf that has not touched its stack: a PLT entry, or the few instructions around `clone`.
+/// Code without CFI counts as a leaf function that has not touched its stack if it is within this many bytes after the
+/// target of a call. Examples are a PLT entry and the few instructions around `clone`.
 const LONGEST_BARE_LEAF: u64 = 64;
-/// The frames of libc that start a thread or `main`, which it calls through a pointer.
+/// The number of outermost frames that belong to libc's start-up code, which calls `main` or a thread's function
+/// through a pointer.
 const RUNTIME_START_FRAMES: usize = 3;
 
-/// A frame before it has a name.
+/// A stack frame whose function name has not been looked up yet.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct UnwoundFrame {
     pub module: Option<ModuleId>,
     pub address: ElfAddress,
     pub start: Option<ElfAddress>,
-    /// For code outside any module.
+    /// The name of a JIT-compiled function, which is outside any module.
     pub name: Option<GeneratedNameId>,
 }
 
 #[derive(Debug)]
 pub struct UnwoundStack {
-    /// Leaf first. Empty and complete in a debugger's displaced step.
+    /// The frames, with the innermost first. The stack of a thread in a debugger's displaced step has no frames and
+    /// counts as complete.
     pub places: Vec<UnwoundFrame>,
     pub end: StackEnd,
-    /// The stack pointer of the last frame.
+    /// The stack pointer of the outermost frame that was reached.
     pub top: Address,
 }
 
@@ -42,7 +46,8 @@ enum Counter {
     ReturnAddress,
 }
 
-/// Whether a frame may be found on the word of the frames above it. Those frames themselves may not.
+/// Whether a guessed frame may be accepted because the frames above it confirm it. While those frames are being
+/// checked, no further guess is accepted.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Vouching {
     Allowed,
@@ -64,8 +69,9 @@ pub fn unwind(mut registers: Registers, target: &mut impl UnwindTarget) -> Unwou
     UnwoundStack { places, end, top: registers.sp() }
 }
 
-/// Judges a guess at a caller's registers. If they belong to a call that has long returned, the real return address
-/// is further up, and follows a call through a pointer too. So the rest of the stack must be whole and have no such call.
+/// Checks a guess at a caller's registers by unwinding from them. If the registers belong to a call that returned long
+/// ago, then the real return address is further up the stack, and it too follows a call through a pointer. So a guess
+/// is right only if the rest of the stack is complete and has no such call.
 fn judge(mut registers: Registers, target: &mut impl UnwindTarget) -> Judgement {
     let (mut places, mut first_unproven) = (Vec::new(), None);
     while places.len() < DEPTH_LIMIT {
@@ -91,7 +97,7 @@ fn judge(mut registers: Registers, target: &mut impl UnwindTarget) -> Judgement 
     Judgement::Doubtful
 }
 
-/// Adds the frame that has these registers, and finds its caller's.
+/// Appends the frame that has these registers to `frames`, and returns its caller's registers.
 fn step<T: UnwindTarget>(
     registers: &Registers,
     counter: Counter,
@@ -141,7 +147,8 @@ fn step<T: UnwindTarget>(
         // The interrupted code may be on another stack.
         return Ok((caller, Counter::Exact));
     }
-    // Only a leaf can have its return address in a register, and so no frame at all (`vfork`).
+    // The stack pointer must rise, or the walk could loop. Only a leaf function can keep its return address in a
+    // register and have no frame at all, as `vfork` does.
     let rises = caller.sp() > registers.sp() || (caller.sp() == registers.sp() && counter == Counter::Exact);
     if rises { Ok((caller, Counter::ReturnAddress)) } else { Err(StackEnd::BadFrame) }
 }
@@ -161,6 +168,8 @@ fn caller_of_generated(
     follows_call.then_some(caller)
 }
 
+/// Handles the two kinds of code that commonly have no CFI: a module's entry point, and a leaf function without a
+/// frame.
 fn without_rule(
     at: &AddressInModule,
     registers: &Registers,
