@@ -27,7 +27,7 @@ fn process_id(text: &str) -> Result<Tid, &'static str> {
 }
 
 pub fn attach(Arguments { pid, options }: &Arguments) -> Result<u8> {
-    let attachment = AttachSession { program: AttachedProcess::find(*pid)?, method: options.method()? };
+    let attachment = AttachSession { program: AttachedProcess::find(*pid)?, options: options.method()? };
     let destination = options.destination(&attachment.program.name, attachment.program.rank, &[])?;
-    options.conclude(attachment.conduct(&destination), destination, Audience::User)
+    options.conclude(attachment.execute(&destination), destination, Audience::User)
 }

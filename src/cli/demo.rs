@@ -3,7 +3,7 @@
 use super::run::Options;
 use crate::experiment::Experiment;
 use crate::host::InstalledDebugger;
-use crate::launch::{DebuggerChoice, Program};
+use crate::launch::{DebuggerChoice, TargetProgram};
 use anyhow::{Context, Result};
 use clap::Args;
 use nix::sys::statvfs::{FsFlags, statvfs};
@@ -47,9 +47,9 @@ pub fn demo(Arguments { under, options }: Arguments) -> Result<u8> {
             "dbgprof: this demo launches kernels on a stand-in for the CUDA driver, and uses no GPU\n{alone}"
         );
     }
-    let program = Program::find(vec![directory.path().join(WORKLOAD).into()])?;
+    let program = TargetProgram::find(vec![directory.path().join(WORKLOAD).into()])?;
     let plan = options.plan(program, debugger.map(|debugger| DebuggerChoice { debugger, commands: Vec::new() }))?;
-    options.conduct(Experiment::self_contained(plan))
+    options.execute(Experiment::self_contained(plan))
 }
 
 fn unpack() -> std::io::Result<TempDir> {

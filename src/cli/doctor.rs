@@ -1,7 +1,7 @@
 //! `dbgprof doctor`.
 
 use super::files;
-use crate::doctor::examine;
+use crate::doctor::run_checks;
 use anyhow::Result;
 
 /// The exit code if no program can be sampled under a debugger.
@@ -9,7 +9,7 @@ const UNFIT: u8 = 1;
 
 pub fn doctor() -> Result<u8> {
     let mut written = Ok(());
-    let is_fit = examine(|check| {
+    let is_fit = run_checks(|check| {
         if written.is_ok() {
             written = files::deliver(check.to_string().as_bytes(), None);
         }

@@ -88,7 +88,7 @@ pub fn main() -> ExitCode {
         let message = crate::report::printable(&format!("{error:#}"));
         let _ = writeln!(std::io::stderr(), "dbgprof: {message}");
         #[cfg(capture)]
-        if let Some(error) = error.downcast_ref::<launch::StartError>() {
+        if let Some(error) = error.downcast_ref::<launch::ProgramStartError>() {
             return error.exit_code();
         }
         FAILED

@@ -5,7 +5,7 @@ use super::units;
 use crate::debugger::gdb_commands::asks_for_mi;
 use crate::experiment::{Experiment, ExperimentPlan};
 use crate::host::{InstalledDebugger, JobRank};
-use crate::launch::{DebuggerChoice, Program};
+use crate::launch::{DebuggerChoice, TargetProgram};
 use crate::platform::is_same_file;
 use anyhow::Result;
 use clap::Args;
@@ -58,7 +58,7 @@ pub struct Options {
 }
 
 pub fn run(arguments: Arguments) -> Result<u8> {
-    let program = Program::find(arguments.command)?;
+    let program = TargetProgram::find(arguments.command)?;
     let debugger = arguments.under.as_deref().map(InstalledDebugger::find).transpose()?;
     let under = debugger.map(|debugger| DebuggerChoice::new(debugger, arguments.ex)).transpose()?;
     let plan = ExperimentPlan {
@@ -66,24 +66,24 @@ pub fn run(arguments: Arguments) -> Result<u8> {
         prepare: arguments.prepare,
         ..arguments.options.plan(program, under)?
     };
-    arguments.options.conduct(Experiment::new(plan)?)
+    arguments.options.execute(Experiment::new(plan)?)
 }
 
 impl Options {
-    pub fn plan(&self, program: Program, under: Option<DebuggerChoice>) -> Result<ExperimentPlan> {
-        let (method, repeat, tries_remedies) = (self.sampling.method()?, self.repeat, self.try_remedies);
-        Ok(ExperimentPlan { program, under, method, progress: None, prepare: None, repeat, tries_remedies })
+    pub fn plan(&self, program: TargetProgram, under: Option<DebuggerChoice>) -> Result<ExperimentPlan> {
+        let (options, repeat, tries_remedies) = (self.sampling.method()?, self.repeat, self.try_remedies);
+        Ok(ExperimentPlan { program, under, options, progress: None, prepare: None, repeat, tries_remedies })
     }
 
     /// Makes the runs, prints the summary and returns the exit code.
-    pub fn conduct(&self, experiment: Experiment) -> Result<u8> {
+    pub fn execute(&self, experiment: Experiment) -> Result<u8> {
         let program = &experiment.plan.program;
         let arguments = program.arguments[1..].iter().map(Path::new);
         let inputs: Vec<_> = arguments.chain([&*program.path, Path::new("/proc/self/fd/0")]).collect();
         let (name, rank) =
             (program.path.file_name().unwrap_or_default().to_string_lossy(), JobRank::from_environment());
         let destination = self.sampling.destination(&name, rank.map(|rank| rank.number), &inputs)?;
-        self.sampling.conclude(experiment.conduct(&destination), destination, audience(&experiment.plan))
+        self.sampling.conclude(experiment.execute(&destination), destination, audience(&experiment.plan))
     }
 }
 

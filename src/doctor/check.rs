@@ -3,44 +3,42 @@
 use crate::report::printable;
 use std::fmt;
 
-pub struct Check {
+pub struct DoctorCheckResult {
     subject: &'static str,
-    pub(super) health: Health,
-    finding: String,
+    pub(super) status: DoctorCheckStatus,
+    message: String,
     /// The commands that fix the problem, or advice where there is no such command.
-    remedies: Vec<String>,
+    fixes: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Health {
+pub(super) enum DoctorCheckStatus {
     Works,
     /// The feature is missing, but dbgprof can do its job without it.
     Limited,
     Broken,
 }
 
-impl Check {
-    pub(super) fn new(subject: &'static str, health: Health, finding: impl Into<String>) -> Self {
-        Self { subject, health, finding: finding.into(), remedies: Vec::new() }
+impl DoctorCheckResult {
+    pub(super) fn new(subject: &'static str, status: DoctorCheckStatus, message: impl Into<String>) -> Self {
+        Self { subject, status, message: message.into(), fixes: Vec::new() }
     }
 
-    pub(super) fn mend(mut self, remedy: impl Into<String>) -> Self {
-        self.remedies.push(remedy.into());
+    pub(super) fn with_fix(mut self, fix: impl Into<String>) -> Self {
+        self.fixes.push(fix.into());
         self
     }
 }
 
-impl fmt::Display for Check {
+impl fmt::Display for DoctorCheckResult {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mark = match self.health {
-            Health::Works => "ok",
-            Health::Limited => "no",
-            Health::Broken => "FAIL",
+        let mark = match self.status {
+            DoctorCheckStatus::Works => "ok",
+            DoctorCheckStatus::Limited => "no",
+            DoctorCheckStatus::Broken => "FAIL",
         };
-        writeln!(f, "{mark:5}{:19}{}", self.subject, printable(&self.finding))?;
-        let mut leads = ["Try:"].into_iter().chain(std::iter::repeat("Or: "));
-        self.remedies
-            .iter()
-            .try_for_each(|remedy| writeln!(f, "{:24}{} {remedy}", "", leads.next().unwrap_or_default()))
+        writeln!(f, "{mark:5}{:19}{}", self.subject, printable(&self.message))?;
+        let mut prefixes = ["Try:"].into_iter().chain(std::iter::repeat("Or: "));
+        self.fixes.iter().try_for_each(|fix| writeln!(f, "{:24}{} {fix}", "", prefixes.next().unwrap_or_default()))
     }
 }

@@ -2,27 +2,27 @@
 //! library can forbid what the settings allow.
 
 mod check;
-mod rights;
+mod permissions;
 mod tools;
 mod trial;
 
 use crate::debugger;
-use check::{Check, Health};
+use check::{DoctorCheckResult, DoctorCheckStatus};
 
 /// Calls `print` with each result as soon as it is known, and returns whether dbgprof can do its main job.
-pub fn examine(mut tell: impl FnMut(&Check)) -> bool {
-    let mut made = |check: Check| {
-        tell(&check);
-        check.health
+pub fn run_checks(mut print: impl FnMut(&DoctorCheckResult)) -> bool {
+    let mut print_status = |check: DoctorCheckResult| {
+        print(&check);
+        check.status
     };
     let mut has_debugger = false;
     for debugger in debugger::ALL {
-        has_debugger |= made(tools::debugger(debugger)) == Health::Works && debugger.is_gdb_based();
+        has_debugger |= print_status(tools::debugger(debugger)) == DoctorCheckStatus::Works && debugger.is_gdb_based();
     }
-    made(tools::gpu());
-    let ptrace = made(rights::ptrace());
-    made(rights::attaching());
-    made(rights::perf_event());
-    made(tools::libc_symbols());
-    has_debugger && ptrace == Health::Works
+    print_status(tools::gpu());
+    let ptrace = print_status(permissions::ptrace());
+    print_status(permissions::attaching());
+    print_status(permissions::perf_event());
+    print_status(tools::libc_symbols());
+    has_debugger && ptrace == DoctorCheckStatus::Works
 }

@@ -1,6 +1,6 @@
 //! Checks which debuggers, GPUs and symbols are installed.
 
-use super::check::{Check, Health};
+use super::check::{DoctorCheckResult, DoctorCheckStatus};
 use super::trial;
 use crate::cuda::device_attributes::is_heading_of_devices;
 use crate::cuda::driver;
@@ -8,12 +8,12 @@ use crate::debugger::Debugger;
 use crate::host::{InstalledDebugger, find_tool, gpu_probes, os_release};
 use crate::recording::ProbeResult;
 use crate::sample::own_libc;
-use crate::symbols::has_inner_names;
+use crate::symbols::has_internal_symbols;
 use std::ffi::OsStr;
 use std::path::Path;
 
 /// Returns the command that installs a package, given the package's names on Debian, Fedora and SUSE.
-fn install([debian, fedora, suse]: [&str; 3]) -> String {
+fn install_command([debian, fedora, suse]: [&str; 3]) -> String {
     let family = ["ID", "ID_LIKE"].into_iter().filter_map(os_release).collect::<Vec<_>>().join(" ");
     match () {
         () if family.contains("suse") => format!("sudo zypper install {suse}"),
@@ -26,41 +26,47 @@ fn install([debian, fedora, suse]: [&str; 3]) -> String {
     }
 }
 
-fn installed(debugger: &dyn Debugger) -> Result<InstalledDebugger, Check> {
+fn find_installed(debugger: &dyn Debugger) -> Result<InstalledDebugger, DoctorCheckResult> {
     let name = debugger.name();
-    let how = match debugger.conda_package() {
+    let install_advice = match debugger.conda_package() {
         Some(package) => format!("conda install -c conda-forge {package}, or put the CUDA toolkit's bin on PATH"),
-        None => install([name; 3]),
+        None => install_command([name; 3]),
     };
     match InstalledDebugger::find(Path::new(name)) {
         Ok(debugger) => Ok(debugger),
-        Err(_) if find_tool(Path::new(name)).is_none() => Err(Check::new(name, Health::Limited, "not found").mend(how)),
-        Err(error) => Err(Check::new(name, Health::Broken, format!("{error:#}"))),
+        Err(_) if find_tool(Path::new(name)).is_none() => {
+            Err(DoctorCheckResult::new(name, DoctorCheckStatus::Limited, "not found").with_fix(install_advice))
+        }
+        Err(error) => Err(DoctorCheckResult::new(name, DoctorCheckStatus::Broken, format!("{error:#}"))),
     }
 }
 
-pub fn debugger(debugger: &dyn Debugger) -> Check {
+pub fn debugger(debugger: &dyn Debugger) -> DoctorCheckResult {
     let name = debugger.name();
-    let InstalledDebugger { path, version, .. } = match installed(debugger) {
+    let InstalledDebugger { path, version, .. } = match find_installed(debugger) {
         Ok(debugger) => debugger,
         Err(check) => return check,
     };
-    let check = |health, finding: &str| Check::new(name, health, format!("{version} at {} {finding}", path.display()));
+    let check = |status, message: &str| {
+        DoctorCheckResult::new(name, status, format!("{version} at {} {message}", path.display()))
+    };
     if !debugger.is_gdb_based() {
         // The sanitizer runs no program without a GPU, so only its start is tried.
-        return check(Health::Works, "starts");
+        return check(DoctorCheckStatus::Works, "starts");
     }
     let options = ["-nx", "-batch", "-ex", "run", "--args"].map(OsStr::new);
     match trial::run(&[&[path.as_os_str()], &options[..]].concat()) {
-        Ok(run) if trial::has_running_stacks(&run, true) => check(Health::Works, "runs a program, which gives stacks"),
-        Ok(_) => check(Health::Limited, "runs a program, but that gives no stacks while it works")
-            .mend("dbgprof run --sampler perf"),
-        Err(error) => check(Health::Broken, &format!("cannot run a program: {error:#}"))
-            .mend(format!("{name} -nx -batch -ex run /bin/true, which shows why")),
+        Ok(run) if trial::has_running_stacks(&run, true) => {
+            check(DoctorCheckStatus::Works, "runs a program, which gives stacks")
+        }
+        Ok(_) => check(DoctorCheckStatus::Limited, "runs a program, but that gives no stacks while it works")
+            .with_fix("dbgprof run --sampler perf"),
+        Err(error) => check(DoctorCheckStatus::Broken, &format!("cannot run a program: {error:#}"))
+            .with_fix(format!("{name} -nx -batch -ex run /bin/true, which shows why")),
     }
 }
 
-pub fn gpu() -> Check {
+pub fn gpu() -> DoctorCheckResult {
     let (nvidia_smi, devices) = gpu_probes();
     let driver = match &nvidia_smi {
         ProbeResult::Text(table) => driver::version_in_smi(table),
@@ -70,27 +76,27 @@ pub fn gpu() -> Check {
         ProbeResult::Text(text) => {
             let headings = text.lines().filter(|line| line.split(": ").next().is_some_and(is_heading_of_devices));
             let facts = driver.map(|version| format!("driver {version}")).into_iter().chain(headings.map(String::from));
-            Check::new("GPU", Health::Works, facts.collect::<Vec<_>>().join("; "))
+            DoctorCheckResult::new("GPU", DoctorCheckStatus::Works, facts.collect::<Vec<_>>().join("; "))
         }
-        ProbeResult::Failed(why) => {
-            Check::new("GPU", Health::Limited, format!("none can be used: {why}")).mend(match driver {
-                Some(_) => {
-                    "check CUDA_VISIBLE_DEVICES, and that libcuda.so.1 is the driver's own: ldconfig -p | grep libcuda"
-                }
-                None => "install NVIDIA's driver; in a container, docker run --gpus all. `dbgprof demo` needs neither",
-            })
-        }
+        ProbeResult::Failed(why) => DoctorCheckResult::new(
+            "GPU",
+            DoctorCheckStatus::Limited,
+            format!("none can be used: {why}"),
+        )
+        .with_fix(match driver {
+            Some(_) => {
+                "check CUDA_VISIBLE_DEVICES, and that libcuda.so.1 is the driver's own: ldconfig -p | grep libcuda"
+            }
+            None => "install NVIDIA's driver; in a container, docker run --gpus all. `dbgprof demo` needs neither",
+        }),
     }
 }
 
-pub fn libc_symbols() -> Check {
-    let check = |health, finding: &str| Check::new("libc's symbols", health, finding);
-    match own_libc().is_some_and(|path| has_inner_names(&path)) {
-        true => check(Health::Works, "the heap's inner functions have names"),
-        false => check(Health::Limited, "missing, so the heap shows only as malloc and free").mend(install([
-            "libc6-dbg",
-            "glibc-debuginfo",
-            "glibc-debuginfo",
-        ])),
+pub fn libc_symbols() -> DoctorCheckResult {
+    let check = |status, message: &str| DoctorCheckResult::new("libc's symbols", status, message);
+    match own_libc().is_some_and(|path| has_internal_symbols(&path)) {
+        true => check(DoctorCheckStatus::Works, "the heap's inner functions have names"),
+        false => check(DoctorCheckStatus::Limited, "missing, so the heap shows only as malloc and free")
+            .with_fix(install_command(["libc6-dbg", "glibc-debuginfo", "glibc-debuginfo"])),
     }
 }

@@ -1,21 +1,21 @@
 //! Decides which runs to make, and carries each of them out.
 
-mod attachment;
-mod destination;
-mod ending;
-mod gpu_watch;
-mod method;
+mod attach;
+mod executor;
+mod gpu_poller;
+mod options;
 mod plan;
 mod progress;
 mod recorder;
+mod recording_file;
 mod running;
-mod watch;
+mod terminator;
 
-pub use attachment::AttachSession;
-pub use destination::RecordingFile;
-pub use method::RecordingOptions;
+pub use attach::AttachSession;
+pub use options::RecordingOptions;
 pub use plan::ExperimentPlan;
 pub use recorder::RecordingOutcome;
+pub use recording_file::RecordingFile;
 
 use crate::host::JobRank;
 use crate::launch::RewindableStdin;
@@ -23,8 +23,8 @@ use crate::platform::identity;
 use crate::recording::{Recording, RemedySettings};
 use crate::report::View;
 use anyhow::{Result, bail};
+use executor::{RunExecutor, RunOutcome};
 use recorder::Recorder;
-use watch::{Finished, Watcher};
 
 /// A plan that has been checked, so that its runs can be made.
 pub struct Experiment {
@@ -49,13 +49,13 @@ impl Experiment {
         Self { plan, input: None }
     }
 
-    pub fn conduct(&self, destination: &RecordingFile) -> Result<RecordingOutcome> {
-        let recorder = Recorder::start(destination, &self.plan.method, identity())?;
-        let watcher = Watcher { plan: &self.plan, input: self.input.as_ref(), recorder: &recorder };
+    pub fn execute(&self, destination: &RecordingFile) -> Result<RecordingOutcome> {
+        let recorder = Recorder::start(destination, &self.plan.options, identity())?;
+        let executor = RunExecutor { plan: &self.plan, input: self.input.as_ref(), recorder: &recorder };
         self.plan.announce();
-        let exit_code = self.measure(&watcher).and_then(|last| {
+        let exit_code = self.measure(&executor).and_then(|last| {
             if self.plan.tries_remedies && !last.is_interrupted {
-                self.try_remedies(&watcher, &recorder.so_far()?)?;
+                self.try_remedies(&executor, &recorder.so_far()?)?;
             }
             Ok(last.exit_code)
         });
@@ -63,19 +63,19 @@ impl Experiment {
     }
 
     /// Runs alone and under the debugger take turns, so that a machine that warms up or gets busy affects both alike.
-    fn measure(&self, watcher: &Watcher) -> Result<Finished> {
+    fn measure(&self, executor: &RunExecutor) -> Result<RunOutcome> {
         let round = [None].into_iter().chain(self.plan.under.as_ref().map(Some));
-        let mut last = watcher.run(None, None)?;
+        let mut last = executor.run(None, None)?;
         for under in std::iter::repeat_n(round, self.plan.repeat.get()).flatten().skip(1) {
             if last.is_interrupted {
                 break;
             }
-            last = watcher.run_again(under, None)?;
+            last = executor.run_again(under, None)?;
         }
         Ok(last)
     }
 
-    fn try_remedies(&self, watcher: &Watcher, so_far: &Recording) -> Result<()> {
+    fn try_remedies(&self, executor: &RunExecutor, so_far: &Recording) -> Result<()> {
         let view = View::of(so_far)?;
         let can_command = self.plan.under.is_some() || self.plan.program_is_debugger();
         let mut changes: Vec<&RemedySettings> = Vec::new();
@@ -96,18 +96,18 @@ impl Experiment {
         let runs: Vec<_> = control.into_iter().chain(trials).collect();
         if changes.is_empty() {
             self.plan
-                .method
+                .options
                 .say("no remedy here is a debugger setting or an environment variable, so there is none to try");
         } else if !view.comparison().can_measure_speedup() {
-            self.plan.method.say("the run was cut short, so a remedy's gain can be measured only with --progress");
+            self.plan.options.say("the run was cut short, so a remedy's gain can be measured only with --progress");
         } else {
-            self.plan.method.say(&format!(
+            self.plan.options.say(&format!(
                 "trying the remedies in {} more {}",
                 runs.len(),
                 if runs.len() == 1 { "run" } else { "runs" }
             ));
             for change in runs {
-                if watcher.run_again(self.plan.under.as_ref(), change)?.is_interrupted {
+                if executor.run_again(self.plan.under.as_ref(), change)?.is_interrupted {
                     break;
                 }
             }

@@ -3,16 +3,16 @@
 use super::RecordingOptions;
 use crate::debugger::{self, Debugger};
 use crate::host::JobRank;
-use crate::launch::{DebuggerChoice, Program};
+use crate::launch::{DebuggerChoice, TargetProgram};
 use crate::recording::{DebuggerInvocation, RemedySettings, RunStart};
 use regex::bytes::Regex;
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
 
 pub struct ExperimentPlan {
-    pub program: Program,
+    pub program: TargetProgram,
     pub under: Option<DebuggerChoice>,
-    pub method: RecordingOptions,
+    pub options: RecordingOptions,
     pub progress: Option<Regex>,
     /// A shell command to run before each run.
     pub prepare: Option<OsString>,
@@ -44,19 +44,19 @@ impl ExperimentPlan {
             (Some(under), 1) => format!("2 times: alone, then under {}", under.debugger.version),
             (Some(under), _) => format!("{} times: alone and under {} in turn", 2 * repeat, under.debugger.version),
         };
-        self.method.say(&format!(
+        self.options.say(&format!(
             "running {name} {runs}{}",
             if self.tries_remedies { ", and then with each remedy" } else { "" }
         ));
         if self.under.as_ref().is_some_and(|under| under.debugger.profile.is_gdb_based())
             && !self.program.interpreter.is_empty()
         {
-            self.method
+            self.options
                 .say(&format!("{name} is a script: the debugger follows what it starts by exec, but not its children"));
         }
     }
 
-    pub(super) fn start_of(&self, under: Option<&DebuggerChoice>, trial: Option<&RemedySettings>) -> RunStart {
+    pub(super) fn run_start(&self, under: Option<&DebuggerChoice>, trial: Option<&RemedySettings>) -> RunStart {
         let command = self.program.arguments.iter().map(|argument| argument.to_string_lossy().into());
         RunStart {
             under: under.map(|under| DebuggerInvocation {
@@ -66,7 +66,7 @@ impl ExperimentPlan {
             rank: JobRank::from_environment().map(|rank| rank.number),
             progress: self.progress.as_ref().map(|pattern| pattern.as_str().into()),
             trial: trial.cloned(),
-            ..self.method.start_of(command.collect())
+            ..self.options.run_start(command.collect())
         }
     }
 }

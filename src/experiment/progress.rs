@@ -8,7 +8,7 @@ use std::time::Duration;
 use unicode_width::UnicodeWidthStr;
 
 /// A run that ends sooner than this shows no progress line.
-const QUIET_START: Duration = Duration::from_millis(700);
+const DELAY_BEFORE_FIRST_DRAW: Duration = Duration::from_millis(700);
 const REDRAWS_PER_SECOND: u8 = 4;
 
 /// Writes to standard error. A failure is ignored, so that the run goes on if standard error is closed.
@@ -16,16 +16,18 @@ pub fn say(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
 }
 
-pub struct Progress(ProgressBar);
+pub struct ProgressLine(ProgressBar);
 
-impl Progress {
+impl ProgressLine {
     /// Without a label, no progress line is shown.
     pub fn new(label: Option<&'static str>) -> Self {
         let is_shown = label.is_some()
             && io::stderr().is_terminal()
             && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
         let target = match is_shown {
-            true => ProgressDrawTarget::term_like_with_hz(Box::new(RightEdge::default()), REDRAWS_PER_SECOND),
+            true => {
+                ProgressDrawTarget::term_like_with_hz(Box::new(RightAlignedTerminal::default()), REDRAWS_PER_SECOND)
+            }
             false => ProgressDrawTarget::hidden(),
         };
         let style = ProgressStyle::with_template("[dbgprof: {prefix}, {elapsed}, {human_pos} samples]");
@@ -35,7 +37,7 @@ impl Progress {
     }
 
     pub fn show(&self, samples: u32) {
-        if self.0.elapsed() > QUIET_START && !self.0.is_finished() {
+        if self.0.elapsed() > DELAY_BEFORE_FIRST_DRAW && !self.0.is_finished() {
             self.0.set_position(samples.into());
             self.0.tick();
         }
@@ -52,21 +54,21 @@ impl Progress {
 
 /// A terminal for indicatif that draws the text at the right edge of the cursor's line.
 #[derive(Debug, Default)]
-struct RightEdge(Mutex<Line>);
+struct RightAlignedTerminal(Mutex<ProgressLineBuffer>);
 
 #[derive(Debug, Default)]
-struct Line {
-    next: String,
+struct ProgressLineBuffer {
+    pending_text: String,
     drawn_width: usize,
 }
 
-impl TermLike for RightEdge {
+impl TermLike for RightAlignedTerminal {
     fn width(&self) -> u16 {
         terminal_size::terminal_size_of(io::stderr()).map_or(80, |(width, _)| width.0)
     }
 
     fn write_str(&self, text: &str) -> io::Result<()> {
-        self.0.lock().next.push_str(text);
+        self.0.lock().pending_text.push_str(text);
         Ok(())
     }
 
@@ -76,7 +78,7 @@ impl TermLike for RightEdge {
 
     fn flush(&self) -> io::Result<()> {
         let mut line = self.0.lock();
-        let text = std::mem::take(&mut line.next);
+        let text = std::mem::take(&mut line.pending_text);
         let text = text.trim();
         let covered = text.width().max(std::mem::replace(&mut line.drawn_width, text.width()));
         let is_foreground = nix::unistd::tcgetpgrp(io::stderr()) == Ok(nix::unistd::getpgrp());

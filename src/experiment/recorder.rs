@@ -1,6 +1,6 @@
 //! Makes one recording, from writing its header to reading it back.
 
-use super::gpu_watch::{GpuWatch, open_gpus};
+use super::gpu_poller::{GpuPoller, open_gpu_monitor};
 use super::{RecordingFile, RecordingOptions};
 use crate::host::{GpuMonitor, InstalledDebugger, describe_machine};
 use crate::recording::{
@@ -8,15 +8,15 @@ use crate::recording::{
     UserIdentity,
 };
 use crate::sample::{ProcessTree, Sampler, SamplerSettings, SamplingLosses, StackInterner};
-use crate::sys::spawn::Spawner;
+use crate::sys::spawn::ChildSpawner;
 use anyhow::{Context, Result};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
 pub struct Recorder<'a> {
-    pub spawner: Spawner,
-    pub catalog: Arc<StackInterner>,
+    pub spawner: ChildSpawner,
+    pub interner: Arc<StackInterner>,
     gpus: Option<Arc<GpuMonitor>>,
     writer: RecordingWriter,
     destination: &'a RecordingFile,
@@ -30,19 +30,19 @@ pub struct RecordingOutcome {
 }
 
 impl<'a> Recorder<'a> {
-    pub fn start(destination: &'a RecordingFile, method: &RecordingOptions, identity: UserIdentity) -> Result<Self> {
+    pub fn start(destination: &'a RecordingFile, options: &RecordingOptions, identity: UserIdentity) -> Result<Self> {
         let machine = describe_machine(identity);
-        let spawner = Spawner::new().context("cannot prepare to sample")?;
+        let spawner = ChildSpawner::new().context("cannot prepare to sample")?;
         let writer = destination.file().and_then(RecordingWriter::start).with_context(|| destination.cannot_write())?;
         machine.into_iter().for_each(|record| writer.sink().send(record));
-        let catalog = StackInterner::new(writer.sink(), method.debug_directories.clone())?;
-        Ok(Self { spawner, catalog, gpus: open_gpus(), writer, destination })
+        let interner = StackInterner::new(writer.sink(), options.debug_directories.clone())?;
+        Ok(Self { spawner, interner, gpus: open_gpu_monitor(), writer, destination })
     }
 
     /// Writes the first record of a run, and then calls `start`. The record comes first because a file without a run
     /// cannot be opened. It is removed again if `start` fails.
-    pub fn begin<T>(&self, run: RunStart, start: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.settle();
+    pub fn begin_run<T>(&self, run: RunStart, start: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.flush();
         self.destination.undo_on_failure(|| {
             self.send(Record::Run(run));
             self.writer.flush();
@@ -54,53 +54,54 @@ impl<'a> Recorder<'a> {
     /// trace the program.
     pub fn sample(
         &self,
-        family: ProcessTree,
+        tree: ProcessTree,
         start: Instant,
         settings: SamplerSettings,
         starts_debugger: bool,
         wait: impl FnOnce(&Sampler) -> Option<EarlyEndReason>,
     ) -> std::io::Result<(RunEnd, Option<PathBuf>)> {
-        let sampler = Sampler::start(family.clone(), start, settings, starts_debugger, self.catalog.clone())?;
-        let gpus = GpuWatch::start(self.gpus.clone(), family, self.catalog.clone());
+        let sampler = Sampler::start(tree.clone(), start, settings, starts_debugger, self.interner.clone())?;
+        let gpus = GpuPoller::start(self.gpus.clone(), tree, self.interner.clone());
         let cut = wait(&sampler);
         let (at, debugger) = (start.elapsed().into(), sampler.debugger());
         let SamplingLosses { leaked_signals, lost_samples } = sampler.finish();
-        gpus.finish(&self.catalog.sink);
+        gpus.finish(&self.interner.sink);
         Ok((RunEnd { at, exit: None, cut, leaked_signals, lost_samples, suspended: Default::default() }, debugger))
     }
 
     pub fn send(&self, record: Record) {
-        self.catalog.sink.send(record);
+        self.interner.sink.send(record);
     }
 
-    pub fn note_version(&self, debugger: &InstalledDebugger) {
+    pub fn record_version(&self, debugger: &InstalledDebugger) {
         self.send(Record::DebuggerVersion(debugger.version.clone()));
         self.send(Record::Probe(ProbeKind::Debugger, ProbeResult::Text(debugger.banner.clone())));
     }
 
     /// Asks a debugger that the user started for its version and its options, so that the report advises no option that
     /// this debugger lacks.
-    pub fn describe(&self, executable: &Path) {
+    pub fn record_debugger_details(&self, executable: &Path) {
         let Ok(debugger) = InstalledDebugger::find(executable) else { return };
         debugger.defaults().into_iter().for_each(|answer| self.send(Record::Answer(DebuggerQuery::Defaults, answer)));
-        self.note_version(&debugger);
+        self.record_version(&debugger);
     }
 
     pub fn so_far(&self) -> Result<Recording> {
-        self.settle();
+        self.flush();
         self.destination.read_back()
     }
 
     /// Waits until all records have been written. This is for use between runs.
-    pub fn settle(&self) {
-        self.catalog.wait_for_names();
+    pub fn flush(&self) {
+        self.interner.wait_for_names();
         self.writer.flush();
     }
 
     pub fn finish(self, exit_code: Result<u8>) -> Result<RecordingOutcome> {
-        let Self { catalog, writer, destination, .. } = self;
-        catalog.wait_for_names();
-        let written = writer.finish().and_then(|()| destination.deliver()).with_context(|| destination.cannot_write());
+        let Self { interner, writer, destination, .. } = self;
+        interner.wait_for_names();
+        let written =
+            writer.finish().and_then(|()| destination.copy_to_device()).with_context(|| destination.cannot_write());
         match (destination.read_back(), written.and(exit_code)) {
             (Ok(recording), exit_code) => Ok(RecordingOutcome { recording, exit_code }),
             (Err(error), exit_code) => exit_code.and(Err(error)),

@@ -1,7 +1,7 @@
 //! Waits for a program that has been started, and handles the signals that dbgprof receives meanwhile.
 
-use super::ending::Ending;
-use super::progress::Progress;
+use super::progress::ProgressLine;
+use super::terminator::ProcessTreeTerminator;
 use crate::launch::GdbSession;
 use crate::recording::{EarlyEndReason, ProgramExit};
 use crate::sample::{ProcessTree, Sampler, is_suspended, pause_thread_stops};
@@ -10,21 +10,21 @@ use crate::sys::signals::{ReceivedSignal, SignalNumber, SignalReceiver};
 use crate::sys::wait::reap_children;
 use std::time::{Duration, Instant};
 
-pub const POLL: Duration = Duration::from_millis(50);
+pub const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// How long SIGTERM is delayed after a Ctrl-C that has reached the program too, because the program may be saving its
 /// work.
 const TIME_TO_CLEAN_UP: Duration = Duration::from_secs(2);
 const TIME_TO_SUSPEND: Duration = Duration::from_millis(500);
 
-pub struct Running<'a> {
+pub struct RunningProgram<'a> {
     pub root: Pid,
-    pub family: ProcessTree,
+    pub tree: ProcessTree,
     pub start: Instant,
     pub gdb: Option<GdbSession>,
     /// dbgprof has put the program under a debugger or a sanitizer.
-    pub is_under: bool,
-    pub progress: Progress,
-    pub inbox: &'a SignalReceiver,
+    pub is_under_debugger: bool,
+    pub progress: ProgressLine,
+    pub signals: &'a SignalReceiver,
     pub shows_debugger_messages: bool,
     /// The program is the user's own debugger, which therefore owns the terminal and decides when to end.
     pub is_users_debugger: bool,
@@ -36,10 +36,10 @@ pub struct Running<'a> {
     pub interruption: Option<ReceivedSignal>,
 }
 
-impl Running<'_> {
+impl RunningProgram<'_> {
     /// Waits while the program is sampled. Returns `None` when the program ends, or else the reason to cut the run
     /// short.
-    pub fn sample(
+    pub fn wait_while_sampled(
         &mut self,
         sampler: &Sampler,
         limit: Option<Duration>,
@@ -47,20 +47,21 @@ impl Running<'_> {
     ) -> Option<EarlyEndReason> {
         let is_debugger_by_name = self.is_users_debugger;
         loop {
-            let left =
-                limit.map_or(POLL, |limit| limit.saturating_add(self.suspended).saturating_sub(self.start.elapsed()));
-            let request = self.pause(left.min(POLL));
+            let time_left = limit.map_or(POLL_INTERVAL, |limit| {
+                limit.saturating_add(self.suspended).saturating_sub(self.start.elapsed())
+            });
+            let received = self.wait_for_event(time_left.min(POLL_INTERVAL));
             self.is_users_debugger = is_debugger_by_name || (may_be_debugger && sampler.has_debugger_now());
-            match request {
-                Some(request) if self.is_users_debugger => self.forward(request),
-                Some(request) => return Some(EarlyEndReason::Interrupted(self.interruption.insert(request).signal)),
+            match received {
+                Some(received) if self.is_users_debugger => self.forward(received),
+                Some(received) => return Some(EarlyEndReason::Interrupted(self.interruption.insert(received).signal)),
                 None => {}
             }
             if let Some(exception) = self.gdb.as_ref().and_then(|gdb| gdb.transcript.output.device_exception.clone()) {
                 return Some(EarlyEndReason::DeviceException(exception));
             } else if self.exit.is_some() {
                 return None;
-            } else if left.is_zero() {
+            } else if time_left.is_zero() {
                 return Some(EarlyEndReason::Duration);
             } else if self.is_users_debugger {
                 self.progress.hide();
@@ -71,36 +72,36 @@ impl Running<'_> {
     }
 
     /// Waits for the root process to end by itself.
-    pub fn outlast(&mut self) {
+    pub fn wait_for_exit(&mut self) {
         while self.exit.is_none() {
-            if let Some(request) = self.pause(POLL) {
-                self.forward(request);
+            if let Some(received) = self.wait_for_event(POLL_INTERVAL) {
+                self.forward(received);
             }
         }
     }
 
-    pub fn end(&mut self) {
+    pub fn terminate(&mut self) {
         // A debugger keeps Ctrl-C from its program.
-        let has_heard = self.gdb.is_none() && self.interruption.is_some_and(|request| request.from_terminal);
-        let mut ending = Ending::new(
-            self.family.clone(),
+        let got_ctrl_c = self.gdb.is_none() && self.interruption.is_some_and(|received| received.from_terminal);
+        let mut terminator = ProcessTreeTerminator::new(
+            self.tree.clone(),
             self.gdb.is_some(),
-            if has_heard { TIME_TO_CLEAN_UP } else { Duration::ZERO },
+            if got_ctrl_c { TIME_TO_CLEAN_UP } else { Duration::ZERO },
         );
-        while !ending.advance() {
-            if let Some(request) = self.pause(POLL) {
-                self.interruption = Some(request);
-                ending.hurry();
+        while !terminator.advance() {
+            if let Some(received) = self.wait_for_event(POLL_INTERVAL) {
+                self.interruption = Some(received);
+                terminator.kill_now();
             }
         }
-        self.pause(Duration::ZERO);
+        self.wait_for_event(Duration::ZERO);
     }
 
     /// Waits for a signal or a child's exit, and handles Ctrl-Z, the exit and the debugger's output. A signal that asks
     /// dbgprof to end is returned to the caller.
-    fn pause(&mut self, longest: Duration) -> Option<ReceivedSignal> {
-        let request = self.inbox.wait(longest);
-        if let Some(ReceivedSignal { signal: SignalNumber::SUSPEND, from_terminal }) = request {
+    fn wait_for_event(&mut self, timeout: Duration) -> Option<ReceivedSignal> {
+        let received = self.signals.wait(timeout);
+        if let Some(ReceivedSignal { signal: SignalNumber::SUSPEND, from_terminal }) = received {
             let (began, _no_stops) = (Instant::now(), pause_thread_stops());
             // A shell takes the terminal back as soon as dbgprof stops, so the debugger first gets time to restore the
             // terminal's settings.
@@ -111,30 +112,30 @@ impl Running<'_> {
             {
                 std::thread::sleep(Duration::from_millis(2));
             }
-            self.inbox.suspend();
+            self.signals.suspend();
             // Ctrl-Z has stopped the program too. A signal to dbgprof alone leaves the program running, and causes only
             // a gap in the samples.
             self.suspended += if from_terminal { began.elapsed() } else { Duration::ZERO };
         }
         self.exit = self.exit.or(reap_children(self.root).map(ProgramExit::from));
-        self.relay();
-        request.filter(|request| request.signal != SignalNumber::SUSPEND)
+        self.relay_debugger_messages();
+        received.filter(|received| received.signal != SignalNumber::SUSPEND)
     }
 
     /// Prints the debugger's new messages, and returns whether there were any.
-    pub fn relay(&mut self) -> bool {
-        let said = self.gdb.as_mut().map(|gdb| gdb.transcript.read_on()).unwrap_or_default();
-        if !said.is_empty() && self.shows_debugger_messages {
-            self.progress.say(&said);
+    pub fn relay_debugger_messages(&mut self) -> bool {
+        let messages = self.gdb.as_mut().map(|gdb| gdb.transcript.read_new_messages()).unwrap_or_default();
+        if !messages.is_empty() && self.shows_debugger_messages {
+            self.progress.say(&messages);
         }
-        !said.is_empty()
+        !messages.is_empty()
     }
 
     /// Sends the signal on to the root process, unless it came from the terminal, which has sent it there already.
-    fn forward(&mut self, request: ReceivedSignal) {
-        if !request.from_terminal && self.exit.is_none() {
-            self.interruption = Some(request);
-            let _ = request.signal.send_to_process(self.root);
+    fn forward(&mut self, received: ReceivedSignal) {
+        if !received.from_terminal && self.exit.is_none() {
+            self.interruption = Some(received);
+            let _ = received.signal.send_to_process(self.root);
         }
     }
 }

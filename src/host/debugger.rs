@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug)]
 pub struct InstalledDebugger {
@@ -32,11 +32,11 @@ impl InstalledDebugger {
             _ if name.exists() => anyhow!("the debugger {shown} is not an executable file"),
             _ => anyhow!("cannot find the debugger {shown}: there is no such file"),
         })?;
-        let (_, answer) = output_of(Command::new(&path).arg("--version"), PATIENCE)
+        let (_, answer) = output_of(Command::new(&path).arg("--version"), TIMEOUT)
             .with_context(|| format!("cannot start the debugger {shown}"))?;
         let Some((profile, version)) = debugger::by_banner(&answer) else {
-            let said = answer.lines().find(|line| !line.trim().is_empty()).unwrap_or("nothing");
-            bail!("{shown} is no working gdb, cuda-gdb or compute-sanitizer: `{shown} --version` said: {said}");
+            let first_line = answer.lines().find(|line| !line.trim().is_empty()).unwrap_or("nothing");
+            bail!("{shown} is no working gdb, cuda-gdb or compute-sanitizer: `{shown} --version` said: {first_line}");
         };
         Ok(Self { name: shown.to_string(), path, profile, version, banner: answer.trim_end().into() })
     }
@@ -44,7 +44,7 @@ impl InstalledDebugger {
     /// Asks the debugger which settings a session has without init files.
     pub fn defaults(&self) -> Option<String> {
         let StartMethod::GdbBatch(questions) = self.profile.start_method() else { return None };
-        let output = output_of(Command::new(&self.path).args(arguments_for_defaults(questions)), PATIENCE);
+        let output = output_of(Command::new(&self.path).args(arguments_for_defaults(questions)), TIMEOUT);
         output.ok().map(|(_, answer)| answer)
     }
 }

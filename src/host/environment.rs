@@ -6,7 +6,7 @@ use crate::{cuda, debugger};
 use std::collections::BTreeMap;
 
 /// The variables that are recorded besides CUDA's own, which are listed in `cuda::variables`.
-const BEAR_ON_SPEED: [&str; 5] =
+const SPEED_VARIABLES: [&str; 5] =
     ["GLIBC_TUNABLES", "MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_", "OMP_NUM_THREADS", "OMP_WAIT_POLICY"];
 
 /// What dbgprof keeps of the environment with which a process was started.
@@ -20,7 +20,7 @@ pub struct ProcessEnvironment {
 pub fn environment_of(pid: Pid, tid: Tid) -> ProcessEnvironment {
     let all = std::fs::read(format!("/proc/{pid}/task/{tid}/environ")).unwrap_or_default();
     let pairs = all.split(|&byte| byte == 0).filter_map(|entry| std::str::from_utf8(entry).ok()?.split_once('='));
-    let kept = pairs.clone().filter(|(name, _)| BEAR_ON_SPEED.contains(name) || cuda::variables::ALL.contains(name));
+    let kept = pairs.clone().filter(|(name, _)| SPEED_VARIABLES.contains(name) || cuda::variables::ALL.contains(name));
     let value_of = |wanted| Some(pairs.clone().find(|&(name, _)| name == wanted)?.1.into());
     ProcessEnvironment {
         rank: JobRank::from_variables(value_of).map(|rank| rank.number),

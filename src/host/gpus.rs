@@ -16,11 +16,11 @@ impl GpuMonitor {
 
     /// `program_pids` is called after NVML has answered, so that a process which the program has just started is not
     /// taken for another program.
-    pub fn look(&self, mut own: impl FnMut() -> BTreeSet<Pid>) -> Vec<GpuObservation> {
+    pub fn observe(&self, mut program_pids: impl FnMut() -> BTreeSet<Pid>) -> Vec<GpuObservation> {
         let devices = (0..self.0.device_count().unwrap_or(0))
             .filter_map(|index| Some((index, self.0.device_by_index(index).ok()?)));
         let is_seen_from_container = is_in_pid_namespace();
-        let look = |(index, device): (u32, nvml_wrapper::Device)| {
+        let observe = |(index, device): (u32, nvml_wrapper::Device)| {
             // A GPU that is divided by MIG tells only root which processes use it.
             let users = device
                 .running_compute_processes()
@@ -28,19 +28,19 @@ impl GpuMonitor {
                 .into_iter()
                 .chain(device.mps_running_compute_processes().unwrap_or_default())
                 .chain(device.running_graphics_processes().unwrap_or_default());
-            let (users, own) = (users.map(|user| Pid(user.pid as i32)).collect::<BTreeSet<_>>(), own());
+            let (users, program) = (users.map(|user| Pid(user.pid as i32)).collect::<BTreeSet<_>>(), program_pids());
             let name_of =
                 |pid| std::fs::read_to_string(format!("/proc/{pid}/comm")).ok().map(|name| name.trim_end().into());
             GpuObservation {
                 index,
                 name: device.name().unwrap_or_default(),
                 drives_display: device.is_display_active().unwrap_or(false),
-                has_program: !users.is_disjoint(&own),
-                others: users.difference(&own).map(|&pid| GpuProcess { pid, name: name_of(pid) }).collect(),
+                has_program: !users.is_disjoint(&program),
+                others: users.difference(&program).map(|&pid| GpuProcess { pid, name: name_of(pid) }).collect(),
                 is_seen_from_container,
             }
         };
-        devices.map(look).collect()
+        devices.map(observe).collect()
     }
 }
 

@@ -2,20 +2,20 @@
 //! no run.
 
 use super::devices::DEVICES_COMMAND;
-use super::probe::reply_of;
+use super::probe::run_probe;
 use crate::cuda::driver;
 use crate::recording::{ProbeKind, ProbeResult, Record, UserIdentity};
 use std::process::Command;
 use std::time::Duration;
 
 /// Each GPU probe takes about a second if the driver has to wake the card.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub fn describe_machine(identity: UserIdentity) -> Vec<Record> {
     let (nvidia_smi, devices) = gpu_probes();
     vec![
         Record::Identity(identity),
-        Record::Probe(ProbeKind::System, ProbeResult::Text(system())),
+        Record::Probe(ProbeKind::System, ProbeResult::Text(describe_system())),
         Record::Probe(ProbeKind::NvidiaSmi, nvidia_smi),
         Record::Probe(ProbeKind::Devices, devices),
     ]
@@ -25,39 +25,39 @@ pub fn describe_machine(identity: UserIdentity) -> Vec<Record> {
 pub fn gpu_probes() -> (ProbeResult, ProbeResult) {
     std::thread::scope(|scope| {
         let nvidia_smi = std::thread::Builder::new().spawn_scoped(scope, nvidia_smi);
-        let devices = reply_of(Command::new("/proc/self/exe").arg(DEVICES_COMMAND), PATIENCE);
+        let devices = run_probe(Command::new("/proc/self/exe").arg(DEVICES_COMMAND), TIMEOUT);
         let nvidia_smi = nvidia_smi.ok().and_then(|thread| thread.join().ok());
         (nvidia_smi.unwrap_or_else(|| ProbeResult::Failed("there was no thread to ask it from".into())), devices)
     })
 }
 
 fn nvidia_smi() -> ProbeResult {
-    match reply_of(&mut Command::new(driver::NVIDIA_SMI), PATIENCE) {
+    match run_probe(&mut Command::new(driver::NVIDIA_SMI), TIMEOUT) {
         ProbeResult::Text(text) => ProbeResult::Text(driver::smi_without_processes(&text).into()),
         failed => failed,
     }
 }
 
 /// Returns the value on the file's first line that begins with `key`.
-fn field(path: &str, key: &str) -> Option<String> {
+fn value_in_file(path: &str, key: &str) -> Option<String> {
     let text = std::fs::read_to_string(path).ok()?;
     let value = text.lines().find_map(|line| line.strip_prefix(key))?;
     Some(value.trim_start_matches([':', '=', ' ', '\t']).trim_matches('"').to_owned())
 }
 
 pub fn os_release(name: &str) -> Option<String> {
-    field("/etc/os-release", &format!("{name}="))
+    value_in_file("/etc/os-release", &format!("{name}="))
 }
 
-fn system() -> String {
+fn describe_system() -> String {
     let (file, key) = driver::KERNEL_MODULE_VERSION;
-    let driver = field(file, key).map(|line| line.split("  ").take(2).collect::<Vec<_>>().join(" "));
+    let driver = value_in_file(file, key).map(|line| line.split("  ").take(2).collect::<Vec<_>>().join(" "));
     let facts = [
         ("OS", os_release("PRETTY_NAME")),
         ("kernel", std::fs::read_to_string("/proc/sys/kernel/osrelease").ok()),
-        ("CPU", field("/proc/cpuinfo", "model name")),
+        ("CPU", value_in_file("/proc/cpuinfo", "model name")),
         ("CPUs for the program", std::thread::available_parallelism().ok().map(|count| count.to_string())),
-        ("memory", field("/proc/meminfo", "MemTotal")),
+        ("memory", value_in_file("/proc/meminfo", "MemTotal")),
         ("libc", crate::sys::libc_version()),
         ("NVIDIA kernel module", driver.or(Some("not loaded".into()))),
         ("dbgprof", Some(env!("CARGO_PKG_VERSION").into())),

@@ -7,15 +7,15 @@ use std::time::{Duration, Instant};
 
 /// Returns the command's exit status and all that it wrote to standard output and error. The output goes to a file,
 /// because a hung helper process would keep a pipe open.
-pub fn output_of(command: &mut Command, patience: Duration) -> io::Result<(ExitStatus, String)> {
+pub fn output_of(command: &mut Command, timeout: Duration) -> io::Result<(ExitStatus, String)> {
     let no_file = |error| io::Error::other(format!("cannot make a temporary file, so set TMPDIR: {error}"));
     let mut output = tempfile::tempfile().map_err(no_file)?;
     let mut child = command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output.try_clone()?).spawn()?;
-    let Some(status) = wait(&mut child, patience)? else {
+    let Some(status) = wait_with_timeout(&mut child, timeout)? else {
         child.kill()?;
         // A process that is stuck in a driver survives even SIGKILL, so this wait has a timeout too.
-        wait(&mut child, Duration::from_secs(1))?;
-        return Err(io::Error::other(format!("it gave no answer in {} s", patience.as_secs())));
+        wait_with_timeout(&mut child, Duration::from_secs(1))?;
+        return Err(io::Error::other(format!("it gave no answer in {} s", timeout.as_secs())));
     };
     let mut text = Vec::new();
     output.rewind()?;
@@ -24,27 +24,29 @@ pub fn output_of(command: &mut Command, patience: Duration) -> io::Result<(ExitS
 }
 
 /// If the command fails, the error is the last line that it wrote.
-pub fn run_to_success(command: &mut Command, patience: Duration) -> io::Result<()> {
-    let (status, said) = output_of(command, patience)?;
-    let last_words = || said.lines().rfind(|line| !line.trim().is_empty()).map_or(status.to_string(), String::from);
-    if status.success() { Ok(()) } else { Err(io::Error::other(last_words())) }
+pub fn run_to_success(command: &mut Command, timeout: Duration) -> io::Result<()> {
+    let (status, output_text) = output_of(command, timeout)?;
+    let last_line =
+        || output_text.lines().rfind(|line| !line.trim().is_empty()).map_or(status.to_string(), String::from);
+    if status.success() { Ok(()) } else { Err(io::Error::other(last_line())) }
 }
 
-fn wait(child: &mut Child, patience: Duration) -> io::Result<Option<ExitStatus>> {
+fn wait_with_timeout(child: &mut Child, timeout: Duration) -> io::Result<Option<ExitStatus>> {
     let began = Instant::now();
-    while child.try_wait()?.is_none() && began.elapsed() < patience {
+    while child.try_wait()?.is_none() && began.elapsed() < timeout {
         std::thread::sleep(Duration::from_millis(1));
     }
     child.try_wait()
 }
 
-pub fn reply_of(command: &mut Command, patience: Duration) -> ProbeResult {
-    match output_of(command, patience) {
+pub fn run_probe(command: &mut Command, timeout: Duration) -> ProbeResult {
+    match output_of(command, timeout) {
         Ok((status, text)) if status.success() => ProbeResult::Text(text.trim_end().into()),
         Ok((status, text)) => {
-            let said = text.lines().find(|line| !line.trim().is_empty());
+            let first_line = text.lines().find(|line| !line.trim().is_empty());
             ProbeResult::Failed(
-                said.map_or(format!("it ended with {status}"), |line| line.trim_start_matches("dbgprof: ").into()),
+                first_line
+                    .map_or(format!("it ended with {status}"), |line| line.trim_start_matches("dbgprof: ").into()),
             )
         }
         Err(error) if error.kind() == io::ErrorKind::NotFound => ProbeResult::Failed("it is not installed".into()),
@@ -58,10 +60,10 @@ mod tests {
 
     #[test]
     fn a_probe_that_fails_says_how() {
-        let reply = |script| reply_of(Command::new("sh").args(["-c", script]), Duration::from_secs(100));
+        let reply = |script| run_probe(Command::new("sh").args(["-c", script]), Duration::from_secs(100));
         assert_eq!(reply("echo fine"), ProbeResult::Text("fine".into()));
         assert_eq!(reply("echo; echo no driver >&2; exit 9"), ProbeResult::Failed("no driver".into()));
-        let hung = reply_of(Command::new("sleep").arg("1000"), Duration::ZERO);
+        let hung = run_probe(Command::new("sleep").arg("1000"), Duration::ZERO);
         assert_eq!(hung, ProbeResult::Failed("it gave no answer in 0 s".into()));
     }
 }

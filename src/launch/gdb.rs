@@ -1,13 +1,13 @@
 //! Runs the program under gdb or cuda-gdb with nobody at the prompt.
 
-use super::transcript::Transcript;
-use super::wrapper::Handover;
-use super::{DebuggerChoice, OutputStreams, Program};
+use super::transcript::GdbTranscript;
+use super::wrapper::InheritedStdioCopies;
+use super::{DebuggerChoice, OutputStreams, TargetProgram};
 use crate::debugger::Question;
 use crate::debugger::gdb_commands::{BatchSession, run_to_the_end};
 use crate::recording::RemedySettings;
 use crate::sys::Pid;
-use crate::sys::spawn::{ChildInterruptMask, Spawner};
+use crate::sys::spawn::{ChildSigintMask, ChildSpawner};
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
@@ -15,7 +15,7 @@ use std::process::{Command, Stdio};
 
 pub struct GdbSession {
     pub pid: Pid,
-    pub transcript: Transcript,
+    pub transcript: GdbTranscript,
     _script: File,
 }
 
@@ -23,14 +23,14 @@ impl GdbSession {
     pub fn start(
         under: &DebuggerChoice,
         questions: &[Question],
-        program: &Program,
-        change: &RemedySettings,
+        program: &TargetProgram,
+        remedy: &RemedySettings,
         streams: OutputStreams,
-        spawner: &Spawner,
+        spawner: &ChildSpawner,
     ) -> io::Result<Self> {
         let mut script = tempfile::tempfile()?;
         script.write_all(run_to_the_end().as_bytes())?;
-        let (transcript, handover) = (Transcript::new()?, Handover::new(streams)?);
+        let (transcript, stdio_copies) = (GdbTranscript::new()?, InheritedStdioCopies::new(streams)?);
 
         let mut gdb = Command::new(&under.debugger.path);
         gdb.stdin(Stdio::null()).stdout(transcript.writer()?).stderr(transcript.writer()?);
@@ -38,14 +38,14 @@ impl GdbSession {
         gdb.env("SHELL", "/bin/sh");
         let session = BatchSession {
             user_commands: &under.commands,
-            remedy: change,
+            remedy,
             questions,
-            exec_wrapper: &handover.wrapper_command(),
+            exec_wrapper: &stdio_copies.wrapper_command(),
             script: &format!("/proc/{}/fd/{}", Pid::own(), script.as_raw_fd()),
         };
         gdb.args(session.arguments()).args(program.for_debugger());
         // SIGINT is blocked because Ctrl-C would abort gdb's script, and gdb would then kill the program without giving
         // it time to exit.
-        Ok(Self { pid: spawner.spawn(&mut gdb, ChildInterruptMask::Blocked)?, transcript, _script: script })
+        Ok(Self { pid: spawner.spawn(&mut gdb, ChildSigintMask::Blocked)?, transcript, _script: script })
     }
 }

@@ -1,16 +1,16 @@
 //! Starts the program, alone or under a debugger.
 
+mod debugger_choice;
 mod gdb;
 mod input;
 mod output;
 mod program;
 mod transcript;
-mod under;
 mod wrapper;
 
+pub use debugger_choice::DebuggerChoice;
 pub use gdb::GdbSession;
 pub use input::RewindableStdin;
-pub use output::{OutputStreams, ProgressTap};
-pub use program::{Program, StartError};
-pub use under::DebuggerChoice;
+pub use output::{OutputStreams, ProgramOutputRelay};
+pub use program::{ProgramStartError, TargetProgram};
 pub use wrapper::{WRAPPER_COMMAND, become_program};

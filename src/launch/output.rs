@@ -22,7 +22,7 @@ use std::time::Instant;
 const LINE_LIMIT: usize = 64 << 10;
 /// Lines that follow each other faster than this share one progress mark.
 const MARK_SPACING: Micros = Micros(2_000);
-const QUIET_MS: u8 = 50;
+const POLL_TIMEOUT_MS: u8 = 50;
 
 /// The program's standard output and error.
 pub struct OutputStreams(pub [OwnedFd; 2]);
@@ -33,12 +33,12 @@ impl OutputStreams {
     }
 }
 
-pub struct ProgressTap {
-    counter: Arc<Counter>,
+pub struct ProgramOutputRelay {
+    counter: Arc<ProgressLineCounter>,
     threads: Vec<JoinHandle<()>>,
 }
 
-struct Counter {
+struct ProgressLineCounter {
     pattern: Regex,
     start: Instant,
     is_finishing: AtomicBool,
@@ -47,13 +47,18 @@ struct Counter {
     sink: RecordSink,
 }
 
-impl ProgressTap {
+impl ProgramOutputRelay {
     pub fn open(pattern: &Regex, start: Instant, sink: RecordSink) -> io::Result<(Self, OutputStreams)> {
         let marks = Mutex::new((ProgressMark { at: Micros(0), units: 0 }, None));
-        let counter =
-            Arc::new(Counter { pattern: pattern.clone(), start, is_finishing: AtomicBool::new(false), marks, sink });
+        let counter = Arc::new(ProgressLineCounter {
+            pattern: pattern.clone(),
+            start,
+            is_finishing: AtomicBool::new(false),
+            marks,
+            sink,
+        });
         let mut threads = Vec::new();
-        let mut tap = |real: OwnedFd| {
+        let mut start_relay = |real: OwnedFd| {
             let ((from, program_end), counter) = (terminal_like(real.as_fd())?, counter.clone());
             threads.push(
                 std::thread::Builder::new().name("output".into()).spawn(move || counter.relay(from, real.into()))?,
@@ -61,7 +66,7 @@ impl ProgressTap {
             io::Result::Ok(program_end)
         };
         let OutputStreams([output, errors]) = OutputStreams::inherited()?;
-        let streams = OutputStreams([tap(output)?, tap(errors)?]);
+        let streams = OutputStreams([start_relay(output)?, start_relay(errors)?]);
         Ok((Self { counter, threads }, streams))
     }
 
@@ -90,24 +95,25 @@ fn terminal_like(real: BorrowedFd) -> io::Result<(File, OwnedFd)> {
     Ok((pair.master.into(), pair.slave))
 }
 
-impl Counter {
+impl ProgressLineCounter {
     fn relay(&self, mut from: File, mut to: File) {
         // A terminal buffers fewer bytes than this. After the run, more can come only from a daemon that the program
         // left behind.
-        let mut left_at_end: usize = 1 << 20;
+        let mut bytes_allowed_after_run: usize = 1 << 20;
         let (mut chunk, mut line) = ([0; 16 << 10], Vec::new());
         loop {
             let is_finishing = self.is_finishing.load(Ordering::SeqCst);
-            if poll(&mut [PollFd::new(from.as_fd(), PollFlags::POLLIN)], QUIET_MS) != Ok(1) {
+            if poll(&mut [PollFd::new(from.as_fd(), PollFlags::POLLIN)], POLL_TIMEOUT_MS) != Ok(1) {
                 if is_finishing { return } else { continue }
             }
             let Ok(length @ 1..) = from.read(&mut chunk) else { return };
             self.count(&chunk[..length], &mut line);
             // If nobody reads the output any more, the relay ends, so that the program's next write fails too.
-            if to.write_all(&chunk[..length]).is_err() || left_at_end == 0 {
+            if to.write_all(&chunk[..length]).is_err() || bytes_allowed_after_run == 0 {
                 return;
             }
-            left_at_end = left_at_end.saturating_sub(if is_finishing { length.max(4096) } else { 0 });
+            bytes_allowed_after_run =
+                bytes_allowed_after_run.saturating_sub(if is_finishing { length.max(4096) } else { 0 });
         }
     }
 

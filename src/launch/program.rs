@@ -13,14 +13,14 @@ use std::process::Command;
 
 /// The two ways in which a program can fail to start. As in a shell, each has its own exit code.
 #[derive(Debug, thiserror::Error)]
-pub enum StartError {
+pub enum ProgramStartError {
     #[error("cannot run {0}: {1}")]
     NotFound(String, String),
     #[error("cannot run {0}: {1}")]
     NotRunnable(String, String),
 }
 
-impl StartError {
+impl ProgramStartError {
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::NotFound(..) => 127,
@@ -40,7 +40,7 @@ impl StartError {
 }
 
 #[derive(Clone, Debug)]
-pub struct Program {
+pub struct TargetProgram {
     pub path: PathBuf,
     /// The arguments as the user gave them, with the program's name first.
     pub arguments: Vec<OsString>,
@@ -48,8 +48,8 @@ pub struct Program {
     pub interpreter: Vec<OsString>,
 }
 
-impl Program {
-    pub fn find(arguments: Vec<OsString>) -> Result<Self, StartError> {
+impl TargetProgram {
+    pub fn find(arguments: Vec<OsString>) -> Result<Self, ProgramStartError> {
         let name = Path::new(arguments.first().map_or(OsStr::new(""), OsString::as_os_str));
         let shown = name.display().to_string();
         let path = if name.as_os_str().as_bytes().contains(&b'/') {
@@ -61,21 +61,23 @@ impl Program {
                 } else {
                     String::new()
                 };
-                StartError::NotFound(shown.clone(), format!("it is not on PATH{hint}"))
+                ProgramStartError::NotFound(shown.clone(), format!("it is not on PATH{hint}"))
             })?
         };
         match path.metadata() {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                Err(StartError::NotFound(shown, "there is no such file".into()))
+                Err(ProgramStartError::NotFound(shown, "there is no such file".into()))
             }
-            Err(error) => Err(StartError::NotRunnable(shown, error.to_string())),
-            Ok(file) if !file.is_file() => Err(StartError::NotRunnable(shown, "it is not a regular file".into())),
+            Err(error) => Err(ProgramStartError::NotRunnable(shown, error.to_string())),
+            Ok(file) if !file.is_file() => {
+                Err(ProgramStartError::NotRunnable(shown, "it is not a regular file".into()))
+            }
             Ok(_) if access(&path, AccessFlags::X_OK).is_err() => {
-                Err(StartError::NotRunnable(shown, "it is not executable; `chmod +x` makes it so".into()))
+                Err(ProgramStartError::NotRunnable(shown, "it is not executable; `chmod +x` makes it so".into()))
             }
             Ok(_) => match interpreter_of(&path) {
                 interpreter if interpreter.first().is_some_and(|program| !Path::new(program).exists()) => {
-                    Err(StartError::NotFound(shown, format!("its interpreter {:?} is missing", interpreter[0])))
+                    Err(ProgramStartError::NotFound(shown, format!("its interpreter {:?} is missing", interpreter[0])))
                 }
                 interpreter => Ok(Self { path, arguments, interpreter }),
             },
@@ -88,24 +90,24 @@ impl Program {
 
     /// Returns the command that runs the program directly. `remedy` has debugger commands only if the program is itself
     /// a debugger.
-    pub fn command(&self, change: &RemedySettings, OutputStreams([output, errors]): OutputStreams) -> Command {
+    pub fn command(&self, remedy: &RemedySettings, OutputStreams([output, errors]): OutputStreams) -> Command {
         let mut command = Command::new(&self.path);
-        command.arg0(self.name()).args(gdb_commands::early_commands(&change.commands)).args(&self.arguments[1..]);
-        command.envs(change.environment.iter().cloned()).stdout(output).stderr(errors);
+        command.arg0(self.name()).args(gdb_commands::early_commands(&remedy.commands)).args(&self.arguments[1..]);
+        command.envs(remedy.environment.iter().cloned()).stdout(output).stderr(errors);
         command
     }
 
     /// Returns the command that runs the program as `TOOL OPTIONS PROGRAM`.
-    pub fn command_after(
+    pub fn command_under(
         &self,
         tool: &Path,
         options: &[String],
-        change: &RemedySettings,
+        remedy: &RemedySettings,
         OutputStreams([output, errors]): OutputStreams,
     ) -> Command {
         let mut command = Command::new(tool);
         command.args(options).args(self.for_debugger());
-        command.envs(change.environment.iter().cloned()).stdout(output).stderr(errors);
+        command.envs(remedy.environment.iter().cloned()).stdout(output).stderr(errors);
         command
     }
 

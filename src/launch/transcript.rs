@@ -8,13 +8,13 @@ use std::os::fd::AsRawFd;
 
 /// gdb's output, collected in an unnamed file. Unlike a pipe, a file never makes gdb wait and does not kill gdb if
 /// dbgprof dies.
-pub struct Transcript {
+pub struct GdbTranscript {
     file: BufReader<File>,
     line: Vec<u8>,
     pub output: GdbOutput,
 }
 
-impl Transcript {
+impl GdbTranscript {
     pub(super) fn new() -> io::Result<Self> {
         Ok(Self { file: BufReader::new(tempfile::tempfile()?), line: Vec::new(), output: GdbOutput::default() })
     }
@@ -25,16 +25,19 @@ impl Transcript {
     }
 
     /// Parses the lines that gdb has written since the last call, and returns those that are meant for the user.
-    pub fn read_on(&mut self) -> String {
-        const BATCH: usize = 1 << 20;
-        let mut said = String::new();
-        while said.len() < BATCH && self.file.read_until(b'\n', &mut self.line).is_ok() && self.line.ends_with(b"\n") {
+    pub fn read_new_messages(&mut self) -> String {
+        const BATCH_BYTES: usize = 1 << 20;
+        let mut messages = String::new();
+        while messages.len() < BATCH_BYTES
+            && self.file.read_until(b'\n', &mut self.line).is_ok()
+            && self.line.ends_with(b"\n")
+        {
             let line = String::from_utf8_lossy(&std::mem::take(&mut self.line)).into_owned();
             if self.output.parse_line(line.trim_end()) {
-                said.push_str(&line);
+                messages.push_str(&line);
             }
         }
-        said
+        messages
     }
 }
 
@@ -45,13 +48,13 @@ mod tests {
     use std::io::Write;
 
     #[test]
-    fn keeps_the_marks_and_the_chatter_to_itself() {
-        let mut transcript = Transcript::new().unwrap();
+    fn hides_dbgprofs_markers_and_thread_announcements() {
+        let mut transcript = GdbTranscript::new().unwrap();
         let mut gdb = transcript.writer().unwrap();
         write!(gdb, "[New Thread 0x1 (LWP 2)]\n\nThread 1 \"a\" received signal CUDA_EXCEPTION_14, Warp Ill").unwrap();
-        assert_eq!(transcript.read_on(), "");
+        assert_eq!(transcript.read_new_messages(), "");
         write!(gdb, "egal Address.\ndbgprof-exit-code 3\n").unwrap();
-        assert!(transcript.read_on().ends_with("Warp Illegal Address.\n"));
+        assert!(transcript.read_new_messages().ends_with("Warp Illegal Address.\n"));
         assert_eq!(transcript.output.device_exception.as_deref(), Some("Warp Illegal Address"));
         assert_eq!(transcript.output.exit, Some(ProgramExit::Code(3)));
     }

@@ -22,13 +22,13 @@ use std::process::Command;
 pub const WRAPPER_COMMAND: &str = "exec-wrapper";
 
 /// Copies of the program's standard descriptors, which gdb inherits and passes on to the wrapper.
-pub struct Handover([RawFd; 3]);
+pub struct InheritedStdioCopies([RawFd; 3]);
 
-impl Handover {
+impl InheritedStdioCopies {
     pub fn new(OutputStreams([output, errors]): OutputStreams) -> io::Result<Self> {
         // The copies stay above the descriptor numbers that shell scripts use, because `cuda-gdb` is a shell script.
-        const LOWEST: RawFd = 40;
-        let copy = |from: &dyn AsFd| fcntl(from.as_fd(), FcntlArg::F_DUPFD(LOWEST));
+        const LOWEST_DESCRIPTOR: RawFd = 40;
+        let copy = |from: &dyn AsFd| fcntl(from.as_fd(), FcntlArg::F_DUPFD(LOWEST_DESCRIPTOR));
         Ok(Self([copy(&io::stdin())?, copy(&output)?, copy(&errors)?]))
     }
 
@@ -39,7 +39,7 @@ impl Handover {
     }
 }
 
-impl Drop for Handover {
+impl Drop for InheritedStdioCopies {
     fn drop(&mut self) {
         for descriptor in self.0 {
             let _ = nix::unistd::close(descriptor);
@@ -69,6 +69,6 @@ pub fn become_program(arguments: &[OsString]) -> Result<Infallible> {
 
 /// Whether a debugger command, such as `run < input`, has made this descriptor differ from gdb's own.
 fn is_redirected(descriptor: RawFd) -> bool {
-    let gdbs = format!("/proc/{}/fd/{descriptor}", getppid());
-    Path::new(&gdbs).exists() && !is_same_file(gdbs, format!("/proc/self/fd/{descriptor}"))
+    let gdb_descriptor = format!("/proc/{}/fd/{descriptor}", getppid());
+    Path::new(&gdb_descriptor).exists() && !is_same_file(gdb_descriptor, format!("/proc/self/fd/{descriptor}"))
 }

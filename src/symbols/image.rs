@@ -2,7 +2,7 @@
 
 use crate::cuda::fatbin;
 use crate::sys::ElfAddress;
-use crate::sys::code::{CallTarget, LONGEST_CALL, call_ending_at, stub_slot};
+use crate::sys::code::{CallTarget, LONGEST_CALL, call_ending_at, plt_slot};
 use crate::sys::mapped_file::SharedBytes;
 use gimli::LittleEndian;
 use object::read::elf::{ElfFile64, ProgramHeader};
@@ -21,16 +21,16 @@ pub struct ElfSection {
     pub data: SectionReader,
 }
 
-struct Segment {
+struct ElfLoadSegment {
     address: ElfAddress,
-    in_file: Range<u64>,
+    file_range: Range<u64>,
     is_code: bool,
 }
 
 pub struct ElfImage {
     bytes: SharedBytes,
-    segments: Vec<Segment>,
-    unwind_index: Option<ElfAddress>,
+    segments: Vec<ElfLoadSegment>,
+    eh_frame_hdr: Option<ElfAddress>,
     pub entry: ElfAddress,
     /// The build id in hexadecimal.
     pub build_id: Option<String>,
@@ -48,15 +48,15 @@ impl ElfImage {
         let endian = file.endian();
         let of_type = |kind| file.elf_program_headers().iter().filter(move |header| header.p_type(endian) == kind);
         let segments = of_type(elf::PT_LOAD)
-            .map(|header| Segment {
+            .map(|header| ElfLoadSegment {
                 address: ElfAddress(header.p_vaddr(endian)),
-                in_file: header.p_offset(endian)..header.p_offset(endian).saturating_add(header.p_filesz(endian)),
+                file_range: header.p_offset(endian)..header.p_offset(endian).saturating_add(header.p_filesz(endian)),
                 is_code: header.p_flags(endian).contains(elf::PF_X),
             })
             .collect();
-        let unwind_index = of_type(elf::PT_GNU_EH_FRAME).next().map(|header| ElfAddress(header.p_vaddr(endian)));
+        let eh_frame_hdr = of_type(elf::PT_GNU_EH_FRAME).next().map(|header| ElfAddress(header.p_vaddr(endian)));
         let (entry, build_id) = (ElfAddress(file.entry()), file.build_id().ok().flatten().map(hex));
-        Some(Self { bytes, segments, unwind_index, entry, build_id })
+        Some(Self { bytes, segments, eh_frame_hdr, entry, build_id })
     }
 
     pub(super) fn elf(&self) -> Option<ElfFile64<'_, object::LittleEndian>> {
@@ -68,17 +68,19 @@ impl ElfImage {
     }
 
     /// Returns the ELF address of the first byte of an executable mapping that covers this range of the file.
-    pub fn address_of_mapping(&self, in_file: Range<u64>) -> Option<ElfAddress> {
-        let overlaps = |segment: &&Segment| segment.in_file.start < in_file.end && in_file.start < segment.in_file.end;
+    pub fn address_of_mapping(&self, file_range: Range<u64>) -> Option<ElfAddress> {
+        let overlaps = |segment: &&ElfLoadSegment| {
+            segment.file_range.start < file_range.end && file_range.start < segment.file_range.end
+        };
         // Segments can share a page, so the one that holds code is preferred.
         let segment = self.segments.iter().filter(overlaps).min_by_key(|segment| !segment.is_code)?;
-        Some(segment.address.offset(in_file.start.wrapping_sub(segment.in_file.start) as i64))
+        Some(segment.address.offset(file_range.start.wrapping_sub(segment.file_range.start) as i64))
     }
 
     fn file_range_from(&self, address: ElfAddress) -> Option<Range<usize>> {
         self.segments.iter().find_map(|segment| {
-            let start = segment.in_file.start.checked_add(address.0.checked_sub(segment.address.0)?)?;
-            let end = segment.in_file.end.min(self.bytes.len() as u64);
+            let start = segment.file_range.start.checked_add(address.0.checked_sub(segment.address.0)?)?;
+            let end = segment.file_range.end.min(self.bytes.len() as u64);
             (start < end).then_some(start as usize..end as usize)
         })
     }
@@ -93,7 +95,7 @@ impl ElfImage {
     /// the build id.
     pub fn head(&self) -> Option<(ElfAddress, &[u8])> {
         const LENGTH: usize = 1024;
-        let first = self.segments.first().filter(|segment| segment.in_file.start == 0)?;
+        let first = self.segments.first().filter(|segment| segment.file_range.start == 0)?;
         Some((first.address, self.loaded(first.address, LENGTH)))
     }
 
@@ -104,9 +106,9 @@ impl ElfImage {
     }
 
     /// Returns the GOT slot through which the code at `address` jumps, if that code is a PLT entry.
-    pub fn stub_slot(&self, address: ElfAddress) -> Option<ElfAddress> {
-        const LONGEST_STUB: usize = 16;
-        stub_slot(self.loaded(address, LONGEST_STUB), address)
+    pub fn plt_slot(&self, address: ElfAddress) -> Option<ElfAddress> {
+        const LONGEST_PLT_ENTRY: usize = 16;
+        plt_slot(self.loaded(address, LONGEST_PLT_ENTRY), address)
     }
 
     /// Returns the bytes from `address` to the end of its segment. This works without section headers.
@@ -114,8 +116,8 @@ impl ElfImage {
         Some(ElfSection { address, data: self.reader().range(self.file_range_from(address)?) })
     }
 
-    pub fn unwind_index(&self) -> Option<ElfSection> {
-        self.loaded_from(self.unwind_index?)
+    pub fn eh_frame_hdr(&self) -> Option<ElfSection> {
+        self.loaded_from(self.eh_frame_hdr?)
     }
 
     pub fn export(&self, name: &str) -> Option<ElfAddress> {

@@ -7,9 +7,9 @@ use rustc_hash::FxHashMap;
 
 /// The imported symbols, by the address of the GOT slot that the loader fills for each.
 #[derive(Default)]
-pub struct Imports(FxHashMap<ElfAddress, String>);
+pub struct ImportedSymbols(FxHashMap<ElfAddress, String>);
 
-impl Imports {
+impl ImportedSymbols {
     pub fn of(image: &ElfImage) -> Option<Self> {
         let file = image.elf()?;
         let symbols = file.dynamic_symbol_table()?;

@@ -1,7 +1,7 @@
 //! Reads files, lines and inlined calls from DWARF. Only the compilation units that samples land in are read.
 
 use super::image::{ElfImage, SectionReader, empty_section, section_or_empty};
-use super::split::SplitUnits;
+use super::split_dwarf::SplitDwarfLoader;
 use crate::recording::SourceLocation;
 use crate::sys::ElfAddress;
 use addr2line::{Context, LookupContinuation, LookupResult};
@@ -13,12 +13,12 @@ use std::ops::Range;
 /// With more bytes of debug info than this, code that `.debug_aranges` does not list is taken to have no debug info.
 const SEARCH_LIMIT: usize = 16 << 20;
 
-pub struct Lines {
-    contexts: Contexts,
-    split: SplitUnits,
+pub struct DwarfLineResolver {
+    contexts: DwarfUnitCache,
+    split: SplitDwarfLoader,
 }
 
-struct Contexts {
+struct DwarfUnitCache {
     dwarf: Dwarf<SectionReader>,
     /// The entries of `.debug_aranges`, sorted by address. clang does not write that section.
     index: Vec<(Range<u64>, DebugInfoOffset)>,
@@ -26,28 +26,28 @@ struct Contexts {
     /// from the others.
     units: FxHashMap<DebugInfoOffset, Option<Context<SectionReader>>>,
     /// A context for all units. It is created only as a last resort, because that reads the header of every unit.
-    whole: OnceCell<Option<Context<SectionReader>>>,
+    all_units: OnceCell<Option<Context<SectionReader>>>,
 }
 
 /// A function whose code is at an address, either directly or by inlining.
-pub struct Scope {
+pub struct FunctionAtAddress {
     /// The function's mangled name.
     pub name: Option<String>,
     pub source: Option<SourceLocation>,
 }
 
-impl Lines {
-    pub fn load(image: &ElfImage, supplement: Option<&ElfImage>, split: SplitUnits) -> Option<Self> {
+impl DwarfLineResolver {
+    pub fn load(image: &ElfImage, supplement: Option<&ElfImage>, split: SplitDwarfLoader) -> Option<Self> {
         let mut dwarf = sections(image)?;
         if let Some(supplement) = supplement.and_then(sections) {
             dwarf.set_sup(supplement);
         }
-        let (index, (units, whole)) = (index_of(&dwarf.debug_aranges), Default::default());
-        Some(Self { contexts: Contexts { dwarf, index, units, whole }, split })
+        let (index, (units, all_units)) = (read_aranges(&dwarf.debug_aranges), Default::default());
+        Some(Self { contexts: DwarfUnitCache { dwarf, index, units, all_units }, split })
     }
 
     /// Returns the functions at `address`, with the outermost first.
-    pub fn scopes_at(&mut self, address: ElfAddress) -> Vec<Scope> {
+    pub fn functions_at(&mut self, address: ElfAddress) -> Vec<FunctionAtAddress> {
         let Some(context) = self.contexts.at(address.0) else { return Vec::new() };
         let mut lookup = context.find_frames(address.0);
         let frames = loop {
@@ -57,30 +57,32 @@ impl Lines {
             }
         };
         let Ok(mut frames) = frames else { return Vec::new() };
-        let mut scopes: Vec<_> = std::iter::from_fn(|| frames.next().ok()?)
-            .map(|frame| Scope {
+        let mut functions: Vec<_> = std::iter::from_fn(|| frames.next().ok()?)
+            .map(|frame| FunctionAtAddress {
                 name: frame.function.and_then(|function| Some(function.raw_name().ok()?.into_owned())),
                 source: frame.location.and_then(|at| Some(SourceLocation { file: at.file?.into(), line: at.line? })),
             })
             .collect();
-        scopes.reverse();
-        scopes
+        functions.reverse();
+        functions
     }
 }
 
-impl Contexts {
+impl DwarfUnitCache {
     fn at(&mut self, address: u64) -> Option<&Context<SectionReader>> {
         let before = &self.index[..self.index.partition_point(|(range, _)| range.start <= address)];
         let unit = match before.last().filter(|(range, _)| range.contains(&address)) {
-            Some(&(_, offset)) => self.units.entry(offset).or_insert_with(|| unit_alone(&self.dwarf, offset)).as_ref(),
+            Some(&(_, offset)) => {
+                self.units.entry(offset).or_insert_with(|| context_of_one_unit(&self.dwarf, offset)).as_ref()
+            }
             None if !self.index.is_empty() && self.dwarf.debug_info.reader().len() > SEARCH_LIMIT => return None,
             None => None,
         };
-        unit.or_else(|| self.whole.get_or_init(|| Context::from_dwarf(copy_of(&self.dwarf)).ok()).as_ref())
+        unit.or_else(|| self.all_units.get_or_init(|| Context::from_dwarf(shallow_copy(&self.dwarf)).ok()).as_ref())
     }
 }
 
-fn index_of(ranges: &DebugAranges<SectionReader>) -> Vec<(Range<u64>, DebugInfoOffset)> {
+fn read_aranges(ranges: &DebugAranges<SectionReader>) -> Vec<(Range<u64>, DebugInfoOffset)> {
     let (mut headers, mut index) = (ranges.headers(), Vec::new());
     while let Ok(Some(header)) = headers.next() {
         let mut entries = header.entries();
@@ -96,7 +98,7 @@ fn index_of(ranges: &DebugAranges<SectionReader>) -> Vec<(Range<u64>, DebugInfoO
 
 /// Returns a context for the debug info as if it had only this unit. Returns `None` if the unit has offsets into the
 /// whole section, which LTO and dwz write, because those would then be wrong.
-fn unit_alone(dwarf: &Dwarf<SectionReader>, offset: DebugInfoOffset) -> Option<Context<SectionReader>> {
+fn context_of_one_unit(dwarf: &Dwarf<SectionReader>, offset: DebugInfoOffset) -> Option<Context<SectionReader>> {
     let header = dwarf.debug_info.header_from_offset(offset).ok()?;
     let abbreviations = dwarf.abbreviations(&header).ok()?;
     let mut forms = (1..)
@@ -106,16 +108,16 @@ fn unit_alone(dwarf: &Dwarf<SectionReader>, offset: DebugInfoOffset) -> Option<C
     if forms.any(|form| form == gimli::DW_FORM_ref_addr) {
         return None;
     }
-    let mut alone = copy_of(dwarf);
-    alone.debug_info =
+    let mut one_unit = shallow_copy(dwarf);
+    one_unit.debug_info =
         DebugInfo::from(dwarf.debug_info.reader().range(offset.0..offset.0 + header.length_including_self()));
-    alone.debug_aranges = DebugAranges::from(empty_section());
-    Context::from_dwarf(alone).ok()
+    one_unit.debug_aranges = DebugAranges::from(empty_section());
+    Context::from_dwarf(one_unit).ok()
 }
 
 /// The copy shares the bytes of the sections with the original.
 #[expect(deprecated, reason = "its successor is for sections that are not readers yet")]
-fn copy_of(dwarf: &Dwarf<SectionReader>) -> Dwarf<SectionReader> {
+fn shallow_copy(dwarf: &Dwarf<SectionReader>) -> Dwarf<SectionReader> {
     dwarf.borrow(Clone::clone)
 }
 

@@ -1,19 +1,19 @@
 //! Translates an address in an ELF file to functions, files and lines.
 
-mod cuda_names;
 mod debug_file;
 mod demangle;
 mod image;
 mod imports;
+mod launch_stubs;
 mod lines;
-mod names;
 mod perf_map;
-mod split;
+mod split_dwarf;
+mod symbolizer;
 mod table;
 
 pub use image::{ElfImage, ElfSection, SectionReader};
-pub use names::{ModuleSymbolizer, has_inner_names};
 pub use perf_map::{generated_function, map_entry};
+pub use symbolizer::{ModuleSymbolizer, has_internal_symbols};
 
 /// Reads the bytes as a symbol, as a line of a perf map and as a fatbin.
 #[cfg(fuzzing)]

@@ -1,6 +1,6 @@
 //! Parses the lines of a perf map. Each is `START SIZE NAME`, with both numbers in hexadecimal.
 
-use super::names::function;
+use super::symbolizer::function_from_symbol;
 use crate::recording::{Function, SourceLocation, cut_name};
 use crate::sys::Address;
 use std::ops::Range;
@@ -16,11 +16,11 @@ pub fn map_entry(line: &str) -> Option<(Range<Address>, &str)> {
 /// Turns a name from a perf map into a function. Python writes `py::FUNCTION:FILE`, without a line number.
 pub fn generated_function(name: &str) -> Function {
     let Some((own_name, file)) = name.strip_prefix("py::").and_then(|rest| rest.split_once(':')) else {
-        return function(name, None);
+        return function_from_symbol(name, None);
     };
     let mut source = SourceLocation { file: file.into(), line: 0 };
     cut_name(&mut source.file);
-    function(&format!("py::{own_name}"), Some(source))
+    function_from_symbol(&format!("py::{own_name}"), Some(source))
 }
 
 #[cfg(test)]

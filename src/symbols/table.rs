@@ -4,7 +4,7 @@ use super::image::ElfImage;
 use crate::sys::ElfAddress;
 use object::{Object, ObjectSymbol, SymbolKind};
 
-struct Symbol<'a> {
+struct FunctionSymbol<'a> {
     start: ElfAddress,
     size: u64,
     name: &'a str,
@@ -30,7 +30,10 @@ impl SymbolTable {
                     // Of several names for one function, the name that callers write ranks first: `free`, not
                     // `__libc_free`.
                     let rank = (symbol.size() == 0, !is_exported, !symbol.is_global(), underscores, name.len());
-                    ranked.push((rank, Symbol { start: ElfAddress(symbol.address()), size: symbol.size(), name }));
+                    ranked.push((
+                        rank,
+                        FunctionSymbol { start: ElfAddress(symbol.address()), size: symbol.size(), name },
+                    ));
                 }
             }
         }
@@ -39,7 +42,7 @@ impl SymbolTable {
         Self::from_sorted(ranked.into_iter().map(|(_, symbol)| symbol))
     }
 
-    fn from_sorted<'a>(symbols: impl Iterator<Item = Symbol<'a>>) -> Self {
+    fn from_sorted<'a>(symbols: impl Iterator<Item = FunctionSymbol<'a>>) -> Self {
         let mut names = String::new();
         let entries = symbols
             .map(|symbol| {
@@ -68,7 +71,7 @@ mod tests {
     #[test]
     fn code_after_a_symbol_does_not_take_its_name() {
         let symbols = [(0x100, 0x10, "sized"), (0x200, 0, "bare")];
-        let table = SymbolTable::from_sorted(symbols.into_iter().map(|(start, size, name)| Symbol {
+        let table = SymbolTable::from_sorted(symbols.into_iter().map(|(start, size, name)| FunctionSymbol {
             start: ElfAddress(start),
             size,
             name,

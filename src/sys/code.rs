@@ -44,7 +44,7 @@ pub fn call_ending_at(code: &[u8], end: ElfAddress) -> Option<CallTarget> {
 }
 
 /// Returns the GOT slot through which `code` jumps, if `code` is a PLT entry.
-pub fn stub_slot(code: &[u8], start: ElfAddress) -> Option<ElfAddress> {
+pub fn plt_slot(code: &[u8], start: ElfAddress) -> Option<ElfAddress> {
     let first = instructions(code, start).find(|i| i.mnemonic() != Mnemonic::Endbr64)?;
     match (first.flow_control(), CallTarget::of(&first)) {
         (FlowControl::IndirectBranch, CallTarget::Slot(slot)) => Some(slot),

@@ -7,30 +7,30 @@ use std::ops::Deref;
 use std::sync::{Arc, Once};
 
 #[derive(Debug)]
-enum Backing {
+enum ByteStorage {
     Mapped(memmap2::Mmap),
     Owned(Vec<u8>),
 }
 
 #[derive(Clone, Debug)]
-pub struct SharedBytes(Arc<Backing>);
+pub struct SharedBytes(Arc<ByteStorage>);
 
 impl SharedBytes {
     /// Maps the file instead of reading it, so that only the touched pages of a huge library cost anything.
     pub fn map(file: &File) -> io::Result<Self> {
-        static GUARD: Once = Once::new();
-        GUARD.call_once(survive_truncation);
+        static SIGBUS_HANDLER: Once = Once::new();
+        SIGBUS_HANDLER.call_once(survive_truncation);
         // SAFETY: another process can rewrite the file, but its bytes are only parsed as untrusted data, with bounds
         // that do not change, and pages that are cut off read as zeroes.
         let map = unsafe { memmap2::Mmap::map(file) }?;
-        Ok(Self(Arc::new(Backing::Mapped(map))))
+        Ok(Self(Arc::new(ByteStorage::Mapped(map))))
     }
 }
 
 /// Installs a SIGBUS handler that maps zeroes over the faulting page. `cp` truncates a library that it replaces, and
 /// touching a mapped page past a file's end raises SIGBUS.
 fn survive_truncation() {
-    extern "C" fn put_zeroes_there(_: libc::c_int, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
+    extern "C" fn map_zero_page(_: libc::c_int, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
         const PAGE: usize = 4096;
         // SAFETY: the kernel passes a valid siginfo_t, and the page that is replaced no longer has a file behind it.
         // Both calls are plain system calls.
@@ -50,14 +50,14 @@ fn survive_truncation() {
     let _ = unsafe {
         sigaction(
             Signal::SIGBUS,
-            &SigAction::new(SigHandler::SigAction(put_zeroes_there), SaFlags::SA_SIGINFO, SigSet::empty()),
+            &SigAction::new(SigHandler::SigAction(map_zero_page), SaFlags::SA_SIGINFO, SigSet::empty()),
         )
     };
 }
 
 impl From<Vec<u8>> for SharedBytes {
     fn from(bytes: Vec<u8>) -> Self {
-        Self(Arc::new(Backing::Owned(bytes)))
+        Self(Arc::new(ByteStorage::Owned(bytes)))
     }
 }
 
@@ -66,8 +66,8 @@ impl Deref for SharedBytes {
 
     fn deref(&self) -> &[u8] {
         match &*self.0 {
-            Backing::Mapped(map) => map,
-            Backing::Owned(bytes) => bytes,
+            ByteStorage::Mapped(map) => map,
+            ByteStorage::Owned(bytes) => bytes,
         }
     }
 }

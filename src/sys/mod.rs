@@ -4,9 +4,9 @@
 pub mod code;
 pub mod cuda_driver;
 pub mod frame_size;
-pub mod generated;
 mod ids;
 pub mod injection;
+pub mod jit_frame;
 mod libc_version;
 pub mod mapped_file;
 pub mod memory;

@@ -79,8 +79,8 @@ pub struct PerfEvent {
 }
 
 impl PerfEvent {
-    pub fn open(tid: Tid, period: Duration, depth: StackCopySize, scope: PerfScope) -> Result<Self, PerfOpenError> {
-        const REST_OF_A_RECORD: usize = 256;
+    pub fn open(tid: Tid, period: Duration, copy_size: StackCopySize, scope: PerfScope) -> Result<Self, PerfOpenError> {
+        const RECORD_OVERHEAD: usize = 256;
         let fields = perf::PERF_SAMPLE_TIME | perf::PERF_SAMPLE_REGS_USER | perf::PERF_SAMPLE_STACK_USER;
         let mut attributes = perf::perf_event_attr {
             size: size_of::<perf::perf_event_attr>() as u32,
@@ -88,7 +88,7 @@ impl PerfEvent {
             config: perf::PERF_COUNT_SW_CPU_CLOCK.into(),
             sample_type: fields.into(),
             sample_regs_user: REGISTER_MASK,
-            sample_stack_user: (depth.bytes() - REST_OF_A_RECORD) as u32,
+            sample_stack_user: (copy_size.bytes() - RECORD_OVERHEAD) as u32,
             clockid: libc::CLOCK_MONOTONIC,
             ..Default::default()
         };
@@ -103,14 +103,16 @@ impl PerfEvent {
         };
         // SAFETY: a result that is no error is a new descriptor, which nothing else owns.
         let descriptor = unsafe { OwnedFd::from_raw_fd(Errno::result(result).map_err(PerfOpenError::Open)?) };
-        let ring =
-            MmapOptions::new().len(PAGE + 8 * depth.bytes()).map_raw(&descriptor).map_err(|_| PerfOpenError::Ring)?;
+        let ring = MmapOptions::new()
+            .len(PAGE + 8 * copy_size.bytes())
+            .map_raw(&descriptor)
+            .map_err(|_| PerfOpenError::Ring)?;
         Ok(Self { descriptor, ring })
     }
 
     /// Finds out whether perf_event works, by opening an event on dbgprof itself.
     pub fn try_out(scope: PerfScope) -> Result<Self, PerfOpenError> {
-        if is_fatal() {
+        if is_open_fatal() {
             return Err(PerfOpenError::Open(Errno::EPERM));
         }
         Self::open(Tid(0), Duration::from_secs(3600), StackCopySize::Usual, scope)
@@ -122,7 +124,7 @@ impl PerfEvent {
         unsafe { libc::ioctl(self.descriptor.as_raw_fd(), perf::PERIOD as _, &raw const nanoseconds) };
     }
 
-    fn position(&self, offset: usize) -> &AtomicU64 {
+    fn control_word(&self, offset: usize) -> &AtomicU64 {
         // SAFETY: the offset is that of an aligned u64 in the first page, which the kernel too accesses atomically.
         unsafe { AtomicU64::from_ptr(self.ring.as_mut_ptr().add(offset).cast()) }
     }
@@ -142,32 +144,32 @@ impl PerfEvent {
     fn head_and_tail(&self) -> [&AtomicU64; 2] {
         use perf::perf_event_mmap_page as Page;
         [std::mem::offset_of!(Page, data_head), std::mem::offset_of!(Page, data_tail)]
-            .map(|offset| self.position(offset))
+            .map(|offset| self.control_word(offset))
     }
 
     /// Returns `None` at the end of what the kernel has written.
-    fn header(&self, at: u64) -> Option<Header> {
+    fn header(&self, at: u64) -> Option<PerfRecordHeader> {
         let mut bytes = [0; 8];
         (at < self.head_and_tail()[0].load(Ordering::Acquire)).then(|| self.copy(at, &mut bytes))?;
         let word = u64::from_ne_bytes(bytes);
-        Some(Header { at, kind: word as u32, mode: (word >> 32) as u16, size: (word >> 48).max(8) })
+        Some(PerfRecordHeader { at, kind: word as u32, misc: (word >> 32) as u16, size: (word >> 48).max(8) })
     }
 
-    fn oldest(&self) -> Option<Header> {
+    fn oldest_header(&self) -> Option<PerfRecordHeader> {
         self.header(self.head_and_tail()[1].load(Ordering::Relaxed))
     }
 
     /// Takes the oldest record out of the ring buffer, and copies its bytes into `buffer`.
     pub fn next<'a>(&self, buffer: &'a mut Vec<u8>) -> Option<PerfRecord<'a>> {
         loop {
-            let header @ Header { at, kind, mode, size } = self.oldest()?;
+            let header @ PerfRecordHeader { at, kind, misc, size } = self.oldest_header()?;
             let mapped = self.mapped_by(header);
             buffer.resize(size as usize - 8, 0);
             self.copy(at + 8, buffer);
             self.head_and_tail()[1].store(at + size, Ordering::Release);
             match kind {
                 perf::PERF_RECORD_SAMPLE => {
-                    return Some(sample(buffer, mode).map_or(PerfRecord::Empty, PerfRecord::Sample));
+                    return Some(parse_sample(buffer, misc).map_or(PerfRecord::Empty, PerfRecord::Sample));
                 }
                 perf::PERF_RECORD_LOST => return Some(PerfRecord::Lost(word(buffer, 1).unwrap_or(1))),
                 _ if let Some(range) = mapped => return Some(PerfRecord::Mapped(range)),
@@ -179,11 +181,11 @@ impl PerfEvent {
     /// Returns the mappings that the records still in the ring buffer announce. These are newer than any record that
     /// was taken out.
     pub fn mappings_ahead(&self) -> Vec<Range<Address>> {
-        let headers = std::iter::successors(self.oldest(), |header| self.header(header.at + header.size));
+        let headers = std::iter::successors(self.oldest_header(), |header| self.header(header.at + header.size));
         headers.filter_map(|header| self.mapped_by(header)).collect()
     }
 
-    fn mapped_by(&self, Header { at, kind, mode, .. }: Header) -> Option<Range<Address>> {
+    fn mapped_by(&self, PerfRecordHeader { at, kind, misc, .. }: PerfRecordHeader) -> Option<Range<Address>> {
         match kind {
             // The body holds the pid and tid, the address, the length, the file offset and the file's name.
             perf::PERF_RECORD_MMAP => {
@@ -192,7 +194,7 @@ impl PerfEvent {
                 let (start, length) = (word(&body, 1)?, word(&body, 2)?);
                 (!body[32..].starts_with(b"//anon")).then(|| Address(start)..Address(start.saturating_add(length)))
             }
-            perf::PERF_RECORD_COMM if u32::from(mode) & perf::PERF_RECORD_MISC_COMM_EXEC != 0 => {
+            perf::PERF_RECORD_COMM if u32::from(misc) & perf::PERF_RECORD_MISC_COMM_EXEC != 0 => {
                 Some(Address(0)..Address(u64::MAX))
             }
             _ => None,
@@ -201,10 +203,10 @@ impl PerfEvent {
 }
 
 #[derive(Clone, Copy)]
-struct Header {
+struct PerfRecordHeader {
     at: u64,
     kind: u32,
-    mode: u16,
+    misc: u16,
     size: u64,
 }
 
@@ -214,7 +216,7 @@ fn word(record: &[u8], index: usize) -> Option<u64> {
 
 /// Parses the body of a sample. It holds the time, the registers' ABI, the registers, the size of the stack area, the
 /// stack area, and the number of bytes of that area that are filled.
-fn sample(record: &[u8], mode: u16) -> Option<PerfSample<'_>> {
+fn parse_sample(record: &[u8], misc: u16) -> Option<PerfSample<'_>> {
     word(record, 1).filter(|&kind| kind == u64::from(perf::PERF_SAMPLE_REGS_ABI_64))?;
     let values: [u64; REGISTER_COUNT] = std::array::from_fn(|index| word(record, 2 + index).unwrap_or(0));
     let mut registers = UserRegisters::from_bytes([0; UserRegisters::SIZE]);
@@ -225,20 +227,20 @@ fn sample(record: &[u8], mode: u16) -> Option<PerfSample<'_>> {
     ] = values;
     // perf does not tell which system call the thread is in.
     r.orig_rax = u64::MAX;
-    let room = word(record, 2 + REGISTER_COUNT)? as usize;
-    let (stack, filled) = record.get(8 * (3 + REGISTER_COUNT)..)?.split_at_checked(room)?;
+    let stack_area_size = word(record, 2 + REGISTER_COUNT)? as usize;
+    let (stack, filled) = record.get(8 * (3 + REGISTER_COUNT)..)?.split_at_checked(stack_area_size)?;
     let now = Duration::from(clock_gettime(ClockId::CLOCK_MONOTONIC).ok()?);
     Some(PerfSample {
         age: now.saturating_sub(Duration::from_nanos(word(record, 0)?)),
         registers,
-        was_in_kernel: u32::from(mode) & perf::PERF_RECORD_MISC_CPUMODE_MASK == perf::PERF_RECORD_MISC_KERNEL,
+        was_in_kernel: u32::from(misc) & perf::PERF_RECORD_MISC_CPUMODE_MASK == perf::PERF_RECORD_MISC_KERNEL,
         stack: stack.get(..word(filled, 0)? as usize).filter(|stack| !stack.is_empty())?,
     })
 }
 
 /// Whether calling `perf_event_open` would kill dbgprof. A seccomp filter may kill the caller instead of refusing the
 /// call, so a child process tries it first.
-fn is_fatal() -> bool {
+fn is_open_fatal() -> bool {
     // SAFETY: the request takes no argument.
     let is_filtered = unsafe { libc::prctl(libc::PR_GET_SECCOMP) } > 0;
     // SAFETY: the child makes only plain system calls.

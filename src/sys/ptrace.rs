@@ -103,7 +103,7 @@ impl Tracee {
     /// Runs the thread to its next system-call entry or exit. Signals that arrive meanwhile are passed on.
     pub fn run_to_syscall(&mut self) -> Result<(), TraceeError> {
         loop {
-            self.request_by_value(libc::PTRACE_SYSCALL, 0, self.due_signal())?;
+            self.request_by_value(libc::PTRACE_SYSCALL, 0, self.pending_signal())?;
             let (_, status) = super::wait::next_stop().ok_or(TraceeError::Ended)?;
             self.stop = PtraceStop::from_status(status);
             if self.stop == PtraceStop::Syscall {
@@ -112,7 +112,7 @@ impl Tracee {
         }
     }
 
-    fn due_signal(&self) -> u64 {
+    fn pending_signal(&self) -> u64 {
         match self.stop {
             PtraceStop::Signal(signal) => signal.0 as u64,
             PtraceStop::Interrupt | PtraceStop::Syscall => 0,
@@ -128,7 +128,7 @@ impl Tracee {
 
 impl Drop for Tracee {
     fn drop(&mut self) {
-        if self.request_by_value(libc::PTRACE_DETACH, 0, self.due_signal()).is_err() {
+        if self.request_by_value(libc::PTRACE_DETACH, 0, self.pending_signal()).is_err() {
             // Detaching fails only if SIGKILL has taken the thread out of its stop. The thread's parent learns of its
             // death only after the tracer has waited for it.
             super::wait::next_stop();

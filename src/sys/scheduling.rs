@@ -16,7 +16,7 @@ pub fn cpu_time_of(process: super::Pid) -> Option<Duration> {
 /// The first version of the kernel's `struct sched_attr`.
 #[repr(C)]
 #[derive(Default)]
-struct Attributes {
+struct SchedulerAttributes {
     size: u32,
     policy: u32,
     flags: u64,
@@ -35,10 +35,10 @@ struct Attributes {
 pub fn wake_promptly() {
     const SHORTEST_SLICE_NS: u64 = 100_000;
     let _ = nix::sys::prctl::set_timerslack(1);
-    let mut attributes = Attributes::default();
+    let mut attributes = SchedulerAttributes::default();
     // SAFETY: the kernel writes at most the given size to `attributes`, and reads back the size that it wrote there.
     unsafe {
-        if libc::syscall(libc::SYS_sched_getattr, 0, &raw mut attributes, size_of::<Attributes>(), 0) == 0 {
+        if libc::syscall(libc::SYS_sched_getattr, 0, &raw mut attributes, size_of::<SchedulerAttributes>(), 0) == 0 {
             attributes.runtime_ns = SHORTEST_SLICE_NS;
             libc::syscall(libc::SYS_sched_setattr, 0, &raw const attributes, 0);
         }

@@ -53,16 +53,16 @@ pub struct ReceivedSignal {
 
 /// The signal state that dbgprof was started with, and that its children must start with too.
 #[derive(Clone, Copy)]
-pub(super) struct Inherited {
+pub(super) struct InheritedSignalState {
     mask: SigSet,
-    on_child: SigAction,
+    sigchld_action: SigAction,
 }
 
-impl Inherited {
+impl InheritedSignalState {
     /// This is safe to call between `fork` and `exec`.
     pub(super) fn restore(&self) -> nix::Result<()> {
         // SAFETY: an action inherited across exec is "default" or "ignore", never a handler.
-        unsafe { sigaction(Signal::SIGCHLD, &self.on_child) }?;
+        unsafe { sigaction(Signal::SIGCHLD, &self.sigchld_action) }?;
         restore_sigpipe()?;
         self.mask.thread_set_mask()
     }
@@ -93,7 +93,7 @@ pub(super) fn restore_sigpipe() -> nix::Result<()> {
 pub struct SignalReceiver {
     signals: SignalFd,
     ignores_ctrl_c: bool,
-    pub(super) inherited: Inherited,
+    pub(super) inherited: InheritedSignalState,
 }
 
 impl SignalReceiver {
@@ -103,20 +103,20 @@ impl SignalReceiver {
         // here.
         let exits_only = SigAction::new(SigHandler::SigDfl, SaFlags::SA_NOCLDSTOP, SigSet::empty());
         // SAFETY: no handler is installed.
-        let on_child = unsafe { sigaction(Signal::SIGCHLD, &exits_only) }?;
-        let requests = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT, Signal::SIGTSTP];
+        let sigchld_action = unsafe { sigaction(Signal::SIGCHLD, &exits_only) }?;
+        let handled = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT, Signal::SIGTSTP];
         // A signal that is ignored is not blocked here, because a blocked signal arrives even if it is ignored, which
         // would defeat nohup. SIGINT is the exception: a script's background job ignores it only to survive Ctrl-C, and
         // the script still expects `kill -INT` to end the job.
         let ignores_ctrl_c = is_ignored(Signal::SIGINT);
-        let set: SigSet = requests
+        let set: SigSet = handled
             .into_iter()
             .filter(|&signal| signal == Signal::SIGINT || !is_ignored(signal))
             .chain([Signal::SIGCHLD])
             .collect();
         // A batch system or the program may send these signals to the whole job. They are not meant for dbgprof, so
         // they are blocked and never read.
-        let others = [
+        let never_read = [
             Signal::SIGUSR1,
             Signal::SIGUSR2,
             Signal::SIGALRM,
@@ -125,9 +125,9 @@ impl SignalReceiver {
             Signal::SIGIO,
             Signal::SIGPWR,
         ];
-        let mask = (set | others.into_iter().collect::<SigSet>()).thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+        let mask = (set | never_read.into_iter().collect::<SigSet>()).thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
         let signals = SignalFd::with_flags(&set, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
-        Ok(Self { signals, ignores_ctrl_c, inherited: Inherited { mask, on_child } })
+        Ok(Self { signals, ignores_ctrl_c, inherited: InheritedSignalState { mask, sigchld_action } })
     }
 
     /// Does what Ctrl-Z would have done, and returns when dbgprof is continued.
@@ -146,11 +146,11 @@ impl SignalReceiver {
         }
         let info = std::iter::from_fn(|| self.signals.read_signal().ok()?)
             .find(|info| info.ssi_signo as i32 != libc::SIGCHLD)?;
-        let request = ReceivedSignal {
+        let received = ReceivedSignal {
             signal: SignalNumber(info.ssi_signo as i32),
             from_terminal: info.ssi_code == libc::SI_KERNEL,
         };
-        Some(request).filter(|_| !(self.ignores_ctrl_c && request.from_terminal && request.signal.0 == libc::SIGINT))
+        Some(received).filter(|_| !(self.ignores_ctrl_c && received.from_terminal && received.signal.0 == libc::SIGINT))
     }
 }
 

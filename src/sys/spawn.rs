@@ -12,18 +12,18 @@ use std::process::Command;
 
 /// Whether Ctrl-C reaches a child.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ChildInterruptMask {
+pub enum ChildSigintMask {
     Inherited,
     Blocked,
 }
 
 /// Starts children, and owns the process-wide settings that sampling them needs.
-pub struct Spawner {
-    pub inbox: SignalReceiver,
+pub struct ChildSpawner {
+    pub signals: SignalReceiver,
     inherited_file_limit: (u64, u64),
 }
 
-impl Spawner {
+impl ChildSpawner {
     /// This must be called before the first thread is started.
     pub fn new() -> nix::Result<Self> {
         // As a subreaper, dbgprof adopts orphaned helper processes. Yama lets a tracer trace only its descendants.
@@ -31,18 +31,18 @@ impl Spawner {
         let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
         // A failure does no harm: with few descriptors, /proc files are opened again for each read.
         let _ = setrlimit(Resource::RLIMIT_NOFILE, hard, hard);
-        Ok(Self { inbox: SignalReceiver::open()?, inherited_file_limit: (soft, hard) })
+        Ok(Self { signals: SignalReceiver::open()?, inherited_file_limit: (soft, hard) })
     }
 
     /// The child is collected by [`super::wait::reap_children`].
-    pub fn spawn(&self, command: &mut Command, interrupts: ChildInterruptMask) -> io::Result<Pid> {
-        let (signals, (soft, hard)) = (self.inbox.inherited, self.inherited_file_limit);
+    pub fn spawn(&self, command: &mut Command, sigint: ChildSigintMask) -> io::Result<Pid> {
+        let (signal_state, (soft, hard)) = (self.signals.inherited, self.inherited_file_limit);
         // SAFETY: the closure makes only async-signal-safe system calls and allocates nothing.
         unsafe {
             command.pre_exec(move || {
                 setrlimit(Resource::RLIMIT_NOFILE, soft, hard)?;
-                signals.restore()?;
-                if interrupts == ChildInterruptMask::Blocked {
+                signal_state.restore()?;
+                if sigint == ChildSigintMask::Blocked {
                     SigSet::from(Signal::SIGINT).thread_block()?;
                 }
                 Ok(())

@@ -11,29 +11,29 @@ use nix::errno::Errno;
 use std::sync::atomic::{AtomicI32, Ordering};
 
 /// The child whose exit only [`reap_children`] may collect.
-static LAUNCHED: AtomicI32 = AtomicI32::new(0);
+static LAUNCHED_CHILD: AtomicI32 = AtomicI32::new(0);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Termination {
+pub enum ChildTermination {
     Exited(u8),
     Killed(SignalNumber),
 }
 
-impl From<Termination> for ProgramExit {
-    fn from(termination: Termination) -> Self {
+impl From<ChildTermination> for ProgramExit {
+    fn from(termination: ChildTermination) -> Self {
         match termination {
-            Termination::Exited(code) => Self::Code(code),
-            Termination::Killed(signal) => Self::Signal(signal),
+            ChildTermination::Exited(code) => Self::Code(code),
+            ChildTermination::Killed(signal) => Self::Signal(signal),
         }
     }
 }
 
-enum Event {
+enum WaitStatus {
     Stopped(i32),
-    Ended(Termination),
+    Ended(ChildTermination),
 }
 
-fn wait(kind: libc::idtype_t, id: i32, options: i32) -> Option<(i32, Event)> {
+fn wait(kind: libc::idtype_t, id: i32, options: i32) -> Option<(i32, WaitStatus)> {
     // SAFETY: siginfo_t is plain data, for which all zeroes are valid.
     let mut info: libc::siginfo_t = unsafe { std::mem::zeroed() };
     let options = options | libc::WEXITED | libc::__WALL | libc::__WNOTHREAD;
@@ -46,24 +46,24 @@ fn wait(kind: libc::idtype_t, id: i32, options: i32) -> Option<(i32, Event)> {
     // SAFETY: waitid fills the SIGCHLD member of the union, or leaves it zeroed.
     let (pid, status) = unsafe { (info.si_pid(), info.si_status()) };
     let event = match info.si_code {
-        libc::CLD_EXITED => Event::Ended(Termination::Exited(status as u8)),
-        libc::CLD_KILLED | libc::CLD_DUMPED => Event::Ended(Termination::Killed(SignalNumber(status))),
-        _ => Event::Stopped(status),
+        libc::CLD_EXITED => WaitStatus::Ended(ChildTermination::Exited(status as u8)),
+        libc::CLD_KILLED | libc::CLD_DUMPED => WaitStatus::Ended(ChildTermination::Killed(SignalNumber(status))),
+        _ => WaitStatus::Stopped(status),
     };
     (pid != 0).then_some((pid, event))
 }
 
 pub(super) fn reserve_exit_of(child: Pid) {
-    LAUNCHED.store(child.0, Ordering::SeqCst);
+    LAUNCHED_CHILD.store(child.0, Ordering::SeqCst);
 }
 
 /// Collects all children that have ended, including adopted orphans. If `wanted` is among them, returns how it ended.
-pub fn reap_children(wanted: Pid) -> Option<Termination> {
+pub fn reap_children(wanted: Pid) -> Option<ChildTermination> {
     let mut found = None;
-    while let Some((pid, Event::Ended(how))) = wait(libc::P_ALL, 0, libc::WNOHANG | libc::WNOWAIT) {
+    while let Some((pid, WaitStatus::Ended(termination))) = wait(libc::P_ALL, 0, libc::WNOHANG | libc::WNOWAIT) {
         wait(libc::P_PID, pid, libc::WNOHANG);
         if pid == wanted.0 {
-            found = Some(how);
+            found = Some(termination);
         }
     }
     found
@@ -75,9 +75,9 @@ pub fn reap_children(wanted: Pid) -> Option<Termination> {
 /// if dbgprof were killed before passing it on.
 pub(super) fn next_stop() -> Option<(Tid, i32)> {
     match wait(libc::P_ALL, 0, libc::WSTOPPED | libc::WNOWAIT)? {
-        (tid, Event::Stopped(status)) => Some((Tid(tid), status)),
-        (tid, Event::Ended(_)) => {
-            if tid != LAUNCHED.load(Ordering::SeqCst) {
+        (tid, WaitStatus::Stopped(status)) => Some((Tid(tid), status)),
+        (tid, WaitStatus::Ended(_)) => {
+            if tid != LAUNCHED_CHILD.load(Ordering::SeqCst) {
                 wait(libc::P_PID, tid, libc::WNOHANG);
             }
             None

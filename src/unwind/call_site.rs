@@ -8,27 +8,27 @@ use crate::sys::{Address, ElfAddress};
 const HOP_LIMIT: u8 = 2;
 
 pub struct CallSite {
-    from: Loaded,
+    from: LoadedModuleAddress,
     to: code::CallTarget,
 }
 
 /// An address in a module, together with the load bias that turns the module's ELF addresses into runtime addresses.
-struct Loaded {
+struct LoadedModuleAddress {
     at: AddressInModule,
-    bias: u64,
+    load_bias: u64,
 }
 
-impl Loaded {
+impl LoadedModuleAddress {
     fn at(address: Address, target: &mut impl UnwindTarget) -> Option<Self> {
         let at = target.locate(address)?;
-        Some(Self { bias: address.0.wrapping_sub(at.address.0), at })
+        Some(Self { load_bias: address.0.wrapping_sub(at.address.0), at })
     }
 
     fn follow(&self, to: code::CallTarget, target: &mut impl UnwindTarget) -> Option<Self> {
-        let loaded = |address: ElfAddress| Address(address.0.wrapping_add(self.bias));
+        let to_runtime = |address: ElfAddress| Address(address.0.wrapping_add(self.load_bias));
         let address = match to {
-            code::CallTarget::Direct(address) => loaded(address),
-            code::CallTarget::Slot(slot) => Address(target.lasting_word(loaded(slot))?),
+            code::CallTarget::Direct(address) => to_runtime(address),
+            code::CallTarget::Slot(slot) => Address(target.lasting_word(to_runtime(slot))?),
             code::CallTarget::Computed => return None,
         };
         Self::at(address, target)
@@ -38,7 +38,7 @@ impl Loaded {
         &self,
         to: code::CallTarget,
         function: &AddressInModule,
-        hops: u8,
+        hops_left: u8,
         target: &mut impl UnwindTarget,
     ) -> bool {
         let Some(callee) = self.follow(to, target) else { return false };
@@ -46,10 +46,10 @@ impl Loaded {
         if code.id == function.code.id && *address == function.address {
             return true;
         }
-        match code.image.stub_slot(*address) {
-            _ if hops == 0 => false,
-            Some(slot) => callee.leads_to(code::CallTarget::Slot(slot), function, hops - 1, target),
-            None => code.id == function.code.id && code.exits(*address).contains(&function.address),
+        match code.image.plt_slot(*address) {
+            _ if hops_left == 0 => false,
+            Some(slot) => callee.leads_to(code::CallTarget::Slot(slot), function, hops_left - 1, target),
+            None => code.id == function.code.id && code.jump_targets(*address).contains(&function.address),
         }
     }
 }
@@ -57,7 +57,7 @@ impl Loaded {
 impl CallSite {
     /// Returns `None` if `address` does not follow a call instruction.
     pub fn returning_to(address: Address, target: &mut impl UnwindTarget) -> Option<Self> {
-        let from = Loaded::at(address, target)?;
+        let from = LoadedModuleAddress::at(address, target)?;
         Some(Self { to: from.at.code.image.call_before(from.at.address)?, from })
     }
 
@@ -75,9 +75,14 @@ impl CallSite {
     }
 
     /// Whether the call's target is less than `max_distance` bytes before `location`.
-    pub fn lands_just_before(&self, place: &AddressInModule, reach: u64, target: &mut impl UnwindTarget) -> bool {
-        let is_near = |callee: &Loaded| {
-            callee.at.code.id == place.code.id && place.address.0.wrapping_sub(callee.at.address.0) < reach
+    pub fn targets_just_before(
+        &self,
+        location: &AddressInModule,
+        max_distance: u64,
+        target: &mut impl UnwindTarget,
+    ) -> bool {
+        let is_near = |callee: &LoadedModuleAddress| {
+            callee.at.code.id == location.code.id && location.address.0.wrapping_sub(callee.at.address.0) < max_distance
         };
         self.from.follow(self.to, target).is_some_and(|callee| is_near(&callee))
     }

@@ -2,10 +2,10 @@
 //! thread's RBP, and half of libcuda's functions need it.
 
 use super::call_site::CallSite;
-use super::rule::Rule;
+use super::rule::UnwindRule;
 use super::{AddressInModule, UnwindTarget};
 use crate::sys::Address;
-use crate::sys::frame_size::FrameSize;
+use crate::sys::frame_size::StackFrameSize;
 use crate::sys::registers::{Registers, WORD};
 
 /// A frame of unknown size is searched up to this many bytes above its known minimum size.
@@ -14,51 +14,54 @@ const SCAN_LIMIT: i64 = 1 << 20;
 const ALIGNMENT_LIMIT: i64 = 512;
 
 /// The result of checking a guessed frame by unwinding the frames above it.
-pub enum Judgement {
-    Right,
-    Wrong,
+pub enum FrameGuessVerdict {
+    Confirmed,
+    Refuted,
     /// The frames above do not settle it. They may form a complete stack, but so could the remains of earlier calls.
-    Doubtful,
+    Inconclusive,
 }
 
 /// Finds the CFA of the frame that is at the instruction `at` and has the stack pointer `sp`. `check_guess` is called
 /// for a candidate CFA whose return address follows a call through a pointer.
 pub fn find_cfa<T: UnwindTarget>(
-    rule: &Rule,
+    rule: &UnwindRule,
     at: &AddressInModule,
     sp: Address,
     target: &mut T,
-    mut judge: impl FnMut(Address, &mut T) -> Judgement,
+    mut check_guess: impl FnMut(Address, &mut T) -> FrameGuessVerdict,
 ) -> Option<Address> {
     let size = at.code.frame_size(&rule.function, at.address);
-    let lowest = sp.offset(size.least());
+    let lowest_slot = sp.offset(size.minimum());
     // The cold part of a function is entered by a jump, with the frame already set up. So its own code does not tell
     // the frame's size.
     let at_entry = Registers::at(Address(0), sp);
-    let first = at.code.rule_at(rule.function.start);
-    let is_entered_by_call =
-        first.is_some_and(|first| first.cfa(&at_entry, &mut |at| target.stack_word(at)) == Ok(sp.offset(WORD)));
-    if is_entered_by_call && matches!(size, FrameSize::Exactly(_)) && CallSite::in_slot(lowest, target).is_some() {
-        return Some(lowest.offset(WORD));
+    let entry_rule = at.code.rule_at(rule.function.start);
+    let is_entered_by_call = entry_rule
+        .is_some_and(|entry_rule| entry_rule.cfa(&at_entry, &mut |at| target.stack_word(at)) == Ok(sp.offset(WORD)));
+    if is_entered_by_call
+        && matches!(size, StackFrameSize::Exactly(_))
+        && CallSite::in_slot(lowest_slot, target).is_some()
+    {
+        return Some(lowest_slot.offset(WORD));
     }
 
     // A frame can still hold the return addresses of earlier calls. So a return address is accepted only if its call
     // leads to this function, or if the frames above it confirm it.
     let function = AddressInModule { code: at.code.clone(), address: rule.function.start };
-    let mut may_vouch = is_entered_by_call;
-    for slot in slots(lowest, SCAN_LIMIT) {
+    let mut may_guess = is_entered_by_call;
+    for slot in slots(lowest_slot, SCAN_LIMIT) {
         target.stack_word(slot)?;
         let Some(call) = CallSite::in_slot(slot, target) else { continue };
-        let slot = if rule.copies_return_address() { original_of(slot, target) } else { Some(slot) };
+        let slot = if rule.copies_return_address() { original_return_address_slot(slot, target) } else { Some(slot) };
         let Some(cfa) = slot.map(|slot| slot.offset(WORD)) else { continue };
         if call.leads_to(&function, target) {
             return Some(cfa);
         }
-        if may_vouch && call.is_computed() {
-            match judge(cfa, target) {
-                Judgement::Right => return Some(cfa),
-                Judgement::Doubtful => may_vouch = false,
-                Judgement::Wrong => {}
+        if may_guess && call.is_computed() {
+            match check_guess(cfa, target) {
+                FrameGuessVerdict::Confirmed => return Some(cfa),
+                FrameGuessVerdict::Inconclusive => may_guess = false,
+                FrameGuessVerdict::Refuted => {}
             }
         }
     }
@@ -70,7 +73,7 @@ fn slots(from: Address, length: i64) -> impl Iterator<Item = Address> {
 }
 
 /// Finds the real return address slot, which lies above the copy that a stack-aligning function has made.
-fn original_of(copy: Address, target: &mut impl UnwindTarget) -> Option<Address> {
+fn original_return_address_slot(copy: Address, target: &mut impl UnwindTarget) -> Option<Address> {
     let value = target.stack_word(copy);
     slots(copy.offset(WORD), ALIGNMENT_LIMIT).find(|&slot| target.stack_word(slot) == value)
 }

@@ -4,15 +4,15 @@
 //! the frame.
 
 mod call_site;
-mod code;
 mod frame_search;
-mod generated;
+mod jit_function;
+mod module_info;
 mod rule;
 mod tables;
 mod target;
 mod walk;
 
-pub use code::ModuleUnwindInfo;
-pub use generated::{GeneratedFunction, GeneratedNameId};
+pub use jit_function::{GeneratedFunction, GeneratedNameId};
+pub use module_info::ModuleUnwindInfo;
 pub use target::{AddressInModule, MappedCode, UnwindTarget};
 pub use walk::{UnwoundFrame, UnwoundStack, unwind};

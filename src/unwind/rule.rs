@@ -13,27 +13,27 @@ use std::ops::Range;
 const EXPRESSION_STEP_LIMIT: u32 = 256;
 
 /// How CFI computes one value, such as the CFA or the address of a saved register.
-enum Formula {
+enum CfiFormula {
     FromRegister(Register, i64),
     FromCfa(i64),
     Expression(Expression<SectionReader>),
 }
 
-enum Recovery {
+enum RegisterRecoveryRule {
     Undefined,
-    Is(Formula),
-    SavedAt(Formula),
+    Equals(CfiFormula),
+    SavedAt(CfiFormula),
 }
 
-pub struct Rule {
+pub struct UnwindRule {
     pub function: Range<ElfAddress>,
     /// The frame is a signal trampoline, so its caller was interrupted at its program counter and made no call.
     pub is_signal_frame: bool,
-    cfa: Formula,
-    registers: Vec<(Register, Recovery)>,
+    cfa: CfiFormula,
+    registers: Vec<(Register, RegisterRecoveryRule)>,
 }
 
-impl Rule {
+impl UnwindRule {
     pub fn read<S: UnwindSection<SectionReader>>(
         section: &S,
         bases: &BaseAddresses,
@@ -43,20 +43,20 @@ impl Rule {
         let mut context = UnwindContext::new();
         let row = entry.unwind_info_for_address(section, bases, &mut context, address.0).ok()?;
         let expression =
-            |expression: &gimli::UnwindExpression<usize>| expression.get(section).ok().map(Formula::Expression);
+            |expression: &gimli::UnwindExpression<usize>| expression.get(section).ok().map(CfiFormula::Expression);
         let cfa = match row.cfa() {
-            &CfaRule::RegisterAndOffset { register, offset } => Formula::FromRegister(register, offset),
+            &CfaRule::RegisterAndOffset { register, offset } => CfiFormula::FromRegister(register, offset),
             CfaRule::Expression(bytes) => expression(bytes)?,
         };
         let registers = row.registers().map(|(register, rule)| {
             let recovery = match rule {
-                RegisterRule::SameValue => Recovery::Is(Formula::FromRegister(*register, 0)),
-                RegisterRule::Register(other) => Recovery::Is(Formula::FromRegister(*other, 0)),
-                RegisterRule::Offset(offset) => Recovery::SavedAt(Formula::FromCfa(*offset)),
-                RegisterRule::ValOffset(offset) => Recovery::Is(Formula::FromCfa(*offset)),
-                RegisterRule::Expression(bytes) => Recovery::SavedAt(expression(bytes)?),
-                RegisterRule::ValExpression(bytes) => Recovery::Is(expression(bytes)?),
-                _ => Recovery::Undefined,
+                RegisterRule::SameValue => RegisterRecoveryRule::Equals(CfiFormula::FromRegister(*register, 0)),
+                RegisterRule::Register(other) => RegisterRecoveryRule::Equals(CfiFormula::FromRegister(*other, 0)),
+                RegisterRule::Offset(offset) => RegisterRecoveryRule::SavedAt(CfiFormula::FromCfa(*offset)),
+                RegisterRule::ValOffset(offset) => RegisterRecoveryRule::Equals(CfiFormula::FromCfa(*offset)),
+                RegisterRule::Expression(bytes) => RegisterRecoveryRule::SavedAt(expression(bytes)?),
+                RegisterRule::ValExpression(bytes) => RegisterRecoveryRule::Equals(expression(bytes)?),
+                _ => RegisterRecoveryRule::Undefined,
             };
             Some((*register, recovery))
         });
@@ -70,15 +70,14 @@ impl Rule {
 
     /// Whether this is the frame of a thread's entry point, whose CFI marks it by having no return address.
     pub fn is_outermost(&self) -> bool {
-        !self
-            .registers
-            .iter()
-            .any(|(register, how)| *register == PROGRAM_COUNTER && !matches!(how, Recovery::Undefined))
+        !self.registers.iter().any(|(register, recovery)| {
+            *register == PROGRAM_COUNTER && !matches!(recovery, RegisterRecoveryRule::Undefined)
+        })
     }
 
     /// A function that aligns its stack through a spare register keeps a second copy of its return address.
     pub fn copies_return_address(&self) -> bool {
-        matches!(self.cfa, Formula::Expression(_))
+        matches!(self.cfa, CfiFormula::Expression(_))
     }
 
     pub fn cfa(
@@ -102,9 +101,9 @@ impl Rule {
         }
         for (register, recovery) in &self.registers {
             let value = match recovery {
-                Recovery::Undefined => Err(StackEnd::MissingRegister),
-                Recovery::Is(formula) => formula.evaluate(registers, Some(cfa), read_word),
-                Recovery::SavedAt(formula) => {
+                RegisterRecoveryRule::Undefined => Err(StackEnd::MissingRegister),
+                RegisterRecoveryRule::Equals(formula) => formula.evaluate(registers, Some(cfa), read_word),
+                RegisterRecoveryRule::SavedAt(formula) => {
                     formula.evaluate(registers, Some(cfa), read_word).and_then(|at| load(at, read_word))
                 }
             };
@@ -119,7 +118,7 @@ fn load(at: u64, read_word: &mut impl FnMut(Address) -> Option<u64>) -> Result<u
     read_word(Address(at)).ok_or(StackEnd::UnreadableMemory)
 }
 
-impl Formula {
+impl CfiFormula {
     fn evaluate(
         &self,
         registers: &Registers,

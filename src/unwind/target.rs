@@ -1,7 +1,7 @@
 //! What the unwinder needs to know about the thread whose stack it walks.
 
-use super::code::ModuleUnwindInfo;
-use super::generated::GeneratedFunction;
+use super::jit_function::GeneratedFunction;
+use super::module_info::ModuleUnwindInfo;
 use crate::sys::{Address, ElfAddress};
 use std::sync::Arc;
 

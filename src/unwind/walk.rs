@@ -1,7 +1,7 @@
 //! Walks a stack from a thread's registers to the thread's entry point.
 
 use super::call_site::CallSite;
-use super::frame_search::{Judgement, find_cfa};
+use super::frame_search::{FrameGuessVerdict, find_cfa};
 use super::{AddressInModule, GeneratedFunction, GeneratedNameId, MappedCode, UnwindTarget};
 use crate::recording::{DEPTH_LIMIT, ModuleId, StackEnd};
 use crate::sys::registers::{PROGRAM_COUNTER, Registers, STACK_POINTER, WORD};
@@ -9,10 +9,10 @@ use crate::sys::{Address, ElfAddress};
 
 /// Code without CFI counts as a module's entry point if it is within this many bytes after the entry address. The
 /// dynamic loader's entry point has no CFI.
-const LONGEST_ENTRY: u64 = 96;
+const LONGEST_ENTRY_POINT: u64 = 96;
 /// Code without CFI counts as a leaf function that has not touched its stack if it is within this many bytes after the
 /// target of a call. Examples are a PLT entry and the few instructions around `clone`.
-const LONGEST_BARE_LEAF: u64 = 64;
+const LONGEST_FRAMELESS_LEAF: u64 = 64;
 /// The number of outermost frames that belong to libc's start-up code, which calls `main` or a thread's function
 /// through a pointer.
 const RUNTIME_START_FRAMES: usize = 3;
@@ -39,7 +39,7 @@ pub struct UnwoundStack {
 
 /// What a frame's program counter points at.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Counter {
+enum ProgramCounterKind {
     /// The next instruction of a thread that was interrupted.
     Exact,
     /// The instruction after a call, which may belong to another line or function.
@@ -49,108 +49,109 @@ enum Counter {
 /// Whether a guessed frame may be accepted because the frames above it confirm it. While those frames are being
 /// checked, no further guess is accepted.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Vouching {
+enum FrameGuessPolicy {
     Allowed,
     Refused,
 }
 
 pub fn unwind(mut registers: Registers, target: &mut impl UnwindTarget) -> UnwoundStack {
-    let mut places = Vec::new();
-    let mut counter = Counter::Exact;
+    let mut frames = Vec::new();
+    let mut pc_kind = ProgramCounterKind::Exact;
     let end = loop {
-        if places.len() == DEPTH_LIMIT {
+        if frames.len() == DEPTH_LIMIT {
             break StackEnd::DepthLimit;
         }
-        match step(&registers, counter, Vouching::Allowed, &mut places, target) {
-            Ok(caller) => (registers, counter) = caller,
+        match step(&registers, pc_kind, FrameGuessPolicy::Allowed, &mut frames, target) {
+            Ok(caller) => (registers, pc_kind) = caller,
             Err(end) => break end,
         }
     };
-    UnwoundStack { places, end, top: registers.sp() }
+    UnwoundStack { places: frames, end, top: registers.sp() }
 }
 
 /// Checks a guess at a caller's registers by unwinding from them. If the registers belong to a call that returned long
 /// ago, then the real return address is further up the stack, and it too follows a call through a pointer. So a guess
 /// is right only if the rest of the stack is complete and has no such call.
-fn judge(mut registers: Registers, target: &mut impl UnwindTarget) -> Judgement {
-    let (mut places, mut first_unproven) = (Vec::new(), None);
-    while places.len() < DEPTH_LIMIT {
+fn check_guess(mut registers: Registers, target: &mut impl UnwindTarget) -> FrameGuessVerdict {
+    let (mut frames, mut first_unproven) = (Vec::new(), None);
+    while frames.len() < DEPTH_LIMIT {
         let callee = target.locate(registers.pc().offset(-1));
-        match step(&registers, Counter::ReturnAddress, Vouching::Refused, &mut places, target) {
+        match step(&registers, ProgramCounterKind::ReturnAddress, FrameGuessPolicy::Refused, &mut frames, target) {
             Ok((caller, _)) => registers = caller,
             Err(StackEnd::Complete)
-                if first_unproven.is_none_or(|index| index + RUNTIME_START_FRAMES >= places.len()) =>
+                if first_unproven.is_none_or(|index| index + RUNTIME_START_FRAMES >= frames.len()) =>
             {
-                return Judgement::Right;
+                return FrameGuessVerdict::Confirmed;
             }
-            Err(StackEnd::Complete) => return Judgement::Doubtful,
-            Err(_) => return Judgement::Wrong,
+            Err(StackEnd::Complete) => return FrameGuessVerdict::Inconclusive,
+            Err(_) => return FrameGuessVerdict::Refuted,
         }
         let function = callee
-            .zip(places.last().and_then(|place| place.start))
+            .zip(frames.last().and_then(|frame| frame.start))
             .map(|(at, address)| AddressInModule { address, ..at });
         match CallSite::returning_to(registers.pc(), target).zip(function) {
             Some((call, function)) if call.leads_to(&function, target) => {}
-            _ => _ = first_unproven.get_or_insert(places.len()),
+            _ => _ = first_unproven.get_or_insert(frames.len()),
         }
     }
-    Judgement::Doubtful
+    FrameGuessVerdict::Inconclusive
 }
 
 /// Appends the frame that has these registers to `frames`, and returns its caller's registers.
 fn step<T: UnwindTarget>(
     registers: &Registers,
-    counter: Counter,
-    vouching: Vouching,
-    places: &mut Vec<UnwoundFrame>,
+    pc_kind: ProgramCounterKind,
+    guess_policy: FrameGuessPolicy,
+    frames: &mut Vec<UnwoundFrame>,
     target: &mut T,
-) -> Result<(Registers, Counter), StackEnd> {
-    let back = if counter == Counter::ReturnAddress { 1 } else { 0 };
-    let at = match target.mapped_at(registers.pc().offset(-back)).ok_or(StackEnd::BadFrame)? {
+) -> Result<(Registers, ProgramCounterKind), StackEnd> {
+    let adjustment = if pc_kind == ProgramCounterKind::ReturnAddress { 1 } else { 0 };
+    let at = match target.mapped_at(registers.pc().offset(-adjustment)).ok_or(StackEnd::BadFrame)? {
         MappedCode::File(at) => at,
         MappedCode::Generated(function) => {
-            places.push(UnwoundFrame { name: Some(function.name), ..UnwoundFrame::default() });
+            frames.push(UnwoundFrame { name: Some(function.name), ..UnwoundFrame::default() });
             return Ok((
                 caller_of_generated(&function, registers, target).ok_or(StackEnd::NoUnwindInfo)?,
-                Counter::ReturnAddress,
+                ProgramCounterKind::ReturnAddress,
             ));
         }
         MappedCode::Anonymous => {
-            places.push(UnwoundFrame::default());
+            frames.push(UnwoundFrame::default());
             return Err(StackEnd::NoUnwindInfo);
         }
     };
     let rule = at.code.rule_at(at.address);
-    places.push(UnwoundFrame {
+    frames.push(UnwoundFrame {
         module: Some(at.code.id),
         address: at.address,
         start: rule.as_ref().map(|rule| rule.function.start),
         name: None,
     });
-    let Some(rule) = rule else { return without_rule(&at, registers, counter, target) };
+    let Some(rule) = rule else { return step_without_cfi(&at, registers, pc_kind, target) };
     if rule.is_outermost() {
         return Err(StackEnd::Complete);
     }
     let cfa = match rule.cfa(registers, &mut |at| target.stack_word(at)) {
         Err(StackEnd::MissingRegister) => {
-            let instruction = AddressInModule { address: at.address.offset(back), ..at };
-            let judge = |cfa, target: &mut T| match rule.caller(cfa, registers, &mut |at| target.stack_word(at)) {
-                Ok(caller) if vouching == Vouching::Allowed => judge(caller, target),
-                _ => Judgement::Doubtful,
+            let instruction = AddressInModule { address: at.address.offset(adjustment), ..at };
+            let check_cfa = |cfa, target: &mut T| match rule.caller(cfa, registers, &mut |at| target.stack_word(at)) {
+                Ok(caller) if guess_policy == FrameGuessPolicy::Allowed => check_guess(caller, target),
+                _ => FrameGuessVerdict::Inconclusive,
             };
-            find_cfa(&rule, &instruction, registers.sp(), target, judge).ok_or(StackEnd::MissingRegister)
+            find_cfa(&rule, &instruction, registers.sp(), target, check_cfa).ok_or(StackEnd::MissingRegister)
         }
         cfa => cfa,
     }?;
     let caller = rule.caller(cfa, registers, &mut |at| target.stack_word(at))?;
     if rule.is_signal_frame {
         // The interrupted code may be on another stack.
-        return Ok((caller, Counter::Exact));
+        return Ok((caller, ProgramCounterKind::Exact));
     }
     // The stack pointer must rise, or the walk could loop. Only a leaf function can keep its return address in a
     // register and have no frame at all, as `vfork` does.
-    let rises = caller.sp() > registers.sp() || (caller.sp() == registers.sp() && counter == Counter::Exact);
-    if rises { Ok((caller, Counter::ReturnAddress)) } else { Err(StackEnd::BadFrame) }
+    let sp_rises =
+        caller.sp() > registers.sp() || (caller.sp() == registers.sp() && pc_kind == ProgramCounterKind::Exact);
+    if sp_rises { Ok((caller, ProgramCounterKind::ReturnAddress)) } else { Err(StackEnd::BadFrame) }
 }
 
 /// Returns `None` unless the return address that is found follows a call instruction.
@@ -170,22 +171,22 @@ fn caller_of_generated(
 
 /// Handles the two kinds of code that commonly have no CFI: a module's entry point, and a leaf function without a
 /// frame.
-fn without_rule(
+fn step_without_cfi(
     at: &AddressInModule,
     registers: &Registers,
-    counter: Counter,
+    pc_kind: ProgramCounterKind,
     target: &mut impl UnwindTarget,
-) -> Result<(Registers, Counter), StackEnd> {
+) -> Result<(Registers, ProgramCounterKind), StackEnd> {
     let entry = at.code.image.entry;
-    if entry != ElfAddress(0) && at.address.0.wrapping_sub(entry.0) < LONGEST_ENTRY {
+    if entry != ElfAddress(0) && at.address.0.wrapping_sub(entry.0) < LONGEST_ENTRY_POINT {
         return Err(StackEnd::Complete);
     }
-    let call = CallSite::in_slot(registers.sp(), target).filter(|_| counter == Counter::Exact);
-    if call.is_some_and(|call| call.lands_just_before(at, LONGEST_BARE_LEAF, target)) {
+    let call = CallSite::in_slot(registers.sp(), target).filter(|_| pc_kind == ProgramCounterKind::Exact);
+    if call.is_some_and(|call| call.targets_just_before(at, LONGEST_FRAMELESS_LEAF, target)) {
         let mut caller = *registers;
         caller.set(PROGRAM_COUNTER, target.stack_word(registers.sp()));
         caller.set(STACK_POINTER, Some(registers.sp().offset(WORD).0));
-        return Ok((caller, Counter::ReturnAddress));
+        return Ok((caller, ProgramCounterKind::ReturnAddress));
     }
     Err(StackEnd::NoUnwindInfo)
 }

@@ -2,7 +2,7 @@
 //! instructions.
 
 use crate::sys::code::call_ending_at;
-use crate::sys::generated::Shape;
+use crate::sys::jit_frame::JitFrameLayout;
 use crate::sys::registers::Registers;
 use crate::sys::{Address, ElfAddress};
 use parking_lot::Mutex;
@@ -18,12 +18,12 @@ pub struct GeneratedFunction {
     start: Address,
     /// The function's machine code, which is empty if it could not be read.
     code: Vec<u8>,
-    shapes: Mutex<FxHashMap<u64, Shape>>,
+    layouts_by_offset: Mutex<FxHashMap<u64, JitFrameLayout>>,
 }
 
 impl GeneratedFunction {
     pub fn new(name: GeneratedNameId, start: Address, code: Vec<u8>) -> Self {
-        Self { name, start, code, shapes: Mutex::default() }
+        Self { name, start, code, layouts_by_offset: Mutex::default() }
     }
 
     fn offset_of(&self, address: Address) -> u64 {
@@ -36,8 +36,9 @@ impl GeneratedFunction {
         read_word: impl FnMut(Address) -> Option<u64>,
     ) -> Option<Registers> {
         let offset = self.offset_of(registers.pc());
-        let shape = *self.shapes.lock().entry(offset).or_insert_with(|| Shape::of(&self.code, offset));
-        shape.caller(registers, read_word)
+        let layout =
+            *self.layouts_by_offset.lock().entry(offset).or_insert_with(|| JitFrameLayout::of(&self.code, offset));
+        layout.caller(registers, read_word)
     }
 
     pub(super) fn has_call_before(&self, address: Address) -> bool {

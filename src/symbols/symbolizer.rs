@@ -1,12 +1,12 @@
 //! Names the code of one module from its symbols, its imports and its debug info.
 
-use super::cuda_names::launched_kernel;
 use super::debug_file;
 use super::demangle::demangle;
 use super::image::ElfImage;
-use super::imports::Imports;
-use super::lines::{Lines, Scope};
-use super::split::SplitUnits;
+use super::imports::ImportedSymbols;
+use super::launch_stubs::launched_kernel;
+use super::lines::{DwarfLineResolver, FunctionAtAddress};
+use super::split_dwarf::SplitDwarfLoader;
 use super::table::SymbolTable;
 use crate::recording::{Function, SourceLocation, cut_name};
 use crate::sys::ElfAddress;
@@ -17,8 +17,8 @@ const DEBUG_INFO: &str = ".debug_info";
 
 pub struct ModuleSymbolizer {
     symbols: SymbolTable,
-    imports: Imports,
-    lines: Option<Lines>,
+    imports: ImportedSymbols,
+    lines: Option<DwarfLineResolver>,
 }
 
 impl ModuleSymbolizer {
@@ -28,12 +28,12 @@ impl ModuleSymbolizer {
         let (image, debug_path) = separate.as_ref().map_or((module, path), |(image, path)| (image, path));
         let lines = image.has_section(DEBUG_INFO).then(|| {
             let supplement = debug_file::find_supplement(image, debug_path, debug_directories);
-            Lines::load(image, supplement.as_ref(), SplitUnits::of(path, debug_directories))
+            DwarfLineResolver::load(image, supplement.as_ref(), SplitDwarfLoader::of(path, debug_directories))
         });
-        let packed = separate.is_none().then(|| debug_file::packed_symbols(module)).flatten();
+        let mini_debug_info = separate.is_none().then(|| debug_file::mini_debug_info(module)).flatten();
         Self {
-            symbols: SymbolTable::of(separate.iter().map(|(image, _)| image).chain(&packed).chain([module])),
-            imports: Imports::of(module).unwrap_or_default(),
+            symbols: SymbolTable::of(separate.iter().map(|(image, _)| image).chain(&mini_debug_info).chain([module])),
+            imports: ImportedSymbols::of(module).unwrap_or_default(),
             lines: lines.flatten(),
         }
     }
@@ -41,43 +41,43 @@ impl ModuleSymbolizer {
     /// Returns the function at `address`, followed by the functions inlined into it. The list is empty if the code has
     /// no name.
     pub fn functions_at(&mut self, address: ElfAddress, function_start: Option<ElfAddress>) -> Vec<Function> {
-        let mut scopes = self.lines.as_mut().map_or_else(Vec::new, |lines| lines.scopes_at(address));
+        let mut functions = self.lines.as_mut().map_or_else(Vec::new, |lines| lines.functions_at(address));
         // The symbol table has the better name, because DWARF has libc's internal aliases and gives static functions no
         // namespace.
         if let Some(symbol) = self.symbols.name_at(address, function_start) {
-            match scopes.first_mut() {
+            match functions.first_mut() {
                 Some(outermost) => outermost.name = Some(symbol.into()),
-                None => scopes.push(Scope { name: Some(symbol.into()), source: None }),
+                None => functions.push(FunctionAtAddress { name: Some(symbol.into()), source: None }),
             }
         }
-        let named = scopes.into_iter().filter_map(|scope| Some((scope.name?, scope.source)));
-        named.map(|(symbol, source)| function(&symbol, source)).collect()
+        let named = functions.into_iter().filter_map(|found| Some((found.name?, found.source)));
+        named.map(|(symbol, source)| function_from_symbol(&symbol, source)).collect()
     }
 
     /// Returns the function that is called by the call instruction whose last byte is at `address`.
     pub fn callee_at(&self, module: &ElfImage, address: ElfAddress) -> Option<Function> {
         let symbol = match module.call_before(address.offset(1))? {
             CallTarget::Slot(slot) => self.imports.in_slot(slot),
-            CallTarget::Direct(start) => match module.stub_slot(start) {
+            CallTarget::Direct(start) => match module.plt_slot(start) {
                 Some(slot) => self.imports.in_slot(slot),
                 None => self.symbols.name_at(start, Some(start)),
             },
             CallTarget::Computed => None,
         };
-        symbol.map(|symbol| function(symbol, None))
+        symbol.map(|symbol| function_from_symbol(symbol, None))
     }
 }
 
 /// Whether the functions that a module does not export have names.
-pub fn has_inner_names(path: &Path) -> bool {
+pub fn has_internal_symbols(path: &Path) -> bool {
     ElfImage::open(path).is_some_and(|module| {
         module.has_section(".symtab")
             || debug_file::find(&module, path, &[]).is_some()
-            || debug_file::packed_symbols(&module).is_some()
+            || debug_file::mini_debug_info(&module).is_some()
     })
 }
 
-pub(super) fn function(symbol: &str, source: Option<SourceLocation>) -> Function {
+pub(super) fn function_from_symbol(symbol: &str, source: Option<SourceLocation>) -> Function {
     let mut function = Function { name: demangle(symbol), source, kernel: launched_kernel(symbol) };
     [&mut function.name].into_iter().chain(&mut function.kernel).for_each(cut_name);
     function

@@ -77,7 +77,7 @@ impl RecordingFile {
         })
     }
 
-    pub(super) fn deliver(&self) -> io::Result<()> {
+    pub(super) fn copy_to_device(&self) -> io::Result<()> {
         let Some(mut device) = self.device.as_ref() else { return Ok(()) };
         (&self.file).rewind()?;
         io::copy(&mut &self.file, &mut device).map(drop)

@@ -10,14 +10,14 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub struct SplitUnits {
+pub struct SplitDwarfLoader {
     module: PathBuf,
     /// The module's own directory, followed by the directories that the user gave.
     directories: Vec<PathBuf>,
     package: OnceCell<Option<DwarfPackage<SectionReader>>>,
 }
 
-impl SplitUnits {
+impl SplitDwarfLoader {
     pub fn of(module: &Path, directories: &[PathBuf]) -> Self {
         let directories = module.parent().map(PathBuf::from).into_iter().chain(directories.iter().cloned()).collect();
         Self { module: module.into(), directories, package: OnceCell::new() }
@@ -25,10 +25,10 @@ impl SplitUnits {
 
     /// A file of another build has another DWO id, and is skipped.
     pub fn load(&self, wanted: &SplitDwarfLoad<SectionReader>) -> Option<Arc<Dwarf<SectionReader>>> {
-        let packed = || {
+        let from_package = || {
             self.package.get_or_init(|| self.open_package()).as_ref()?.find_cu(wanted.dwo_id, &wanted.parent).ok()?
         };
-        packed().or_else(|| self.loose(wanted)).map(Arc::new)
+        from_package().or_else(|| self.load_dwo_file(wanted)).map(Arc::new)
     }
 
     fn open_package(&self) -> Option<DwarfPackage<SectionReader>> {
@@ -37,7 +37,7 @@ impl SplitUnits {
         DwarfPackage::load(|id| Ok::<_, gimli::Error>(section_or_empty(&image, id.dwo_name())), empty_section()).ok()
     }
 
-    fn loose(&self, wanted: &SplitDwarfLoad<SectionReader>) -> Option<Dwarf<SectionReader>> {
+    fn load_dwo_file(&self, wanted: &SplitDwarfLoad<SectionReader>) -> Option<Dwarf<SectionReader>> {
         let path_of = |text: &SectionReader| PathBuf::from(OsStr::from_bytes(text.bytes()));
         let as_built = wanted.comp_dir.as_ref().map(path_of).unwrap_or_default().join(path_of(wanted.path.as_ref()?));
         let moved = self.directories.iter().filter_map(|directory| Some(directory.join(as_built.file_name()?)));

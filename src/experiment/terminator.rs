@@ -4,12 +4,12 @@ use crate::sample::ProcessTree;
 use crate::sys::signals::SignalNumber;
 use std::time::{Duration, Instant};
 
-const GRACE: Duration = Duration::from_secs(10);
+const GRACE_PERIOD: Duration = Duration::from_secs(10);
 /// A process that is stuck in a driver survives even SIGKILL, so dbgprof waits only this long for it.
-const PATIENCE_AFTER_KILL: Duration = Duration::from_secs(5);
+const TIMEOUT_AFTER_KILL: Duration = Duration::from_secs(5);
 
-pub struct Ending {
-    family: ProcessTree,
+pub struct ProcessTreeTerminator {
+    tree: ProcessTree,
     /// SIGTERM is not sent to the debugger, so that the debugger passes the signal on to the program and reports how
     /// the program ended.
     spares_debugger: bool,
@@ -18,30 +18,30 @@ pub struct Ending {
     kill_at: Instant,
 }
 
-impl Ending {
-    pub fn new(family: ProcessTree, spares_debugger: bool, delay: Duration) -> Self {
+impl ProcessTreeTerminator {
+    pub fn new(tree: ProcessTree, spares_debugger: bool, delay: Duration) -> Self {
         let terminate_at = Instant::now() + delay;
-        Self { family, spares_debugger, terminate_at: Some(terminate_at), kill_at: terminate_at + GRACE }
+        Self { tree, spares_debugger, terminate_at: Some(terminate_at), kill_at: terminate_at + GRACE_PERIOD }
     }
 
-    pub fn hurry(&mut self) {
+    pub fn kill_now(&mut self) {
         self.kill_at = self.kill_at.min(Instant::now());
     }
 
     /// Sends the signals that are due, and returns true when there is nothing more to wait for.
     pub fn advance(&mut self) -> bool {
-        let (left, now) = (self.family.all(), Instant::now());
+        let (remaining, now) = (self.tree.all(), Instant::now());
         if now >= self.kill_at {
-            left.iter().for_each(|&pid| _ = SignalNumber::KILL.send_to_process(pid));
+            remaining.iter().for_each(|&pid| _ = SignalNumber::KILL.send_to_process(pid));
         } else if self.terminate_at.take_if(|at| now >= *at).is_some() {
-            let debugged = Some(self.family.debugged()).filter(|debugged| self.spares_debugger && !debugged.is_empty());
-            for &pid in debugged.as_ref().unwrap_or(&left) {
+            let debugged = Some(self.tree.debugged()).filter(|debugged| self.spares_debugger && !debugged.is_empty());
+            for &pid in debugged.as_ref().unwrap_or(&remaining) {
                 let _ = SignalNumber::TERM.send_to_process(pid);
                 if !self.spares_debugger {
                     let _ = SignalNumber::CONT.send_to_process(pid);
                 }
             }
         }
-        left.is_empty() || now >= self.kill_at + PATIENCE_AFTER_KILL
+        remaining.is_empty() || now >= self.kill_at + TIMEOUT_AFTER_KILL
     }
 }

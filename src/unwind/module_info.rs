@@ -1,32 +1,32 @@
 //! What the unwinder knows about one module. Each answer is computed once, for all processes that map the module.
 
-use super::rule::Rule;
-use super::tables::Tables;
+use super::rule::UnwindRule;
+use super::tables::UnwindTables;
 use crate::recording::ModuleId;
 use crate::symbols::ElfImage;
 use crate::sys::ElfAddress;
 use crate::sys::code::jumps_out;
-use crate::sys::frame_size::{FrameSize, frame_size};
+use crate::sys::frame_size::{StackFrameSize, frame_size};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 /// Functions longer than this are not decoded.
-const FUNCTION_LIMIT: u64 = 1 << 20;
+const FUNCTION_SIZE_LIMIT: u64 = 1 << 20;
 
 pub struct ModuleUnwindInfo {
     pub id: ModuleId,
     pub image: Arc<ElfImage>,
-    tables: Tables,
-    rules: Memo<Option<Arc<Rule>>>,
-    frame_sizes: Memo<FrameSize>,
-    exits: Memo<Arc<[ElfAddress]>>,
+    tables: UnwindTables,
+    rules: PerAddressCache<Option<Arc<UnwindRule>>>,
+    frame_sizes: PerAddressCache<StackFrameSize>,
+    jump_targets: PerAddressCache<Arc<[ElfAddress]>>,
 }
 
-struct Memo<T>(Mutex<FxHashMap<ElfAddress, T>>);
+struct PerAddressCache<T>(Mutex<FxHashMap<ElfAddress, T>>);
 
-impl<T: Clone> Memo<T> {
+impl<T: Clone> PerAddressCache<T> {
     fn new() -> Self {
         Self(Mutex::default())
     }
@@ -44,28 +44,35 @@ impl<T: Clone> Memo<T> {
 
 impl ModuleUnwindInfo {
     pub fn new(id: ModuleId, image: Arc<ElfImage>) -> Self {
-        Self { id, tables: Tables::of(&image), image, rules: Memo::new(), frame_sizes: Memo::new(), exits: Memo::new() }
+        Self {
+            id,
+            tables: UnwindTables::of(&image),
+            image,
+            rules: PerAddressCache::new(),
+            frame_sizes: PerAddressCache::new(),
+            jump_targets: PerAddressCache::new(),
+        }
     }
 
-    pub(super) fn rule_at(&self, address: ElfAddress) -> Option<Arc<Rule>> {
+    pub(super) fn rule_at(&self, address: ElfAddress) -> Option<Arc<UnwindRule>> {
         self.rules.get(address, || self.tables.rule_at(&self.image, address).map(Arc::new))
     }
 
     /// `at` must be the first byte of an instruction.
-    pub(super) fn frame_size(&self, function: &Range<ElfAddress>, at: ElfAddress) -> FrameSize {
-        self.frame_sizes.get(at, || frame_size(self.body(function), function.start, at))
+    pub(super) fn frame_size(&self, function: &Range<ElfAddress>, at: ElfAddress) -> StackFrameSize {
+        self.frame_sizes.get(at, || frame_size(self.function_bytes(function), function.start, at))
     }
 
     /// Returns the addresses outside the function at `start` to which it can jump without a call.
-    pub(super) fn exits(&self, start: ElfAddress) -> Arc<[ElfAddress]> {
-        self.exits.get(start, || match self.rule_at(start) {
-            Some(rule) => jumps_out(self.body(&rule.function), rule.function.start).collect(),
+    pub(super) fn jump_targets(&self, start: ElfAddress) -> Arc<[ElfAddress]> {
+        self.jump_targets.get(start, || match self.rule_at(start) {
+            Some(rule) => jumps_out(self.function_bytes(&rule.function), rule.function.start).collect(),
             None => Arc::default(),
         })
     }
 
-    fn body(&self, function: &Range<ElfAddress>) -> &[u8] {
+    fn function_bytes(&self, function: &Range<ElfAddress>) -> &[u8] {
         let length = function.end.0.saturating_sub(function.start.0);
-        if length > FUNCTION_LIMIT { &[] } else { self.image.loaded(function.start, length as usize) }
+        if length > FUNCTION_SIZE_LIMIT { &[] } else { self.image.loaded(function.start, length as usize) }
     }
 }

@@ -28,7 +28,7 @@ impl RecordingOptions {
         }
     }
 
-    pub(super) fn start_of(&self, command: Vec<String>) -> RunStart {
+    pub(super) fn run_start(&self, command: Vec<String>) -> RunStart {
         RunStart {
             command,
             under: None,

@@ -1,0 +1,194 @@
+//! Carries out one run: prepares it, starts the program and records how the run went.
+
+use super::ExperimentPlan;
+use super::progress::ProgressLine;
+use super::recorder::Recorder;
+use super::running::RunningProgram;
+use crate::debugger::StartMethod;
+use crate::launch::{
+    DebuggerChoice, GdbSession, OutputStreams, ProgramOutputRelay, ProgramStartError, RewindableStdin,
+};
+use crate::recording::{EarlyEndReason, ProgramExit, Record, RemedySettings, RunEnd};
+use crate::sample::ProcessTree;
+use crate::sys::Pid;
+use crate::sys::signals::SignalNumber;
+use crate::sys::spawn::ChildSigintMask;
+use anyhow::{Context, Result, bail};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+pub struct RunExecutor<'a> {
+    pub plan: &'a ExperimentPlan,
+    pub input: Option<&'a RewindableStdin>,
+    pub recorder: &'a Recorder<'a>,
+}
+
+pub struct RunOutcome {
+    pub exit_code: u8,
+    /// The user has interrupted dbgprof, so no more runs are to be made.
+    pub is_interrupted: bool,
+}
+
+struct StartedProgram {
+    root: Pid,
+    gdb: Option<GdbSession>,
+    output_relay: Option<ProgramOutputRelay>,
+    start: Instant,
+}
+
+impl RunExecutor<'_> {
+    pub fn run(&self, under: Option<&DebuggerChoice>, trial: Option<&RemedySettings>) -> Result<RunOutcome> {
+        self.prepare()?;
+        let StartedProgram { root, gdb, output_relay, start } =
+            self.recorder.begin_run(self.plan.run_start(under, trial), || self.start(under, trial))?;
+        under.into_iter().for_each(|under| self.recorder.record_version(&under.debugger));
+
+        let label = match (trial, under, &self.plan.under) {
+            (Some(_), ..) => "remedy",
+            (None, Some(_), _) => "debugged",
+            (None, None, Some(_)) => "alone",
+            (None, None, None) => "running",
+        };
+        let mut running = RunningProgram {
+            gdb,
+            is_under_debugger: under.is_some(),
+            is_users_debugger: self.plan.program_is_debugger(),
+            ..self.running(root, start, Some(label))
+        };
+        let end = self.sample_to_end(&mut running);
+        output_relay.into_iter().for_each(ProgramOutputRelay::finish);
+        outcome_of(&end?, &running, under)
+    }
+
+    /// Makes a further run, unless a signal has asked dbgprof to end since the previous run.
+    pub fn run_again(&self, under: Option<&DebuggerChoice>, trial: Option<&RemedySettings>) -> Result<RunOutcome> {
+        self.recorder.flush();
+        let signals = &self.recorder.spawner.signals;
+        while let Some(received) = signals.wait(Duration::ZERO) {
+            if received.signal != SignalNumber::SUSPEND {
+                return Ok(RunOutcome { exit_code: exit_code_for_signal(received.signal), is_interrupted: true });
+            }
+            signals.suspend();
+        }
+        self.run(under, trial)
+    }
+
+    fn start(&self, under: Option<&DebuggerChoice>, trial: Option<&RemedySettings>) -> Result<StartedProgram> {
+        let (program, sink, start) = (&self.plan.program, &self.recorder.interner.sink, Instant::now());
+        let (output_relay, streams) = match &self.plan.progress {
+            Some(pattern) => ProgramOutputRelay::open(pattern, start, sink.clone())
+                .map(|(output_relay, streams)| (Some(output_relay), streams)),
+            None => OutputStreams::inherited().map(|streams| (None, streams)),
+        }
+        .context("cannot set up the program's output")?;
+        let (remedy, spawner) = (trial.cloned().unwrap_or_default(), &self.recorder.spawner);
+        let cannot_start = |under: &DebuggerChoice| format!("cannot start {}", under.debugger.name);
+        let (root, gdb) = match under.map(|under| (under, under.debugger.profile.start_method())) {
+            Some((under, StartMethod::CommandPrefix(options_of))) => {
+                let options = options_of(&under.commands);
+                let mut command = program.command_under(&under.debugger.path, &options, &remedy, streams);
+                (spawner.spawn(&mut command, ChildSigintMask::Inherited).with_context(|| cannot_start(under))?, None)
+            }
+            Some((under, StartMethod::GdbBatch(questions))) => {
+                let gdb = GdbSession::start(under, questions, program, &remedy, streams, spawner);
+                gdb.map(|gdb| (gdb.pid, Some(gdb))).with_context(|| cannot_start(under))?
+            }
+            None => {
+                let spawned = spawner.spawn(&mut program.command(&remedy, streams), ChildSigintMask::Inherited);
+                (spawned.map_err(|error| ProgramStartError::from_spawn(program.name(), &error))?, None)
+            }
+        };
+        Ok(StartedProgram { root, gdb, output_relay, start })
+    }
+
+    fn running(&self, root: Pid, start: Instant, label: Option<&'static str>) -> RunningProgram<'_> {
+        RunningProgram {
+            root,
+            tree: ProcessTree::of(root),
+            start,
+            gdb: None,
+            is_under_debugger: false,
+            progress: ProgressLine::new(label.filter(|_| !self.plan.options.is_quiet)),
+            signals: &self.recorder.spawner.signals,
+            shows_debugger_messages: !self.plan.options.is_quiet,
+            is_users_debugger: false,
+            exit: None,
+            suspended: Duration::ZERO,
+            interruption: None,
+        }
+    }
+
+    fn prepare(&self) -> Result<()> {
+        if let Some(script) = &self.plan.prepare {
+            let mut shell = Command::new("/bin/sh");
+            let root = self
+                .recorder
+                .spawner
+                .spawn(shell.arg("-c").arg(script).stdin(Stdio::null()), ChildSigintMask::Inherited);
+            let mut running = self.running(root.context("cannot start the --prepare command")?, Instant::now(), None);
+            running.wait_for_exit();
+            match running.exit {
+                Some(ProgramExit::Code(code @ 1..)) => bail!("the --prepare command exited with status {code}"),
+                Some(ProgramExit::Signal(signal)) => bail!("the --prepare command was ended by {signal}"),
+                _ => {}
+            }
+        }
+        self.input.map_or(Ok(()), RewindableStdin::rewind).context("cannot rewind standard input")
+    }
+
+    fn sample_to_end(&self, running: &mut RunningProgram) -> Result<RunEnd> {
+        let (ExperimentPlan { options, under, .. }, sink) = (self.plan, &self.recorder.interner.sink);
+        let starts_debugger = running.is_under_debugger || running.is_users_debugger;
+        let (mut end, debugger) = self
+            .recorder
+            .sample(running.tree.clone(), running.start, options.sampling, starts_debugger, |sampler| {
+                running.wait_while_sampled(sampler, options.time_limit(), under.is_none())
+            })
+            .with_context(|| format!("cannot start sampling; the program runs on as process {}", running.root))?;
+        running.progress.hide();
+
+        end.suspended = running.suspended.into();
+        if end.cut.is_some() {
+            // The end is recorded at once, because the program may run for hours yet and dbgprof may be killed before
+            // it exits.
+            sink.send(Record::End(end.clone()));
+            if running.is_users_debugger { running.wait_for_exit() } else { running.terminate() }
+        }
+        while running.relay_debugger_messages() {}
+        end.exit = running.gdb.as_ref().map_or(running.exit, |gdb| gdb.transcript.output.exit);
+        sink.send(Record::End(end.clone()));
+        for (topic, answer) in running.gdb.iter().flat_map(|gdb| &gdb.transcript.output.answers) {
+            sink.send(Record::Answer(*topic, answer.clone()));
+        }
+        debugger
+            .filter(|_| under.is_none())
+            .into_iter()
+            .for_each(|executable| self.recorder.record_debugger_details(&executable));
+        Ok(end)
+    }
+}
+
+fn exit_code_for_signal(signal: SignalNumber) -> u8 {
+    (128 + signal.0) as u8
+}
+
+fn outcome_of(end: &RunEnd, running: &RunningProgram, under: Option<&DebuggerChoice>) -> Result<RunOutcome> {
+    let exit_code = match (&end.cut, end.exit) {
+        (Some(EarlyEndReason::Duration), _) if !running.is_users_debugger => 0,
+        (_, Some(ProgramExit::Signal(signal))) | (&Some(EarlyEndReason::Interrupted(signal)), None) => {
+            exit_code_for_signal(signal)
+        }
+        (_, Some(ProgramExit::Code(code))) => code,
+        (Some(_), None) => exit_code_for_signal(SignalNumber::KILL),
+        (None, None) => {
+            let last_message = running.gdb.as_ref().and_then(|gdb| gdb.transcript.output.last_message.as_ref());
+            let last_message =
+                last_message.map(|last_message| format!("; it last said: {last_message}")).unwrap_or_default();
+            bail!(
+                "{} did not run the program to its end{last_message}",
+                under.map_or("the debugger", |under| &under.debugger.name)
+            );
+        }
+    };
+    Ok(RunOutcome { exit_code, is_interrupted: running.interruption.is_some() })
+}
