@@ -1,0 +1,14 @@
+//! Finds out which processes belong to a run, what role each has, and what state its threads are in.
+
+mod attached;
+mod discovery;
+pub mod procfs;
+mod roles;
+mod tree;
+mod waits;
+
+pub use attached::AttachedProcess;
+pub use discovery::ProcessDiscovery;
+pub use roles::{NewProcessInfo, is_cuda_debug_agent, is_gdb_based, role_of};
+pub use tree::{DiscoveredProcess, ProcessTree};
+pub use waits::{awaits_standard_input, wait_kind_of};

@@ -1,0 +1,25 @@
+//! Reads the ids and the owner of a process, which are needed only once.
+
+use crate::sys::{Pid, Tid};
+use nix::unistd::Uid;
+
+pub struct ProcessIdentity {
+    pub pid: Pid,
+    /// The id that `getpid` returns to the process, in its own pid namespace.
+    pub namespace_pid: Pid,
+    /// The effective user.
+    pub owner: Uid,
+}
+
+/// Returns the identity of the process to which this thread belongs.
+pub fn identity(tid: Tid) -> Option<ProcessIdentity> {
+    parse(&std::fs::read(format!("/proc/{tid}/status")).ok()?)
+}
+
+pub(super) fn parse(status: &[u8]) -> Option<ProcessIdentity> {
+    let text = String::from_utf8_lossy(status);
+    let values = |key| Some(text.lines().find_map(|line| line.strip_prefix(key))?.split_whitespace());
+    let pid = Pid(values("Tgid:")?.next()?.parse().ok()?);
+    let namespace_pid = values("NStgid:").and_then(|ids| ids.last()?.parse().ok()).map_or(pid, Pid);
+    Some(ProcessIdentity { pid, namespace_pid, owner: Uid::from_raw(values("Uid:")?.nth(1)?.parse().ok()?) })
+}

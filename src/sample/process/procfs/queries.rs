@@ -1,0 +1,70 @@
+//! Answers the rarer questions about processes, for which no file of /proc is kept open.
+
+use super::identity::identity;
+use super::stat::{ProcStat, ProcState};
+use super::thread_files::ThreadProcFiles;
+use crate::sys::{Pid, Tid};
+use nix::time::{ClockId, clock_gettime};
+use nix::unistd::{SysconfVar, sysconf};
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// Lists the entries of a directory whose names are numbers.
+fn numbers_in(directory: &str) -> impl Iterator<Item = i32> + use<> {
+    std::fs::read_dir(directory)
+        .into_iter()
+        .flatten()
+        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+}
+
+pub fn all_processes() -> impl Iterator<Item = Pid> {
+    numbers_in("/proc").map(Pid)
+}
+
+pub fn threads_of(pid: Pid) -> impl Iterator<Item = Tid> {
+    numbers_in(&format!("/proc/{pid}/task")).map(Tid)
+}
+
+pub fn is_own_thread(tid: Tid) -> bool {
+    std::path::Path::new(&format!("/proc/self/task/{tid}")).exists()
+}
+
+/// The link is read through a thread, since a process whose main thread has exited shows neither its executable nor its
+/// arguments.
+pub fn executable(pid: Pid, tid: Tid) -> Option<PathBuf> {
+    std::fs::read_link(format!("/proc/{pid}/task/{tid}/exe")).ok()
+}
+
+pub fn arguments(pid: Pid, tid: Tid) -> Vec<Vec<u8>> {
+    let all = std::fs::read(format!("/proc/{pid}/task/{tid}/cmdline")).unwrap_or_default();
+    all.split(|&byte| byte == 0).map(Vec::from).collect()
+}
+
+pub fn stat_of(pid: Pid) -> Option<ProcStat> {
+    ThreadProcFiles::new(pid, pid.main_thread()).stat()
+}
+
+/// Returns the time since the process started. It is rounded up by more than the clock of file timestamps lags, so that
+/// it can be compared with a file's age.
+pub fn age_of(pid: Pid) -> Option<Duration> {
+    const SLACK: Duration = Duration::from_millis(20);
+    let ticks = stat_of(pid)?.started;
+    let started = Duration::from_secs_f64(ticks as f64 / sysconf(SysconfVar::CLK_TCK).ok()?? as f64);
+    Some(Duration::from(clock_gettime(ClockId::CLOCK_BOOTTIME).ok()?).saturating_sub(started) + SLACK)
+}
+
+/// A process lives on after its main thread has exited.
+pub fn is_alive(pid: Pid, stat: &ProcStat) -> bool {
+    stat.state != ProcState::Dead || threads_of(pid).count() > 1
+}
+
+/// Returns the process that traces this process, unless that is dbgprof.
+pub fn tracer_of(pid: Pid) -> Option<Pid> {
+    let tracer = ThreadProcFiles::new(pid, threads_of(pid).last()?).status()?.tracer?;
+    Some(identity(tracer)?.pid).filter(|&tracer| tracer != Pid::own())
+}
+
+/// Whether job control has stopped the process.
+pub fn is_suspended(pid: Pid) -> bool {
+    stat_of(pid).is_some_and(|stat| stat.state == ProcState::Stopped)
+}

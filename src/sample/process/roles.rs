@@ -1,0 +1,77 @@
+//! Tells debuggers, their helpers and their half-started children from the program.
+
+use crate::debugger::{self, Debugger};
+use crate::launch::WRAPPER_COMMAND;
+use crate::recording::ProcessRole;
+use std::path::Path;
+
+/// Whether this is the name of the process that NVIDIA's driver starts beside a debugged program.
+pub fn is_cuda_debug_agent(name: &str) -> bool {
+    debugger::helper_role(name, false) == Some(ProcessRole::Helper)
+}
+
+/// What is known of a process when it first appears, or has called `execve`.
+pub struct NewProcessInfo<'a> {
+    pub executable: &'a Path,
+    pub name: &'a str,
+    pub arguments: &'a [Vec<u8>],
+    pub is_fork_without_exec: bool,
+    pub has_sanitizers_variables: bool,
+    /// The role of the process's parent, or its own role before the `execve`.
+    pub origin: Option<ProcessRole>,
+}
+
+pub fn role_of(process: &NewProcessInfo) -> ProcessRole {
+    let comes_from_debugger = matches!(process.origin, Some(ProcessRole::Debugger(_) | ProcessRole::Starting));
+    // gdb starts a program through `sh -c "exec …"`, and under dbgprof through its wrapper too.
+    let is_launch_wrapper = match process.arguments {
+        [_, flag, script, ..] if flag == b"-c" => {
+            script.starts_with(b"exec ") && !script.iter().any(|byte| b";&\n".contains(byte))
+        }
+        [_, command, ..] => command == WRAPPER_COMMAND.as_bytes(),
+        _ => false,
+    };
+    if comes_from_debugger && (process.is_fork_without_exec || is_launch_wrapper) {
+        ProcessRole::Starting
+    } else if is_cuda_debug_agent(process.name)
+        || is_cuda_debug_agent(&process.executable.to_string_lossy())
+        || process.origin == Some(ProcessRole::Helper)
+    {
+        ProcessRole::Helper
+    } else {
+        let by_executable =
+            debugger::by_executable(process.executable).map(|found| ProcessRole::Debugger(found.kind()));
+        debugger::helper_role(process.name, process.has_sanitizers_variables)
+            .or(by_executable)
+            .unwrap_or(ProcessRole::Ordinary)
+    }
+}
+
+/// Whether the process is a debugger that traces with ptrace and can make calls for dbgprof.
+pub fn is_gdb_based(role: ProcessRole) -> bool {
+    matches!(role, ProcessRole::Debugger(kind) if debugger::by_kind(kind).is_some_and(Debugger::is_gdb_based))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_debuggers_shell_is_not_yet_the_program() {
+        let role = |arguments: &[&str], origin| {
+            let arguments: Vec<_> = arguments.iter().map(|argument| argument.as_bytes().to_vec()).collect();
+            role_of(&NewProcessInfo {
+                executable: Path::new("/bin/sh"),
+                name: "sh",
+                arguments: &arguments,
+                is_fork_without_exec: false,
+                has_sanitizers_variables: false,
+                origin,
+            })
+        };
+        assert_eq!(role(&["sh", "-c", "exec ./app"], Some(ProcessRole::Starting)), ProcessRole::Starting);
+        assert_eq!(role(&["sh", "-c", "exec ./app"], None), ProcessRole::Ordinary);
+        assert_eq!(role(&["sh", "-c", "exec 2>&1; ./app"], Some(ProcessRole::Starting)), ProcessRole::Ordinary);
+        assert_eq!(role(&["sh", "script"], Some(ProcessRole::Starting)), ProcessRole::Ordinary);
+    }
+}

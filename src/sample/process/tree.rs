@@ -1,0 +1,81 @@
+//! Decides which processes belong to a run.
+
+use super::procfs::{self, ProcStat, is_alive, stat_of, tracer_of};
+use super::roles::is_cuda_debug_agent;
+use crate::sys::Pid;
+use rustc_hash::FxHashSet;
+
+#[derive(Clone, Debug)]
+pub enum ProcessTree {
+    /// The tree holds dbgprof's children that started at this kernel clock tick or later, and their descendants. Older
+    /// children are orphans of an earlier run.
+    Launched { started: u64 },
+    /// The tree holds these processes, which dbgprof did not start, and their descendants. Each pid comes with the
+    /// kernel clock tick at which the process started.
+    Attached(Vec<(Pid, u64)>),
+}
+
+pub struct DiscoveredProcess {
+    pub pid: Pid,
+    pub stat: ProcStat,
+}
+
+impl ProcessTree {
+    /// `root` must not have been reaped yet.
+    pub fn of(root: Pid) -> Self {
+        Self::Launched { started: stat_of(root).map_or(u64::MAX, |stat| stat.started) }
+    }
+
+    /// Whether the process belongs to the run, whatever its parent does.
+    fn is_root(&self, pid: Pid, stat: &ProcStat) -> bool {
+        match self {
+            Self::Launched { started } => stat.parent == Pid::own() && stat.started >= *started,
+            Self::Attached(roots) => roots.contains(&(pid, stat.started)),
+        }
+    }
+
+    /// Splits `candidates` into the tree's members, parents before their children, and all other processes.
+    /// `is_known` tells the processes that are already known to be members.
+    pub(super) fn split_members(
+        &self,
+        candidates: impl Iterator<Item = Pid>,
+        is_known: impl Fn(Pid) -> bool,
+    ) -> (Vec<DiscoveredProcess>, Vec<DiscoveredProcess>) {
+        let mut others: Vec<_> =
+            candidates.filter_map(|pid| Some(DiscoveredProcess { pid, stat: stat_of(pid)? })).collect();
+        let mut members: Vec<DiscoveredProcess> = Vec::new();
+        // One root may be a descendant of another. It is the younger one then, so sorting by age puts it later.
+        others.sort_by_key(|found| (found.stat.started, found.pid));
+        while let Some(index) = others.iter().position(|DiscoveredProcess { pid, stat }| {
+            let has_parent = is_known(stat.parent) || members.iter().any(|parent| parent.pid == stat.parent);
+            has_parent || self.is_root(*pid, stat)
+        }) {
+            members.push(others.remove(index));
+        }
+        (members, others)
+    }
+
+    fn living_members(&self) -> impl Iterator<Item = DiscoveredProcess> {
+        let own = Pid::own();
+        let listed: FxHashSet<Pid> = procfs::all_processes().collect();
+        let (members, _) = self.split_members(listed.into_iter().filter(|&pid| pid != own), |_| false);
+        members.into_iter().filter(|found| is_alive(found.pid, &found.stat))
+    }
+
+    pub fn all(&self) -> Vec<Pid> {
+        self.living_members().map(|found| found.pid).collect()
+    }
+
+    /// Returns the processes that a debugger traces and their descendants, except NVIDIA's debug agent.
+    pub fn debugged(&self) -> Vec<Pid> {
+        let mut debugged = Vec::new();
+        for DiscoveredProcess { pid, stat } in
+            self.living_members().filter(|found| !is_cuda_debug_agent(&found.stat.name))
+        {
+            if debugged.contains(&stat.parent) || tracer_of(pid).is_some() {
+                debugged.push(pid);
+            }
+        }
+        debugged
+    }
+}

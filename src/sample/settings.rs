@@ -1,0 +1,22 @@
+//! The options that say how a run is sampled.
+
+use crate::sys::perf_event::PerfScope;
+use std::time::Duration;
+
+/// When running threads are stopped for their stacks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StopPolicy {
+    Never,
+    WithinBudget,
+    AtEveryTick,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct SamplerSettings {
+    pub interval: Duration,
+    pub stops: StopPolicy,
+    /// If this is set, only the threads that perf_event cannot sample are stopped.
+    pub perf: Option<PerfScope>,
+    /// The time from the start of a run to its first tick.
+    pub delay: Duration,
+}

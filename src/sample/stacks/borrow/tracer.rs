@@ -1,0 +1,229 @@
+//! Stops a debugger's tracing thread in its idle loop, and makes it call ptrace for dbgprof.
+
+use crate::sample::stacks::thread::{SampledThread, SamplerStopGuard};
+use crate::sys::injection::{CALL_AND_RETURN, InjectedSyscall, LibcGadgets, SIGNAL_RETURN, ScratchStack, SignalInfo};
+use crate::sys::ptrace::{PtraceStop, Tracee, TraceeError};
+use crate::sys::registers::UserRegisters;
+use crate::sys::signals::SignalMask;
+use crate::sys::syscalls::{Syscall, SyscallWait};
+use crate::sys::{Address, Tid, memory};
+use parking_lot::{Mutex, MutexGuard};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// How long to wait while the debugger is borrowed for another thread.
+const LOCK_TIMEOUT: Duration = Duration::from_millis(2);
+
+/// The places in the unused part of the debugger's stack, from the top down. A signal handler writes below the frame
+/// that is next. So the two frames that can be next while signals are unblocked, `ReturnToPollFrame` and
+/// `InspectFrame`, need nothing that lies below them.
+#[derive(Clone, Copy)]
+pub enum ScratchStackSlot {
+    /// This frame takes the debugger's thread back to its `poll`.
+    ReturnToPollFrame,
+    // A branch chooses between `ReturnToPollFrame` and one of the next two frames by changing one byte of an address,
+    // so all three must be among the first four slots.
+    CodeBranchFrame,
+    ResendFrame,
+    // `recovery.rs` describes these frames.
+    IndexFrame,
+    LookupFrame,
+    SignalBranchFrame,
+    // A drain passes through these frames in this order.
+    ChangeFrame,
+    ResumeFrame,
+    PauseFrame,
+    CheckStopFrame,
+    LongerPauseFrame,
+    LastCheckStopFrame,
+    LastPauseFrame,
+    RestoreFrame,
+    ReleaseFrame,
+    /// The signal mask or the registers that a drain must restore in the program's thread.
+    SavedState,
+    /// The signal mask or the registers that the program's thread has during a drain.
+    TemporaryState,
+    Pauses,
+    CallResult,
+    Tables,
+    Indexes,
+    Lookups,
+    FirstWait,
+    InspectFrame,
+}
+
+/// The thread of a debugger that traces the program.
+pub struct BorrowableTracer {
+    pub thread: Arc<SampledThread>,
+    /// The gadgets are searched for at the first borrow. The lock allows one borrow at a time.
+    gadgets: Mutex<Option<Option<LibcGadgets>>>,
+}
+
+impl BorrowableTracer {
+    pub fn new(thread: Arc<SampledThread>) -> Arc<Self> {
+        Arc::new(Self { thread, gadgets: Mutex::new(None) })
+    }
+
+    /// Returns `None` if the debugger is busy or cannot be borrowed.
+    pub(super) fn try_borrow(&self) -> Result<Option<BorrowedTracer<'_>>, TraceeError> {
+        let Some(mut lock) = self.gadgets.try_lock_for(LOCK_TIMEOUT) else { return Ok(None) };
+        let is_poll = |call: Option<Syscall>| call.and_then(Syscall::waiting) == Some(SyscallWait::InPoll);
+        let is_idle = self.thread.proc_syscall().is_ok_and(|proc_syscall| is_poll(proc_syscall.syscall));
+        if !is_idle {
+            return Ok(None);
+        }
+        let Some(gadgets) = *lock.get_or_insert_with(|| self.find_gadgets()) else { return Ok(None) };
+        let own_stop = self.thread.own_stop_guard();
+        let tracee = Tracee::stop(self.thread.tid)?;
+        let saved_registers = tracee.registers()?;
+        if !is_poll(self.thread.syscall_in(&saved_registers))
+            || !saved_registers.was_asleep()
+            || tracee.last_stop() != PtraceStop::Interrupt
+        {
+            if saved_registers.needs_restart() {
+                tracee.restart_syscall()?;
+            }
+            return Ok(None);
+        }
+        let (saved_mask, scratch) = (tracee.signal_mask()?, ScratchStack::below(&saved_registers));
+        Ok(Some(BorrowedTracer {
+            tracee,
+            saved_registers,
+            saved_mask,
+            scratch,
+            gadgets,
+            recovery_frame: ScratchStackSlot::ReturnToPollFrame,
+            is_armed: false,
+            _own_stop: own_stop,
+            _lock: lock,
+        }))
+    }
+
+    fn find_gadgets(&self) -> Option<LibcGadgets> {
+        // A shadow stack would refuse the return into a frame that dbgprof wrote.
+        self.thread.files.status().filter(|status| !status.has_shadow_stack)?;
+        let regions = self.thread.address_space.reread_mappings(self.thread.tid);
+        let libc = regions.code().find(|mapping| mapping.is_libc());
+        // A static debugger has its libc in its executable, which is mapped first.
+        let range = libc.or(regions.code().next())?.range.clone();
+        let mut code = vec![0; (range.end.0 - range.start.0) as usize];
+        memory::read(self.thread.tid, range.start, &mut code).ok()?;
+        let find =
+            |bytes: &[u8]| Some(range.start.offset(code.windows(bytes.len()).position(|at| at == bytes)? as i64));
+        Some(LibcGadgets { call_and_return: find(CALL_AND_RETURN)?, signal_return: find(SIGNAL_RETURN)? })
+    }
+}
+
+/// Dropping this value lets the debugger's thread go. If dbgprof dies instead, at any moment, the thread finds its way
+/// back to its `poll` alone (rule 4).
+pub struct BorrowedTracer<'a> {
+    tracee: Tracee,
+    saved_registers: UserRegisters,
+    saved_mask: SignalMask,
+    scratch: ScratchStack,
+    gadgets: LibcGadgets,
+    /// The frame that the debugger's thread loads after an injected call if dbgprof has died.
+    pub recovery_frame: ScratchStackSlot,
+    is_armed: bool,
+    _own_stop: SamplerStopGuard<'a>,
+    _lock: MutexGuard<'a, Option<Option<LibcGadgets>>>,
+}
+
+impl BorrowedTracer<'_> {
+    pub fn tid(&self) -> Tid {
+        self.tracee.tid()
+    }
+
+    pub fn address(&self, slot: ScratchStackSlot) -> Address {
+        self.scratch.slot(slot as u8)
+    }
+
+    pub fn within(&self, slot: ScratchStackSlot, offset: usize) -> Address {
+        self.address(slot).offset(offset as i64)
+    }
+
+    pub fn write(&self, slot: ScratchStackSlot, bytes: &[u8]) -> Result<(), TraceeError> {
+        Ok(memory::write(self.tid(), self.address(slot), bytes)?)
+    }
+
+    /// Writes a frame that makes `call` and goes on to the frame `then`.
+    pub fn write_frame(
+        &self,
+        slot: ScratchStackSlot,
+        call: InjectedSyscall,
+        then: ScratchStackSlot,
+    ) -> Result<(), TraceeError> {
+        let registers = self.saved_registers.calling(call, self.gadgets, self.address(then));
+        self.write(slot, &registers.signal_frame(SignalMask::ALL, self.gadgets))
+    }
+
+    pub fn write_return_frame(&self) -> Result<(), TraceeError> {
+        self.write(
+            ScratchStackSlot::ReturnToPollFrame,
+            &self.saved_registers.interrupted().signal_frame(self.saved_mask, self.gadgets),
+        )
+    }
+
+    /// After this call, the debugger's thread, if left alone, gives the program's thread time to stop and goes on to
+    /// `InspectFrame`. The program's thread must have been seen running during this borrow, or the frames could undo a
+    /// stop that the debugger knows of.
+    pub fn arm_recovery(&mut self) -> Result<(), TraceeError> {
+        if self.is_armed {
+            return Ok(());
+        }
+        (self.recovery_frame, self.is_armed) = (ScratchStackSlot::InspectFrame, true);
+        self.load(InjectedSyscall::Sleep(self.address(ScratchStackSlot::FirstWait)))?;
+        // Signals are blocked last. Left with its own registers and this mask, the debugger would never get a signal
+        // again.
+        Ok(self.tracee.set_signal_mask(SignalMask::ALL)?)
+    }
+
+    /// Makes the debugger's thread run `call`, and returns whether it succeeded. Recovery must have been armed.
+    pub fn call(&mut self, call: InjectedSyscall) -> Result<bool, TraceeError> {
+        self.load(call)?;
+        self.tracee.run_to_syscall()?;
+        self.tracee.run_to_syscall()?;
+        Ok(self.tracee.registers()?.syscall_result() >= 0)
+    }
+
+    fn load(&self, call: InjectedSyscall) -> Result<(), TraceeError> {
+        Ok(self.tracee.set_registers(&self.saved_registers.calling(
+            call,
+            self.gadgets,
+            self.address(self.recovery_frame),
+        ))?)
+    }
+
+    fn call_and_read<const N: usize>(&mut self, call: InjectedSyscall) -> Result<Option<[u8; N]>, TraceeError> {
+        if !self.call(call)? {
+            return Ok(None);
+        }
+        Ok(Some(memory::read_array(self.tid(), self.address(ScratchStackSlot::CallResult))?))
+    }
+
+    /// Returns `None` if the thread was killed, or is stopped by job control.
+    pub fn signal_info(&mut self, tid: Tid) -> Result<Option<SignalInfo>, TraceeError> {
+        Ok(self
+            .call_and_read(InjectedSyscall::GetSignalInfo(tid, self.address(ScratchStackSlot::CallResult)))?
+            .map(SignalInfo::from_bytes))
+    }
+
+    pub fn registers(&mut self, tid: Tid) -> Result<Option<UserRegisters>, TraceeError> {
+        Ok(self
+            .call_and_read(InjectedSyscall::GetRegisters(tid, self.address(ScratchStackSlot::CallResult)))?
+            .map(UserRegisters::from_bytes))
+    }
+}
+
+impl Drop for BorrowedTracer<'_> {
+    fn drop(&mut self) {
+        // If a drain is half done, or if a request here fails, the recovery frames take the debugger's thread back to
+        // its `poll`. Arming recovery has changed nothing in the program, so `InspectFrame` can be skipped.
+        if self.is_armed
+            && matches!(self.recovery_frame, ScratchStackSlot::ReturnToPollFrame | ScratchStackSlot::InspectFrame)
+            && self.tracee.set_signal_mask(self.saved_mask).is_ok()
+        {
+            let _ = self.tracee.set_registers(&self.saved_registers.interrupted());
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! Tracks the code that one process has mapped.
+
+use super::interner::{FileIdentity, StackInterner};
+use super::module_file::open_module_file;
+use super::perf_map::PerfMap;
+use crate::recording::ModuleId;
+use crate::sample::process::procfs::{self, MemoryMapping};
+use crate::symbols::ElfImage;
+use crate::sys::{Address, ElfAddress, Pid, Tid, memory};
+use crate::unwind::{AddressInModule, GeneratedFunction, MappedCode, ModuleUnwindInfo};
+use nix::errno::Errno;
+use parking_lot::Mutex;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+/// Reading the mappings takes a kernel lock that the program needs too, so it takes at most one part in this many of
+/// the wall time.
+const READ_TIME_DIVISOR: u32 = 50;
+
+pub struct AddressSpace {
+    pub pid: Pid,
+    pub interner: Arc<StackInterner>,
+    cache: Mutex<CachedMappings>,
+    perf_map: Mutex<PerfMap>,
+    /// This is set for a fork, which has its parent's generated code but no perf map that lists it.
+    parent: Option<Arc<AddressSpace>>,
+}
+
+#[derive(Default)]
+struct CachedMappings {
+    regions: MappedRegions,
+    /// The process's size when it was last seen. A change hints at a new or a removed library.
+    mapped_bytes: u64,
+    is_stale: bool,
+    fresh_until: Option<Instant>,
+}
+
+/// A process's executable mappings at one moment.
+#[derive(Clone, Default)]
+pub struct MappedRegions(Arc<[Arc<MappedRegion>]>);
+
+struct MappedRegion {
+    mapping: MemoryMapping,
+    file: Option<(FileIdentity, Arc<ElfImage>)>,
+    /// How often the file has seemed replaced. After a few times, the program is taken to have patched its own headers.
+    header_mismatches: AtomicU8,
+    /// The module, and the ELF address of the mapping's first byte. They are set when a stack first passes through.
+    module: OnceLock<Option<(Arc<ModuleUnwindInfo>, ElfAddress)>>,
+}
+
+impl AddressSpace {
+    pub fn new(pid: Pid, interner: Arc<StackInterner>, parent: Option<Arc<Self>>) -> Arc<Self> {
+        Arc::new(Self { pid, interner, parent, cache: Mutex::default(), perf_map: Mutex::default() })
+    }
+
+    pub fn note_mapped_bytes(&self, mapped_bytes: u64) {
+        let mut cache = self.cache.lock();
+        cache.is_stale |= std::mem::replace(&mut cache.mapped_bytes, mapped_bytes) != mapped_bytes;
+    }
+
+    /// Has the mappings read again if the new mapping overlaps known code. New code elsewhere is found by the first
+    /// stack that leads there.
+    pub fn note_mapping(&self, range: Range<Address>) {
+        let mut cache = self.cache.lock();
+        if cache.regions.modules_in(range).next().is_some() {
+            (cache.is_stale, cache.fresh_until) = (true, None);
+        }
+    }
+
+    pub fn modules_on_stacks(&self) -> usize {
+        self.cache.lock().regions.0.iter().filter(|region| region.module.get().is_some()).count()
+    }
+
+    pub fn regions(&self, via_tid: Tid) -> MappedRegions {
+        let cache = self.cache.lock();
+        if cache.is_stale && cache.fresh_until.is_none_or(|until| until < Instant::now()) {
+            drop(cache);
+            return self.reread_mappings(via_tid);
+        }
+        cache.regions.clone()
+    }
+
+    pub fn reread_mappings(&self, via_tid: Tid) -> MappedRegions {
+        let began = Instant::now();
+        let mappings = procfs::mappings(self.pid, via_tid);
+        let (fresh_until, before) = (began + began.elapsed() * READ_TIME_DIVISOR, self.cache.lock().regions.clone());
+        // `maps` is empty once the thread has exited.
+        if mappings.is_empty() {
+            return before;
+        }
+        let regions = mappings.into_iter().map(|mapping| match before.at(mapping.range.start) {
+            Some(region) if region.mapping == mapping => region.clone(),
+            _ => {
+                let file =
+                    mapping.is_code.then(|| open_module_file(&mapping, self.pid, via_tid, &self.interner)).flatten();
+                Arc::new(MappedRegion { mapping, file, header_mismatches: AtomicU8::new(0), module: OnceLock::new() })
+            }
+        });
+        let (regions, mut cache) = (MappedRegions(regions.collect()), self.cache.lock());
+        (cache.regions, cache.is_stale, cache.fresh_until) = (regions.clone(), false, Some(fresh_until));
+        regions
+    }
+
+    pub fn mapped_at(&self, regions: &MappedRegions, address: Address, via_tid: Tid) -> Option<MappedCode> {
+        let MappedRegion { mapping, file, module, .. } =
+            &**regions.at(address).filter(|region| region.mapping.is_code)?;
+        let load_module = || {
+            let ((identity, image), length) = (file.clone()?, mapping.range.end.0 - mapping.range.start.0);
+            let elf_start = image.address_of_mapping(mapping.offset..mapping.offset.saturating_add(length))?;
+            Some((self.interner.module(identity, image), elf_start))
+        };
+        Some(match module.get_or_init(load_module) {
+            Some((code, elf_start)) => MappedCode::File(AddressInModule {
+                code: code.clone(),
+                address: elf_start.offset((address.0 - mapping.range.start.0) as i64),
+            }),
+            None => self.generated_function_at(address, via_tid).map_or(MappedCode::Anonymous, MappedCode::Generated),
+        })
+    }
+
+    fn generated_function_at(&self, address: Address, via_tid: Tid) -> Option<Arc<GeneratedFunction>> {
+        let own = self.perf_map.lock().function_at(address, (self.pid, via_tid), &self.interner);
+        own.or_else(|| {
+            self.parent.as_ref().and_then(|parent| parent.generated_function_at(address, parent.pid.main_thread()))
+        })
+    }
+}
+
+impl MappedRegion {
+    /// Whether the process still has this file mapped here. Another library of the same size may have taken its place,
+    /// but that library begins with other headers and another build id.
+    fn is_current(&self, via_tid: Tid) -> bool {
+        let Some(((_, elf_start), (at, head))) =
+            self.module.get().and_then(Option::as_ref).and_then(|module| Some((module, module.0.image.head()?)))
+        else {
+            return true;
+        };
+        let (address, mut loaded) =
+            (self.mapping.range.start.offset(at.0.wrapping_sub(elf_start.0) as i64), vec![0; head.len()]);
+        match memory::read(via_tid, address, &mut loaded) {
+            Ok(_) => loaded == head,
+            Err(error) => error != Errno::EFAULT,
+        }
+    }
+}
+
+impl MappedRegions {
+    fn at(&self, address: Address) -> Option<&Arc<MappedRegion>> {
+        let index = self.0.partition_point(|region| region.mapping.range.end <= address);
+        self.0.get(index).filter(|region| region.mapping.range.contains(&address))
+    }
+
+    /// Whether these modules are still where they were when the mappings were read.
+    pub fn are_current(&self, modules: &[ModuleId], via_tid: Tid) -> bool {
+        const MISMATCH_LIMIT: u8 = 3;
+        let needs_check = |region: &&Arc<MappedRegion>| {
+            matches!(region.module.get(), Some(Some((code, _))) if modules.contains(&code.id))
+                && region.header_mismatches.load(Ordering::Relaxed) < MISMATCH_LIMIT
+        };
+        let replaced = self.0.iter().filter(needs_check).find(|region| !region.is_current(via_tid));
+        replaced.inspect(|region| _ = region.header_mismatches.fetch_add(1, Ordering::Relaxed)).is_none()
+    }
+
+    /// Returns an item for each mapping that overlaps the range: its module if a stack has passed through it, or
+    /// `None`.
+    pub fn modules_in(&self, range: Range<Address>) -> impl Iterator<Item = Option<ModuleId>> {
+        let from = &self.0[self.0.partition_point(|region| region.mapping.range.end <= range.start)..];
+        let overlapping = from.iter().take_while(move |region| region.mapping.range.start < range.end);
+        overlapping.map(|region| Some(region.module.get()?.as_ref()?.0.id))
+    }
+
+    pub fn is_managed(&self, address: Address) -> bool {
+        self.at(address).is_some_and(|region| region.mapping.is_managed())
+    }
+
+    /// Returns the address of a variable that a library exports, if a stack has passed through that library.
+    pub fn export(&self, library: &str, name: &str) -> Option<Address> {
+        let is_library = |region: &&Arc<MappedRegion>| {
+            region.mapping.path.file_name().is_some_and(|file| file.to_string_lossy().starts_with(library))
+        };
+        let region = self.0.iter().find(is_library)?;
+        let (code, elf_start) = region.module.get()?.as_ref()?;
+        Some(region.mapping.range.start.offset(code.image.export(name)?.0.wrapping_sub(elf_start.0) as i64))
+    }
+
+    pub fn code(&self) -> impl Iterator<Item = &MemoryMapping> {
+        self.0.iter().map(|region| &region.mapping).filter(|mapping| mapping.is_code)
+    }
+}

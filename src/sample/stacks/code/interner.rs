@@ -1,0 +1,132 @@
+//! Gives modules, frames and stacks their ids, and writes each to the recording once.
+
+use super::symbolizer::{BackgroundSymbolizer, SymbolizerRequest};
+use crate::cuda::libraries;
+use crate::recording::{Frame, FrameId, Module, ModuleId, Record, RecordSink, Stack, StackId};
+use crate::symbols::ElfImage;
+use crate::unwind::{GeneratedNameId, ModuleUnwindInfo, UnwoundFrame, UnwoundStack};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+/// Tells files apart. An inode is not reused while dbgprof has the file mapped.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct FileIdentity {
+    pub path: PathBuf,
+    pub inode: u64,
+    /// The time is part of the identity, since a file can be rewritten in place.
+    pub modified: Option<std::time::SystemTime>,
+}
+
+/// One interner serves all runs of a recording.
+pub struct StackInterner {
+    pub sink: RecordSink,
+    symbolizer: BackgroundSymbolizer,
+    images: Mutex<FxHashMap<FileIdentity, Arc<ElfImage>>>,
+    modules: Mutex<FxHashMap<FileIdentity, Arc<ModuleUnwindInfo>>>,
+    driver_modules: Mutex<Vec<ModuleId>>,
+    generated_names: Mutex<FxHashMap<String, GeneratedNameId>>,
+    ids: Mutex<FrameAndStackIds>,
+}
+
+#[derive(Default)]
+struct FrameAndStackIds {
+    frames: FxHashMap<UnwoundFrame, FrameId>,
+    stacks: FxHashMap<Stack, StackId>,
+}
+
+impl StackInterner {
+    pub fn new(sink: RecordSink, debug_directories: Vec<PathBuf>) -> std::io::Result<Arc<Self>> {
+        let symbolizer = BackgroundSymbolizer::start(sink.clone(), debug_directories)?;
+        Ok(Arc::new(Self {
+            sink,
+            symbolizer,
+            images: Mutex::default(),
+            modules: Mutex::default(),
+            driver_modules: Mutex::default(),
+            generated_names: Mutex::default(),
+            ids: Mutex::default(),
+        }))
+    }
+
+    pub fn image(&self, identity: &FileIdentity, open: impl FnOnce() -> Option<ElfImage>) -> Option<Arc<ElfImage>> {
+        let known = self.images.lock().get(identity).cloned();
+        known.or_else(|| {
+            let image = Arc::new(open()?);
+            Some(self.images.lock().entry(identity.clone()).or_insert(image).clone())
+        })
+    }
+
+    /// A file becomes a module of the recording when a stack first passes through it.
+    pub fn module(&self, identity: FileIdentity, image: Arc<ElfImage>) -> Arc<ModuleUnwindInfo> {
+        let mut modules = self.modules.lock();
+        if let Some(unwind_info) = modules.get(&identity) {
+            return unwind_info.clone();
+        }
+        let unwind_info = Arc::new(ModuleUnwindInfo::new(ModuleId::from_index(modules.len()), image.clone()));
+        let module = Module {
+            path: identity.path.to_string_lossy().into(),
+            build_id: image.build_id.clone(),
+            has_device_debug_code: false,
+        };
+        if libraries::starts_driver_threads(module.short_name()) {
+            self.driver_modules.lock().push(unwind_info.id);
+        }
+        self.sink.send(Record::Module(module));
+        self.symbolizer.send(SymbolizerRequest::Module(image, identity.path.clone()));
+        modules.insert(identity, unwind_info.clone());
+        unwind_info
+    }
+
+    pub fn generated_name(&self, name: &str) -> GeneratedNameId {
+        let mut names = self.generated_names.lock();
+        let next = GeneratedNameId(names.len());
+        *names.entry(name.into()).or_insert_with(|| {
+            self.symbolizer.send(SymbolizerRequest::GeneratedName(name.into()));
+            next
+        })
+    }
+
+    /// Whether a stack has passed through libcuda.
+    pub fn has_driver(&self) -> bool {
+        !self.driver_modules.lock().is_empty()
+    }
+
+    /// Whether the stack is that of a thread which libcuda or libcudadebugger started.
+    pub fn starts_in_driver(&self, unwound: &UnwoundStack) -> bool {
+        const LIBC_FRAMES: usize = 2;
+        let start_routine = unwound.places.iter().rev().nth(LIBC_FRAMES).and_then(|frame| frame.module);
+        start_routine.is_some_and(|module| self.driver_modules.lock().contains(&module))
+    }
+
+    /// Returns the stack's id, or `None` for a stack without frames.
+    pub fn stack(&self, unwound: &UnwoundStack) -> Option<StackId> {
+        unwound.places.first()?;
+        let FrameAndStackIds { frames, stacks } = &mut *self.ids.lock();
+        let stack = Stack {
+            frames: unwound.places.iter().rev().map(|frame| self.frame(frames, frame)).collect(),
+            end: unwound.end,
+        };
+        let next = StackId::from_index(stacks.len());
+        Some(*stacks.entry(stack).or_insert_with_key(|stack| {
+            self.sink.send(Record::Stack(stack.clone()));
+            next
+        }))
+    }
+
+    fn frame(&self, frames: &mut FxHashMap<UnwoundFrame, FrameId>, frame: &UnwoundFrame) -> FrameId {
+        let next = FrameId::from_index(frames.len());
+        *frames.entry(*frame).or_insert_with(|| {
+            let UnwoundFrame { module, address, start, .. } = *frame;
+            self.sink.send(Record::Frame(Frame { module, address, start, naming: Default::default() }));
+            self.symbolizer.send(SymbolizerRequest::Frame(next, *frame));
+            next
+        })
+    }
+
+    /// Returns once every frame so far has its names in the recording.
+    pub fn wait_for_names(&self) {
+        self.symbolizer.wait();
+    }
+}

@@ -1,0 +1,54 @@
+//! Recognises gdb's displaced steps. gdb steps over a breakpoint by running a copy of the instruction, which it writes
+//! over the program's entry point. During such a step, the program counter says nothing about the thread's stack.
+//!
+//! The code at the entry point is proof, but gdb restores it when the step ends, so it can be checked only while the
+//! debugger is borrowed. In all other cases the unwound stack is checked, which is enough to discard a sample but not
+//! to decide how a thread is resumed.
+
+use super::thread::SampledThread;
+use crate::recording::StackEnd;
+use crate::sys::operands::LONGEST_INSTRUCTION;
+use crate::sys::registers::{BREAKPOINT, WORD};
+use crate::sys::{Address, memory};
+use crate::unwind::{MappedCode, UnwoundStack};
+
+/// gdb's copies lie within this many bytes after the entry point.
+const STEP_BUFFERS_SIZE: u64 = 64;
+
+/// Whether `pc` is at an instruction that gdb has written over the entry point.
+pub fn is_displaced_instruction(thread: &SampledThread, pc: Address) -> bool {
+    let Some(MappedCode::File(at)) = thread.code_at(pc) else { return false };
+    at.address.0.wrapping_sub(at.code.image.entry.0) < STEP_BUFFERS_SIZE
+        && memory::read_array::<LONGEST_INSTRUCTION>(thread.tid, pc).is_ok_and(|in_memory| {
+            is_overwritten(&in_memory, at.code.image.loaded(at.address, LONGEST_INSTRUCTION as _))
+        })
+}
+
+fn is_overwritten(in_memory: &[u8], in_file: &[u8]) -> bool {
+    in_memory.iter().zip(in_file).any(|(byte, original)| byte != original && *byte != BREAKPOINT)
+}
+
+/// Empties a stack that claims to consist of the outermost frame alone, although the stack pointer is below the top
+/// that the thread's earlier stacks have shown.
+pub fn clear_if_displaced(unwound: &mut UnwoundStack, stack_top: Option<Address>) {
+    if unwound.places.len() == 1 && stack_top.is_some_and(|top| unwound.top.offset(WORD) < top) {
+        unwound.places.clear();
+    }
+}
+
+/// Whether [`clear_if_displaced`] has emptied the stack.
+pub fn is_displaced_stack(unwound: &UnwoundStack) -> bool {
+    unwound.places.is_empty() && unwound.end == StackEnd::Complete
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_breakpoint_at_the_entry_point_is_no_displaced_instruction() {
+        assert!(!is_overwritten(&[1, 2, 3], &[1, 2, 3]));
+        assert!(!is_overwritten(&[BREAKPOINT, 2, 3], &[1, 2, 3]));
+        assert!(is_overwritten(&[1, 9, 3], &[1, 2, 3]));
+    }
+}

@@ -1,0 +1,151 @@
+//! Copies a thread's stack and unwinds it.
+
+use super::code::MappedRegions;
+use super::displaced_step::clear_if_displaced;
+use super::thread::SampledThread;
+use crate::recording::{StackEnd, StackId};
+use crate::sys::registers::{RED_ZONE, Registers, WORD};
+use crate::sys::{Address, memory};
+use crate::unwind::{self, MappedCode, UnwindTarget, UnwoundStack};
+use rustc_hash::FxHashMap;
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::atomic::Ordering;
+
+/// A larger stack consists mostly of large frames, so it is read page by page as the unwinder needs it.
+const COPY_LIMIT: u64 = 256 << 10;
+const PAGE: u64 = 4096;
+
+pub struct StackSnapshot<'a> {
+    thread: &'a SampledThread,
+    registers: Registers,
+    stack: StackMemory<'a>,
+    regions: MappedRegions,
+    /// The unwinder has asked for a word above the end of the copy.
+    was_copy_too_short: bool,
+    /// A library on the stack has been replaced by another since the mappings were read.
+    was_module_replaced: bool,
+}
+
+enum StackMemory<'a> {
+    /// A copy and its lowest address. It reaches from below the red zone to the thread's outermost frame.
+    Copied(Address, Cow<'a, [u8]>),
+    /// The pages that have been read so far, by page number. The thread must stay still until it has been unwound.
+    Live(FxHashMap<u64, Option<Vec<u8>>>),
+}
+
+impl<'a> StackSnapshot<'a> {
+    pub fn take(thread: &'a SampledThread, registers: Registers) -> Self {
+        let bottom = registers.sp().offset(-RED_ZONE);
+        let length =
+            thread.stack_top().and_then(|top| top.0.checked_sub(bottom.0)).filter(|&length| length < COPY_LIMIT);
+        let copy = length.and_then(|length| {
+            let mut bytes = vec![0; length as usize];
+            (memory::read(thread.tid, bottom, &mut bytes) == Ok(bytes.len()))
+                .then_some(StackMemory::Copied(bottom, bytes.into()))
+        });
+        Self::new(thread, registers, copy.unwrap_or_else(|| StackMemory::Live(FxHashMap::default())))
+    }
+
+    /// Uses a copy that the kernel made, which begins at the stack pointer.
+    pub fn from_copy(thread: &'a SampledThread, registers: Registers, bytes: &'a [u8]) -> Self {
+        Self::new(thread, registers, StackMemory::Copied(registers.sp(), bytes.into()))
+    }
+
+    fn new(thread: &'a SampledThread, registers: Registers, stack: StackMemory<'a>) -> Self {
+        Self {
+            thread,
+            registers,
+            stack,
+            regions: MappedRegions::default(),
+            was_copy_too_short: false,
+            was_module_replaced: false,
+        }
+    }
+
+    /// Unwinds the kernel's copy, and also returns whether the copy was too short. Returns `None` if the libraries on
+    /// the stack may have been replaced since the copy was made. `mapped_since` is called after unwinding, and returns
+    /// the ranges in which the thread has mapped new code.
+    pub fn walk_copy(mut self, mapped_since: impl FnOnce() -> Vec<Range<Address>>) -> Option<(UnwoundStack, bool)> {
+        let unwound = self.unwind();
+        let was_copy_too_short = self.was_copy_too_short || unwound.end == StackEnd::UnreadableMemory;
+        let is_on_stack = |module| unwound.places.iter().any(|frame| frame.module == Some(module));
+        let is_replaced = |range| self.regions.modules_in(range).any(|module| module.is_some_and(is_on_stack));
+        let is_outdated = self.was_module_replaced || mapped_since().into_iter().any(is_replaced);
+        (!is_outdated).then_some((unwound, was_copy_too_short))
+    }
+
+    /// Unwinds the stack, and calls `release` as soon as the thread's memory is not needed any more.
+    pub fn walk<T>(mut self, release: impl FnOnce() -> T) -> (UnwoundStack, T) {
+        if matches!(self.stack, StackMemory::Copied(..)) {
+            let released = release();
+            (self.unwind(), released)
+        } else {
+            (self.unwind(), release())
+        }
+    }
+
+    /// Does the same as [`Self::walk`], and writes the stack to the recording.
+    pub fn record<T>(self, release: impl FnOnce() -> T) -> (Option<StackId>, T) {
+        let interner = &self.thread.address_space.interner;
+        let (unwound, released) = self.walk(release);
+        (interner.stack(&unwound), released)
+    }
+
+    fn unwind(&mut self) -> UnwoundStack {
+        self.regions = self.thread.address_space.regions(self.thread.tid);
+        let mut unwound = unwind::unwind(self.registers, self);
+        let mut modules: Vec<_> = unwound.places.iter().filter_map(|frame| frame.module).collect();
+        modules.dedup();
+        self.was_module_replaced = !self.regions.are_current(&modules, self.thread.tid);
+        if unwound.end == StackEnd::BadFrame || self.was_module_replaced {
+            // A library may have been loaded since the mappings were read.
+            self.regions = self.thread.address_space.reread_mappings(self.thread.tid);
+            unwound = unwind::unwind(self.registers, self);
+        }
+        match unwound.end {
+            StackEnd::Complete if unwound.places.len() == 1 => {
+                clear_if_displaced(&mut unwound, self.thread.stack_top())
+            }
+            StackEnd::Complete => {
+                self.thread.set_stack_top(Some(unwound.top.offset(WORD)));
+                self.thread
+                    .is_driver_thread
+                    .store(self.thread.address_space.interner.starts_in_driver(&unwound), Ordering::Relaxed);
+            }
+            StackEnd::UnreadableMemory => self.thread.set_stack_top(None),
+            _ => {}
+        }
+        unwound
+    }
+}
+
+impl UnwindTarget for StackSnapshot<'_> {
+    fn stack_word(&mut self, at: Address) -> Option<u64> {
+        let (bytes, offset) = match &mut self.stack {
+            StackMemory::Copied(bottom, bytes) => {
+                self.was_copy_too_short |= at.0.saturating_sub(bottom.0) >= bytes.len() as u64;
+                (&bytes[..], at.0.checked_sub(bottom.0)?)
+            }
+            StackMemory::Live(pages) => {
+                let page = pages.entry(at.0 / PAGE).or_insert_with(|| {
+                    // One more word is read, in case a word straddles two pages.
+                    let mut bytes = vec![0; PAGE as usize + WORD as usize];
+                    let length = memory::read(self.thread.tid, Address(at.0 / PAGE * PAGE), &mut bytes).ok()?;
+                    bytes.truncate(length);
+                    Some(bytes)
+                });
+                (page.as_deref()?, at.0 % PAGE)
+            }
+        };
+        Some(u64::from_ne_bytes(*bytes.get(offset as usize..)?.first_chunk()?))
+    }
+
+    fn lasting_word(&mut self, at: Address) -> Option<u64> {
+        memory::read_array(self.thread.tid, at).ok().map(u64::from_ne_bytes)
+    }
+
+    fn mapped_at(&mut self, at: Address) -> Option<MappedCode> {
+        self.thread.address_space.mapped_at(&self.regions, at, self.thread.tid)
+    }
+}

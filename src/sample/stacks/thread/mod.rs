@@ -1,0 +1,9 @@
+//! The state that the sampler keeps for each thread, which all four ways to a stack share.
+
+mod borrow_history;
+mod perf_coverage;
+mod sampled_thread;
+mod stop_budget;
+
+pub use sampled_thread::{SampledThread, SamplerStopGuard};
+pub use stop_budget::StackCaptureRate;

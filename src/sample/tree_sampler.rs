@@ -1,0 +1,200 @@
+//! Samples every process of a run at each tick, and chooses how the stack of each running thread is read.
+
+use super::output::SamplerOutput;
+use super::process::procfs::{ProcStat, identity};
+use super::process::{DiscoveredProcess, ProcessDiscovery, ProcessTree, is_gdb_based};
+use super::sampled_process::{ProcessLiveness, SampledProcess};
+use super::settings::{SamplerSettings, StopPolicy};
+use super::stacks::{
+    BorrowableTracer, PerfEventReader, StackCaptureRate, StackInterner, StopWorkerPool, ThreadStopMethod,
+    ThreadStopRequest,
+};
+use crate::recording::{
+    DebuggerKind, ProcessId, ProcessRole, Record, Sample, SamplingObstacle, THREAD_LIMIT, ThreadId, Tick,
+};
+use crate::sys::scheduling::cpu_time;
+use crate::sys::{Pid, Tid};
+use nix::unistd::geteuid;
+use rustc_hash::FxHashMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Instant;
+
+pub struct ProcessTreeSampler {
+    processes: Vec<SampledProcess>,
+    discovery: ProcessDiscovery,
+    /// The key is the id of the tracing thread. The value is `None` for a tracer that must not be borrowed.
+    borrowable_tracers: FxHashMap<Tid, Option<Arc<BorrowableTracer>>>,
+    process_count: usize,
+    thread_count: usize,
+    stops: StopPolicy,
+    stop_workers: StopWorkerPool,
+    perf: Option<PerfEventReader>,
+    interner: Arc<StackInterner>,
+    output: Arc<SamplerOutput>,
+}
+
+impl ProcessTreeSampler {
+    pub fn new(
+        tree: ProcessTree,
+        settings: SamplerSettings,
+        perf: Option<PerfEventReader>,
+        interner: Arc<StackInterner>,
+        output: Arc<SamplerOutput>,
+    ) -> Self {
+        let mut sampler = Self {
+            processes: Vec::new(),
+            discovery: ProcessDiscovery::new(tree),
+            borrowable_tracers: FxHashMap::default(),
+            process_count: 0,
+            thread_count: 0,
+            stops: settings.stops,
+            stop_workers: StopWorkerPool::new(output.clone()),
+            perf,
+            interner,
+            output,
+        };
+        sampler.discover();
+        sampler
+    }
+
+    pub fn tick(&mut self) {
+        let now = Instant::now();
+        // New processes are found first, or the time of their first tick would go to the parent that waits for them.
+        if self.discovery.is_due(now) {
+            self.discover();
+        }
+        let mut samples = Vec::new();
+        let mut index = 0;
+        while index < self.processes.len() {
+            // A process that has called `execve` is sampled again at once, with its new executable.
+            match self.sample_process(index, now, &mut samples) {
+                ProcessLiveness::Alive => index += 1,
+                ProcessLiveness::Execed(stat) => {
+                    samples.extend(self.processes[index].final_samples());
+                    self.processes[index] = self.add_process(self.processes[index].record.pid, &stat, Some(index));
+                }
+                ProcessLiveness::Ended if self.find_threads(index) => {}
+                ProcessLiveness::Ended => self.discovery.ignore(self.processes.remove(index).record.pid),
+            }
+        }
+        let is_gdb = |process: &SampledProcess| is_gdb_based(process.record.role);
+        self.output.has_debugger_now.store(self.processes.iter().any(is_gdb), Ordering::Relaxed);
+        self.output.send(Record::Tick(Tick { at: self.output.time_of(now), samples }));
+        self.output.ticks.fetch_add(1, Ordering::Relaxed);
+    }
+
+    fn discover(&mut self) {
+        let (began, cpu_time_before) = (Instant::now(), cpu_time());
+        for index in 0..self.processes.len() {
+            self.find_threads(index);
+        }
+        let index_of =
+            |processes: &[SampledProcess], pid| processes.iter().position(|process| process.record.pid == pid);
+        for DiscoveredProcess { pid, stat } in self.discovery.search(|pid| index_of(&self.processes, pid).is_some()) {
+            let process = self.add_process(pid, &stat, index_of(&self.processes, stat.parent));
+            self.processes.push(process);
+        }
+        self.discovery.note_search(began, cpu_time().saturating_sub(cpu_time_before));
+    }
+
+    fn add_process(&mut self, pid: Pid, stat: &ProcStat, origin: Option<usize>) -> SampledProcess {
+        let id = ProcessId::from_index(self.process_count);
+        self.process_count += 1;
+        let mut process = SampledProcess::new(
+            id,
+            pid,
+            stat,
+            origin.map(|index| &self.processes[index]),
+            &self.interner,
+            &self.output,
+        );
+        // One thread of each process is sampled even beyond the limit, so that its end and its children are seen.
+        let free_thread_slots = self.free_thread_slots().max(1);
+        process.find_threads(|| next_thread_id(&mut self.thread_count), free_thread_slots, &self.output);
+        process
+    }
+
+    fn free_thread_slots(&self) -> usize {
+        THREAD_LIMIT.saturating_sub(self.processes.iter().map(SampledProcess::thread_count).sum())
+    }
+
+    /// Returns whether the process has new threads.
+    fn find_threads(&mut self, index: usize) -> bool {
+        let (before, free_thread_slots) = (self.thread_count, self.free_thread_slots());
+        self.processes[index].find_threads(|| next_thread_id(&mut self.thread_count), free_thread_slots, &self.output);
+        self.thread_count > before
+    }
+
+    fn sample_process(&mut self, index: usize, now: Instant, samples: &mut Vec<Sample>) -> ProcessLiveness {
+        self.processes[index].check_tracer(now, &self.output);
+        let (tracer, shares_pid_namespace) = (self.processes[index].tracer, self.processes[index].shares_pid_namespace);
+        let method = tracer.map_or(Some(ThreadStopMethod::Seize), |tracer| {
+            self.borrowable_tracer(tracer).filter(|_| shares_pid_namespace).map(ThreadStopMethod::Borrow)
+        });
+        let rate = match (self.stops, self.processes[index].record.role) {
+            (StopPolicy::Never, _) | (_, ProcessRole::Starting) => None,
+            (StopPolicy::WithinBudget, ProcessRole::Ordinary) => Some(StackCaptureRate::WithinBudget),
+            (StopPolicy::AtEveryTick, ProcessRole::Ordinary) => Some(StackCaptureRate::EveryTick),
+            (_, ProcessRole::Debugger(_)) => Some(StackCaptureRate::Low),
+            (_, ProcessRole::Helper) => Some(StackCaptureRate::VeryLow),
+        };
+        self.processes[index].sample_threads(samples, &self.output, |thread, may_be_seized| match (&method, rate) {
+            (_, Some(rate)) if self.perf.as_ref().is_some_and(|perf| perf.covers(thread, rate, now)) => {}
+            (Some(ThreadStopMethod::Seize), _) if !may_be_seized => {}
+            (Some(method), Some(rate)) if thread.stop_budget.lock().try_begin(now) => {
+                let rate =
+                    if thread.is_driver_thread.load(Ordering::Relaxed) { StackCaptureRate::VeryLow } else { rate };
+                self.stop_workers.submit(ThreadStopRequest { thread: thread.clone(), method: method.clone(), rate });
+            }
+            (None, Some(_)) => self.output.note_obstacle(SamplingObstacle::ForeignTracer),
+            _ => {}
+        })
+    }
+
+    /// Any process that traces a process of the tree is a debugger. Only the debuggers that are known to ignore an
+    /// extra system-call stop are borrowed (rule 3 in docs/sampling.md).
+    fn borrowable_tracer(&mut self, tracer: Tid) -> Option<Arc<BorrowableTracer>> {
+        if let Some(known) = self.borrowable_tracers.get(&tracer) {
+            return known.clone();
+        }
+        let Some(debugger) = self.processes.iter_mut().find(|process| process.thread(tracer).is_some()) else {
+            self.discovery.add_attaching_debugger(tracer);
+            return None;
+        };
+        let borrowable_tracer = match debugger.record.role {
+            role if is_gdb_based(role) => {
+                // dbgprof runs this executable later. Under sudo, it must not run a file that another user has named
+                // gdb.
+                if identity(tracer).is_some_and(|identity| identity.owner == geteuid()) {
+                    self.output.debugger.get_or_init(|| debugger.record.executable.clone().into());
+                }
+                debugger.thread(tracer).cloned().map(BorrowableTracer::new)
+            }
+            _ => {
+                debugger
+                    .update_record(&self.output, |process| process.role = ProcessRole::Debugger(DebuggerKind::Other));
+                None
+            }
+        };
+        self.borrowable_tracers.entry(tracer).or_insert(borrowable_tracer).clone()
+    }
+
+    /// Whether the program under the debugger has been seen outside the dynamic loader.
+    pub fn has_program_begun(&self) -> bool {
+        self.processes.iter().any(|process| {
+            process.record.is_debugged() && process.record.role == ProcessRole::Ordinary && process.has_left_loader()
+        })
+    }
+
+    pub fn finish(self) {
+        self.perf.into_iter().for_each(PerfEventReader::finish);
+        self.stop_workers.finish();
+        self.output.close();
+    }
+}
+
+fn next_thread_id(count: &mut usize) -> ThreadId {
+    *count += 1;
+    ThreadId::from_index(*count - 1)
+}
