@@ -1,15 +1,15 @@
 //! The steps of one borrow, from stopping the debugger to resuming the sampled thread.
 
-use super::drain::drain;
+use super::injector::SyscallInjector;
 use super::recovery::write_recovery_frames;
 use super::signal_decision::{SendSignalDecision, decide_on_signal};
+use super::stop_handling::{NoStackReason, handle_stop};
 use super::stop_wait::{StopWaitOutcome, await_signal};
-use super::tracer::{BorrowableTracer, BorrowedTracer, ScratchStackSlot};
+use super::tracer::{BorrowableTracer, BorrowedTracer};
 use crate::recording::SamplingObstacle;
 use crate::sample::output::SamplerOutput;
-use crate::sample::stacks::displaced_step::is_displaced_instruction;
 use crate::sample::stacks::page_faults::fault_at_stop;
-use crate::sample::stacks::sampling_signal::{SAMPLING_SIGNAL, is_sampling_signal};
+use crate::sample::stacks::sampling_signal::SAMPLING_SIGNAL;
 use crate::sample::stacks::snapshot::StackSnapshot;
 use crate::sample::stacks::stop_result::{ThreadStopResult, is_running_stack, time_held};
 use crate::sample::stacks::thread::SampledThread;
@@ -47,31 +47,20 @@ pub fn capture_by_borrow(
         }
     }
     let stopped = Instant::now();
-    let Some(info) = tracer.signal_info(thread.tid)? else { return Ok(note_leaked_signal(thread, output)) };
-    if !is_sampling_signal(info) {
-        let drained = drain(&mut tracer, thread, info)?;
-        let held = time_held(requested_at, stopped, Instant::now());
-        return Ok(ThreadStopResult {
-            held,
-            ..if drained { ThreadStopResult::default() } else { note_leaked_signal(thread, output) }
-        });
-    }
-    tracer.recovery_frame = ScratchStackSlot::ReturnToPollFrame;
-    let Some(registers) = tracer.registers(thread.tid)? else { return Ok(ThreadStopResult::default()) };
-    // Rule 1: a thread that was starved on its way into a step can pass for one that runs.
-    if is_displaced_instruction(thread, registers.for_unwinding().pc()) {
-        tracer.call(InjectedSyscall::Step(thread.tid))?;
-        return Ok(ThreadStopResult {
-            held: time_held(requested_at, stopped, Instant::now()),
-            ..ThreadStopResult::default()
-        });
-    }
-    if !evidence.holds_at(thread, &registers) {
-        return Ok(note_leaked_signal(thread, output));
-    }
-    if registers.needs_restart() {
-        tracer.call(InjectedSyscall::RestartSyscall(thread.tid))?;
-    }
+    let registers = match handle_stop(&mut tracer, thread, &evidence)? {
+        Ok(registers) => registers,
+        Err(reason) => {
+            let held = time_held(requested_at, stopped, Instant::now());
+            return Ok(match reason {
+                NoStackReason::Drained | NoStackReason::DisplacedStep => {
+                    ThreadStopResult { held, ..Default::default() }
+                }
+                NoStackReason::DrainFailed => ThreadStopResult { held, ..note_leaked_signal(thread, output) },
+                NoStackReason::LeftToDebugger => note_leaked_signal(thread, output),
+                NoStackReason::ThreadKilled => ThreadStopResult::default(),
+            });
+        }
+    };
     thread.borrow_history.lock().note_own_stop(thread.files.status());
     let release = |mut tracer: BorrowedTracer| {
         let resumed = tracer.call(InjectedSyscall::Resume(thread.tid, None)).map(|_| Instant::now());

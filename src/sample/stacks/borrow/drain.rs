@@ -1,20 +1,23 @@
 //! Removes the sampling signal when another stop came first and the signal is still pending behind it (rule 2).
 
-use super::stop_wait::{StopWaitOutcome, await_stop};
-use super::tracer::{BorrowedTracer, ScratchStackSlot};
+use super::injector::{ScratchStackSlot, SyscallInjector};
+use super::inspector::ThreadInspector;
 use crate::sample::stacks::sampling_signal::{SAMPLING_SIGNAL, is_sampling_signal};
-use crate::sample::stacks::thread::SampledThread;
+use crate::sys::Tid;
 use crate::sys::injection::{InjectedSyscall, SPOILING_OFFSET, SYSCALL, SignalInfo, timespec};
 use crate::sys::ptrace::TraceeError;
 use crate::sys::signals::{SignalMask, SignalNumber};
-use crate::sys::{Tid, memory};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// Discards the sampling signal, and resumes the thread so that it comes to the stop `first` again without having got
 /// any further. Returns whether that succeeded.
-pub fn drain(tracer: &mut BorrowedTracer, thread: &SampledThread, first: SignalInfo) -> Result<bool, TraceeError> {
+pub fn drain(
+    tracer: &mut impl SyscallInjector,
+    thread: &impl ThreadInspector,
+    first: SignalInfo,
+) -> Result<bool, TraceeError> {
     // If the sampling signal is gone, or has merged with `first`, the thread would run on while it is changed.
-    let is_pending = thread.files.status().is_some_and(|status| {
+    let is_pending = thread.status().is_some_and(|status| {
         status.pending_for_thread.contains(SAMPLING_SIGNAL) && !status.blocked.contains(SAMPLING_SIGNAL)
     });
     match first {
@@ -31,11 +34,11 @@ pub fn drain(tracer: &mut BorrowedTracer, thread: &SampledThread, first: SignalI
 /// If dbgprof dies, the debugger's thread finishes the drain. Undoing the drain would be wrong: a debugger that saw the
 /// sampling signal's stop first would take it for the end of a function that it has called, and `first` for a crash.
 fn drain_behind_signal(
-    tracer: &mut BorrowedTracer,
-    thread: &SampledThread,
+    tracer: &mut impl SyscallInjector,
+    thread: &impl ThreadInspector,
     first: SignalNumber,
 ) -> Result<bool, TraceeError> {
-    let tid = thread.tid;
+    let tid = thread.tid();
     let [change_mask, restore_mask] = mask_calls(tracer, tid);
     tracer.write_frame(
         ScratchStackSlot::ResumeFrame,
@@ -44,23 +47,26 @@ fn drain_behind_signal(
     )?;
 
     // These calls fail only if the thread has been killed.
-    tracer.recovery_frame = ScratchStackSlot::ChangeFrame;
+    tracer.set_recovery_frame(ScratchStackSlot::ChangeFrame);
     let is_saved = tracer.call(InjectedSyscall::GetSignalMask(tid, tracer.address(ScratchStackSlot::SavedState)))?;
-    tracer.recovery_frame = ScratchStackSlot::ResumeFrame;
+    tracer.set_recovery_frame(ScratchStackSlot::ResumeFrame);
     let is_changed = is_saved && tracer.call(change_mask)?;
-    tracer.recovery_frame = ScratchStackSlot::PauseFrame;
+    tracer.set_recovery_frame(ScratchStackSlot::PauseFrame);
     let is_at_sampling_signal = is_changed
         && resume_to_stop(tracer, thread, Some(first))?
         && tracer.signal_info(tid)?.is_some_and(is_sampling_signal);
-    tracer.recovery_frame =
-        if is_at_sampling_signal { ScratchStackSlot::ReleaseFrame } else { ScratchStackSlot::ReturnToPollFrame };
+    tracer.set_recovery_frame(if is_at_sampling_signal {
+        ScratchStackSlot::ReleaseFrame
+    } else {
+        ScratchStackSlot::ReturnToPollFrame
+    });
     let is_restored = is_changed && tracer.call(restore_mask)?;
-    tracer.recovery_frame = ScratchStackSlot::ReturnToPollFrame;
+    tracer.set_recovery_frame(ScratchStackSlot::ReturnToPollFrame);
     Ok(is_at_sampling_signal && is_restored && tracer.call(InjectedSyscall::Resume(tid, None))?)
 }
 
 /// Writes the recovery frames of [`drain_behind_signal`]. The signal to resume with is filled in once it is known.
-pub fn write_drain_frames(tracer: &BorrowedTracer, tid: Tid) -> Result<(), TraceeError> {
+pub fn write_drain_frames(tracer: &impl SyscallInjector, tid: Tid) -> Result<(), TraceeError> {
     let [change_mask, restore_mask] = mask_calls(tracer, tid);
     tracer.write(ScratchStackSlot::TemporaryState, &SignalMask::all_but(SAMPLING_SIGNAL).0.to_ne_bytes())?;
     tracer.write_frame(ScratchStackSlot::ChangeFrame, change_mask, ScratchStackSlot::ResumeFrame)?;
@@ -82,7 +88,7 @@ pub fn write_drain_frames(tracer: &BorrowedTracer, tid: Tid) -> Result<(), Trace
 /// stopped, the check between two pauses writes its signal into the next pause's nanoseconds, which makes that pause
 /// fail at once. A wait for the stop itself might never end: a main thread that has exited is not reported until the
 /// debugger has collected the other threads.
-fn write_wait_frames(tracer: &BorrowedTracer, tid: Tid) -> Result<(), TraceeError> {
+fn write_wait_frames(tracer: &impl SyscallInjector, tid: Tid) -> Result<(), TraceeError> {
     const PAUSES: [Duration; 3] = [Duration::from_millis(50), Duration::from_secs(2), Duration::from_secs(30)];
     /// Each pause has room for a `timespec` and for the `siginfo_t` that begins inside it.
     const SPACING: usize = 160;
@@ -101,7 +107,7 @@ fn write_wait_frames(tracer: &BorrowedTracer, tid: Tid) -> Result<(), TraceeErro
 }
 
 /// Returns the calls that set the thread's temporary signal mask and restore its own.
-fn mask_calls(tracer: &BorrowedTracer, tid: Tid) -> [InjectedSyscall; 2] {
+fn mask_calls(tracer: &impl SyscallInjector, tid: Tid) -> [InjectedSyscall; 2] {
     [ScratchStackSlot::TemporaryState, ScratchStackSlot::SavedState]
         .map(|mask| InjectedSyscall::SetSignalMask(tid, tracer.address(mask)))
 }
@@ -109,15 +115,15 @@ fn mask_calls(tracer: &BorrowedTracer, tid: Tid) -> [InjectedSyscall; 2] {
 /// While the sampling signal is pending, a system call that is about to begin would fail with EINTR or write too
 /// little. So the thread makes a harmless call instead and is rewound. It then takes the signal, and makes its own
 /// call.
-fn drain_behind_syscall(tracer: &mut BorrowedTracer, thread: &SampledThread) -> Result<bool, TraceeError> {
-    let tid = thread.tid;
-    tracer.recovery_frame = ScratchStackSlot::ReturnToPollFrame;
+fn drain_behind_syscall(tracer: &mut impl SyscallInjector, thread: &impl ThreadInspector) -> Result<bool, TraceeError> {
+    let tid = thread.tid();
+    tracer.set_recovery_frame(ScratchStackSlot::ReturnToPollFrame);
     let Some(registers) = tracer.registers(tid)? else { return Ok(false) };
     if registers.needs_restart() {
         tracer.call(InjectedSyscall::RestartSyscall(tid))?;
     }
     let rewound = registers.before_syscall();
-    if !registers.is_entering_syscall() || memory::read_array(tid, rewound.for_unwinding().pc()) != Ok(SYSCALL) {
+    if !registers.is_entering_syscall() || thread.read_code(rewound.for_unwinding().pc()) != Some(SYSCALL) {
         return Ok(false);
     }
     let rewind = InjectedSyscall::SetRegisters(tid, tracer.address(ScratchStackSlot::SavedState));
@@ -130,13 +136,13 @@ fn drain_behind_syscall(tracer: &mut BorrowedTracer, thread: &SampledThread) -> 
         ScratchStackSlot::PauseFrame,
     )?;
 
-    tracer.recovery_frame = ScratchStackSlot::ResumeFrame;
+    tracer.set_recovery_frame(ScratchStackSlot::ResumeFrame);
     // Either call fails only if the thread has been killed.
     let is_changed =
         tracer.call(InjectedSyscall::SetRegisters(tid, tracer.address(ScratchStackSlot::TemporaryState)))?;
-    tracer.recovery_frame = ScratchStackSlot::PauseFrame;
+    tracer.set_recovery_frame(ScratchStackSlot::PauseFrame);
     let has_returned = is_changed && resume_to_stop(tracer, thread, None)?;
-    tracer.recovery_frame = ScratchStackSlot::ReturnToPollFrame;
+    tracer.set_recovery_frame(ScratchStackSlot::ReturnToPollFrame);
     Ok(has_returned
         && tracer.call(rewind)?
         && resume_to_stop(tracer, thread, None)?
@@ -147,10 +153,9 @@ fn drain_behind_syscall(tracer: &mut BorrowedTracer, thread: &SampledThread) -> 
 /// Resumes a thread that can only stop again or die as soon as it gets a CPU, and returns whether it stopped. The
 /// thread must not be left half changed, so the wait has no time limit.
 fn resume_to_stop(
-    tracer: &mut BorrowedTracer,
-    thread: &SampledThread,
+    tracer: &mut impl SyscallInjector,
+    thread: &impl ThreadInspector,
     signal: Option<SignalNumber>,
 ) -> Result<bool, TraceeError> {
-    Ok(tracer.call(InjectedSyscall::Resume(thread.tid, signal))?
-        && await_stop(thread, Instant::now(), |_| true) == StopWaitOutcome::Stopped)
+    Ok(tracer.call(InjectedSyscall::Resume(thread.tid(), signal))? && thread.await_stop())
 }

@@ -7,9 +7,15 @@
 
 mod capture;
 mod drain;
+mod injector;
+mod inspector;
 mod recovery;
 mod signal_decision;
+mod single_step;
+mod stop_handling;
 mod stop_wait;
+#[cfg(test)]
+mod tests;
 mod tracer;
 
 pub use capture::capture_by_borrow;

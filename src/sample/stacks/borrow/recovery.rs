@@ -13,7 +13,8 @@
 //! | `ResendFrame` | sends the sampling signal, in case dbgprof died before it did; two such signals merge |
 
 use super::drain::write_drain_frames;
-use super::tracer::{BorrowedTracer, ScratchStackSlot};
+use super::injector::{ScratchStackSlot, SyscallInjector};
+use super::tracer::BorrowedTracer;
 use crate::sample::stacks::sampling_signal::SAMPLING_SIGNAL;
 use crate::sample::stacks::thread::SampledThread;
 use crate::sys::injection::{

@@ -39,14 +39,27 @@ pub fn await_stop(
 /// Waits for the stop that the sampling signal causes. The thread may have blocked the signal since dbgprof decided to
 /// send it (rule 5).
 pub fn await_signal(thread: &SampledThread, requested_at: Instant) -> StopWaitOutcome {
-    let mut undeliverable_since = None;
-    await_stop(thread, requested_at, |status| {
+    let mut timeout = SignalDeliveryTimeout::new(requested_at);
+    await_stop(thread, requested_at, |status| !timeout.has_expired(status, Instant::now()))
+}
+
+pub struct SignalDeliveryTimeout {
+    requested_at: Instant,
+    undeliverable_since: Option<Instant>,
+}
+
+impl SignalDeliveryTimeout {
+    pub fn new(requested_at: Instant) -> Self {
+        Self { requested_at, undeliverable_since: None }
+    }
+
+    pub fn has_expired(&mut self, status: &ProcStatus, now: Instant) -> bool {
         let is_deliverable = status.pending_for_thread.contains(SAMPLING_SIGNAL) && !blocks_sampling_signal(status);
-        undeliverable_since = undeliverable_since.or(Some(Instant::now())).filter(|_| !is_deliverable);
-        let is_lost = undeliverable_since.is_some_and(|since| since.elapsed() > UNDELIVERABLE_TIMEOUT)
+        self.undeliverable_since = self.undeliverable_since.or(Some(now)).filter(|_| !is_deliverable);
+        let is_lost = self.undeliverable_since.is_some_and(|since| now - since > UNDELIVERABLE_TIMEOUT)
             && !may_be_about_to_stop(status);
-        !is_lost && requested_at.elapsed() <= DELIVERY_TIMEOUT
-    })
+        is_lost || now - self.requested_at > DELIVERY_TIMEOUT
+    }
 }
 
 /// A thread can be preempted between taking the signal and stopping for it.

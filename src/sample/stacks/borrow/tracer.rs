@@ -1,5 +1,6 @@
 //! Stops a debugger's tracing thread in its idle loop, and makes it call ptrace for dbgprof.
 
+use super::injector::{ScratchStackSlot, SyscallInjector};
 use crate::sample::stacks::thread::{SampledThread, SamplerStopGuard};
 use crate::sys::injection::{CALL_AND_RETURN, InjectedSyscall, LibcGadgets, SIGNAL_RETURN, ScratchStack, SignalInfo};
 use crate::sys::ptrace::{PtraceStop, Tracee, TraceeError};
@@ -13,44 +14,6 @@ use std::time::Duration;
 
 /// How long to wait while the debugger is borrowed for another thread.
 const LOCK_TIMEOUT: Duration = Duration::from_millis(2);
-
-/// The places in the unused part of the debugger's stack, from the top down. A signal handler writes below the frame
-/// that is next. So the two frames that can be next while signals are unblocked, `ReturnToPollFrame` and
-/// `InspectFrame`, need nothing that lies below them.
-#[derive(Clone, Copy)]
-pub enum ScratchStackSlot {
-    /// This frame takes the debugger's thread back to its `poll`.
-    ReturnToPollFrame,
-    // A branch chooses between `ReturnToPollFrame` and one of the next two frames by changing one byte of an address,
-    // so all three must be among the first four slots.
-    CodeBranchFrame,
-    ResendFrame,
-    // `recovery.rs` describes these frames.
-    IndexFrame,
-    LookupFrame,
-    SignalBranchFrame,
-    // A drain passes through these frames in this order.
-    ChangeFrame,
-    ResumeFrame,
-    PauseFrame,
-    CheckStopFrame,
-    LongerPauseFrame,
-    LastCheckStopFrame,
-    LastPauseFrame,
-    RestoreFrame,
-    ReleaseFrame,
-    /// The signal mask or the registers that a drain must restore in the program's thread.
-    SavedState,
-    /// The signal mask or the registers that the program's thread has during a drain.
-    TemporaryState,
-    Pauses,
-    CallResult,
-    Tables,
-    Indexes,
-    Lookups,
-    FirstWait,
-    InspectFrame,
-}
 
 /// The thread of a debugger that traces the program.
 pub struct BorrowableTracer {
@@ -123,7 +86,7 @@ pub struct BorrowedTracer<'a> {
     scratch: ScratchStack,
     gadgets: LibcGadgets,
     /// The frame that the debugger's thread loads after an injected call if dbgprof has died.
-    pub recovery_frame: ScratchStackSlot,
+    recovery_frame: ScratchStackSlot,
     is_armed: bool,
     _own_stop: SamplerStopGuard<'a>,
     _lock: MutexGuard<'a, Option<Option<LibcGadgets>>>,
@@ -132,29 +95,6 @@ pub struct BorrowedTracer<'a> {
 impl BorrowedTracer<'_> {
     pub fn tid(&self) -> Tid {
         self.tracee.tid()
-    }
-
-    pub fn address(&self, slot: ScratchStackSlot) -> Address {
-        self.scratch.slot(slot as u8)
-    }
-
-    pub fn within(&self, slot: ScratchStackSlot, offset: usize) -> Address {
-        self.address(slot).offset(offset as i64)
-    }
-
-    pub fn write(&self, slot: ScratchStackSlot, bytes: &[u8]) -> Result<(), TraceeError> {
-        Ok(memory::write(self.tid(), self.address(slot), bytes)?)
-    }
-
-    /// Writes a frame that makes `call` and goes on to the frame `then`.
-    pub fn write_frame(
-        &self,
-        slot: ScratchStackSlot,
-        call: InjectedSyscall,
-        then: ScratchStackSlot,
-    ) -> Result<(), TraceeError> {
-        let registers = self.saved_registers.calling(call, self.gadgets, self.address(then));
-        self.write(slot, &registers.signal_frame(SignalMask::ALL, self.gadgets))
     }
 
     pub fn write_return_frame(&self) -> Result<(), TraceeError> {
@@ -172,21 +112,13 @@ impl BorrowedTracer<'_> {
             return Ok(());
         }
         (self.recovery_frame, self.is_armed) = (ScratchStackSlot::InspectFrame, true);
-        self.load(InjectedSyscall::Sleep(self.address(ScratchStackSlot::FirstWait)))?;
+        self.prepare_call(InjectedSyscall::Sleep(self.address(ScratchStackSlot::FirstWait)))?;
         // Signals are blocked last. Left with its own registers and this mask, the debugger would never get a signal
         // again.
         Ok(self.tracee.set_signal_mask(SignalMask::ALL)?)
     }
 
-    /// Makes the debugger's thread run `call`, and returns whether it succeeded. Recovery must have been armed.
-    pub fn call(&mut self, call: InjectedSyscall) -> Result<bool, TraceeError> {
-        self.load(call)?;
-        self.tracee.run_to_syscall()?;
-        self.tracee.run_to_syscall()?;
-        Ok(self.tracee.registers()?.syscall_result() >= 0)
-    }
-
-    fn load(&self, call: InjectedSyscall) -> Result<(), TraceeError> {
+    fn prepare_call(&self, call: InjectedSyscall) -> Result<(), TraceeError> {
         Ok(self.tracee.set_registers(&self.saved_registers.calling(
             call,
             self.gadgets,
@@ -200,15 +132,45 @@ impl BorrowedTracer<'_> {
         }
         Ok(Some(memory::read_array(self.tid(), self.address(ScratchStackSlot::CallResult))?))
     }
+}
 
-    /// Returns `None` if the thread was killed, or is stopped by job control.
-    pub fn signal_info(&mut self, tid: Tid) -> Result<Option<SignalInfo>, TraceeError> {
+impl SyscallInjector for BorrowedTracer<'_> {
+    fn address(&self, slot: ScratchStackSlot) -> Address {
+        self.scratch.slot(slot as u8)
+    }
+
+    fn write(&self, slot: ScratchStackSlot, bytes: &[u8]) -> Result<(), TraceeError> {
+        Ok(memory::write(self.tid(), self.address(slot), bytes)?)
+    }
+
+    fn write_frame(
+        &self,
+        slot: ScratchStackSlot,
+        call: InjectedSyscall,
+        then: ScratchStackSlot,
+    ) -> Result<(), TraceeError> {
+        let registers = self.saved_registers.calling(call, self.gadgets, self.address(then));
+        self.write(slot, &registers.signal_frame(SignalMask::ALL, self.gadgets))
+    }
+
+    fn set_recovery_frame(&mut self, frame: ScratchStackSlot) {
+        self.recovery_frame = frame;
+    }
+
+    fn call(&mut self, call: InjectedSyscall) -> Result<bool, TraceeError> {
+        self.prepare_call(call)?;
+        self.tracee.run_to_syscall()?;
+        self.tracee.run_to_syscall()?;
+        Ok(self.tracee.registers()?.syscall_result() >= 0)
+    }
+
+    fn signal_info(&mut self, tid: Tid) -> Result<Option<SignalInfo>, TraceeError> {
         Ok(self
             .call_and_read(InjectedSyscall::GetSignalInfo(tid, self.address(ScratchStackSlot::CallResult)))?
             .map(SignalInfo::from_bytes))
     }
 
-    pub fn registers(&mut self, tid: Tid) -> Result<Option<UserRegisters>, TraceeError> {
+    fn registers(&mut self, tid: Tid) -> Result<Option<UserRegisters>, TraceeError> {
         Ok(self
             .call_and_read(InjectedSyscall::GetRegisters(tid, self.address(ScratchStackSlot::CallResult)))?
             .map(UserRegisters::from_bytes))

@@ -5,5 +5,6 @@ mod perf_coverage;
 mod sampled_thread;
 mod stop_budget;
 
+pub use borrow_history::ThreadBorrowHistory;
 pub use sampled_thread::{SampledThread, SamplerStopGuard};
 pub use stop_budget::StackCaptureRate;

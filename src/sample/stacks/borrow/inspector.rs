@@ -1,0 +1,56 @@
+//! What a borrow can find out about the program's thread without the debugger's help. It is a trait so that the steps
+//! of a borrow can be tested without a process.
+
+use super::stop_wait::{StopWaitOutcome, await_stop};
+use crate::sample::process::procfs::{ProcStatus, SchedStat};
+use crate::sample::stacks::displaced_step::is_displaced_instruction;
+use crate::sample::stacks::thread::SampledThread;
+use crate::sys::{Address, Tid, memory};
+use std::time::Instant;
+
+pub trait ThreadInspector {
+    fn tid(&self) -> Tid;
+
+    fn status(&self) -> Option<ProcStatus>;
+
+    fn schedstat(&self) -> Option<SchedStat>;
+
+    fn page_faults(&self) -> Option<u64>;
+
+    fn read_code<const N: usize>(&self, address: Address) -> Option<[u8; N]>;
+
+    fn is_in_displaced_step(&self, pc: Address) -> bool;
+
+    /// Waits without a time limit, and returns whether the thread stopped rather than died.
+    fn await_stop(&self) -> bool;
+}
+
+impl ThreadInspector for SampledThread {
+    fn tid(&self) -> Tid {
+        self.tid
+    }
+
+    fn status(&self) -> Option<ProcStatus> {
+        self.files.status()
+    }
+
+    fn schedstat(&self) -> Option<SchedStat> {
+        self.files.schedstat()
+    }
+
+    fn page_faults(&self) -> Option<u64> {
+        self.files.stat().map(|stat| stat.page_faults)
+    }
+
+    fn read_code<const N: usize>(&self, address: Address) -> Option<[u8; N]> {
+        memory::read_array(self.tid, address).ok()
+    }
+
+    fn is_in_displaced_step(&self, pc: Address) -> bool {
+        is_displaced_instruction(self, pc)
+    }
+
+    fn await_stop(&self) -> bool {
+        await_stop(self, Instant::now(), |_| true) == StopWaitOutcome::Stopped
+    }
+}
