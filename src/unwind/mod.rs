@@ -10,6 +10,8 @@ mod module_info;
 mod rule;
 mod tables;
 mod target;
+#[cfg(test)]
+mod tests;
 mod walk;
 
 pub use jit_function::{GeneratedFunction, GeneratedNameId};
