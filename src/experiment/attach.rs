@@ -28,7 +28,7 @@ impl AttachSession {
         let Self { program, options } = self;
         let run =
             RunStart { attached_to: Some(program.pid), rank: program.rank, ..options.run_start(program.command()) };
-        let (tree, start) = recorder.begin_run(run, || Ok((program.family(), Instant::now())))?;
+        let (tree, start) = recorder.begin_run(run, || Ok((program.process_tree(), Instant::now())))?;
         program.obstacle().into_iter().for_each(|obstacle| recorder.send(Record::Obstacle(obstacle)));
         let wait = |sampler: &Sampler| {
             let until = if options.duration.is_some() { "" } else { " until Ctrl-C" };

@@ -36,7 +36,7 @@ impl AttachedProcess {
     }
 
     /// Returns the tree of this process, its debugger, and all other processes that either of them traces.
-    pub fn family(&self) -> ProcessTree {
+    pub fn process_tree(&self) -> ProcessTree {
         let debugger = tracer_of(self.pid).unwrap_or(self.pid);
         let is_traced = |pid: &Pid| tracer_of(*pid).is_some_and(|tracer| [debugger, self.pid].contains(&tracer));
         let roots = [debugger, self.pid].into_iter().chain(procfs::all_processes().filter(is_traced));
