@@ -10,6 +10,8 @@
 /* A turn of the loop takes some 30 ns. */
 static const double SHORTEST_GAP = 1e-6;
 
+enum { MAX_SLEEPERS = 10000 };
+
 double gaps_in(double seconds) {
     double gaps = 0;
     for (double last = now(), until = last + seconds, time; last < until; last = time)
@@ -43,6 +45,7 @@ int main(int argc, char **argv) {
     if (argc < 2) return 2;
     const double seconds = atof(argv[1]);
     const int sleepers = argc > 2 ? atoi(argv[2]) : 0, libraries = argc > 3 ? atoi(argv[3]) : 0;
+    if (sleepers > MAX_SLEEPERS) return 2;
     pthread_t thread;
     for (int i = 0; i < sleepers; i++)
         if (pthread_create(&thread, NULL, sleep_on, NULL)) return 1;

@@ -15,6 +15,6 @@ static void *compile(void *pieces) {
 
 static void work(long pieces) {
     pthread_t compiler;
-    pthread_create(&compiler, NULL, compile, (void *)pieces);
+    if (pthread_create(&compiler, NULL, compile, (void *)pieces)) exit(1);
     pthread_join(compiler, NULL);
 }

@@ -9,7 +9,9 @@ static void work(long copies) {
     while (copies-- > 0) {
         char name[] = "/tmp/plugin-XXXXXX";
         int copy = mkstemp(name);
-        if (sendfile(copy, original, &(off_t){0}, 1 << 20) < 0 || close(copy) || !dlopen(name, RTLD_NOW)) exit(1);
+        if (copy < 0) exit(1);
+        const int is_loaded = sendfile(copy, original, &(off_t){0}, 1 << 20) > 0 && !close(copy) && dlopen(name, RTLD_NOW);
         unlink(name);
+        if (!is_loaded) exit(1);
     }
 }

@@ -5,5 +5,6 @@
 static void *task(void *unused) { return unused; }
 
 static void work(long tasks) {
-    for (pthread_t thread; tasks > 0; tasks--) pthread_create(&thread, NULL, task, NULL), pthread_join(thread, NULL);
+    for (pthread_t thread; tasks > 0; tasks--)
+        if (pthread_create(&thread, NULL, task, NULL) || pthread_join(thread, NULL)) exit(1);
 }

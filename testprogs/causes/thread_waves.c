@@ -12,7 +12,8 @@ static void *task(void *unused) { return sem_post(&done), unused; }
 static void *dispatch(void *waves) {
     for (long wave = 0; wave < (long)waves; wave++) {
         pthread_t thread;
-        for (int i = 0; i < WAVE; i++) pthread_create(&thread, NULL, task, NULL), pthread_detach(thread);
+        for (int i = 0; i < WAVE; i++)
+            if (pthread_create(&thread, NULL, task, NULL) || pthread_detach(thread)) exit(1);
         for (int i = 0; i < WAVE; i++) sem_wait(&done);
     }
     return NULL;
@@ -21,6 +22,6 @@ static void *dispatch(void *waves) {
 static void work(long waves) {
     pthread_t dispatcher;
     sem_init(&done, 0, 0);
-    pthread_create(&dispatcher, NULL, dispatch, (void *)waves);
+    if (pthread_create(&dispatcher, NULL, dispatch, (void *)waves)) exit(1);
     pthread_join(dispatcher, NULL);
 }

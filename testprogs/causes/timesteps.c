@@ -1,4 +1,4 @@
-/* Prints a line after each of this many steps, each over CELLS cells, with a function to break in. */
+/* Prints a line after each of this many steps, each over CELLS cells, with a function to set a breakpoint in. */
 #include "then.h"
 
 void update_cell(int cell) { (void)cell; SPIN(500); }

@@ -1,4 +1,4 @@
-/* Two threads that each walk a tree of this depth. Something to break in, or to watch. */
+/* Two threads that each walk a tree of this depth. The cases set breakpoints in `visit` and `leave`, and watch `visited`. */
 #include "then.h"
 #include <pthread.h>
 
@@ -15,7 +15,7 @@ static void *walk(void *depth) { return visit((long)depth), NULL; }
 
 static void work(long depth) {
     pthread_t other;
-    pthread_create(&other, NULL, walk, (void *)depth);
+    if (pthread_create(&other, NULL, walk, (void *)depth)) exit(1);
     visit(depth);
     pthread_join(other, NULL);
 }

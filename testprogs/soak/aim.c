@@ -1,6 +1,10 @@
-/* Preloaded into dbgprof, kills it at a chosen ptrace call. AIM is "KIND COUNT CALLS": the COUNTth call that a borrow
- * (b) or a drain (d) has the debugger make, or the COUNTth seize (s), and then so many more ptrace calls of that thread.
- * With (o), a borrow's signal is held back until another stop has overtaken it, and -1 calls means before it is sent. */
+/* A library that is preloaded into dbgprof and kills it at a chosen ptrace call. AIM is "KIND COUNT CALLS". It selects the
+ * COUNTth event of a kind, and the kill comes after CALLS more ptrace calls of the same thread. The kinds are:
+ *   s  dbgprof seizes a thread.
+ *   b  A borrow makes the debugger call ptrace.
+ *   d  A drain makes the debugger call ptrace.
+ *   o  A borrow sends its signal, which is delayed until the thread has stopped for another reason. With CALLS at -1,
+ *      the kill comes before the signal is sent. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <signal.h>
@@ -20,7 +24,7 @@ static __thread int left = -1;
 static long (*real)(long, long, void *, void *);
 static long (*real_syscall)(long, ...);
 
-__attribute__((constructor)) static void take_aim(void) {
+__attribute__((constructor)) static void read_aim(void) {
     if (getenv("AIM")) {
         int first;
         sscanf(getenv("AIM"), "%c %d %d", &kind, &first, &calls);
@@ -40,7 +44,7 @@ static int is_target(unsigned request, const struct user_regs_struct *registers)
 static int stops_soon(long thread) {
     char path[64], stat[512];
     snprintf(path, sizeof path, "/proc/%ld/stat", thread);
-    for (int look = 0; look < 200; look++, usleep(1000)) {
+    for (int attempt = 0; attempt < 200; attempt++, usleep(1000)) {
         FILE *file = fopen(path, "r");
         if (!file) return 0;
         int is_stopped = fgets(stat, sizeof stat, file) && strstr(stat, ") t ");
@@ -51,16 +55,16 @@ static int stops_soon(long thread) {
 }
 
 long syscall(long number, ...) {
-    long with[6];
+    long arguments[6];
     va_list list;
     va_start(list, number);
-    for (int i = 0; i < 6; i++) with[i] = va_arg(list, long);
+    for (int i = 0; i < 6; i++) arguments[i] = va_arg(list, long);
     va_end(list);
-    if (kind == 'o' && number == SYS_tgkill && (int)with[2] == SIGWINCH && --count <= 0 && stops_soon((int)with[1])) {
+    if (kind == 'o' && number == SYS_tgkill && (int)arguments[2] == SIGWINCH && --count <= 0 && stops_soon((int)arguments[1])) {
         if (calls < 0) kill(getpid(), SIGKILL);
         left = calls;
     }
-    return real_syscall(number, with[0], with[1], with[2], with[3], with[4], with[5]);
+    return real_syscall(number, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
 }
 
 long ptrace(long request, long thread, void *address, void *data) {

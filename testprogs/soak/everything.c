@@ -12,11 +12,11 @@
 #include <unistd.h>
 
 static long rounds;
-static __thread volatile unsigned long heard;
+static __thread volatile unsigned long signal_hash;
 
 static void on_timer(int signal) { (void)signal; }
 
-static void on_queued(int signal, siginfo_t *info, void *context) { (void)signal, (void)context, heard = heard * 31 + info->si_value.sival_int; }
+static void on_queued(int signal, siginfo_t *info, void *context) { (void)signal, (void)context, signal_hash = signal_hash * 31 + info->si_value.sival_int; }
 
 double milestone(long round, double x) {
     getppid();
@@ -31,6 +31,7 @@ double work(double x, long turns) {
 static int status_of_child(int code) {
     int status;
     const pid_t child = fork();
+    if (child < 0) abort();
     if (child == 0) _exit(code);
     while (waitpid(child, &status, 0) < 0)
         if (errno != EINTR) abort();
@@ -46,26 +47,27 @@ static void *run(void *result) {
         if (round % 64 == 0) x += status_of_child(round % 100);
     }
     pthread_sigmask(SIG_BLOCK, NULL, &mask);
-    *(double *)result = x + heard % 1000003 + sigismember(&mask, SIGUSR1);
+    *(double *)result = x + signal_hash % 1000003 + sigismember(&mask, SIGUSR1);
     return NULL;
 }
 
 int main(int argc, char **argv) {
-    enum { MOST = 8 };
-    pthread_t threads[MOST];
-    double results[MOST];
+    enum { MAX_THREADS = 8 };
+    pthread_t threads[MAX_THREADS];
+    double results[MAX_THREADS];
     const int count = argc > 2 ? atoi(argv[2]) : 0;
-    if (count < 1 || count > MOST) return 2;
+    if (count < 1 || count > MAX_THREADS) return 2;
     rounds = atol(argv[1]);
     signal(SIGALRM, on_timer);
-    /* Likewise for one thread's SIGCHLD that another takes. */
+    /* gdb also counts a hit twice when one thread receives the SIGCHLD of another thread's child. */
     sigset_t child;
     sigemptyset(&child), sigaddset(&child, SIGCHLD);
     if (count > 1 && argc == 3) sigprocmask(SIG_BLOCK, &child, NULL);
     sigaction(SIGRTMIN + 2, &(struct sigaction){.sa_sigaction = on_queued, .sa_flags = SA_SIGINFO | SA_RESTART}, NULL);
     if (argc > 3) setitimer(ITIMER_REAL, &(struct itimerval){{0, 7000}, {0, 7000}}, NULL);
     puts("ready"), fflush(stdout);
-    for (int i = 1; i < count; i++) pthread_create(&threads[i], NULL, run, &results[i]);
+    for (int i = 1; i < count; i++)
+        if (pthread_create(&threads[i], NULL, run, &results[i])) return 1;
     run(&results[0]);
     for (int i = 1; i < count; i++) pthread_join(threads[i], NULL);
     for (int i = 0; i < count; i++) printf("result %a\n", results[i]);
