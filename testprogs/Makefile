@@ -10,8 +10,8 @@ causes := $(patsubst causes/%.c,$(out)/%,$(wildcard causes/*.c))
 kernels := $(patsubst cuda/%.cu,$(out)/%,$(filter-out cuda/plugin.cu,$(wildcard cuda/*.cu)))
 
 .PHONY: host cuda
-host: $(causes) $(addprefix $(out)/,phases debuggee duty_cycle libhot.so libwide.so wide stripped libstripped.so numbers)
-cuda: $(kernels) $(out)/plugin.cubin
+host: $(causes) $(addprefix $(out)/,supervisor phases debuggee duty_cycle libhot.so libwide.so wide stripped libstripped.so numbers)
+cuda: $(kernels) $(out)/plugin.cubin $(out)/supervisor
 
 $(shell mkdir -p $(out))
 
@@ -33,7 +33,7 @@ $(out)/libstripped.so: $(out)/libhot.so
 $(out)/numbers:
 	seq 700000 > $@
 
-# Much debug info at little cost: one object's, linked many times over.
+# Linking one object many times gives a lot of debug info without a long compilation.
 $(out)/wide.o: causes/wide.cpp
 	$(CXX) -g -fPIC -fno-eliminate-unused-debug-types -c -o $@ $<
 

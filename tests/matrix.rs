@@ -1,4 +1,5 @@
-//! Each case of testprogs/cases.toml once: live where it needs no GPU, and else by its recording.
+//! Judges the kept recording of each case in testprogs/cases.toml: the expected finding must come first, and a control must
+//! have none. Which finding comes first in a live run depends on the machine's load, so `scripts/matrix` makes those runs.
 
 use std::process::Command;
 
@@ -11,8 +12,8 @@ fn assert_matrix(arguments: &[&str]) {
 }
 
 #[test]
-fn the_host_cases_find_their_causes() {
-    assert_matrix(&["--runs", "1", "--busy", "--build", concat!(env!("CARGO_TARGET_TMPDIR"), "/testprogs")]);
+fn the_recordings_of_the_host_cases_show_their_causes() {
+    assert_matrix(&["--replay", "tests/fixtures/host"]);
 }
 
 #[test]
