@@ -1,36 +1,36 @@
-/* Runs and sleeps below hand-written frames. Each holds an old return address, as bait for an unwinder that guesses.
+/* Runs and sleeps below hand-written frames. Each holds a stale return address, which misleads an unwinder that guesses.
  * Usage: assembly no-cfi | cfa-in-rbx | cfa-in-memory */
 #include "stopwatch.h"
 #include <string.h>
 #include <unistd.h>
 
-void *bait;
+void *stale_return_address;
 
 void dwell(void) {
-    FOR_CPU_SECONDS(0.2) SPIN(100000);
-    usleep(100000);
+    FOR_CPU_SECONDS(0.1) SPIN(100000);
+    usleep(50000);
 }
 
-void lay_bait(void) { bait = __builtin_return_address(0); }
+void save_return_address(void) { stale_return_address = __builtin_return_address(0); }
 
-void never_a_caller(void) { lay_bait(); }
+void never_a_caller(void) { save_return_address(); }
 
 void without_cfi(void), cfa_in_rbx(void), cfa_in_memory(void);
 
 #define FUNCTION(name, body) __asm__(".text\n.type " #name ", @function\n" #name ":\n" body ".size " #name ", . - " #name "\n");
 
-FUNCTION(without_cfi, "push bait(%rip)\n call dwell\n pop %rax\n ret\n")
+FUNCTION(without_cfi, "push stale_return_address(%rip)\n call dwell\n pop %rax\n ret\n")
 
 FUNCTION(cfa_in_rbx,
          ".cfi_startproc\n push %rbx\n .cfi_def_cfa_offset 16\n .cfi_offset %rbx, -16\n"
          "mov %rsp, %rbx\n .cfi_def_cfa_register %rbx\n"
-         "and $-64, %rsp\n push bait(%rip)\n push bait(%rip)\n call dwell\n"
+         "and $-64, %rsp\n push stale_return_address(%rip)\n push stale_return_address(%rip)\n call dwell\n"
          "mov %rbx, %rsp\n .cfi_def_cfa_register %rsp\n pop %rbx\n .cfi_def_cfa_offset 8\n ret\n .cfi_endproc\n")
 
 /* The escape is DW_CFA_def_cfa_expression: DW_OP_breg7 (RSP) 8, DW_OP_deref. */
 FUNCTION(cfa_in_memory,
          ".cfi_startproc\n lea 8(%rsp), %rax\n .cfi_def_cfa %rax, 0\n"
-         "and $-64, %rsp\n push %rax\n push bait(%rip)\n .cfi_escape 0x0f, 3, 0x77, 8, 0x06\n call dwell\n"
+         "and $-64, %rsp\n push %rax\n push stale_return_address(%rip)\n .cfi_escape 0x0f, 3, 0x77, 8, 0x06\n call dwell\n"
          "mov 8(%rsp), %rax\n lea -8(%rax), %rsp\n .cfi_def_cfa %rsp, 8\n ret\n .cfi_endproc\n")
 
 int main(int argc, char **argv) {

@@ -22,9 +22,11 @@ static void *serve(void *signal) {
 
 int main(void) {
     pthread_t thread;
+    pthread_attr_t small_stack;
+    pthread_attr_init(&small_stack), pthread_attr_setstacksize(&small_stack, 64 << 10);
     for (int i = 0; i < THREADS; i++)
-        if (sem_init(&go[i], 0, 0) || pthread_create(&thread, NULL, serve, &go[i])) return 1;
-    sleep(1);
-    for (int i = 1; i <= 10; i++) sem_post(&go[i * 97]), sem_wait(&done);
+        if (sem_init(&go[i], 0, 0) || pthread_create(&thread, &small_stack, serve, &go[i])) return 1;
+    usleep(500000);
+    for (int i = 1; i <= 5; i++) sem_post(&go[i * 197]), sem_wait(&done);
     printf("awake %f\n", awake);
 }

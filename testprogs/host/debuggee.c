@@ -1,5 +1,6 @@
-/* Something to set breakpoints in: floating-point work between calls of `milestone`, each with one getppid.
+/* A program to set breakpoints in. It does floating-point work between calls of `milestone`, each with one getppid.
  * It prints "ready" at its start, and at its end a result that any disturbance would change.
+ * If STOP_FILE is set, it ends early once that file exists, and prints how many rounds it has done.
  * Usage: debuggee ROUNDS TURNS [THREADS] */
 #include <pthread.h>
 #include <stdio.h>
@@ -7,6 +8,7 @@
 #include <unistd.h>
 
 static long rounds, turns;
+static const char *stop_file;
 
 double twice(double x) { return 2 * x; }
 
@@ -22,20 +24,23 @@ static double work(double x) {
 
 static void *run(void *result) {
     double x = 1;
-    for (long round = 0; round < rounds; round++) x = milestone(round, work(x));
+    long round = 0;
+    for (; round < rounds && !(stop_file && access(stop_file, F_OK) == 0); round++) x = milestone(round, work(x));
+    if (stop_file) printf("rounds %ld\n", round);
     *(double *)result = x;
     return NULL;
 }
 
 int main(int argc, char **argv) {
-    enum { MOST = 8 };
-    pthread_t threads[MOST];
-    double results[MOST];
+    enum { MAX_THREADS = 8 };
+    pthread_t threads[MAX_THREADS];
+    double results[MAX_THREADS];
     int count = argc > 3 ? atoi(argv[3]) : 1;
-    if (argc < 3 || count < 1 || count > MOST) return 2;
-    rounds = atol(argv[1]), turns = atol(argv[2]);
+    if (argc < 3 || count < 1 || count > MAX_THREADS) return 2;
+    rounds = atol(argv[1]), turns = atol(argv[2]), stop_file = getenv("STOP_FILE");
     puts("ready"), fflush(stdout);
-    for (int i = 1; i < count; i++) pthread_create(&threads[i], NULL, run, &results[i]);
+    for (int i = 1; i < count; i++)
+        if (pthread_create(&threads[i], NULL, run, &results[i])) return 1;
     run(&results[0]);
     for (int i = 1; i < count; i++) pthread_join(threads[i], NULL);
     for (int i = 0; i < count; i++) printf("result %a\n", results[i]);

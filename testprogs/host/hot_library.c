@@ -7,4 +7,4 @@ static inline __attribute__((always_inline)) void spin(void) { SPIN(5000000); }
 
 static void hidden_and_hot(void) { spin(); }
 
-void enter(void) { FOR_CPU_SECONDS(0.3) hidden_and_hot(); }
+void enter(void) { FOR_CPU_SECONDS(0.1) hidden_and_hot(); }

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static void hot(void) { FOR_CPU_SECONDS(0.4) SPIN(100000); }
+static void hot(void) { FOR_CPU_SECONDS(0.15) SPIN(100000); }
 
 /* push %rbp; mov %rsp,%rbp; sub $0x20,%rsp; call *%rsi; leave; ret */
 static const unsigned char OUTER[] = {0x55, 0x48, 0x89, 0xe5, 0x48, 0x83, 0xec, 0x20, 0xff, 0xd6, 0xc9, 0xc3};

@@ -1,5 +1,5 @@
 /* Threads and processes that begin and end in unusual ways.
- * Usage: lifecycles exec-from-thread PROGRAM [ARG...] | vfork | main-exits | unreaped | daemon | threads N | children N | crowd N */
+ * Usage: lifecycles exec-from-thread PROGRAM [ARG...] | vfork | main-exits | unreaped | daemon | threads N | children N | idle-threads N */
 #define _GNU_SOURCE
 #include "stopwatch.h"
 #include <pthread.h>
@@ -8,8 +8,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* This is just enough to pass dbgprof's limit of 10,000 threads. */
+enum { MAX_IDLE_THREADS = 10100 };
+
 static void *work(void *unused) {
-    FOR_CPU_SECONDS(0.3) SPIN(100000);
+    FOR_CPU_SECONDS(0.15) SPIN(100000);
     return unused;
 }
 
@@ -36,13 +39,15 @@ static pthread_t start(void *(*routine)(void *), void *argument) {
 
 static void vfork_and_wait(void) {
     const pthread_t worker = start(work, NULL);
-    if (vfork() == 0) usleep(500000), _exit(0);
+    if (vfork() == 0) usleep(250000), _exit(0);
     wait(NULL), pthread_join(worker, NULL);
 }
 
-/* The daemon stays until the file `release` is there, and then removes it. */
+/* The daemon waits for the file `release` to appear, removes it and exits. It gives up after 200 seconds. */
 static void leave_daemon(void) {
-    if (fork()) return;
+    const pid_t daemon = fork();
+    if (daemon < 0) abort();
+    if (daemon > 0) return;
     setsid();
     for (int turn = 0; turn < 20000 && unlink("release"); turn++) usleep(10000);
     _exit(0);
@@ -54,6 +59,12 @@ static void child(void) {
     if (wait(&status) < 0 || WEXITSTATUS(status) != 7) abort();
 }
 
+/* Many threads take dbgprof longer to find, so they are held for longer. */
+static void hold_idle_threads(int count) {
+    for (int started = 0; started < count; started++) start(sleep_on, NULL);
+    usleep(200 * count);
+}
+
 int main(int argc, char **argv) {
     const char *mode = argc > 1 ? argv[1] : "";
     int count = argc > 2 ? atoi(argv[2]) : 0;
@@ -62,9 +73,9 @@ int main(int argc, char **argv) {
     else if (!strcmp(mode, "main-exits")) start(work, NULL), pthread_exit(NULL);
     else if (!strcmp(mode, "unreaped")) { if (fork() == 0) _exit(0); }
     else if (!strcmp(mode, "daemon")) leave_daemon();
-    else if (!strcmp(mode, "threads")) while (count--) pthread_join(start(nothing, NULL), NULL);
-    else if (!strcmp(mode, "children")) while (count--) child();
-    else if (!strcmp(mode, "crowd")) { while (count--) start(sleep_on, NULL); sleep(2); }
+    else if (!strcmp(mode, "threads")) while (count-- > 0) pthread_join(start(nothing, NULL), NULL);
+    else if (!strcmp(mode, "children")) while (count-- > 0) child();
+    else if (!strcmp(mode, "idle-threads") && count <= MAX_IDLE_THREADS) hold_idle_threads(count);
     else return 2;
     work(NULL);
 }

@@ -11,4 +11,4 @@ template <int Order> __attribute__((noinline)) void smooth(double seconds) {
 
 } // namespace mesh
 
-int main(int argc, char **) { mesh::smooth<3>(0.3 * argc); }
+int main(int argc, char **) { mesh::smooth<3>(0.15 * argc); }

@@ -46,7 +46,7 @@ static void through_signalfd(void) {
     }
 }
 
-/* Blocks and unblocks all the time, so that a sampler's look at the mask is often out of date. */
+/* Blocks and unblocks all the time, so that the mask which a sampler has read is often out of date. */
 static void block_later(void) {
     compute(0.1);
     for (int round = 0; round < 20 * ROUNDS; round++) {
@@ -72,6 +72,7 @@ static void trace_children(void) {
     for (int round = 0; round < ROUNDS; round++) {
         int status;
         pid_t child = fork();
+        if (child < 0) exit(1);
         if (child == 0) {
             if (ptrace(PTRACE_TRACEME, 0, 0, 0)) _exit(1);
             compute(0.003), raise(SIGUSR1), _exit(0);

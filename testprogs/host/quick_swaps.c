@@ -11,7 +11,7 @@ void never(void) { SPIN(2000001); }
 void used(void) { SPIN(2000000); }
 #else
 int main(void) {
-    for (int turn = 0; turn < 200; turn++) {
+    for (int turn = 0; turn < 100; turn++) {
         void *library = dlopen(turn % 2 ? "./libb.so" : "./liba.so", RTLD_NOW);
         ((void (*)(void))dlsym(library, "used"))();
         dlclose(library);

@@ -9,6 +9,7 @@ static void *task(void *unused) {
 
 int main(void) {
     pthread_t thread;
-    for (int i = 0; i < 100; i++) pthread_create(&thread, NULL, task, NULL), pthread_join(thread, NULL);
+    for (int i = 0; i < 50; i++)
+        if (pthread_create(&thread, NULL, task, NULL) || pthread_join(thread, NULL)) return 1;
     printf("own %f\n", clock_seconds(CLOCK_PROCESS_CPUTIME_ID));
 }

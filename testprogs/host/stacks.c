@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 static void dwell(void) {
-    FOR_CPU_SECONDS(0.2) SPIN(100000);
-    usleep(100000);
+    FOR_CPU_SECONDS(0.1) SPIN(100000);
+    usleep(50000);
 }
 
 static void big_frame(void) {
@@ -31,15 +31,15 @@ static void interrupted(int flags) {
     raise(SIGALRM);
 }
 
-static void in_vdso(void) { FOR_CPU_SECONDS(0.3) for (int i = 0; i < 10000; i++) now(); }
+static void in_vdso(void) { FOR_CPU_SECONDS(0.15) for (int i = 0; i < 10000; i++) now(); }
 
-/* With LD_BIND_NOT set, each of these calls is bound anew. */
-static void in_binding(void) { FOR_CPU_SECONDS(0.3) for (volatile int i = 1; i < 1000; i = abs(i) + 1) {} }
+/* With LD_BIND_NOT set, each of these calls is resolved again. */
+static void in_binding(void) { FOR_CPU_SECONDS(0.15) for (volatile int i = 1; i < 1000; i = abs(i) + 1) {} }
 
 /* A PLT entry is one jump, which a sample rarely hits. So it is made to jump to itself for a while. Needs -z lazy. */
 static void *volatile *slot, *bound;
 
-static void unbend(int signal) { (void)signal, *slot = bound; }
+static void restore_slot(int signal) { (void)signal, *slot = bound; }
 
 static int in_plt(int x) {
     char *entry;
@@ -48,14 +48,14 @@ static int in_plt(int x) {
     char *jump = memmem(entry, 16, "\xff\x25", 2);
     memcpy(&distance, jump + 2, sizeof distance);
     slot = (void **)(jump + 6 + distance), bound = *slot, *slot = entry;
-    signal(SIGVTALRM, unbend);
-    setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_usec = 300000}, NULL);
+    signal(SIGVTALRM, restore_slot);
+    setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_usec = 100000}, NULL);
     int (*volatile call)(int) = (int (*)(int))entry;
     return call(x);
 }
 
-/* Leaves the return addresses of calls that are over in the memory that `alloca` takes next. */
-static void leaves_remains(int depth) { if (depth > 0) leaves_remains(depth - 1); }
+/* Leaves the return addresses of finished calls in the memory that `alloca` takes next. */
+static void leave_stale_addresses(int depth) { if (depth > 0) leave_stale_addresses(depth - 1); }
 
 static void with_alloca(size_t size) {
     volatile char *block = alloca(size);
@@ -74,6 +74,6 @@ int main(int argc, char **argv) {
     else if (!strcmp(mode, "vdso")) in_vdso();
     else if (!strcmp(mode, "plt")) return in_plt(argc) != argc;
     else if (!strcmp(mode, "binding")) in_binding();
-    else if (!strcmp(mode, "alloca")) leaves_remains(200), with_alloca(2000 + argc), leaves_remains(200), through_pointer(2000 + argc);
+    else if (!strcmp(mode, "alloca")) leave_stale_addresses(200), with_alloca(2000 + argc), leave_stale_addresses(200), through_pointer(2000 + argc);
     else return 2;
 }

@@ -11,7 +11,7 @@ static inline double clock_seconds(clockid_t clock) {
 
 static inline double now(void) { return clock_seconds(CLOCK_MONOTONIC); }
 
-/* How long the calling thread has waited for a CPU. */
+/* Returns how long the calling thread has waited for a CPU. */
 static inline double queued(void) {
     double nanoseconds = 0;
     FILE *file = fopen("/proc/thread-self/schedstat", "r");
@@ -20,7 +20,7 @@ static inline double queued(void) {
     return nanoseconds / 1e9;
 }
 
-/* Roughly a nanosecond a turn, in the caller's own frame. */
+/* Spins in the caller's own frame. A turn takes roughly a nanosecond. */
 #define SPIN(turns) for (volatile long turn = 0; turn < (turns); turn++) {}
 
 /* Repeats a statement until the thread has had this much more CPU time. */

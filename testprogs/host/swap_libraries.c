@@ -11,7 +11,7 @@ void enter(double seconds) { NAME(seconds); }
 int main(void) {
     double spent[2] = {0, 0};
     void *first = NULL;
-    for (int turn = 0; turn < 12; turn++) {
+    for (int turn = 0; turn < 6; turn++) {
         void *library = dlopen(turn % 2 ? "./libb.so" : "./liba.so", RTLD_NOW);
         void (*enter)(double) = dlsym(library, "enter");
         if (enter != (first = first ? first : enter)) return 1;

@@ -1,4 +1,4 @@
-/* The programs in causes/ take an amount of work, and may go on to become another: PROGRAM AMOUNT [NEXT [ARG...]] */
+/* The programs in causes/ take an amount of work, and may then execute another program: PROGRAM AMOUNT [NEXT [ARG...]] */
 #pragma once
 #define _GNU_SOURCE
 #include "stopwatch.h"

@@ -1,4 +1,5 @@
-// Runs for ever through many kinds of frame: templates, virtual calls, callbacks, exceptions, alloca, aligned stacks.
+// Runs through many kinds of frame until it is killed or its parent ends: templates, virtual calls, callbacks,
+// exceptions, alloca and aligned stacks.
 #include <algorithm>
 #include <alloca.h>
 #include <cstdio>
@@ -8,6 +9,8 @@
 #include <regex>
 #include <sstream>
 #include <stdexcept>
+#include <csignal>
+#include <sys/prctl.h>
 
 #define CALLED __attribute__((noinline))
 
@@ -51,6 +54,7 @@ CALLED long throwing(long depth) {
 }
 
 int main() {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
     Text text;
     Table table;
     std::puts(""), std::fflush(stdout);

@@ -24,12 +24,12 @@ STEP(doubled)
 STEP(removed)
 
 int main(void) {
-    unchanged(0.6);
+    unchanged(0.3);
 #ifdef AFTER
-    doubled(1.6);
-    added(0.5);
-#else
     doubled(0.8);
-    removed(0.4);
+    added(0.25);
+#else
+    doubled(0.4);
+    removed(0.25);
 #endif
 }

@@ -1,4 +1,5 @@
-/* Makes the calls that any stop disturbs, between bits of work, and counts how often they were.
+/* Makes system calls that any stop disturbs, with some work between them, and counts those that were disturbed.
+ * With `timeouts` it goes on until the file `stop` exists.
  * Usage: waits timeouts | writes */
 #define _GNU_SOURCE
 #include "stopwatch.h"
@@ -23,7 +24,7 @@ static int timeouts(void) {
     sigemptyset(&awaited), sigaddset(&awaited, SIGUSR1), sigprocmask(SIG_BLOCK, &awaited, NULL);
     socketpair(AF_UNIX, SOCK_STREAM, 0, pair);
     setsockopt(pair[0], SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){0, 1}, sizeof(struct timeval));
-    for (int round = 0; round < 1000; round++) {
+    for (int round = 0; round < 300 || access("stop", F_OK); round++) {
         char byte;
         work(), disturbed += epoll_wait(poller, &(struct epoll_event){0}, 1, 1) != 0;
         work(), disturbed += sigtimedwait(&awaited, NULL, &moment) != -1 || errno != EAGAIN;
@@ -38,12 +39,14 @@ static int writes(void) {
     static char block[1 << 20];
     int ends[2], disturbed = 0;
     if (pipe(ends)) exit(1);
-    if (fork() == 0) {
+    const pid_t reader = fork();
+    if (reader < 0) exit(1);
+    if (reader == 0) {
         close(ends[1]);
         while (read(ends[0], block, sizeof block) > 0) {}
         _exit(0);
     }
-    for (int round = 0; round < 500; round++) work(), disturbed += write(ends[1], block, sizeof block) != sizeof block;
+    for (int round = 0; round < 150; round++) work(), disturbed += write(ends[1], block, sizeof block) != sizeof block;
     return disturbed;
 }
 

@@ -1,11 +1,12 @@
-"""Gives an ELF file a gigabyte of debug info in 8,192 more units. Only their heads take up disk space.
+"""Gives an ELF file a gigabyte of debug info in 8,192 more units. Only their headers take up disk space.
 
 Usage: widen_debug_info.py FILE
 """
 import struct
 import sys
 
-UNITS, UNIT_SIZE = 8192, 128 << 10
+UNITS: int = 8192
+UNIT_SIZE: int = 128 << 10
 
 with open(sys.argv[1], "r+b") as file:
     elf = file.read()

@@ -1,8 +1,9 @@
-//! The ledger against programs' own stopwatches.
+//! Compares the ledger with the times that programs measure themselves.
 
 use crate::support::{Finished, Run, SAMPLERS, Sandbox};
 
-/// The stopwatch runs on while dbgprof holds the thread or is itself starved, so that much more is allowed.
+/// The program's own clock keeps running while dbgprof stops the thread or waits for a CPU, so the tolerance grows by
+/// that time.
 #[track_caller]
 fn assert_costs(run: &Run, stopwatch: &Finished, index: usize, costs: &[&str]) {
     let tolerance = 0.05 * (run.wall_s - run.cost("startup")) + run.cost("unsampled") + run.cost("observer");
@@ -13,38 +14,29 @@ fn assert_costs(run: &Run, stopwatch: &Finished, index: usize, costs: &[&str]) {
 }
 
 #[test]
-fn computing_sleeping_and_churning_are_told_apart_alone_and_under_gdb() {
+fn computing_sleeping_and_churning_are_told_apart_and_idle_threads_take_no_time() {
     let sandbox = Sandbox::with("phases");
     for sampler in SAMPLERS {
-        let stopwatch = sandbox.run_with(sampler, &["--under", "gdb", "./phases", "1", "1", "1"]).succeeded();
+        let stopwatch = sandbox.run_with(sampler, &["--under", "gdb", "./phases", "0.5", "0.3", "0.5"]).succeeded();
         let report = sandbox.report();
         assert_eq!(report.runs.iter().map(|run| &*run.name).collect::<Vec<_>>(), ["native", "debugged"]);
         for (index, run) in report.runs.iter().enumerate() {
             assert_costs(run, &stopwatch, index, &["own", "blocked", "allocator", "queued"]);
             run.assert_stacks_complete();
         }
-    }
-}
-
-#[test]
-fn idle_threads_take_none_of_the_time() {
-    let sandbox = Sandbox::with("phases");
-    for sampler in SAMPLERS {
-        let stopwatch = sandbox.run_with(sampler, &["./phases", "1", "1", "0"]).succeeded();
-        assert_costs(sandbox.report().last_run(), &stopwatch, 0, &["own", "blocked"]);
         let folded = sandbox.folded();
-        assert!(
-            folded.seconds_in(";park;") + folded.seconds_in(";listen;") < 0.05 * folded.seconds_in(";main;"),
-            "{folded:#?}"
-        );
+        let idle = folded.seconds_in(";park;") + folded.seconds_in(";listen;");
+        assert!(idle < 0.05 * folded.seconds_in(";main;"), "{folded:#?}");
     }
 }
 
 #[test]
-fn work_on_the_beat_of_the_sampling_rate_gets_its_true_share() {
+fn work_in_step_with_the_sampling_rate_gets_its_true_share() {
     let sandbox = Sandbox::with("duty_cycle");
     for sampler in SAMPLERS {
-        let worked = sandbox.run_with(sampler, &["--rate", "100", "./duty_cycle", "600"]).succeeded().figures("own")[0];
+        // A sampler that kept in step with the program would book nothing, or over three times too much.
+        let worked =
+            sandbox.run_with(sampler, &["--rate", "100", "./duty_cycle", "120", "3"]).succeeded().figures("own")[0];
         let report = sandbox.report();
         let booked = report.last_run().cost("own") + report.last_run().cost("unknown");
         assert!((0.4..1.8).contains(&(booked / worked)), "worked {worked}: {report:#?}");
@@ -55,12 +47,12 @@ fn work_on_the_beat_of_the_sampling_rate_gets_its_true_share() {
 fn the_passive_sampler_stops_nothing_and_says_what_it_cannot_see() {
     let sandbox = Sandbox::with("phases");
     let stopwatch =
-        sandbox.run(&["--sampler", "passive", "./phases", "0", "1", "1"]).succeeded().said("cannot be judged");
+        sandbox.run(&["--sampler", "passive", "./phases", "0", "0.4", "0.5"]).succeeded().said("cannot be judged");
     let report = sandbox.report();
     let run = report.last_run();
     assert_costs(run, &stopwatch, 0, &["blocked"]);
     assert_eq!((run.overhead, run.cost("allocator"), run.cost("own")), (0.0, 0.0, 0.0));
-    assert!(run.cost("unknown") > 0.5 && report.has_note("no-running-stacks"), "{report:#?}");
+    assert!(run.cost("unknown") > 0.25 && report.has_note("no-running-stacks"), "{report:#?}");
 }
 
 #[test]
@@ -77,9 +69,10 @@ fn a_short_threads_time_is_not_its_waiting_parents() {
 fn a_program_is_not_taken_for_its_debugger() {
     let sandbox = Sandbox::with("phases");
     sandbox.shell("cp phases gdb-test").succeeded();
-    for script in ["exec ./gdb-test 0.3 0 0", "gdb --version; ./phases 0.3 0 0", "exec 2>&1; ./phases 0.3 0 0; true"] {
+    for script in ["exec ./gdb-test 0.15 0 0", "gdb --version; ./phases 0.15 0 0", "exec 2>&1; ./phases 0.15 0 0; true"]
+    {
         sandbox.run(&["--under", "gdb", "sh", "-c", script]).succeeded();
-        assert!(sandbox.folded().seconds_in(";compute;") > 0.15, "{script}");
+        assert!(sandbox.folded().seconds_in(";compute;") > 0.07, "{script}");
     }
 }
 

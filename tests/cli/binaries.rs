@@ -1,6 +1,6 @@
 //! However a binary was linked, and whatever happens to it, its code keeps its own names.
 
-use crate::support::{RECORDING, SAMPLERS, Sandbox, each_way, in_repository, wait_until};
+use crate::support::{RECORDING, SAMPLERS, Sandbox, each_way, in_repository, variants, with_samplers_in_turn};
 
 #[test]
 fn every_linker_and_libc_gives_the_same_names() {
@@ -15,10 +15,10 @@ fn every_linker_and_libc_gives_the_same_names() {
         "musl-gcc",
         "musl-gcc -static",
     ];
-    for build in builds {
+    for (build, sampler) in with_samplers_in_turn(&builds) {
         sandbox.shell(&format!("{build} -O1 -g -fno-inline -pthread -o app {}", source.display())).succeeded();
-        for way in [&["--sampler", "perf"][..], &["--sampler", "ptrace", "--under", "gdb"]] {
-            let summary = sandbox.run(&[way, &["./app", "0.3", "0", "0"]].concat()).succeeded().stderr;
+        for under in variants([&[][..]], [&["--under", "gdb"][..]]) {
+            let summary = sandbox.run_with(sampler, &[under, &["./app", "0.1", "0", "0"]].concat()).succeeded().stderr;
             sandbox.folded().assert_always_within(";compute;", ";main;time_phase;compute;");
             assert!(sandbox.read(RECORDING).contains("phases.c"), "{build}: {summary}");
         }
@@ -29,9 +29,10 @@ fn every_linker_and_libc_gives_the_same_names() {
 fn libraries_that_follow_each_other_at_one_address_keep_their_own_time() {
     let sandbox = Sandbox::with("swap_libraries");
     for name in ["a", "b"] {
-        sandbox.compile(
+        sandbox.install(
             "host/swap_libraries.c",
-            &["-shared", "-fPIC", &format!("-DNAME={name}"), "-o", &format!("lib{name}.so")],
+            &["-shared", "-fPIC", &format!("-DNAME={name}")],
+            &format!("lib{name}.so"),
         );
     }
     each_way(|way| {
@@ -46,7 +47,7 @@ fn libraries_that_follow_each_other_at_one_address_keep_their_own_time() {
 fn a_sample_is_never_named_after_a_library_that_came_later() {
     let sandbox = Sandbox::with("quick_swaps");
     for (flag, name) in [("-DA", "liba.so"), ("-DB", "libb.so")] {
-        sandbox.compile("host/quick_swaps.c", &["-shared", "-fPIC", "-fno-toplevel-reorder", flag, "-o", name]);
+        sandbox.install("host/quick_swaps.c", &["-shared", "-fPIC", "-fno-toplevel-reorder", flag], name);
     }
     sandbox.run_with("perf", &["./quick_swaps"]).succeeded();
     let folded = sandbox.folded();
@@ -57,20 +58,15 @@ fn a_sample_is_never_named_after_a_library_that_came_later() {
 fn a_rebuild_in_mid_run_changes_no_name() {
     for sampler in SAMPLERS {
         let sandbox = Sandbox::new();
-        sandbox.compile("host/hot_library.c", &["-shared", "-fPIC", "-o", "libhot.so"]);
-        sandbox.compile("host/hot_library_user.c", &["-L.", "-lhot", "-Wl,-rpath,$ORIGIN", "-o", "app"]);
-        sandbox.compile("host/hot_library.c", &["-shared", "-fPIC", "-Dhidden_and_hot=impostor", "-o", "rebuilt.so"]);
-        std::thread::scope(|scope| {
-            // Root could open the old file through /proc at any time.
-            let run = scope.spawn(|| {
-                sandbox.shell_as_ordinary_user(&format!("\"$DBGPROF\" run --sampler {sampler} -o {RECORDING} ./app go"))
-            });
-            wait_until("the program waits", || {
-                sandbox.dbgprof(&["report", RECORDING, "--format", "folded"]).stdout.contains("main;usleep")
-            });
-            sandbox.shell("rm app && mv rebuilt.so libhot.so && touch go").succeeded();
-            run.join().unwrap().succeeded();
-        });
+        sandbox.install("host/hot_library.c", &["-shared", "-fPIC"], "libhot.so");
+        sandbox.link_hot_library_user();
+        sandbox.install("host/hot_library.c", &["-shared", "-fPIC", "-Dhidden_and_hot=impostor"], "rebuilt.so");
+        // Root could open the old file through /proc at any time, so dbgprof runs as an ordinary user.
+        let mut job =
+            sandbox.start_as_ordinary_user(&format!("\"$DBGPROF\" run --sampler {sampler} -o {RECORDING} ./app go"));
+        sandbox.wait_for_stack("main;usleep");
+        sandbox.shell("rm app && mv rebuilt.so libhot.so && touch go").succeeded();
+        job.finish().succeeded();
         sandbox.folded().assert_always_within(";enter;", ";main;enter;");
         assert!(sandbox.folded().seconds_in(";hidden_and_hot;") > 0.0 && !sandbox.read(RECORDING).contains("impostor"));
     }
@@ -80,12 +76,12 @@ fn a_rebuild_in_mid_run_changes_no_name() {
 fn a_program_in_other_namespaces_has_the_names_of_the_file_that_it_sees() {
     let sandbox = Sandbox::with("debuggee");
     sandbox.shell("cp /bin/true app").succeeded();
-    let inside = |command| format!("mount --bind debuggee app && {command} ./app 100 1000000");
+    let inside = |command| format!("mount --bind debuggee app && {command} ./app 40 1000000");
     for (sampler, command) in [("perf", ""), ("ptrace", ""), ("perf", "gdb -batch -ex run --args")] {
         sandbox.run_with(sampler, &["unshare", "-Urmpf", "--mount-proc", "sh", "-c", &inside(command)]).succeeded();
         assert!(sandbox.folded().seconds_in(";main;run;work;") > 0.0, "{sampler} {command}");
     }
-    // A borrow would name the thread to the debugger by an id that means nothing there.
+    // dbgprof cannot borrow this debugger, because the thread has another id in the debugger's pid namespace.
     let output = sandbox
         .run_with("ptrace", &["unshare", "-Urmpf", "--mount-proc", "sh", "-c", &inside("gdb -batch -ex run --args")]);
     assert!(output.succeeded().said("pid namespace").stdout.contains("result"));
@@ -94,8 +90,8 @@ fn a_program_in_other_namespaces_has_the_names_of_the_file_that_it_sees() {
 #[test]
 fn damaged_elf_and_dwarf_give_less_and_do_no_harm() {
     let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(1));
-    sandbox.compile("host/hot_library.c", &["-shared", "-fPIC", "-o", "libhot.so"]);
-    sandbox.compile("host/hot_library_user.c", &["-L.", "-lhot", "-Wl,-rpath,$ORIGIN", "-o", "app"]);
+    sandbox.install("host/hot_library.c", &["-shared", "-fPIC"], "libhot.so");
+    sandbox.link_hot_library_user();
     let (sound, sections) =
         (std::fs::read(sandbox.path("libhot.so")).unwrap(), sandbox.shell("objdump -h libhot.so").stdout);
     let place = |name: &str| {
@@ -106,15 +102,15 @@ fn damaged_elf_and_dwarf_give_less_and_do_no_harm() {
     };
     let names = [".eh_frame_hdr", ".eh_frame", ".debug_info", ".debug_abbrev", ".debug_line", ".debug_aranges"];
     let tables = place(".debug_line_str").end..sound.len();
-    let mut variants = vec![sound[..place(".debug_info").start + 20].to_vec()];
-    variants.extend(names.map(place).into_iter().chain([tables]).map(|range| {
+    let mut damaged = vec![sound[..place(".debug_info").start + 20].to_vec()];
+    damaged.extend(names.map(place).into_iter().chain([tables]).map(|range| {
         let mut bytes = sound.clone();
         (0..range.len() / 8).for_each(|_| bytes[random.usize(range.clone())] = random.u8(..));
         bytes
     }));
-    for (bytes, sampler) in variants.iter().zip(SAMPLERS.iter().cycle()) {
+    for (bytes, sampler) in damaged.iter().zip(SAMPLERS.iter().cycle()) {
         std::fs::write(sandbox.path("libhot.so"), bytes).unwrap();
         let summary = sandbox.run_with(sampler, &["./app"]).succeeded().stderr;
-        assert!(!summary.contains("panicked") && sandbox.report().last_run().cost("own") > 0.1, "{summary}");
+        assert!(!summary.contains("panicked") && sandbox.report().last_run().cost("own") > 0.03, "{summary}");
     }
 }

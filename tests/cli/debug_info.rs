@@ -2,8 +2,8 @@
 
 use crate::support::{RECORDING, Sandbox, in_repository};
 
-/// `script` has `build FLAGS…`, which makes libhot.so. Returns whether the hot function has its name, and whether the
-/// function that is inlined into it has: only DWARF's tree of functions tells that one.
+/// `script` can call `build FLAGS…` to make libhot.so. Returns whether the hot function is named, and whether the
+/// function that is inlined into it is named. Only DWARF has the name of the inlined one.
 fn known_after(script: &str) -> (bool, bool) {
     let (sandbox, sources) = (Sandbox::new(), in_repository("testprogs/host").display().to_string());
     let build = format!(

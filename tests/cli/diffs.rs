@@ -15,7 +15,7 @@ fn diff(sandbox: &Sandbox, arguments: &[&str]) -> Value {
 fn each_function_shows_its_own_change_across_builds_and_load_addresses() {
     let sandbox = Sandbox::new();
     let stopwatches = [("old", "-UAFTER"), ("new", "-DAFTER")].map(|(name, flag)| {
-        sandbox.compile("host/versions.c", &["-pie", "-fPIE", flag, "-o", name]);
+        sandbox.install("host/versions.c", &["-pie", "-fPIE", flag], name);
         sandbox.dbgprof(&["run", "-o", &format!("{name}.dbgprof"), &format!("./{name}")]).succeeded()
     });
     let diff = diff(&sandbox, &["old.dbgprof", "new.dbgprof"]);

@@ -1,8 +1,11 @@
 //! Several runs: repeats, remedies, and runs that never finish.
 
-use crate::support::{RECORDING, Sandbox, fixture};
+use crate::support::{Finished, RECORDING, Run, Sandbox, cuda_gdb, fixture};
 
-const SLOW: [&str; 4] = ["--under", "gdb", "--ex", "break update_cell if cell < 0"];
+/// `--duration` includes the debugger's start. cuda-gdb starts ten times faster than a gdb that finds libc's debug info.
+fn run_with_slow_breakpoint(sandbox: &Sandbox, options: &[&str]) -> Finished {
+    sandbox.run(&[&["--under", &cuda_gdb(), "--ex", "break update_cell if cell < 0"], options].concat())
+}
 
 #[test]
 fn repeats_take_turns_and_each_is_prepared() {
@@ -19,14 +22,17 @@ fn repeats_take_turns_and_each_is_prepared() {
 fn a_cold_first_run_is_not_blamed_on_the_debugger() {
     let sandbox = Sandbox::new();
     // The first debugged run, which is the second of all, fills a cache.
-    let program = "echo >> runs; test $(wc -l < runs) = 2 && sleep 6; sleep 0.5";
+    let program = "echo >> runs; test $(wc -l < runs) = 2 && sleep 2.5; sleep 0.2";
     sandbox
         .run(&["--repeat", "3", "--under", "gdb", "sh", "-c", program])
         .succeeded()
         .said("is left out")
         .said("range");
     let report = sandbox.report();
-    assert!(report.slowdown.as_ref().unwrap().ratio * report.runs[0].wall_s < 6.0, "{report:#?}");
+    let time_of = |run: &Run| run.wall_s - run.cost("startup");
+    let fastest_alone = report.runs.iter().filter(|run| run.name == "native").map(time_of).reduce(f64::min).unwrap();
+    assert!(report.has_note("cold-first-run"), "{report:#?}");
+    assert!(report.slowdown.as_ref().unwrap().ratio * fastest_alone < time_of(&report.runs[1]) / 2.0, "{report:#?}");
 }
 
 #[test]
@@ -49,14 +55,26 @@ fn a_run_that_cannot_start_is_not_recorded() {
 #[test]
 fn a_run_that_would_take_hours_is_compared_per_unit_of_progress() {
     let sandbox = Sandbox::with_cause("timesteps");
-    let options = ["--duration", "8s", "--progress", "^step [0-9]+$", "env", "CELLS=100", "./timesteps", "100000000"];
+    let options =
+        ["--duration", "1500ms", "--progress", "^step [0-9]+$", "env", "CELLS=100", "./timesteps", "100000000"];
     let output =
-        sandbox.run(&[&SLOW[..], &options].concat()).succeeded().said("a unit of progress takes").said("added");
+        run_with_slow_breakpoint(&sandbox, &options).succeeded().said("a unit of progress takes").said("added");
     let report = sandbox.report();
     let (slowdown, units) =
         (report.slowdown.as_ref().unwrap(), report.runs.iter().map(|run| run.progress_units.unwrap()));
+    assert_eq!(slowdown.basis, "measured");
+    // Both runs last equally long, so only their progress can give this ratio. A breakpoint hit costs a hundred times
+    // as much as a cell, and a busy machine slows both runs.
+    assert!(slowdown.ratio > 5.0, "{report:#?}");
+    let [alone, debugged] = [0, 1]
+        .map(|index| &report.runs[index])
+        .map(|run| (run.wall_s - run.cost("startup")) / run.progress_units.unwrap() as f64);
     assert!(
-        slowdown.basis == "measured" && slowdown.ratio > 1.0 && report.finding_ids().contains(&"breakpoint"),
+        (0.2..5.0).contains(&(slowdown.ratio / (debugged / alone))),
+        "{alone} and {debugged} s a unit: {report:#?}"
+    );
+    assert!(
+        report.finding("breakpoint").r#where.as_ref().unwrap().starts_with("update_cell at timesteps.c:"),
         "{report:#?}"
     );
     // Lines that come while the program is being ended are passed on, and not counted.
@@ -77,18 +95,18 @@ fn progress_changes_no_byte_and_keeps_the_streams_apart() {
 fn a_pattern_that_matches_nothing_is_pointed_out() {
     let sandbox = Sandbox::with_cause("timesteps");
     let options = ["--duration", "1s", "--progress", "iteration", "./timesteps", "100000000"];
-    sandbox.run(&[&SLOW[..], &options].concat()).succeeded().said("Fewer than two lines matched");
+    run_with_slow_breakpoint(&sandbox, &options).succeeded().said("Fewer than two lines matched");
     assert_eq!(sandbox.report().slowdown.unwrap().basis, "estimated");
 }
 
 #[test]
 fn the_delay_is_unsampled_and_the_duration_follows_it() {
     let sandbox = Sandbox::with("phases");
-    sandbox.run(&["--delay", "1s", "--duration", "1s", "./phases", "1000", "0", "0"]).succeeded();
+    sandbox.run(&["--delay", "500ms", "--duration", "500ms", "./phases", "1000", "0", "0"]).succeeded();
     let report = sandbox.report();
     assert!(
-        report.last_run().cost("unsampled") >= 0.99
-            && report.last_run().wall_s >= 2.0
+        report.last_run().cost("unsampled") >= 0.49
+            && report.last_run().wall_s >= 1.0
             && report.last_run().cost("own") > 0.0
     );
 }
@@ -96,7 +114,7 @@ fn the_delay_is_unsampled_and_the_duration_follows_it() {
 #[test]
 fn a_remedy_is_tried_on_the_program_and_no_file_is_changed() {
     let sandbox = Sandbox::with_cause("trim_heap");
-    let show = "echo \"[$GLIBC_TUNABLES]\"; exec ./trim_heap 1000";
+    let show = "echo \"[$GLIBC_TUNABLES]\"; exec ./trim_heap 500";
     let output = sandbox.run(&["--try-remedies", "--under", "gdb", "sh", "-c", show]).succeeded().said("measured:");
     let seen: Vec<_> = output.stdout.lines().collect();
     assert!(
@@ -104,7 +122,12 @@ fn a_remedy_is_tried_on_the_program_and_no_file_is_changed() {
         "{seen:?}"
     );
     let report = sandbox.report();
-    assert!(report.findings.iter().find(|finding| finding.id == "page-faults").unwrap().remedies[0].speedup.is_some());
+    // The remedy removes the cause, and the speedup is that of these two runs.
+    let faults: Vec<_> = sandbox.recorded_runs().iter().map(|run| run.page_faults).collect();
+    assert!(faults.len() == 3 && faults[1] > 100_000 && faults[2] < faults[1] / 10, "{faults:?}");
+    let [plain, remedied] = [1, 2].map(|index| report.runs[index].wall_s - report.runs[index].cost("startup"));
+    let speedup = report.finding("page-faults").remedies[0].speedup.unwrap();
+    assert!((speedup / (plain / remedied) - 1.0).abs() < 0.01, "{report:#?}");
     assert_eq!(sandbox.shell("ls -A").stdout, format!("{RECORDING}\ntrim_heap\n"));
 }
 

@@ -80,7 +80,7 @@ fn a_closed_pipe_is_no_error_and_a_full_disk_is_a_clear_one() {
 #[test]
 fn a_disk_that_fills_up_in_mid_run_spares_the_program() {
     let sandbox = Sandbox::with("phases");
-    let run = "trap '' XFSZ; ulimit -f 8; \"$DBGPROF\" run --rate 2000 -o out.dbgprof ./phases 1 0 1";
+    let run = "trap '' XFSZ; ulimit -f 8; \"$DBGPROF\" run --rate 2000 -o out.dbgprof ./phases 0.5 0 0.5";
     let output = sandbox.shell(run).exited(125).said("cannot write the recording to out.dbgprof");
     assert!(output.figures("allocator")[0] > 0.0 && sandbox.report().has_note("damaged"));
 }

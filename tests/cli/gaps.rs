@@ -1,6 +1,6 @@
 //! Time that dbgprof did not see is reported as such.
 
-use crate::support::{Job, RECORDING, Sandbox, wait_until};
+use crate::support::{Job, Sandbox, wait_until};
 use nix::sys::signal::Signal;
 use std::time::Duration;
 
@@ -8,9 +8,7 @@ const PAUSE: Duration = Duration::from_secs(1);
 
 fn start_computing(sandbox: &Sandbox) -> Job {
     let job = sandbox.start_run(&["./debuggee", "1000000000", "100000"]);
-    wait_until("stacks are recorded", || {
-        sandbox.dbgprof(&["report", RECORDING, "--format", "folded"]).stdout.contains(";work")
-    });
+    sandbox.wait_for_stack(";work");
     job
 }
 
@@ -39,7 +37,7 @@ fn a_program_that_moves_between_cpus_is_followed() {
     let allowed = nix::sched::sched_getaffinity(nix::unistd::Pid::this()).unwrap();
     let cpus = (0..nix::sched::CpuSet::count()).filter(|&cpu| allowed.is_set(cpu).unwrap());
     for cpu in cpus.cycle().take(4) {
-        sandbox.shell(&format!("taskset -cp {cpu} {}", job.child_of_leader())).succeeded();
+        sandbox.shell(&format!("taskset -cp {cpu} {}", job.child())).succeeded();
         wait_for_more_samples(&sandbox, sandbox.report().last_run().wall_s);
     }
     job.signal(Signal::SIGTERM);

@@ -8,7 +8,7 @@ struct Page(Browser);
 impl Page {
     fn of(sandbox: &Sandbox, recording: &str) -> Self {
         sandbox.render(recording, "html", &[]);
-        Self(Browser::open(&sandbox.path("report.html")))
+        Self(Browser::open(sandbox, "report.html"))
     }
 
     fn find(selector: &str, text: &str) -> String {
@@ -41,7 +41,7 @@ impl Page {
         self.0.call("Input.dispatchKeyEvent", json!({"type": "keyUp", "key": key}));
     }
 
-    /// As a share of the graph. Zero if the frame is not drawn.
+    /// Returns the frame's width as a share of the graph, or zero if the frame is not drawn.
     fn width(&mut self, frame: &str) -> f64 {
         self.0
             .evaluate(&format!("({}?.offsetWidth ?? 0) / graph.offsetWidth", Self::find(".frame", frame)))
@@ -121,7 +121,7 @@ fn a_diff_opens_on_the_difference() {
     let sandbox = Sandbox::new();
     let [before, after] = ["launch-loop.dbgprof", "graph.dbgprof"].map(fixture);
     sandbox.dbgprof(&["diff", &before, &after, "--format", "html", "-o", "diff.html"]).succeeded();
-    let mut page = Page(Browser::open(&sandbox.path("diff.html")));
+    let mut page = Page(Browser::open(&sandbox, "diff.html"));
     assert!(page.text(".frame").contains("|main −9.24 s|") && page.text("pre").contains("./launch_loop → ./graph"));
     page.0.assert_quiet();
 }

@@ -20,7 +20,7 @@ fn doctor_finds_what_works() {
 #[test]
 fn doctor_tries_things_and_says_how_to_mend_them() {
     let sandbox = Sandbox::with("without_perf_event");
-    // Its version is fine, so only a try shows that it is broken.
+    // This gdb prints a good version, so only running a program shows that it is broken.
     let broken =
         r#"printf '#!/bin/sh\n[ $1 = --version ] && echo GNU gdb 9.1 || { echo no libpython; exit 1; }' > gdb"#;
     sandbox.shell(&format!("{broken}; cp gdb cuda-gdb; chmod +x gdb cuda-gdb")).succeeded();

@@ -1,19 +1,19 @@
 //! A user at the debugger's prompt, or an IDE, notices nothing of dbgprof.
 
-use crate::support::{Job, RECORDING, SHELL_PROMPT, Sandbox, Terminal, debuggers, wait_until};
+use crate::support::{RECORDING, SHELL_PROMPT, Sandbox, Terminal, debuggers, wait_until};
 use std::fs::File;
 use std::io::Write;
 
 const PROMPT: &str = "gdb) ";
-const WAIT: f64 = 0.5;
+const WAIT: f64 = 0.2;
 
-/// Zero while the recording does not open yet.
+/// Returns the seconds of a cost in the last run, or zero if the recording does not open yet.
 fn seconds_of(sandbox: &Sandbox, cost: &str) -> f64 {
     let opens = sandbox.dbgprof(&["report", RECORDING]).code == Some(0);
     if opens { sandbox.report().last_run().cost(cost) } else { 0.0 }
 }
 
-/// Returns once the recording has a long wait more at the prompt. None of that may go to another row.
+/// Waits until the recording has more time at the prompt, and asserts that none of that time is booked as a stop.
 fn wait_at_prompt(sandbox: &Sandbox) {
     let longer_than = |seconds| wait_until("the wait is recorded", || seconds_of(sandbox, "prompt") > seconds);
     longer_than(seconds_of(sandbox, "prompt") + 2.0 * WAIT);
@@ -22,7 +22,7 @@ fn wait_at_prompt(sandbox: &Sandbox) {
     assert!(seconds_of(sandbox, "stopped") < held + 0.05, "{:?}", sandbox.report());
 }
 
-/// Each answer is waited for, so a session that goes differently never ends.
+/// Goes through a debugging session, and returns its last output. A different answer makes a wait time out.
 fn converse(sandbox: &Sandbox, lead: &str, debugger: &str, wait: impl Fn()) -> String {
     let mut terminal = Terminal::open(sandbox);
     let command =
@@ -31,7 +31,7 @@ fn converse(sandbox: &Sandbox, lead: &str, debugger: &str, wait: impl Fn()) -> S
     terminal.ask("break milestone\n", &["Breakpoint 1 at", PROMPT]);
     terminal.ask("run\n", &["ready", "Breakpoint 1, milestone (round=", PROMPT]);
     wait();
-    // Ctrl-A, and then the up arrow.
+    // These lines use Ctrl-A and the up arrow.
     terminal.ask("rint 6 * 7\x01p\n", &["$1 = 42", PROMPT]);
     terminal.ask("\x1b[A\n", &["$2 = 42", PROMPT]);
     terminal.ask("half a line", &["half a line"]);
@@ -72,12 +72,12 @@ fn a_session_on_a_terminal_goes_as_without_dbgprof() {
     }
 }
 
-/// Returns the records, without their details.
+/// Goes through a session in gdb's machine interface, and returns the kind of each record.
 fn drive_mi(sandbox: &Sandbox, lead: &str, debugger: &str, wait: impl Fn()) -> Vec<String> {
     sandbox.shell("rm -f commands; mkfifo commands").succeeded();
-    // As an IDE starts it: with both outputs in one stream, and the program's elsewhere.
+    // An IDE reads both of the debugger's outputs from one stream, and sends the program's output elsewhere.
     let script = format!("exec {lead} {debugger} -nx --interpreter=mi --tty=/dev/null < commands 2>&1");
-    let mut job = Job::start(sandbox.command("sh").args(["-c", &script]));
+    let mut job = sandbox.start(sandbox.command("sh").args(["-c", &script]));
     let mut commands = File::options().write(true).open(sandbox.path("commands")).unwrap();
     let mut ask = |command: &str, answer: &str| {
         writeln!(commands, "{command}").unwrap();
@@ -95,7 +95,7 @@ fn drive_mi(sandbox: &Sandbox, lead: &str, debugger: &str, wait: impl Fn()) -> V
     ask("9-exec-interrupt", "signal-name=\"SIGINT\"");
     ask("-gdb-exit", "^exit");
     let output = job.finish().succeeded().stdout;
-    // The text of the console differs by addresses and process ids, and how it is split by timing.
+    // Console text is left out, because its addresses, process ids and line breaks differ between runs.
     let records = output.lines().filter(|line| !line.starts_with(['~', '&']) && line.trim() != "(gdb)");
     records.map(|line| line.split(',').next().unwrap().into()).collect()
 }

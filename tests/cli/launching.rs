@@ -50,7 +50,7 @@ fn arguments_environment_and_descriptors_are_the_same_under_a_debugger() {
             .env("SHELL", "/no/such/shell")
             .args(["run", "--under", &debugger, "sh", "-c", show, "sh"])
             .args(arguments);
-        let output = sandbox.finish(&mut command).succeeded().stdout;
+        let output = sandbox.finish(&command).succeeded().stdout;
         let (alone, debugged) = output.split_at(output.len() / 2);
         assert!(alone == debugged && alone.contains("377"), "{output}");
     }
@@ -60,12 +60,12 @@ fn arguments_environment_and_descriptors_are_the_same_under_a_debugger() {
 fn children_and_what_a_wrapper_script_becomes_are_sampled() {
     let sandbox = Sandbox::with("phases");
     sandbox
-        .shell("printf '#!/bin/sh\\n./phases 0.3 0 0\\nexec ./phases 0 0 0.3\\n' > wrapper; chmod +x wrapper")
+        .shell("printf '#!/bin/sh\\n./phases 0.15 0 0\\nexec ./phases 0 0 0.15\\n' > wrapper; chmod +x wrapper")
         .succeeded();
     for under in [&[][..], &["--under", "gdb"]] {
         sandbox.run(&[under, &["./wrapper"]].concat()).succeeded();
         let folded = sandbox.folded();
-        assert!(folded.seconds_in(";compute;") > 0.15 && folded.seconds_in(";churn;") > 0.15, "{folded:#?}");
+        assert!(folded.seconds_in(";compute;") > 0.07 && folded.seconds_in(";churn;") > 0.07, "{folded:#?}");
     }
 }
 

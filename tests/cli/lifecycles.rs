@@ -1,14 +1,15 @@
 //! Threads and processes that begin, stop and end in unusual ways.
 
-use crate::support::{RECORDING, SAMPLERS, Sandbox, each_way, wait_until};
+use crate::support::{RECORDING, SAMPLERS, Sandbox, Synthetic, each_way, wait_until};
 use nix::sys::signal::{Signal, kill};
+use serde_json::json;
 
-/// The program ends well, and the work that follows what it does has its stacks.
+/// Asserts that the program succeeds in this mode, and that its function `work` has stacks. `then` checks more.
 #[track_caller]
 fn assert_sampled(sandbox: &Sandbox, mode: &[&str], mut then: impl FnMut()) {
     each_way(|way| {
         sandbox.run(&[way, &["./lifecycles"], mode].concat()).succeeded();
-        assert!(sandbox.folded().seconds_in(";work;") > 0.1, "{way:?}: {:#?}", sandbox.folded());
+        assert!(sandbox.folded().seconds_in(";work;") > 0.05, "{way:?}: {:#?}", sandbox.folded());
         then();
     });
 }
@@ -16,9 +17,9 @@ fn assert_sampled(sandbox: &Sandbox, mode: &[&str], mut then: impl FnMut()) {
 #[test]
 fn a_second_thread_may_replace_the_program() {
     let sandbox = Sandbox::with("lifecycles");
-    sandbox.compile("host/phases.c", &["-o", "phases"]);
-    let has_new_names = || assert!(sandbox.folded().seconds_in(";main;time_phase;compute;") > 0.1);
-    assert_sampled(&sandbox, &["exec-from-thread", "./phases", "0.3", "0", "0"], has_new_names);
+    sandbox.install("host/phases.c", &[], "phases");
+    let has_new_names = || assert!(sandbox.folded().seconds_in(";main;time_phase;compute;") > 0.05);
+    assert_sampled(&sandbox, &["exec-from-thread", "./phases", "0.15", "0", "0"], has_new_names);
 }
 
 #[test]
@@ -40,12 +41,12 @@ fn the_run_outlasts_its_main_thread_and_not_its_daemon_or_its_zombie() {
     }
 }
 
-#[test]
-fn thousands_of_threads_and_children_need_few_descriptors() {
+/// Each count is above the limit of 128 descriptors, so a leak of one for each thread or child would use them all.
+fn assert_needs_few_descriptors(count_alone: usize, count_under_gdb: usize) {
     let sandbox = Sandbox::with("lifecycles");
     each_way(|way| {
-        let count = if way.contains(&"gdb") { 500 } else { 5000 };
-        for mode in [format!("threads {count}"), format!("children {count}"), "crowd 200".into()] {
+        let count = if way.contains(&"gdb") { count_under_gdb } else { count_alone };
+        for mode in [format!("threads {count}"), format!("children {count}"), "idle-threads 200".into()] {
             let run = format!(
                 "ulimit -n 128; \"$DBGPROF\" run -q -o {RECORDING} --rate 1000 {} ./lifecycles {mode}",
                 way.join(" ")
@@ -58,9 +59,32 @@ fn thousands_of_threads_and_children_need_few_descriptors() {
 }
 
 #[test]
+fn many_threads_and_children_need_few_descriptors() {
+    assert_needs_few_descriptors(400, 200);
+}
+
+#[test]
+#[ignore = "starts over 40,000 threads and processes; `scripts/soak heavy` runs it"]
+fn thousands_of_threads_and_children_need_few_descriptors() {
+    assert_needs_few_descriptors(10_000, 1000);
+}
+
+#[test]
+fn a_recording_that_left_out_threads_says_so() {
+    let (sandbox, mut recording) = (Sandbox::new(), Synthetic::new("app", 1));
+    let stack = recording.stack(&["main"]);
+    recording.running(&[stack]);
+    recording.add(json!({"obstacle": "too-many-threads"}));
+    recording.save(&sandbox.path(RECORDING));
+    let summary = sandbox.dbgprof(&["report", RECORDING]).succeeded().stdout;
+    assert!(summary.contains("over 10,000 threads at once"), "{summary}");
+}
+
+#[test]
+#[ignore = "holds 10,100 threads at once; `scripts/soak heavy` runs it"]
 fn threads_past_the_limit_are_left_out_with_a_note() {
     let sandbox = Sandbox::with("lifecycles");
-    sandbox.run(&["./lifecycles", "crowd", "10100"]).succeeded().said("over 10,000 threads at once");
+    sandbox.run(&["./lifecycles", "idle-threads", "10100"]).succeeded().said("over 10,000 threads at once");
 }
 
 #[test]
@@ -70,7 +94,7 @@ fn a_stopped_program_stays_still_and_then_goes_on() {
         let mut job =
             sandbox.start_run(&["--sampler", sampler, "--rate", "1000", "./debuggee", "1000000000", "100000"]);
         job.wait_for_output("ready");
-        let program = job.child_of_leader();
+        let program = job.child();
         let read = |pid, file| std::fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap();
         let cpu = |pid| read(pid, "schedstat").split(' ').next().unwrap().parse::<f64>().unwrap() / 1e9;
         let suspended = || sandbox.report().last_run().cost("suspended");

@@ -3,6 +3,8 @@
 mod accuracy;
 mod attaching;
 mod binaries;
+mod causes;
+mod cleanup;
 mod debug_info;
 mod debuggers;
 mod diffs;

@@ -5,12 +5,12 @@ use crate::support::{RECORDING, Sandbox, in_repository, wait_until};
 /// Builds libhot.so, strips it, keeps its debug info as debug/libhot.debug, and builds a program that calls it.
 fn with_stripped_library() -> Sandbox {
     let sandbox = Sandbox::new();
-    let flags = ["-shared", "-fPIC", "-fno-toplevel-reorder", "-Wl,--build-id=0xabcdef01", "-o", "libhot.so"];
-    sandbox.compile("host/hot_library.c", &flags);
+    let flags = ["-shared", "-fPIC", "-fno-toplevel-reorder", "-Wl,--build-id=0xabcdef01"];
+    sandbox.install("host/hot_library.c", &flags, "libhot.so");
     sandbox
         .shell("mkdir debug && objcopy --only-keep-debug libhot.so debug/libhot.debug && strip libhot.so")
         .succeeded();
-    sandbox.compile("host/hot_library_user.c", &["-L.", "-lhot", "-Wl,-rpath,$ORIGIN", "-o", "app"]);
+    sandbox.link_hot_library_user();
     sandbox
 }
 
@@ -42,15 +42,14 @@ fn a_debug_file_is_found_by_its_link_unless_it_is_another_builds() {
     let sandbox = with_stripped_library();
     sandbox.shell("objcopy --add-gnu-debuglink=debug/libhot.debug libhot.so && mv debug .debug").succeeded();
     assert!(names_the_hot_function(&sandbox, &[]));
-    sandbox
-        .compile("host/hot_library.c", &["-shared", "-fPIC", "-Wl,--build-id=0x01020304", "-o", ".debug/libhot.debug"]);
+    sandbox.install("host/hot_library.c", &["-shared", "-fPIC", "-Wl,--build-id=0x01020304"], ".debug/libhot.debug");
     assert!(!names_the_hot_function(&sandbox, &[]));
 }
 
 #[test]
 fn cpp_is_demangled_with_its_inlined_calls_and_lines() {
     let sandbox = Sandbox::new();
-    sandbox.compile("host/names.cpp", &["-o", "names"]);
+    sandbox.install("host/names.cpp", &[], "names");
     sandbox.run(&["./names"]).succeeded().said("names.cpp:6");
     sandbox.folded().assert_always_within("relax", ";main;mesh::smooth<3>;mesh::relax;");
 }
@@ -61,7 +60,7 @@ fn rust_and_fortran_are_readable_with_their_lines() {
     let builds =
         [("rustc", "-O", "names.rs", ";names::mesh::Grid<"), ("gfortran", "-O1", "names.f90", ";mesh::relax;")];
     for (compiler, flag, source, name) in builds {
-        // With the real home, where rustup keeps the compiler.
+        // The compiler runs with the real home directory, where rustup keeps it.
         let mut build = std::process::Command::new(compiler);
         sandbox
             .finish(build.current_dir(sandbox.path("")).args(["-g", flag, "-o", "app"]).arg(sources.join(source)))

@@ -19,9 +19,9 @@ fn odd_bytes_in_paths_thread_names_and_arguments_do_no_harm() {
         command
             .args(["run", "-o", RECORDING, "--under", &debugger])
             .arg(&program)
-            .args(["100", "1000000", "1"])
+            .args(["40", "1000000", "1"])
             .arg(odd);
-        sandbox.finish(&mut command).succeeded();
+        sandbox.finish(&command).succeeded();
         for format in &FORMATS[2..] {
             assert!(
                 sandbox.render(RECORDING, format, &["--thread", &odd.to_string_lossy()]).contains("work"),
@@ -72,7 +72,7 @@ fn the_readers_of_each_format_take_a_name_for_text() {
     assert!(["<script", "<img", "<a ", "<em>", "<h1", "<!--"].iter().all(|tag| !post.contains(tag)), "{post}");
     assert!(post.contains("<code>a&amp;b&quot;c'd;e|f`g``h"), "{post}");
 
-    let mut browser = Browser::open(&sandbox.path("report.html"));
+    let mut browser = Browser::open(&sandbox, "report.html");
     assert_eq!(browser.evaluate("document.querySelectorAll('script, img').length"), 2);
     assert_eq!(browser.evaluate("['h1', '.places', '#graph', 'pre'].every(part => document.querySelector(part).textContent.includes('e|f`g``h'))"), true);
     browser.assert_quiet();

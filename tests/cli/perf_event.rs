@@ -3,31 +3,31 @@
 use crate::support::{RECORDING, Sandbox, installed, wait_until};
 use nix::sys::signal::Signal;
 
-/// With running stacks all the same, and one line that says why.
+/// Asserts that dbgprof falls back to ptrace, still gets the stacks of running threads, and says why in one line.
 #[track_caller]
 fn assert_falls_back(sandbox: &Sandbox, prefix: &str, sampler: &str, why: &str) {
-    let run = format!("{prefix} \"$DBGPROF\" run -o {RECORDING} --sampler {sampler} --under gdb ./phases 0 0 0.5");
+    let run = format!("{prefix} \"$DBGPROF\" run -o {RECORDING} --sampler {sampler} --under gdb ./phases 0 0 0.2");
     let output = sandbox.shell_as_ordinary_user(&run).succeeded().said(why);
     assert_eq!(output.stderr.matches("perf_event ").count(), 1, "{}", output.stderr);
-    assert!(sandbox.report().runs.iter().all(|run| run.sampler == "ptrace" && run.cost("allocator") > 0.25));
+    assert!(sandbox.report().runs.iter().all(|run| run.sampler == "ptrace" && run.cost("allocator") > 0.1));
 }
 
 #[test]
 fn seccomp_may_refuse_it_or_kill_for_it() {
     let sandbox = Sandbox::with("phases");
-    sandbox.compile("host/without_perf_event.c", &["-o", "without_perf_event"]);
+    sandbox.install("host/without_perf_event.c", &[], "without_perf_event");
     assert_falls_back(&sandbox, "./without_perf_event", "auto", "perf_event is refused");
     assert_falls_back(&sandbox, "FATAL=1 ./without_perf_event", "perf", "perf_event is refused");
 }
 
-/// In one test, since both draw on the one user's locked memory.
+/// These checks are one test because they share one user's allowance of locked memory.
 #[test]
 fn an_ordinary_user_gets_what_the_machine_allows_and_is_told_what_it_does_not() {
     let sandbox = Sandbox::with("phases");
     let paranoia: i32 =
         std::fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap().trim().parse().unwrap();
     let run = |sampler| {
-        sandbox.shell_as_ordinary_user(&format!("\"$DBGPROF\" run -o {RECORDING} --sampler {sampler} ./phases 0.3 0 0"))
+        sandbox.shell_as_ordinary_user(&format!("\"$DBGPROF\" run -o {RECORDING} --sampler {sampler} ./phases 0.2 0 0"))
     };
     match paranoia {
         ..2 => drop(run("auto").succeeded().said("no thread stopped")),
@@ -39,7 +39,7 @@ fn an_ordinary_user_gets_what_the_machine_allows_and_is_told_what_it_does_not() 
     }
     // At -1 the kernel sets no limit.
     if paranoia >= 0 {
-        sandbox.compile("host/use_up_rings.c", &["-o", "use_up_rings"]);
+        sandbox.install("host/use_up_rings.c", &[], "use_up_rings");
         assert_falls_back(&sandbox, "ulimit -l 0; ./use_up_rings", "perf", "perf_event gets no locked memory");
     }
 }
@@ -47,7 +47,7 @@ fn an_ordinary_user_gets_what_the_machine_allows_and_is_told_what_it_does_not() 
 #[test]
 fn it_stops_nothing_and_sees_what_a_borrow_cannot() {
     let sandbox = Sandbox::with("debuggee");
-    sandbox.run_with("perf", &[&installed("strace"), "-o", "calls", "./debuggee", "100", "1000000"]).succeeded();
+    sandbox.run_with("perf", &[&installed("strace"), "-o", "calls", "./debuggee", "40", "1000000"]).succeeded();
     assert!(sandbox.folded().seconds_in(";run;work;") > 0.0 && sandbox.report().last_run().overhead == 0.0);
 }
 
@@ -55,19 +55,18 @@ fn it_stops_nothing_and_sees_what_a_borrow_cannot() {
 fn samples_that_find_the_ring_full_are_counted() {
     let sandbox = Sandbox::with("debuggee");
     let mut job = sandbox.start_run(&["--sampler", "perf", "./debuggee", "1000000000", "100000"]);
-    let recorded = || sandbox.dbgprof(&["report", RECORDING, "--format", "folded"]).stdout;
-    wait_until("stacks are recorded", || recorded().contains(";work"));
+    sandbox.wait_for_stack(";work");
     let cpu_ms = |pid| {
         let statistics = std::fs::read_to_string(format!("/proc/{pid}/schedstat")).unwrap();
         statistics.split(' ').next().unwrap().parse::<u64>().unwrap() / 1_000_000
     };
-    let program = job.child_of_leader();
+    let program = job.child();
     job.signal(Signal::SIGSTOP);
     wait_until("dbgprof is stopped", || job.is_stopped());
     let (paused_at, known) = (cpu_ms(program), sandbox.report().last_run().wall_s);
     wait_until("the program has run for longer than an idle event lasts", || cpu_ms(program) > paused_at + 2100);
     job.signal(Signal::SIGCONT);
-    // The kernel tells of the loss with the next sample.
+    // The kernel reports the loss with the next sample.
     wait_until("sampling goes on", || {
         sandbox.report().last_run().wall_s > known + sandbox.report().last_run().cost("unsampled") + 1.0
     });

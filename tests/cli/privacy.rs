@@ -27,7 +27,7 @@ fn planted_secrets_and_the_recorded_runs_names_are_in_nothing_that_is_shared() {
         "--ex",
         "set env DB_PASSWORD=planted-2",
     ]);
-    run.arg(home.join("debuggee")).args(["5000", "100", "1", "--token=planted-3", "--password", "planted-4 planted-5"]);
+    run.arg(home.join("debuggee")).args(["2000", "100", "1", "--token=planted-3", "--password", "planted-4 planted-5"]);
     sandbox
         .finish(run.args(["ftp://me:planted-6@example.org/", "--log=kestrel.log", &format!("--node={host}")]))
         .succeeded();
@@ -35,7 +35,7 @@ fn planted_secrets_and_the_recorded_runs_names_are_in_nothing_that_is_shared() {
         sandbox.render(RECORDING, "json", &[]).contains("planted-3") && !sandbox.read(RECORDING).contains("planted-1")
     );
 
-    // The reader has another home and name than the run had.
+    // The ticket is made with a different home directory and user name than the run had.
     sandbox.dbgprof(&["ticket", RECORDING, "-o", "ticket"]).succeeded();
     let diff = sandbox.dbgprof(&["diff", RECORDING, RECORDING, "--format", "html"]).succeeded().stdout;
     let shared = FORMATS[3..].iter().map(|format| sandbox.render(RECORDING, format, &[]));
@@ -69,7 +69,7 @@ fn an_anonymous_ticket_has_nvidias_names_and_none_of_the_users() {
 #[test]
 fn the_users_types_do_not_show_in_the_standard_librarys_templates() {
     let sandbox = Sandbox::new();
-    sandbox.compile("host/templates.cpp", &["-o", "acme"]);
+    sandbox.install("host/templates.cpp", &[], "acme");
     sandbox.run(&["--rate", "2000", "./acme"]).succeeded();
     sandbox.dbgprof(&["ticket", RECORDING, "--anonymize", "-o", "ticket"]).succeeded();
     let text = ticket_text(&sandbox, "ticket");

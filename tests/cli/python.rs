@@ -1,4 +1,4 @@
-//! Python, PyTorch and other makers of code.
+//! Python, PyTorch and other programs that generate code.
 
 use crate::support::{RECORDING, Sandbox, each_way, fixture, installed};
 use serde_json::Value;
@@ -6,7 +6,7 @@ use serde_json::Value;
 const SCRIPT: &str = "\
 import os, sys, time
 def inner():
-    until = time.process_time() + 0.5
+    until = time.process_time() + 0.2
     while time.process_time() < until: sum(range(10000))
 class Net:
     def forward(self): inner()
@@ -27,7 +27,7 @@ fn pythons_functions_have_names_and_the_interpreter_is_folded() {
         let folded = sandbox.folded();
         folded.assert_always_within(";py::inner;", ";py::Net.forward;");
         folded.assert_always_within(";py::inner;", ";Py_BytesMain;");
-        // The child has this function from its parent, in whose map alone it is.
+        // The child inherits this function, which only its parent's perf map lists.
         folded.assert_always_within(";py::inner;", ";py::start;");
         let summary = sandbox.dbgprof(&["report", RECORDING, "--focus", "py::inner"]).succeeded().stdout;
         let flame = summary.split_once("Flame summary").unwrap().1;
@@ -42,7 +42,7 @@ fn a_jits_functions_have_names_and_callers() {
         sandbox.run(&[options, &["./jit"]].concat()).succeeded();
         sandbox.folded().assert_always_within(";hot;", ";main;JS:*outer a.js:3;inner;hot;");
     });
-    // Anyone can make a link in /tmp.
+    // A perf map that is a link is ignored, because any user can make a link in /tmp.
     sandbox.run(&["./jit", "link"]).succeeded();
     sandbox.folded().assert_always_within(";hot;", ";[cut: no unwind info];[generated code];hot;");
 }

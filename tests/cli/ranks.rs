@@ -5,12 +5,12 @@ use serde_json::Value;
 
 const FILES: [&str; 4] = ["rank-3.dbgprof", "rank-0.dbgprof", "rank-2.dbgprof", "rank-1.dbgprof"];
 
-/// `rank` is a script that runs in place of each.
+/// `rank` is the shell script that each rank runs. It can call `sampled COMMAND…`.
 fn run_job(rank: &str) -> Sandbox {
     let sandbox = Sandbox::new();
     let mut compiler = sandbox.command(installed("mpicc"));
     compiler.args(["-O1", "-g", "-fno-inline", "-o", "ranks"]).arg(in_repository("testprogs/host/ranks.c"));
-    sandbox.finish(&mut compiler).succeeded();
+    sandbox.finish(&compiler).succeeded();
     let mut mpirun = sandbox.command(installed("mpirun"));
     mpirun.args("--allow-run-as-root --oversubscribe --bind-to none --mca btl self,vader -n 4 sh -c".split(' '));
     let script = format!("sampled() {{ \"$DBGPROF\" run -o rank-%r.dbgprof -- \"$@\"; }}; {rank}");
@@ -55,7 +55,7 @@ fn a_rank_with_more_work_is_named_with_its_function_in_every_format() {
 fn a_rank_under_a_debugger_is_named_with_its_breakpoint() {
     let debugged = "gdb -nx -batch -ex 'break update_cell if cell < 0' -ex run --args";
     let sandbox = run_job(&format!(
-        "if [ $OMPI_COMM_WORLD_RANK = 1 ]; then sampled {debugged} ./ranks 40 -1; else sampled ./ranks 40 -1; fi"
+        "if [ $OMPI_COMM_WORLD_RANK = 1 ]; then sampled {debugged} ./ranks 20 -1; else sampled ./ranks 20 -1; fi"
     ));
     let outlier = outlier(&sandbox);
     assert_eq!(outlier["rank"], 1, "{}", report(&sandbox, &[]));

@@ -92,7 +92,7 @@ fn half_a_recording_opens_with_a_warning() {
 #[test]
 fn time_after_ctrl_z_is_suspended_and_no_slowdown() {
     let sandbox = Sandbox::new();
-    // An interactive shell on a terminal of its own. Each key is typed once what it answers has appeared.
+    // The script runs an interactive shell on its own terminal, and waits for the expected output before each input.
     let session = r#"
 import os, pty, sys, time
 pid, terminal = pty.fork()
@@ -103,10 +103,10 @@ def after(words, keys, seen=b""):
 after(b"", b"\"$DBGPROF\" run -o out.dbgprof sh -c 'sleep 0.3; echo rea''dy; read line'\n")
 after(b"ready", b"\x1a")
 after(b"Stopped", b"")
-time.sleep(1.5)
+time.sleep(1)
 os.write(terminal, b"fg\nline\n")
 after(b"Saved to", b"exit\n")
 "#;
     sandbox.finish(sandbox.command("env").args(["--default-signal", "python3", "-c", session])).succeeded();
-    assert!(sandbox.report().last_run().cost("suspended") > 1.0);
+    assert!(sandbox.report().last_run().cost("suspended") > 0.5);
 }

@@ -16,7 +16,7 @@ fn it_gets_its_options_and_the_program_and_its_exit_code_counts() {
     std::fs::write(sandbox.path("text"), STAND_IN).unwrap();
     sandbox.shell("cp text stand-in; chmod +x stand-in").succeeded();
     let under = ["--under", "./stand-in", "--ex", "--tool racecheck", "--ex", "--log-file=a"];
-    let program = ["sh", "-c", "./debuggee 300 1000000; exit 3"];
+    let program = ["sh", "-c", "./debuggee 60 1000000; exit 3"];
     sandbox.run(&[&under[..], &program].concat()).exited(3).said("under compute-sanitizer 1999.1");
     assert!(sandbox.read("arguments").starts_with("[--tool][racecheck][--log-file=a]["));
     let report = sandbox.report();

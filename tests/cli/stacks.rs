@@ -1,23 +1,24 @@
-//! Stacks that are hard to walk. Each program both runs and sleeps on them, so with and without RBP.
+//! Stacks that are hard to walk. Each program runs and sleeps on them, because a sleeping thread's RBP is unknown.
 
-use crate::support::{Folded, SAMPLERS, Sandbox, each_way, installed};
+use crate::support::{Folded, SAMPLERS, Sandbox, each_way, installed, with_samplers_in_turn};
 
 const FROM_ENTRY: &str = ";_start;__libc_start_main;__libc_start_call_main;main;";
 
-fn stacks_of(mode: &[&str], flags: &[&str]) -> [Folded; 2] {
+fn stacks_with(sampler: &str, mode: &[&str], flags: &[&str]) -> Folded {
     let sandbox = Sandbox::new();
-    sandbox.compile("host/stacks.c", &[&["-o", "stacks"], flags].concat());
-    SAMPLERS.map(|sampler| {
-        sandbox.run_with(sampler, &[&["--rate", "1000", "./stacks"], mode].concat()).succeeded();
-        sandbox.folded()
-    })
+    sandbox.install("host/stacks.c", flags, "stacks");
+    sandbox.run_with(sampler, &[&["--rate", "1000", "./stacks"], mode].concat()).succeeded();
+    sandbox.folded()
+}
+
+fn stacks_of(mode: &[&str], flags: &[&str]) -> [Folded; 2] {
+    SAMPLERS.map(|sampler| stacks_with(sampler, mode, flags))
 }
 
 #[track_caller]
 fn assert_dwells_under(mode: &[&str], callers: &str) {
-    for folded in
-        ["-fomit-frame-pointer", "-fno-omit-frame-pointer"].into_iter().flat_map(|flag| stacks_of(mode, &[flag]))
-    {
+    for (flag, sampler) in with_samplers_in_turn(&["-fno-omit-frame-pointer", "-fomit-frame-pointer"]) {
+        let folded = stacks_with(sampler, mode, &[flag]);
         folded.assert_always_within(";dwell;", &format!("{FROM_ENTRY}{callers}"));
         assert!(
             folded.seconds_in(";dwell;usleep;") > 0.0 && folded.seconds_in(";dwell;") > folded.seconds_in(";usleep;")
@@ -72,7 +73,7 @@ fn out_of_the_plt() {
 #[test]
 fn out_of_lazy_binding() {
     let sandbox = Sandbox::new();
-    sandbox.compile("host/stacks.c", &["-o", "stacks", "-Wl,-z,lazy"]);
+    sandbox.install("host/stacks.c", &["-Wl,-z,lazy"], "stacks");
     sandbox.run(&["env", "LD_BIND_NOT=1", "./stacks", "binding"]).succeeded();
     let mut folded = sandbox.folded();
     // The loader binds calls of its own, and of `env`, before the program has a `main`.
@@ -83,13 +84,11 @@ fn out_of_lazy_binding() {
 #[test]
 fn through_the_distributions_stripped_programs() {
     let sandbox = Sandbox::new();
-    sandbox.shell("seq 600000 > numbers").succeeded();
-    let python = "import json, re\nfor i in range(150000): re.sub('a+', 'b', json.dumps({'a': [i, str(i)]}))";
-    let perl = "my %h; $h{$_ % 5000} .= sprintf('%x', $_) =~ s/a/b/r for 1..1000000";
+    sandbox.shell("seq 150000 > numbers").succeeded();
+    let python = "import json, re\nfor i in range(50000): re.sub('a+', 'b', json.dumps({'a': [i, str(i)]}))";
+    let perl = "my %h; $h{$_ % 5000} .= sprintf('%x', $_) =~ s/a/b/r for 1..400000";
     let programs = [["/usr/bin/python3", "-c", python], ["perl", "-e", perl], ["xz", "-kfT2", "numbers"]];
-    for ([program, flag, argument], sampler) in
-        programs.into_iter().flat_map(|program| SAMPLERS.map(|sampler| (program, sampler)))
-    {
+    for ([program, flag, argument], sampler) in with_samplers_in_turn(&programs) {
         sandbox.run_with(sampler, &["--rate", "1000", &installed(program), flag, argument]).succeeded();
         sandbox.report().last_run().assert_stacks_complete();
     }
@@ -128,7 +127,7 @@ fn under_a_debugger_too() {
         ("recursion 5000", "recurse;recurse;"),
         ("alternate-stack", "interrupted;raise;"),
     ];
-    for ((mode, callers), sampler) in cases.into_iter().flat_map(|case| SAMPLERS.map(|sampler| (case, sampler))) {
+    for ((mode, callers), sampler) in with_samplers_in_turn(&cases) {
         let arguments: Vec<_> =
             ["gdb", "-batch", "-ex", "run", "--args", "./stacks"].into_iter().chain(mode.split(' ')).collect();
         sandbox.run_with(sampler, &arguments).succeeded();

@@ -1,26 +1,31 @@
 //! A program's system calls end as they do unsampled.
 
-use crate::support::{SAMPLERS, Sandbox};
+use crate::support::{Sandbox, variants};
+
+/// On a busy machine few borrows succeed, so the program goes on until one has given a stack.
+#[track_caller]
+fn assert_timeouts_undisturbed(sampler: &str, debugger: &[&str]) {
+    let sandbox = Sandbox::with("waits");
+    let options = ["--sampler", sampler, "--rate", "5000", "--"];
+    let mut job = sandbox.start_run(&[&options[..], debugger, &["./waits", "timeouts"]].concat());
+    sandbox.wait_for_stack(";work");
+    std::fs::write(sandbox.path("stop"), "").unwrap();
+    assert_eq!(job.finish().succeeded().figures("disturbed"), [0.0], "{sampler}");
+    assert_eq!(sandbox.report().last_run().sampler, sampler);
+}
 
 #[test]
 fn calls_with_a_timeout_are_never_interrupted() {
-    let sandbox = Sandbox::with("waits");
-    for sampler in SAMPLERS {
-        let output =
-            sandbox.run_with(sampler, &["--rate", "5000", "--under", "gdb", "./waits", "timeouts"]).succeeded();
-        assert_eq!(output.figures("disturbed"), [0.0, 0.0], "{sampler}");
-        assert!(sandbox.folded().seconds_in(";work;") > 0.0);
+    for sampler in variants(["ptrace"], ["perf"]) {
+        assert_timeouts_undisturbed(sampler, &[]);
+        assert_timeouts_undisturbed(sampler, &["gdb", "-batch", "-ex", "run", "--args"]);
     }
 }
 
 #[test]
 fn nor_are_they_while_the_debugger_catches_system_calls() {
-    let sandbox = Sandbox::with("waits");
-    let catching = ["--under", "gdb", "--ex", "catch syscall epoll_wait", "--ex", "ignore 1 100000"];
-    let output =
-        sandbox.run_with("ptrace", &[&catching[..], &["--rate", "5000", "./waits", "timeouts"]].concat()).succeeded();
-    assert_eq!(output.figures("disturbed"), [0.0, 0.0]);
-    assert!(sandbox.folded().seconds_in(";work;") > 0.0);
+    let commands = ["catch syscall epoll_wait", "ignore 1 1000000000", "run"].map(|command| ["-ex", command]);
+    assert_timeouts_undisturbed("ptrace", &[&["gdb", "-batch"], commands.as_flattened(), &["--args"]].concat());
 }
 
 #[test]

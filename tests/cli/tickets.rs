@@ -42,7 +42,7 @@ fn assert_confirmed(sandbox: &Sandbox, commands: &[&str], program: &[&str], find
 #[test]
 fn the_reproducer_of_a_breakpoint_is_confirmed_and_runs_by_its_own_script() {
     let sandbox = Sandbox::with("debuggee");
-    assert_confirmed(&sandbox, &["break milestone if round < 0"], &["./debuggee", "10000", "100"], "`breakpoint`");
+    assert_confirmed(&sandbox, &["break milestone if round < 0"], &["./debuggee", "3000", "100"], "`breakpoint`");
     assert_eq!(sandbox.shell("sh ticket/reproducer/run.sh").succeeded().stdout.matches(" us each").count(), 2);
     assert!(!sandbox.path("ticket/reproducer/reproducer").exists());
 }
@@ -52,7 +52,7 @@ fn the_reproducer_of_signals_is_confirmed() {
     assert_confirmed(
         &Sandbox::with_cause("raise_loop"),
         &["handle SIGALRM nostop noprint"],
-        &["./raise_loop", "20000"],
+        &["./raise_loop", "8000"],
         "`signals`",
     );
 }

@@ -1,32 +1,29 @@
 //! Headless Chromium, driven through its DevTools pipe: JSON messages that end in a zero byte.
 
+use super::Sandbox;
+use super::job::TIMEOUT;
 use serde_json::{Value, json};
+use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
-use std::path::Path;
-use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{Receiver, channel};
-use std::time::Duration;
-use tempfile::TempDir;
 
-/// Only a hang takes this long.
-const PATIENCE: Duration = Duration::from_secs(180);
-
+/// The sandbox ends Chromium.
 pub struct Browser {
-    child: Child,
+    commands: File,
     messages: Receiver<Value>,
     session: Option<Value>,
     sent: u64,
     events: Vec<Value>,
-    _profile: TempDir,
 }
 
 impl Browser {
-    /// Returns once the flame graph is drawn.
-    pub fn open(page: &Path) -> Self {
+    /// Opens a file of the sandbox, and returns once the flame graph is drawn.
+    pub fn open(sandbox: &Sandbox, page: &str) -> Self {
         let chromium =
             ["chromium", "chromium-browser", "google-chrome"].into_iter().find_map(|name| which::which(name).ok());
-        let (profile, mut command) = (tempfile::tempdir().unwrap(), Command::new("sh"));
-        command.args(["-c", r#"exec "$@" 3<&0 4>&1 < /dev/null > /dev/null 2>&1"#, "sh"]);
+        sandbox.shell("mkfifo to-browser from-browser").succeeded();
+        let mut command = sandbox.command("sh");
+        command.env("TMPDIR", sandbox.path("")).args(["-c", r#"exec "$@" 3< to-browser 4> from-browser"#, "sh"]);
         command.arg(chromium.expect("this needs chromium; scripts/test installs it"));
         command.args([
             "--headless",
@@ -42,18 +39,21 @@ impl Browser {
             "--disable-quic",
         ]);
         command.args(["--host-resolver-rules=MAP * ~NOTFOUND", "--disable-dev-shm-usage"]);
-        command.arg(format!("--user-data-dir={}", profile.path().display()));
+        command.arg(format!("--user-data-dir={}", sandbox.path("browser-profile").display()));
         command.args(nix::unistd::geteuid().is_root().then_some("--no-sandbox"));
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let (answers, (sender, messages)) = (BufReader::new(child.stdout.take().unwrap()), channel());
+        sandbox.start(&command);
+        let commands = File::options().write(true).open(sandbox.path("to-browser")).unwrap();
+        let answers = BufReader::new(File::open(sandbox.path("from-browser")).unwrap());
+        let (sender, messages) = channel();
         std::thread::spawn(move || {
             answers
                 .split(0)
                 .map_while(Result::ok)
-                .try_for_each(|text| sender.send(serde_json::from_slice(&text).unwrap()))
+                .map_while(|text| serde_json::from_slice(&text).ok())
+                .try_for_each(|message| sender.send(message))
         });
 
-        let mut browser = Self { child, messages, session: None, sent: 0, events: Vec::new(), _profile: profile };
+        let mut browser = Self { commands, messages, session: None, sent: 0, events: Vec::new() };
         let target = browser.call("Target.createTarget", json!({"url": "about:blank"}))["targetId"].take();
         browser.session = Some(
             browser.call("Target.attachToTarget", json!({"targetId": target, "flatten": true}))["sessionId"].take(),
@@ -61,10 +61,11 @@ impl Browser {
         for domain in ["Runtime", "Log", "Network", "Page"] {
             browser.call(&format!("{domain}.enable"), json!({}));
         }
-        browser.call("Page.navigate", json!({"url": format!("file://{}", page.display())}));
-        while browser.evaluate("document.querySelector('.frame') !== null") == false {
+        browser.call("Page.navigate", json!({"url": format!("file://{}", sandbox.path(page).display())}));
+        super::wait_until("the flame graph is drawn", || {
             browser.assert_quiet();
-        }
+            browser.evaluate("document.querySelector('.frame') !== null") == true
+        });
         browser
     }
 
@@ -72,9 +73,9 @@ impl Browser {
         self.sent += 1;
         let mut message = json!({"id": self.sent, "method": method, "params": params});
         self.session.iter().for_each(|session| message["sessionId"] = session.clone());
-        self.child.stdin.as_mut().unwrap().write_all(format!("{message}\0").as_bytes()).unwrap();
+        self.commands.write_all(format!("{message}\0").as_bytes()).unwrap();
         loop {
-            let mut message = self.messages.recv_timeout(PATIENCE).expect("Chromium gave no answer");
+            let mut message = self.messages.recv_timeout(TIMEOUT).expect("Chromium gave no answer");
             if message["id"] == self.sent {
                 assert!(message["error"].is_null(), "{method}: {message}");
                 return message["result"].take();
@@ -90,7 +91,7 @@ impl Browser {
         answer["result"]["value"].take()
     }
 
-    /// Nothing has reached the console, and nothing but the page was asked for.
+    /// Asserts that nothing has reached the console, and that only the page itself was requested.
     pub fn assert_quiet(&self) {
         let named = |methods: &[&str]| {
             self.events
@@ -108,17 +109,5 @@ impl Browser {
         let mut requests = named(&["Network.requestWillBeSent"]);
         requests.retain(|request| request["params"]["request"]["url"] != "data:,");
         assert!(requests.len() <= 1, "{requests:#?}");
-    }
-}
-
-impl Drop for Browser {
-    fn drop(&mut self) {
-        // It quits when its pipe closes.
-        drop(self.child.stdin.take());
-        if self.messages.recv_timeout(PATIENCE).is_ok() {
-            while self.messages.recv_timeout(PATIENCE).is_ok() {}
-        }
-        let _ = self.child.kill();
-        let _ = self.child.wait();
     }
 }

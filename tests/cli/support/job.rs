@@ -1,48 +1,57 @@
-//! A process group that a test started, and that does not outlive it.
+//! A command that a test has started, and what it printed.
 
-use nix::sys::signal::{Signal, kill, killpg};
+use super::supervisor::Supervisor;
+use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use std::fs::File;
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
+use std::io::{BufRead, BufReader};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 use tempfile::NamedTempFile;
 
 /// Only a hang takes this long.
-const PATIENCE: Duration = Duration::from_secs(180);
+pub const TIMEOUT: Duration = Duration::from_secs(180);
 
+#[track_caller]
 pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     let began = Instant::now();
     while !holds() {
-        assert!(began.elapsed() < PATIENCE, "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(5));
+        assert!(began.elapsed() < TIMEOUT, "gave up waiting until {what}");
+        // Many conditions run dbgprof, and would take a whole CPU if they were checked without a growing pause.
+        std::thread::sleep((began.elapsed() / 2).clamp(Duration::from_millis(2), Duration::from_millis(50)));
     }
 }
 
 pub struct Job {
-    child: Child,
+    pid: Pid,
+    from_supervisor: BufReader<UnixStream>,
     stdout: NamedTempFile,
     stderr: NamedTempFile,
 }
 
 #[derive(Debug)]
 pub struct Finished {
-    /// `None` after a signal.
+    /// The exit code, or `None` if a signal ended the command.
     pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
 }
 
 impl Job {
-    pub fn start(command: &mut Command) -> Self {
+    pub(super) fn start(command: &Command) -> (Self, Supervisor) {
         let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().unwrap());
         let append = |file: &NamedTempFile| File::options().append(true).open(file).unwrap();
-        command.stdin(Stdio::null()).stdout(append(&stdout)).stderr(append(&stderr)).process_group(0);
-        Self { child: command.spawn().unwrap(), stdout, stderr }
+        let (supervisor, socket) = Supervisor::start(command, append(&stdout), append(&stderr));
+        socket.set_read_timeout(Some(TIMEOUT)).unwrap();
+        let mut from_supervisor = BufReader::new(socket);
+        let pid = Pid::from_raw(read_number(&mut from_supervisor, "the command starts"));
+        (Self { pid, from_supervisor, stdout, stderr }, supervisor)
     }
 
     pub fn pid(&self) -> Pid {
-        Pid::from_raw(self.child.id() as i32)
+        self.pid
     }
 
     pub fn signal(&self, signal: Signal) {
@@ -53,7 +62,7 @@ impl Job {
         std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap().contains("T (stopped)")
     }
 
-    pub fn child_of_leader(&self) -> Pid {
+    pub fn child(&self) -> Pid {
         let parent = format!("\nPPid:\t{}\n", self.pid());
         let mut processes = std::fs::read_dir("/proc").unwrap().flatten();
         let child = processes.find(|entry| {
@@ -71,17 +80,22 @@ impl Job {
     }
 
     pub fn finish(&mut self) -> Finished {
-        wait_until("the process ends", || self.child.try_wait().unwrap().is_some());
+        let status = ExitStatus::from_raw(read_number(&mut self.from_supervisor, "the command ends"));
         let stderr = String::from_utf8_lossy(&std::fs::read(&self.stderr).unwrap()).into();
-        Finished { code: self.child.wait().unwrap().code(), stdout: self.stdout(), stderr }
+        Finished { code: status.code(), stdout: self.stdout(), stderr }
     }
+}
+
+fn read_number(from_supervisor: &mut impl BufRead, event: &str) -> i32 {
+    let mut line = String::new();
+    from_supervisor.read_line(&mut line).unwrap_or_else(|error| panic!("gave up waiting until {event}: {error}"));
+    line.trim().parse().unwrap_or_else(|_| panic!("the supervisor ended before {event}"))
 }
 
 impl Drop for Job {
     fn drop(&mut self) {
         if std::thread::panicking() {
             eprintln!("output so far: {}", self.stdout());
-            let _ = killpg(self.pid(), Signal::SIGKILL);
         }
     }
 }
@@ -98,7 +112,7 @@ impl Finished {
         self
     }
 
-    /// Wherever the summary happens to break its lines.
+    /// Asserts that the standard error holds these words, wherever its lines are broken.
     #[track_caller]
     pub fn said(self, words: &str) -> Self {
         let flowing = self.stderr.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -106,7 +120,7 @@ impl Finished {
         self
     }
 
-    /// The numbers of the program's `NAME NUMBER` lines, in order.
+    /// Returns the numbers of the program's `NAME NUMBER` lines, in order.
     #[track_caller]
     pub fn figures(&self, name: &str) -> Vec<f64> {
         let lines = self.stdout.lines().filter_map(|line| line.strip_prefix(name)?.strip_prefix(' '));

@@ -1,13 +1,18 @@
-//! A directory to work in, and dbgprof's output taken apart.
+//! Runs commands in a temporary directory, and parses dbgprof's output.
 
 mod browser;
 mod job;
+mod programs;
+mod recording;
 mod report;
+mod supervisor;
 mod synthetic;
 mod terminal;
 
 pub use browser::Browser;
 pub use job::{Finished, Job, wait_until};
+pub use programs::compiled;
+pub use recording::RecordedRun;
 pub use report::{Folded, Report, Run};
 pub use synthetic::Synthetic;
 pub use terminal::{SHELL_PROMPT, Terminal};
@@ -16,23 +21,36 @@ use std::ffi::OsStr;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Mutex;
+use supervisor::Supervisor;
 use tempfile::TempDir;
 
 pub const DBGPROF: &str = env!("CARGO_BIN_EXE_dbgprof");
 pub const RECORDING: &str = "out.dbgprof";
 
-/// Those that give the stacks of running threads.
+/// The samplers that give the stacks of running threads.
 pub const SAMPLERS: [&str; 2] = ["ptrace", "perf"];
 pub const FORMATS: [&str; 7] = ["text", "json", "folded", "markdown", "html", "svg", "pprof"];
 /// Debian ships Brendan Gregg's flamegraph.pl with NYTProf.
 pub const FLAMEGRAPH: &str = "perl /usr/share/perl5/Devel/NYTProf/flamegraph.pl";
 
-/// With the options for each sampler, alone and under gdb. The recording's last run is the one that they ask for.
-pub fn each_way(mut check: impl FnMut(&[&str])) {
-    for sampler in SAMPLERS {
-        check(&["--sampler", sampler]);
-        check(&["--sampler", sampler, "--under", "gdb"]);
-    }
+/// Returns the variants of a check that are to be run. `scripts/soak heavy` runs the `more` ones too.
+pub fn variants<T>(usual: impl IntoIterator<Item = T>, more: impl IntoIterator<Item = T>) -> Vec<T> {
+    let is_exhaustive = std::env::var_os("DBGPROF_TEST_ALL_VARIANTS").is_some();
+    usual.into_iter().chain(more.into_iter().filter(|_| is_exhaustive)).collect()
+}
+
+/// Pairs each case with one sampler, taking the samplers in turn. The other pairs are further variants.
+pub fn with_samplers_in_turn<T: Copy>(cases: &[T]) -> Vec<(T, &'static str)> {
+    let pairs = |first| cases.iter().copied().zip(SAMPLERS.into_iter().cycle().skip(first));
+    variants(pairs(0), pairs(1))
+}
+
+/// Calls `check` with the options for each way to get a running thread's stack: a stop, perf_event, and a stop through a
+/// borrowed debugger. The options describe the recording's last run.
+pub fn each_way(check: impl FnMut(&[&str])) {
+    let usual = [&["--sampler", "ptrace"][..], &["--sampler", "perf"], &["--sampler", "ptrace", "--under", "gdb"]];
+    variants(usual, [&["--sampler", "perf", "--under", "gdb"][..]]).into_iter().for_each(check);
 }
 
 pub fn in_repository(path: &str) -> PathBuf {
@@ -43,7 +61,7 @@ pub fn fixture(name: &str) -> String {
     in_repository("tests/fixtures").join(name).to_str().unwrap().into()
 }
 
-/// gdb, then cuda-gdb.
+/// Returns the paths of gdb and cuda-gdb.
 pub fn debuggers() -> [String; 2] {
     [installed("gdb"), cuda_gdb()]
 }
@@ -57,66 +75,97 @@ pub fn installed(program: &str) -> String {
     path.to_str().unwrap().into()
 }
 
-pub struct Sandbox(TempDir);
+/// A test's working directory and the owner of its processes. Dropping it kills them, and then removes the directory.
+pub struct Sandbox {
+    supervisors: Mutex<Vec<Supervisor>>,
+    directory: TempDir,
+}
 
 impl Sandbox {
     pub fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
+        Self { supervisors: Mutex::default(), directory: tempfile::tempdir().unwrap() }
     }
 
-    /// With one of testprogs/host built in it.
+    /// Returns a sandbox that holds a program of `testprogs/host`.
     pub fn with(program: &str) -> Self {
         let sandbox = Self::new();
-        sandbox.compile(&format!("host/{program}.c"), &["-o", program]);
+        sandbox.install(&format!("host/{program}.c"), &[], program);
         sandbox
     }
 
-    /// With one of testprogs/causes.
+    /// Returns a sandbox that holds a program of `testprogs/causes`.
     pub fn with_cause(program: &str) -> Self {
         let sandbox = Self::new();
-        sandbox.compile(
-            &format!("causes/{program}.c"),
-            &["-I", in_repository("testprogs/host").to_str().unwrap(), "-o", program],
-        );
+        sandbox.install(&format!("causes/{program}.c"), &[], program);
         sandbox
     }
 
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
-        self.0.path().join(name)
+        self.directory.path().join(name)
     }
 
-    pub fn compile(&self, source: &str, arguments: &[&str]) {
-        let mut compiler = self.command(if source.ends_with(".cpp") { "c++" } else { "cc" });
-        compiler.args(["-O1", "-g", "-pthread", "-fno-inline", "-fno-builtin", "-Wall", "-Werror"]);
-        self.finish(compiler.arg(in_repository("testprogs").join(source)).args(arguments)).succeeded();
+    /// Copies in what a file of `testprogs` compiles to with these flags.
+    pub fn install(&self, source: &str, flags: &[&str], name: &str) {
+        self.finish(self.command("cp").arg(programs::compiled(source, flags)).arg(name)).succeeded();
     }
 
-    /// Executables are made by a shell: one that this process had open for writing could be busy in another test's fork.
+    /// Builds `app`, which calls the `libhot.so` that is in the sandbox.
+    pub fn link_hot_library_user(&self) {
+        let mut compiler = programs::compiler("host/hot_library_user.c");
+        compiler.current_dir(self.path("")).args(["-L.", "-lhot", "-Wl,-rpath,$ORIGIN", "-o", "app"]);
+        self.finish(&compiler).succeeded();
+    }
+
+    /// Returns the /proc directory of each live process that works in or below the sandbox, apart from the supervisors.
+    pub fn processes(&self) -> Vec<PathBuf> {
+        let [directory, supervisor] = [&self.path(""), &*programs::SUPERVISOR].map(|path| path.canonicalize().unwrap());
+        let belongs_here = |process: &PathBuf| {
+            process.join("cwd").read_link().is_ok_and(|cwd| cwd.starts_with(&directory))
+                && !process.join("exe").read_link().is_ok_and(|exe| exe == supervisor)
+        };
+        std::fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path()).filter(belongs_here).collect()
+    }
+
+    /// Runs a shell script. Tests must write executables this way: if the test binary wrote one, another test's fork
+    /// could inherit the open file, and running it would fail with `ETXTBSY`.
     pub fn shell(&self, script: &str) -> Finished {
         self.finish(self.command("sh").args(["-c", script]))
     }
 
-    /// Likewise, but never as root. `$DBGPROF` is then a copy that anyone can reach.
-    pub fn shell_as_ordinary_user(&self, script: &str) -> Finished {
+    /// Runs a shell script as `nobody` if the tests run as root. `$DBGPROF` is a copy that any user can run.
+    pub fn start_as_ordinary_user(&self, script: &str) -> Job {
         self.shell("test -e dbgprof || cp \"$DBGPROF\" .; chmod -R a+rwX .").succeeded();
         let mut command = self.command("setpriv");
         if nix::unistd::geteuid().is_root() {
             command.args(["--reuid=65534", "--regid=65534", "--clear-groups"]);
         }
-        self.finish(command.args(["sh", "-c", script]).env("DBGPROF", self.path("dbgprof")))
+        self.start(command.args(["sh", "-c", script]).env("DBGPROF", self.path("dbgprof")))
+    }
+
+    pub fn shell_as_ordinary_user(&self, script: &str) -> Finished {
+        self.start_as_ordinary_user(script).finish()
     }
 
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(self.0.path()).env("HOME", self.0.path()).env("DBGPROF", DBGPROF);
+        command.current_dir(self.directory.path()).env("HOME", self.directory.path()).env("DBGPROF", DBGPROF);
         for variable in ["XDG_CONFIG_HOME", "DEBUGINFOD_URLS", "COLUMNS", "NO_COLOR", "LD_LIBRARY_PATH"] {
             command.env_remove(variable);
         }
         command
     }
 
-    pub fn finish(&self, command: &mut Command) -> Finished {
-        Job::start(command).finish()
+    /// Whatever the command leaves running stays alive until the sandbox is dropped, so that a test can look for it.
+    pub fn start(&self, command: &Command) -> Job {
+        let (job, supervisor) = Job::start(command);
+        let mut supervisors = self.supervisors.lock().unwrap();
+        supervisors.retain_mut(|supervisor| !supervisor.has_exited());
+        supervisors.push(supervisor);
+        job
+    }
+
+    pub fn finish(&self, command: &Command) -> Finished {
+        self.start(command).finish()
     }
 
     pub fn dbgprof(&self, arguments: &[&str]) -> Finished {
@@ -125,14 +174,14 @@ impl Sandbox {
 
     pub fn start_run(&self, arguments: &[&str]) -> Job {
         // The tests themselves may run under nohup.
-        Job::start(self.command("env").args(["--default-signal", DBGPROF, "run", "-o", RECORDING]).args(arguments))
+        self.start(self.command("env").args(["--default-signal", DBGPROF, "run", "-o", RECORDING]).args(arguments))
     }
 
     pub fn run(&self, arguments: &[&str]) -> Finished {
         self.start_run(arguments).finish()
     }
 
-    /// Fails where that sampler cannot be had.
+    /// Fails if dbgprof falls back to another sampler.
     #[track_caller]
     pub fn run_with(&self, sampler: &str, arguments: &[&str]) -> Finished {
         let finished = self.run(&[&["--sampler", sampler], arguments].concat());
@@ -148,7 +197,7 @@ impl Sandbox {
         Report::parse(&self.dbgprof(&["report", recording, "--format", "json"]).succeeded().stdout)
     }
 
-    /// What a file holds, inflated if it is compressed.
+    /// Returns a file's text, inflated if it is compressed.
     pub fn read(&self, name: impl AsRef<Path>) -> String {
         let (bytes, mut inflated) = (std::fs::read(self.path(name)).unwrap(), Vec::new());
         let is_compressed = flate2::read::MultiGzDecoder::new(&bytes[..]).read_to_end(&mut inflated).is_ok();
@@ -160,6 +209,18 @@ impl Sandbox {
         let file = format!("report.{format}");
         self.dbgprof(&[&["report", recording, "--format", format, "-o", &file], options].concat()).succeeded();
         self.read(file)
+    }
+
+    pub fn recorded_runs(&self) -> Vec<RecordedRun> {
+        RecordedRun::read_all(&self.path(RECORDING))
+    }
+
+    /// Waits until the recording that dbgprof is writing has a stack which holds `part`.
+    #[track_caller]
+    pub fn wait_for_stack(&self, part: &str) {
+        wait_until(&format!("a stack with {part:?} is recorded"), || {
+            self.dbgprof(&["report", RECORDING, "--format", "folded"]).stdout.contains(part)
+        });
     }
 
     pub fn folded(&self) -> Folded {

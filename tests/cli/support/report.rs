@@ -101,9 +101,14 @@ impl Report {
         self.runs.last().unwrap()
     }
 
-    /// Without the one that any run may get on a busy machine.
+    /// Leaves out `cpu-contention`, which any run may get on a busy machine.
     pub fn finding_ids(&self) -> Vec<&str> {
         self.findings.iter().map(|finding| &*finding.id).filter(|&id| id != "cpu-contention").collect()
+    }
+
+    #[track_caller]
+    pub fn finding(&self, id: &str) -> &Finding {
+        self.findings.iter().find(|finding| finding.id == id).unwrap_or_else(|| panic!("no finding {id} in {self:#?}"))
     }
 
     pub fn has_note(&self, id: &str) -> bool {
@@ -143,7 +148,7 @@ impl Folded {
         self.0.iter().filter(|(stack, _)| stack.contains(part)).map(|(_, seconds)| seconds).sum()
     }
 
-    /// Some stacks hold `part`, and all of those hold `whole`.
+    /// Asserts that some stacks hold `part`, and that all of those hold `whole`.
     #[track_caller]
     pub fn assert_always_within(&self, part: &str, whole: &str) {
         assert!(self.seconds_in(part) > 0.0, "no stack holds {part}: {self:#?}");

@@ -1,4 +1,4 @@
-//! Recordings written by hand from docs/recording.md, for names and sizes that no small program gives.
+//! Builds recordings as docs/recording.md describes them, for names and sizes that no small program gives.
 
 use flate2::{Compression, write::GzEncoder};
 use serde_json::{Value, json};
@@ -8,7 +8,7 @@ use std::path::Path;
 
 const INTERVAL_US: u64 = 5000;
 
-/// One run under gdb.
+/// A recording of one run under gdb.
 #[derive(Default)]
 pub struct Synthetic {
     lines: Vec<String>,
@@ -33,7 +33,7 @@ impl Synthetic {
         self.lines.push(record.to_string());
     }
 
-    /// Root first.
+    /// Adds a stack of these functions, root first, and returns its number.
     pub fn stack(&mut self, functions: &[&str]) -> usize {
         let mut frame = |name: &&str| {
             let next = self.frames.len();
@@ -50,7 +50,7 @@ impl Synthetic {
         self.stacks - 1
     }
 
-    /// A tick at which each thread in turn runs on one of these stacks.
+    /// Adds a tick at which thread `i` runs on `stacks[i]`.
     pub fn running(&mut self, stacks: &[usize]) {
         self.now += INTERVAL_US;
         let at = self.now;
@@ -73,7 +73,7 @@ impl Synthetic {
         }
     }
 
-    /// Stacks of 20 to 60 calls, among 20,000 functions with long C++ names. They share only their first few calls.
+    /// The stacks have 20 to 60 calls, among 20,000 functions with long C++ names. They share only their first few calls.
     pub fn with_distinct_stacks(count: usize) -> Self {
         let (mut recording, mut random) = (Self::new("app", 1), fastrand::Rng::with_seed(1));
         let names: Vec<_> =

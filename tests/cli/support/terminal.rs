@@ -14,7 +14,7 @@ pub struct Terminal {
     pub device: PathBuf,
     keyboard: File,
     screen: Arc<Mutex<Vec<u8>>>,
-    /// How much of the screen has been waited for.
+    /// How many bytes of `screen` earlier calls of `expect` have consumed.
     read: usize,
     shell: Job,
     _slave: OwnedFd,
@@ -28,7 +28,7 @@ impl Terminal {
         let script =
             format!("exec < \"$0\" > \"$0\" 2>&1; PS1='{SHELL_PROMPT}' exec env --default-signal bash --norc -i");
         let mut command = sandbox.command("setsid");
-        let shell = Job::start(command.args(["-w", "sh", "-c", &script]).arg(&device).env("TERM", "xterm"));
+        let shell = sandbox.start(command.args(["-w", "sh", "-c", &script]).arg(&device).env("TERM", "xterm"));
         let (screen, mut output) = (Arc::<Mutex<Vec<u8>>>::default(), keyboard.try_clone().unwrap());
         let shared = screen.clone();
         std::thread::spawn(move || {
@@ -42,7 +42,7 @@ impl Terminal {
         terminal
     }
 
-    /// Returns all that came since the last wait, up to the end of `text`.
+    /// Waits for `text`, and returns the output from the end of the last match to the end of this one.
     pub fn expect(&mut self, text: &str) -> String {
         let mut seen = String::new();
         wait_until(&format!("the terminal shows {text:?}"), || {
