@@ -1,26 +1,35 @@
-//! The parsers that this project wrote, for `scripts/fuzz`. None may panic, hang or allocate without bound.
+//! Entry points to the parsers that this project wrote, for `scripts/fuzz`. None may panic, hang or allocate without
+//! bound, whatever its input.
 
+use crate::analysis::analyze;
+use crate::analysis::diff::{DiffSide, RecordingDiff};
+use crate::analysis::stacks::{owner_of, without_arguments};
+use crate::debugger::gdb_output::GdbOutput;
+use crate::debugger::{self, BreakpointKind, cuda_gdb};
 use crate::privacy::{anonymize, redact};
-use crate::recording::{Identity, read_lines};
-use crate::report::{self, Diff, Screen, View};
+use crate::recording::builder::RecordingBuilder;
+use crate::recording::{Record, UserIdentity, read_lines};
+use crate::report::{self, TerminalLayout};
 use crate::ticket::Reproducer;
 
-/// Takes the lines as they are inside the file, since no mutation gets past a checksum. Then makes all that can be made.
+/// Reads a recording and makes every format of it. The input is the inflated lines, since a mutated file would only
+/// fail its checksums.
 pub fn recording(lines: &[u8]) {
     let Ok(mut recording) = read_lines(lines) else { return };
     for _ in 0..2 {
-        let view = View::of(&recording).expect("a recording that opens has a run");
-        let subject = view.comparison().subject;
-        report::text(&view, subject, Screen::PLAIN, None);
-        report::json(&view);
-        report::folded(&view, subject);
-        report::markdown(&view, subject, &[]);
-        report::html(&view, subject).expect("it only writes to memory");
-        report::svg(&view, subject).expect("it only writes to memory");
-        report::pprof(&view, subject).expect("it only writes to memory");
-        report::diff_text(&Diff::of((&view, &view.profiles()[0]), (&view, subject)), Screen::PLAIN);
-        let _ = Reproducer::of(&view);
-        redact(&mut recording, Identity::default);
+        let analysis = analyze(&recording, None).expect("a recording that opens has a run");
+        let subject = analysis.subject();
+        report::text(&analysis, subject, TerminalLayout::PLAIN, None);
+        report::json(&analysis);
+        report::folded(&analysis, subject);
+        report::markdown(&analysis, subject, &[]);
+        report::html(&analysis, subject).expect("it only writes to memory");
+        report::svg(&analysis, subject).expect("it only writes to memory");
+        report::pprof(&analysis, subject).expect("it only writes to memory");
+        let [before, after] = [&analysis.ledgers()[0], subject].map(|ledger| DiffSide { analysis: &analysis, ledger });
+        report::diff_text(&RecordingDiff::of(before, after), TerminalLayout::PLAIN);
+        let _ = Reproducer::of(&analysis);
+        redact(&mut recording, UserIdentity::default);
         anonymize(&mut recording);
     }
 }
@@ -30,23 +39,41 @@ pub fn proc_files(text: &[u8]) {
 }
 
 pub fn debugger_output(text: &[u8]) {
-    let text = String::from_utf8_lossy(text);
-    crate::host::version_in(&text);
-    let mut run = crate::recording::builder::Builder::debugged();
-    for (topic, answer) in crate::launch::answers_in(&text) {
-        run.add(crate::recording::Record::Answer(topic, answer));
-    }
-    let mut recording = run.finish();
+    let (text, mut output) = (String::from_utf8_lossy(text), GdbOutput::default());
+    debugger::by_banner(&text);
+    text.lines().for_each(|line| _ = output.parse_line(line));
+    let mut builder = RecordingBuilder::debugged();
+    output.answers.into_iter().for_each(|(query, answer)| builder.add(Record::Answer(query, answer)));
+    let mut recording = builder.finish();
     anonymize(&mut recording.clone());
-    redact(&mut recording, Identity::default);
-    let view = View::of(&recording).expect("it has a run");
-    let options = crate::analysis::diagnose::Options::of(view.comparison().subject);
-    let _ = (options.offers("set cuda driver_logs off"), options.is_set("kernel_events"), options.listed("breakpoint"));
-    report::environment(&recording, view.comparison().subject).iter().for_each(|section| _ = section.facts().count());
+    redact(&mut recording, UserIdentity::default);
+    let analysis = analyze(&recording, None).expect("it has a run");
+    let answers = analysis.subject().debugger_answers();
+    answers.has_command(cuda_gdb::IGNORE_API_ERRORS[0]);
+    answers.is_cuda_option_on(cuda_gdb::KERNEL_EVENTS);
+    answers.breakpoints(BreakpointKind::Breakpoint);
+    report::environment(&recording, analysis.subject()).iter().for_each(|section| _ = section.facts().count());
 }
 
 pub fn cuda_names(bytes: &[u8]) {
     let function = crate::symbols::parse_names(bytes);
-    crate::analysis::ledger::zone_of("", Some(&function.name));
-    function.kernel.as_deref().map(crate::analysis::stacks::without_arguments);
+    owner_of("", Some(&function.name));
+    function.kernel.as_deref().map(without_arguments);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_entry_point_panics_on_a_cut_input() {
+        let records = RecordingBuilder::debugged().records();
+        let lines: String = records.iter().map(|record| serde_json::to_string(record).unwrap() + "\n").collect();
+        assert!(read_lines(lines.as_bytes()).is_ok());
+        for length in (0..=lines.len()).rev().step_by(50) {
+            [recording, proc_files, debugger_output, cuda_names]
+                .iter()
+                .for_each(|parse| parse(&lines.as_bytes()[..length]));
+        }
+    }
 }

@@ -1,11 +1,14 @@
 //! What holds for every recording, tried on random ones. The seed is fixed, so a failure comes back.
 
+use crate::analysis::analyze;
 use crate::recording::builder::RecordingBuilder;
 use crate::recording::{Micros, Recording, TextKind, ThreadState, WaitKind, read_file, save};
-use crate::report::{self, ScreenFormat, View};
+use crate::report::{self, TerminalLayout};
 use proptest::prelude::*;
 use proptest::sample::select;
-use proptest::test_runner::RngSeed;
+use proptest::strategy::ValueTree;
+use proptest::test_runner::{RngSeed, TestRunner};
+use std::collections::BTreeMap;
 
 const STACKS: [&str; 7] = [
     "",
@@ -28,10 +31,10 @@ const STATES: [ThreadState; 9] = [
     ThreadState::Gone,
 ];
 
-/// Runs of up to three threads, whose phases have any states, stacks and gaps.
-fn recordings() -> impl Strategy<Value = Recording> {
+/// Runs of up to three threads, whose phases have any states, stacks and gaps. `longest_phase` is in seconds.
+fn recordings(longest_phase: f64) -> impl Strategy<Value = Recording> {
     let threads = prop::collection::vec((select(&STATES[..]), select(&STACKS[..])), 0..=3);
-    let phase = (0.0..0.06, 0.0..1.0, prop_oneof![Just(0), 0..200_000u64], threads);
+    let phase = (0.0..longest_phase, 0.0..1.0, prop_oneof![Just(0), 0..200_000u64], threads);
     let runs = prop::collection::vec(prop::collection::vec(phase, 0..6), 1..=2);
     runs.prop_map(|runs| {
         let mut builder = RecordingBuilder::native();
@@ -54,27 +57,47 @@ fn file_of(recording: &Recording) -> Vec<u8> {
     file
 }
 
+/// Without this, the test of claims below could pass on recordings that are too short to have findings.
+#[test]
+fn many_of_the_random_recordings_have_several_findings() {
+    let mut runner = TestRunner::deterministic();
+    let has_several = |_: &usize| {
+        let recording = recordings(0.5).new_tree(&mut runner).unwrap().current();
+        analyze(&recording, None).unwrap().diagnosis.findings.len() > 1
+    };
+    assert!((0..128).filter(has_several).count() >= 5);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 128, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
-    fn the_ledger_sums_to_the_wall_time_and_no_second_is_claimed_twice(recording in recordings()) {
-        let view = View::of(&recording).unwrap();
-        for profile in view.profiles() {
-            prop_assert!((profile.seconds(|_| true) - profile.run.wall().seconds()).abs() < 1e-6);
-            prop_assert!(profile.entries.iter().all(|entry| entry.seconds > 0.0));
+    fn the_ledger_sums_to_the_wall_time_and_no_second_is_claimed_twice(recording in recordings(0.5)) {
+        let analysis = analyze(&recording, None).unwrap();
+        for ledger in analysis.ledgers() {
+            prop_assert!((ledger.seconds(|_| true) - ledger.run.wall().seconds()).abs() < 1e-6);
+            prop_assert!(ledger.entries.iter().all(|entry| entry.seconds > 0.0));
         }
-        let claimed: f64 = view.diagnosis.findings.iter().map(|finding| finding.seconds).sum();
-        prop_assert!(claimed <= view.comparison().subject.run.wall().seconds() + 1e-6);
+        let claimed: f64 = analysis.diagnosis.findings.iter().map(|finding| finding.seconds).sum();
+        prop_assert!(claimed <= analysis.subject().seconds(|_| true) + 1e-6);
+        let mut owners = BTreeMap::new();
+        for finding in &analysis.diagnosis.findings {
+            let in_entries: f64 = finding.entries.iter().map(|entry| entry.seconds).sum();
+            prop_assert!(finding.seconds <= in_entries + 1e-6, "{} claims more than its entries hold", finding.id);
+            for entry in &finding.entries {
+                let earlier = owners.insert((entry.path, entry.cost, entry.stack, entry.detail), finding.id);
+                prop_assert_eq!(earlier, None, "{} claims {:?} too", finding.id, entry);
+            }
+        }
     }
 
     #[test]
-    fn a_recording_survives_a_round_trip(recording in recordings()) {
+    fn a_recording_survives_a_round_trip(recording in recordings(0.06)) {
         prop_assert_eq!(format!("{:?}", read_file(&file_of(&recording)[..]).unwrap()), format!("{recording:?}"));
     }
 
     #[test]
-    fn every_prefix_opens_as_far_as_it_goes(recording in recordings(), share in 0.0..1.0, records_in_a_member in 1..40usize) {
+    fn every_prefix_opens_as_far_as_it_goes(recording in recordings(0.06), share in 0.0..1.0, records_in_a_member in 1..40usize) {
         let mut file = file_of(&Recording::default());
         let (records, mut ends): (Vec<_>, Vec<_>) = (recording.records().collect(), Vec::new());
         for member in records.chunks(records_in_a_member) {
@@ -87,7 +110,7 @@ proptest! {
             Ok(prefix) => {
                 prop_assert_eq!(prefix.records().count(), whole.len());
                 prop_assert!(prefix.damage.is_some() || ends.contains(&length));
-                View::of(&prefix).unwrap();
+                analyze(&prefix, None).unwrap();
             }
             Err(_) => prop_assert!(whole.iter().all(|record| !matches!(record, crate::recording::Record::Run(_)))),
         }
@@ -104,11 +127,11 @@ proptest! {
                 text.push_str(&format!("{odd}<b>"));
             }
         });
-        let view = View::of(&recording).unwrap();
-        let run = view.comparison().subject;
-        let (json, folded, post) = (report::json(&view), report::folded(&view, run), report::markdown(&view, run, &[]));
-        let (page, picture) = (report::html(&view, run).unwrap(), report::svg(&view, run).unwrap());
-        for text in [&report::text(&view, run, ScreenFormat::PLAIN, None), &json, &folded, &post, &page, &picture] {
+        let analysis = analyze(&recording, None).unwrap();
+        let run = analysis.subject();
+        let (json, folded, post) = (report::json(&analysis), report::folded(&analysis, run), report::markdown(&analysis, run, &[]));
+        let (page, picture) = (report::html(&analysis, run).unwrap(), report::svg(&analysis, run).unwrap());
+        for text in [&report::text(&analysis, run, TerminalLayout::PLAIN, None), &json, &folded, &post, &page, &picture] {
             let steers = |c: char| (c.is_control() && c != '\n' && c != '\t') || c == '\u{202e}';
             prop_assert!(text.contains("step") && !text.contains(steers), "{}", text);
         }

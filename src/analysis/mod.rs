@@ -1,12 +1,24 @@
-//! Turns a recording into its analysis.
+//! Turns a recording into an [`Analysis`]: where the time went, why, and what helps. Everything here is a pure function
+//! of the recording. [`analyze`] is the entry point.
 
+mod analyze;
 pub mod compare;
 pub mod diagnose;
+pub mod diff;
+mod gpu_sharing;
+mod job;
 pub mod ledger;
 mod nearest;
+pub mod notes;
 mod ranking;
 mod roles;
 pub mod stacks;
 pub mod stop_reasons;
+mod thresholds;
+mod verdict;
 
+pub use analyze::{Analysis, RecordingSelection, analyze};
+pub use gpu_sharing::{GpuSharing, OtherGpuUsers};
+pub use job::{JobAnalysis, OutlierReason, RankDifference};
 pub use ranking::ranked;
+pub use verdict::SpeedVerdict;

@@ -1,20 +1,20 @@
-//! Which of a run's processes are the program, and which only surround it.
+//! Tells the program's processes from those of the debugger and of wrapper scripts.
 
 use crate::recording::{DebuggerKind, Process, ProcessId, ProcessRole, Run};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RoleInRun {
     Program,
-    /// The debugger, the script that became it, and whatever they ran but the program.
+    /// The debugger, the script that executed it, and every process that they started other than the program.
     Debugger,
-    /// The debugger's agent beside the program.
+    /// A process that works for the debugger, such as cuda-gdb's NvDebugAgent.
     Helper,
     /// A script that started the debugger. It counts as the program only while it runs.
     Wrapper,
 }
 
 pub struct ProcessRoles {
-    parts: Vec<RoleInRun>,
+    roles: Vec<RoleInRun>,
     pub debugger: Option<DebuggerKind>,
     pub is_debugged: bool,
 }
@@ -27,7 +27,7 @@ impl ProcessRoles {
             std::iter::successors(Some(ProcessId::from_index(index)), |id| processes[id.index()].origin)
                 .map(ProcessId::index)
         };
-        let mut parts = vec![RoleInRun::Program; processes.len()];
+        let mut roles = vec![RoleInRun::Program; processes.len()];
         for (index, debugger) in processes.iter().enumerate().filter(|(_, process)| kind(process).is_some()) {
             // A debugger that the program itself runs is part of the program.
             if lineage(index)
@@ -37,19 +37,19 @@ impl ProcessRoles {
             }
             for ancestor in lineage(index) {
                 if processes[ancestor].pid == debugger.pid || run.start.under.is_some() {
-                    parts[ancestor] = RoleInRun::Debugger;
-                } else if parts[ancestor] == RoleInRun::Program {
-                    parts[ancestor] = RoleInRun::Wrapper;
+                    roles[ancestor] = RoleInRun::Debugger;
+                } else if roles[ancestor] == RoleInRun::Program {
+                    roles[ancestor] = RoleInRun::Wrapper;
                 }
             }
         }
-        // An origin always comes before what came from it.
+        // A process always comes after its origin in the list, so one pass is enough.
         for (index, process) in processes.iter().enumerate() {
-            let origin = process.origin.map(|origin| parts[origin.index()]);
-            parts[index] = match process.role {
+            let origin = process.origin.map(|origin| roles[origin.index()]);
+            roles[index] = match process.role {
                 ProcessRole::Helper => RoleInRun::Helper,
                 ProcessRole::Starting => RoleInRun::Debugger,
-                _ if parts[index] != RoleInRun::Program || process.is_debugged() => parts[index],
+                _ if roles[index] != RoleInRun::Program || process.is_debugged() => roles[index],
                 _ if origin == Some(RoleInRun::Debugger) || (origin.is_none() && run.start.under.is_some()) => {
                     RoleInRun::Debugger
                 }
@@ -59,18 +59,18 @@ impl ProcessRoles {
         let is_debugged = run.start.under.is_some() || processes.iter().any(Process::is_debugged);
         // A debugger that never ran anything is itself the program.
         if !is_debugged {
-            parts.fill(RoleInRun::Program);
+            roles.fill(RoleInRun::Program);
         }
-        Self { parts, debugger: processes.iter().find_map(kind).filter(|_| is_debugged), is_debugged }
+        Self { roles, debugger: processes.iter().find_map(kind).filter(|_| is_debugged), is_debugged }
     }
 
-    /// Not a script or a tool around it.
+    /// Whether the process is the debugger, and not a script or a tool that has the same role.
     pub fn is_debugger_itself(&self, run: &Run, process: ProcessId) -> bool {
-        self.part(process) == RoleInRun::Debugger
+        self.role(process) == RoleInRun::Debugger
             && matches!(run.processes[process.index()].role, ProcessRole::Debugger(_))
     }
 
-    /// With a debugger as the command, the program is what the debugger's first child became.
+    /// The file name of the program. If the command is a debugger, that is what its first traced child executed.
     pub fn program_name<'r>(&self, run: &'r Run) -> &'r str {
         let traced = || {
             run.processes.iter().filter(|process| {
@@ -82,7 +82,7 @@ impl ProcessRoles {
         path.and_then(|path| path.rsplit('/').next()).unwrap_or_default()
     }
 
-    pub fn part(&self, process: ProcessId) -> RoleInRun {
-        self.parts[process.index()]
+    pub fn role(&self, process: ProcessId) -> RoleInRun {
+        self.roles[process.index()]
     }
 }

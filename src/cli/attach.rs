@@ -1,6 +1,6 @@
 //! `dbgprof attach`.
 
-use super::sampling::{self, Audience};
+use super::sampling::{self, SummaryAudience};
 use crate::experiment::AttachSession;
 use crate::sample::AttachedProcess;
 use crate::sys::Tid;
@@ -13,12 +13,12 @@ Examples:
   dbgprof attach --duration 5s -o slow.dbgprof 1432";
 
 #[derive(Args)]
-pub struct Arguments {
+pub struct AttachArguments {
     /// The program's process id, or its debugger's. Both are sampled, and both run on
     #[arg(value_parser = process_id)]
     pid: Tid,
     #[command(flatten)]
-    options: sampling::Options,
+    options: sampling::SamplingArguments,
 }
 
 fn process_id(text: &str) -> Result<Tid, &'static str> {
@@ -26,8 +26,8 @@ fn process_id(text: &str) -> Result<Tid, &'static str> {
     id.map(Tid).ok_or("write one process id; `pgrep -a NAME` shows a program's")
 }
 
-pub fn attach(Arguments { pid, options }: &Arguments) -> Result<u8> {
-    let attachment = AttachSession { program: AttachedProcess::find(*pid)?, options: options.method()? };
+pub fn attach(AttachArguments { pid, options }: &AttachArguments) -> Result<u8> {
+    let attachment = AttachSession { program: AttachedProcess::find(*pid)?, options: options.recording_options()? };
     let destination = options.destination(&attachment.program.name, attachment.program.rank, &[])?;
-    options.conclude(attachment.execute(&destination), destination, Audience::User)
+    options.conclude(attachment.execute(&destination), destination, SummaryAudience::User)
 }

@@ -1,6 +1,6 @@
 //! `dbgprof demo`. Its workload and the stand-in driver are compiled by build.rs and carried in the binary.
 
-use super::run::Options;
+use super::run::ExperimentArguments;
 use crate::experiment::Experiment;
 use crate::host::InstalledDebugger;
 use crate::launch::{DebuggerChoice, TargetProgram};
@@ -24,15 +24,15 @@ Examples:
   dbgprof demo --try-remedies -o demo.dbgprof";
 
 #[derive(Args)]
-pub struct Arguments {
+pub struct DemoArguments {
     /// The debugger [default: cuda-gdb or else gdb, if one is installed]
     #[arg(long, value_name = "DEBUGGER")]
     under: Option<PathBuf>,
     #[command(flatten)]
-    options: Options,
+    options: ExperimentArguments,
 }
 
-pub fn demo(Arguments { under, options }: Arguments) -> Result<u8> {
+pub fn demo(DemoArguments { under, options }: DemoArguments) -> Result<u8> {
     let debugger = match under {
         Some(name) => Some(InstalledDebugger::find(&name)?),
         None => (crate::debugger::ALL.into_iter().filter(|debugger| debugger.is_gdb_based()))

@@ -1,9 +1,11 @@
 //! Reading recordings and writing what is made of them.
 
 use super::terminal;
+use crate::analysis::Analysis;
+use crate::analysis::ledger::RunLedger;
 use crate::platform::is_same_file;
 use crate::recording::{Recording, read_file};
-use crate::report::{ScreenFormat, printable};
+use crate::report::{TerminalLayout, printable, unknown_records, words};
 use anyhow::{Context, Result, ensure};
 use std::fs::File;
 use std::io::{self, Write};
@@ -14,14 +16,15 @@ pub fn open(path: &Path) -> Result<Recording> {
     recording.with_context(|| format!("cannot read {}", path.display()))
 }
 
-pub fn warn_of_damage(recording: &Recording, path: &Path) {
-    if let Some(damage) = recording.damage {
-        let name = printable(&path.to_string_lossy());
-        let _ = writeln!(io::stderr(), "dbgprof: warning: {name} {damage}; showing its readable part");
+pub fn warn_if_incomplete(recording: &Recording, path: &Path) {
+    let damage = recording.damage.map(|damage| format!("{damage}; showing its readable part"));
+    let skipped = (recording.unknown_records > 0).then(|| unknown_records(recording.unknown_records));
+    for problem in damage.into_iter().chain(skipped) {
+        let _ = writeln!(io::stderr(), "dbgprof: warning: {} {problem}", printable(&path.to_string_lossy()));
     }
 }
 
-pub fn ensure_apart(output: Option<&Path>, recording: &Path) -> Result<()> {
+pub fn refuse_to_overwrite(output: Option<&Path>, recording: &Path) -> Result<()> {
     ensure!(
         output.is_none_or(|output| !is_same_file(output, recording)),
         "the report would overwrite the recording; give -o another name"
@@ -29,12 +32,12 @@ pub fn ensure_apart(output: Option<&Path>, recording: &Path) -> Result<()> {
     Ok(())
 }
 
-pub fn screen_for(output: Option<&Path>) -> ScreenFormat {
-    if output.is_some() { ScreenFormat::PLAIN } else { terminal::screen_of(&io::stdout()) }
+pub fn screen_for(output: Option<&Path>) -> TerminalLayout {
+    if output.is_some() { TerminalLayout::PLAIN } else { terminal::screen_of(&io::stdout()) }
 }
 
-/// Without a path, to standard output.
-pub fn deliver(report: &[u8], output: Option<&Path>) -> Result<()> {
+/// Writes the report to `output`, or without one to standard output.
+pub fn write_report(report: &[u8], output: Option<&Path>) -> Result<()> {
     let written = match output {
         Some(output) => std::fs::write(output, report),
         None => io::stdout().write_all(report).and_then(|()| io::stdout().flush()),
@@ -49,4 +52,11 @@ pub fn deliver(report: &[u8], output: Option<&Path>) -> Result<()> {
             )
         }),
     }
+}
+
+/// The run that `--run` names, or without that option the one that the findings explain.
+pub fn pick_run<'a, 'r>(analysis: &'a Analysis<'r>, name: Option<&str>) -> Result<&'a RunLedger<'r>> {
+    let Some(name) = name else { return Ok(analysis.subject()) };
+    let unknown = || format!("there is no run named {name}; the recording has {}", words::list(&analysis.run_names()));
+    analysis.find_run(name).with_context(unknown)
 }

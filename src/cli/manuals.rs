@@ -18,7 +18,7 @@ Examples:
 pub fn completions(shell: Shell, mut command: Command) -> Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut command, "dbgprof", &mut script);
-    files::deliver(&script, None)
+    files::write_report(&script, None)
 }
 
 /// One page, with a section for each subcommand.
@@ -39,10 +39,10 @@ pub fn man(mut command: Command) -> Result<()> {
         let (title, part) = (subcommand.get_name().to_uppercase(), part.replace(".SH OPTIONS\n", ""));
         page.extend(format!(".SH \"DBGPROF {title}\"\n{part}{}", examples(subcommand)).bytes());
     }
-    files::deliver(&page, None)
+    files::write_report(&page, None)
 }
 
-/// Unfilled, and with the quotes and dashes that a shell needs.
+/// The examples as roff, with their line breaks and with the plain quotes and dashes that a shell needs.
 fn examples(command: &Command) -> String {
     let text = command.get_after_help().map(ToString::to_string).unwrap_or_default();
     let text = text.replace('\\', r"\e").replace('-', r"\-").replace('\'', r"\(aq");

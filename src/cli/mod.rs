@@ -24,7 +24,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use std::io::Write;
 use std::process::ExitCode;
 
-/// dbgprof itself failed. As with `env` and `timeout`, this keeps clear of the codes that programs use.
+/// dbgprof itself failed. As with `env` and `timeout`, this exit code is one that programs seldom use.
 const FAILED: u8 = 125;
 
 const EXAMPLES: &str = "\
@@ -40,35 +40,35 @@ Examples:
 /// Explains why a program is slow under cuda-gdb or gdb, and what to change
 #[derive(Parser)]
 #[command(name = "dbgprof", version, after_help = EXAMPLES)]
-struct Cli {
+struct CommandLine {
     #[command(subcommand)]
-    command: Command,
+    command: DbgprofSubcommand,
 }
 
 #[derive(Subcommand)]
-enum Command {
+enum DbgprofSubcommand {
     /// Run a program, sample its whole process tree, and say where the time went
     #[command(after_help = run::EXAMPLES)]
     #[cfg(capture)]
-    Run(run::Arguments),
+    Run(run::RunArguments),
     /// Sample a program, or its debugger, that is already running
     #[command(after_help = attach::EXAMPLES)]
     #[cfg(capture)]
-    Attach(attach::Arguments),
-    /// Render recordings: as text, JSON, folded stacks, Markdown, HTML, an SVG flame graph or for pprof
+    Attach(attach::AttachArguments),
+    /// Show a recording as text, JSON, folded stacks, Markdown, HTML, an SVG flame graph or for pprof
     #[command(after_help = report::EXAMPLES)]
-    Report(report::Arguments),
-    /// Compare two recordings, in seconds
+    Report(report::ReportArguments),
+    /// Compare where the time went in two recordings
     #[command(after_help = diff::EXAMPLES)]
-    Diff(diff::Arguments),
+    Diff(diff::DiffArguments),
     /// Write what goes on a bug ticket: the report, the environment, the recording and a reproducer
     #[command(after_help = ticket::EXAMPLES)]
-    Ticket(ticket::Arguments),
-    /// Do the main job on a built-in workload with a stand-in for the CUDA driver
+    Ticket(ticket::TicketArguments),
+    /// Show dbgprof at work on a built-in program. It uses a stand-in for the CUDA driver and needs no GPU
     #[command(after_help = demo::EXAMPLES)]
     #[cfg(capture)]
-    Demo(demo::Arguments),
-    /// Try what dbgprof needs on this machine, and say how to mend what does not work
+    Demo(demo::DemoArguments),
+    /// Check that dbgprof works on this machine, and say how to fix what does not
     #[cfg(capture)]
     Doctor,
     /// Print a shell's completion script
@@ -101,26 +101,26 @@ fn dispatch() -> anyhow::Result<u8> {
     match &arguments[..] {
         [_, command, rest @ ..] if command == launch::WRAPPER_COMMAND => match launch::become_program(rest)? {},
         [_, command] if command == host::DEVICES_COMMAND => {
-            return files::deliver(host::describe_devices()?.as_bytes(), None).map(|()| 0);
+            return files::write_report(host::describe_devices()?.as_bytes(), None).map(|()| 0);
         }
         _ => {}
     }
-    match Cli::try_parse_from(arguments).map(|cli| cli.command) {
+    match CommandLine::try_parse_from(arguments).map(|cli| cli.command) {
         #[cfg(capture)]
-        Ok(Command::Run(arguments)) => run::run(arguments),
+        Ok(DbgprofSubcommand::Run(arguments)) => run::run(arguments),
         #[cfg(capture)]
-        Ok(Command::Attach(arguments)) => attach::attach(&arguments),
-        Ok(Command::Report(arguments)) => report::report(&arguments).map(|()| 0),
-        Ok(Command::Diff(arguments)) => diff::diff(&arguments).map(|()| 0),
-        Ok(Command::Ticket(arguments)) => ticket::ticket(&arguments).map(|()| 0),
+        Ok(DbgprofSubcommand::Attach(arguments)) => attach::attach(&arguments),
+        Ok(DbgprofSubcommand::Report(arguments)) => report::report(&arguments).map(|()| 0),
+        Ok(DbgprofSubcommand::Diff(arguments)) => diff::diff(&arguments).map(|()| 0),
+        Ok(DbgprofSubcommand::Ticket(arguments)) => ticket::ticket(&arguments).map(|()| 0),
         #[cfg(capture)]
-        Ok(Command::Demo(arguments)) => demo::demo(arguments),
+        Ok(DbgprofSubcommand::Demo(arguments)) => demo::demo(arguments),
         #[cfg(capture)]
-        Ok(Command::Doctor) => doctor::doctor(),
-        Ok(Command::Completions { shell }) => manuals::completions(shell, Cli::command()).map(|()| 0),
-        Ok(Command::Man) => manuals::man(Cli::command()).map(|()| 0),
+        Ok(DbgprofSubcommand::Doctor) => doctor::doctor(),
+        Ok(DbgprofSubcommand::Completions { shell }) => manuals::completions(shell, CommandLine::command()).map(|()| 0),
+        Ok(DbgprofSubcommand::Man) => manuals::man(CommandLine::command()).map(|()| 0),
         #[cfg(not(capture))]
-        Ok(Command::Unavailable(words)) => anyhow::bail!(
+        Ok(DbgprofSubcommand::Unavailable(words)) => anyhow::bail!(
             "this build has no `{}`. It only reads recordings, with report, diff and ticket; \
              making one takes a build for Linux on x86-64",
             words[0]

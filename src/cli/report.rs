@@ -1,12 +1,12 @@
 //! `dbgprof report`.
 
 use super::{files, units};
-use crate::analysis::diagnose::words;
 use crate::analysis::ledger::{ReportFilter, RunLedger};
+use crate::analysis::{RecordingSelection, analyze};
 use crate::platform::identity;
 use crate::privacy::{anonymize, redact};
 use crate::recording::Recording;
-use crate::report::{self, Part, View};
+use crate::report::{self, words};
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, ValueEnum};
 use regex::Regex;
@@ -22,73 +22,74 @@ Examples:
   dbgprof report rank-*.dbgprof";
 
 #[derive(Args)]
-pub struct Arguments {
+pub struct ReportArguments {
     /// A recording, or those of the ranks of one parallel job
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
-    /// The last four are for sharing: they hide your home directory, user name, host name and secrets
-    #[arg(long, value_enum, default_value_t = Format::Text)]
-    format: Format,
-    /// Write here instead of to standard output
+    /// The format. markdown, html, svg and pprof are for sharing: they hide your home directory, user name, host name
+    /// and secrets
+    #[arg(long, value_enum, default_value_t = ReportFormat::Text)]
+    format: ReportFormat,
+    /// Write to this file instead of standard output
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
     /// The run whose stacks are shown: native, debugged or an id such as rank-2 [default: debugged, or the only one]
     #[arg(long, value_name = "NAME")]
     run: Option<String>,
-    /// Only the threads with this name or id, as if they were the whole program. They may be the debugger's
+    /// Show only the threads with this name or id, as if they were the whole program. A debugger's thread works too
     #[arg(long, value_name = "NAME|TID")]
     thread: Option<String>,
-    /// Only the stacks with a function or a module that matches
+    /// Show only the stacks that have a function or a module whose name matches
     #[arg(long, value_name = "REGEX")]
     focus: Option<Regex>,
-    /// Only from this time on, counted from the start of each run: 10, 500ms, 1.5m
+    /// Leave out the time before this, counted from the start of each run, such as 10, 500ms or 1.5m
     #[arg(long, value_name = "TIME", value_parser = units::delay)]
     from: Option<Duration>,
-    /// Only up to this time
+    /// Leave out the time after this
     #[arg(long, value_name = "TIME", value_parser = units::time)]
     to: Option<Duration>,
-    /// Also replace the names of your own functions, kernels and files
+    /// Replace the names of your own functions, kernels and files with numbered ones
     #[arg(long)]
     anonymize: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Format {
+enum ReportFormat {
     /// The one-screen summary
     Text,
-    /// Runs, ledgers and findings, for programs
+    /// The runs, their time by cost, and the findings, for scripts
     Json,
     /// One line per stack, weighted in microseconds, for flame-graph tools
     Folded,
-    /// For a GitHub issue or a forum post
+    /// Markdown for a GitHub issue or a forum post
     Markdown,
     /// One page with a flame graph and a timeline; it needs no network
     Html,
     /// A flame graph as a picture
     Svg,
-    /// For `go tool pprof` and other readers of its format
+    /// A profile for `go tool pprof` and other readers of its format
     Pprof,
 }
 
-impl Format {
+impl ReportFormat {
     fn is_for_sharing(self) -> bool {
         !matches!(self, Self::Text | Self::Json | Self::Folded)
     }
 }
 
-pub fn report(arguments: &Arguments) -> Result<()> {
-    let (Arguments { files: paths, format, run, .. }, output) = (arguments, arguments.output.as_deref());
+pub fn report(arguments: &ReportArguments) -> Result<()> {
+    let (ReportArguments { files: paths, format, run, .. }, output) = (arguments, arguments.output.as_deref());
     let filter = arguments.filter()?;
-    paths.iter().try_for_each(|path| files::ensure_apart(output, path))?;
+    paths.iter().try_for_each(|path| files::refuse_to_overwrite(output, path))?;
     let is_for_terminal = output.is_none() && std::io::stdout().is_terminal();
-    ensure!(*format != Format::Pprof || !is_for_terminal, "pprof's format is binary; name a file with -o");
+    ensure!(*format != ReportFormat::Pprof || !is_for_terminal, "pprof's format is binary; name a file with -o");
 
     // The summary of one file says so itself if that is damaged.
-    let warns = *format != Format::Text || output.is_some() || paths.len() > 1;
+    let warns = *format != ReportFormat::Text || output.is_some() || paths.len() > 1;
     let open = |path: &PathBuf| {
         let recording = files::open(path)?;
         if warns {
-            files::warn_of_damage(&recording, path);
+            files::warn_if_incomplete(&recording, path);
         }
         anyhow::Ok(recording)
     };
@@ -98,33 +99,33 @@ pub fn report(arguments: &Arguments) -> Result<()> {
             job.merge(open(path)?).with_context(|| format!("cannot merge {}", path.display())).map(|()| job)
         })?,
     };
-    let mut part = Part::of(&recording, &filter);
+    let mut selection = RecordingSelection::of(&recording, &filter);
     if format.is_for_sharing() || arguments.anonymize {
-        let mask = redact(&mut recording, identity);
-        part.iter_mut().for_each(|part| part.caption = mask.apply(&part.caption));
+        let redactor = redact(&mut recording, identity);
+        selection.iter_mut().for_each(|selection| selection.caption = redactor.apply(&selection.caption));
     }
     if arguments.anonymize {
         anonymize(&mut recording);
-        part.iter_mut().for_each(|part| part.caption = "the part that a filter picked".into());
+        selection.iter_mut().for_each(|selection| selection.caption = "the part that a filter picked".into());
     }
-    let view = View::of_part(&recording, part)?;
-    let profile = view.run(run.as_deref())?;
-    if !filter.is_empty() && profile.entries.is_empty() {
-        bail!("nothing in the run fits {filter}; {}", what_there_is(&filter, profile));
+    let analysis = analyze(&recording, selection)?;
+    let ledger = files::pick_run(&analysis, run.as_deref())?;
+    if !filter.is_empty() && ledger.entries.is_empty() {
+        bail!("nothing in the run fits {filter}; {}", filter_hints(&filter, ledger));
     }
     let rendered = match format {
-        Format::Text => report::text(&view, profile, files::screen_for(output), None).into_bytes(),
-        Format::Json => report::json(&view).into(),
-        Format::Folded => report::folded(&view, profile).into(),
-        Format::Markdown => report::markdown(&view, profile, &[]).into(),
-        Format::Html => report::html(&view, profile)?.into(),
-        Format::Svg => report::svg(&view, profile)?.into(),
-        Format::Pprof => report::pprof(&view, profile)?,
+        ReportFormat::Text => report::text(&analysis, ledger, files::screen_for(output), None).into_bytes(),
+        ReportFormat::Json => report::json(&analysis).into(),
+        ReportFormat::Folded => report::folded(&analysis, ledger).into(),
+        ReportFormat::Markdown => report::markdown(&analysis, ledger, &[]).into(),
+        ReportFormat::Html => report::html(&analysis, ledger)?.into(),
+        ReportFormat::Svg => report::svg(&analysis, ledger)?.into(),
+        ReportFormat::Pprof => report::pprof(&analysis, ledger)?,
     };
-    files::deliver(&rendered, output)
+    files::write_report(&rendered, output)
 }
 
-impl Arguments {
+impl ReportArguments {
     fn filter(&self) -> Result<ReportFilter> {
         ensure!(self.from.zip(self.to).is_none_or(|(from, to)| from < to), "--from must come before --to");
         let [from, to] = [self.from, self.to].map(|time| time.map(Into::into));
@@ -132,13 +133,13 @@ impl Arguments {
     }
 }
 
-fn what_there_is(filter: &ReportFilter, profile: &RunLedger) -> String {
+fn filter_hints(filter: &ReportFilter, ledger: &RunLedger) -> String {
     const NAMED_LIMIT: usize = 20;
     let mut seen = BTreeSet::new();
-    let threads = profile.run.threads.iter().filter(|thread| seen.insert(&thread.name)).take(NAMED_LIMIT);
+    let threads = ledger.run.threads.iter().filter(|thread| seen.insert(&thread.name)).take(NAMED_LIMIT);
     let threads: Vec<_> = threads.map(|thread| format!("{} ({})", thread.name, thread.tid)).collect();
     let hints = [
-        filter.has_window().then(|| format!("it took {}", words::seconds(profile.run.wall().seconds()))),
+        filter.has_window().then(|| format!("it took {}", words::seconds(ledger.run.wall().seconds()))),
         filter.thread.as_ref().map(|_| format!("it has threads named {}", words::list(&threads))),
         filter.focus.as_ref().map(|_| "--format folded lists its stacks".into()),
     ];

@@ -1,6 +1,6 @@
 //! `dbgprof run`.
 
-use super::sampling::{self, Audience};
+use super::sampling::{self, SummaryAudience};
 use super::units;
 use crate::debugger::gdb_commands::asks_for_mi;
 use crate::experiment::{Experiment, ExperimentPlan};
@@ -24,21 +24,22 @@ Examples:
   mpirun -n 4 dbgprof run -o rank-%r.dbgprof -- ./app";
 
 #[derive(Args)]
-pub struct Arguments {
-    /// Run alone, then under this, and explain the difference: gdb, cuda-gdb, compute-sanitizer or a path to one
+pub struct RunArguments {
+    /// Run the program alone, then under this debugger, and explain the difference. It can be gdb, cuda-gdb,
+    /// compute-sanitizer or a path to one
     #[arg(long, value_name = "DEBUGGER")]
     under: Option<PathBuf>,
     /// A debugger command to give before the program starts, or an option of the sanitizer; repeatable
     #[arg(long, value_name = "COMMAND", requires = "under", allow_hyphen_values = true)]
     ex: Vec<String>,
-    /// Each line of output that matches is one unit of work. Runs that are cut short are then compared per unit
+    /// Count each line of output that matches as one unit of work, so that runs which are cut short can be compared
     #[arg(long, value_name = "REGEX")]
     progress: Option<Regex>,
     /// A shell command to run before each run, for a program that changes its own input
     #[arg(long, value_name = "COMMAND")]
     prepare: Option<OsString>,
     #[command(flatten)]
-    options: Options,
+    options: ExperimentArguments,
     /// The program and its arguments. It may be a debugger itself
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -46,7 +47,7 @@ pub struct Arguments {
 
 /// The options that `demo` shares.
 #[derive(Args)]
-pub struct Options {
+pub struct ExperimentArguments {
     /// Make this many runs of each kind, in turn, and report the median
     #[arg(long, value_name = "N", default_value = "1", value_parser = units::repeats)]
     repeat: NonZeroUsize,
@@ -54,10 +55,10 @@ pub struct Options {
     #[arg(long)]
     try_remedies: bool,
     #[command(flatten)]
-    pub sampling: sampling::Options,
+    pub sampling: sampling::SamplingArguments,
 }
 
-pub fn run(arguments: Arguments) -> Result<u8> {
+pub fn run(arguments: RunArguments) -> Result<u8> {
     let program = TargetProgram::find(arguments.command)?;
     let debugger = arguments.under.as_deref().map(InstalledDebugger::find).transpose()?;
     let under = debugger.map(|debugger| DebuggerChoice::new(debugger, arguments.ex)).transpose()?;
@@ -69,9 +70,9 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     arguments.options.execute(Experiment::new(plan)?)
 }
 
-impl Options {
+impl ExperimentArguments {
     pub fn plan(&self, program: TargetProgram, under: Option<DebuggerChoice>) -> Result<ExperimentPlan> {
-        let (options, repeat, tries_remedies) = (self.sampling.method()?, self.repeat, self.try_remedies);
+        let (options, repeat, tries_remedies) = (self.sampling.recording_options()?, self.repeat, self.try_remedies);
         Ok(ExperimentPlan { program, under, options, progress: None, prepare: None, repeat, tries_remedies })
     }
 
@@ -87,11 +88,13 @@ impl Options {
     }
 }
 
-fn audience(plan: &ExperimentPlan) -> Audience {
+fn audience(plan: &ExperimentPlan) -> SummaryAudience {
     let shares_stream = is_same_file("/proc/self/fd/1", "/proc/self/fd/2");
     match JobRank::from_environment() {
-        _ if plan.program_is_debugger() && asks_for_mi(&plan.program.arguments[1..]) && shares_stream => Audience::Ide,
-        Some(JobRank { number, has_peers: true, .. }) => Audience::OfJob { rank: number },
-        _ => Audience::User,
+        _ if plan.program_is_debugger() && asks_for_mi(&plan.program.arguments[1..]) && shares_stream => {
+            SummaryAudience::Ide
+        }
+        Some(JobRank { number, has_peers: true, .. }) => SummaryAudience::OfJob { rank: number },
+        _ => SummaryAudience::User,
     }
 }

@@ -1,8 +1,9 @@
-//! What the subcommands that make a recording share: their options, and the summary at the end.
+//! The options of the subcommands that make a recording, and the summary that they print at the end.
 
 use super::{terminal, units};
+use crate::analysis::analyze;
 use crate::experiment::{RecordingFile, RecordingOptions, RecordingOutcome};
-use crate::report::{View, printable, text};
+use crate::report::{printable, text};
 use crate::sample::{PerfAccess, SamplerSettings, StopPolicy};
 use crate::sys::perf_event::PerfScope;
 use anyhow::{Result, ensure};
@@ -15,68 +16,69 @@ const DEFAULT_INTERVAL: Duration = Duration::from_millis(5);
 
 #[derive(Args)]
 #[group(id = "sampling")]
-pub struct Options {
-    /// The recording; %r is the rank and %p dbgprof's process id [default: PROGRAM-PID.dbgprof]
+pub struct SamplingArguments {
+    /// Save the recording here; %r stands for the rank and %p for dbgprof's process id [default: PROGRAM-PID.dbgprof]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Sample this long: 10, 500ms, 1.5m. A program that dbgprof started is then ended, unless it is a debugger
+    /// Stop sampling after this time, such as 10, 500ms or 1.5m. A program that dbgprof started is then ended, unless
+    /// it is a debugger
     #[arg(long, value_name = "TIME", value_parser = units::time)]
     duration: Option<Duration>,
-    /// Start sampling this late
+    /// Wait this long before sampling starts
     #[arg(long, value_name = "TIME", value_parser = units::delay)]
     delay: Option<Duration>,
-    /// Samples a second. Naming a rate lifts the limit on what stopping threads may cost [default: 200]
+    /// Samples per second. With this option dbgprof keeps the rate even where stopping threads slows the program [default: 200]
     #[arg(long = "rate", value_name = "HZ", value_parser = units::rate)]
     interval: Option<Duration>,
-    /// How stacks are taken
-    #[arg(long, value_enum, default_value_t = Sampler::Auto)]
-    sampler: Sampler,
+    /// How to read the stacks of running threads
+    #[arg(long, value_enum, default_value_t = SamplerChoice::Auto)]
+    sampler: SamplerChoice,
     /// Another place to look for debug files; repeatable
     #[arg(long, value_name = "DIR")]
     debug_dir: Vec<PathBuf>,
-    /// No summary, progress line or debugger messages
+    /// Print no summary, no progress line and no debugger messages
     #[arg(short, long)]
     pub quiet: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Sampler {
-    /// perf where it may see the kernel's time, and else ptrace
+enum SamplerChoice {
+    /// Use perf if it is allowed to sample kernel time, and otherwise ptrace
     Auto,
     /// Have the kernel sample running threads through perf_event, without stopping them
     Perf,
     /// Stop running threads for a moment
     Ptrace,
-    /// Stop nothing; running threads give no stacks
+    /// Never stop a thread; running threads then give no stacks
     Passive,
 }
 
 /// Who reads standard error.
 #[derive(Clone, Copy)]
-pub enum Audience {
+pub enum SummaryAudience {
     User,
-    /// The user, who gets those of all ranks at once.
+    /// The user of a parallel job, who gets the output of all ranks at once.
     OfJob {
         rank: u32,
     },
-    /// An IDE, which takes all of it for the debugger's answers.
+    /// An IDE, which would take a summary for the debugger's output.
     Ide,
 }
 
-impl Options {
-    pub fn method(&self) -> Result<RecordingOptions> {
+impl SamplingArguments {
+    pub fn recording_options(&self) -> Result<RecordingOptions> {
         for directory in &self.debug_dir {
             ensure!(directory.is_dir(), "--debug-dir {} is not a directory", directory.display());
         }
         let stops = match (self.sampler, self.interval) {
-            (Sampler::Passive, _) => StopPolicy::Never,
+            (SamplerChoice::Passive, _) => StopPolicy::Never,
             (_, None) => StopPolicy::WithinBudget,
             (_, Some(_)) => StopPolicy::AtEveryTick,
         };
-        let perf = matches!(self.sampler, Sampler::Auto | Sampler::Perf).then(PerfAccess::try_out);
+        let perf = matches!(self.sampler, SamplerChoice::Auto | SamplerChoice::Perf).then(PerfAccess::try_out);
         let scope = perf.as_ref().and_then(|access| access.scope);
         let sampling = SamplerSettings {
-            perf: scope.filter(|&scope| scope == PerfScope::WithKernel || self.sampler == Sampler::Perf),
+            perf: scope.filter(|&scope| scope == PerfScope::WithKernel || self.sampler == SamplerChoice::Perf),
             interval: self.interval.unwrap_or(DEFAULT_INTERVAL),
             stops,
             delay: self.delay.unwrap_or_default(),
@@ -98,19 +100,19 @@ impl Options {
         &self,
         outcome: Result<RecordingOutcome>,
         destination: RecordingFile,
-        audience: Audience,
+        audience: SummaryAudience,
     ) -> Result<u8> {
         let RecordingOutcome { recording, exit_code } = outcome.inspect_err(|_| destination.discard_if_empty())?;
         let path = printable(&destination.path.to_string_lossy());
         let words = match audience {
             _ if self.quiet => return exit_code,
-            Audience::Ide => return exit_code,
-            Audience::OfJob { rank } => {
+            SummaryAudience::Ide => return exit_code,
+            SummaryAudience::OfJob { rank } => {
                 format!("dbgprof: rank {rank} is saved to {path}; give all ranks' files to `dbgprof report`\n")
             }
-            Audience::User => {
-                let (view, screen) = (View::of(&recording)?, terminal::screen_of(&std::io::stderr()));
-                format!("\n{}", text(&view, view.run(None)?, screen, Some(&format!("Saved to {path}"))))
+            SummaryAudience::User => {
+                let (analysis, screen) = (analyze(&recording, None)?, terminal::screen_of(&std::io::stderr()));
+                format!("\n{}", text(&analysis, analysis.subject(), screen, Some(&format!("Saved to {path}"))))
             }
         };
         let _ = std::io::stderr().write_all(words.as_bytes());

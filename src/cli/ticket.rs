@@ -1,9 +1,10 @@
 //! `dbgprof ticket`.
 
 use super::files;
+use crate::analysis::analyze;
 use crate::platform::identity;
 use crate::privacy::{anonymize, redact};
-use crate::report::{View, printable_lines};
+use crate::report::printable_lines;
 use crate::ticket::{Reproducer, Ticket, TicketFolder};
 use anyhow::{Context, Result};
 use clap::Args;
@@ -16,33 +17,33 @@ Examples:
   dbgprof ticket app-1432.dbgprof -o ticket --anonymize --confirm";
 
 #[derive(Args)]
-pub struct Arguments {
+pub struct TicketArguments {
     /// A recording that `dbgprof run` made
     file: PathBuf,
-    /// A new or empty directory
+    /// The directory for the ticket. It must be new or empty
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
-    /// Also replace the names of your own functions, kernels and files
+    /// Replace the names of your own functions, kernels and files with numbered ones
     #[arg(long)]
     anonymize: bool,
     /// Build and run the reproducer, and say whether it shows the same finding
     #[arg(long)]
     confirm: bool,
-    /// The debugger to confirm it under [default: cuda-gdb or gdb, as in the recording]
+    /// The debugger to run the reproducer under [default: cuda-gdb or gdb, as in the recording]
     #[arg(long, value_name = "DEBUGGER", requires = "confirm")]
     under: Option<PathBuf>,
 }
 
-pub fn ticket(arguments: &Arguments) -> Result<()> {
+pub fn ticket(arguments: &TicketArguments) -> Result<()> {
     let mut recording = files::open(&arguments.file)?;
-    files::warn_of_damage(&recording, &arguments.file);
+    files::warn_if_incomplete(&recording, &arguments.file);
     let folder = TicketFolder::create(&arguments.output)?;
     redact(&mut recording, identity);
     if arguments.anonymize {
         anonymize(&mut recording);
     }
-    let view = View::of(&recording)?;
-    let reproducer = Reproducer::of(&view);
+    let analysis = analyze(&recording, None)?;
+    let reproducer = Reproducer::of(&analysis);
     let confirm = |reproducer: &Reproducer| {
         let _ = writeln!(std::io::stderr(), "dbgprof: building the reproducer, and running it alone and debugged");
         reproducer
@@ -50,6 +51,6 @@ pub fn ticket(arguments: &Arguments) -> Result<()> {
             .context("cannot try the reproducer (without --confirm the ticket needs none of this)")
     };
     let confirmation = reproducer.as_ref().ok().filter(|_| arguments.confirm).map(confirm).transpose()?;
-    let ticket = Ticket { view: &view, reproducer, confirmation, is_anonymized: arguments.anonymize };
-    files::deliver(printable_lines(&ticket.write(folder)?).as_bytes(), None)
+    let ticket = Ticket { analysis: &analysis, reproducer, confirmation, is_anonymized: arguments.anonymize };
+    files::write_report(printable_lines(&ticket.write(folder)?).as_bytes(), None)
 }

@@ -1,7 +1,9 @@
 //! What shows of NVIDIA's driver in a running process, and in the answers of its tools.
 
+use crate::recording::Recording;
+
 /// dbgprof's stand-in for the driver has this build id, which is "dbgprof stand-in" in hexadecimal.
-pub const STAND_IN_BUILD_ID: &str = env!("DBGPROF_STAND_IN_BUILD_ID");
+const STAND_IN_BUILD_ID: &str = env!("DBGPROF_STAND_IN_BUILD_ID");
 
 /// The start of the driver's file name, and the byte that it exports and cuda-gdb sets for `launch_blocking on`.
 pub const LAUNCH_BLOCKING_FLAG: (&str, &str) = ("libcuda.so", "cudbgEnableLaunchBlocking");
@@ -19,6 +21,11 @@ pub const KERNEL_MODULE_VERSION: (&str, &str) = ("/proc/driver/nvidia/version", 
 
 /// The program that prints a table of the GPUs.
 pub const NVIDIA_SMI: &str = "nvidia-smi";
+
+/// Whether the recording was made with dbgprof's stand-in, and so without a GPU.
+pub fn has_stand_in(recording: &Recording) -> bool {
+    recording.modules.iter().any(|module| module.build_id.as_deref() == Some(STAND_IN_BUILD_ID))
+}
 
 /// The driver's version in the output of `nvidia-smi`.
 pub fn version_in_smi(output: &str) -> Option<&str> {

@@ -27,7 +27,9 @@ const BACKENDS: [&str; 2] = [DEBUGGER_BACKEND, "libsanitizer-"];
 const JIT_COMPILERS: [&str; 4] = ["libnvidia-ptxjitcompiler", "libnvidia-nvvm", "libnvidia-gpucomp", "libnvJitLink"];
 const JIT_ENTRY_POINT: &str = "__cuda_CallJitEntryPoint";
 /// The inner functions of the static runtime have names that start with one of these.
-const STATIC_RUNTIME_FUNCTIONS: [&str; 4] = ["libcudart_static_", "__cudart", "cudart::", "cudbgReport"];
+const STATIC_RUNTIME_FUNCTIONS: [&str; 4] = [UNNAMED_FUNCTION, "__cudart", "cudart::", "cudbgReport"];
+/// NVIDIA replaces the names of most of them by this and a hash.
+const UNNAMED_FUNCTION: &str = "libcudart_static_";
 
 fn starts_with_any(name: &str, prefixes: &[&str]) -> bool {
     prefixes.iter().any(|prefix| name.starts_with(prefix))
@@ -56,6 +58,10 @@ pub fn is_jit_compiler(module: &str, function: Option<&str>) -> bool {
 /// Whether the function is an inner one of the runtime, which nvcc links into the program by default.
 pub fn is_inside_static_runtime(function: &str) -> bool {
     starts_with_any(function, &STATIC_RUNTIME_FUNCTIONS)
+}
+
+pub fn is_unnamed_in_static_runtime(function: &str) -> bool {
+    function.starts_with(UNNAMED_FUNCTION)
 }
 
 /// Whether the function belongs to the static runtime. A user's own `cudaCheck` does not.

@@ -10,6 +10,13 @@ pub const KERNEL_EVENTS: &str = "kernel_events";
 /// The values that turn either of them on.
 pub const LAUNCH_SCOPES: &[&str] = &["application", "system", "all"];
 
+/// The `set cuda` option that makes each launch wait for its kernel.
+pub const LAUNCH_BLOCKING: &str = "launch_blocking";
+/// With both commands, the program is not stopped for a CUDA call that fails.
+pub const IGNORE_API_ERRORS: [&str; 2] = ["set cuda api_failures hide", "set cuda driver_logs off"];
+/// The start of a line in the output of `show cuda` that is not a setting.
+pub const COPYRIGHT_LINE: &str = "cuda copyright";
+
 /// The `set cuda` options that change a program's speed, each with its values other than the default.
 pub const SPEED_OPTIONS: [(&str, &[&str]); 4] = [
     (BREAK_ON_LAUNCH, LAUNCH_SCOPES),

@@ -1,10 +1,14 @@
 //! The GNU debugger.
 
 use super::interface::{Debugger, DebuggerActivity, InternalBreakpoint, Question, StartMethod, any_starts_with};
-use crate::recording::{DebuggerKind, DebuggerQuery};
+use crate::recording::{DebuggerKind, DebuggerQuery, SignalNumber};
 
 /// A JIT calls this empty function to tell the debugger of new code.
 pub const JIT_REGISTRATION_FUNCTION: &str = "__jit_debug_register_code";
+
+pub const DISABLE_DEBUGINFOD: &str = "set debuginfod enabled off";
+pub const ENABLE_INDEX_CACHE: &str = "set index-cache enabled on";
+pub const SKIP_LIBRARY_SYMBOLS: &str = "set auto-solib-add off";
 
 /// The questions about settings show those that remedies change. A version that lacks one answers with an error.
 pub(super) const QUESTIONS: [Question; 4] = [
@@ -71,6 +75,11 @@ impl Debugger for Gdb {
     fn usually_has(&self, command: &str) -> bool {
         !command.starts_with("set cuda ")
     }
+}
+
+/// The command that makes the debugger pass a signal on without a message or a prompt.
+pub fn pass_silently(signal: SignalNumber) -> String {
+    format!("handle {signal} nostop noprint")
 }
 
 pub(super) fn is_version_number(word: &str) -> bool {

@@ -9,7 +9,7 @@ pub mod gdb_commands;
 pub mod gdb_output;
 mod interface;
 mod registry;
-mod sanitizer;
+pub mod sanitizer;
 
 pub use answers::{BreakpointKind, DebuggerAnswers};
 pub use interface::{Debugger, DebuggerActivity, InternalBreakpoint, Question, StartMethod};

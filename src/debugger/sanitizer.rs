@@ -5,6 +5,9 @@ use crate::recording::{DebuggerKind, ProcessRole};
 
 const NAME: &str = "compute-sanitizer";
 
+/// The options that limit the check to a range of launches.
+pub const SOME_LAUNCHES: &str = "--launch-skip N --launch-count M";
+
 #[derive(Debug)]
 pub struct ComputeSanitizer;
 
@@ -44,6 +47,16 @@ impl Debugger for ComputeSanitizer {
     fn is_injection_variable(&self, name: &str) -> bool {
         name.starts_with("NV_SANITIZER_INJECTION_")
     }
+}
+
+/// The option that checks only the kernels whose mangled names contain `part`.
+pub fn only_kernel(part: &str) -> String {
+    format!("--kernel-name kns={part}")
+}
+
+/// The option that checks all kernels but those whose mangled names contain `part`.
+pub fn without_kernel(part: &str) -> String {
+    format!("--kernel-name-exclude kns={part}")
 }
 
 /// Each value of `--ex` is one option, with its own value after a space or an equals sign.

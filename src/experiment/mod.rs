@@ -17,11 +17,11 @@ pub use plan::ExperimentPlan;
 pub use recorder::RecordingOutcome;
 pub use recording_file::RecordingFile;
 
+use crate::analysis::analyze;
 use crate::host::JobRank;
 use crate::launch::RewindableStdin;
 use crate::platform::identity;
 use crate::recording::{Recording, RemedySettings};
-use crate::report::View;
 use anyhow::{Result, bail};
 use executor::{RunExecutor, RunOutcome};
 use recorder::Recorder;
@@ -76,10 +76,10 @@ impl Experiment {
     }
 
     fn try_remedies(&self, executor: &RunExecutor, so_far: &Recording) -> Result<()> {
-        let view = View::of(so_far)?;
+        let analysis = analyze(so_far, None)?;
         let can_command = self.plan.under.is_some() || self.plan.program_is_debugger();
         let mut changes: Vec<&RemedySettings> = Vec::new();
-        for change in view
+        for change in analysis
             .diagnosis
             .findings
             .iter()
@@ -98,7 +98,7 @@ impl Experiment {
             self.plan
                 .options
                 .say("no remedy here is a debugger setting or an environment variable, so there is none to try");
-        } else if !view.comparison().can_measure_speedup() {
+        } else if !analysis.comparison().can_measure_speedup() {
             self.plan.options.say("the run was cut short, so a remedy's gain can be measured only with --progress");
         } else {
             self.plan.options.say(&format!(

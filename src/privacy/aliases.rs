@@ -2,12 +2,12 @@
 
 use rustc_hash::FxHashMap;
 
-pub struct Aliases {
+pub struct NumberedAliases {
     kind: &'static str,
     numbers: FxHashMap<String, usize>,
 }
 
-impl Aliases {
+impl NumberedAliases {
     pub fn new(kind: &'static str) -> Self {
         Self { kind, numbers: FxHashMap::default() }
     }

@@ -1,8 +1,10 @@
 //! Replaces the user's own names in such a way that the recording gets the same diagnosis.
 
-use super::aliases::Aliases;
+use super::aliases::NumberedAliases;
 use super::ownership::{PublicNames, file_name, is_in_system_directory};
 use crate::analysis::stacks::{path_in_system_headers, without_arguments};
+use crate::cuda::{driver, stubs};
+use crate::debugger::{DebuggerAnswers, gdb_commands};
 use crate::recording::{DebuggerQuery, Recording, TextKind};
 use regex::Regex;
 use rustc_hash::FxHashMap;
@@ -15,37 +17,26 @@ fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a fixed pattern")
 }
 
-/// What may be typed at a debugger and holds nothing of the user's.
-static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"^(?:-ex|-iex|-x|-batch|-q|-nx|--args|run|continue|set cuda [a-z_]+ (?:on|off|none|all|application|system|hide|ignore|stop)",
-        r"|handle SIG[A-Z0-9]+(?: (?:no)?(?:stop|print|pass))+|catch (?:syscall|throw))$"
-    ))
-});
-static VERB: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:b|br|[th]?break|dprintf|[ar]?watch|catch|ignore|set) "));
-/// A line of `info breakpoints` up to its address, or one that only counts.
-static BREAKPOINT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"^(?:(?:Num .*|No breakpoints.*|\s+[a-z]+ already hit \d+ times?)$|\d+ +[a-z ]+ (?:keep|del|dis) +[yn]|\s+stop only if)",
-    )
-});
-static DRIVER_THREAD: LazyLock<Regex> = LazyLock::new(|| pattern(r"^cuda(?:-EvtHandlr|[0-9a-f]{8,})$"));
+static IMPERSONAL_COMMAND: LazyLock<Regex> = LazyLock::new(|| pattern(gdb_commands::IMPERSONAL_PATTERN));
+static COMMAND_VERB: LazyLock<Regex> = LazyLock::new(|| pattern(gdb_commands::VERB_PATTERN));
+static IMPERSONAL_BREAKPOINT_LINE: LazyLock<Regex> = LazyLock::new(|| pattern(DebuggerAnswers::IMPERSONAL_PATTERN));
+static DRIVER_THREAD: LazyLock<Regex> = LazyLock::new(|| pattern(driver::THREAD_NAME_PATTERN));
 static PATH: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?:^|[\s"'=:])([~.]*/[^/\s"'][^\s"']*)"#));
 
 struct Anonymizer {
     public: PublicNames,
-    /// The launch stubs and the kernels, which must keep telling what they are.
+    /// The new names of launch stubs and kernels. The analysis must still recognize a stub by its name.
     launches: FxHashMap<String, String>,
-    kernels: Aliases,
-    functions: Aliases,
-    sources: Aliases,
-    binaries: Aliases,
-    threads: Aliases,
+    kernels: NumberedAliases,
+    functions: NumberedAliases,
+    sources: NumberedAliases,
+    binaries: NumberedAliases,
+    threads: NumberedAliases,
 }
 
 pub fn anonymize(recording: &mut Recording) {
     let [kernels, functions, sources, binaries, threads] =
-        ["kernel", "function", "file", "binary", "thread"].map(Aliases::new);
+        ["kernel", "function", "file", "binary", "thread"].map(NumberedAliases::new);
     let (public, launches) = (PublicNames::of(recording), FxHashMap::default());
     let mut anonymizer = Anonymizer { public, launches, kernels, functions, sources, binaries, threads };
     anonymizer.name_launches(recording);
@@ -73,7 +64,7 @@ pub fn anonymize(recording: &mut Recording) {
 
 impl Anonymizer {
     fn name_launches(&mut self, recording: &Recording) {
-        let mut instances = Aliases::new("");
+        let mut instances = NumberedAliases::new("");
         let functions =
             recording.frames.iter().flat_map(|frame| frame.naming.functions.iter().chain(&frame.naming.callee));
         for (stub, kernel) in functions.filter_map(|function| Some((&function.name, function.kernel.as_ref()?))) {
@@ -83,7 +74,7 @@ impl Anonymizer {
             } else {
                 format!("{base}<{}>", instances.number(kernel))
             };
-            self.launches.insert(stub.clone(), format!("__device_stub__{alias}"));
+            self.launches.insert(stub.clone(), format!("{}{alias}", stubs::STUB_MARK));
             self.launches.insert(kernel.clone(), alias);
         }
     }
@@ -96,7 +87,7 @@ impl Anonymizer {
             None if self.public.templates.contains(name) && !name.starts_with("_Z") && !name.starts_with("_R") => {
                 name.split_once(['<', '(']).map_or(name.into(), |(template, _)| format!("{template}<{LEFT_OUT}>"))
             }
-            None if name.contains("__device_stub_") => format!("__wrapper__device_stub_{}", self.functions.give(name)),
+            None if stubs::is_stub(name) => format!("{}{}", stubs::WRAPPER_MARK, self.functions.give(name)),
             None => self.kernels.known(without_arguments(name)).unwrap_or_else(|| self.functions.give(name)),
         }
     }
@@ -130,8 +121,8 @@ impl Anonymizer {
     }
 
     fn typed(&self, text: &str) -> String {
-        match VERB.find(text) {
-            _ if HARMLESS.is_match(text) => text.into(),
+        match COMMAND_VERB.find(text) {
+            _ if IMPERSONAL_COMMAND.is_match(text) => text.into(),
             Some(verb) => format!("{}{LEFT_OUT}", verb.as_str()),
             None if self.public.files.contains(file_name(text)) => file_name(text).into(),
             None => self.binaries.known(file_name(text)).unwrap_or(LEFT_OUT.into()),
@@ -140,7 +131,7 @@ impl Anonymizer {
 }
 
 fn breakpoint_line(line: &str) -> String {
-    match BREAKPOINT.find(line) {
+    match IMPERSONAL_BREAKPOINT_LINE.find(line) {
         Some(kept) if kept.len() == line.len() => format!("{line}\n"),
         Some(kept) => format!("{} {LEFT_OUT}\n", kept.as_str()),
         None => String::new(),

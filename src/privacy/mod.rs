@@ -1,4 +1,4 @@
-//! Takes out of a recording what must not reach a stranger. Reports for sharing are made from what is left, so no
+//! Removes private data from a recording. Reports for sharing are made from what is left, so no
 //! format has to remember it. docs/tickets.md lists what goes.
 
 mod aliases;
@@ -13,7 +13,7 @@ use crate::recording::{Recording, TextKind, UserIdentity};
 use names::IdentityPatterns;
 use secrets::KnownSecrets;
 
-/// What was found to hide in one recording.
+/// Hides the names and secrets that were found in one recording.
 pub struct Redactor {
     names: IdentityPatterns,
     secrets: KnownSecrets,
@@ -25,7 +25,8 @@ impl Redactor {
     }
 }
 
-/// A recording of version 1 does not say whose it is. It is taken for `reader`'s, and for any user whose home it shows.
+/// A recording of version 1 does not say whose it is. The identity that `reader` gives is hidden instead, and so is
+/// every user whose home directory shows in it.
 pub fn redact(recording: &mut Recording, reader: impl FnOnce() -> UserIdentity) -> Redactor {
     let identity = recording.identity.replace(UserIdentity::default()).unwrap_or_else(|| {
         let mut identity = reader();
@@ -41,12 +42,12 @@ pub fn redact(recording: &mut Recording, reader: impl FnOnce() -> UserIdentity) 
             secrets.learn_from(text);
         }
     });
-    let mask = Redactor { names: IdentityPatterns::of(&identity), secrets };
+    let redactor = Redactor { names: IdentityPatterns::of(&identity), secrets };
     recording.edit_texts(&mut |kind, text| {
         // `key: value` and `token=…` mean other things in a symbol.
-        *text = if kind == TextKind::Symbol { mask.names.hide(text) } else { mask.apply(text) };
+        *text = if kind == TextKind::Symbol { redactor.names.hide(text) } else { redactor.apply(text) };
     });
-    mask
+    redactor
 }
 
 #[cfg(test)]

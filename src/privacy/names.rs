@@ -1,10 +1,10 @@
-//! The user's home directory, user name and host name.
+//! Hides the user's home directory, user name and host name.
 
 use crate::recording::UserIdentity;
 use regex::{Captures, Regex, RegexBuilder};
 use std::sync::LazyLock;
 
-/// Names that tell nobody apart, and that a report needs as ordinary words.
+/// Names that identify nobody, and that a report needs as ordinary words.
 const ORDINARY: &str = "root localhost nobody user admin ubuntu debian linux test guest app dev usr lib bin tmp opt \
                         local home main none free exit set run cuda nvidia gpu gdb debug debugger driver dbgprof";
 
@@ -40,7 +40,7 @@ impl IdentityPatterns {
     }
 }
 
-/// The longest that fits wins.
+/// A pattern for any of the words. Where several match, it takes the longest.
 fn any_of<'a>(words: impl Iterator<Item = &'a str>) -> Option<Regex> {
     const LONGEST: usize = 1024;
     const MOST: usize = 64;
@@ -52,7 +52,7 @@ fn any_of<'a>(words: impl Iterator<Item = &'a str>) -> Option<Regex> {
     RegexBuilder::new(&choices.join("|")).case_insensitive(true).size_limit(usize::MAX).build().ok()
 }
 
-/// `al` goes from `al_run` and stays in `malloc`.
+/// Replaces only whole words: `al` is replaced in `al_run`, but not in `malloc`.
 fn replace_words(words: Option<&Regex>, text: &str, with: &str) -> String {
     let replace = |found: &Captures| {
         let found = found.get_match();

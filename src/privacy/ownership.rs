@@ -1,52 +1,42 @@
 //! Which names in a recording are NVIDIA's, the system's or a framework's. All others are taken for the user's.
 
 use crate::analysis::stacks::{ClassifiedStacks, CodeOwner, Framework, FunctionCall, owner_of, path_in_system_headers};
-use crate::recording::{DebuggerKind, Module, ProcessRole, Recording, StackId};
+use crate::cuda::libraries;
+use crate::debugger;
+use crate::recording::{Module, ProcessRole, Recording, StackId};
 use regex::Regex;
 use rustc_hash::FxHashSet;
 use std::sync::LazyLock;
 
-const SYSTEM_DIRECTORIES: [&str; 10] = [
-    "/usr/lib/",
-    "/usr/lib64/",
-    "/usr/libexec/",
-    "/usr/bin/",
-    "/usr/sbin/",
-    "/lib/",
-    "/lib64/",
-    "/bin/",
-    "/usr/local/cuda",
-    "/usr/local/nvidia/",
-];
+const SYSTEM_DIRECTORIES: [&str; 8] =
+    ["/usr/lib/", "/usr/lib64/", "/usr/libexec/", "/usr/bin/", "/usr/sbin/", "/lib/", "/lib64/", "/bin/"];
 
-/// Libraries that are public wherever they are installed.
+/// Matches the libraries that are public wherever they are installed.
 static PUBLIC_LIBRARY: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = concat!(
-        r"^(?:lib(?:cuda|cudadebugger|cudart|cublas|cublasLt|cufft|curand|cusolver|cusparse|cupti|nccl|nvrtc|nvJitLink",
-        r"|cudnn(?:_(?:adv|cnn|ops|graph|heuristic|engines_precompiled|engines_runtime_compiled))?",
-        r"|nvidia-(?:ml|nvvm|gpucomp|ptxjitcompiler)|sanitizer-(?:public|collection)",
-        r"|c|m|pthread|dl|rt|stdc\+\+|c\+\+|gcc_s|gomp|debuginfod|python|jemalloc|tcmalloc(?:_minimal)?|mimalloc)",
-        r"|ld|ld-linux-x86-64|\[vdso\])(?:-?[0-9.]+)?$"
-    );
-    Regex::new(pattern).expect("a fixed pattern")
+    let system =
+        r"c|m|pthread|dl|rt|stdc\+\+|c\+\+|gcc_s|gomp|debuginfod|python|jemalloc|tcmalloc(?:_minimal)?|mimalloc";
+    let nvidia = libraries::PUBLISHED_PATTERN;
+    Regex::new(&format!(r"^(?:lib(?:{nvidia}|{system})|ld|ld-linux-x86-64|\[vdso\])(?:-?[0-9.]+)?$"))
+        .expect("a fixed pattern")
 });
 
 pub fn is_in_system_directory(path: &str) -> bool {
-    SYSTEM_DIRECTORIES.iter().any(|directory| path.starts_with(directory))
+    SYSTEM_DIRECTORIES.iter().chain(&libraries::INSTALL_DIRECTORIES).any(|directory| path.starts_with(directory))
 }
 
 pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
+/// The names that `--anonymize` keeps.
 #[derive(Default)]
 pub struct PublicNames {
-    /// Of modules and executables, without their directories.
+    /// The file names of modules and executables.
     pub files: FxHashSet<String>,
     pub sources: FxHashSet<String>,
-    /// Whole, since no user's type can be in them.
+    /// Functions in public modules. Their whole names are kept, since no type of the user's can be in them.
     pub symbols: FxHashSet<String>,
-    /// Compiled into the user's module, so their template arguments may be the user's.
+    /// Public functions that were compiled into the user's module. Their template arguments may be the user's types.
     pub templates: FxHashSet<String>,
     pub threads: FxHashSet<String>,
 }
@@ -55,12 +45,9 @@ impl PublicNames {
     pub fn of(recording: &Recording) -> Self {
         let mut public = Self::default();
         for run in &recording.runs {
-            let is_tool = |role| {
-                matches!(
-                    role,
-                    ProcessRole::Helper
-                        | ProcessRole::Debugger(DebuggerKind::Gdb | DebuggerKind::CudaGdb | DebuggerKind::Sanitizer)
-                )
+            let is_tool = |role| match role {
+                ProcessRole::Debugger(kind) => debugger::by_kind(kind).is_some(),
+                role => role == ProcessRole::Helper,
             };
             let tools = run
                 .processes
@@ -70,7 +57,7 @@ impl PublicNames {
             let threads = run.threads.iter().filter(|thread| is_tool(run.processes[thread.process.index()].role));
             public.threads.extend(threads.map(|thread| thread.name.clone()));
         }
-        public.files.extend(["gdb", "cuda-gdb", "compute-sanitizer", "dbgprof"].map(String::from));
+        public.files.extend(debugger::ALL.iter().map(|debugger| debugger.name()).chain(["dbgprof"]).map(String::from));
         public.files.extend(
             recording.modules.iter().filter(|module| is_public(module)).map(|module| module.file_name().into()),
         );
@@ -80,9 +67,9 @@ impl PublicNames {
     }
 
     fn add_functions(&mut self, recording: &Recording) {
-        let readings = ClassifiedStacks::of(recording);
+        let stacks = ClassifiedStacks::of(recording);
         let mut users = FxHashSet::default();
-        for call in (0..recording.stacks.len()).flat_map(|index| readings.calls(StackId::from_index(index))) {
+        for call in (0..recording.stacks.len()).flat_map(|index| stacks.calls(StackId::from_index(index))) {
             let Some(name) = call.symbol() else { continue };
             let add = |set: &mut FxHashSet<String>, text: &str| _ = set.contains(text) || set.insert(text.into());
             if call.module.is_some_and(|module| self.files.contains(module.file_name())) {
@@ -98,7 +85,7 @@ impl PublicNames {
     }
 }
 
-/// For a function in one of the user's modules: whether it is the system's or NVIDIA's all the same.
+/// Whether a function in one of the user's modules comes from the system or from NVIDIA.
 fn is_compiled_in(call: &FunctionCall) -> bool {
     let by_name = owner_of("", call.symbol());
     match call.source() {

@@ -1,4 +1,4 @@
-//! Text that looks like a secret: by the name that it is given to, by its place in a URL, or by its own shape.
+//! Hides text that looks like a secret: by the name that it is given to, by its place in a URL, or by its own shape.
 
 use regex::Regex;
 use std::collections::BTreeSet;
@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 const HIDDEN: &str = "[redacted]";
-/// A shorter secret is hidden only where it was given. Elsewhere it would be any word.
+/// A shorter secret is hidden only where it was given. Elsewhere it could be an ordinary word.
 const SHORTEST_SOUGHT: usize = 6;
 const MOST_SOUGHT: usize = 256;
 
@@ -29,7 +29,7 @@ static SHAPES: LazyLock<[Regex; 5]> = LazyLock::new(|| {
     .map(pattern)
 });
 
-/// `--api-key`, `PGPASSWORD` and `authToken` are. `--max-tokens`, `--keyframes` and `--password-file` are not.
+/// `--api-key`, `PGPASSWORD` and `authToken` name secrets. `--max-tokens`, `--keyframes` and `--password-file` do not.
 fn is_secret_name(name: &str) -> bool {
     const LAST_WORDS: [&str; 10] = ["key", "pass", "pw", "pwd", "auth", "sig", "signature", "cookie", "creds", "pat"];
     const ENDINGS: [&str; 7] =
@@ -48,7 +48,7 @@ fn is_secret_name(name: &str) -> bool {
             && !NOT_THE_SECRET.contains(&&*last))
 }
 
-/// Whether the word after this one is a secret. `--no-auth` is a switch, and a bare `key` or `token` any word.
+/// Whether the word after this one is a secret. `--no-auth` is a switch, and a bare `key` or `token` is an ordinary word.
 fn takes_secret(word: &str) -> bool {
     let is_switch = ["--no-", "--skip-", "--use-", "--ask-"].iter().any(|start| word.starts_with(start));
     let is_telling =
@@ -75,7 +75,7 @@ fn spans(text: &str) -> Vec<Range<usize>> {
     spans
 }
 
-/// Those that were seen, so that they also go where nothing marks them.
+/// The secrets that were found so far. They are also hidden in places where nothing marks them as secrets.
 #[derive(Default)]
 pub struct KnownSecrets(BTreeSet<String>);
 

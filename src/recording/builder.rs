@@ -1,6 +1,11 @@
 //! Makes recordings by hand, for testing the analysis without a process.
 
-use super::*;
+use super::{
+    CounterDeltas, DebuggerInvocation, EarlyEndReason, ElfAddress, Frame, FrameId, FrameNames, Function, Micros,
+    Module, ModuleId, Pid, Process, ProcessId, ProcessRole, ProgramExit, ProgressMark, Record, Recording, Run, RunEnd,
+    RunStart, Sample, SamplerKind, SourceLocation, Stack, StackCapture, StackEnd, StackId, Thread, ThreadId,
+    ThreadState, Tick, Tid, TrapKind,
+};
 
 const INTERVAL: Micros = Micros(5_000);
 
@@ -8,7 +13,7 @@ pub struct RecordingBuilder {
     records: Vec<Record>,
     recording: Recording,
     now: Micros,
-    /// What shows on held threads.
+    /// The trap that samples of held threads get.
     pub trap: Option<TrapKind>,
 }
 
@@ -126,7 +131,7 @@ impl RecordingBuilder {
         self.spend_queued(seconds, 0.0, threads);
     }
 
-    /// Likewise, with the running threads waiting for a CPU for a share of the time.
+    /// Like [`Self::spend`], with the running threads waiting for a CPU for a share of the time.
     pub fn spend_queued(&mut self, seconds: f64, share: f64, threads: &[(ThreadId, ThreadState, &str)]) {
         let stacks: Vec<_> = threads.iter().map(|(_, _, text)| self.stack(text)).collect();
         let queued = Micros((INTERVAL.0 as f64 * share) as u64);

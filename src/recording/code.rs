@@ -81,7 +81,7 @@ pub enum StackEnd {
     DepthLimit,
     /// The code has no unwind tables.
     NoUnwindInfo,
-    /// The tables need a register that was not sampled, and the code did not give the frame away.
+    /// The tables need a register that was not sampled, and the code did not show the size of the frame.
     MissingRegister,
     UnreadableMemory,
     /// The tables led to something that is not a caller.
@@ -96,7 +96,7 @@ pub struct Stack {
 }
 
 impl std::fmt::Display for SourceLocation {
-    /// With the file's name alone.
+    /// Writes the file's name without its folder.
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(self.file.rsplit('/').next().unwrap_or_default())?;
         if self.line > 0 { write!(f, ":{}", self.line) } else { Ok(()) }

@@ -1,4 +1,4 @@
-//! What a recording keeps beside states and stacks, so that a cause can be told from the others.
+//! What a recording keeps beside states and stacks, so that the analysis can tell causes apart.
 
 use super::{Micros, Pid, SignalNumber};
 use serde::{Deserialize, Serialize};
@@ -31,9 +31,9 @@ pub enum PageFaultKind {
 /// A remedy that dbgprof can apply by itself.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RemedySettings {
-    /// For the debugger.
+    /// Commands for the debugger.
     pub commands: Vec<String>,
-    /// For the program: names and values.
+    /// Names and values for the program's environment.
     pub environment: Vec<(String, String)>,
 }
 
@@ -54,11 +54,11 @@ pub enum DebuggerQuery {
     Defaults,
     Breakpoints,
     Statistics,
-    /// Not asked: the names of the signals that it announced, one a line.
+    /// This one is not asked. It holds the names of the signals that the debugger announced, one on each line.
     Signals,
 }
 
-/// One look at a GPU through NVML.
+/// What NVML reported about one GPU.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct GpuObservation {
     pub index: u32,

@@ -10,16 +10,17 @@ pub struct UserIdentity {
     pub hosts: Vec<String>,
 }
 
+/// A kind of fact about the machine that is collected once for a recording.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum ProbeKind {
-    /// `--version`.
+    /// The debugger's output for `--version`.
     Debugger,
-    /// Its table of GPUs.
+    /// The table of GPUs that `nvidia-smi` prints.
     NvidiaSmi,
     /// What NVIDIA's `deviceQuery` sample tells, as `name: value` lines.
     Devices,
-    /// The operating system, the CPU and libc, likewise.
+    /// The operating system, the CPU and libc, as `name: value` lines.
     System,
 }
 
@@ -27,6 +28,6 @@ pub enum ProbeKind {
 #[serde(rename_all = "kebab-case")]
 pub enum ProbeResult {
     Text(String),
-    /// With the reason.
+    /// The text is the reason for the failure.
     Failed(String),
 }

@@ -24,6 +24,7 @@ impl Recording {
         let place = place.err().ok_or(MergeError::SameRank(rank))?;
         self.merge_machines(&mut other)?;
         other.shift_ids_past(self);
+        self.unknown_records += other.unknown_records;
         self.modules.append(&mut other.modules);
         self.frames.append(&mut other.frames);
         self.stacks.append(&mut other.stacks);
@@ -66,7 +67,7 @@ impl Recording {
         }
         for run in &mut self.runs {
             let sampled = run.ticks.iter_mut().flat_map(|tick| &mut tick.samples).map(|sample| &mut sample.stack);
-            for stack in sampled.chain(run.stack_captures.iter_mut().map(|catch| &mut catch.stack)).flatten() {
+            for stack in sampled.chain(run.stack_captures.iter_mut().map(|capture| &mut capture.stack)).flatten() {
                 *stack = StackId::from_index(stack.index() + earlier.stacks.len());
             }
         }

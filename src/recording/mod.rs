@@ -2,6 +2,7 @@
 //! docs/recording.md describes the format.
 
 mod code;
+mod contents;
 mod evidence;
 mod ids;
 mod limits;
@@ -19,24 +20,24 @@ mod time;
 mod writer;
 
 pub use code::{Frame, FrameId, FrameNames, Function, Module, ModuleId, SourceLocation, Stack, StackEnd, StackId};
+pub use contents::{FileDamage, Recording};
 pub use evidence::{DebuggerQuery, GpuObservation, GpuProcess, PageFaultKind, ProgressMark, RemedySettings, TrapKind};
 pub use ids::{ElfAddress, LONGEST_INSTRUCTION, Pid, Tid};
 pub use limits::{DEPTH_LIMIT, NAME_LIMIT, THREAD_LIMIT, cut_name};
 pub use machine::{ProbeKind, ProbeResult, UserIdentity};
-pub use reader::{Recording, read_file};
+pub use reader::read_file;
 pub use record::Record;
-pub use run::RunId;
 pub use run::{
     DebuggerInvocation, DebuggerKind, EarlyEndReason, PerfRestriction, Process, ProcessId, ProcessRole, ProgramExit,
-    Run, RunEnd, RunStart, SamplerKind, SamplingObstacle, Thread, ThreadId,
+    Run, RunEnd, RunId, RunStart, SamplerKind, SamplingObstacle, Thread,
 };
-pub use samples::{CounterDeltas, Sample, StackCapture, ThreadState, Tick, WaitKind};
+pub use samples::{CounterDeltas, Sample, StackCapture, ThreadId, ThreadState, Tick, WaitKind};
 pub use signal::SignalNumber;
 pub use texts::TextKind;
 pub use time::Micros;
 pub use writer::{RecordSink, RecordingWriter, save};
 
-#[cfg(fuzzing)]
+#[cfg(any(test, fuzzing))]
 pub use reader::read_lines;
 #[cfg(test)]
 pub use writer::append;

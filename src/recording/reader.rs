@@ -1,34 +1,14 @@
-//! Reads a recording, which may be cut short, damaged or a stranger's. Every id in the result is valid.
+//! Reads a recording, which may be cut short, damaged or from someone else. Every id in the result is valid.
 
 use super::limits::{INFLATED_LIMIT, LINE_LIMIT, WORK_LIMIT};
 use super::record::{FORMAT, FileHeader, VERSION};
-use super::{Frame, Module, ProbeKind, ProbeResult, Record, Run, Stack, StackId, ThreadId, UserIdentity};
+use super::{FileDamage, Record, Recording};
 use flate2::bufread::{GzDecoder, MultiGzDecoder};
+use serde::de::IgnoredAny;
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read};
 
 const HEADER_LIMIT: u64 = 4096;
-
-#[derive(Clone, Debug, Default)]
-pub struct Recording {
-    /// `None` in version 1, and once it has been redacted.
-    pub identity: Option<UserIdentity>,
-    pub probes: BTreeMap<ProbeKind, ProbeResult>,
-    pub modules: Vec<Module>,
-    pub frames: Vec<Frame>,
-    pub stacks: Vec<Stack>,
-    pub runs: Vec<Run>,
-    /// Why the rest of the file was not read.
-    pub damage: Option<FileDamage>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum FileDamage {
-    #[error("is cut short")]
-    Cut,
-    #[error("is damaged")]
-    Corrupt,
-}
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
@@ -60,9 +40,9 @@ pub fn read_file(file: impl Read) -> Result<Recording, ReadError> {
     }
     let mut members = Vec::new();
     input.take(INFLATED_LIMIT).read_to_end(&mut members)?;
-    let (sound, damage) = check(&members)?;
+    let (intact, damage) = intact_members(&members)?;
     let mut recording =
-        read_lines(BufReader::with_capacity(64 << 10, MultiGzDecoder::new(sound)).take(if sound.is_empty() {
+        read_lines(BufReader::with_capacity(64 << 10, MultiGzDecoder::new(intact)).take(if intact.is_empty() {
             0
         } else {
             u64::MAX
@@ -72,27 +52,31 @@ pub fn read_file(file: impl Read) -> Result<Recording, ReadError> {
     Ok(recording)
 }
 
-/// Finds the members whose checksums are right, without keeping any, so that a bomb takes no memory.
-fn check(members: &[u8]) -> Result<(&[u8], Option<FileDamage>), ReadError> {
+/// Finds the gzip members whose checksums are right. It keeps none of their data, so that a small file which inflates
+/// to gigabytes takes no memory.
+fn intact_members(members: &[u8]) -> Result<(&[u8], Option<FileDamage>), ReadError> {
     let (mut rest, mut allowance) = (members, INFLATED_LIMIT);
     while !rest.is_empty() {
-        let sound = &members[..members.len() - rest.len()];
+        let intact = &members[..members.len() - rest.len()];
         match io::copy(&mut GzDecoder::new(&mut rest).take(allowance), &mut io::sink()) {
             Ok(size) if size == allowance => return Err(ReadError::TooLarge),
             Ok(size) => allowance -= size,
-            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok((sound, Some(FileDamage::Cut))),
-            Err(_) => return Ok((sound, Some(FileDamage::Corrupt))),
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok((intact, Some(FileDamage::Cut))),
+            Err(_) => return Ok((intact, Some(FileDamage::Corrupt))),
         }
     }
     Ok((members, None))
 }
 
-/// Those after the header.
+/// Reads the inflated lines that follow the header.
 pub fn read_lines(mut lines: impl BufRead) -> Result<Recording, ReadError> {
     let (mut recording, mut line) = (Recording::default(), Vec::new());
     while recording.damage.is_none() && lines.by_ref().take(LINE_LIMIT).read_until(b'\n', &mut line)? > 0 {
-        recording.damage =
-            serde_json::from_slice(&line).map_or(Err(FileDamage::Corrupt), |record| recording.add(record)).err();
+        match serde_json::from_slice(&line) {
+            Ok(record) => recording.damage = recording.add(record).err(),
+            Err(_) if is_of_unknown_kind(&line) => recording.unknown_records += 1,
+            Err(_) => recording.damage = Some(FileDamage::Corrupt),
+        }
         line.clear();
     }
     if recording.runs.last().ok_or(ReadError::NoRuns)?.end.is_none() {
@@ -102,67 +86,15 @@ pub fn read_lines(mut lines: impl BufRead) -> Result<Recording, ReadError> {
     if recording.work() > WORK_LIMIT { Err(ReadError::TooMuchWork) } else { Ok(recording) }
 }
 
-impl Recording {
-    pub(super) fn add(&mut self, record: Record) -> Result<(), FileDamage> {
-        let stacks = self.stacks.len();
-        let is_known = |run: &Run, thread: ThreadId, stack: Option<StackId>| {
-            thread.index() < run.threads.len() && stack.is_none_or(|stack| stack.index() < stacks)
-        };
-        match (record, self.runs.last_mut()) {
-            (Record::Identity(identity), _) => self.identity = Some(identity),
-            (Record::Probe(probe, reply), _) => drop(self.probes.insert(probe, reply)),
-            (Record::Module(module), _) => self.modules.push(module),
-            (Record::Frame(frame), _) if frame.module.is_none_or(|id| id.index() < self.modules.len()) => {
-                self.frames.push(frame)
-            }
-            (Record::Names(id, naming), _) if id.index() < self.frames.len() => self.frames[id.index()].naming = naming,
-            (Record::Stack(stack), _) if stack.frames.iter().all(|id| id.index() < self.frames.len()) => {
-                self.stacks.push(stack)
-            }
-            (Record::DeviceDebug(id), _) if id.index() < self.modules.len() => {
-                self.modules[id.index()].has_device_debug_code = true
-            }
-            (Record::Run(start), _) => self.runs.push(Run::new(start)),
-            (Record::Process(id, process), Some(run)) if process.origin.is_none_or(|origin| origin < id) => {
-                put(&mut run.processes, id.index(), process)?;
-            }
-            (Record::Thread(id, thread), Some(run)) if thread.process.index() < run.processes.len() => {
-                put(&mut run.threads, id.index(), thread)?;
-            }
-            (Record::Tick(mut tick), Some(run))
-                if run.ticks.last().is_none_or(|last| last.at <= tick.at)
-                    && tick.samples.iter().all(|sample| is_known(run, sample.thread, sample.stack)) =>
-            {
-                // Parsing leaves room for four, and most ticks have one.
-                tick.samples = tick.samples.as_slice().into();
-                run.ticks.push(tick);
-            }
-            (Record::Catch(catch), Some(run)) if is_known(run, catch.thread, catch.stack) => {
-                run.stack_captures.push(catch)
-            }
-            (Record::Obstacle(obstacle), Some(run)) => drop(run.obstacles.insert(obstacle)),
-            (Record::DebuggerVersion(version), Some(run)) => run.debugger_version = Some(version),
-            (Record::Answer(topic, text), Some(run)) => drop(run.answers.insert(topic, text)),
-            (Record::Mark(mark), Some(run))
-                if run.progress_marks.last().is_none_or(|last| last.at <= mark.at && last.units <= mark.units) =>
-            {
-                run.progress_marks.push(mark)
-            }
-            (Record::Gpu(gpu), Some(run)) => run.gpus.push(gpu),
-            (Record::End(end), Some(run)) => run.end = Some(end),
-            _ => return Err(FileDamage::Corrupt),
-        }
-        Ok(())
-    }
-}
-
-fn put<T>(table: &mut Vec<T>, index: usize, value: T) -> Result<(), FileDamage> {
-    if index == table.len() {
-        table.push(value);
-    } else {
-        *table.get_mut(index).ok_or(FileDamage::Corrupt)? = value;
-    }
-    Ok(())
+/// Whether the line has the form of a record, with a kind that a later release added.
+fn is_of_unknown_kind(line: &[u8]) -> bool {
+    let Ok(object) = serde_json::from_slice::<BTreeMap<String, IgnoredAny>>(line) else { return false };
+    // serde checks the name of a kind before its content, so the name alone shows whether `Record` has it.
+    let is_unknown = |kind: &String| {
+        let parsed = serde_json::from_value::<Record>(kind.as_str().into());
+        parsed.is_err_and(|error| error.to_string().starts_with("unknown variant"))
+    };
+    object.len() == 1 && object.keys().all(is_unknown)
 }
 
 #[cfg(test)]
@@ -222,6 +154,30 @@ mod tests {
         let mut file = file_of_many_members();
         append(&mut file, [serde_json::json!({"stack": {"frames": [999], "end": "complete"}})]).unwrap();
         assert_eq!(read_file(&file[..]).unwrap().damage, Some(FileDamage::Corrupt));
+    }
+
+    #[test]
+    fn a_record_of_an_unknown_kind_is_skipped_and_counted() {
+        let records = RecordingBuilder::native().records();
+        let (last, earlier) = records.split_last().unwrap();
+        let mut file = header(VERSION);
+        append(&mut file, earlier).unwrap();
+        append(&mut file, [serde_json::json!({"weather": {"rain": [1, 2]}}), serde_json::json!({"tide": 3})]).unwrap();
+        append(&mut file, [last]).unwrap();
+        let recording = read_file(&file[..]).unwrap();
+        assert_eq!((recording.damage, recording.unknown_records), (None, 2));
+        assert!(recording.runs[0].end.is_some());
+    }
+
+    #[test]
+    fn a_malformed_record_is_damage_and_not_an_unknown_kind() {
+        let lines = [r#"{"tick": "soon"}"#, r#"{"obstacle": "weather"}"#, r#"{"a": 1, "b": 2}"#, "{}", "[1]", "7"];
+        for line in lines {
+            let mut file = file_of_many_members();
+            append(&mut file, [serde_json::from_str::<serde_json::Value>(line).unwrap()]).unwrap();
+            let recording = read_file(&file[..]).unwrap();
+            assert_eq!((recording.damage, recording.unknown_records), (Some(FileDamage::Corrupt), 0), "{line}");
+        }
     }
 
     #[test]

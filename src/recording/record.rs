@@ -20,7 +20,8 @@ pub(super) struct FileHeader {
     pub writer: String,
 }
 
-/// Every later line. Modules, frames and stacks take their ids from their order in the file.
+/// Every line after the header. A reader skips a kind that it does not know, so a new kind needs no new version.
+/// Modules, frames and stacks take their ids from their order in the file.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Record {
@@ -28,7 +29,7 @@ pub enum Record {
     Probe(ProbeKind, ProbeResult),
     Module(Module),
     Frame(Frame),
-    /// Apart from its frame, so that samples reach the disk without waiting for slow debug info.
+    /// This is a record of its own, so that samples reach the disk without waiting for slow debug info.
     Names(FrameId, FrameNames),
     /// The module has device code that was built with `-G`.
     DeviceDebug(ModuleId),

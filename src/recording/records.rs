@@ -1,10 +1,10 @@
-//! A recording as records again, so that one that was changed can be saved.
+//! Turns a recording back into records, so that one that was changed can be saved.
 
 use super::{FrameId, FrameNames, ModuleId, ProcessId, Record, Recording, Run, ThreadId};
 
 impl Recording {
     pub fn records(&self) -> impl Iterator<Item = Record> {
-        let Self { identity, probes, modules, frames, stacks, runs, damage: _ } = self;
+        let Self { identity, probes, modules, frames, stacks, runs, damage: _, unknown_records: _ } = self;
         let modules = modules.iter().enumerate().flat_map(|(index, module)| {
             let debug = module.has_device_debug_code.then(|| Record::DeviceDebug(ModuleId::from_index(index)));
             [Record::Module(module.clone())].into_iter().chain(debug)
@@ -44,7 +44,7 @@ fn records_of(run: &Run) -> impl Iterator<Item = Record> {
         .chain(threads.map(|(index, thread)| Record::Thread(ThreadId::from_index(index), thread)))
         .chain(obstacles.iter().copied().map(Record::Obstacle))
         .chain(debugger_version.iter().cloned().map(Record::DebuggerVersion))
-        .chain(answers.iter().map(|(&topic, text)| Record::Answer(topic, text.clone())))
+        .chain(answers.iter().map(|(&query, text)| Record::Answer(query, text.clone())))
         .chain(stack_captures.iter().copied().map(Record::Catch))
         .chain(ticks.iter().cloned().map(Record::Tick))
         .chain(progress_marks.iter().copied().map(Record::Mark))

@@ -14,10 +14,6 @@ table_id!(
     /// An index into [`Run::processes`].
     ProcessId
 );
-table_id!(
-    /// An index into [`Run::threads`].
-    ThreadId
-);
 
 #[derive(Clone, Debug)]
 pub struct Run {
@@ -71,13 +67,13 @@ pub enum SamplerKind {
     Passive,
 }
 
-/// What stood in the way of perf_event.
+/// Why perf_event could not be used in full.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum PerfRestriction {
     Refused,
     LockedMemory,
-    /// It may sample only the user's code.
+    /// It may sample only user space.
     NoKernelTime,
 }
 
@@ -90,7 +86,7 @@ pub struct RunStart {
     /// The process that `attach` was given. The command is then its own, or its debugger's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub attached_to: Option<Pid>,
-    /// In a parallel job.
+    /// The process's rank in a parallel job.
     pub rank: Option<u32>,
     pub sampler: SamplerKind,
     /// `None` also if perf_event was not wanted.
@@ -123,7 +119,7 @@ pub struct RunEnd {
     pub cut: Option<EarlyEndReason>,
     /// Sampling signals that the debugger or the program got to see.
     pub leaked_signals: u32,
-    /// Samples of perf_event that found their ring full.
+    /// Samples of perf_event that found their ring buffer full.
     #[serde(default)]
     pub lost_samples: u64,
     /// How long the program and dbgprof were suspended together, which left a gap between ticks.
@@ -144,7 +140,7 @@ pub enum ProgramExit {
 pub enum EarlyEndReason {
     Duration,
     Interrupted(SignalNumber),
-    /// With cuda-gdb's name for it.
+    /// A kernel failed. The text is cuda-gdb's name for the exception.
     DeviceException(String),
 }
 
@@ -157,7 +153,7 @@ pub enum SamplingObstacle {
     /// Yama lets only an ancestor trace a process.
     Yama,
     PtraceDenied,
-    /// The tracer is not a debugger that can be borrowed.
+    /// The tracer is not a debugger under which dbgprof can stop a running thread.
     ForeignTracer,
     /// The program blocks or handles the signal that a borrow needs.
     SignalInUse,
@@ -165,7 +161,7 @@ pub enum SamplingObstacle {
     OutOfRings,
     /// A thread's stack was deeper than perf_event copies, so it was stopped instead.
     DeepStacks,
-    /// Some threads were not watched.
+    /// Some threads were not sampled.
     TooManyThreads,
 }
 
@@ -189,7 +185,7 @@ pub enum DebuggerKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum ProcessRole {
-    /// Nothing marks it as part of the debugging machinery.
+    /// Nothing shows that it is a debugger or works for one.
     Ordinary,
     Debugger(DebuggerKind),
     /// A debugger's child on its way to becoming the program.
@@ -202,7 +198,7 @@ pub enum ProcessRole {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Process {
     pub pid: Pid,
-    /// What it was before its `execve`, or else what forked it.
+    /// The entry that the process had before its `execve`, or else that of the process that forked it.
     pub origin: Option<ProcessId>,
     pub executable: String,
     pub role: ProcessRole,
@@ -211,7 +207,7 @@ pub struct Process {
     /// compute-sanitizer has its libraries in it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_sanitized: bool,
-    /// Only variables that bear on speed.
+    /// Only the variables that affect speed.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub environment: BTreeMap<String, String>,
     /// The debugger has told its driver to wait for each kernel.

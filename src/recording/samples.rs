@@ -1,7 +1,13 @@
 //! The states of a run's threads over time.
 
-use super::{Micros, PageFaultKind, StackId, ThreadId, TrapKind};
+use super::table::table_id;
+use super::{Micros, PageFaultKind, StackId, TrapKind};
 use serde::{Deserialize, Serialize};
+
+table_id!(
+    /// An index into a run's threads.
+    ThreadId
+);
 
 /// What a thread that is not running waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -15,7 +21,7 @@ pub enum WaitKind {
     Event,
     /// A debugger's next command.
     User,
-    /// A page.
+    /// A page of memory to be faulted in.
     Fault,
     /// The kernel's own work, such as a disk or a driver; or it could not be read in time.
     Other,
@@ -27,9 +33,9 @@ pub enum ThreadState {
     /// On a CPU or waiting for one.
     Running,
     Asleep(WaitKind),
-    /// Stopped by a debugger, in this wait or else at work.
+    /// Stopped by a debugger, with the wait that the stop interrupted. `None` if the thread was running.
     Held(Option<WaitKind>),
-    /// In the spare system-call stop that a borrow leaves behind.
+    /// In the extra system-call stop that dbgprof causes when it reads a debugged thread's stack.
     Observed,
     /// Stopped by job control.
     Suspended,
@@ -42,7 +48,7 @@ pub enum ThreadState {
 pub struct Sample {
     pub thread: ThreadId,
     pub state: ThreadState,
-    /// Of a thread that is not running. Those of running threads come as a [`Catch`].
+    /// The stack of a thread that is not running. A running thread's stack comes in a [`StackCapture`].
     pub stack: Option<StackId>,
     pub growth: CounterDeltas,
     pub trap: Option<TrapKind>,
@@ -93,7 +99,7 @@ impl From<Sample> for PackedSample {
     }
 }
 
-/// One look at all threads. It lists only those that changed.
+/// One round of sampling all threads. It lists only those that changed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Tick {
     pub at: Micros,
@@ -101,7 +107,7 @@ pub struct Tick {
     pub samples: Vec<Sample>,
 }
 
-/// A try at the stack of a running thread.
+/// One attempt to read the stack of a running thread.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct StackCapture {
     pub at: Micros,

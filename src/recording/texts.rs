@@ -1,4 +1,4 @@
-//! Every piece of free text in a recording. The patterns name all fields, so that a new one cannot be forgotten here.
+//! Visits every piece of free text in a recording. The patterns name all fields, so that a new one cannot be forgotten here.
 
 use super::{
     DebuggerInvocation, DebuggerQuery, EarlyEndReason, Frame, FrameNames, Function, GpuObservation, GpuProcess, Module,
@@ -8,9 +8,9 @@ use super::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TextKind {
     Path,
-    /// Of a function or a kernel.
+    /// The name of a function or a kernel.
     Symbol,
-    /// Of a thread or a process.
+    /// The name of a thread or a process.
     Name,
     /// A word of a command line, a debugger command or a pattern.
     Typed,
@@ -22,7 +22,7 @@ type TextEditor<'a> = &'a mut dyn FnMut(TextKind, &mut String);
 
 impl Recording {
     pub fn edit_texts(&mut self, edit: TextEditor) {
-        let Self { identity: _, probes, modules, frames, stacks: _, runs, damage: _ } = self;
+        let Self { identity: _, probes, modules, frames, stacks: _, runs, damage: _, unknown_records: _ } = self;
         for ProbeResult::Text(text) | ProbeResult::Failed(text) in probes.values_mut() {
             edit(TextKind::Other, text);
         }
@@ -92,7 +92,7 @@ fn edit_run(run: &mut Run, edit: TextEditor) {
         edit(TextKind::Name, name);
     }
     debugger_version.iter_mut().for_each(|text| edit(TextKind::Other, text));
-    answers.iter_mut().for_each(|(&topic, text)| edit(TextKind::Answer(topic), text));
+    answers.iter_mut().for_each(|(&query, text)| edit(TextKind::Answer(query), text));
     for GpuObservation { index: _, name, drives_display: _, has_program: _, others, is_seen_from_container: _ } in gpus
     {
         edit(TextKind::Other, name);

@@ -11,7 +11,7 @@ use std::io::{self, Write};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-/// The most that a crash loses.
+/// A crash of dbgprof loses at most this much of the recording.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(400);
 
 /// Takes records from any thread, in order. Those sent after the writer has finished are dropped.
@@ -33,7 +33,7 @@ impl RecordSink {
 
 pub struct RecordingWriter {
     sink: RecordSink,
-    nudges: Sender<WriterRequest>,
+    requests: Sender<WriterRequest>,
     thread: JoinHandle<io::Result<()>>,
 }
 
@@ -42,10 +42,10 @@ impl RecordingWriter {
     pub fn start(mut file: File) -> io::Result<Self> {
         append(&mut file, [header()])?;
         let (sink, records) = crossbeam_channel::unbounded();
-        let (nudges, nudged) = crossbeam_channel::unbounded();
+        let (requests, requested) = crossbeam_channel::unbounded();
         let thread =
-            std::thread::Builder::new().name("writer".into()).spawn(move || write_until(&nudged, &records, file))?;
-        Ok(Self { sink: RecordSink(sink), nudges, thread })
+            std::thread::Builder::new().name("writer".into()).spawn(move || write_until(&requested, &records, file))?;
+        Ok(Self { sink: RecordSink(sink), requests, thread })
     }
 
     pub fn sink(&self) -> RecordSink {
@@ -55,13 +55,13 @@ impl RecordingWriter {
     /// Returns once all that was sent so far is in the file.
     pub fn flush(&self) {
         let (mark, passed) = crossbeam_channel::bounded(0);
-        let _ = self.nudges.send(WriterRequest::Flush(mark));
+        let _ = self.requests.send(WriterRequest::Flush(mark));
         let _ = passed.recv();
     }
 
     /// Writes what is left, and reports the first error since the start.
     pub fn finish(self) -> io::Result<()> {
-        let _ = self.nudges.send(WriterRequest::Finish);
+        let _ = self.requests.send(WriterRequest::Finish);
         self.thread.join().map_err(|_| io::Error::other("the writing thread crashed"))?
     }
 }
@@ -81,10 +81,10 @@ fn header() -> FileHeader {
     FileHeader { format: FORMAT.into(), version: VERSION, writer: env!("CARGO_PKG_VERSION").into() }
 }
 
-fn write_until(nudged: &Receiver<WriterRequest>, records: &Receiver<Record>, mut file: File) -> io::Result<()> {
+fn write_until(requested: &Receiver<WriterRequest>, records: &Receiver<Record>, mut file: File) -> io::Result<()> {
     loop {
-        let nudge = nudged.recv_timeout(FLUSH_INTERVAL);
-        let is_last = matches!(nudge, Ok(WriterRequest::Finish) | Err(RecvTimeoutError::Disconnected));
+        let request = requested.recv_timeout(FLUSH_INTERVAL);
+        let is_last = matches!(request, Ok(WriterRequest::Finish) | Err(RecvTimeoutError::Disconnected));
         if !records.is_empty() {
             append(&mut file, records.try_iter().take(records.len()))?;
         }

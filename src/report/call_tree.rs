@@ -1,10 +1,12 @@
-//! Whole stacks merged into a tree, for the flame graphs. Several profiles can be weighed on one tree.
+//! Merges whole stacks into a tree for the flame graphs. Several ledgers can share one tree, each with its own seconds.
 
 use super::escape::{printable, shortened};
 use super::phrases::{NO_STACK, cost_label, cut_mark};
 use crate::analysis::compare::{FunctionKey, FunctionMatcher};
 use crate::analysis::ledger::{Cost, LedgerEntry};
-use crate::analysis::stacks::{ClassifiedStacks, CodeOwner, Framework, FunctionCall};
+use crate::analysis::stacks::{
+    ClassifiedStacks, CodeOwner, Framework, FunctionCall, StackSegment, fold_interpreter_frames,
+};
 use crate::recording::StackId;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
@@ -22,7 +24,7 @@ pub enum FrameColour {
     Api,
     Driver,
     Backend,
-    /// No frame: a state, or the place of frames that are missing.
+    /// Not a frame, but a label for a thread's state or for missing frames.
     Mark,
 }
 
@@ -30,7 +32,7 @@ pub enum FrameColour {
 pub struct FrameLabel {
     pub name: String,
     pub module: String,
-    pub kind: FrameColour,
+    pub colour: FrameColour,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -39,36 +41,35 @@ pub struct CallTreeNode {
     pub label: usize,
 }
 
-/// Seconds that end at a node, by node.
+/// The index of a node, and the seconds of the stacks that end there.
 pub type SecondsByNode = Vec<(usize, f64)>;
 
 pub struct CallTree<'r> {
     /// The root is the first, and a parent comes before its children.
     pub nodes: Vec<CallTreeNode>,
     pub labels: Vec<FrameLabel>,
-    alignment: FunctionMatcher<'r>,
+    matcher: FunctionMatcher<'r>,
     node_ids: FxHashMap<CallTreeNode, usize>,
     label_ids: FxHashMap<(FunctionKey<'r>, FrameColour), usize>,
 }
 
 impl<'r> CallTree<'r> {
-    pub fn new(alignment: FunctionMatcher<'r>) -> Self {
+    pub fn new(matcher: FunctionMatcher<'r>) -> Self {
         let (labels, node_ids, label_ids) = Default::default();
-        let mut tree =
-            Self { nodes: vec![CallTreeNode { parent: 0, label: 0 }], labels, alignment, node_ids, label_ids };
+        let mut tree = Self { nodes: vec![CallTreeNode { parent: 0, label: 0 }], labels, matcher, node_ids, label_ids };
         tree.label(FunctionKey { name: "all".into(), module: "" }, FrameColour::Mark);
         tree
     }
 
-    /// Adds the entries' stacks. Time off the CPU ends in a mark that says why.
-    pub fn weigh<'e>(
+    /// Adds the entries' stacks to the tree. Time off the CPU gets one more node, which says why.
+    pub fn add_entries<'e>(
         &mut self,
         entries: impl Iterator<Item = &'e LedgerEntry>,
-        readings: &ClassifiedStacks<'r>,
+        stacks: &ClassifiedStacks<'r>,
     ) -> SecondsByNode {
         let (mut leaves, mut weights) = (FxHashMap::default(), FxHashMap::<usize, f64>::default());
         for entry in entries {
-            let leaf = *leaves.entry(entry.stack).or_insert_with(|| self.insert(entry.stack, readings));
+            let leaf = *leaves.entry(entry.stack).or_insert_with(|| self.insert(entry.stack, stacks));
             let is_off_cpu = matches!(entry.cost, Cost::Observer | Cost::Stopped | Cost::Queued | Cost::Blocked);
             let node = if is_off_cpu { self.mark(leaf, format!("[{}]", cost_label(entry.cost))) } else { leaf };
             *weights.entry(node).or_default() += entry.seconds;
@@ -78,7 +79,7 @@ impl<'r> CallTree<'r> {
         weights
     }
 
-    /// By node, with the callees.
+    /// The seconds of each node, including its callees.
     pub fn totals(&self, weights: &SecondsByNode) -> Vec<f64> {
         let mut totals = vec![0.0; self.nodes.len()];
         weights.iter().for_each(|&(node, seconds)| totals[node] += seconds);
@@ -86,42 +87,43 @@ impl<'r> CallTree<'r> {
         totals
     }
 
-    fn insert(&mut self, stack: Option<StackId>, readings: &ClassifiedStacks<'r>) -> usize {
+    fn insert(&mut self, stack: Option<StackId>, stacks: &ClassifiedStacks<'r>) -> usize {
         let Some(stack) = stack else { return self.mark(0, NO_STACK.into()) };
-        let mut node = cut_mark(readings.recording.stacks[stack.index()].end).map_or(0, |cut| self.mark(0, cut.into()));
-        let calls = readings.calls(stack);
-        for (index, call) in calls.iter().enumerate() {
-            // The interpreter's frames become one, and none above a Python function.
-            if call.framework == Some(Framework::Python) {
-                if calls.get(index + 1).is_none_or(|next| next.framework != call.framework && next.module.is_some()) {
-                    let label = self
-                        .label(FunctionKey { name: Framework::Python.name().into(), module: "" }, FrameColour::System);
-                    node = self.child(CallTreeNode { parent: node, label });
+        let mut node = cut_mark(stacks.recording.stacks[stack.index()].end).map_or(0, |cut| self.mark(0, cut.into()));
+        let calls = stacks.calls(stack);
+        for segment in fold_interpreter_frames(&calls) {
+            match segment {
+                StackSegment::Interpreter { calls_python_function: true, .. } => {}
+                StackSegment::Interpreter { .. } => {
+                    let key = FunctionKey { name: Framework::Python.name().into(), module: "" };
+                    node = self.child(node, key, FrameColour::System);
                 }
-                continue;
+                StackSegment::Other(calls) => {
+                    for call in calls {
+                        let mut key = self.matcher.key(call);
+                        call.kernel().into_iter().for_each(|kernel| key.name = format!("launch {kernel}").into());
+                        node = self.child(node, key, colour_of(call));
+                    }
+                }
             }
-            let mut key = self.alignment.key(call);
-            call.kernel().into_iter().for_each(|kernel| key.name = format!("launch {kernel}").into());
-            let label = self.label(key, kind_of(call));
-            node = self.child(CallTreeNode { parent: node, label });
         }
         node
     }
 
     fn mark(&mut self, parent: usize, text: String) -> usize {
-        let label = self.label(FunctionKey { name: text.into(), module: "" }, FrameColour::Mark);
-        self.child(CallTreeNode { parent, label })
+        self.child(parent, FunctionKey { name: text.into(), module: "" }, FrameColour::Mark)
     }
 
-    fn label(&mut self, key: FunctionKey<'r>, kind: FrameColour) -> usize {
-        *self.label_ids.entry((key, kind)).or_insert_with_key(|(key, _)| {
+    fn label(&mut self, key: FunctionKey<'r>, colour: FrameColour) -> usize {
+        *self.label_ids.entry((key, colour)).or_insert_with_key(|(key, _)| {
             let [name, module] = [&key.name, key.module].map(|text| printable(&shortened(text, LONGEST_NAME)));
-            self.labels.push(FrameLabel { name, module, kind });
+            self.labels.push(FrameLabel { name, module, colour });
             self.labels.len() - 1
         })
     }
 
-    fn child(&mut self, node: CallTreeNode) -> usize {
+    fn child(&mut self, parent: usize, key: FunctionKey<'r>, colour: FrameColour) -> usize {
+        let node = CallTreeNode { parent, label: self.label(key, colour) };
         *self.node_ids.entry(node).or_insert_with(|| {
             self.nodes.push(node);
             self.nodes.len() - 1
@@ -129,7 +131,7 @@ impl<'r> CallTree<'r> {
     }
 }
 
-fn kind_of(call: &FunctionCall) -> FrameColour {
+fn colour_of(call: &FunctionCall) -> FrameColour {
     match call.owner {
         CodeOwner::User => FrameColour::User,
         CodeOwner::System => FrameColour::System,

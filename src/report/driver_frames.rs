@@ -1,44 +1,38 @@
 //! The hot frames inside NVIDIA's libraries, in a form that their vendor can resolve.
 
 use super::environment::build_of;
-use super::{View, printable};
-use crate::analysis::ranked;
+use super::printable;
 use crate::analysis::stacks::{CodeOwner, FunctionCall};
+use crate::analysis::{Analysis, ranked};
+use crate::recording::{ElfAddress, ModuleId};
 use std::collections::BTreeSet;
 
+/// A frame in one of NVIDIA's libraries, or in a system library that they called.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct DriverStackFrame<'r> {
+    is_nvidias: bool,
+    module: Option<ModuleId>,
+    address: ElfAddress,
+    name: Option<&'r str>,
+}
+
 /// `None` if no stack passes through those libraries.
-pub fn driver_frames(view: &View, frame_limit: usize, stack_limit: usize) -> Option<String> {
-    let is_in_library = |call: &FunctionCall| {
-        matches!(call.owner, CodeOwner::Driver | CodeOwner::Backend) && call.module_name().starts_with("lib")
-    };
-    let by_stack = view.comparison().subject.by_stack().into_iter().filter_map(|(stack, seconds)| {
-        let mut calls = view.readings.calls(stack?);
-        calls.drain(..calls.iter().position(is_in_library)?);
-        // What the driver calls back is the user's again.
-        calls.truncate(calls.iter().position(|call| call.owner == CodeOwner::User).unwrap_or(calls.len()));
-        let frames = calls.iter().rev().map(|call| {
-            let name = call.symbol().filter(|_| call.module.is_some());
-            (is_in_library(call), call.frame.module, call.frame.address, name)
-        });
-        Some((frames.collect::<Vec<_>>(), seconds))
-    });
-    let stacks = ranked(by_stack);
+pub fn driver_frames(analysis: &Analysis, frame_limit: usize, stack_limit: usize) -> Option<String> {
+    let by_stack = analysis.subject().by_stack().into_iter();
+    let stacks =
+        ranked(by_stack.filter_map(|(stack, seconds)| Some((driver_part(&analysis.stacks.calls(stack?))?, seconds))));
     let frames = ranked(stacks.iter().flat_map(|(frames, seconds)| {
-        frames.iter().filter(|frame| frame.0).collect::<BTreeSet<_>>().into_iter().map(|frame| (frame, *seconds))
+        let distinct: BTreeSet<_> = frames.iter().filter(|frame| frame.is_nvidias).collect();
+        distinct.into_iter().map(|frame| (frame, *seconds))
     }));
     frames.first()?;
 
-    let modules = &view.readings.recording.modules;
-    let place = |&(_, module, address, name): &(
-        bool,
-        Option<crate::recording::ModuleId>,
-        crate::recording::ElfAddress,
-        Option<&str>,
-    )| {
-        let file = module.map_or("?", |id| modules[id.index()].file_name());
-        format!("{file}+{:#x}  {}", address.0, name.unwrap_or_default())
+    let modules = &analysis.recording().modules;
+    let place = |frame: &DriverStackFrame| {
+        let file = frame.module.map_or("?", |id| modules[id.index()].file_name());
+        format!("{file}+{:#x}  {}", frame.address.0, frame.name.unwrap_or_default())
     };
-    let libraries: BTreeSet<_> = frames.iter().filter_map(|(frame, _)| frame.1).collect();
+    let libraries: BTreeSet<_> = frames.iter().filter_map(|(frame, _)| frame.module).collect();
     let mut lines: Vec<_> = libraries
         .into_iter()
         .map(|id| &modules[id.index()])
@@ -49,7 +43,7 @@ pub fn driver_frames(view: &View, frame_limit: usize, stack_limit: usize) -> Opt
     );
     lines.extend([String::new(), "seconds with callees, build id, frame".into()]);
     lines.extend(frames.iter().take(frame_limit).map(|(frame, seconds)| {
-        let build_id = frame.1.and_then(|id| modules[id.index()].build_id.as_deref());
+        let build_id = frame.module.and_then(|id| modules[id.index()].build_id.as_deref());
         format!("{seconds:8.3}  {:40}  {}", build_id.unwrap_or("none"), place(frame))
     }));
     for (frames, seconds) in stacks.iter().take(stack_limit) {
@@ -57,4 +51,19 @@ pub fn driver_frames(view: &View, frame_limit: usize, stack_limit: usize) -> Opt
         lines.extend(frames.iter().map(|frame| format!("    {}", place(frame))));
     }
     Some(lines.iter().map(|line| printable(line.trim_end()) + "\n").collect())
+}
+
+/// The frames from the first in NVIDIA's libraries on, the innermost first. A callback into the user's code ends them.
+fn driver_part<'r>(calls: &[FunctionCall<'r>]) -> Option<Vec<DriverStackFrame<'r>>> {
+    let is_nvidias = |call: &FunctionCall| {
+        matches!(call.owner, CodeOwner::Driver | CodeOwner::Backend) && call.module_name().starts_with("lib")
+    };
+    let inside = calls[calls.iter().position(is_nvidias)?..].split(|call| call.owner == CodeOwner::User).next()?;
+    let frame = |call: &FunctionCall<'r>| DriverStackFrame {
+        is_nvidias: is_nvidias(call),
+        module: call.frame.module,
+        address: call.frame.address,
+        name: call.symbol().filter(|_| call.module.is_some()),
+    };
+    Some(inside.iter().rev().map(frame).collect())
 }

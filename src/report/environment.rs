@@ -1,35 +1,35 @@
-//! Where and how a run was made: what a vendor asks for first.
+//! Lists where and how a run was made, which is what a vendor asks for first.
 
-use super::view::debugger_of;
 use crate::analysis::ledger::RunLedger;
 use crate::cuda::device_attributes::is_heading_of_devices;
 use crate::cuda::libraries;
+use crate::debugger::cuda_gdb::{BREAK_ON_LAUNCH, COPYRIGHT_LINE};
 use crate::recording::{DebuggerQuery, ProbeKind, ProbeResult, Recording};
 use std::collections::BTreeMap;
 
 pub struct EnvironmentSection {
     pub title: &'static str,
-    /// It says so if a probe failed.
+    /// If the probe for this section failed, the text says so.
     pub text: String,
-    /// Its `name: value` lines stay the same from run to run.
+    /// Whether its `name: value` lines stay the same from run to run, so that a diff can compare them.
     is_steady: bool,
 }
 
 impl EnvironmentSection {
     pub fn facts(&self) -> impl Iterator<Item = (&str, &str)> {
-        let lines = self.text.lines().filter(|_| self.is_steady).filter(|line| !line.starts_with("cuda copyright"));
+        let lines = self.text.lines().filter(|_| self.is_steady).filter(|line| !line.starts_with(COPYRIGHT_LINE));
         lines.filter_map(|line| line.split_once(": ")).map(|(name, value)| (name, value.trim()))
     }
 }
 
-/// The first has the essentials, and the others what the tools said, word for word.
-pub fn environment(recording: &Recording, profile: &RunLedger) -> Vec<EnvironmentSection> {
+/// The first section has the essentials. The others have the output of tools, word for word.
+pub fn environment(recording: &Recording, ledger: &RunLedger) -> Vec<EnvironmentSection> {
     let reply = |probe| match recording.probes.get(&probe) {
         Some(ProbeResult::Text(text)) => text.clone(),
         Some(ProbeResult::Failed(reason)) => format!("Not known, since the probe failed ({reason})."),
         None => "Not recorded.".into(),
     };
-    let answer = |topic| profile.run.answers.get(&topic).map(|text| text.trim_end().to_owned());
+    let answer = |query| ledger.run.answers.get(&query).map(|text| text.trim_end().to_owned());
     let debuggers = [
         ("Debugger version (--version)", Some(reply(ProbeKind::Debugger)), false),
         ("Debugger settings (show cuda)", answer(DebuggerQuery::Settings), true),
@@ -42,23 +42,23 @@ pub fn environment(recording: &Recording, profile: &RunLedger) -> Vec<Environmen
         ("GPUs (what deviceQuery tells)", Some(reply(ProbeKind::Devices)), true),
         ("System", Some(reply(ProbeKind::System)), true),
     ];
-    let sections = [("Run", Some(essentials(recording, profile)), true)].into_iter();
-    let sections = sections.chain(debuggers.into_iter().filter(|_| profile.is_debugged)).chain(machines);
+    let sections = [("Run", Some(essentials(recording, ledger)), true)].into_iter();
+    let sections = sections.chain(debuggers.into_iter().filter(|_| ledger.is_debugged)).chain(machines);
     sections.filter_map(|(title, text, is_steady)| Some(EnvironmentSection { title, text: text?, is_steady })).collect()
 }
 
-fn essentials(recording: &Recording, profile: &RunLedger) -> String {
-    let (start, options) = (&profile.run.start, profile.debugger_answers());
+fn essentials(recording: &Recording, ledger: &RunLedger) -> String {
+    let (start, answers) = (&ledger.run.start, ledger.debugger_answers());
     let mut facts = vec![("command".to_owned(), command_line(&start.command))];
     let mut add = |name: &str, value: Option<String>| facts.extend(value.map(|value| (name.into(), value)));
-    add("debugger", Some(debugger_of(profile).unwrap_or("none".into())));
+    add("debugger", Some(ledger.debugger_name().unwrap_or("none").into()));
     add(
         "debugger commands",
         start.under.as_ref().map(|under| command_line(&under.commands)).filter(|line| !line.is_empty()),
     );
     let unread = "not read, since the session was the user's own; `show cuda break_on_launch` tells";
-    let shown = options.cuda_option("break_on_launch").map(|line| line.split('\'').nth(1).unwrap_or(line.trim()));
-    add("break_on_launch", options.debugs_kernels().then(|| shown.unwrap_or(unread).into()));
+    let shown = answers.cuda_option(BREAK_ON_LAUNCH).map(|line| line.split('\'').nth(1).unwrap_or(line.trim()));
+    add(BREAK_ON_LAUNCH, answers.debugs_kernels().then(|| shown.unwrap_or(unread).into()));
     if let Some(ProbeResult::Text(devices)) = recording.probes.get(&ProbeKind::Devices) {
         let headings = devices.lines().filter_map(|line| line.split_once(": "));
         for (name, value) in headings.filter(|(name, _)| is_heading_of_devices(name)) {
@@ -68,9 +68,9 @@ fn essentials(recording: &Recording, profile: &RunLedger) -> String {
     for library in [libraries::DRIVER, libraries::DEBUGGER_BACKEND] {
         let module = recording.modules.iter().find(|module| module.short_name() == library);
         let known = module.map(|module| format!("{}, {}", module.file_name(), build_of(module.build_id.as_deref())));
-        add(library, known.or(options.debugs_kernels().then(|| "on no stack".into())));
+        add(library, known.or(answers.debugs_kernels().then(|| "on no stack".into())));
     }
-    let variables: BTreeMap<_, _> = profile.run.processes.iter().flat_map(|process| &process.environment).collect();
+    let variables: BTreeMap<_, _> = ledger.run.processes.iter().flat_map(|process| &process.environment).collect();
     variables.into_iter().for_each(|(name, value)| add(name, Some(value.clone())));
     facts.iter().map(|(name, value)| format!("{name}: {}", super::printable(value))).collect::<Vec<_>>().join("\n")
 }

@@ -1,8 +1,8 @@
-//! A recording may be a stranger's. Whatever it holds stays text, on a terminal and in a file.
+//! Escapes text from a recording, which may come from anyone. It must stay plain text on a terminal and in a file.
 
 use serde::Serialize;
 
-/// Steers a terminal, reorders the text around it, or is forbidden in XML.
+/// Whether the character controls a terminal, reorders the text around it, or is forbidden in XML.
 fn is_unsafe(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{2028}' | '\u{2029}' | '\u{fffe}' | '\u{ffff}')
@@ -17,7 +17,7 @@ pub fn printable_lines(text: &str) -> String {
     text.replace(|c| is_unsafe(c) && c != '\n' && c != '\t', "\u{fffd}")
 }
 
-/// At most `limit` characters of it.
+/// The first `limit` characters, with an ellipsis if there were more.
 pub fn shortened(text: &str, limit: usize) -> String {
     match text.char_indices().nth(limit) {
         Some((end, _)) => format!("{}…", &text[..end]),
@@ -44,7 +44,7 @@ pub fn json_for_script_element(value: &impl Serialize) -> serde_json::Result<Str
     Ok(escape_in_json(&serde_json::to_string(value)?, &['<']))
 }
 
-/// A sentence in pieces, each with whether it stood between backticks.
+/// Splits a sentence into pieces, each with whether it stood between backticks.
 pub fn code_pieces(text: &str) -> Vec<(bool, String)> {
     let text = printable(text);
     if text.matches('`').count() % 2 == 1 || text.contains("``") {

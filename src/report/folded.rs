@@ -1,15 +1,16 @@
 //! Folded stacks, as flame-graph tools read them: `root;…;leaf microseconds`.
 
 use super::phrases::{NO_STACK, cut_mark};
-use super::{View, printable};
+use super::printable;
+use crate::analysis::Analysis;
 use crate::analysis::ledger::RunLedger;
 use crate::analysis::ranked;
 
-pub fn folded(view: &View, profile: &RunLedger) -> String {
-    let lines = profile.by_stack().into_iter().map(|(stack, seconds)| {
+pub fn folded(analysis: &Analysis, ledger: &RunLedger) -> String {
+    let lines = ledger.by_stack().into_iter().map(|(stack, seconds)| {
         let Some(stack) = stack else { return (NO_STACK.to_owned(), seconds) };
-        let cut = cut_mark(view.readings.recording.stacks[stack.index()].end).map(String::from);
-        let calls = view.readings.calls(stack).into_iter();
+        let cut = cut_mark(analysis.recording().stacks[stack.index()].end).map(String::from);
+        let calls = analysis.stacks.calls(stack).into_iter();
         let names = calls.map(|call| printable(&call.name().replace(';', ":").replace(char::is_control, "?")));
         (cut.into_iter().chain(names).collect::<Vec<_>>().join(";"), seconds)
     });

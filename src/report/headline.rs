@@ -1,77 +1,69 @@
-//! The first line: how much slower.
+//! The first line of a report, which says how much slower the program was.
 
-use super::view::debugger_of;
-use crate::analysis::compare::{Comparison, RatioRange, Slowdown, SlowdownBasis};
-use crate::analysis::diagnose::words::{ratio, seconds, short_time};
+use super::words::{ratio, seconds, short_time};
+use crate::analysis::compare::{Comparison, RatioRange, RunTimeRange};
 use crate::analysis::ledger::{Cost, RunLedger};
-use crate::recording::DebuggerKind;
+use crate::analysis::{Analysis, SpeedVerdict};
 
-/// Two runs of one program differ by less than this for no reason.
-pub const NOTICEABLE: f64 = 1.15;
-/// Below this the start of a process outweighs its work.
-pub const SHORTEST_COMPARABLE: f64 = 0.05;
+/// A shorter time would be written as a few milliseconds, which is not worth a mention.
+const SHORTEST_SET_ASIDE: f64 = 0.005;
 
-pub fn headline(comparison: Comparison, slowdown: Option<Slowdown>) -> String {
-    let Comparison { subject, native, .. } = comparison;
+/// It is always about whole runs, even with a filter.
+pub fn headline(analysis: &Analysis) -> String {
+    let comparison @ Comparison { subject, .. } = analysis.whole_comparison();
     let rank = subject.run.start.rank.map(|rank| format!(" (rank {rank})")).unwrap_or_default();
-    let (program, active) = (format!("{}{rank}", subject.program), seconds(subject.active()));
-    let aside = set_aside(subject);
-    let (Some(debugger), Some(slowdown)) = (debugger_of(subject), slowdown) else {
-        let ran = if subject.run.start.attached_to.is_some() { "was sampled" } else { "ran" };
-        return format!("{program} {ran} for {active}{}{aside}", spread(comparison));
-    };
-    let so_far = |is_cut| if is_cut { "over " } else { "" };
-    let times = match native {
-        Some(_) if let Some([debugged, alone]) = comparison.seconds_per_unit() => {
-            format!("a unit of progress takes {} alone, {} debugged", short_time(alone), short_time(debugged))
-        }
-        Some(native) => {
-            let alone = seconds(native.active());
-            format!("{}{alone} alone, {}{active} debugged", so_far(native.run.is_cut()), so_far(subject.run.is_cut()))
-        }
-        None => format!("{active} debugged"),
-    };
-    let verdict = match slowdown.basis {
-        _ if subject.active() < SHORTEST_COMPARABLE && subject.run.start.attached_to.is_some() => "hardly ran".into(),
-        _ if subject.was_held_throughout() => "stood still".into(),
-        _ if subject.active() < SHORTEST_COMPARABLE => "is too short to time".into(),
-        SlowdownBasis::Measured if slowdown.ratio >= NOTICEABLE => format!("is {} slower", ratio(slowdown.ratio)),
-        SlowdownBasis::Measured if slowdown.ratio >= 1.0 / NOTICEABLE => "is about as fast".into(),
-        SlowdownBasis::Measured => "is no slower".into(),
-        SlowdownBasis::Estimated if slowdown.ratio >= NOTICEABLE => {
-            format!("is at least {} slower", ratio((slowdown.ratio * 10.0).floor() / 10.0))
-        }
-        SlowdownBasis::Estimated => "ran".into(),
-    };
-    let spread = match slowdown.range {
-        Some(RatioRange { min, max, pairs }) => {
+    let (program, aside) = (format!("{}{rank}", subject.program), set_aside(subject));
+    let range = match (analysis.slowdown.and_then(|slowdown| slowdown.range), comparison.time_range()) {
+        (Some(RatioRange { min, max, pairs }), _) => {
             format!(" (median of {pairs} pairs; range {} to {})", ratio(min), ratio(max))
         }
-        None => spread(comparison),
-    };
-    format!("{program} {verdict} under {debugger}{spread}: {times}{aside}")
-}
-
-/// ", plus …", or nothing.
-pub fn set_aside(subject: &RunLedger) -> String {
-    let start = if subject.debugger == Some(DebuggerKind::Sanitizer) { "to start it" } else { "to start the debugger" };
-    let aside = [(Cost::Startup, start), (Cost::Prompt, "at its prompt"), (Cost::Suspended, "suspended")];
-    let aside = aside.iter().map(|&(cost, what)| (subject.cost(cost), what)).filter(|&(time, _)| time >= 0.005);
-    let aside: Vec<_> = aside.map(|(time, what)| format!("{} {what}", seconds(time))).collect();
-    if aside.is_empty() { String::new() } else { format!(", plus {}", aside.join(" and ")) }
-}
-
-/// For repeated runs that have no ratio.
-fn spread(comparison: Comparison) -> String {
-    match &comparison.series(comparison.subject.is_debugged).warm()[..] {
-        runs @ [quickest, .., slowest] if !comparison.subject.run.is_cut() => {
-            format!(
-                " (median of {} runs; range {} to {})",
-                runs.len(),
-                seconds(quickest.active()),
-                seconds(slowest.active())
-            )
+        (None, Some(RunTimeRange { min, max, runs })) => {
+            format!(" (median of {runs} runs; range {} to {})", seconds(min), seconds(max))
         }
-        _ => String::new(),
+        (None, None) => String::new(),
+    };
+    let Some((debugger, verdict)) = subject.debugger_name().zip(analysis.verdict) else {
+        let ran = if subject.run.start.attached_to.is_some() { "was sampled" } else { "ran" };
+        return format!("{program} {ran} for {}{range}{aside}", seconds(subject.active()));
+    };
+    format!("{program} {} under {debugger}{range}: {}{aside}", verdict_words(verdict), times(comparison))
+}
+
+fn verdict_words(verdict: SpeedVerdict) -> String {
+    match verdict {
+        SpeedVerdict::Slower(factor) => format!("is {} slower", ratio(factor)),
+        // A lower bound is rounded down, so that it stays true.
+        SpeedVerdict::AtLeastSlower(factor) => format!("is at least {} slower", ratio((factor * 10.0).floor() / 10.0)),
+        SpeedVerdict::AboutAsFast => "is about as fast".into(),
+        SpeedVerdict::NoSlower => "is no slower".into(),
+        SpeedVerdict::Unknown => "ran".into(),
+        SpeedVerdict::TooShortToTime => "is too short to time".into(),
+        SpeedVerdict::HardlyRan => "hardly ran".into(),
+        SpeedVerdict::StoodStill => "stood still".into(),
     }
+}
+
+fn times(comparison: Comparison) -> String {
+    let time =
+        |ledger: &RunLedger| format!("{}{}", if ledger.run.is_cut() { "over " } else { "" }, seconds(ledger.active()));
+    match (comparison.native, comparison.seconds_per_unit()) {
+        (_, Some([debugged, alone])) => {
+            format!("a unit of progress takes {} alone, {} debugged", short_time(alone), short_time(debugged))
+        }
+        (Some(native), None) => format!("{} alone, {} debugged", time(native), time(comparison.subject)),
+        (None, None) => format!("{} debugged", seconds(comparison.subject.active())),
+    }
+}
+
+/// The clause ", plus …" for the time that ratios leave out. It is empty if there is none.
+pub fn set_aside(ledger: &RunLedger) -> String {
+    let is_debugger = ledger.known_debugger().is_none_or(|debugger| debugger.is_gdb_based());
+    let start = if is_debugger { "to start the debugger" } else { "to start it" };
+    let aside = [(Cost::Startup, start), (Cost::Prompt, "at its prompt"), (Cost::Suspended, "suspended")];
+    let aside = aside.iter().map(|&(cost, what)| (ledger.cost(cost), what));
+    let aside: Vec<_> = aside
+        .filter(|&(time, _)| time >= SHORTEST_SET_ASIDE)
+        .map(|(time, what)| format!("{} {what}", seconds(time)))
+        .collect();
+    if aside.is_empty() { String::new() } else { format!(", plus {}", aside.join(" and ")) }
 }

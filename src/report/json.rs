@@ -1,98 +1,125 @@
 //! The JSON report. Its field names are a contract; docs/report.schema.json describes them.
 
+use super::environment_diff::environment_changes;
 use super::escape::json_for_terminal;
-use super::view::{debugger_of, name_of};
-use super::{Diff, View, environment};
+use super::{diff, environment, evidence, job, notes, phrases};
+use crate::analysis::Analysis;
+use crate::analysis::diagnose::{Finding, Remedy};
+use crate::analysis::diff::RecordingDiff;
 use crate::analysis::ledger::RunLedger;
 use crate::recording::ProgramExit;
 use serde_json::{Value, json};
 
 const SCHEMA: u32 = 1;
 
-pub fn json(view: &View) -> String {
-    let runs: Vec<_> = view.profiles().iter().zip(view.ids()).map(|(profile, id)| run(view, id, profile)).collect();
-    let sections = environment(view.readings.recording, view.comparison().subject);
-    let outlier = view
-        .job
-        .as_ref()
-        .and_then(|job| Some(json!({"rank": job.outlier()?.rank, "summary": job.verdict, "reason": job.reason})));
-    let report = json!({
-        "schema": SCHEMA,
-        "runs": runs,
-        "outlier": outlier,
-        "slowdown": view.slowdown,
-        "findings": view.diagnosis.findings,
-        "ruled_out": view.diagnosis.ruled_out,
-        "notes": view.notes,
-        "filter": view.caption(),
-        "environment": sections.iter().map(|section| json!({"title": section.title, "text": section.text})).collect::<Value>(),
+pub fn json(analysis: &Analysis) -> String {
+    let runs = analysis.ledgers().iter().zip(analysis.run_names()).map(|(ledger, name)| run(analysis, name, ledger));
+    let outlier = analysis.job.as_ref().and_then(|job| {
+        let rank = job.ranks.time(job.ranks.outlier()?).rank;
+        Some(json!({"rank": rank, "summary": job::verdict(job), "reason": job::reason(job)}))
     });
-    json_for_terminal(&report)
+    let ruled_out = analysis.diagnosis.ruled_out.iter();
+    let ruled_out = ruled_out
+        .map(|cause| json!({"id": cause.id, "seconds": cause.seconds, "summary": phrases::ruled_out_cause(cause)}));
+    let notes =
+        analysis.notes.iter().map(|note| json!({"id": notes::id(note), "summary": notes::sentence(note, analysis)}));
+    let sections = environment(analysis.recording(), analysis.subject());
+    let sections = sections.iter().map(|section| json!({"title": section.title, "text": section.text}));
+    json_for_terminal(&json!({
+        "schema": SCHEMA,
+        "runs": runs.collect::<Value>(),
+        "outlier": outlier,
+        "slowdown": analysis.slowdown,
+        "findings": analysis.diagnosis.findings.iter().map(finding).collect::<Value>(),
+        "ruled_out": ruled_out.collect::<Value>(),
+        "notes": notes.collect::<Value>(),
+        "filter": analysis.filter_caption(),
+        "environment": sections.collect::<Value>(),
+    }))
 }
 
 /// docs/diff.schema.json describes it.
-pub fn diff_json(diff: &Diff) -> String {
+pub fn diff_json(diff: &RecordingDiff) -> String {
     let [before, after] = [diff.before, diff.after].map(|side| {
-        let (profile, run) = (side.profile, side.profile.run);
-        json!({"name": name_of(profile), "command": run.start.command, "wall_s": run.wall().seconds(), "cut": run.is_cut()})
+        let (name, run) = (side.ledger.kind_name(), side.ledger.run);
+        json!({"name": name, "command": run.start.command, "wall_s": run.wall().seconds(), "cut": run.is_cut()})
     });
-    let functions = diff.functions.iter().map(|pair| {
-        json!({"name": pair.key.name, "module": pair.key.module, "before_s": pair.before, "after_s": pair.after})
+    let functions = diff.functions.iter().map(|change| {
+        json!({"name": change.key.name, "module": change.key.module, "before_s": change.before, "after_s": change.after})
     });
-    let ledger = diff
-        .ledger
+    let rows = diff.rows.iter();
+    let rows =
+        rows.map(|row| json!({"path": row.key.0, "cost": row.key.1, "before_s": row.before, "after_s": row.after}));
+    let findings = diff
+        .findings
         .iter()
-        .map(|pair| json!({"path": pair.key.0, "cost": pair.key.1, "before_s": pair.before, "after_s": pair.after}));
-    let findings =
-        diff.findings.iter().map(|pair| json!({"id": pair.key, "before_s": pair.before, "after_s": pair.after}));
+        .map(|change| json!({"id": change.key, "before_s": change.before, "after_s": change.after}));
     json_for_terminal(&json!({
         "schema": SCHEMA,
         "before": before,
         "after": after,
         "scale": diff.scale,
-        "notes": diff.notes,
+        "notes": diff::notes(diff),
         "findings": findings.collect::<Value>(),
-        "ledger": ledger.collect::<Value>(),
+        "ledger": rows.collect::<Value>(),
         "functions": functions.collect::<Value>(),
-        "environment": diff.environment,
+        "environment": environment_changes(diff),
     }))
 }
 
-fn run(view: &View, id: String, profile: &RunLedger) -> Value {
-    let (run, end) = (profile.run, profile.run.end.as_ref());
+fn finding(finding: &Finding) -> Value {
+    let remedy = |remedy: &Remedy| {
+        let result = remedy.trial.map(phrases::trial_result);
+        json!({"action": remedy.action, "change": remedy.change, "speedup": remedy.speedup(), "result": result})
+    };
+    json!({
+        "id": finding.id,
+        "seconds": finding.seconds,
+        "added_s": finding.added,
+        "count": finding.frequency.count,
+        "count_of": finding.frequency.unit,
+        "where": finding.site(),
+        "summary": finding.summary,
+        "places": finding.places,
+        "evidence": evidence::sentences(finding),
+        "remedies": finding.remedies.iter().map(remedy).collect::<Value>(),
+    })
+}
+
+fn run(analysis: &Analysis, id: String, ledger: &RunLedger) -> Value {
+    let (run, end) = (ledger.run, ledger.run.end.as_ref());
     let (code, signal) = match end.and_then(|end| end.exit) {
         Some(ProgramExit::Code(code)) => (Some(code), None),
         Some(ProgramExit::Signal(signal)) => (None, Some(signal)),
         None => (None, None),
     };
-    let ledger = profile
-        .rows()
-        .into_iter()
-        .map(|((path, cost), seconds)| json!({"path": path, "cost": cost, "seconds": seconds}));
-    let times = view.job.iter().flat_map(|job| &job.ranks.times);
-    let in_mpi = times.filter(|time| Some(time.rank) == run.start.rank).map(|time| time.in_mpi).next();
-    let kernels = view.kernels(profile).into_iter().map(|(name, seconds)| json!({"name": name, "seconds": seconds}));
+    let rows = ledger.rows().into_iter();
+    let rows = rows.map(|((path, cost), seconds)| json!({"path": path, "cost": cost, "seconds": seconds}));
+    let in_mpi = analysis.job.as_ref().map(|job| job.ranks.time(ledger.id).in_mpi);
+    let kernels = analysis.launch_seconds_by_kernel(ledger).into_iter();
+    let kernels = kernels.map(|(name, seconds)| json!({"name": name, "seconds": seconds}));
+    let last_mark = run.progress_marks.iter().rfind(|mark| mark.at <= run.wall());
     json!({
         "id": id,
-        "name": name_of(profile),
+        "name": ledger.kind_name(),
         "rank": run.start.rank,
         "in_mpi_s": in_mpi,
         "command": run.start.command,
         "attached_to": run.start.attached_to,
-        "debugger": debugger_of(profile),
+        "debugger": ledger.debugger_name(),
         "debugger_state": run.answers,
         "remedy": run.start.trial,
-        "progress_units": run.start.progress.as_ref().map(|_| run.progress_marks.iter().rfind(|mark| mark.at <= run.wall()).map_or(0, |mark| mark.units)),
+        "progress_units": run.start.progress.as_ref().map(|_| last_mark.map_or(0, |mark| mark.units)),
         "wall_s": run.wall().seconds(),
         "cut": run.is_cut(),
         "sampler": run.start.sampler,
         "samples": run.ticks.len(),
-        "overhead": profile.overhead(),
+        "overhead": ledger.overhead(),
         "leaked_signals": end.map_or(0, |end| end.leaked_signals),
         "lost_samples": end.map_or(0, |end| end.lost_samples),
         "exit": {"code": code, "signal": signal},
-        "stacks": profile.stacks,
-        "ledger": ledger.collect::<Value>(),
+        "stacks": ledger.stack_counts,
+        "ledger": rows.collect::<Value>(),
         "kernels": kernels.collect::<Value>(),
     })
 }

@@ -1,30 +1,32 @@
 //! Markdown for a GitHub issue or a forum post.
 
 use super::escape::{code_pieces, printable, printable_lines, shortened};
+use super::headline::headline;
 use super::rows::SecondsTable;
-use super::{View, driver_frames, environment, phrases, text};
+use super::{driver_frames, environment, evidence, job, notes, phrases, text};
+use crate::analysis::Analysis;
 use crate::analysis::diagnose::Finding;
 use crate::analysis::ledger::RunLedger;
 
-/// GitHub's limit for an issue, in characters. Bytes are never fewer.
+/// GitHub's limit for an issue, in characters. A text that has no more bytes than this is within it.
 const LIMIT: usize = 65_536;
 
 /// A section that a ticket adds, after the findings.
-pub struct Appendix {
+pub struct MarkdownAppendix {
     pub title: &'static str,
     /// Commands may stand between backticks.
     pub sentences: Vec<String>,
-    /// Each with its title.
+    /// The title and the text of each listing.
     pub listings: Vec<(String, String)>,
 }
 
 /// `flame_of` is the run whose stacks are drawn.
-pub fn markdown(view: &View, flame_of: &RunLedger, appendices: &[Appendix]) -> String {
-    let flame = text::flame_summary(view, flame_of);
+pub fn markdown(analysis: &Analysis, flame_of: &RunLedger, appendices: &[MarkdownAppendix]) -> String {
+    let flame = text::flame_summary(analysis, flame_of);
     let mut room = LIMIT / 4;
     loop {
         let mut post = MarkdownWriter { text: String::new(), room };
-        post.write(view, &flame, appendices);
+        post.write(analysis, &flame, appendices);
         if post.text.len() <= LIMIT || room == 0 {
             return post.text;
         }
@@ -34,42 +36,47 @@ pub fn markdown(view: &View, flame_of: &RunLedger, appendices: &[Appendix]) -> S
 
 struct MarkdownWriter {
     text: String,
-    /// For one listing, in characters. A sentence gets a tenth of it.
+    /// The most characters in one listing. A sentence may have a tenth of that.
     room: usize,
 }
 
 impl MarkdownWriter {
-    fn write(&mut self, view: &View, flame: &str, appendices: &[Appendix]) {
-        let comparison = view.comparison();
-        if let Some(job) = &view.job {
-            self.block(&format!("## {}", self.plain(&job.verdict)));
-            job.reason.iter().for_each(|reason| self.block(&self.plain(reason)));
-            self.table(&job.table(16));
+    fn write(&mut self, analysis: &Analysis, flame: &str, appendices: &[MarkdownAppendix]) {
+        let comparison = analysis.comparison();
+        if let Some(job) = &analysis.job {
+            self.block(&format!("## {}", self.plain(&job::verdict(job))));
+            job::reason(job).iter().for_each(|reason| self.block(&self.plain(reason)));
+            self.table(&job::table(job, 16));
         }
-        self.block(&format!("## {}", self.plain(&view.headline)));
-        view.notes.iter().for_each(|note| self.block(&format!("> {}", self.plain(&note.summary))));
-        phrases::without_findings(view).into_iter().for_each(|sentence| self.block(&self.plain(sentence)));
-        for (index, finding) in view.diagnosis.findings.iter().enumerate() {
+        self.block(&format!("## {}", self.plain(&headline(analysis))));
+        analysis
+            .notes
+            .iter()
+            .for_each(|note| self.block(&format!("> {}", self.plain(&notes::sentence(note, analysis)))));
+        phrases::without_findings(&analysis.diagnosis)
+            .into_iter()
+            .for_each(|sentence| self.block(&self.plain(sentence)));
+        for (index, finding) in analysis.diagnosis.findings.iter().enumerate() {
             self.block(&format!("### {}. {}", index + 1, self.plain(&finding.summary)));
             self.block(&format!(
                 "`{}`: {}. {}",
                 finding.id,
-                phrases::size(finding, comparison),
-                self.prose(&finding.evidence.join(" "))
+                phrases::size(finding),
+                self.prose(&evidence::sentences(finding).join(" "))
             ));
             self.finding(finding);
         }
-        phrases::suspects(view).for_each(|sentence| self.block(&self.plain(&sentence)));
+        phrases::ruled_out_sentences(&analysis.diagnosis).for_each(|sentence| self.block(&self.plain(&sentence)));
         if comparison.subject.samples > 0 {
             self.table(&SecondsTable::of_ledger(comparison.subject, comparison.baseline, 10));
             self.listing(flame);
         }
 
-        let sections = environment(view.readings.recording, comparison.subject);
+        let sections = environment(analysis.recording(), comparison.subject);
         self.block("### Environment");
         self.listing(&sections[0].text);
         sections[1..].iter().for_each(|section| self.folded(section.title, &section.text));
-        driver_frames(view, 20, 2).into_iter().for_each(|frames| self.folded("Hot driver frames", &frames));
+        driver_frames(analysis, 20, 2).into_iter().for_each(|frames| self.folded("Hot driver frames", &frames));
         for appendix in appendices {
             self.block(&format!("### {}", appendix.title));
             appendix.sentences.iter().for_each(|sentence| self.block(&self.prose(sentence)));
@@ -93,7 +100,7 @@ impl MarkdownWriter {
         self.block(&places.chain(remedies).collect::<Vec<_>>().join("\n"));
     }
 
-    /// Its labels are dbgprof's own words.
+    /// The labels are dbgprof's own words, so they need no escaping.
     fn table(&mut self, table: &SecondsTable) {
         let mut lines = vec![format!("| {} (s) | {} |", table.title, table.columns.join(" | "))];
         lines.push(format!("| --- |{}", " ---: |".repeat(table.columns.len())));
@@ -133,7 +140,7 @@ impl MarkdownWriter {
         escaped(&self.short(text))
     }
 
-    /// Keeps what stands between backticks as code.
+    /// Escapes a sentence, but keeps what stands between backticks as code.
     fn prose(&self, text: &str) -> String {
         let piece = |(is_code, text): (bool, String)| if is_code { format!("`{text}`") } else { escaped(&text) };
         code_pieces(&self.short(text)).into_iter().map(piece).collect()

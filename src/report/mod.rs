@@ -1,17 +1,20 @@
-//! Renders a recording. Every format is made from one [`View`], and a comparison of two from one [`Diff`].
+//! Words and draws an [`Analysis`](crate::analysis::Analysis), in one file or folder per format. It decides nothing
+//! about the program: it chooses only the words, the layout and how much fits.
 
-// The view, and the parts that several formats draw from it.
+// The parts that several formats share.
 mod call_tree;
 mod diff;
 mod driver_frames;
 mod environment;
+mod environment_diff;
 mod escape;
+mod evidence;
 mod headline;
 mod job;
 mod notes;
 mod phrases;
 mod rows;
-mod view;
+pub mod words;
 
 // The formats.
 mod folded;
@@ -22,16 +25,14 @@ mod pprof;
 mod svg;
 mod text;
 
-pub use diff::Diff;
 pub use driver_frames::driver_frames;
 pub use environment::{EnvironmentSection, environment};
 pub use escape::{printable, printable_lines};
 pub use folded::folded;
 pub use html::{diff_html, html};
 pub use json::{diff_json, json};
-pub use markdown::{Appendix, markdown};
-pub use notes::{OPEN_YAMA, has_stand_in};
+pub use markdown::{MarkdownAppendix, markdown};
+pub use notes::{OPEN_YAMA, unknown_records};
 pub use pprof::pprof;
 pub use svg::svg;
-pub use text::{ScreenFormat, diff_text, text};
-pub use view::{Part, View};
+pub use text::{TerminalLayout, diff_text, text};

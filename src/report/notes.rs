@@ -1,200 +1,195 @@
-//! Facts without seconds, which a reader needs in order to trust the rest.
+//! The sentence and the JSON id of each note.
 
-use crate::analysis::compare::Comparison;
-use crate::analysis::diagnose::{Note, gpu_notes, words};
-use crate::analysis::ledger::{Cost, LedgerEntry, RunLedger};
-use crate::analysis::stacks::ClassifiedStacks;
-use crate::recording::{
-    EarlyEndReason, PerfRestriction, ProgramExit, Recording, SamplerKind, SamplingObstacle, THREAD_LIMIT,
-};
+use super::headline::set_aside;
+use super::words::{count, list, percent, seconds};
+use crate::analysis::notes::{MissingStacksReason, Note, SamplerLimitation, UnusualRunEnd};
+use crate::analysis::{Analysis, GpuSharing, OtherGpuUsers};
+use crate::recording::{EarlyEndReason, GpuProcess, PerfRestriction, THREAD_LIMIT};
 
-/// The stand-in for libcuda has this build id, "dbgprof stand-in" in hexadecimal.
-const STAND_IN_BUILD_ID: &str = env!("DBGPROF_STAND_IN_BUILD_ID");
-/// A blind spot smaller than this share of the run is not worth a line.
-const WORTH_A_LINE: f64 = 0.05;
-
-/// Most users get this one at every run, so it is no warning.
-pub const SAMPLER_NOTE: &str = "sampler";
-
+/// The command that lets a user's processes trace each other again where Yama restricts that.
 pub const OPEN_YAMA: &str = "sudo sysctl kernel.yama.ptrace_scope=0";
 
-pub fn notes(readings: &ClassifiedStacks, comparison: Comparison) -> Vec<Note> {
-    let recording = readings.recording;
-    let subject = comparison.subject;
-    let exit = |profile: &RunLedger| profile.run.end.as_ref().and_then(|end| end.exit);
-    let has_odd_endings = [true, false].iter().any(|&is_debugged| comparison.series(is_debugged).has_odd_endings);
-    let is_unlike = comparison.native.is_some_and(|native| !native.run.is_cut())
-        && !subject.run.is_cut()
-        && exit(subject) != comparison.native.and_then(exit);
-    let labelled = comparison.native.map(|native| (native, "The run alone")).into_iter();
-    let label = if comparison.native.is_some() { "The debugged run" } else { "The run" };
-    let endings = labelled
-        .chain([(subject, label)])
-        .map(|(profile, label)| ("ending", ending(profile).map(|how| format!("{label} {how}."))));
-    let others = [
-        ("unlike-runs", is_unlike.then(|| "The two runs ended differently, so their times are not compared.".into())),
-        ("damaged", recording.damage.map(|damage| format!("The recording {damage}; this is its readable part."))),
-        (
-            "stand-in-driver",
-            has_stand_in(recording)
-                .then(|| "This libcuda is dbgprof's stand-in, not NVIDIA's driver. No GPU was used.".into()),
-        ),
-        (
-            "held-throughout",
-            subject
-                .was_held_throughout()
-                .then(|| "The debugger held the program all the time, so nothing shows how fast it runs.".into()),
-        ),
-        ("no-running-stacks", blindness(subject)),
-        (
-            "unlike-repeats",
-            has_odd_endings.then(|| {
-                "Later runs ended unlike the first, and are left out. Does the program need --prepare?".into()
-            }),
-        ),
-        (
-            "too-many-threads",
-            subject.run.obstacles.contains(&SamplingObstacle::TooManyThreads).then(|| {
-                format!(
-                    "The program had over {} threads at once. The later ones were not watched.",
-                    words::count(THREAD_LIMIT as u64)
-                )
-            }),
-        ),
-        (SAMPLER_NOTE, sampler(subject)),
-        ("unsampled", gap(subject)),
-        ("progress", progress(comparison)),
-        ("cold-first-run", coldness(comparison, readings)),
-    ];
-    endings
-        .chain(others)
-        .filter_map(|(id, summary)| Some(Note { id, summary: summary? }))
-        .chain(gpu_notes(recording, subject))
-        .collect()
-}
+const NAMED_PROCESS_LIMIT: usize = 4;
 
-pub fn has_stand_in(recording: &Recording) -> bool {
-    recording.modules.iter().any(|module| module.build_id.as_deref() == Some(STAND_IN_BUILD_ID))
-}
-
-fn ending(profile: &RunLedger) -> Option<String> {
-    let end = profile.run.end.as_ref()?;
-    let after = words::seconds(end.at.seconds());
-    Some(match (&end.cut, end.exit) {
-        (Some(_), _) if profile.run.start.attached_to.is_some() => return None,
-        (None, _) if profile.run.start.attached_to.is_some() => format!("ended {after} after dbgprof had attached"),
-        (Some(EarlyEndReason::Duration), _) => format!("was cut short by --duration after {after}"),
-        (Some(EarlyEndReason::Interrupted(signal)), _) => format!("was cut short by {signal} after {after}"),
-        (Some(EarlyEndReason::DeviceException(name)), _) => format!("was ended by a device exception: {name}"),
-        (None, Some(ProgramExit::Code(0))) => return None,
-        (None, Some(ProgramExit::Code(code))) => format!("exited with status {code}"),
-        (None, Some(ProgramExit::Signal(signal))) => format!("was ended by {signal}"),
-        (None, None) => "was abandoned by the debugger".into(),
-    })
-}
-
-fn sampler(profile: &RunLedger) -> Option<String> {
-    let (start, is_short_of_rings) =
-        (&profile.run.start, profile.run.obstacles.contains(&SamplingObstacle::OutOfRings));
-    let words = match (start.sampler, start.perf_limit) {
-        (SamplerKind::Perf, _) if is_short_of_rings => {
-            "Some threads were sampled by ptrace: perf_event ran out of locked memory or descriptors (ulimit -l, -n)."
-        }
-        (SamplerKind::Perf, None) if profile.run.obstacles.contains(&SamplingObstacle::DeepStacks) => {
-            "Some threads were sampled by ptrace: their stacks are deeper than the 64 KB that perf_event copies."
-        }
-        (_, None) => return None,
-        (SamplerKind::Perf, _) => {
-            "perf_event may not see the kernel here: time in system calls and page faults went to other stacks."
-        }
-        (_, Some(PerfRestriction::NoKernelTime)) => {
-            "Sampled by ptrace: perf_event would miss kernel time (perf_event_paranoid)."
-        }
-        (_, Some(PerfRestriction::Refused)) => {
-            "Sampled by ptrace: perf_event is refused (seccomp or perf_event_paranoid)."
-        }
-        (_, Some(PerfRestriction::LockedMemory)) => "Sampled by ptrace: perf_event gets no locked memory (ulimit -l).",
-    };
-    Some(words.into())
-}
-
-fn gap(profile: &RunLedger) -> Option<String> {
-    let gap = profile.cost(Cost::Unsampled) - profile.run.start.delay.min(profile.run.wall()).seconds();
-    (gap > 0.1 && gap >= WORTH_A_LINE * profile.active()).then(|| {
-        format!("dbgprof itself did not run for {}. That time is in the total, but in no finding.", words::seconds(gap))
-    })
-}
-
-fn progress(comparison: Comparison) -> Option<String> {
-    let Comparison { subject, native, .. } = comparison;
-    if !native.is_some_and(|native| native.run.is_cut() || subject.run.is_cut()) {
-        return None;
+/// A released id must not change.
+pub fn id(note: &Note) -> &'static str {
+    match note {
+        Note::Ending { .. } => "ending",
+        Note::UnlikeRuns => "unlike-runs",
+        Note::Damaged(_) => "damaged",
+        Note::UnknownRecords(_) => "unknown-records",
+        Note::StandInDriver => "stand-in-driver",
+        Note::HeldThroughout => "held-throughout",
+        Note::NoRunningStacks { .. } => "no-running-stacks",
+        Note::UnlikeRepeats => "unlike-repeats",
+        Note::TooManyThreads => "too-many-threads",
+        Note::Sampler(_) => "sampler",
+        Note::Unsampled(_) => "unsampled",
+        Note::ScaledByProgress | Note::TooLittleProgress(_) | Note::NoProgressPattern => "progress",
+        Note::ColdFirstRun { .. } | Note::PtxCompiledAlone(_) => "cold-first-run",
+        Note::GpuSharing(_) => "gpu-sharing",
+        Note::DeviceDebugBuild(_) => "device-debug-build",
+        Note::Filtered(_) => "filtered",
     }
-    Some(match (&subject.run.start.progress, comparison.seconds_per_unit()) {
-        (_, Some(_)) if comparison.baseline.is_none() => return None,
-        (_, Some(_)) => "The \"alone\" column is scaled to the work that the debugged run got through.".into(),
-        (Some(pattern), None) => {
+}
+
+pub fn sentence(note: &Note, analysis: &Analysis) -> String {
+    match note {
+        Note::Ending { run, after, how } => {
+            let which = match analysis.comparison().native {
+                Some(native) if native.id == *run => "The run alone",
+                Some(_) => "The debugged run",
+                None => "The run",
+            };
+            format!("{which} {}.", ending(how, &seconds(*after)))
+        }
+        Note::UnlikeRuns => "The two runs ended differently, so their times are not compared.".into(),
+        Note::Damaged(damage) => format!("The recording {damage}; this is its readable part."),
+        Note::UnknownRecords(skipped) => format!("The recording {}.", unknown_records(*skipped)),
+        Note::StandInDriver => "This libcuda is dbgprof's stand-in, not NVIDIA's driver. No GPU was used.".into(),
+        Note::HeldThroughout => "The debugger held the program all the time, so nothing shows how fast it runs.".into(),
+        Note::NoRunningStacks { share, reason } => {
+            format!("The program has no stacks for {} of the run: {}.", percent(*share), no_stacks(*reason, analysis))
+        }
+        Note::UnlikeRepeats => {
+            "Later runs ended unlike the first, and are left out. Does the program need --prepare?".into()
+        }
+        Note::TooManyThreads => {
+            format!(
+                "The program had over {} threads at once. The later ones were not watched.",
+                count(THREAD_LIMIT as u64)
+            )
+        }
+        Note::Sampler(limitation) => sampler(*limitation).into(),
+        Note::Unsampled(gap) => {
+            format!("dbgprof itself did not run for {}. That time is in the total, but in no finding.", seconds(*gap))
+        }
+        Note::ScaledByProgress => {
+            "The \"alone\" column is scaled to the work that the debugged run got through.".into()
+        }
+        Note::TooLittleProgress(pattern) => {
             format!("Fewer than two lines matched --progress '{pattern}' in one of the runs, so they are not compared.")
         }
-        (None, None) => {
+        Note::NoProgressPattern => {
             "To measure the ratio of cut runs, name a line of output that marks a unit of work: --progress REGEX."
                 .into()
         }
-    })
-}
-
-fn coldness(comparison: Comparison, readings: &ClassifiedStacks) -> Option<String> {
-    let cold = [(false, "alone"), (true, "under the debugger")]
-        .into_iter()
-        .filter(|&(is_debugged, _)| comparison.series(is_debugged).began_cold());
-    let cold: Vec<_> = cold.map(|(_, kind)| kind).collect();
-    if !cold.is_empty() {
-        return Some(format!(
-            "The first run {} was slower than all later ones, as with a cold cache, and is left out.",
-            words::list(&cold)
-        ));
-    }
-    let compiling =
-        |profile: &RunLedger| profile.seconds(|entry| entry.stack.is_some_and(|stack| readings.get(stack).in_jit));
-    let native = comparison.baseline?.profile;
-    let (alone, debugged) = (compiling(native), compiling(comparison.subject));
-    (native.share(alone) >= 0.1 && debugged < alone / 2.0).then(|| {
-        format!(
+        Note::ColdFirstRun { alone, debugged } => {
+            let kinds = [alone.then_some("alone"), debugged.then_some("under the debugger")];
+            let kinds = list(&kinds.into_iter().flatten().collect::<Vec<_>>());
+            format!("The first run {kinds} was slower than all later ones, as with a cold cache, and is left out.")
+        }
+        Note::PtxCompiledAlone(time) => format!(
             "The run alone spent {} compiling PTX, which the debugged run found cached. Use --repeat 3.",
-            words::seconds(alone)
-        )
-    })
+            seconds(*time)
+        ),
+        Note::GpuSharing(sharing) => gpu_sharing(sharing),
+        Note::DeviceDebugBuild(files) => format!(
+            "{} was built with -G, which slows kernels with or without a debugger; -lineinfo does not.",
+            list(files)
+        ),
+        Note::Filtered(caption) => {
+            let part = analysis.subject();
+            format!("What follows is only {caption}: {}{}.", seconds(part.active()), set_aside(part))
+        }
+    }
 }
 
-fn blindness(profile: &RunLedger) -> Option<String> {
-    let (run, obstacle) = (profile.run, profile.run.obstacles.first());
-    let is_refused = obstacle.is_some_and(|obstacle| obstacle.forbids_all_stacks());
-    let unseen = |entry: &LedgerEntry| entry.cost == Cost::Unknown || (is_refused && entry.stack.is_none());
-    let share = profile.share(profile.watched_entries().filter(|entry| unseen(entry)).map(|entry| entry.seconds).sum());
-    let as_root = format!(
-        "`sudo dbgprof attach {}` gets them",
-        run.start.attached_to.map_or("PID".into(), |pid| pid.to_string())
-    );
-    let why = match obstacle {
-        Some(SamplingObstacle::OtherUser) => &format!("it is another user's process. {as_root}"),
-        Some(SamplingObstacle::Yama) => &format!(
+/// The words that follow the name of a recording.
+pub fn unknown_records(skipped: u64) -> String {
+    let records = if skipped == 1 { "record" } else { "records" };
+    format!(
+        "has {} {records} that this dbgprof does not know and skips; upgrade dbgprof to read all of it",
+        count(skipped)
+    )
+}
+
+fn ending(how: &UnusualRunEnd, after: &str) -> String {
+    match how {
+        UnusualRunEnd::WhileAttached => format!("ended {after} after dbgprof had attached"),
+        UnusualRunEnd::CutShort(EarlyEndReason::Duration) => format!("was cut short by --duration after {after}"),
+        UnusualRunEnd::CutShort(EarlyEndReason::Interrupted(signal)) => {
+            format!("was cut short by {signal} after {after}")
+        }
+        UnusualRunEnd::CutShort(EarlyEndReason::DeviceException(name)) => {
+            format!("was ended by a device exception: {name}")
+        }
+        UnusualRunEnd::ExitCode(code) => format!("exited with status {code}"),
+        UnusualRunEnd::Signal(signal) => format!("was ended by {signal}"),
+        UnusualRunEnd::Abandoned => "was abandoned by the debugger".into(),
+    }
+}
+
+fn sampler(limitation: SamplerLimitation) -> &'static str {
+    match limitation {
+        SamplerLimitation::OutOfRings => {
+            "Some threads were sampled by ptrace: perf_event ran out of locked memory or descriptors (ulimit -l, -n)."
+        }
+        SamplerLimitation::DeepStacks => {
+            "Some threads were sampled by ptrace: their stacks are deeper than the 64 KB that perf_event copies."
+        }
+        SamplerLimitation::PerfWithoutKernel => {
+            "perf_event may not see the kernel here: time in system calls and page faults went to other stacks."
+        }
+        SamplerLimitation::PerfNotUsed(PerfRestriction::NoKernelTime) => {
+            "Sampled by ptrace: perf_event would miss kernel time (perf_event_paranoid)."
+        }
+        SamplerLimitation::PerfNotUsed(PerfRestriction::Refused) => {
+            "Sampled by ptrace: perf_event is refused (seccomp or perf_event_paranoid)."
+        }
+        SamplerLimitation::PerfNotUsed(PerfRestriction::LockedMemory) => {
+            "Sampled by ptrace: perf_event gets no locked memory (ulimit -l)."
+        }
+    }
+}
+
+fn no_stacks(reason: MissingStacksReason, analysis: &Analysis) -> String {
+    let pid = analysis.subject().run.start.attached_to.map_or("PID".into(), |pid| pid.to_string());
+    let as_root = format!("`sudo dbgprof attach {pid}` gets them");
+    match reason {
+        MissingStacksReason::OtherUser => format!("it is another user's process. {as_root}"),
+        MissingStacksReason::Yama => format!(
             "Yama lets only its ancestors read it. {as_root}; so does `{OPEN_YAMA}`, \
              or starting the session with `dbgprof run`"
         ),
-        _ if profile.run.start.sampler == SamplerKind::Passive => "--sampler passive takes none of a running thread",
-        Some(SamplingObstacle::PtraceDenied) => {
-            "ptrace was refused (a container needs --cap-add SYS_PTRACE; a setuid program cannot be read)"
+        MissingStacksReason::PassiveSampler => "--sampler passive takes none of a running thread".into(),
+        MissingStacksReason::PtraceDenied => {
+            "ptrace was refused (a container needs --cap-add SYS_PTRACE; a setuid program cannot be read)".into()
         }
-        Some(SamplingObstacle::ForeignTracer) => {
+        MissingStacksReason::ForeignTracer => {
             "its tracer is not a gdb that dbgprof watches in its own pid namespace, so a running thread cannot be read"
+                .into()
         }
-        Some(SamplingObstacle::SignalInUse) => {
-            "it blocks or handles SIGWINCH, which dbgprof needs for a running thread under a debugger"
+        MissingStacksReason::SignalInUse => {
+            "it blocks or handles SIGWINCH, which dbgprof needs for a running thread under a debugger".into()
         }
-        Some(SamplingObstacle::OutOfRings | SamplingObstacle::DeepStacks | SamplingObstacle::TooManyThreads) | None => {
-            return None;
+    }
+}
+
+fn gpu_sharing(GpuSharing { others, display_gpu }: &GpuSharing) -> String {
+    let others = others.as_ref().map(|others| match others {
+        OtherGpuUsers::Listed { gpu, processes } => {
+            format!("GPU {gpu} was shared with {}, which can lengthen every wait for it.", process_names(processes))
         }
+        OtherGpuUsers::HiddenByContainer { listed_processes } => {
+            let listed = match listed_processes {
+                2.. => format!(" (it lists {listed_processes} processes, the program's own among them)"),
+                _ => String::new(),
+            };
+            format!("The container hides who else is on the GPU{listed}; run nvidia-smi on the host.")
+        }
+    });
+    let display = display_gpu.map(|gpu| format!("GPU {gpu} drives a display, which long kernels freeze."));
+    others.into_iter().chain(display).collect::<Vec<_>>().join(" ")
+}
+
+fn process_names(processes: &[GpuProcess]) -> String {
+    let name = |GpuProcess { pid, name }: &GpuProcess| {
+        format!("{} (pid {pid})", name.as_deref().unwrap_or("a hidden process"))
     };
-    (share >= WORTH_A_LINE)
-        .then(|| format!("The program has no stacks for {} of the run: {why}.", words::percent(share)))
+    let mut names: Vec<_> = processes.iter().take(NAMED_PROCESS_LIMIT).map(name).collect();
+    if processes.len() > NAMED_PROCESS_LIMIT {
+        names.push(format!("{} more", processes.len() - NAMED_PROCESS_LIMIT));
+    }
+    list(&names)
 }

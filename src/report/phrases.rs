@@ -1,52 +1,53 @@
-//! What every format says in the same words.
+//! The phrases about findings, costs and stacks that every format shares.
 
-use super::View;
-use crate::analysis::compare::{Comparison, StartupTime};
-use crate::analysis::diagnose::{Finding, FindingPlace, Remedy, words};
+use super::words;
+use crate::analysis::diagnose::{
+    CountUnit, Diagnosis, EventCount, Finding, FindingPlace, FindingShare, NoFindingsReason, Remedy, RemedyTrialResult,
+    RuledOutCause, RuledOutScope, UndecidedAllocatorShare, causes,
+};
 use crate::analysis::ledger::{Cost, RunLedger};
 use crate::cuda::CudaPath;
 use crate::recording::{SamplerKind, StackEnd};
 
-/// A place with less of its finding is left out.
+/// A place with a smaller share of its finding is not shown.
 const SMALLEST_PLACE: f64 = 0.03;
 pub const NO_STACK: &str = "[no stack]";
 
-/// Stands where the findings would.
-pub fn without_findings(view: &View) -> Option<&'static str> {
-    let subject = view.comparison().subject;
-    let is_all = |cost| subject.cost(cost) > 0.9 * subject.seconds(|_| true);
-    view.diagnosis.findings.is_empty().then_some(match view.diagnosis.has_enough_samples {
-        false if is_all(Cost::Prompt) => {
+/// The sentence that is shown if there are no findings.
+pub fn without_findings(diagnosis: &Diagnosis) -> Option<&'static str> {
+    Some(match diagnosis.why_no_findings? {
+        NoFindingsReason::MostlyAtPrompt => {
             "The debugger was at its prompt nearly all the time. Sample while the program runs."
         }
-        false if is_all(Cost::Suspended) => "The program was suspended nearly all the time. Sample while it runs.",
-        _ if subject.samples == 0 => "No samples: the run ended before dbgprof saw the program at work.",
-        false => "Too few samples to tell. Give the program more work, or raise --rate.",
-        true => "Nothing stands out: no cause that dbgprof knows holds a tenth of the run.",
+        NoFindingsReason::MostlySuspended => "The program was suspended nearly all the time. Sample while it runs.",
+        NoFindingsReason::NoSamples => "No samples: the run ended before dbgprof saw the program at work.",
+        NoFindingsReason::TooFewSamples => "Too few samples to tell. Give the program more work, or raise --rate.",
+        NoFindingsReason::NoCauseIsLarge => "Nothing stands out: no cause that dbgprof knows holds a tenth of the run.",
     })
 }
 
-/// How large a finding is.
-pub fn size(finding: &Finding, comparison: Comparison) -> String {
-    format!("{}, {}, {}", words::seconds(finding.seconds), share(finding, comparison), finding.frequency)
+/// A finding's seconds, share and count.
+pub fn size(finding: &Finding) -> String {
+    let (share, base) = match finding.share {
+        FindingShare::Slowdown(share) => (share, "the slowdown"),
+        FindingShare::Run(share) => (share, "the run"),
+        FindingShare::RunWithStartup(share) => (share, "the run with its start"),
+        FindingShare::FilteredPart(share) => (share, "this part"),
+    };
+    format!("{}, {} of {base}, {}", words::seconds(finding.seconds), words::percent(share), events(finding.frequency))
 }
 
-/// Of the slowdown, for a cause that the debugger brought. Otherwise of the run.
-fn share(finding: &Finding, comparison: Comparison) -> String {
-    let subject = comparison.subject;
-    if finding.start == StartupTime::Counted {
-        let share = finding.seconds / (subject.active() + subject.cost(Cost::Startup));
-        return format!("{} of the run with its start", words::percent(share));
-    }
-    match (finding.added, comparison.added(|_| true)) {
-        _ if comparison.is_of_parts() => format!("{} of this part", words::percent(subject.share(finding.seconds))),
-        (Some(own), Some(all)) if own > finding.seconds / 2.0 && all > 0.8 * own && all > 0.15 * subject.active() => {
-            format!("{} of the slowdown", words::percent((own / all).min(1.0)))
-        }
-        _ => format!("{} of the run", words::percent(subject.share(finding.seconds))),
+fn events(EventCount { count, unit }: EventCount) -> String {
+    let (rough, plural) = (words::rough_count(count), if count == 1 { "" } else { "s" });
+    match unit {
+        CountUnit::Stops => format!("{rough} stop{plural}"),
+        CountUnit::Waits => format!("{rough} wait{plural}"),
+        CountUnit::Faults => format!("{rough} fault{plural}"),
+        CountUnit::Samples => format!("{} sample{plural}", words::count(count)),
     }
 }
 
+/// The three columns in which a finding's place is shown.
 pub struct PlaceLine<'a> {
     pub share: String,
     /// The operator, the kernel or the call. It may be empty, and so may the site.
@@ -65,36 +66,59 @@ pub fn places(finding: &Finding, limit: usize) -> Vec<PlaceLine<'_>> {
 }
 
 pub fn remedy(remedy: &Remedy) -> String {
-    let result = remedy.result.as_ref().map(|result| format!(" — measured: {result}"));
+    let result = remedy.trial.map(|trial| format!(" — measured: {}", trial_result(trial)));
     format!("{}{}", remedy.action, result.unwrap_or_default())
 }
 
-/// The sentences that follow the findings.
-pub fn suspects(view: &View) -> impl Iterator<Item = String> {
-    let (subject, diagnosis) = (view.comparison().subject, &view.diagnosis);
-    let lead = match subject.watched() < 0.95 * subject.active() {
-        _ if view.comparison().is_of_parts() => "Ruled out in this part:",
-        true => "Ruled out while sampled:",
-        false => "Ruled out:",
-    };
-    let suspects: Vec<_> = diagnosis.ruled_out.iter().map(|suspect| &*suspect.summary).collect();
-    let ruled_out = (!suspects.is_empty()).then(|| format!("{lead} {}.", suspects.join(", ")));
-    diagnosis.allocator_doubt.clone().into_iter().chain(ruled_out)
+pub fn trial_result(trial: RemedyTrialResult) -> String {
+    match trial {
+        RemedyTrialResult::Faster(speedup) => format!("{} faster", words::ratio(speedup)),
+        RemedyTrialResult::Slower(speedup) => {
+            format!("no effect for the better: {} slower", words::ratio(1.0 / speedup))
+        }
+        RemedyTrialResult::NoEffect(_) => "no effect".into(),
+        RemedyTrialResult::NotComparable => "not comparable, since the run with it ended differently".into(),
+    }
 }
 
-pub fn counts(profile: &RunLedger) -> String {
-    let stacks = profile.stacks;
+/// The sentences that follow the findings, about what was ruled out and what could not be.
+pub fn ruled_out_sentences(diagnosis: &Diagnosis) -> impl Iterator<Item = String> {
+    let undecided = diagnosis.undecided_allocator.map(|UndecidedAllocatorShare { seen, without_stacks }| {
+        let [seen, unseen] = [seen, without_stacks].map(words::percent);
+        format!("The host allocator cannot be judged: it was seen in {seen} of the run, and {unseen} has no stacks.")
+    });
+    let lead = match diagnosis.ruled_out_scope {
+        RuledOutScope::WholeRun => "Ruled out:",
+        RuledOutScope::SampledTime => "Ruled out while sampled:",
+        RuledOutScope::FilteredPart => "Ruled out in this part:",
+    };
+    let causes: Vec<_> = diagnosis.ruled_out.iter().map(ruled_out_cause).collect();
+    undecided.into_iter().chain((!causes.is_empty()).then(|| format!("{lead} {}.", causes.join(", "))))
+}
+
+pub fn ruled_out_cause(&RuledOutCause { id, name, seconds, share }: &RuledOutCause) -> String {
+    let share = words::percent(share);
+    match id {
+        causes::allocator_churn::ID => format!("{name} (minor: {}, {share} of the run)", words::seconds(seconds)),
+        _ if seconds == 0.0 => format!("{name} (none seen)"),
+        _ => format!("{name} ({share})"),
+    }
+}
+
+/// The last line of a report: how much was sampled, and what that cost.
+pub fn counts(ledger: &RunLedger) -> String {
+    let stacks = ledger.stack_counts;
     // Rounded down, so that 100% means all.
     let complete = (stacks.complete * 1000).checked_div(stacks.taken);
-    let lost = profile.run.end.as_ref().map(|end| end.lost_samples).filter(|&lost| lost > 0);
+    let lost = ledger.run.end.as_ref().map(|end| end.lost_samples).filter(|&lost| lost > 0);
     // What perf_event's interrupts take cannot be seen from outside.
-    let cost = match profile.overhead() {
-        0.0 if profile.run.start.sampler == SamplerKind::Perf => "no thread stopped".into(),
+    let cost = match ledger.overhead() {
+        0.0 if ledger.run.start.sampler == SamplerKind::Perf => "no thread stopped".into(),
         overhead => format!("sampling cost {}", words::percent(overhead)),
     };
     format!(
         "{} samples, {} stacks ({}{} missed{}), {cost}.",
-        words::count(profile.run.ticks.len() as u64),
+        words::count(ledger.run.ticks.len() as u64),
         words::count(stacks.taken),
         complete.map(|permille| format!("{}% complete, ", permille as f64 / 10.0)).unwrap_or_default(),
         words::count(stacks.missed),
@@ -102,7 +126,7 @@ pub fn counts(profile: &RunLedger) -> String {
     )
 }
 
-/// Stands in for the frames that are missing at the root of a stack.
+/// The label that is shown in place of the frames that are missing at the root of a stack.
 pub fn cut_mark(end: StackEnd) -> Option<&'static str> {
     Some(match end {
         StackEnd::Complete => return None,

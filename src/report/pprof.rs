@@ -1,81 +1,82 @@
 //! pprof's format: a gzipped protocol buffer. The messages have the fields of its profile.proto that dbgprof fills.
 
+use super::headline::headline;
 use super::phrases::{NO_STACK, cut_mark};
-use super::{View, printable};
+use super::printable;
+use crate::analysis::Analysis;
 use crate::analysis::ledger::RunLedger;
 use crate::analysis::stacks::FunctionCall;
-use crate::recording::ElfAddress;
-use crate::recording::ModuleId;
+use crate::recording::{ElfAddress, ModuleId};
 use flate2::{Compression, write::GzEncoder};
 use prost::Message;
 use rustc_hash::FxHashMap;
 use std::io::{self, Write};
 
 /// An index into the table of strings.
-type StringIndex = i64;
+type PprofStringIndex = i64;
 
 #[derive(Message)]
-struct ProfileMessage {
+struct PprofProfile {
     #[prost(message, repeated, tag = "1")]
-    sample_types: Vec<ValueType>,
+    sample_types: Vec<PprofValueType>,
     #[prost(message, repeated, tag = "2")]
-    samples: Vec<Sample>,
+    samples: Vec<PprofSample>,
     #[prost(message, repeated, tag = "3")]
-    mappings: Vec<Mapping>,
+    mappings: Vec<PprofMapping>,
     #[prost(message, repeated, tag = "4")]
-    locations: Vec<Location>,
+    locations: Vec<PprofLocation>,
     #[prost(message, repeated, tag = "5")]
-    functions: Vec<Function>,
+    functions: Vec<PprofFunction>,
     #[prost(string, repeated, tag = "6")]
     strings: Vec<String>,
     #[prost(int64, tag = "10")]
     duration_nanos: i64,
     #[prost(int64, repeated, tag = "13")]
-    comments: Vec<StringIndex>,
+    comments: Vec<PprofStringIndex>,
 }
 
 #[derive(Message)]
-struct ValueType {
+struct PprofValueType {
     #[prost(int64, tag = "1")]
-    kind: StringIndex,
+    kind: PprofStringIndex,
     #[prost(int64, tag = "2")]
-    unit: StringIndex,
+    unit: PprofStringIndex,
 }
 
 #[derive(Message)]
-struct Sample {
+struct PprofSample {
     /// Leaf first.
     #[prost(uint64, repeated, tag = "1")]
     locations: Vec<u64>,
     #[prost(int64, repeated, tag = "2")]
     values: Vec<i64>,
     #[prost(message, repeated, tag = "3")]
-    labels: Vec<Label>,
+    labels: Vec<PprofLabel>,
 }
 
 #[derive(Message)]
-struct Label {
+struct PprofLabel {
     #[prost(int64, tag = "1")]
-    key: StringIndex,
+    key: PprofStringIndex,
     #[prost(int64, tag = "2")]
-    value: StringIndex,
+    value: PprofStringIndex,
 }
 
 #[derive(Message)]
-struct Mapping {
+struct PprofMapping {
     #[prost(uint64, tag = "1")]
     id: u64,
     #[prost(int64, tag = "5")]
-    file: StringIndex,
+    file: PprofStringIndex,
     #[prost(int64, tag = "6")]
-    build_id: StringIndex,
+    build_id: PprofStringIndex,
     /// Keeps a reader from looking for the binary.
     #[prost(bool, tag = "7")]
     has_functions: bool,
 }
 
 #[derive(Message)]
-struct Location {
+struct PprofLocation {
     #[prost(uint64, tag = "1")]
     id: u64,
     #[prost(uint64, tag = "2")]
@@ -83,11 +84,11 @@ struct Location {
     #[prost(uint64, tag = "3")]
     address: u64,
     #[prost(message, repeated, tag = "4")]
-    lines: Vec<Line>,
+    lines: Vec<PprofLine>,
 }
 
 #[derive(Message)]
-struct Line {
+struct PprofLine {
     #[prost(uint64, tag = "1")]
     function: u64,
     #[prost(int64, tag = "2")]
@@ -95,53 +96,53 @@ struct Line {
 }
 
 #[derive(Message)]
-struct Function {
+struct PprofFunction {
     #[prost(uint64, tag = "1")]
     id: u64,
     #[prost(int64, tag = "2")]
-    name: StringIndex,
+    name: PprofStringIndex,
     #[prost(int64, tag = "4")]
-    file: StringIndex,
+    file: PprofStringIndex,
 }
 
 #[derive(Default)]
-struct ProfileBuilder {
-    file: ProfileMessage,
-    strings: FxHashMap<String, StringIndex>,
-    functions: FxHashMap<(StringIndex, StringIndex), u64>,
+struct PprofBuilder {
+    file: PprofProfile,
+    strings: FxHashMap<String, PprofStringIndex>,
+    functions: FxHashMap<(PprofStringIndex, PprofStringIndex), u64>,
     locations: FxHashMap<(Option<ModuleId>, ElfAddress, u64), u64>,
 }
 
-pub fn pprof(view: &View, profile: &RunLedger) -> io::Result<Vec<u8>> {
-    let (mut tables, recording) = (ProfileBuilder::default(), view.readings.recording);
-    let [_, kind, unit, headline] = ["", "wall", "microseconds", &view.headline].map(|text| tables.text(text));
+pub fn pprof(analysis: &Analysis, ledger: &RunLedger) -> io::Result<Vec<u8>> {
+    let (mut tables, recording) = (PprofBuilder::default(), analysis.recording());
+    let [_, kind, unit, headline] = ["", "wall", "microseconds", &headline(analysis)].map(|text| tables.text(text));
     for (module, id) in recording.modules.iter().zip(1..) {
         let [file, build_id] =
             [&module.path, module.build_id.as_deref().unwrap_or_default()].map(|text| tables.text(text));
-        tables.file.mappings.push(Mapping { id, file, build_id, has_functions: true });
+        tables.file.mappings.push(PprofMapping { id, file, build_id, has_functions: true });
     }
-    // Readers take the first for the program.
+    // Readers take the first mapping for the program.
     tables
         .file
         .mappings
-        .sort_by_key(|mapping| recording.modules[mapping.id as usize - 1].file_name() != profile.program);
-    for entry in profile.watched_entries() {
-        let calls = entry.stack.map(|stack| view.readings.calls(stack)).unwrap_or_default();
+        .sort_by_key(|mapping| recording.modules[mapping.id as usize - 1].file_name() != ledger.program);
+    for entry in ledger.sampled_entries() {
+        let calls = entry.stack.map(|stack| analysis.stacks.calls(stack)).unwrap_or_default();
         let mut locations: Vec<_> = calls.iter().rev().map(|call| tables.location(&call.name(), Some(call))).collect();
         let mark = entry.stack.map_or(Some(NO_STACK), |stack| cut_mark(recording.stacks[stack.index()].end));
         locations.extend(mark.map(|mark| tables.location(mark, None)));
         let labels = [("path", format!("{:?}", entry.path)), ("cost", format!("{:?}", entry.cost))];
         let labels =
-            labels.map(|(key, value)| Label { key: tables.text(key), value: tables.text(&value.to_lowercase()) });
-        tables.file.samples.push(Sample {
+            labels.map(|(key, value)| PprofLabel { key: tables.text(key), value: tables.text(&value.to_lowercase()) });
+        tables.file.samples.push(PprofSample {
             locations,
             values: vec![(entry.seconds * 1e6).round() as i64],
             labels: labels.into(),
         });
     }
-    let file = ProfileMessage {
-        sample_types: vec![ValueType { kind, unit }],
-        duration_nanos: (profile.run.wall().seconds() * 1e9) as i64,
+    let file = PprofProfile {
+        sample_types: vec![PprofValueType { kind, unit }],
+        duration_nanos: (ledger.run.wall().seconds() * 1e9) as i64,
         comments: vec![headline],
         ..tables.file
     };
@@ -150,11 +151,11 @@ pub fn pprof(view: &View, profile: &RunLedger) -> io::Result<Vec<u8>> {
     gzip.finish()
 }
 
-impl ProfileBuilder {
-    fn text(&mut self, text: &str) -> StringIndex {
+impl PprofBuilder {
+    fn text(&mut self, text: &str) -> PprofStringIndex {
         self.strings.get(text).copied().unwrap_or_else(|| {
             self.file.strings.push(printable(text));
-            *self.strings.entry(text.into()).or_insert(self.file.strings.len() as StringIndex - 1)
+            *self.strings.entry(text.into()).or_insert(self.file.strings.len() as PprofStringIndex - 1)
         })
     }
 
@@ -163,14 +164,14 @@ impl ProfileBuilder {
         let (name, file) = (self.text(name), self.text(source.map_or("", |source| &source.file)));
         let function = *self.functions.entry((name, file)).or_insert_with(|| {
             let id = self.file.functions.len() as u64 + 1;
-            self.file.functions.push(Function { id, name, file });
+            self.file.functions.push(PprofFunction { id, name, file });
             id
         });
         let (module, address) = call.map(|call| (call.frame.module, call.frame.address)).unwrap_or_default();
         *self.locations.entry((module, address, function)).or_insert_with(|| {
             let (id, mapping) = (self.file.locations.len() as u64 + 1, module.map_or(0, |id| u64::from(id.0) + 1));
-            let lines = vec![Line { function, line: source.map_or(0, |source| source.line.into()) }];
-            self.file.locations.push(Location { id, mapping, address: address.0, lines });
+            let lines = vec![PprofLine { function, line: source.map_or(0, |source| source.line.into()) }];
+            self.file.locations.push(PprofLocation { id, mapping, address: address.0, lines });
             id
         })
     }

@@ -1,4 +1,4 @@
-//! Tables of seconds, and the one of them that says where the time went.
+//! Tables of seconds, such as "Where the time went".
 
 use super::phrases::row_label;
 use crate::analysis::compare::Baseline;
@@ -6,7 +6,7 @@ use crate::analysis::ledger::{Cost, RunLedger};
 use crate::analysis::ranked;
 use crate::cuda::CudaPath;
 
-/// A smaller share of the run goes under "everything else".
+/// A row with a smaller share of the run goes under "everything else".
 const SMALLEST_ROW: f64 = 0.01;
 
 pub struct SecondsTable {

@@ -1,19 +1,20 @@
 //! A flame graph as a picture. It has no script, so that a forum shows it as it is.
 
-use super::View;
 use super::call_tree::{CallTree, FrameColour};
 use super::escape::{printable, shortened};
+use super::headline::headline;
+use super::words;
+use crate::analysis::Analysis;
 use crate::analysis::compare::FunctionMatcher;
-use crate::analysis::diagnose::words;
 use crate::analysis::ledger::RunLedger;
 use askama::Template;
 
 const WIDTH: f64 = 1200.0;
 const MARGIN: f64 = 10.0;
-const ROW: usize = 17;
-const HEADER: usize = 52;
-const CHARACTER: f64 = 7.3;
-const NARROWEST: f64 = 0.5;
+const ROW_HEIGHT: usize = 17;
+const HEADER_HEIGHT: usize = 52;
+const CHARACTER_WIDTH: f64 = 7.3;
+const NARROWEST_FRAME: f64 = 0.5;
 const DEPTH_LIMIT: usize = 300;
 
 #[derive(Template)]
@@ -34,14 +35,14 @@ struct FrameRectangle {
     tip: String,
 }
 
-pub fn svg(view: &View, profile: &RunLedger) -> askama::Result<String> {
+pub fn svg(analysis: &Analysis, ledger: &RunLedger) -> askama::Result<String> {
     let mut tree = CallTree::new(FunctionMatcher::default());
-    let weights = tree.weigh(profile.watched_entries(), &view.readings);
+    let weights = tree.add_entries(ledger.sampled_entries(), &analysis.stacks);
     let totals = tree.totals(&weights);
     let width_of = |node: usize| (WIDTH - 2.0 * MARGIN) * totals[node] / totals[0];
     let mut children = vec![Vec::new(); tree.nodes.len()];
     (1..tree.nodes.len())
-        .filter(|&node| width_of(node) >= NARROWEST)
+        .filter(|&node| width_of(node) >= NARROWEST_FRAME)
         .for_each(|node| children[tree.nodes[node].parent].push(node));
 
     let (mut placed, mut waiting) = (Vec::new(), Vec::from_iter((totals[0] > 0.0).then_some((0, MARGIN, 0))));
@@ -56,12 +57,12 @@ pub fn svg(view: &View, profile: &RunLedger) -> askama::Result<String> {
     let deepest = placed.iter().map(|&(_, _, depth)| depth).max().unwrap_or(0);
     let frame = |(node, x, depth): (usize, f64, usize)| {
         let (label, width) = (&tree.labels[tree.nodes[node].label], width_of(node));
-        let room = ((width - 4.0) / CHARACTER) as usize;
+        let room = ((width - 4.0) / CHARACTER_WIDTH) as usize;
         FrameRectangle {
             x,
-            y: HEADER + (deepest - depth) * ROW,
+            y: HEADER_HEIGHT + (deepest - depth) * ROW_HEIGHT,
             width,
-            colour: colour(label.kind),
+            colour: fill(label.colour),
             text: if room > 2 { shortened(&label.name, room - 1) } else { String::new() },
             tip: format!(
                 "{} ({}, {})",
@@ -72,22 +73,22 @@ pub fn svg(view: &View, profile: &RunLedger) -> askama::Result<String> {
         }
     };
     let remarks = [
-        Some(format!("Wall time of the {} run: {}", super::view::name_of(profile), words::seconds(totals[0]))),
-        view.caption().map(|caption| format!("only {caption}")),
+        Some(format!("Wall time of the {} run: {}", ledger.kind_name(), words::seconds(totals[0]))),
+        analysis.filter_caption().map(|caption| format!("only {caption}")),
         (deepest == DEPTH_LIMIT).then(|| format!("frames beyond a depth of {DEPTH_LIMIT} are not drawn")),
     ];
     FlameSvg {
-        height: HEADER + (deepest + 2) * ROW,
-        headline: printable(&view.headline),
+        height: HEADER_HEIGHT + (deepest + 2) * ROW_HEIGHT,
+        headline: printable(&headline(analysis)),
         caption: printable(&remarks.into_iter().flatten().collect::<Vec<_>>().join("; ")),
         frames: placed.into_iter().map(frame).collect(),
     }
     .render()
 }
 
-/// Those of the HTML page's light theme.
-fn colour(kind: FrameColour) -> &'static str {
-    match kind {
+/// These are the colours of the HTML page's light theme.
+fn fill(colour: FrameColour) -> &'static str {
+    match colour {
         FrameColour::User => "#a6d4f2",
         FrameColour::System => "#d5d9de",
         FrameColour::Allocator => "#f2e77e",

@@ -14,7 +14,7 @@ mod stacks;
 mod tree_sampler;
 
 pub use process::procfs::is_suspended;
-#[cfg(fuzzing)]
+#[cfg(any(test, fuzzing))]
 pub use process::procfs::parse_all as parse_proc_files;
 pub use process::{AttachedProcess, ProcessTree};
 pub use sampler::{Sampler, SamplingLosses};

@@ -16,7 +16,7 @@ pub use perf_map::{generated_function, map_entry};
 pub use symbolizer::{ModuleSymbolizer, has_internal_symbols};
 
 /// Reads the bytes as a symbol, as a line of a perf map and as a fatbin.
-#[cfg(fuzzing)]
+#[cfg(any(test, fuzzing))]
 pub fn parse_names(bytes: &[u8]) -> crate::recording::Function {
     crate::cuda::fatbin::has_debug_code(bytes);
     let text = String::from_utf8_lossy(bytes);

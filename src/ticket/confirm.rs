@@ -1,22 +1,22 @@
 //! Builds a reproducer, runs dbgprof on it, and compares the findings.
 
 use super::Reproducer;
-use super::confirmation::Confirmation;
+use super::confirmation::ReproducerConfirmation;
+use crate::analysis::analyze;
 use crate::host::{InstalledDebugger, find_tool, run_to_success};
 use crate::recording::{ProgramExit, read_file};
-use crate::report::View;
 use anyhow::{Context, Result, ensure};
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-const PATIENCE: Duration = Duration::from_secs(300);
+const TIMEOUT: Duration = Duration::from_secs(300);
 /// On a slower machine than the recording's, this much of the reproducer is enough.
 const DURATION: &str = "60s";
 
 impl Reproducer {
-    /// It is built outside the ticket, since a binary holds the paths that it was built in.
-    pub fn confirm(&self, debugger: Option<&Path>) -> Result<Confirmation> {
+    /// The reproducer is built outside the ticket, since a binary holds the paths that it was built in.
+    pub fn confirm(&self, debugger: Option<&Path>) -> Result<ReproducerConfirmation> {
         let debugger = InstalledDebugger::find(debugger.unwrap_or(Path::new(self.debugger)))?;
         let directory = tempfile::Builder::new()
             .prefix("dbgprof-reproducer-")
@@ -26,7 +26,7 @@ impl Reproducer {
             std::fs::write(directory.path().join(name), text)?;
         }
         let run = |command: &mut Command, what: &str| {
-            run_to_success(command.current_dir(&directory), PATIENCE).with_context(|| format!("cannot {what} it"))
+            run_to_success(command.current_dir(&directory), TIMEOUT).with_context(|| format!("cannot {what} it"))
         };
         let build = self.build_command();
         let compiler = find_tool(Path::new(build[0])).with_context(|| format!("{} is not installed", build[0]))?;
@@ -40,7 +40,7 @@ impl Reproducer {
             .args(self.commands.iter().flat_map(|command| ["--ex", command]))
             .arg("./reproducer")
             .envs(self.environment());
-        // The reproducer has no peers, even in a job's shell.
+        // The reproducer is not a rank of a parallel job, even if it is started from a job's shell.
         crate::host::RANK_VARIABLES.iter().for_each(|variable| _ = dbgprof.env_remove(variable));
         run(&mut dbgprof, "run")?;
 
@@ -51,13 +51,13 @@ impl Reproducer {
             .filter_map(|run| run.end.as_ref())
             .any(|end| end.cut.is_none() && end.exit != Some(ProgramExit::Code(0)));
         ensure!(!has_failed, "it fails on this machine; run.sh shows how");
-        let view = View::of(&recording)?;
-        Ok(Confirmation {
+        let analysis = analyze(&recording, None)?;
+        Ok(ReproducerConfirmation {
             wanted: self.finding,
-            found: view.diagnosis.findings.iter().map(|finding| finding.id).collect(),
+            found: analysis.diagnosis.findings.iter().map(|finding| finding.id).collect(),
             was_first: self.is_first,
             debugger: debugger.version,
-            ratio: view.slowdown.map(|slowdown| slowdown.ratio),
+            ratio: analysis.slowdown.map(|slowdown| slowdown.ratio),
         })
     }
 }

@@ -1,18 +1,19 @@
 //! Whether a reproducer showed the finding that it was made for.
 
-use crate::analysis::diagnose::words;
+use crate::analysis::diagnose::CauseId;
+use crate::report::words;
 use std::fmt;
 
-pub struct Confirmation {
-    pub(super) wanted: &'static str,
+pub struct ReproducerConfirmation {
+    pub(super) wanted: CauseId,
     /// The reproducer's findings, the largest first.
-    pub(super) found: Vec<&'static str>,
+    pub(super) found: Vec<CauseId>,
     pub(super) was_first: bool,
     pub(super) debugger: String,
     pub(super) ratio: Option<f64>,
 }
 
-impl fmt::Display for Confirmation {
+impl fmt::Display for ReproducerConfirmation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (Self { wanted, debugger, .. }, rank) = (self, if self.was_first { "first " } else { "" });
         let slower = self.ratio.map(|ratio| format!(" is {} slower and", words::ratio(ratio))).unwrap_or_default();

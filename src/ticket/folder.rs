@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 pub struct TicketFolder {
     path: PathBuf,
     is_new: bool,
-    /// Each with its purpose.
+    /// The name and the purpose of each file that has been written.
     files: Vec<(String, &'static str)>,
 }
 

@@ -3,47 +3,48 @@
 #[cfg(capture)]
 mod confirm;
 mod confirmation;
+mod event;
 mod folder;
 mod reproducer;
-mod trigger;
 
 pub use folder::TicketFolder;
 pub use reproducer::Reproducer;
 
+use crate::analysis::Analysis;
 use crate::recording::{ProbeKind, ProbeResult, save};
-use crate::report::{self, Appendix, EnvironmentSection, View, printable_lines};
+use crate::report::{self, EnvironmentSection, MarkdownAppendix, printable_lines};
 use anyhow::Result;
-use confirmation::Confirmation;
-use reproducer::NoReproducer;
+use confirmation::ReproducerConfirmation;
+use reproducer::NoReproducerReason;
 
 pub struct Ticket<'a> {
-    /// Of a recording that has been redacted.
-    pub view: &'a View<'a>,
-    pub reproducer: Result<Reproducer, NoReproducer>,
-    pub confirmation: Option<Confirmation>,
+    /// The analysis of a recording that has been redacted.
+    pub analysis: &'a Analysis<'a>,
+    pub reproducer: Result<Reproducer, NoReproducerReason>,
+    pub confirmation: Option<ReproducerConfirmation>,
     pub is_anonymized: bool,
 }
 
 impl Ticket<'_> {
-    /// Returns what to tell the user.
+    /// Writes the files, and returns the message for the user.
     pub fn write(&self, mut folder: TicketFolder) -> Result<String> {
-        let (view, subject) = (self.view, self.view.comparison().subject);
+        let (analysis, subject) = (self.analysis, self.analysis.subject());
         let (mut recording, mut appendices, mut left_out) = (Vec::new(), Vec::new(), self.left_out());
-        save(view.readings.recording, &mut recording)?;
+        save(analysis.recording(), &mut recording)?;
         let listing =
             |section: &EnvironmentSection| format!("# {}\n{}\n", section.title, printable_lines(&section.text));
-        let environment: Vec<_> = report::environment(view.readings.recording, subject).iter().map(listing).collect();
+        let environment: Vec<_> = report::environment(analysis.recording(), subject).iter().map(listing).collect();
         let sources = self.reproducer.as_ref().map_or(Ok(Vec::new()), Reproducer::files)?;
         if let Ok(reproducer) = &self.reproducer {
             let sentences = [reproducer.description(), self.verdict()].into();
-            appendices.push(Appendix { title: "Reproducer", sentences, listings: sources.clone() });
+            appendices.push(MarkdownAppendix { title: "Reproducer", sentences, listings: sources.clone() });
         }
 
-        folder.add("ticket.md", "paste this into the post", report::markdown(view, subject, &appendices))?;
-        folder.add("report.html", "findings, flame graph and timeline", report::html(view, subject)?)?;
+        folder.add("ticket.md", "paste this into the post", report::markdown(analysis, subject, &appendices))?;
+        folder.add("report.html", "findings, flame graph and timeline", report::html(analysis, subject)?)?;
         folder.add("recording.dbgprof", "for `dbgprof report` on any machine", recording)?;
         folder.add("environment.txt", "debugger, settings, nvidia-smi, deviceQuery, system", environment.join("\n"))?;
-        match report::driver_frames(view, 200, 20) {
+        match report::driver_frames(analysis, 200, 20) {
             Some(frames) => folder.add("driver-frames.txt", "hot frames by build id and offset", frames)?,
             None => left_out.push("driver frames: no stack passes through NVIDIA's libraries".into()),
         }
@@ -77,7 +78,7 @@ impl Ticket<'_> {
             (ProbeKind::Debugger, "the debugger's version"),
         ];
         let unknown =
-            probes.into_iter().filter_map(|(probe, name)| match self.view.readings.recording.probes.get(&probe) {
+            probes.into_iter().filter_map(|(probe, name)| match self.analysis.recording().probes.get(&probe) {
                 Some(ProbeResult::Text(_)) => None,
                 Some(ProbeResult::Failed(reason)) => Some(format!("{name}: {}", report::printable(reason))),
                 None => Some(format!("{name}: the recording does not have it")),

@@ -1,4 +1,4 @@
-// Made by dbgprof to show {{ finding }} under {{ debugger }}: {{ trigger.events() }}.
+// Made by dbgprof to show {{ finding }} under {{ debugger }}: {{ event.events() }}.
 #include <chrono>
 #include <csignal>
 #include <cstdio>
@@ -13,7 +13,7 @@ using Clock = std::chrono::steady_clock;
 const long EVENTS = {{ events }};
 const long GAP_NS = {{ gap_ns }};
 volatile long counter;
-{% if trigger == ReproducerEvent::Launch %}
+{% if event == ReproducerEvent::Launch %}
 __global__ void empty() {}
 {% endif %}
 {%- if has_context %}
@@ -29,7 +29,7 @@ static void work() {
 }
 
 void event() {
-    {{ trigger.statement() }}
+    {{ event.statement() }}
 }
 
 void repeat() {

@@ -1,41 +1,44 @@
 //! A small program with a finding's cause and none of the user's code. It is made of numbers and fixed templates, so
 //! building and running it runs nothing that a recording says.
 
-use super::trigger::ReproducerEvent;
-use crate::analysis::diagnose::{CountUnit, Finding, words};
+use super::event::ReproducerEvent;
+use crate::analysis::Analysis;
+use crate::analysis::diagnose::{CauseId, CountUnit, Finding, causes};
 use crate::analysis::ledger::{LedgerEntry, RunLedger};
 use crate::cuda::CudaPath;
+use crate::cuda::driver::has_stand_in;
+use crate::cuda::variables::LAUNCH_BLOCKING;
 use crate::debugger::DebuggerAnswers;
-use crate::recording::DebuggerKind;
-use crate::report::{View, has_stand_in};
+use crate::debugger::cuda_gdb::{self, KERNEL_EVENTS, LAUNCH_SCOPES, SPEED_OPTIONS, set_option};
+use crate::report::words;
 use askama::Template;
 
-/// How long it should take under the debugger: enough for a finding, and no wait for whoever runs it.
+/// How long the reproducer should take under the debugger. That is enough for a finding, and still quick to run.
 const SECONDS: f64 = 4.0;
 const EVENTS: std::ops::RangeInclusive<f64> = 30.0..=2e6;
 
 #[derive(Debug, thiserror::Error)]
-pub enum NoReproducer {
+pub enum NoReproducerReason {
     #[error("the run had neither gdb nor cuda-gdb")]
     WithoutDebugger,
     #[error("there is no finding to reproduce")]
     NothingFound,
     #[error("there is none for {0}")]
-    OtherCause(&'static str),
+    OtherCause(CauseId),
 }
 
 #[derive(Template)]
 #[template(path = "ticket/reproducer.cpp", escape = "none")]
 pub struct Reproducer {
-    pub(super) finding: &'static str,
+    pub(super) finding: CauseId,
     pub(super) debugger: &'static str,
-    /// It is the recording's largest.
+    /// Whether the finding is the recording's largest.
     pub(super) is_first: bool,
-    trigger: ReproducerEvent,
+    event: ReproducerEvent,
     events: u64,
     /// The program's own work between two events.
     gap_ns: u64,
-    /// The recording counted its events.
+    /// Whether the rate of events was measured in the recording.
     is_counted: bool,
     /// Under cuda-gdb a host stop costs far more while there is a CUDA context.
     has_context: bool,
@@ -46,44 +49,40 @@ pub struct Reproducer {
 }
 
 impl Reproducer {
-    pub fn of(view: &View) -> Result<Self, NoReproducer> {
-        let (subject, findings) = (view.comparison().subject, &view.diagnosis.findings);
-        let debugger = match subject.debugger {
-            Some(DebuggerKind::CudaGdb) => "cuda-gdb",
-            Some(DebuggerKind::Gdb) => "gdb",
-            _ => return Err(NoReproducer::WithoutDebugger),
-        };
-        let (first, options) = (findings.first().ok_or(NoReproducer::NothingFound)?, subject.debugger_answers());
-        let (finding, trigger) =
-            (findings.iter().find_map(|finding| Some((finding, ReproducerEvent::of(finding, &options)?))))
-                .ok_or(NoReproducer::OtherCause(first.id))?;
+    pub fn of(analysis: &Analysis) -> Result<Self, NoReproducerReason> {
+        let (subject, findings) = (analysis.subject(), &analysis.diagnosis.findings);
+        let debugger = subject.known_debugger().filter(|debugger| debugger.is_gdb_based());
+        let debugger = debugger.ok_or(NoReproducerReason::WithoutDebugger)?.name();
+        let (first, answers) = (findings.first().ok_or(NoReproducerReason::NothingFound)?, subject.debugger_answers());
+        let (finding, event) =
+            (findings.iter().find_map(|finding| Some((finding, ReproducerEvent::of(finding, &answers)?))))
+                .ok_or(NoReproducerReason::OtherCause(first.id))?;
         let uses_cuda =
-            subject.entries.iter().any(|entry| entry.path != CudaPath::None) && !has_stand_in(view.readings.recording);
-        let has_context = trigger.needs_gpu() || (uses_cuda && options.debugs_kernels());
+            subject.entries.iter().any(|entry| entry.path != CudaPath::None) && !has_stand_in(analysis.recording());
+        let has_context = event.needs_gpu() || (uses_cuda && answers.debugs_kernels());
 
         let is_counted = finding.frequency.unit != CountUnit::Samples;
-        let counted = finding.frequency.count as f64 / trigger.switches();
-        let each = if is_counted { finding.seconds / counted } else { trigger.usual_seconds(has_context) };
-        // More work than this between the events would only bury them.
-        let gap = if trigger == ReproducerEvent::SoftwareWatchpoint {
+        let counted = finding.frequency.count as f64 / event.context_switches();
+        let each = if is_counted { finding.seconds / counted } else { event.usual_seconds(has_context) };
+        // The work between two events is at most as long as an event, so that the finding still stands out.
+        let gap = if event == ReproducerEvent::SoftwareWatchpoint {
             0.0
         } else {
             each * (own_work(subject, findings) / finding.seconds).min(1.0)
         };
-        let settings = if options.debugs_kernels() { settings(subject, &options, finding) } else { Vec::new() };
+        let settings = if answers.debugs_kernels() { settings(subject, &answers, finding) } else { Vec::new() };
         Ok(Self {
             finding: finding.id,
             debugger,
             is_first: finding.id == first.id,
-            trigger,
+            event,
             events: (SECONDS / (each + gap)).clamp(*EVENTS.start(), *EVENTS.end()) as u64,
             gap_ns: (gap.min(SECONDS / EVENTS.start()) * 1e9) as u64,
             is_counted,
             has_context,
-            has_device_debug_code: view.readings.recording.modules.iter().any(|module| module.has_device_debug_code),
-            blocks_launches: trigger == ReproducerEvent::Launch
-                && subject.variable("CUDA_LAUNCH_BLOCKING") == Some("1"),
-            commands: settings.into_iter().chain(trigger.commands().iter().map(ToString::to_string)).collect(),
+            has_device_debug_code: analysis.recording().modules.iter().any(|module| module.has_device_debug_code),
+            blocks_launches: event == ReproducerEvent::Launch && subject.variable(LAUNCH_BLOCKING) == Some("1"),
+            commands: settings.into_iter().chain(event.commands().iter().map(ToString::to_string)).collect(),
         })
     }
 
@@ -101,7 +100,7 @@ impl Reproducer {
     }
 
     pub(super) fn environment(&self) -> Option<(&'static str, &'static str)> {
-        self.blocks_launches.then_some(("CUDA_LAUNCH_BLOCKING", "1"))
+        self.blocks_launches.then_some((LAUNCH_BLOCKING, "1"))
     }
 
     pub(super) fn description(&self) -> String {
@@ -110,7 +109,7 @@ impl Reproducer {
              `sh run.sh` builds it and times it alone and under {}.",
             self.finding,
             words::count(self.events),
-            self.trigger.events(),
+            self.event.events(),
             words::short_time(self.gap_ns as f64 / 1e9),
             if self.is_counted {
                 "going by the rates that were measured"
@@ -121,7 +120,7 @@ impl Reproducer {
         )
     }
 
-    /// Names and texts.
+    /// The name and the text of each of the reproducer's files.
     pub(super) fn files(&self) -> askama::Result<Vec<(String, String)>> {
         let start = (!self.commands.iter().any(|command| command == "run")).then_some("run");
         let to_the_end = "while $_isvoid($_exitcode) && $_isvoid($_exitsignal)\n  continue\nend\n";
@@ -142,12 +141,15 @@ impl Reproducer {
 
 #[cfg(not(capture))]
 impl Reproducer {
-    pub fn confirm(&self, _debugger: Option<&std::path::Path>) -> anyhow::Result<super::confirmation::Confirmation> {
+    pub fn confirm(
+        &self,
+        _debugger: Option<&std::path::Path>,
+    ) -> anyhow::Result<super::confirmation::ReproducerConfirmation> {
         anyhow::bail!("this build cannot sample a program; that takes a build for Linux on x86-64")
     }
 }
 
-/// The seconds that no finding claims, but for setting CUDA up.
+/// The seconds that no finding claims, without CUDA's set-up.
 fn own_work(subject: &RunLedger, findings: &[Finding]) -> f64 {
     let outside_setup = |entries: &mut dyn Iterator<Item = &LedgerEntry>| {
         entries
@@ -156,35 +158,27 @@ fn own_work(subject: &RunLedger, findings: &[Finding]) -> f64 {
             .sum::<f64>()
     };
     let claimed = outside_setup(&mut findings.iter().flat_map(|finding| &finding.entries));
-    (outside_setup(&mut subject.watched_entries()) - claimed).max(0.0)
+    (outside_setup(&mut subject.sampled_entries()) - claimed).max(0.0)
 }
 
-/// Those of cuda-gdb's settings that bear on speed and were not at their defaults.
-fn settings(subject: &RunLedger, options: &DebuggerAnswers, finding: &Finding) -> Vec<String> {
-    const SCOPES: &[&str] = &["application", "system", "all"];
-    let choices = [
-        ("break_on_launch", SCOPES),
-        ("kernel_events", SCOPES),
-        ("api_failures", &["hide", "stop"]),
-        ("driver_logs", &["off"]),
-    ];
+/// Those of cuda-gdb's settings that affect speed and were not at their defaults.
+fn settings(subject: &RunLedger, answers: &DebuggerAnswers, finding: &Finding) -> Vec<String> {
     let chosen = |(name, values): (&str, &[&'static str])| {
         let has_word = |line: &str, value| line.split(|c: char| !c.is_alphabetic()).any(|word| word == value);
-        let value = match options.cuda_option(name) {
+        let value = match answers.cuda_option(name) {
             Some(line) => values.iter().find(|value| has_word(line, **value)),
-            None => values.first().filter(|_| values == SCOPES && options.is_cuda_option_on(name) == Some(true)),
+            None => values.first().filter(|_| values == LAUNCH_SCOPES && answers.is_cuda_option_on(name) == Some(true)),
         };
-        Some(format!("set cuda {name} {}", value?))
+        Some(set_option(name, value?))
     };
-    let mut settings: Vec<_> = choices.into_iter().filter_map(chosen).collect();
-    // The user's own session shows the stops, and not the setting.
-    if finding.id == "launch-events"
-        && !settings.iter().any(|line| line.contains("_launch") || line.contains("_events"))
-    {
-        settings.push("set cuda kernel_events application".into());
+    let mut settings: Vec<_> = SPEED_OPTIONS.into_iter().filter_map(chosen).collect();
+    // A recording of the user's own session shows the stops at each launch, but not which option caused them.
+    let stops_at_launches = |line: &String| line.contains(cuda_gdb::BREAK_ON_LAUNCH) || line.contains(KERNEL_EVENTS);
+    if finding.id == causes::launch_events::ID && !settings.iter().any(stops_at_launches) {
+        settings.push(set_option(KERNEL_EVENTS, LAUNCH_SCOPES[0]));
     }
     if subject.run.processes.iter().any(|process| process.blocks_launches) {
-        settings.push("set cuda launch_blocking on".into());
+        settings.push(set_option(cuda_gdb::LAUNCH_BLOCKING, "on"));
     }
     settings
 }

@@ -1,33 +1,29 @@
-//! The ranks of a parallel job, side by side. They wait for each other, so all take about equally long. The slow one is
-//! that which spends most of this time on anything but waiting in MPI.
+//! Compares the ranks of a parallel job. They wait for each other, so all take about equally long. The slow one is the
+//! rank that spends the most time outside MPI.
 
 use crate::analysis::ledger::{Cost, LedgerEntry, RunLedger};
 use crate::analysis::stacks::ClassifiedStacks;
+use crate::analysis::thresholds::{OUTLIER_RANK_RATIO, OUTLIER_RANK_SAMPLES, OUTLIER_RANK_SHARE};
+use crate::recording::RunId;
 
-/// How many times the others' work makes a rank stand out, and the share of its run that the difference must be.
-const STANDS_OUT: f64 = 1.25;
-const SMALLEST_SHARE: f64 = 0.1;
-/// In samples. Chance gives less.
-const SMALLEST_EXCESS: f64 = 15.0;
-
+/// How one rank's seconds divide into work and waits in MPI.
 #[derive(Clone, Copy, Debug)]
 pub struct RankTime {
     pub rank: u32,
     pub working: f64,
     pub in_mpi: f64,
-    /// One whose recording stops short has lost time, and is not compared.
+    /// A rank whose recording stops short lacks some of its time, and is not compared.
     pub is_whole: bool,
 }
 
 pub struct RankComparison {
-    /// By run.
-    pub times: Vec<RankTime>,
-    /// By index: the rank that works longest, and the median of the others.
-    pub slowest: usize,
-    pub typical: usize,
+    pub times_by_run: Vec<RankTime>,
+    /// The rank that works longest, and the median of the others.
+    pub slowest: RunId,
+    pub typical: RunId,
     pub verdict: RankVerdict,
     /// Most ranks wait for CPUs. One that yields its CPU in MPI then gives few stacks there, so those waits are left out.
-    pub is_crowded: bool,
+    pub is_short_of_cpus: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,60 +37,71 @@ pub enum RankVerdict {
 }
 
 /// `None` for time that is left out. A debugger that holds a rank keeps the others waiting, wherever that rank is.
-fn is_work(entry: &LedgerEntry, readings: &ClassifiedStacks, is_crowded: bool) -> Option<bool> {
-    let in_mpi = entry.stack.is_some_and(|stack| readings.get(stack).in_mpi);
-    (!is_crowded || entry.cost != Cost::Queued).then_some(entry.cost == Cost::Stopped || !in_mpi)
+fn is_work(entry: &LedgerEntry, stacks: &ClassifiedStacks, is_short_of_cpus: bool) -> Option<bool> {
+    let in_mpi = entry.stack.is_some_and(|stack| stacks.get(stack).in_mpi);
+    (!is_short_of_cpus || entry.cost != Cost::Queued).then_some(entry.cost == Cost::Stopped || !in_mpi)
 }
 
 impl RankComparison {
     /// `None` unless the runs are two or more different ranks.
-    pub fn of(profiles: &[RunLedger], readings: &ClassifiedStacks) -> Option<Self> {
-        let is_queued = |profile: &&RunLedger| profile.share(profile.cost(Cost::Queued)) >= SMALLEST_SHARE;
-        let is_crowded = profiles.iter().filter(is_queued).count() * 2 > profiles.len();
-        let time = |profile: &RunLedger| {
+    pub fn of(ledgers: &[RunLedger], stacks: &ClassifiedStacks) -> Option<Self> {
+        let is_queued = |ledger: &&RunLedger| ledger.share(ledger.cost(Cost::Queued)) >= OUTLIER_RANK_SHARE;
+        let is_short_of_cpus = ledgers.iter().filter(is_queued).count() * 2 > ledgers.len();
+        let time = |ledger: &RunLedger| {
             let [working, in_mpi] = [true, false].map(|wanted| {
                 let entries =
-                    profile.watched_entries().filter(|entry| is_work(entry, readings, is_crowded) == Some(wanted));
+                    ledger.sampled_entries().filter(|entry| is_work(entry, stacks, is_short_of_cpus) == Some(wanted));
                 entries.fold(0.0, |sum, entry| sum + entry.seconds)
             });
-            let is_whole = profile.run.end.is_some();
-            Some(RankTime { rank: profile.run.start.rank?, working, in_mpi, is_whole })
+            let is_whole = ledger.run.end.is_some();
+            Some(RankTime { rank: ledger.run.start.rank?, working, in_mpi, is_whole })
         };
-        let times: Vec<_> = profiles.iter().map(time).collect::<Option<_>>()?;
-        if times.len() < 2 || !times.is_sorted_by(|a, b| a.rank < b.rank) {
+        let times_by_run: Vec<_> = ledgers.iter().map(time).collect::<Option<_>>()?;
+        if times_by_run.len() < 2 || !times_by_run.is_sorted_by(|a, b| a.rank < b.rank) {
             return None;
         }
-        let mut order: Vec<_> = (0..times.len()).filter(|&index| times[index].is_whole).collect();
-        order.sort_by(|&a, &b| times[a].working.total_cmp(&times[b].working));
+        let mut order: Vec<_> = (0..times_by_run.len()).filter(|&index| times_by_run[index].is_whole).collect();
+        order.sort_by(|&a, &b| times_by_run[a].working.total_cmp(&times_by_run[b].working));
         let slowest = order.pop().unwrap_or(0);
         let Some(&typical) = order.get(order.len() / 2) else {
-            return Some(Self { times, slowest, typical: slowest, verdict: RankVerdict::CutShort, is_crowded });
+            let slowest = RunId::from_index(slowest);
+            return Some(Self {
+                times_by_run,
+                slowest,
+                typical: slowest,
+                verdict: RankVerdict::CutShort,
+                is_short_of_cpus,
+            });
         };
-        let (most, usual, profile) = (times[slowest].working, times[typical].working, &profiles[slowest]);
-        let excess = most - usual - profile.cost(Cost::Unknown);
-        let stands_out = most >= STANDS_OUT * usual
-            && excess >= SMALLEST_SHARE * (most + times[slowest].in_mpi)
-            && excess >= SMALLEST_EXCESS * profile.run.start.interval.seconds();
-        let is_blind = profiles.iter().any(|profile| profile.share(profile.cost(Cost::Unknown)) >= SMALLEST_SHARE);
+        let (most, usual, ledger) = (times_by_run[slowest].working, times_by_run[typical].working, &ledgers[slowest]);
+        let excess = most - usual - ledger.cost(Cost::Unknown);
+        let stands_out = most >= OUTLIER_RANK_RATIO * usual
+            && excess >= OUTLIER_RANK_SHARE * (most + times_by_run[slowest].in_mpi)
+            && excess >= OUTLIER_RANK_SAMPLES * ledger.run.start.interval.seconds();
+        let lacks_stacks = ledgers.iter().any(|ledger| ledger.share(ledger.cost(Cost::Unknown)) >= OUTLIER_RANK_SHARE);
         let verdict = match () {
             () if stands_out => RankVerdict::Outlier,
-            () if is_blind => RankVerdict::WithoutStacks,
+            () if lacks_stacks => RankVerdict::WithoutStacks,
             () => RankVerdict::Alike,
         };
-        Some(Self { times, slowest, typical, verdict, is_crowded })
+        let [slowest, typical] = [slowest, typical].map(RunId::from_index);
+        Some(Self { times_by_run, slowest, typical, verdict, is_short_of_cpus })
     }
 
-    pub fn is_work(&self, entry: &LedgerEntry, readings: &ClassifiedStacks) -> bool {
-        is_work(entry, readings, self.is_crowded) == Some(true)
+    pub fn is_work(&self, entry: &LedgerEntry, stacks: &ClassifiedStacks) -> bool {
+        is_work(entry, stacks, self.is_short_of_cpus) == Some(true)
     }
 
-    /// By index.
-    pub fn outlier(&self) -> Option<usize> {
+    pub fn time(&self, run: RunId) -> RankTime {
+        self.times_by_run[run.index()]
+    }
+
+    pub fn outlier(&self) -> Option<RunId> {
         (self.verdict == RankVerdict::Outlier).then_some(self.slowest)
     }
 
     /// The run that a report explains.
-    pub fn shown(&self) -> usize {
+    pub fn shown(&self) -> RunId {
         self.outlier().unwrap_or(self.typical)
     }
 }

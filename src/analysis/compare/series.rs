@@ -2,10 +2,8 @@
 
 use super::work;
 use crate::analysis::ledger::RunLedger;
+use crate::analysis::thresholds::COLD_RUN_RATIO;
 use crate::recording::RemedySettings;
-
-/// A first run that takes this many times as long as any later one has filled a cache for them.
-const COLD: f64 = 1.3;
 
 pub struct RepeatedRuns<'a, 'r> {
     /// In the order in which they were made.
@@ -15,46 +13,44 @@ pub struct RepeatedRuns<'a, 'r> {
 }
 
 impl<'a, 'r> RepeatedRuns<'a, 'r> {
-    pub(super) fn plain(all: &'a [RunLedger<'r>], is_debugged: bool) -> Self {
+    pub(super) fn without_remedy(all: &'a [RunLedger<'r>], is_debugged: bool) -> Self {
         Self::of(
-            all.iter()
-                .filter(|profile| profile.run.start.trial.is_none() && profile.is_debugged == is_debugged)
-                .collect(),
+            all.iter().filter(|ledger| ledger.run.start.trial.is_none() && ledger.is_debugged == is_debugged).collect(),
         )
     }
 
-    pub(super) fn trials(all: &'a [RunLedger<'r>], change: &RemedySettings) -> Self {
-        Self::of(all.iter().filter(|profile| profile.run.start.trial.as_ref() == Some(change)).collect())
+    pub(super) fn with_remedy(all: &'a [RunLedger<'r>], change: &RemedySettings) -> Self {
+        Self::of(all.iter().filter(|ledger| ledger.run.start.trial.as_ref() == Some(change)).collect())
     }
 
     /// A run that Ctrl-C cut short is left out if others are whole.
     fn of(mut runs: Vec<&'a RunLedger<'r>>) -> Self {
-        if runs.iter().any(|profile| !profile.run.is_cut()) {
-            runs.retain(|profile| !profile.run.is_cut());
+        if runs.iter().any(|ledger| !ledger.run.is_cut()) {
+            runs.retain(|ledger| !ledger.run.is_cut());
         }
         let (count, first) = (runs.len(), runs.first().copied().filter(|first| !first.run.is_cut()));
-        runs.retain(|run| first.is_none_or(|first| std::ptr::eq(first, *run) || work::did_the_same(first, run)));
+        runs.retain(|run| first.is_none_or(|first| first.id == run.id || work::did_the_same(first, run)));
         Self { has_odd_endings: runs.len() < count, runs }
     }
 
     pub fn began_cold(&self) -> bool {
-        matches!(&self.runs[..], [first, later @ ..] if !later.is_empty() && later.iter().all(|run| time(first) > COLD * time(run)))
+        matches!(&self.runs[..], [first, later @ ..] if !later.is_empty() && later.iter().all(|run| time(first) > COLD_RUN_RATIO * time(run)))
     }
 
-    /// Without a cold first run, the quickest first.
+    /// The runs without a cold first one, the quickest first.
     pub fn warm(&self) -> Vec<&'a RunLedger<'r>> {
         let mut runs = self.runs[usize::from(self.began_cold())..].to_vec();
         runs.sort_by(|a, b| time(a).total_cmp(&time(b)));
         runs
     }
 
-    /// Of an even number, the quicker of the middle two, so that the report shows a run that was really made.
+    /// Of an even number of runs this is the quicker of the middle two, so that the report shows a run that was really made.
     pub fn median(&self) -> Option<&'a RunLedger<'r>> {
         let runs = self.warm();
         runs.get(runs.len().checked_sub(1)? / 2).copied()
     }
 }
 
-fn time(profile: &RunLedger) -> f64 {
-    profile.run.is_cut().then(|| work::per_unit(profile, None)).flatten().unwrap_or_else(|| profile.active())
+fn time(ledger: &RunLedger) -> f64 {
+    ledger.run.is_cut().then(|| work::per_unit(ledger, None)).flatten().unwrap_or_else(|| ledger.active())
 }

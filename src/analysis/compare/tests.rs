@@ -3,9 +3,9 @@ use crate::recording::builder::RecordingBuilder;
 use crate::recording::{Recording, ThreadState};
 
 fn slowdown(recording: &Recording) -> Option<Slowdown> {
-    let readings = ClassifiedStacks::of(recording);
-    let profiles: Vec<_> = recording.runs.iter().map(|run| RunLedger::of(run, &readings)).collect();
-    RunPair::of(&profiles).unwrap().compare(&profiles, &profiles).slowdown(&readings)
+    let stacks = ClassifiedStacks::of(recording);
+    let ledgers = RunLedger::of_each_run(&stacks);
+    RunPair::of(&ledgers).unwrap().compare(&ledgers, &ledgers).slowdown(&stacks)
 }
 
 fn compute(builder: &mut RecordingBuilder, seconds: f64) {
@@ -53,7 +53,7 @@ fn a_cut_run_is_compared_over_the_same_units_of_progress() {
         }
     };
     let mut builder = RecordingBuilder::native();
-    // A slow start, then units that get dearer beyond those that the debugged run reaches.
+    // A slow start, then units that take longer beyond those that the debugged run reaches.
     work(&mut builder, &[2.0, 0.2, 0.2, 0.2, 1.0, 1.0]);
     builder.then_debugged();
     work(&mut builder, &[3.0, 2.0, 2.0, 2.0]);

@@ -1,16 +1,12 @@
 //! How much longer one run took than another for the same work.
 
 use crate::analysis::ledger::{Cost, RunLedger};
-use crate::recording::{Micros, ProgressMark};
+use crate::analysis::thresholds::{PROGRESS_STRETCHES, UNEVEN_PROGRESS_RATIO};
+use crate::recording::ProgressMark;
 
-/// A stretch of work is timed well from the longer length on, and at all from the shorter.
-const STRETCHES: [Micros; 2] = [Micros(20_000), Micros(1_000_000)];
-/// Stretches whose units differ by more than this factor did different work.
-const UNEVEN: f64 = 1.5;
-
-/// Whether each went to its own end, and they ended alike.
+/// Whether both runs went on to their own end, with the same exit status.
 pub fn did_the_same(a: &RunLedger, b: &RunLedger) -> bool {
-    let exit = |profile: &RunLedger| profile.run.end.as_ref().filter(|end| end.cut.is_none()).and_then(|end| end.exit);
+    let exit = |ledger: &RunLedger| ledger.run.end.as_ref().filter(|end| end.cut.is_none()).and_then(|end| end.exit);
     exit(a).is_some() && exit(a) == exit(b)
 }
 
@@ -21,32 +17,36 @@ pub fn ratio(a: &RunLedger, b: &RunLedger) -> Option<f64> {
     (b > 0.0).then_some(a / b)
 }
 
-/// Seconds per unit of progress, between the marks of the sampled part. Later units may be dearer than early ones, so a
+/// Seconds per unit of progress, between the marks of the sampled part. Later units may take longer than early ones, so a
 /// run that got further than `other` is timed only as far as that one got, unless its pace stays the same beyond.
-pub fn per_unit(profile: &RunLedger, other: Option<&RunLedger>) -> Option<f64> {
-    let (all, delay) = (&profile.run.progress_marks, profile.run.start.delay);
+pub fn per_unit(ledger: &RunLedger, other: Option<&RunLedger>) -> Option<f64> {
+    let (all, delay) = (&ledger.run.progress_marks, ledger.run.start.delay);
     let other = other.map(sampled_marks).unwrap_or_default();
     let (from, to) =
         other.first().zip(other.last()).map_or((u64::MAX, u64::MAX), |(first, last)| (first.units, last.units));
     let begins = |mark: &ProgressMark| mark.at >= delay || mark.units >= from;
     let marks = &all[all.iter().position(begins)?..];
-    let marks = &marks[..marks.partition_point(|mark| mark.at <= profile.run.wall())];
+    let marks = &marks[..marks.partition_point(|mark| mark.at <= ledger.run.wall())];
     let first = marks.first()?;
-    let [matched, steady] = STRETCHES.map(|length| {
+    let [matched, steady] = PROGRESS_STRETCHES.map(|length| {
         let last = marks.iter().find(|mark| mark.units >= to && mark.at - first.at >= length).or(marks.last())?;
         (last.units > first.units).then(|| (last.at - first.at).seconds() / (last.units - first.units) as f64)
     });
     let pace = steady
-        .filter(|steady| matched.is_none_or(|matched| (1.0 / UNEVEN..UNEVEN).contains(&(steady / matched))))
+        .filter(|steady| {
+            matched.is_none_or(|matched| {
+                (1.0 / UNEVEN_PROGRESS_RATIO..UNEVEN_PROGRESS_RATIO).contains(&(steady / matched))
+            })
+        })
         .or(matched)?;
-    let paused = profile.cost(Cost::Prompt) + profile.cost(Cost::Suspended);
-    // Where the pauses fell is not kept, so they are taken as spread evenly.
-    let going = 1.0 - paused / (paused + profile.active());
-    Some(pace * going)
+    let paused = ledger.cost(Cost::Prompt) + ledger.cost(Cost::Suspended);
+    // The ledger does not keep when the pauses were, so they are taken as spread evenly.
+    let running_share = 1.0 - paused / (paused + ledger.active());
+    Some(pace * running_share)
 }
 
-fn sampled_marks<'r>(profile: &RunLedger<'r>) -> &'r [ProgressMark] {
-    let (marks, run) = (&profile.run.progress_marks, profile.run);
+fn sampled_marks<'r>(ledger: &RunLedger<'r>) -> &'r [ProgressMark] {
+    let (marks, run) = (&ledger.run.progress_marks, ledger.run);
     let sampled = &marks[marks.partition_point(|mark| mark.at < run.start.delay)..];
     &sampled[..sampled.partition_point(|mark| mark.at <= run.wall())]
 }

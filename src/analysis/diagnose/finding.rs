@@ -1,44 +1,57 @@
-//! What a cause has to say.
+//! A cause that holds enough of a run to be reported, with its places, evidence and remedies.
 
-use super::words;
-use crate::analysis::compare::{Comparison, StartupTime};
+use super::evidence::Evidence;
+use super::remedy::Remedy;
+use crate::analysis::compare::StartupTime;
 use crate::analysis::ledger::LedgerEntry;
 use crate::debugger::DebuggerAnswers;
 use crate::recording::RemedySettings;
 use serde::Serialize;
 
-/// Two runs of one program can differ by this much for no reason.
-const REAL_EFFECT: f64 = 1.25;
+/// Identifies a cause. The text is its `id` in the JSON report, and must not change once it is released.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct CauseId(pub(super) &'static str);
 
-#[derive(Clone, Debug, Serialize)]
+impl std::fmt::Display for CauseId {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.0)
+    }
+}
+
+#[derive(Clone, Debug)]
 pub struct Finding {
-    pub id: &'static str,
-    pub seconds: f64,
-    /// How many of those seconds the debugger added, where a run alone was measured.
-    #[serde(rename = "added_s")]
-    pub added: Option<f64>,
-    #[serde(flatten)]
-    pub frequency: EventCount,
-    /// The call site of its largest place.
-    #[serde(rename = "where")]
-    pub site: Option<String>,
+    pub id: CauseId,
+    /// One line that says what happens.
     pub summary: String,
+    pub seconds: f64,
+    /// How many of those seconds the debugger added. `None` without a run alone to compare with.
+    pub added: Option<f64>,
+    pub share: FindingShare,
+    pub frequency: EventCount,
     /// The largest first.
     pub places: Vec<FindingPlace>,
-    pub evidence: Vec<String>,
+    pub evidence: Vec<Evidence>,
     pub remedies: Vec<Remedy>,
-    #[serde(skip)]
-    pub start: StartupTime,
-    /// The entries of the ledger that it claims.
-    #[serde(skip)]
+    /// Whether the seconds include part of the debugger's start.
+    pub startup: StartupTime,
+    /// The entries of the ledger that the finding claims.
     pub entries: Vec<LedgerEntry>,
 }
 
-/// How often it happened.
-#[derive(Clone, Copy, Debug, Serialize)]
+/// A finding's size as a fraction. Each variant names the time that it is a fraction of.
+#[derive(Clone, Copy, Debug)]
+pub enum FindingShare {
+    Slowdown(f64),
+    Run(f64),
+    RunWithStartup(f64),
+    /// What a filter left of the run.
+    FilteredPart(f64),
+}
+
+/// How often the event behind a finding happened.
+#[derive(Clone, Copy, Debug)]
 pub struct EventCount {
     pub count: u64,
-    #[serde(rename = "count_of")]
     pub unit: CountUnit,
 }
 
@@ -48,111 +61,64 @@ pub enum CountUnit {
     Stops,
     Waits,
     Faults,
-    /// For what cannot be counted from outside.
+    /// For events that cannot be counted from outside the program.
     Samples,
 }
 
-impl std::fmt::Display for EventCount {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (count, plural) = (words::rough_count(self.count), if self.count == 1 { "" } else { "s" });
-        match self.unit {
-            CountUnit::Stops => write!(f, "{count} stop{plural}"),
-            CountUnit::Waits => write!(f, "{count} wait{plural}"),
-            CountUnit::Faults => write!(f, "{count} fault{plural}"),
-            CountUnit::Samples => write!(f, "{} sample{plural}", words::count(self.count)),
-        }
-    }
-}
-
+/// A place in the program that pays part of a finding's time.
 #[derive(Clone, Debug, Serialize)]
 pub struct FindingPlace {
     pub kernel: Option<String>,
     /// The CUDA call that was made there.
     pub call: Option<String>,
-    /// PyTorch's, which stands for its kernels and calls.
+    /// The PyTorch operator, which is given in place of its kernels and calls.
     pub operator: Option<String>,
+    /// The user's function, with its file and line where they are known.
     #[serde(rename = "where")]
     pub site: Option<String>,
     pub seconds: f64,
 }
 
-#[derive(Clone, Debug, Serialize)]
-pub struct Remedy {
-    pub action: String,
-    /// What `--try-remedies` applies.
-    pub change: Option<RemedySettings>,
-    /// `None` until it was measured.
-    pub speedup: Option<f64>,
-    /// The same in words. `None` if it was not tried.
-    pub result: Option<String>,
-}
-
-impl Remedy {
-    pub fn helped(&self) -> bool {
-        self.speedup.is_some_and(|speedup| speedup >= REAL_EFFECT)
-    }
-}
-
-/// A fact without seconds.
-#[derive(Clone, Debug, Serialize)]
-pub struct Note {
-    pub id: &'static str,
-    pub summary: String,
-}
-
 impl Finding {
-    pub(super) fn counted(self, count: f64, unit: CountUnit) -> Self {
+    /// The call site of the largest place that has one.
+    pub fn site(&self) -> Option<&str> {
+        self.places.iter().find_map(|place| place.site.as_deref())
+    }
+
+    pub(super) fn with_count(self, count: f64, unit: CountUnit) -> Self {
         Self { frequency: EventCount { count: (count.round() as u64).max(1), unit }, ..self }
     }
 
-    pub(super) fn because(mut self, evidence: impl Into<Option<String>>) -> Self {
+    pub(super) fn with_evidence(mut self, evidence: impl Into<Option<Evidence>>) -> Self {
         self.evidence.extend(evidence.into());
         self
     }
 
-    /// One that takes the user's own hand.
-    pub(super) fn remedy(self, action: impl Into<String>) -> Self {
-        self.with(action.into(), None)
+    /// Adds a remedy that the user must apply by hand.
+    pub(super) fn with_remedy(self, action: impl Into<String>) -> Self {
+        self.with_action(action.into(), None)
     }
 
-    /// Commands that this debugger lacks are left out, and the remedy too if it has none of them.
-    pub(super) fn setting(self, options: &DebuggerAnswers, commands: &[&str], purpose: &str) -> Self {
+    /// Adds a remedy made of debugger commands. Those that this debugger lacks are left out, and so is a remedy
+    /// that has none left.
+    pub(super) fn with_commands(self, answers: &DebuggerAnswers, commands: &[&str], purpose: &str) -> Self {
         let commands: Vec<_> =
-            commands.iter().filter(|command| options.has_command(command)).map(ToString::to_string).collect();
+            commands.iter().filter(|command| answers.has_command(command)).map(ToString::to_string).collect();
         if commands.is_empty() {
             return self;
         }
-        self.with(
-            format!("`{}` {purpose}", commands.join("` and `")),
-            Some(RemedySettings { commands, ..RemedySettings::default() }),
-        )
+        let action = format!("`{}` {purpose}", commands.join("` and `"));
+        self.with_action(action, Some(RemedySettings { commands, ..RemedySettings::default() }))
     }
 
-    pub(super) fn variable(self, name: &str, value: &str, purpose: &str) -> Self {
-        let environment = vec![(name.into(), value.into())];
-        self.with(
-            format!("`{name}={value}` {purpose}"),
-            Some(RemedySettings { environment, ..RemedySettings::default() }),
-        )
+    /// Adds a remedy that sets an environment variable of the program.
+    pub(super) fn with_variable(self, name: &str, value: &str, purpose: &str) -> Self {
+        let change = RemedySettings { environment: vec![(name.into(), value.into())], ..RemedySettings::default() };
+        self.with_action(format!("`{name}={value}` {purpose}"), Some(change))
     }
 
-    fn with(mut self, action: String, change: Option<RemedySettings>) -> Self {
-        self.remedies.push(Remedy { action, change, speedup: None, result: None });
+    fn with_action(mut self, action: String, change: Option<RemedySettings>) -> Self {
+        self.remedies.push(Remedy { action, change, trial: None });
         self
-    }
-
-    pub(super) fn measure_remedies(&mut self, comparison: Comparison) {
-        for remedy in &mut self.remedies {
-            let Some(change) = remedy.change.as_ref().filter(|change| comparison.was_tried(change)) else { continue };
-            remedy.speedup = comparison.speedup(change, self.start);
-            remedy.result = Some(match remedy.speedup {
-                Some(speedup) if speedup >= REAL_EFFECT => format!("{} faster", words::ratio(speedup)),
-                Some(speedup) if speedup <= 1.0 / REAL_EFFECT => {
-                    format!("no effect for the better: {} slower", words::ratio(1.0 / speedup))
-                }
-                Some(_) => "no effect".into(),
-                None => "not comparable, since the run with it ended differently".into(),
-            });
-        }
     }
 }

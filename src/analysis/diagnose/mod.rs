@@ -1,39 +1,69 @@
-//! Names the causes in a ledger, what helps, and what was ruled out.
+//! Finds the causes in a run's ledger, their remedies, and the causes that can be ruled out.
 
-mod causes;
+pub mod causes;
+mod evidence;
 mod finding;
+mod glibc_tunables;
+mod remedy;
 mod ruled_out;
 mod unclaimed;
-pub mod words;
 
-pub use causes::gpu_notes;
-pub use finding::{CountUnit, Finding, FindingPlace, Note, Remedy};
-pub use ruled_out::RuledOutCause;
+pub use evidence::{BusyProcess, Evidence};
+pub use finding::{CauseId, CountUnit, EventCount, Finding, FindingPlace, FindingShare};
+pub use remedy::{Remedy, RemedyTrialResult};
+pub use ruled_out::{RuledOutCause, RuledOutScope, UndecidedAllocatorShare};
 
 use crate::analysis::compare::Comparison;
+use crate::analysis::ledger::{Cost, RunLedger};
 use crate::analysis::stacks::ClassifiedStacks;
-use unclaimed::UnclaimedTime;
+use crate::analysis::thresholds::NEARLY_ALL;
+use unclaimed::{SelectedEntries, UnclaimedTime};
 
 pub struct Diagnosis {
     /// The largest first.
     pub findings: Vec<Finding>,
-    pub has_enough_samples: bool,
+    /// `None` if there are findings.
+    pub why_no_findings: Option<NoFindingsReason>,
     pub ruled_out: Vec<RuledOutCause>,
-    /// Said of the guess that users arrive with, where it could be neither confirmed nor ruled out.
-    pub allocator_doubt: Option<String>,
+    pub ruled_out_scope: RuledOutScope,
+    /// Users often suspect the allocator, so they are told if it could be neither confirmed nor ruled out.
+    pub undecided_allocator: Option<UndecidedAllocatorShare>,
 }
 
-pub fn diagnose<'r>(comparison: Comparison<'_, 'r>, readings: &ClassifiedStacks<'r>) -> Diagnosis {
-    let mut case = UnclaimedTime::new(comparison, readings);
-    let mut findings: Vec<_> = causes::ALL.iter().filter_map(|find| find(&mut case)).collect();
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NoFindingsReason {
+    MostlyAtPrompt,
+    MostlySuspended,
+    NoSamples,
+    TooFewSamples,
+    NoCauseIsLarge,
+}
+
+pub(super) fn diagnose<'r>(comparison: Comparison<'_, 'r>, stacks: &ClassifiedStacks<'r>) -> Diagnosis {
+    let mut unclaimed = UnclaimedTime::new(comparison, stacks);
+    let mut findings: Vec<_> = causes::ALL.iter().filter_map(|find| find(&mut unclaimed)).collect();
     findings.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
-    findings.iter_mut().for_each(|finding| finding.measure_remedies(comparison));
-    let has_enough_samples = case.has_enough_samples();
+    for finding in &mut findings {
+        finding.remedies.iter_mut().for_each(|remedy| remedy.measure(comparison, finding.startup));
+    }
+    let has_enough_samples = unclaimed.has_enough_samples();
     Diagnosis {
-        ruled_out: if has_enough_samples { ruled_out::suspects(&case, &findings) } else { Vec::new() },
-        allocator_doubt: ruled_out::allocator_doubt(&case).filter(|_| has_enough_samples),
+        why_no_findings: findings.is_empty().then(|| why_no_findings(comparison.subject, has_enough_samples)),
+        ruled_out: if has_enough_samples { ruled_out::causes(&unclaimed, &findings) } else { Vec::new() },
+        ruled_out_scope: RuledOutScope::of(comparison.subject),
+        undecided_allocator: ruled_out::undecided_allocator(&unclaimed).filter(|_| has_enough_samples),
         findings,
-        has_enough_samples,
+    }
+}
+
+fn why_no_findings(ledger: &RunLedger, has_enough_samples: bool) -> NoFindingsReason {
+    let is_nearly_all = |cost| ledger.cost(cost) > NEARLY_ALL * ledger.seconds(|_| true);
+    match has_enough_samples {
+        true => NoFindingsReason::NoCauseIsLarge,
+        false if is_nearly_all(Cost::Prompt) => NoFindingsReason::MostlyAtPrompt,
+        false if is_nearly_all(Cost::Suspended) => NoFindingsReason::MostlySuspended,
+        false if ledger.samples == 0 => NoFindingsReason::NoSamples,
+        false => NoFindingsReason::TooFewSamples,
     }
 }
 

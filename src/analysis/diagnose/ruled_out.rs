@@ -1,74 +1,95 @@
-//! The usual suspects that were measured and found small. One that could be hiding in time without a stack, or in
-//! stops without a reason, is not listed.
+//! The causes that users often suspect, where they were measured and found small. A cause is not ruled out if it could
+//! be hidden in time without a stack, or in stops without a known reason.
 
+use super::causes::{allocator_churn, api_errors, breakpoint, cpu_contention, launch_events, page_faults, signals};
+use super::finding::{CauseId, Finding};
 use super::unclaimed::UnclaimedTime;
-use super::{Finding, words};
-use crate::analysis::ledger::{Cost, EntryDetail, LedgerEntry};
+use crate::analysis::ledger::{Cost, EntryDetail, LedgerEntry, RunLedger};
 use crate::analysis::stop_reasons::StopReason;
+use crate::analysis::thresholds::FULLY_SAMPLED_SHARE;
 use crate::cuda::CudaPath;
-use crate::recording::DebuggerKind;
-use serde::Serialize;
+use crate::debugger::Debugger;
+use crate::debugger::cuda_gdb::BREAK_ON_LAUNCH;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct RuledOutCause {
-    /// That of the finding that it would have been.
-    pub id: &'static str,
+    pub id: CauseId,
+    /// What a user would call the cause.
+    pub name: &'static str,
     pub seconds: f64,
-    pub summary: String,
+    /// The seconds as a share of the run.
+    pub share: f64,
 }
 
-fn without_stack(entry: &LedgerEntry) -> bool {
+/// The part of a run for which causes were ruled out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RuledOutScope {
+    WholeRun,
+    SampledTime,
+    FilteredPart,
+}
+
+impl RuledOutScope {
+    pub(super) fn of(ledger: &RunLedger) -> Self {
+        match ledger.sampled() < FULLY_SAMPLED_SHARE * ledger.active() {
+            _ if ledger.is_filtered => Self::FilteredPart,
+            true => Self::SampledTime,
+            false => Self::WholeRun,
+        }
+    }
+}
+
+/// The share of the run in which the allocator was seen, and the share without stacks, where it may be too.
+#[derive(Clone, Copy, Debug)]
+pub struct UndecidedAllocatorShare {
+    pub seen: f64,
+    pub without_stacks: f64,
+}
+
+fn lacks_stack(entry: &LedgerEntry) -> bool {
     entry.stack.is_none() && matches!(entry.cost, Cost::Unknown | Cost::Blocked)
 }
 
-pub fn suspects(case: &UnclaimedTime, findings: &[Finding]) -> Vec<RuledOutCause> {
-    let profile = case.profile;
-    let stopped = |fits: fn(StopReason) -> bool| profile.seconds(|entry| entry.reason().is_some_and(fits));
-    let unexplained = profile.seconds(|entry| {
-        entry.cost == Cost::Stopped && entry.reason().is_none() && !case.is(entry, |reading| reading.starts_cuda)
+pub(super) fn causes(unclaimed: &UnclaimedTime, findings: &[Finding]) -> Vec<RuledOutCause> {
+    let ledger = unclaimed.ledger;
+    let stopped = |fits: fn(StopReason) -> bool| ledger.seconds(|entry| entry.reason().is_some_and(fits));
+    let unexplained_stops = ledger.seconds(|entry| {
+        entry.cost == Cost::Stopped
+            && entry.reason().is_none()
+            && !unclaimed.stack_fits(entry, |class| class.starts_cuda)
     });
-    let is_traced = profile.is_debugged && profile.debugger != Some(DebuggerKind::Sanitizer);
-    let no_stack = profile.seconds(without_stack);
-    let debugs_cuda = case.options.debugs_kernels() && profile.entries.iter().any(|entry| entry.path != CudaPath::None);
+    let without_stack = ledger.seconds(lacks_stack);
+    let is_traced = ledger.is_debugged && ledger.known_debugger().is_none_or(Debugger::is_gdb_based);
+    let debugs_cuda =
+        unclaimed.answers.debugs_kernels() && ledger.entries.iter().any(|entry| entry.path != CudaPath::None);
+
     let launch_stops = stopped(|reason| matches!(reason, StopReason::LaunchEvent | StopReason::DeviceBreakpoint));
-    let breakpoints =
+    let api_error_stops = stopped(|reason| reason == StopReason::ApiError);
+    let breakpoint_stops =
         stopped(|reason| matches!(reason, StopReason::Breakpoint | StopReason::DeviceBreakpoint | StopReason::Step));
-    let contention = profile.seconds(|entry| entry.detail == Some(EntryDetail::Contention));
-    let faults = profile.seconds(|entry| matches!(entry.detail, Some(EntryDetail::Fault(_))));
-    // Whether it applies, its id and name, its seconds, and the seconds that it could be hiding in.
+    let signal_stops = stopped(|reason| matches!(reason, StopReason::Signal(_)));
+    let contention = ledger.seconds(|entry| entry.detail == Some(EntryDetail::Contention));
+    let faults = ledger.seconds(|entry| matches!(entry.detail, Some(EntryDetail::Fault(_))));
+    // Each row has whether the cause can occur in this run, its id and name, its seconds, and where it could be hidden.
     let candidates = [
-        (true, "allocator-churn", "the host allocator", profile.cost(Cost::Allocator), no_stack),
-        (debugs_cuda, "launch-events", "break_on_launch", launch_stops, unexplained),
-        (
-            debugs_cuda,
-            "api-errors",
-            "failing CUDA calls",
-            stopped(|reason| reason == StopReason::ApiError),
-            unexplained,
-        ),
-        (is_traced, "breakpoint", "breakpoints", breakpoints, unexplained),
-        (is_traced, "signals", "signals", stopped(|reason| matches!(reason, StopReason::Signal(_))), unexplained),
-        (true, "page-faults", "page faults", faults, no_stack),
-        (profile.growth.timeslices > 0, "cpu-contention", "CPU contention", contention, 0.0),
+        (true, allocator_churn::ID, "the host allocator", ledger.cost(Cost::Allocator), without_stack),
+        (debugs_cuda, launch_events::ID, BREAK_ON_LAUNCH, launch_stops, unexplained_stops),
+        (debugs_cuda, api_errors::ID, "failing CUDA calls", api_error_stops, unexplained_stops),
+        (is_traced, breakpoint::ID, "breakpoints", breakpoint_stops, unexplained_stops),
+        (is_traced, signals::ID, "signals", signal_stops, unexplained_stops),
+        (true, page_faults::ID, "page faults", faults, without_stack),
+        (ledger.growth.timeslices > 0, cpu_contention::ID, "CPU contention", contention, 0.0),
     ];
-    let is_cleared = |&(applies, id, _, seconds, hiding): &(bool, &str, _, f64, f64)| {
-        applies && !case.stands_out(seconds + hiding) && findings.iter().all(|finding| finding.id != id)
+    let rule_out = |(can_occur, id, name, seconds, hidden): (bool, CauseId, _, f64, f64)| {
+        let is_small = !unclaimed.stands_out(seconds + hidden) && findings.iter().all(|finding| finding.id != id);
+        (can_occur && is_small).then(|| RuledOutCause { id, name, seconds, share: ledger.share(seconds) })
     };
-    let suspect = |(_, id, name, seconds, _)| {
-        let share = words::percent(profile.share(seconds));
-        let figure = match id {
-            "allocator-churn" => format!("minor: {}, {share} of the run", words::seconds(seconds)),
-            _ if seconds == 0.0 => "none seen".into(),
-            _ => share,
-        };
-        RuledOutCause { id, seconds, summary: format!("{name} ({figure})") }
-    };
-    candidates.into_iter().filter(is_cleared).map(suspect).collect()
+    candidates.into_iter().filter_map(rule_out).collect()
 }
 
-pub fn allocator_doubt(case: &UnclaimedTime) -> Option<String> {
-    let (heap, unseen) = (case.profile.cost(Cost::Allocator), case.profile.seconds(without_stack));
-    let [heap_share, unseen_share] = [heap, unseen].map(|seconds| words::percent(case.profile.share(seconds)));
-    (!case.stands_out(heap) && case.stands_out(heap + unseen))
-        .then(|| format!("The host allocator cannot be judged: it was seen in {heap_share} of the run, and {unseen_share} has no stacks."))
+pub(super) fn undecided_allocator(unclaimed: &UnclaimedTime) -> Option<UndecidedAllocatorShare> {
+    let ledger = unclaimed.ledger;
+    let (seen, unseen) = (ledger.cost(Cost::Allocator), ledger.seconds(lacks_stack));
+    (!unclaimed.stands_out(seen) && unclaimed.stands_out(seen + unseen))
+        .then(|| UndecidedAllocatorShare { seen: ledger.share(seen), without_stacks: ledger.share(unseen) })
 }

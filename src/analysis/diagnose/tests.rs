@@ -1,6 +1,5 @@
 use super::*;
 use crate::analysis::compare::RunPair;
-use crate::analysis::ledger::RunLedger;
 use crate::recording::builder::RecordingBuilder;
 use crate::recording::{DebuggerQuery, Record, Recording, ThreadState, TrapKind, WaitKind};
 
@@ -28,13 +27,13 @@ fn diagnosis(alone: Phases, debugged: Phases) -> Diagnosis {
 }
 
 fn diagnosis_of(recording: &Recording) -> Diagnosis {
-    let readings = ClassifiedStacks::of(recording);
-    let profiles: Vec<_> = recording.runs.iter().map(|run| RunLedger::of(run, &readings)).collect();
-    diagnose(RunPair::of(&profiles).unwrap().compare(&profiles, &profiles), &readings)
+    let stacks = ClassifiedStacks::of(recording);
+    let ledgers = RunLedger::of_each_run(&stacks);
+    diagnose(RunPair::of(&ledgers).unwrap().compare(&ledgers, &ledgers), &stacks)
 }
 
 fn found(diagnosis: &Diagnosis) -> Vec<(&str, f64)> {
-    diagnosis.findings.iter().map(|finding| (finding.id, (finding.seconds * 10.0).round() / 10.0)).collect()
+    diagnosis.findings.iter().map(|finding| (finding.id.0, (finding.seconds * 10.0).round() / 10.0)).collect()
 }
 
 fn backend(launch: &str) -> String {
@@ -51,7 +50,8 @@ fn launch_overhead_is_split_by_kernel_and_takes_a_minor_allocator() {
     let places = &diagnosis.findings[0].places;
     assert_eq!((places[0].kernel.as_deref(), places[0].site.as_deref()), (Some("flux"), Some("step at app.cu:88")));
     assert!((places[0].seconds - 3.0).abs() < 0.01 && places[1].kernel.as_deref() == Some("limiter"));
-    assert_eq!(diagnosis.ruled_out[0].summary, "the host allocator (minor: 0.20 s, 4.9% of the run)");
+    let allocator = &diagnosis.ruled_out[0];
+    assert!(allocator.id == causes::allocator_churn::ID && (allocator.share - 0.049).abs() < 0.001, "{allocator:?}");
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn a_major_allocator_is_not_claimed_twice() {
         &[(3.0, ThreadState::Running, &heap), (2.0, WAITING, &backend(FLUX))],
     );
     assert_eq!(found(&diagnosis), [("allocator-churn", 3.0), ("launch-overhead", 1.5)]);
-    assert!(diagnosis.ruled_out.iter().all(|suspect| suspect.id != "allocator-churn"));
+    assert!(diagnosis.ruled_out.iter().all(|cause| cause.id.0 != "allocator-churn"));
 }
 
 #[test]
@@ -88,17 +88,17 @@ fn stops_are_a_finding_unless_they_are_an_ordinary_start() {
 #[test]
 fn what_was_not_measured_is_not_cleared() {
     let diagnosis = diagnosis(&[], &[(1.0, ThreadState::Running, "")]);
-    assert!(diagnosis.allocator_doubt.unwrap().ends_with("100% has no stacks."));
-    assert!(diagnosis.ruled_out.iter().all(|suspect| !["allocator-churn", "page-faults"].contains(&suspect.id)));
+    assert!(diagnosis.undecided_allocator.unwrap().without_stacks > 0.99);
+    assert!(diagnosis.ruled_out.iter().all(|cause| !["allocator-churn", "page-faults"].contains(&cause.id.0)));
 }
 
 #[test]
 fn a_few_samples_prove_nothing() {
     let diagnosis = diagnosis(&[], &[(0.05, ThreadState::Running, "app:main libc.so.6:malloc")]);
-    assert!(diagnosis.findings.is_empty() && !diagnosis.has_enough_samples);
+    assert_eq!(diagnosis.why_no_findings, Some(NoFindingsReason::TooFewSamples));
 }
 
-/// Each phase is a second of stops that show this, on this stack.
+/// Each phase is one second of stops with this trap and this stack.
 fn stops(phases: &[(Option<TrapKind>, &str)], settings: Option<&str>) -> Diagnosis {
     let mut builder = RecordingBuilder::debugged();
     let main = builder.thread();
@@ -113,7 +113,7 @@ fn stops(phases: &[(Option<TrapKind>, &str)], settings: Option<&str>) -> Diagnos
 
 #[test]
 fn a_breakpoint_is_named_by_the_function_that_it_is_in() {
-    let id = |stack| stops(&[(Some(TrapKind::Breakpoint), stack)], None).findings[0].id;
+    let id = |stack| stops(&[(Some(TrapKind::Breakpoint), stack)], None).findings[0].id.0;
     assert_eq!(id("app:main app:hot"), "breakpoint");
     assert_eq!(id("app:main libc.so.6:dlopen ld-linux-x86-64.so.2:"), "library-loads");
     assert_eq!(id("app:main app:__jit_debug_register_code"), "jit-registration");
@@ -124,8 +124,8 @@ fn a_breakpoint_is_named_by_the_function_that_it_is_in() {
 #[test]
 fn stops_without_a_reason_clear_no_kind_of_stop() {
     let diagnosis = stops(&[(Some(TrapKind::Syscall), "app:main libc.so.6:read"), (None, "app:main app:other")], None);
-    assert_eq!(diagnosis.findings[0].id, "catchpoint");
-    assert!(diagnosis.ruled_out.iter().all(|suspect| !["breakpoint", "signals"].contains(&suspect.id)));
+    assert_eq!(diagnosis.findings[0].id.0, "catchpoint");
+    assert!(diagnosis.ruled_out.iter().all(|cause| !["breakpoint", "signals"].contains(&cause.id.0)));
 }
 
 #[test]

@@ -1,217 +1,243 @@
-//! The evidence that causes choose their seconds from.
+//! The entries of a ledger that no cause has claimed yet. A cause selects some, and takes them if they make a finding.
 
-use super::finding::{CountUnit, EventCount, Finding, FindingPlace};
-use super::words;
+use super::evidence::{BusyProcess, Evidence};
+use super::finding::{CauseId, CountUnit, EventCount, Finding, FindingPlace, FindingShare};
 use crate::analysis::compare::{Comparison, StartupTime};
 use crate::analysis::ledger::{Cost, LedgerEntry, RunLedger};
 use crate::analysis::ranked;
 use crate::analysis::stacks::{ClassifiedStacks, StackClass, operator_label};
 use crate::analysis::stop_reasons::StopReason;
-use crate::debugger::DebuggerAnswers;
+use crate::analysis::thresholds::{
+    FEWEST_SAMPLES, FINDING_SHARE, MAJORITY, ORDINARY_START, ORDINARY_STOPS, SLOWDOWN_COVERS_FINDING,
+    SMALLEST_SLOWDOWN_SHARE,
+};
+use crate::debugger::{BreakpointKind, DebuggerAnswers};
 use crate::recording::ProcessRole;
 
-/// The share of the run that a cause must hold to be a finding.
-const FINDING_SHARE: f64 = 0.1;
-/// A run needs this many samples, and a finding half as many. Chance gives fewer.
-const FEWEST_SAMPLES: u64 = 30;
-/// What a debugger does once in every run is no finding unless it takes longer than this.
-pub const ORDINARY_START: f64 = 1.0;
-/// An ordinary start loads a few libraries and starts a few threads, with fewer stops than this.
-const ORDINARY_STOPS: f64 = 300.0;
+const PLACE_LIMIT: usize = 20;
+/// With more entries than this, the debugger's list does not point to one of them.
+const LISTED_BREAKPOINT_LIMIT: usize = 3;
 
 pub struct UnclaimedTime<'a, 'r> {
     pub comparison: Comparison<'a, 'r>,
-    pub profile: &'a RunLedger<'r>,
-    pub readings: &'a ClassifiedStacks<'r>,
-    pub options: DebuggerAnswers<'r>,
-    /// By entry.
-    is_claimed: Vec<bool>,
+    /// The ledger of the run that is being explained.
+    pub ledger: &'a RunLedger<'r>,
+    pub stacks: &'a ClassifiedStacks<'r>,
+    pub answers: DebuggerAnswers<'r>,
+    is_claimed_by_entry: Vec<bool>,
 }
 
-/// Some of the ledger's entries, by index.
+/// Some entries of the ledger, with the sums of their seconds and context switches.
 pub struct SelectedEntries {
-    entries: Vec<usize>,
+    indexes: Vec<usize>,
     pub seconds: f64,
     pub switches: f64,
 }
 
+/// Looking at entries.
 impl<'a, 'r> UnclaimedTime<'a, 'r> {
-    pub fn new(comparison: Comparison<'a, 'r>, readings: &'a ClassifiedStacks<'r>) -> Self {
-        let profile = comparison.subject;
-        let mut case = Self {
-            comparison,
-            profile,
-            readings,
-            options: profile.debugger_answers(),
-            is_claimed: vec![false; profile.entries.len()],
-        };
-        let start = case.select(|entry| case.is(entry, |reading| reading.starts_cuda && !reading.in_jit));
-        if start.seconds * case.part(&start, |entry| entry.cost == Cost::Stopped) < ORDINARY_START {
-            case.set_aside(&start);
+    /// An ordinary initialization of CUDA is claimed from the start, so that no cause reports it.
+    pub fn new(comparison: Comparison<'a, 'r>, stacks: &'a ClassifiedStacks<'r>) -> Self {
+        let ledger = comparison.subject;
+        let is_claimed_by_entry = vec![false; ledger.entries.len()];
+        let mut unclaimed =
+            Self { comparison, ledger, stacks, answers: ledger.debugger_answers(), is_claimed_by_entry };
+        let start = unclaimed.select(|entry| unclaimed.stack_fits(entry, |class| class.starts_cuda && !class.in_jit));
+        if start.seconds * unclaimed.fraction(&start, |entry| entry.cost == Cost::Stopped) < ORDINARY_START {
+            unclaimed.claim(&start);
         }
-        case
-    }
-
-    pub fn listed(&self, kind: crate::debugger::BreakpointKind) -> Option<String> {
-        let entries = self.options.breakpoints(kind);
-        (1..=3).contains(&entries.len()).then(|| format!("The debugger lists: {}.", entries.join("; ")))
+        unclaimed
     }
 
     pub fn has_enough_samples(&self) -> bool {
-        self.profile.samples >= FEWEST_SAMPLES
+        self.ledger.samples >= FEWEST_SAMPLES
     }
 
-    /// Whether the stack that caused an entry's time fits.
-    pub fn is(&self, entry: &LedgerEntry, fits: impl FnOnce(&StackClass) -> bool) -> bool {
-        entry.cause().is_some_and(|stack| fits(self.readings.get(stack)))
+    /// Whether the stack that caused the entry's time fits.
+    pub fn stack_fits(&self, entry: &LedgerEntry, fits: impl FnOnce(&StackClass) -> bool) -> bool {
+        entry.causing_stack().is_some_and(|stack| fits(self.stacks.get(stack)))
     }
 
-    /// The entries that fit, and that no earlier cause has taken. None of them is dbgprof's own time.
+    /// Selects the entries that fit and that no earlier cause has claimed. dbgprof's own time is never selected.
     pub fn select(&self, fits: impl Fn(&LedgerEntry) -> bool) -> SelectedEntries {
-        let all = &self.profile.entries;
-        let is_free = |index: usize| !self.is_claimed[index] && all[index].cost != Cost::Observer;
-        let entries: Vec<_> = (0..all.len()).filter(|&index| is_free(index) && fits(&all[index])).collect();
-        let sum = |part: fn(&LedgerEntry) -> f64| entries.iter().fold(0.0, |sum, &index| sum + part(&all[index]));
-        SelectedEntries { seconds: sum(|entry| entry.seconds), switches: sum(|entry| entry.switches), entries }
+        let all = &self.ledger.entries;
+        let is_free = |index: usize| !self.is_claimed_by_entry[index] && all[index].cost != Cost::Observer;
+        let indexes: Vec<_> = (0..all.len()).filter(|&index| is_free(index) && fits(&all[index])).collect();
+        let sum = |field: fn(&LedgerEntry) -> f64| indexes.iter().fold(0.0, |sum, &index| sum + field(&all[index]));
+        SelectedEntries { seconds: sum(|entry| entry.seconds), switches: sum(|entry| entry.switches), indexes }
     }
 
-    /// With the waits for a CPU that follow them, where they come by the thousand.
+    /// Selects the stops with a fitting reason. Where stops are frequent, that includes the waits for a CPU after them.
     pub fn stops(&self, fits: impl Fn(StopReason) -> bool) -> SelectedEntries {
         self.select(|entry| entry.cost != Cost::Startup && entry.reason().is_some_and(&fits))
     }
 
-    pub fn entries(&self, claim: &SelectedEntries) -> impl Iterator<Item = &'a LedgerEntry> {
-        claim.entries.iter().map(|&index| &self.profile.entries[index])
+    pub fn entries(&self, selected: &SelectedEntries) -> impl Iterator<Item = &'a LedgerEntry> {
+        selected.indexes.iter().map(|&index| &self.ledger.entries[index])
     }
 
-    /// The part of a claim that fits, as a fraction.
-    pub fn part(&self, claim: &SelectedEntries, fits: impl Fn(&LedgerEntry) -> bool) -> f64 {
-        self.entries(claim).filter(|entry| fits(entry)).fold(0.0, |sum, entry| sum + entry.seconds / claim.seconds)
+    /// The fraction of the selected seconds that is in entries that fit.
+    pub fn fraction(&self, selected: &SelectedEntries, fits: impl Fn(&LedgerEntry) -> bool) -> f64 {
+        let fitting = self.entries(selected).filter(|entry| fits(entry));
+        fitting.fold(0.0, |sum, entry| sum + entry.seconds / selected.seconds)
     }
 
+    pub fn is_mostly(&self, selected: &SelectedEntries, fits: impl Fn(&LedgerEntry) -> bool) -> bool {
+        self.fraction(selected, fits) > MAJORITY
+    }
+
+    /// Whether this much time is a large enough share of the run to be a finding.
     pub fn stands_out(&self, seconds: f64) -> bool {
-        self.profile.share(seconds) >= FINDING_SHARE
+        self.ledger.share(seconds) >= FINDING_SHARE
     }
 
-    fn set_aside(&mut self, claim: &SelectedEntries) {
-        claim.entries.iter().for_each(|&index| self.is_claimed[index] = true);
+    /// The seconds of the fitting entries in the run alone, scaled to the same work.
+    pub fn alone(&self, fits: impl Fn(&LedgerEntry) -> bool) -> Option<f64> {
+        Some(self.comparison.baseline?.seconds(|entry| entry.cost != Cost::Observer && fits(entry)))
     }
 
-    /// Takes the claim's entries and makes a finding of `seconds`, if those are enough for one.
-    pub fn take_part(
-        &mut self,
-        claim: &SelectedEntries,
-        seconds: f64,
-        id: &'static str,
-        summary: impl Into<String>,
-    ) -> Option<Finding> {
-        let start = if self.entries(claim).any(|entry| entry.cost == Cost::Startup) {
-            StartupTime::Counted
-        } else {
-            StartupTime::LeftOut
+    /// The debugger or helper process that ran most while the program's time went to `cost`.
+    pub fn busiest_during(&self, cost: Cost) -> Option<BusyProcess> {
+        let (run, times) = (self.ledger.run, self.ledger.debugger_run_times.iter().filter(|time| time.cost == cost));
+        let (process, seconds) = ranked(times.map(|time| (time.process, time.seconds))).into_iter().next()?;
+        let helper_name = match run.processes[process.index()].role {
+            ProcessRole::Debugger(_) => None,
+            _ => Some(run.threads.iter().find(|thread| thread.process == process)?.name.clone()),
         };
-        let samples = seconds / self.profile.run.start.interval.seconds();
-        if !self.stands_out(seconds)
-            || samples < FEWEST_SAMPLES as f64 / 2.0
-            || !(self.has_enough_samples() || start == StartupTime::Counted)
-        {
+        Some(BusyProcess { helper_name, share: (seconds / self.ledger.cost(cost)).min(1.0) })
+    }
+
+    pub fn listed_breakpoints(&self, kind: BreakpointKind) -> Option<Evidence> {
+        let entries = self.answers.breakpoints(kind);
+        (1..=LISTED_BREAKPOINT_LIMIT).contains(&entries.len()).then_some(Evidence::ListedBreakpoints(entries))
+    }
+}
+
+/// Making findings. Each `take_…` method returns `None` if the time is too small for a finding.
+impl UnclaimedTime<'_, '_> {
+    /// Claims the selected entries for a finding of `seconds`, all of which the debugger added. That can be less than
+    /// the entries hold, where the run alone spends part of that time too.
+    pub fn take_added(
+        &mut self,
+        id: CauseId,
+        summary: impl Into<String>,
+        selected: &SelectedEntries,
+        seconds: f64,
+    ) -> Option<Finding> {
+        let has_startup = self.entries(selected).any(|entry| entry.cost == Cost::Startup);
+        let startup = if has_startup { StartupTime::Counted } else { StartupTime::LeftOut };
+        let samples = seconds / self.ledger.run.start.interval.seconds();
+        let is_well_sampled = samples >= FEWEST_SAMPLES as f64 / 2.0 && (self.has_enough_samples() || has_startup);
+        if !self.stands_out(seconds) || !is_well_sampled {
             return None;
         }
-        self.set_aside(claim);
-        let places = self.places(claim, seconds / claim.seconds);
+        self.claim(selected);
+        let added = self.comparison.baseline.map(|_| seconds);
         Some(Finding {
             id,
-            seconds,
-            added: self.comparison.baseline.map(|_| seconds),
-            frequency: EventCount { count: samples as u64, unit: CountUnit::Samples },
-            site: places.iter().find_map(|place| place.site.clone()),
             summary: summary.into(),
-            places,
+            seconds,
+            added,
+            share: self.share(seconds, added, startup),
+            frequency: EventCount { count: samples as u64, unit: CountUnit::Samples },
+            places: self.places(selected, seconds / selected.seconds),
             evidence: Vec::new(),
             remedies: Vec::new(),
-            start,
-            entries: self.entries(claim).copied().collect(),
+            startup,
+            entries: self.entries(selected).copied().collect(),
         })
     }
 
-    /// For a cause that needs no debugger. `fits` picks the same time out of the run alone.
+    /// Makes a finding of a cause that also occurs without a debugger. `fits` picks the same time in the run alone.
     pub fn take_inherent(
         &mut self,
-        id: &'static str,
+        id: CauseId,
         summary: impl Into<String>,
-        claim: &SelectedEntries,
+        selected: &SelectedEntries,
         fits: impl Fn(&LedgerEntry) -> bool,
     ) -> Option<Finding> {
-        let (finding, alone) = (self.take_part(claim, claim.seconds, id, summary)?, self.alone(fits));
-        let added = alone.map(|alone| (claim.seconds - alone).max(0.0));
-        Some(
-            Finding { added, ..finding }
-                .because(alone.map(|alone| format!("Without the debugger it takes {}.", words::seconds(alone)))),
-        )
+        let (finding, alone) = (self.take_added(id, summary, selected, selected.seconds)?, self.alone(fits));
+        let added = alone.map(|alone| (selected.seconds - alone).max(0.0));
+        let share = self.share(finding.seconds, added, finding.startup);
+        Some(Finding { added, share, ..finding }.with_evidence(alone.map(Evidence::TimeAlone)))
     }
 
-    /// Stops whose reason is known never become `debugger-stops`, however few they are.
-    pub fn take_stops(
-        &mut self,
-        id: &'static str,
-        summary: impl Into<String>,
-        claim: &SelectedEntries,
-    ) -> Option<Finding> {
-        self.set_aside(claim);
-        let each = format!("Each stop takes about {}.", words::short_time(claim.seconds / claim.switches.max(1.0)));
-        let finding = self.take_part(claim, claim.seconds, id, summary)?;
-        Some(if self.profile.has_interleaved_stops {
-            finding
-        } else {
-            finding.counted(claim.switches, CountUnit::Stops).because(each)
-        })
+    /// Makes a finding of stops. They are claimed even if they are too few for one, so that stops with a known reason
+    /// are never reported as `debugger-stops`.
+    pub fn take_stops(&mut self, id: CauseId, summary: impl Into<String>, stops: &SelectedEntries) -> Option<Finding> {
+        self.claim(stops);
+        let finding = self.take_added(id, summary, stops, stops.seconds)?;
+        if self.ledger.has_interleaved_stops {
+            return Some(finding);
+        }
+        let each = Evidence::TimePerStop(stops.seconds / stops.switches.max(1.0));
+        Some(finding.with_count(stops.switches, CountUnit::Stops).with_evidence(each))
     }
 
-    /// Likewise for stops of which every start has some.
+    /// Like [`Self::take_stops`], for a kind of stop that every program has some of when it starts.
     pub fn take_unusual_stops(
         &mut self,
-        id: &'static str,
+        id: CauseId,
         summary: impl Into<String>,
-        claim: &SelectedEntries,
+        stops: &SelectedEntries,
     ) -> Option<Finding> {
-        self.take_stops(id, summary, claim)
-            .filter(|_| claim.seconds >= ORDINARY_START || claim.switches >= ORDINARY_STOPS)
+        let is_unusual = stops.seconds >= ORDINARY_START || stops.switches >= ORDINARY_STOPS;
+        self.take_stops(id, summary, stops).filter(|_| is_unusual)
     }
 
-    /// For stops that are part of the debugger's start too. The first second of the two together is ordinary.
-    pub fn take_slow_start(&mut self, id: &'static str, summary: &str, reasons: &[StopReason]) -> Option<Finding> {
+    /// Makes a finding of work that the debugger does both before the program runs and in stops. The time of an
+    /// ordinary start is left out of it.
+    pub fn take_slow_start(&mut self, id: CauseId, summary: &str, reasons: &[StopReason]) -> Option<Finding> {
         let fits = |reason| reasons.contains(&reason);
-        let (claim, stops) = (self.select(|entry| entry.reason().is_some_and(fits)), self.stops(fits));
-        self.set_aside(&claim);
-        let startup = claim.seconds - stops.seconds;
+        let (selected, stops) = (self.select(|entry| entry.reason().is_some_and(fits)), self.stops(fits));
+        self.claim(&selected);
+        let startup = selected.seconds - stops.seconds;
         let allowance = match fits(StopReason::SymbolLoad) {
             // Reading the symbols of libc and the like is most of an ordinary start.
             true => ORDINARY_START,
-            false => (ORDINARY_START - (self.profile.cost(Cost::Startup) - startup)).max(0.0),
+            false => (ORDINARY_START - (self.ledger.cost(Cost::Startup) - startup)).max(0.0),
         };
         let seconds = stops.seconds + (startup - allowance).max(0.0);
-        let finding = self.take_part(&claim, seconds, id, summary).filter(|_| claim.seconds > allowance)?;
-        let parts = [(startup, "before the program runs"), (stops.seconds, "while it holds the program")];
-        let parts: Vec<_> = parts
-            .iter()
-            .filter(|(time, _)| *time > seconds / 10.0)
-            .map(|(time, when)| format!("{} {when}", words::seconds(*time)))
-            .collect();
+        let finding = self.take_added(id, summary, &selected, seconds).filter(|_| selected.seconds > allowance)?;
+        let [before_program_runs, while_program_is_held] =
+            [startup, stops.seconds].map(|time| (time > FINDING_SHARE * seconds).then_some(time));
         Some(
             finding
-                .counted(stops.switches + f64::from(startup > allowance), CountUnit::Waits)
-                .because(format!("The debugger spends {}.", words::list(&parts))),
+                .with_count(stops.switches + f64::from(startup > allowance), CountUnit::Waits)
+                .with_evidence(Evidence::DebuggerWork { before_program_runs, while_program_is_held }),
         )
     }
 
-    fn places(&self, claim: &SelectedEntries, scale: f64) -> Vec<FindingPlace> {
-        const PLACE_LIMIT: usize = 20;
-        let keyed = self.entries(claim).filter_map(|entry| {
-            let reading = self.readings.get(entry.cause()?);
-            // An operator's kernels have names that fill a screen and say less.
-            let kernel = reading.kernel.filter(|_| reading.operator.is_none());
-            let call = reading.api.filter(|_| kernel.or(reading.operator).is_none());
-            Some((([kernel, call, reading.operator], reading.site.as_ref()), entry.seconds * scale))
+    fn claim(&mut self, selected: &SelectedEntries) {
+        selected.indexes.iter().for_each(|&index| self.is_claimed_by_entry[index] = true);
+    }
+
+    /// A cause that the debugger brought is a share of the slowdown, and any other is a share of the run.
+    fn share(&self, seconds: f64, added: Option<f64>, startup: StartupTime) -> FindingShare {
+        let ledger = self.ledger;
+        if startup == StartupTime::Counted {
+            return FindingShare::RunWithStartup(seconds / (ledger.active() + ledger.cost(Cost::Startup)));
+        }
+        match added.zip(self.comparison.added(|_| true)) {
+            _ if ledger.is_filtered => FindingShare::FilteredPart(ledger.share(seconds)),
+            Some((added, slowdown))
+                if added > MAJORITY * seconds
+                    && slowdown > SLOWDOWN_COVERS_FINDING * added
+                    && slowdown > SMALLEST_SLOWDOWN_SHARE * ledger.active() =>
+            {
+                FindingShare::Slowdown((added / slowdown).min(1.0))
+            }
+            _ => FindingShare::Run(ledger.share(seconds)),
+        }
+    }
+
+    fn places(&self, selected: &SelectedEntries, scale: f64) -> Vec<FindingPlace> {
+        let keyed = self.entries(selected).filter_map(|entry| {
+            let class = self.stacks.get(entry.causing_stack()?);
+            // The names of an operator's kernels are very long, and say less than the operator's name.
+            let kernel = class.kernel.filter(|_| class.operator.is_none());
+            let call = class.api.filter(|_| kernel.or(class.operator).is_none());
+            Some((([kernel, call, class.operator], class.site.as_ref()), entry.seconds * scale))
         });
         let places = ranked(keyed).into_iter().filter(|(key, _)| *key != ([None; 3], None)).take(PLACE_LIMIT);
         let place = |(([kernel, call, operator], site), seconds): (([Option<&str>; 3], Option<_>), f64)| FindingPlace {
@@ -222,21 +248,5 @@ impl<'a, 'r> UnclaimedTime<'a, 'r> {
             seconds,
         };
         places.map(place).collect()
-    }
-
-    /// The debugger or the helper that ran most while the program bore `cost`, and for what share of that time.
-    pub fn busiest_behind(&self, cost: Cost) -> Option<(&'r str, f64)> {
-        let behind = self.profile.debugger_run_times.iter().filter(|behind| behind.cost == cost);
-        let (process, seconds) = ranked(behind.map(|behind| (behind.process, behind.seconds))).into_iter().next()?;
-        let name = match self.profile.run.processes[process.index()].role {
-            ProcessRole::Debugger(_) => "the debugger",
-            _ => &self.profile.run.threads.iter().find(|thread| thread.process == process)?.name,
-        };
-        Some((name, (seconds / self.profile.cost(cost)).min(1.0)))
-    }
-
-    /// The seconds of the run alone that fit, for the same work.
-    pub fn alone(&self, fits: impl Fn(&LedgerEntry) -> bool) -> Option<f64> {
-        Some(self.comparison.baseline?.seconds(|entry| entry.cost != Cost::Observer && fits(entry)))
     }
 }

@@ -1,24 +1,36 @@
-//! The two axes of the ledger.
+//! The cost axis of the ledger. The other axis is [`crate::cuda::CudaPath`].
 
 use crate::analysis::stacks::StackClass;
 use serde::Serialize;
 
-/// Doing what. Where two fit, the earlier wins.
+/// What a thread's time was spent on. Where two costs fit, the earlier one here is used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Cost {
+    /// dbgprof took no samples.
     Unsampled,
+    /// Job control stopped the program.
     Suspended,
+    /// The debugger waited for its user.
     Prompt,
+    /// The debugger started or ended, without the program running.
     Startup,
+    /// dbgprof stopped the thread to read its stack.
     Observer,
+    /// The debugger held the thread.
     Stopped,
+    /// The thread was ready to run and waited for a CPU.
     Queued,
     Allocator,
+    /// The thread ran or waited in the debugger's code inside the program.
     Backend,
+    /// The thread slept anywhere else.
     Blocked,
+    /// The thread ran in the CUDA driver or runtime.
     Driver,
+    /// The thread ran in any other code.
     Own,
+    /// The thread ran, and no stack shows where.
     Unknown,
 }
 
@@ -50,7 +62,7 @@ impl Cost {
         }
     }
 
-    /// Time that says nothing about the program's speed, and is left out of ratios.
+    /// Whether this time says nothing about the program's speed, and so is left out of ratios.
     pub fn is_set_aside(self) -> bool {
         matches!(self, Self::Suspended | Self::Prompt | Self::Startup)
     }

@@ -1,4 +1,4 @@
-//! The part of a run that a report is about.
+//! Picks the threads, stacks and time of a run that a report is about.
 
 use crate::analysis::stacks::ClassifiedStacks;
 use crate::recording::{Micros, Run, StackId};
@@ -6,23 +6,24 @@ use regex::Regex;
 use std::fmt;
 use std::ops::Range;
 
+/// The options `--thread`, `--focus`, `--from` and `--to`.
 #[derive(Clone, Debug, Default)]
 pub struct ReportFilter {
     /// A name or a thread id.
     pub thread: Option<String>,
-    /// For the name of a function or a module anywhere on a stack.
+    /// Must match the name of a function or a module anywhere on a stack.
     pub focus: Option<Regex>,
     /// Both count from the start of each run.
     pub from: Option<Micros>,
     pub to: Option<Micros>,
 }
 
-/// A filter as it applies to one run. The default is all of it.
+/// A filter as it applies to one run. The default selects the whole run.
 #[derive(Clone, Default)]
 pub struct RunSelection {
-    /// By thread. These are booked as if they were the whole program, even if they are the debugger's.
+    /// One flag for each thread. Those selected are booked as if they were the whole program, even the debugger's.
     pub threads: Option<Vec<bool>>,
-    /// By stack.
+    /// One flag for each stack of the recording.
     pub(super) stacks: Option<Vec<bool>>,
     pub(super) window: Option<Range<Micros>>,
 }
@@ -32,25 +33,24 @@ impl ReportFilter {
         self.thread.is_none() && self.focus.is_none() && !self.has_window()
     }
 
-    /// The same stretch of time holds different work in each run.
     pub fn has_window(&self) -> bool {
         self.from.is_some() || self.to.is_some()
     }
 
-    pub fn select(&self, run: &Run, readings: &ClassifiedStacks) -> RunSelection {
+    pub fn select(&self, run: &Run, stacks: &ClassifiedStacks) -> RunSelection {
         let threads = |wanted: &String| {
             run.threads.iter().map(|thread| thread.name == *wanted || thread.tid.to_string() == *wanted).collect()
         };
-        let stacks = |focus: &Regex| {
+        let matching_stacks = |focus: &Regex| {
             let fits = |index| {
-                let calls = readings.calls(StackId::from_index(index));
+                let calls = stacks.calls(StackId::from_index(index));
                 calls.iter().any(|call| focus.is_match(&call.name()) || focus.is_match(call.module_name()))
             };
-            (0..readings.recording.stacks.len()).map(fits).collect()
+            (0..stacks.recording.stacks.len()).map(fits).collect()
         };
         RunSelection {
             threads: self.thread.as_ref().map(threads),
-            stacks: self.focus.as_ref().map(stacks),
+            stacks: self.focus.as_ref().map(matching_stacks),
             window: self.has_window().then(|| self.from.unwrap_or_default()..self.to.unwrap_or(Micros(u64::MAX))),
         }
     }
@@ -65,7 +65,7 @@ impl RunSelection {
         self.window.as_ref().is_none_or(|window| window.contains(&at))
     }
 
-    /// In seconds.
+    /// The selected time, in seconds from the start of the run.
     pub(super) fn stretch(&self, run: &Run) -> Range<f64> {
         let Range { start, end } = self.window.clone().unwrap_or(Micros(0)..run.wall());
         start.min(run.wall()).seconds()..end.min(run.wall()).seconds()
@@ -73,7 +73,7 @@ impl RunSelection {
 }
 
 impl fmt::Display for ReportFilter {
-    /// As it was typed.
+    /// Writes the filter as command-line options.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let options = [
             self.thread.as_ref().map(|thread| format!("--thread {thread}")),

@@ -1,12 +1,15 @@
-//! A run's ledger, down to its stacks.
+//! A run's ledger: its wall time, divided by CUDA path, cost and stack.
 
 use super::{Cost, Timeline};
 use crate::analysis::ranked;
 use crate::analysis::stacks::StackClass;
 use crate::analysis::stop_reasons::{DebuggerStop, StopReason};
+use crate::analysis::thresholds::HELD_THROUGHOUT_SHARE;
 use crate::cuda::CudaPath;
-use crate::debugger::{self, DebuggerAnswers};
-use crate::recording::{CounterDeltas, DebuggerKind, PageFaultKind, ProcessId, Run, StackId};
+use crate::debugger::{self, Debugger, DebuggerAnswers};
+use crate::recording::{
+    CounterDeltas, DebuggerKind, PageFaultKind, Process, ProcessId, ProcessRole, Run, RunId, StackId,
+};
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug)]
@@ -20,7 +23,7 @@ pub struct LedgerEntry {
     pub switches: f64,
 }
 
-/// What else was seen of an entry's time.
+/// What else is known about an entry's time, beside its path, cost and stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum EntryDetail {
     Stop(DebuggerStop),
@@ -34,13 +37,13 @@ impl LedgerEntry {
         if let Some(EntryDetail::Stop(stop)) = self.detail { Some(stop.reason) } else { None }
     }
 
-    /// Where the time was caused. For a bystander in a stop, that is another thread's stack.
-    pub fn cause(&self) -> Option<StackId> {
+    /// The stack that caused the time. For a thread that was stopped along with another, that is the other's stack.
+    pub fn causing_stack(&self) -> Option<StackId> {
         if let Some(EntryDetail::Stop(stop)) = self.detail { stop.stack.or(self.stack) } else { self.stack }
     }
 }
 
-/// What the debugger or its helper ran while the program bore a cost. It explains that time and adds none.
+/// How long a debugger's process ran while the program's time went to a cost. It is not part of the run's sum.
 #[derive(Clone, Copy, Debug)]
 pub struct DebuggerRunTime {
     pub cost: Cost,
@@ -50,10 +53,10 @@ pub struct DebuggerRunTime {
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct StackCounts {
-    /// Reused ones included.
+    /// This includes a sleeping thread's stack each time that it is reused.
     pub taken: u64,
     pub complete: u64,
-    /// Tries that gave none.
+    /// Attempts that gave no stack.
     pub missed: u64,
 }
 
@@ -79,7 +82,10 @@ impl std::ops::SubAssign for StackCounts {
 
 #[derive(Debug)]
 pub struct RunLedger<'r> {
+    pub id: RunId,
     pub run: &'r Run,
+    /// Whether a filter picked the entries.
+    pub is_filtered: bool,
     /// The program's file name.
     pub program: String,
     pub is_debugged: bool,
@@ -88,18 +94,38 @@ pub struct RunLedger<'r> {
     pub entries: Vec<LedgerEntry>,
     pub debugger_run_times: Vec<DebuggerRunTime>,
     pub timeline: Timeline,
-    pub stacks: StackCounts,
-    /// Ticks at which the program was there to be measured.
+    pub stack_counts: StackCounts,
+    /// The number of ticks at which the program existed and its time was not set aside.
     pub samples: u64,
-    /// Of all the program's threads, while they were watched.
+    /// The sum over all of the program's threads, while they were sampled.
     pub growth: CounterDeltas,
     /// Stops of different kinds took turns, so no entry's switches can be trusted.
     pub has_interleaved_stops: bool,
 }
 
 impl<'r> RunLedger<'r> {
+    /// `None` without a debugger, and under a tracer that dbgprof knows nothing about.
+    pub fn known_debugger(&self) -> Option<&'static dyn Debugger> {
+        self.debugger.and_then(debugger::by_kind)
+    }
+
     pub fn debugger_answers(&self) -> DebuggerAnswers<'r> {
-        DebuggerAnswers::new(self.run, self.debugger.and_then(debugger::by_kind))
+        DebuggerAnswers::new(self.run, self.known_debugger())
+    }
+
+    /// The debugger's name, with its version where that is known. `None` for a run alone.
+    pub fn debugger_name(&self) -> Option<&'r str> {
+        let tracer = || {
+            let is_tracer = |process: &&Process| matches!(process.role, ProcessRole::Debugger(_));
+            self.debugger.and(self.run.processes.iter().find(is_tracer))?.executable.rsplit('/').next()
+        };
+        let name = self.run.debugger_version.as_deref().or(self.known_debugger().map(Debugger::name)).or_else(tracer);
+        self.is_debugged.then(|| name.unwrap_or("a debugger"))
+    }
+
+    /// The name that `--run` and the JSON report use for this kind of run.
+    pub fn kind_name(&self) -> &'static str {
+        if self.is_debugged { "debugged" } else { "native" }
     }
 
     pub fn seconds(&self, is_wanted: impl Fn(&LedgerEntry) -> bool) -> f64 {
@@ -110,14 +136,14 @@ impl<'r> RunLedger<'r> {
         self.seconds(|entry| entry.cost == cost)
     }
 
-    /// The time that ratios are taken of.
+    /// The run's time without what is set aside. Ratios between runs use this.
     pub fn active(&self) -> f64 {
         self.seconds(|entry| !entry.cost.is_set_aside())
     }
 
-    /// The time that shares are taken of.
-    pub fn watched(&self) -> f64 {
-        self.watched_entries().fold(0.0, |sum, entry| sum + entry.seconds)
+    /// The part of the active time that was sampled. Shares of a run use this.
+    pub fn sampled(&self) -> f64 {
+        self.sampled_entries().fold(0.0, |sum, entry| sum + entry.seconds)
     }
 
     /// The value that the program was started with, for the variables that a recording keeps.
@@ -125,15 +151,15 @@ impl<'r> RunLedger<'r> {
         self.run.processes.iter().rev().find_map(|process| process.environment.get(name)).map(String::as_str)
     }
 
-    /// dbgprof attached during a stop that outlasted it.
+    /// Whether dbgprof attached during a stop that lasted for the whole recording.
     pub fn was_held_throughout(&self) -> bool {
         self.run.start.attached_to.is_some()
             && self.growth.timeslices == 0
-            && self.share(self.cost(Cost::Stopped)) > 0.99
+            && self.share(self.cost(Cost::Stopped)) > HELD_THROUGHOUT_SHARE
     }
 
     pub fn share(&self, seconds: f64) -> f64 {
-        if seconds > 0.0 { seconds / self.watched().max(seconds) } else { 0.0 }
+        if seconds > 0.0 { seconds / self.sampled().max(seconds) } else { 0.0 }
     }
 
     /// The share of the program's time that sampling took.
@@ -141,17 +167,17 @@ impl<'r> RunLedger<'r> {
         self.share(self.cost(Cost::Observer))
     }
 
-    /// The entries in which the program was there and watched.
-    pub fn watched_entries(&self) -> impl Iterator<Item = &LedgerEntry> {
+    /// The entries that make up [`Self::sampled`].
+    pub fn sampled_entries(&self) -> impl Iterator<Item = &LedgerEntry> {
         self.entries.iter().filter(|entry| !entry.cost.is_set_aside() && entry.cost != Cost::Unsampled)
     }
 
-    /// The watched time of each stack, the largest first.
+    /// The sampled time of each stack, the largest first.
     pub fn by_stack(&self) -> Vec<(Option<StackId>, f64)> {
-        ranked(self.watched_entries().map(|entry| (entry.stack, entry.seconds)))
+        ranked(self.sampled_entries().map(|entry| (entry.stack, entry.seconds)))
     }
 
-    /// The largest first.
+    /// The seconds of each pair of path and cost, the largest first.
     pub fn rows(&self) -> Vec<((CudaPath, Cost), f64)> {
         ranked(self.entries.iter().map(|entry| ((entry.path, entry.cost), entry.seconds)))
     }

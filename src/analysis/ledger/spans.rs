@@ -1,13 +1,11 @@
 //! How much of a run's time each tick stands for.
 
+use crate::analysis::thresholds::{GAP_IN_INTERVALS, SHORTEST_GAP};
 use crate::recording::{Micros, Run, Tick};
 use std::ops::Range;
 
-/// A longer time between two ticks is one in which dbgprof did not run, unless the rate is that low.
-const SHORTEST_GAP: Micros = Micros(50_000);
-const GAP_IN_INTERVALS: u64 = 10;
-
-/// Each tick with its seconds: those up to halfway to its neighbours, or half an interval beside a gap.
+/// Each tick with the time that it stands for. That reaches halfway to the next tick on each side, but only half an
+/// interval into a gap in which dbgprof did not run.
 pub fn spans(run: &Run) -> impl Iterator<Item = (&Tick, Range<f64>)> {
     let (ticks, interval) = (&run.ticks, run.start.interval);
     let gap = SHORTEST_GAP.max(Micros(interval.0.saturating_mul(GAP_IN_INTERVALS)));

@@ -1,28 +1,20 @@
-//! All that was seen of one thread, for filling in the moments at which it gave no stack.
+//! The stacks and scheduler counters of one thread over a run. They fill in the ticks at which it gave no stack.
 //!
-//! States carry the time, and stacks only divide it: a thread that changes state every few microseconds gives a state
-//! at each tick, but a stack only now and then.
+//! A thread's time is measured by its states, and stacks only divide the time of each state. A thread that changes
+//! state every few microseconds gives a state at each tick, but a stack only now and then.
 
 use crate::analysis::nearest::nearest;
+use crate::analysis::thresholds::{FREQUENT_STOPS, LONGEST_WAKE_UP, SCHEDULING_WINDOW, STACK_REACH};
 use crate::recording::{CounterDeltas, Micros, PageFaultKind, Run, StackId, ThreadState};
 use std::collections::BTreeMap;
-
-/// A stack says nothing about moments further from it than this.
-const REACH: Micros = Micros::SECOND;
-/// Waits for a CPU and dbgprof's own stops are spread over the running time of windows this long.
-const WINDOW: Micros = Micros(200_000);
-/// A thread that is woken by another waits for less than this on a machine with a CPU to spare.
-const WAKE_UP: Micros = Micros(250);
-
-/// Turns on a CPU in one window.
-const STORM: u64 = 200;
 
 pub type ObservedStack = (StackId, Option<PageFaultKind>);
 
 #[derive(Default)]
 pub struct StackHistory {
     running: Vec<(Micros, ObservedStack)>,
-    /// The scheduler preempts at system calls far more often than elsewhere, so these are only second best.
+    /// The scheduler preempts at system calls far more often than elsewhere, so these stacks are biased.
+    /// They are used only where `running` has none.
     queued: Vec<(Micros, ObservedStack)>,
     asleep: Vec<(Micros, ObservedStack)>,
     held: Vec<(Micros, ObservedStack)>,
@@ -30,12 +22,14 @@ pub struct StackHistory {
     pub growth: CounterDeltas,
 }
 
+/// How one thread was scheduled during one short stretch of the run.
 #[derive(Clone, Copy, Default)]
 pub struct SchedulingWindow {
     growth: CounterDeltas,
+    /// How long dbgprof kept the thread stopped.
     observed: Micros,
-    /// dbgprof's own stops.
-    catches: u64,
+    /// How often dbgprof stopped the thread.
+    own_stops: u64,
     /// Samples that found the thread newly held or asleep.
     halts: u64,
     was_held: bool,
@@ -52,19 +46,19 @@ impl SchedulingWindow {
         }
     }
 
-    pub fn is_storm_of_stops(&self) -> bool {
-        self.was_held && self.growth.timeslices.saturating_sub(self.catches) >= STORM
+    pub fn has_frequent_stops(&self) -> bool {
+        self.was_held && self.growth.timeslices.saturating_sub(self.own_stops) >= FREQUENT_STOPS
     }
 
-    /// The kernel does not count the time that an idle CPU takes to wake up for a thread. In a storm of stops that is
+    /// The kernel does not count the time that an idle CPU takes to wake up for a thread. With frequent stops that is
     /// most of the time for which the thread is runnable.
     fn queued(&self) -> Micros {
         let off_cpu =
-            if self.is_storm_of_stops() { self.runnable - self.growth.ran - self.observed } else { Micros(0) };
+            if self.has_frequent_stops() { self.runnable - self.growth.ran - self.observed } else { Micros(0) };
         self.growth.queued.max(off_cpu)
     }
 
-    /// Of the time for which the thread was runnable.
+    /// The share of the thread's runnable time that dbgprof's stops took.
     pub fn observer_share(&self) -> f64 {
         self.share(self.observed)
     }
@@ -74,23 +68,23 @@ impl SchedulingWindow {
     }
 
     pub fn is_contended(&self) -> bool {
-        self.growth.queued.0 >= WAKE_UP.0.saturating_mul(self.growth.timeslices)
+        self.growth.queued.0 >= LONGEST_WAKE_UP.0.saturating_mul(self.growth.timeslices)
     }
 
-    /// How many of the thread's halts each one that was seen stands for.
+    /// How many real stops or sleeps each sampled one stands for.
     pub fn switches_per_halt(&self) -> f64 {
-        (self.growth.timeslices.saturating_sub(self.catches) as f64 / self.halts.max(1) as f64).max(1.0)
+        (self.growth.timeslices.saturating_sub(self.own_stops) as f64 / self.halts.max(1) as f64).max(1.0)
     }
 }
 
 impl StackHistory {
-    /// By thread.
+    /// One history for each of the run's threads.
     pub fn of(run: &Run) -> Vec<Self> {
         let mut all: Vec<Self> = run.threads.iter().map(|_| Self::default()).collect();
         for (at, sample) in run.ticks.iter().flat_map(|tick| tick.samples.iter().map(|sample| (tick.at, sample))) {
             let thread = &mut all[sample.thread.index()];
             thread.growth += sample.growth;
-            let window = thread.windows.entry(at.0 / WINDOW.0).or_default();
+            let window = thread.windows.entry(at.0 / SCHEDULING_WINDOW.0).or_default();
             window.growth += sample.growth;
             window.was_held |= matches!(sample.state, ThreadState::Held(_));
             window.runnable += if sample.state == ThreadState::Running { run.start.interval } else { Micros(0) };
@@ -102,13 +96,13 @@ impl StackHistory {
             window.halts += 1;
             stacks.extend(sample.stack.map(|stack| (at, (stack, None))));
         }
-        for catch in &run.stack_captures {
-            let thread = &mut all[catch.thread.index()];
-            let window = thread.windows.entry(catch.at.0 / WINDOW.0).or_default();
-            window.observed += catch.held;
-            window.catches += u64::from(catch.held > Micros(0));
-            let stacks = if catch.was_queued { &mut thread.queued } else { &mut thread.running };
-            stacks.extend(catch.stack.map(|stack| (catch.at, (stack, catch.fault))));
+        for capture in &run.stack_captures {
+            let thread = &mut all[capture.thread.index()];
+            let window = thread.windows.entry(capture.at.0 / SCHEDULING_WINDOW.0).or_default();
+            window.observed += capture.held;
+            window.own_stops += u64::from(capture.held > Micros(0));
+            let stacks = if capture.was_queued { &mut thread.queued } else { &mut thread.running };
+            stacks.extend(capture.stack.map(|stack| (capture.at, (stack, capture.fault))));
         }
         all.iter_mut()
             .flat_map(|thread| [&mut thread.running, &mut thread.queued])
@@ -116,17 +110,17 @@ impl StackHistory {
         all
     }
 
-    /// What was seen in this state nearest to `at`.
+    /// The stack in this state that is nearest in time to `at`.
     pub fn nearest(&self, state: ThreadState, at: Micros) -> Option<ObservedStack> {
         let stacks = match state {
             ThreadState::Running | ThreadState::Observed => {
-                return nearest(&self.running, at, REACH).or_else(|| nearest(&self.queued, at, REACH));
+                return nearest(&self.running, at, STACK_REACH).or_else(|| nearest(&self.queued, at, STACK_REACH));
             }
             ThreadState::Asleep(_) => &self.asleep,
             ThreadState::Held(_) => &self.held,
             ThreadState::Suspended | ThreadState::Gone => return None,
         };
-        nearest(stacks, at, REACH)
+        nearest(stacks, at, STACK_REACH)
     }
 
     pub fn some_stack(&self) -> Option<StackId> {
@@ -134,6 +128,6 @@ impl StackHistory {
     }
 
     pub fn window(&self, at: Micros) -> SchedulingWindow {
-        self.windows.get(&(at.0 / WINDOW.0)).copied().unwrap_or_default()
+        self.windows.get(&(at.0 / SCHEDULING_WINDOW.0)).copied().unwrap_or_default()
     }
 }

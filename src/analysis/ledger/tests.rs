@@ -7,12 +7,12 @@ use crate::recording::{Micros, Recording, ThreadState, WaitKind};
 const LAUNCH: &str = "app:main app:step@8 app:stub=flux app:cudaLaunchKernel libcuda.so.1:";
 
 fn assert_rows(recording: &Recording, expected: &[(CudaPath, Cost, f64)]) {
-    let profile = RunLedger::of(&recording.runs[0], &ClassifiedStacks::of(recording));
+    let ledger = RunLedger::of_each_run(&ClassifiedStacks::of(recording)).remove(0);
     for &(path, cost, seconds) in expected {
-        let booked = profile.seconds(|entry| (entry.path, entry.cost) == (path, cost));
-        assert!((booked - seconds).abs() < 0.02, "{path:?} × {cost:?}: {:?}", profile.rows());
+        let booked = ledger.seconds(|entry| (entry.path, entry.cost) == (path, cost));
+        assert!((booked - seconds).abs() < 0.02, "{path:?} × {cost:?}: {:?}", ledger.rows());
     }
-    assert!((profile.seconds(|_| true) - recording.runs[0].wall().seconds()).abs() < 1e-6);
+    assert!((ledger.seconds(|_| true) - recording.runs[0].wall().seconds()).abs() < 1e-6);
 }
 
 #[test]
@@ -36,10 +36,10 @@ fn the_first_cost_that_fits_wins() {
 #[test]
 fn only_working_threads_share_a_moment() {
     let mut builder = RecordingBuilder::native();
-    let [main, first, second, parked, drivers] = std::array::from_fn(|_| builder.thread());
+    let [main, first, second, sleeping, drivers] = std::array::from_fn(|_| builder.thread());
     let idle = [
         (main, ThreadState::Asleep(WaitKind::Join), "app:main libc.so.6:pthread_join"),
-        (parked, ThreadState::Asleep(WaitKind::Lock), "libc.so.6:clone app:pool"),
+        (sleeping, ThreadState::Asleep(WaitKind::Lock), "libc.so.6:clone app:pool"),
         (drivers, ThreadState::Running, "libc.so.6:clone libcuda.so.1:"),
     ];
     builder.spend(

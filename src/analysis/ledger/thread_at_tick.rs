@@ -1,4 +1,4 @@
-//! Which of the program's threads a moment belongs to.
+//! Decides which of the program's threads a tick's time is booked to.
 
 use crate::analysis::stacks::StackClass;
 use crate::cuda::CudaPath;
@@ -12,15 +12,15 @@ pub struct ThreadAtTick<'a> {
     pub sample: Sample,
     pub since: Micros,
     pub stack: Option<(StackId, &'a StackClass<'a>)>,
-    /// The driver started it.
+    /// Whether the CUDA driver started the thread.
     pub is_drivers: bool,
-    /// A main thread, or one that does a fair part of the program's work.
+    /// Whether it is a main thread, or does a fair part of the program's work.
     pub is_leading: bool,
     /// Its CPU time in the whole run.
     pub ran: Micros,
 }
 
-/// Larger for a wait that is more likely to be what holds the program up.
+/// Orders the waiting threads. The greatest is the one whose wait most likely delays the program.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct WaitPriority {
     is_stopped: bool,
@@ -34,19 +34,19 @@ pub struct WaitPriority {
 
 impl ThreadAtTick<'_> {
     pub fn path(&self) -> CudaPath {
-        self.stack.map_or(CudaPath::None, |(_, reading)| reading.path)
+        self.stack.map_or(CudaPath::None, |(_, class)| class.path)
     }
 
     /// A thread that waits for the debugger, or is held by it in the middle of work, would be running without it.
     pub fn is_working(&self) -> bool {
         match self.sample.state {
             ThreadState::Running | ThreadState::Observed | ThreadState::Held(None) => true,
-            ThreadState::Asleep(_) => self.stack.is_some_and(|(_, reading)| reading.in_backend),
+            ThreadState::Asleep(_) => self.stack.is_some_and(|(_, class)| class.in_backend),
             ThreadState::Held(Some(_)) | ThreadState::Suspended | ThreadState::Gone => false,
         }
     }
 
-    pub fn rank(&self) -> WaitPriority {
+    pub fn wait_priority(&self) -> WaitPriority {
         let wait = match self.sample.state {
             ThreadState::Asleep(wait) | ThreadState::Held(Some(wait)) => Some(wait),
             _ => None,
@@ -63,11 +63,11 @@ impl ThreadAtTick<'_> {
     }
 }
 
-/// Keeps those that share the moment: the working ones, or else the one whose wait holds the program up.
-pub fn keep_owners(actors: &mut Vec<ThreadAtTick>) {
-    if actors.iter().any(ThreadAtTick::is_working) {
-        actors.retain(ThreadAtTick::is_working);
+/// The working threads share a tick's time. If none works, the one with the greatest [`WaitPriority`] gets all of it.
+pub fn keep_those_that_share_the_tick(candidates: &mut Vec<ThreadAtTick>) {
+    if candidates.iter().any(ThreadAtTick::is_working) {
+        candidates.retain(ThreadAtTick::is_working);
     } else {
-        *actors = actors.iter().copied().max_by_key(ThreadAtTick::rank).into_iter().collect();
+        *candidates = candidates.iter().copied().max_by_key(ThreadAtTick::wait_priority).into_iter().collect();
     }
 }

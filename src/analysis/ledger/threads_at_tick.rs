@@ -1,4 +1,5 @@
-//! The threads that are there at one moment of a replay. Sleepers cost nothing until they change.
+//! The threads that exist at the current tick while a run is replayed. A sleeping thread is looked at again only when
+//! its state changes, so thousands of them do not slow the replay.
 
 use super::observations::RunObservations;
 use super::run_ledger::StackCounts;
@@ -9,90 +10,105 @@ use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 
 pub struct ThreadsAtTick<'e, 'a, 'r> {
-    evidence: &'e RunObservations<'a, 'r>,
-    /// By thread: those that stand in for the program.
-    chosen: Option<&'e [bool]>,
-    /// The driver's threads inherit the program's name, so they count only if nothing else was chosen.
+    observations: &'e RunObservations<'a, 'r>,
+    /// With `--thread`, one flag for each thread. Those selected are booked in place of the program's.
+    selected: Option<&'e [bool]>,
+    /// The driver's threads inherit the program's name, so they count only if no other thread was selected.
     admits_drivers: bool,
-    /// The program's threads that need a new look at each moment, each with its latest sample and that sample's time.
-    lively: BTreeMap<ThreadId, (Micros, Sample)>,
-    /// Its other threads. Only the last can get a moment.
-    parked: BTreeMap<WaitPriority, ThreadAtTick<'a>>,
-    ranks: FxHashMap<ThreadId, WaitPriority>,
+    /// The program's threads that must be looked at again at each tick, each with its latest sample and that sample's time.
+    changing: BTreeMap<ThreadId, (Micros, Sample)>,
+    /// The program's other threads. Only the last of them can be booked a tick's time.
+    sleeping: BTreeMap<WaitPriority, ThreadAtTick<'a>>,
+    priorities: FxHashMap<ThreadId, WaitPriority>,
     /// The threads of the debugger and its helper.
-    machinery: BTreeMap<ThreadId, Sample>,
-    /// By thread, and summed up: the stacks of the program's threads that are not running.
-    peeks: Vec<StackCounts>,
-    pub peeked: StackCounts,
+    debugging_threads: BTreeMap<ThreadId, Sample>,
+    /// The stacks of the program's threads that are not running, for each thread and in sum.
+    stack_counts_by_thread: Vec<StackCounts>,
+    pub stack_counts: StackCounts,
 }
 
 impl<'e, 'a, 'r> ThreadsAtTick<'e, 'a, 'r> {
-    pub fn new(evidence: &'e RunObservations<'a, 'r>, chosen: Option<&'e [bool]>) -> Self {
-        let (lively, parked, ranks, machinery, peeked) = Default::default();
-        let peeks = vec![StackCounts::default(); evidence.run.threads.len()];
-        let is_own =
-            |(index, &is_chosen): (usize, &bool)| is_chosen && evidence.is_programs_own(ThreadId::from_index(index));
-        let admits_drivers = chosen.is_some_and(|chosen| !chosen.iter().enumerate().any(is_own));
-        Self { evidence, chosen, admits_drivers, lively, parked, ranks, machinery, peeks, peeked }
+    pub fn new(observations: &'e RunObservations<'a, 'r>, selected: Option<&'e [bool]>) -> Self {
+        let (changing, sleeping, priorities, debugging_threads, stack_counts) = Default::default();
+        let stack_counts_by_thread = vec![StackCounts::default(); observations.run.threads.len()];
+        let is_own = |(index, &is_chosen): (usize, &bool)| {
+            is_chosen && observations.is_programs_own(ThreadId::from_index(index))
+        };
+        let admits_drivers = selected.is_some_and(|selected| !selected.iter().enumerate().any(is_own));
+        Self {
+            observations,
+            selected,
+            admits_drivers,
+            changing,
+            sleeping,
+            priorities,
+            debugging_threads,
+            stack_counts_by_thread,
+            stack_counts,
+        }
     }
 
-    pub fn is_cast(&self, thread: ThreadId) -> bool {
-        self.chosen.map_or_else(|| self.evidence.is_programs(thread), |chosen| chosen[thread.index()])
+    pub fn is_selected(&self, thread: ThreadId) -> bool {
+        self.selected.map_or_else(|| self.observations.is_programs(thread), |selected| selected[thread.index()])
     }
 
     pub fn update(&mut self, at: Micros, sample: Sample) {
-        let (thread, state, part) = (sample.thread, sample.state, self.evidence.part(sample.thread));
-        if matches!(part, RoleInRun::Debugger | RoleInRun::Helper) {
+        let (thread, state, role) = (sample.thread, sample.state, self.observations.role(sample.thread));
+        if matches!(role, RoleInRun::Debugger | RoleInRun::Helper) {
             match state {
-                ThreadState::Gone => self.machinery.remove(&thread),
-                _ => self.machinery.insert(thread, sample),
+                ThreadState::Gone => self.debugging_threads.remove(&thread),
+                _ => self.debugging_threads.insert(thread, sample),
             };
         }
-        let is_wrapper = part == RoleInRun::Wrapper && self.chosen.is_none();
-        if !self.is_cast(thread) && !is_wrapper {
+        let is_wrapper = role == RoleInRun::Wrapper && self.selected.is_none();
+        if !self.is_selected(thread) && !is_wrapper {
             return;
         }
         let mut peek = StackCounts::default();
         if !is_wrapper && matches!(state, ThreadState::Asleep(_) | ThreadState::Held(_) | ThreadState::Suspended) {
-            peek.count(sample.stack.map(|stack| self.evidence.stacks.get(stack)));
+            peek.count(sample.stack.map(|stack| self.observations.stacks.get(stack)));
         }
-        self.peeked += peek;
-        self.peeked -= std::mem::replace(&mut self.peeks[thread.index()], peek);
+        self.stack_counts += peek;
+        self.stack_counts -= std::mem::replace(&mut self.stack_counts_by_thread[thread.index()], peek);
 
-        self.ranks.remove(&thread).and_then(|rank| self.parked.remove(&rank));
-        let sleeper =
-            sample.stack.is_some().then(|| self.evidence.actor(at, sample, at)).filter(|actor| !actor.is_working());
+        self.priorities.remove(&thread).and_then(|wait_priority| self.sleeping.remove(&wait_priority));
+        let sleeper = sample
+            .stack
+            .is_some()
+            .then(|| self.observations.thread_at_tick(at, sample, at))
+            .filter(|candidate| !candidate.is_working());
         if state == ThreadState::Gone || (is_wrapper && state != ThreadState::Running) {
-            self.lively.remove(&thread);
-        } else if let Some(actor) = sleeper {
-            self.lively.remove(&thread);
-            if self.counts(&actor) {
-                self.ranks.insert(thread, actor.rank());
-                self.parked.insert(actor.rank(), actor);
+            self.changing.remove(&thread);
+        } else if let Some(candidate) = sleeper {
+            self.changing.remove(&thread);
+            if self.counts(&candidate) {
+                self.priorities.insert(thread, candidate.wait_priority());
+                self.sleeping.insert(candidate.wait_priority(), candidate);
             }
         } else {
-            self.lively.insert(thread, (at, sample));
+            self.changing.insert(thread, (at, sample));
         }
     }
 
     /// The driver's own threads take none of the program's time.
-    fn counts(&self, actor: &ThreadAtTick) -> bool {
-        self.admits_drivers || !actor.is_drivers
+    fn counts(&self, candidate: &ThreadAtTick) -> bool {
+        self.admits_drivers || !candidate.is_drivers
     }
 
-    /// All that could get this moment.
-    pub fn actors(&self, at: Micros) -> impl Iterator<Item = ThreadAtTick<'a>> {
-        let lively = self.lively.values().map(move |&(since, sample)| self.evidence.actor(since, sample, at));
-        // The first is held only if all of them are.
-        let mut parked = self.parked.values().copied();
-        lively.filter(|actor| self.counts(actor)).chain(parked.next()).chain(parked.next_back())
+    /// The threads among which this tick's time may be shared.
+    pub fn candidates(&self, at: Micros) -> impl Iterator<Item = ThreadAtTick<'a>> {
+        let changing =
+            self.changing.values().map(move |&(since, sample)| self.observations.thread_at_tick(since, sample, at));
+        // The first sleeping thread is included because it tells whether all of them are held.
+        let mut sleeping = self.sleeping.values().copied();
+        changing.filter(|candidate| self.counts(candidate)).chain(sleeping.next()).chain(sleeping.next_back())
     }
 
-    pub fn machinery(&self) -> impl Iterator<Item = &Sample> {
-        self.machinery.values()
+    pub fn debugging_threads(&self) -> impl Iterator<Item = &Sample> {
+        self.debugging_threads.values()
     }
 
     pub fn debuggers_threads(&self) -> impl Iterator<Item = &Sample> {
-        self.machinery().filter(|sample| self.evidence.part(sample.thread) == RoleInRun::Debugger)
+        self.debugging_threads().filter(|sample| self.observations.role(sample.thread) == RoleInRun::Debugger)
     }
 }

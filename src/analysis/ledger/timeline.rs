@@ -1,24 +1,23 @@
-//! When in a run each cost was borne.
+//! The costs of a run over time.
 
 use super::Cost;
+use crate::analysis::thresholds::FEWEST_TICKS_IN_A_SLICE;
 use std::ops::Range;
 
 const SLICE_LIMIT: usize = 120;
-/// A slice with fewer ticks shows chance more than the program.
-const FEWEST_TICKS: usize = 4;
 
 #[derive(Debug)]
 pub struct Timeline {
-    /// In seconds from the start of the run.
+    /// The time that is covered, in seconds from the start of the run.
     pub stretch: Range<f64>,
-    /// Equally long, with the seconds of each cost.
+    /// Slices of equal length, each with the seconds of every cost.
     pub slices: Vec<[f64; Cost::ALL.len()]>,
 }
 
 impl Timeline {
     pub(super) fn new(stretch: Range<f64>, interval: f64) -> Self {
         let ticks = ((stretch.end - stretch.start) / interval) as usize;
-        Self { stretch, slices: vec![Default::default(); (ticks / FEWEST_TICKS).clamp(1, SLICE_LIMIT)] }
+        Self { stretch, slices: vec![Default::default(); (ticks / FEWEST_TICKS_IN_A_SLICE).clamp(1, SLICE_LIMIT)] }
     }
 
     pub fn slice_length(&self) -> f64 {

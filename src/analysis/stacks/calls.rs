@@ -5,6 +5,7 @@ use super::owner::{CodeOwner, owner_of};
 use crate::recording::{Frame, Function, Module, Recording, SourceLocation, Stack};
 use std::borrow::Cow;
 
+/// One function on a stack. A frame with inlined code gives several.
 #[derive(Clone, Copy, Debug)]
 pub struct FunctionCall<'r> {
     pub frame: &'r Frame,
@@ -30,16 +31,16 @@ impl<'r> FunctionCall<'r> {
         }
     }
 
-    /// Root first.
+    /// The calls of a stack, the outermost first.
     pub(super) fn of_stack(stack: &Stack, by_frame: &[Vec<Self>]) -> Vec<Self> {
         let mut calls: Vec<Self> = Vec::new();
         for in_frame in stack.frames.iter().map(|id| &by_frame[id.index()]) {
-            calls.extend(calls.last().and_then(|caller| caller.vanished_before(in_frame[0])));
+            calls.extend(calls.last().and_then(|caller| caller.tail_called_before(in_frame[0])));
             calls.extend(in_frame);
         }
         for index in (1..calls.len()).rev() {
             let (callee, call) = (calls[index], &mut calls[index - 1]);
-            // Any call of the static runtime shows by what it calls: the runtime's nameless inside.
+            // A function with an API-like name belongs to the static runtime if it calls the runtime's inner functions.
             let is_inside_runtime = callee.owner == CodeOwner::Driver && callee.api_stem().is_none();
             if call.owner == CodeOwner::User && is_inside_runtime && call.api_stem().is_some() {
                 call.owner = CodeOwner::Driver;
@@ -57,8 +58,8 @@ impl<'r> FunctionCall<'r> {
         calls
     }
 
-    /// The way into the heap or into CUDA, if it has left no frame because it went on to `next` by a jump.
-    fn vanished_before(&self, next: Self) -> Option<Self> {
+    /// The allocator or CUDA function that this call went to, if that left no frame because it jumped on to `next`.
+    fn tail_called_before(&self, next: Self) -> Option<Self> {
         let callee = self.frame.naming.callee.as_ref()?;
         let owner = owner_of("", Some(&callee.name));
         let is_missing = owner != CodeOwner::User && (next.owner != owner || next.function.is_none());
@@ -97,7 +98,7 @@ impl<'r> FunctionCall<'r> {
     }
 }
 
-/// Without its namespace too, which DWARF leaves out of an inlined function's name.
+/// A function's name without template arguments, and without the namespace, which DWARF leaves out when it is inlined.
 pub fn without_arguments(name: &str) -> &str {
     let name = name.split('<').next().unwrap_or(name);
     name.rsplit("::").next().unwrap_or(name)
@@ -110,17 +111,17 @@ impl<'r> FunctionCall<'r> {
         name.strip_suffix("::call").or_else(|| name.strip_suffix("::redispatch"))
     }
 
-    /// A node of PyTorch's backward pass, which has no Python above it.
+    /// Whether this is a node of PyTorch's backward pass, which runs on a thread without Python frames.
     pub(super) fn is_backward_node(&self) -> bool {
         self.symbol().is_some_and(|name| name.starts_with("torch::autograd::generated::") && name.ends_with("::apply"))
     }
 
-    /// Also in a program that has MPI linked in.
+    /// The name also tells where MPI is linked statically.
     pub fn is_in_mpi(&self) -> bool {
         self.framework == Some(Framework::Mpi) || self.symbol().is_some_and(|name| name.starts_with("PMPI_"))
     }
 
-    /// A Python function of the standard library or of an installed package.
+    /// Whether this is a Python function of the standard library or of an installed package.
     pub fn is_installed_python(&self) -> bool {
         let marks = ["/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3"];
         self.module.is_none()
@@ -130,7 +131,8 @@ impl<'r> FunctionCall<'r> {
     }
 }
 
-/// The operator that Python, or the backward pass, has called: the outermost after the last Python function.
+/// The PyTorch operator that Python or the backward pass called. It is the outermost one inside the last interpreter
+/// frame.
 pub fn operator_of<'r>(calls: &[FunctionCall<'r>]) -> Option<&'r str> {
     let below_python = calls.rsplit(|call| call.framework == Some(Framework::Python)).next()?;
     below_python.iter().find_map(FunctionCall::operator)

@@ -1,4 +1,4 @@
-//! What a stack says about the time spent in it.
+//! Classifies each stack: its CUDA call, its kernel, the line of the user that led there, and whose code it runs.
 
 use super::calls::{FunctionCall, operator_of};
 use super::owner::{CodeOwner, is_loader, path_in_system_headers};
@@ -30,7 +30,7 @@ pub struct StackClass<'r> {
     /// The outermost CUDA call that has a name.
     pub api: Option<&'r str>,
     pub kernel: Option<&'r str>,
-    /// PyTorch's, without its namespace.
+    /// The PyTorch operator, without its namespace.
     pub operator: Option<&'r str>,
     /// The innermost of the user's own frames outside any CUDA call.
     pub site: Option<CallSite<'r>>,
@@ -38,19 +38,19 @@ pub struct StackClass<'r> {
     pub in_backend: bool,
     pub in_driver: bool,
     pub in_mpi: bool,
-    /// A thread of the driver's, which runs none of the user's code.
+    /// The stack is that of a thread which the driver started, and has none of the user's code.
     pub is_drivers_own: bool,
-    /// The loader, before it has handed over to the program.
+    /// The dynamic loader has not yet handed over to the program.
     pub is_loading_program: bool,
     pub is_complete: bool,
-    /// CUDA's first initialisation or its teardown, which every run pays once.
+    /// The stack is in CUDA's initialization or teardown, which every run pays once.
     pub starts_cuda: bool,
-    /// In a call that loads or unloads a module.
+    /// The CUDA call loads or unloads a module.
     pub loads_module: bool,
     pub in_jit: bool,
     /// The heap is taking memory from the kernel or giving it back.
     pub resizes_heap: bool,
-    /// Of those, giving it back.
+    /// The heap is giving memory back to the kernel.
     pub trims_heap: bool,
     /// The breakpoint that a debugger keeps for itself in the innermost function.
     pub internal_breakpoint: Option<InternalBreakpoint>,
@@ -62,11 +62,11 @@ pub struct StackClass<'r> {
 
 impl<'r> StackClass<'r> {
     fn of(calls: &[FunctionCall<'r>], end: StackEnd) -> Self {
-        let has = |zone| calls.iter().any(|call| call.owner == zone);
+        let has = |owner| calls.iter().any(|call| call.owner == owner);
         let (outside, inside) =
             calls.split_at(calls.iter().position(|call| call.owner.is_cuda()).unwrap_or(calls.len()));
         let api = inside.iter().find(|call| call.owner == CodeOwner::Driver && call.api_stem().is_some());
-        let from = |zone| calls.iter().skip_while(move |call| call.owner != zone);
+        let from = |owner| calls.iter().skip_while(move |call| call.owner != owner);
         let functions: Vec<_> = calls.iter().filter_map(FunctionCall::symbol).collect();
         let modules: Vec<_> = calls.iter().map(FunctionCall::module_name).collect();
         let resizes_heap = from(CodeOwner::Allocator).any(|call| call.symbol().is_some_and(is_heap_resize));
@@ -105,7 +105,7 @@ fn is_jit(call: &FunctionCall) -> bool {
     libraries::is_jit_compiler(call.module_name(), call.symbol())
 }
 
-/// For a function inside a CUDA call.
+/// Whether a function inside a CUDA call shows that CUDA is being initialized.
 fn starts_cuda(call: &FunctionCall) -> bool {
     call.api_stem().is_some_and(api::starts_context)
         || matches!(call.symbol(), Some("dlopen" | "pthread_once" | "__pthread_once_slow"))
@@ -142,8 +142,8 @@ fn path(outside: &[FunctionCall], inside: &[FunctionCall], api: Option<&Function
     }
 }
 
-/// A line that the user wrote if there is one, or else the nearest function that is not the system's. What a
-/// framework calls is its own business, unless it has such a line.
+/// The innermost line that the user wrote, or else the nearest function that is not the system's. Without such a line,
+/// functions that a framework called are passed over.
 fn site<'r>(outside: &[FunctionCall<'r>]) -> Option<CallSite<'r>> {
     let before_heap = outside.iter().position(|call| call.owner == CodeOwner::Allocator).unwrap_or(outside.len());
     let users = || {
@@ -169,7 +169,7 @@ fn site<'r>(outside: &[FunctionCall<'r>]) -> Option<CallSite<'r>> {
     Some(CallSite { function: call.name(), source: call.source() })
 }
 
-/// Every stack of a recording, read once.
+/// Every stack of a recording with its [`StackClass`].
 pub struct ClassifiedStacks<'r> {
     pub recording: &'r Recording,
     by_frame: Vec<Vec<FunctionCall<'r>>>,
@@ -191,7 +191,7 @@ impl<'r> ClassifiedStacks<'r> {
         &self.by_stack[stack.index()]
     }
 
-    /// Root first.
+    /// The functions on a stack, the outermost first.
     pub fn calls(&self, stack: StackId) -> Vec<FunctionCall<'r>> {
         FunctionCall::of_stack(&self.recording.stacks[stack.index()], &self.by_frame)
     }

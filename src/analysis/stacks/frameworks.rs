@@ -38,7 +38,7 @@ impl Framework {
     }
 }
 
-/// As PyTorch's own profiler names it.
+/// The operator's name as PyTorch's own profiler shows it.
 pub fn operator_label(operator: &str) -> String {
     format!("aten::{operator}")
 }

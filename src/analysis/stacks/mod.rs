@@ -3,9 +3,11 @@
 mod calls;
 mod class;
 mod frameworks;
+mod interpreter;
 mod owner;
 
 pub use calls::{FunctionCall, without_arguments};
 pub use class::{ClassifiedStacks, StackClass};
 pub use frameworks::{Framework, operator_label};
+pub use interpreter::{StackSegment, fold_interpreter_frames};
 pub use owner::{CodeOwner, owner_of, path_in_system_headers};

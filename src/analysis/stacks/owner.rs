@@ -49,7 +49,8 @@ pub fn owner_of(module: &str, function: Option<&str>) -> CodeOwner {
     }
 }
 
-/// For a header of the system or of the CUDA toolkit, or Rust's standard library: its path from where that shows.
+/// If the file is a header of the system or of the CUDA toolkit, or is in Rust's standard library, returns the end of
+/// its path from the folder that shows this.
 pub fn path_in_system_headers(file: &str) -> Option<&str> {
     let has_version = |part: &&str| {
         let next = part.strip_prefix("/include/c++/").map(|rest| rest.trim_start_matches('v'));
@@ -63,7 +64,7 @@ pub fn is_loader(module: &str) -> bool {
     ["ld-linux", "ld-2."].iter().any(|start| module.starts_with(start))
 }
 
-/// The exported entry points, which are named even without libc's debug symbols, and the inner functions that they
+/// Knows the exported entry points, which are named even without libc's debug symbols, and the inner functions that they
 /// jump to without leaving a frame.
 fn is_heap_function(name: &str) -> bool {
     const ENTRIES: [&str; 16] = [
@@ -108,13 +109,13 @@ mod tests {
 
     #[test]
     fn the_name_decides_inside_the_programs_own_file() {
-        let zone = |name| owner_of("app", Some(name));
-        assert_eq!(zone("__cudart841"), CodeOwner::Driver);
-        assert_eq!(zone("cudaLaunchKernel"), CodeOwner::Driver);
-        assert_eq!(zone("cudaCheck"), CodeOwner::User);
-        assert_eq!(zone("operator delete[]"), CodeOwner::Allocator);
-        assert_eq!(zone("je_malloc"), CodeOwner::Allocator);
-        assert_eq!(zone("free_list_pop"), CodeOwner::User);
+        let owner = |name| owner_of("app", Some(name));
+        assert_eq!(owner("__cudart841"), CodeOwner::Driver);
+        assert_eq!(owner("cudaLaunchKernel"), CodeOwner::Driver);
+        assert_eq!(owner("cudaCheck"), CodeOwner::User);
+        assert_eq!(owner("operator delete[]"), CodeOwner::Allocator);
+        assert_eq!(owner("je_malloc"), CodeOwner::Allocator);
+        assert_eq!(owner("free_list_pop"), CodeOwner::User);
         assert_eq!(owner_of("libcudadebugger", None), CodeOwner::Backend);
         assert_eq!(owner_of("libcudnn", None), CodeOwner::User);
     }

@@ -1,55 +1,52 @@
 //! Why the debugger held the program at each moment.
 //!
-//! Most looks at a held thread show no reason: the kernel hides a stop's signal once the debugger has collected it, and
-//! in all-stop mode most held threads are bystanders. So those that do show one speak for their neighbours.
+//! Most samples of a held thread show no reason. The kernel hides a stop's signal once the debugger has collected it,
+//! and in all-stop mode most threads are held only because another one stopped. So a sample without a reason takes
+//! the reason of a sample that is near it in time or at the same instruction.
 
 use super::reason::{DebuggerStop, StopReason, shown_by};
 use crate::analysis::nearest::nearest;
 use crate::analysis::ranked;
 use crate::analysis::roles::{ProcessRoles, RoleInRun};
 use crate::analysis::stacks::ClassifiedStacks;
+use crate::analysis::thresholds::{
+    DEBUGGER_STACK_REACH, INTERLEAVING_CHANGES, LONG_LIBRARY_LOAD, NEIGHBOURING_STOPS,
+    STEPS_PER_BREAKPOINT_WHEN_STEPPING, STOP_REASON_REACH,
+};
 use crate::cuda::CudaPath;
-use crate::recording::ElfAddress;
-use crate::recording::LONGEST_INSTRUCTION;
-use crate::recording::SignalNumber;
-use crate::recording::{Frame, Micros, ModuleId, Run, StackId, ThreadId, TrapKind};
+use crate::recording::{
+    ElfAddress, Frame, LONGEST_INSTRUCTION, Micros, ModuleId, Run, SignalNumber, StackId, ThreadId, TrapKind,
+};
 use std::collections::BTreeMap;
 
-/// How far a reason that was seen speaks for stops that show none.
-const REACH: Micros = Micros(250_000);
-/// Likewise for a function on the debugger's own stack, which is sampled every 30 ms.
-const CLUE_REACH: Micros = Micros(60_000);
-/// A library that holds the program for this long is being read, not just noted.
-const LONG_LOAD: Micros = Micros(250_000);
+type InstructionAddress = (Option<ModuleId>, ElfAddress);
 
-type Instruction = (Option<ModuleId>, ElfAddress);
-
-/// All lists are in order of time.
+/// The stops of one run whose reason could be seen. All lists are in order of time.
 pub struct StopHistory<'a, 'r> {
-    readings: &'a ClassifiedStacks<'r>,
+    stacks: &'a ClassifiedStacks<'r>,
     seen: Vec<(Micros, DebuggerStop)>,
     /// What a stop at an instruction has meant most often.
-    by_instruction: BTreeMap<Instruction, DebuggerStop>,
+    by_instruction: BTreeMap<InstructionAddress, DebuggerStop>,
     pending: Vec<(Micros, SignalNumber)>,
     /// When the debugger was seen loading a module, and stepping over a breakpoint.
-    module_clues: Vec<(Micros, ())>,
-    step_over_clues: Vec<(Micros, ())>,
+    module_load_times: Vec<(Micros, ())>,
+    step_over_times: Vec<(Micros, ())>,
 }
 
 impl<'a, 'r> StopHistory<'a, 'r> {
-    pub fn of(run: &Run, cast: &ProcessRoles, readings: &'a ClassifiedStacks<'r>) -> Self {
-        let (seen, by_instruction, pending, module_clues, step_over_clues) = Default::default();
-        let mut stops = Self { readings, seen, by_instruction, pending, module_clues, step_over_clues };
-        let part = |thread: ThreadId| cast.part(run.threads[thread.index()].process);
+    pub fn of(run: &Run, roles: &ProcessRoles, stacks: &'a ClassifiedStacks<'r>) -> Self {
+        let (seen, by_instruction, pending, module_load_times, step_over_times) = Default::default();
+        let mut stops = Self { stacks, seen, by_instruction, pending, module_load_times, step_over_times };
+        let role = |thread: ThreadId| roles.role(run.threads[thread.index()].process);
         let samples = || run.ticks.iter().flat_map(|tick| tick.samples.iter().map(|sample| (tick.at, sample)));
-        // By thread: the entry of `seen` for the stop that it is still in.
+        // `open` has, for each thread that is still stopped, the index of that stop in `seen`.
         let (mut open, mut has_breakpoint) = (BTreeMap::new(), Vec::new());
-        for (at, sample) in samples().filter(|(_, sample)| part(sample.thread) == RoleInRun::Program) {
+        for (at, sample) in samples().filter(|(_, sample)| role(sample.thread) == RoleInRun::Program) {
             open.remove(&sample.thread).into_iter().for_each(|index| stops.close(index, at));
-            // A stop that began before dbgprof attached may long have been the user's.
+            // In a stop that began before dbgprof attached, the user may have been at the prompt for a long time.
             let is_stale =
                 |reason| run.start.attached_to.is_some() && at == run.ticks[0].at && reason != StopReason::LibraryLoad;
-            if let Some(reason) = shown_by(sample, cast.debugger.and_then(crate::debugger::by_kind), readings)
+            if let Some(reason) = shown_by(sample, roles.debugger.and_then(crate::debugger::by_kind), stacks)
                 .filter(|&reason| !is_stale(reason))
             {
                 open.insert(sample.thread, stops.seen.len());
@@ -64,36 +61,36 @@ impl<'a, 'r> StopHistory<'a, 'r> {
         open.into_values().for_each(|index| stops.close(index, run.wall()));
         stops.join_steps_to_breakpoints(&has_breakpoint);
 
-        let caught = run.stack_captures.iter().map(|catch| (catch.at, catch.thread, catch.stack));
-        let debuggers = samples().map(|(at, sample)| (at, sample.thread, sample.stack)).chain(caught);
-        for (at, _, stack) in debuggers.filter(|&(_, thread, _)| part(thread) == RoleInRun::Debugger) {
-            let Some(reading) = stack.map(|stack| readings.get(stack)) else { continue };
-            stops.module_clues.extend(reading.debugger_activity.loads_module.then_some((at, ())));
-            stops.step_over_clues.extend(reading.debugger_activity.steps_over_breakpoint.then_some((at, ())));
+        let captured = run.stack_captures.iter().map(|capture| (capture.at, capture.thread, capture.stack));
+        let debuggers = samples().map(|(at, sample)| (at, sample.thread, sample.stack)).chain(captured);
+        for (at, _, stack) in debuggers.filter(|&(_, thread, _)| role(thread) == RoleInRun::Debugger) {
+            let Some(class) = stack.map(|stack| stacks.get(stack)) else { continue };
+            stops.module_load_times.extend(class.debugger_activity.loads_module.then_some((at, ())));
+            stops.step_over_times.extend(class.debugger_activity.steps_over_breakpoint.then_some((at, ())));
         }
-        stops.module_clues.sort_unstable();
-        stops.step_over_clues.sort_unstable();
+        stops.module_load_times.sort_unstable();
+        stops.step_over_times.sort_unstable();
         stops
     }
 
     fn close(&mut self, index: usize, now: Micros) {
         let (began, stop) = &mut self.seen[index];
-        if stop.reason == StopReason::LibraryLoad && now - *began >= LONG_LOAD {
+        if stop.reason == StopReason::LibraryLoad && now - *began >= LONG_LIBRARY_LOAD {
             stop.reason = StopReason::SymbolLoad;
         }
     }
 
-    /// The leaf first.
-    fn instructions(&self, stack: Option<StackId>) -> impl Iterator<Item = Instruction> + use<'r> {
-        let recording = self.readings.recording;
+    /// The instructions of a stack's frames, the innermost first.
+    fn instructions(&self, stack: Option<StackId>) -> impl Iterator<Item = InstructionAddress> + use<'r> {
+        let recording = self.stacks.recording;
         let frames = stack.into_iter().flat_map(move |stack| recording.stacks[stack.index()].frames.iter().rev());
         frames.map(|id| &recording.frames[id.index()]).map(|frame| (frame.module, frame.address))
     }
 
-    /// A debugger takes one step to get past each breakpoint, with the instruction in place or copied elsewhere. That
-    /// stop is the breakpoint's. And a thread that is stepped all the time passes through the loader too.
+    /// A debugger takes one single step to get past each breakpoint, with the instruction in place or copied elsewhere.
+    /// This gives such a step the breakpoint's reason. It also corrects stops in the loader of a thread that is being
+    /// stepped all the time, since those load no library.
     fn join_steps_to_breakpoints(&mut self, has_breakpoint: &[bool]) {
-        const NEIGHBOURS: usize = 8;
         let breakpoints =
             self.seen.iter().zip(has_breakpoint).filter(|(_, has)| **has).map(|((_, stop), _)| (*stop, 1.0));
         for (stop, _) in ranked(breakpoints) {
@@ -108,11 +105,11 @@ impl<'a, 'r> StopHistory<'a, 'r> {
         }
         let seen = self.seen.clone();
         for (index, &(at, stop)) in seen.iter().enumerate().filter(|&(index, _)| !has_breakpoint[index]) {
-            let around = (index.saturating_sub(NEIGHBOURS)..seen.len().min(index + NEIGHBOURS + 1))
+            let around = (index.saturating_sub(NEIGHBOURING_STOPS)..seen.len().min(index + NEIGHBOURING_STOPS + 1))
                 .filter(|&other| seen[other].0.distance(at) <= Micros::SECOND);
             let steps = around.clone().filter(|&other| seen[other].1.reason == StopReason::Step).count();
             let breakpoints = around.filter(|&other| has_breakpoint[other]);
-            let is_stepped = steps > 4 * breakpoints.clone().count();
+            let is_stepped = steps > STEPS_PER_BREAKPOINT_WHEN_STEPPING * breakpoints.clone().count();
             let closest = breakpoints.min_by_key(|&other| seen[other].0.distance(at)).map(|other| seen[other].1);
             self.seen[index].1 = match stop.reason {
                 StopReason::Breakpoint => closest,
@@ -135,7 +132,7 @@ impl<'a, 'r> StopHistory<'a, 'r> {
 
     /// Whether the step is in the breakpoint's function, or at the start of one that it calls.
     fn is_a_jump_from(&self, breakpoint: &DebuggerStop, step: &DebuggerStop) -> bool {
-        let recording = self.readings.recording;
+        let recording = self.stacks.recording;
         let frames = |stop: &DebuggerStop| {
             stop.stack
                 .into_iter()
@@ -154,9 +151,11 @@ impl<'a, 'r> StopHistory<'a, 'r> {
         let changes = self
             .seen
             .windows(2)
-            .filter(|pair| kind(pair[0].1.reason) != kind(pair[1].1.reason) && pair[1].0 - pair[0].0 < CLUE_REACH)
+            .filter(|pair| {
+                kind(pair[0].1.reason) != kind(pair[1].1.reason) && pair[1].0 - pair[0].0 < DEBUGGER_STACK_REACH
+            })
             .count();
-        changes > 10.max(self.seen.len() / 10)
+        changes > INTERLEAVING_CHANGES.max(self.seen.len() / INTERLEAVING_CHANGES)
     }
 
     fn usual_at(&self, stack: Option<StackId>) -> Option<DebuggerStop> {
@@ -165,10 +164,10 @@ impl<'a, 'r> StopHistory<'a, 'r> {
     }
 
     pub fn nearest(&self, at: Micros) -> Option<DebuggerStop> {
-        nearest(&self.seen, at, REACH)
+        nearest(&self.seen, at, STOP_REASON_REACH)
     }
 
-    /// For a thread that was first seen in its present stop at `since`.
+    /// The most likely reason for a stop in which a thread was first seen at `since`, on `stack`.
     pub fn explain(&self, since: Micros, stack: Option<StackId>) -> Option<DebuggerStop> {
         let at_once = &self.seen
             [self.seen.partition_point(|(at, _)| *at < since)..self.seen.partition_point(|(at, _)| *at <= since)];
@@ -176,20 +175,22 @@ impl<'a, 'r> StopHistory<'a, 'r> {
             return Some(stop);
         }
         // cuda-gdb stops a thread that waits in its backend wherever that wait is, so the instruction says nothing.
-        let in_backend = stack.map(|stack| self.readings.get(stack)).filter(|reading| reading.in_backend);
+        let in_backend = stack.map(|stack| self.stacks.get(stack)).filter(|class| class.in_backend);
         if let (None, Some(usual)) = (in_backend, self.usual_at(stack)) {
             return Some(usual);
         }
-        let is_near = |clues, reach| nearest(clues, since, reach).is_some();
+        let is_near = |times, reach| nearest(times, since, reach).is_some();
         let pending = |reach| nearest(&self.pending, since, reach).map(StopReason::Signal);
         let reason = match in_backend {
-            Some(reading) if reading.loads_module || is_near(&self.module_clues, CLUE_REACH) => {
+            Some(class) if class.loads_module || is_near(&self.module_load_times, DEBUGGER_STACK_REACH) => {
                 Some(StopReason::ModuleLoad)
             }
-            _ if self.nearest(since).is_none() && is_near(&self.step_over_clues, REACH) => {
+            _ if self.nearest(since).is_none() && is_near(&self.step_over_times, STOP_REASON_REACH) => {
                 Some(StopReason::DeviceBreakpoint)
             }
-            Some(reading) if reading.path == CudaPath::Launch => pending(CLUE_REACH).or(Some(StopReason::LaunchEvent)),
+            Some(class) if class.path == CudaPath::Launch => {
+                pending(DEBUGGER_STACK_REACH).or(Some(StopReason::LaunchEvent))
+            }
             _ => pending(Micros(0)),
         };
         let here = |reason| DebuggerStop { reason, stack };

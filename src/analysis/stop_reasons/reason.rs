@@ -1,4 +1,4 @@
-//! The reasons for which a debugger stops a program, and how one look at a held thread shows them.
+//! The reasons for which a debugger stops a program, and how one sample of a held thread shows them.
 
 use crate::analysis::stacks::{ClassifiedStacks, StackClass};
 use crate::debugger::{Debugger, InternalBreakpoint};
@@ -28,7 +28,7 @@ pub enum StopReason {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct DebuggerStop {
     pub reason: StopReason,
-    /// Of the thread that caused it.
+    /// The stack of the thread that caused the stop.
     pub stack: Option<StackId>,
 }
 

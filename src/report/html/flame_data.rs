@@ -1,13 +1,12 @@
 //! The data that flame.js draws: one tree, and weights on it for each run, thread and finding.
 
-use crate::analysis::diagnose::{Finding, words};
-use crate::analysis::ledger::{RunLedger, RunObservations};
-use crate::analysis::ranked;
+use crate::analysis::Analysis;
+use crate::analysis::diagnose::Finding;
+use crate::analysis::ledger::RunLedger;
 use crate::analysis::stacks::ClassifiedStacks;
-use crate::recording::ThreadId;
-use crate::report::View;
 use crate::report::call_tree::{CallTree, SecondsByNode};
 use crate::report::escape::{json_for_script_element, printable};
+use crate::report::words;
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::{Compression, write::GzEncoder};
@@ -15,21 +14,21 @@ use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 use std::io::Write;
 
-/// Up to here the data stays readable, so that its owner can search what they are about to share.
+/// Data of up to this many bytes is not compressed, so that its owner can search what they are about to share.
 const PLAIN_LIMIT: usize = 1_000_000;
-/// With the rest of the page that is under 5 MB.
+/// With compressed data of this many bytes, the whole page is under 5 MB.
 const PACKED_LIMIT: usize = 4_400_000;
 const THREAD_LIMIT: usize = 24;
 
 #[derive(Default)]
 pub struct EmbeddedFlameData {
     pub text: String,
-    /// Gzipped and in base 64.
+    /// Whether the text is gzipped and in base 64.
     pub is_packed: bool,
     pub remark: Option<String>,
 }
 
-struct FlameRun {
+struct FlameGraphRun {
     name: String,
     weights: SecondsByNode,
     threads: Vec<(String, SecondsByNode)>,
@@ -37,12 +36,12 @@ struct FlameRun {
 
 pub struct FlameGraphData<'r> {
     tree: CallTree<'r>,
-    runs: Vec<FlameRun>,
+    runs: Vec<FlameGraphRun>,
     findings: Vec<SecondsByNode>,
     /// The run that is shown first, and the one that the findings are in.
     pub first: usize,
     pub explained: usize,
-    /// Brings the first run to the work of the second. Without it there is no difference to show.
+    /// The factor that scales the first run to the work of the second. Without it, the page offers no difference.
     pub scale: Option<f64>,
 }
 
@@ -51,35 +50,26 @@ impl<'r> FlameGraphData<'r> {
         Self { tree, runs: Vec::new(), findings: Vec::new(), first: 0, explained: 0, scale: None }
     }
 
-    pub fn add_run(&mut self, name: &str, view: &View<'r>, profile: &RunLedger<'r>) {
-        let weights = self.tree.weigh(profile.watched_entries(), &view.readings);
-        let (evidence, mut selection) = (RunObservations::of(profile.run, &view.readings), view.selection(profile));
-        let allowed = selection.threads.take();
-        let ids = (0..profile.run.threads.len()).filter(|&index| allowed.as_ref().is_none_or(|allowed| allowed[index]));
-        let mut busiest = ranked(ids.map(ThreadId::from_index).map(|id| (id, evidence.ran(id).seconds())));
-        busiest.retain(|&(id, ran)| ran > 0.0 || evidence.is_programs(id));
-        busiest.truncate(THREAD_LIMIT);
-        busiest.sort_by_key(|&(id, _)| !evidence.is_programs(id));
-        let threads = busiest.into_iter().map(|(id, _)| {
-            selection.threads = Some((0..profile.run.threads.len()).map(|index| index == id.index()).collect());
-            let (thread, whose) =
-                (&profile.run.threads[id.index()], if evidence.is_programs(id) { "" } else { ", the debugger's" });
-            let weights = self.tree.weigh(evidence.profile(&selection).watched_entries(), &view.readings);
+    pub fn add_run(&mut self, name: &str, analysis: &Analysis<'r>, ledger: &RunLedger<'r>) {
+        let weights = self.tree.add_entries(ledger.sampled_entries(), &analysis.stacks);
+        let threads = analysis.thread_ledgers(ledger.id, THREAD_LIMIT).into_iter().map(|of_thread| {
+            let (thread, whose) = (of_thread.thread, if of_thread.is_programs { "" } else { ", the debugger's" });
+            let weights = self.tree.add_entries(of_thread.ledger.sampled_entries(), &analysis.stacks);
             (format!("{} ({}{whose})", printable(&thread.name), thread.tid), weights)
         });
         let threads = threads.filter(|(_, weights)| !weights.is_empty()).collect();
-        self.runs.push(FlameRun { name: name.into(), weights, threads });
+        self.runs.push(FlameGraphRun { name: name.into(), weights, threads });
     }
 
-    /// Returns whether it has frames. A debugger's start has none.
-    pub fn add_finding(&mut self, finding: &Finding, readings: &ClassifiedStacks<'r>) -> bool {
-        let weights = self.tree.weigh(finding.entries.iter().filter(|entry| !entry.cost.is_set_aside()), readings);
+    /// Returns whether the finding has frames. One about the debugger's start has none.
+    pub fn add_finding(&mut self, finding: &Finding, stacks: &ClassifiedStacks<'r>) -> bool {
+        let weights = self.tree.add_entries(finding.entries.iter().filter(|entry| !entry.cost.is_set_aside()), stacks);
         let has_frames = !weights.is_empty();
         self.findings.push(weights);
         has_frames
     }
 
-    /// A tree that is too large loses its lightest frames, whose time stays with their callers.
+    /// If the tree is too large for a page, its lightest frames are dropped and their time goes to their callers.
     pub fn embed(&self) -> Result<EmbeddedFlameData> {
         let all = self
             .runs
@@ -117,7 +107,7 @@ impl<'r> FlameGraphData<'r> {
     fn data(&self, kept: &[usize]) -> Value {
         let mut is_kept = vec![false; self.tree.nodes.len()];
         kept.iter().for_each(|&node| is_kept[node] = true);
-        // By old node: its new number, or that of the caller that takes its time.
+        // `numbers` has the new number of each old node, or that of the caller that takes its time.
         let (mut numbers, mut label_numbers) = (vec![0; is_kept.len()], vec![None; self.tree.labels.len()]);
         let (mut steps_up, mut label_of, mut labels) = (Vec::new(), Vec::new(), Vec::new());
         for (index, node) in self.tree.nodes.iter().enumerate() {
@@ -126,12 +116,12 @@ impl<'r> FlameGraphData<'r> {
                 steps_up.push(numbers[index] - numbers[node.parent]);
                 label_of.push(*label_numbers[node.label].get_or_insert_with(|| {
                     let label = &self.tree.labels[node.label];
-                    labels.push(json!([label.name, label.module, label.kind]));
+                    labels.push(json!([label.name, label.module, label.colour]));
                     labels.len() - 1
                 }));
             }
         }
-        // Pairs of a step to the next node and its microseconds.
+        // Weights are written as pairs: the distance from the previous node, and the microseconds.
         let flat = |weights: &SecondsByNode| {
             let mut by_node = std::collections::BTreeMap::<usize, f64>::new();
             weights.iter().for_each(|&(node, seconds)| *by_node.entry(numbers[node]).or_default() += seconds);
@@ -141,7 +131,7 @@ impl<'r> FlameGraphData<'r> {
             };
             by_node.into_iter().flat_map(pair).collect::<Vec<_>>()
         };
-        let run = |run: &FlameRun| {
+        let run = |run: &FlameGraphRun| {
             let threads = run.threads.iter().map(|(name, weights)| json!({"name": name, "weights": flat(weights)}));
             json!({"name": run.name, "weights": flat(&run.weights), "threads": threads.collect::<Value>()})
         };

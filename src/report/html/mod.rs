@@ -1,13 +1,16 @@
-//! One page that needs no network. All but the flame graph is plain HTML, and is there without a script too.
+//! The report as one HTML page that needs no network. Only the flame graph needs JavaScript.
 
 mod flame_data;
 mod timeline;
 
 use super::call_tree::CallTree;
 use super::escape::{code_pieces, printable, printable_lines};
+use super::headline::headline;
 use super::rows::SecondsTable;
-use super::{Diff, View, driver_frames, environment, phrases};
+use super::{diff, driver_frames, environment, environment_diff, evidence, job, notes, phrases};
+use crate::analysis::Analysis;
 use crate::analysis::compare::FunctionMatcher;
+use crate::analysis::diff::RecordingDiff;
 use crate::analysis::ledger::RunLedger;
 use anyhow::Result;
 use askama::Template;
@@ -28,7 +31,7 @@ struct HtmlPage {
     flame: EmbeddedFlameData,
     timelines: Vec<TimelineChart>,
     environment_title: &'static str,
-    /// The first is open.
+    /// The title and the text of each listing. The first is shown open.
     listings: Vec<(String, String)>,
     footer: String,
 }
@@ -36,7 +39,7 @@ struct HtmlPage {
 struct FindingCard {
     summary: String,
     size: String,
-    /// Share, kernel or call, and site.
+    /// The share, the kernel or call, and the call site of each place.
     places: Vec<[String; 3]>,
     evidence: ProsePieces,
     remedies: Vec<ProsePieces>,
@@ -44,57 +47,63 @@ struct FindingCard {
 }
 
 /// `first` is the run that the flame graph shows first.
-pub fn html(view: &View, first: &RunLedger) -> Result<String> {
-    let (comparison, subject) = (view.comparison(), view.comparison().subject);
+pub fn html(analysis: &Analysis, first: &RunLedger) -> Result<String> {
+    let (comparison, subject) = (analysis.comparison(), analysis.subject());
     let mut graph = FlameGraphData::new(CallTree::new(FunctionMatcher::default()));
     let mut runs: Vec<_> = comparison.native.map(|native| ("Alone", native)).into_iter().collect();
-    let ids = view.ids();
-    match view.job.as_ref().map(|job| &job.ranks) {
+    let ids = analysis.run_names();
+    match analysis.job.as_ref().map(|job| &job.ranks) {
         Some(ranks) => {
             let shown = [ranks.typical].into_iter().chain(ranks.outlier());
-            runs.extend(shown.map(|index| (&*ids[index], &view.profiles()[index])));
+            runs.extend(shown.map(|run| (&*ids[run.index()], &analysis.ledgers()[run.index()])));
         }
         None => runs.push((if subject.is_debugged { "Debugged" } else { "Run" }, subject)),
     }
     let explained = runs.len() - 1;
-    let other = view.profiles().iter().zip(&ids).find(|(profile, _)| std::ptr::eq(*profile, first));
-    let other = other.filter(|_| runs.iter().all(|(_, shown)| !std::ptr::eq(*shown, first)));
-    runs.extend(other.map(|(profile, id)| (&**id, profile)));
-    for &(name, profile) in &runs {
-        graph.add_run(name, view, profile);
+    if runs.iter().all(|(_, shown)| shown.id != first.id) {
+        runs.push((&ids[first.id.index()], first));
     }
-    graph.first = runs.iter().position(|(_, shown)| std::ptr::eq(*shown, first)).unwrap_or(0);
+    for &(name, ledger) in &runs {
+        graph.add_run(name, analysis, ledger);
+    }
+    graph.first = runs.iter().position(|(_, shown)| shown.id == first.id).unwrap_or(0);
     graph.explained = explained;
     graph.scale = comparison
         .baseline
         .map(|baseline| baseline.scale)
-        .or(view.job.as_ref().and_then(|job| job.outlier().map(|_| 1.0)));
+        .or(analysis.job.as_ref().and_then(|job| job.ranks.outlier().map(|_| 1.0)));
 
-    let cards = view.diagnosis.findings.iter().map(|finding| FindingCard {
+    let cards = analysis.diagnosis.findings.iter().map(|finding| FindingCard {
         summary: printable(&finding.summary),
-        size: phrases::size(finding, comparison),
+        size: phrases::size(finding),
         places: phrases::places(finding, 8)
             .iter()
             .map(|place| [&place.share, place.what, place.site].map(printable))
             .collect(),
-        evidence: code_pieces(&finding.evidence.join(" ")),
+        evidence: code_pieces(&evidence::sentences(finding).join(" ")),
         remedies: finding.remedies.iter().map(|remedy| code_pieces(&phrases::remedy(remedy))).collect(),
-        has_frames: graph.add_finding(finding, &view.readings),
+        has_frames: graph.add_finding(finding, &analysis.stacks),
     });
     let findings = cards.collect();
-    let listings =
-        environment(view.readings.recording, subject).into_iter().map(|section| (section.title, section.text));
-    let listings = listings.chain(driver_frames(view, 40, 3).map(|frames| ("Hot driver frames", frames)));
-    let of_job = view.job.iter().flat_map(|job| job.reason.iter().chain([&view.headline]));
+    let listings = environment(analysis.recording(), subject).into_iter().map(|section| (section.title, section.text));
+    let listings = listings.chain(driver_frames(analysis, 40, 3).map(|frames| ("Hot driver frames", frames)));
+    let of_job = analysis.job.iter().flat_map(|job| job::reason(job).into_iter().chain([headline(analysis)]));
     let ledger = (subject.samples > 0).then(|| SecondsTable::of_ledger(subject, comparison.baseline, 12));
     let page = HtmlPage {
-        headline: printable(view.job.as_ref().map_or(&view.headline, |job| &job.verdict)),
-        notes: of_job.chain(view.notes.iter().map(|note| &note.summary)).map(|note| printable(note)).collect(),
+        headline: printable(&analysis.job.as_ref().map_or_else(|| headline(analysis), job::verdict)),
+        notes: of_job
+            .chain(analysis.notes.iter().map(|note| notes::sentence(note, analysis)))
+            .map(|note| printable(&note))
+            .collect(),
         findings,
-        remarks: phrases::without_findings(view).map(String::from).into_iter().chain(phrases::suspects(view)).collect(),
-        tables: view.job.iter().map(|job| job.table(32)).chain(ledger).collect(),
+        remarks: phrases::without_findings(&analysis.diagnosis)
+            .map(String::from)
+            .into_iter()
+            .chain(phrases::ruled_out_sentences(&analysis.diagnosis))
+            .collect(),
+        tables: analysis.job.iter().map(|job| job::table(job, 32)).chain(ledger).collect(),
         flame: graph.embed()?,
-        timelines: runs.iter().rev().map(|&(name, profile)| TimelineChart::of(name, profile)).collect(),
+        timelines: runs.iter().rev().map(|&(name, ledger)| TimelineChart::of(name, ledger)).collect(),
         environment_title: "Environment",
         listings: listings.map(|(title, text)| (title.into(), printable_lines(&text))).collect(),
         footer: phrases::counts(subject),
@@ -102,28 +111,30 @@ pub fn html(view: &View, first: &RunLedger) -> Result<String> {
     Ok(page.render()?)
 }
 
-pub fn diff_html(diff: &Diff) -> Result<String> {
+pub fn diff_html(diff: &RecordingDiff) -> Result<String> {
     let (mut graph, sides) =
-        (FlameGraphData::new(CallTree::new(diff.alignment())), [("Before", diff.before), ("After", diff.after)]);
-    sides.iter().for_each(|(name, side)| graph.add_run(name, side.view, side.profile));
-    // The difference comes after the runs.
+        (FlameGraphData::new(CallTree::new(diff.function_matcher())), [("Before", diff.before), ("After", diff.after)]);
+    sides.iter().for_each(|(name, side)| graph.add_run(name, side.analysis, side.ledger));
+    // The page's list of runs has the difference as its last entry, and that is shown first.
     (graph.first, graph.scale) = (sides.len(), Some(diff.scale));
-    let mut tables = diff.tables(25);
+    let mut tables = diff::tables(diff, 25);
     tables.iter_mut().flat_map(|table| &mut table.rows).for_each(|row| row.label = printable(&row.label));
-    let changes: Vec<_> = diff.environment.iter().map(|change| printable(&change.to_string())).collect();
+    let changes = environment_diff::environment_changes(diff);
+    let environment_title = environment_diff::title(&changes);
+    let changes: Vec<_> = changes.iter().map(|change| printable(&change.to_string())).collect();
     let wholes = sides.iter().map(|(name, side)| {
-        let sections = environment(side.view.readings.recording, side.profile);
+        let sections = environment(side.analysis.recording(), side.ledger);
         let sections: Vec<_> =
             sections.iter().map(|section| format!("# {}\n{}", section.title, section.text)).collect();
         (name.to_string(), printable_lines(&sections.join("\n\n")))
     });
     let page = HtmlPage {
-        headline: printable(&diff.headline),
-        notes: diff.notes.clone(),
+        headline: printable(&diff::headline(diff)),
+        notes: diff::notes(diff),
         tables,
         flame: graph.embed()?,
-        timelines: sides.iter().map(|(name, side)| TimelineChart::of(name, side.profile)).collect(),
-        environment_title: diff.environment_title(),
+        timelines: sides.iter().map(|(name, side)| TimelineChart::of(name, side.ledger)).collect(),
+        environment_title,
         listings: (!changes.is_empty())
             .then(|| ("Changes".into(), changes.join("\n")))
             .into_iter()

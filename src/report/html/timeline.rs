@@ -1,10 +1,10 @@
-//! What held the program, from the start of a run to its end, as stacked bars.
+//! A run's costs from its start to its end, as stacked bars.
 
-use crate::analysis::diagnose::words;
 use crate::analysis::ledger::{Cost, RunLedger};
 use crate::report::phrases::cost_label;
+use crate::report::words;
 
-/// A cost with less of a slice, or of the run, is not drawn or not named.
+/// A cost with a smaller share of a slice is not drawn, and one with a smaller share of the run is not in the legend.
 const SMALLEST: f64 = 0.005;
 
 pub struct TimelineChart {
@@ -12,13 +12,13 @@ pub struct TimelineChart {
     pub start: String,
     pub end: String,
     pub slices: Vec<TimelineBar>,
-    /// The style and the words of each cost.
+    /// The CSS class and the label of each cost.
     pub legend: Vec<(String, String)>,
 }
 
 pub struct TimelineBar {
     pub tip: String,
-    /// Style, top and height. The chart is 100 high.
+    /// The CSS class, the top and the height of each part of the bar. The chart is 100 units high.
     pub bars: Vec<(String, String, String)>,
 }
 
@@ -27,8 +27,8 @@ fn style(cost: Cost) -> String {
 }
 
 impl TimelineChart {
-    pub fn of(name: &str, profile: &RunLedger) -> Self {
-        let (timeline, length) = (&profile.timeline, profile.timeline.slice_length());
+    pub fn of(name: &str, ledger: &RunLedger) -> Self {
+        let (timeline, length) = (&ledger.timeline, ledger.timeline.slice_length());
         let slice = |(index, costs): (usize, &[f64; Cost::ALL.len()])| {
             let shares = Cost::ALL.into_iter().zip(costs).rev().map(|(cost, seconds)| (cost, seconds / length));
             let (mut top, mut bars, mut tip) =
@@ -40,14 +40,14 @@ impl TimelineChart {
             }
             TimelineBar { tip, bars }
         };
-        let costs = Cost::ALL.into_iter().filter(|&cost| profile.cost(cost) > SMALLEST * profile.seconds(|_| true));
+        let costs = Cost::ALL.into_iter().filter(|&cost| ledger.cost(cost) > SMALLEST * ledger.seconds(|_| true));
         Self {
             name: name.into(),
             start: words::seconds(timeline.stretch.start),
             end: words::seconds(timeline.stretch.end),
             slices: timeline.slices.iter().enumerate().map(slice).collect(),
             legend: costs
-                .map(|cost| (style(cost), format!("{} {}", cost_label(cost), words::seconds(profile.cost(cost)))))
+                .map(|cost| (style(cost), format!("{} {}", cost_label(cost), words::seconds(ledger.cost(cost)))))
                 .collect(),
         }
     }

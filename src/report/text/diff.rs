@@ -1,23 +1,23 @@
-//! Two recordings side by side.
+//! The text report of a diff.
 
-use super::page::{TextPage, TextStyle};
-use super::{ScreenFormat, table};
-use crate::report::Diff;
+use super::page::{TerminalLayout, TextPage, TextStyle};
+use super::table;
+use crate::analysis::diff::RecordingDiff;
+use crate::report::{diff, environment_diff};
 
-const ROWS: usize = 15;
+const ROW_LIMIT: usize = 15;
 
-pub fn diff_text(diff: &Diff, screen: ScreenFormat) -> String {
+pub fn diff_text(diff: &RecordingDiff, screen: TerminalLayout) -> String {
     let mut page = TextPage::new(screen);
-    page.paragraph("", TextStyle::Strong, &diff.headline);
-    diff.notes.iter().for_each(|note| page.paragraph("", TextStyle::Warning, note));
-    for table in diff.tables(ROWS) {
+    page.paragraph("", TextStyle::Strong, &diff::headline(diff));
+    diff::notes(diff).iter().for_each(|note| page.paragraph("", TextStyle::Warning, note));
+    for table in diff::tables(diff, ROW_LIMIT) {
         page.gap();
         table::draw(&mut page, &table);
     }
     page.gap();
-    page.paragraph("", TextStyle::Strong, diff.environment_title());
-    for change in &diff.environment {
-        page.paragraph("  ", TextStyle::Plain, &change.to_string());
-    }
+    let changes = environment_diff::environment_changes(diff);
+    page.paragraph("", TextStyle::Strong, environment_diff::title(&changes));
+    changes.iter().for_each(|change| page.paragraph("  ", TextStyle::Plain, &change.to_string()));
     page.into_text()
 }

@@ -1,21 +1,21 @@
 //! The numbered findings, each with its places, evidence and remedies.
 
-use super::DetailLevel;
+use super::detail::DetailLevel;
 use super::page::{TextPage, TextStyle, pad};
-use crate::analysis::diagnose::{Finding, Remedy};
-use crate::report::{View, phrases};
+use crate::analysis::diagnose::{Diagnosis, Finding, Remedy};
+use crate::report::{evidence, phrases};
 use unicode_width::UnicodeWidthStr;
 
-pub fn draw(page: &mut TextPage, view: &View, detail: DetailLevel) {
-    page.paragraph("", TextStyle::Strong, phrases::without_findings(view).unwrap_or_default());
-    for (index, finding) in view.diagnosis.findings.iter().enumerate() {
-        let title = format!("{} ({})", finding.summary, phrases::size(finding, view.comparison()));
+pub fn draw(page: &mut TextPage, diagnosis: &Diagnosis, detail: DetailLevel) {
+    page.paragraph("", TextStyle::Strong, phrases::without_findings(diagnosis).unwrap_or_default());
+    for (index, finding) in diagnosis.findings.iter().enumerate() {
+        let title = format!("{} ({})", finding.summary, phrases::size(finding));
         page.paragraph(&format!("{}. ", index + 1), TextStyle::Strong, &title);
         draw_places(page, finding, detail.places());
         if detail.is_wordy() {
-            page.paragraph("   ", TextStyle::Plain, &finding.evidence.join(" "));
+            page.paragraph("   ", TextStyle::Plain, &evidence::sentences(finding).join(" "));
         }
-        let is_shown = |(index, remedy): &(usize, &Remedy)| detail.is_wordy() || *index == 0 || remedy.result.is_some();
+        let is_shown = |(index, remedy): &(usize, &Remedy)| detail.is_wordy() || *index == 0 || remedy.trial.is_some();
         for (index, remedy) in finding.remedies.iter().enumerate().filter(is_shown) {
             page.paragraph(
                 if index == 0 { "   Try: " } else { "   Or:  " },
@@ -24,7 +24,7 @@ pub fn draw(page: &mut TextPage, view: &View, detail: DetailLevel) {
             );
         }
     }
-    phrases::suspects(view).for_each(|sentence| page.paragraph("", TextStyle::Plain, &sentence));
+    phrases::ruled_out_sentences(diagnosis).for_each(|sentence| page.paragraph("", TextStyle::Plain, &sentence));
 }
 
 fn draw_places(page: &mut TextPage, finding: &Finding, limit: usize) {

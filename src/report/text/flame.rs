@@ -1,15 +1,16 @@
 //! The flame summary: the heaviest branches of the call tree, in a given number of lines.
 
-use super::flame_tree::{FlameNode, FlameNodeKind};
+use super::flame_tree::FlameNode;
+use super::folded_stack::FlameNodeKind;
 use super::page::{TextPage, TextStyle, pad};
+use crate::analysis::Analysis;
 use crate::analysis::ledger::{Cost, RunLedger};
-use crate::report::View;
 use crate::report::phrases::cost_label;
 use unicode_width::UnicodeWidthStr;
 
-/// A branch with less of the run is left out.
+/// A branch with a smaller share of the run is left out.
 const SMALLEST_BRANCH: f64 = 0.015;
-/// A callee with this much of its caller's time shares its line.
+/// A callee with this share of its caller's time is shown on the same line.
 const NEARLY_ALL: f64 = 0.9;
 
 /// A chain of calls on one line.
@@ -25,16 +26,16 @@ struct FlameLine {
     remark: String,
 }
 
-pub fn draw(page: &mut TextPage, view: &View, profile: &RunLedger, root: &FlameNode, line_limit: usize) {
+pub fn draw(page: &mut TextPage, analysis: &Analysis, ledger: &RunLedger, root: &FlameNode, line_limit: usize) {
     let branches = heaviest(root, line_limit);
     let mut lines = Vec::new();
     lay_out(&branches, None, "", root.seconds, &mut lines);
     if lines.is_empty() {
         return;
     }
-    let which = match (view.profiles().len(), profile.is_debugged) {
+    let which = match (analysis.ledgers().len(), ledger.is_debugged) {
         (1, _) => String::new(),
-        _ if let Some(rank) = profile.run.start.rank => format!(", rank {rank}"),
+        _ if let Some(rank) = ledger.run.start.rank => format!(", rank {rank}"),
         (_, true) => ", debugged".into(),
         (_, false) => ", alone".into(),
     };

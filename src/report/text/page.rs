@@ -1,12 +1,24 @@
-//! Lines of text that fit a terminal. Names from a recording pass through here, so none can steer the terminal.
+//! Lines of text that fit a terminal. Names from a recording pass through here, so none can control the terminal.
 
-use super::ScreenFormat;
 use crate::report::printable;
 use anstyle::{AnsiColor, Style};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// Long lines are hard to read, and narrower tables hold nothing.
 const COLUMNS: std::ops::RangeInclusive<usize> = 30..=120;
+
+/// The size of a terminal, and whether it shows colour.
+#[derive(Clone, Copy, Debug)]
+pub struct TerminalLayout {
+    pub columns: usize,
+    pub rows: usize,
+    pub has_colour: bool,
+}
+
+impl TerminalLayout {
+    /// For a file or a pipe.
+    pub const PLAIN: Self = Self { columns: 120, rows: 40, has_colour: false };
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum TextStyle {
@@ -36,7 +48,7 @@ pub struct TextPage {
 }
 
 impl TextPage {
-    pub fn new(screen: ScreenFormat) -> Self {
+    pub fn new(screen: TerminalLayout) -> Self {
         Self {
             columns: screen.columns.clamp(*COLUMNS.start(), *COLUMNS.end()),
             has_colour: screen.has_colour,
@@ -44,20 +56,20 @@ impl TextPage {
         }
     }
 
-    /// What does not fit is cut off.
+    /// Adds one line. What does not fit is cut off.
     pub fn line(&mut self, pieces: &[(TextStyle, &str)]) {
         let (mut line, mut room) = (String::new(), self.columns);
-        for &(tone, text) in pieces {
+        for &(text_style, text) in pieces {
             let text = clip(text, room);
             room -= text.width();
-            let style = if self.has_colour && !text.trim().is_empty() { tone.style() } else { Style::new() };
+            let style = if self.has_colour && !text.trim().is_empty() { text_style.style() } else { Style::new() };
             line.push_str(&format!("{style}{text}{style:#}"));
         }
         self.lines.push(line.trim_end().into());
     }
 
     /// Wraps at spaces, with later lines indented as far as `lead` reaches.
-    pub fn paragraph(&mut self, lead: &str, tone: TextStyle, text: &str) {
+    pub fn paragraph(&mut self, lead: &str, text_style: TextStyle, text: &str) {
         let (indent, room) = (" ".repeat(lead.width()), self.columns - lead.width());
         let mut lines: Vec<String> = Vec::new();
         for word in words(&printable(text)) {
@@ -68,14 +80,14 @@ impl TextPage {
         }
         for (index, line) in lines.iter().enumerate() {
             // A word longer than the line is a path or a command, which is of use only whole.
-            let style = if self.has_colour { tone.style() } else { Style::new() };
+            let style = if self.has_colour { text_style.style() } else { Style::new() };
             self.lines.push(format!("{style}{}{line}{style:#}", if index == 0 { lead } else { &indent }));
         }
     }
 
     /// A line to be pasted, which is neither wrapped nor cut.
-    pub fn verbatim(&mut self, tone: TextStyle, text: &str) {
-        let style = if self.has_colour { tone.style() } else { Style::new() };
+    pub fn verbatim(&mut self, text_style: TextStyle, text: &str) {
+        let style = if self.has_colour { text_style.style() } else { Style::new() };
         self.lines.push(format!("  {style}{}{style:#}", printable(text)));
     }
 
@@ -104,7 +116,7 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(is_break).filter(|word| !word.is_empty())
 }
 
-/// At most `width` columns, with an ellipsis for what is left out.
+/// Cuts the text to at most `width` columns, with an ellipsis for what is left out.
 pub fn clip(text: &str, width: usize) -> String {
     let text = printable(text);
     if text.width() <= width {
@@ -120,7 +132,7 @@ pub fn clip(text: &str, width: usize) -> String {
     if width > 0 { clipped + "…" } else { clipped }
 }
 
-/// Exactly `width` columns.
+/// Cuts or fills the text to exactly `width` columns.
 pub fn pad(text: &str, width: usize) -> String {
     let text = clip(text, width);
     let missing = width.saturating_sub(text.width());

@@ -1,55 +1,44 @@
 //! `allocator-churn`: the time goes to the host heap.
 
-use crate::analysis::diagnose::Finding;
-use crate::analysis::diagnose::unclaimed::UnclaimedTime;
-use crate::analysis::diagnose::words;
+use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedTime, glibc_tunables};
 use crate::analysis::ledger::{Cost, LedgerEntry};
 use crate::analysis::ranked;
 use crate::analysis::stacks::CodeOwner;
+use crate::analysis::thresholds::{SMALLEST_MENTIONED_SHARE, TRIMMING_SHARE_OF_HEAP};
 use crate::cuda::CudaPath;
 
-const TUNABLES: &str = "GLIBC_TUNABLES";
+pub const ID: CauseId = CauseId("allocator-churn");
+
+const ENTRY_POINT_LIMIT: usize = 3;
 
 fn is_heap(entry: &LedgerEntry) -> bool {
     entry.cost == Cost::Allocator
 }
 
-pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
-    let claim = case.select(is_heap);
-    let in_launches = case.part(&claim, |entry| entry.path == CudaPath::Launch) > 0.5;
-    let in_cuda = case.part(&claim, |entry| entry.path != CudaPath::None) > 0.5;
+pub(super) fn find(unclaimed: &mut UnclaimedTime) -> Option<Finding> {
+    let selected = unclaimed.select(is_heap);
+    let in_launches = unclaimed.is_mostly(&selected, |entry| entry.path == CudaPath::Launch);
+    let in_cuda = unclaimed.is_mostly(&selected, |entry| entry.path != CudaPath::None);
     let (summary, remedy) = match (in_launches, in_cuda) {
         (true, _) => ("Each kernel launch churns the host heap", super::launch_overhead::LAUNCH_LESS),
         (false, true) => ("CUDA calls churn the host heap", "make that CUDA call less often, and keep what it returns"),
         (false, false) => ("The program churns the host heap", "allocate once outside the loop and reuse the memory"),
     };
-    let by_entry_point = ranked(case.entries(&claim).filter_map(|entry| {
-        let calls = case.readings.calls(entry.stack?);
+    let by_entry_point = ranked(unclaimed.entries(&selected).filter_map(|entry| {
+        let calls = unclaimed.stacks.calls(entry.stack?);
         Some((calls.iter().find(|call| call.owner == CodeOwner::Allocator)?.name(), entry.seconds))
     }));
-    let shares = by_entry_point
-        .iter()
-        .take(3)
-        .map(|(name, seconds)| (name, seconds / claim.seconds))
-        .filter(|(_, share)| *share >= 0.05);
-    let shares: Vec<_> = shares.map(|(name, share)| format!("{} in {name}", words::percent(share))).collect();
-    let caller = if in_cuda { ", called by the driver" } else { "" };
-    let is_trimming = case.part(&claim, |entry| case.is(entry, |reading| reading.trims_heap)) > 0.1;
+    let shares = by_entry_point.into_iter().map(|(name, seconds)| (name.into_owned(), seconds / selected.seconds));
+    let shares = shares.take(ENTRY_POINT_LIMIT).filter(|(_, share)| *share >= SMALLEST_MENTIONED_SHARE).collect();
+    let trimming = unclaimed.fraction(&selected, |entry| unclaimed.stack_fits(entry, |class| class.trims_heap));
 
-    let finding = case.take_inherent("allocator-churn", summary, &claim, is_heap)?;
-    let finding = finding.because(format!("It is {}{caller}.", words::list(&shares))).remedy(remedy);
-    let finding = match is_trimming {
-        true => super::page_faults::keep_memory(finding, case),
-        false => tune(finding, case, "glibc.malloc.tcache_count=1000", "so that glibc caches more small blocks"),
+    let finding = unclaimed
+        .take_inherent(ID, summary, &selected, is_heap)?
+        .with_evidence(Evidence::AllocatorEntryPoints { shares, is_called_by_driver: in_cuda })
+        .with_remedy(remedy);
+    let finding = match trimming > TRIMMING_SHARE_OF_HEAP {
+        true => glibc_tunables::keep_freed_memory(finding, unclaimed.ledger),
+        false => glibc_tunables::cache_more_blocks(finding, unclaimed.ledger),
     };
-    Some(finding.remedy("preload another allocator, such as `LD_PRELOAD=libjemalloc.so.2`"))
-}
-
-/// Adds to the tunables that the program already has.
-pub fn tune(finding: Finding, case: &UnclaimedTime, tunables: &str, purpose: &str) -> Finding {
-    match case.profile.variable(TUNABLES).filter(|given| !given.is_empty()) {
-        Some(given) if given.contains(tunables) => finding,
-        Some(given) => finding.variable(TUNABLES, &format!("{given}:{tunables}"), purpose),
-        None => finding.variable(TUNABLES, tunables, purpose),
-    }
+    Some(finding.with_remedy("preload another allocator, such as `LD_PRELOAD=libjemalloc.so.2`"))
 }

@@ -1,27 +1,25 @@
 //! `api-errors`: cuda-gdb stops the program to look at each CUDA call that fails.
 
-use crate::analysis::diagnose::Finding;
-use crate::analysis::diagnose::unclaimed::UnclaimedTime;
+use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedTime};
 use crate::analysis::stop_reasons::StopReason;
+use crate::cuda::api;
+use crate::debugger::cuda_gdb;
 
-pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
-    let claim = case.stops(|reason| reason == StopReason::ApiError);
-    let mut finding = case.take_stops("api-errors", "The debugger stops for each CUDA call that fails", &claim)?;
-    // These two only hand on the error of an earlier call.
+pub const ID: CauseId = CauseId("api-errors");
+
+pub(super) fn find(unclaimed: &mut UnclaimedTime) -> Option<Finding> {
+    let selected = unclaimed.stops(|reason| reason == StopReason::ApiError);
+    let mut finding = unclaimed.take_stops(ID, "The debugger stops for each CUDA call that fails", &selected)?;
     let calls = || finding.places.iter().filter_map(|place| place.call.as_deref());
-    if let Some(call) =
-        calls().find(|call| !["cudaGetLastError", "cudaPeekAtLastError"].contains(call)).or(calls().next())
-    {
+    if let Some(call) = calls().find(|call| !api::returns_earlier_error(call)).or(calls().next()) {
         finding.summary = format!("{call} fails, and the debugger stops for each failure");
     }
     Some(
         finding
-            .because("The program is held in cudbgReportDriverApiError, even if it handles the error.".to_owned())
-            .setting(
-                &case.options,
-                &["set cuda api_failures hide", "set cuda driver_logs off"],
-                "so that the debugger ignores them",
-            )
-            .remedy("avoid the failing call, or make it once and remember the answer"),
+            .with_evidence(Evidence::Observation(
+                "The program is held in cudbgReportDriverApiError, even if it handles the error.",
+            ))
+            .with_commands(&unclaimed.answers, &cuda_gdb::IGNORE_API_ERRORS, "so that the debugger ignores them")
+            .with_remedy("avoid the failing call, or make it once and remember the answer"),
     )
 }

@@ -1,19 +1,20 @@
-//! `breakpoint`: a breakpoint in hot code. A condition, an ignore count or a dprintf does not spare the stop.
+//! `breakpoint`: a breakpoint in hot code. A condition, an ignore count or a dprintf does not avoid the stop.
 
-use crate::analysis::diagnose::Finding;
-use crate::analysis::diagnose::unclaimed::UnclaimedTime;
+use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedTime};
 use crate::analysis::stop_reasons::StopReason;
 use crate::debugger::BreakpointKind;
 
-pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
-    // `catch throw` is a breakpoint in `__cxa_throw`, where the user can put an ordinary one too.
-    let catches_nothing = case.options.lists(BreakpointKind::Catchpoint) == Some(false);
-    let claim = case.stops(|reason| {
+pub const ID: CauseId = CauseId("breakpoint");
+
+pub(super) fn find(unclaimed: &mut UnclaimedTime) -> Option<Finding> {
+    // `catch throw` is a breakpoint in `__cxa_throw`, but the user can put an ordinary one there too.
+    let catches_nothing = unclaimed.answers.lists(BreakpointKind::Catchpoint) == Some(false);
+    let selected = unclaimed.stops(|reason| {
         matches!(reason, StopReason::Breakpoint | StopReason::DeviceBreakpoint)
             || (reason == StopReason::Exception && catches_nothing)
     });
     let (summary, evidence) =
-        match case.part(&claim, |entry| entry.reason() == Some(StopReason::DeviceBreakpoint)) > 0.5 {
+        match unclaimed.is_mostly(&selected, |entry| entry.reason() == Some(StopReason::DeviceBreakpoint)) {
             true => (
                 "A breakpoint in a kernel keeps stopping the program",
                 "The lines above are where the host was at the time.",
@@ -21,16 +22,16 @@ pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
             false => ("A breakpoint keeps stopping the program", "Each hit stops it, even if a condition is false."),
         };
     // cuda-gdb has a few breakpoints of its own, which it hits once.
-    let take = if case.options.lists_any_breakpoint() == Some(false) {
+    let take = if unclaimed.answers.lists_any_breakpoint() == Some(false) {
         UnclaimedTime::take_unusual_stops
     } else {
         UnclaimedTime::take_stops
     };
     Some(
-        take(case, "breakpoint", summary, &claim)?
-            .because(evidence.to_owned())
-            .because(case.listed(BreakpointKind::Breakpoint))
-            .remedy("test the condition in the code, and break on a line inside that `if`")
-            .remedy("`disable` the breakpoint, and `enable` it once the program is near the place"),
+        take(unclaimed, ID, summary, &selected)?
+            .with_evidence(Evidence::Observation(evidence))
+            .with_evidence(unclaimed.listed_breakpoints(BreakpointKind::Breakpoint))
+            .with_remedy("test the condition in the code, and break on a line inside that `if`")
+            .with_remedy("`disable` the breakpoint, and `enable` it once the program is near the place"),
     )
 }

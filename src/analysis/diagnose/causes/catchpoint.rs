@@ -1,13 +1,15 @@
 //! `catchpoint`: `catch syscall` stops every system call, and `catch throw` every exception.
 
-use crate::analysis::diagnose::Finding;
-use crate::analysis::diagnose::unclaimed::UnclaimedTime;
+use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedTime};
 use crate::analysis::stop_reasons::StopReason;
 use crate::debugger::BreakpointKind;
 
-pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
-    let claim = case.stops(|reason| matches!(reason, StopReason::Syscall | StopReason::Exception));
-    let (summary, evidence) = match case.part(&claim, |entry| entry.reason() == Some(StopReason::Syscall)) > 0.5 {
+pub const ID: CauseId = CauseId("catchpoint");
+
+pub(super) fn find(unclaimed: &mut UnclaimedTime) -> Option<Finding> {
+    let selected = unclaimed.stops(|reason| matches!(reason, StopReason::Syscall | StopReason::Exception));
+    let (summary, evidence) = match unclaimed.is_mostly(&selected, |entry| entry.reason() == Some(StopReason::Syscall))
+    {
         true => (
             "The debugger stops the program at every system call",
             "`catch syscall` does that, whichever call it names.",
@@ -18,9 +20,10 @@ pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
         ),
     };
     Some(
-        case.take_stops("catchpoint", summary, &claim)?
-            .because(evidence.to_owned())
-            .because(case.listed(BreakpointKind::Catchpoint))
-            .remedy("`delete` the catchpoint, and `break` on the one function that matters"),
+        unclaimed
+            .take_stops(ID, summary, &selected)?
+            .with_evidence(Evidence::Observation(evidence))
+            .with_evidence(unclaimed.listed_breakpoints(BreakpointKind::Catchpoint))
+            .with_remedy("`delete` the catchpoint, and `break` on the one function that matters"),
     )
 }

@@ -1,24 +1,23 @@
 //! `debugger-stops`: the debugger holds the program, and no reason shows.
 
-use crate::analysis::diagnose::Finding;
-use crate::analysis::diagnose::unclaimed::UnclaimedTime;
-use crate::analysis::diagnose::words;
+use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedTime};
 use crate::analysis::ledger::Cost;
 
-pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
-    let claim = case.select(|entry| entry.cost == Cost::Stopped);
-    let (summary, remedy) = match case.part(&claim, |entry| case.is(entry, |reading| reading.starts_cuda)) > 0.5 {
-        true => (
-            "The debugger holds the program while CUDA sets up",
-            "rerun less often: this is paid once a run, whatever its length",
-        ),
-        false => (
-            "The debugger holds the program, for a reason that does not show",
-            "look for a breakpoint, watchpoint or signal at that place with `info breakpoints` and `info signals`",
-        ),
-    };
-    let busy = case
-        .busiest_behind(Cost::Stopped)
-        .map(|(name, share)| format!("For {} of all held time {name} was running.", words::percent(share)));
-    Some(case.take_unusual_stops("debugger-stops", summary, &claim)?.because(busy).remedy(remedy))
+pub const ID: CauseId = CauseId("debugger-stops");
+
+pub(super) fn find(unclaimed: &mut UnclaimedTime) -> Option<Finding> {
+    let selected = unclaimed.select(|entry| entry.cost == Cost::Stopped);
+    let (summary, remedy) =
+        match unclaimed.is_mostly(&selected, |entry| unclaimed.stack_fits(entry, |class| class.starts_cuda)) {
+            true => (
+                "The debugger holds the program while CUDA sets up",
+                "rerun less often: this is paid once a run, whatever its length",
+            ),
+            false => (
+                "The debugger holds the program, for a reason that does not show",
+                "look for a breakpoint, watchpoint or signal at that place with `info breakpoints` and `info signals`",
+            ),
+        };
+    let busy = unclaimed.busiest_during(Cost::Stopped).map(Evidence::RanWhileProgramWasHeld);
+    Some(unclaimed.take_unusual_stops(ID, summary, &selected)?.with_evidence(busy).with_remedy(remedy))
 }

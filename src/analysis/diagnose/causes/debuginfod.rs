@@ -1,14 +1,19 @@
 //! `debuginfod`: the debugger waits for a server of debug info.
 
-use crate::analysis::diagnose::Finding;
-use crate::analysis::diagnose::unclaimed::UnclaimedTime;
+use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedTime};
 use crate::analysis::stop_reasons::StopReason;
+use crate::debugger::gdb;
 
-pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
+pub const ID: CauseId = CauseId("debuginfod");
+
+pub(super) fn find(unclaimed: &mut UnclaimedTime) -> Option<Finding> {
     Some(
-        case.take_slow_start("debuginfod", "The debugger waits for a debuginfod server", &[StopReason::Debuginfod])?
-            .because("Its stack is in libdebuginfod, which asks the servers in DEBUGINFOD_URLS.".to_owned())
-            .setting(&case.options, &["set debuginfod enabled off"], "to do without the servers")
-            .remedy("unset DEBUGINFOD_URLS in the shell that starts the debugger"),
+        unclaimed
+            .take_slow_start(ID, "The debugger waits for a debuginfod server", &[StopReason::Debuginfod])?
+            .with_evidence(Evidence::Observation(
+                "Its stack is in libdebuginfod, which asks the servers in DEBUGINFOD_URLS.",
+            ))
+            .with_commands(&unclaimed.answers, &[gdb::DISABLE_DEBUGINFOD], "to do without the servers")
+            .with_remedy("unset DEBUGINFOD_URLS in the shell that starts the debugger"),
     )
 }

@@ -1,20 +1,23 @@
 //! `fork-churn`: the debugger stops the program for each child that it starts, and again when the child ends.
 
-use crate::analysis::diagnose::Finding;
-use crate::analysis::diagnose::unclaimed::UnclaimedTime;
+use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedTime};
 use crate::analysis::stop_reasons::StopReason;
 use crate::recording::SignalNumber;
 
-/// If so, its SIGCHLDs belong here.
-pub fn forks(case: &UnclaimedTime) -> bool {
-    case.profile.entries.iter().any(|entry| entry.reason() == Some(StopReason::NewProcess))
+pub const ID: CauseId = CauseId("fork-churn");
+
+/// Whether the program was stopped for a new child. If so, its stops for SIGCHLD belong to this cause.
+pub(super) fn forks(unclaimed: &UnclaimedTime) -> bool {
+    unclaimed.ledger.entries.iter().any(|entry| entry.reason() == Some(StopReason::NewProcess))
 }
 
-pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
-    let claim = case.stops(|reason| matches!(reason, StopReason::NewProcess | StopReason::Signal(SignalNumber::CHILD)));
+pub(super) fn find(unclaimed: &mut UnclaimedTime) -> Option<Finding> {
+    let selected =
+        unclaimed.stops(|reason| matches!(reason, StopReason::NewProcess | StopReason::Signal(SignalNumber::CHILD)));
     Some(
-        case.take_unusual_stops("fork-churn", "The debugger stops the program for each child process", &claim)?
-            .because("It is held in fork or vfork, and for each child's SIGCHLD.".to_owned())
-            .remedy("start the workers once and keep them, or do their work in this process"),
+        unclaimed
+            .take_unusual_stops(ID, "The debugger stops the program for each child process", &selected)?
+            .with_evidence(Evidence::Observation("It is held in fork or vfork, and for each child's SIGCHLD."))
+            .with_remedy("start the workers once and keep them, or do their work in this process"),
     )
 }

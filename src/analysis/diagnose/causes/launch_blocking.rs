@@ -1,39 +1,41 @@
 //! `launch-blocking`: each launch waits for its kernel.
 
 use super::launch_overhead::{added_seconds, is_launch};
-use crate::analysis::diagnose::Finding;
-use crate::analysis::diagnose::unclaimed::UnclaimedTime;
+use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedTime};
 use crate::analysis::ledger::LedgerEntry;
+use crate::cuda::variables::LAUNCH_BLOCKING;
+use crate::debugger::cuda_gdb;
 
-const VARIABLE: &str = "CUDA_LAUNCH_BLOCKING";
+pub const ID: CauseId = CauseId("launch-blocking");
 
-pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
-    let is_debuggers = case.profile.run.processes.iter().any(|process| process.blocks_launches);
-    let is_programs = case.profile.variable(VARIABLE) == Some("1");
-    if is_debuggers {
+pub(super) fn find(unclaimed: &mut UnclaimedTime) -> Option<Finding> {
+    let is_set_by_debugger = unclaimed.ledger.run.processes.iter().any(|process| process.blocks_launches);
+    let is_set_by_program = unclaimed.ledger.variable(LAUNCH_BLOCKING) == Some("1");
+    if is_set_by_debugger {
         // The wait is inside the backend, where nothing tells it from the ordinary cost of a launch.
-        let claim = case.select(is_launch);
-        let seconds = added_seconds(case, &claim).unwrap_or(claim.seconds);
+        let selected = unclaimed.select(is_launch);
+        let seconds = added_seconds(unclaimed, &selected).unwrap_or(selected.seconds);
         let finding =
-            case.take_part(&claim, seconds, "launch-blocking", "The debugger makes each launch wait for its kernel")?;
+            unclaimed.take_added(ID, "The debugger makes each launch wait for its kernel", &selected, seconds)?;
         let evidence =
             "It has turned launch blocking on in the driver. The seconds include its ordinary cost of a launch.";
-        return Some(finding.because(evidence.to_owned()).setting(
-            &case.options,
-            &["set cuda launch_blocking off"],
+        return Some(finding.with_evidence(Evidence::Observation(evidence)).with_commands(
+            &unclaimed.answers,
+            &[&cuda_gdb::set_option(cuda_gdb::LAUNCH_BLOCKING, "off")],
             "to let launches overlap",
         ));
     }
-    let readings = case.readings;
+    let stacks = unclaimed.stacks;
     let waits = |entry: &LedgerEntry| {
-        is_programs
+        is_set_by_program
             && is_launch(entry)
-            && entry.stack.map(|stack| readings.get(stack)).is_some_and(|at| !at.in_backend && !at.in_allocator)
+            && entry.stack.map(|stack| stacks.get(stack)).is_some_and(|class| !class.in_backend && !class.in_allocator)
     };
-    let claim = case.select(waits);
+    let selected = unclaimed.select(waits);
     Some(
-        case.take_inherent("launch-blocking", "Each launch waits for its kernel", &claim, waits)?
-            .because(format!("{VARIABLE}=1 is set, so the kernels' own time is in these seconds."))
-            .variable(VARIABLE, "0", "to let the host work while kernels run"),
+        unclaimed
+            .take_inherent(ID, "Each launch waits for its kernel", &selected, waits)?
+            .with_evidence(Evidence::LaunchesBlockedBy(LAUNCH_BLOCKING))
+            .with_variable(LAUNCH_BLOCKING, "0", "to let the host work while kernels run"),
     )
 }

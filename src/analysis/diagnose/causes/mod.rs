@@ -1,38 +1,36 @@
-//! One file per cause: its evidence, its words and its remedies. docs/causes.md describes each.
+//! One file per cause, with its id, its evidence and its remedies. docs/causes.md describes each.
+//!
+//! To add a cause, write its file, declare it here, and put its `find` function into [`ALL`].
 
-mod allocator_churn;
-mod api_errors;
-mod breakpoint;
-mod catchpoint;
-mod cpu_contention;
-mod debugger_stops;
-mod debuginfod;
-mod device_debug_build;
-mod fork_churn;
-mod gpu_sharing;
-mod jit_registration;
-mod launch_blocking;
-mod launch_events;
-mod launch_overhead;
-mod library_loads;
-mod managed_memory;
-mod module_loads;
-mod page_faults;
-mod ptx_jit;
-mod sanitizer;
-mod signals;
-mod spin_wait;
-mod symbol_loading;
-mod thread_churn;
-mod watchpoint;
+pub mod allocator_churn;
+pub mod api_errors;
+pub mod breakpoint;
+pub mod catchpoint;
+pub mod cpu_contention;
+pub mod debugger_stops;
+pub mod debuginfod;
+pub mod fork_churn;
+pub mod jit_registration;
+pub mod launch_blocking;
+pub mod launch_events;
+pub mod launch_overhead;
+pub mod library_loads;
+pub mod managed_memory;
+pub mod module_loads;
+pub mod page_faults;
+pub mod ptx_jit;
+pub mod sanitizer;
+pub mod signals;
+pub mod spin_wait;
+pub mod symbol_loading;
+pub mod thread_churn;
+pub mod watchpoint;
 
-use super::unclaimed::UnclaimedTime;
-use super::{Finding, Note};
-use crate::analysis::ledger::RunLedger;
-use crate::recording::Recording;
+use super::{Finding, UnclaimedTime};
 
-/// No second is claimed twice: each cause sees only what those before it have left.
-pub const ALL: &[fn(&mut UnclaimedTime) -> Option<Finding>] = &[
+/// The causes are tried in this order. Each sees only the time that those before it have left, so that no second is
+/// claimed twice. A specific cause must come before a general one that would select the same entries.
+pub(super) const ALL: &[fn(&mut UnclaimedTime) -> Option<Finding>] = &[
     api_errors::find,
     launch_events::find,
     module_loads::find,
@@ -57,8 +55,3 @@ pub const ALL: &[fn(&mut UnclaimedTime) -> Option<Finding>] = &[
     launch_overhead::find,
     spin_wait::find,
 ];
-
-/// Facts whose seconds the host cannot see.
-pub fn gpu_notes(recording: &Recording, subject: &RunLedger) -> impl Iterator<Item = Note> {
-    [gpu_sharing::note(subject.run), device_debug_build::note(recording)].into_iter().flatten()
-}

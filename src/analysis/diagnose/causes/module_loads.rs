@@ -1,20 +1,21 @@
 //! `module-loads`: cuda-gdb reads each module that reaches the GPU.
 
-use crate::analysis::diagnose::Finding;
-use crate::analysis::diagnose::unclaimed::UnclaimedTime;
+use crate::analysis::diagnose::{CauseId, Finding, UnclaimedTime};
 use crate::analysis::ledger::Cost;
 use crate::analysis::stop_reasons::StopReason;
+use crate::cuda::variables::MODULE_LOADING;
 
-pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
-    let claim = case.select(|entry| match entry.cost {
-        Cost::Backend => case.is(entry, |reading| reading.loads_module),
+pub const ID: CauseId = CauseId("module-loads");
+
+pub(super) fn find(unclaimed: &mut UnclaimedTime) -> Option<Finding> {
+    let selected = unclaimed.select(|entry| match entry.cost {
+        Cost::Backend => unclaimed.stack_fits(entry, |class| class.loads_module),
         _ => entry.reason() == Some(StopReason::ModuleLoad),
     });
-    let finding =
-        case.take_unusual_stops("module-loads", "The debugger reads each CUDA module that is loaded", &claim)?;
-    let finding = match case.profile.variable("CUDA_MODULE_LOADING") {
-        Some("EAGER") => finding.variable("CUDA_MODULE_LOADING", "LAZY", "to load only the kernels that are used"),
+    let finding = unclaimed.take_unusual_stops(ID, "The debugger reads each CUDA module that is loaded", &selected)?;
+    let finding = match unclaimed.ledger.variable(MODULE_LOADING) {
+        Some("EAGER") => finding.with_variable(MODULE_LOADING, "LAZY", "to load only the kernels that are used"),
         _ => finding,
     };
-    Some(finding.remedy("load each module once and keep it, and link many small modules into one"))
+    Some(finding.with_remedy("load each module once and keep it, and link many small modules into one"))
 }

@@ -1,46 +1,42 @@
 //! `page-faults`: the program keeps touching memory that the kernel has yet to map.
 
-use crate::analysis::diagnose::Finding;
-use crate::analysis::diagnose::finding::CountUnit;
-use crate::analysis::diagnose::unclaimed::{ORDINARY_START, UnclaimedTime};
+use crate::analysis::diagnose::{CauseId, CountUnit, Evidence, Finding, UnclaimedTime, glibc_tunables};
 use crate::analysis::ledger::{EntryDetail, LedgerEntry};
+use crate::analysis::thresholds::{NEARLY_ALL, ORDINARY_PAGE_FAULTS, ORDINARY_START, TRIMMING_SHARE_OF_FAULTS};
 
-/// Either threshold alone turns glibc's own tuning of the other off, and gains nothing.
-const KEEP_MEMORY: &str = "glibc.malloc.trim_threshold=4294967296:glibc.malloc.mmap_threshold=4294967296";
-/// Any program touches its memory for a first time: this is 80 MB.
-const ORDINARY_FAULTS: u64 = 20_000;
-/// Giving memory back is cheap beside faulting it in again.
-const TRACE_OF_TRIMMING: f64 = 0.08;
+pub const ID: CauseId = CauseId("page-faults");
 
-pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
-    let readings = case.readings;
-    let resizes = |entry: &LedgerEntry| entry.stack.is_some_and(|stack| readings.get(stack).resizes_heap);
+pub(super) fn find(unclaimed: &mut UnclaimedTime) -> Option<Finding> {
+    let stacks = unclaimed.stacks;
+    let resizes = |entry: &LedgerEntry| entry.stack.is_some_and(|stack| stacks.get(stack).resizes_heap);
     let fits = |entry: &LedgerEntry| matches!(entry.detail, Some(EntryDetail::Fault(_))) || resizes(entry);
-    let claim = case.select(fits);
-    let resizing = case.part(&claim, resizes);
-    let is_ordinary = case.profile.growth.page_faults < ORDINARY_FAULTS && claim.seconds < ORDINARY_START;
-    // With few faults the heap's own system calls are plain allocator churn.
-    if is_ordinary || resizing > 0.9 {
+    let selected = unclaimed.select(fits);
+    let resizing = unclaimed.fraction(&selected, resizes);
+    let is_ordinary = unclaimed.ledger.growth.page_faults < ORDINARY_PAGE_FAULTS && selected.seconds < ORDINARY_START;
+    // If nearly all of the time is in the heap's own system calls, `allocator-churn` reports it.
+    if is_ordinary || resizing > NEARLY_ALL {
         return None;
     }
-    let is_trimming = case.part(&claim, |entry| case.is(entry, |reading| reading.trims_heap)) >= TRACE_OF_TRIMMING;
+    let is_trimming = unclaimed.fraction(&selected, |entry| unclaimed.stack_fits(entry, |class| class.trims_heap))
+        >= TRIMMING_SHARE_OF_FAULTS;
     let summary = if is_trimming {
         "The heap gives memory back and faults it in again"
     } else {
         "The program keeps faulting pages in"
     };
-    let finding = case
-        .take_inherent("page-faults", summary, &claim, fits)?
-        .counted(case.profile.growth.page_faults as f64, CountUnit::Faults);
+    let finding = unclaimed
+        .take_inherent(ID, summary, &selected, fits)?
+        .with_count(unclaimed.ledger.growth.page_faults as f64, CountUnit::Faults);
     let finding = match is_trimming {
-        true => keep_memory(finding.because("The allocator is seen giving memory to the kernel.".to_owned()), case),
+        true => glibc_tunables::keep_freed_memory(
+            finding.with_evidence(Evidence::Observation("The allocator is seen giving memory to the kernel.")),
+            unclaimed.ledger,
+        ),
         false => finding,
     };
     Some(
-        finding.remedy("allocate the memory once and reuse it; for one large block, ask for huge pages with `madvise`"),
+        finding.with_remedy(
+            "allocate the memory once and reuse it; for one large block, ask for huge pages with `madvise`",
+        ),
     )
-}
-
-pub fn keep_memory(finding: Finding, case: &UnclaimedTime) -> Finding {
-    super::allocator_churn::tune(finding, case, KEEP_MEMORY, "so that glibc keeps what is freed")
 }

@@ -1,34 +1,36 @@
 //! `sanitizer`: compute-sanitizer prepares each launch on the host, and makes the kernels themselves slower.
 
-use crate::analysis::diagnose::unclaimed::UnclaimedTime;
-use crate::analysis::diagnose::{Finding, words};
+use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedTime};
 use crate::analysis::ledger::LedgerEntry;
 use crate::analysis::stacks::without_arguments;
 use crate::cuda::CudaPath;
+use crate::debugger::sanitizer;
 
-pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
-    if !case.profile.run.processes.iter().any(|process| process.is_sanitized) {
+pub const ID: CauseId = CauseId("sanitizer");
+
+pub(super) fn find(unclaimed: &mut UnclaimedTime) -> Option<Finding> {
+    if !unclaimed.ledger.run.processes.iter().any(|process| process.is_sanitized) {
         return None;
     }
-    let is_inside = |entry: &LedgerEntry| case.is(entry, |reading| reading.in_backend);
-    // A slower kernel shows only as a longer wait for it, and that only beside a run alone.
+    let is_inside = |entry: &LedgerEntry| unclaimed.stack_fits(entry, |class| class.in_backend);
+    // A slower kernel shows only as a longer wait for it, and only a run alone shows that the wait is longer.
     let uses_gpu = |entry: &LedgerEntry| !matches!(entry.path, CudaPath::None | CudaPath::Setup);
-    let (inside, all) = (case.select(is_inside), case.select(|entry| is_inside(entry) || uses_gpu(entry)));
-    let alone = case.alone(uses_gpu);
-    let added = alone.zip(case.comparison.added(|_| true)).map(|(alone, added)| (all.seconds - alone).min(added));
-    let (claim, seconds) = added.map_or((&inside, inside.seconds), |added| (&all, added));
+    let (inside, all) = (unclaimed.select(is_inside), unclaimed.select(|entry| is_inside(entry) || uses_gpu(entry)));
+    let alone = unclaimed.alone(uses_gpu);
+    let added = alone.zip(unclaimed.comparison.added(|_| true)).map(|(alone, added)| (all.seconds - alone).min(added));
+    let (selected, seconds) = added.map_or((&inside, inside.seconds), |added| (&all, added));
 
-    let finding = case.take_part(claim, seconds, "sanitizer", "compute-sanitizer checks each kernel launch")?;
+    let finding = unclaimed.take_added(ID, "compute-sanitizer checks each kernel launch", selected, seconds)?;
     let kernel = finding.places.iter().find_map(|place| place.kernel.as_deref());
-    let name = kernel.map_or("NAME", without_arguments).to_owned();
+    let name = kernel.map_or("NAME", without_arguments);
+    let (only, without) = (sanitizer::only_kernel(name), sanitizer::without_kernel(name));
     Some(
         finding
-            .because(format!("The program spends {} in the sanitizer's libraries.", words::seconds(inside.seconds)))
-            .because(alone.map(|alone| format!("Alone its CUDA calls take {}.", words::seconds(alone))))
-            .remedy(format!(
-                "check only the kernel that you suspect, as with `--kernel-name kns={name}`, \
-                 or leave one out with `--kernel-name-exclude kns={name}`"
+            .with_evidence(Evidence::TimeInSanitizer(inside.seconds))
+            .with_evidence(alone.map(Evidence::CudaCallTimeAlone))
+            .with_remedy(format!(
+                "check only the kernel that you suspect, as with `{only}`, or leave one out with `{without}`"
             ))
-            .remedy("check only some launches: `--launch-skip N --launch-count M`"),
+            .with_remedy(format!("check only some launches: `{}`", sanitizer::SOME_LAUNCHES)),
     )
 }

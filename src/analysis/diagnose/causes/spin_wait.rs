@@ -1,25 +1,27 @@
-//! `spin-wait`: by default a synchronize spins on a whole core.
+//! `spin-wait`: by default a call that waits for the GPU keeps a whole CPU core busy.
 
-use crate::analysis::diagnose::Finding;
-use crate::analysis::diagnose::unclaimed::UnclaimedTime;
+use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedTime};
 use crate::analysis::ledger::{Cost, LedgerEntry};
-use crate::cuda::CudaPath;
+use crate::cuda::{CudaPath, api};
+
+pub const ID: CauseId = CauseId("spin-wait");
 
 fn spins(entry: &LedgerEntry) -> bool {
     entry.path == CudaPath::Sync && entry.cost == Cost::Driver
 }
 
-pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
-    let claim = case.select(spins);
-    let polls =
-        case.part(&claim, |entry| case.is(entry, |reading| reading.api.is_some_and(|api| api.contains("Query")))) > 0.5;
+pub(super) fn find(unclaimed: &mut UnclaimedTime) -> Option<Finding> {
+    let selected = unclaimed.select(spins);
+    let polls = unclaimed
+        .is_mostly(&selected, |entry| unclaimed.stack_fits(entry, |class| class.api.is_some_and(api::is_query)));
     let first = if polls { "synchronize instead of polling, after" } else { "call" };
     Some(
-        case.take_inherent("spin-wait", "The host spins on a core while it waits for the GPU", &claim, spins)?
-            .because(
-                "Blocking sync frees the core and does not shorten the wait: that takes faster kernels.".to_owned(),
-            )
-            .remedy(format!(
+        unclaimed
+            .take_inherent(ID, "The host spins on a core while it waits for the GPU", &selected, spins)?
+            .with_evidence(Evidence::Observation(
+                "Blocking sync frees the core and does not shorten the wait: that takes faster kernels.",
+            ))
+            .with_remedy(format!(
                 "{first} `cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync)`, and give events `cudaEventBlockingSync`"
             )),
     )

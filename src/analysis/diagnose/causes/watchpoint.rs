@@ -1,22 +1,22 @@
 //! `watchpoint`: the debugger steps the program to watch a value, or a debug register watches hot data.
 
-use crate::analysis::diagnose::Finding;
-use crate::analysis::diagnose::unclaimed::UnclaimedTime;
+use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedTime};
 use crate::analysis::ranked;
 use crate::analysis::stop_reasons::StopReason;
+use crate::analysis::thresholds::WATCHPOINT_ONE_PLACE_SHARE;
 use crate::debugger::BreakpointKind;
 
-/// One store makes a hardware watchpoint's stops. Single steps are all over the code.
-const ONE_PLACE: f64 = 0.6;
+pub const ID: CauseId = CauseId("watchpoint");
 
-pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
-    let claim = case.stops(|reason| reason == StopReason::Step);
-    let leaf = |stack: crate::recording::StackId| case.readings.recording.stacks[stack.index()].frames.last();
-    let by_instruction = ranked(case.entries(&claim).filter_map(|entry| Some((leaf(entry.cause()?)?, entry.seconds))));
-    let is_at_one_place =
-        by_instruction.iter().take(2).map(|(_, seconds)| seconds).sum::<f64>() > ONE_PLACE * claim.seconds;
-    let lists_hardware = case.options.lists(BreakpointKind::HardwareWatchpoint) == Some(true);
-    let lists_software = case.options.lists(BreakpointKind::SoftwareWatchpoint) == Some(true);
+pub(super) fn find(unclaimed: &mut UnclaimedTime) -> Option<Finding> {
+    let selected = unclaimed.stops(|reason| reason == StopReason::Step);
+    let leaf = |stack: crate::recording::StackId| unclaimed.stacks.recording.stacks[stack.index()].frames.last();
+    let by_instruction =
+        ranked(unclaimed.entries(&selected).filter_map(|entry| Some((leaf(entry.causing_stack()?)?, entry.seconds))));
+    let is_at_one_place = by_instruction.iter().take(2).map(|(_, seconds)| seconds).sum::<f64>()
+        > WATCHPOINT_ONE_PLACE_SHARE * selected.seconds;
+    let lists_hardware = unclaimed.answers.lists(BreakpointKind::HardwareWatchpoint) == Some(true);
+    let lists_software = unclaimed.answers.lists(BreakpointKind::SoftwareWatchpoint) == Some(true);
     let (summary, evidence) = match () {
         () if lists_software => ("The debugger steps through every instruction for a software watchpoint", None),
         () if lists_hardware => ("A hardware watchpoint keeps stopping the program", None),
@@ -28,13 +28,15 @@ pub fn find(case: &mut UnclaimedTime) -> Option<Finding> {
             Some("`record` and a long `next` would look the same."),
         ),
     };
-    let finding = case
-        .take_stops("watchpoint", summary, &claim)?
-        .because("It traps where the code has no breakpoint.".to_owned());
-    let finding = finding.because(evidence.map(String::from)).because(case.listed(BreakpointKind::Watchpoint));
+    let finding = unclaimed
+        .take_stops(ID, summary, &selected)?
+        .with_evidence(Evidence::Observation("It traps where the code has no breakpoint."));
+    let finding = finding
+        .with_evidence(evidence.map(Evidence::Observation))
+        .with_evidence(unclaimed.listed_breakpoints(BreakpointKind::Watchpoint));
     let finding = match lists_software || !(lists_hardware || is_at_one_place) {
-        true => finding.remedy("watch an object of at most 8 bytes by its address, with `watch -l`, so that a debug register does the work"),
+        true => finding.with_remedy("watch an object of at most 8 bytes by its address, with `watch -l`, so that a debug register does the work"),
         false => finding,
     };
-    Some(finding.remedy("`disable` the watchpoint, and `enable` it once the program is near the place"))
+    Some(finding.with_remedy("`disable` the watchpoint, and `enable` it once the program is near the place"))
 }

@@ -21,7 +21,7 @@ pub use status::ProcStatus;
 pub use syscall::ProcSyscall;
 pub use thread_files::ThreadProcFiles;
 
-#[cfg(fuzzing)]
+#[cfg(any(test, fuzzing))]
 pub fn parse_all(text: &[u8]) {
     let _ = (ProcStat::parse(text), SchedStat::parse(text), ProcStatus::parse(text), ProcSyscall::parse(text));
     identity::parse(text);

@@ -1,4 +1,4 @@
-//! Figures as a report writes them.
+//! Writes numbers and lists as every report shows them.
 
 pub fn seconds(seconds: f64) -> String {
     match seconds {
@@ -25,14 +25,14 @@ pub fn count(count: u64) -> String {
     }
 }
 
-/// For a count that was estimated: two significant digits.
+/// Writes an estimated count with two significant digits.
 pub fn rough_count(exact: u64) -> String {
     let step = 10u64.pow(exact.checked_ilog10().unwrap_or(0).saturating_sub(1));
     let rounded = count((exact.saturating_add(step / 2)) / step * step);
     if exact > 1 { format!("about {rounded}") } else { rounded }
 }
 
-/// "a, b and c".
+/// Writes "a, b and c".
 pub fn list(items: &[impl AsRef<str>]) -> String {
     match items.iter().map(AsRef::as_ref).collect::<Vec<_>>().as_slice() {
         [most @ .., last] if !most.is_empty() => format!("{} and {last}", most.join(", ")),
@@ -40,7 +40,7 @@ pub fn list(items: &[impl AsRef<str>]) -> String {
     }
 }
 
-/// For one event, which may take microseconds.
+/// Writes the time of one event, which may be microseconds.
 pub fn short_time(time: f64) -> String {
     match time {
         ..0.000_01 => format!("{:.1} µs", time * 1e6),

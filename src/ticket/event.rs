@@ -1,13 +1,12 @@
-//! What a reproducer does again and again to bring a finding about. Nothing here takes text from a recording: it only
+//! The event that a reproducer repeats in order to cause a finding. Nothing here takes text from a recording: it only
 //! chooses among fixed forms.
 
-use crate::analysis::diagnose::Finding;
+use crate::analysis::diagnose::{Finding, causes};
 use crate::analysis::ledger::LedgerEntry;
 use crate::analysis::ranked;
 use crate::analysis::stop_reasons::StopReason;
 use crate::cuda::CudaPath;
-use crate::debugger::BreakpointKind;
-use crate::debugger::DebuggerAnswers;
+use crate::debugger::{BreakpointKind, DebuggerAnswers};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ReproducerEvent {
@@ -26,26 +25,30 @@ pub enum ReproducerEvent {
 }
 
 impl ReproducerEvent {
-    pub fn of(finding: &Finding, options: &DebuggerAnswers) -> Option<Self> {
+    pub fn of(finding: &Finding, answers: &DebuggerAnswers) -> Option<Self> {
         let mostly = |fits: fn(&LedgerEntry) -> bool| {
             let seconds = ranked(finding.entries.iter().map(|entry| (fits(entry), entry.seconds)));
             seconds.first().is_some_and(|&(fits, _)| fits)
         };
         let calls = |name| finding.places.iter().any(|place| place.call.as_deref() == Some(name));
         Some(match finding.id {
-            "launch-overhead" | "launch-events" | "launch-blocking" => Self::Launch,
-            "allocator-churn" if mostly(|entry| entry.path == CudaPath::Launch) => Self::Launch,
-            "api-errors" if calls("cudaDeviceEnablePeerAccess") => Self::FailingPeerAccess,
-            "api-errors" => Self::FailingFree,
-            "breakpoint" if !mostly(|entry| entry.reason() == Some(StopReason::DeviceBreakpoint)) => Self::Breakpoint,
-            "watchpoint" if options.lists(BreakpointKind::SoftwareWatchpoint) == Some(true) => Self::SoftwareWatchpoint,
-            "watchpoint" => Self::HardwareWatchpoint,
-            "catchpoint" if mostly(|entry| entry.reason() == Some(StopReason::Syscall)) => Self::Syscall,
-            "catchpoint" => Self::Exception,
-            "signals" => Self::Signal,
-            "thread-churn" => Self::Thread,
-            "fork-churn" => Self::Fork,
-            "library-loads" => Self::Library,
+            causes::launch_overhead::ID | causes::launch_events::ID | causes::launch_blocking::ID => Self::Launch,
+            causes::allocator_churn::ID if mostly(|entry| entry.path == CudaPath::Launch) => Self::Launch,
+            causes::api_errors::ID if calls("cudaDeviceEnablePeerAccess") => Self::FailingPeerAccess,
+            causes::api_errors::ID => Self::FailingFree,
+            causes::breakpoint::ID if !mostly(|entry| entry.reason() == Some(StopReason::DeviceBreakpoint)) => {
+                Self::Breakpoint
+            }
+            causes::watchpoint::ID if answers.lists(BreakpointKind::SoftwareWatchpoint) == Some(true) => {
+                Self::SoftwareWatchpoint
+            }
+            causes::watchpoint::ID => Self::HardwareWatchpoint,
+            causes::catchpoint::ID if mostly(|entry| entry.reason() == Some(StopReason::Syscall)) => Self::Syscall,
+            causes::catchpoint::ID => Self::Exception,
+            causes::signals::ID => Self::Signal,
+            causes::thread_churn::ID => Self::Thread,
+            causes::fork_churn::ID => Self::Fork,
+            causes::library_loads::ID => Self::Library,
             _ => return None,
         })
     }
@@ -70,7 +73,7 @@ impl ReproducerEvent {
         }
     }
 
-    /// One event, in C++.
+    /// The C++ statements that cause one event.
     pub fn statement(self) -> &'static str {
         match self {
             Self::Launch => "empty<<<1, 32>>>();",
@@ -86,7 +89,7 @@ impl ReproducerEvent {
         }
     }
 
-    /// They leave the program stopped at the start of its loop, or not yet started.
+    /// The debugger commands that the event needs. They leave the program not yet started, or stopped before its loop.
     pub fn commands(self) -> &'static [&'static str] {
         match self {
             Self::Breakpoint => &["break event if counter < 0"],
@@ -101,8 +104,8 @@ impl ReproducerEvent {
         }
     }
 
-    /// A finding counts context switches.
-    pub fn switches(self) -> f64 {
+    /// How many context switches one event causes. Those are what a finding counts.
+    pub fn context_switches(self) -> f64 {
         match self {
             Self::Launch | Self::Signal | Self::HardwareWatchpoint => 1.0,
             Self::Library => 8.0,
@@ -111,12 +114,12 @@ impl ReproducerEvent {
         }
     }
 
-    /// For a finding that could not count its events: what one usually takes under the debugger.
+    /// What one event usually takes under the debugger. It is used where the finding has no count.
     pub fn usual_seconds(self, has_context: bool) -> f64 {
         match self {
             Self::Launch => 60e-6,
-            _ if has_context => 0.02 * self.switches(),
-            _ => 100e-6 * self.switches(),
+            _ if has_context => 0.02 * self.context_switches(),
+            _ => 100e-6 * self.context_switches(),
         }
     }
 }

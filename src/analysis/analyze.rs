@@ -1,0 +1,188 @@
+//! The entry point of the analysis, and the value that it returns.
+
+use super::compare::{Comparison, RunPair, Slowdown};
+use super::diagnose::{Diagnosis, diagnose};
+use super::job::JobAnalysis;
+use super::ledger::{ReportFilter, RunLedger, RunObservations, RunSelection};
+use super::notes::{Note, notes};
+use super::ranked;
+use super::stacks::ClassifiedStacks;
+use super::verdict::SpeedVerdict;
+use crate::cuda::CudaPath;
+use crate::recording::{Recording, RunId, Thread, ThreadId};
+
+/// All that a report can say about a recording.
+pub struct Analysis<'r> {
+    pub stacks: ClassifiedStacks<'r>,
+    /// The slowdown and the verdict are of whole runs, even with a filter. Both are `None` without a debugger.
+    pub slowdown: Option<Slowdown>,
+    pub verdict: Option<SpeedVerdict>,
+    pub diagnosis: Diagnosis,
+    pub notes: Vec<Note>,
+    /// `None` unless the runs are the ranks of a parallel job. The other fields are then about one of the ranks.
+    pub job: Option<JobAnalysis>,
+    whole_ledgers_by_run: Vec<RunLedger<'r>>,
+    /// A filter's selection, and the ledger of what it leaves of each run.
+    filtered: Option<(RecordingSelection, Vec<RunLedger<'r>>)>,
+    whole_pair: RunPair,
+}
+
+/// What a filter selects from each run. It holds no names, so it stays valid when the recording is anonymized.
+pub struct RecordingSelection {
+    /// The filter as a report names it.
+    pub caption: String,
+    selections_by_run: Vec<RunSelection>,
+    /// Whether the selected parts of the runs can be compared. The same stretch of time holds other work in each run.
+    is_same_work: bool,
+}
+
+/// The ledger of one thread, booked as if that thread were the whole program.
+pub struct ThreadLedger<'r> {
+    pub thread: &'r Thread,
+    /// `false` for a thread of the debugger.
+    pub is_programs: bool,
+    pub ledger: RunLedger<'r>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the recording holds no run")]
+pub struct NoRunsError;
+
+impl RecordingSelection {
+    /// `None` if the filter selects everything.
+    pub fn of(recording: &Recording, filter: &ReportFilter) -> Option<Self> {
+        let stacks = (!filter.is_empty()).then(|| ClassifiedStacks::of(recording))?;
+        let selections_by_run: Vec<_> = recording.runs.iter().map(|run| filter.select(run, &stacks)).collect();
+        let has_thread =
+            |selection: &RunSelection| selection.threads.as_ref().is_none_or(|threads| threads.contains(&true));
+        let is_same_work = !filter.has_window() && selections_by_run.iter().all(has_thread);
+        Some(Self { caption: filter.to_string(), selections_by_run, is_same_work })
+    }
+}
+
+/// Analyzes the selected part of a recording, or all of it.
+pub fn analyze(recording: &Recording, selection: Option<RecordingSelection>) -> Result<Analysis<'_>, NoRunsError> {
+    let stacks = ClassifiedStacks::of(recording);
+    let (mut wholes, mut parts) = (Vec::new(), Vec::new());
+    for id in recording.run_ids() {
+        let observations = RunObservations::of(id, &stacks);
+        wholes.push(observations.ledger(None));
+        parts.extend(selection.iter().map(|all| observations.ledger(Some(&all.selections_by_run[id.index()]))));
+    }
+    let job = JobAnalysis::of(&wholes, &stacks);
+    let whole_pair = match &job {
+        Some(job) => RunPair::of_rank(job.ranks.shown()),
+        None => RunPair::of(&wholes).ok_or(NoRunsError)?,
+    };
+    let whole = whole_pair.compare(&wholes, &wholes);
+    let slowdown = whole.slowdown(&stacks);
+    let verdict = slowdown.map(|slowdown| SpeedVerdict::of(whole.subject, slowdown));
+    let mut notes = notes(&stacks, whole);
+    notes.extend(selection.iter().map(|selection| Note::Filtered(selection.caption.clone())));
+
+    let filtered = selection.map(|selection| (selection, parts));
+    let diagnosis = diagnose(filtered_comparison(whole_pair, &wholes, filtered.as_ref()), &stacks);
+    Ok(Analysis {
+        stacks,
+        slowdown,
+        verdict,
+        diagnosis,
+        notes,
+        job,
+        whole_ledgers_by_run: wholes,
+        filtered,
+        whole_pair,
+    })
+}
+
+fn filtered_comparison<'a, 'r>(
+    pair: RunPair,
+    wholes: &'a [RunLedger<'r>],
+    filtered: Option<&'a (RecordingSelection, Vec<RunLedger<'r>>)>,
+) -> Comparison<'a, 'r> {
+    match filtered {
+        Some((selection, parts)) if selection.is_same_work => pair.compare(wholes, parts),
+        Some((_, parts)) => pair.without_baseline().compare(wholes, parts),
+        None => pair.compare(wholes, wholes),
+    }
+}
+
+impl<'r> Analysis<'r> {
+    pub fn recording(&self) -> &'r Recording {
+        self.stacks.recording
+    }
+
+    /// The ledger of each run, with what the filter leaves of it.
+    pub fn ledgers(&self) -> &[RunLedger<'r>] {
+        self.filtered.as_ref().map_or(&self.whole_ledgers_by_run, |(_, parts)| parts)
+    }
+
+    /// The ledger that the findings explain.
+    pub fn subject(&self) -> &RunLedger<'r> {
+        self.comparison().subject
+    }
+
+    /// The explained run and the run alone, with what the filter leaves of them.
+    pub fn comparison(&self) -> Comparison<'_, 'r> {
+        filtered_comparison(self.whole_pair, &self.whole_ledgers_by_run, self.filtered.as_ref())
+    }
+
+    /// The same two runs without the filter.
+    pub fn whole_comparison(&self) -> Comparison<'_, 'r> {
+        filtered_comparison(self.whole_pair, &self.whole_ledgers_by_run, None)
+    }
+
+    pub fn filter_caption(&self) -> Option<&str> {
+        self.filtered.as_ref().map(|(selection, _)| &*selection.caption)
+    }
+
+    /// The name that tells each run from the others, such as `debugged-1` or `rank-0`.
+    pub fn run_names(&self) -> Vec<String> {
+        if let Some(job) = &self.job {
+            return job.ranks.times_by_run.iter().map(|time| format!("rank-{}", time.rank)).collect();
+        }
+        let mut counts = [0; 2];
+        let name = |ledger: &RunLedger| {
+            let count = &mut counts[usize::from(ledger.is_debugged)];
+            *count += 1;
+            format!("{}-{count}", ledger.kind_name())
+        };
+        self.ledgers().iter().map(name).collect()
+    }
+
+    /// Finds a run by one of [`Self::run_names`]. `native` and `debugged` name the two runs that are compared.
+    pub fn find_run(&self, name: &str) -> Option<&RunLedger<'r>> {
+        let Comparison { subject, native, .. } = self.comparison();
+        let by_run_name = || Some(&self.ledgers()[self.run_names().iter().position(|other| other == name)?]);
+        native.into_iter().chain([subject]).find(|ledger| ledger.kind_name() == name).or_else(by_run_name)
+    }
+
+    /// The host time spent launching each kernel, the largest first.
+    pub fn launch_seconds_by_kernel(&self, ledger: &RunLedger) -> Vec<(&'r str, f64)> {
+        let launches = ledger.entries.iter().filter(|entry| entry.path == CudaPath::Launch);
+        ranked(launches.filter_map(|entry| Some((self.stacks.get(entry.stack?).kernel?, entry.seconds))))
+    }
+
+    /// The ledgers of a run's busiest threads within the filter. The program's threads come before the debugger's.
+    pub fn thread_ledgers(&self, id: RunId, limit: usize) -> Vec<ThreadLedger<'r>> {
+        let (run, observations) = (&self.recording().runs[id.index()], RunObservations::of(id, &self.stacks));
+        let selection = self.filtered.as_ref().map(|(selection, _)| &selection.selections_by_run[id.index()]);
+        let mut selection = selection.cloned().unwrap_or_default();
+        let allowed = selection.threads.take();
+        let threads = (0..run.threads.len()).filter(|&index| allowed.as_ref().is_none_or(|allowed| allowed[index]));
+        let mut busiest =
+            ranked(threads.map(ThreadId::from_index).map(|thread| (thread, observations.ran(thread).seconds())));
+        busiest.retain(|&(thread, ran)| ran > 0.0 || observations.is_programs(thread));
+        busiest.truncate(limit);
+        busiest.sort_by_key(|&(thread, _)| !observations.is_programs(thread));
+        let ledger_of = |(thread, _): (ThreadId, f64)| {
+            selection.threads = Some((0..run.threads.len()).map(|index| index == thread.index()).collect());
+            ThreadLedger {
+                thread: &run.threads[thread.index()],
+                is_programs: observations.is_programs(thread),
+                ledger: observations.ledger(Some(&selection)),
+            }
+        };
+        busiest.into_iter().map(ledger_of).collect()
+    }
+}

@@ -1,0 +1,52 @@
+//! The facts that support a finding. `report/evidence.rs` puts each into words.
+
+/// Times are in seconds, and shares are fractions of one.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Evidence {
+    /// A fact without a figure, as a whole sentence.
+    Observation(&'static str),
+    /// What the same work took in the run without a debugger.
+    TimeAlone(f64),
+    TimePerStop(f64),
+    /// The debugger's own work. A part that is too small to mention is `None`.
+    DebuggerWork {
+        before_program_runs: Option<f64>,
+        while_program_is_held: Option<f64>,
+    },
+    /// The entries of `info breakpoints` that fit the finding.
+    ListedBreakpoints(Vec<String>),
+    /// The functions through which the allocator was called, each with its share.
+    AllocatorEntryPoints {
+        shares: Vec<(String, f64)>,
+        is_called_by_driver: bool,
+    },
+    /// How many CPUs the threads could have used and how many they got, and the mean wait for one.
+    CpuShortage {
+        wanted: f64,
+        got: f64,
+        wait: f64,
+    },
+    RanWhileProgramWasHeld(BusyProcess),
+    /// This environment variable is 1, which makes each launch wait for its kernel.
+    LaunchesBlockedBy(&'static str),
+    /// The debugger reported that these options, which stop the program at each launch, were on.
+    LaunchOptionsOn(Vec<&'static str>),
+    /// The debugger was not asked, but the stops look like those of one of these options.
+    LaunchOptionsSuspected(Vec<&'static str>),
+    /// The share of launch time in the debugger's backend, and the process that ran meanwhile.
+    LaunchTimeInBackend {
+        share: f64,
+        helper: Option<BusyProcess>,
+    },
+    LaunchTimeAlone(f64),
+    TimeInSanitizer(f64),
+    CudaCallTimeAlone(f64),
+}
+
+/// A debugger or its helper process, and the share of some time for which it was running.
+#[derive(Clone, Debug, PartialEq)]
+pub struct BusyProcess {
+    /// `None` for the debugger itself.
+    pub helper_name: Option<String>,
+    pub share: f64,
+}

@@ -1,0 +1,107 @@
+//! Compares one run of each of two recordings.
+
+use super::analyze::Analysis;
+use super::compare::{Baseline, FunctionKey, FunctionMatcher};
+use super::diagnose::CauseId;
+use super::ledger::{Cost, RunLedger};
+use super::thresholds::{NOTICEABLE_RATIO, SHORTEST_COMPARABLE_RUN};
+use crate::cuda::CudaPath;
+use std::collections::BTreeMap;
+
+/// One of the two runs of a diff, with the analysis of its recording.
+#[derive(Clone, Copy)]
+pub struct DiffSide<'a> {
+    pub analysis: &'a Analysis<'a>,
+    pub ledger: &'a RunLedger<'a>,
+}
+
+/// The seconds of one thing before and after.
+pub struct SecondsChange<K> {
+    pub key: K,
+    pub before: f64,
+    pub after: f64,
+}
+
+/// How the time of the whole run changed. Each factor is above one.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SpeedChange {
+    Slower(f64),
+    Faster(f64),
+    AboutAsFast,
+}
+
+/// The lists have the largest change first.
+pub struct RecordingDiff<'a> {
+    pub before: DiffSide<'a>,
+    pub after: DiffSide<'a>,
+    /// Whether the two runs are known to stand for the same amount of work, after scaling.
+    pub is_same_work: bool,
+    /// The factor by which all seconds before were multiplied to match the work of the run after.
+    pub scale: f64,
+    pub total: SecondsChange<()>,
+    /// `None` if the runs did different work, or are too short to compare.
+    pub speed_change: Option<SpeedChange>,
+    pub rows: Vec<SecondsChange<(CudaPath, Cost)>>,
+    pub findings: Vec<SecondsChange<CauseId>>,
+    pub functions: Vec<SecondsChange<FunctionKey<'a>>>,
+}
+
+impl<'a> RecordingDiff<'a> {
+    pub fn of(before: DiffSide<'a>, after: DiffSide<'a>) -> Self {
+        let matched = Baseline::of(before.ledger, after.ledger);
+        let baseline = matched.unwrap_or(Baseline { ledger: before.ledger, scale: 1.0 });
+        let (matcher, scale) = (function_matcher(before, after), baseline.scale);
+        let functions = |side: DiffSide<'a>| matcher.seconds(side.ledger, &side.analysis.stacks);
+        let findings = |side: DiffSide<'a>| {
+            let is_explained = side.ledger.id == side.analysis.subject().id;
+            let findings = side.analysis.diagnosis.findings.iter().filter(move |_| is_explained);
+            findings.map(|finding| (finding.id, finding.seconds))
+        };
+        let time = |ledger: &RunLedger| if scale == 1.0 { ledger.active() } else { ledger.sampled() };
+        let total = SecondsChange { key: (), before: time(before.ledger) * scale, after: time(after.ledger) };
+        Self {
+            before,
+            after,
+            is_same_work: matched.is_some(),
+            scale,
+            speed_change: matched.and(speed_change(&total)),
+            total,
+            rows: seconds_changes(baseline.rows(), after.ledger.rows(), 1.0),
+            findings: seconds_changes(findings(before), findings(after), scale),
+            functions: seconds_changes(functions(before), functions(after), scale),
+        }
+    }
+
+    pub fn function_matcher(&self) -> FunctionMatcher<'a> {
+        function_matcher(self.before, self.after)
+    }
+}
+
+fn function_matcher<'a>(before: DiffSide<'a>, after: DiffSide<'a>) -> FunctionMatcher<'a> {
+    let [before, after] = [before, after].map(|side| (side.analysis.recording(), &*side.ledger.program));
+    FunctionMatcher::of(before, after)
+}
+
+fn speed_change(&SecondsChange { before, after, .. }: &SecondsChange<()>) -> Option<SpeedChange> {
+    Some(match after / before {
+        _ if before.min(after) < SHORTEST_COMPARABLE_RUN => return None,
+        ratio if ratio >= NOTICEABLE_RATIO => SpeedChange::Slower(ratio),
+        ratio if 1.0 / ratio >= NOTICEABLE_RATIO => SpeedChange::Faster(1.0 / ratio),
+        _ => SpeedChange::AboutAsFast,
+    })
+}
+
+/// Joins two lists by key, with the largest change first. The seconds before are multiplied by `scale`.
+pub fn seconds_changes<K: Ord>(
+    before: impl IntoIterator<Item = (K, f64)>,
+    after: impl IntoIterator<Item = (K, f64)>,
+    scale: f64,
+) -> Vec<SecondsChange<K>> {
+    let mut both: BTreeMap<K, (f64, f64)> =
+        before.into_iter().map(|(key, seconds)| (key, (seconds * scale, 0.0))).collect();
+    after.into_iter().for_each(|(key, seconds)| both.entry(key).or_default().1 = seconds);
+    let mut changes: Vec<_> =
+        both.into_iter().map(|(key, (before, after))| SecondsChange { key, before, after }).collect();
+    changes.sort_by(|a, b| (b.after - b.before).abs().total_cmp(&(a.after - a.before).abs()));
+    changes
+}

@@ -1,0 +1,201 @@
+//! Facts that are not findings, but that a reader needs in order to trust the rest. `report/notes.rs` words them.
+
+use super::compare::Comparison;
+use super::gpu_sharing::GpuSharing;
+use super::ledger::{Cost, LedgerEntry, RunLedger};
+use super::stacks::ClassifiedStacks;
+use super::thresholds::{FINDING_SHARE, MAJORITY, SHORTEST_MENTIONED_GAP, SMALLEST_MENTIONED_SHARE};
+use crate::cuda::driver::has_stand_in;
+use crate::recording::{
+    EarlyEndReason, FileDamage, PerfRestriction, ProgramExit, Recording, RunId, SamplerKind, SamplingObstacle,
+    SignalNumber,
+};
+
+/// Times are in seconds.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Note {
+    /// A run ended otherwise than by exiting with status 0.
+    Ending {
+        run: RunId,
+        after: f64,
+        how: UnusualRunEnd,
+    },
+    /// The run alone and the debugged run ended with different statuses.
+    UnlikeRuns,
+    Damaged(FileDamage),
+    /// This many records were skipped, because a later release added their kinds.
+    UnknownRecords(u64),
+    StandInDriver,
+    HeldThroughout,
+    /// For this share of the run the program gave no stacks.
+    NoRunningStacks {
+        share: f64,
+        reason: MissingStacksReason,
+    },
+    /// Some repeats ended with another status than the first run.
+    UnlikeRepeats,
+    TooManyThreads,
+    Sampler(SamplerLimitation),
+    /// dbgprof itself did not run for this long.
+    Unsampled(f64),
+    /// A run was cut short, and the run alone is scaled by units of progress.
+    ScaledByProgress,
+    /// A run was cut short, and too few lines matched this pattern of `--progress`.
+    TooLittleProgress(String),
+    /// A run was cut short, and `--progress` was not given.
+    NoProgressPattern,
+    /// The first of the repeated runs of each of these kinds was slow, and is left out.
+    ColdFirstRun {
+        alone: bool,
+        debugged: bool,
+    },
+    /// The run alone spent this long compiling PTX, which the debugged run found cached.
+    PtxCompiledAlone(f64),
+    GpuSharing(GpuSharing),
+    /// These files have kernels that were built with `-G`, whose cost is on the GPU and not seen from the host.
+    DeviceDebugBuild(Vec<String>),
+    /// The findings are only about what the filter with this caption selects.
+    Filtered(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum UnusualRunEnd {
+    /// The program that dbgprof had attached to ended while it was sampled.
+    WhileAttached,
+    CutShort(EarlyEndReason),
+    ExitCode(u8),
+    Signal(SignalNumber),
+    /// The debugger ended without telling how the program did.
+    Abandoned,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MissingStacksReason {
+    OtherUser,
+    Yama,
+    PassiveSampler,
+    PtraceDenied,
+    ForeignTracer,
+    SignalInUse,
+}
+
+/// Why perf_event did not sample everything.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SamplerLimitation {
+    /// Some threads were sampled by ptrace, since perf_event ran out of memory or descriptors.
+    OutOfRings,
+    /// Some threads were sampled by ptrace, since their stacks are deeper than perf_event copies.
+    DeepStacks,
+    /// perf_event was used although it may not see the kernel.
+    PerfWithoutKernel,
+    /// All threads were sampled by ptrace.
+    PerfNotUsed(PerfRestriction),
+}
+
+/// The notes on whole runs, in the order in which a report gives them.
+pub(super) fn notes(stacks: &ClassifiedStacks, comparison: Comparison) -> Vec<Note> {
+    let (recording, Comparison { subject, native, .. }) = (stacks.recording, comparison);
+    let exit = |ledger: &RunLedger| ledger.run.end.as_ref().and_then(|end| end.exit);
+    let are_unlike =
+        native.is_some_and(|native| !native.run.is_cut() && !subject.run.is_cut() && exit(subject) != exit(native));
+    let has_odd_endings = [true, false].iter().any(|&is_debugged| comparison.series(is_debugged).has_odd_endings);
+    let notes = [
+        native.and_then(ending),
+        ending(subject),
+        are_unlike.then_some(Note::UnlikeRuns),
+        recording.damage.map(Note::Damaged),
+        (recording.unknown_records > 0).then_some(Note::UnknownRecords(recording.unknown_records)),
+        has_stand_in(recording).then_some(Note::StandInDriver),
+        subject.was_held_throughout().then_some(Note::HeldThroughout),
+        missing_stacks(subject),
+        has_odd_endings.then_some(Note::UnlikeRepeats),
+        subject.run.obstacles.contains(&SamplingObstacle::TooManyThreads).then_some(Note::TooManyThreads),
+        sampler_limitation(subject).map(Note::Sampler),
+        sampling_gap(subject),
+        progress(comparison),
+        cold_first_run(comparison).or_else(|| ptx_compiled_alone(comparison, stacks)),
+        GpuSharing::of(subject.run).map(Note::GpuSharing),
+        device_debug_build(recording),
+    ];
+    notes.into_iter().flatten().collect()
+}
+
+fn ending(ledger: &RunLedger) -> Option<Note> {
+    let (end, is_attached) = (ledger.run.end.as_ref()?, ledger.run.start.attached_to.is_some());
+    let how = match (&end.cut, end.exit) {
+        (Some(_), _) if is_attached => return None,
+        (None, _) if is_attached => UnusualRunEnd::WhileAttached,
+        (Some(reason), _) => UnusualRunEnd::CutShort(reason.clone()),
+        (None, Some(ProgramExit::Code(0))) => return None,
+        (None, Some(ProgramExit::Code(code))) => UnusualRunEnd::ExitCode(code),
+        (None, Some(ProgramExit::Signal(signal))) => UnusualRunEnd::Signal(signal),
+        (None, None) => UnusualRunEnd::Abandoned,
+    };
+    Some(Note::Ending { run: ledger.id, after: end.at.seconds(), how })
+}
+
+fn missing_stacks(ledger: &RunLedger) -> Option<Note> {
+    let obstacle = ledger.run.obstacles.first();
+    let reason = match obstacle {
+        Some(SamplingObstacle::OtherUser) => MissingStacksReason::OtherUser,
+        Some(SamplingObstacle::Yama) => MissingStacksReason::Yama,
+        _ if ledger.run.start.sampler == SamplerKind::Passive => MissingStacksReason::PassiveSampler,
+        Some(SamplingObstacle::PtraceDenied) => MissingStacksReason::PtraceDenied,
+        Some(SamplingObstacle::ForeignTracer) => MissingStacksReason::ForeignTracer,
+        Some(SamplingObstacle::SignalInUse) => MissingStacksReason::SignalInUse,
+        Some(SamplingObstacle::OutOfRings | SamplingObstacle::DeepStacks | SamplingObstacle::TooManyThreads) | None => {
+            return None;
+        }
+    };
+    let is_refused = obstacle.is_some_and(|obstacle| obstacle.forbids_all_stacks());
+    let lacks_stack = |entry: &&LedgerEntry| entry.cost == Cost::Unknown || (is_refused && entry.stack.is_none());
+    let share = ledger.share(ledger.sampled_entries().filter(lacks_stack).map(|entry| entry.seconds).sum());
+    (share >= SMALLEST_MENTIONED_SHARE).then_some(Note::NoRunningStacks { share, reason })
+}
+
+fn sampler_limitation(ledger: &RunLedger) -> Option<SamplerLimitation> {
+    let has = |obstacle| ledger.run.obstacles.contains(&obstacle);
+    Some(match (ledger.run.start.sampler, ledger.run.start.perf_limit) {
+        (SamplerKind::Perf, _) if has(SamplingObstacle::OutOfRings) => SamplerLimitation::OutOfRings,
+        (SamplerKind::Perf, None) if has(SamplingObstacle::DeepStacks) => SamplerLimitation::DeepStacks,
+        (_, None) => return None,
+        (SamplerKind::Perf, Some(_)) => SamplerLimitation::PerfWithoutKernel,
+        (_, Some(restriction)) => SamplerLimitation::PerfNotUsed(restriction),
+    })
+}
+
+/// The time before `--delay` was left out on purpose, and does not count.
+fn sampling_gap(ledger: &RunLedger) -> Option<Note> {
+    let gap = ledger.cost(Cost::Unsampled) - ledger.run.start.delay.min(ledger.run.wall()).seconds();
+    (gap > SHORTEST_MENTIONED_GAP && gap >= SMALLEST_MENTIONED_SHARE * ledger.active()).then_some(Note::Unsampled(gap))
+}
+
+fn progress(comparison: Comparison) -> Option<Note> {
+    let Comparison { subject, native, .. } = comparison;
+    native.filter(|native| native.run.is_cut() || subject.run.is_cut())?;
+    match (&subject.run.start.progress, comparison.seconds_per_unit()) {
+        (_, Some(_)) => comparison.baseline.map(|_| Note::ScaledByProgress),
+        (Some(pattern), None) => Some(Note::TooLittleProgress(pattern.clone())),
+        (None, None) => Some(Note::NoProgressPattern),
+    }
+}
+
+fn cold_first_run(comparison: Comparison) -> Option<Note> {
+    let [alone, debugged] = [false, true].map(|is_debugged| comparison.series(is_debugged).began_cold());
+    (alone || debugged).then_some(Note::ColdFirstRun { alone, debugged })
+}
+
+fn ptx_compiled_alone(comparison: Comparison, stacks: &ClassifiedStacks) -> Option<Note> {
+    let compiling =
+        |ledger: &RunLedger| ledger.seconds(|entry| entry.stack.is_some_and(|stack| stacks.get(stack).in_jit));
+    let native = comparison.baseline?.ledger;
+    let (alone, debugged) = (compiling(native), compiling(comparison.subject));
+    (native.share(alone) >= FINDING_SHARE && debugged < MAJORITY * alone).then_some(Note::PtxCompiledAlone(alone))
+}
+
+fn device_debug_build(recording: &Recording) -> Option<Note> {
+    let modules = recording.modules.iter().filter(|module| module.has_device_debug_code);
+    let mut names: Vec<_> = modules.map(|module| module.file_name().to_owned()).collect();
+    names.dedup();
+    (!names.is_empty()).then_some(Note::DeviceDebugBuild(names))
+}

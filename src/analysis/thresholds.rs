@@ -1,0 +1,119 @@
+//! Every number in the analysis that was fitted to measurements or chosen by judgement, each with its reason.
+//!
+//! A share is a fraction of one. A plain number of time is in seconds.
+
+use crate::recording::Micros;
+
+// Booking time to threads and stacks.
+
+/// A longer time between two ticks means that dbgprof itself did not run. A busy machine delays a tick by less.
+pub const SHORTEST_GAP: Micros = Micros(50_000);
+/// At a low sampling rate, a gap must also be this many intervals long, since ticks come at random intervals.
+pub const GAP_IN_INTERVALS: u64 = 10;
+/// A stack stands in for a missing one only this close in time. A program's phases are seldom shorter.
+pub const STACK_REACH: Micros = Micros::SECOND;
+/// Waits for a CPU and dbgprof's own stops are averaged over windows this long, which hold 40 ticks at the usual rate.
+pub const SCHEDULING_WINDOW: Micros = Micros(200_000);
+/// With a CPU to spare, a thread that another one wakes waits for less than this. Longer waits are contention.
+pub const LONGEST_WAKE_UP: Micros = Micros(250);
+/// With this many turns on a CPU in one window, a debugged thread is stopped about every millisecond. Its waits for a
+/// CPU are then a cost of those stops.
+pub const FREQUENT_STOPS: u64 = 200;
+/// A thread with this share of the program's CPU time does real work. Housekeeping threads stay well below it.
+pub const LEADING_THREAD_SHARE: f64 = 0.05;
+/// A debugger that sleeps for longer while it holds the program is waiting for its user, not handling a stop.
+pub const LONGEST_SLEEP_IN_A_STOP: Micros = Micros(50_000);
+/// With this share of a run held and no thread scheduled, the program stood still. The rest allows for rounding.
+pub const HELD_THROUGHOUT_SHARE: f64 = 0.99;
+/// A slice of the timeline with fewer ticks shows chance more than it shows the program.
+pub const FEWEST_TICKS_IN_A_SLICE: usize = 4;
+
+// Telling why the debugger stopped the program.
+
+/// A stop that shows no reason takes that of a stop this close in time. Only some of the ticks in a stop show one.
+pub const STOP_REASON_REACH: Micros = Micros(250_000);
+/// The same for what the debugger's own stack shows. That stack is sampled every 30 ms, so this is two samples.
+pub const DEBUGGER_STACK_REACH: Micros = Micros(60_000);
+/// A stop for a library that lasts this long is spent reading its symbols. Only noting a library takes milliseconds.
+pub const LONG_LIBRARY_LOAD: Micros = Micros(250_000);
+/// How many stops on each side of a single step are looked at to tell whether it belongs to a breakpoint.
+pub const NEIGHBOURING_STOPS: usize = 8;
+/// A debugger takes one step for each breakpoint hit. With this many for each, it is stepping the program itself.
+pub const STEPS_PER_BREAKPOINT_WHEN_STEPPING: usize = 4;
+/// Kinds of stop take turns if the kind changes more often than this, and also at more than one stop in this many.
+/// A start-up alone changes the kind a few times.
+pub const INTERLEAVING_CHANGES: usize = 10;
+
+// Comparing runs.
+
+/// Two runs of one program differ by less than this factor for no reason.
+pub const NOTICEABLE_RATIO: f64 = 1.15;
+/// A remedy must change the time by this factor to count. It is measured in a single run, so the margin is wider.
+pub const REAL_EFFECT_OF_A_REMEDY: f64 = 1.25;
+/// In a shorter run the start of the process outweighs its work, so no ratio is given.
+pub const SHORTEST_COMPARABLE_RUN: f64 = 0.05;
+/// With a larger share of a run not sampled, its rows lack too much to be compared with another run's.
+pub const LARGEST_UNSAMPLED_SHARE: f64 = 0.1;
+/// A first run that takes this many times as long as every later one has filled a cache for them.
+pub const COLD_RUN_RATIO: f64 = 1.3;
+/// A stretch between progress marks can be timed at all from the first length on, and well from the second.
+pub const PROGRESS_STRETCHES: [Micros; 2] = [Micros(20_000), Micros::SECOND];
+/// Two stretches whose time per unit of progress differs by more than this factor did different work.
+pub const UNEVEN_PROGRESS_RATIO: f64 = 1.5;
+/// A lower bound on the slowdown allows for this many standard deviations in a count of samples.
+pub const SAMPLING_ERROR_DEVIATIONS: f64 = 2.0;
+/// It also allows for this many unseen samples: none seen means fewer than three, with 95% confidence.
+pub const UNSEEN_SAMPLES: f64 = 3.0;
+
+// Comparing the ranks of a parallel job.
+
+/// A rank stands out if it works this many times as long as a typical one. Balanced ranks differ by less.
+pub const OUTLIER_RANK_RATIO: f64 = 1.25;
+/// The difference must also be this share of the rank's run, or mending it would gain little. The same share of
+/// waits for a CPU, or of time without stacks, is enough to hide such a difference.
+pub const OUTLIER_RANK_SHARE: f64 = 0.1;
+/// The difference must also be this many samples. Chance gives fewer.
+pub const OUTLIER_RANK_SAMPLES: f64 = 15.0;
+/// A second place is named as a reason for the outlier if it differs by this share of what the first does.
+pub const SECOND_DIFFERENCE_SHARE: f64 = 1.0 / 3.0;
+
+// Making findings.
+
+/// A cause must hold this share of the run to be a finding. Removing a smaller one would hardly be noticed.
+pub const FINDING_SHARE: f64 = 0.1;
+/// A run needs this many samples for a diagnosis, and a finding half as many. Chance gives fewer.
+pub const FEWEST_SAMPLES: u64 = 30;
+/// What a debugger does once in every run takes less than this in a small program, and is no finding.
+pub const ORDINARY_START: f64 = 1.0;
+/// An ordinary start loads a few libraries and starts a few threads, with fewer stops than this.
+pub const ORDINARY_STOPS: f64 = 300.0;
+/// "Mostly" means more than this share.
+pub const MAJORITY: f64 = 0.5;
+/// "Nearly all" means more than this share.
+pub const NEARLY_ALL: f64 = 0.9;
+/// A smaller share of a finding or of a run is not worth a sentence.
+pub const SMALLEST_MENTIONED_SHARE: f64 = 0.05;
+/// A shorter time in which dbgprof did not run is ordinary scheduling, and gets no note.
+pub const SHORTEST_MENTIONED_GAP: f64 = 0.1;
+/// A finding is given as a share of the slowdown only if the whole slowdown is this share of what the finding added.
+/// Otherwise savings elsewhere offset it, and the share would be far over 100%.
+pub const SLOWDOWN_COVERS_FINDING: f64 = 0.8;
+/// The slowdown must also be this share of the run. A smaller one is mostly the noise between two runs.
+pub const SMALLEST_SLOWDOWN_SHARE: f64 = 0.15;
+/// If less than this share of a run was sampled, a cause is ruled out only for the sampled time.
+pub const FULLY_SAMPLED_SHARE: f64 = 0.95;
+
+// Single causes.
+
+/// With no backend to see, launches must take this many times as long as alone. Less is the noise between two runs.
+pub const CLEAR_LAUNCH_GROWTH: f64 = 2.0;
+/// Any program touches its memory for a first time. This many page faults are 80 MB.
+pub const ORDINARY_PAGE_FAULTS: u64 = 20_000;
+/// Giving memory back costs far less than faulting it in again, so this share of the two shows that the heap does it.
+pub const TRIMMING_SHARE_OF_FAULTS: f64 = 0.08;
+/// With this share of the allocator's time spent giving memory back, keeping it helps more than a larger cache.
+pub const TRIMMING_SHARE_OF_HEAP: f64 = 0.1;
+/// A program that wants more CPUs than this has several busy threads, which may be competing with each other.
+pub const SEVERAL_CPUS: f64 = 1.5;
+/// A hardware watchpoint has this share of its stops at two instructions. Single steps are all over the code.
+pub const WATCHPOINT_ONE_PLACE_SHARE: f64 = 0.6;

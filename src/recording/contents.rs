@@ -1,0 +1,95 @@
+//! A recording in memory, and how each record of the file adds to it.
+
+use super::{Frame, Module, ProbeKind, ProbeResult, Record, Run, RunId, Stack, StackId, ThreadId, UserIdentity};
+use std::collections::BTreeMap;
+
+#[derive(Clone, Debug, Default)]
+pub struct Recording {
+    /// `None` in format version 1.
+    pub identity: Option<UserIdentity>,
+    pub probes: BTreeMap<ProbeKind, ProbeResult>,
+    pub modules: Vec<Module>,
+    pub frames: Vec<Frame>,
+    pub stacks: Vec<Stack>,
+    pub runs: Vec<Run>,
+    /// Why the rest of the file was not read.
+    pub damage: Option<FileDamage>,
+    /// How many records were skipped because this release does not know their kind.
+    pub unknown_records: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum FileDamage {
+    #[error("is cut short")]
+    Cut,
+    #[error("is damaged")]
+    Corrupt,
+}
+
+impl Recording {
+    pub fn run_ids(&self) -> impl Iterator<Item = RunId> + use<> {
+        (0..self.runs.len()).map(RunId::from_index)
+    }
+
+    /// Fails if the record holds an id that does not exist, or is out of order.
+    pub(super) fn add(&mut self, record: Record) -> Result<(), FileDamage> {
+        let stacks = self.stacks.len();
+        let is_known = |run: &Run, thread: ThreadId, stack: Option<StackId>| {
+            thread.index() < run.threads.len() && stack.is_none_or(|stack| stack.index() < stacks)
+        };
+        match (record, self.runs.last_mut()) {
+            (Record::Identity(identity), _) => self.identity = Some(identity),
+            (Record::Probe(probe, reply), _) => drop(self.probes.insert(probe, reply)),
+            (Record::Module(module), _) => self.modules.push(module),
+            (Record::Frame(frame), _) if frame.module.is_none_or(|id| id.index() < self.modules.len()) => {
+                self.frames.push(frame)
+            }
+            (Record::Names(id, naming), _) if id.index() < self.frames.len() => self.frames[id.index()].naming = naming,
+            (Record::Stack(stack), _) if stack.frames.iter().all(|id| id.index() < self.frames.len()) => {
+                self.stacks.push(stack)
+            }
+            (Record::DeviceDebug(id), _) if id.index() < self.modules.len() => {
+                self.modules[id.index()].has_device_debug_code = true
+            }
+            (Record::Run(start), _) => self.runs.push(Run::new(start)),
+            (Record::Process(id, process), Some(run)) if process.origin.is_none_or(|origin| origin < id) => {
+                put(&mut run.processes, id.index(), process)?;
+            }
+            (Record::Thread(id, thread), Some(run)) if thread.process.index() < run.processes.len() => {
+                put(&mut run.threads, id.index(), thread)?;
+            }
+            (Record::Tick(mut tick), Some(run))
+                if run.ticks.last().is_none_or(|last| last.at <= tick.at)
+                    && tick.samples.iter().all(|sample| is_known(run, sample.thread, sample.stack)) =>
+            {
+                // Parsing leaves room for four, and most ticks have one.
+                tick.samples = tick.samples.as_slice().into();
+                run.ticks.push(tick);
+            }
+            (Record::Catch(capture), Some(run)) if is_known(run, capture.thread, capture.stack) => {
+                run.stack_captures.push(capture)
+            }
+            (Record::Obstacle(obstacle), Some(run)) => drop(run.obstacles.insert(obstacle)),
+            (Record::DebuggerVersion(version), Some(run)) => run.debugger_version = Some(version),
+            (Record::Answer(query, text), Some(run)) => drop(run.answers.insert(query, text)),
+            (Record::Mark(mark), Some(run))
+                if run.progress_marks.last().is_none_or(|last| last.at <= mark.at && last.units <= mark.units) =>
+            {
+                run.progress_marks.push(mark)
+            }
+            (Record::Gpu(gpu), Some(run)) => run.gpus.push(gpu),
+            (Record::End(end), Some(run)) => run.end = Some(end),
+            _ => return Err(FileDamage::Corrupt),
+        }
+        Ok(())
+    }
+}
+
+fn put<T>(table: &mut Vec<T>, index: usize, value: T) -> Result<(), FileDamage> {
+    if index == table.len() {
+        table.push(value);
+    } else {
+        *table.get_mut(index).ok_or(FileDamage::Corrupt)? = value;
+    }
+    Ok(())
+}

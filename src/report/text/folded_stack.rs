@@ -1,0 +1,165 @@
+//! Shortens one stack for the flame summary, by folding the frames that a reader cannot act on.
+
+use crate::analysis::stacks::{
+    ClassifiedStacks, CodeOwner, Framework, FunctionCall, StackClass, StackSegment, fold_interpreter_frames,
+    operator_label,
+};
+use crate::cuda::CudaPath;
+use crate::recording::{SourceLocation, StackId};
+use crate::report::phrases::cut_mark;
+use std::borrow::Cow;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FlameNodeKind {
+    /// One of the program's functions.
+    Function,
+    /// A launch or another call of CUDA, PyTorch or MPI.
+    Api,
+    /// The nameless or private frames of one module, folded into one.
+    FoldedModule,
+    /// The frames of an interpreter or another framework, folded into one.
+    FoldedFramework,
+    /// A function of libc or of the allocator.
+    Library,
+}
+
+/// One entry of a shortened stack.
+pub struct FoldedFrame<'r> {
+    pub kind: FlameNodeKind,
+    pub name: Cow<'r, str>,
+    /// How many of the stack's frames it stands for.
+    pub frames: usize,
+    pub source: Option<&'r SourceLocation>,
+}
+
+impl<'r> FoldedFrame<'r> {
+    fn new(kind: FlameNodeKind, name: impl Into<Cow<'r, str>>) -> Self {
+        Self { kind, name: name.into(), frames: 1, source: None }
+    }
+}
+
+struct StackShortener<'a, 'r> {
+    class: &'a StackClass<'r>,
+    folded: Vec<FoldedFrame<'r>>,
+    is_in_cuda: bool,
+}
+
+/// The shortened stack, the outermost entry first.
+pub fn fold_stack<'r>(stack: StackId, stacks: &ClassifiedStacks<'r>) -> Vec<FoldedFrame<'r>> {
+    let cut = cut_mark(stacks.recording.stacks[stack.index()].end);
+    let folded = cut.map(|mark| FoldedFrame::new(FlameNodeKind::Function, mark)).into_iter().collect();
+    let mut shortener = StackShortener { class: stacks.get(stack), folded, is_in_cuda: false };
+    let calls = stacks.calls(stack);
+    let calls = without_runtime_start(&calls);
+    let mut left = calls.len();
+    for segment in fold_interpreter_frames(calls) {
+        match segment {
+            StackSegment::Interpreter { frames, .. } => {
+                left -= frames;
+                shortener.add_folded(FlameNodeKind::FoldedFramework, Framework::Python.name(), frames);
+            }
+            StackSegment::Other(calls) => {
+                for group in calls.chunk_by(|a, b| a.owner == b.owner && a.module_name() == b.module_name()) {
+                    left -= group.len();
+                    shortener.add_group(group, left == 0);
+                }
+            }
+        }
+    }
+    shortener.finish()
+}
+
+impl<'r> StackShortener<'_, 'r> {
+    /// Adds consecutive calls that have one owner and one module.
+    fn add_group(&mut self, group: &[FunctionCall<'r>], is_innermost: bool) {
+        let (first, last) = (group[0], group[group.len() - 1]);
+        if first.owner.is_cuda() && !std::mem::replace(&mut self.is_in_cuda, true) {
+            self.add_cuda_call();
+        }
+        let library = |name| FoldedFrame::new(FlameNodeKind::Library, name);
+        match first.owner {
+            CodeOwner::Stub => {}
+            // The static runtime is part of the CUDA call that was just added.
+            CodeOwner::Driver if !first.module_name().starts_with("lib") => {}
+            CodeOwner::Driver | CodeOwner::Backend => {
+                self.add_folded(FlameNodeKind::FoldedModule, first.module_name(), group.len())
+            }
+            CodeOwner::System if self.is_in_cuda && !is_innermost && first.symbol() != Some("dlopen") => {}
+            // Inside the allocator, the innermost function that was not inlined says what it does.
+            CodeOwner::System if self.folded.last().is_some_and(|frame| frame.kind == FlameNodeKind::Library) => {
+                let function = last.frame.naming.functions.first();
+                self.folded.extend(function.map(|function| library(function.name.as_str().into())));
+            }
+            CodeOwner::System => self.folded.push(library(first.name())),
+            CodeOwner::Allocator => {
+                let inner = last.symbol().filter(|_| is_innermost && last.symbol() != first.symbol());
+                self.folded.extend([first.name()].into_iter().chain(inner.map(Cow::from)).map(library));
+            }
+            CodeOwner::User if let Some(framework) = first.framework => self.add_framework(framework, group),
+            CodeOwner::User if first.is_installed_python() && !is_innermost => {}
+            CodeOwner::User => self.add_functions(group),
+        }
+    }
+
+    fn add_folded(&mut self, kind: FlameNodeKind, name: &'r str, frames: usize) {
+        self.folded.push(FoldedFrame { frames, ..FoldedFrame::new(kind, name) });
+    }
+
+    /// A launch is named by its kernel. The call gets the source line of its caller.
+    fn add_cuda_call(&mut self) {
+        let StackClass { kernel, path, operator, api, .. } = *self.class;
+        let kernel = kernel.filter(|_| path == CudaPath::Launch && operator.is_none());
+        let name = kernel.map(|kernel| format!("launch {kernel}").into()).or(api.map(Cow::from));
+        let source = self.folded.last().and_then(|caller| caller.source);
+        self.folded.extend(name.map(|name| FoldedFrame { source, ..FoldedFrame::new(FlameNodeKind::Api, name) }));
+    }
+
+    /// Of a framework's frames, only the outermost call that says what it was asked to do is kept.
+    fn add_framework(&mut self, framework: Framework, calls: &[FunctionCall<'r>]) {
+        let mut since_python = self.folded.iter().rev().take_while(|frame| frame.name != Framework::Python.name());
+        let has_request = since_python.any(|frame| frame.kind == FlameNodeKind::Api);
+        let request = match framework {
+            Framework::Python => None,
+            Framework::PyTorch => {
+                calls.iter().find_map(FunctionCall::operator).map(|operator| operator_label(operator).into())
+            }
+            Framework::Mpi => calls[0].symbol().filter(|name| name.contains("MPI_")).map(Cow::from),
+        };
+        self.folded.extend(request.filter(|_| !has_request).map(|name| FoldedFrame::new(FlameNodeKind::Api, name)));
+        self.add_folded(FlameNodeKind::FoldedFramework, framework.name(), calls.len());
+    }
+
+    /// Consecutive nameless frames are folded, except the innermost, which says where the time is.
+    fn add_functions(&mut self, calls: &[FunctionCall<'r>]) {
+        for group in calls.chunk_by(|a, b| a.function.is_none() && b.function.is_none()) {
+            let [outer @ .., last] = group else { continue };
+            if !outer.is_empty() {
+                self.add_folded(FlameNodeKind::FoldedModule, last.module_name(), outer.len());
+            }
+            self.folded
+                .push(FoldedFrame { source: last.source(), ..FoldedFrame::new(FlameNodeKind::Function, last.name()) });
+        }
+    }
+
+    /// A framework's folded frames are kept only where the stack ends in them, or in libc below them.
+    fn finish(mut self) -> Vec<FoldedFrame<'r>> {
+        let last = self.folded.iter().rposition(|frame| frame.kind != FlameNodeKind::Library);
+        let mut indexes = 0..;
+        self.folded.retain(|frame| indexes.next() == last || frame.kind != FlameNodeKind::FoldedFramework);
+        self.folded.dedup_by(|inner, outer| inner.kind == outer.kind && inner.name == outer.name);
+        self.folded
+    }
+}
+
+/// Leaves out the frames of the C runtime with which every stack begins.
+fn without_runtime_start<'a, 'r>(calls: &'a [FunctionCall<'r>]) -> &'a [FunctionCall<'r>] {
+    if let Some(main) = calls.iter().take(6).position(|call| call.symbol() == Some("main")) {
+        return &calls[main..];
+    }
+    let is_start = |(index, call): &(usize, &FunctionCall)| {
+        call.owner == CodeOwner::System
+            || (*index == 0 && calls.get(1).is_some_and(|next| next.symbol() == Some("__libc_start_main")))
+    };
+    let skipped = calls.iter().enumerate().take_while(is_start).count();
+    if skipped < calls.len() { &calls[skipped..] } else { calls }
+}

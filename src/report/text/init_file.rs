@@ -1,0 +1,36 @@
+//! The lines for the user's init file or shell that apply the remedies which `--try-remedies` found to help.
+
+use super::page::{TextPage, TextStyle};
+use crate::analysis::Analysis;
+use crate::analysis::diagnose::Remedy;
+use crate::debugger::gdb::Gdb;
+use crate::debugger::{Debugger, gdb_commands};
+
+pub fn draw(page: &mut TextPage, analysis: &Analysis) {
+    let remedies = || analysis.diagnosis.findings.iter().flat_map(|finding| &finding.remedies);
+    if remedies().all(|remedy| remedy.trial.is_none()) {
+        return;
+    }
+    let subject = analysis.subject();
+    let init_file = subject.debugger.and(subject.known_debugger().and_then(Debugger::init_file).or(Gdb.init_file()));
+    let mut lines = Vec::new();
+    for change in remedies().filter(|remedy| Remedy::helped(remedy)).filter_map(|remedy| remedy.change.as_ref()) {
+        let variables = change.environment.iter().map(|(name, value)| match init_file {
+            Some(_) => gdb_commands::set_environment(name, value),
+            None => format!("export {name}={value}"),
+        });
+        for line in change.commands.iter().cloned().chain(variables) {
+            if !lines.contains(&line) {
+                lines.push(line);
+            }
+        }
+    }
+    let title = match init_file {
+        _ if lines.is_empty() => "No remedy that was tried helped.",
+        Some(file) => &format!("To keep the gain, put this in {file}:"),
+        None => "To keep the gain, run the program after:",
+    };
+    page.gap();
+    page.paragraph("", TextStyle::Strong, title);
+    lines.iter().for_each(|line| page.verbatim(TextStyle::Accent, line));
+}
