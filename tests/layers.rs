@@ -1,9 +1,12 @@
 //! Checks the imports under `src/`: a top-level module uses only those that `lib.rs` declares before it, and no files or
-//! folders import each other in a circle.
+//! folders import each other in a circle. Test modules may import anything.
 
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+
+/// These modules use only each other, and so never ask the operating system or a process for anything.
+const PURE_MODULES: [&str; 6] = ["recording", "cuda", "debugger", "analysis", "privacy", "report"];
 
 /// A module or an item, counted from the crate's root: `["sys", "wait"]`.
 type ItemPath = Vec<String>;
@@ -25,7 +28,7 @@ impl Crate {
     fn parse(read: &dyn Fn(&[String]) -> String) -> Self {
         let (mut files, mut waiting) = (BTreeMap::new(), vec![ItemPath::new()]);
         while let Some(module) = waiting.pop() {
-            let tokens = tokens_of(read(&module).parse().unwrap());
+            let tokens = without_test_modules(tokens_of(read(&module).parse().unwrap()));
             let is_declaration = |three: &&[TokenTree]| is(&three[0], "mod") && is(&three[2], ";");
             let children = tokens.windows(3).filter(is_declaration).map(|three| three[1].to_string()).collect();
             let mut file = SourceFile { children, ..SourceFile::default() };
@@ -58,6 +61,13 @@ impl Crate {
             |module: &ItemPath| self.0[&Vec::new()].children.iter().position(|name| Some(name) == module.first());
         let upward = self.uses().into_iter().filter(|(user, used)| !user.is_empty() && layer(user) < layer(used));
         upward.map(|(user, used)| format!("{} uses {}", user.join("::"), used.join("::"))).collect()
+    }
+
+    /// The imports by which the analysis and the reports would depend on more than the recording.
+    fn impure_imports(&self) -> Vec<String> {
+        let is_pure = |module: &ItemPath| module.first().is_none_or(|name| PURE_MODULES.contains(&name.as_str()));
+        let impure = self.uses().into_iter().filter(|(user, used)| !user.is_empty() && is_pure(user) && !is_pure(used));
+        impure.map(|(user, used)| format!("{} uses {}", user.join("::"), used.join("::"))).collect()
     }
 
     /// The imports that are part of a circle among the files and folders of one folder.
@@ -132,6 +142,17 @@ fn read_path(tokens: &[TokenTree], mut at: usize, mut path: ItemPath, paths: &mu
     }
 }
 
+/// Removes each `#[cfg(test)] mod NAME;` and `#[cfg(test)] mod NAME { … }`.
+fn without_test_modules(mut tokens: Vec<TokenTree>) -> Vec<TokenTree> {
+    let is_test_module = |five: &[TokenTree]| {
+        is(&five[0], "#") && is(&five[2], "mod") && five[1].to_string().replace(' ', "") == "[cfg(test)]"
+    };
+    while let Some(at) = tokens.windows(5).position(is_test_module) {
+        tokens.drain(at..at + 5);
+    }
+    tokens
+}
+
 fn tokens_of(stream: TokenStream) -> Vec<TokenTree> {
     stream.into_iter().collect()
 }
@@ -167,6 +188,12 @@ fn no_module_uses_one_that_is_declared_after_it() {
 }
 
 #[test]
+fn the_analysis_and_the_reports_use_nothing_of_the_capture_or_the_machine() {
+    let impure = dbgprof().impure_imports();
+    assert!(impure.is_empty(), "these imports leave the pure modules:\n{}", impure.join("\n"));
+}
+
+#[test]
 fn no_files_or_folders_import_each_other_in_a_circle() {
     let circular = dbgprof().circular_imports();
     assert!(circular.is_empty(), "these imports are part of a circle:\n{}", circular.join("\n"));
@@ -189,6 +216,14 @@ fn the_checks_find_what_they_look_for() {
     assert_eq!((sound.upward_imports().len(), sound.circular_imports().len(), sound.uses().len()), (0, 0, 5));
     let upward = with(("low::c", "fn f() { assert!(crate::high::g()) }"));
     assert_eq!(upward.upward_imports(), ["low::c uses high"]);
+    let in_test = with(("low::c", "#[cfg(test)] mod tests { use crate::{high::g, low::A}; }"));
+    assert_eq!((in_test.upward_imports().len(), in_test.circular_imports().len()), (0, 0));
+    let impure = Crate::parse(&|module| match module.join("::").as_str() {
+        "" => "mod platform; mod analysis;".into(),
+        "analysis" => "use crate::platform::identity;".into(),
+        _ => String::new(),
+    });
+    assert_eq!(impure.impure_imports(), ["analysis uses platform"]);
     let circle = with(("low::c", "use super::A;"));
     assert_eq!(circle.circular_imports(), ["low::a uses low::b", "low::b uses low::c", "low::c uses low::a"]);
     assert_eq!(with(("low::c", "use super::defined_in_mod_rs;")).circular_imports().len(), 5);

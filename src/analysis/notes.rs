@@ -4,7 +4,9 @@ use super::compare::Comparison;
 use super::gpu_sharing::GpuSharing;
 use super::ledger::{Cost, LedgerEntry, RunLedger};
 use super::stacks::ClassifiedStacks;
-use super::thresholds::{FINDING_SHARE, MAJORITY, SHORTEST_MENTIONED_GAP, SMALLEST_MENTIONED_SHARE};
+use super::thresholds::{
+    CACHED_PTX_FRACTION, PTX_SHARE_OF_RUN_ALONE, SHORTEST_MENTIONED_GAP, SMALLEST_MENTIONED_SHARE,
+};
 use crate::cuda::driver::has_stand_in;
 use crate::recording::{
     EarlyEndReason, FileDamage, PerfRestriction, ProgramExit, Recording, RunId, SamplerKind, SamplingObstacle,
@@ -190,7 +192,8 @@ fn ptx_compiled_alone(comparison: Comparison, stacks: &ClassifiedStacks) -> Opti
         |ledger: &RunLedger| ledger.seconds(|entry| entry.stack.is_some_and(|stack| stacks.get(stack).in_jit));
     let native = comparison.baseline?.ledger;
     let (alone, debugged) = (compiling(native), compiling(comparison.subject));
-    (native.share(alone) >= FINDING_SHARE && debugged < MAJORITY * alone).then_some(Note::PtxCompiledAlone(alone))
+    (native.share(alone) >= PTX_SHARE_OF_RUN_ALONE && debugged < CACHED_PTX_FRACTION * alone)
+        .then_some(Note::PtxCompiledAlone(alone))
 }
 
 fn device_debug_build(recording: &Recording) -> Option<Note> {

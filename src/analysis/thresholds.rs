@@ -40,9 +40,16 @@ pub const LONG_LIBRARY_LOAD: Micros = Micros(250_000);
 pub const NEIGHBOURING_STOPS: usize = 8;
 /// A debugger takes one step for each breakpoint hit. With this many for each, it is stepping the program itself.
 pub const STEPS_PER_BREAKPOINT_WHEN_STEPPING: usize = 4;
-/// Kinds of stop take turns if the kind changes more often than this, and also at more than one stop in this many.
-/// A start-up alone changes the kind a few times.
-pub const INTERLEAVING_CHANGES: usize = 10;
+/// Those neighbouring stops must also be this close in time, or they belong to another phase of the program.
+pub const NEIGHBOURING_STOP_REACH: Micros = Micros::SECOND;
+/// A pending signal explains a stop this close in time if nothing else does. It is seen at only a few ticks.
+pub const PENDING_SIGNAL_REACH: Micros = Micros::SECOND;
+/// Two stops of different kinds take turns if they are this close. Further apart, they are separate phases.
+pub const INTERLEAVING_REACH: Micros = Micros(60_000);
+/// Stops are interleaved only if they take turns more often than this. A start-up alone does so a few times.
+pub const FEWEST_INTERLEAVINGS: usize = 10;
+/// They must also take turns at more than one stop in this many, or one kind still has nearly all of the count.
+pub const STOPS_PER_INTERLEAVING: usize = 10;
 
 // Comparing runs.
 
@@ -69,7 +76,7 @@ pub const UNSEEN_SAMPLES: f64 = 3.0;
 
 /// A rank stands out if it works this many times as long as a typical one. Balanced ranks differ by less.
 pub const OUTLIER_RANK_RATIO: f64 = 1.25;
-/// The difference must also be this share of the rank's run, or mending it would gain little. The same share of
+/// The difference must also be this share of the rank's run, or fixing it would gain little. The same share of
 /// waits for a CPU, or of time without stacks, is enough to hide such a difference.
 pub const OUTLIER_RANK_SHARE: f64 = 0.1;
 /// The difference must also be this many samples. Chance gives fewer.
@@ -103,8 +110,16 @@ pub const SMALLEST_SLOWDOWN_SHARE: f64 = 0.15;
 /// If less than this share of a run was sampled, a cause is ruled out only for the sampled time.
 pub const FULLY_SAMPLED_SHARE: f64 = 0.95;
 
-// Single causes.
+// Single causes and notes.
 
+/// A smaller share of the debugger's work, before the program runs or while it is held, is not mentioned.
+pub const SMALLEST_PART_OF_DEBUGGER_WORK: f64 = 0.1;
+/// With more entries than this, the debugger's list of breakpoints does not point to one of them.
+pub const LISTED_BREAKPOINT_LIMIT: usize = 3;
+/// With this share of the run alone spent compiling PTX, the slowdown looks noticeably too small.
+pub const PTX_SHARE_OF_RUN_ALONE: f64 = 0.1;
+/// The debugged run found the compiled PTX cached if it spent less than this fraction of that time on it.
+pub const CACHED_PTX_FRACTION: f64 = 0.5;
 /// With no backend to see, launches must take this many times as long as alone. Less is the noise between two runs.
 pub const CLEAR_LAUNCH_GROWTH: f64 = 2.0;
 /// Any program touches its memory for a first time. This many page faults are 80 MB.

@@ -14,7 +14,7 @@ Examples:
 
 #[derive(Args)]
 pub struct AttachArguments {
-    /// The program's process id, or its debugger's. Both are sampled, and both run on
+    /// The program's process id, or its debugger's. dbgprof samples both, and leaves both running
     #[arg(value_parser = process_id)]
     pid: Tid,
     #[command(flatten)]

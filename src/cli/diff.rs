@@ -21,7 +21,7 @@ pub struct DiffArguments {
     before: PathBuf,
     /// The recording with the new driver, debugger or code
     after: PathBuf,
-    /// The format
+    /// The format of the comparison
     #[arg(long, value_enum, default_value_t = DiffFormat::Text)]
     format: DiffFormat,
     /// Write to this file instead of standard output

@@ -26,7 +26,7 @@ pub struct ReportArguments {
     /// A recording, or those of the ranks of one parallel job
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
-    /// The format. markdown, html, svg and pprof are for sharing: they hide your home directory, user name, host name
+    /// The format of the report. markdown, html, svg and pprof are for sharing: they hide your home directory, user name, host name
     /// and secrets
     #[arg(long, value_enum, default_value_t = ReportFormat::Text)]
     format: ReportFormat,

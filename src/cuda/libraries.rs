@@ -3,6 +3,7 @@
 use super::api;
 
 pub const DRIVER: &str = "libcuda";
+pub const DRIVER_FILE: &str = "libcuda.so.1";
 /// The part of cuda-gdb that the driver loads into the debugged program.
 pub const DEBUGGER_BACKEND: &str = "libcudadebugger";
 /// The file of NVML. The name without a version belongs to the toolkit, which need not be installed.

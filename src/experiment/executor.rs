@@ -83,7 +83,7 @@ impl RunExecutor<'_> {
         .context("cannot set up the program's output")?;
         let (remedy, spawner) = (trial.cloned().unwrap_or_default(), &self.recorder.spawner);
         let cannot_start = |under: &DebuggerChoice| format!("cannot start {}", under.debugger.name);
-        let (root, gdb) = match under.map(|under| (under, under.debugger.profile.start_method())) {
+        let (root, gdb) = match under.map(|under| (under, under.debugger.description.start_method())) {
             Some((under, StartMethod::CommandPrefix(options_of))) => {
                 let options = options_of(&under.commands);
                 let mut command = program.command_under(&under.debugger.path, &options, &remedy, streams);

@@ -48,7 +48,7 @@ impl ExperimentPlan {
             "running {name} {runs}{}",
             if self.tries_remedies { ", and then with each remedy" } else { "" }
         ));
-        if self.under.as_ref().is_some_and(|under| under.debugger.profile.is_gdb_based())
+        if self.under.as_ref().is_some_and(|under| under.debugger.description.is_gdb_based())
             && !self.program.interpreter.is_empty()
         {
             self.options

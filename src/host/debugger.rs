@@ -17,7 +17,7 @@ pub struct InstalledDebugger {
     pub name: String,
     pub path: PathBuf,
     /// What dbgprof knows about debuggers of this kind.
-    pub profile: &'static dyn Debugger,
+    pub description: &'static dyn Debugger,
     /// The debugger's kind and version, such as `cuda-gdb 13.0`.
     pub version: String,
     /// The whole output of `--version`.
@@ -34,16 +34,16 @@ impl InstalledDebugger {
         })?;
         let (_, answer) = output_of(Command::new(&path).arg("--version"), TIMEOUT)
             .with_context(|| format!("cannot start the debugger {shown}"))?;
-        let Some((profile, version)) = debugger::by_banner(&answer) else {
+        let Some((description, version)) = debugger::by_banner(&answer) else {
             let first_line = answer.lines().find(|line| !line.trim().is_empty()).unwrap_or("nothing");
             bail!("{shown} is no working gdb, cuda-gdb or compute-sanitizer: `{shown} --version` said: {first_line}");
         };
-        Ok(Self { name: shown.to_string(), path, profile, version, banner: answer.trim_end().into() })
+        Ok(Self { name: shown.to_string(), path, description, version, banner: answer.trim_end().into() })
     }
 
     /// Asks the debugger which settings a session has without init files.
     pub fn defaults(&self) -> Option<String> {
-        let StartMethod::GdbBatch(questions) = self.profile.start_method() else { return None };
+        let StartMethod::GdbBatch(questions) = self.description.start_method() else { return None };
         let output = output_of(Command::new(&self.path).args(arguments_for_defaults(questions)), TIMEOUT);
         output.ok().map(|(_, answer)| answer)
     }

@@ -12,10 +12,10 @@ pub struct DebuggerChoice {
 
 impl DebuggerChoice {
     pub fn new(debugger: InstalledDebugger, commands: Vec<String>) -> Result<Self> {
-        let takes_options = !debugger.profile.is_gdb_based();
+        let takes_options = !debugger.description.is_gdb_based();
         match commands.iter().find(|command| command.trim_start().starts_with('-') != takes_options) {
             Some(command) if takes_options => {
-                let name = debugger.profile.name();
+                let name = debugger.description.name();
                 bail!("with {name}, --ex takes an option such as '--tool racecheck', not '{command}'")
             }
             Some(option) => bail!("--ex takes a debugger command such as 'break solve', not '{option}'"),

@@ -52,7 +52,7 @@ impl Recording {
         for (probe, reply) in std::mem::take(&mut other.probes) {
             let known = self.probes.entry(probe).or_insert_with(|| reply.clone());
             if *known != reply {
-                *known = ProbeResult::Failed("the ranks got different answers; each one's own file has its".into());
+                *known = ProbeResult::Failed("the ranks got different answers; see each rank's own file".into());
             }
         }
         Ok(())

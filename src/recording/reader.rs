@@ -88,13 +88,15 @@ pub fn read_lines(mut lines: impl BufRead) -> Result<Recording, ReadError> {
 
 /// Whether the line has the form of a record, with a kind that a later release added.
 fn is_of_unknown_kind(line: &[u8]) -> bool {
-    let Ok(object) = serde_json::from_slice::<BTreeMap<String, IgnoredAny>>(line) else { return false };
-    // serde checks the name of a kind before its content, so the name alone shows whether `Record` has it.
-    let is_unknown = |kind: &String| {
-        let parsed = serde_json::from_value::<Record>(kind.as_str().into());
-        parsed.is_err_and(|error| error.to_string().starts_with("unknown variant"))
+    let kinds: Vec<String> = match serde_json::from_slice::<BTreeMap<String, IgnoredAny>>(line) {
+        Ok(object) => object.into_keys().collect(),
+        // A kind of record that holds no data is written as its name alone.
+        Err(_) => serde_json::from_slice(line).into_iter().collect(),
     };
-    object.len() == 1 && object.keys().all(is_unknown)
+    let [kind] = &kinds[..] else { return false };
+    // serde checks the name of a kind before its content, so the name alone shows whether `Record` has it.
+    let parsed = serde_json::from_value::<Record>(kind.as_str().into());
+    parsed.is_err_and(|error| error.to_string().starts_with("unknown variant"))
 }
 
 #[cfg(test)]
@@ -162,7 +164,7 @@ mod tests {
         let (last, earlier) = records.split_last().unwrap();
         let mut file = header(VERSION);
         append(&mut file, earlier).unwrap();
-        append(&mut file, [serde_json::json!({"weather": {"rain": [1, 2]}}), serde_json::json!({"tide": 3})]).unwrap();
+        append(&mut file, [serde_json::json!({"weather": {"rain": [1, 2]}}), "tide".into()]).unwrap();
         append(&mut file, [last]).unwrap();
         let recording = read_file(&file[..]).unwrap();
         assert_eq!((recording.damage, recording.unknown_records), (None, 2));
@@ -171,7 +173,8 @@ mod tests {
 
     #[test]
     fn a_malformed_record_is_damage_and_not_an_unknown_kind() {
-        let lines = [r#"{"tick": "soon"}"#, r#"{"obstacle": "weather"}"#, r#"{"a": 1, "b": 2}"#, "{}", "[1]", "7"];
+        let lines =
+            [r#"{"tick": "soon"}"#, r#"{"obstacle": "weather"}"#, r#"{"a": 1, "b": 2}"#, "{}", "[1]", "7", r#""tick""#];
         for line in lines {
             let mut file = file_of_many_members();
             append(&mut file, [serde_json::from_str::<serde_json::Value>(line).unwrap()]).unwrap();

@@ -37,7 +37,7 @@ impl CudaDriver {
     /// that dbgprof can abandon.
     pub fn open() -> Result<Self, CudaDriverError> {
         // SAFETY: libcuda is made to be loaded at run time; every CUDA program does so.
-        let driver = Self(unsafe { Library::new("libcuda.so.1") }?);
+        let driver = Self(unsafe { Library::new(crate::cuda::libraries::DRIVER_FILE) }?);
         call!(driver, "cuInit"(0 => c_uint));
         Ok(driver)
     }

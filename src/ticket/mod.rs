@@ -88,6 +88,8 @@ impl Ticket<'_> {
             "your home directory, user name and host name, and arguments that look like secrets",
         ];
         let reproducer = self.reproducer.as_ref().err().map(|why| format!("a reproducer: {why}"));
-        always.into_iter().chain(names).map(String::from).chain(unknown).chain(reproducer).collect()
+        let has_skipped = self.analysis.recording().unknown_records > 0;
+        let skipped = has_skipped.then_some("the records that this dbgprof does not know, since it cannot redact them");
+        always.into_iter().chain(names).chain(skipped).map(String::from).chain(unknown).chain(reproducer).collect()
     }
 }

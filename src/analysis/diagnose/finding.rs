@@ -65,7 +65,7 @@ pub enum CountUnit {
     Samples,
 }
 
-/// A place in the program that pays part of a finding's time.
+/// A place in the program where part of a finding's time was spent.
 #[derive(Clone, Debug, Serialize)]
 pub struct FindingPlace {
     pub kernel: Option<String>,

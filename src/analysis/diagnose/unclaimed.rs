@@ -8,15 +8,13 @@ use crate::analysis::ranked;
 use crate::analysis::stacks::{ClassifiedStacks, StackClass, operator_label};
 use crate::analysis::stop_reasons::StopReason;
 use crate::analysis::thresholds::{
-    FEWEST_SAMPLES, FINDING_SHARE, MAJORITY, ORDINARY_START, ORDINARY_STOPS, SLOWDOWN_COVERS_FINDING,
-    SMALLEST_SLOWDOWN_SHARE,
+    FEWEST_SAMPLES, FINDING_SHARE, LISTED_BREAKPOINT_LIMIT, MAJORITY, ORDINARY_START, ORDINARY_STOPS,
+    SLOWDOWN_COVERS_FINDING, SMALLEST_PART_OF_DEBUGGER_WORK, SMALLEST_SLOWDOWN_SHARE,
 };
 use crate::debugger::{BreakpointKind, DebuggerAnswers};
 use crate::recording::ProcessRole;
 
 const PLACE_LIMIT: usize = 20;
-/// With more entries than this, the debugger's list does not point to one of them.
-const LISTED_BREAKPOINT_LIMIT: usize = 3;
 
 pub struct UnclaimedTime<'a, 'r> {
     pub comparison: Comparison<'a, 'r>,
@@ -200,7 +198,7 @@ impl UnclaimedTime<'_, '_> {
         let seconds = stops.seconds + (startup - allowance).max(0.0);
         let finding = self.take_added(id, summary, &selected, seconds).filter(|_| selected.seconds > allowance)?;
         let [before_program_runs, while_program_is_held] =
-            [startup, stops.seconds].map(|time| (time > FINDING_SHARE * seconds).then_some(time));
+            [startup, stops.seconds].map(|time| (time > SMALLEST_PART_OF_DEBUGGER_WORK * seconds).then_some(time));
         Some(
             finding
                 .with_count(stops.switches + f64::from(startup > allowance), CountUnit::Waits)

@@ -17,7 +17,7 @@ pub struct ThreadsAtTick<'e, 'a, 'r> {
     admits_drivers: bool,
     /// The program's threads that must be looked at again at each tick, each with its latest sample and that sample's time.
     changing: BTreeMap<ThreadId, (Micros, Sample)>,
-    /// The program's other threads. Only the last of them can be booked a tick's time.
+    /// The program's other threads. They are in order of priority, and a tick's time can go only to the last one.
     sleeping: BTreeMap<WaitPriority, ThreadAtTick<'a>>,
     priorities: FxHashMap<ThreadId, WaitPriority>,
     /// The threads of the debugger and its helper.

@@ -43,7 +43,7 @@ pub struct StackClass<'r> {
     /// The dynamic loader has not yet handed over to the program.
     pub is_loading_program: bool,
     pub is_complete: bool,
-    /// The stack is in CUDA's initialization or teardown, which every run pays once.
+    /// The stack is in CUDA's initialization or teardown, which happens once in every run.
     pub starts_cuda: bool,
     /// The CUDA call loads or unloads a module.
     pub loads_module: bool,

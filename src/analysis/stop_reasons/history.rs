@@ -10,8 +10,9 @@ use crate::analysis::ranked;
 use crate::analysis::roles::{ProcessRoles, RoleInRun};
 use crate::analysis::stacks::ClassifiedStacks;
 use crate::analysis::thresholds::{
-    DEBUGGER_STACK_REACH, INTERLEAVING_CHANGES, LONG_LIBRARY_LOAD, NEIGHBOURING_STOPS,
-    STEPS_PER_BREAKPOINT_WHEN_STEPPING, STOP_REASON_REACH,
+    DEBUGGER_STACK_REACH, FEWEST_INTERLEAVINGS, INTERLEAVING_REACH, LONG_LIBRARY_LOAD, NEIGHBOURING_STOP_REACH,
+    NEIGHBOURING_STOPS, PENDING_SIGNAL_REACH, STEPS_PER_BREAKPOINT_WHEN_STEPPING, STOP_REASON_REACH,
+    STOPS_PER_INTERLEAVING,
 };
 use crate::cuda::CudaPath;
 use crate::recording::{
@@ -106,7 +107,7 @@ impl<'a, 'r> StopHistory<'a, 'r> {
         let seen = self.seen.clone();
         for (index, &(at, stop)) in seen.iter().enumerate().filter(|&(index, _)| !has_breakpoint[index]) {
             let around = (index.saturating_sub(NEIGHBOURING_STOPS)..seen.len().min(index + NEIGHBOURING_STOPS + 1))
-                .filter(|&other| seen[other].0.distance(at) <= Micros::SECOND);
+                .filter(|&other| seen[other].0.distance(at) <= NEIGHBOURING_STOP_REACH);
             let steps = around.clone().filter(|&other| seen[other].1.reason == StopReason::Step).count();
             let breakpoints = around.filter(|&other| has_breakpoint[other]);
             let is_stepped = steps > STEPS_PER_BREAKPOINT_WHEN_STEPPING * breakpoints.clone().count();
@@ -152,10 +153,10 @@ impl<'a, 'r> StopHistory<'a, 'r> {
             .seen
             .windows(2)
             .filter(|pair| {
-                kind(pair[0].1.reason) != kind(pair[1].1.reason) && pair[1].0 - pair[0].0 < DEBUGGER_STACK_REACH
+                kind(pair[0].1.reason) != kind(pair[1].1.reason) && pair[1].0 - pair[0].0 < INTERLEAVING_REACH
             })
             .count();
-        changes > INTERLEAVING_CHANGES.max(self.seen.len() / INTERLEAVING_CHANGES)
+        changes > FEWEST_INTERLEAVINGS.max(self.seen.len() / STOPS_PER_INTERLEAVING)
     }
 
     fn usual_at(&self, stack: Option<StackId>) -> Option<DebuggerStop> {
@@ -194,6 +195,6 @@ impl<'a, 'r> StopHistory<'a, 'r> {
             _ => pending(Micros(0)),
         };
         let here = |reason| DebuggerStop { reason, stack };
-        reason.map(here).or(self.nearest(since)).or(pending(Micros::SECOND).map(here))
+        reason.map(here).or(self.nearest(since)).or(pending(PENDING_SIGNAL_REACH).map(here))
     }
 }

@@ -3,7 +3,6 @@
 use super::page::{TextPage, TextStyle};
 use crate::analysis::Analysis;
 use crate::analysis::diagnose::Remedy;
-use crate::debugger::gdb::Gdb;
 use crate::debugger::{Debugger, gdb_commands};
 
 pub fn draw(page: &mut TextPage, analysis: &Analysis) {
@@ -12,7 +11,7 @@ pub fn draw(page: &mut TextPage, analysis: &Analysis) {
         return;
     }
     let subject = analysis.subject();
-    let init_file = subject.debugger.and(subject.known_debugger().and_then(Debugger::init_file).or(Gdb.init_file()));
+    let init_file = subject.known_debugger().and_then(Debugger::init_file);
     let mut lines = Vec::new();
     for change in remedies().filter(|remedy| Remedy::helped(remedy)).filter_map(|remedy| remedy.change.as_ref()) {
         let variables = change.environment.iter().map(|(name, value)| match init_file {

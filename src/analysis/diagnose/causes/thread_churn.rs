@@ -16,3 +16,22 @@ pub(super) fn find(unclaimed: &mut UnclaimedTime) -> Option<Finding> {
             .with_remedy("start the threads once, and hand them work from a pool"),
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::analysis::analyze;
+    use crate::recording::builder::RecordingBuilder;
+    use crate::recording::{ThreadState, TrapKind};
+
+    #[test]
+    fn stops_for_new_threads_are_found_at_the_line_that_starts_them() {
+        let mut builder = RecordingBuilder::debugged();
+        let main = builder.thread();
+        builder.trap = Some(TrapKind::NewThread);
+        builder.spend(2.0, &[(main, ThreadState::Held(None), "app:main app:spawn@7 libc.so.6:clone3")]);
+        builder.spend(1.0, &[(main, ThreadState::Running, "app:main")]);
+        let recording = builder.finish();
+        let finding = analyze(&recording, None).unwrap().diagnosis.findings.remove(0);
+        assert_eq!((finding.id, finding.site()), (super::ID, Some("spawn at app.cu:7")));
+    }
+}
