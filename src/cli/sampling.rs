@@ -5,7 +5,7 @@ use crate::analysis::analyze;
 use crate::experiment::{RecordingFile, RecordingOptions, RecordingOutcome};
 use crate::report::{printable, text};
 use crate::sample::{PerfAccess, SamplerSettings, StopPolicy};
-use crate::sys::perf_event::PerfScope;
+use crate::sys::perf_event::PerfPrivilegeScope;
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 use std::io::Write;
@@ -78,7 +78,7 @@ impl SamplingArguments {
         let perf = matches!(self.sampler, SamplerChoice::Auto | SamplerChoice::Perf).then(PerfAccess::try_out);
         let scope = perf.as_ref().and_then(|access| access.scope);
         let sampling = SamplerSettings {
-            perf: scope.filter(|&scope| scope == PerfScope::WithKernel || self.sampler == SamplerChoice::Perf),
+            perf: scope.filter(|&scope| scope == PerfPrivilegeScope::WithKernel || self.sampler == SamplerChoice::Perf),
             interval: self.interval.unwrap_or(DEFAULT_INTERVAL),
             stops,
             delay: self.delay.unwrap_or_default(),

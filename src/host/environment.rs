@@ -11,7 +11,7 @@ const SPEED_VARIABLES: [&str; 5] =
 
 /// What dbgprof keeps of the environment with which a process was started.
 pub struct ProcessEnvironment {
-    pub bearing_on_speed: BTreeMap<String, String>,
+    pub speed_variables: BTreeMap<String, String>,
     /// The process has the variables through which compute-sanitizer loads its libraries into a program.
     pub has_sanitizers_variables: bool,
     pub rank: Option<u32>,
@@ -24,7 +24,7 @@ pub fn environment_of(pid: Pid, tid: Tid) -> ProcessEnvironment {
     let value_of = |wanted| Some(pairs.clone().find(|&(name, _)| name == wanted)?.1.into());
     ProcessEnvironment {
         rank: JobRank::from_variables(value_of).map(|rank| rank.number),
-        bearing_on_speed: kept.map(|(name, value)| (name.into(), value.into())).collect(),
+        speed_variables: kept.map(|(name, value)| (name.into(), value.into())).collect(),
         has_sanitizers_variables: pairs.clone().any(|(name, _)| debugger::is_injection_variable(name)),
     }
 }

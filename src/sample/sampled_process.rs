@@ -55,7 +55,7 @@ impl SampledProcess {
     ) -> Self {
         let via_tid = procfs::threads_of(pid).last().unwrap_or(pid.main_thread());
         let executable = procfs::executable(pid, via_tid).unwrap_or_else(|| stat.name.clone().into());
-        let ProcessEnvironment { bearing_on_speed, has_sanitizers_variables, .. } = environment_of(pid, via_tid);
+        let ProcessEnvironment { speed_variables, has_sanitizers_variables, .. } = environment_of(pid, via_tid);
         let role = role_of(&NewProcessInfo {
             executable: &executable,
             name: &stat.name,
@@ -71,7 +71,7 @@ impl SampledProcess {
             role,
             traced: false,
             is_sanitized: has_sanitizers_variables && role == ProcessRole::Ordinary,
-            environment: bearing_on_speed,
+            environment: speed_variables,
             blocks_launches: false,
         };
         output.send(Record::Process(id, record.clone()));

@@ -1,6 +1,6 @@
 //! The options that say how a run is sampled.
 
-use crate::sys::perf_event::PerfScope;
+use crate::sys::perf_event::PerfPrivilegeScope;
 use std::time::Duration;
 
 /// When running threads are stopped for their stacks.
@@ -16,7 +16,7 @@ pub struct SamplerSettings {
     pub interval: Duration,
     pub stops: StopPolicy,
     /// If this is set, only the threads that perf_event cannot sample are stopped.
-    pub perf: Option<PerfScope>,
+    pub perf: Option<PerfPrivilegeScope>,
     /// The time from the start of a run to its first tick.
     pub delay: Duration,
 }

@@ -12,7 +12,7 @@ mod symbolizer;
 mod table;
 
 pub use image::{ElfImage, ElfSection, SectionReader};
-pub use perf_map::{generated_function, map_entry};
+pub use perf_map::{generated_function, parse_perf_map_line};
 pub use symbolizer::{ModuleSymbolizer, has_internal_symbols};
 
 /// Reads the bytes as a symbol, as a line of a perf map and as a fatbin.
@@ -20,5 +20,5 @@ pub use symbolizer::{ModuleSymbolizer, has_internal_symbols};
 pub fn parse_names(bytes: &[u8]) -> crate::recording::Function {
     crate::cuda::fatbin::has_debug_code(bytes);
     let text = String::from_utf8_lossy(bytes);
-    generated_function(map_entry(&text).map_or(&text, |(_, name)| name))
+    generated_function(parse_perf_map_line(&text).map_or(&text, |(_, name)| name))
 }

@@ -5,7 +5,7 @@ use crate::recording::{Function, SourceLocation, cut_name};
 use crate::sys::Address;
 use std::ops::Range;
 
-pub fn map_entry(line: &str) -> Option<(Range<Address>, &str)> {
+pub fn parse_perf_map_line(line: &str) -> Option<(Range<Address>, &str)> {
     let hex = |digits: &str| u64::from_str_radix(digits.trim_start_matches("0x"), 16).ok();
     let (start, rest) = line.split_once(' ')?;
     let (size, name) = rest.split_once(' ')?;
@@ -29,8 +29,13 @@ mod tests {
 
     #[test]
     fn keeps_spaces_and_takes_pythons_file_apart() {
-        assert_eq!(map_entry("0x10 b JS:*a b"), Some((Address(0x10)..Address(0x1b), "JS:*a b")));
-        assert_eq!(map_entry("ffffffffffffffff 2 wraps").or(map_entry("10 0 empty")).or(map_entry("10 b ")), None);
+        assert_eq!(parse_perf_map_line("0x10 b JS:*a b"), Some((Address(0x10)..Address(0x1b), "JS:*a b")));
+        assert_eq!(
+            parse_perf_map_line("ffffffffffffffff 2 wraps")
+                .or(parse_perf_map_line("10 0 empty"))
+                .or(parse_perf_map_line("10 b ")),
+            None
+        );
         let function = generated_function("py::Net.forward:/a:b/net.py");
         assert_eq!((&*function.name, &*function.source.unwrap().to_string()), ("py::Net.forward", "net.py"));
     }

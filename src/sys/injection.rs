@@ -57,7 +57,7 @@ pub enum InjectedSyscall {
     Sleep(Address),
     Send(Pid, Tid, SignalNumber),
     /// Copies bytes within the debugger's memory. The fields are the borrowed thread's id, the address of a
-    /// [`ByteCopy::list`], and the number of copies in that list.
+    /// [`InjectedByteCopy::list`], and the number of copies in that list.
     Copy(Tid, Address, usize),
 }
 
@@ -93,16 +93,16 @@ pub fn timespec(time: Duration) -> Vec<u8> {
 }
 
 /// The offset of the upper half of a `timespec`'s nanoseconds. If that half is not 0, a sleep fails at once.
-pub const SPOILING_OFFSET: usize = offset_of!(libc::timespec, tv_nsec) + size_of::<u32>();
+pub const TIMESPEC_INVALIDATING_OFFSET: usize = offset_of!(libc::timespec, tv_nsec) + size_of::<u32>();
 
 /// One byte for the borrowed thread to copy within its own memory.
 #[derive(Clone, Copy, Debug)]
-pub struct ByteCopy {
+pub struct InjectedByteCopy {
     pub from: Address,
     pub to: Address,
 }
 
-impl ByteCopy {
+impl InjectedByteCopy {
     /// Returns the `iovec`s of the sources, followed by those of the targets.
     pub fn list(copies: &[Self]) -> Vec<u8> {
         let addresses = copies.iter().map(|copy| copy.from).chain(copies.iter().map(|copy| copy.to));

@@ -2,7 +2,7 @@
 
 use super::code::instructions;
 use super::frame_size::{StackFrameSize, frame_size};
-use super::registers::{PROGRAM_COUNTER, Registers, STACK_POINTER, WORD};
+use super::registers::{PROGRAM_COUNTER, STACK_POINTER, UnwindRegisters, WORD};
 use super::{Address, ElfAddress};
 use gimli::X86_64;
 use iced_x86::{Mnemonic, Register};
@@ -50,7 +50,11 @@ impl JitFrameLayout {
     }
 
     /// Returns the caller's registers. RBP is the only callee-saved register that is recovered.
-    pub fn caller(self, registers: &Registers, mut read_word: impl FnMut(Address) -> Option<u64>) -> Option<Registers> {
+    pub fn caller(
+        self,
+        registers: &UnwindRegisters,
+        mut read_word: impl FnMut(Address) -> Option<u64>,
+    ) -> Option<UnwindRegisters> {
         let rbp = registers.get(X86_64::RBP);
         let return_address_slot = match (self.size, self.frame_pointer) {
             (StackFrameSize::Exactly(size), _) => registers.sp().offset(size),
@@ -62,7 +66,7 @@ impl JitFrameLayout {
             FramePointerState::Linked => read_word(return_address_slot.offset(-WORD)),
             FramePointerState::Unknown => None,
         };
-        let mut caller = Registers::default();
+        let mut caller = UnwindRegisters::default();
         caller.set(X86_64::RBP, callers_rbp);
         caller.set(PROGRAM_COUNTER, Some(read_word(return_address_slot)?));
         caller.set(STACK_POINTER, Some(return_address_slot.offset(WORD).0));
@@ -76,7 +80,7 @@ mod tests {
 
     /// Unwinds one frame on a stack in which each word holds its own address.
     fn caller(function: &[u8], offset: u64, rbp: Option<u64>) -> Option<(u64, Option<u64>)> {
-        let mut registers = Registers::at(Address(0), Address(0x1000));
+        let mut registers = UnwindRegisters::at(Address(0), Address(0x1000));
         registers.set(X86_64::RBP, rbp);
         let caller = JitFrameLayout::of(function, offset).caller(&registers, |at| Some(at.0))?;
         Some((caller.pc().0, caller.get(X86_64::RBP)))

@@ -8,13 +8,13 @@ use iced_x86::{InstructionInfoFactory, Register};
 pub use crate::recording::LONGEST_INSTRUCTION;
 
 /// Whether the first instruction of `code` has a `rep` prefix, and so can be interrupted half done.
-pub fn repeats(code: &[u8]) -> bool {
+pub fn has_rep_prefix(code: &[u8]) -> bool {
     instructions(code, ElfAddress(0)).next().is_none_or(|first| first.has_rep_prefix() || first.has_repne_prefix())
 }
 
 /// Returns the addresses that the first instruction of `code` reads or writes. The addresses of a gather instruction
 /// are left out.
-pub fn touched_by(code: &[u8], registers: &UserRegisters) -> Vec<Address> {
+pub fn addresses_touched_by(code: &[u8], registers: &UserRegisters) -> Vec<Address> {
     let r = &registers.0;
     let general =
         [r.rax, r.rcx, r.rdx, r.rbx, r.rsp, r.rbp, r.rsi, r.rdi, r.r8, r.r9, r.r10, r.r11, r.r12, r.r13, r.r14, r.r15];
@@ -44,8 +44,8 @@ mod tests {
         let mut registers = UserRegisters::from_bytes([0; UserRegisters::SIZE]);
         (registers.0.rdi, registers.0.rsi, registers.0.rax) = (0x1000, 0x2000, 3);
         // mov %ecx,0x8(%rdi,%rax,4)
-        assert_eq!(touched_by(&[0x89, 0x4c, 0x87, 0x08], &registers), [Address(0x1014)]);
+        assert_eq!(addresses_touched_by(&[0x89, 0x4c, 0x87, 0x08], &registers), [Address(0x1014)]);
         // rep movsb
-        assert_eq!(touched_by(&[0xf3, 0xa4], &registers), [Address(0x1000), Address(0x2000)]);
+        assert_eq!(addresses_touched_by(&[0xf3, 0xa4], &registers), [Address(0x1000), Address(0x2000)]);
     }
 }

@@ -41,7 +41,7 @@ impl StackCopySize {
 
 /// Whether the thread is also sampled while it is in the kernel. That needs a privilege or a low `perf_event_paranoid`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum PerfScope {
+pub enum PerfPrivilegeScope {
     WithKernel,
     UserOnly,
 }
@@ -79,7 +79,12 @@ pub struct PerfEvent {
 }
 
 impl PerfEvent {
-    pub fn open(tid: Tid, period: Duration, copy_size: StackCopySize, scope: PerfScope) -> Result<Self, PerfOpenError> {
+    pub fn open(
+        tid: Tid,
+        period: Duration,
+        copy_size: StackCopySize,
+        scope: PerfPrivilegeScope,
+    ) -> Result<Self, PerfOpenError> {
         const RECORD_OVERHEAD: usize = 256;
         let fields = perf::PERF_SAMPLE_TIME | perf::PERF_SAMPLE_REGS_USER | perf::PERF_SAMPLE_STACK_USER;
         let mut attributes = perf::perf_event_attr {
@@ -96,7 +101,7 @@ impl PerfEvent {
         attributes.set_use_clockid(1);
         attributes.set_mmap(1);
         attributes.set_comm(1);
-        attributes.set_exclude_kernel((scope == PerfScope::UserOnly).into());
+        attributes.set_exclude_kernel((scope == PerfPrivilegeScope::UserOnly).into());
         // SAFETY: `attributes` is initialised and states its own size.
         let result = unsafe {
             perf_event_open_sys::perf_event_open(&raw mut attributes, tid.0, -1, -1, perf::PERF_FLAG_FD_CLOEXEC.into())
@@ -111,7 +116,7 @@ impl PerfEvent {
     }
 
     /// Finds out whether perf_event works, by opening an event on dbgprof itself.
-    pub fn try_out(scope: PerfScope) -> Result<Self, PerfOpenError> {
+    pub fn try_out(scope: PerfPrivilegeScope) -> Result<Self, PerfOpenError> {
         if is_open_fatal() {
             return Err(PerfOpenError::Open(Errno::EPERM));
         }
@@ -180,7 +185,7 @@ impl PerfEvent {
 
     /// Returns the mappings that the records still in the ring buffer announce. These are newer than any record that
     /// was taken out.
-    pub fn mappings_ahead(&self) -> Vec<Range<Address>> {
+    pub fn unread_mappings(&self) -> Vec<Range<Address>> {
         let headers = std::iter::successors(self.oldest_header(), |header| self.header(header.at + header.size));
         headers.filter_map(|header| self.mapped_by(header)).collect()
     }

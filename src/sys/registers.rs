@@ -18,9 +18,9 @@ pub const BREAKPOINT: u8 = 0xcc;
 /// The registers of one stack frame, indexed by DWARF number. Any of them may be unknown, since /proc gives only the
 /// program counter and the stack pointer of a sleeping thread.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Registers([Option<u64>; 17]);
+pub struct UnwindRegisters([Option<u64>; 17]);
 
-impl Registers {
+impl UnwindRegisters {
     pub fn at(pc: Address, sp: Address) -> Self {
         let mut registers = Self::default();
         registers.set(PROGRAM_COUNTER, Some(pc.0));
@@ -79,12 +79,12 @@ impl UserRegisters {
         self.0.cs == USER_CODE_SEGMENT
     }
 
-    pub fn for_unwinding(&self) -> Registers {
+    pub fn for_unwinding(&self) -> UnwindRegisters {
         let r = &self.0;
         let by_dwarf_number = [
             r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9, r.r10, r.r11, r.r12, r.r13, r.r14,
             r.r15, r.rip,
         ];
-        Registers(by_dwarf_number.map(Some))
+        UnwindRegisters(by_dwarf_number.map(Some))
     }
 }

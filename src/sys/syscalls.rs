@@ -14,7 +14,7 @@ pub struct Syscall(i64);
 
 /// What a blocking system call waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum SyscallWait {
+pub enum SyscallWaitKind {
     ForChild,
     OnFutex,
     ForTimeOrSignal,
@@ -59,19 +59,19 @@ impl Syscall {
         self.0 == libc::SYS_rt_sigtimedwait
     }
 
-    pub fn waiting(self) -> Option<SyscallWait> {
+    pub fn wait_kind(self) -> Option<SyscallWaitKind> {
         use libc::*;
         #[allow(non_upper_case_globals)]
         Some(match self.0 {
-            SYS_wait4 | SYS_waitid => SyscallWait::ForChild,
-            SYS_futex | SYS_futex_waitv | SYS_semop | SYS_semtimedop => SyscallWait::OnFutex,
+            SYS_wait4 | SYS_waitid => SyscallWaitKind::ForChild,
+            SYS_futex | SYS_futex_waitv | SYS_semop | SYS_semtimedop => SyscallWaitKind::OnFutex,
             SYS_nanosleep | SYS_clock_nanosleep | SYS_pause | SYS_rt_sigsuspend | SYS_rt_sigtimedwait
-            | SYS_restart_syscall => SyscallWait::ForTimeOrSignal,
-            SYS_poll | SYS_ppoll => SyscallWait::InPoll,
-            SYS_select | SYS_pselect6 => SyscallWait::InSelect,
-            SYS_read | SYS_readv => SyscallWait::InRead,
+            | SYS_restart_syscall => SyscallWaitKind::ForTimeOrSignal,
+            SYS_poll | SYS_ppoll => SyscallWaitKind::InPoll,
+            SYS_select | SYS_pselect6 => SyscallWaitKind::InSelect,
+            SYS_read | SYS_readv => SyscallWaitKind::InRead,
             SYS_epoll_wait | SYS_epoll_pwait | SYS_epoll_pwait2 | SYS_recvfrom | SYS_recvmsg | SYS_accept
-            | SYS_accept4 => SyscallWait::ForOtherInput,
+            | SYS_accept4 => SyscallWaitKind::ForOtherInput,
             _ => return None,
         })
     }
@@ -142,7 +142,7 @@ impl UserRegisters {
     pub fn was_asleep(&self) -> bool {
         let woken = [INTERRUPTED, RESTART_IF_ASKED, RESTART_UNLESS_HANDLED, RESTART_WITH_SAVED_TIMEOUT];
         self.is_64_bit()
-            && self.syscall().and_then(Syscall::waiting).is_some()
+            && self.syscall().and_then(Syscall::wait_kind).is_some()
             && woken.contains(&self.syscall_result())
     }
 }

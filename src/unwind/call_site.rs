@@ -28,7 +28,7 @@ impl LoadedModuleAddress {
         let to_runtime = |address: ElfAddress| Address(address.0.wrapping_add(self.load_bias));
         let address = match to {
             code::CallTarget::Direct(address) => to_runtime(address),
-            code::CallTarget::Slot(slot) => Address(target.lasting_word(to_runtime(slot))?),
+            code::CallTarget::Slot(slot) => Address(target.constant_word(to_runtime(slot))?),
             code::CallTarget::Computed => return None,
         };
         Self::at(address, target)
@@ -42,14 +42,14 @@ impl LoadedModuleAddress {
         target: &mut impl UnwindTarget,
     ) -> bool {
         let Some(callee) = self.follow(to, target) else { return false };
-        let AddressInModule { code, address } = &callee.at;
-        if code.id == function.code.id && *address == function.address {
+        let AddressInModule { module, address } = &callee.at;
+        if module.id == function.module.id && *address == function.address {
             return true;
         }
-        match code.image.plt_slot(*address) {
+        match module.image.plt_slot(*address) {
             _ if hops_left == 0 => false,
             Some(slot) => callee.leads_to(code::CallTarget::Slot(slot), function, hops_left - 1, target),
-            None => code.id == function.code.id && code.jump_targets(*address).contains(&function.address),
+            None => module.id == function.module.id && module.jump_targets(*address).contains(&function.address),
         }
     }
 }
@@ -58,7 +58,7 @@ impl CallSite {
     /// Returns `None` if `address` does not follow a call instruction.
     pub fn returning_to(address: Address, target: &mut impl UnwindTarget) -> Option<Self> {
         let from = LoadedModuleAddress::at(address, target)?;
-        Some(Self { to: from.at.code.image.call_before(from.at.address)?, from })
+        Some(Self { to: from.at.module.image.call_before(from.at.address)?, from })
     }
 
     pub fn in_slot(slot: Address, target: &mut impl UnwindTarget) -> Option<Self> {
@@ -82,7 +82,8 @@ impl CallSite {
         target: &mut impl UnwindTarget,
     ) -> bool {
         let is_near = |callee: &LoadedModuleAddress| {
-            callee.at.code.id == location.code.id && location.address.0.wrapping_sub(callee.at.address.0) < max_distance
+            callee.at.module.id == location.module.id
+                && location.address.0.wrapping_sub(callee.at.address.0) < max_distance
         };
         self.from.follow(self.to, target).is_some_and(|callee| is_near(&callee))
     }

@@ -6,7 +6,7 @@ use super::rule::UnwindRule;
 use super::{AddressInModule, UnwindTarget};
 use crate::sys::Address;
 use crate::sys::frame_size::StackFrameSize;
-use crate::sys::registers::{Registers, WORD};
+use crate::sys::registers::{UnwindRegisters, WORD};
 
 /// A frame of unknown size is searched up to this many bytes above its known minimum size.
 const SCAN_LIMIT: i64 = 1 << 20;
@@ -30,12 +30,12 @@ pub fn find_cfa<T: UnwindTarget>(
     target: &mut T,
     mut check_guess: impl FnMut(Address, &mut T) -> FrameGuessVerdict,
 ) -> Option<Address> {
-    let size = at.code.frame_size(&rule.function, at.address);
+    let size = at.module.frame_size(&rule.function, at.address);
     let lowest_slot = sp.offset(size.minimum());
     // The cold part of a function is entered by a jump, with the frame already set up. So its own code does not tell
     // the frame's size.
-    let at_entry = Registers::at(Address(0), sp);
-    let entry_rule = at.code.rule_at(rule.function.start);
+    let at_entry = UnwindRegisters::at(Address(0), sp);
+    let entry_rule = at.module.rule_at(rule.function.start);
     let is_entered_by_call = entry_rule
         .is_some_and(|entry_rule| entry_rule.cfa(&at_entry, &mut |at| target.stack_word(at)) == Ok(sp.offset(WORD)));
     if is_entered_by_call
@@ -47,7 +47,7 @@ pub fn find_cfa<T: UnwindTarget>(
 
     // A frame can still hold the return addresses of earlier calls. So a return address is accepted only if its call
     // leads to this function, or if the frames above it confirm it.
-    let function = AddressInModule { code: at.code.clone(), address: rule.function.start };
+    let function = AddressInModule { module: at.module.clone(), address: rule.function.start };
     let mut may_guess = is_entered_by_call;
     for slot in slots(lowest_slot, SCAN_LIMIT) {
         target.stack_word(slot)?;

@@ -3,7 +3,7 @@
 
 use crate::sys::code::call_ending_at;
 use crate::sys::jit_frame::JitFrameLayout;
-use crate::sys::registers::Registers;
+use crate::sys::registers::UnwindRegisters;
 use crate::sys::{Address, ElfAddress};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -11,18 +11,18 @@ use rustc_hash::FxHashMap;
 /// Identifies the name of a JIT-compiled function. Functions in several processes and at several addresses may share a
 /// name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct GeneratedNameId(pub usize);
+pub struct JitFunctionNameId(pub usize);
 
-pub struct GeneratedFunction {
-    pub name: GeneratedNameId,
+pub struct JitFunction {
+    pub name: JitFunctionNameId,
     start: Address,
     /// The function's machine code, which is empty if it could not be read.
     code: Vec<u8>,
     layouts_by_offset: Mutex<FxHashMap<u64, JitFrameLayout>>,
 }
 
-impl GeneratedFunction {
-    pub fn new(name: GeneratedNameId, start: Address, code: Vec<u8>) -> Self {
+impl JitFunction {
+    pub fn new(name: JitFunctionNameId, start: Address, code: Vec<u8>) -> Self {
         Self { name, start, code, layouts_by_offset: Mutex::default() }
     }
 
@@ -32,9 +32,9 @@ impl GeneratedFunction {
 
     pub(super) fn caller(
         &self,
-        registers: &Registers,
+        registers: &UnwindRegisters,
         read_word: impl FnMut(Address) -> Option<u64>,
-    ) -> Option<Registers> {
+    ) -> Option<UnwindRegisters> {
         let offset = self.offset_of(registers.pc());
         let layout =
             *self.layouts_by_offset.lock().entry(offset).or_insert_with(|| JitFrameLayout::of(&self.code, offset));

@@ -14,7 +14,7 @@ mod target;
 mod tests;
 mod walk;
 
-pub use jit_function::{GeneratedFunction, GeneratedNameId};
+pub use jit_function::{JitFunction, JitFunctionNameId};
 pub use module_info::ModuleUnwindInfo;
 pub use target::{AddressInModule, MappedCode, UnwindTarget};
 pub use walk::{UnwoundFrame, UnwoundStack, unwind};

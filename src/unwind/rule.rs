@@ -2,7 +2,7 @@
 
 use crate::recording::StackEnd;
 use crate::symbols::SectionReader;
-use crate::sys::registers::{CALLEE_SAVED, PROGRAM_COUNTER, Registers, STACK_POINTER, WORD};
+use crate::sys::registers::{CALLEE_SAVED, PROGRAM_COUNTER, STACK_POINTER, UnwindRegisters, WORD};
 use crate::sys::{Address, ElfAddress};
 use gimli::{
     BaseAddresses, CfaRule, Encoding, EvaluationResult, Expression, Format, FrameDescriptionEntry, Location, Register,
@@ -82,7 +82,7 @@ impl UnwindRule {
 
     pub fn cfa(
         &self,
-        registers: &Registers,
+        registers: &UnwindRegisters,
         read_word: &mut impl FnMut(Address) -> Option<u64>,
     ) -> Result<Address, StackEnd> {
         self.cfa.evaluate(registers, None, read_word).map(Address)
@@ -91,10 +91,10 @@ impl UnwindRule {
     pub fn caller(
         &self,
         cfa: Address,
-        registers: &Registers,
+        registers: &UnwindRegisters,
         read_word: &mut impl FnMut(Address) -> Option<u64>,
-    ) -> Result<Registers, StackEnd> {
-        let mut caller = Registers::default();
+    ) -> Result<UnwindRegisters, StackEnd> {
+        let mut caller = UnwindRegisters::default();
         caller.set(STACK_POINTER, Some(cfa.0));
         for register in CALLEE_SAVED {
             caller.set(register, registers.get(register));
@@ -121,7 +121,7 @@ fn load(at: u64, read_word: &mut impl FnMut(Address) -> Option<u64>) -> Result<u
 impl CfiFormula {
     fn evaluate(
         &self,
-        registers: &Registers,
+        registers: &UnwindRegisters,
         cfa: Option<Address>,
         read_word: &mut impl FnMut(Address) -> Option<u64>,
     ) -> Result<u64, StackEnd> {

@@ -1,6 +1,6 @@
 //! What the unwinder needs to know about the thread whose stack it walks.
 
-use super::jit_function::GeneratedFunction;
+use super::jit_function::JitFunction;
 use super::module_info::ModuleUnwindInfo;
 use crate::sys::{Address, ElfAddress};
 use std::sync::Arc;
@@ -9,14 +9,14 @@ use std::sync::Arc;
 #[derive(Clone)]
 pub enum MappedCode {
     File(AddressInModule),
-    Generated(Arc<GeneratedFunction>),
+    Generated(Arc<JitFunction>),
     /// The code has neither a readable ELF file nor a name in a perf map.
     Anonymous,
 }
 
 #[derive(Clone)]
 pub struct AddressInModule {
-    pub code: Arc<ModuleUnwindInfo>,
+    pub module: Arc<ModuleUnwindInfo>,
     pub address: ElfAddress,
 }
 
@@ -26,7 +26,7 @@ pub trait UnwindTarget {
     fn stack_word(&mut self, at: Address) -> Option<u64>;
 
     /// Reads a word that does not change while the thread runs, such as a slot of the GOT.
-    fn lasting_word(&mut self, at: Address) -> Option<u64>;
+    fn constant_word(&mut self, at: Address) -> Option<u64>;
 
     fn mapped_at(&mut self, at: Address) -> Option<MappedCode>;
 

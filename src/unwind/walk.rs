@@ -2,9 +2,9 @@
 
 use super::call_site::CallSite;
 use super::frame_search::{FrameGuessVerdict, find_cfa};
-use super::{AddressInModule, GeneratedFunction, GeneratedNameId, MappedCode, UnwindTarget};
+use super::{AddressInModule, JitFunction, JitFunctionNameId, MappedCode, UnwindTarget};
 use crate::recording::{DEPTH_LIMIT, ModuleId, StackEnd};
-use crate::sys::registers::{PROGRAM_COUNTER, Registers, STACK_POINTER, WORD};
+use crate::sys::registers::{PROGRAM_COUNTER, STACK_POINTER, UnwindRegisters, WORD};
 use crate::sys::{Address, ElfAddress};
 
 /// Code without CFI counts as a module's entry point if it is within this many bytes after the entry address. The
@@ -24,17 +24,17 @@ pub struct UnwoundFrame {
     pub address: ElfAddress,
     pub start: Option<ElfAddress>,
     /// The name of a JIT-compiled function, which is outside any module.
-    pub name: Option<GeneratedNameId>,
+    pub name: Option<JitFunctionNameId>,
 }
 
 #[derive(Debug)]
 pub struct UnwoundStack {
     /// The frames, with the innermost first. The stack of a thread in a debugger's displaced step has no frames and
     /// counts as complete.
-    pub places: Vec<UnwoundFrame>,
+    pub frames: Vec<UnwoundFrame>,
     pub end: StackEnd,
     /// The stack pointer of the outermost frame that was reached.
-    pub top: Address,
+    pub outermost_sp: Address,
 }
 
 /// What a frame's program counter points at.
@@ -54,7 +54,7 @@ enum FrameGuessPolicy {
     Refused,
 }
 
-pub fn unwind(mut registers: Registers, target: &mut impl UnwindTarget) -> UnwoundStack {
+pub fn unwind(mut registers: UnwindRegisters, target: &mut impl UnwindTarget) -> UnwoundStack {
     let mut frames = Vec::new();
     let mut pc_kind = ProgramCounterKind::Exact;
     let end = loop {
@@ -66,13 +66,13 @@ pub fn unwind(mut registers: Registers, target: &mut impl UnwindTarget) -> Unwou
             Err(end) => break end,
         }
     };
-    UnwoundStack { places: frames, end, top: registers.sp() }
+    UnwoundStack { frames, end, outermost_sp: registers.sp() }
 }
 
 /// Checks a guess at a caller's registers by unwinding from them. If the registers belong to a call that returned long
 /// ago, then the real return address is further up the stack, and it too follows a call through a pointer. So a guess
 /// is right only if the rest of the stack is complete and has no such call.
-fn check_guess(mut registers: Registers, target: &mut impl UnwindTarget) -> FrameGuessVerdict {
+fn check_guess(mut registers: UnwindRegisters, target: &mut impl UnwindTarget) -> FrameGuessVerdict {
     let (mut frames, mut first_unproven) = (Vec::new(), None);
     while frames.len() < DEPTH_LIMIT {
         let callee = target.locate(registers.pc().offset(-1));
@@ -99,19 +99,19 @@ fn check_guess(mut registers: Registers, target: &mut impl UnwindTarget) -> Fram
 
 /// Appends the frame that has these registers to `frames`, and returns its caller's registers.
 fn step<T: UnwindTarget>(
-    registers: &Registers,
+    registers: &UnwindRegisters,
     pc_kind: ProgramCounterKind,
     guess_policy: FrameGuessPolicy,
     frames: &mut Vec<UnwoundFrame>,
     target: &mut T,
-) -> Result<(Registers, ProgramCounterKind), StackEnd> {
+) -> Result<(UnwindRegisters, ProgramCounterKind), StackEnd> {
     let adjustment = if pc_kind == ProgramCounterKind::ReturnAddress { 1 } else { 0 };
     let at = match target.mapped_at(registers.pc().offset(-adjustment)).ok_or(StackEnd::BadFrame)? {
         MappedCode::File(at) => at,
         MappedCode::Generated(function) => {
             frames.push(UnwoundFrame { name: Some(function.name), ..UnwoundFrame::default() });
             return Ok((
-                caller_of_generated(&function, registers, target).ok_or(StackEnd::NoUnwindInfo)?,
+                caller_of_jit_function(&function, registers, target).ok_or(StackEnd::NoUnwindInfo)?,
                 ProgramCounterKind::ReturnAddress,
             ));
         }
@@ -120,9 +120,9 @@ fn step<T: UnwindTarget>(
             return Err(StackEnd::NoUnwindInfo);
         }
     };
-    let rule = at.code.rule_at(at.address);
+    let rule = at.module.rule_at(at.address);
     frames.push(UnwoundFrame {
-        module: Some(at.code.id),
+        module: Some(at.module.id),
         address: at.address,
         start: rule.as_ref().map(|rule| rule.function.start),
         name: None,
@@ -155,11 +155,11 @@ fn step<T: UnwindTarget>(
 }
 
 /// Returns `None` unless the return address that is found follows a call instruction.
-fn caller_of_generated(
-    function: &GeneratedFunction,
-    registers: &Registers,
+fn caller_of_jit_function(
+    function: &JitFunction,
+    registers: &UnwindRegisters,
     target: &mut impl UnwindTarget,
-) -> Option<Registers> {
+) -> Option<UnwindRegisters> {
     let caller = function.caller(registers, |at| target.stack_word(at))?;
     let follows_call = match target.mapped_at(caller.pc().offset(-1))? {
         MappedCode::File(_) => CallSite::returning_to(caller.pc(), target).is_some(),
@@ -173,11 +173,11 @@ fn caller_of_generated(
 /// frame.
 fn step_without_cfi(
     at: &AddressInModule,
-    registers: &Registers,
+    registers: &UnwindRegisters,
     pc_kind: ProgramCounterKind,
     target: &mut impl UnwindTarget,
-) -> Result<(Registers, ProgramCounterKind), StackEnd> {
-    let entry = at.code.image.entry;
+) -> Result<(UnwindRegisters, ProgramCounterKind), StackEnd> {
+    let entry = at.module.image.entry;
     if entry != ElfAddress(0) && at.address.0.wrapping_sub(entry.0) < LONGEST_ENTRY_POINT {
         return Err(StackEnd::Complete);
     }

@@ -2,16 +2,16 @@
 
 use super::procfs::ProcSyscall;
 use crate::recording::WaitKind;
-use crate::sys::syscalls::SyscallWait;
+use crate::sys::syscalls::SyscallWaitKind;
 use crate::sys::{Address, Tid, memory};
 
 /// Returns `None` if the thread is not in a system call that waits.
 pub fn wait_kind_of(proc_syscall: &ProcSyscall, is_sibling: impl Fn(Tid) -> bool) -> Option<WaitKind> {
-    Some(match proc_syscall.syscall?.waiting()? {
-        SyscallWait::ForChild => WaitKind::Join,
+    Some(match proc_syscall.syscall?.wait_kind()? {
+        SyscallWaitKind::ForChild => WaitKind::Join,
         // `pthread_join` waits on a futex for as long as the futex holds the other thread's id.
-        SyscallWait::OnFutex if is_sibling(Tid(proc_syscall.arguments[2] as i32)) => WaitKind::Join,
-        SyscallWait::OnFutex => WaitKind::Lock,
+        SyscallWaitKind::OnFutex if is_sibling(Tid(proc_syscall.arguments[2] as i32)) => WaitKind::Join,
+        SyscallWaitKind::OnFutex => WaitKind::Lock,
         _ => WaitKind::Event,
     })
 }
@@ -21,12 +21,12 @@ pub fn awaits_standard_input(tid: Tid, proc_syscall: &ProcSyscall) -> bool {
     const POLL_ENTRY: usize = size_of::<libc::pollfd>();
     const ENTRY_LIMIT: u64 = 64;
     let [first, second, ..] = proc_syscall.arguments;
-    match proc_syscall.syscall.and_then(|call| call.waiting()) {
-        Some(SyscallWait::InRead) => first == 0,
-        Some(SyscallWait::InSelect) => {
+    match proc_syscall.syscall.and_then(|call| call.wait_kind()) {
+        Some(SyscallWaitKind::InRead) => first == 0,
+        Some(SyscallWaitKind::InSelect) => {
             first > 0 && memory::read_array(tid, Address(second)).is_ok_and(|[set]| set & 1 != 0)
         }
-        Some(SyscallWait::InPoll) => {
+        Some(SyscallWaitKind::InPoll) => {
             let mut entries = vec![0; second.min(ENTRY_LIMIT) as usize * POLL_ENTRY];
             memory::read(tid, Address(first), &mut entries) == Ok(entries.len())
                 && entries.chunks(POLL_ENTRY).any(|entry| entry[..size_of::<i32>()] == [0; 4])

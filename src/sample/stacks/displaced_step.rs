@@ -18,9 +18,9 @@ const STEP_BUFFERS_SIZE: u64 = 64;
 /// Whether `pc` is at an instruction that gdb has written over the entry point.
 pub fn is_displaced_instruction(thread: &SampledThread, pc: Address) -> bool {
     let Some(MappedCode::File(at)) = thread.code_at(pc) else { return false };
-    at.address.0.wrapping_sub(at.code.image.entry.0) < STEP_BUFFERS_SIZE
+    at.address.0.wrapping_sub(at.module.image.entry.0) < STEP_BUFFERS_SIZE
         && memory::read_array::<LONGEST_INSTRUCTION>(thread.tid, pc).is_ok_and(|in_memory| {
-            is_overwritten(&in_memory, at.code.image.loaded(at.address, LONGEST_INSTRUCTION as _))
+            is_overwritten(&in_memory, at.module.image.loaded(at.address, LONGEST_INSTRUCTION as _))
         })
 }
 
@@ -31,14 +31,14 @@ fn is_overwritten(in_memory: &[u8], in_file: &[u8]) -> bool {
 /// Empties a stack that claims to consist of the outermost frame alone, although the stack pointer is below the top
 /// that the thread's earlier stacks have shown.
 pub fn clear_if_displaced(unwound: &mut UnwoundStack, stack_top: Option<Address>) {
-    if unwound.places.len() == 1 && stack_top.is_some_and(|top| unwound.top.offset(WORD) < top) {
-        unwound.places.clear();
+    if unwound.frames.len() == 1 && stack_top.is_some_and(|top| unwound.outermost_sp.offset(WORD) < top) {
+        unwound.frames.clear();
     }
 }
 
 /// Whether [`clear_if_displaced`] has emptied the stack.
 pub fn is_displaced_stack(unwound: &UnwoundStack) -> bool {
-    unwound.places.is_empty() && unwound.end == StackEnd::Complete
+    unwound.frames.is_empty() && unwound.end == StackEnd::Complete
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use super::thread::SampledThread;
 use crate::recording::{RecordingWriter, StackEnd, ThreadId};
 use crate::sample::process::procfs::ProcState;
 use crate::sys::ptrace::Tracee;
-use crate::sys::registers::Registers;
+use crate::sys::registers::UnwindRegisters;
 use crate::sys::signals::SignalNumber;
 use crate::sys::{Address, Pid};
 use crate::unwind::{MappedCode, UnwoundStack};
@@ -75,15 +75,15 @@ impl StackComparisonCounts {
     fn add(&mut self, thread: &SampledThread, ours: &UnwoundStack, (theirs, is_complete): &(Vec<Address>, bool)) {
         let regions = thread.address_space.regions(thread.tid);
         // A caller is recorded by the last byte of its call, and an interrupted frame by its program counter.
-        let agree = ours.places.iter().zip(theirs).all(|(frame, pc)| {
+        let agree = ours.frames.iter().zip(theirs).all(|(frame, pc)| {
             [0, -1].into_iter().any(|back| {
                 match thread.address_space.mapped_at(&regions, pc.offset(back), thread.tid) {
-                    Some(MappedCode::File(at)) => (Some(at.code.id), at.address) == (frame.module, frame.address),
+                    Some(MappedCode::File(at)) => (Some(at.module.id), at.address) == (frame.module, frame.address),
                     _ => false,
                 }
             })
         });
-        let count = match (ours.places.len().cmp(&theirs.len()), ours.end == StackEnd::Complete) {
+        let count = match (ours.frames.len().cmp(&theirs.len()), ours.end == StackEnd::Complete) {
             (std::cmp::Ordering::Equal, _) if agree => &mut self.same,
             (std::cmp::Ordering::Less, false) if agree => &mut self.cut,
             (std::cmp::Ordering::Greater, true) if agree && !is_complete && !theirs.is_empty() => &mut self.longer,
@@ -125,7 +125,8 @@ fn stacks_agree_with_eu_stack() {
             let theirs = eu_stack(pid);
             await_stop();
             thread.address_space.reread_mappings(thread.tid);
-            for (registers, counts) in [(all, &mut with_all), (Registers::at(all.pc(), all.sp()), &mut with_pc_and_sp)]
+            for (registers, counts) in
+                [(all, &mut with_all), (UnwindRegisters::at(all.pc(), all.sp()), &mut with_pc_and_sp)]
             {
                 counts.add(&thread, &StackSnapshot::take(&thread, registers).walk(|| ()).0, &theirs);
             }

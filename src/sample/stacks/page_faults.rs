@@ -6,7 +6,7 @@
 use super::thread::SampledThread;
 use crate::recording::PageFaultKind;
 use crate::sys::memory;
-use crate::sys::operands::{LONGEST_INSTRUCTION, repeats, touched_by};
+use crate::sys::operands::{LONGEST_INSTRUCTION, addresses_touched_by, has_rep_prefix};
 use crate::sys::perf_event::PerfSample;
 use crate::sys::registers::UserRegisters;
 use std::sync::atomic::Ordering;
@@ -40,10 +40,11 @@ fn fault_kind(
     }
     let mut code = [0; LONGEST_INSTRUCTION];
     let length = memory::read(thread.tid, registers.for_unwinding().pc(), &mut code).unwrap_or(0);
-    if repeats(&code[..length]) && !has_other_sign() {
+    if has_rep_prefix(&code[..length]) && !has_other_sign() {
         return None;
     }
     let regions = thread.address_space.regions(thread.tid);
-    let is_managed = touched_by(&code[..length], registers).into_iter().any(|address| regions.is_managed(address));
+    let is_managed =
+        addresses_touched_by(&code[..length], registers).into_iter().any(|address| regions.is_managed(address));
     Some(if is_managed { PageFaultKind::Managed } else { PageFaultKind::Ordinary })
 }

@@ -9,7 +9,7 @@ use crate::sample::output::SamplerOutput;
 use crate::sample::process::procfs::{ProcStat, ProcState, ProcSyscall, SchedStat};
 use crate::sample::process::{awaits_standard_input, wait_kind_of};
 use crate::sys::Tid;
-use crate::sys::registers::Registers;
+use crate::sys::registers::UnwindRegisters;
 use nix::errno::Errno;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use std::hash::BuildHasher;
@@ -189,7 +189,7 @@ impl ThreadPeeker {
             .filter(|_| is_held && proc_syscall.syscall.is_none());
         let breakpoint = candidates.find(|&address| has_breakpoint(thread, address));
         let snapshot =
-            StackSnapshot::take(thread, Registers::at(breakpoint.unwrap_or(proc_syscall.pc), proc_syscall.sp));
+            StackSnapshot::take(thread, UnwindRegisters::at(breakpoint.unwrap_or(proc_syscall.pc), proc_syscall.sp));
         let (unwound, is_consistent) = snapshot.walk(|| match schedstat {
             Some(before) => thread.files.schedstat().is_some_and(|after| after.timeslices == before.timeslices),
             None => thread.proc_syscall().as_ref() == Ok(proc_syscall),
@@ -197,7 +197,7 @@ impl ThreadPeeker {
         if is_displaced_stack(&unwound) {
             return (None, is_held);
         }
-        let hash = FxBuildHasher.hash_one((proc_syscall.sp, &unwound.places));
+        let hash = FxBuildHasher.hash_one((proc_syscall.sp, &unwound.frames));
         if is_consistent && unwound.end == StackEnd::Complete {
             if self.verified_stacks.len() == VERIFIED_STACK_LIMIT {
                 self.verified_stacks.clear();

@@ -4,7 +4,7 @@ use super::code::MappedRegions;
 use super::displaced_step::clear_if_displaced;
 use super::thread::SampledThread;
 use crate::recording::{StackEnd, StackId};
-use crate::sys::registers::{RED_ZONE, Registers, WORD};
+use crate::sys::registers::{RED_ZONE, UnwindRegisters, WORD};
 use crate::sys::{Address, memory};
 use crate::unwind::{self, MappedCode, UnwindTarget, UnwoundStack};
 use rustc_hash::FxHashMap;
@@ -18,7 +18,7 @@ const PAGE: u64 = 4096;
 
 pub struct StackSnapshot<'a> {
     thread: &'a SampledThread,
-    registers: Registers,
+    registers: UnwindRegisters,
     stack: StackMemory<'a>,
     regions: MappedRegions,
     /// The unwinder has asked for a word above the end of the copy.
@@ -35,7 +35,7 @@ enum StackMemory<'a> {
 }
 
 impl<'a> StackSnapshot<'a> {
-    pub fn take(thread: &'a SampledThread, registers: Registers) -> Self {
+    pub fn take(thread: &'a SampledThread, registers: UnwindRegisters) -> Self {
         let bottom = registers.sp().offset(-RED_ZONE);
         let length =
             thread.stack_top().and_then(|top| top.0.checked_sub(bottom.0)).filter(|&length| length < COPY_LIMIT);
@@ -48,11 +48,11 @@ impl<'a> StackSnapshot<'a> {
     }
 
     /// Uses a copy that the kernel made, which begins at the stack pointer.
-    pub fn from_copy(thread: &'a SampledThread, registers: Registers, bytes: &'a [u8]) -> Self {
+    pub fn from_copy(thread: &'a SampledThread, registers: UnwindRegisters, bytes: &'a [u8]) -> Self {
         Self::new(thread, registers, StackMemory::Copied(registers.sp(), bytes.into()))
     }
 
-    fn new(thread: &'a SampledThread, registers: Registers, stack: StackMemory<'a>) -> Self {
+    fn new(thread: &'a SampledThread, registers: UnwindRegisters, stack: StackMemory<'a>) -> Self {
         Self {
             thread,
             registers,
@@ -69,7 +69,7 @@ impl<'a> StackSnapshot<'a> {
     pub fn walk_copy(mut self, mapped_since: impl FnOnce() -> Vec<Range<Address>>) -> Option<(UnwoundStack, bool)> {
         let unwound = self.unwind();
         let was_copy_too_short = self.was_copy_too_short || unwound.end == StackEnd::UnreadableMemory;
-        let is_on_stack = |module| unwound.places.iter().any(|frame| frame.module == Some(module));
+        let is_on_stack = |module| unwound.frames.iter().any(|frame| frame.module == Some(module));
         let is_replaced = |range| self.regions.modules_in(range).any(|module| module.is_some_and(is_on_stack));
         let is_outdated = self.was_module_replaced || mapped_since().into_iter().any(is_replaced);
         (!is_outdated).then_some((unwound, was_copy_too_short))
@@ -95,7 +95,7 @@ impl<'a> StackSnapshot<'a> {
     fn unwind(&mut self) -> UnwoundStack {
         self.regions = self.thread.address_space.regions(self.thread.tid);
         let mut unwound = unwind::unwind(self.registers, self);
-        let mut modules: Vec<_> = unwound.places.iter().filter_map(|frame| frame.module).collect();
+        let mut modules: Vec<_> = unwound.frames.iter().filter_map(|frame| frame.module).collect();
         modules.dedup();
         self.was_module_replaced = !self.regions.are_current(&modules, self.thread.tid);
         if unwound.end == StackEnd::BadFrame || self.was_module_replaced {
@@ -104,11 +104,11 @@ impl<'a> StackSnapshot<'a> {
             unwound = unwind::unwind(self.registers, self);
         }
         match unwound.end {
-            StackEnd::Complete if unwound.places.len() == 1 => {
+            StackEnd::Complete if unwound.frames.len() == 1 => {
                 clear_if_displaced(&mut unwound, self.thread.stack_top())
             }
             StackEnd::Complete => {
-                self.thread.set_stack_top(Some(unwound.top.offset(WORD)));
+                self.thread.set_stack_top(Some(unwound.outermost_sp.offset(WORD)));
                 self.thread
                     .is_driver_thread
                     .store(self.thread.address_space.interner.starts_in_driver(&unwound), Ordering::Relaxed);
@@ -141,7 +141,7 @@ impl UnwindTarget for StackSnapshot<'_> {
         Some(u64::from_ne_bytes(*bytes.get(offset as usize..)?.first_chunk()?))
     }
 
-    fn lasting_word(&mut self, at: Address) -> Option<u64> {
+    fn constant_word(&mut self, at: Address) -> Option<u64> {
         memory::read_array(self.thread.tid, at).ok().map(u64::from_ne_bytes)
     }
 

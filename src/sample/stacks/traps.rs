@@ -13,7 +13,7 @@ use crate::unwind::MappedCode;
 pub fn has_breakpoint(thread: &SampledThread, address: Address) -> bool {
     memory::read_array(thread.tid, address) == Ok([BREAKPOINT])
         && match thread.code_at(address) {
-            Some(MappedCode::File(at)) => at.code.image.loaded(at.address, 1) != [BREAKPOINT],
+            Some(MappedCode::File(at)) => at.module.image.loaded(at.address, 1) != [BREAKPOINT],
             _ => false,
         }
 }

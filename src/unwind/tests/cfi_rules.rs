@@ -39,11 +39,11 @@ fn a_caller_is_looked_up_at_the_last_byte_of_its_call() {
     let stack = FakeThread::new(&module, abort.last_instruction, &[fail.return_address, start.return_address]).unwind();
 
     let in_file = |address: u64| ElfAddress(address - LOAD_ADDRESS);
-    let found: Vec<_> = stack.places.iter().map(|frame| (frame.address, frame.start)).collect();
+    let found: Vec<_> = stack.frames.iter().map(|frame| (frame.address, frame.start)).collect();
     let expected =
         [(abort.last_instruction, abort), (fail.return_address - 1, fail), (start.return_address - 1, start)];
     assert_eq!(found, expected.map(|(address, function)| (in_file(address), Some(in_file(function.start)))));
-    assert_eq!((stack.end, stack.top), (Complete, Address(slot(2))));
+    assert_eq!((stack.end, stack.outermost_sp), (Complete, Address(slot(2))));
 }
 
 #[test]

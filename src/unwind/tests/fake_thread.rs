@@ -4,10 +4,10 @@ use super::assembler::{LOAD_ADDRESS, ModuleAssembler};
 use super::elf_writer::CfiPlacement;
 use crate::recording::{ModuleId, StackEnd};
 use crate::symbols::ElfImage;
-use crate::sys::registers::Registers;
+use crate::sys::registers::UnwindRegisters;
 use crate::sys::{Address, ElfAddress};
 use crate::unwind::{
-    AddressInModule, GeneratedFunction, GeneratedNameId, MappedCode, ModuleUnwindInfo, UnwindTarget, UnwoundFrame,
+    AddressInModule, JitFunction, JitFunctionNameId, MappedCode, ModuleUnwindInfo, UnwindTarget, UnwoundFrame,
     UnwoundStack, unwind,
 };
 use gimli::Register;
@@ -27,9 +27,9 @@ pub fn slot(index: u64) -> u64 {
 pub struct FakeThread<'a> {
     assembler: &'a ModuleAssembler,
     module: Arc<ModuleUnwindInfo>,
-    registers: Registers,
+    registers: UnwindRegisters,
     words_by_address: BTreeMap<u64, u64>,
-    jit_function: Option<Arc<GeneratedFunction>>,
+    jit_function: Option<Arc<JitFunction>>,
 }
 
 impl<'a> FakeThread<'a> {
@@ -38,7 +38,7 @@ impl<'a> FakeThread<'a> {
         let thread = Self {
             assembler,
             module: load(assembler.elf_file(CfiPlacement::EhFrameSection)).unwrap(),
-            registers: Registers::at(Address(pc), Address(slot(0))),
+            registers: UnwindRegisters::at(Address(pc), Address(slot(0))),
             words_by_address: BTreeMap::new(),
             jit_function: None,
         };
@@ -61,7 +61,7 @@ impl<'a> FakeThread<'a> {
     }
 
     pub fn with_jit_function(self, code: &[u8]) -> Self {
-        let function = GeneratedFunction::new(GeneratedNameId(0), Address(JIT_CODE), code.to_vec());
+        let function = JitFunction::new(JitFunctionNameId(0), Address(JIT_CODE), code.to_vec());
         Self { jit_function: Some(Arc::new(function)), ..self }
     }
 
@@ -78,7 +78,7 @@ impl<'a> FakeThread<'a> {
             (None, Some(_)) => "jit",
             (None, None) => "anonymous",
         };
-        assert_eq!((stack.places.iter().map(name_of).collect(), stack.end), (names.to_vec(), end));
+        assert_eq!((stack.frames.iter().map(name_of).collect(), stack.end), (names.to_vec(), end));
     }
 }
 
@@ -91,14 +91,14 @@ impl UnwindTarget for FakeThread<'_> {
         self.words_by_address.get(&at.0).copied()
     }
 
-    fn lasting_word(&mut self, at: Address) -> Option<u64> {
+    fn constant_word(&mut self, at: Address) -> Option<u64> {
         self.stack_word(at)
     }
 
     fn mapped_at(&mut self, Address(at): Address) -> Option<MappedCode> {
         if (LOAD_ADDRESS..self.assembler.next_address()).contains(&at) {
             let address = ElfAddress(at - LOAD_ADDRESS);
-            Some(MappedCode::File(AddressInModule { code: self.module.clone(), address }))
+            Some(MappedCode::File(AddressInModule { module: self.module.clone(), address }))
         } else if (JIT_CODE..JIT_CODE + 0x100).contains(&at) {
             self.jit_function.clone().map(MappedCode::Generated)
         } else {

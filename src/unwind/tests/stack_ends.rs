@@ -90,7 +90,7 @@ fn a_stack_is_cut_only_when_it_is_deeper_than_the_limit() {
     for (depth, end) in [(DEPTH_LIMIT, Complete), (DEPTH_LIMIT + 1, DepthLimit)] {
         let words = [vec![recurse.return_address; depth - 2], vec![start.return_address]].concat();
         let stack = FakeThread::new(&module, recurse.start, &words).unwind();
-        assert_eq!((stack.places.len(), stack.end), (DEPTH_LIMIT, end));
+        assert_eq!((stack.frames.len(), stack.end), (DEPTH_LIMIT, end));
     }
 }
 
@@ -100,7 +100,7 @@ fn a_signal_frame_that_leads_to_itself_ends_at_the_depth_limit() {
     // .cfi_def_cfa_offset 0; .cfi_same_value %rip
     let trampoline = module.function("trampoline", &[CfiSignalFrame, Cfi(&[0x0e, 0, 0x08, 16]), NOP]);
     let stack = FakeThread::new(&module, trampoline.start, &[]).unwind();
-    assert_eq!((stack.places.len(), stack.end), (DEPTH_LIMIT, DepthLimit));
+    assert_eq!((stack.frames.len(), stack.end), (DEPTH_LIMIT, DepthLimit));
 }
 
 #[test]
@@ -117,7 +117,7 @@ fn a_damaged_file_still_gives_the_sampled_frame() {
             damaged[offset] = byte;
             let thread = FakeThread::new(&module, work.last_instruction, &[0, 0, start.return_address]);
             let Some(mut thread) = thread.with_elf_file(damaged) else { continue };
-            assert_eq!(thread.unwind().places[0].address.0, work.last_instruction - LOAD_ADDRESS);
+            assert_eq!(thread.unwind().frames[0].address.0, work.last_instruction - LOAD_ADDRESS);
         }
     }
 }

@@ -4,7 +4,7 @@ use super::injector::{ScratchStackSlot, SyscallInjector};
 use super::inspector::ThreadInspector;
 use crate::sample::stacks::sampling_signal::{SAMPLING_SIGNAL, is_sampling_signal};
 use crate::sys::Tid;
-use crate::sys::injection::{InjectedSyscall, SPOILING_OFFSET, SYSCALL, SignalInfo, timespec};
+use crate::sys::injection::{InjectedSyscall, SYSCALL, SignalInfo, TIMESPEC_INVALIDATING_OFFSET, timespec};
 use crate::sys::ptrace::TraceeError;
 use crate::sys::signals::{SignalMask, SignalNumber};
 use std::time::Duration;
@@ -97,7 +97,10 @@ fn write_wait_frames(tracer: &impl SyscallInjector, tid: Tid) -> Result<(), Trac
     tracer.write(ScratchStackSlot::Pauses, pauses.as_flattened())?;
     let pause = |index: usize| InjectedSyscall::Sleep(tracer.within(ScratchStackSlot::Pauses, index * SPACING));
     let check_stop = |index: usize| {
-        InjectedSyscall::GetSignalInfo(tid, tracer.within(ScratchStackSlot::Pauses, index * SPACING + SPOILING_OFFSET))
+        InjectedSyscall::GetSignalInfo(
+            tid,
+            tracer.within(ScratchStackSlot::Pauses, index * SPACING + TIMESPEC_INVALIDATING_OFFSET),
+        )
     };
     tracer.write_frame(ScratchStackSlot::PauseFrame, pause(0), ScratchStackSlot::CheckStopFrame)?;
     tracer.write_frame(ScratchStackSlot::CheckStopFrame, check_stop(1), ScratchStackSlot::LongerPauseFrame)?;

@@ -18,7 +18,7 @@ use super::tracer::BorrowedTracer;
 use crate::sample::stacks::sampling_signal::SAMPLING_SIGNAL;
 use crate::sample::stacks::thread::SampledThread;
 use crate::sys::injection::{
-    ByteCopy, FRAME_DATA_OFFSET, FRAME_NEXT_OFFSET, InjectedSyscall, ScratchStack, SignalInfo, timespec,
+    FRAME_DATA_OFFSET, FRAME_NEXT_OFFSET, InjectedByteCopy, InjectedSyscall, ScratchStack, SignalInfo, timespec,
 };
 use crate::sys::ptrace::TraceeError;
 use std::time::Duration;
@@ -39,29 +39,33 @@ pub fn write_recovery_frames(tracer: &BorrowedTracer, thread: &SampledThread) ->
         .chain(table(SignalInfo::is_trap_code, ScratchStackSlot::ResendFrame));
     let branch_target_of = |branch| tracer.within(branch, FRAME_NEXT_OFFSET + ScratchStack::BRANCH_BYTE);
     let lookups = [
-        ByteCopy {
+        InjectedByteCopy {
             from: tracer.address(ScratchStackSlot::Tables),
             to: branch_target_of(ScratchStackSlot::SignalBranchFrame),
         },
-        ByteCopy {
+        InjectedByteCopy {
             from: tracer.within(ScratchStackSlot::Tables, TABLE_SIZE),
             to: branch_target_of(ScratchStackSlot::CodeBranchFrame),
         },
     ];
-    let index_of = |lookup| tracer.within(ScratchStackSlot::Lookups, ByteCopy::source_offset(lookup));
+    let index_of = |lookup| tracer.within(ScratchStackSlot::Lookups, InjectedByteCopy::source_offset(lookup));
     let indexes = [
-        ByteCopy { from: stop_info, to: index_of(0) },
-        ByteCopy { from: tracer.within(ScratchStackSlot::CallResult, SignalInfo::CODE_OFFSET), to: index_of(1) },
-        ByteCopy { from: stop_info, to: tracer.within(ScratchStackSlot::ResumeFrame, FRAME_DATA_OFFSET) },
+        InjectedByteCopy { from: stop_info, to: index_of(0) },
+        InjectedByteCopy {
+            from: tracer.within(ScratchStackSlot::CallResult, SignalInfo::CODE_OFFSET),
+            to: index_of(1),
+        },
+        InjectedByteCopy { from: stop_info, to: tracer.within(ScratchStackSlot::ResumeFrame, FRAME_DATA_OFFSET) },
     ];
     tracer.write(ScratchStackSlot::Tables, &tables.collect::<Vec<_>>())?;
-    tracer.write(ScratchStackSlot::Lookups, &ByteCopy::list(&lookups))?;
-    tracer.write(ScratchStackSlot::Indexes, &ByteCopy::list(&indexes))?;
+    tracer.write(ScratchStackSlot::Lookups, &InjectedByteCopy::list(&lookups))?;
+    tracer.write(ScratchStackSlot::Indexes, &InjectedByteCopy::list(&indexes))?;
     tracer.write(ScratchStackSlot::FirstWait, &timespec(FIRST_WAIT))?;
     // If the thread has not stopped, its stop cannot be read. The signal then stays 0, which leads back to `poll`.
     tracer.write(ScratchStackSlot::CallResult, &[0; SignalInfo::HEAD_SIZE])?;
 
-    let copy = |list, copies: &[ByteCopy]| InjectedSyscall::Copy(tracer.tid(), tracer.address(list), copies.len());
+    let copy =
+        |list, copies: &[InjectedByteCopy]| InjectedSyscall::Copy(tracer.tid(), tracer.address(list), copies.len());
     let save_mask = InjectedSyscall::GetSignalMask(tid, tracer.address(ScratchStackSlot::SavedState));
     tracer.write_frame(
         ScratchStackSlot::InspectFrame,

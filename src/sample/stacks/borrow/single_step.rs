@@ -2,7 +2,7 @@
 
 use super::inspector::ThreadInspector;
 use crate::sample::process::procfs::{ProcStatus, SchedStat};
-use crate::sys::operands::{LONGEST_INSTRUCTION, repeats};
+use crate::sys::operands::{LONGEST_INSTRUCTION, has_rep_prefix};
 use crate::sys::registers::UserRegisters;
 use std::time::{Duration, Instant};
 
@@ -36,7 +36,7 @@ impl NoSingleStepEvidence {
         let has_moved_on = |page_faults: u64| match page_faults.saturating_sub(self.page_faults) {
             0 => thread
                 .read_code::<LONGEST_INSTRUCTION>(registers.for_unwinding().pc())
-                .is_some_and(|code| repeats(&code)),
+                .is_some_and(|code| has_rep_prefix(&code)),
             faults => faults > MOST_FAULTS_IN_ONE_STEP,
         };
         let has_run = |required| thread.schedstat().is_some_and(|schedstat| schedstat.ran >= required);

@@ -6,7 +6,7 @@ use crate::sys::injection::{CALL_AND_RETURN, InjectedSyscall, LibcGadgets, SIGNA
 use crate::sys::ptrace::{PtraceStop, Tracee, TraceeError};
 use crate::sys::registers::UserRegisters;
 use crate::sys::signals::SignalMask;
-use crate::sys::syscalls::{Syscall, SyscallWait};
+use crate::sys::syscalls::{Syscall, SyscallWaitKind};
 use crate::sys::{Address, Tid, memory};
 use parking_lot::{Mutex, MutexGuard};
 use std::sync::Arc;
@@ -30,7 +30,7 @@ impl BorrowableTracer {
     /// Returns `None` if the debugger is busy or cannot be borrowed.
     pub(super) fn try_borrow(&self) -> Result<Option<BorrowedTracer<'_>>, TraceeError> {
         let Some(mut lock) = self.gadgets.try_lock_for(LOCK_TIMEOUT) else { return Ok(None) };
-        let is_poll = |call: Option<Syscall>| call.and_then(Syscall::waiting) == Some(SyscallWait::InPoll);
+        let is_poll = |call: Option<Syscall>| call.and_then(Syscall::wait_kind) == Some(SyscallWaitKind::InPoll);
         let is_idle = self.thread.proc_syscall().is_ok_and(|proc_syscall| is_poll(proc_syscall.syscall));
         if !is_idle {
             return Ok(None);

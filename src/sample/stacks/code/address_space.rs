@@ -7,7 +7,7 @@ use crate::recording::ModuleId;
 use crate::sample::process::procfs::{self, MemoryMapping};
 use crate::symbols::ElfImage;
 use crate::sys::{Address, ElfAddress, Pid, Tid, memory};
-use crate::unwind::{AddressInModule, GeneratedFunction, MappedCode, ModuleUnwindInfo};
+use crate::unwind::{AddressInModule, JitFunction, MappedCode, ModuleUnwindInfo};
 use nix::errno::Errno;
 use parking_lot::Mutex;
 use std::ops::Range;
@@ -113,14 +113,14 @@ impl AddressSpace {
         };
         Some(match module.get_or_init(load_module) {
             Some((code, elf_start)) => MappedCode::File(AddressInModule {
-                code: code.clone(),
+                module: code.clone(),
                 address: elf_start.offset((address.0 - mapping.range.start.0) as i64),
             }),
             None => self.generated_function_at(address, via_tid).map_or(MappedCode::Anonymous, MappedCode::Generated),
         })
     }
 
-    fn generated_function_at(&self, address: Address, via_tid: Tid) -> Option<Arc<GeneratedFunction>> {
+    fn generated_function_at(&self, address: Address, via_tid: Tid) -> Option<Arc<JitFunction>> {
         let own = self.perf_map.lock().function_at(address, (self.pid, via_tid), &self.interner);
         own.or_else(|| {
             self.parent.as_ref().and_then(|parent| parent.generated_function_at(address, parent.pid.main_thread()))

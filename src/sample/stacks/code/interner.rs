@@ -4,7 +4,7 @@ use super::symbolizer::{BackgroundSymbolizer, SymbolizerRequest};
 use crate::cuda::libraries;
 use crate::recording::{Frame, FrameId, Module, ModuleId, Record, RecordSink, Stack, StackId};
 use crate::symbols::ElfImage;
-use crate::unwind::{GeneratedNameId, ModuleUnwindInfo, UnwoundFrame, UnwoundStack};
+use crate::unwind::{JitFunctionNameId, ModuleUnwindInfo, UnwoundFrame, UnwoundStack};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use std::path::PathBuf;
@@ -26,7 +26,7 @@ pub struct StackInterner {
     images: Mutex<FxHashMap<FileIdentity, Arc<ElfImage>>>,
     modules: Mutex<FxHashMap<FileIdentity, Arc<ModuleUnwindInfo>>>,
     driver_modules: Mutex<Vec<ModuleId>>,
-    generated_names: Mutex<FxHashMap<String, GeneratedNameId>>,
+    generated_names: Mutex<FxHashMap<String, JitFunctionNameId>>,
     ids: Mutex<FrameAndStackIds>,
 }
 
@@ -79,9 +79,9 @@ impl StackInterner {
         unwind_info
     }
 
-    pub fn generated_name(&self, name: &str) -> GeneratedNameId {
+    pub fn generated_name(&self, name: &str) -> JitFunctionNameId {
         let mut names = self.generated_names.lock();
-        let next = GeneratedNameId(names.len());
+        let next = JitFunctionNameId(names.len());
         *names.entry(name.into()).or_insert_with(|| {
             self.symbolizer.send(SymbolizerRequest::GeneratedName(name.into()));
             next
@@ -96,16 +96,16 @@ impl StackInterner {
     /// Whether the stack is that of a thread which libcuda or libcudadebugger started.
     pub fn starts_in_driver(&self, unwound: &UnwoundStack) -> bool {
         const LIBC_FRAMES: usize = 2;
-        let start_routine = unwound.places.iter().rev().nth(LIBC_FRAMES).and_then(|frame| frame.module);
+        let start_routine = unwound.frames.iter().rev().nth(LIBC_FRAMES).and_then(|frame| frame.module);
         start_routine.is_some_and(|module| self.driver_modules.lock().contains(&module))
     }
 
     /// Returns the stack's id, or `None` for a stack without frames.
     pub fn stack(&self, unwound: &UnwoundStack) -> Option<StackId> {
-        unwound.places.first()?;
+        unwound.frames.first()?;
         let FrameAndStackIds { frames, stacks } = &mut *self.ids.lock();
         let stack = Stack {
-            frames: unwound.places.iter().rev().map(|frame| self.frame(frames, frame)).collect(),
+            frames: unwound.frames.iter().rev().map(|frame| self.frame(frames, frame)).collect(),
             end: unwound.end,
         };
         let next = StackId::from_index(stacks.len());

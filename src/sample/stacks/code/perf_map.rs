@@ -2,9 +2,9 @@
 
 use super::interner::StackInterner;
 use crate::sample::process::procfs;
-use crate::symbols::map_entry;
+use crate::symbols::parse_perf_map_line;
 use crate::sys::{Address, Pid, Tid, memory};
-use crate::unwind::GeneratedFunction;
+use crate::unwind::JitFunction;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
@@ -27,7 +27,7 @@ pub struct PerfMap {
 struct PerfMapEntry {
     end: Address,
     name: String,
-    function: Option<Arc<GeneratedFunction>>,
+    function: Option<Arc<JitFunction>>,
 }
 
 impl PerfMap {
@@ -36,7 +36,7 @@ impl PerfMap {
         at: Address,
         (pid, tid): (Pid, Tid),
         interner: &StackInterner,
-    ) -> Option<Arc<GeneratedFunction>> {
+    ) -> Option<Arc<JitFunction>> {
         self.file = self.file.take().or_else(|| open(pid, tid));
         self.read_new_lines();
         let (&start, entry) = self.entries.range_mut(..=at).next_back().filter(|(_, entry)| at < entry.end)?;
@@ -45,7 +45,7 @@ impl PerfMap {
             let mut code = vec![0; length.unwrap_or(0) as usize];
             let length = memory::read(tid, start, &mut code).unwrap_or(0);
             code.truncate(length);
-            Arc::new(GeneratedFunction::new(interner.generated_name(&entry.name), start, code))
+            Arc::new(JitFunction::new(interner.generated_name(&entry.name), start, code))
         });
         Some(function.clone())
     }
@@ -63,7 +63,7 @@ impl PerfMap {
         self.bytes_read += last_newline
             .map_or(if text.len() as u64 > FUNCTION_SIZE_LIMIT { text.len() } else { 0 }, |end| end + 1)
             as u64;
-        for (range, name) in String::from_utf8_lossy(&text[..last_newline?]).lines().filter_map(map_entry) {
+        for (range, name) in String::from_utf8_lossy(&text[..last_newline?]).lines().filter_map(parse_perf_map_line) {
             // A JIT compiler reuses the addresses of code that it has dropped.
             while let Some((&start, _)) =
                 self.entries.range(..range.end).next_back().filter(|(_, entry)| entry.end > range.start)

@@ -3,7 +3,7 @@
 use super::thread_event::ThreadPerfEvent;
 use crate::sample::output::SamplerOutput;
 use crate::sample::stacks::thread::{SampledThread, StackCaptureRate};
-use crate::sys::perf_event::PerfScope;
+use crate::sys::perf_event::PerfPrivilegeScope;
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use std::sync::Arc;
 use std::thread::JoinHandle;
@@ -15,7 +15,7 @@ pub struct PerfEventReader {
 }
 
 impl PerfEventReader {
-    pub fn start(scope: PerfScope, interval: Duration, output: Arc<SamplerOutput>) -> std::io::Result<Self> {
+    pub fn start(scope: PerfPrivilegeScope, interval: Duration, output: Arc<SamplerOutput>) -> std::io::Result<Self> {
         let (requests, received) = crossbeam_channel::unbounded();
         let thread = std::thread::Builder::new()
             .name("perf".into())
@@ -42,7 +42,7 @@ impl PerfEventReader {
 
 fn serve(
     requests: &Receiver<(Arc<SampledThread>, StackCaptureRate)>,
-    scope: PerfScope,
+    scope: PerfPrivilegeScope,
     interval: Duration,
     output: &SamplerOutput,
 ) {

@@ -5,7 +5,7 @@ use crate::sample::output::SamplerOutput;
 use crate::sample::stacks::page_faults::fault_in_sample;
 use crate::sample::stacks::snapshot::StackSnapshot;
 use crate::sample::stacks::thread::{SampledThread, StackCaptureRate};
-use crate::sys::perf_event::{PerfEvent, PerfOpenError, PerfRecord, PerfSample, PerfScope, StackCopySize};
+use crate::sys::perf_event::{PerfEvent, PerfOpenError, PerfPrivilegeScope, PerfRecord, PerfSample, StackCopySize};
 use nix::errno::Errno;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
@@ -27,7 +27,7 @@ pub struct ThreadPerfEvent {
     /// The event still samples at `FIRST_PERIOD`.
     has_first_period: bool,
     copy_size: StackCopySize,
-    scope: PerfScope,
+    scope: PerfPrivilegeScope,
 }
 
 impl ThreadPerfEvent {
@@ -35,7 +35,7 @@ impl ThreadPerfEvent {
         thread: &Arc<SampledThread>,
         rate: StackCaptureRate,
         interval: Duration,
-        scope: PerfScope,
+        scope: PerfPrivilegeScope,
         output: &SamplerOutput,
     ) -> Option<Self> {
         let period = if matches!(rate, StackCaptureRate::Low | StackCaptureRate::VeryLow) {
@@ -104,7 +104,7 @@ impl ThreadPerfEvent {
     /// Returns false if the copy of the stack was too short and the kernel can make a longer one.
     fn record(&self, thread: &SampledThread, sample: &PerfSample, output: &SamplerOutput) -> bool {
         let snapshot = StackSnapshot::from_copy(thread, sample.registers.for_unwinding(), sample.stack);
-        let Some((unwound, was_copy_too_short)) = snapshot.walk_copy(|| self.event.mappings_ahead()) else {
+        let Some((unwound, was_copy_too_short)) = snapshot.walk_copy(|| self.event.unread_mappings()) else {
             return true;
         };
         let now = Instant::now();
@@ -135,7 +135,7 @@ fn open_event(
     thread: &SampledThread,
     period: Duration,
     copy_size: StackCopySize,
-    scope: PerfScope,
+    scope: PerfPrivilegeScope,
     output: &SamplerOutput,
 ) -> Option<PerfEvent> {
     let event = PerfEvent::open(thread.tid, period.min(FIRST_PERIOD), copy_size, scope);
