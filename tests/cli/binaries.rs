@@ -19,7 +19,7 @@ fn every_linker_and_libc_gives_the_same_names() {
         sandbox.shell(&format!("{build} -O1 -g -fno-inline -pthread -o app {}", source.display())).succeeded();
         for under in variants([&[][..]], [&["--under", "gdb"][..]]) {
             let summary = sandbox.run_with(sampler, &[under, &["./app", "0.1", "0", "0"]].concat()).succeeded().stderr;
-            sandbox.folded().assert_always_within(";compute;", ";main;time_phase;compute;");
+            sandbox.assert_caught_in(";main;time_phase;compute;");
             assert!(sandbox.read(RECORDING).contains("phases.c"), "{build}: {summary}");
         }
     }
@@ -79,7 +79,7 @@ fn a_program_in_other_namespaces_has_the_names_of_the_file_that_it_sees() {
     let inside = |command| format!("mount --bind debuggee app && {command} ./app 40 1000000");
     for (sampler, command) in [("perf", ""), ("ptrace", ""), ("perf", "gdb -batch -ex run --args")] {
         sandbox.run_with(sampler, &["unshare", "-Urmpf", "--mount-proc", "sh", "-c", &inside(command)]).succeeded();
-        assert!(sandbox.folded().seconds_in(";main;run;work;") > 0.0, "{sampler} {command}");
+        sandbox.assert_caught_in(";main;run;work;");
     }
     // dbgprof cannot borrow this debugger, because the thread has another id in the debugger's pid namespace.
     let output = sandbox

@@ -21,7 +21,7 @@ fn assert_same_session(script: &str, program: &[&str]) -> Vec<String> {
             let sampled = sandbox.run_with(sampler, &[&["--rate", "2000", "--"], &session[..]].concat()).succeeded();
             assert_eq!(compared(sampled.stdout), lines, "under {debugger}");
             // Without running stacks nothing was borrowed, and nothing would have been tested.
-            assert!(sandbox.folded().seconds_in(";run;work;") > 0.0, "no running stack under {debugger}");
+            sandbox.assert_caught_in(";run;work;");
         }
     }
     lines

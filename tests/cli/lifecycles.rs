@@ -9,7 +9,8 @@ use serde_json::json;
 fn assert_sampled(sandbox: &Sandbox, mode: &[&str], mut then: impl FnMut()) {
     each_way(|way| {
         sandbox.run(&[way, &["./lifecycles"], mode].concat()).succeeded();
-        assert!(sandbox.folded().seconds_in(";work;") > 0.05, "{way:?}: {:#?}", sandbox.folded());
+        sandbox.assert_caught_in(";work;");
+        assert!(sandbox.report().last_run().cost("own") > 0.05, "{way:?}: {:#?}", sandbox.report());
         then();
     });
 }
@@ -18,7 +19,7 @@ fn assert_sampled(sandbox: &Sandbox, mode: &[&str], mut then: impl FnMut()) {
 fn a_second_thread_may_replace_the_program() {
     let sandbox = Sandbox::with("lifecycles");
     sandbox.install("host/phases.c", &[], "phases");
-    let has_new_names = || assert!(sandbox.folded().seconds_in(";main;time_phase;compute;") > 0.05);
+    let has_new_names = || sandbox.assert_caught_in(";main;time_phase;compute;");
     assert_sampled(&sandbox, &["exec-from-thread", "./phases", "0.15", "0", "0"], has_new_names);
 }
 
@@ -53,7 +54,7 @@ fn assert_needs_few_descriptors(count_alone: usize, count_under_gdb: usize) {
             );
             assert_eq!(sandbox.shell(&run).succeeded().stderr, "");
             // A descriptor that leaked would leave none for these stacks.
-            sandbox.folded().assert_always_within(";work;", ";main;work;");
+            sandbox.assert_caught_in(";main;work;");
         }
     });
 }

@@ -215,6 +215,14 @@ impl Sandbox {
         RecordedRun::read_all(&self.path(RECORDING))
     }
 
+    /// Asserts that the last run has a stack of a running thread which holds `part`. The folded report cannot show this on a
+    /// busy machine, because it may give no time to the stacks that were taken while the thread waited for a CPU.
+    #[track_caller]
+    pub fn assert_caught_in(&self, part: &str) {
+        let stacks = self.recorded_runs().pop().unwrap().running_stacks;
+        assert!(stacks.iter().any(|stack| stack.contains(part)), "no stack holds {part}: {stacks:#?}");
+    }
+
     /// Waits until the recording that dbgprof is writing has a stack which holds `part`.
     #[track_caller]
     pub fn wait_for_stack(&self, part: &str) {

@@ -16,6 +16,8 @@ pub struct RecordedRun {
     /// The page faults of all threads.
     pub page_faults: u64,
     pub traps: Vec<Trap>,
+    /// Each stack that was taken of a running thread, as `;root;…;leaf;`.
+    pub running_stacks: Vec<String>,
 }
 
 /// A sample of a thread that a debugger has stopped for a visible reason.
@@ -39,6 +41,9 @@ impl RecordedRun {
         for record in &records {
             if record.get("run").is_some() {
                 runs.push(Self::default());
+            }
+            if let Some(functions) = record["catch"]["stack"].as_u64().and_then(|stack| stacks.get(stack as usize)) {
+                runs.last_mut().unwrap().running_stacks.push(format!(";{};", functions.join(";")));
             }
             for sample in elements(&record["tick"]["samples"]) {
                 let run = runs.last_mut().unwrap();
