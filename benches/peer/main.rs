@@ -1,12 +1,9 @@
 //! dbgprof beside perf. `cargo bench` runs every part, and `cargo bench -- NAME…` some. docs/measurements.md has the
 //! method. It needs perf, gdb, GNU time and chromium, a quiet machine, and the right to sample the kernel.
 
-#[allow(dead_code, reason = "the tests use the rest")]
-#[path = "../../tests/cli/support/browser.rs"]
-mod browser;
-#[allow(dead_code, reason = "the tests use the rest")]
-#[path = "../../tests/cli/support/synthetic.rs"]
-mod synthetic;
+#[allow(dead_code, unused_imports, reason = "the tests use the rest")]
+#[path = "../../tests/cli/support/mod.rs"]
+mod support;
 
 mod cost;
 mod lab;

@@ -1,8 +1,7 @@
 //! Long runs, many threads and modules, and large recordings.
 
-use crate::browser::Browser;
 use crate::lab::{Figures, Lab, WORKLOAD, interleaved, median, verdict};
-use crate::synthetic::Synthetic;
+use crate::support::{Browser, Sandbox, Synthetic};
 
 pub fn scaling(lab: &Lab) {
     lab.measure(&format!(
@@ -62,7 +61,8 @@ pub fn a_large_page(lab: &Lab) {
     Synthetic::with_distinct_stacks(50_000).save(&lab.path("wide"));
     lab.measure("dbgprof report wide --format html -o wide.html");
     let is_whole = !std::fs::read_to_string(lab.path("wide.html")).unwrap().contains("To keep this page small");
-    let mut browser = Browser::open(&lab.path("wide.html"));
+    let sandbox = Sandbox::new();
+    let mut browser = Browser::open(&sandbox, lab.path("wide.html").to_str().unwrap());
     let times: Vec<f64> = serde_json::from_value(browser.evaluate(ZOOMS)).unwrap();
     browser.assert_quiet();
     let (megabytes, slowest) = (lab.size("wide.html") / 1e6, times.iter().copied().fold(0.0, f64::max));
