@@ -59,14 +59,17 @@ impl Lab {
         printed.chain(own).map(|(name, number)| (name.into(), number)).collect()
     }
 
+    /// Returns the lines of the recording `out`.
+    pub fn records(&self) -> Vec<serde_json::Value> {
+        let text = flate2::read::MultiGzDecoder::new(std::fs::File::open(self.path("out")).unwrap());
+        serde_json::Deserializer::from_reader(std::io::BufReader::new(text)).into_iter().map(Result::unwrap).collect()
+    }
+
     /// In the recording `out`, and only those that were taken while it ran.
     pub fn stacks_of_busiest_thread(&self) -> f64 {
         let mut counts = HashMap::<_, f64>::new();
-        let text = flate2::read::MultiGzDecoder::new(std::fs::File::open(self.path("out")).unwrap());
-        for record in
-            serde_json::Deserializer::from_reader(std::io::BufReader::new(text)).into_iter::<serde_json::Value>()
-        {
-            let catch = &record.unwrap()["catch"];
+        for record in self.records() {
+            let catch = &record["catch"];
             *counts.entry(catch["thread"].as_u64()).or_default() += f64::from(catch["stack"].is_u64());
         }
         counts.into_values().fold(0.0, f64::max)

@@ -7,6 +7,7 @@ mod support;
 
 mod cost;
 mod lab;
+mod python;
 mod sizes;
 
 use lab::Lab;
@@ -14,9 +15,10 @@ use lab::Lab;
 type Part = fn(&Lab);
 
 fn main() {
-    let parts: [(&str, Part); 5] = [
+    let parts: [(&str, Part); 6] = [
         ("taken", cost::time_taken),
         ("answer", cost::beside_perf),
+        ("python", python::added_cost),
         ("scaling", sizes::scaling),
         ("million", sizes::a_million_samples),
         ("html", sizes::a_large_page),

@@ -1,6 +1,6 @@
 use super::*;
 use crate::recording::builder::RecordingBuilder;
-use crate::recording::{DebuggerQuery, Record, ThreadState};
+use crate::recording::{DebuggerQuery, ProcessId, PythonProcess, Record, ThreadState};
 
 fn redacted(command: &[&str]) -> Vec<String> {
     let mut builder = RecordingBuilder::native();
@@ -91,4 +91,20 @@ fn only_the_users_names_are_anonymized() {
     {
         assert!(texts.iter().any(|text| text == kept), "{kept} is not in {texts:?}");
     }
+}
+
+#[test]
+fn a_python_script_and_a_module_are_the_users_names() {
+    let mut builder = RecordingBuilder::native();
+    let [script, module] = ["/home/bo/acme.py", "acme.train"].map(|name| Some(name.into()));
+    builder.add(Record::Python(
+        ProcessId(0),
+        PythonProcess { version: "3.12.4".into(), has_frames: true, script, module },
+    ));
+    let mut recording = builder.finish();
+    redact(&mut recording, UserIdentity::default);
+    assert_eq!(recording.runs[0].python[&ProcessId(0)].script.as_deref(), Some("/home/[user]/acme.py"));
+    anonymize(&mut recording);
+    let saved = format!("{:?}", recording.records().collect::<Vec<_>>());
+    assert!(saved.contains("3.12.4") && saved.contains("file_1.py") && !saved.contains("acme"), "{saved}");
 }

@@ -55,6 +55,9 @@ impl Recording {
             (Record::Process(id, process), Some(run)) if process.origin.is_none_or(|origin| origin < id) => {
                 put(&mut run.processes, id.index(), process)?;
             }
+            (Record::Python(id, python), Some(run)) if id.index() < run.processes.len() => {
+                drop(run.python.insert(id, python))
+            }
             (Record::Thread(id, thread), Some(run)) if thread.process.index() < run.processes.len() => {
                 put(&mut run.threads, id.index(), thread)?;
             }

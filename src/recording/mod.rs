@@ -29,7 +29,7 @@ pub use reader::read_file;
 pub use record::Record;
 pub use run::{
     DebuggerInvocation, DebuggerKind, EarlyEndReason, PerfRestriction, Process, ProcessId, ProcessRole, ProgramExit,
-    Run, RunEnd, RunId, RunStart, SamplerKind, SamplingObstacle, Thread,
+    PythonProcess, Run, RunEnd, RunId, RunStart, SamplerKind, SamplingObstacle, Thread,
 };
 pub use samples::{CounterDeltas, Sample, StackCapture, ThreadId, ThreadState, Tick, WaitKind};
 pub use signal::SignalNumber;

@@ -2,8 +2,8 @@
 
 use super::{
     DebuggerQuery, Frame, FrameId, FrameNames, GpuObservation, Module, ModuleId, ProbeKind, ProbeResult, Process,
-    ProcessId, ProgressMark, RunEnd, RunStart, SamplingObstacle, Stack, StackCapture, Thread, ThreadId, Tick,
-    UserIdentity,
+    ProcessId, ProgressMark, PythonProcess, RunEnd, RunStart, SamplingObstacle, Stack, StackCapture, Thread, ThreadId,
+    Tick, UserIdentity,
 };
 use serde::{Deserialize, Serialize};
 
@@ -38,6 +38,7 @@ pub enum Record {
     Run(RunStart),
     /// Adds the next process or corrects an earlier one.
     Process(ProcessId, Process),
+    Python(ProcessId, PythonProcess),
     /// Adds the next thread or corrects an earlier one.
     Thread(ThreadId, Thread),
     Tick(Tick),

@@ -27,6 +27,7 @@ fn records_of(run: &Run) -> impl Iterator<Item = Record> {
     let Run {
         start,
         processes,
+        python,
         threads,
         ticks,
         stack_captures,
@@ -41,6 +42,7 @@ fn records_of(run: &Run) -> impl Iterator<Item = Record> {
     let threads = threads.iter().cloned().enumerate();
     std::iter::once(Record::Run(start.clone()))
         .chain(processes.map(|(index, process)| Record::Process(ProcessId::from_index(index), process)))
+        .chain(python.iter().map(|(&id, python)| Record::Python(id, python.clone())))
         .chain(threads.map(|(index, thread)| Record::Thread(ThreadId::from_index(index), thread)))
         .chain(obstacles.iter().copied().map(Record::Obstacle))
         .chain(debugger_version.iter().cloned().map(Record::DebuggerVersion))

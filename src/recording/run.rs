@@ -19,6 +19,8 @@ table_id!(
 pub struct Run {
     pub start: RunStart,
     pub processes: Vec<Process>,
+    /// The processes in which a Python interpreter was found.
+    pub python: BTreeMap<ProcessId, PythonProcess>,
     pub threads: Vec<Thread>,
     pub ticks: Vec<Tick>,
     pub stack_captures: Vec<StackCapture>,
@@ -36,6 +38,7 @@ impl Run {
         Self {
             start,
             processes: Vec::new(),
+            python: BTreeMap::new(),
             threads: Vec::new(),
             ticks: Vec::new(),
             stack_captures: Vec::new(),
@@ -219,6 +222,21 @@ impl Process {
     pub fn is_debugged(&self) -> bool {
         self.traced || self.is_sanitized
     }
+}
+
+/// The CPython interpreter of a process.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PythonProcess {
+    /// Such as `3.12.4`, or `3.13.1t` for a build without the GIL. Before 3.11 it has two numbers only.
+    pub version: String,
+    /// If dbgprof does not know the version, the process's stacks are native only.
+    pub has_frames: bool,
+    /// The path as it was given on the command line.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub script: Option<String>,
+    /// The name after `-m`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub module: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use super::{
     DebuggerInvocation, DebuggerQuery, EarlyEndReason, Frame, FrameNames, Function, GpuObservation, GpuProcess, Module,
-    ProbeResult, Process, Recording, RemedySettings, Run, RunStart, Thread,
+    ProbeResult, Process, PythonProcess, Recording, RemedySettings, Run, RunStart, Thread,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +43,7 @@ fn edit_run(run: &mut Run, edit: TextEditor) {
     let Run {
         start,
         processes,
+        python,
         threads,
         ticks: _,
         stack_captures: _,
@@ -87,6 +88,10 @@ fn edit_run(run: &mut Run, edit: TextEditor) {
     {
         edit(TextKind::Path, executable);
         environment.values_mut().for_each(|value| edit(TextKind::Other, value));
+    }
+    for PythonProcess { version, has_frames: _, script, module } in python.values_mut() {
+        edit(TextKind::Other, version);
+        script.iter_mut().chain(module).for_each(|name| edit(TextKind::Path, name));
     }
     for Thread { process: _, tid: _, name } in threads {
         edit(TextKind::Name, name);

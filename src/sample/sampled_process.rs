@@ -4,7 +4,7 @@ use super::idle_threads::IdleThreadSchedule;
 use super::output::SamplerOutput;
 use super::process::procfs::{self, ExecFingerprint, ProcStat, ProcState, ThreadProcFiles};
 use super::process::{NewProcessInfo, is_cuda_debug_agent, role_of};
-use super::stacks::{AddressSpace, ProcessInfoForPeek, SampledThread, StackInterner, ThreadPeeker};
+use super::stacks::{AddressSpace, ProcessInfoForPeek, PythonDetector, SampledThread, StackInterner, ThreadPeeker};
 use crate::host::{ProcessEnvironment, environment_of};
 use crate::platform::is_same_file;
 use crate::recording::{
@@ -31,6 +31,7 @@ pub struct SampledProcess {
     exec_fingerprint: Option<ExecFingerprint>,
     is_fork_without_exec: bool,
     address_space: Arc<AddressSpace>,
+    python: Arc<PythonDetector>,
     threads: Vec<(ThreadPeeker, Thread)>,
     tids: FxHashSet<Tid>,
     idle_schedule: IdleThreadSchedule,
@@ -56,10 +57,11 @@ impl SampledProcess {
         let via_tid = procfs::threads_of(pid).last().unwrap_or(pid.main_thread());
         let executable = procfs::executable(pid, via_tid).unwrap_or_else(|| stat.name.clone().into());
         let ProcessEnvironment { speed_variables, has_sanitizers_variables, .. } = environment_of(pid, via_tid);
+        let arguments = procfs::arguments(pid, via_tid);
         let role = role_of(&NewProcessInfo {
             executable: &executable,
             name: &stat.name,
-            arguments: &procfs::arguments(pid, via_tid),
+            arguments: &arguments,
             is_fork_without_exec: stat.is_fork_without_exec,
             has_sanitizers_variables,
             origin: origin.map(|origin| origin.record.role),
@@ -77,6 +79,7 @@ impl SampledProcess {
         output.send(Record::Process(id, record.clone()));
         Self {
             id,
+            python: PythonDetector::new(&record, &arguments),
             record,
             tracer: None,
             shares_pid_namespace: is_same_file(format!("/proc/{via_tid}/ns/pid"), "/proc/self/ns/pid"),
@@ -123,7 +126,8 @@ impl SampledProcess {
             let Some(stat) = files.stat().filter(|stat| stat.state != ProcState::Dead) else { continue };
             let (id, record) = (next_id(), Thread { process: self.id, tid, name: stat.name });
             output.send(Record::Thread(id, record.clone()));
-            self.threads.push((ThreadPeeker::new(SampledThread::new(id, tid, self.address_space.clone())), record));
+            let thread = SampledThread::new(id, tid, self.address_space.clone(), self.python.clone());
+            self.threads.push((ThreadPeeker::new(thread), record));
             self.tids.insert(tid);
         }
     }
@@ -151,6 +155,9 @@ impl SampledProcess {
         if stat_after_exec.is_none() && self.idle_schedule.has_unexplained_cpu_time() {
             stat_after_exec = self.sample_threads_at(&idle, samples, output, &mut on_running);
             self.idle_schedule.note_all_read();
+        }
+        if let Some(python) = self.python.take_record() {
+            output.send(Record::Python(self.id, python));
         }
         self.threads
             .retain(|(peeker, record)| peeker.state != Some(ThreadState::Gone) || !self.tids.remove(&record.tid));

@@ -143,8 +143,17 @@ impl ProcessTreeSampler {
             (_, Some(rate)) if self.perf.as_ref().is_some_and(|perf| perf.covers(thread, rate, now)) => {}
             (Some(ThreadStopMethod::Seize), _) if !may_be_seized => {}
             (Some(method), Some(rate)) if thread.stop_budget.lock().try_begin(now) => {
-                let rate =
-                    if thread.is_driver_thread.load(Ordering::Relaxed) { StackCaptureRate::VeryLow } else { rate };
+                let rate = if thread.is_driver_thread.load(Ordering::Relaxed) {
+                    StackCaptureRate::VeryLow
+                } else if rate == StackCaptureRate::WithinBudget
+                    && self.perf.is_some()
+                    && thread.python.has_entered_python()
+                {
+                    // These stops take the place of perf_event, and should not cost much more.
+                    StackCaptureRate::Low
+                } else {
+                    rate
+                };
                 self.stop_workers.submit(ThreadStopRequest { thread: thread.clone(), method: method.clone(), rate });
             }
             (None, Some(_)) => self.output.note_obstacle(SamplingObstacle::ForeignTracer),

@@ -12,7 +12,7 @@ mod symbolizer;
 mod table;
 
 pub use image::{ElfImage, ElfSection, SectionReader};
-pub use perf_map::{generated_function, parse_perf_map_line};
+pub use perf_map::{generated_function, parse_perf_map_line, python_function};
 pub use symbolizer::{ModuleSymbolizer, has_internal_symbols};
 
 /// Reads the bytes as a symbol, as a line of a perf map and as a fatbin.

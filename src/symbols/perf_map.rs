@@ -18,9 +18,13 @@ pub fn generated_function(name: &str) -> Function {
     let Some((own_name, file)) = name.strip_prefix("py::").and_then(|rest| rest.split_once(':')) else {
         return function_from_symbol(name, None);
     };
-    let mut source = SourceLocation { file: file.into(), line: 0 };
+    python_function(own_name, file, 0)
+}
+
+pub fn python_function(name: &str, file: &str, line: u32) -> Function {
+    let mut source = SourceLocation { file: file.into(), line };
     cut_name(&mut source.file);
-    function_from_symbol(&format!("py::{own_name}"), Some(source))
+    function_from_symbol(&format!("py::{name}"), Some(source))
 }
 
 #[cfg(test)]

@@ -71,6 +71,16 @@ impl ModuleUnwindInfo {
         })
     }
 
+    /// Returns the start of the function at `start`, and those of the parts that the compiler has split off from it. A
+    /// function jumps into the middle of such a part, whereas a tail call jumps to a start.
+    pub fn parts_of(&self, start: ElfAddress) -> Vec<ElfAddress> {
+        let part_around = |&target| Some(self.rule_at(target)?.function.start).filter(|&part| part != target);
+        let mut parts: Vec<_> = self.jump_targets(start).iter().filter_map(part_around).chain([start]).collect();
+        parts.sort_unstable();
+        parts.dedup();
+        parts
+    }
+
     fn function_bytes(&self, function: &Range<ElfAddress>) -> &[u8] {
         let length = function.end.0.saturating_sub(function.start.0);
         if length > FUNCTION_SIZE_LIMIT { &[] } else { self.image.loaded(function.start, length as usize) }

@@ -32,6 +32,8 @@ pub struct UnwoundStack {
     /// The frames, with the innermost first. The stack of a thread in a debugger's displaced step has no frames and
     /// counts as complete.
     pub frames: Vec<UnwoundFrame>,
+    /// The stack pointer of each frame in `frames`.
+    pub stack_pointers: Vec<Address>,
     pub end: StackEnd,
     /// The stack pointer of the outermost frame that was reached.
     pub outermost_sp: Address,
@@ -55,18 +57,20 @@ enum FrameGuessPolicy {
 }
 
 pub fn unwind(mut registers: UnwindRegisters, target: &mut impl UnwindTarget) -> UnwoundStack {
-    let mut frames = Vec::new();
+    let (mut frames, mut stack_pointers) = (Vec::new(), Vec::new());
     let mut pc_kind = ProgramCounterKind::Exact;
     let end = loop {
         if frames.len() == DEPTH_LIMIT {
             break StackEnd::DepthLimit;
         }
+        stack_pointers.push(registers.sp());
         match step(&registers, pc_kind, FrameGuessPolicy::Allowed, &mut frames, target) {
             Ok(caller) => (registers, pc_kind) = caller,
             Err(end) => break end,
         }
     };
-    UnwoundStack { frames, end, outermost_sp: registers.sp() }
+    stack_pointers.truncate(frames.len());
+    UnwoundStack { frames, stack_pointers, end, outermost_sp: registers.sp() }
 }
 
 /// Checks a guess at a caller's registers by unwinding from them. If the registers belong to a call that returned long

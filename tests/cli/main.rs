@@ -25,6 +25,7 @@ mod odd_text;
 mod perf_event;
 mod privacy;
 mod python;
+mod python_frames;
 mod ranks;
 mod refusals;
 mod reports;

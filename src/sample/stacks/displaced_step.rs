@@ -33,6 +33,7 @@ fn is_overwritten(in_memory: &[u8], in_file: &[u8]) -> bool {
 pub fn clear_if_displaced(unwound: &mut UnwoundStack, stack_top: Option<Address>) {
     if unwound.frames.len() == 1 && stack_top.is_some_and(|top| unwound.outermost_sp.offset(WORD) < top) {
         unwound.frames.clear();
+        unwound.stack_pointers.clear();
     }
 }
 

@@ -106,7 +106,12 @@ fn stacks_agree_with_eu_stack() {
     for script in PROGRAMS {
         let program = start(script, directory.path());
         let pid = Pid(program.0.id() as i32);
-        let thread = SampledThread::new(ThreadId(0), pid.main_thread(), AddressSpace::new(pid, interner.clone(), None));
+        let thread = SampledThread::new(
+            ThreadId(0),
+            pid.main_thread(),
+            AddressSpace::new(pid, interner.clone(), None),
+            Default::default(),
+        );
         let await_stop = || {
             while thread.files.stat().expect(script).state != ProcState::Stopped {
                 assert_ne!(thread.files.stat().unwrap().state, ProcState::Dead, "{script}");

@@ -1,24 +1,19 @@
 //! Reads a thread's state and, if the thread is not running, its stack. Nothing is stopped.
 
-use super::displaced_step::is_displaced_stack;
-use super::snapshot::StackSnapshot;
+use super::stack_peek::{PeekedStack, StackPeeker, ThreadHalt};
 use super::thread::SampledThread;
 use super::traps::{has_breakpoint, trap_kind_of};
-use crate::recording::{CounterDeltas, Sample, SamplingObstacle, StackEnd, StackId, ThreadState, TrapKind, WaitKind};
+use crate::recording::{CounterDeltas, Sample, SamplingObstacle, StackId, ThreadState, TrapKind, WaitKind};
 use crate::sample::output::SamplerOutput;
 use crate::sample::process::procfs::{ProcStat, ProcState, ProcSyscall, SchedStat};
 use crate::sample::process::{awaits_standard_input, wait_kind_of};
 use crate::sys::Tid;
-use crate::sys::registers::UnwindRegisters;
 use nix::errno::Errno;
-use rustc_hash::{FxBuildHasher, FxHashSet};
-use std::hash::BuildHasher;
 use std::sync::Arc;
 
 /// A thread that is woken shows in `schedstat` only once it has had a CPU. A thread that ran within this many ticks is
 /// likely to be woken again, so its `stat` is read too.
 const TICKS_UNTIL_IDLE: u32 = 20;
-const VERIFIED_STACK_LIMIT: usize = 4096;
 
 /// What a peek needs to know of the thread's process.
 pub struct ProcessInfoForPeek<'a> {
@@ -34,8 +29,7 @@ pub struct ThreadPeeker {
     pub schedstat: Option<SchedStat>,
     page_faults: Option<u64>,
     ticks_without_running: u32,
-    /// Hashes of the stacks that were read while the thread stood still, each with its stack pointer.
-    verified_stacks: FxHashSet<u64>,
+    stack_peeker: StackPeeker,
 }
 
 struct ObservedThreadState {
@@ -61,7 +55,7 @@ impl ThreadPeeker {
             schedstat: None,
             page_faults: None,
             ticks_without_running: 0,
-            verified_stacks: FxHashSet::default(),
+            stack_peeker: StackPeeker::default(),
         }
     }
 
@@ -173,9 +167,7 @@ impl ThreadPeeker {
         ObservedThreadState { state, stack, trap }
     }
 
-    /// Returns the stack, and whether the thread is held at a breakpoint or steps over one. A stack that was read while
-    /// the thread moved on counts only if the same stack has been verified before. If all such stacks were dropped, the
-    /// stacks of long waits would get the time of all the short waits.
+    /// Returns the stack, and whether the thread is held at a breakpoint or steps over one.
     fn stack_at(
         &mut self,
         proc_syscall: &ProcSyscall,
@@ -188,23 +180,11 @@ impl ThreadPeeker {
             .into_iter()
             .filter(|_| is_held && proc_syscall.syscall.is_none());
         let breakpoint = candidates.find(|&address| has_breakpoint(thread, address));
-        let snapshot =
-            StackSnapshot::take(thread, UnwindRegisters::at(breakpoint.unwrap_or(proc_syscall.pc), proc_syscall.sp));
-        let (unwound, is_consistent) = snapshot.walk(|| match schedstat {
-            Some(before) => thread.files.schedstat().is_some_and(|after| after.timeslices == before.timeslices),
-            None => thread.proc_syscall().as_ref() == Ok(proc_syscall),
-        });
-        if is_displaced_stack(&unwound) {
-            return (None, is_held);
+        let halt = ThreadHalt { proc_syscall: *proc_syscall, schedstat };
+        match self.stack_peeker.peek(thread, halt, breakpoint.unwrap_or(proc_syscall.pc)) {
+            PeekedStack::Valid(stack) => (thread.address_space.interner.stack(&stack), breakpoint.is_some()),
+            PeekedStack::Missed => (None, breakpoint.is_some()),
+            PeekedStack::Displaced => (None, is_held),
         }
-        let hash = FxBuildHasher.hash_one((proc_syscall.sp, &unwound.frames));
-        if is_consistent && unwound.end == StackEnd::Complete {
-            if self.verified_stacks.len() == VERIFIED_STACK_LIMIT {
-                self.verified_stacks.clear();
-            }
-            self.verified_stacks.insert(hash);
-        }
-        let is_valid = is_consistent || self.verified_stacks.contains(&hash);
-        (is_valid.then(|| thread.address_space.interner.stack(&unwound)).flatten(), breakpoint.is_some())
     }
 }

@@ -85,11 +85,12 @@ impl<'a> StackSnapshot<'a> {
         }
     }
 
-    /// Does the same as [`Self::walk`], and writes the stack to the recording.
+    /// Does the same as [`Self::walk`], adds the Python frames, and writes the stack to the recording.
     pub fn record<T>(self, release: impl FnOnce() -> T) -> (Option<StackId>, T) {
-        let interner = &self.thread.address_space.interner;
-        let (unwound, released) = self.walk(release);
-        (interner.stack(&unwound), released)
+        let (python, interner) = (&self.thread.python, &self.thread.address_space.interner);
+        let (native, (python, released)) = self.walk(|| (python.read_frames(), release()));
+        let merged = python.and_then(|frames| frames.read_code(true, || false)?.merged_with(&native, interner));
+        (interner.stack(&merged.unwrap_or(native)), released)
     }
 
     fn unwind(&mut self) -> UnwoundStack {
@@ -116,6 +117,7 @@ impl<'a> StackSnapshot<'a> {
             StackEnd::UnreadableMemory => self.thread.set_stack_top(None),
             _ => {}
         }
+        self.thread.python.note_native_stack(&unwound, &self.thread.address_space, &self.regions);
         unwound
     }
 }

@@ -7,6 +7,8 @@ pub struct ProcessIdentity {
     pub pid: Pid,
     /// The id that `getpid` returns to the process, in its own pid namespace.
     pub namespace_pid: Pid,
+    /// Likewise, the id that `gettid` returns to the thread that was asked about.
+    pub namespace_tid: Tid,
     /// The effective user.
     pub owner: Uid,
 }
@@ -21,5 +23,11 @@ pub(super) fn parse(status: &[u8]) -> Option<ProcessIdentity> {
     let values = |key| Some(text.lines().find_map(|line| line.strip_prefix(key))?.split_whitespace());
     let pid = Pid(values("Tgid:")?.next()?.parse().ok()?);
     let namespace_pid = values("NStgid:").and_then(|ids| ids.last()?.parse().ok()).map_or(pid, Pid);
-    Some(ProcessIdentity { pid, namespace_pid, owner: Uid::from_raw(values("Uid:")?.nth(1)?.parse().ok()?) })
+    let namespace_tid = Tid(values("NSpid:").or_else(|| values("Pid:"))?.last()?.parse().ok()?);
+    Some(ProcessIdentity {
+        pid,
+        namespace_pid,
+        namespace_tid,
+        owner: Uid::from_raw(values("Uid:")?.nth(1)?.parse().ok()?),
+    })
 }

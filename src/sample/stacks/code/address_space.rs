@@ -10,6 +10,7 @@ use crate::sys::{Address, ElfAddress, Pid, Tid, memory};
 use crate::unwind::{AddressInModule, JitFunction, MappedCode, ModuleUnwindInfo};
 use nix::errno::Errno;
 use parking_lot::Mutex;
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -48,6 +49,20 @@ struct MappedRegion {
     header_mismatches: AtomicU8,
     /// The module, and the ELF address of the mapping's first byte. They are set when a stack first passes through.
     module: OnceLock<Option<(Arc<ModuleUnwindInfo>, ElfAddress)>>,
+}
+
+/// An ELF file of which a process has code mapped.
+pub struct MappedFile<'a> {
+    pub name: Cow<'a, str>,
+    pub image: &'a ElfImage,
+    /// What is added to an address in the file to get the address in the process.
+    pub load_bias: Address,
+}
+
+impl MappedFile<'_> {
+    pub fn export(&self, name: &str) -> Option<Address> {
+        Some(self.load_bias.offset(self.image.export(name)?.0 as i64))
+    }
 }
 
 impl AddressSpace {
@@ -183,6 +198,20 @@ impl MappedRegions {
         let region = self.0.iter().find(is_library)?;
         let (code, elf_start) = region.module.get()?.as_ref()?;
         Some(region.mapping.range.start.offset(code.image.export(name)?.0.wrapping_sub(elf_start.0) as i64))
+    }
+
+    /// Returns an item for each mapping of a file's code, whether or not a stack has passed through it.
+    pub fn files(&self) -> impl Iterator<Item = MappedFile<'_>> {
+        self.0.iter().filter_map(|region| {
+            let (MemoryMapping { range, offset, path, .. }, (_, image)) = (&region.mapping, region.file.as_ref()?);
+            let elf_start = image.address_of_mapping(*offset..offset.saturating_add(range.end.0 - range.start.0))?;
+            let load_bias = Address(range.start.0.wrapping_sub(elf_start.0));
+            Some(MappedFile { name: path.file_name()?.to_string_lossy(), image, load_bias })
+        })
+    }
+
+    pub fn is_same_reading(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
     }
 
     pub fn code(&self) -> impl Iterator<Item = &MemoryMapping> {

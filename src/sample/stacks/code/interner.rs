@@ -3,7 +3,7 @@
 use super::symbolizer::{BackgroundSymbolizer, SymbolizerRequest};
 use crate::cuda::libraries;
 use crate::recording::{Frame, FrameId, Module, ModuleId, Record, RecordSink, Stack, StackId};
-use crate::symbols::ElfImage;
+use crate::symbols::{ElfImage, python_function};
 use crate::unwind::{JitFunctionNameId, ModuleUnwindInfo, UnwoundFrame, UnwoundStack};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -80,10 +80,22 @@ impl StackInterner {
     }
 
     pub fn generated_name(&self, name: &str) -> JitFunctionNameId {
+        self.intern_name(name.into(), || SymbolizerRequest::GeneratedName(name.into()))
+    }
+
+    /// Names one line of a Python function.
+    pub fn python_function(&self, name: &str, file: &str, line: u32) -> JitFunctionNameId {
+        // No name in a perf map has a line break, so the two kinds of key cannot collide.
+        self.intern_name(format!("{name}\n{file}\n{line}"), || {
+            SymbolizerRequest::GeneratedFunction(python_function(name, file, line))
+        })
+    }
+
+    fn intern_name(&self, key: String, request: impl FnOnce() -> SymbolizerRequest) -> JitFunctionNameId {
         let mut names = self.generated_names.lock();
         let next = JitFunctionNameId(names.len());
-        *names.entry(name.into()).or_insert_with(|| {
-            self.symbolizer.send(SymbolizerRequest::GeneratedName(name.into()));
+        *names.entry(key).or_insert_with(|| {
+            self.symbolizer.send(request());
             next
         })
     }

@@ -1,6 +1,6 @@
 //! Names frames on a thread of its own while the program runs.
 
-use crate::recording::{FrameId, FrameNames, ModuleId, Record, RecordSink};
+use crate::recording::{FrameId, FrameNames, Function, ModuleId, Record, RecordSink};
 use crate::symbols::{ElfImage, ModuleSymbolizer, generated_function};
 use crate::unwind::UnwoundFrame;
 use crossbeam_channel::{Receiver, Sender};
@@ -12,6 +12,8 @@ pub enum SymbolizerRequest {
     Module(Arc<ElfImage>, PathBuf),
     /// Announces the name of generated code that has the next id.
     GeneratedName(String),
+    /// Does the same for a name that needs no parsing.
+    GeneratedFunction(Function),
     Frame(FrameId, UnwoundFrame),
     /// The sender is dropped when all earlier requests are done.
     Barrier(#[expect(dead_code, reason = "held for its drop")] Sender<()>),
@@ -50,6 +52,7 @@ fn serve(requests: &Receiver<SymbolizerRequest>, sink: &RecordSink, debug_direct
                 modules.push((image, path, None));
             }
             SymbolizerRequest::GeneratedName(name) => generated.push(generated_function(&name)),
+            SymbolizerRequest::GeneratedFunction(function) => generated.push(function),
             SymbolizerRequest::Frame(id, UnwoundFrame { name: Some(name), .. }) => {
                 sink.send(Record::Names(id, FrameNames { functions: vec![generated[name.0].clone()], callee: None }));
             }

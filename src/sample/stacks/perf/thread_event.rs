@@ -117,6 +117,10 @@ impl ThreadPerfEvent {
             thread.perf_coverage.lock().fall_back_to_stops(now);
             output.note_obstacle(SamplingObstacle::DeepStacks);
         }
+        // The kernel copies no Python frames, and by now the thread may be at any other line.
+        if thread.python.may_have_frames_in(&unwound) {
+            thread.perf_coverage.lock().fall_back_to_stops(now);
+        }
         if !thread.perf_coverage.lock().is_served_by_stops(now) {
             output.send(Record::Catch(StackCapture {
                 at: output.time_of(now) - sample.age.into(),

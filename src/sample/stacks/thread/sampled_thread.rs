@@ -6,6 +6,7 @@ use super::stop_budget::ThreadStopBudget;
 use crate::recording::ThreadId;
 use crate::sample::process::procfs::{ProcSyscall, ThreadProcFiles};
 use crate::sample::stacks::code::AddressSpace;
+use crate::sample::stacks::python::{PythonDetector, PythonThread};
 use crate::sample::stacks::sampling_signal::awaits_sampling_signal;
 use crate::sys::registers::UserRegisters;
 use crate::sys::syscalls::Syscall;
@@ -23,6 +24,7 @@ pub struct SampledThread {
     pub stop_budget: Mutex<ThreadStopBudget>,
     pub borrow_history: Mutex<ThreadBorrowHistory>,
     pub perf_coverage: Mutex<ThreadPerfCoverage>,
+    pub python: PythonThread,
     pub is_driver_thread: AtomicBool,
     pub faults_at_last_stop: AtomicU64,
     /// The last system call that the thread was seen in, with its program counter and stack pointer.
@@ -43,7 +45,7 @@ impl Drop for SamplerStopGuard<'_> {
 }
 
 impl SampledThread {
-    pub fn new(id: ThreadId, tid: Tid, address_space: Arc<AddressSpace>) -> Arc<Self> {
+    pub fn new(id: ThreadId, tid: Tid, address_space: Arc<AddressSpace>, python: Arc<PythonDetector>) -> Arc<Self> {
         Arc::new(Self {
             id,
             tid,
@@ -52,6 +54,7 @@ impl SampledThread {
             stop_budget: Mutex::default(),
             borrow_history: Mutex::default(),
             perf_coverage: Mutex::default(),
+            python: PythonThread::new(python, tid),
             is_driver_thread: AtomicBool::new(false),
             faults_at_last_stop: AtomicU64::new(u64::MAX),
             last_syscall: Mutex::default(),

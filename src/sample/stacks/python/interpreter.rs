@@ -1,0 +1,95 @@
+//! Recognises CPython among a process's files. It needs only exported symbols, which stripping leaves.
+
+use super::layout::{Layout, layout_of};
+use crate::sample::stacks::code::MappedFile;
+use crate::symbols::ElfImage;
+use crate::sys::Address;
+
+/// A function that each version was the first to export, for the versions that have no `Py_Version`.
+const FIRST_EXPORTS: [(&str, u8, u8); 6] = [
+    ("PyIter_Send", 3, 10),
+    ("PyCMethod_New", 3, 9),
+    ("PyConfig_Read", 3, 8),
+    ("PyContext_New", 3, 7),
+    ("PyOS_FSPath", 3, 6),
+    ("PyCapsule_New", 2, 7),
+];
+
+pub struct Interpreter {
+    pub version: String,
+    /// `None` if dbgprof cannot read this version's frames.
+    pub internals: Option<InterpreterInternals>,
+}
+
+pub struct InterpreterInternals {
+    pub layout: &'static Layout,
+    /// The address of `_PyRuntime`.
+    pub runtime: Address,
+    /// The address of `PyCode_Type`.
+    pub code_type: Address,
+    /// The address of `_PyEval_EvalFrameDefault`.
+    pub eval_function: Address,
+}
+
+impl Interpreter {
+    /// `files` are the executable and then any libpython. That is the order in which the dynamic loader looks for a
+    /// symbol, and an executable may hold its own copy of a library's variable.
+    pub fn find(files: &[MappedFile]) -> Option<Self> {
+        let home = files.iter().find(|file| file.image.export("PyEval_EvalFrameEx").is_some())?;
+        let (version, layout) = version_of(home.image);
+        let variable = |name| files.iter().find_map(|file| file.export(name));
+        let internals = layout.and_then(|layout| {
+            Some(InterpreterInternals {
+                layout,
+                runtime: variable("_PyRuntime")?,
+                code_type: variable("PyCode_Type")?,
+                eval_function: home.export("_PyEval_EvalFrameDefault")?,
+            })
+        });
+        Some(Self { version, internals })
+    }
+}
+
+fn version_of(image: &ElfImage) -> (String, Option<&'static Layout>) {
+    let exports = |name| image.export(name).is_some();
+    if let Some(&number) = image.export("Py_Version").and_then(|at| image.loaded(at, 4).first_chunk()) {
+        return numbered_version(u32::from_le_bytes(number), exports("_Py_DecRefShared"));
+    }
+    let is_python_2 = exports("PyString_FromString");
+    match FIRST_EXPORTS.into_iter().find(|&(name, major, _)| exports(name) && is_python_2 == (major == 2)) {
+        Some((_, major, minor)) => (format!("{major}.{minor}"), layout_of(major, minor)),
+        None => (if is_python_2 { "2" } else { "3" }.into(), None),
+    }
+}
+
+/// `number` is `PY_VERSION_HEX`. Alphas, betas and builds without the GIL have other layouts than the release.
+fn numbered_version(number: u32, is_free_threaded: bool) -> (String, Option<&'static Layout>) {
+    let [major, minor, micro, release] = number.to_be_bytes();
+    let (suffix, is_stable) = match (release >> 4, release & 15) {
+        (0xa, serial) => (format!("a{serial}"), false),
+        (0xb, serial) => (format!("b{serial}"), false),
+        (0xc, serial) => (format!("rc{serial}"), true),
+        _ => (String::new(), true),
+    };
+    let version = format!("{major}.{minor}.{micro}{suffix}{}", if is_free_threaded { "t" } else { "" });
+    (version, layout_of(major, minor).filter(|_| is_stable && !is_free_threaded))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_known_releases_with_the_gil_have_a_layout() {
+        for (number, is_free_threaded, version, is_known) in [
+            (0x030b_02f0, false, "3.11.2", true),
+            (0x030d_00c1, false, "3.13.0rc1", true),
+            (0x030d_00b2, false, "3.13.0b2", false),
+            (0x030d_01f0, true, "3.13.1t", false),
+            (0x0363_00f0, false, "3.99.0", false),
+        ] {
+            let (name, layout) = numbered_version(number, is_free_threaded);
+            assert_eq!((&*name, layout.is_some()), (version, is_known));
+        }
+    }
+}

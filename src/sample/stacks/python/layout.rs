@@ -1,0 +1,182 @@
+//! The byte offsets of the fields that dbgprof reads in CPython's structures on x86-64. They are what `offsetof` gives
+//! for the headers of each version, and CPython keeps them fixed from a version's first release candidate on.
+
+use super::line_table::LineTableFormat;
+
+/// `PyObject.ob_type`.
+pub const OBJECT_TYPE: i64 = 8;
+/// The length of a `bytes` or a `str`, or the number of a code object's instructions.
+pub const OBJECT_LENGTH: i64 = 16;
+/// `PyBytesObject.ob_sval`.
+pub const BYTES_CONTENT: i64 = 32;
+/// `PyASCIIObject.state`.
+pub const STRING_STATE: i64 = 32;
+/// `PyThreadState.next`.
+pub const NEXT_THREAD: i64 = 8;
+pub const THREAD_STATE_SIZE_IN_3_10: i64 = 280;
+
+pub struct Layout {
+    pub threads: ThreadListLayout,
+    pub frames: FrameLayout,
+    pub code: CodeLayout,
+}
+
+pub struct ThreadListLayout {
+    /// `_PyRuntimeState.interpreters.head`.
+    pub first_interpreter: i64,
+    /// `PyInterpreterState.next`.
+    pub next_interpreter: i64,
+    /// `PyInterpreterState.threads.head`.
+    pub first_thread: i64,
+    /// `PyThreadState.thread_id`.
+    pub pthread: i64,
+    /// `PyThreadState.native_thread_id`.
+    pub tid: Option<i64>,
+}
+
+pub struct FrameLayout {
+    pub links: FrameLinks,
+    pub previous: i64,
+    pub code: i64,
+    /// `f_lasti` in a frame object, and the instruction pointer in an interpreter frame.
+    pub position: i64,
+}
+
+/// How a thread state leads to its frames, and how those are tied to the native calls of the evaluation function. A
+/// `CFrame` is a structure that each such call keeps on the native stack.
+#[derive(Clone, Copy)]
+pub enum FrameLinks {
+    /// Each frame object has a native call to itself. Nothing points to the native stack.
+    Objects { current_frame: i64 },
+    /// Each frame object has a native call to itself, and the `CFrame`s form a list of the same length.
+    ObjectsAndCFrames { current_frame: i64, cframe: i64, previous_cframe: i64 },
+    /// Each `CFrame` points to the innermost frame of its call, and a flag marks the outermost.
+    CFrames { cframe: i64, current_frame: i64, previous_cframe: i64, is_entry: i64 },
+    /// Each native call begins with an entry frame that lies on the native stack. `current_frame` is a field of the
+    /// `CFrame` if there is one, and otherwise of the thread state.
+    EntryFrames { cframe: Option<i64>, current_frame: i64, owner: i64 },
+}
+
+pub struct CodeLayout {
+    /// `co_version`, which no two code objects share.
+    pub version: Option<i64>,
+    pub first_line: i64,
+    pub file: i64,
+    /// `co_qualname` where it exists, and otherwise `co_name`.
+    pub name: i64,
+    pub line_table: i64,
+    pub line_table_format: LineTableFormat,
+    pub position: PositionKind,
+    /// The sizes of `PyASCIIObject` and `PyCompactUnicodeObject`, behind which a string's characters follow.
+    pub string_headers: (i64, i64),
+}
+
+/// What a frame's position counts.
+#[derive(Clone, Copy)]
+pub enum PositionKind {
+    /// A 32-bit index into the bytecode, in units of this many bytes.
+    Index { unit: i64 },
+    /// A pointer into the instructions at the end of the code object.
+    Pointer { instructions: i64, first_traceable: i64 },
+}
+
+const PYTHON_3_9: Layout = Layout {
+    threads: ThreadListLayout { first_interpreter: 32, next_interpreter: 0, first_thread: 8, pthread: 176, tid: None },
+    frames: FrameLayout { links: FrameLinks::Objects { current_frame: 24 }, previous: 24, code: 32, position: 104 },
+    code: CodeLayout {
+        version: None,
+        first_line: 40,
+        file: 104,
+        name: 112,
+        line_table: 120,
+        line_table_format: LineTableFormat::Increments,
+        position: PositionKind::Index { unit: 1 },
+        string_headers: (48, 72),
+    },
+};
+
+const PYTHON_3_10: Layout = Layout {
+    threads: PYTHON_3_9.threads,
+    frames: FrameLayout {
+        links: FrameLinks::ObjectsAndCFrames { current_frame: 24, cframe: 48, previous_cframe: 8 },
+        position: 96,
+        ..PYTHON_3_9.frames
+    },
+    code: CodeLayout {
+        line_table_format: LineTableFormat::Ranges,
+        position: PositionKind::Index { unit: 2 },
+        ..PYTHON_3_9.code
+    },
+};
+
+const PYTHON_3_11: Layout = Layout {
+    threads: ThreadListLayout {
+        first_interpreter: 40,
+        next_interpreter: 0,
+        first_thread: 16,
+        pthread: 152,
+        tid: Some(160),
+    },
+    frames: FrameLayout {
+        links: FrameLinks::CFrames { cframe: 56, current_frame: 8, previous_cframe: 16, is_entry: 68 },
+        previous: 48,
+        code: 32,
+        position: 56,
+    },
+    code: CodeLayout {
+        version: None,
+        first_line: 72,
+        file: 112,
+        name: 128,
+        line_table: 136,
+        line_table_format: LineTableFormat::Locations,
+        position: PositionKind::Pointer { instructions: 184, first_traceable: 168 },
+        string_headers: (48, 72),
+    },
+};
+
+const PYTHON_3_12: Layout = Layout {
+    threads: ThreadListLayout { first_thread: 72, pthread: 136, tid: Some(144), ..PYTHON_3_11.threads },
+    frames: FrameLayout {
+        links: FrameLinks::EntryFrames { cframe: Some(56), current_frame: 0, owner: 70 },
+        previous: 8,
+        code: 0,
+        position: 56,
+    },
+    code: CodeLayout {
+        version: Some(92),
+        first_line: 68,
+        position: PositionKind::Pointer { instructions: 192, first_traceable: 176 },
+        string_headers: (40, 56),
+        ..PYTHON_3_11.code
+    },
+};
+
+const PYTHON_3_13: Layout = Layout {
+    threads: ThreadListLayout {
+        first_interpreter: 632,
+        next_interpreter: 7264,
+        first_thread: 7344,
+        pthread: 152,
+        tid: Some(160),
+    },
+    frames: FrameLayout {
+        links: FrameLinks::EntryFrames { cframe: None, current_frame: 72, owner: 70 },
+        ..PYTHON_3_12.frames
+    },
+    code: CodeLayout {
+        position: PositionKind::Pointer { instructions: 200, first_traceable: 184 },
+        ..PYTHON_3_12.code
+    },
+};
+
+pub fn layout_of(major: u8, minor: u8) -> Option<&'static Layout> {
+    match (major, minor) {
+        (3, 9) => Some(&PYTHON_3_9),
+        (3, 10) => Some(&PYTHON_3_10),
+        (3, 11) => Some(&PYTHON_3_11),
+        (3, 12) => Some(&PYTHON_3_12),
+        (3, 13) => Some(&PYTHON_3_13),
+        _ => None,
+    }
+}

@@ -1,0 +1,20 @@
+//! Reads the frames of a CPython thread from outside, and puts them among the frames of its native stack. Nothing here
+//! attaches to a process or stops it. docs/python.md explains the method.
+
+mod block_cache;
+mod code_object;
+mod command_line;
+mod frame_chain;
+mod interleave;
+mod interpreter;
+mod lasting_code;
+mod layout;
+mod line_table;
+mod process;
+#[cfg(test)]
+mod tests;
+mod thread;
+mod thread_state;
+
+pub use process::PythonDetector;
+pub use thread::PythonThread;
