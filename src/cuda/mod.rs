@@ -5,6 +5,7 @@ pub mod api;
 pub mod device_attributes;
 pub mod driver;
 pub mod fatbin;
+pub mod handles;
 pub mod libraries;
 pub mod stubs;
 pub mod variables;

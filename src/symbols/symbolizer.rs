@@ -77,6 +77,11 @@ pub fn has_internal_symbols(path: &Path) -> bool {
     })
 }
 
+/// Returns the function of a driver call that launches the kernel with this symbol.
+pub fn launch_function(call: &str, kernel_symbol: &str) -> Function {
+    Function { kernel: Some(function_from_symbol(kernel_symbol, None).name), ..function_from_symbol(call, None) }
+}
+
 pub(super) fn function_from_symbol(symbol: &str, source: Option<SourceLocation>) -> Function {
     let mut function = Function { name: demangle(symbol), source, kernel: launched_kernel(symbol) };
     [&mut function.name].into_iter().chain(&mut function.kernel).for_each(cut_name);

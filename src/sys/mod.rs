@@ -1,6 +1,7 @@
 //! Holds every `unsafe` block and everything that is specific to x86-64, behind safe functions.
 #![allow(unsafe_code)]
 
+pub mod argument_flow;
 pub mod code;
 pub mod cuda_driver;
 pub mod frame_size;

@@ -74,6 +74,11 @@ impl CallSite {
         self.from.leads_to(self.to, function, HOP_LIMIT, target)
     }
 
+    /// Whether the call enters the function with no other code in between, which could change the arguments.
+    pub fn enters(&self, function: &AddressInModule, target: &mut impl UnwindTarget) -> bool {
+        self.from.leads_to(self.to, function, 0, target)
+    }
+
     /// Whether the call's target is less than `max_distance` bytes before `location`.
     pub fn targets_just_before(
         &self,

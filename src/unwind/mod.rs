@@ -3,6 +3,7 @@
 //! A frame's canonical frame address (CFA) is the value that the stack pointer had just before the call that created
 //! the frame.
 
+mod argument;
 mod call_site;
 mod frame_search;
 mod jit_function;
@@ -14,6 +15,7 @@ mod target;
 mod tests;
 mod walk;
 
+pub use argument::forwarded_argument;
 pub use jit_function::{JitFunction, JitFunctionNameId};
 pub use module_info::ModuleUnwindInfo;
 pub use target::{AddressInModule, MappedCode, UnwindTarget};

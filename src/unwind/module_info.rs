@@ -5,6 +5,7 @@ use super::tables::UnwindTables;
 use crate::recording::ModuleId;
 use crate::symbols::ElfImage;
 use crate::sys::ElfAddress;
+use crate::sys::argument_flow::{ArgumentRegisters, arguments_at_call};
 use crate::sys::code::jumps_out;
 use crate::sys::frame_size::{StackFrameSize, frame_size};
 use parking_lot::Mutex;
@@ -22,6 +23,7 @@ pub struct ModuleUnwindInfo {
     rules: PerAddressCache<Option<Arc<UnwindRule>>>,
     frame_sizes: PerAddressCache<StackFrameSize>,
     jump_targets: PerAddressCache<Arc<[ElfAddress]>>,
+    arguments: PerAddressCache<Option<ArgumentRegisters>>,
 }
 
 struct PerAddressCache<T>(Mutex<FxHashMap<ElfAddress, T>>);
@@ -51,6 +53,7 @@ impl ModuleUnwindInfo {
             rules: PerAddressCache::new(),
             frame_sizes: PerAddressCache::new(),
             jump_targets: PerAddressCache::new(),
+            arguments: PerAddressCache::new(),
         }
     }
 
@@ -61,6 +64,14 @@ impl ModuleUnwindInfo {
     /// `at` must be the first byte of an instruction.
     pub(super) fn frame_size(&self, function: &Range<ElfAddress>, at: ElfAddress) -> StackFrameSize {
         self.frame_sizes.get(at, || frame_size(self.function_bytes(function), function.start, at))
+    }
+
+    /// Returns where a function has its arguments when it makes the call whose last byte is at `call`.
+    pub(super) fn arguments_at_call(&self, call: ElfAddress) -> Option<ArgumentRegisters> {
+        self.arguments.get(call, || {
+            let function = &self.rule_at(call)?.function;
+            arguments_at_call(self.function_bytes(function), function.start, call.offset(1))
+        })
     }
 
     /// Returns the addresses outside the function at `start` to which it can jump without a call.

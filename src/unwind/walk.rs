@@ -23,7 +23,7 @@ pub struct UnwoundFrame {
     pub module: Option<ModuleId>,
     pub address: ElfAddress,
     pub start: Option<ElfAddress>,
-    /// The name of a JIT-compiled function, which is outside any module.
+    /// A name that no file has: that of a JIT-compiled function, or that of a launch call with its kernel.
     pub name: Option<JitFunctionNameId>,
 }
 
@@ -71,6 +71,24 @@ pub fn unwind(mut registers: UnwindRegisters, target: &mut impl UnwindTarget) ->
     };
     stack_pointers.truncate(frames.len());
     UnwoundStack { frames, stack_pointers, end, outermost_sp: registers.sp() }
+}
+
+/// Repeats the start of a walk, and returns the registers of the frame with this index and those of its caller.
+pub(super) fn registers_of_frame(
+    mut registers: UnwindRegisters,
+    index: usize,
+    target: &mut impl UnwindTarget,
+) -> Option<(UnwindRegisters, UnwindRegisters)> {
+    let (mut frames, mut pc_kind) = (Vec::new(), ProgramCounterKind::Exact);
+    loop {
+        let (caller, caller_pc_kind) =
+            step(&registers, pc_kind, FrameGuessPolicy::Allowed, &mut frames, target).ok()?;
+        if frames.len() > index {
+            // An interrupted frame is not in a call.
+            return (pc_kind == ProgramCounterKind::ReturnAddress).then_some((registers, caller));
+        }
+        (registers, pc_kind) = (caller, caller_pc_kind);
+    }
 }
 
 /// Checks a guess at a caller's registers by unwinding from them. If the registers belong to a call that returned long

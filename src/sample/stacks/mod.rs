@@ -6,6 +6,7 @@ mod code;
 mod displaced_step;
 #[cfg(test)]
 mod eu_stack_judge;
+mod kernels;
 mod page_faults;
 mod peek;
 mod perf;

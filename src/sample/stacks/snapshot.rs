@@ -2,6 +2,7 @@
 
 use super::code::MappedRegions;
 use super::displaced_step::clear_if_displaced;
+use super::kernels::read_kernel_symbol;
 use super::thread::SampledThread;
 use crate::recording::{StackEnd, StackId};
 use crate::sys::registers::{RED_ZONE, UnwindRegisters, WORD};
@@ -11,6 +12,7 @@ use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::atomic::Ordering;
+use std::time::Instant;
 
 /// A larger stack consists mostly of large frames, so it is read page by page as the unwinder needs it.
 const COPY_LIMIT: u64 = 256 << 10;
@@ -20,6 +22,9 @@ pub struct StackSnapshot<'a> {
     thread: &'a SampledThread,
     registers: UnwindRegisters,
     stack: StackMemory<'a>,
+    sampled_at: Instant,
+    /// Tells whether the thread has stood still since the sample.
+    stands_still: &'a dyn Fn() -> bool,
     regions: MappedRegions,
     /// The unwinder has asked for a word above the end of the copy.
     was_copy_too_short: bool,
@@ -36,7 +41,7 @@ enum StackMemory<'a> {
 
 impl<'a> StackSnapshot<'a> {
     pub fn take(thread: &'a SampledThread, registers: UnwindRegisters) -> Self {
-        let bottom = registers.sp().offset(-RED_ZONE);
+        let (bottom, sampled_at) = (registers.sp().offset(-RED_ZONE), Instant::now());
         let length =
             thread.stack_top().and_then(|top| top.0.checked_sub(bottom.0)).filter(|&length| length < COPY_LIMIT);
         let copy = length.and_then(|length| {
@@ -44,19 +49,31 @@ impl<'a> StackSnapshot<'a> {
             (memory::read(thread.tid, bottom, &mut bytes) == Ok(bytes.len()))
                 .then_some(StackMemory::Copied(bottom, bytes.into()))
         });
-        Self::new(thread, registers, copy.unwrap_or_else(|| StackMemory::Live(FxHashMap::default())))
+        Self::new(thread, registers, copy.unwrap_or_else(|| StackMemory::Live(FxHashMap::default())), sampled_at)
     }
 
     /// Uses a copy that the kernel made, which begins at the stack pointer.
-    pub fn from_copy(thread: &'a SampledThread, registers: UnwindRegisters, bytes: &'a [u8]) -> Self {
-        Self::new(thread, registers, StackMemory::Copied(registers.sp(), bytes.into()))
+    pub fn from_copy(
+        thread: &'a SampledThread,
+        registers: UnwindRegisters,
+        bytes: &'a [u8],
+        sampled_at: Instant,
+    ) -> Self {
+        Self::new(thread, registers, StackMemory::Copied(registers.sp(), bytes.into()), sampled_at)
     }
 
-    fn new(thread: &'a SampledThread, registers: UnwindRegisters, stack: StackMemory<'a>) -> Self {
+    /// Lets the first sample of a kernel be named, if its thread is still asleep when the name has been read.
+    pub fn with_stillness_check(self, stands_still: &'a dyn Fn() -> bool) -> Self {
+        Self { stands_still, ..self }
+    }
+
+    fn new(thread: &'a SampledThread, registers: UnwindRegisters, stack: StackMemory<'a>, sampled_at: Instant) -> Self {
         Self {
             thread,
             registers,
             stack,
+            sampled_at,
+            stands_still: &|| false,
             regions: MappedRegions::default(),
             was_copy_too_short: false,
             was_module_replaced: false,
@@ -118,7 +135,24 @@ impl<'a> StackSnapshot<'a> {
             _ => {}
         }
         self.thread.python.note_native_stack(&unwound, &self.thread.address_space, &self.regions);
+        self.name_launched_kernel(&mut unwound);
         unwound
+    }
+
+    /// If the thread is in a launch call of the driver, gives that call's frame the name of the kernel.
+    fn name_launched_kernel(&mut self, unwound: &mut UnwoundStack) -> Option<()> {
+        let (tid, process) = (self.thread.tid, &self.thread.address_space);
+        let launch = process.interner.known_drivers.read().iter().find_map(|driver| {
+            if driver.has_unload_in(&unwound.frames) {
+                process.kernel_handles.lock().note_unload(Instant::now());
+            }
+            driver.launch_in(&unwound.frames)
+        })?;
+        let handle = Address(unwind::forwarded_argument(self.registers, launch.index, launch.handle_argument, self)?);
+        let symbol = read_kernel_symbol(handle, launch.layout, |at, bytes| memory::read(tid, at, bytes).ok())?;
+        let is_confirmed = process.kernel_handles.lock().confirms(handle, &symbol, self.sampled_at, Instant::now());
+        (is_confirmed || (self.stands_still)())
+            .then(|| unwound.frames[launch.index].name = Some(process.interner.launch(launch.call, &symbol)))
     }
 }
 

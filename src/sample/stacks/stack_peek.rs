@@ -71,7 +71,7 @@ impl StackPeeker {
     fn read(&mut self, thread: &SampledThread, halt: ThreadHalt, pc: Address) -> (PeekedStack, Option<UnwoundStack>) {
         let snapshot = StackSnapshot::take(thread, UnwindRegisters::at(pc, halt.proc_syscall.sp));
         let (had_entered_python, stands_still) = (thread.python.has_entered_python(), || halt.still_holds(thread));
-        let (native, (is_in_time, python)) = snapshot.walk(|| {
+        let (native, (is_in_time, python)) = snapshot.with_stillness_check(&stands_still).walk(|| {
             let is_in_time = stands_still();
             // The Python frames get a check of their own, so that they cost no native stack of a short wait.
             (is_in_time, thread.python.read_frames().map(|frames| (frames, is_in_time && stands_still())))

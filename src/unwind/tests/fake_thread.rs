@@ -8,7 +8,7 @@ use crate::sys::registers::UnwindRegisters;
 use crate::sys::{Address, ElfAddress};
 use crate::unwind::{
     AddressInModule, JitFunction, JitFunctionNameId, MappedCode, ModuleUnwindInfo, UnwindTarget, UnwoundFrame,
-    UnwoundStack, unwind,
+    UnwoundStack, forwarded_argument, unwind,
 };
 use gimli::Register;
 use std::collections::BTreeMap;
@@ -67,6 +67,10 @@ impl<'a> FakeThread<'a> {
 
     pub fn unwind(&mut self) -> UnwoundStack {
         unwind(self.registers, self)
+    }
+
+    pub fn forwarded_argument(&mut self, wrapper: usize, argument: u8) -> Option<u64> {
+        forwarded_argument(self.registers, wrapper, argument, self)
     }
 
     /// Checks the names of the frames, with the innermost first, and the reason why the stack ended.

@@ -1,5 +1,6 @@
 //! Tests of the unwinder on hand-made modules and stacks. None of them needs a process.
 
+mod arguments;
 mod assembler;
 mod cfi_rules;
 mod elf_writer;

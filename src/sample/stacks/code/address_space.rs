@@ -5,6 +5,7 @@ use super::module_file::open_module_file;
 use super::perf_map::PerfMap;
 use crate::recording::ModuleId;
 use crate::sample::process::procfs::{self, MemoryMapping};
+use crate::sample::stacks::kernels::KernelHandleHistory;
 use crate::symbols::ElfImage;
 use crate::sys::{Address, ElfAddress, Pid, Tid, memory};
 use crate::unwind::{AddressInModule, JitFunction, MappedCode, ModuleUnwindInfo};
@@ -23,6 +24,7 @@ const READ_TIME_DIVISOR: u32 = 50;
 pub struct AddressSpace {
     pub pid: Pid,
     pub interner: Arc<StackInterner>,
+    pub kernel_handles: Mutex<KernelHandleHistory>,
     cache: Mutex<CachedMappings>,
     perf_map: Mutex<PerfMap>,
     /// This is set for a fork, which has its parent's generated code but no perf map that lists it.
@@ -67,7 +69,14 @@ impl MappedFile<'_> {
 
 impl AddressSpace {
     pub fn new(pid: Pid, interner: Arc<StackInterner>, parent: Option<Arc<Self>>) -> Arc<Self> {
-        Arc::new(Self { pid, interner, parent, cache: Mutex::default(), perf_map: Mutex::default() })
+        Arc::new(Self {
+            pid,
+            interner,
+            parent,
+            kernel_handles: Mutex::default(),
+            cache: Mutex::default(),
+            perf_map: Mutex::default(),
+        })
     }
 
     pub fn note_mapped_bytes(&self, mapped_bytes: u64) {

@@ -3,9 +3,10 @@
 use super::symbolizer::{BackgroundSymbolizer, SymbolizerRequest};
 use crate::cuda::libraries;
 use crate::recording::{Frame, FrameId, Module, ModuleId, Record, RecordSink, Stack, StackId};
+use crate::sample::stacks::kernels::KnownDriver;
 use crate::symbols::{ElfImage, python_function};
 use crate::unwind::{JitFunctionNameId, ModuleUnwindInfo, UnwoundFrame, UnwoundStack};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -22,6 +23,7 @@ pub struct FileIdentity {
 /// One interner serves all runs of a recording.
 pub struct StackInterner {
     pub sink: RecordSink,
+    pub known_drivers: RwLock<Vec<KnownDriver>>,
     symbolizer: BackgroundSymbolizer,
     images: Mutex<FxHashMap<FileIdentity, Arc<ElfImage>>>,
     modules: Mutex<FxHashMap<FileIdentity, Arc<ModuleUnwindInfo>>>,
@@ -41,6 +43,7 @@ impl StackInterner {
         let symbolizer = BackgroundSymbolizer::start(sink.clone(), debug_directories)?;
         Ok(Arc::new(Self {
             sink,
+            known_drivers: RwLock::default(),
             symbolizer,
             images: Mutex::default(),
             modules: Mutex::default(),
@@ -72,6 +75,7 @@ impl StackInterner {
         };
         if libraries::starts_driver_threads(module.short_name()) {
             self.driver_modules.lock().push(unwind_info.id);
+            self.known_drivers.write().extend(KnownDriver::of(unwind_info.id, module.file_name(), &image));
         }
         self.sink.send(Record::Module(module));
         self.symbolizer.send(SymbolizerRequest::Module(image, identity.path.clone()));
@@ -89,6 +93,12 @@ impl StackInterner {
         self.intern_name(format!("{name}\n{file}\n{line}"), || {
             SymbolizerRequest::GeneratedFunction(python_function(name, file, line))
         })
+    }
+
+    /// Names a launch call together with the kernel that it launches.
+    pub fn launch(&self, call: &'static str, kernel_symbol: &str) -> JitFunctionNameId {
+        // This key has one line break, and the key of a Python function has at least two.
+        self.intern_name(format!("{call}\n{kernel_symbol}"), || SymbolizerRequest::Launch(call, kernel_symbol.into()))
     }
 
     fn intern_name(&self, key: String, request: impl FnOnce() -> SymbolizerRequest) -> JitFunctionNameId {

@@ -1,7 +1,7 @@
 //! Names frames on a thread of its own while the program runs.
 
 use crate::recording::{FrameId, FrameNames, Function, ModuleId, Record, RecordSink};
-use crate::symbols::{ElfImage, ModuleSymbolizer, generated_function};
+use crate::symbols::{ElfImage, ModuleSymbolizer, generated_function, launch_function};
 use crate::unwind::UnwoundFrame;
 use crossbeam_channel::{Receiver, Sender};
 use std::path::PathBuf;
@@ -14,6 +14,8 @@ pub enum SymbolizerRequest {
     GeneratedName(String),
     /// Does the same for a name that needs no parsing.
     GeneratedFunction(Function),
+    /// Does the same for a launch call and the symbol of the kernel that it launches.
+    Launch(&'static str, String),
     Frame(FrameId, UnwoundFrame),
     /// The sender is dropped when all earlier requests are done.
     Barrier(#[expect(dead_code, reason = "held for its drop")] Sender<()>),
@@ -53,6 +55,7 @@ fn serve(requests: &Receiver<SymbolizerRequest>, sink: &RecordSink, debug_direct
             }
             SymbolizerRequest::GeneratedName(name) => generated.push(generated_function(&name)),
             SymbolizerRequest::GeneratedFunction(function) => generated.push(function),
+            SymbolizerRequest::Launch(call, kernel) => generated.push(launch_function(call, &kernel)),
             SymbolizerRequest::Frame(id, UnwoundFrame { name: Some(name), .. }) => {
                 sink.send(Record::Names(id, FrameNames { functions: vec![generated[name.0].clone()], callee: None }));
             }

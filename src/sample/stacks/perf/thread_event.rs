@@ -103,7 +103,8 @@ impl ThreadPerfEvent {
 
     /// Returns false if the copy of the stack was too short and the kernel can make a longer one.
     fn record(&self, thread: &SampledThread, sample: &PerfSample, output: &SamplerOutput) -> bool {
-        let snapshot = StackSnapshot::from_copy(thread, sample.registers.for_unwinding(), sample.stack);
+        let sampled_at = Instant::now().checked_sub(sample.age).unwrap_or(self.opened);
+        let snapshot = StackSnapshot::from_copy(thread, sample.registers.for_unwinding(), sample.stack, sampled_at);
         let Some((unwound, was_copy_too_short)) = snapshot.walk_copy(|| self.event.unread_mappings()) else {
             return true;
         };

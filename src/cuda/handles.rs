@@ -1,0 +1,39 @@
+//! The handles by which the driver API refers to kernels, and the calls that use and free them.
+
+/// The calls that launch a kernel, each with the position of the handle among its arguments.
+pub const LAUNCH_CALLS: [(&str, u8); 4] =
+    [("cuLaunchKernel", 0), ("cuLaunchKernel_ptsz", 0), ("cuLaunchKernelEx", 1), ("cuLaunchKernelEx_ptsz", 1)];
+
+/// After one of these calls, another kernel can get the same handle.
+pub const UNLOAD_CALLS: [&str; 2] = ["cuModuleUnload", "cuLibraryUnload"];
+
+/// What a `CUfunction` or a `CUkernel` points to. NVIDIA does not document it.
+#[derive(Debug, PartialEq, Eq)]
+pub struct HandleLayout {
+    /// The values of the 32-bit tag at the start, for a `CUfunction` and for a `CUkernel`.
+    pub tags: [u32; 2],
+    /// The offset of the pointer to the kernel's symbol, which is a C string.
+    pub symbol: usize,
+}
+
+/// A driver branch is listed once `testprogs/cuda/check_kernel_names.py` has passed with it.
+const LAYOUTS: [(&[&str], HandleLayout); 1] = [(&["580", "590", "595"], HandleLayout { tags: [1, 2], symbol: 8 })];
+
+/// Returns `None` unless the file is a driver of a known branch.
+pub fn handle_layout(file_name: &str) -> Option<&'static HandleLayout> {
+    let (branch, _) = file_name.strip_prefix("libcuda.so.")?.split_once('.')?;
+    LAYOUTS.iter().find(|(branches, _)| branches.contains(&branch)).map(|(_, layout)| layout)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_known_driver_has_a_layout() {
+        assert!(handle_layout("libcuda.so.580.178.04").is_some());
+        for unknown in ["libcuda.so.470.57.02", "libcuda.so.5800.1", "libcuda.so.1", "libcudadebugger.so.580.178.04"] {
+            assert_eq!(handle_layout(unknown), None);
+        }
+    }
+}

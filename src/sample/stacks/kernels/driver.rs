@@ -1,0 +1,54 @@
+//! Finds the driver's launch and unload calls in a stack.
+
+use crate::cuda::handles::{HandleLayout, LAUNCH_CALLS, UNLOAD_CALLS, handle_layout};
+use crate::recording::ModuleId;
+use crate::symbols::ElfImage;
+use crate::sys::ElfAddress;
+use crate::unwind::UnwoundFrame;
+
+/// A libcuda whose kernel handles dbgprof can read.
+pub struct KnownDriver {
+    module: ModuleId,
+    layout: &'static HandleLayout,
+    launch_calls: [Option<ElfAddress>; LAUNCH_CALLS.len()],
+    unload_calls: [Option<ElfAddress>; UNLOAD_CALLS.len()],
+}
+
+/// A launch call in a stack.
+pub struct LaunchFrame {
+    /// The index of the frame, counted from the innermost.
+    pub index: usize,
+    pub call: &'static str,
+    /// The position of the kernel's handle among the call's arguments.
+    pub handle_argument: u8,
+    pub layout: &'static HandleLayout,
+}
+
+impl KnownDriver {
+    /// Returns `None` for any other module.
+    pub fn of(module: ModuleId, file_name: &str, image: &ElfImage) -> Option<Self> {
+        Some(Self {
+            module,
+            layout: handle_layout(file_name)?,
+            launch_calls: LAUNCH_CALLS.map(|(call, _)| image.export(call)),
+            unload_calls: UNLOAD_CALLS.map(|call| image.export(call)),
+        })
+    }
+
+    /// Returns the outermost launch, which is the program's own if a tool launches a kernel from within it.
+    pub fn launch_in(&self, frames: &[UnwoundFrame]) -> Option<LaunchFrame> {
+        frames.iter().enumerate().rev().find_map(|(index, frame)| {
+            let (call, handle_argument) = LAUNCH_CALLS[self.position_among(&self.launch_calls, frame)?];
+            Some(LaunchFrame { index, call, handle_argument, layout: self.layout })
+        })
+    }
+
+    pub fn has_unload_in(&self, frames: &[UnwoundFrame]) -> bool {
+        frames.iter().any(|frame| self.position_among(&self.unload_calls, frame).is_some())
+    }
+
+    fn position_among(&self, calls: &[Option<ElfAddress>], frame: &UnwoundFrame) -> Option<usize> {
+        let start = frame.start.filter(|_| frame.module == Some(self.module))?;
+        calls.iter().position(|&call| call == Some(start))
+    }
+}

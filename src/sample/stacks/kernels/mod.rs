@@ -1,0 +1,10 @@
+//! Names the kernel that a thread is launching through the driver API, where no launch stub tells it. docs/sampling.md
+//! explains the method.
+
+mod driver;
+mod history;
+mod symbol;
+
+pub use driver::KnownDriver;
+pub use history::KernelHandleHistory;
+pub use symbol::read_kernel_symbol;
