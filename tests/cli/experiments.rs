@@ -1,6 +1,7 @@
 //! Several runs: repeats, remedies, and runs that never finish.
 
-use crate::support::{Finished, RECORDING, Run, Sandbox, cuda_gdb, fixture};
+use crate::support::{DBGPROF, Finished, RECORDING, Run, Sandbox, cuda_gdb, fixture};
+use std::net::TcpListener;
 
 /// `--duration` includes the debugger's start. cuda-gdb starts ten times faster than a gdb that finds libc's debug info.
 fn run_with_slow_breakpoint(sandbox: &Sandbox, options: &[&str]) -> Finished {
@@ -112,7 +113,30 @@ fn the_delay_is_unsampled_and_the_duration_follows_it() {
 }
 
 #[test]
-fn a_remedy_is_tried_on_the_program_and_no_file_is_changed() {
+fn a_setting_is_tried_on_the_debugger_and_no_init_file_is_changed() {
+    const INIT_FILE: &str = "set debuginfod enabled on\n";
+    // The server never answers, which holds gdb up for the same time on an idle and on a busy machine.
+    let (sandbox, server) = (Sandbox::with_cause("reopen_plugin"), TcpListener::bind("127.0.0.1:0").unwrap());
+    sandbox.install("host/hot_library.c", &["-shared", "-fPIC", "-s"], "libhot.so");
+    std::fs::write(sandbox.path(".gdbinit"), INIT_FILE).unwrap();
+    let mut command = sandbox.command(DBGPROF);
+    command.env("DEBUGINFOD_URLS", format!("http://{}", server.local_addr().unwrap()));
+    command.envs([("DEBUGINFOD_TIMEOUT", "1"), ("DEBUGINFOD_RETRY_LIMIT", "0"), ("no_proxy", "127.0.0.1")]);
+    command.args(["run", "-o", RECORDING, "--try-remedies", "--under", "gdb", "./reopen_plugin", "1"]);
+    sandbox.finish(&command).succeeded().said("to do without the servers — measured:");
+
+    let recording = sandbox.read(RECORDING);
+    let (earlier_runs, trial) = recording.rsplit_once("\n{\"run\":").unwrap();
+    assert!(earlier_runs.contains(r#"currently set to \"on\""#) && trial.contains(r#"currently set to \"off\""#));
+    let report = sandbox.report();
+    let speedup = report.finding("debuginfod").remedies[0].speedup.unwrap();
+    assert!((speedup / (report.runs[1].wall_s / report.runs[2].wall_s) - 1.0).abs() < 0.01, "{report:#?}");
+    assert_eq!(sandbox.read(".gdbinit"), INIT_FILE);
+}
+
+#[test]
+#[ignore = "page faults are a finding only while the program gets a CPU; `scripts/soak heavy` runs it"]
+fn a_variable_is_tried_on_the_program_and_no_file_is_changed() {
     let sandbox = Sandbox::with_cause("trim_heap");
     let show = "echo \"[$GLIBC_TUNABLES]\"; exec ./trim_heap 500";
     let output = sandbox.run(&["--try-remedies", "--under", "gdb", "sh", "-c", show]).succeeded().said("measured:");

@@ -11,8 +11,7 @@ fn the_stand_in_driver_churns_the_heap_under_real_cuda_gdb() {
         .said("stand-in")
         .said("under cuda-gdb");
     let report = sandbox.report();
-    let (finding, run) = (report.finding("allocator-churn"), report.last_run());
-    assert_eq!(finding.r#where.as_deref(), Some("step at transport.c:27"), "{report:#?}");
+    let run = report.last_run();
     assert!(run.ledger.iter().any(|row| row.path == "launch" && row.cost == "allocator"), "{report:#?}");
     assert_eq!(run.kernels.iter().map(|kernel| &*kernel.name).collect::<Vec<_>>(), ["tide::flux<3>", "tide::limiter"]);
     assert!(report.has_note("stand-in-driver"));
@@ -22,6 +21,14 @@ fn the_stand_in_driver_churns_the_heap_under_real_cuda_gdb() {
     let (stack, _) = folded.0.iter().find(|(stack, _)| stack.contains(";free;")).unwrap();
     assert!(stack.contains(";cudaLaunchKernel<char>;cudaLaunchKernel;__cudart841;libcuda+0x"), "{stack}");
     assert_eq!(stack.matches(";libcuda+0x").count(), 11, "{stack}");
+}
+
+#[test]
+fn the_demos_heap_churn_is_named_at_the_line_of_the_launch() {
+    let report = Sandbox::new().report_of(&fixture("host/demo.dbgprof"));
+    assert_eq!(report.finding("allocator-churn").r#where.as_deref(), Some("step at transport.c:27"), "{report:#?}");
+    let largest = report.last_run().ledger.iter().find(|row| row.cost != "startup").unwrap();
+    assert_eq!((&*largest.path, &*largest.cost), ("launch", "allocator"));
 }
 
 #[test]

@@ -15,6 +15,8 @@ const TRAP: usize = 7;
 pub struct RecordedRun {
     /// The page faults of all threads.
     pub page_faults: u64,
+    /// How many stacks were taken during a page fault on managed memory.
+    pub managed_faults: usize,
     pub traps: Vec<Trap>,
     /// Each stack that was taken of a running thread, as `;root;…;leaf;`.
     pub running_stacks: Vec<String>,
@@ -44,6 +46,9 @@ impl RecordedRun {
             }
             if let Some(functions) = record["catch"]["stack"].as_u64().and_then(|stack| stacks.get(stack as usize)) {
                 runs.last_mut().unwrap().running_stacks.push(format!(";{};", functions.join(";")));
+            }
+            if record["catch"]["fault"] == "managed" {
+                runs.last_mut().unwrap().managed_faults += 1;
             }
             for sample in elements(&record["tick"]["samples"]) {
                 let run = runs.last_mut().unwrap();
