@@ -3,7 +3,9 @@
 
 use crate::analysis::analyze;
 use crate::analysis::diff::{DiffSide, RecordingDiff};
-use crate::analysis::stacks::{owner_of, without_arguments};
+use crate::analysis::stacks::owner_of;
+use crate::cpp_names::{identifier, shorten_distinctly};
+use crate::cuda::extended_lambdas;
 use crate::debugger::gdb_output::GdbOutput;
 use crate::debugger::{self, BreakpointKind, cuda_gdb};
 use crate::privacy::{anonymize, redact};
@@ -58,7 +60,9 @@ pub fn debugger_output(text: &[u8]) {
 pub fn cuda_names(bytes: &[u8]) {
     let function = crate::symbols::parse_names(bytes);
     owner_of("", Some(&function.name));
-    function.kernel.as_deref().map(without_arguments);
+    function.kernel.as_deref().map(identifier);
+    function.kernel.as_deref().map(extended_lambdas::demangle);
+    shorten_distinctly(&[&function.name, &String::from_utf8_lossy(bytes)]);
 }
 
 #[cfg(test)]

@@ -10,6 +10,8 @@ mod recording;
 
 mod platform;
 
+mod cpp_names;
+
 mod cuda;
 
 mod debugger;

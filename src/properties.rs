@@ -85,7 +85,7 @@ proptest! {
             let in_entries: f64 = finding.entries.iter().map(|entry| entry.seconds).sum();
             prop_assert!(finding.seconds <= in_entries + 1e-6, "{} claims more than its entries hold", finding.id);
             for entry in &finding.entries {
-                let earlier = owners.insert((entry.path, entry.cost, entry.stack, entry.detail), finding.id);
+                let earlier = owners.insert((entry.path, entry.cost, entry.stack, entry.detail, entry.requested_by), finding.id);
                 prop_assert_eq!(earlier, None, "{} claims {:?} too", finding.id, entry);
             }
         }

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// These modules use only each other, and so never ask the operating system or a process for anything.
-const PURE_MODULES: [&str; 6] = ["recording", "cuda", "debugger", "analysis", "privacy", "report"];
+const PURE_MODULES: [&str; 7] = ["recording", "cpp_names", "cuda", "debugger", "analysis", "privacy", "report"];
 
 /// A module or an item, counted from the crate's root: `["sys", "wait"]`.
 type ItemPath = Vec<String>;

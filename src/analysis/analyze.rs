@@ -6,7 +6,7 @@ use super::job::JobAnalysis;
 use super::ledger::{ReportFilter, RunLedger, RunObservations, RunSelection};
 use super::notes::{Note, notes};
 use super::ranked;
-use super::stacks::ClassifiedStacks;
+use super::stacks::{ClassifiedStacks, KernelName};
 use super::verdict::SpeedVerdict;
 use crate::cuda::CudaPath;
 use crate::recording::{Recording, RunId, Thread, ThreadId};
@@ -158,9 +158,11 @@ impl<'r> Analysis<'r> {
     }
 
     /// The host time spent launching each kernel, the largest first.
-    pub fn launch_seconds_by_kernel(&self, ledger: &RunLedger) -> Vec<(&'r str, f64)> {
+    pub fn launch_seconds_by_kernel(&self, ledger: &RunLedger) -> Vec<(&KernelName, f64)> {
         let launches = ledger.entries.iter().filter(|entry| entry.path == CudaPath::Launch);
-        ranked(launches.filter_map(|entry| Some((self.stacks.get(entry.stack?).kernel?, entry.seconds))))
+        let by_kernel =
+            ranked(launches.filter_map(|entry| Some((self.stacks.get(entry.stack?).kernel?, entry.seconds))));
+        by_kernel.into_iter().map(|(kernel, seconds)| (self.stacks.kernel_name(kernel), seconds)).collect()
     }
 
     /// The ledgers of a run's busiest threads within the filter. The program's threads come before the debugger's.

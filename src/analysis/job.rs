@@ -7,6 +7,7 @@ use super::ledger::{Cost, RunLedger};
 use super::ranked;
 use super::stacks::ClassifiedStacks;
 use super::thresholds::{MAJORITY, SECOND_DIFFERENCE_SHARE};
+use crate::cpp_names::shorten;
 use crate::cuda::CudaPath;
 
 pub struct JobAnalysis {
@@ -68,7 +69,7 @@ fn by_place(ranks: &RankComparison, ledgers: &[RunLedger], stacks: &ClassifiedSt
     let largest = differences.first().map_or(0.0, |&(_, seconds)| seconds);
     let large = differences.into_iter().take(2).filter(|(_, seconds)| *seconds >= SECOND_DIFFERENCE_SHARE * largest);
     let difference = |((function, path, cost), extra_seconds): ((Option<&str>, _, _), f64)| RankDifference {
-        function: function.map(String::from),
+        function: function.map(|function| shorten(function).into()),
         path,
         cost,
         extra_seconds,

@@ -34,6 +34,8 @@ pub enum Note {
         share: f64,
         reason: MissingStacksReason,
     },
+    /// The frames of this version of Python cannot be read, so the stacks are native only.
+    UnknownPython(String),
     /// Some repeats ended with another status than the first run.
     UnlikeRepeats,
     TooManyThreads,
@@ -110,6 +112,12 @@ pub(super) fn notes(stacks: &ClassifiedStacks, comparison: Comparison) -> Vec<No
         has_stand_in(recording).then_some(Note::StandInDriver),
         subject.was_held_throughout().then_some(Note::HeldThroughout),
         missing_stacks(subject),
+        subject
+            .run
+            .python
+            .values()
+            .find(|python| !python.has_frames)
+            .map(|python| Note::UnknownPython(python.version.clone())),
         has_odd_endings.then_some(Note::UnlikeRepeats),
         subject.run.obstacles.contains(&SamplingObstacle::TooManyThreads).then_some(Note::TooManyThreads),
         sampler_limitation(subject).map(Note::Sampler),

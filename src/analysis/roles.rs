@@ -1,6 +1,6 @@
 //! Tells the program's processes from those of the debugger and of wrapper scripts.
 
-use crate::recording::{DebuggerKind, Process, ProcessId, ProcessRole, Run};
+use crate::recording::{DebuggerKind, Process, ProcessId, ProcessRole, PythonProcess, Run};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RoleInRun {
@@ -80,6 +80,16 @@ impl ProcessRoles {
         let program = traced().next().and_then(|first| traced().rfind(|process| process.pid == first.pid));
         let path = program.map(|process| &process.executable).or(run.start.command.first());
         path.and_then(|path| path.rsplit('/').next()).unwrap_or_default()
+    }
+
+    /// The Python interpreter of the program's own process. A script that only starts Python, such as a shim of pyenv,
+    /// is passed over.
+    pub fn python<'r>(&self, run: &'r Run) -> Option<&'r PythonProcess> {
+        let of_program = || run.python.iter().filter(|(id, _)| self.role(**id) == RoleInRun::Program);
+        let first =
+            (0..run.processes.len()).map(ProcessId::from_index).find(|&id| self.role(id) == RoleInRun::Program)?;
+        let pid = run.processes[first.index()].pid;
+        of_program().rfind(|(id, _)| run.processes[id.index()].pid == pid).map(|(_, python)| python)
     }
 
     pub fn role(&self, process: ProcessId) -> RoleInRun {

@@ -18,7 +18,7 @@ pub const EXAMPLES: &str = "\
 Examples:
   dbgprof run --under cuda-gdb -- ./app input.xml
   dbgprof run --under cuda-gdb --ex 'break solve' --duration 10s --progress '^step' -- ./app
-  dbgprof run --under cuda-gdb --try-remedies -- python3 -X perf train.py
+  dbgprof run --under cuda-gdb --try-remedies -- python3 train.py
   dbgprof run --under compute-sanitizer --ex '--tool racecheck' -- ./app
   dbgprof run -- cuda-gdb --args ./app
   mpirun -n 4 dbgprof run -o rank-%r.dbgprof -- ./app";

@@ -46,6 +46,11 @@ pub fn is_backend(module: &str) -> bool {
     starts_with_any(module, &BACKENDS)
 }
 
+/// Whether the module is one with which compute-sanitizer follows the program's processes. It checks no kernels.
+pub fn is_sanitizer_support(module: &str) -> bool {
+    starts_with_any(module, &["libInterceptorInjectionTarget", "libTreeLauncher"])
+}
+
 /// Whether the module starts threads of its own in the program.
 pub fn starts_driver_threads(module: &str) -> bool {
     [DRIVER, DEBUGGER_BACKEND].contains(&module)
@@ -67,5 +72,5 @@ pub fn is_unnamed_in_static_runtime(function: &str) -> bool {
 
 /// Whether the function belongs to the static runtime. A user's own `cudaCheck` does not.
 pub fn is_static_runtime(function: &str) -> bool {
-    is_inside_static_runtime(function) || api::stem(function).and_then(api::path_of).is_some()
+    is_inside_static_runtime(function) || api::path_of(function).is_some()
 }

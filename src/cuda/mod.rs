@@ -4,6 +4,7 @@
 pub mod api;
 pub mod device_attributes;
 pub mod driver;
+pub mod extended_lambdas;
 pub mod fatbin;
 pub mod handles;
 pub mod libraries;

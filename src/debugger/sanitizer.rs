@@ -5,6 +5,8 @@ use crate::recording::{DebuggerKind, ProcessRole};
 
 const NAME: &str = "compute-sanitizer";
 
+/// The option that limits the check to some kernels.
+pub const KERNEL_OPTION: &str = "--kernel-name";
 /// The options that limit the check to a range of launches.
 pub const SOME_LAUNCHES: &str = "--launch-skip N --launch-count M";
 
@@ -51,7 +53,7 @@ impl Debugger for ComputeSanitizer {
 
 /// The option that checks only the kernels whose mangled names contain `part`.
 pub fn only_kernel(part: &str) -> String {
-    format!("--kernel-name kns={part}")
+    format!("{KERNEL_OPTION} kns={part}")
 }
 
 /// The option that checks all kernels but those whose mangled names contain `part`.

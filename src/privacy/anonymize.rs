@@ -2,7 +2,8 @@
 
 use super::aliases::NumberedAliases;
 use super::ownership::{PublicNames, file_name, is_in_system_directory};
-use crate::analysis::stacks::{path_in_system_headers, without_arguments};
+use crate::analysis::stacks::{ANONYMIZED_LIBRARY_FOLDER, is_library_path, path_in_system_headers};
+use crate::cpp_names::identifier;
 use crate::cuda::{driver, stubs};
 use crate::debugger::{DebuggerAnswers, gdb_commands};
 use crate::recording::{DebuggerQuery, Recording, TextKind};
@@ -11,7 +12,7 @@ use rustc_hash::FxHashMap;
 use std::sync::LazyLock;
 
 const LEFT_OUT: &str = "…";
-const SOURCE_EXTENSIONS: &str = "c cc cpp cxx cu cuh h hh hpp inl f f90 rs py S";
+const SOURCE_EXTENSIONS: &str = "c cc cpp cxx cu cuh h hh hpp inl f f90 go rs py S";
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a fixed pattern")
@@ -68,12 +69,9 @@ impl Anonymizer {
         let functions =
             recording.frames.iter().flat_map(|frame| frame.naming.functions.iter().chain(&frame.naming.callee));
         for (stub, kernel) in functions.filter_map(|function| Some((&function.name, function.kernel.as_ref()?))) {
-            let base = self.kernels.give(without_arguments(kernel));
-            let alias = if kernel == without_arguments(kernel) {
-                base
-            } else {
-                format!("{base}<{}>", instances.number(kernel))
-            };
+            let base = self.kernels.give(identifier(kernel));
+            let alias =
+                if kernel == identifier(kernel) { base } else { format!("{base}<{}>", instances.number(kernel)) };
             self.launches.insert(stub.clone(), format!("{}{alias}", stubs::STUB_MARK));
             self.launches.insert(kernel.clone(), alias);
         }
@@ -88,12 +86,15 @@ impl Anonymizer {
                 name.split_once(['<', '(']).map_or(name.into(), |(template, _)| format!("{template}<{LEFT_OUT}>"))
             }
             None if stubs::is_stub(name) => format!("{}{}", stubs::WRAPPER_MARK, self.functions.give(name)),
-            None => self.kernels.known(without_arguments(name)).unwrap_or_else(|| self.functions.give(name)),
+            None if name == "py::<module>" => name.into(),
+            None if name.starts_with("py::") => format!("py::{}", self.functions.give(name)),
+            None => self.kernels.known(identifier(name)).unwrap_or_else(|| self.functions.give(name)),
         }
     }
 
     fn path(&mut self, path: &str) -> String {
         let name = file_name(path);
+        let folder = if is_library_path(path) { ANONYMIZED_LIBRARY_FOLDER } else { "" };
         let extension = name.rsplit_once('.').map(|(_, extension)| extension);
         match extension
             .filter(|extension| SOURCE_EXTENSIONS.split(' ').any(|known| known.eq_ignore_ascii_case(extension)))
@@ -102,9 +103,10 @@ impl Anonymizer {
                 path.into()
             }
             _ if let Some(part) = path_in_system_headers(path) => part.into(),
-            _ if self.public.files.contains(name) => name.into(),
-            Some(extension) => format!("{}.{extension}", self.sources.give(path)),
-            None => self.binaries.give(name),
+            _ if ["<string>", "<stdin>", "<frozen importlib._bootstrap>"].contains(&path) => path.into(),
+            _ if self.public.files.contains(name) => format!("{folder}{name}"),
+            Some(extension) => format!("{folder}{}.{extension}", self.sources.give(path)),
+            None => format!("{folder}{}", self.binaries.give(name)),
         }
     }
 

@@ -1,6 +1,7 @@
 //! Which names in a recording are NVIDIA's, the system's or a framework's. All others are taken for the user's.
 
 use crate::analysis::stacks::{ClassifiedStacks, CodeOwner, Framework, FunctionCall, owner_of, path_in_system_headers};
+use crate::cpp_names::is_in_library_namespace;
 use crate::cuda::libraries;
 use crate::debugger;
 use crate::recording::{Module, ProcessRole, Recording, StackId};
@@ -89,10 +90,11 @@ impl PublicNames {
 fn is_compiled_in(call: &FunctionCall) -> bool {
     let by_name = owner_of("", call.symbol());
     match call.source() {
-        _ if by_name == CodeOwner::Allocator || call.is_in_mpi() => true,
+        _ if by_name == CodeOwner::Allocator || call.is_in_mpi() || call.is_go_entry_point() => true,
         _ if call.owner == CodeOwner::Stub => false,
+        _ if call.symbol().is_some_and(is_in_library_namespace) => true,
         Some(source) => path_in_system_headers(&source.file).is_some(),
-        None => by_name != CodeOwner::User || (call.owner == CodeOwner::Driver && call.api_stem().is_some()),
+        None => by_name != CodeOwner::User || call.api_name().is_some(),
     }
 }
 

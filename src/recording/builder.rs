@@ -91,7 +91,7 @@ impl RecordingBuilder {
     }
 
     /// `module:function` words, root first. `module:` is stripped code, `stub=K` the launch stub of kernel K, and
-    /// `@N` after a function its line in app.cu.
+    /// `@N` after a function its line in app.cu. `@FILE#N` names another file, and the module `py` makes a Python frame.
     fn stack(&mut self, text: &str) -> Option<StackId> {
         let frames: Vec<_> = text.split_whitespace().map(|word| self.frame(word)).collect();
         frames.first()?;
@@ -101,23 +101,27 @@ impl RecordingBuilder {
 
     fn frame(&mut self, word: &str) -> FrameId {
         let (path, function) = word.split_once(':').unwrap();
-        let module = self.recording.modules.iter().position(|module| module.path == path).unwrap_or_else(|| {
-            self.add(Record::Module(Module { path: path.into(), build_id: None, has_device_debug_code: false }));
-            self.recording.modules.len() - 1
+        let known = self.recording.modules.iter().position(|module| module.path == path);
+        let module = (path != "py").then(|| {
+            known.unwrap_or_else(|| {
+                self.add(Record::Module(Module { path: path.into(), build_id: None, has_device_debug_code: false }));
+                self.recording.modules.len() - 1
+            })
         });
         let id = FrameId::from_index(self.recording.frames.len());
         let start = ElfAddress(0x1000);
         self.add(Record::Frame(Frame {
-            module: Some(ModuleId::from_index(module)),
+            module: module.map(ModuleId::from_index),
             address: start,
             start: Some(start),
             naming: FrameNames::default(),
         }));
-        let (name, line) = function.split_once('@').map_or((function, None), |(name, line)| (name, line.parse().ok()));
+        let (name, line) = function.split_once('@').map_or((function, None), |(name, line)| (name, Some(line)));
         if !name.is_empty() {
-            let source = line.map(|line| SourceLocation { file: "/src/app.cu".into(), line });
+            let source = line.map(|line| line.split_once('#').unwrap_or(("/src/app.cu", line)));
+            let source = source.map(|(file, line)| SourceLocation { file: file.into(), line: line.parse().unwrap() });
             let kernel = name.strip_prefix("stub=").map(String::from);
-            let name = name.replace("stub=", "__device_stub__");
+            let name = if module.is_some() { name.replace("stub=", "__device_stub__") } else { format!("py::{name}") };
             self.add(Record::Names(
                 id,
                 FrameNames { functions: vec![Function { name, source, kernel }], callee: None },

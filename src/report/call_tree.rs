@@ -12,12 +12,14 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 const LONGEST_NAME: usize = 400;
+const LONGEST_FULL_NAME: usize = 2000;
 
 /// What a frame is coloured by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum FrameColour {
     User,
+    Library,
     System,
     Allocator,
     /// A launch stub, or a CUDA call by its public name.
@@ -28,9 +30,10 @@ pub enum FrameColour {
     Mark,
 }
 
-#[derive(Serialize)]
 pub struct FrameLabel {
     pub name: String,
+    /// `None` if `name` is not shortened.
+    pub full_name: Option<String>,
     pub module: String,
     pub colour: FrameColour,
 }
@@ -89,7 +92,7 @@ impl<'r> CallTree<'r> {
 
     fn insert(&mut self, stack: Option<StackId>, stacks: &ClassifiedStacks<'r>) -> usize {
         let Some(stack) = stack else { return self.mark(0, NO_STACK.into()) };
-        let mut node = cut_mark(stacks.recording.stacks[stack.index()].end).map_or(0, |cut| self.mark(0, cut.into()));
+        let mut node = cut_mark(stacks.get(stack).end).map_or(0, |cut| self.mark(0, cut.into()));
         let calls = stacks.calls(stack);
         for segment in fold_interpreter_frames(&calls) {
             match segment {
@@ -100,11 +103,25 @@ impl<'r> CallTree<'r> {
                 }
                 StackSegment::Other(calls) => {
                     for call in calls {
-                        let mut key = self.matcher.key(call);
-                        call.kernel().into_iter().for_each(|kernel| key.name = format!("launch {kernel}").into());
-                        node = self.child(node, key, colour_of(call));
+                        node = self.add_call(node, call, stacks);
                     }
                 }
+            }
+        }
+        node
+    }
+
+    /// A launch stub is named by its kernel, and a template by its short name.
+    fn add_call(&mut self, parent: usize, call: &FunctionCall<'r>, stacks: &ClassifiedStacks<'r>) -> usize {
+        let (mut key, kernel) = (self.matcher.key(call), call.kernel().map(|kernel| stacks.kernel_name(kernel)));
+        kernel.into_iter().for_each(|kernel| key.name = format!("launch {}", kernel.full).into());
+        let known_labels = self.labels.len();
+        let node = self.child(parent, key.clone(), colour_of(call));
+        if let Some(label) = self.labels.get_mut(known_labels).filter(|_| call.symbol().is_some()) {
+            let short = kernel.map_or_else(|| call.short_name(), |kernel| format!("launch {}", kernel.short).into());
+            if short != key.name {
+                label.name = printable(&shortened(&short, LONGEST_NAME));
+                label.full_name = Some(printable(&shortened(&key.name, LONGEST_FULL_NAME)));
             }
         }
         node
@@ -117,7 +134,7 @@ impl<'r> CallTree<'r> {
     fn label(&mut self, key: FunctionKey<'r>, colour: FrameColour) -> usize {
         *self.label_ids.entry((key, colour)).or_insert_with_key(|(key, _)| {
             let [name, module] = [&key.name, key.module].map(|text| printable(&shortened(text, LONGEST_NAME)));
-            self.labels.push(FrameLabel { name, module, colour });
+            self.labels.push(FrameLabel { name, full_name: None, module, colour });
             self.labels.len() - 1
         })
     }
@@ -134,10 +151,11 @@ impl<'r> CallTree<'r> {
 fn colour_of(call: &FunctionCall) -> FrameColour {
     match call.owner {
         CodeOwner::User => FrameColour::User,
+        CodeOwner::Library => FrameColour::Library,
         CodeOwner::System => FrameColour::System,
         CodeOwner::Allocator => FrameColour::Allocator,
         CodeOwner::Stub => FrameColour::Api,
-        CodeOwner::Driver if call.api_stem().is_some() => FrameColour::Api,
+        CodeOwner::Driver if call.has_api_form() => FrameColour::Api,
         CodeOwner::Driver => FrameColour::Driver,
         CodeOwner::Backend => FrameColour::Backend,
     }

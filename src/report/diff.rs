@@ -10,6 +10,7 @@ use crate::analysis::diff::{RecordingDiff, SecondsChange, SpeedChange, seconds_c
 use crate::analysis::ledger::{Cost, RunLedger};
 use crate::analysis::ranked;
 use crate::analysis::stacks::{CodeOwner, owner_of};
+use crate::cpp_names::shorten;
 use crate::cuda::{CudaPath, libraries};
 
 /// A row with fewer seconds than this would be shown as zero.
@@ -26,8 +27,8 @@ pub fn headline(diff: &RecordingDiff) -> String {
     let (before, after) = (diff.before.ledger, diff.after.ledger);
     let how = |ledger: &RunLedger| ledger.debugger_name().map_or("alone".into(), |name| format!("under {name}"));
     let [then, now] = [diff.total.before, diff.total.after].map(seconds);
-    let second = if before.program == after.program { String::new() } else { format!("{} ", after.program) };
-    format!("{} took {then} before, {}, and {second}{now} after, {}{change}", before.program, how(before), how(after))
+    let second = if before.title() == after.title() { String::new() } else { format!("{} ", after.title()) };
+    format!("{} took {then} before, {}, and {second}{now} after, {}{change}", before.title(), how(before), how(after))
 }
 
 pub fn notes(diff: &RecordingDiff) -> Vec<String> {
@@ -68,7 +69,7 @@ pub fn tables(diff: &RecordingDiff, limit: usize) -> Vec<SecondsTable> {
     };
     let ledger = seconds_changes(by_label(|change| change.before), by_label(|change| change.after), 1.0);
     let functions = diff.functions.iter().filter(|change| is_worth_a_row(&change.key)).map(|change| {
-        row(change, format!("{} ({})", shortened(&change.key.name, LONGEST_FUNCTION_NAME), change.key.module))
+        row(change, format!("{} ({})", shortened(&shorten(&change.key.name), LONGEST_FUNCTION_NAME), change.key.module))
     });
     let tables = [
         table("Findings", diff.findings.iter().map(|change| row(change, change.key.to_string())).collect()),

@@ -58,7 +58,7 @@ fn driver_part<'r>(calls: &[FunctionCall<'r>]) -> Option<Vec<DriverStackFrame<'r
     let is_nvidias = |call: &FunctionCall| {
         matches!(call.owner, CodeOwner::Driver | CodeOwner::Backend) && call.module_name().starts_with("lib")
     };
-    let inside = calls[calls.iter().position(is_nvidias)?..].split(|call| call.owner == CodeOwner::User).next()?;
+    let inside = calls[calls.iter().position(is_nvidias)?..].split(|call| call.owner.is_application()).next()?;
     let frame = |call: &FunctionCall<'r>| DriverStackFrame {
         is_nvidias: is_nvidias(call),
         module: call.frame.module,

@@ -9,7 +9,7 @@ use crate::analysis::ranked;
 pub fn folded(analysis: &Analysis, ledger: &RunLedger) -> String {
     let lines = ledger.by_stack().into_iter().map(|(stack, seconds)| {
         let Some(stack) = stack else { return (NO_STACK.to_owned(), seconds) };
-        let cut = cut_mark(analysis.recording().stacks[stack.index()].end).map(String::from);
+        let cut = cut_mark(analysis.stacks.get(stack).end).map(String::from);
         let calls = analysis.stacks.calls(stack).into_iter();
         let names = calls.map(|call| printable(&call.name().replace(';', ":").replace(char::is_control, "?")));
         (cut.into_iter().chain(names).collect::<Vec<_>>().join(";"), seconds)

@@ -12,7 +12,7 @@ const SHORTEST_SET_ASIDE: f64 = 0.005;
 pub fn headline(analysis: &Analysis) -> String {
     let comparison @ Comparison { subject, .. } = analysis.whole_comparison();
     let rank = subject.run.start.rank.map(|rank| format!(" (rank {rank})")).unwrap_or_default();
-    let (program, aside) = (format!("{}{rank}", subject.program), set_aside(subject));
+    let (program, aside) = (format!("{}{rank}", subject.title()), set_aside(subject));
     let range = match (analysis.slowdown.and_then(|slowdown| slowdown.range), comparison.time_range()) {
         (Some(RatioRange { min, max, pairs }), _) => {
             format!(" (median of {pairs} pairs; range {} to {})", ratio(min), ratio(max))

@@ -4,7 +4,7 @@ use super::environment_diff::environment_changes;
 use super::escape::json_for_terminal;
 use super::{diff, environment, evidence, job, notes, phrases};
 use crate::analysis::Analysis;
-use crate::analysis::diagnose::{Finding, Remedy};
+use crate::analysis::diagnose::{Finding, FindingPlace, Remedy};
 use crate::analysis::diff::RecordingDiff;
 use crate::analysis::ledger::RunLedger;
 use crate::recording::ProgramExit;
@@ -80,9 +80,25 @@ fn finding(finding: &Finding) -> Value {
         "count_of": finding.frequency.unit,
         "where": finding.site(),
         "summary": finding.summary,
-        "places": finding.places,
+        "places": finding.places.iter().map(place).collect::<Value>(),
         "evidence": evidence::sentences(finding),
         "remedies": finding.remedies.iter().map(remedy).collect::<Value>(),
+    })
+}
+
+fn place(place: &FindingPlace) -> Value {
+    let (kernel, source) = (place.kernel.as_ref(), place.site.as_ref().and_then(|site| site.source.as_ref()));
+    json!({
+        "kernel": kernel.map(|kernel| &kernel.full),
+        "short_kernel": kernel.map(|kernel| &kernel.short),
+        "call": place.call,
+        "operator": place.operator,
+        "library_call": place.library_call,
+        "where": place.site.as_ref().map(ToString::to_string),
+        "file": source.map(|source| &source.file),
+        "line": source.map(|source| source.line).filter(|&line| line > 0),
+        "own_code": place.site.as_ref().is_some_and(|site| site.is_own),
+        "seconds": place.seconds,
     })
 }
 
@@ -97,7 +113,8 @@ fn run(analysis: &Analysis, id: String, ledger: &RunLedger) -> Value {
     let rows = rows.map(|((path, cost), seconds)| json!({"path": path, "cost": cost, "seconds": seconds}));
     let in_mpi = analysis.job.as_ref().map(|job| job.ranks.time(ledger.id).in_mpi);
     let kernels = analysis.launch_seconds_by_kernel(ledger).into_iter();
-    let kernels = kernels.map(|(name, seconds)| json!({"name": name, "seconds": seconds}));
+    let kernels =
+        kernels.map(|(name, seconds)| json!({"name": name.full, "short_name": name.short, "seconds": seconds}));
     let last_mark = run.progress_marks.iter().rfind(|mark| mark.at <= run.wall());
     json!({
         "id": id,

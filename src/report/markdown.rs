@@ -87,10 +87,10 @@ impl MarkdownWriter {
 
     fn finding(&mut self, finding: &Finding) {
         let places = phrases::places(finding, 6).into_iter().map(|place| {
-            let names: Vec<_> = [place.what, place.site]
+            let names: Vec<_> = [place.what(), place.site()]
                 .into_iter()
                 .filter(|name| !name.is_empty())
-                .map(|name| self.code(name))
+                .map(|name| self.code(&name))
                 .collect();
             format!("- {} {}", place.share, names.join(" from "))
         });

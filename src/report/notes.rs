@@ -21,6 +21,7 @@ pub fn id(note: &Note) -> &'static str {
         Note::StandInDriver => "stand-in-driver",
         Note::HeldThroughout => "held-throughout",
         Note::NoRunningStacks { .. } => "no-running-stacks",
+        Note::UnknownPython(_) => "unknown-python",
         Note::UnlikeRepeats => "unlike-repeats",
         Note::TooManyThreads => "too-many-threads",
         Note::Sampler(_) => "sampler",
@@ -51,6 +52,10 @@ pub fn sentence(note: &Note, analysis: &Analysis) -> String {
         Note::NoRunningStacks { share, reason } => {
             format!("The program has no stacks for {} of the run: {}.", percent(*share), no_stacks(*reason, analysis))
         }
+        Note::UnknownPython(version) => format!(
+            "dbgprof cannot read the frames of Python {version}, so the stacks show only native code. \
+             With `python -X perf` they get the names of Python's functions."
+        ),
         Note::UnlikeRepeats => {
             "Later runs ended unlike the first, and are left out. Does the program need --prepare?".into()
         }

@@ -6,7 +6,9 @@ use crate::analysis::diagnose::{
     RuledOutCause, RuledOutScope, UndecidedAllocatorShare, causes,
 };
 use crate::analysis::ledger::{Cost, RunLedger};
-use crate::cuda::CudaPath;
+use crate::analysis::ranked;
+use crate::analysis::stacks::UserCodeLocation;
+use crate::cuda::{CudaPath, api};
 use crate::recording::{SamplerKind, StackEnd};
 
 /// A place with a smaller share of its finding is not shown.
@@ -47,22 +49,55 @@ fn events(EventCount { count, unit }: EventCount) -> String {
     }
 }
 
-/// The three columns in which a finding's place is shown.
+/// One line for a finding's place, or for several that read the same.
 pub struct PlaceLine<'a> {
     pub share: String,
-    /// The operator, the kernel or the call. It may be empty, and so may the site.
-    pub what: &'a str,
-    pub site: &'a str,
+    /// The kernel or the CUDA call. It is `None` where the library call says all that the reader needs.
+    pub inner: Option<String>,
+    pub library_call: Option<&'a str>,
+    pub site: Option<&'a UserCodeLocation<'a>>,
+    /// The full names of the kernels, where the line does not show them.
+    pub full_kernel_names: Vec<&'a str>,
 }
 
-pub fn places(finding: &Finding, limit: usize) -> Vec<PlaceLine<'_>> {
-    let is_large = |place: &&FindingPlace| place.seconds >= SMALLEST_PLACE * finding.seconds;
-    let places = finding.places.iter().take(limit).filter(is_large).map(|place| PlaceLine {
-        share: format!("{:.0}%", 100.0 * place.seconds / finding.seconds),
-        what: [&place.operator, &place.kernel, &place.call].into_iter().find_map(Option::as_deref).unwrap_or_default(),
-        site: place.site.as_deref().unwrap_or_default(),
+impl PlaceLine<'_> {
+    /// Such as `cudaStreamSynchronize in thrust::reduce`. It may be empty.
+    pub fn what(&self) -> String {
+        self.inner.as_deref().into_iter().chain(self.library_call).collect::<Vec<_>>().join(" in ")
+    }
+
+    /// It is empty if the stack does not show the place.
+    pub fn site(&self) -> String {
+        self.site.map(ToString::to_string).unwrap_or_default()
+    }
+}
+
+pub fn places<'a>(finding: &'a Finding, limit: usize) -> Vec<PlaceLine<'a>> {
+    let key = |place: &'a FindingPlace| (inner_name(place), place.library_call.as_deref(), place.site.as_ref());
+    let merged = ranked(finding.places.iter().map(|place| (key(place), place.seconds)));
+    let large = merged.into_iter().take(limit).filter(|(_, seconds)| *seconds >= SMALLEST_PLACE * finding.seconds);
+    let lines = large.map(|(shown, seconds)| {
+        let kernels =
+            finding.places.iter().filter(|place| key(place) == shown).filter_map(|place| place.kernel.as_ref());
+        let full_kernel_names =
+            kernels.map(|kernel| &*kernel.full).filter(|full| Some(*full) != shown.0.as_deref()).collect();
+        let (inner, library_call, site) = shown;
+        let share = format!("{:.0}%", 100.0 * seconds / finding.seconds);
+        PlaceLine { share, inner, library_call, site, full_kernel_names }
     });
-    places.collect()
+    lines.collect()
+}
+
+/// A launch call is never shown where a reader expects the name of a kernel.
+fn inner_name(place: &FindingPlace) -> Option<String> {
+    let is_in_library = place.library_call.is_some();
+    match (&place.kernel, &place.call) {
+        (Some(kernel), _) => (!(kernel.is_librarys && is_in_library)).then(|| kernel.short.clone()),
+        (None, Some(call)) if api::path_of(call) == Some(CudaPath::Launch) => {
+            (!is_in_library).then(|| format!("via {call}"))
+        }
+        (None, call) => call.clone(),
+    }
 }
 
 pub fn remedy(remedy: &Remedy) -> String {
@@ -165,7 +200,7 @@ pub fn cost_label(cost: Cost) -> &'static str {
         Cost::Backend => "debugger backend",
         Cost::Blocked => "blocked",
         Cost::Driver => "driver",
-        Cost::Own => "own code",
+        Cost::Own => "own code and libraries",
         Cost::Unknown => "running, no stack",
     }
 }

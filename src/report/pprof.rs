@@ -129,7 +129,7 @@ pub fn pprof(analysis: &Analysis, ledger: &RunLedger) -> io::Result<Vec<u8>> {
     for entry in ledger.sampled_entries() {
         let calls = entry.stack.map(|stack| analysis.stacks.calls(stack)).unwrap_or_default();
         let mut locations: Vec<_> = calls.iter().rev().map(|call| tables.location(&call.name(), Some(call))).collect();
-        let mark = entry.stack.map_or(Some(NO_STACK), |stack| cut_mark(recording.stacks[stack.index()].end));
+        let mark = entry.stack.map_or(Some(NO_STACK), |stack| cut_mark(analysis.stacks.get(stack).end));
         locations.extend(mark.map(|mark| tables.location(mark, None)));
         let labels = [("path", format!("{:?}", entry.path)), ("cost", format!("{:?}", entry.cost))];
         let labels =

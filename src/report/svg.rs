@@ -15,6 +15,7 @@ const ROW_HEIGHT: usize = 17;
 const HEADER_HEIGHT: usize = 52;
 const CHARACTER_WIDTH: f64 = 7.3;
 const NARROWEST_FRAME: f64 = 0.5;
+const LONGEST_TIP: usize = 400;
 const DEPTH_LIMIT: usize = 300;
 
 #[derive(Template)]
@@ -66,7 +67,7 @@ pub fn svg(analysis: &Analysis, ledger: &RunLedger) -> askama::Result<String> {
             text: if room > 2 { shortened(&label.name, room - 1) } else { String::new() },
             tip: format!(
                 "{} ({}, {})",
-                label.name,
+                label.full_name.as_ref().map_or(label.name.clone(), |full| shortened(full, LONGEST_TIP)),
                 words::seconds(totals[node]),
                 words::percent(totals[node] / totals[0])
             ),
@@ -90,6 +91,7 @@ pub fn svg(analysis: &Analysis, ledger: &RunLedger) -> askama::Result<String> {
 fn fill(colour: FrameColour) -> &'static str {
     match colour {
         FrameColour::User => "#a6d4f2",
+        FrameColour::Library => "#d3e6c0",
         FrameColour::System => "#d5d9de",
         FrameColour::Allocator => "#f2e77e",
         FrameColour::Api => "#8fd6c3",

@@ -32,6 +32,8 @@ pub struct ElfImage {
     segments: Vec<ElfLoadSegment>,
     eh_frame_hdr: Option<ElfAddress>,
     pub entry: ElfAddress,
+    /// A shared library may state an entry point too, but that is only the start of its code.
+    pub is_program: bool,
     /// The build id in hexadecimal.
     pub build_id: Option<String>,
 }
@@ -56,7 +58,8 @@ impl ElfImage {
             .collect();
         let eh_frame_hdr = of_type(elf::PT_GNU_EH_FRAME).next().map(|header| ElfAddress(header.p_vaddr(endian)));
         let (entry, build_id) = (ElfAddress(file.entry()), file.build_id().ok().flatten().map(hex));
-        Some(Self { bytes, segments, eh_frame_hdr, entry, build_id })
+        let is_program = file.kind() == object::ObjectKind::Executable || of_type(elf::PT_INTERP).next().is_some();
+        Some(Self { bytes, segments, eh_frame_hdr, entry, is_program, build_id })
     }
 
     pub(super) fn elf(&self) -> Option<ElfFile64<'_, object::LittleEndian>> {

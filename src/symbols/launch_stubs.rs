@@ -1,12 +1,13 @@
 //! Finds the name of the CUDA kernel that a compiler-generated launch stub launches.
 
-use super::demangle::{cpp, demangle};
+use super::demangle::demangle;
+use crate::cpp_names;
 use crate::cuda::stubs::{KernelInStub, STUB_MARK, kernel_in_stub};
 
 /// Returns the kernel that the function with this symbol launches, if the function is a launch stub.
 pub fn launched_kernel(symbol: &str) -> Option<String> {
     Some(match kernel_in_stub(symbol)? {
-        KernelInStub::Mangled(kernel) => cpp(&kernel).unwrap_or(kernel),
+        KernelInStub::Mangled(kernel) => cpp_names::demangle(&kernel).unwrap_or(kernel),
         KernelInStub::Marked => demangle(symbol).replacen(STUB_MARK, "", 1),
     })
 }

@@ -14,6 +14,7 @@ mod exports;
 mod filters;
 mod findings;
 mod gaps;
+mod go;
 mod html;
 mod installed;
 mod interactive;

@@ -4,6 +4,7 @@ use super::evidence::Evidence;
 use super::remedy::Remedy;
 use crate::analysis::compare::StartupTime;
 use crate::analysis::ledger::LedgerEntry;
+use crate::analysis::stacks::{KernelName, UserCodeLocation};
 use crate::debugger::DebuggerAnswers;
 use crate::recording::RemedySettings;
 use serde::Serialize;
@@ -66,23 +67,24 @@ pub enum CountUnit {
 }
 
 /// A place in the program where part of a finding's time was spent.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct FindingPlace {
-    pub kernel: Option<String>,
-    /// The CUDA call that was made there.
+    pub kernel: Option<KernelName>,
+    /// The CUDA call that was made there, if no kernel is known.
     pub call: Option<String>,
     /// The PyTorch operator, which is given in place of its kernels and calls.
     pub operator: Option<String>,
-    /// The user's function, with its file and line where they are known.
-    #[serde(rename = "where")]
-    pub site: Option<String>,
+    /// The outermost call into a library from the site.
+    pub library_call: Option<String>,
+    pub site: Option<UserCodeLocation<'static>>,
     pub seconds: f64,
 }
 
 impl Finding {
-    /// The call site of the largest place that has one.
-    pub fn site(&self) -> Option<&str> {
-        self.places.iter().find_map(|place| place.site.as_deref())
+    /// The site of the largest place in the user's own code, or else of the largest place that has one.
+    pub fn site(&self) -> Option<String> {
+        let sites = || self.places.iter().filter_map(|place| place.site.as_ref());
+        sites().find(|site| site.is_own).or(sites().next()).map(ToString::to_string)
     }
 
     pub(super) fn with_count(self, count: f64, unit: CountUnit) -> Self {

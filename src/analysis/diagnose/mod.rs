@@ -4,6 +4,7 @@ pub mod causes;
 mod evidence;
 mod finding;
 mod glibc_tunables;
+mod places;
 mod remedy;
 mod ruled_out;
 mod unclaimed;

@@ -48,8 +48,9 @@ fn launch_overhead_is_split_by_kernel_and_takes_a_minor_allocator() {
     let diagnosis = diagnosis(&[], &debugged);
     assert_eq!(found(&diagnosis), [("launch-overhead", 4.0)]);
     let places = &diagnosis.findings[0].places;
-    assert_eq!((places[0].kernel.as_deref(), places[0].site.as_deref()), (Some("flux"), Some("step at app.cu:88")));
-    assert!((places[0].seconds - 3.0).abs() < 0.01 && places[1].kernel.as_deref() == Some("limiter"));
+    let kernel = |index: usize| &*places[index].kernel.as_ref().unwrap().full;
+    assert_eq!((kernel(0), diagnosis.findings[0].site().as_deref()), ("flux", Some("step at app.cu:88")));
+    assert!((places[0].seconds - 3.0).abs() < 0.01 && kernel(1) == "limiter");
     let allocator = &diagnosis.ruled_out[0];
     assert!(allocator.id == causes::allocator_churn::ID && (allocator.share - 0.049).abs() < 0.001, "{allocator:?}");
 }

@@ -1,11 +1,12 @@
 //! The entries of a ledger that no cause has claimed yet. A cause selects some, and takes them if they make a finding.
 
 use super::evidence::{BusyProcess, Evidence};
-use super::finding::{CauseId, CountUnit, EventCount, Finding, FindingPlace, FindingShare};
+use super::finding::{CauseId, CountUnit, EventCount, Finding, FindingShare};
+use super::places::places;
 use crate::analysis::compare::{Comparison, StartupTime};
 use crate::analysis::ledger::{Cost, LedgerEntry, RunLedger};
 use crate::analysis::ranked;
-use crate::analysis::stacks::{ClassifiedStacks, StackClass, operator_label};
+use crate::analysis::stacks::{ClassifiedStacks, StackClass};
 use crate::analysis::stop_reasons::StopReason;
 use crate::analysis::thresholds::{
     FEWEST_SAMPLES, FINDING_SHARE, LISTED_BREAKPOINT_LIMIT, MAJORITY, ORDINARY_START, ORDINARY_STOPS,
@@ -13,8 +14,6 @@ use crate::analysis::thresholds::{
 };
 use crate::debugger::{BreakpointKind, DebuggerAnswers};
 use crate::recording::ProcessRole;
-
-const PLACE_LIMIT: usize = 20;
 
 pub struct UnclaimedTime<'a, 'r> {
     pub comparison: Comparison<'a, 'r>,
@@ -138,7 +137,7 @@ impl UnclaimedTime<'_, '_> {
             added,
             share: self.share(seconds, added, startup),
             frequency: EventCount { count: samples as u64, unit: CountUnit::Samples },
-            places: self.places(selected, seconds / selected.seconds),
+            places: places(self.entries(selected), self.stacks, seconds / selected.seconds),
             evidence: Vec::new(),
             remedies: Vec::new(),
             startup,
@@ -227,24 +226,5 @@ impl UnclaimedTime<'_, '_> {
             }
             _ => FindingShare::Run(ledger.share(seconds)),
         }
-    }
-
-    fn places(&self, selected: &SelectedEntries, scale: f64) -> Vec<FindingPlace> {
-        let keyed = self.entries(selected).filter_map(|entry| {
-            let class = self.stacks.get(entry.causing_stack()?);
-            // The names of an operator's kernels are very long, and say less than the operator's name.
-            let kernel = class.kernel.filter(|_| class.operator.is_none());
-            let call = class.api.filter(|_| kernel.or(class.operator).is_none());
-            Some((([kernel, call, class.operator], class.site.as_ref()), entry.seconds * scale))
-        });
-        let places = ranked(keyed).into_iter().filter(|(key, _)| *key != ([None; 3], None)).take(PLACE_LIMIT);
-        let place = |(([kernel, call, operator], site), seconds): (([Option<&str>; 3], Option<_>), f64)| FindingPlace {
-            kernel: kernel.map(String::from),
-            call: call.map(String::from),
-            operator: operator.map(operator_label),
-            site: site.map(ToString::to_string),
-            seconds,
-        };
-        places.map(place).collect()
     }
 }

@@ -27,8 +27,8 @@ struct LedgerBuilder<'e, 'a, 'r> {
     span: Range<f64>,
     /// Whether the debugger was at its prompt at the previous tick.
     was_at_prompt: bool,
-    /// Wall time and context switches booked so far.
-    entries: FxHashMap<EntryKey, (f64, f64)>,
+    /// Wall time and context switches booked so far. The second part of the key is [`LedgerEntry::requested_by`].
+    entries: FxHashMap<(EntryKey, Option<StackId>), (f64, f64)>,
     debugger_run_times: BTreeMap<(Cost, ProcessId), f64>,
     timeline: Timeline,
     stack_counts: StackCounts,
@@ -68,7 +68,8 @@ impl<'r> RunObservations<'_, 'r> {
         builder.replay();
         let mut entries: Vec<_> = builder.entries.into_iter().collect();
         entries.sort_unstable_by_key(|&(key, _)| key);
-        let entry = |((path, cost, stack, detail), (seconds, switches))| LedgerEntry {
+        let entry = |(((path, cost, stack, detail), requested_by), (seconds, switches))| LedgerEntry {
+            requested_by,
             path,
             cost,
             stack,
@@ -82,6 +83,7 @@ impl<'r> RunObservations<'_, 'r> {
             run,
             is_filtered,
             program: self.roles.program_name(run).into(),
+            python: self.roles.python(run),
             is_debugged: self.roles.is_debugged,
             debugger: self.roles.debugger,
             entries: entries.into_iter().map(entry).collect(),
@@ -115,7 +117,7 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
         let suspended = run.end.as_ref().map_or(0.0, |end| end.suspended.seconds()).min(left);
         for (cost, seconds) in [(Cost::Suspended, suspended), (Cost::Unsampled, left - suspended)] {
             if seconds > ROUNDING && self.selection.threads.is_none() && self.selection.has_stack(None) {
-                self.entries.entry((CudaPath::None, cost, None, None)).or_default().0 += seconds;
+                self.entries.entry(((CudaPath::None, cost, None, None), None)).or_default().0 += seconds;
             }
         }
         for capture in &run.stack_captures {
@@ -127,7 +129,7 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
 
     fn add(&mut self, key @ (_, cost, stack, _): EntryKey, seconds: f64, switches: f64) {
         if seconds > 0.0 && self.selection.has_stack(stack) {
-            let sums = self.entries.entry(key).or_default();
+            let sums = self.entries.entry((key, stack.and_then(|stack| self.threads.requester_of(stack)))).or_default();
             *sums = (sums.0 + seconds, sums.1 + switches);
             self.timeline.add(&self.span, cost, seconds);
         }

@@ -8,7 +8,8 @@ use crate::analysis::thresholds::HELD_THROUGHOUT_SHARE;
 use crate::cuda::CudaPath;
 use crate::debugger::{self, Debugger, DebuggerAnswers};
 use crate::recording::{
-    CounterDeltas, DebuggerKind, PageFaultKind, Process, ProcessId, ProcessRole, Run, RunId, StackId,
+    CounterDeltas, DebuggerKind, PageFaultKind, Process, ProcessId, ProcessRole, PythonProcess, Run, RunId, StackEnd,
+    StackId,
 };
 use serde::Serialize;
 
@@ -18,6 +19,8 @@ pub struct LedgerEntry {
     pub cost: Cost,
     pub stack: Option<StackId>,
     pub detail: Option<EntryDetail>,
+    /// For a library's thread that works for a call of the user's, the stack of the thread that waits in that call.
+    pub requested_by: Option<StackId>,
     pub seconds: f64,
     /// About how many times the thread was stopped or went to sleep here.
     pub switches: f64,
@@ -63,7 +66,7 @@ pub struct StackCounts {
 impl StackCounts {
     pub(super) fn count(&mut self, stack: Option<&StackClass>) {
         self.taken += u64::from(stack.is_some());
-        self.complete += u64::from(stack.is_some_and(|stack| stack.is_complete));
+        self.complete += u64::from(stack.is_some_and(|stack| stack.end == StackEnd::Complete));
         self.missed += u64::from(stack.is_none());
     }
 }
@@ -88,6 +91,8 @@ pub struct RunLedger<'r> {
     pub is_filtered: bool,
     /// The program's file name.
     pub program: String,
+    /// `None` unless the program is Python.
+    pub python: Option<&'r PythonProcess>,
     pub is_debugged: bool,
     pub debugger: Option<DebuggerKind>,
     /// They sum to the run's wall time, unless a filter has left some out.
@@ -121,6 +126,12 @@ impl<'r> RunLedger<'r> {
         };
         let name = self.run.debugger_version.as_deref().or(self.known_debugger().map(Debugger::name)).or_else(tracer);
         self.is_debugged.then(|| name.unwrap_or("a debugger"))
+    }
+
+    /// What the user calls the program. For Python that is the script or the module, and not the interpreter.
+    pub fn title(&self) -> &str {
+        let script = self.python.and_then(|python| python.script.as_deref()?.trim_end_matches('/').rsplit('/').next());
+        script.or(self.python.and_then(|python| python.module.as_deref())).unwrap_or(&self.program)
     }
 
     /// The name that `--run` and the JSON report use for this kind of run.

@@ -5,7 +5,7 @@ use super::observations::RunObservations;
 use super::run_ledger::StackCounts;
 use super::thread_at_tick::{ThreadAtTick, WaitPriority};
 use crate::analysis::roles::RoleInRun;
-use crate::recording::{Micros, Sample, ThreadId, ThreadState};
+use crate::recording::{Micros, Sample, StackId, ThreadId, ThreadState};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 
@@ -20,6 +20,8 @@ pub struct ThreadsAtTick<'e, 'a, 'r> {
     /// The program's other threads. They are in order of priority, and a tick's time can go only to the last one.
     sleeping: BTreeMap<WaitPriority, ThreadAtTick<'a>>,
     priorities: FxHashMap<ThreadId, WaitPriority>,
+    /// The threads that were last seen asleep in a call that starts PyTorch's backward pass, with their stacks.
+    backward_callers: BTreeMap<ThreadId, StackId>,
     /// The threads of the debugger and its helper.
     debugging_threads: BTreeMap<ThreadId, Sample>,
     /// The stacks of the program's threads that are not running, for each thread and in sum.
@@ -29,7 +31,7 @@ pub struct ThreadsAtTick<'e, 'a, 'r> {
 
 impl<'e, 'a, 'r> ThreadsAtTick<'e, 'a, 'r> {
     pub fn new(observations: &'e RunObservations<'a, 'r>, selected: Option<&'e [bool]>) -> Self {
-        let (changing, sleeping, priorities, debugging_threads, stack_counts) = Default::default();
+        let (changing, sleeping, priorities, debugging_threads, backward_callers, stack_counts) = Default::default();
         let stack_counts_by_thread = vec![StackCounts::default(); observations.run.threads.len()];
         let is_own = |(index, &is_chosen): (usize, &bool)| {
             is_chosen && observations.is_programs_own(ThreadId::from_index(index))
@@ -43,6 +45,7 @@ impl<'e, 'a, 'r> ThreadsAtTick<'e, 'a, 'r> {
             sleeping,
             priorities,
             debugging_threads,
+            backward_callers,
             stack_counts_by_thread,
             stack_counts,
         }
@@ -60,6 +63,11 @@ impl<'e, 'a, 'r> ThreadsAtTick<'e, 'a, 'r> {
                 _ => self.debugging_threads.insert(thread, sample),
             };
         }
+        let class = sample.stack.map(|stack| (stack, self.observations.stacks.get(stack)));
+        match class.filter(|(_, class)| class.in_backward_pass && class.has_own_site()) {
+            Some((stack, _)) if state != ThreadState::Running => self.backward_callers.insert(thread, stack),
+            _ => self.backward_callers.remove(&thread),
+        };
         let is_wrapper = role == RoleInRun::Wrapper && self.selected.is_none();
         if !self.is_selected(thread) && !is_wrapper {
             return;
@@ -88,6 +96,14 @@ impl<'e, 'a, 'r> ThreadsAtTick<'e, 'a, 'r> {
         } else {
             self.changing.insert(thread, (at, sample));
         }
+    }
+
+    /// PyTorch runs a backward pass on a thread of its own, which has none of the user's frames. For a stack of that
+    /// thread, this returns the stack that called `backward()`, unless several threads wait in such a call.
+    pub fn requester_of(&self, stack: StackId) -> Option<StackId> {
+        let class = self.observations.stacks.get(stack);
+        let has_one_caller = self.backward_callers.len() == 1 && class.in_backward_pass && !class.has_own_site();
+        self.backward_callers.values().next().copied().filter(|_| has_one_caller)
     }
 
     /// The driver's own threads take none of the program's time.

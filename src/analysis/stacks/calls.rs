@@ -1,7 +1,10 @@
 //! A stack as a list of functions, with inlined calls spelled out.
 
 use super::Framework;
+use super::library_paths::is_library_path;
 use super::owner::{CodeOwner, owner_of};
+use crate::cpp_names::{identifier, is_in_library_namespace, shorten};
+use crate::cuda::api;
 use crate::recording::{Frame, Function, Module, Recording, SourceLocation, Stack};
 use std::borrow::Cow;
 
@@ -17,11 +20,17 @@ pub struct FunctionCall<'r> {
 }
 
 impl<'r> FunctionCall<'r> {
-    pub(super) fn all_in(frame: &'r Frame, recording: &'r Recording) -> Vec<Self> {
+    /// `is_library_module` says whether the frame's module is installed.
+    pub(super) fn all_in(frame: &'r Frame, recording: &'r Recording, is_library_module: bool) -> Vec<Self> {
         let module = frame.module.map(|id| &recording.modules[id.index()]);
         let framework = module.and_then(Framework::of);
         let call = |function: Option<&'r Function>| {
-            let owner = owner_of(module.map_or("", Module::short_name), function.map(|function| &*function.name));
+            let owner = match owner_of(module.map_or("", Module::short_name), function.map(|function| &*function.name))
+            {
+                CodeOwner::User if is_library_module || framework.is_some() => CodeOwner::Library,
+                CodeOwner::User if function.is_some_and(is_library_function) => CodeOwner::Library,
+                owner => owner,
+            };
             Self { frame, module, function, owner, framework }
         };
         if frame.naming.functions.is_empty() {
@@ -38,24 +47,35 @@ impl<'r> FunctionCall<'r> {
             calls.extend(calls.last().and_then(|caller| caller.tail_called_before(in_frame[0])));
             calls.extend(in_frame);
         }
+        if let Some(start) = calls.iter().rposition(Self::is_go_entry_point) {
+            calls.drain(..start);
+        }
+        mark_typed_python_as_own(&mut calls);
         for index in (1..calls.len()).rev() {
-            let (callee, call) = (calls[index], &mut calls[index - 1]);
-            // A function with an API-like name belongs to the static runtime if it calls the runtime's inner functions.
-            let is_inside_runtime = callee.owner == CodeOwner::Driver && callee.api_stem().is_none();
-            if call.owner == CodeOwner::User && is_inside_runtime && call.api_stem().is_some() {
-                call.owner = CodeOwner::Driver;
+            let (callee, call) = (calls[index], calls[index - 1]);
+            // A function of a newer static runtime shows by its form, its lack of debug info and what it calls.
+            let is_inside_runtime = callee.owner == CodeOwner::Driver && !callee.has_api_form();
+            if call.owner.is_application() && is_inside_runtime && call.has_api_form() && call.source().is_none() {
+                calls[index - 1].owner = CodeOwner::Driver;
             }
             // nvcc gives the host function that calls a stub the name of the kernel.
-            if call.owner == CodeOwner::User && callee.owner == CodeOwner::Stub {
+            if call.owner.is_application() && callee.owner == CodeOwner::Stub {
                 let kernel = calls[index..].iter().take(2).find_map(FunctionCall::kernel);
-                if kernel.is_some_and(|kernel| {
-                    Some(without_arguments(kernel)) == calls[index - 1].symbol().map(without_arguments)
-                }) {
+                if kernel.is_some_and(|kernel| Some(identifier(kernel)) == call.symbol().map(identifier)) {
                     calls[index - 1].owner = CodeOwner::Stub;
                 }
             }
         }
         calls
+    }
+
+    /// Each of Go's stacks, a goroutine's or the scheduler's, starts in one of these functions. Their unwind tables do not
+    /// say so, and whatever the unwinder found beyond them is not part of the stack.
+    pub fn is_go_entry_point(&self) -> bool {
+        let name = self.symbol().and_then(|name| name.strip_prefix("runtime."));
+        name.is_some_and(|name| {
+            ["goexit", "mstart", "rt0_go", "mcall", "morestack"].contains(&name.trim_end_matches(".abi0"))
+        })
     }
 
     /// The allocator or CUDA function that this call went to, if that left no frame because it jumped on to `next`.
@@ -85,6 +105,11 @@ impl<'r> FunctionCall<'r> {
         }
     }
 
+    /// The name with the arguments of templates cut down to what a reader needs.
+    pub fn short_name(&self) -> Cow<'r, str> {
+        self.symbol().filter(|_| self.module.is_some()).map_or_else(|| self.name(), shorten)
+    }
+
     pub fn source(&self) -> Option<&'r SourceLocation> {
         self.function?.source.as_ref()
     }
@@ -93,18 +118,25 @@ impl<'r> FunctionCall<'r> {
         self.function?.kernel.as_deref()
     }
 
-    pub fn api_stem(&self) -> Option<&'r str> {
-        self.symbol().and_then(crate::cuda::api::stem)
+    pub fn has_api_form(&self) -> bool {
+        self.symbol().is_some_and(api::has_api_form)
     }
-}
 
-/// A function's name without template arguments, and without the namespace, which DWARF leaves out when it is inlined.
-pub fn without_arguments(name: &str) -> &str {
-    let name = name.split('<').next().unwrap_or(name);
-    name.rsplit("::").next().unwrap_or(name)
-}
+    /// The name, if this is a call of the CUDA runtime API or driver API.
+    pub fn api_name(&self) -> Option<&'r str> {
+        self.symbol().filter(|_| self.owner == CodeOwner::Driver && self.has_api_form())
+    }
 
-impl<'r> FunctionCall<'r> {
+    /// Whether the user wrote this function. The linker adds `_start` to every program.
+    pub fn is_own(&self) -> bool {
+        self.owner == CodeOwner::User && self.symbol() != Some("_start")
+    }
+
+    /// The qualified name, if this is a function written in Python.
+    pub fn python_name(&self) -> Option<&'r str> {
+        self.symbol().filter(|_| self.module.is_none())?.strip_prefix("py::")
+    }
+
     /// `addmm` for `at::_ops::addmm::call`, through which PyTorch dispatches that operator.
     pub fn operator(&self) -> Option<&'r str> {
         let name = self.symbol()?.strip_prefix("at::_ops::")?;
@@ -120,14 +152,23 @@ impl<'r> FunctionCall<'r> {
     pub fn is_in_mpi(&self) -> bool {
         self.framework == Some(Framework::Mpi) || self.symbol().is_some_and(|name| name.starts_with("PMPI_"))
     }
+}
 
-    /// Whether this is a Python function of the standard library or of an installed package.
-    pub fn is_installed_python(&self) -> bool {
-        let marks = ["/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3"];
-        self.module.is_none()
-            && self
-                .source()
-                .is_some_and(|at| at.file.starts_with('<') || marks.iter().any(|mark| at.file.contains(mark)))
+/// For a function in a module that is not installed, or in none.
+fn is_library_function(function: &Function) -> bool {
+    let is_go_runtime = function.name.starts_with("runtime.");
+    is_go_runtime
+        || is_in_library_namespace(&function.name)
+        || function.source.as_ref().is_some_and(|source| is_library_path(&source.file))
+}
+
+/// A program given to `python -c` or on standard input has no file, like the code that libraries generate. It differs
+/// from that by being the outermost Python code.
+fn mark_typed_python_as_own(calls: &mut [FunctionCall]) {
+    let outermost = calls.iter().find(|call| call.python_name().is_some()).and_then(FunctionCall::source);
+    if let Some(typed) = outermost.filter(|source| ["<string>", "<stdin>"].contains(&&*source.file)) {
+        let is_typed = |call: &&mut FunctionCall| call.source().is_some_and(|source| source.file == typed.file);
+        calls.iter_mut().filter(is_typed).for_each(|call| call.owner = CodeOwner::User);
     }
 }
 

@@ -1,39 +1,32 @@
 //! Classifies each stack: its CUDA call, its kernel, the line of the user that led there, and whose code it runs.
 
 use super::calls::{FunctionCall, operator_of};
-use super::owner::{CodeOwner, is_loader, path_in_system_headers};
+use super::kernels::{KernelName, kernel_names};
+use super::library_call::library_call;
+use super::library_paths::is_library_path;
+use super::owner::{CodeOwner, is_loader};
+use super::site::{UserCodeLocation, site};
 use crate::cuda::api::{self, path_of};
 use crate::cuda::{CudaPath, libraries};
 use crate::debugger::{self, DebuggerActivity, InternalBreakpoint};
-use crate::recording::{Recording, SourceLocation, StackEnd, StackId};
-use std::fmt;
-
-/// A place in the user's code.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct CallSite<'r> {
-    pub function: std::borrow::Cow<'r, str>,
-    pub source: Option<&'r SourceLocation>,
-}
-
-impl fmt::Display for CallSite<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.source {
-            Some(source) => write!(f, "{} at {source}", self.function),
-            None => f.write_str(&self.function),
-        }
-    }
-}
+use crate::recording::{Frame, Recording, StackEnd, StackId};
+use rustc_hash::FxHashMap;
 
 #[derive(Debug)]
 pub struct StackClass<'r> {
     pub path: CudaPath,
-    /// The outermost CUDA call that has a name.
+    /// The outermost CUDA call that has a name. One that only nvcc's own code calls is passed over for one below it.
     pub api: Option<&'r str>,
+    /// The name as the recording has it. [`ClassifiedStacks::kernel_name`] gives the names to show.
     pub kernel: Option<&'r str>,
     /// The PyTorch operator, without its namespace.
     pub operator: Option<&'r str>,
     /// The innermost of the user's own frames outside any CUDA call.
-    pub site: Option<CallSite<'r>>,
+    pub site: Option<UserCodeLocation<'r>>,
+    /// The outermost call into a library below that frame.
+    pub library_call: Option<String>,
+    /// The stack is in PyTorch's backward pass, either on a thread that does its work or on the one that waits for it.
+    pub in_backward_pass: bool,
     pub in_allocator: bool,
     pub in_backend: bool,
     pub in_driver: bool,
@@ -42,7 +35,7 @@ pub struct StackClass<'r> {
     pub is_drivers_own: bool,
     /// The dynamic loader has not yet handed over to the program.
     pub is_loading_program: bool,
-    pub is_complete: bool,
+    pub end: StackEnd,
     /// The stack is in CUDA's initialization or teardown, which happens once in every run.
     pub starts_cuda: bool,
     /// The CUDA call loads or unloads a module.
@@ -61,32 +54,45 @@ pub struct StackClass<'r> {
 }
 
 impl<'r> StackClass<'r> {
+    pub fn has_own_site(&self) -> bool {
+        self.site.as_ref().is_some_and(|site| site.is_own)
+    }
+
     fn of(calls: &[FunctionCall<'r>], end: StackEnd) -> Self {
         let has = |owner| calls.iter().any(|call| call.owner == owner);
         let (outside, inside) =
             calls.split_at(calls.iter().position(|call| call.owner.is_cuda()).unwrap_or(calls.len()));
-        let api = inside.iter().find(|call| call.owner == CodeOwner::Driver && call.api_stem().is_some());
+        let api = inside.iter().filter_map(FunctionCall::api_name).min_by_key(|name| name.starts_with("__"));
+        let above_heap = outside.split(|call| call.owner == CodeOwner::Allocator).next().unwrap_or_default();
+        let below_own = above_heap.iter().rposition(FunctionCall::is_own).map(|own| &above_heap[own + 1..]);
         let from = |owner| calls.iter().skip_while(move |call| call.owner != owner);
         let functions: Vec<_> = calls.iter().filter_map(FunctionCall::symbol).collect();
         let modules: Vec<_> = calls.iter().map(FunctionCall::module_name).collect();
         let resizes_heap = from(CodeOwner::Allocator).any(|call| call.symbol().is_some_and(is_heap_resize));
+        let end = if calls.first().is_some_and(FunctionCall::is_go_entry_point) { StackEnd::Complete } else { end };
         let is_complete = end == StackEnd::Complete;
         Self {
             path: path(outside, inside, api),
-            api: api.and_then(FunctionCall::symbol),
+            api,
             kernel: inside.iter().find_map(FunctionCall::kernel),
             operator: operator_of(outside),
-            site: site(outside),
+            site: site(above_heap),
+            library_call: below_own.and_then(library_call),
+            in_backward_pass: functions.contains(&"torch::autograd::Engine::thread_main"),
             in_allocator: has(CodeOwner::Allocator),
             in_backend: has(CodeOwner::Backend),
             in_driver: has(CodeOwner::Driver),
             in_mpi: calls.iter().any(FunctionCall::is_in_mpi),
-            is_drivers_own: is_complete && !inside.is_empty() && !has(CodeOwner::User) && !has(CodeOwner::Stub),
+            is_drivers_own: is_complete
+                && !inside.is_empty()
+                && !has(CodeOwner::User)
+                && !has(CodeOwner::Library)
+                && !has(CodeOwner::Stub),
             is_loading_program: is_complete && calls.iter().all(|call| is_loader(call.module_name())),
-            is_complete,
+            end,
             starts_cuda: !inside.is_empty()
                 && (inside.iter().any(starts_cuda) || outside.iter().any(|call| call.symbol() == Some("exit"))),
-            loads_module: api.and_then(FunctionCall::api_stem).is_some_and(api::handles_modules),
+            loads_module: api.is_some_and(api::handles_modules),
             in_jit: calls.iter().any(is_jit),
             resizes_heap,
             trims_heap: resizes_heap
@@ -107,7 +113,7 @@ fn is_jit(call: &FunctionCall) -> bool {
 
 /// Whether a function inside a CUDA call shows that CUDA is being initialized.
 fn starts_cuda(call: &FunctionCall) -> bool {
-    call.api_stem().is_some_and(api::starts_context)
+    call.api_name().is_some_and(api::starts_context)
         || matches!(call.symbol(), Some("dlopen" | "pthread_once" | "__pthread_once_slow"))
 }
 
@@ -122,51 +128,22 @@ fn is_heap_resize(name: &str) -> bool {
     )
 }
 
-fn path(outside: &[FunctionCall], inside: &[FunctionCall], api: Option<&FunctionCall>) -> CudaPath {
+fn path(outside: &[FunctionCall], inside: &[FunctionCall], api: Option<&str>) -> CudaPath {
     let Some(first) = inside.first() else { return CudaPath::None };
     // The runtime sets the GPU up inside whichever call comes first. That is no cost of such calls.
     let sets_up = |call: &FunctionCall| {
-        (call.owner == CodeOwner::Driver && call.api_stem().and_then(path_of) == Some(CudaPath::Setup))
-            || is_jit(call)
-            || starts_cuda(call)
+        call.api_name().and_then(path_of) == Some(CudaPath::Setup) || is_jit(call) || starts_cuda(call)
     };
     let is_load_or_exit = |call: &FunctionCall| {
         matches!(call.symbol(), Some("exit" | "dlopen" | "dlclose")) || is_loader(call.module_name())
     };
-    match api.and_then(FunctionCall::api_stem) {
+    match api {
         _ if inside.iter().any(sets_up) => CudaPath::Setup,
         _ if first.owner == CodeOwner::Stub => CudaPath::Launch,
-        Some(stem) => path_of(stem).unwrap_or(CudaPath::Other),
+        Some(name) => path_of(name).unwrap_or(CudaPath::Other),
         None if outside.iter().any(is_load_or_exit) => CudaPath::Setup,
         None => CudaPath::Other,
     }
-}
-
-/// The innermost line that the user wrote, or else the nearest function that is not the system's. Without such a line,
-/// functions that a framework called are passed over.
-fn site<'r>(outside: &[FunctionCall<'r>]) -> Option<CallSite<'r>> {
-    let before_heap = outside.iter().position(|call| call.owner == CodeOwner::Allocator).unwrap_or(outside.len());
-    let users = || {
-        outside[..before_heap]
-            .iter()
-            .rev()
-            .filter(|call| call.owner == CodeOwner::User && call.symbol() != Some("_start"))
-    };
-    let has_users_line = |call: &&FunctionCall| {
-        let is_framework = call.framework.is_some() || call.is_installed_python();
-        !is_framework && call.source().is_some_and(|source| path_in_system_headers(&source.file).is_none())
-    };
-    let call = users().find(has_users_line).or_else(|| match users().any(|call| call.framework.is_some()) {
-        true => users().find(|call| call.is_backward_node()).or_else(|| {
-            let before_library = |call: &&FunctionCall| call.operator().is_none() && !call.is_in_mpi();
-            let outer = outside[..before_heap].iter().take_while(before_library);
-            outer
-                .filter(|call| call.owner == CodeOwner::User && call.framework.is_none() && call.symbol().is_some())
-                .last()
-        }),
-        false => users().next(),
-    })?;
-    Some(CallSite { function: call.name(), source: call.source() })
 }
 
 /// Every stack of a recording with its [`StackClass`].
@@ -174,17 +151,27 @@ pub struct ClassifiedStacks<'r> {
     pub recording: &'r Recording,
     by_frame: Vec<Vec<FunctionCall<'r>>>,
     by_stack: Vec<StackClass<'r>>,
+    kernel_names: FxHashMap<&'r str, KernelName>,
 }
 
 impl<'r> ClassifiedStacks<'r> {
     pub fn of(recording: &'r Recording) -> Self {
-        let by_frame: Vec<_> = recording.frames.iter().map(|frame| FunctionCall::all_in(frame, recording)).collect();
+        let is_library: Vec<_> = recording.modules.iter().map(|module| is_library_path(&module.path)).collect();
+        let calls_in = |frame: &'r Frame| {
+            FunctionCall::all_in(frame, recording, frame.module.is_some_and(|module| is_library[module.index()]))
+        };
+        let by_frame: Vec<_> = recording.frames.iter().map(calls_in).collect();
         let by_stack = recording
             .stacks
             .iter()
             .map(|stack| StackClass::of(&FunctionCall::of_stack(stack, &by_frame), stack.end))
             .collect();
-        Self { recording, by_frame, by_stack }
+        Self { recording, by_frame, by_stack, kernel_names: kernel_names(recording) }
+    }
+
+    /// `recorded` must be the name of a kernel in this recording.
+    pub fn kernel_name(&self, recorded: &str) -> &KernelName {
+        &self.kernel_names[recorded]
     }
 
     pub fn get(&self, stack: StackId) -> &StackClass<'r> {

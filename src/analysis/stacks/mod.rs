@@ -4,10 +4,20 @@ mod calls;
 mod class;
 mod frameworks;
 mod interpreter;
+mod kernels;
+mod library_call;
+mod library_paths;
 mod owner;
+mod site;
 
-pub use calls::{FunctionCall, without_arguments};
+pub use calls::FunctionCall;
 pub use class::{ClassifiedStacks, StackClass};
 pub use frameworks::{Framework, operator_label};
 pub use interpreter::{StackSegment, fold_interpreter_frames};
-pub use owner::{CodeOwner, owner_of, path_in_system_headers};
+pub use kernels::KernelName;
+pub use library_paths::{ANONYMIZED_LIBRARY_FOLDER, is_library_path, path_in_system_headers};
+pub use owner::{CodeOwner, owner_of};
+pub use site::UserCodeLocation;
+
+#[cfg(test)]
+mod tests;

@@ -5,8 +5,10 @@ use crate::debugger::gdb::JIT_REGISTRATION_FUNCTION;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum CodeOwner {
-    /// The program and the libraries that it chose.
+    /// Code that the user wrote.
     User,
+    /// Code from the system's folders, installed packages and the toolkit's headers, unless it is one of the kinds below.
+    Library,
     /// The C and C++ runtimes, the loader and the vDSO.
     System,
     Allocator,
@@ -19,15 +21,42 @@ pub enum CodeOwner {
 }
 
 impl CodeOwner {
+    /// Whether the code is part of the program and not of what it runs on.
+    pub fn is_application(self) -> bool {
+        matches!(self, Self::User | Self::Library)
+    }
+
     pub fn is_cuda(self) -> bool {
         matches!(self, Self::Stub | Self::Driver | Self::Backend)
     }
 }
 
-/// `module` is a short name, such as `libcuda`.
+/// `module` is a short name, such as `libcuda`. The names alone do not tell library code from the user's, so both are
+/// [`CodeOwner::User`] here.
 pub fn owner_of(module: &str, function: Option<&str>) -> CodeOwner {
-    const SYSTEM: [&str; 9] =
-        ["libc", "libm", "libpthread", "libdl", "librt", "libstdc++", "libc++", "libgcc_s", "[vdso]"];
+    const SYSTEM: [&str; 19] = [
+        "libc",
+        "libm",
+        "libmvec",
+        "libpthread",
+        "libdl",
+        "librt",
+        "libutil",
+        "libresolv",
+        "libanl",
+        "libnsl",
+        "libcrypt",
+        "libstdc++",
+        "libc++",
+        "libc++abi",
+        "libgcc_s",
+        "libasan",
+        "libtsan",
+        "libubsan",
+        "[vdso]",
+    ];
+    // Up to 2.33, glibc's files have its version in their names, as in `libm-2.28.so`.
+    let unversioned = module.split_once("-2.").map_or(module, |(name, _)| name);
     let starts = |starts: &[&str]| starts.iter().any(|start| module.starts_with(start));
     let name = function.unwrap_or_default();
     if is_heap_function(name) || starts(&["libjemalloc", "libtcmalloc", "libmimalloc"]) {
@@ -39,9 +68,10 @@ pub fn owner_of(module: &str, function: Option<&str>) -> CodeOwner {
     } else if stubs::is_stub(name) {
         CodeOwner::Stub
     } else if name == JIT_REGISTRATION_FUNCTION
-        || SYSTEM.contains(&module)
+        || SYSTEM.contains(&unversioned)
         || is_loader(module)
-        || starts(&["libc-2.", "libpthread-2."])
+        || module.starts_with("libnss_")
+        || libraries::is_sanitizer_support(module)
     {
         CodeOwner::System
     } else {
@@ -49,19 +79,8 @@ pub fn owner_of(module: &str, function: Option<&str>) -> CodeOwner {
     }
 }
 
-/// If the file is a header of the system or of the CUDA toolkit, or is in Rust's standard library, returns the end of
-/// its path from the folder that shows this.
-pub fn path_in_system_headers(file: &str) -> Option<&str> {
-    let has_version = |part: &&str| {
-        let next = part.strip_prefix("/include/c++/").map(|rest| rest.trim_start_matches('v'));
-        next.is_none_or(|next| next.starts_with(|c: char| c.is_ascii_digit()))
-    };
-    let marks = ["/usr/include/", "/include/c++/", "/rustc/", libraries::TOOLKIT_HEADERS];
-    marks.iter().filter_map(|mark| Some(&file[file.find(mark)?..])).find(has_version)
-}
-
 pub fn is_loader(module: &str) -> bool {
-    ["ld-linux", "ld-2."].iter().any(|start| module.starts_with(start))
+    ["ld-linux", "ld-2.", "ld-musl"].iter().any(|start| module.starts_with(start))
 }
 
 /// Knows the exported entry points, which are named even without libc's debug symbols, and the inner functions that they
@@ -116,6 +135,9 @@ mod tests {
         assert_eq!(owner("operator delete[]"), CodeOwner::Allocator);
         assert_eq!(owner("je_malloc"), CodeOwner::Allocator);
         assert_eq!(owner("free_list_pop"), CodeOwner::User);
+        assert_eq!(["cudaInit", "cudaFreeBuffers", "cudaMemcpyHalo"].map(owner), [CodeOwner::User; 3]);
+        let system = ["libm-2.28", "libdl-2.17", "libnss_files-2.31", "libInterceptorInjectionTarget"];
+        assert_eq!(system.map(|module| owner_of(module, None)), [CodeOwner::System; 4]);
         assert_eq!(owner_of("libcudadebugger", None), CodeOwner::Backend);
         assert_eq!(owner_of("libcudnn", None), CodeOwner::User);
     }

@@ -81,7 +81,7 @@ class Flame {
     const text = byId("search").value;
     let pattern = null;
     try { pattern = new RegExp(text, "i"); } catch { /* Half-typed, or a name such as `operator(`: taken as it is. */ }
-    this.fits = !text ? null : label => [label.name, label.module].some(name => name.includes(text) || pattern?.test(name));
+    this.fits = !text ? null : label => [label.name, label.fullName, label.module].some(name => name.includes(text) || pattern?.test(name));
     this.found = this.fits && this.tree.outermost(this.fits);
   }
 
@@ -178,7 +178,7 @@ class Flame {
 
   describe(frame) {
     const module = frame.label.module && ` (${frame.label.module})`;
-    return `${this.name(frame)}${module}: ${this.amount(seconds => frame.sum(seconds))}`;
+    return `${frame.isFolded ? this.name(frame) : frame.label.fullName}${module}: ${this.amount(seconds => frame.sum(seconds))}`;
   }
 
   status() {

@@ -116,7 +116,8 @@ impl<'r> FlameGraphData<'r> {
                 steps_up.push(numbers[index] - numbers[node.parent]);
                 label_of.push(*label_numbers[node.label].get_or_insert_with(|| {
                     let label = &self.tree.labels[node.label];
-                    labels.push(json!([label.name, label.module, label.colour]));
+                    let fields = [json!(label.name), json!(label.module), json!(label.colour)].into_iter();
+                    labels.push(fields.chain(label.full_name.as_deref().map(Value::from)).collect::<Value>());
                     labels.len() - 1
                 }));
             }

@@ -39,11 +39,17 @@ struct HtmlPage {
 struct FindingCard {
     summary: String,
     size: String,
-    /// The share, the kernel or call, and the call site of each place.
-    places: Vec<[String; 3]>,
+    places: Vec<PlaceTableRow>,
     evidence: ProsePieces,
     remedies: Vec<ProsePieces>,
     has_frames: bool,
+}
+
+struct PlaceTableRow {
+    share: String,
+    what: String,
+    site: String,
+    full_kernel_names: Vec<String>,
 }
 
 /// `first` is the run that the flame graph shows first.
@@ -78,7 +84,12 @@ pub fn html(analysis: &Analysis, first: &RunLedger) -> Result<String> {
         size: phrases::size(finding),
         places: phrases::places(finding, 8)
             .iter()
-            .map(|place| [&place.share, place.what, place.site].map(printable))
+            .map(|place| PlaceTableRow {
+                share: place.share.clone(),
+                what: printable(&place.what()),
+                site: printable(&place.site()),
+                full_kernel_names: place.full_kernel_names.iter().copied().map(printable).collect(),
+            })
             .collect(),
         evidence: code_pieces(&evidence::sentences(finding).join(" ")),
         remedies: finding.remedies.iter().map(|remedy| code_pieces(&phrases::remedy(remedy))).collect(),

@@ -12,9 +12,9 @@ class Tree {
   constructor(data) {
     this.data = data;
     this.size = data.callees.length;
-    this.labels = data.labels.map(([name, module, kind]) => {
+    this.labels = data.labels.map(([name, module, kind, fullName = name]) => {
       const isPrivate = kind === "driver" || kind === "backend";
-      return { name, module, kind, fold: !isPrivate ? null : module.startsWith("lib") ? module : "CUDA runtime" };
+      return { name, fullName, module, kind, fold: !isPrivate ? null : module.startsWith("lib") ? module : "CUDA runtime" };
     });
     this.parent = Int32Array.from(data.stepsUp, (steps, node) => node - steps);
     this.labelOf = new Int32Array(this.size);

@@ -18,7 +18,7 @@ impl DetailLevel {
     }
 
     pub fn places(self) -> usize {
-        [4, 3, 2, 2][self.cuts / 4]
+        [4, 4, 4, 2][self.cuts / 4]
     }
 
     /// Whether the evidence and all remedies are shown.

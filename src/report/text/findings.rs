@@ -1,9 +1,10 @@
 //! The numbered findings, each with its places, evidence and remedies.
 
 use super::detail::DetailLevel;
-use super::page::{TextPage, TextStyle, pad};
+use super::page::{TextPage, TextStyle, clip, pad};
 use crate::analysis::diagnose::{Diagnosis, Finding, Remedy};
-use crate::report::{evidence, phrases};
+use crate::report::evidence;
+use crate::report::phrases::{self, PlaceLine};
 use unicode_width::UnicodeWidthStr;
 
 pub fn draw(page: &mut TextPage, diagnosis: &Diagnosis, detail: DetailLevel) {
@@ -27,11 +28,31 @@ pub fn draw(page: &mut TextPage, diagnosis: &Diagnosis, detail: DetailLevel) {
     phrases::ruled_out_sentences(diagnosis).for_each(|sentence| page.paragraph("", TextStyle::Plain, &sentence));
 }
 
+/// Where a line is too long, the kernel's name is cut first and the function's next. The file and the line stay.
 fn draw_places(page: &mut TextPage, finding: &Finding, limit: usize) {
-    let places = phrases::places(finding, limit);
-    let widest = places.iter().map(|place| place.what.width()).max().unwrap_or(0).min(page.columns / 2);
-    for place in places {
-        let what = if widest > 0 { pad(place.what, widest) + "  " } else { String::new() };
-        page.line(&[(TextStyle::Plain, &format!("   {:>5}  {what}{}", place.share, place.site))]);
+    const SHARE_WIDTH: usize = 10;
+    const NARROWEST_NAME: usize = 12;
+    let (places, room) = (phrases::places(finding, limit), page.columns - SHARE_WIDTH);
+    let widest = |column: fn(&PlaceLine) -> String| places.iter().map(|place| column(place).width()).max().unwrap_or(0);
+    let what_width =
+        widest(|place| place.what()).min(room.saturating_sub(widest(|place| place.site()) + 2).max(room * 2 / 5));
+    let site_width = if what_width > 0 { room - what_width - 2 } else { room };
+    let fitted = |name: &str, rest: String, width: usize| {
+        clip(name, width.saturating_sub(rest.width()).max(NARROWEST_NAME)) + &rest
+    };
+    for place in &places {
+        let what = match (&place.inner, place.library_call) {
+            (Some(inner), Some(library_call)) => fitted(inner, format!(" in {library_call}"), what_width),
+            _ => place.what(),
+        };
+        let what = if what_width > 0 { pad(&what, what_width) + "  " } else { String::new() };
+        let site = place.site.map(|site| match &site.source {
+            Some(source) if source.to_string().width() + NARROWEST_NAME + " at ".len() > site_width => {
+                source.to_string()
+            }
+            Some(source) => fitted(&site.short_function(), format!(" at {source}"), site_width),
+            None => site.to_string(),
+        });
+        page.line(&[(TextStyle::Plain, &format!("   {:>5}  {what}{}", place.share, site.unwrap_or_default()))]);
     }
 }

@@ -1,11 +1,11 @@
 //! Shortens one stack for the flame summary, by folding the frames that a reader cannot act on.
 
 use crate::analysis::stacks::{
-    ClassifiedStacks, CodeOwner, Framework, FunctionCall, StackClass, StackSegment, fold_interpreter_frames,
-    operator_label,
+    ClassifiedStacks, CodeOwner, Framework, FunctionCall, KernelName, StackClass, StackSegment,
+    fold_interpreter_frames, is_library_path, operator_label,
 };
 use crate::cuda::CudaPath;
-use crate::recording::{SourceLocation, StackId};
+use crate::recording::{Module, SourceLocation, StackId};
 use crate::report::phrases::cut_mark;
 use std::borrow::Cow;
 
@@ -40,17 +40,28 @@ impl<'r> FoldedFrame<'r> {
 
 struct StackShortener<'a, 'r> {
     class: &'a StackClass<'r>,
+    kernel: Option<&'a KernelName>,
     folded: Vec<FoldedFrame<'r>>,
+    /// How many of the user's own functions are still to come, or `None` if the stack has none.
+    own_calls_left: Option<usize>,
     is_in_cuda: bool,
 }
 
 /// The shortened stack, the outermost entry first.
 pub fn fold_stack<'r>(stack: StackId, stacks: &ClassifiedStacks<'r>) -> Vec<FoldedFrame<'r>> {
-    let cut = cut_mark(stacks.recording.stacks[stack.index()].end);
+    let cut = cut_mark(stacks.get(stack).end);
     let folded = cut.map(|mark| FoldedFrame::new(FlameNodeKind::Function, mark)).into_iter().collect();
-    let mut shortener = StackShortener { class: stacks.get(stack), folded, is_in_cuda: false };
-    let calls = stacks.calls(stack);
+    let (class, calls) = (stacks.get(stack), stacks.calls(stack));
     let calls = without_runtime_start(&calls);
+    let own_calls =
+        calls.iter().take_while(|call| !call.owner.is_cuda()).filter(|call| call.owner == CodeOwner::User).count();
+    let mut shortener = StackShortener {
+        class,
+        kernel: class.kernel.map(|kernel| stacks.kernel_name(kernel)),
+        folded,
+        own_calls_left: class.has_own_site().then_some(own_calls),
+        is_in_cuda: false,
+    };
     let mut left = calls.len();
     for segment in fold_interpreter_frames(calls) {
         match segment {
@@ -90,31 +101,61 @@ impl<'r> StackShortener<'_, 'r> {
                 let function = last.frame.naming.functions.first();
                 self.folded.extend(function.map(|function| library(function.name.as_str().into())));
             }
-            CodeOwner::System => self.folded.push(library(first.name())),
+            CodeOwner::System => self.folded.push(library(first.short_name())),
             CodeOwner::Allocator => {
                 let inner = last.symbol().filter(|_| is_innermost && last.symbol() != first.symbol());
                 self.folded.extend([first.name()].into_iter().chain(inner.map(Cow::from)).map(library));
             }
-            CodeOwner::User if let Some(framework) = first.framework => self.add_framework(framework, group),
-            CodeOwner::User if first.is_installed_python() && !is_innermost => {}
-            CodeOwner::User => self.add_functions(group),
+            CodeOwner::User => {
+                self.add_functions(group);
+                self.add_library_call_after(group.len());
+            }
+            // Below the user's code, the library call stands for all of a library's frames.
+            CodeOwner::Library if self.own_calls_left.is_some() => {
+                let name = first.framework.map(Framework::name).or(first.module.map(Module::short_name));
+                let is_compiled_in =
+                    first.framework.is_none() && !is_library_path(first.module.map_or("", |module| &module.path));
+                if let Some(name) = name.filter(|_| !is_compiled_in) {
+                    self.add_folded(FlameNodeKind::FoldedFramework, name, group.len());
+                }
+            }
+            CodeOwner::Library if let Some(framework) = first.framework => self.add_framework(framework, group),
+            CodeOwner::Library if first.python_name().is_some() && !is_innermost => {}
+            CodeOwner::Library => self.add_functions(group),
         }
+    }
+
+    /// Counts the user's functions that were just added, and adds the library call after the last of them.
+    fn add_library_call_after(&mut self, own_calls: usize) {
+        let Some(left) = self.own_calls_left.as_mut().filter(|left| **left > 0) else { return };
+        *left -= own_calls;
+        if let (0, Some(name)) = (*left, &self.class.library_call) {
+            self.add_call(name.clone().into());
+        }
+    }
+
+    /// The call gets the source line of its caller, if that is one of the user's functions.
+    fn add_call(&mut self, name: Cow<'r, str>) {
+        let caller = self.folded.last().filter(|caller| caller.kind == FlameNodeKind::Function);
+        let source = caller.and_then(|caller| caller.source);
+        self.folded.push(FoldedFrame { source, ..FoldedFrame::new(FlameNodeKind::Api, name) });
     }
 
     fn add_folded(&mut self, kind: FlameNodeKind, name: &'r str, frames: usize) {
         self.folded.push(FoldedFrame { frames, ..FoldedFrame::new(kind, name) });
     }
 
-    /// A launch is named by its kernel. The call gets the source line of its caller.
+    /// A launch is named by its kernel, unless a library chose that kernel.
     fn add_cuda_call(&mut self) {
-        let StackClass { kernel, path, operator, api, .. } = *self.class;
-        let kernel = kernel.filter(|_| path == CudaPath::Launch && operator.is_none());
-        let name = kernel.map(|kernel| format!("launch {kernel}").into()).or(api.map(Cow::from));
-        let source = self.folded.last().and_then(|caller| caller.source);
-        self.folded.extend(name.map(|name| FoldedFrame { source, ..FoldedFrame::new(FlameNodeKind::Api, name) }));
+        let StackClass { path, operator, api, ref library_call, .. } = *self.class;
+        let is_telling = |kernel: &&KernelName| operator.is_none() && !(kernel.is_librarys && library_call.is_some());
+        let kernel = self.kernel.filter(|_| path == CudaPath::Launch).filter(is_telling);
+        if let Some(name) = kernel.map(|kernel| format!("launch {}", kernel.short).into()).or(api.map(Cow::from)) {
+            self.add_call(name);
+        }
     }
 
-    /// Of a framework's frames, only the outermost call that says what it was asked to do is kept.
+    /// On a stack without the user's code, of a framework's frames only the outermost call that says what it was asked to do is kept.
     fn add_framework(&mut self, framework: Framework, calls: &[FunctionCall<'r>]) {
         let mut since_python = self.folded.iter().rev().take_while(|frame| frame.name != Framework::Python.name());
         let has_request = since_python.any(|frame| frame.kind == FlameNodeKind::Api);
@@ -136,8 +177,10 @@ impl<'r> StackShortener<'_, 'r> {
             if !outer.is_empty() {
                 self.add_folded(FlameNodeKind::FoldedModule, last.module_name(), outer.len());
             }
-            self.folded
-                .push(FoldedFrame { source: last.source(), ..FoldedFrame::new(FlameNodeKind::Function, last.name()) });
+            self.folded.push(FoldedFrame {
+                source: last.source(),
+                ..FoldedFrame::new(FlameNodeKind::Function, last.short_name())
+            });
         }
     }
 

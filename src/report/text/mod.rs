@@ -86,7 +86,7 @@ fn page(
 /// The flame summary without the rest of the text report.
 pub(super) fn flame_summary(analysis: &Analysis, ledger: &RunLedger) -> String {
     const LINES: usize = 24;
-    let mut page = TextPage::new(TerminalLayout { columns: 100, ..TerminalLayout::PLAIN });
+    let mut page = TextPage::new(TerminalLayout::PLAIN);
     flame::draw(&mut page, analysis, ledger, &FlameNode::root(ledger, &analysis.stacks), LINES);
     page.into_text()
 }

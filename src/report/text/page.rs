@@ -5,7 +5,7 @@ use anstyle::{AnsiColor, Style};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// Long lines are hard to read, and narrower tables hold nothing.
-const COLUMNS: std::ops::RangeInclusive<usize> = 30..=120;
+const COLUMNS: std::ops::RangeInclusive<usize> = 30..=100;
 
 /// The size of a terminal, and whether it shows colour.
 #[derive(Clone, Copy, Debug)]
@@ -17,7 +17,7 @@ pub struct TerminalLayout {
 
 impl TerminalLayout {
     /// For a file or a pipe.
-    pub const PLAIN: Self = Self { columns: 120, rows: 40, has_colour: false };
+    pub const PLAIN: Self = Self { columns: 100, rows: 40, has_colour: false };
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -79,9 +79,14 @@ impl TextPage {
             }
         }
         for (index, line) in lines.iter().enumerate() {
-            // A word longer than the line is a path or a command, which is of use only whole.
+            // A word longer than the line is a path or a command, which is of use only whole. It loses its indent first.
             let style = if self.has_colour { text_style.style() } else { Style::new() };
-            self.lines.push(format!("{style}{}{line}{style:#}", if index == 0 { lead } else { &indent }));
+            let indent = &indent[..indent.len().min(self.columns.saturating_sub(line.width()))];
+            if index == 0 && indent.len() < lead.width() && !lead.trim().is_empty() {
+                self.lines.push(format!("{style}{}{style:#}", lead.trim_end()));
+            }
+            let lead = if index == 0 && indent.len() == lead.width() { lead } else { indent };
+            self.lines.push(format!("{style}{lead}{line}{style:#}"));
         }
     }
 

@@ -121,11 +121,9 @@ impl<'a> StackSnapshot<'a> {
             self.regions = self.thread.address_space.reread_mappings(self.thread.tid);
             unwound = unwind::unwind(self.registers, self);
         }
+        clear_if_displaced(&mut unwound, self.thread, self.registers.pc());
         match unwound.end {
-            StackEnd::Complete if unwound.frames.len() == 1 => {
-                clear_if_displaced(&mut unwound, self.thread.stack_top())
-            }
-            StackEnd::Complete => {
+            StackEnd::Complete if unwound.frames.len() > 1 => {
                 self.thread.set_stack_top(Some(unwound.outermost_sp.offset(WORD)));
                 self.thread
                     .is_driver_thread

@@ -2,7 +2,6 @@
 
 use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedTime};
 use crate::analysis::ledger::LedgerEntry;
-use crate::analysis::stacks::without_arguments;
 use crate::cuda::CudaPath;
 use crate::debugger::sanitizer;
 
@@ -21,16 +20,19 @@ pub(super) fn find(unclaimed: &mut UnclaimedTime) -> Option<Finding> {
     let (selected, seconds) = added.map_or((&inside, inside.seconds), |added| (&all, added));
 
     let finding = unclaimed.take_added(ID, "compute-sanitizer checks each kernel launch", selected, seconds)?;
-    let kernel = finding.places.iter().find_map(|place| place.kernel.as_deref());
-    let name = kernel.map_or("NAME", without_arguments);
-    let (only, without) = (sanitizer::only_kernel(name), sanitizer::without_kernel(name));
+    let remedy = match finding.places.iter().find_map(|place| place.kernel.as_ref()) {
+        Some(kernel) => format!(
+            "check only the kernel that you suspect, as with `{}`, or leave one out with `{}`",
+            sanitizer::only_kernel(&kernel.identifier),
+            sanitizer::without_kernel(&kernel.identifier)
+        ),
+        None => format!("check only the kernel that you suspect, with the option `{}`", sanitizer::KERNEL_OPTION),
+    };
     Some(
         finding
             .with_evidence(Evidence::TimeInSanitizer(inside.seconds))
             .with_evidence(alone.map(Evidence::CudaCallTimeAlone))
-            .with_remedy(format!(
-                "check only the kernel that you suspect, as with `{only}`, or leave one out with `{without}`"
-            ))
+            .with_remedy(remedy)
             .with_remedy(format!("check only some launches: `{}`", sanitizer::SOME_LAUNCHES)),
     )
 }

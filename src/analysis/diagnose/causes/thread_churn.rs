@@ -32,6 +32,6 @@ mod tests {
         builder.spend(1.0, &[(main, ThreadState::Running, "app:main")]);
         let recording = builder.finish();
         let finding = analyze(&recording, None).unwrap().diagnosis.findings.remove(0);
-        assert_eq!((finding.id, finding.site()), (super::ID, Some("spawn at app.cu:7")));
+        assert_eq!((finding.id, finding.site().as_deref()), (super::ID, Some("spawn at app.cu:7")));
     }
 }

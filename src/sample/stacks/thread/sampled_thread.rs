@@ -26,6 +26,8 @@ pub struct SampledThread {
     pub perf_coverage: Mutex<ThreadPerfCoverage>,
     pub python: PythonThread,
     pub is_driver_thread: AtomicBool,
+    /// Whether any stack of the thread has had more than one frame.
+    pub has_shown_callers: AtomicBool,
     pub faults_at_last_stop: AtomicU64,
     /// The last system call that the thread was seen in, with its program counter and stack pointer.
     last_syscall: Mutex<Option<(Syscall, Address, Address)>>,
@@ -56,6 +58,7 @@ impl SampledThread {
             perf_coverage: Mutex::default(),
             python: PythonThread::new(python, tid),
             is_driver_thread: AtomicBool::new(false),
+            has_shown_callers: AtomicBool::new(false),
             faults_at_last_stop: AtomicU64::new(u64::MAX),
             last_syscall: Mutex::default(),
             stack_top: AtomicU64::new(0),

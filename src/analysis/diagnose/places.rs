@@ -1,0 +1,52 @@
+//! Divides a finding's time among the places in the program where it was spent.
+
+use super::finding::FindingPlace;
+use crate::analysis::ledger::LedgerEntry;
+use crate::analysis::ranked;
+use crate::analysis::stacks::{ClassifiedStacks, UserCodeLocation, operator_label};
+
+const PLACE_LIMIT: usize = 20;
+
+/// Entries with the same key are one place.
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
+struct PlaceKey<'a> {
+    kernel: Option<&'a str>,
+    call: Option<&'a str>,
+    operator: Option<&'a str>,
+    library_call: Option<&'a str>,
+    site: Option<&'a UserCodeLocation<'a>>,
+}
+
+/// The largest places first, with their seconds multiplied by `scale`.
+pub fn places<'e>(
+    entries: impl Iterator<Item = &'e LedgerEntry>,
+    stacks: &ClassifiedStacks,
+    scale: f64,
+) -> Vec<FindingPlace> {
+    let keyed = entries.filter_map(|entry| Some((key(entry, stacks)?, entry.seconds * scale)));
+    let places = ranked(keyed).into_iter().filter(|(key, _)| *key != PlaceKey::default()).take(PLACE_LIMIT);
+    let place = |(key, seconds): (PlaceKey, f64)| FindingPlace {
+        kernel: key.kernel.map(|kernel| stacks.kernel_name(kernel).clone()),
+        call: key.call.map(String::from),
+        operator: key.operator.map(operator_label),
+        library_call: key.library_call.map(String::from).or(key.operator.map(operator_label)),
+        site: key.site.map(UserCodeLocation::to_static),
+        seconds,
+    };
+    places.map(place).collect()
+}
+
+fn key<'a>(entry: &LedgerEntry, stacks: &'a ClassifiedStacks) -> Option<PlaceKey<'a>> {
+    let class = stacks.get(entry.causing_stack()?);
+    let requester = entry.requested_by.filter(|_| class.in_backward_pass && !class.has_own_site());
+    // The names of an operator's kernels say less than the operator's name does.
+    let kernel = class.kernel.filter(|_| class.operator.is_none());
+    let origin = requester.map_or(class, |requester| stacks.get(requester));
+    Some(PlaceKey {
+        kernel,
+        call: class.api.filter(|_| kernel.or(class.operator).is_none()),
+        operator: class.operator,
+        library_call: origin.library_call.as_deref().filter(|_| requester.is_none() || class.operator.is_none()),
+        site: origin.site.as_ref(),
+    })
+}

@@ -1,0 +1,40 @@
+//! The names under which a report shows the kernels of a recording.
+
+use crate::cpp_names::{identifier, is_in_library_namespace, shorten_distinctly};
+use crate::cuda::extended_lambdas;
+use crate::recording::Recording;
+use rustc_hash::FxHashMap;
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct KernelName {
+    pub full: String,
+    /// As short as it can be while it differs from the other kernels of the recording.
+    pub short: String,
+    /// The kernel's own name without scopes and arguments, which its mangled symbol is sure to contain.
+    pub identifier: String,
+    /// Whether the kernel is a library's, such as one of CUB's.
+    pub is_librarys: bool,
+}
+
+/// The keys are the names as the recording has them.
+pub(super) fn kernel_names(recording: &Recording) -> FxHashMap<&str, KernelName> {
+    let functions = recording.frames.iter().flat_map(|frame| frame.naming.functions.iter().chain(&frame.naming.callee));
+    let recorded: BTreeSet<_> = functions.filter_map(|function| function.kernel.as_deref()).collect();
+    let full: Vec<_> =
+        recorded.iter().map(|&name| extended_lambdas::demangle(name).map_or(Cow::from(name), Cow::from)).collect();
+    let short = shorten_distinctly(&full.iter().map(AsRef::as_ref).collect::<Vec<_>>());
+    let name = |recorded, full: Cow<str>, short| KernelName {
+        identifier: identifier(recorded).into(),
+        is_librarys: is_in_library_namespace(&full),
+        full: full.into(),
+        short,
+    };
+    recorded
+        .into_iter()
+        .zip(full)
+        .zip(short)
+        .map(|((recorded, full), short)| (recorded, name(recorded, full, short)))
+        .collect()
+}

@@ -1,0 +1,63 @@
+//! Finds the place in the user's code that a stack comes from.
+
+use super::calls::FunctionCall;
+use super::frameworks::Framework;
+use super::owner::CodeOwner;
+use crate::cpp_names::shorten;
+use crate::recording::SourceLocation;
+use std::borrow::Cow;
+use std::fmt;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct UserCodeLocation<'r> {
+    /// The full name.
+    pub function: Cow<'r, str>,
+    pub source: Option<Cow<'r, SourceLocation>>,
+    /// `false` if the stack has none of the user's code, so that a library's function stands in.
+    pub is_own: bool,
+}
+
+impl UserCodeLocation<'_> {
+    pub fn short_function(&self) -> Cow<'_, str> {
+        if self.function.starts_with("py::") { Cow::from(&*self.function) } else { shorten(&self.function) }
+    }
+
+    pub fn to_static(&self) -> UserCodeLocation<'static> {
+        let source = self.source.as_deref().cloned().map(Cow::Owned);
+        UserCodeLocation { function: self.function.to_string().into(), source, is_own: self.is_own }
+    }
+}
+
+impl fmt::Display for UserCodeLocation<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.short_function())?;
+        self.source.as_ref().map_or(Ok(()), |source| write!(f, " at {source}"))
+    }
+}
+
+/// `calls` are those above any call of CUDA or of the allocator. The innermost line that the user wrote is preferred.
+pub(super) fn site<'r>(calls: &[FunctionCall<'r>]) -> Option<UserCodeLocation<'r>> {
+    let own_line = calls.iter().rfind(|call| call.is_own() && call.source().is_some());
+    let call = own_line.or_else(|| own_function(calls)).or_else(|| library_function(calls))?;
+    Some(UserCodeLocation { function: call.name(), source: call.source().map(Cow::Borrowed), is_own: call.is_own() })
+}
+
+/// For a program without debug info. Code that a framework calls is not taken for the user's without a line to show it.
+fn own_function<'a, 'r>(calls: &'a [FunctionCall<'r>]) -> Option<&'a FunctionCall<'r>> {
+    if calls.iter().all(|call| call.framework.is_none()) {
+        return calls.iter().rfind(|call| call.is_own());
+    }
+    let outside = calls.iter().take_while(|call| call.operator().is_none() && !call.is_in_mpi());
+    outside.filter(|call| call.is_own() && call.symbol().is_some()).last()
+}
+
+/// For a stack with none of the user's code, as in an installed program or on a library's own thread.
+fn library_function<'a, 'r>(calls: &'a [FunctionCall<'r>]) -> Option<&'a FunctionCall<'r>> {
+    let is_python = calls.iter().any(|call| call.framework == Some(Framework::Python));
+    let is_telling = |call: &&FunctionCall| match is_python {
+        // Where the Python frames could not be read, no function of a library says which line it was.
+        true => call.python_name().is_some(),
+        false => call.owner == CodeOwner::Library && call.framework.is_none() && call.symbol() != Some("_start"),
+    };
+    calls.iter().rfind(|call| call.is_backward_node()).or_else(|| calls.iter().rfind(is_telling))
+}

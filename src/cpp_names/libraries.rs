@@ -1,0 +1,40 @@
+//! The namespaces of C++ libraries whose templates are compiled into the user's program. A project often has a copy of
+//! such a library among its own sources, so the path of a file does not always tell.
+
+const NAMESPACES: [&str; 22] = [
+    "std::",
+    "__gnu_cxx::",
+    "boost::",
+    "Eigen::",
+    "tbb::",
+    "thrust::",
+    "cub::",
+    "cuda::std::",
+    "cuda::__",
+    "cutlass::",
+    "cute::",
+    "Kokkos::",
+    "KokkosBlas::",
+    "KokkosSparse::",
+    "RAJA::",
+    "alpaka::",
+    "amrex::",
+    "at::",
+    "c10::",
+    "torch::",
+    "pybind11::",
+    "nanobind::",
+];
+
+pub fn is_in_library_namespace(name: &str) -> bool {
+    NAMESPACES.iter().any(|namespace| name.starts_with(namespace))
+}
+
+/// Whether a namespace inside a library is one that its users never write, such as `detail`, `__cxx11` or
+/// `THRUST_300001_SM_900_NS`.
+pub(super) fn is_internal_namespace(namespace: &str) -> bool {
+    let is_version = namespace.strip_prefix("__").is_some_and(|rest| rest.ends_with(|c: char| c.is_ascii_digit()));
+    is_version
+        || ["detail", "Impl", "impl", "internal", "native", "cuda_cub"].contains(&namespace)
+        || ["THRUST_", "CUB_", "CUDA_"].iter().any(|start| namespace.starts_with(start))
+}

@@ -1,0 +1,11 @@
+//! Reads the names of C++ functions, and shortens those of templates to what a reader needs.
+
+mod demangle;
+mod libraries;
+mod shorten;
+mod syntax;
+
+pub use demangle::demangle;
+pub use libraries::is_in_library_namespace;
+pub use shorten::{shorten, shorten_distinctly};
+pub use syntax::identifier;
