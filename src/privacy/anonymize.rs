@@ -72,7 +72,9 @@ impl Anonymizer {
             let base = self.kernels.give(identifier(kernel));
             let alias =
                 if kernel == identifier(kernel) { base } else { format!("{base}<{}>", instances.number(kernel)) };
-            self.launches.insert(stub.clone(), format!("{}{alias}", stubs::STUB_MARK));
+            if stubs::is_stub(stub) {
+                self.launches.insert(stub.clone(), format!("{}{alias}", stubs::STUB_MARK));
+            }
             self.launches.insert(kernel.clone(), alias);
         }
     }

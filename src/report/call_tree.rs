@@ -5,7 +5,7 @@ use super::phrases::{NO_STACK, cost_label, cut_mark};
 use crate::analysis::compare::{FunctionKey, FunctionMatcher};
 use crate::analysis::ledger::{Cost, LedgerEntry};
 use crate::analysis::stacks::{
-    ClassifiedStacks, CodeOwner, Framework, FunctionCall, StackSegment, fold_interpreter_frames,
+    ClassifiedStacks, CodeOwner, Framework, FunctionCall, KernelName, StackSegment, fold_interpreter_frames,
 };
 use crate::recording::StackId;
 use rustc_hash::FxHashMap;
@@ -93,7 +93,8 @@ impl<'r> CallTree<'r> {
     fn insert(&mut self, stack: Option<StackId>, stacks: &ClassifiedStacks<'r>) -> usize {
         let Some(stack) = stack else { return self.mark(0, NO_STACK.into()) };
         let mut node = cut_mark(stacks.get(stack).end).map_or(0, |cut| self.mark(0, cut.into()));
-        let calls = stacks.calls(stack);
+        let (calls, mut kernel) =
+            (stacks.calls(stack), stacks.get(stack).kernel.map(|kernel| stacks.kernel_name(kernel)));
         for segment in fold_interpreter_frames(&calls) {
             match segment {
                 StackSegment::Interpreter { calls_python_function: true, .. } => {}
@@ -103,7 +104,9 @@ impl<'r> CallTree<'r> {
                 }
                 StackSegment::Other(calls) => {
                     for call in calls {
-                        node = self.add_call(node, call, stacks);
+                        // The stub and the driver below it can both name the kernel.
+                        let named = call.kernel().and_then(|_| kernel.take());
+                        node = self.add_call(node, call, named);
                     }
                 }
             }
@@ -111,9 +114,9 @@ impl<'r> CallTree<'r> {
         node
     }
 
-    /// A launch stub is named by its kernel, and a template by its short name.
-    fn add_call(&mut self, parent: usize, call: &FunctionCall<'r>, stacks: &ClassifiedStacks<'r>) -> usize {
-        let (mut key, kernel) = (self.matcher.key(call), call.kernel().map(|kernel| stacks.kernel_name(kernel)));
+    /// A call that launches `kernel` is named by it, and a template by its short name.
+    fn add_call(&mut self, parent: usize, call: &FunctionCall<'r>, kernel: Option<&KernelName>) -> usize {
+        let mut key = self.matcher.key(call);
         kernel.into_iter().for_each(|kernel| key.name = format!("launch {}", kernel.full).into());
         let known_labels = self.labels.len();
         let node = self.child(parent, key.clone(), colour_of(call));

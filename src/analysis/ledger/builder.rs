@@ -202,7 +202,17 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
             ThreadState::Held(_) if self.awaits_debuginfod() => {
                 (Cost::Stopped, Some(EntryDetail::Stop(DebuggerStop { reason: StopReason::Debuginfod, stack })))
             }
-            ThreadState::Held(_) => (Cost::Stopped, stops.explain(since, sample.stack).map(EntryDetail::Stop)),
+            ThreadState::Held(_) => (
+                Cost::Stopped,
+                stops.explain(since, sample.stack).map(|stop| {
+                    // The stop was told from the sample's own stack, which may lack the Python frames that `stack` has.
+                    EntryDetail::Stop(if stop.stack == sample.stack {
+                        DebuggerStop { stack: sample.stack.and(stack), ..stop }
+                    } else {
+                        stop
+                    })
+                }),
+            ),
             ThreadState::Observed => (Cost::Observer, None),
             ThreadState::Asleep(_) | ThreadState::Gone => {
                 let fault = (sample.state == ThreadState::Asleep(WaitKind::Fault))

@@ -4,6 +4,7 @@ mod builder;
 mod cost;
 mod filter;
 mod observations;
+mod python_fill;
 mod run_ledger;
 mod spans;
 mod stack_history;

@@ -1,5 +1,6 @@
 //! The facts about a run that are worked out once, and serve every ledger that is made of it.
 
+use super::python_fill::PythonFrameFiller;
 use super::stack_history::StackHistory;
 use super::thread_at_tick::ThreadAtTick;
 use crate::analysis::roles::{ProcessRoles, RoleInRun};
@@ -15,6 +16,7 @@ pub struct RunObservations<'a, 'r> {
     pub(super) stacks: &'a ClassifiedStacks<'r>,
     pub(super) roles: ProcessRoles,
     pub(super) histories: Vec<StackHistory>,
+    python: PythonFrameFiller,
     pub(super) stops: StopHistory<'a, 'r>,
     /// The sum over all of the program's threads.
     pub(super) growth: CounterDeltas,
@@ -27,7 +29,16 @@ impl<'a, 'r> RunObservations<'a, 'r> {
         let of_program =
             run.threads.iter().zip(&histories).filter(|(thread, _)| roles.role(thread.process) == RoleInRun::Program);
         of_program.for_each(|(_, seen)| growth += seen.growth);
-        Self { id, run, stacks, stops: StopHistory::of(run, &roles, stacks), roles, histories, growth }
+        Self {
+            id,
+            run,
+            stacks,
+            stops: StopHistory::of(run, &roles, stacks),
+            roles,
+            histories,
+            python: PythonFrameFiller::of(run, stacks.recording),
+            growth,
+        }
     }
 
     /// The thread's CPU time in the whole run.
@@ -52,7 +63,8 @@ impl<'a, 'r> RunObservations<'a, 'r> {
     /// The sample's own stack, or else the nearest one in time of the same thread in the same state.
     pub(super) fn stack_of(&self, sample: &Sample, at: Micros) -> Option<(StackId, &'a StackClass<'r>)> {
         let nearest = || Some(self.histories[sample.thread.index()].nearest(sample.state, at)?.0);
-        sample.stack.or_else(nearest).map(|stack| (stack, self.stacks.get(stack)))
+        let stack = self.python.fill(sample.stack.or_else(nearest)?, sample.thread, at);
+        Some((stack, self.stacks.get(stack)))
     }
 
     /// Describes a thread whose latest sample was taken at `since` and still holds at `at`.

@@ -17,7 +17,8 @@ pub struct StackClass<'r> {
     pub path: CudaPath,
     /// The outermost CUDA call that has a name. One that only nvcc's own code calls is passed over for one below it.
     pub api: Option<&'r str>,
-    /// The name as the recording has it. [`ClassifiedStacks::kernel_name`] gives the names to show.
+    /// The name as the recording has it: that of the launch stub, or else the one that was read from the driver.
+    /// [`ClassifiedStacks::kernel_name`] gives the names to show.
     pub kernel: Option<&'r str>,
     /// The PyTorch operator, without its namespace.
     pub operator: Option<&'r str>,
@@ -161,15 +162,16 @@ impl<'r> ClassifiedStacks<'r> {
             FunctionCall::all_in(frame, recording, frame.module.is_some_and(|module| is_library[module.index()]))
         };
         let by_frame: Vec<_> = recording.frames.iter().map(calls_in).collect();
-        let by_stack = recording
+        let by_stack: Vec<_> = recording
             .stacks
             .iter()
             .map(|stack| StackClass::of(&FunctionCall::of_stack(stack, &by_frame), stack.end))
             .collect();
-        Self { recording, by_frame, by_stack, kernel_names: kernel_names(recording) }
+        let kernel_names = kernel_names(by_stack.iter().filter_map(|class| class.kernel));
+        Self { recording, by_frame, by_stack, kernel_names }
     }
 
-    /// `recorded` must be the name of a kernel in this recording.
+    /// `recorded` must be the [`StackClass::kernel`] of some stack.
     pub fn kernel_name(&self, recorded: &str) -> &KernelName {
         &self.kernel_names[recorded]
     }

@@ -2,7 +2,6 @@
 
 use crate::cpp_names::{identifier, is_in_library_namespace, shorten_distinctly};
 use crate::cuda::extended_lambdas;
-use crate::recording::Recording;
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -19,9 +18,8 @@ pub struct KernelName {
 }
 
 /// The keys are the names as the recording has them.
-pub(super) fn kernel_names(recording: &Recording) -> FxHashMap<&str, KernelName> {
-    let functions = recording.frames.iter().flat_map(|frame| frame.naming.functions.iter().chain(&frame.naming.callee));
-    let recorded: BTreeSet<_> = functions.filter_map(|function| function.kernel.as_deref()).collect();
+pub(super) fn kernel_names<'r>(recorded: impl Iterator<Item = &'r str>) -> FxHashMap<&'r str, KernelName> {
+    let recorded: BTreeSet<_> = recorded.collect();
     let full: Vec<_> =
         recorded.iter().map(|&name| extended_lambdas::demangle(name).map_or(Cow::from(name), Cow::from)).collect();
     let short = shorten_distinctly(&full.iter().map(AsRef::as_ref).collect::<Vec<_>>());
