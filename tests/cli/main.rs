@@ -19,6 +19,7 @@ mod html;
 mod installed;
 mod interactive;
 mod launching;
+mod libraries;
 mod lifecycles;
 mod limits;
 mod names;

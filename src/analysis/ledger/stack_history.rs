@@ -4,7 +4,9 @@
 //! state every few microseconds gives a state at each tick, but a stack only now and then.
 
 use crate::analysis::nearest::nearest;
-use crate::analysis::thresholds::{FREQUENT_STOPS, LONGEST_WAKE_UP, SCHEDULING_WINDOW, STACK_REACH};
+use crate::analysis::thresholds::{
+    FREQUENT_STOPS, LONGEST_WAKE_UP, RUNNING_STACK_REACHES, SCHEDULING_WINDOW, STACK_REACH,
+};
 use crate::recording::{CounterDeltas, Micros, PageFaultKind, Run, StackId, ThreadState};
 use std::collections::BTreeMap;
 
@@ -14,7 +16,7 @@ pub type ObservedStack = (StackId, Option<PageFaultKind>);
 pub struct StackHistory {
     running: Vec<(Micros, ObservedStack)>,
     /// The scheduler preempts at system calls far more often than elsewhere, so these stacks are biased.
-    /// They are used only where `running` has none.
+    /// They are used only where `running` has none as near.
     queued: Vec<(Micros, ObservedStack)>,
     asleep: Vec<(Micros, ObservedStack)>,
     held: Vec<(Micros, ObservedStack)>,
@@ -114,7 +116,8 @@ impl StackHistory {
     pub fn nearest(&self, state: ThreadState, at: Micros) -> Option<ObservedStack> {
         let stacks = match state {
             ThreadState::Running | ThreadState::Observed => {
-                return nearest(&self.running, at, STACK_REACH).or_else(|| nearest(&self.queued, at, STACK_REACH));
+                let within = |reach| nearest(&self.running, at, reach).or_else(|| nearest(&self.queued, at, reach));
+                return RUNNING_STACK_REACHES.into_iter().find_map(within);
             }
             ThreadState::Asleep(_) => &self.asleep,
             ThreadState::Held(_) => &self.held,
