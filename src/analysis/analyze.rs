@@ -5,6 +5,7 @@ use super::diagnose::{Diagnosis, diagnose};
 use super::job::JobAnalysis;
 use super::ledger::{ReportFilter, RunLedger, RunObservations, RunSelection};
 use super::notes::{Note, notes};
+use super::phases::{PhaseFinder, SteadyPhase};
 use super::ranked;
 use super::stacks::{ClassifiedStacks, KernelName};
 use super::verdict::SpeedVerdict;
@@ -17,6 +18,8 @@ pub struct Analysis<'r> {
     /// The slowdown and the verdict are of whole runs, even with a filter. Both are `None` without a debugger.
     pub slowdown: Option<Slowdown>,
     pub verdict: Option<SpeedVerdict>,
+    /// `None` if the two runs show no steady phase.
+    pub steady: Option<SteadyPhase>,
     pub diagnosis: Diagnosis,
     pub notes: Vec<Note>,
     /// `None` unless the runs are the ranks of a parallel job. The other fields are then about one of the ranks.
@@ -77,15 +80,18 @@ pub fn analyze(recording: &Recording, selection: Option<RecordingSelection>) -> 
     let whole = whole_pair.compare(&wholes, &wholes);
     let slowdown = whole.slowdown(&stacks);
     let verdict = slowdown.map(|slowdown| SpeedVerdict::of(whole.subject, slowdown));
+    let phases = PhaseFinder::new(whole.subject, &stacks);
+    let steady = phases.steady_phase(whole);
     let mut notes = notes(&stacks, whole);
     notes.extend(selection.iter().map(|selection| Note::Filtered(selection.caption.clone())));
 
     let filtered = selection.map(|selection| (selection, parts));
-    let diagnosis = diagnose(filtered_comparison(whole_pair, &wholes, filtered.as_ref()), &stacks);
+    let diagnosis = diagnose(filtered_comparison(whole_pair, &wholes, filtered.as_ref()), &stacks, Some(&phases));
     Ok(Analysis {
         stacks,
         slowdown,
         verdict,
+        steady,
         diagnosis,
         notes,
         job,

@@ -10,15 +10,18 @@ mod job;
 pub mod ledger;
 mod nearest;
 pub mod notes;
+pub mod phases;
 mod ranking;
 mod roles;
 pub mod stacks;
 pub mod stop_reasons;
 mod thresholds;
 mod verdict;
+mod warm_up;
 
 pub use analyze::{Analysis, RecordingSelection, analyze};
 pub use gpu_sharing::{GpuSharing, OtherGpuUsers};
 pub use job::{JobAnalysis, OutlierReason, RankDifference};
 pub use ranking::ranked;
 pub use verdict::SpeedVerdict;
+pub use warm_up::{SlowWarmUp, SlowWarmUpReason};

@@ -2,11 +2,12 @@
 
 use super::compare::Comparison;
 use super::gpu_sharing::GpuSharing;
-use super::ledger::{Cost, LedgerEntry, RunLedger};
+use super::ledger::{Cost, LedgerEntry, RunLedger, RunObservations};
 use super::stacks::ClassifiedStacks;
 use super::thresholds::{
     CACHED_PTX_FRACTION, PTX_SHARE_OF_RUN_ALONE, SHORTEST_MENTIONED_GAP, SMALLEST_MENTIONED_SHARE,
 };
+use super::warm_up::SlowWarmUp;
 use crate::cuda::driver::has_stand_in;
 use crate::recording::{
     EarlyEndReason, FileDamage, PerfRestriction, ProgramExit, Recording, RunId, SamplerKind, SamplingObstacle,
@@ -55,6 +56,7 @@ pub enum Note {
     },
     /// The run alone spent this long compiling PTX, which the debugged run found cached.
     PtxCompiledAlone(f64),
+    SlowWarmUp(SlowWarmUp),
     GpuSharing(GpuSharing),
     /// These files have kernels that were built with `-G`, whose cost is on the GPU and not seen from the host.
     DeviceDebugBuild(Vec<String>),
@@ -124,6 +126,7 @@ pub(super) fn notes(stacks: &ClassifiedStacks, comparison: Comparison) -> Vec<No
         sampling_gap(subject),
         progress(comparison),
         cold_first_run(comparison).or_else(|| ptx_compiled_alone(comparison, stacks)),
+        slow_warm_up(stacks, native),
         GpuSharing::of(subject.run).map(Note::GpuSharing),
         device_debug_build(recording),
     ];
@@ -188,6 +191,11 @@ fn progress(comparison: Comparison) -> Option<Note> {
         (Some(pattern), None) => Some(Note::TooLittleProgress(pattern.clone())),
         (None, None) => Some(Note::NoProgressPattern),
     }
+}
+
+fn slow_warm_up(stacks: &ClassifiedStacks, native: Option<&RunLedger>) -> Option<Note> {
+    let warm_up = RunObservations::of(stacks.recording.warm_up()?, stacks).ledger(None);
+    SlowWarmUp::of(&warm_up, native?, stacks).map(Note::SlowWarmUp)
 }
 
 fn cold_first_run(comparison: Comparison) -> Option<Note> {

@@ -75,6 +75,29 @@ pub const SAMPLING_ERROR_DEVIATIONS: f64 = 2.0;
 /// It also allows for this many unseen samples: none seen means fewer than three, with 95% confidence.
 pub const UNSEEN_SAMPLES: f64 = 3.0;
 
+/// A warm-up run that takes this many times as long as the next run is worth a note. A page cache alone does less.
+pub const SLOW_WARM_UP_RATIO: f64 = 1.5;
+/// It must also take this much longer. A user would not have noticed less.
+pub const SLOW_WARM_UP_SECONDS: f64 = 0.5;
+
+// Finding the steady phase.
+
+/// A cost recurs only with this many stops or waits. Fewer do not make a loop.
+pub const FEWEST_RECURRENCES: f64 = 10.0;
+/// A place pays a recurring cost if its samples span this share of the longest such span. The lines that set a loop up
+/// or warm it up span far less.
+pub const RECURRING_SPAN_SHARE: f64 = 0.25;
+/// The recurring cost must fill this share of the phase. Less is a few stray stops that happen to lie far apart.
+pub const RECURRING_SHARE_OF_PHASE: f64 = 0.05;
+/// Another place is in the same loop if its samples span this share of the phase and none lies outside it.
+pub const LOOP_SPAN_SHARE: f64 = 0.5;
+/// "Outside" allows for this many mean gaps between samples, since the loop's first line may not be one that pays.
+pub const PHASE_SLACK_IN_GAPS: f64 = 4.0;
+/// With this many samples in a phase, its length is known to about a tenth.
+pub const FEWEST_PHASE_SAMPLES: usize = 15;
+/// Libraries or modules are loaded again and again if this share of their cost is spent unloading them.
+pub const UNLOADING_SHARE: f64 = 0.05;
+
 // Comparing the ranks of a parallel job.
 
 /// A rank stands out if it works this many times as long as a typical one. Balanced ranks differ by less.
@@ -89,7 +112,8 @@ pub const SECOND_DIFFERENCE_SHARE: f64 = 1.0 / 3.0;
 
 // Making findings.
 
-/// A cause must hold this share of the run to be a finding. Removing a smaller one would hardly be noticed.
+/// A cause must hold this share of the added time, or else of the run, to be a finding.
+/// Removing a smaller one would hardly be noticed.
 pub const FINDING_SHARE: f64 = 0.1;
 /// A run needs this many samples for a diagnosis, and a finding half as many. Chance gives fewer.
 pub const FEWEST_SAMPLES: u64 = 30;
@@ -105,11 +129,8 @@ pub const NEARLY_ALL: f64 = 0.9;
 pub const SMALLEST_MENTIONED_SHARE: f64 = 0.05;
 /// A shorter time in which dbgprof did not run is ordinary scheduling, and gets no note.
 pub const SHORTEST_MENTIONED_GAP: f64 = 0.1;
-/// A finding is given as a share of the slowdown only if the whole slowdown is this share of what the finding added.
-/// Otherwise savings elsewhere offset it, and the share would be far over 100%.
-pub const SLOWDOWN_COVERS_FINDING: f64 = 0.8;
-/// The slowdown must also be this share of the run. A smaller one is mostly the noise between two runs.
-pub const SMALLEST_SLOWDOWN_SHARE: f64 = 0.15;
+/// A smaller cause is left in the unexplained rest, since it would be written as zero.
+pub const SMALLEST_MINOR_CAUSE: f64 = 0.005;
 /// If less than this share of a run was sampled, a cause is ruled out only for the sampled time.
 pub const FULLY_SAMPLED_SHARE: f64 = 0.95;
 

@@ -23,15 +23,21 @@ pub enum SpeedVerdict {
 }
 
 impl SpeedVerdict {
+    pub fn of_measured_ratio(ratio: f64) -> Self {
+        match ratio {
+            _ if ratio >= NOTICEABLE_RATIO => Self::Slower(ratio),
+            _ if ratio >= 1.0 / NOTICEABLE_RATIO => Self::AboutAsFast,
+            _ => Self::NoSlower,
+        }
+    }
+
     pub(super) fn of(debugged: &RunLedger, Slowdown { ratio, basis, .. }: Slowdown) -> Self {
         let is_short = debugged.active() < SHORTEST_COMPARABLE_RUN;
         match basis {
             _ if is_short && debugged.run.start.attached_to.is_some() => Self::HardlyRan,
             _ if debugged.was_held_throughout() => Self::StoodStill,
             _ if is_short => Self::TooShortToTime,
-            SlowdownBasis::Measured if ratio >= NOTICEABLE_RATIO => Self::Slower(ratio),
-            SlowdownBasis::Measured if ratio >= 1.0 / NOTICEABLE_RATIO => Self::AboutAsFast,
-            SlowdownBasis::Measured => Self::NoSlower,
+            SlowdownBasis::Measured => Self::of_measured_ratio(ratio),
             SlowdownBasis::Estimated if ratio >= NOTICEABLE_RATIO => Self::AtLeastSlower(ratio),
             SlowdownBasis::Estimated => Self::Unknown,
         }

@@ -38,6 +38,9 @@ pub struct RunArguments {
     /// A shell command to run before each run, for a program that changes its own input
     #[arg(long, value_name = "COMMAND")]
     prepare: Option<OsString>,
+    /// Leave out the first run of --under, which only fills caches and does not count
+    #[arg(long)]
+    no_warm_up: bool,
     #[command(flatten)]
     options: ExperimentArguments,
     /// The program and its arguments. It may be a debugger itself
@@ -63,6 +66,7 @@ pub fn run(arguments: RunArguments) -> Result<u8> {
     let debugger = arguments.under.as_deref().map(InstalledDebugger::find).transpose()?;
     let under = debugger.map(|debugger| DebuggerChoice::new(debugger, arguments.ex)).transpose()?;
     let plan = ExperimentPlan {
+        warms_up: under.is_some() && !arguments.no_warm_up,
         progress: arguments.progress,
         prepare: arguments.prepare,
         ..arguments.options.plan(program, under)?
@@ -73,7 +77,16 @@ pub fn run(arguments: RunArguments) -> Result<u8> {
 impl ExperimentArguments {
     pub fn plan(&self, program: TargetProgram, under: Option<DebuggerChoice>) -> Result<ExperimentPlan> {
         let (options, repeat, tries_remedies) = (self.sampling.recording_options()?, self.repeat, self.try_remedies);
-        Ok(ExperimentPlan { program, under, options, progress: None, prepare: None, repeat, tries_remedies })
+        Ok(ExperimentPlan {
+            program,
+            under,
+            options,
+            progress: None,
+            prepare: None,
+            repeat,
+            tries_remedies,
+            warms_up: false,
+        })
     }
 
     /// Makes the runs, prints the summary and returns the exit code.

@@ -70,6 +70,10 @@ pub fn handles_modules(symbol: &str) -> bool {
     stem(symbol).is_some_and(|stem| starts.iter().any(|start| stem.starts_with(start)))
 }
 
+pub fn unloads_module(symbol: &str) -> bool {
+    stem(symbol).is_some_and(|stem| ["ModuleUnload", "LibraryUnload"].contains(&stem))
+}
+
 /// Whether the API function asks if work on the GPU is done, without waiting for it.
 pub fn is_query(symbol: &str) -> bool {
     documented_name(symbol).ends_with("Query")

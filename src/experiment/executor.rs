@@ -8,12 +8,13 @@ use crate::debugger::StartMethod;
 use crate::launch::{
     DebuggerChoice, GdbSession, OutputStreams, ProgramOutputRelay, ProgramStartError, RewindableStdin,
 };
-use crate::recording::{EarlyEndReason, ProgramExit, Record, RemedySettings, RunEnd};
+use crate::recording::{EarlyEndReason, ProgramExit, Record, RemedySettings, RunEnd, RunStart};
 use crate::sample::ProcessTree;
 use crate::sys::Pid;
 use crate::sys::signals::SignalNumber;
 use crate::sys::spawn::ChildSigintMask;
 use anyhow::{Context, Result, bail};
+use std::io::IsTerminal;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -38,12 +39,22 @@ struct StartedProgram {
 
 impl RunExecutor<'_> {
     pub fn run(&self, under: Option<&DebuggerChoice>, trial: Option<&RemedySettings>) -> Result<RunOutcome> {
+        self.run_as(self.plan.run_start(under, trial), under)
+    }
+
+    /// Makes a run alone that fills the page cache and the caches of JIT compilers.
+    pub fn warm_up(&self) -> Result<RunOutcome> {
+        self.run_as(RunStart { is_warm_up: true, ..self.plan.run_start(None, None) }, None)
+    }
+
+    fn run_as(&self, run: RunStart, under: Option<&DebuggerChoice>) -> Result<RunOutcome> {
         self.prepare()?;
         let StartedProgram { root, gdb, output_relay, start } =
-            self.recorder.begin_run(self.plan.run_start(under, trial), || self.start(under, trial))?;
+            self.recorder.begin_run(run.clone(), || self.start(&run, under))?;
         under.into_iter().for_each(|under| self.recorder.record_version(&under.debugger));
 
-        let label = match (trial, under, &self.plan.under) {
+        let label = match (&run.trial, under, &self.plan.under) {
+            _ if run.is_warm_up => "warm-up",
             (Some(_), ..) => "remedy",
             (None, Some(_), _) => "debugged",
             (None, None, Some(_)) => "alone",
@@ -73,15 +84,19 @@ impl RunExecutor<'_> {
         self.run(under, trial)
     }
 
-    fn start(&self, under: Option<&DebuggerChoice>, trial: Option<&RemedySettings>) -> Result<StartedProgram> {
+    fn start(&self, run: &RunStart, under: Option<&DebuggerChoice>) -> Result<StartedProgram> {
         let (program, sink, start) = (&self.plan.program, &self.recorder.interner.sink, Instant::now());
         let (output_relay, streams) = match &self.plan.progress {
+            // A file or a pipe gets the output of the runs that count, and nothing else.
+            _ if run.is_warm_up && !std::io::stdout().is_terminal() => {
+                OutputStreams::discarded().map(|streams| (None, streams))
+            }
             Some(pattern) => ProgramOutputRelay::open(pattern, start, sink.clone())
                 .map(|(output_relay, streams)| (Some(output_relay), streams)),
             None => OutputStreams::inherited().map(|streams| (None, streams)),
         }
         .context("cannot set up the program's output")?;
-        let (remedy, spawner) = (trial.cloned().unwrap_or_default(), &self.recorder.spawner);
+        let (remedy, spawner) = (run.trial.clone().unwrap_or_default(), &self.recorder.spawner);
         let cannot_start = |under: &DebuggerChoice| format!("cannot start {}", under.debugger.name);
         let (root, gdb) = match under.map(|under| (under, under.debugger.description.start_method())) {
             Some((under, StartMethod::CommandPrefix(options_of))) => {

@@ -65,8 +65,9 @@ impl Experiment {
     /// Runs alone and under the debugger take turns, so that a machine that warms up or gets busy affects both alike.
     fn measure(&self, executor: &RunExecutor) -> Result<RunOutcome> {
         let round = [None].into_iter().chain(self.plan.under.as_ref().map(Some));
-        let mut last = executor.run(None, None)?;
-        for under in std::iter::repeat_n(round, self.plan.repeat.get()).flatten().skip(1) {
+        let mut last = if self.plan.warms_up { executor.warm_up()? } else { executor.run(None, None)? };
+        for under in std::iter::repeat_n(round, self.plan.repeat.get()).flatten().skip(usize::from(!self.plan.warms_up))
+        {
             if last.is_interrupted {
                 break;
             }

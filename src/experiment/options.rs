@@ -44,6 +44,7 @@ impl RecordingOptions {
             delay: self.sampling.delay.into(),
             progress: None,
             trial: None,
+            is_warm_up: false,
         }
     }
 }

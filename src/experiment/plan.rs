@@ -18,6 +18,8 @@ pub struct ExperimentPlan {
     pub prepare: Option<OsString>,
     pub repeat: NonZeroUsize,
     pub tries_remedies: bool,
+    /// Whether a run alone that does not count comes first.
+    pub warms_up: bool,
 }
 
 impl ExperimentPlan {
@@ -37,12 +39,14 @@ impl ExperimentPlan {
 
     pub(super) fn announce(&self) {
         let (name, repeat) = (self.program.name().display(), self.repeat.get());
+        let (count, warm_up) =
+            (2 * repeat + usize::from(self.warms_up), if self.warms_up { "a warm-up, then " } else { "" });
         let runs = match (&self.under, repeat) {
             (None, 1) if !self.tries_remedies => return,
             (None, 1) => "once".into(),
             (None, _) => format!("{repeat} times"),
-            (Some(under), 1) => format!("2 times: alone, then under {}", under.debugger.version),
-            (Some(under), _) => format!("{} times: alone and under {} in turn", 2 * repeat, under.debugger.version),
+            (Some(under), 1) => format!("{count} times: {warm_up}alone, then under {}", under.debugger.version),
+            (Some(under), _) => format!("{count} times: {warm_up}alone and under {} in turn", under.debugger.version),
         };
         self.options.say(&format!(
             "running {name} {runs}{}",

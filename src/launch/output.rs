@@ -28,6 +28,11 @@ const POLL_TIMEOUT_MS: u8 = 50;
 pub struct OutputStreams(pub [OwnedFd; 2]);
 
 impl OutputStreams {
+    pub fn discarded() -> io::Result<Self> {
+        let null = File::options().write(true).open("/dev/null")?;
+        Ok(Self([null.try_clone()?.into(), null.into()]))
+    }
+
     pub fn inherited() -> io::Result<Self> {
         Ok(Self([io::stdout().as_fd().try_clone_to_owned()?, io::stderr().as_fd().try_clone_to_owned()?]))
     }

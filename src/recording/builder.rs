@@ -60,6 +60,7 @@ impl RecordingBuilder {
             delay: Micros(0),
             progress: None,
             trial: None,
+            is_warm_up: false,
         }));
         let process = Process {
             pid: Pid(100),

@@ -11,6 +11,7 @@ pub struct Recording {
     pub modules: Vec<Module>,
     pub frames: Vec<Frame>,
     pub stacks: Vec<Stack>,
+    /// In the order in which they were made, except that a warm-up run is the last.
     pub runs: Vec<Run>,
     /// Why the rest of the file was not read.
     pub damage: Option<FileDamage>,
@@ -27,8 +28,15 @@ pub enum FileDamage {
 }
 
 impl Recording {
+    /// The runs that count, which are all but the warm-up run.
     pub fn run_ids(&self) -> impl Iterator<Item = RunId> + use<> {
-        (0..self.runs.len()).map(RunId::from_index)
+        (0..self.warm_up().map_or(self.runs.len(), RunId::index)).map(RunId::from_index)
+    }
+
+    /// A warm-up run that no other run followed counts as an ordinary one, since it is all that was measured.
+    pub fn warm_up(&self) -> Option<RunId> {
+        let [_, .., last] = &self.runs[..] else { return None };
+        last.start.is_warm_up.then(|| RunId::from_index(self.runs.len() - 1))
     }
 
     /// Fails if the record holds an id that does not exist, or is out of order.

@@ -82,6 +82,7 @@ pub fn read_lines(mut lines: impl BufRead) -> Result<Recording, ReadError> {
     if recording.runs.last().ok_or(ReadError::NoRuns)?.end.is_none() {
         recording.damage.get_or_insert(FileDamage::Cut);
     }
+    recording.runs.sort_by_key(|run| run.start.is_warm_up);
     recording.cut_to_limits();
     if recording.work() > WORK_LIMIT { Err(ReadError::TooMuchWork) } else { Ok(recording) }
 }

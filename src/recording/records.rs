@@ -19,7 +19,8 @@ impl Recording {
             .chain(modules)
             .chain(frames)
             .chain(stacks.iter().cloned().map(Record::Stack))
-            .chain(runs.iter().flat_map(records_of))
+            .chain(runs.iter().filter(|run| run.start.is_warm_up).flat_map(records_of))
+            .chain(runs.iter().filter(|run| !run.start.is_warm_up).flat_map(records_of))
     }
 }
 

@@ -104,6 +104,9 @@ pub struct RunStart {
     pub progress: Option<String>,
     /// The remedy that this run tries.
     pub trial: Option<RemedySettings>,
+    /// The run only fills the caches for those after it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_warm_up: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

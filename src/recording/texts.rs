@@ -65,6 +65,7 @@ fn edit_run(run: &mut Run, edit: TextEditor) {
         delay: _,
         progress,
         trial,
+        is_warm_up: _,
     } = start;
     command.iter_mut().chain(progress).for_each(|text| edit(TextKind::Typed, text));
     if let Some(DebuggerInvocation { name, commands }) = under {

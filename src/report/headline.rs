@@ -3,17 +3,47 @@
 use super::words::{ratio, seconds, short_time};
 use crate::analysis::compare::{Comparison, RatioRange, RunTimeRange};
 use crate::analysis::ledger::{Cost, RunLedger};
+use crate::analysis::phases::SteadyPhase;
 use crate::analysis::{Analysis, SpeedVerdict};
 
 /// A shorter time would be written as a few milliseconds, which is not worth a mention.
 const SHORTEST_SET_ASIDE: f64 = 0.005;
 
-/// It is always about whole runs, even with a filter.
+/// It is about the steady phase if there is one, and otherwise about whole runs. A filter does not change it.
 pub fn headline(analysis: &Analysis) -> String {
     let comparison @ Comparison { subject, .. } = analysis.whole_comparison();
     let rank = subject.run.start.rank.map(|rank| format!(" (rank {rank})")).unwrap_or_default();
-    let (program, aside) = (format!("{}{rank}", subject.title()), set_aside(subject));
-    let range = match (analysis.slowdown.and_then(|slowdown| slowdown.range), comparison.time_range()) {
+    let (program, aside, range) = (format!("{}{rank}", subject.title()), set_aside(subject), range(analysis));
+    if let Some((steady, debugger)) = shown_steady_phase(analysis).zip(subject.debugger_name()) {
+        let verdict = verdict_words(SpeedVerdict::of_measured_ratio(steady.ratio()));
+        let [alone, debugged] = [steady.native, steady.debugged].map(seconds);
+        return format!("{program}'s loop {verdict} under {debugger}: {alone} alone, {debugged} debugged");
+    }
+    let Some((debugger, verdict)) = subject.debugger_name().zip(analysis.verdict) else {
+        let ran = if subject.run.start.attached_to.is_some() { "was sampled" } else { "ran" };
+        return format!("{program} {ran} for {}{range}{aside}", seconds(subject.active()));
+    };
+    format!("{program} {} under {debugger}{range}: {}{aside}", verdict_words(verdict), times(comparison))
+}
+
+/// The sentences about the start and the whole run that follow a headline about the steady phase.
+pub fn whole_run(analysis: &Analysis) -> Option<String> {
+    let (steady, comparison) = (shown_steady_phase(analysis)?, analysis.whole_comparison());
+    let start = match steady.longer_start {
+        longer if longer >= SHORTEST_SET_ASIDE => format!("Its start takes {} longer. ", seconds(longer)),
+        _ => String::new(),
+    };
+    Some(format!("{start}The whole run{}: {}{}.", range(analysis), times(comparison), set_aside(comparison.subject)))
+}
+
+/// The headline of runs that were cut short gives the time for a unit of progress, which is the steady phase already.
+fn shown_steady_phase(analysis: &Analysis) -> Option<SteadyPhase> {
+    analysis.steady.filter(|_| analysis.whole_comparison().seconds_per_unit().is_none())
+}
+
+/// The spread of repeated runs, in brackets. It is empty for single runs.
+fn range(analysis: &Analysis) -> String {
+    match (analysis.slowdown.and_then(|slowdown| slowdown.range), analysis.whole_comparison().time_range()) {
         (Some(RatioRange { min, max, pairs }), _) => {
             format!(" (median of {pairs} pairs; range {} to {})", ratio(min), ratio(max))
         }
@@ -21,12 +51,7 @@ pub fn headline(analysis: &Analysis) -> String {
             format!(" (median of {runs} runs; range {} to {})", seconds(min), seconds(max))
         }
         (None, None) => String::new(),
-    };
-    let Some((debugger, verdict)) = subject.debugger_name().zip(analysis.verdict) else {
-        let ran = if subject.run.start.attached_to.is_some() { "was sampled" } else { "ran" };
-        return format!("{program} {ran} for {}{range}{aside}", seconds(subject.active()));
-    };
-    format!("{program} {} under {debugger}{range}: {}{aside}", verdict_words(verdict), times(comparison))
+    }
 }
 
 fn verdict_words(verdict: SpeedVerdict) -> String {

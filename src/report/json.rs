@@ -20,17 +20,19 @@ pub fn json(analysis: &Analysis) -> String {
     });
     let ruled_out = analysis.diagnosis.ruled_out.iter();
     let ruled_out = ruled_out
-        .map(|cause| json!({"id": cause.id, "seconds": cause.seconds, "summary": phrases::ruled_out_cause(cause)}));
+        .map(|cause| json!({"id": cause.id, "seconds": cause.seconds, "summary": phrases::ruled_out_cause(cause, &analysis.diagnosis)}));
     let notes =
         analysis.notes.iter().map(|note| json!({"id": notes::id(note), "summary": notes::sentence(note, analysis)}));
+    let minor = analysis.diagnosis.added.iter().flat_map(|added| &added.minor);
     let sections = environment(analysis.recording(), analysis.subject());
     let sections = sections.iter().map(|section| json!({"title": section.title, "text": section.text}));
     json_for_terminal(&json!({
         "schema": SCHEMA,
         "runs": runs.collect::<Value>(),
         "outlier": outlier,
-        "slowdown": analysis.slowdown,
+        "slowdown": slowdown(analysis),
         "findings": analysis.diagnosis.findings.iter().map(finding).collect::<Value>(),
+        "minor": minor.map(|cause| json!({"id": cause.id, "added_s": cause.added})).collect::<Value>(),
         "ruled_out": ruled_out.collect::<Value>(),
         "notes": notes.collect::<Value>(),
         "filter": analysis.filter_caption(),
@@ -67,10 +69,25 @@ pub fn diff_json(diff: &RecordingDiff) -> String {
     }))
 }
 
+fn slowdown(analysis: &Analysis) -> Option<Value> {
+    let (slowdown, added) = (analysis.slowdown?, analysis.diagnosis.added.as_ref());
+    let steady = analysis.steady.map(|steady| {
+        json!({"ratio": steady.ratio(), "native_s": steady.native, "debugged_s": steady.debugged, "start_added_s": steady.longer_start})
+    });
+    Some(json!({
+        "ratio": slowdown.ratio,
+        "basis": slowdown.basis,
+        "range": slowdown.range,
+        "added_s": added.map(|added| added.in_all),
+        "unexplained_s": added.map(|added| added.unexplained),
+        "steady": steady,
+    }))
+}
+
 fn finding(finding: &Finding) -> Value {
     let remedy = |remedy: &Remedy| {
-        let result = remedy.trial.map(phrases::trial_result);
-        json!({"action": remedy.action, "change": remedy.change, "speedup": remedy.speedup(), "result": result})
+        let result = remedy.trial.map(|trial| phrases::trial_result(trial, remedy.measured_phase));
+        json!({"action": remedy.action, "change": remedy.change, "speedup": remedy.speedup(), "result": result, "phase": remedy.measured_phase})
     };
     json!({
         "id": finding.id,
@@ -78,6 +95,7 @@ fn finding(finding: &Finding) -> Value {
         "added_s": finding.added,
         "count": finding.frequency.count,
         "count_of": finding.frequency.unit,
+        "phase": finding.phase,
         "where": finding.site(),
         "summary": finding.summary,
         "places": finding.places.iter().map(place).collect::<Value>(),

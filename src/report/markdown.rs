@@ -1,7 +1,7 @@
 //! Markdown for a GitHub issue or a forum post.
 
 use super::escape::{code_pieces, printable, printable_lines, shortened};
-use super::headline::headline;
+use super::headline::{headline, whole_run};
 use super::rows::SecondsTable;
 use super::{driver_frames, environment, evidence, job, notes, phrases, text};
 use crate::analysis::Analysis;
@@ -49,10 +49,12 @@ impl MarkdownWriter {
             self.table(&job::table(job, 16));
         }
         self.block(&format!("## {}", self.plain(&headline(analysis))));
+        whole_run(analysis).iter().for_each(|sentences| self.block(&self.plain(sentences)));
         analysis
             .notes
             .iter()
             .for_each(|note| self.block(&format!("> {}", self.plain(&notes::sentence(note, analysis)))));
+        phrases::added_heading(&analysis.diagnosis).iter().for_each(|heading| self.block(&format!("**{heading}**")));
         phrases::without_findings(&analysis.diagnosis)
             .into_iter()
             .for_each(|sentence| self.block(&self.plain(sentence)));
@@ -66,6 +68,9 @@ impl MarkdownWriter {
             ));
             self.finding(finding);
         }
+        phrases::rest_of_added_time(&analysis.diagnosis)
+            .iter()
+            .for_each(|sentences| self.block(&self.plain(sentences)));
         phrases::ruled_out_sentences(&analysis.diagnosis).for_each(|sentence| self.block(&self.plain(&sentence)));
         if comparison.subject.samples > 0 {
             self.table(&SecondsTable::of_ledger(comparison.subject, comparison.baseline, 10));

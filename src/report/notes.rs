@@ -3,7 +3,7 @@
 use super::headline::set_aside;
 use super::words::{count, list, percent, seconds};
 use crate::analysis::notes::{MissingStacksReason, Note, SamplerLimitation, UnusualRunEnd};
-use crate::analysis::{Analysis, GpuSharing, OtherGpuUsers};
+use crate::analysis::{Analysis, GpuSharing, OtherGpuUsers, SlowWarmUp, SlowWarmUpReason};
 use crate::recording::{EarlyEndReason, GpuProcess, PerfRestriction, THREAD_LIMIT};
 
 /// The command that lets a user's processes trace each other again where Yama restricts that.
@@ -28,6 +28,7 @@ pub fn id(note: &Note) -> &'static str {
         Note::Unsampled(_) => "unsampled",
         Note::ScaledByProgress | Note::TooLittleProgress(_) | Note::NoProgressPattern => "progress",
         Note::ColdFirstRun { .. } | Note::PtxCompiledAlone(_) => "cold-first-run",
+        Note::SlowWarmUp(_) => "slow-warm-up",
         Note::GpuSharing(_) => "gpu-sharing",
         Note::DeviceDebugBuild(_) => "device-debug-build",
         Note::Filtered(_) => "filtered",
@@ -88,6 +89,7 @@ pub fn sentence(note: &Note, analysis: &Analysis) -> String {
             "The run alone spent {} compiling PTX, which the debugged run found cached. Use --repeat 3.",
             seconds(*time)
         ),
+        Note::SlowWarmUp(slow) => slow_warm_up(slow),
         Note::GpuSharing(sharing) => gpu_sharing(sharing),
         Note::DeviceDebugBuild(files) => format!(
             "{} was built with -G, which slows kernels with or without a debugger; -lineinfo does not.",
@@ -169,6 +171,19 @@ fn no_stacks(reason: MissingStacksReason, analysis: &Analysis) -> String {
             "it blocks or handles SIGWINCH, which dbgprof needs for a running thread under a debugger".into()
         }
     }
+}
+
+fn slow_warm_up(slow: &SlowWarmUp) -> String {
+    let [warm_up, next_run, more] = [slow.warm_up, slow.next_run, slow.reason_seconds].map(seconds);
+    let reason = match &slow.reason {
+        SlowWarmUpReason::CompilingPtx => {
+            "compiling PTX, which the driver then cached. Build with `nvcc -arch=native` to avoid that".into()
+        }
+        SlowWarmUpReason::WaitingForFiles => "waiting for files that were not in the page cache".into(),
+        SlowWarmUpReason::Place(Some(place)) => format!("in {place}"),
+        SlowWarmUpReason::Place(None) => "where no stack shows the place".into(),
+    };
+    format!("The warm-up run took {warm_up}, and the next run {next_run}. It spent {more} more {reason}.")
 }
 
 fn gpu_sharing(GpuSharing { others, display_gpu }: &GpuSharing) -> String {

@@ -2,10 +2,11 @@
 
 use super::words;
 use crate::analysis::diagnose::{
-    CountUnit, Diagnosis, EventCount, Finding, FindingPlace, FindingShare, NoFindingsReason, Remedy, RemedyTrialResult,
-    RuledOutCause, RuledOutScope, UndecidedAllocatorShare, causes,
+    AddedTime, CauseId, CountUnit, Diagnosis, EventCount, Finding, FindingPlace, FindingShare, NoFindingsReason,
+    Remedy, RemedyTrialResult, RuledOutCause, RuledOutScope, UndecidedAllocatorShare, causes,
 };
 use crate::analysis::ledger::{Cost, RunLedger};
+use crate::analysis::phases::PhaseId;
 use crate::analysis::ranked;
 use crate::analysis::stacks::UserCodeLocation;
 use crate::cuda::{CudaPath, api};
@@ -24,22 +25,59 @@ pub fn without_findings(diagnosis: &Diagnosis) -> Option<&'static str> {
         NoFindingsReason::MostlySuspended => "The program was suspended nearly all the time. Sample while it runs.",
         NoFindingsReason::NoSamples => "No samples: the run ended before dbgprof saw the program at work.",
         NoFindingsReason::TooFewSamples => "Too few samples to tell. Give the program more work, or raise --rate.",
-        NoFindingsReason::NoCauseIsLarge => "Nothing stands out: no cause that dbgprof knows holds a tenth of the run.",
+        NoFindingsReason::NoCauseIsLarge => {
+            "Nothing stands out: no cause that dbgprof knows holds a tenth of the time."
+        }
     })
 }
 
 /// A finding's seconds, share and count.
 pub fn size(finding: &Finding) -> String {
-    let (share, base) = match finding.share {
-        FindingShare::Slowdown(share) => (share, "the slowdown"),
-        FindingShare::Run(share) => (share, "the run"),
-        FindingShare::RunWithStartup(share) => (share, "the run with its start"),
-        FindingShare::FilteredPart(share) => (share, "this part"),
+    let time = match finding.share {
+        FindingShare::AddedTime(share) => format!("{} of the added time", words::percent(share)),
+        FindingShare::Run(share) => format!("{} of the run", words::percent(share)),
+        FindingShare::FilteredPart(share) => format!("{} of this part", words::percent(share)),
+        FindingShare::AlsoAlone => "with or without the debugger".into(),
     };
-    format!("{}, {} of {base}, {}", words::seconds(finding.seconds), words::percent(share), events(finding.frequency))
+    format!("{}, {time}, {}", words::seconds(shown_seconds(finding)), events(finding.frequency))
 }
 
-fn events(EventCount { count, unit }: EventCount) -> String {
+/// The seconds that go with the finding's share.
+pub fn shown_seconds(finding: &Finding) -> f64 {
+    finding.added.filter(|_| finding.share != FindingShare::AlsoAlone).unwrap_or(finding.seconds)
+}
+
+/// The heading of the findings. `None` unless the debugger added time that was measured.
+pub fn added_heading(diagnosis: &Diagnosis) -> Option<String> {
+    let added = diagnosis.added.as_ref().filter(|added| added.in_all > 0.0)?;
+    Some(format!("Where the added {} went", words::seconds(added.in_all)))
+}
+
+/// The added time that the findings' shares leave. Together with them it sums to the time in the heading.
+pub fn rest_of_added_time(diagnosis: &Diagnosis) -> Option<String> {
+    const NAMED_LIMIT: usize = 5;
+    let AddedTime { minor, unexplained, .. } = diagnosis.added.as_ref().filter(|added| added.in_all > 0.0)?;
+    let (also_alone, shares): (Vec<_>, Vec<_>) =
+        diagnosis.findings.iter().partition(|finding| finding.share == FindingShare::AlsoAlone);
+    let also_alone =
+        also_alone.into_iter().filter_map(|finding| Some((finding.id, finding.added.filter(|&added| added > 0.0)?)));
+    let causes = ranked(minor.iter().map(|cause| (cause.id, cause.added)).chain(also_alone));
+    let (named, others) = causes.split_at(if causes.len() <= NAMED_LIMIT + 1 { causes.len() } else { NAMED_LIMIT });
+    let name = |id: CauseId| {
+        id.to_string().replace('-', " ").replace("cuda", "CUDA").replace("cpu", "CPU").replace("api", "API")
+    };
+    let mut parts: Vec<_> =
+        named.iter().map(|&(id, added)| format!("{} {}", name(id), words::seconds(added))).collect();
+    if !others.is_empty() {
+        parts.push(format!("{} others {}", others.len(), words::seconds(others.iter().map(|(_, added)| added).sum())));
+    }
+    let lead = if shares.is_empty() { "Causes" } else { "Smaller" };
+    let parts = if parts.is_empty() { String::new() } else { format!("{lead}: {}. ", parts.join(", ")) };
+    let rest = if *unexplained >= 0.0 { "Unexplained" } else { "Saved elsewhere" };
+    Some(format!("{parts}{rest}: {}.", words::seconds(unexplained.abs())))
+}
+
+pub fn events(EventCount { count, unit }: EventCount) -> String {
     let (rough, plural) = (words::rough_count(count), if count == 1 { "" } else { "s" });
     match unit {
         CountUnit::Stops => format!("{rough} stop{plural}"),
@@ -101,19 +139,25 @@ fn inner_name(place: &FindingPlace) -> Option<String> {
 }
 
 pub fn remedy(remedy: &Remedy) -> String {
-    let result = remedy.trial.map(|trial| format!(" — measured: {}", trial_result(trial)));
+    let result = remedy.trial.map(|trial| format!(" — measured: {}", trial_result(trial, remedy.measured_phase)));
     format!("{}{}", remedy.action, result.unwrap_or_default())
 }
 
-pub fn trial_result(trial: RemedyTrialResult) -> String {
-    match trial {
+pub fn trial_result(trial: RemedyTrialResult, phase: Option<PhaseId>) -> String {
+    let result = match trial {
         RemedyTrialResult::Faster(speedup) => format!("{} faster", words::ratio(speedup)),
         RemedyTrialResult::Slower(speedup) => {
             format!("no effect for the better: {} slower", words::ratio(1.0 / speedup))
         }
         RemedyTrialResult::NoEffect(_) => "no effect".into(),
         RemedyTrialResult::NotComparable => "not comparable, since the run with it ended differently".into(),
-    }
+    };
+    result
+        + match phase {
+            Some(PhaseId::Start) => " in the start",
+            Some(PhaseId::Steady) => " in the loop",
+            None => "",
+        }
 }
 
 /// The sentences that follow the findings, about what was ruled out and what could not be.
@@ -127,15 +171,20 @@ pub fn ruled_out_sentences(diagnosis: &Diagnosis) -> impl Iterator<Item = String
         RuledOutScope::SampledTime => "Ruled out while sampled:",
         RuledOutScope::FilteredPart => "Ruled out in this part:",
     };
-    let causes: Vec<_> = diagnosis.ruled_out.iter().map(ruled_out_cause).collect();
+    let causes: Vec<_> = diagnosis.ruled_out.iter().map(|cause| ruled_out_cause(cause, diagnosis)).collect();
     undecided.into_iter().chain((!causes.is_empty()).then(|| format!("{lead} {}.", causes.join(", "))))
 }
 
-pub fn ruled_out_cause(&RuledOutCause { id, name, seconds, share }: &RuledOutCause) -> String {
+/// Beside a run alone, a share would be read as one of the added time, so only seconds are given then.
+pub fn ruled_out_cause(&RuledOutCause { id, name, seconds, share }: &RuledOutCause, diagnosis: &Diagnosis) -> String {
     let share = words::percent(share);
     match id {
+        causes::allocator_churn::ID if diagnosis.added.is_some() => {
+            format!("{name} (minor: {})", words::seconds(seconds))
+        }
         causes::allocator_churn::ID => format!("{name} (minor: {}, {share} of the run)", words::seconds(seconds)),
         _ if seconds == 0.0 => format!("{name} (none seen)"),
+        _ if diagnosis.added.is_some() => format!("{name} ({})", words::seconds(seconds)),
         _ => format!("{name} ({share})"),
     }
 }

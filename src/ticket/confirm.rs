@@ -34,7 +34,7 @@ impl Reproducer {
 
         let mut dbgprof = Command::new("/proc/self/exe");
         dbgprof
-            .args(["run", "-q", "-o", "recording", "--duration", DURATION, "--under"])
+            .args(["run", "-q", "--no-warm-up", "-o", "recording", "--duration", DURATION, "--under"])
             .arg(std::path::absolute(&debugger.path)?);
         dbgprof
             .args(self.commands.iter().flat_map(|command| ["--ex", command]))

@@ -8,6 +8,7 @@ mod work;
 pub use functions::{FunctionKey, FunctionMatcher};
 pub use ranks::{RankComparison, RankVerdict};
 pub use series::RepeatedRuns;
+pub use work::{did_the_same, progress_ratio};
 
 use crate::analysis::ledger::{Cost, LedgerEntry, RunLedger};
 use crate::analysis::stacks::ClassifiedStacks;
@@ -160,6 +161,13 @@ impl<'a, 'r> Comparison<'a, 'r> {
         self.baseline.map(|alone| self.subject.seconds(counts) - alone.seconds(counts))
     }
 
+    /// All the seconds that the debugger added, with those of its own start.
+    pub fn added_in_all(&self) -> Option<f64> {
+        let (subject, alone) = (self.subject, self.baseline?);
+        let added = if alone.scale == 1.0 { subject.active() - alone.ledger.active() } else { self.added(|_| true)? };
+        Some(added + subject.cost(Cost::Startup))
+    }
+
     pub fn slowdown(&self, stacks: &ClassifiedStacks) -> Option<Slowdown> {
         let debugged = Some(self.subject).filter(|subject| subject.is_debugged)?;
         if let Some(ratio) = self.native.and_then(|native| work::ratio(debugged, native)) {
@@ -202,9 +210,14 @@ impl<'a, 'r> Comparison<'a, 'r> {
         !RepeatedRuns::with_remedy(self.all, change).runs.is_empty()
     }
 
-    /// `None` if it was not tried, or if the run with it did other work.
+    /// The median of the runs with this remedy.
+    pub fn trial(&self, change: &RemedySettings) -> Option<&'a RunLedger<'r>> {
+        RepeatedRuns::with_remedy(self.all, change).median()
+    }
+
+    /// The gain over the whole run. `None` if the remedy was not tried, or if the run with it did other work.
     pub fn speedup(&self, change: &RemedySettings, start: StartupTime) -> Option<f64> {
-        let trial = RepeatedRuns::with_remedy(self.all, change).median()?;
+        let trial = self.trial(change)?;
         let with_start = |ledger: &RunLedger| ledger.active() + ledger.cost(Cost::Startup);
         let subject = self.whole_subject();
         match start {

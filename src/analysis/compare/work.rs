@@ -17,6 +17,12 @@ pub fn ratio(a: &RunLedger, b: &RunLedger) -> Option<f64> {
     (b > 0.0).then_some(a / b)
 }
 
+/// The time of `a` for a unit of progress over that of `b`. `None` unless both have lines of `--progress`.
+pub fn progress_ratio(a: &RunLedger, b: &RunLedger) -> Option<f64> {
+    let (a, b) = (per_unit(a, Some(b))?, per_unit(b, Some(a))?);
+    (a > 0.0 && b > 0.0).then_some(a / b)
+}
+
 /// Seconds per unit of progress, between the marks of the sampled part. Later units may take longer than early ones, so a
 /// run that got further than `other` is timed only as far as that one got, unless its pace stays the same beyond.
 pub fn per_unit(ledger: &RunLedger, other: Option<&RunLedger>) -> Option<f64> {

@@ -4,6 +4,7 @@ use super::evidence::Evidence;
 use super::remedy::Remedy;
 use crate::analysis::compare::StartupTime;
 use crate::analysis::ledger::LedgerEntry;
+use crate::analysis::phases::PhaseId;
 use crate::analysis::stacks::{KernelName, UserCodeLocation};
 use crate::debugger::DebuggerAnswers;
 use crate::recording::RemedySettings;
@@ -12,6 +13,14 @@ use serde::Serialize;
 /// Identifies a cause. The text is its `id` in the JSON report, and must not change once it is released.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct CauseId(pub(super) &'static str);
+
+impl CauseId {
+    /// These are never findings: a debugger's ordinary start and exit, what it adds to CUDA's ordinary initialization,
+    /// and what dbgprof's own stops add.
+    pub const DEBUGGER_START: Self = Self("debugger-start");
+    pub const CUDA_START: Self = Self("cuda-start");
+    pub const SAMPLING: Self = Self("sampling");
+}
 
 impl std::fmt::Display for CauseId {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -35,18 +44,30 @@ pub struct Finding {
     pub remedies: Vec<Remedy>,
     /// Whether the seconds include part of the debugger's start.
     pub startup: StartupTime,
+    /// `None` if the run has no steady phase, or the finding lies in no one phase.
+    pub phase: Option<PhaseId>,
     /// The entries of the ledger that the finding claims.
     pub entries: Vec<LedgerEntry>,
 }
 
 /// A finding's size as a fraction. Each variant names the time that it is a fraction of.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum FindingShare {
-    Slowdown(f64),
+    /// All that the debugger added. This is used wherever there is a run alone to compare with.
+    AddedTime(f64),
+    /// The run, with the debugger's start.
     Run(f64),
-    RunWithStartup(f64),
     /// What a filter left of the run.
     FilteredPart(f64),
+    /// The cause is about as large in the run alone, so it is no part of the slowdown and has no share.
+    AlsoAlone,
+}
+
+/// A cause that added too little time to be a finding, or that every debugged run has.
+#[derive(Clone, Copy, Debug)]
+pub struct MinorCause {
+    pub id: CauseId,
+    pub added: f64,
 }
 
 /// How often the event behind a finding happened.
@@ -120,7 +141,7 @@ impl Finding {
     }
 
     fn with_action(mut self, action: String, change: Option<RemedySettings>) -> Self {
-        self.remedies.push(Remedy { action, change, trial: None });
+        self.remedies.push(Remedy { action, change, trial: None, measured_phase: None });
         self
     }
 }

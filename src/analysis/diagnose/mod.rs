@@ -10,25 +10,37 @@ mod ruled_out;
 mod unclaimed;
 
 pub use evidence::{BusyProcess, Evidence};
-pub use finding::{CauseId, CountUnit, EventCount, Finding, FindingPlace, FindingShare};
+pub use finding::{CauseId, CountUnit, EventCount, Finding, FindingPlace, FindingShare, MinorCause};
 pub use remedy::{Remedy, RemedyTrialResult};
 pub use ruled_out::{RuledOutCause, RuledOutScope, UndecidedAllocatorShare};
 
 use crate::analysis::compare::Comparison;
 use crate::analysis::ledger::{Cost, RunLedger};
+use crate::analysis::phases::PhaseFinder;
 use crate::analysis::stacks::ClassifiedStacks;
 use crate::analysis::thresholds::NEARLY_ALL;
 use unclaimed::{SelectedEntries, UnclaimedTime};
 
 pub struct Diagnosis {
-    /// The largest first.
+    /// The largest first. Those that the run alone has too come after all others.
     pub findings: Vec<Finding>,
+    /// `None` without a run alone to compare with.
+    pub added: Option<AddedTime>,
     /// `None` if there are findings.
     pub why_no_findings: Option<NoFindingsReason>,
     pub ruled_out: Vec<RuledOutCause>,
     pub ruled_out_scope: RuledOutScope,
     /// Users often suspect the allocator, so they are told if it could be neither confirmed nor ruled out.
     pub undecided_allocator: Option<UndecidedAllocatorShare>,
+}
+
+/// The seconds that the debugger added. The findings' added seconds, the minor causes and the rest sum to `in_all`.
+pub struct AddedTime {
+    pub in_all: f64,
+    /// The largest first.
+    pub minor: Vec<MinorCause>,
+    /// It is below zero if the debugged run saved time elsewhere, as when it waits less for the GPU.
+    pub unexplained: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,12 +52,24 @@ pub enum NoFindingsReason {
     NoCauseIsLarge,
 }
 
-pub(super) fn diagnose<'r>(comparison: Comparison<'_, 'r>, stacks: &ClassifiedStacks<'r>) -> Diagnosis {
+pub(super) fn diagnose<'r>(
+    comparison: Comparison<'_, 'r>,
+    stacks: &ClassifiedStacks<'r>,
+    phases: Option<&PhaseFinder<'_, 'r>>,
+) -> Diagnosis {
     let mut unclaimed = UnclaimedTime::new(comparison, stacks);
     let mut findings: Vec<_> = causes::ALL.iter().filter_map(|find| find(&mut unclaimed)).collect();
-    findings.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
+    let size = |finding: &Finding| match finding.share {
+        FindingShare::AlsoAlone => (false, finding.seconds),
+        _ => (true, finding.added.unwrap_or(finding.seconds)),
+    };
+    findings.sort_by(|a, b| size(b).0.cmp(&size(a).0).then(size(b).1.total_cmp(&size(a).1)));
     for finding in &mut findings {
-        finding.remedies.iter_mut().for_each(|remedy| remedy.measure(comparison, finding.startup));
+        finding.phase = phases.and_then(|phases| phases.phase_of(&finding.entries));
+        finding
+            .remedies
+            .iter_mut()
+            .for_each(|remedy| remedy.measure(comparison, finding.startup, finding.phase.zip(phases)));
     }
     let has_enough_samples = unclaimed.has_enough_samples();
     Diagnosis {
@@ -53,6 +77,12 @@ pub(super) fn diagnose<'r>(comparison: Comparison<'_, 'r>, stacks: &ClassifiedSt
         ruled_out: if has_enough_samples { ruled_out::causes(&unclaimed, &findings) } else { Vec::new() },
         ruled_out_scope: RuledOutScope::of(comparison.subject),
         undecided_allocator: ruled_out::undecided_allocator(&unclaimed).filter(|_| has_enough_samples),
+        added: comparison.added_in_all().map(|in_all| {
+            let minor = unclaimed.minor_causes(causes::ALL);
+            let named =
+                findings.iter().filter_map(|finding| finding.added).chain(minor.iter().map(|cause| cause.added));
+            AddedTime { in_all, unexplained: in_all - named.sum::<f64>(), minor }
+        }),
         findings,
     }
 }

@@ -1,6 +1,7 @@
 //! A change that should remove a finding's cost, and what a trial of it showed.
 
 use crate::analysis::compare::{Comparison, StartupTime};
+use crate::analysis::phases::{PhaseFinder, PhaseId};
 use crate::analysis::thresholds::REAL_EFFECT_OF_A_REMEDY;
 use crate::recording::RemedySettings;
 
@@ -12,6 +13,8 @@ pub struct Remedy {
     pub change: Option<RemedySettings>,
     /// `None` if it was not tried.
     pub trial: Option<RemedyTrialResult>,
+    /// The phase whose time the trial compares. `None` for the whole run.
+    pub measured_phase: Option<PhaseId>,
 }
 
 /// Each number is the speedup: the time without the remedy divided by the time with it.
@@ -37,10 +40,17 @@ impl Remedy {
         }
     }
 
-    /// Fills in `trial` if the recording has runs with this remedy.
-    pub(super) fn measure(&mut self, comparison: Comparison, startup: StartupTime) {
+    /// Fills in `trial` if the recording has runs with this remedy. The gain is that of the phase in which the cause lies.
+    pub(super) fn measure<'r>(
+        &mut self,
+        comparison: Comparison<'_, 'r>,
+        startup: StartupTime,
+        phase: Option<(PhaseId, &PhaseFinder<'_, 'r>)>,
+    ) {
         let Some(change) = self.change.as_ref().filter(|change| comparison.was_tried(change)) else { return };
-        self.trial = Some(match comparison.speedup(change, startup) {
+        let in_phase = phase.and_then(|(phase, phases)| Some((phase, phases.ratio(phase, comparison.trial(change)?)?)));
+        self.measured_phase = in_phase.map(|(phase, _)| phase);
+        self.trial = Some(match in_phase.map(|(_, speedup)| speedup).or_else(|| comparison.speedup(change, startup)) {
             Some(speedup) if speedup >= REAL_EFFECT_OF_A_REMEDY => RemedyTrialResult::Faster(speedup),
             Some(speedup) if speedup <= 1.0 / REAL_EFFECT_OF_A_REMEDY => RemedyTrialResult::Slower(speedup),
             Some(speedup) => RemedyTrialResult::NoEffect(speedup),

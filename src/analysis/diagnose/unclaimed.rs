@@ -1,7 +1,7 @@
 //! The entries of a ledger that no cause has claimed yet. A cause selects some, and takes them if they make a finding.
 
 use super::evidence::{BusyProcess, Evidence};
-use super::finding::{CauseId, CountUnit, EventCount, Finding, FindingShare};
+use super::finding::{CauseId, CountUnit, EventCount, Finding, FindingShare, MinorCause};
 use super::places::places;
 use crate::analysis::compare::{Comparison, StartupTime};
 use crate::analysis::ledger::{Cost, LedgerEntry, RunLedger};
@@ -9,11 +9,12 @@ use crate::analysis::ranked;
 use crate::analysis::stacks::{ClassifiedStacks, StackClass};
 use crate::analysis::stop_reasons::StopReason;
 use crate::analysis::thresholds::{
-    FEWEST_SAMPLES, FINDING_SHARE, LISTED_BREAKPOINT_LIMIT, MAJORITY, ORDINARY_START, ORDINARY_STOPS,
-    SLOWDOWN_COVERS_FINDING, SMALLEST_PART_OF_DEBUGGER_WORK, SMALLEST_SLOWDOWN_SHARE,
+    FEWEST_SAMPLES, FINDING_SHARE, LISTED_BREAKPOINT_LIMIT, MAJORITY, NOTICEABLE_RATIO, ORDINARY_START, ORDINARY_STOPS,
+    SMALLEST_MINOR_CAUSE, SMALLEST_PART_OF_DEBUGGER_WORK,
 };
 use crate::debugger::{BreakpointKind, DebuggerAnswers};
 use crate::recording::ProcessRole;
+use std::collections::BTreeMap;
 
 pub struct UnclaimedTime<'a, 'r> {
     pub comparison: Comparison<'a, 'r>,
@@ -22,6 +23,12 @@ pub struct UnclaimedTime<'a, 'r> {
     pub stacks: &'a ClassifiedStacks<'r>,
     pub answers: DebuggerAnswers<'r>,
     is_claimed_by_entry: Vec<bool>,
+    /// The seconds that each cause added without being a finding.
+    minor: BTreeMap<CauseId, f64>,
+    /// In the second pass every cause that has any time claims it, as a minor one.
+    is_second_pass: bool,
+    /// The seconds of the debugger's start that are in findings.
+    startup_in_findings: f64,
 }
 
 /// Some entries of the ledger, with the sums of their seconds and context switches.
@@ -37,11 +44,20 @@ impl<'a, 'r> UnclaimedTime<'a, 'r> {
     pub fn new(comparison: Comparison<'a, 'r>, stacks: &'a ClassifiedStacks<'r>) -> Self {
         let ledger = comparison.subject;
         let is_claimed_by_entry = vec![false; ledger.entries.len()];
-        let mut unclaimed =
-            Self { comparison, ledger, stacks, answers: ledger.debugger_answers(), is_claimed_by_entry };
-        let start = unclaimed.select(|entry| unclaimed.stack_fits(entry, |class| class.starts_cuda && !class.in_jit));
+        let mut unclaimed = Self {
+            comparison,
+            ledger,
+            stacks,
+            answers: ledger.debugger_answers(),
+            is_claimed_by_entry,
+            minor: BTreeMap::new(),
+            is_second_pass: false,
+            startup_in_findings: 0.0,
+        };
+        let starts_cuda = |entry: &LedgerEntry| unclaimed.stack_fits(entry, |class| class.starts_cuda && !class.in_jit);
+        let (start, alone) = (unclaimed.select(starts_cuda), unclaimed.alone(starts_cuda));
         if start.seconds * unclaimed.fraction(&start, |entry| entry.cost == Cost::Stopped) < ORDINARY_START {
-            unclaimed.claim(&start);
+            unclaimed.claim_as_minor(CauseId::CUDA_START, &start, start.seconds - alone.unwrap_or(0.0));
         }
         unclaimed
     }
@@ -83,9 +99,18 @@ impl<'a, 'r> UnclaimedTime<'a, 'r> {
         self.fraction(selected, fits) > MAJORITY
     }
 
-    /// Whether this much time is a large enough share of the run to be a finding.
+    /// Whether a cause that added this much time is large enough to be taken in this pass.
     pub fn stands_out(&self, seconds: f64) -> bool {
-        self.ledger.share(seconds) >= FINDING_SHARE
+        if self.is_second_pass { seconds > 0.0 } else { self.is_large(seconds) }
+    }
+
+    /// Whether this much added time makes a finding. Without a noticeable slowdown the added time is mostly noise, so
+    /// the run's time is the measure then.
+    pub fn is_large(&self, added: f64) -> bool {
+        let is_slower = |while_running: &f64| *while_running >= self.ledger.sampled() * (1.0 - 1.0 / NOTICEABLE_RATIO);
+        let (in_all, is_share_of_run) = (self.comparison.added_in_all(), self.ledger.share(added) >= FINDING_SHARE);
+        in_all.is_none_or(|in_all| added >= FINDING_SHARE * in_all)
+            && (is_share_of_run || self.comparison.added(|_| true).filter(is_slower).is_some())
     }
 
     /// The seconds of the fitting entries in the run alone, scaled to the same work.
@@ -121,28 +146,7 @@ impl UnclaimedTime<'_, '_> {
         selected: &SelectedEntries,
         seconds: f64,
     ) -> Option<Finding> {
-        let has_startup = self.entries(selected).any(|entry| entry.cost == Cost::Startup);
-        let startup = if has_startup { StartupTime::Counted } else { StartupTime::LeftOut };
-        let samples = seconds / self.ledger.run.start.interval.seconds();
-        let is_well_sampled = samples >= FEWEST_SAMPLES as f64 / 2.0 && (self.has_enough_samples() || has_startup);
-        if !self.stands_out(seconds) || !is_well_sampled {
-            return None;
-        }
-        self.claim(selected);
-        let added = self.comparison.baseline.map(|_| seconds);
-        Some(Finding {
-            id,
-            summary: summary.into(),
-            seconds,
-            added,
-            share: self.share(seconds, added, startup),
-            frequency: EventCount { count: samples as u64, unit: CountUnit::Samples },
-            places: places(self.entries(selected), self.stacks, seconds / selected.seconds),
-            evidence: Vec::new(),
-            remedies: Vec::new(),
-            startup,
-            entries: self.entries(selected).copied().collect(),
-        })
+        self.take(id, summary.into(), selected, seconds, seconds)
     }
 
     /// Makes a finding of a cause that also occurs without a debugger. `fits` picks the same time in the run alone.
@@ -153,17 +157,20 @@ impl UnclaimedTime<'_, '_> {
         selected: &SelectedEntries,
         fits: impl Fn(&LedgerEntry) -> bool,
     ) -> Option<Finding> {
-        let (finding, alone) = (self.take_added(id, summary, selected, selected.seconds)?, self.alone(fits));
-        let added = alone.map(|alone| (selected.seconds - alone).max(0.0));
-        let share = self.share(finding.seconds, added, finding.startup);
-        Some(Finding { added, share, ..finding }.with_evidence(alone.map(Evidence::TimeAlone)))
+        let alone = self.alone(fits);
+        let added = (selected.seconds - alone.unwrap_or(0.0)).max(0.0);
+        Some(
+            self.take(id, summary.into(), selected, selected.seconds, added)?
+                .with_evidence(alone.map(Evidence::TimeAlone)),
+        )
     }
 
     /// Makes a finding of stops. They are claimed even if they are too few for one, so that stops with a known reason
     /// are never reported as `debugger-stops`.
     pub fn take_stops(&mut self, id: CauseId, summary: impl Into<String>, stops: &SelectedEntries) -> Option<Finding> {
-        self.claim(stops);
-        let finding = self.take_added(id, summary, stops, stops.seconds)?;
+        let Some(finding) = self.take_added(id, summary, stops, stops.seconds) else {
+            return self.claim_as_minor(id, stops, stops.seconds);
+        };
         if self.ledger.has_interleaved_stops {
             return Some(finding);
         }
@@ -179,7 +186,7 @@ impl UnclaimedTime<'_, '_> {
         stops: &SelectedEntries,
     ) -> Option<Finding> {
         let is_unusual = stops.seconds >= ORDINARY_START || stops.switches >= ORDINARY_STOPS;
-        self.take_stops(id, summary, stops).filter(|_| is_unusual)
+        if is_unusual { self.take_stops(id, summary, stops) } else { self.claim_as_minor(id, stops, stops.seconds) }
     }
 
     /// Makes a finding of work that the debugger does both before the program runs and in stops. The time of an
@@ -187,7 +194,6 @@ impl UnclaimedTime<'_, '_> {
     pub fn take_slow_start(&mut self, id: CauseId, summary: &str, reasons: &[StopReason]) -> Option<Finding> {
         let fits = |reason| reasons.contains(&reason);
         let (selected, stops) = (self.select(|entry| entry.reason().is_some_and(fits)), self.stops(fits));
-        self.claim(&selected);
         let startup = selected.seconds - stops.seconds;
         let allowance = match fits(StopReason::SymbolLoad) {
             // Reading the symbols of libc and the like is most of an ordinary start.
@@ -195,7 +201,11 @@ impl UnclaimedTime<'_, '_> {
             false => (ORDINARY_START - (self.ledger.cost(Cost::Startup) - startup)).max(0.0),
         };
         let seconds = stops.seconds + (startup - allowance).max(0.0);
-        let finding = self.take_added(id, summary, &selected, seconds).filter(|_| selected.seconds > allowance)?;
+        let is_unusual = selected.seconds > allowance && !self.is_second_pass;
+        let Some(finding) = is_unusual.then(|| self.take_added(id, summary, &selected, seconds)).flatten() else {
+            return self.claim_as_minor(id, &selected, stops.seconds);
+        };
+        self.startup_in_findings += seconds - stops.seconds;
         let [before_program_runs, while_program_is_held] =
             [startup, stops.seconds].map(|time| (time > SMALLEST_PART_OF_DEBUGGER_WORK * seconds).then_some(time));
         Some(
@@ -205,26 +215,74 @@ impl UnclaimedTime<'_, '_> {
         )
     }
 
+    /// `added` is the part of `seconds` that the run alone does not have.
+    fn take(
+        &mut self,
+        id: CauseId,
+        summary: String,
+        selected: &SelectedEntries,
+        seconds: f64,
+        added: f64,
+    ) -> Option<Finding> {
+        if self.is_second_pass {
+            return self.claim_as_minor(id, selected, added);
+        }
+        let has_startup = self.entries(selected).any(|entry| entry.cost == Cost::Startup);
+        let samples = seconds / self.ledger.run.start.interval.seconds();
+        let is_well_sampled = samples >= FEWEST_SAMPLES as f64 / 2.0 && (self.has_enough_samples() || has_startup);
+        let is_large_alone_too = added < seconds && self.ledger.share(seconds) >= FINDING_SHARE;
+        if !is_well_sampled || !(self.is_large(added) || is_large_alone_too) {
+            return None;
+        }
+        self.claim(selected);
+        // Savings elsewhere can offset a cause, but no cause added more than was added in all.
+        let in_all = self.comparison.added_in_all();
+        let added = in_all.map(|in_all| added.min(in_all).max(0.0));
+        let of_run = seconds / (self.ledger.sampled() + self.ledger.cost(Cost::Startup)).max(seconds);
+        Some(Finding {
+            id,
+            summary,
+            seconds,
+            added,
+            share: match added.zip(in_all) {
+                Some((added, in_all)) if added > 0.0 && self.is_large(added) => FindingShare::AddedTime(added / in_all),
+                Some(_) => FindingShare::AlsoAlone,
+                None if self.ledger.is_filtered => FindingShare::FilteredPart(of_run),
+                None => FindingShare::Run(of_run),
+            },
+            frequency: EventCount { count: samples as u64, unit: CountUnit::Samples },
+            places: places(self.entries(selected), self.stacks, seconds / selected.seconds),
+            evidence: Vec::new(),
+            remedies: Vec::new(),
+            startup: if has_startup { StartupTime::Counted } else { StartupTime::LeftOut },
+            phase: None,
+            entries: self.entries(selected).copied().collect(),
+        })
+    }
+
+    /// Returns `None`, as every `take_…` method does for a cause that is no finding.
+    fn claim_as_minor(&mut self, id: CauseId, selected: &SelectedEntries, added: f64) -> Option<Finding> {
+        if selected.indexes.iter().any(|&index| !self.is_claimed_by_entry[index]) {
+            *self.minor.entry(id).or_default() += added.max(0.0);
+        }
+        self.claim(selected);
+        None
+    }
+
     fn claim(&mut self, selected: &SelectedEntries) {
         selected.indexes.iter().for_each(|&index| self.is_claimed_by_entry[index] = true);
     }
 
-    /// A cause that the debugger brought is a share of the slowdown, and any other is a share of the run.
-    fn share(&self, seconds: f64, added: Option<f64>, startup: StartupTime) -> FindingShare {
-        let ledger = self.ledger;
-        if startup == StartupTime::Counted {
-            return FindingShare::RunWithStartup(seconds / (ledger.active() + ledger.cost(Cost::Startup)));
-        }
-        match added.zip(self.comparison.added(|_| true)) {
-            _ if ledger.is_filtered => FindingShare::FilteredPart(ledger.share(seconds)),
-            Some((added, slowdown))
-                if added > MAJORITY * seconds
-                    && slowdown > SLOWDOWN_COVERS_FINDING * added
-                    && slowdown > SMALLEST_SLOWDOWN_SHARE * ledger.active() =>
-            {
-                FindingShare::Slowdown((added / slowdown).min(1.0))
-            }
-            _ => FindingShare::Run(ledger.share(seconds)),
-        }
+    /// Offers what the findings have left to the causes once more, and returns the minor ones, the largest first.
+    pub(super) fn minor_causes(mut self, causes: &[fn(&mut UnclaimedTime) -> Option<Finding>]) -> Vec<MinorCause> {
+        let Some(alone) = self.comparison.baseline else { return Vec::new() };
+        self.is_second_pass = true;
+        causes.iter().for_each(|find| _ = find(&mut self));
+        let ordinary = [
+            (CauseId::DEBUGGER_START, self.ledger.cost(Cost::Startup) - self.startup_in_findings),
+            (CauseId::SAMPLING, self.ledger.cost(Cost::Observer) - alone.seconds(|entry| entry.cost == Cost::Observer)),
+        ];
+        let minor = ranked(self.minor.into_iter().chain(ordinary)).into_iter();
+        minor.filter(|(_, added)| *added >= SMALLEST_MINOR_CAUSE).map(|(id, added)| MinorCause { id, added }).collect()
     }
 }

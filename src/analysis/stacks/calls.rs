@@ -137,6 +137,10 @@ impl<'r> FunctionCall<'r> {
         self.symbol().filter(|_| self.module.is_none())?.strip_prefix("py::")
     }
 
+    pub fn is_python_import(&self) -> bool {
+        self.source().is_some_and(|source| source.file.starts_with("<frozen importlib"))
+    }
+
     /// `addmm` for `at::_ops::addmm::call`, through which PyTorch dispatches that operator.
     pub fn operator(&self) -> Option<&'r str> {
         let name = self.symbol()?.strip_prefix("at::_ops::")?;

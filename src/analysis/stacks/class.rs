@@ -41,6 +41,12 @@ pub struct StackClass<'r> {
     pub starts_cuda: bool,
     /// The CUDA call loads or unloads a module.
     pub loads_module: bool,
+    /// The stack is in a call that unloads a library or a CUDA module.
+    pub unloads: bool,
+    /// The stack is in Python's `import`.
+    pub in_import: bool,
+    /// The stack is in one of libc's functions that open or read a file.
+    pub reads_file: bool,
     pub in_jit: bool,
     /// The heap is taking memory from the kernel or giving it back.
     pub resizes_heap: bool,
@@ -94,6 +100,9 @@ impl<'r> StackClass<'r> {
             starts_cuda: !inside.is_empty()
                 && (inside.iter().any(starts_cuda) || outside.iter().any(|call| call.symbol() == Some("exit"))),
             loads_module: api.is_some_and(api::handles_modules),
+            unloads: functions.contains(&"dlclose") || api.is_some_and(api::unloads_module),
+            in_import: calls.iter().any(FunctionCall::is_python_import),
+            reads_file: functions.last().is_some_and(|name| is_file_function(name)),
             in_jit: calls.iter().any(is_jit),
             resizes_heap,
             trims_heap: resizes_heap
@@ -116,6 +125,13 @@ fn is_jit(call: &FunctionCall) -> bool {
 fn starts_cuda(call: &FunctionCall) -> bool {
     call.api_name().is_some_and(api::starts_context)
         || matches!(call.symbol(), Some("dlopen" | "pthread_once" | "__pthread_once_slow"))
+}
+
+/// A plain `read` is left out, since it waits for pipes and sockets too.
+fn is_file_function(name: &str) -> bool {
+    let name =
+        name.trim_start_matches('_').trim_start_matches("libc_").trim_end_matches("_nocancel").trim_end_matches("64");
+    ["open", "openat", "pread", "stat", "fstatat", "getdents"].contains(&name)
 }
 
 fn is_release(name: &str) -> bool {

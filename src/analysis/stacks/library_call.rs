@@ -17,7 +17,7 @@ pub(super) fn library_call(calls: &[FunctionCall]) -> Option<String> {
         |call: &&FunctionCall| call.owner == CodeOwner::Library && call.framework != Some(Framework::Python);
     let mut library = calls.iter().filter(is_librarys);
     let outermost = library.clone().next()?;
-    if outermost.source().is_some_and(|source| source.file.starts_with("<frozen importlib")) {
+    if outermost.is_python_import() {
         return Some(library.find_map(package_of).map_or("import".into(), |package| format!("import {package}")));
     }
     let by_module = || {

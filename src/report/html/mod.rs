@@ -5,7 +5,7 @@ mod timeline;
 
 use super::call_tree::CallTree;
 use super::escape::{code_pieces, printable, printable_lines};
-use super::headline::headline;
+use super::headline::{headline, whole_run};
 use super::rows::SecondsTable;
 use super::{diff, driver_frames, environment, environment_diff, evidence, job, notes, phrases};
 use crate::analysis::Analysis;
@@ -24,7 +24,9 @@ type ProsePieces = Vec<(bool, String)>;
 #[template(path = "report/html/page.html")]
 struct HtmlPage {
     headline: String,
+    whole_run: Option<String>,
     notes: Vec<String>,
+    findings_heading: Option<String>,
     findings: Vec<FindingCard>,
     remarks: Vec<String>,
     tables: Vec<SecondsTable>,
@@ -106,10 +108,13 @@ pub fn html(analysis: &Analysis, first: &RunLedger) -> Result<String> {
             .chain(analysis.notes.iter().map(|note| notes::sentence(note, analysis)))
             .map(|note| printable(&note))
             .collect(),
+        whole_run: whole_run(analysis),
+        findings_heading: phrases::added_heading(&analysis.diagnosis),
         findings,
         remarks: phrases::without_findings(&analysis.diagnosis)
             .map(String::from)
             .into_iter()
+            .chain(phrases::rest_of_added_time(&analysis.diagnosis))
             .chain(phrases::ruled_out_sentences(&analysis.diagnosis))
             .collect(),
         tables: analysis.job.iter().map(|job| job::table(job, 32)).chain(ledger).collect(),

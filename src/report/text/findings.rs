@@ -2,16 +2,21 @@
 
 use super::detail::DetailLevel;
 use super::page::{TextPage, TextStyle, clip, pad};
-use crate::analysis::diagnose::{Diagnosis, Finding, Remedy};
-use crate::report::evidence;
+use super::table::bar;
+use crate::analysis::diagnose::{Diagnosis, Finding, FindingShare, Remedy};
 use crate::report::phrases::{self, PlaceLine};
+use crate::report::{evidence, words};
 use unicode_width::UnicodeWidthStr;
 
 pub fn draw(page: &mut TextPage, diagnosis: &Diagnosis, detail: DetailLevel) {
     page.paragraph("", TextStyle::Strong, phrases::without_findings(diagnosis).unwrap_or_default());
+    page.paragraph("", TextStyle::Strong, &phrases::added_heading(diagnosis).unwrap_or_default());
+    let mut rest = phrases::rest_of_added_time(diagnosis);
     for (index, finding) in diagnosis.findings.iter().enumerate() {
-        let title = format!("{} ({})", finding.summary, phrases::size(finding));
-        page.paragraph(&format!("{}. ", index + 1), TextStyle::Strong, &title);
+        if finding.share == FindingShare::AlsoAlone {
+            page.paragraph("", TextStyle::Plain, &rest.take().unwrap_or_default());
+        }
+        draw_title(page, index + 1, finding);
         draw_places(page, finding, detail.places());
         if detail.is_wordy() {
             page.paragraph("   ", TextStyle::Plain, &evidence::sentences(finding).join(" "));
@@ -25,7 +30,25 @@ pub fn draw(page: &mut TextPage, diagnosis: &Diagnosis, detail: DetailLevel) {
             );
         }
     }
+    page.paragraph("", TextStyle::Plain, &rest.unwrap_or_default());
     phrases::ruled_out_sentences(diagnosis).for_each(|sentence| page.paragraph("", TextStyle::Plain, &sentence));
+}
+
+/// A share of the added time stands in columns at the right, with a bar, if the title leaves room for that.
+fn draw_title(page: &mut TextPage, number: usize, finding: &Finding) {
+    const BAR_WIDTH: usize = 10;
+    const FIGURES_WIDTH: usize = 16;
+    let (lead, title_width) = (format!("{number}. "), page.columns - FIGURES_WIDTH - BAR_WIDTH);
+    match finding.share {
+        FindingShare::AddedTime(share) if lead.len() + finding.summary.width() <= title_width => {
+            let figures =
+                format!(" {:>8} {:>4}  ", words::seconds(phrases::shown_seconds(finding)), words::percent(share));
+            let title = pad(&(lead + &finding.summary), title_width) + &figures;
+            page.line(&[(TextStyle::Strong, &title), (TextStyle::Accent, &bar(share * BAR_WIDTH as f64))]);
+            page.paragraph("     ", TextStyle::Plain, &phrases::events(finding.frequency));
+        }
+        _ => page.paragraph(&lead, TextStyle::Strong, &format!("{} ({})", finding.summary, phrases::size(finding))),
+    }
 }
 
 /// Where a line is too long, the kernel's name is cut first and the function's next. The file and the line stay.

@@ -6,6 +6,7 @@ use super::page::{TextPage, TextStyle, pad};
 use crate::analysis::Analysis;
 use crate::analysis::ledger::{Cost, RunLedger};
 use crate::report::phrases::cost_label;
+use crate::report::words;
 use unicode_width::UnicodeWidthStr;
 
 /// A branch with a smaller share of the run is left out.
@@ -41,14 +42,18 @@ pub fn draw(page: &mut TextPage, analysis: &Analysis, ledger: &RunLedger, root: 
     };
     page.line(&[(TextStyle::Strong, &format!("Flame summary{which}"))]);
     let remark_width = lines.iter().map(|line| line.remark.width()).max().unwrap_or(0).min(page.columns / 4);
-    let room = page.columns - 7 - remark_width - 2;
+    let room = page.columns - 8 - remark_width - 2;
     let texts: Vec<_> = lines
         .iter()
         .map(|line| line.tree.clone() + &join(&line.labels, room.saturating_sub(line.tree.width())))
         .collect();
     let width = texts.iter().map(|text| text.width()).max().unwrap_or(0).min(room);
     for (line, text) in lines.iter().zip(texts) {
-        let share = format!("{:>5.0}% ", line.share * 100.0);
+        // Beside a run alone, a share would be read as one of the added time.
+        let share = match analysis.diagnosis.added {
+            Some(_) => format!("{:>7} ", words::seconds(line.share * root.seconds)),
+            None => format!("{:>6.0}% ", line.share * 100.0),
+        };
         page.line(&[
             (TextStyle::Plain, &share),
             (TextStyle::Plain, &pad(&text, width)),

@@ -13,7 +13,7 @@ mod table;
 pub use diff::diff_text;
 pub use page::TerminalLayout;
 
-use super::headline::headline;
+use super::headline::{headline, whole_run};
 use super::rows::SecondsTable;
 use super::{job, notes, phrases};
 use crate::analysis::Analysis;
@@ -57,6 +57,7 @@ fn page(
         page.gap();
     }
     page.paragraph("", TextStyle::Strong, &headline(analysis));
+    page.paragraph("", TextStyle::Plain, &whole_run(analysis).unwrap_or_default());
     // Most users get the note on the sampler at every run, so it is not shown as a warning.
     let (footnotes, warnings): (Vec<_>, Vec<_>) =
         analysis.notes.iter().partition(|note| matches!(note, Note::Sampler(_)));
@@ -67,9 +68,11 @@ fn page(
     if subject.samples == 0 && analysis.diagnosis.findings.is_empty() {
         page.paragraph("", TextStyle::Plain, phrases::without_findings(&analysis.diagnosis).unwrap_or_default());
     } else {
-        table::draw(&mut page, &SecondsTable::of_ledger(subject, baseline, detail.table_rows()));
-        page.gap();
         findings::draw(&mut page, &analysis.diagnosis, detail);
+        if detail.has_ledger() {
+            page.gap();
+            table::draw(&mut page, &SecondsTable::of_ledger(subject, baseline, detail.table_rows()));
+        }
     }
     page.gap();
     flame::draw(&mut page, analysis, flame_of, tree, detail.flame_lines());

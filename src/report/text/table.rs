@@ -31,7 +31,7 @@ pub fn draw(page: &mut TextPage, table: &SecondsTable) {
 }
 
 /// `length` is in columns.
-fn bar(length: f64) -> String {
+pub fn bar(length: f64) -> String {
     let eighths = (length * 8.0).round() as usize;
     "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]
 }

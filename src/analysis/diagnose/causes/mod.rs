@@ -4,6 +4,7 @@
 
 pub mod allocator_churn;
 pub mod api_errors;
+pub mod backend_calls;
 pub mod breakpoint;
 pub mod catchpoint;
 pub mod cpu_contention;
@@ -53,5 +54,6 @@ pub(super) const ALL: &[fn(&mut UnclaimedTime) -> Option<Finding>] = &[
     launch_blocking::find,
     allocator_churn::find,
     launch_overhead::find,
+    backend_calls::find,
     spin_wait::find,
 ];

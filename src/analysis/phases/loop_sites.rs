@@ -1,0 +1,182 @@
+//! Learns from the debugged run which places in the program belong to its main loop, and finds them in other runs.
+//!
+//! The places that pay a recurring cost mark the loop in the debugged run. Alone they may be too quick to be sampled,
+//! as a line with a breakpoint is. So every other place that is sampled only during the loop counts as part of it too.
+
+use super::call_paths::{CallPathId, call_paths};
+use crate::analysis::ledger::{Cost, LedgerEntry, RunLedger};
+use crate::analysis::roles::{ProcessRoles, RoleInRun};
+use crate::analysis::stacks::ClassifiedStacks;
+use crate::analysis::stop_reasons::StopReason;
+use crate::analysis::thresholds::{
+    FEWEST_PHASE_SAMPLES, FEWEST_RECURRENCES, LOOP_SPAN_SHARE, PHASE_SLACK_IN_GAPS, RECURRING_SHARE_OF_PHASE,
+    RECURRING_SPAN_SHARE, UNLOADING_SHARE,
+};
+use crate::recording::{Micros, StackId};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::ops::Range;
+
+/// The first and the last of some samples, in seconds from the start of the run.
+#[derive(Clone, Copy)]
+struct SampleSpan {
+    first: f64,
+    last: f64,
+    samples: usize,
+}
+
+impl SampleSpan {
+    fn join(self, other: Self) -> Self {
+        Self {
+            first: self.first.min(other.first),
+            last: self.last.max(other.last),
+            samples: self.samples + other.samples,
+        }
+    }
+
+    fn length(self) -> f64 {
+        self.last - self.first
+    }
+
+    fn mean_gap(self) -> f64 {
+        self.length() / self.samples.saturating_sub(1).max(1) as f64
+    }
+}
+
+pub struct LoopSites {
+    paths: FxHashSet<CallPathId>,
+    /// Of the debugged run's stacks, those in the loop and those that were last seen before it.
+    stacks_in_loop: FxHashSet<StackId>,
+    stacks_before_loop: FxHashSet<StackId>,
+}
+
+impl LoopSites {
+    /// `None` if the run shows no recurring cost.
+    pub fn of(debugged: &RunLedger, stacks: &ClassifiedStacks) -> Option<Self> {
+        let by_stack = spans_by_stack(debugged);
+        let paths_by_stack: FxHashMap<_, _> =
+            by_stack.keys().map(|&stack| (stack, call_paths(stack, stacks))).collect();
+        let mut by_path = FxHashMap::default();
+        for (stack, paths) in &paths_by_stack {
+            paths.iter().for_each(|&path| add(&mut by_path, path, by_stack[stack]));
+        }
+
+        let costs = recurring_costs(debugged, stacks);
+        let path_of = |entry: &LedgerEntry| paths_by_stack.get(&origin(entry)?)?.last().copied();
+        let paying_stacks: FxHashSet<_> = costs.iter().filter_map(|entry| origin(entry)).collect();
+        let mut paying = FxHashMap::default();
+        for (stack, path) in paying_stacks.iter().filter_map(|stack| Some((stack, paths_by_stack.get(stack)?.last()?)))
+        {
+            add(&mut paying, *path, by_stack[stack]);
+        }
+        let longest = paying.values().map(|span| span.length()).reduce(f64::max)?;
+        paying.retain(|_, span| span.length() >= RECURRING_SPAN_SHARE * longest);
+        let phase = paying.keys().map(|path| by_path[path]).reduce(SampleSpan::join)?;
+
+        let paid = || costs.iter().filter(|entry| path_of(entry).is_some_and(|path| paying.contains_key(&path)));
+        let (seconds, switches) =
+            paid().fold((0.0, 0.0), |sums, entry| (sums.0 + entry.seconds, sums.1 + entry.switches));
+        if seconds < RECURRING_SHARE_OF_PHASE * phase.length() || switches < FEWEST_RECURRENCES {
+            return None;
+        }
+        let slack = PHASE_SLACK_IN_GAPS * phase.mean_gap();
+        let is_in_loop = |span: &SampleSpan| {
+            span.first >= phase.first - slack
+                && span.last <= phase.last + slack
+                && span.length() >= LOOP_SPAN_SHARE * phase.length()
+        };
+        let others = by_path.iter().filter(|(_, span)| is_in_loop(span)).map(|(path, _)| *path);
+        let paths: FxHashSet<_> = others.chain(paying.keys().copied()).collect();
+        let in_loop = paths_by_stack.iter().filter(|(_, own)| own.iter().any(|path| paths.contains(path)));
+        Some(Self {
+            stacks_in_loop: in_loop.map(|(stack, _)| *stack).collect(),
+            stacks_before_loop: by_stack
+                .iter()
+                .filter(|(_, span)| span.last < phase.first)
+                .map(|(stack, _)| *stack)
+                .collect(),
+            paths,
+        })
+    }
+
+    pub fn is_in_loop(&self, entry: &LedgerEntry) -> bool {
+        origin(entry).is_some_and(|stack| self.stacks_in_loop.contains(&stack))
+    }
+
+    pub fn is_before_loop(&self, entry: &LedgerEntry) -> bool {
+        origin(entry).is_some_and(|stack| self.stacks_before_loop.contains(&stack))
+    }
+
+    /// `None` if the run has too few samples in the loop, or may have been in it while it was not sampled.
+    pub fn phase_in(&self, ledger: &RunLedger, stacks: &ClassifiedStacks) -> Option<Range<f64>> {
+        let is_in_loop = |stack| call_paths(stack, stacks).iter().any(|path| self.paths.contains(path));
+        let spans = spans_by_stack(ledger).into_iter().filter(|(stack, _)| is_in_loop(*stack));
+        let span = spans.map(|(_, span)| span).reduce(SampleSpan::join)?;
+        // On average the loop began half a gap before its first sample, and ended half a gap after its last.
+        let margin = span.mean_gap() / 2.0;
+        let is_known =
+            span.samples >= FEWEST_PHASE_SAMPLES && span.length() > 0.0 && ledger.run.start.delay == Micros(0);
+        is_known.then(|| (span.first - margin).max(0.0)..(span.last + margin).min(ledger.run.wall().seconds()))
+    }
+}
+
+fn add<K: Eq + std::hash::Hash>(spans: &mut FxHashMap<K, SampleSpan>, key: K, span: SampleSpan) {
+    spans.entry(key).and_modify(|known| *known = known.join(span)).or_insert(span);
+}
+
+/// The stack of the call that an entry's time is for.
+fn origin(entry: &LedgerEntry) -> Option<StackId> {
+    entry.requested_by.or(entry.causing_stack())
+}
+
+/// A thread that does not change keeps its stack without further samples, so a stack counts at each tick until the next.
+fn spans_by_stack(ledger: &RunLedger) -> FxHashMap<StackId, SampleSpan> {
+    let (run, roles, mut spans) = (ledger.run, ProcessRoles::of(ledger.run), FxHashMap::default());
+    let is_programs =
+        |thread: crate::recording::ThreadId| roles.role(run.threads[thread.index()].process) == RoleInRun::Program;
+    let mut since_by_thread = FxHashMap::default();
+    for (index, tick) in run.ticks.iter().enumerate() {
+        for sample in tick.samples.iter().filter(|sample| is_programs(sample.thread)) {
+            if let Some((Some(stack), since)) = since_by_thread.insert(sample.thread, (sample.stack, index)) {
+                let [first, last] =
+                    [since, index.saturating_sub(1).max(since)].map(|index| run.ticks[index].at.seconds());
+                add(&mut spans, stack, SampleSpan { first, last, samples: (index - since).max(1) });
+            }
+        }
+    }
+    for (stack, since) in since_by_thread.into_values().filter_map(|(stack, since)| Some((stack?, since))) {
+        let (first, last) = (run.ticks[since].at.seconds(), run.wall().seconds());
+        add(&mut spans, stack, SampleSpan { first, last, samples: run.ticks.len() - since });
+    }
+    for capture in run.stack_captures.iter().filter(|capture| is_programs(capture.thread)) {
+        let at = capture.at.seconds();
+        capture
+            .stack
+            .into_iter()
+            .for_each(|stack| add(&mut spans, stack, SampleSpan { first: at, last: at, samples: 1 }));
+    }
+    spans
+}
+
+/// The entries of the debugger's costs that can come again with each turn of a loop. Loading a library or a module is
+/// such a cost only in a program that also unloads them.
+fn recurring_costs<'l>(ledger: &'l RunLedger, stacks: &ClassifiedStacks) -> Vec<&'l LedgerEntry> {
+    let class = |entry: &LedgerEntry| entry.causing_stack().map(|stack| stacks.get(stack));
+    let is_load = |entry: &LedgerEntry| {
+        matches!(entry.reason(), Some(StopReason::LibraryLoad | StopReason::ModuleLoad))
+            || class(entry).is_some_and(|class| class.loads_module || class.ends_in_loader)
+    };
+    let is_cost = |entry: &&LedgerEntry| {
+        let Some(class) = class(entry).filter(|class| !class.starts_cuda && !class.in_import && !class.in_jit) else {
+            return false;
+        };
+        let is_once = matches!(entry.reason(), Some(StopReason::SymbolLoad | StopReason::Debuginfod));
+        !is_once && (entry.cost == Cost::Stopped || entry.reason().is_some() || class.in_backend)
+    };
+    let costs: Vec<_> = ledger.sampled_entries().filter(is_cost).collect();
+    let loading = |fits: &dyn Fn(&LedgerEntry) -> bool| {
+        costs.iter().filter(|entry| is_load(entry) && fits(entry)).map(|entry| entry.seconds).sum::<f64>()
+    };
+    let reloads =
+        loading(&|entry| class(entry).is_some_and(|class| class.unloads)) > UNLOADING_SHARE * loading(&|_| true);
+    costs.into_iter().filter(|entry| reloads || !is_load(entry)).collect()
+}

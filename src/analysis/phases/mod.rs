@@ -1,0 +1,113 @@
+//! Divides a run into its start, its steady phase and its end. A job that runs for hours is nearly all steady phase, so
+//! that phase's slowdown is what its user cares about.
+//!
+//! The steady phase runs from the first to the last line of `--progress`. Without those lines it runs from the first to
+//! the last sample in the loop that pays a recurring cost. If neither shows, there is none.
+
+mod call_paths;
+mod loop_sites;
+
+use super::compare::{Comparison, did_the_same, progress_ratio};
+use super::ledger::{Cost, LedgerEntry, RunLedger};
+use super::stacks::ClassifiedStacks;
+use super::thresholds::MAJORITY;
+use loop_sites::LoopSites;
+use std::ops::Range;
+
+/// The steady phase of the two compared runs. Times are in seconds.
+#[derive(Clone, Copy, Debug)]
+pub struct SteadyPhase {
+    /// For the same work as the debugged run did.
+    pub native: f64,
+    pub debugged: f64,
+    /// How much longer the debugged run took to reach the phase, with the debugger's own start.
+    pub longer_start: f64,
+}
+
+impl SteadyPhase {
+    pub fn ratio(&self) -> f64 {
+        self.debugged / self.native
+    }
+}
+
+/// The part of a run in which a cause lies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum PhaseId {
+    Start,
+    Steady,
+}
+
+/// Finds the steady phase in any run of one program.
+pub struct PhaseFinder<'a, 'r> {
+    stacks: &'a ClassifiedStacks<'r>,
+    subject: &'a RunLedger<'r>,
+    loop_sites: Option<LoopSites>,
+}
+
+impl<'a, 'r> PhaseFinder<'a, 'r> {
+    /// `subject` must be the ledger of a whole run.
+    pub(super) fn new(subject: &'a RunLedger<'r>, stacks: &'a ClassifiedStacks<'r>) -> Self {
+        Self { stacks, subject, loop_sites: LoopSites::of(subject, stacks) }
+    }
+
+    pub(super) fn steady_phase(&self, comparison: Comparison<'_, 'r>) -> Option<SteadyPhase> {
+        let [native, debugged] = self.phase_of_both(comparison.native?)?;
+        let length = |phase: &Range<f64>| phase.end - phase.start;
+        let by_progress = progress_ratio(self.subject, comparison.native?).map(|ratio| length(&debugged) / ratio);
+        Some(SteadyPhase {
+            native: by_progress.unwrap_or(length(&native)),
+            debugged: length(&debugged),
+            longer_start: debugged.start - native.start,
+        })
+    }
+
+    /// The phase that holds most of these entries of the explained run. `None` if that is not known.
+    pub(super) fn phase_of(&self, entries: &[LedgerEntry]) -> Option<PhaseId> {
+        let sites = self.loop_sites.as_ref()?;
+        let share = |fits: &dyn Fn(&LedgerEntry) -> bool| {
+            let seconds = |entry: &LedgerEntry| entry.seconds;
+            entries.iter().filter(|entry| fits(entry)).map(seconds).sum::<f64>()
+                / entries.iter().map(seconds).sum::<f64>()
+        };
+        let is_early = |entry: &LedgerEntry| entry.cost == Cost::Startup || sites.is_before_loop(entry);
+        let phases = [(PhaseId::Steady, share(&|entry| sites.is_in_loop(entry))), (PhaseId::Start, share(&is_early))];
+        phases.into_iter().find(|(_, share)| *share > MAJORITY).map(|(phase, _)| phase)
+    }
+
+    /// The time of a phase in the explained run, divided by its time in `other`.
+    pub(super) fn ratio(&self, phase: PhaseId, other: &RunLedger<'r>) -> Option<f64> {
+        let [other_phase, own] = self.phase_of_both(other)?;
+        match phase {
+            PhaseId::Start => (other_phase.start > 0.0).then(|| own.start / other_phase.start),
+            PhaseId::Steady => progress_ratio(self.subject, other)
+                .or(Some((own.end - own.start) / (other_phase.end - other_phase.start))),
+        }
+    }
+
+    /// The steady phase of `other` and of the explained run, in seconds from the start of each.
+    fn phase_of_both(&self, other: &RunLedger<'r>) -> Option<[Range<f64>; 2]> {
+        let both = [other, self.subject];
+        // The ledger does not keep when a run paused, so it cannot be taken out of a phase.
+        if both.iter().any(|ledger| ledger.cost(Cost::Prompt) + ledger.cost(Cost::Suspended) > 0.0) {
+            return None;
+        }
+        let [other_phase, own] = match progress_ratio(self.subject, other) {
+            Some(_) => both.map(between_progress_marks),
+            None if did_the_same(other, self.subject) => {
+                let sites = self.loop_sites.as_ref()?;
+                both.map(|ledger| sites.phase_in(ledger, self.stacks))
+            }
+            None => return None,
+        };
+        Some([other_phase?, own?])
+    }
+}
+
+fn between_progress_marks(ledger: &RunLedger) -> Option<Range<f64>> {
+    let mut marks = ledger.run.progress_marks.iter().filter(|mark| mark.at <= ledger.run.wall());
+    Some(marks.next()?.at.seconds()..marks.next_back()?.at.seconds()).filter(|phase| !phase.is_empty())
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,62 @@
+use crate::analysis::analyze;
+use crate::recording::builder::RecordingBuilder;
+use crate::recording::{ThreadState, TrapKind, WaitKind};
+
+const RUNNING: ThreadState = ThreadState::Running;
+const WAITING: ThreadState = ThreadState::Asleep(WaitKind::Lock);
+const HELD: ThreadState = ThreadState::Held(None);
+const LAUNCH: &str = "app:cudaLaunchKernel libcuda.so.1: libcudadebugger.so.1:";
+
+/// How often a part of a run is repeated, and the seconds, state and stack of each step in it.
+type RepeatedSteps<'a> = (usize, &'a [(f64, ThreadState, &'a str)]);
+
+/// The steady phase's seconds alone and debugged, and how much longer the start took, to a tenth of a second.
+fn steady(alone: &[RepeatedSteps], debugged: &[RepeatedSteps]) -> Option<[f64; 3]> {
+    let mut builder = RecordingBuilder::native();
+    builder.trap = Some(TrapKind::Breakpoint);
+    for (index, parts) in [alone, debugged].into_iter().enumerate() {
+        (index == 1).then(|| builder.then_debugged());
+        let main = builder.thread();
+        for &(seconds, state, stack) in
+            parts.iter().flat_map(|&(turns, steps)| std::iter::repeat_n(steps, turns).flatten())
+        {
+            builder.spend(seconds, &[(main, state, &stack.replace("LAUNCH", LAUNCH))]);
+        }
+    }
+    let phase = analyze(&builder.finish(), None).unwrap().steady?;
+    Some([phase.native, phase.debugged, phase.longer_start].map(|seconds| (seconds * 10.0).round() / 10.0))
+}
+
+#[test]
+fn the_start_the_end_and_a_warm_up_call_of_the_same_function_are_left_out() {
+    let start = |seconds| [(seconds, RUNNING, "app:main@1 app:load@30")];
+    let (pause, end) = ((1, &[(0.3, RUNNING, "app:main@3")][..]), (1, &[(0.5, RUNNING, "app:main@9 app:save@40")][..]));
+    let alone =
+        [(1, &start(1.0)[..]), pause, (50, &[(0.01, RUNNING, "app:main@5 app:step@20 app:cudaLaunchKernel")]), end];
+    let debugged = [
+        (1, &start(3.0)[..]),
+        (2, &[(0.05, WAITING, "app:main@2 app:step@20 LAUNCH")]),
+        pause,
+        (50, &[(0.08, WAITING, "app:main@5 app:step@20 LAUNCH")]),
+        end,
+    ];
+    assert_eq!(steady(&alone, &debugged), Some([0.5, 4.0, 2.1]));
+}
+
+#[test]
+fn a_line_that_is_never_sampled_alone_is_found_by_the_rest_of_its_loop() {
+    let (start, work) = ((1, &[(1.0, RUNNING, "app:main@1")][..]), (0.01, RUNNING, "app:main@5 app:work@20"));
+    let debugged = [start, (40, &[work, (0.04, HELD, "app:main@6 app:report@30")])];
+    assert_eq!(steady(&[start, (40, &[work])], &debugged), Some([0.4, 2.0, 0.0]));
+}
+
+#[test]
+fn no_phase_is_guessed() {
+    let work = (1, &[(1.0, RUNNING, "app:main@5")][..]);
+    assert_eq!(steady(&[work], &[work]), None);
+    let loads = (40, &[(0.05, HELD, "app:main@2 libc.so.6:dlopen ld-linux-x86-64.so.2:")][..]);
+    let alone_loads = (40, &[(0.01, RUNNING, "app:main@2 libc.so.6:dlopen")][..]);
+    assert_eq!(steady(&[alone_loads, work], &[loads, work]), None);
+    let too_quick = (2, &[(0.01, RUNNING, "app:main@7 app:cudaLaunchKernel")][..]);
+    assert_eq!(steady(&[work, too_quick], &[work, (50, &[(0.05, WAITING, "app:main@7 LAUNCH")])]), None);
+}
