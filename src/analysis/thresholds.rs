@@ -134,6 +134,15 @@ pub const SMALLEST_MINOR_CAUSE: f64 = 0.005;
 /// If less than this share of a run was sampled, a cause is ruled out only for the sampled time.
 pub const FULLY_SAMPLED_SHARE: f64 = 0.95;
 
+// Counting events.
+
+/// A count is given only if it is right to within this share.
+pub const COUNT_TOLERANCE: f64 = 0.1;
+/// Linux lets a thread that competes for a CPU run for about this long at a time.
+pub const TIME_SLICE: Micros = Micros(3_000);
+/// A failing call makes about four stops. With two ticks for each, hardly any call goes unseen.
+pub const FEWEST_TICKS_IN_A_FAILING_CALL: f64 = 8.0;
+
 // Single causes and notes.
 
 /// A smaller share of the debugger's work, before the program runs or while it is held, is not mentioned.

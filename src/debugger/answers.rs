@@ -110,6 +110,22 @@ impl<'r> DebuggerAnswers<'r> {
         entries
     }
 
+    /// The hits of all listed breakpoints. `None` if one has a condition, since gdb counts only the hits that meet it.
+    pub fn breakpoint_hits(&self) -> Option<u64> {
+        let hits = |entry: &String| entry.split_once("already hit ")?.1.split(' ').next()?.parse::<u64>().ok();
+        let entries = self.breakpoints(BreakpointKind::Breakpoint);
+        let are_all_counted = !self.answer(DebuggerQuery::Breakpoints)?.contains("stop only i");
+        are_all_counted.then(|| entries.iter().filter_map(hits).fold(0, u64::saturating_add))
+    }
+
+    /// How often cuda-gdb called this function of its backend, by `maint print cuda_stats`.
+    pub fn backend_calls(&self, function: &str) -> Option<u64> {
+        self.answer(DebuggerQuery::Statistics)?.lines().find_map(|line| {
+            let mut cells = line.split([' ', '|']).filter(|cell| !cell.is_empty());
+            cells.next().filter(|name| *name == function).and(cells.next())?.parse().ok()
+        })
+    }
+
     /// Whether the debugger announced this signal. It does not announce one that it passes on in silence.
     pub fn announced(&self, signal: SignalNumber) -> bool {
         self.answer(DebuggerQuery::Signals).is_some_and(|names| names.lines().any(|name| name == signal.to_string()))

@@ -11,7 +11,6 @@ fn sentence(evidence: &Evidence) -> String {
     match evidence {
         Evidence::Observation(text) => (*text).into(),
         Evidence::TimeAlone(time) => format!("Without the debugger it takes {}.", seconds(*time)),
-        Evidence::TimePerStop(time) => format!("Each stop takes about {}.", short_time(*time)),
         Evidence::DebuggerWork { before_program_runs, while_program_is_held } => {
             let parts = [
                 before_program_runs.map(|time| format!("{} before the program runs", seconds(time))),

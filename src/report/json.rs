@@ -95,6 +95,8 @@ fn finding(finding: &Finding) -> Value {
         "added_s": finding.added,
         "count": finding.frequency.count,
         "count_of": finding.frequency.unit,
+        "events": finding.events.map(|events| events.count),
+        "event_s": finding.events.map(|events| events.each),
         "phase": finding.phase,
         "where": finding.site(),
         "summary": finding.summary,

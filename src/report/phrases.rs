@@ -2,8 +2,8 @@
 
 use super::words;
 use crate::analysis::diagnose::{
-    AddedTime, CauseId, CountUnit, Diagnosis, EventCount, Finding, FindingPlace, FindingShare, NoFindingsReason,
-    Remedy, RemedyTrialResult, RuledOutCause, RuledOutScope, UndecidedAllocatorShare, causes,
+    AddedTime, CauseId, Diagnosis, EventKind, Events, Finding, FindingPlace, FindingShare, NoFindingsReason, Remedy,
+    RemedyTrialResult, RuledOutCause, RuledOutScope, UndecidedAllocatorShare, causes,
 };
 use crate::analysis::ledger::{Cost, RunLedger};
 use crate::analysis::phases::PhaseId;
@@ -31,7 +31,7 @@ pub fn without_findings(diagnosis: &Diagnosis) -> Option<&'static str> {
     })
 }
 
-/// A finding's seconds, share and count.
+/// A finding's seconds, share and events.
 pub fn size(finding: &Finding) -> String {
     let time = match finding.share {
         FindingShare::AddedTime(share) => format!("{} of the added time", words::percent(share)),
@@ -39,7 +39,8 @@ pub fn size(finding: &Finding) -> String {
         FindingShare::FilteredPart(share) => format!("{} of this part", words::percent(share)),
         FindingShare::AlsoAlone => "with or without the debugger".into(),
     };
-    format!("{}, {time}, {}", words::seconds(shown_seconds(finding)), events(finding.frequency))
+    let events = events(finding).map(|events| format!("; {events}")).unwrap_or_default();
+    format!("{}, {time}{events}", words::seconds(shown_seconds(finding)))
 }
 
 /// The seconds that go with the finding's share.
@@ -77,14 +78,30 @@ pub fn rest_of_added_time(diagnosis: &Diagnosis) -> Option<String> {
     Some(format!("{parts}{rest}: {}.", words::seconds(unexplained.abs())))
 }
 
-pub fn events(EventCount { count, unit }: EventCount) -> String {
-    let (rough, plural) = (words::rough_count(count), if count == 1 { "" } else { "s" });
-    match unit {
-        CountUnit::Stops => format!("{rough} stop{plural}"),
-        CountUnit::Waits => format!("{rough} wait{plural}"),
-        CountUnit::Faults => format!("{rough} fault{plural}"),
-        CountUnit::Samples => format!("{} sample{plural}", words::count(count)),
-    }
+/// Such as `about 8,000 breakpoint hits, 245 µs each`. `None` if they could not be counted.
+pub fn events(finding: &Finding) -> Option<String> {
+    let Events { kind, count, is_exact, each, each_alone } = finding.events?;
+    let (one, several) = match kind {
+        EventKind::BreakpointHit => ("breakpoint hit", "breakpoint hits"),
+        EventKind::WatchpointHit => ("watchpoint hit", "watchpoint hits"),
+        EventKind::SingleStep => ("single step", "single steps"),
+        EventKind::SystemCall => ("system call", "system calls"),
+        EventKind::Exception => ("exception", "exceptions"),
+        EventKind::Signal => ("signal", "signals"),
+        EventKind::Thread => ("thread", "threads"),
+        EventKind::LibraryChange => ("load or unload", "loads and unloads"),
+        EventKind::JitNotification => ("notification", "notifications"),
+        EventKind::FailingCall => ("failing call", "failing calls"),
+        EventKind::Launch => ("launch", "launches"),
+        EventKind::PageFault => ("page fault", "page faults"),
+    };
+    let number = if is_exact { words::count(count) } else { words::rough_count(count) };
+    let each = words::short_time(each);
+    Some(match each_alone.map(words::short_time) {
+        _ if count == 1 => format!("1 {one}"),
+        Some(alone) => format!("{number} {several}: {alone} each alone, {each} debugged"),
+        None => format!("{number} {several}, {each} each"),
+    })
 }
 
 /// One line for a finding's place, or for several that read the same.

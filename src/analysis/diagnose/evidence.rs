@@ -7,7 +7,6 @@ pub enum Evidence {
     Observation(&'static str),
     /// What the same work took in the run without a debugger.
     TimeAlone(f64),
-    TimePerStop(f64),
     /// The debugger's own work. A part that is too small to mention is `None`.
     DebuggerWork {
         before_program_runs: Option<f64>,

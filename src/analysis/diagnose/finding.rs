@@ -38,6 +38,8 @@ pub struct Finding {
     pub added: Option<f64>,
     pub share: FindingShare,
     pub frequency: EventCount,
+    /// `None` unless they can be counted to within a tenth.
+    pub events: Option<Events>,
     /// The largest first.
     pub places: Vec<FindingPlace>,
     pub evidence: Vec<Evidence>,
@@ -48,6 +50,35 @@ pub struct Finding {
     pub phase: Option<PhaseId>,
     /// The entries of the ledger that the finding claims.
     pub entries: Vec<LedgerEntry>,
+}
+
+/// How often the event behind a finding happened, and what one cost in seconds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Events {
+    pub kind: EventKind,
+    pub count: u64,
+    /// Whether the debugger itself counted them.
+    pub is_exact: bool,
+    pub each: f64,
+    /// `None` for an event that costs nothing alone, and without a run alone.
+    pub each_alone: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EventKind {
+    BreakpointHit,
+    WatchpointHit,
+    SingleStep,
+    SystemCall,
+    Exception,
+    Signal,
+    Thread,
+    /// A call of `dlopen` or `dlclose` that loads or unloads something.
+    LibraryChange,
+    JitNotification,
+    FailingCall,
+    Launch,
+    PageFault,
 }
 
 /// A finding's size as a fraction. Each variant names the time that it is a fraction of.
@@ -70,7 +101,7 @@ pub struct MinorCause {
     pub added: f64,
 }
 
-/// How often the event behind a finding happened.
+/// What dbgprof observed of a finding. One event of the program can cause several stops or waits.
 #[derive(Clone, Copy, Debug)]
 pub struct EventCount {
     pub count: u64,

@@ -1,6 +1,7 @@
 //! Finds the causes in a run's ledger, their remedies, and the causes that can be ruled out.
 
 pub mod causes;
+mod events;
 mod evidence;
 mod finding;
 mod glibc_tunables;
@@ -10,7 +11,7 @@ mod ruled_out;
 mod unclaimed;
 
 pub use evidence::{BusyProcess, Evidence};
-pub use finding::{CauseId, CountUnit, EventCount, Finding, FindingPlace, FindingShare, MinorCause};
+pub use finding::{CauseId, CountUnit, EventKind, Events, Finding, FindingPlace, FindingShare, MinorCause};
 pub use remedy::{Remedy, RemedyTrialResult};
 pub use ruled_out::{RuledOutCause, RuledOutScope, UndecidedAllocatorShare};
 
@@ -65,6 +66,7 @@ pub(super) fn diagnose<'r>(
     };
     findings.sort_by(|a, b| size(b).0.cmp(&size(a).0).then(size(b).1.total_cmp(&size(a).1)));
     for finding in &mut findings {
+        finding.events = events::events_of(finding, &unclaimed);
         finding.phase = phases.and_then(|phases| phases.phase_of(&finding.entries));
         finding
             .remedies

@@ -174,8 +174,8 @@ impl UnclaimedTime<'_, '_> {
         if self.ledger.has_interleaved_stops {
             return Some(finding);
         }
-        let each = Evidence::TimePerStop(stops.seconds / stops.switches.max(1.0));
-        Some(finding.with_count(stops.switches, CountUnit::Stops).with_evidence(each))
+
+        Some(finding.with_count(stops.switches, CountUnit::Stops))
     }
 
     /// Like [`Self::take_stops`], for a kind of stop that every program has some of when it starts.
@@ -251,6 +251,7 @@ impl UnclaimedTime<'_, '_> {
                 None => FindingShare::Run(of_run),
             },
             frequency: EventCount { count: samples as u64, unit: CountUnit::Samples },
+            events: None,
             places: places(self.entries(selected), self.stacks, seconds / selected.seconds),
             evidence: Vec::new(),
             remedies: Vec::new(),

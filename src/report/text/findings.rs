@@ -45,7 +45,7 @@ fn draw_title(page: &mut TextPage, number: usize, finding: &Finding) {
                 format!(" {:>8} {:>4}  ", words::seconds(phrases::shown_seconds(finding)), words::percent(share));
             let title = pad(&(lead + &finding.summary), title_width) + &figures;
             page.line(&[(TextStyle::Strong, &title), (TextStyle::Accent, &bar(share * BAR_WIDTH as f64))]);
-            page.paragraph("     ", TextStyle::Plain, &phrases::events(finding.frequency));
+            page.paragraph("     ", TextStyle::Plain, &phrases::events(finding).unwrap_or_default());
         }
         _ => page.paragraph(&lead, TextStyle::Strong, &format!("{} ({})", finding.summary, phrases::size(finding))),
     }

@@ -1,0 +1,156 @@
+//! Counts the events behind a finding as its user would count them: hits, calls, signals, launches. Each way of counting
+//! holds only under some conditions, and gives no count outside them.
+
+mod failing_calls;
+mod switches;
+
+use super::causes;
+use super::finding::{CountUnit, EventKind, Events, Finding};
+use super::unclaimed::UnclaimedTime;
+use crate::analysis::ledger::{Cost, EntryDetail, LedgerEntry};
+use crate::analysis::stop_reasons::StopReason;
+use crate::analysis::thresholds::{COUNT_TOLERANCE, MAJORITY, NEARLY_ALL};
+use crate::cuda::CudaPath;
+use crate::debugger::BreakpointKind;
+
+pub(super) fn events_of(finding: &Finding, unclaimed: &UnclaimedTime) -> Option<Events> {
+    let counter = EventCounter { finding, unclaimed };
+    let hits = counter.listed_hits();
+    let (kind, count) = hits.map(|hits| (EventKind::BreakpointHit, hits)).or_else(|| counter.estimate())?;
+    let (debugged, alone) = counter.seconds(kind);
+    (count >= 1.0).then(|| Events {
+        kind,
+        count: count.round() as u64,
+        is_exact: hits.is_some(),
+        each: debugged / count,
+        each_alone: alone.map(|alone| alone / count).filter(|&each| each > 0.0),
+    })
+}
+
+struct EventCounter<'c, 'a, 'r> {
+    finding: &'c Finding,
+    unclaimed: &'c UnclaimedTime<'a, 'r>,
+}
+
+impl EventCounter<'_, '_, '_> {
+    fn estimate(&self) -> Option<(EventKind, f64)> {
+        use EventKind::*;
+        let is_mostly = |reason| self.share(|entry| entry.reason() == Some(reason)) > MAJORITY;
+        let answers = self.unclaimed.answers;
+        let (kind, count) = match self.finding.id {
+            causes::breakpoint::ID if is_mostly(StopReason::DeviceBreakpoint) => return None,
+            causes::breakpoint::ID => (BreakpointHit, self.host_stops(2.0)),
+            causes::watchpoint::ID if answers.lists(BreakpointKind::HardwareWatchpoint) == Some(true) => {
+                (WatchpointHit, self.host_stops(1.0))
+            }
+            causes::watchpoint::ID if answers.lists(BreakpointKind::SoftwareWatchpoint) == Some(true) => {
+                (SingleStep, self.host_stops(1.0))
+            }
+            causes::catchpoint::ID if is_mostly(StopReason::Syscall) => (SystemCall, self.by_switches(2.0)),
+            causes::catchpoint::ID => (Exception, self.host_stops(2.0)),
+            causes::signals::ID => (Signal, self.host_stops(1.0)),
+            causes::thread_churn::ID => (Thread, self.new_threads()),
+            causes::library_loads::ID => (LibraryChange, self.by_switches(4.0)),
+            causes::jit_registration::ID => (JitNotification, self.by_switches(2.0)),
+            causes::api_errors::ID if self.has_context() => (FailingCall, self.failing_calls()),
+            causes::api_errors::ID => (FailingCall, self.by_switches(2.0)),
+            causes::launch_events::ID => (Launch, self.stops_at_launches()),
+            causes::launch_overhead::ID => (Launch, self.launches()),
+            causes::page_faults::ID | causes::managed_memory::ID => (PageFault, self.page_faults()),
+            _ => return None,
+        };
+        Some((kind, count?))
+    }
+
+    /// The seconds of all the events, debugged and alone.
+    fn seconds(&self, kind: EventKind) -> (f64, Option<f64>) {
+        let is_launch = |entry: &LedgerEntry| entry.path == CudaPath::Launch && entry.cost != Cost::Observer;
+        match kind {
+            EventKind::Launch => {
+                (self.unclaimed.ledger.seconds(is_launch).max(self.finding.seconds), self.unclaimed.alone(is_launch))
+            }
+            _ => (self.finding.seconds, None),
+        }
+    }
+
+    /// The fraction of the finding's entries' time that fits.
+    fn share(&self, fits: impl Fn(&LedgerEntry) -> bool) -> f64 {
+        let entries = || self.finding.entries.iter();
+        let seconds = |entry: &LedgerEntry| entry.seconds;
+        entries().filter(|entry| fits(entry)).map(seconds).sum::<f64>() / entries().map(seconds).sum::<f64>()
+    }
+
+    /// Whether the finding has nearly all of the run's time that fits, so that a count for the whole run is its count.
+    fn has_nearly_all(&self, fits: impl Fn(&LedgerEntry) -> bool) -> bool {
+        let own: f64 = self.finding.entries.iter().filter(|entry| fits(entry)).map(|entry| entry.seconds).sum();
+        self.covers_the_run() && own > NEARLY_ALL * self.unclaimed.ledger.seconds(fits)
+    }
+
+    /// A count for the whole run does not go with the seconds of a part of it.
+    fn covers_the_run(&self) -> bool {
+        let ledger = self.unclaimed.ledger;
+        !ledger.is_filtered && ledger.cost(Cost::Unsampled) < COUNT_TOLERANCE * ledger.active()
+    }
+
+    /// Whether cuda-gdb has a GPU to suspend at each stop. It then stops every thread several times for one event.
+    fn has_context(&self) -> bool {
+        let UnclaimedTime { ledger, answers, .. } = self.unclaimed;
+        answers.backend_calls("suspend_device").is_some_and(|calls| calls > 0)
+            || (answers.debugs_kernels()
+                && ledger.entries.iter().any(|entry| self.unclaimed.stack_fits(entry, |class| class.in_backend)))
+    }
+
+    fn listed_hits(&self) -> Option<f64> {
+        let applies = self.finding.id == causes::breakpoint::ID && self.covers_the_run();
+        self.unclaimed.answers.breakpoint_hits().filter(|&hits| applies && hits > 0).map(|hits| hits as f64)
+    }
+
+    /// Counts events that each stop the host once. cuda-gdb suspends the GPU once for each, and once in every run.
+    fn host_stops(&self, switches_per_event: f64) -> Option<f64> {
+        if !self.has_context() {
+            return self.by_switches(switches_per_event);
+        }
+        let is_later_stop = |entry: &LedgerEntry| {
+            entry.cost == Cost::Stopped && !self.unclaimed.stack_fits(entry, |class| class.starts_cuda)
+        };
+        let suspensions = self.unclaimed.answers.backend_calls("suspend_device")?;
+        self.has_nearly_all(is_later_stop).then_some(suspensions as f64 - 1.0)
+    }
+
+    /// A GPU that has stopped by itself is resumed without having been suspended.
+    fn stops_at_launches(&self) -> Option<f64> {
+        let answers = self.unclaimed.answers;
+        let [resumed, suspended] = ["resume_device", "suspend_device"].map(|call| answers.backend_calls(call));
+        let applies = self.covers_the_run()
+            && answers.lists_any_breakpoint() == Some(false)
+            && answers.is_cuda_option_on(crate::debugger::cuda_gdb::BREAK_ON_LAUNCH) == Some(true);
+        applies.then_some(resumed? as f64 - suspended? as f64)
+    }
+
+    /// Most short threads are never sampled, but Linux numbers threads in sequence. Other processes take numbers too,
+    /// so the range counts only if the stops bear it out: the starting thread is switched once or twice for each.
+    fn new_threads(&self) -> Option<f64> {
+        let run = self.unclaimed.ledger.run;
+        let started = run.threads.iter().filter(|thread| {
+            let process = &run.processes[thread.process.index()];
+            process.traced && process.pid.main_thread() != thread.tid
+        });
+        let ids = started.map(|thread| f64::from(thread.tid.0));
+        let range = ids.clone().reduce(f64::max)? - ids.reduce(f64::min)? + 1.0;
+        let switches = self.counted(CountUnit::Stops)?;
+        let is_borne_out = (1.0 - COUNT_TOLERANCE..=2.0 + COUNT_TOLERANCE).contains(&(switches / range));
+        (self.covers_the_run() && is_borne_out).then_some(range.min(switches))
+    }
+
+    fn page_faults(&self) -> Option<f64> {
+        let faults = self.counted(CountUnit::Faults)?;
+        self.has_nearly_all(|entry| matches!(entry.detail, Some(EntryDetail::Fault(_)))).then_some(faults)
+    }
+
+    fn counted(&self, unit: CountUnit) -> Option<f64> {
+        (self.finding.frequency.unit == unit).then_some(self.finding.frequency.count as f64)
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,47 @@
+//! Counts events by the context switches that each one causes.
+
+use super::EventCounter;
+use crate::analysis::diagnose::CountUnit;
+use crate::analysis::ledger::{Cost, EntryDetail};
+use crate::analysis::ranked;
+use crate::analysis::stop_reasons::StopReason;
+use crate::analysis::thresholds::{COUNT_TOLERANCE, NEARLY_ALL, TIME_SLICE};
+use crate::recording::{DebuggerQuery, ThreadState};
+
+impl EventCounter<'_, '_, '_> {
+    /// For stops. `per_event` is how often the thread that causes one event is switched for it.
+    pub(super) fn by_switches(&self, per_event: f64) -> Option<f64> {
+        let (ledger, switches) = (self.unclaimed.ledger, self.counted(CountUnit::Stops)?);
+        let sleeps = ledger.entries.iter().filter(|entry| entry.cost == Cost::Blocked).map(|entry| entry.switches);
+        let has_few_others = sleeps.sum::<f64>() + self.preemptions() < COUNT_TOLERANCE * switches;
+        (has_few_others && !self.has_context() && !self.stops_bystanders()).then_some(switches / per_event)
+    }
+
+    /// A launch waits for the backend once, unless it also waits for its kernel or is stopped.
+    pub(super) fn launches(&self) -> Option<f64> {
+        let (ledger, waits) = (self.unclaimed.ledger, self.counted(CountUnit::Waits)?);
+        let stops = ledger.entries.iter().filter(|entry| entry.reason() == Some(StopReason::LaunchEvent));
+        let others = stops.map(|entry| entry.switches).sum::<f64>() + self.preemptions();
+        let blocks = ledger.run.processes.iter().any(|process| process.blocks_launches);
+        (others < COUNT_TOLERANCE * waits && !blocks).then_some(waits)
+    }
+
+    /// A thread is preempted about once in a time slice, and only while another one wants its CPU.
+    fn preemptions(&self) -> f64 {
+        let ledger = self.unclaimed.ledger;
+        let contention = ledger.seconds(|entry| entry.detail == Some(EntryDetail::Contention));
+        contention.min(ledger.growth.ran.seconds()) / TIME_SLICE.seconds()
+    }
+
+    /// Whether working threads were stopped for the events of others. cuda-gdb stops all threads for every event, and gdb
+    /// only for one that it announces.
+    fn stops_bystanders(&self) -> bool {
+        let run = self.unclaimed.ledger.run;
+        let stops_all = self.unclaimed.answers.debugs_kernels() || run.answers.contains_key(&DebuggerQuery::Signals);
+        let samples = run.ticks.iter().flat_map(|tick| &tick.samples);
+        let held = samples.filter(|sample| sample.state == ThreadState::Held(None));
+        let by_thread = ranked(held.map(|sample| (sample.thread, 1.0)));
+        let all: f64 = by_thread.iter().map(|(_, samples)| samples).sum();
+        stops_all && by_thread.first().is_some_and(|(_, most)| *most < NEARLY_ALL * all)
+    }
+}
