@@ -1,9 +1,10 @@
 //! What holds for every recording, tried on random ones. The seed is fixed, so a failure comes back.
 
 use crate::analysis::analyze;
+use crate::analysis::diagnose::FindingShare;
 use crate::recording::builder::RecordingBuilder;
-use crate::recording::{Micros, Recording, TextKind, ThreadState, WaitKind, read_file, save};
-use crate::report::{self, TerminalLayout};
+use crate::recording::{Micros, Recording, TextKind, ThreadState, TrapKind, WaitKind, read_file, save};
+use crate::report::{self, TerminalLayout, words};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::strategy::ValueTree;
@@ -51,6 +52,28 @@ fn recordings(longest_phase: f64) -> impl Strategy<Value = Recording> {
     })
 }
 
+/// A run alone and a longer debugged run, each of one thread and without gaps.
+fn pairs_of_runs() -> impl Strategy<Value = Recording> {
+    let phases = |longest: f64| {
+        prop::collection::vec((0.05..longest, 0.0..0.5, select(&STATES[..7]), select(&STACKS[..])), 1..6)
+    };
+    let traps = [None, Some(TrapKind::Breakpoint), Some(TrapKind::NewThread), Some(TrapKind::Syscall)];
+    (phases(0.2), phases(0.6), select(traps.to_vec())).prop_map(|(alone, debugged, trap)| {
+        let mut builder = RecordingBuilder::native();
+        builder.trap = trap;
+        for (is_debugged, phases) in [(false, alone), (true, debugged)] {
+            is_debugged.then(|| builder.then_debugged());
+            let main = builder.thread();
+            for (seconds, queued, state, stack) in phases {
+                let state =
+                    if is_debugged || !matches!(state, ThreadState::Held(_)) { state } else { ThreadState::Running };
+                builder.spend_queued(seconds, queued, &[(main, state, stack)]);
+            }
+        }
+        builder.finish()
+    })
+}
+
 fn file_of(recording: &Recording) -> Vec<u8> {
     let mut file = Vec::new();
     save(recording, &mut file).unwrap();
@@ -88,6 +111,33 @@ proptest! {
                 let earlier = owners.insert((entry.path, entry.cost, entry.stack, entry.detail, entry.requested_by), finding.id);
                 prop_assert_eq!(earlier, None, "{} claims {:?} too", finding.id, entry);
             }
+        }
+    }
+
+    #[test]
+    fn findings_minor_causes_and_the_rest_sum_to_the_added_time_in_every_format(recording in pairs_of_runs()) {
+        let analysis = analyze(&recording, None).unwrap();
+        prop_assume!(analysis.subject().active() > 0.0);
+        let json: serde_json::Value = serde_json::from_str(&report::json(&analysis)).unwrap();
+        let [alone, debugged] = [0, 1].map(|run| json["runs"][run]["wall_s"].as_f64().unwrap());
+        let [in_all, rest] = ["added_s", "unexplained_s"].map(|field| json["slowdown"][field].as_f64().unwrap());
+        let added_by = |list: &str| -> Vec<f64> { json[list].as_array().unwrap().iter().map(|cause| cause["added_s"].as_f64().unwrap()).collect() };
+        let (findings, minor) = (added_by("findings"), added_by("minor"));
+        prop_assert!((in_all - (debugged - alone)).abs() < 1e-6);
+        prop_assert!((findings.iter().chain(&minor).sum::<f64>() + rest - in_all).abs() < 1e-6);
+        // No cause has more than the run's own seconds, so the rest cannot hide a second that was counted twice.
+        prop_assert!(findings.iter().chain(&minor).all(|&added| added >= 0.0) && in_all - rest <= debugged + 1e-6);
+
+        let of_slowdown = analysis.diagnosis.findings.iter().zip(findings).filter(|(finding, _)| matches!(finding.share, FindingShare::AddedTime(_)));
+        let mut figures = vec![format!("Where the added {} went", words::seconds(in_all)), format!(": {}.", words::seconds(rest.abs()))];
+        for (_, added) in of_slowdown {
+            prop_assert!(added >= 0.1 * in_all);
+            figures.extend([words::seconds(added), words::percent(added / in_all)]);
+        }
+        let run = analysis.subject();
+        for text in [report::text(&analysis, run, TerminalLayout::PLAIN, None), report::markdown(&analysis, run, &[]), report::html(&analysis, run).unwrap()] {
+            let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+            prop_assert!(in_all <= 0.0 || figures.iter().all(|figure| text.contains(figure)), "{:?} in {}", figures, text);
         }
     }
 

@@ -45,7 +45,7 @@ pub fn size(finding: &Finding) -> String {
 
 /// The seconds that go with the finding's share.
 pub fn shown_seconds(finding: &Finding) -> f64 {
-    finding.added.filter(|_| finding.share != FindingShare::AlsoAlone).unwrap_or(finding.seconds)
+    finding.added.filter(|_| matches!(finding.share, FindingShare::AddedTime(_))).unwrap_or(finding.seconds)
 }
 
 /// The heading of the findings. `None` unless the debugger added time that was measured.

@@ -1,11 +1,11 @@
 """Launches one small Triton kernel in a loop. Usage: triton_loop.py [STEPS]"""
 
 import sys
-import time
 
 import torch
 import triton
 import triton.language as tl
+from stopwatch import timed_range
 
 CELLS = 256
 
@@ -18,11 +18,9 @@ def relax(cells: tl.tensor, count: tl.constexpr) -> None:
 
 def simulate(steps: int) -> float:
     cells = torch.zeros(CELLS, device="cuda")
-    for _ in range(steps):
+    for _ in timed_range(steps):
         relax[(1,)](cells, CELLS)
     return cells[0].item()
 
 
-began = time.monotonic()
 print(f"result {simulate(int(sys.argv[1]) if sys.argv[1:] else 60000):.4f}")
-print(f"loop {time.monotonic() - began:.3f}")

@@ -20,6 +20,8 @@ impl CauseId {
     pub const DEBUGGER_START: Self = Self("debugger-start");
     pub const CUDA_START: Self = Self("cuda-start");
     pub const SAMPLING: Self = Self("sampling");
+    /// Nor is this: the same code takes longer in a loop whose thread keeps being stopped or put to sleep.
+    pub const SLOWER_OWN_CODE: Self = Self("slower-own-code");
 }
 
 impl std::fmt::Display for CauseId {

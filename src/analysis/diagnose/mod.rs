@@ -80,7 +80,8 @@ pub(super) fn diagnose<'r>(
         ruled_out_scope: RuledOutScope::of(comparison.subject),
         undecided_allocator: ruled_out::undecided_allocator(&unclaimed).filter(|_| has_enough_samples),
         added: comparison.added_in_all().map(|in_all| {
-            let minor = unclaimed.minor_causes(causes::ALL);
+            let minor =
+                unclaimed.minor_causes(causes::ALL, |entry| phases.is_some_and(|phases| phases.is_in_loop(entry)));
             let named =
                 findings.iter().filter_map(|finding| finding.added).chain(minor.iter().map(|cause| cause.added));
             AddedTime { in_all, unexplained: in_all - named.sum::<f64>(), minor }

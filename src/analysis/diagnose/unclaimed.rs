@@ -230,7 +230,7 @@ impl UnclaimedTime<'_, '_> {
         let has_startup = self.entries(selected).any(|entry| entry.cost == Cost::Startup);
         let samples = seconds / self.ledger.run.start.interval.seconds();
         let is_well_sampled = samples >= FEWEST_SAMPLES as f64 / 2.0 && (self.has_enough_samples() || has_startup);
-        let is_large_alone_too = added < seconds && self.ledger.share(seconds) >= FINDING_SHARE;
+        let is_large_alone_too = added < MAJORITY * seconds && self.ledger.share(seconds) >= FINDING_SHARE;
         if !is_well_sampled || !(self.is_large(added) || is_large_alone_too) {
             return None;
         }
@@ -246,9 +246,9 @@ impl UnclaimedTime<'_, '_> {
             added,
             share: match added.zip(in_all) {
                 Some((added, in_all)) if added > 0.0 && self.is_large(added) => FindingShare::AddedTime(added / in_all),
-                Some(_) => FindingShare::AlsoAlone,
-                None if self.ledger.is_filtered => FindingShare::FilteredPart(of_run),
-                None => FindingShare::Run(of_run),
+                Some(_) if is_large_alone_too => FindingShare::AlsoAlone,
+                _ if self.ledger.is_filtered => FindingShare::FilteredPart(of_run),
+                _ => FindingShare::Run(of_run),
             },
             frequency: EventCount { count: samples as u64, unit: CountUnit::Samples },
             events: None,
@@ -275,11 +275,17 @@ impl UnclaimedTime<'_, '_> {
     }
 
     /// Offers what the findings have left to the causes once more, and returns the minor ones, the largest first.
-    pub(super) fn minor_causes(mut self, causes: &[fn(&mut UnclaimedTime) -> Option<Finding>]) -> Vec<MinorCause> {
+    pub(super) fn minor_causes(
+        mut self,
+        causes: &[fn(&mut UnclaimedTime) -> Option<Finding>],
+        is_in_loop: impl Fn(&LedgerEntry) -> bool,
+    ) -> Vec<MinorCause> {
         let Some(alone) = self.comparison.baseline else { return Vec::new() };
         self.is_second_pass = true;
         causes.iter().for_each(|find| _ = find(&mut self));
+        let is_loops_own = |entry: &LedgerEntry| entry.cost == Cost::Own && entry.detail.is_none() && is_in_loop(entry);
         let ordinary = [
+            (CauseId::SLOWER_OWN_CODE, self.select(is_loops_own).seconds - alone.seconds(is_loops_own)),
             (CauseId::DEBUGGER_START, self.ledger.cost(Cost::Startup) - self.startup_in_findings),
             (CauseId::SAMPLING, self.ledger.cost(Cost::Observer) - alone.seconds(|entry| entry.cost == Cost::Observer)),
         ];

@@ -3,7 +3,7 @@
 //! The places that pay a recurring cost mark the loop in the debugged run. Alone they may be too quick to be sampled,
 //! as a line with a breakpoint is. So every other place that is sampled only during the loop counts as part of it too.
 
-use super::call_paths::{CallPathId, call_paths};
+use super::call_paths::call_paths;
 use crate::analysis::ledger::{Cost, LedgerEntry, RunLedger};
 use crate::analysis::roles::{ProcessRoles, RoleInRun};
 use crate::analysis::stacks::ClassifiedStacks;
@@ -43,9 +43,9 @@ impl SampleSpan {
 }
 
 pub struct LoopSites {
-    paths: FxHashSet<CallPathId>,
-    /// Of the debugged run's stacks, those in the loop and those that were last seen before it.
+    /// Of all the recording's stacks, whichever run they are from.
     stacks_in_loop: FxHashSet<StackId>,
+    /// The stacks that the debugged run last showed before the loop.
     stacks_before_loop: FxHashSet<StackId>,
 }
 
@@ -86,15 +86,15 @@ impl LoopSites {
         };
         let others = by_path.iter().filter(|(_, span)| is_in_loop(span)).map(|(path, _)| *path);
         let paths: FxHashSet<_> = others.chain(paying.keys().copied()).collect();
-        let in_loop = paths_by_stack.iter().filter(|(_, own)| own.iter().any(|path| paths.contains(path)));
+        let all_stacks = (0..stacks.recording.stacks.len()).map(StackId::from_index);
+        let in_loop = all_stacks.filter(|&stack| call_paths(stack, stacks).iter().any(|path| paths.contains(path)));
         Some(Self {
-            stacks_in_loop: in_loop.map(|(stack, _)| *stack).collect(),
+            stacks_in_loop: in_loop.collect(),
             stacks_before_loop: by_stack
                 .iter()
                 .filter(|(_, span)| span.last < phase.first)
                 .map(|(stack, _)| *stack)
                 .collect(),
-            paths,
         })
     }
 
@@ -107,9 +107,8 @@ impl LoopSites {
     }
 
     /// `None` if the run has too few samples in the loop, or may have been in it while it was not sampled.
-    pub fn phase_in(&self, ledger: &RunLedger, stacks: &ClassifiedStacks) -> Option<Range<f64>> {
-        let is_in_loop = |stack| call_paths(stack, stacks).iter().any(|path| self.paths.contains(path));
-        let spans = spans_by_stack(ledger).into_iter().filter(|(stack, _)| is_in_loop(*stack));
+    pub fn phase_in(&self, ledger: &RunLedger) -> Option<Range<f64>> {
+        let spans = spans_by_stack(ledger).into_iter().filter(|(stack, _)| self.stacks_in_loop.contains(stack));
         let span = spans.map(|(_, span)| span).reduce(SampleSpan::join)?;
         // On average the loop began half a gap before its first sample, and ended half a gap after its last.
         let margin = span.mean_gap() / 2.0;

@@ -40,7 +40,6 @@ pub enum PhaseId {
 
 /// Finds the steady phase in any run of one program.
 pub struct PhaseFinder<'a, 'r> {
-    stacks: &'a ClassifiedStacks<'r>,
     subject: &'a RunLedger<'r>,
     loop_sites: Option<LoopSites>,
 }
@@ -48,7 +47,7 @@ pub struct PhaseFinder<'a, 'r> {
 impl<'a, 'r> PhaseFinder<'a, 'r> {
     /// `subject` must be the ledger of a whole run.
     pub(super) fn new(subject: &'a RunLedger<'r>, stacks: &'a ClassifiedStacks<'r>) -> Self {
-        Self { stacks, subject, loop_sites: LoopSites::of(subject, stacks) }
+        Self { subject, loop_sites: LoopSites::of(subject, stacks) }
     }
 
     pub(super) fn steady_phase(&self, comparison: Comparison<'_, 'r>) -> Option<SteadyPhase> {
@@ -60,6 +59,10 @@ impl<'a, 'r> PhaseFinder<'a, 'r> {
             debugged: length(&debugged),
             longer_start: debugged.start - native.start,
         })
+    }
+
+    pub(super) fn is_in_loop(&self, entry: &LedgerEntry) -> bool {
+        self.loop_sites.as_ref().is_some_and(|sites| sites.is_in_loop(entry))
     }
 
     /// The phase that holds most of these entries of the explained run. `None` if that is not known.
@@ -96,7 +99,7 @@ impl<'a, 'r> PhaseFinder<'a, 'r> {
             Some(_) => both.map(between_progress_marks),
             None if did_the_same(other, self.subject) => {
                 let sites = self.loop_sites.as_ref()?;
-                both.map(|ledger| sites.phase_in(ledger, self.stacks))
+                both.map(|ledger| sites.phase_in(ledger))
             }
             None => return None,
         };
