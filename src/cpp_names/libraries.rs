@@ -30,6 +30,17 @@ pub fn is_in_library_namespace(name: &str) -> bool {
     NAMESPACES.iter().any(|namespace| name.starts_with(namespace))
 }
 
+/// Whether the function is a library's, going by its namespace. Users write functions in such namespaces too, so a
+/// known source file must also be in a folder that has the library's name.
+pub fn is_from_known_library(name: &str, source_file: Option<&str>) -> bool {
+    let is_in_its_folder = |file: &str| {
+        let library = name.split("::").next().unwrap_or(name).to_lowercase();
+        let folders = file.rsplit_once('/').map_or("", |(folders, _)| folders).to_lowercase();
+        folders.split(['/', '-', '.']).any(|word| word == library || (library == "at" && word == "aten"))
+    };
+    is_in_library_namespace(name) && source_file.is_none_or(is_in_its_folder)
+}
+
 /// Whether a namespace inside a library is one that its users never write, such as `detail`, `__cxx11` or
 /// `THRUST_300001_SM_900_NS`.
 pub(super) fn is_internal_namespace(namespace: &str) -> bool {

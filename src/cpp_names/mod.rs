@@ -6,6 +6,6 @@ mod shorten;
 mod syntax;
 
 pub use demangle::demangle;
-pub use libraries::is_in_library_namespace;
+pub use libraries::{is_from_known_library, is_in_library_namespace};
 pub use shorten::{shorten, shorten_distinctly};
 pub use syntax::identifier;

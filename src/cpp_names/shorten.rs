@@ -20,10 +20,29 @@ const BUILT_IN_TYPES: [&str; 24] = [
 /// A name that is not one of C++ is returned as it is.
 pub fn shorten(name: &str) -> Cow<'_, str> {
     let is_readable = name.len() <= READABLE_LENGTH && !is_in_library_namespace(name) && !name.contains("{lambda");
-    if is_readable || !(name.contains("::") || name.contains('<')) || name.starts_with(['<', '[']) {
-        return name.into();
-    }
-    with_arguments(without_arguments(name), telling_arguments(name)).into()
+    if is_readable || !is_cpp(name) { name.into() } else { shorten_with(name, None).into() }
+}
+
+fn is_cpp(name: &str) -> bool {
+    let is_cpp_scope = |scope: &str| {
+        ["operator", "{lambda", "(anonymous namespace)"].iter().any(|start| scope.starts_with(start))
+            || (!bare(scope).is_empty() && bare(scope).chars().all(|c| c.is_alphanumeric() || "_~".contains(c)))
+    };
+    scopes(name).into_iter().all(is_cpp_scope)
+}
+
+/// `extra` is one more argument for the last scope.
+fn shorten_with(name: &str, extra: Option<&str>) -> String {
+    let scopes = shown_scopes(name);
+    let shorten_scope = |(index, scope): (usize, &&str)| {
+        let mut kept = telling_arguments(scope, is_in_library_namespace(name));
+        if let Some(extra) = extra.filter(|_| index + 1 == scopes.len()) {
+            kept.truncate(ARGUMENT_LIMIT - 1);
+            kept.push(extra.into());
+        }
+        with_arguments(scope_name(scope), kept)
+    };
+    scopes.iter().enumerate().map(shorten_scope).collect::<Vec<_>>().join("::")
 }
 
 /// Shortens each name. Where two would become the same, each gets an argument that tells it from the others.
@@ -36,10 +55,7 @@ pub fn shorten_distinctly(names: &[&str]) -> Vec<String> {
         for (&index, types) in group.iter().zip(&types) {
             let rare = types.iter().filter(|name| users[name.as_str()] < group.len());
             let Some(rarest) = rare.min_by_key(|name| (users[name.as_str()], is_built_in(name))) else { continue };
-            let mut kept = telling_arguments(names[index]);
-            kept.truncate(ARGUMENT_LIMIT - 1);
-            kept.push(rarest.clone());
-            short[index] = with_arguments(without_arguments(names[index]), kept);
+            short[index] = shorten_with(names[index], Some(rarest));
         }
     }
     for group in groups_of_equal(&short) {
@@ -62,17 +78,27 @@ fn with_arguments(name: String, mut arguments: Vec<String>) -> String {
     if arguments.is_empty() { name } else { format!("{name}<{}>", arguments.join(", ")) }
 }
 
-/// A library's name also loses its internal namespaces, and keeps at most two scopes after the library's own.
-fn without_arguments(name: &str) -> String {
-    let scopes = scopes(name).into_iter().filter(|scope| *scope != "(anonymous namespace)");
-    let mut scopes: Vec<_> = scopes.map(|scope| lambda_name(scope).map_or(bare(scope).into(), Cow::from)).collect();
+/// A library's name loses its internal namespaces, and keeps at most two scopes after the library's own.
+fn shown_scopes(name: &str) -> Vec<&str> {
+    let mut scopes = scopes(name);
+    scopes.retain(|scope| *scope != "(anonymous namespace)");
     if is_in_library_namespace(name) {
         let last = scopes.pop();
         scopes.retain(|scope| !is_internal_namespace(scope));
-        scopes.drain(1.min(scopes.len())..scopes.len().saturating_sub(1).max(1).min(scopes.len()));
+        if scopes.len() > 2 {
+            scopes.drain(1..scopes.len() - 1);
+        }
         scopes.extend(last);
     }
-    scopes.join("::")
+    scopes
+}
+
+fn scope_name(scope: &str) -> String {
+    lambda_name(scope).unwrap_or_else(|| bare(scope).into())
+}
+
+fn without_arguments(name: &str) -> String {
+    shown_scopes(name).into_iter().map(scope_name).collect::<Vec<_>>().join("::")
 }
 
 /// `lambda#2` for `{lambda(int)#2}`.
@@ -82,11 +108,11 @@ fn lambda_name(scope: &str) -> Option<String> {
 }
 
 /// The user's types in the arguments. The user's own template also keeps its numbers and built-in types.
-fn telling_arguments(name: &str) -> Vec<String> {
+fn telling_arguments(scope: &str, is_librarys: bool) -> Vec<String> {
     let mut kept = Vec::new();
-    for argument in scopes(name).into_iter().flat_map(arguments) {
+    for argument in arguments(scope) {
         match is_built_in(argument) {
-            true if !is_in_library_namespace(name) && !argument.contains(['(', '<']) => kept.push(argument.into()),
+            true if !is_librarys && !argument.contains(['(', '<']) => kept.push(argument.into()),
             _ => add_own_types(argument, NESTING_LIMIT, &mut kept),
         }
     }
@@ -164,7 +190,7 @@ mod tests {
             ("T::for_each<IT, T::zip_function<sim::push<3> > >", "thrust::for_each<sim::push>"),
             (
                 "std::vector<acme::Order, std::allocator<acme::Order> >::push_back",
-                "std::vector::push_back<acme::Order>",
+                "std::vector<acme::Order>::push_back",
             ),
             ("std::condition_variable::wait", "std::condition_variable::wait"),
             (
@@ -181,7 +207,15 @@ mod tests {
 
     #[test]
     fn the_users_own_name_keeps_its_scopes_and_values() {
-        for name in ["tide::flux<3>", "main", "py::Net.forward", "<T as core::fmt::Debug>::fmt", "operator<<"] {
+        for name in [
+            "tide::flux<3>",
+            "solver::mesh::Block<double, 6>::update_halo",
+            "a name of no language, with <b>marks</b> in it",
+            "main",
+            "py::Net.forward",
+            "<T as core::fmt::Debug>::fmt",
+            "operator<<",
+        ] {
             assert_eq!(shorten(name), name);
         }
         assert_eq!(

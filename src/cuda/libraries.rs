@@ -13,8 +13,6 @@ pub const NVML_FILE: &str = "libnvidia-ml.so.1";
 pub const TOOLKIT_PROGRAMS: &str = "/usr/local/cuda/bin";
 /// The paths of the toolkit's headers contain this.
 pub const TOOLKIT_HEADERS: &str = "/targets/x86_64-linux/";
-/// The paths of the toolkit's and the driver's files start with one of these, outside the system's own folders.
-pub const INSTALL_DIRECTORIES: [&str; 2] = ["/usr/local/cuda", "/usr/local/nvidia/"];
 
 /// A regular expression for the libraries that NVIDIA publishes, without their `lib` and their version.
 pub const PUBLISHED_PATTERN: &str = concat!(
@@ -34,6 +32,13 @@ const UNNAMED_FUNCTION: &str = "libcudart_static_";
 
 fn starts_with_any(name: &str, prefixes: &[&str]) -> bool {
     prefixes.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// Whether the file is in the toolkit's or the driver's usual folder, such as `/usr/local/cuda-13.0`.
+pub fn is_in_install_directory(path: &str) -> bool {
+    let after_version =
+        |rest: &str| rest.trim_start_matches(|c: char| c.is_ascii_digit() || "-.".contains(c)).starts_with('/');
+    path.strip_prefix("/usr/local/cuda").is_some_and(after_version) || path.starts_with("/usr/local/nvidia/")
 }
 
 /// Whether the module is the driver, one of its parts, or the shared runtime.

@@ -1,9 +1,9 @@
 //! Replaces the user's own names in such a way that the recording gets the same diagnosis.
 
 use super::aliases::NumberedAliases;
-use super::ownership::{PublicNames, file_name, is_in_system_directory};
+use super::ownership::{PublicNames, file_name, is_in_system_directory, public_python_path};
 use crate::analysis::stacks::{ANONYMIZED_LIBRARY_FOLDER, is_library_path, path_in_system_headers};
-use crate::cpp_names::identifier;
+use crate::cpp_names::{identifier, is_in_library_namespace};
 use crate::cuda::{driver, stubs};
 use crate::debugger::{DebuggerAnswers, gdb_commands};
 use crate::recording::{DebuggerQuery, Recording, TextKind};
@@ -88,6 +88,10 @@ impl Anonymizer {
                 name.split_once(['<', '(']).map_or(name.into(), |(template, _)| format!("{template}<{LEFT_OUT}>"))
             }
             None if stubs::is_stub(name) => format!("{}{}", stubs::WRAPPER_MARK, self.functions.give(name)),
+            // The namespace keeps the function a library's. The rest of its name may be the user's.
+            None if let Some((library, _)) = name.split_once("::").filter(|_| is_in_library_namespace(name)) => {
+                format!("{library}::{}", self.functions.give(name))
+            }
             None if name == "py::<module>" => name.into(),
             None if name.starts_with("py::") => format!("py::{}", self.functions.give(name)),
             None => self.kernels.known(identifier(name)).unwrap_or_else(|| self.functions.give(name)),
@@ -96,7 +100,11 @@ impl Anonymizer {
 
     fn path(&mut self, path: &str) -> String {
         let name = file_name(path);
-        let folder = if is_library_path(path) { ANONYMIZED_LIBRARY_FOLDER } else { "" };
+        let folder = if is_library_path(path) || self.public.library_sources.contains(path) {
+            ANONYMIZED_LIBRARY_FOLDER
+        } else {
+            ""
+        };
         let extension = name.rsplit_once('.').map(|(_, extension)| extension);
         match extension
             .filter(|extension| SOURCE_EXTENSIONS.split(' ').any(|known| known.eq_ignore_ascii_case(extension)))
@@ -105,9 +113,10 @@ impl Anonymizer {
                 path.into()
             }
             _ if let Some(part) = path_in_system_headers(path) => part.into(),
-            _ if ["<string>", "<stdin>", "<frozen importlib._bootstrap>"].contains(&path) => path.into(),
+            _ if ["<string>", "<stdin>"].contains(&path) => path.into(),
+            _ if let Some(public) = public_python_path(path) => public,
             _ if self.public.files.contains(name) => format!("{folder}{name}"),
-            Some(extension) => format!("{folder}{}.{extension}", self.sources.give(path)),
+            Some(extension) => format!("{folder}{}.{extension}", self.sources.give(name)),
             None => format!("{folder}{}", self.binaries.give(name)),
         }
     }

@@ -1,7 +1,10 @@
 //! Which names in a recording are NVIDIA's, the system's or a framework's. All others are taken for the user's.
 
-use crate::analysis::stacks::{ClassifiedStacks, CodeOwner, Framework, FunctionCall, owner_of, path_in_system_headers};
-use crate::cpp_names::is_in_library_namespace;
+use crate::analysis::stacks::{
+    ClassifiedStacks, CodeOwner, Framework, FunctionCall, is_installed_package, owner_of, path_in_system_headers,
+    python_package,
+};
+use crate::cpp_names::is_from_known_library;
 use crate::cuda::libraries;
 use crate::debugger;
 use crate::recording::{Module, ProcessRole, Recording, StackId};
@@ -22,7 +25,22 @@ static PUBLIC_LIBRARY: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub fn is_in_system_directory(path: &str) -> bool {
-    SYSTEM_DIRECTORIES.iter().chain(&libraries::INSTALL_DIRECTORIES).any(|directory| path.starts_with(directory))
+    SYSTEM_DIRECTORIES.iter().any(|directory| path.starts_with(directory)) || libraries::is_in_install_directory(path)
+}
+
+/// For a file of Python's standard library or of a well-known package, its path without the folders above those.
+pub fn public_python_path(path: &str) -> Option<String> {
+    const PACKAGES: [&str; 10] =
+        ["torch", "triton", "cupy", "cupy_backends", "jax", "jaxlib", "numba", "llvmlite", "numpy", "scipy"];
+    if ["<frozen importlib", "<frozen runpy>"].iter().any(|start| path.starts_with(start)) {
+        return Some(path.into());
+    }
+    let package = python_package(path)?;
+    let folder = match is_installed_package(path) {
+        true => PACKAGES.contains(&package).then(|| path.rfind("-packages/"))??,
+        false => return path.rfind("/python3.").map(|at| format!("/lib{}", &path[at..])),
+    };
+    Some(format!("/site{}", &path[folder..]))
 }
 
 pub fn file_name(path: &str) -> &str {
@@ -40,6 +58,8 @@ pub struct PublicNames {
     /// Public functions that were compiled into the user's module. Their template arguments may be the user's types.
     pub templates: FxHashSet<String>,
     pub threads: FxHashSet<String>,
+    /// Files of libraries that only their namespace shows to be library code. Their names are not kept.
+    pub library_sources: FxHashSet<String>,
 }
 
 impl PublicNames {
@@ -76,10 +96,14 @@ impl PublicNames {
             if call.module.is_some_and(|module| self.files.contains(module.file_name())) {
                 add(&mut self.symbols, name);
                 call.source().into_iter().for_each(|source| add(&mut self.sources, &source.file));
+            } else if call.source().is_some_and(|source| public_python_path(&source.file).is_some()) {
+                add(&mut self.symbols, name);
             } else if is_compiled_in(&call) {
                 add(&mut self.templates, name);
             } else {
                 users.insert(name);
+                let source = call.source().filter(|source| is_from_known_library(name, Some(&source.file)));
+                source.into_iter().for_each(|source| add(&mut self.library_sources, &source.file));
             }
         }
         self.templates.retain(|name| !users.contains(&**name) || name == "main" || name == "_start");
@@ -92,7 +116,6 @@ fn is_compiled_in(call: &FunctionCall) -> bool {
     match call.source() {
         _ if by_name == CodeOwner::Allocator || call.is_in_mpi() || call.is_go_entry_point() => true,
         _ if call.owner == CodeOwner::Stub => false,
-        _ if call.symbol().is_some_and(is_in_library_namespace) => true,
         Some(source) => path_in_system_headers(&source.file).is_some(),
         None => by_name != CodeOwner::User || call.api_name().is_some(),
     }
@@ -100,6 +123,7 @@ fn is_compiled_in(call: &FunctionCall) -> bool {
 
 fn is_public(module: &Module) -> bool {
     is_in_system_directory(&module.path)
+        || public_python_path(&module.path).is_some()
         || PUBLIC_LIBRARY.is_match(module.short_name())
         || Framework::of(module).is_some()
 }

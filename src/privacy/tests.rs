@@ -108,3 +108,17 @@ fn a_python_script_and_a_module_are_the_users_names() {
     let saved = format!("{:?}", recording.records().collect::<Vec<_>>());
     assert!(saved.contains("3.12.4") && saved.contains("file_1.py") && !saved.contains("acme"), "{saved}");
 }
+
+#[test]
+fn the_users_function_in_a_librarys_namespace_is_hidden_and_public_python_is_kept() {
+    let mut builder = RecordingBuilder::native();
+    let main = builder.thread();
+    let python =
+        "py:SGD.step@/home/bo/v/lib/python3.12/site-packages/torch/sgd.py#1 py:acme@/v/site-packages/acme/a.py#2";
+    builder.spend(0.01, &[(main, ThreadState::Running, &format!("{python} app:at::native::acme@3 app:cutlass::acme"))]);
+    let mut recording = builder.finish();
+    anonymize(&mut recording);
+    let saved = format!("{recording:?}");
+    assert!(!saved.contains("acme") && !saved.contains("/bo/"), "{saved}");
+    assert!(saved.contains("py::SGD.step") && saved.contains("/site-packages/torch/sgd.py"), "{saved}");
+}

@@ -3,7 +3,7 @@
 use super::Framework;
 use super::library_paths::is_library_path;
 use super::owner::{CodeOwner, owner_of};
-use crate::cpp_names::{identifier, is_in_library_namespace, shorten};
+use crate::cpp_names::{identifier, is_from_known_library, shorten};
 use crate::cuda::api;
 use crate::recording::{Frame, Function, Module, Recording, SourceLocation, Stack};
 use std::borrow::Cow;
@@ -27,6 +27,7 @@ impl<'r> FunctionCall<'r> {
         let call = |function: Option<&'r Function>| {
             let owner = match owner_of(module.map_or("", Module::short_name), function.map(|function| &*function.name))
             {
+                CodeOwner::User if function.is_some_and(|function| function.name == "_start") => CodeOwner::System,
                 CodeOwner::User if is_library_module || framework.is_some() => CodeOwner::Library,
                 CodeOwner::User if function.is_some_and(is_library_function) => CodeOwner::Library,
                 owner => owner,
@@ -50,7 +51,6 @@ impl<'r> FunctionCall<'r> {
         if let Some(start) = calls.iter().rposition(Self::is_go_entry_point) {
             calls.drain(..start);
         }
-        mark_typed_python_as_own(&mut calls);
         for index in (1..calls.len()).rev() {
             let (callee, call) = (calls[index], calls[index - 1]);
             // A function of a newer static runtime shows by its form, its lack of debug info and what it calls.
@@ -127,9 +127,9 @@ impl<'r> FunctionCall<'r> {
         self.symbol().filter(|_| self.owner == CodeOwner::Driver && self.has_api_form())
     }
 
-    /// Whether the user wrote this function. The linker adds `_start` to every program.
+    /// Whether the user wrote this function.
     pub fn is_own(&self) -> bool {
-        self.owner == CodeOwner::User && self.symbol() != Some("_start")
+        self.owner == CodeOwner::User
     }
 
     /// The qualified name, if this is a function written in Python.
@@ -154,22 +154,12 @@ impl<'r> FunctionCall<'r> {
     }
 }
 
-/// For a function in a module that is not installed, or in none.
-fn is_library_function(function: &Function) -> bool {
-    let is_go_runtime = function.name.starts_with("runtime.");
-    is_go_runtime
-        || is_in_library_namespace(&function.name)
-        || function.source.as_ref().is_some_and(|source| is_library_path(&source.file))
-}
-
-/// A program given to `python -c` or on standard input has no file, like the code that libraries generate. It differs
-/// from that by being the outermost Python code.
-fn mark_typed_python_as_own(calls: &mut [FunctionCall]) {
-    let outermost = calls.iter().find(|call| call.python_name().is_some()).and_then(FunctionCall::source);
-    if let Some(typed) = outermost.filter(|source| ["<string>", "<stdin>"].contains(&&*source.file)) {
-        let is_typed = |call: &&mut FunctionCall| call.source().is_some_and(|source| source.file == typed.file);
-        calls.iter_mut().filter(is_typed).for_each(|call| call.owner = CodeOwner::User);
-    }
+/// Whether the function is a library's even in a module of the user's.
+pub(super) fn is_library_function(function: &Function) -> bool {
+    let file = function.source.as_ref().map(|source| &*source.file);
+    function.name.starts_with("runtime.")
+        || is_from_known_library(&function.name, file)
+        || file.is_some_and(is_library_path)
 }
 
 /// The PyTorch operator that Python or the backward pass called. It is the outermost one inside the last interpreter

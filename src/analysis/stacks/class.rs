@@ -4,12 +4,13 @@ use super::calls::{FunctionCall, operator_of};
 use super::kernels::{KernelName, kernel_names};
 use super::library_call::library_call;
 use super::library_paths::is_library_path;
+use super::main_program::mark_main_program_as_own;
 use super::owner::{CodeOwner, is_loader};
 use super::site::{UserCodeLocation, site};
 use crate::cuda::api::{self, path_of};
 use crate::cuda::{CudaPath, libraries};
 use crate::debugger::{self, DebuggerActivity, InternalBreakpoint};
-use crate::recording::{Frame, Recording, StackEnd, StackId};
+use crate::recording::{Frame, Recording, Stack, StackEnd, StackId};
 use rustc_hash::FxHashMap;
 
 #[derive(Debug)]
@@ -147,6 +148,12 @@ fn path(outside: &[FunctionCall], inside: &[FunctionCall], api: Option<&str>) ->
     }
 }
 
+fn calls_of<'r>(stack: &Stack, by_frame: &[Vec<FunctionCall<'r>>]) -> Vec<FunctionCall<'r>> {
+    let mut calls = FunctionCall::of_stack(stack, by_frame);
+    mark_main_program_as_own(&mut calls);
+    calls
+}
+
 /// Every stack of a recording with its [`StackClass`].
 pub struct ClassifiedStacks<'r> {
     pub recording: &'r Recording,
@@ -162,11 +169,8 @@ impl<'r> ClassifiedStacks<'r> {
             FunctionCall::all_in(frame, recording, frame.module.is_some_and(|module| is_library[module.index()]))
         };
         let by_frame: Vec<_> = recording.frames.iter().map(calls_in).collect();
-        let by_stack: Vec<_> = recording
-            .stacks
-            .iter()
-            .map(|stack| StackClass::of(&FunctionCall::of_stack(stack, &by_frame), stack.end))
-            .collect();
+        let by_stack: Vec<_> =
+            recording.stacks.iter().map(|stack| StackClass::of(&calls_of(stack, &by_frame), stack.end)).collect();
         let kernel_names = kernel_names(by_stack.iter().filter_map(|class| class.kernel));
         Self { recording, by_frame, by_stack, kernel_names }
     }
@@ -182,6 +186,6 @@ impl<'r> ClassifiedStacks<'r> {
 
     /// The functions on a stack, the outermost first.
     pub fn calls(&self, stack: StackId) -> Vec<FunctionCall<'r>> {
-        FunctionCall::of_stack(&self.recording.stacks[stack.index()], &self.by_frame)
+        calls_of(&self.recording.stacks[stack.index()], &self.by_frame)
     }
 }

@@ -1,7 +1,7 @@
 //! Tells from its path whether a source file or a module is library code: code from the system's folders, from an
 //! installed package or from the CUDA toolkit, and code that a library generated.
 
-use crate::cuda::libraries::{INSTALL_DIRECTORIES, TOOLKIT_HEADERS};
+use crate::cuda::libraries::{TOOLKIT_HEADERS, is_in_install_directory};
 use regex::Regex;
 use std::sync::LazyLock;
 
@@ -15,11 +15,9 @@ static LIBRARY_PATH: LazyLock<Regex> = LazyLock::new(|| {
     let patterns = [
         r"^/(?:usr/(?:local/)?)?(?:lib|lib32|lib64|libexec|include)/",
         r"^/(?:usr/)?s?bin/|^/nix/store/|^/opt/(?:nvidia|intel|rh|cray)/",
-        // Python gives code without a file a name such as `<frozen importlib._bootstrap>`.
         PYTHON_FOLDER,
-        r"^<",
         r"/\.?(?:conda|(?:ana|mini)conda\d?|miniforge\d?|(?:micro)?mamba(?:forge)?|pixi)/(?:envs/[^/]+/)?(?:lib|include)/",
-        r"/opt/spack/|/_deps/|/vcpkg_installed/|/\.conan2?/|/\.cargo/(?:registry|git)/",
+        r"/opt/spack/|/_deps/|/(?:third[_-]?|3rd)party/|/vcpkg_installed/|/\.conan2?/|/\.cargo/(?:registry|git)/",
         r"/pkg/mod/|^/usr/(?:local|share)/go[-/]",
         r"/\.triton/|/__triton_launcher\.|/torchinductor_[^/]*/",
     ];
@@ -27,9 +25,12 @@ static LIBRARY_PATH: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub fn is_library_path(path: &str) -> bool {
-    LIBRARY_PATH.is_match(path)
+    // Python gives code without a file a name such as `<frozen importlib._bootstrap>`. IPython does so for its cells.
+    (path.starts_with('<') && !path.starts_with("<ipython-input"))
+        || LIBRARY_PATH.is_match(path)
         || path_in_system_headers(path).is_some()
-        || INSTALL_DIRECTORIES.iter().chain([&ANONYMIZED_LIBRARY_FOLDER]).any(|folder| path.starts_with(folder))
+        || is_in_install_directory(path)
+        || path.starts_with(ANONYMIZED_LIBRARY_FOLDER)
 }
 
 /// If the file is a header of the system or of the CUDA toolkit, or is in Rust's standard library, returns the end of
@@ -41,6 +42,11 @@ pub fn path_in_system_headers(file: &str) -> Option<&str> {
     };
     let marks = ["/usr/include/", "/include/c++/", "/rustc/", TOOLKIT_HEADERS];
     marks.iter().filter_map(|mark| Some(&file[file.find(mark)?..])).find(has_version)
+}
+
+/// Whether the file is in a Python package that is not part of the standard library.
+pub fn is_installed_package(path: &str) -> bool {
+    path.contains("/site-packages/") || path.contains("/dist-packages/")
 }
 
 /// The name by which a Python program imports the package that holds this file, such as `torch`.
@@ -77,6 +83,8 @@ mod tests {
             "~/lib/python3_tools/plot.py",
             "~/anaconda_project/lib/model.py",
             "/usr/local/bin/solver",
+            "/usr/local/cuda-samples/solver",
+            "<ipython-input-3-abcdef>",
             "~/.cache/torch_extensions/py312/fused/fused.so",
         ];
         own.iter().for_each(|path| assert!(!is_library_path(path), "{path}"));

@@ -7,6 +7,7 @@ mod interpreter;
 mod kernels;
 mod library_call;
 mod library_paths;
+mod main_program;
 mod owner;
 mod site;
 
@@ -15,7 +16,9 @@ pub use class::{ClassifiedStacks, StackClass};
 pub use frameworks::{Framework, operator_label};
 pub use interpreter::{StackSegment, fold_interpreter_frames};
 pub use kernels::KernelName;
-pub use library_paths::{ANONYMIZED_LIBRARY_FOLDER, is_library_path, path_in_system_headers};
+pub use library_paths::{
+    ANONYMIZED_LIBRARY_FOLDER, is_installed_package, is_library_path, path_in_system_headers, python_package,
+};
 pub use owner::{CodeOwner, owner_of};
 pub use site::UserCodeLocation;
 

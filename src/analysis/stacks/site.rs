@@ -57,7 +57,7 @@ fn library_function<'a, 'r>(calls: &'a [FunctionCall<'r>]) -> Option<&'a Functio
     let is_telling = |call: &&FunctionCall| match is_python {
         // Where the Python frames could not be read, no function of a library says which line it was.
         true => call.python_name().is_some(),
-        false => call.owner == CodeOwner::Library && call.framework.is_none() && call.symbol() != Some("_start"),
+        false => call.owner == CodeOwner::Library && call.framework.is_none(),
     };
     calls.iter().rfind(|call| call.is_backward_node()).or_else(|| calls.iter().rfind(is_telling))
 }

@@ -81,3 +81,20 @@ fn a_go_stack_is_complete_at_the_start_of_its_goroutine() {
     );
     assert_eq!(with_class("app:runtime.systemstack.abi0 app:runtime.gcDrain", |class| class.end), StackEnd::BadFrame);
 }
+
+#[test]
+fn an_installed_program_is_the_users_own_code() {
+    let native = "/usr/local/lib/libacme.so:step@8 /usr/local/lib/libacme.so:thrust::fill<int>@/usr/include/thrust/fill.h#3 LAUNCH";
+    assert_eq!(place(native), "thrust::fill from step at app.cu:8");
+    let package = "py:fit@PACKAGES/acme/fit.py#4 py:draw@PACKAGES/kit/core.py#9 LAUNCH";
+    for start in ["py:_run_module_as_main@<frozen>#1", "py:<module>@/venv/bin/acme#8"] {
+        assert_eq!(place(&format!("python3: {start} {package}")), "kit.draw from py::fit at fit.py:4");
+    }
+    let under_a_runner = "python3: py:_run_module_as_main@<frozen>#1 py:run@PACKAGES/kit/run.py#2 py:test@/src/a.py#4";
+    assert_eq!(place(&format!("{under_a_runner} py:draw@PACKAGES/kit/core.py#9")), "kit.draw from py::test at a.py:4");
+}
+
+#[test]
+fn the_users_function_in_a_librarys_namespace_is_the_users() {
+    assert_eq!(place("app:main@3 app:at::native::fused@9 LAUNCH"), "nothing from at::fused at app.cu:9");
+}

@@ -1,7 +1,7 @@
 //! The numbered findings, each with its places, evidence and remedies.
 
 use super::detail::DetailLevel;
-use super::page::{TextPage, TextStyle, clip, pad};
+use super::page::{TextPage, TextStyle, clip, clip_start, pad};
 use crate::analysis::diagnose::{Diagnosis, Finding, Remedy};
 use crate::report::evidence;
 use crate::report::phrases::{self, PlaceLine};
@@ -28,7 +28,7 @@ pub fn draw(page: &mut TextPage, diagnosis: &Diagnosis, detail: DetailLevel) {
     phrases::ruled_out_sentences(diagnosis).for_each(|sentence| page.paragraph("", TextStyle::Plain, &sentence));
 }
 
-/// Where a line is too long, the kernel's name is cut first and the function's next. The file and the line stay.
+/// Where a line is too long, the kernel's name is cut first and the function's next. The line stays.
 fn draw_places(page: &mut TextPage, finding: &Finding, limit: usize) {
     const SHARE_WIDTH: usize = 10;
     const NARROWEST_NAME: usize = 12;
@@ -48,7 +48,7 @@ fn draw_places(page: &mut TextPage, finding: &Finding, limit: usize) {
         let what = if what_width > 0 { pad(&what, what_width) + "  " } else { String::new() };
         let site = place.site.map(|site| match &site.source {
             Some(source) if source.to_string().width() + NARROWEST_NAME + " at ".len() > site_width => {
-                source.to_string()
+                clip_start(&source.to_string(), site_width)
             }
             Some(source) => fitted(&site.short_function(), format!(" at {source}"), site_width),
             None => site.to_string(),

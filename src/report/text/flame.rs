@@ -2,7 +2,7 @@
 
 use super::flame_tree::FlameNode;
 use super::folded_stack::FlameNodeKind;
-use super::page::{TextPage, TextStyle, pad};
+use super::page::{TextPage, TextStyle, clip_start, pad};
 use crate::analysis::Analysis;
 use crate::analysis::ledger::{Cost, RunLedger};
 use crate::report::phrases::cost_label;
@@ -23,7 +23,16 @@ struct FlameLine {
     share: f64,
     tree: String,
     labels: Vec<String>,
-    remark: String,
+    source: Option<String>,
+    cost: Option<Cost>,
+}
+
+impl FlameLine {
+    /// Where the room is short, the cost is left out first, and then the start of the file's name.
+    fn remark(&self, room: usize) -> String {
+        let whole = self.source.as_deref().into_iter().chain(self.cost.map(cost_label)).collect::<Vec<_>>().join(", ");
+        self.source.as_ref().filter(|_| whole.width() > room).map_or(whole, |source| clip_start(source, room))
+    }
 }
 
 pub fn draw(page: &mut TextPage, analysis: &Analysis, ledger: &RunLedger, root: &FlameNode, line_limit: usize) {
@@ -40,7 +49,8 @@ pub fn draw(page: &mut TextPage, analysis: &Analysis, ledger: &RunLedger, root: 
         (_, false) => ", alone".into(),
     };
     page.line(&[(TextStyle::Strong, &format!("Flame summary{which}"))]);
-    let remark_width = lines.iter().map(|line| line.remark.width()).max().unwrap_or(0).min(page.columns / 4);
+    let remark_width =
+        lines.iter().map(|line| line.remark(usize::MAX).width()).max().unwrap_or(0).min(page.columns / 3);
     let room = page.columns - 7 - remark_width - 2;
     let texts: Vec<_> = lines
         .iter()
@@ -52,7 +62,7 @@ pub fn draw(page: &mut TextPage, analysis: &Analysis, ledger: &RunLedger, root: 
         page.line(&[
             (TextStyle::Plain, &share),
             (TextStyle::Plain, &pad(&text, width)),
-            (TextStyle::Faint, &format!("  {}", line.remark)),
+            (TextStyle::Faint, &format!("  {}", line.remark(room + remark_width - width))),
         ]);
     }
 }
@@ -98,17 +108,13 @@ fn lay_out(branches: &[CallChain], parent: Option<usize>, indent: &str, total: f
             .rev()
             .find_map(|node| node.source())
             .filter(|_| is_leaf || branch.chain[0].kind == FlameNodeKind::Api);
-        let remark = source
-            .map(ToString::to_string)
-            .into_iter()
-            .chain(cost.map(|cost| cost_label(cost).into()))
-            .collect::<Vec<_>>();
         let labels = branch.chain.iter().map(|node| node.label()).collect();
         lines.push(FlameLine {
             share: branch.chain[0].seconds / total,
             tree: format!("{indent}{twig}"),
             labels,
-            remark: remark.join(", "),
+            source: source.map(ToString::to_string),
+            cost,
         });
         lay_out(branches, Some(index), &format!("{indent}{stem}"), total, lines);
     }

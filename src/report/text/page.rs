@@ -137,6 +137,11 @@ pub fn clip(text: &str, width: usize) -> String {
     if width > 0 { clipped + "…" } else { clipped }
 }
 
+/// Cuts the start off a text whose end matters more, as the line does in `file:line`.
+pub fn clip_start(text: &str, width: usize) -> String {
+    clip(&text.chars().rev().collect::<String>(), width).chars().rev().collect()
+}
+
 /// Cuts or fills the text to exactly `width` columns.
 pub fn pad(text: &str, width: usize) -> String {
     let text = clip(text, width);
@@ -151,6 +156,7 @@ mod tests {
     #[test]
     fn counts_columns_and_disarms_escapes() {
         assert_eq!(pad("核函数名", 6), "核函… ");
+        assert_eq!(clip_start("solver.cu:88", 8), "…r.cu:88");
         assert_eq!(clip("a\x1b[2Jb", 20), "a\u{fffd}[2Jb");
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedTime};
 use crate::analysis::ledger::LedgerEntry;
+use crate::analysis::thresholds::FINDING_SHARE;
 use crate::cuda::CudaPath;
 use crate::debugger::sanitizer;
 
@@ -20,7 +21,8 @@ pub(super) fn find(unclaimed: &mut UnclaimedTime) -> Option<Finding> {
     let (selected, seconds) = added.map_or((&inside, inside.seconds), |added| (&all, added));
 
     let finding = unclaimed.take_added(ID, "compute-sanitizer checks each kernel launch", selected, seconds)?;
-    let remedy = match finding.places.iter().find_map(|place| place.kernel.as_ref()) {
+    let mut large_places = finding.places.iter().filter(|place| place.seconds >= FINDING_SHARE * finding.seconds);
+    let remedy = match large_places.find_map(|place| place.kernel.as_ref()) {
         Some(kernel) => format!(
             "check only the kernel that you suspect, as with `{}`, or leave one out with `{}`",
             sanitizer::only_kernel(&kernel.identifier),
