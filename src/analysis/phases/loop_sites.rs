@@ -3,15 +3,16 @@
 //! The places that pay a recurring cost mark the loop in the debugged run. Alone they may be too quick to be sampled,
 //! as a line with a breakpoint is. So every other place that is sampled only during the loop counts as part of it too.
 
-use super::call_paths::call_paths;
+use super::call_paths::{CallPathId, call_paths};
 use crate::analysis::ledger::{Cost, LedgerEntry, RunLedger};
 use crate::analysis::roles::{ProcessRoles, RoleInRun};
 use crate::analysis::stacks::ClassifiedStacks;
 use crate::analysis::stop_reasons::StopReason;
 use crate::analysis::thresholds::{
-    FEWEST_PHASE_SAMPLES, FEWEST_RECURRENCES, LOOP_SPAN_SHARE, PHASE_SLACK_IN_GAPS, RECURRING_SHARE_OF_PHASE,
-    RECURRING_SPAN_SHARE, UNLOADING_SHARE,
+    FEWEST_PHASE_SAMPLES, FEWEST_RECURRENCES, LOOP_SPAN_SHARE, NEARLY_ALL, PHASE_SLACK_IN_GAPS,
+    RECURRING_SHARE_OF_PHASE, RECURRING_SPAN_SHARE, UNLOADING_SHARE,
 };
+use crate::cuda::CudaPath;
 use crate::recording::{Micros, StackId};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
@@ -47,11 +48,36 @@ pub struct LoopSites {
     stacks_in_loop: FxHashSet<StackId>,
     /// The stacks that the debugged run last showed before the loop.
     stacks_before_loop: FxHashSet<StackId>,
+    /// The stacks in a call that waits for the GPU, each with the place of that call.
+    gpu_waits: FxHashMap<StackId, CallPathId>,
 }
 
 impl LoopSites {
-    /// `None` if the run shows no recurring cost.
+    /// `None` if the run shows no recurring cost. If the debugger has none, the program's own launches mark the loop.
     pub fn of(debugged: &RunLedger, stacks: &ClassifiedStacks) -> Option<Self> {
+        let is_recurring =
+            |seconds, switches, phase| seconds >= RECURRING_SHARE_OF_PHASE * phase && switches >= FEWEST_RECURRENCES;
+        Self::marked_by(recurring_costs(debugged, stacks), is_recurring, debugged, stacks).or_else(|| {
+            let launches = debugged.sampled_entries().filter(|entry| entry.path == CudaPath::Launch).collect();
+            // One launch that blocks would fill its whole span.
+            let fewest_seconds = FEWEST_PHASE_SAMPLES as f64 * debugged.run.start.interval.seconds();
+            Self::marked_by(
+                launches,
+                |seconds, _, phase| (fewest_seconds..NEARLY_ALL * phase).contains(&seconds),
+                debugged,
+                stacks,
+            )
+        })
+    }
+
+    /// `is_recurring` gets the seconds and the context switches of the costs in the phase, and the phase's length.
+    fn marked_by(
+        costs: Vec<&LedgerEntry>,
+        is_recurring: impl Fn(f64, f64, f64) -> bool,
+        debugged: &RunLedger,
+        stacks: &ClassifiedStacks,
+    ) -> Option<Self> {
+        costs.first()?;
         let by_stack = spans_by_stack(debugged);
         let paths_by_stack: FxHashMap<_, _> =
             by_stack.keys().map(|&stack| (stack, call_paths(stack, stacks))).collect();
@@ -60,7 +86,6 @@ impl LoopSites {
             paths.iter().for_each(|&path| add(&mut by_path, path, by_stack[stack]));
         }
 
-        let costs = recurring_costs(debugged, stacks);
         let path_of = |entry: &LedgerEntry| paths_by_stack.get(&origin(entry)?)?.last().copied();
         let paying_stacks: FxHashSet<_> = costs.iter().filter_map(|entry| origin(entry)).collect();
         let mut paying = FxHashMap::default();
@@ -75,7 +100,7 @@ impl LoopSites {
         let paid = || costs.iter().filter(|entry| path_of(entry).is_some_and(|path| paying.contains_key(&path)));
         let (seconds, switches) =
             paid().fold((0.0, 0.0), |sums, entry| (sums.0 + entry.seconds, sums.1 + entry.switches));
-        if seconds < RECURRING_SHARE_OF_PHASE * phase.length() || switches < FEWEST_RECURRENCES {
+        if !is_recurring(seconds, switches, phase.length()) {
             return None;
         }
         let slack = PHASE_SLACK_IN_GAPS * phase.mean_gap();
@@ -87,9 +112,12 @@ impl LoopSites {
         let others = by_path.iter().filter(|(_, span)| is_in_loop(span)).map(|(path, _)| *path);
         let paths: FxHashSet<_> = others.chain(paying.keys().copied()).collect();
         let all_stacks = (0..stacks.recording.stacks.len()).map(StackId::from_index);
+        let waiting =
+            all_stacks.clone().filter(|&stack| matches!(stacks.get(stack).path, CudaPath::Sync | CudaPath::Copy));
         let in_loop = all_stacks.filter(|&stack| call_paths(stack, stacks).iter().any(|path| paths.contains(path)));
         Some(Self {
             stacks_in_loop: in_loop.collect(),
+            gpu_waits: waiting.filter_map(|stack| Some((stack, call_paths(stack, stacks).pop()?))).collect(),
             stacks_before_loop: by_stack
                 .iter()
                 .filter(|(_, span)| span.last < phase.first)
@@ -108,12 +136,26 @@ impl LoopSites {
 
     /// `None` if the run has too few samples in the loop, or may have been in it while it was not sampled.
     pub fn phase_in(&self, ledger: &RunLedger) -> Option<Range<f64>> {
-        let spans = spans_by_stack(ledger).into_iter().filter(|(stack, _)| self.stacks_in_loop.contains(stack));
-        let span = spans.map(|(_, span)| span).reduce(SampleSpan::join)?;
+        let (mut in_loop, mut waits) = (None, FxHashMap::default());
+        for (stack, span) in spans_by_stack(ledger) {
+            match self.gpu_waits.get(&stack) {
+                _ if self.stacks_in_loop.contains(&stack) => {
+                    in_loop = Some(in_loop.map_or(span, |known| span.join(known)))
+                }
+                Some(place) => add(&mut waits, *place, span),
+                None => {}
+            }
+        }
+        // Launches are asynchronous, so the loop's work ends only with a wait for the GPU that follows it at once.
+        let launching = in_loop?;
+        let follows = |wait: &SampleSpan| {
+            wait.first >= launching.first && wait.first <= launching.last + PHASE_SLACK_IN_GAPS * launching.mean_gap()
+        };
+        let span = waits.into_values().filter(follows).fold(launching, SampleSpan::join);
         // On average the loop began half a gap before its first sample, and ended half a gap after its last.
         let margin = span.mean_gap() / 2.0;
         let is_known =
-            span.samples >= FEWEST_PHASE_SAMPLES && span.length() > 0.0 && ledger.run.start.delay == Micros(0);
+            launching.samples >= FEWEST_PHASE_SAMPLES && span.length() > 0.0 && ledger.run.start.delay == Micros(0);
         is_known.then(|| (span.first - margin).max(0.0)..(span.last + margin).min(ledger.run.wall().seconds()))
     }
 }

@@ -60,3 +60,22 @@ fn no_phase_is_guessed() {
     let too_quick = (2, &[(0.01, RUNNING, "app:main@7 app:cudaLaunchKernel")][..]);
     assert_eq!(steady(&[work, too_quick], &[work, (50, &[(0.05, WAITING, "app:main@7 LAUNCH")])]), None);
 }
+
+#[test]
+fn a_loop_ends_only_when_the_gpu_has_done_its_work() {
+    let wait = |seconds| [(seconds, RUNNING, "app:main@7 app:cudaDeviceSynchronize")];
+    let alone = [(20, &[(0.005, RUNNING, "app:main@5 app:cudaLaunchKernel")][..]), (1, &wait(1.9))];
+    assert_eq!(
+        steady(&alone, &[(30, &[(0.05, WAITING, "app:main@5 LAUNCH")]), (1, &wait(0.5))]),
+        Some([2.0, 2.0, 0.0])
+    );
+}
+
+#[test]
+fn launches_mark_a_loop_that_the_debugger_does_not_slow() {
+    let turn = [(0.02, RUNNING, "app:main@4"), (0.005, RUNNING, "app:main@5 app:cudaLaunchKernel")];
+    let start = |seconds| [(seconds, RUNNING, "app:main@1")];
+    assert_eq!(steady(&[(1, &start(1.0)), (40, &turn)], &[(1, &start(3.0)), (40, &turn)]), Some([1.0, 1.0, 2.0]));
+    let one_launch = (1, &[(1.0, RUNNING, "app:main@5 app:cudaLaunchKernel")][..]);
+    assert_eq!(steady(&[one_launch], &[one_launch]), None);
+}
