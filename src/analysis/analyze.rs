@@ -87,6 +87,7 @@ pub fn analyze(recording: &Recording, selection: Option<RecordingSelection>) -> 
 
     let filtered = selection.map(|selection| (selection, parts));
     let diagnosis = diagnose(filtered_comparison(whole_pair, &wholes, filtered.as_ref()), &stacks, Some(&phases));
+    let verdict = verdict.map(|verdict| verdict.beside(&diagnosis.findings, &notes));
     Ok(Analysis {
         stacks,
         slowdown,

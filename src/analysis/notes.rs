@@ -170,7 +170,10 @@ fn sampler_limitation(ledger: &RunLedger) -> Option<SamplerLimitation> {
     let has = |obstacle| ledger.run.obstacles.contains(&obstacle);
     Some(match (ledger.run.start.sampler, ledger.run.start.perf_limit) {
         (SamplerKind::Perf, _) if has(SamplingObstacle::OutOfRings) => SamplerLimitation::OutOfRings,
-        (SamplerKind::Perf, None) if has(SamplingObstacle::DeepStacks) => SamplerLimitation::DeepStacks,
+        // The deep stack may have been the debugger's.
+        (SamplerKind::Perf, None) if has(SamplingObstacle::DeepStacks) && ledger.overhead() > 0.0 => {
+            SamplerLimitation::DeepStacks
+        }
         (_, None) => return None,
         (SamplerKind::Perf, Some(_)) => SamplerLimitation::PerfWithoutKernel,
         (_, Some(restriction)) => SamplerLimitation::PerfNotUsed(restriction),

@@ -22,6 +22,8 @@ pub const LONGEST_WAKE_UP: Micros = Micros(250);
 /// With this many turns on a CPU in one window, a debugged thread is stopped about every millisecond. Its waits for a
 /// CPU are then a cost of those stops.
 pub const FREQUENT_STOPS: u64 = 200;
+/// With fewer sampled stops in a window, the stops do not explain its waits for a CPU. A program's start has one or two.
+pub const FEWEST_STOPS_IN_A_WINDOW: u64 = 5;
 /// A thread with this share of the program's CPU time does real work. Housekeeping threads stay well below it.
 pub const LEADING_THREAD_SHARE: f64 = 0.05;
 /// A debugger that sleeps for longer while it holds the program is waiting for its user, not handling a stop.
@@ -125,6 +127,8 @@ pub const ORDINARY_STOPS: f64 = 300.0;
 pub const MAJORITY: f64 = 0.5;
 /// "Nearly all" means more than this share.
 pub const NEARLY_ALL: f64 = 0.9;
+/// A thread spends 3 to 20 µs in the kernel for each stop. Added CPU time beyond this has another cause.
+pub const LONGEST_KERNEL_TIME_OF_A_STOP: Micros = Micros(25);
 /// A smaller share of a finding or of a run is not worth a sentence.
 pub const SMALLEST_MENTIONED_SHARE: f64 = 0.05;
 /// A shorter time in which dbgprof did not run is ordinary scheduling, and gets no note.

@@ -1,8 +1,10 @@
 //! Decides what a measured slowdown allows the headline to claim.
 
 use super::compare::{Slowdown, SlowdownBasis};
-use super::ledger::RunLedger;
-use super::thresholds::{NOTICEABLE_RATIO, SHORTEST_COMPARABLE_RUN};
+use super::diagnose::{Finding, FindingShare};
+use super::ledger::{Cost, RunLedger};
+use super::notes::Note;
+use super::thresholds::{MAJORITY, NOTICEABLE_RATIO, ORDINARY_START, SHORTEST_COMPARABLE_RUN};
 
 /// How the program's speed under the debugger compares with its speed alone.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -13,9 +15,11 @@ pub enum SpeedVerdict {
     AboutAsFast,
     /// The debugged run was noticeably faster, which says more about the run alone than about the debugger.
     NoSlower,
-    /// There is no run alone, and the debugged run shows no noticeable slowdown by itself.
+    /// No ratio can be claimed, for example without a run alone.
     Unknown,
     TooShortToTime,
+    /// The program itself is too short to time, and the debugger takes long to start.
+    SlowToStart,
     /// dbgprof attached, and the program ran for only a moment while it was sampled.
     HardlyRan,
     /// dbgprof attached, and the debugger held the program all the time.
@@ -31,11 +35,28 @@ impl SpeedVerdict {
         }
     }
 
+    /// Withdraws a claim that the rest of the report would contradict.
+    pub(super) fn beside(self, findings: &[Finding], notes: &[Note]) -> Self {
+        let share = |finding: &Finding| if let FindingShare::Run(share) = finding.share { share } else { 0.0 };
+        let has_cold_baseline = notes.iter().any(|note| matches!(note, Note::PtxCompiledAlone(_)));
+        match self {
+            // A bound this weak reads as "hardly slower". It leaves out the start, and any work that occurs alone too.
+            Self::AtLeastSlower(bound)
+                if bound < 1.0 / MAJORITY && findings.iter().map(share).sum::<f64>() > MAJORITY =>
+            {
+                Self::Unknown
+            }
+            Self::AboutAsFast | Self::NoSlower if has_cold_baseline => Self::Unknown,
+            _ => self,
+        }
+    }
+
     pub(super) fn of(debugged: &RunLedger, Slowdown { ratio, basis, .. }: Slowdown) -> Self {
         let is_short = debugged.active() < SHORTEST_COMPARABLE_RUN;
         match basis {
             _ if is_short && debugged.run.start.attached_to.is_some() => Self::HardlyRan,
             _ if debugged.was_held_throughout() => Self::StoodStill,
+            _ if is_short && debugged.cost(Cost::Startup) >= ORDINARY_START => Self::SlowToStart,
             _ if is_short => Self::TooShortToTime,
             SlowdownBasis::Measured => Self::of_measured_ratio(ratio),
             SlowdownBasis::Estimated if ratio >= NOTICEABLE_RATIO => Self::AtLeastSlower(ratio),

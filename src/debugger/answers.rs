@@ -2,7 +2,7 @@
 
 use super::cuda_gdb::option_line;
 use super::gdb::Gdb;
-use super::gdb_commands::sets_breakpoint;
+use super::gdb_commands::{CommandEffect, effect_of, sets_breakpoint};
 use super::interface::Debugger;
 use super::registry::ALL;
 use crate::recording::{DebuggerQuery, Run, SignalNumber};
@@ -93,6 +93,23 @@ impl<'r> DebuggerAnswers<'r> {
     pub fn lists(&self, kind: BreakpointKind) -> Option<bool> {
         let is_of_kind = |line: &str| kind.type_names().iter().any(|name| line.contains(name));
         self.answer(DebuggerQuery::Breakpoints).map(|list| list.lines().skip(1).any(is_of_kind))
+    }
+
+    /// Whether an entry of this kind can have existed during the run. The list is from the run's end, and lacks temporary
+    /// breakpoints and the watchpoints of local variables, so the user's commands count too.
+    pub fn may_have_had(&self, kind: BreakpointKind) -> bool {
+        let may_set = |command: &String| match effect_of(command) {
+            CommandEffect::Nothing => false,
+            CommandEffect::Breakpoint => kind == BreakpointKind::Breakpoint,
+            CommandEffect::Catchpoint => kind == BreakpointKind::Catchpoint,
+            CommandEffect::Anything => true,
+        };
+        // A hardware breakpoint traps like a watchpoint.
+        let has_hardware_breakpoint =
+            || self.answer(DebuggerQuery::Breakpoints).is_some_and(|list| list.contains("hw breakpoint"));
+        self.lists(kind) != Some(false)
+            || (kind == BreakpointKind::Watchpoint && has_hardware_breakpoint())
+            || self.run.start.under.iter().flat_map(|under| &under.commands).any(may_set)
     }
 
     /// The entries of `info breakpoints` of this kind, each on one line with its condition and its count of hits.

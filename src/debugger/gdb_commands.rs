@@ -93,6 +93,26 @@ pub(super) fn sets_breakpoint(command: &str) -> bool {
     ["b ", "br ", "break ", "tbreak ", "dprintf "].iter().any(|start| command.starts_with(start))
 }
 
+/// What a command may make the debugger stop the program for.
+pub(super) enum CommandEffect {
+    /// The command neither sets an entry nor steps the program.
+    Nothing,
+    Breakpoint,
+    Catchpoint,
+    /// A watchpoint, or a command such as `next` or `source`, which can cause any kind of stop.
+    Anything,
+}
+
+pub(super) fn effect_of(command: &str) -> CommandEffect {
+    match command.split_whitespace().next().unwrap_or_default() {
+        "set" | "unset" | "show" | "info" | "echo" | "handle" | "ignore" | "condition" | "r" | "run" | "c"
+        | "continue" => CommandEffect::Nothing,
+        "b" | "br" | "break" | "tbreak" | "dprintf" | "start" => CommandEffect::Breakpoint,
+        "catch" | "tcatch" => CommandEffect::Catchpoint,
+        _ => CommandEffect::Anything,
+    }
+}
+
 fn commands_for(questions: &[Question], wanted: DebuggerQuery) -> impl Iterator<Item = &'static str> {
     questions.iter().filter(move |(query, _)| *query == wanted).map(|&(_, command)| command)
 }

@@ -63,6 +63,7 @@ fn verdict_words(verdict: SpeedVerdict) -> String {
         SpeedVerdict::NoSlower => "is no slower".into(),
         SpeedVerdict::Unknown => "ran".into(),
         SpeedVerdict::TooShortToTime => "is too short to time".into(),
+        SpeedVerdict::SlowToStart => "is slow to start".into(),
         SpeedVerdict::HardlyRan => "hardly ran".into(),
         SpeedVerdict::StoodStill => "stood still".into(),
     }

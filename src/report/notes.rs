@@ -86,7 +86,8 @@ pub fn sentence(note: &Note, analysis: &Analysis) -> String {
             format!("The first run {kinds} was slower than all later ones, as with a cold cache, and is left out.")
         }
         Note::PtxCompiledAlone(time) => format!(
-            "The run alone spent {} compiling PTX, which the debugged run found cached. Use --repeat 3.",
+            "The run alone spent {} compiling PTX, which the debugged run found cached, so the two do not compare. \
+             Run it again, or build with `nvcc -arch=native`.",
             seconds(*time)
         ),
         Note::SlowWarmUp(slow) => slow_warm_up(slow),

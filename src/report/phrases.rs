@@ -10,7 +10,7 @@ use crate::analysis::phases::PhaseId;
 use crate::analysis::ranked;
 use crate::analysis::stacks::UserCodeLocation;
 use crate::cuda::{CudaPath, api};
-use crate::recording::{SamplerKind, StackEnd};
+use crate::recording::{SamplerKind, SamplingObstacle, StackEnd};
 
 /// A place with a smaller share of its finding is not shown.
 const SMALLEST_PLACE: f64 = 0.03;
@@ -193,16 +193,19 @@ pub fn ruled_out_sentences(diagnosis: &Diagnosis) -> impl Iterator<Item = String
 }
 
 /// Beside a run alone, a share would be read as one of the added time, so only seconds are given then.
-pub fn ruled_out_cause(&RuledOutCause { id, name, seconds, share }: &RuledOutCause, diagnosis: &Diagnosis) -> String {
-    let share = words::percent(share);
+pub fn ruled_out_cause(
+    &RuledOutCause { id, name, seconds, share, is_upper_bound }: &RuledOutCause,
+    diagnosis: &Diagnosis,
+) -> String {
+    let (share, bound) = (words::percent(share), if is_upper_bound { "at most " } else { "" });
     match id {
         causes::allocator_churn::ID if diagnosis.added.is_some() => {
             format!("{name} (minor: {})", words::seconds(seconds))
         }
         causes::allocator_churn::ID => format!("{name} (minor: {}, {share} of the run)", words::seconds(seconds)),
         _ if seconds == 0.0 => format!("{name} (none seen)"),
-        _ if diagnosis.added.is_some() => format!("{name} ({})", words::seconds(seconds)),
-        _ => format!("{name} ({share})"),
+        _ if diagnosis.added.is_some() => format!("{name} ({bound}{})", words::seconds(seconds)),
+        _ => format!("{name} ({bound}{share})"),
     }
 }
 
@@ -212,9 +215,10 @@ pub fn counts(ledger: &RunLedger) -> String {
     // Rounded down, so that 100% means all.
     let complete = (stacks.complete * 1000).checked_div(stacks.taken);
     let lost = ledger.run.end.as_ref().map(|end| end.lost_samples).filter(|&lost| lost > 0);
+    let has_fallen_back = ledger.run.obstacles.contains(&SamplingObstacle::OutOfRings);
     // What perf_event's interrupts take cannot be seen from outside.
     let cost = match ledger.overhead() {
-        0.0 if ledger.run.start.sampler == SamplerKind::Perf => "no thread stopped".into(),
+        0.0 if ledger.run.start.sampler == SamplerKind::Perf && !has_fallen_back => "no thread stopped".into(),
         overhead => format!("sampling cost {}", words::percent(overhead)),
     };
     format!(

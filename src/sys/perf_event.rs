@@ -31,7 +31,7 @@ pub enum StackCopySize {
 }
 
 impl StackCopySize {
-    fn bytes(self) -> usize {
+    pub fn bytes(self) -> usize {
         match self {
             Self::Usual => 16 << 10,
             Self::Greatest => 64 << 10,

@@ -203,7 +203,7 @@ impl<'a, 'r> Comparison<'a, 'r> {
     }
 
     pub fn can_measure_speedup(&self) -> bool {
-        work::ratio(self.subject, self.subject).is_some()
+        work::did_the_same(self.subject, self.subject) || work::ratio(self.subject, self.subject).is_some()
     }
 
     pub fn was_tried(&self, change: &RemedySettings) -> bool {
@@ -227,10 +227,12 @@ impl<'a, 'r> Comparison<'a, 'r> {
     }
 }
 
-/// A lower bound from the debugged run alone: without a debugger it would have no stops and no time in the backend.
+/// A lower bound from the debugged run alone: without a debugger it would have no stops, no waits for a CPU after
+/// them, and no time in the backend.
 fn least_slowdown(debugged: &RunLedger, stacks: &ClassifiedStacks) -> f64 {
     let debuggers = debugged.seconds(|entry| {
         entry.cost == Cost::Stopped
+            || (entry.cost == Cost::Queued && entry.reason().is_some())
             || (!entry.cost.is_set_aside() && entry.stack.is_some_and(|stack| stacks.get(stack).in_backend))
     });
     // The rest may be known from only a few samples, so the largest time that they allow is used.

@@ -103,3 +103,5 @@ fn why_no_findings(ledger: &RunLedger, has_enough_samples: bool) -> NoFindingsRe
 
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod truthfulness_tests;

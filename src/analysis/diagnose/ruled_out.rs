@@ -5,11 +5,11 @@ use super::causes::{allocator_churn, api_errors, breakpoint, cpu_contention, lau
 use super::finding::{CauseId, Finding};
 use super::unclaimed::UnclaimedTime;
 use crate::analysis::ledger::{Cost, EntryDetail, LedgerEntry, RunLedger};
-use crate::analysis::stop_reasons::StopReason;
-use crate::analysis::thresholds::FULLY_SAMPLED_SHARE;
+use crate::analysis::stop_reasons::{PossibleStops, StopReason};
+use crate::analysis::thresholds::{FINDING_SHARE, FULLY_SAMPLED_SHARE};
 use crate::cuda::CudaPath;
 use crate::debugger::Debugger;
-use crate::debugger::cuda_gdb::BREAK_ON_LAUNCH;
+use crate::debugger::cuda_gdb::{BREAK_ON_LAUNCH, KERNEL_EVENTS};
 
 #[derive(Clone, Debug)]
 pub struct RuledOutCause {
@@ -19,6 +19,8 @@ pub struct RuledOutCause {
     pub seconds: f64,
     /// The seconds as a share of the run.
     pub share: f64,
+    /// The seconds are of stops that only look like this cause: nothing shows that the user had set it.
+    pub is_upper_bound: bool,
 }
 
 /// The part of a run for which causes were ruled out.
@@ -63,7 +65,11 @@ pub(super) fn causes(unclaimed: &UnclaimedTime, findings: &[Finding]) -> Vec<Rul
     let debugs_cuda =
         unclaimed.answers.debugs_kernels() && ledger.entries.iter().any(|entry| entry.path != CudaPath::None);
 
-    let launch_stops = stopped(|reason| matches!(reason, StopReason::LaunchEvent | StopReason::DeviceBreakpoint));
+    let [breaks, reports] = [BREAK_ON_LAUNCH, KERNEL_EVENTS].map(|name| unclaimed.answers.is_cuda_option_on(name));
+    let launch_option = if reports == Some(true) && breaks != Some(true) { KERNEL_EVENTS } else { BREAK_ON_LAUNCH };
+    let device_stops =
+        if breaks == Some(false) { 0.0 } else { stopped(|reason| reason == StopReason::DeviceBreakpoint) };
+    let launch_stops = stopped(|reason| reason == StopReason::LaunchEvent) + device_stops;
     let api_error_stops = stopped(|reason| reason == StopReason::ApiError);
     let breakpoint_stops =
         stopped(|reason| matches!(reason, StopReason::Breakpoint | StopReason::DeviceBreakpoint | StopReason::Step));
@@ -73,18 +79,63 @@ pub(super) fn causes(unclaimed: &UnclaimedTime, findings: &[Finding]) -> Vec<Rul
     // Each row has whether the cause can occur in this run, its id and name, its seconds, and where it could be hidden.
     let candidates = [
         (true, allocator_churn::ID, "the host allocator", ledger.cost(Cost::Allocator), without_stack),
-        (debugs_cuda, launch_events::ID, BREAK_ON_LAUNCH, launch_stops, unexplained_stops),
+        (debugs_cuda, launch_events::ID, launch_option, launch_stops, unexplained_stops),
         (debugs_cuda, api_errors::ID, "failing CUDA calls", api_error_stops, unexplained_stops),
-        (is_traced, breakpoint::ID, "breakpoints", breakpoint_stops, unexplained_stops),
+        (
+            is_traced,
+            breakpoint::ID,
+            "breakpoints",
+            breakpoint_stops,
+            unexplained_stops + could_be_breakpoints(unclaimed, debugs_cuda),
+        ),
         (is_traced, signals::ID, "signals", signal_stops, unexplained_stops),
         (true, page_faults::ID, "page faults", faults, without_stack),
         (ledger.growth.timeslices > 0, cpu_contention::ID, "CPU contention", contention, 0.0),
     ];
     let rule_out = |(can_occur, id, name, seconds, hidden): (bool, CauseId, _, f64, f64)| {
-        let is_small = !unclaimed.stands_out(seconds + hidden) && findings.iter().all(|finding| finding.id != id);
-        (can_occur && is_small).then(|| RuledOutCause { id, name, seconds, share: ledger.share(seconds) })
+        // A long start of the debugger can dwarf a cause that still holds much of the program's own time.
+        let is_much_of_run = id != allocator_churn::ID && ledger.share(seconds + hidden) >= FINDING_SHARE;
+        let is_small = !unclaimed.stands_out(seconds + hidden)
+            && !is_much_of_run
+            && findings.iter().all(|finding| finding.id != id);
+        let is_upper_bound = match id {
+            launch_events::ID => breaks != Some(true) && reports != Some(true),
+            breakpoint::ID => unclaimed.answers.lists_any_breakpoint() != Some(true),
+            _ => false,
+        };
+        (can_occur && is_small).then(|| RuledOutCause {
+            id,
+            name,
+            seconds,
+            share: ledger.share(seconds),
+            is_upper_bound,
+        })
     };
     candidates.into_iter().filter_map(rule_out).collect()
+}
+
+/// The time in which breakpoints would not have been seen as such, if there can have been any.
+fn could_be_breakpoints(unclaimed: &UnclaimedTime, debugs_cuda: bool) -> f64 {
+    let (ledger, possible) = (unclaimed.ledger, PossibleStops::of(&unclaimed.answers));
+    if !possible.breakpoints && !possible.watchpoints {
+        return 0.0;
+    }
+    // These reasons come from where the thread was or from a neighbouring stop, and not from the trap itself.
+    let is_inferred = |reason| match reason {
+        StopReason::Breakpoint | StopReason::DeviceBreakpoint | StopReason::Step | StopReason::SymbolLoad => false,
+        StopReason::LaunchEvent | StopReason::ModuleLoad => true,
+        _ => ledger.has_interleaved_stops,
+    };
+    let inferred = ledger.seconds(|entry| {
+        entry.cost != Cost::Startup
+            && entry.reason().is_some_and(is_inferred)
+            && !unclaimed.stack_fits(entry, |class| class.starts_cuda)
+    });
+    // While a kernel stands at a breakpoint, the host may only be waiting for the GPU.
+    let waits = |entry: &LedgerEntry| {
+        debugs_cuda && entry.cost != Cost::Stopped && matches!(entry.path, CudaPath::Sync | CudaPath::Copy)
+    };
+    inferred + unclaimed.comparison.added(waits).unwrap_or_else(|| ledger.seconds(waits)).max(0.0)
 }
 
 pub(super) fn undecided_allocator(unclaimed: &UnclaimedTime) -> Option<UndecidedAllocatorShare> {

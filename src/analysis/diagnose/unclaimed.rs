@@ -9,8 +9,8 @@ use crate::analysis::ranked;
 use crate::analysis::stacks::{ClassifiedStacks, StackClass};
 use crate::analysis::stop_reasons::StopReason;
 use crate::analysis::thresholds::{
-    FEWEST_SAMPLES, FINDING_SHARE, LISTED_BREAKPOINT_LIMIT, MAJORITY, NOTICEABLE_RATIO, ORDINARY_START, ORDINARY_STOPS,
-    SMALLEST_MINOR_CAUSE, SMALLEST_PART_OF_DEBUGGER_WORK,
+    FEWEST_SAMPLES, FINDING_SHARE, LISTED_BREAKPOINT_LIMIT, LONGEST_KERNEL_TIME_OF_A_STOP, MAJORITY, NOTICEABLE_RATIO,
+    ORDINARY_START, ORDINARY_STOPS, SMALLEST_MINOR_CAUSE, SMALLEST_PART_OF_DEBUGGER_WORK,
 };
 use crate::debugger::{BreakpointKind, DebuggerAnswers};
 use crate::recording::ProcessRole;
@@ -29,6 +29,8 @@ pub struct UnclaimedTime<'a, 'r> {
     is_second_pass: bool,
     /// The seconds of the debugger's start that are in findings.
     startup_in_findings: f64,
+    /// The seconds on the CPU that are in findings of stops, although their entries are not claimed.
+    kernel_time_in_findings: f64,
 }
 
 /// Some entries of the ledger, with the sums of their seconds and context switches.
@@ -53,6 +55,7 @@ impl<'a, 'r> UnclaimedTime<'a, 'r> {
             minor: BTreeMap::new(),
             is_second_pass: false,
             startup_in_findings: 0.0,
+            kernel_time_in_findings: 0.0,
         };
         let starts_cuda = |entry: &LedgerEntry| unclaimed.stack_fits(entry, |class| class.starts_cuda && !class.in_jit);
         let (start, alone) = (unclaimed.select(starts_cuda), unclaimed.alone(starts_cuda));
@@ -80,7 +83,7 @@ impl<'a, 'r> UnclaimedTime<'a, 'r> {
         SelectedEntries { seconds: sum(|entry| entry.seconds), switches: sum(|entry| entry.switches), indexes }
     }
 
-    /// Selects the stops with a fitting reason. Where stops are frequent, that includes the waits for a CPU after them.
+    /// Selects the stops with a fitting reason. That includes the waits for a CPU after them.
     pub fn stops(&self, fits: impl Fn(StopReason) -> bool) -> SelectedEntries {
         self.select(|entry| entry.cost != Cost::Startup && entry.reason().is_some_and(&fits))
     }
@@ -168,14 +171,26 @@ impl UnclaimedTime<'_, '_> {
     /// Makes a finding of stops. They are claimed even if they are too few for one, so that stops with a known reason
     /// are never reported as `debugger-stops`.
     pub fn take_stops(&mut self, id: CauseId, summary: impl Into<String>, stops: &SelectedEntries) -> Option<Finding> {
-        let Some(finding) = self.take_added(id, summary, stops, stops.seconds) else {
+        let kernel_time = if self.is_second_pass { 0.0 } else { self.kernel_time_of(stops) };
+        let Some(finding) = self.take_added(id, summary, stops, stops.seconds + kernel_time) else {
             return self.claim_as_minor(id, stops, stops.seconds);
         };
+        self.kernel_time_in_findings += kernel_time;
         if self.ledger.has_interleaved_stops {
             return Some(finding);
         }
 
         Some(finding.with_count(stops.switches, CountUnit::Stops))
+    }
+
+    /// A thread also runs in the kernel on its way into and out of each stop. That shows only as more time on the CPU than
+    /// alone, which is shared among all stops by their number.
+    fn kernel_time_of(&self, stops: &SelectedEntries) -> f64 {
+        let runs = |entry: &LedgerEntry| matches!(entry.cost, Cost::Own | Cost::Unknown) && entry.detail.is_none();
+        let stopped = self.ledger.entries.iter().filter(|entry| entry.cost == Cost::Stopped);
+        let all_stops: f64 = stopped.map(|entry| entry.switches).sum();
+        let each = self.comparison.added(runs).unwrap_or(0.0) / all_stops.max(1.0);
+        stops.switches * each.clamp(0.0, LONGEST_KERNEL_TIME_OF_A_STOP.seconds())
     }
 
     /// Like [`Self::take_stops`], for a kind of stop that every program has some of when it starts.
@@ -285,7 +300,10 @@ impl UnclaimedTime<'_, '_> {
         causes.iter().for_each(|find| _ = find(&mut self));
         let is_loops_own = |entry: &LedgerEntry| entry.cost == Cost::Own && entry.detail.is_none() && is_in_loop(entry);
         let ordinary = [
-            (CauseId::SLOWER_OWN_CODE, self.select(is_loops_own).seconds - alone.seconds(is_loops_own)),
+            (
+                CauseId::SLOWER_OWN_CODE,
+                self.select(is_loops_own).seconds - alone.seconds(is_loops_own) - self.kernel_time_in_findings,
+            ),
             (CauseId::DEBUGGER_START, self.ledger.cost(Cost::Startup) - self.startup_in_findings),
             (CauseId::SAMPLING, self.ledger.cost(Cost::Observer) - alone.seconds(|entry| entry.cost == Cost::Observer)),
         ];

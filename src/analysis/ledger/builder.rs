@@ -220,8 +220,9 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
                 (class.map_or(Cost::Blocked, |class| Cost::on_stack(class, false)), fault.map(EntryDetail::Fault))
             }
             ThreadState::Running => {
-                let waking = || window.has_frequent_stops().then(|| stops.nearest(at)).flatten().map(EntryDetail::Stop);
-                let why_queued = window.is_contended().then_some(EntryDetail::Contention).or_else(waking);
+                let after_stop =
+                    window.waits_follow_stops().then(|| stops.nearest(at)).flatten().map(EntryDetail::Stop);
+                let why_queued = after_stop.or(window.is_contended().then_some(EntryDetail::Contention));
                 self.add((path, Cost::Observer, stack, None), seconds * window.observer_share(), 0.0);
                 self.add((path, Cost::Queued, stack, why_queued), seconds * window.queued_share(), 0.0);
                 seconds *= 1.0 - window.observer_share() - window.queued_share();

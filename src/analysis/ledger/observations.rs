@@ -72,12 +72,17 @@ impl<'a, 'r> RunObservations<'a, 'r> {
         let (thread, ran) = (&self.run.threads[sample.thread.index()], self.ran(sample.thread));
         let stack = self.stack_of(&sample, at);
         let is_main = self.run.processes[thread.process.index()].pid.main_thread() == thread.tid;
+        // The backend's thread has the program's name, and runs too briefly to give a stack while it runs.
+        let is_usually_drivers = || {
+            let other = self.histories[sample.thread.index()].some_stack();
+            thread.name.starts_with(THREAD_NAME_PREFIX)
+                || other.is_some_and(|stack| self.stacks.get(stack).is_drivers_own)
+        };
         ThreadAtTick {
             since,
             sample,
             stack,
-            is_drivers: !is_main
-                && stack.map_or(thread.name.starts_with(THREAD_NAME_PREFIX), |(_, at)| at.is_drivers_own),
+            is_drivers: !is_main && stack.map_or_else(is_usually_drivers, |(_, at)| at.is_drivers_own),
             is_leading: is_main || ran.seconds() >= LEADING_THREAD_SHARE * self.growth.ran.seconds(),
             ran,
         }

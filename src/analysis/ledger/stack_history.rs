@@ -5,7 +5,8 @@
 
 use crate::analysis::nearest::nearest;
 use crate::analysis::thresholds::{
-    FREQUENT_STOPS, LONGEST_WAKE_UP, RUNNING_STACK_REACHES, SCHEDULING_WINDOW, STACK_REACH,
+    FEWEST_STOPS_IN_A_WINDOW, FREQUENT_STOPS, LONGEST_WAKE_UP, MAJORITY, RUNNING_STACK_REACHES, SCHEDULING_WINDOW,
+    STACK_REACH, TIME_SLICE,
 };
 use crate::recording::{CounterDeltas, Micros, PageFaultKind, Run, StackId, ThreadState};
 use std::collections::BTreeMap;
@@ -34,7 +35,8 @@ pub struct SchedulingWindow {
     own_stops: u64,
     /// Samples that found the thread newly held or asleep.
     halts: u64,
-    was_held: bool,
+    /// Those of them that found it held.
+    holds: u64,
     /// The time of the ticks that found it runnable.
     runnable: Micros,
 }
@@ -48,8 +50,17 @@ impl SchedulingWindow {
         }
     }
 
-    pub fn has_frequent_stops(&self) -> bool {
-        self.was_held && self.growth.timeslices.saturating_sub(self.own_stops) >= FREQUENT_STOPS
+    fn has_frequent_stops(&self) -> bool {
+        self.holds > 0 && self.growth.timeslices.saturating_sub(self.own_stops) >= FREQUENT_STOPS
+    }
+
+    /// Whether most of the thread's waits for a CPU came after a stop, and not after a sleep or a preemption.
+    pub fn waits_follow_stops(&self) -> bool {
+        let turns = self.growth.timeslices.saturating_sub(self.own_stops) as f64;
+        let preemptions = self.growth.ran.seconds() / TIME_SLICE.seconds();
+        let after_stops = (turns - preemptions) * self.holds as f64 / self.halts.max(1) as f64;
+        (self.holds >= FEWEST_STOPS_IN_A_WINDOW && after_stops > MAJORITY * turns)
+            || (self.has_frequent_stops() && !self.is_contended())
     }
 
     /// The kernel does not count the time that an idle CPU takes to wake up for a thread. With frequent stops that is
@@ -88,7 +99,7 @@ impl StackHistory {
             thread.growth += sample.growth;
             let window = thread.windows.entry(at.0 / SCHEDULING_WINDOW.0).or_default();
             window.growth += sample.growth;
-            window.was_held |= matches!(sample.state, ThreadState::Held(_));
+            window.holds += u64::from(matches!(sample.state, ThreadState::Held(_)));
             window.runnable += if sample.state == ThreadState::Running { run.start.interval } else { Micros(0) };
             let stacks = match sample.state {
                 ThreadState::Asleep(_) => &mut thread.asleep,

@@ -40,7 +40,7 @@ pub struct StackClass<'r> {
     pub end: StackEnd,
     /// The stack is in CUDA's initialization or teardown, which happens once in every run.
     pub starts_cuda: bool,
-    /// The CUDA call loads or unloads a module.
+    /// A CUDA call at any depth loads or unloads a module, as the first launch of a kernel does with lazy loading.
     pub loads_module: bool,
     /// The stack is in a call that unloads a library or a CUDA module.
     pub unloads: bool,
@@ -100,7 +100,7 @@ impl<'r> StackClass<'r> {
             end,
             starts_cuda: !inside.is_empty()
                 && (inside.iter().any(starts_cuda) || outside.iter().any(|call| call.symbol() == Some("exit"))),
-            loads_module: api.is_some_and(api::handles_modules),
+            loads_module: inside.iter().filter_map(FunctionCall::api_name).any(api::handles_modules),
             unloads: functions.contains(&"dlclose") || api.is_some_and(api::unloads_module),
             in_import: calls.iter().any(FunctionCall::is_python_import),
             reads_file: functions.last().is_some_and(|name| is_file_function(name)),

@@ -4,6 +4,7 @@
 //! and in all-stop mode most threads are held only because another one stopped. So a sample without a reason takes
 //! the reason of a sample that is near it in time or at the same instruction.
 
+use super::possible::PossibleStops;
 use super::reason::{DebuggerStop, StopReason, shown_by};
 use crate::analysis::nearest::nearest;
 use crate::analysis::ranked;
@@ -15,6 +16,7 @@ use crate::analysis::thresholds::{
     STOPS_PER_INTERLEAVING,
 };
 use crate::cuda::CudaPath;
+use crate::debugger::DebuggerAnswers;
 use crate::recording::{
     ElfAddress, Frame, LONGEST_INSTRUCTION, Micros, ModuleId, Run, SignalNumber, StackId, ThreadId, TrapKind,
 };
@@ -25,6 +27,7 @@ type InstructionAddress = (Option<ModuleId>, ElfAddress);
 /// The stops of one run whose reason could be seen. All lists are in order of time.
 pub struct StopHistory<'a, 'r> {
     stacks: &'a ClassifiedStacks<'r>,
+    possible: PossibleStops,
     seen: Vec<(Micros, DebuggerStop)>,
     /// What a stop at an instruction has meant most often.
     by_instruction: BTreeMap<InstructionAddress, DebuggerStop>,
@@ -37,7 +40,9 @@ pub struct StopHistory<'a, 'r> {
 impl<'a, 'r> StopHistory<'a, 'r> {
     pub fn of(run: &Run, roles: &ProcessRoles, stacks: &'a ClassifiedStacks<'r>) -> Self {
         let (seen, by_instruction, pending, module_load_times, step_over_times) = Default::default();
-        let mut stops = Self { stacks, seen, by_instruction, pending, module_load_times, step_over_times };
+        let debugger = roles.debugger.and_then(crate::debugger::by_kind);
+        let possible = PossibleStops::of(&DebuggerAnswers::new(run, debugger));
+        let mut stops = Self { stacks, possible, seen, by_instruction, pending, module_load_times, step_over_times };
         let role = |thread: ThreadId| roles.role(run.threads[thread.index()].process);
         let samples = || run.ticks.iter().flat_map(|tick| tick.samples.iter().map(|sample| (tick.at, sample)));
         // `open` has, for each thread that is still stopped, the index of that stop in `seen`.
@@ -47,9 +52,7 @@ impl<'a, 'r> StopHistory<'a, 'r> {
             // In a stop that began before dbgprof attached, the user may have been at the prompt for a long time.
             let is_stale =
                 |reason| run.start.attached_to.is_some() && at == run.ticks[0].at && reason != StopReason::LibraryLoad;
-            if let Some(reason) = shown_by(sample, roles.debugger.and_then(crate::debugger::by_kind), stacks)
-                .filter(|&reason| !is_stale(reason))
-            {
+            if let Some(reason) = shown_by(sample, debugger, stacks).filter(|&reason| !is_stale(reason)) {
                 open.insert(sample.thread, stops.seen.len());
                 stops.seen.push((at, DebuggerStop { reason, stack: sample.stack }));
                 has_breakpoint.push(sample.trap == Some(TrapKind::Breakpoint) && sample.stack.is_some());
@@ -61,6 +64,8 @@ impl<'a, 'r> StopHistory<'a, 'r> {
         }
         open.into_values().for_each(|index| stops.close(index, run.wall()));
         stops.join_steps_to_breakpoints(&has_breakpoint);
+        stops.seen.retain(|(_, stop)| possible.allow(stop.reason));
+        stops.by_instruction.retain(|_, stop| possible.allow(stop.reason));
 
         let captured = run.stack_captures.iter().map(|capture| (capture.at, capture.thread, capture.stack));
         let debuggers = samples().map(|(at, sample)| (at, sample.thread, sample.stack)).chain(captured);
@@ -168,6 +173,15 @@ impl<'a, 'r> StopHistory<'a, 'r> {
         nearest(&self.seen, at, STOP_REASON_REACH)
     }
 
+    /// Why the backend would call the debugger during a launch. If nothing makes it stop at launches, the kernel's module
+    /// is being loaded lazily.
+    fn reason_in_launch(&self) -> Option<StopReason> {
+        match self.possible.allow(StopReason::LaunchEvent) {
+            true => Some(StopReason::LaunchEvent),
+            false => (!self.possible.breakpoints && !self.possible.watchpoints).then_some(StopReason::ModuleLoad),
+        }
+    }
+
     /// The most likely reason for a stop in which a thread was first seen at `since`, on `stack`.
     pub fn explain(&self, since: Micros, stack: Option<StackId>) -> Option<DebuggerStop> {
         let at_once = &self.seen
@@ -186,12 +200,13 @@ impl<'a, 'r> StopHistory<'a, 'r> {
             Some(class) if class.loads_module || is_near(&self.module_load_times, DEBUGGER_STACK_REACH) => {
                 Some(StopReason::ModuleLoad)
             }
-            _ if self.nearest(since).is_none() && is_near(&self.step_over_times, STOP_REASON_REACH) => {
+            _ if self.possible.allow(StopReason::DeviceBreakpoint)
+                && self.nearest(since).is_none()
+                && is_near(&self.step_over_times, STOP_REASON_REACH) =>
+            {
                 Some(StopReason::DeviceBreakpoint)
             }
-            Some(class) if class.path == CudaPath::Launch => {
-                pending(DEBUGGER_STACK_REACH).or(Some(StopReason::LaunchEvent))
-            }
+            Some(class) if class.path == CudaPath::Launch => pending(DEBUGGER_STACK_REACH).or(self.reason_in_launch()),
             _ => pending(Micros(0)),
         };
         let here = |reason| DebuggerStop { reason, stack };

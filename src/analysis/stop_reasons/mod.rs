@@ -1,7 +1,9 @@
 //! Why a debugger held the program.
 
 mod history;
+mod possible;
 mod reason;
 
 pub use history::StopHistory;
+pub use possible::PossibleStops;
 pub use reason::{DebuggerStop, StopReason};

@@ -5,6 +5,7 @@ use super::displaced_step::clear_if_displaced;
 use super::kernels::read_kernel_symbol;
 use super::thread::SampledThread;
 use crate::recording::{StackEnd, StackId};
+use crate::sys::perf_event::StackCopySize;
 use crate::sys::registers::{RED_ZONE, UnwindRegisters, WORD};
 use crate::sys::{Address, memory};
 use crate::unwind::{self, MappedCode, UnwindTarget, UnwoundStack};
@@ -17,6 +18,29 @@ use std::time::Instant;
 /// A larger stack consists mostly of large frames, so it is read page by page as the unwinder needs it.
 const COPY_LIMIT: u64 = 256 << 10;
 const PAGE: u64 = 4096;
+/// The usual limit of a stack's size. A word further from the stack pointer is no part of the stack.
+const LARGEST_STACK: u64 = 8 << 20;
+
+/// Whether the kernel's copy of a stack was enough to unwind it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CopyCoverage {
+    Enough,
+    /// The stack goes on above the copy.
+    EndsEarly,
+    /// The unwinder wanted a word below the stack pointer, or far from the stack.
+    LacksOtherMemory,
+}
+
+impl CopyCoverage {
+    fn of_missing_word(offset: u64) -> Self {
+        if offset < LARGEST_STACK { Self::EndsEarly } else { Self::LacksOtherMemory }
+    }
+
+    /// Whether the stack is deeper than the most that the kernel copies. A shorter copy ended at a page that is not in memory.
+    pub fn shows_deep_stack(self, copied: usize) -> bool {
+        self == Self::EndsEarly && copied > StackCopySize::Greatest.bytes() - PAGE as usize
+    }
+}
 
 pub struct StackSnapshot<'a> {
     thread: &'a SampledThread,
@@ -26,8 +50,8 @@ pub struct StackSnapshot<'a> {
     /// Tells whether the thread has stood still since the sample.
     stands_still: &'a dyn Fn() -> bool,
     regions: MappedRegions,
-    /// The unwinder has asked for a word above the end of the copy.
-    was_copy_too_short: bool,
+    /// What the words that the unwinder did not find in the copy show.
+    coverage: CopyCoverage,
     /// A library on the stack has been replaced by another since the mappings were read.
     was_module_replaced: bool,
 }
@@ -75,21 +99,28 @@ impl<'a> StackSnapshot<'a> {
             sampled_at,
             stands_still: &|| false,
             regions: MappedRegions::default(),
-            was_copy_too_short: false,
+            coverage: CopyCoverage::Enough,
             was_module_replaced: false,
         }
     }
 
-    /// Unwinds the kernel's copy, and also returns whether the copy was too short. Returns `None` if the libraries on
+    /// Unwinds the kernel's copy, and also returns whether the copy was enough. Returns `None` if the libraries on
     /// the stack may have been replaced since the copy was made. `mapped_since` is called after unwinding, and returns
     /// the ranges in which the thread has mapped new code.
-    pub fn walk_copy(mut self, mapped_since: impl FnOnce() -> Vec<Range<Address>>) -> Option<(UnwoundStack, bool)> {
+    pub fn walk_copy(
+        mut self,
+        mapped_since: impl FnOnce() -> Vec<Range<Address>>,
+    ) -> Option<(UnwoundStack, CopyCoverage)> {
         let unwound = self.unwind();
-        let was_copy_too_short = self.was_copy_too_short || unwound.end == StackEnd::UnreadableMemory;
+        let coverage = match (self.coverage, unwound.end) {
+            (_, StackEnd::Complete) => CopyCoverage::Enough,
+            (CopyCoverage::Enough, StackEnd::UnreadableMemory) => CopyCoverage::LacksOtherMemory,
+            (coverage, _) => coverage,
+        };
         let is_on_stack = |module| unwound.frames.iter().any(|frame| frame.module == Some(module));
         let is_replaced = |range| self.regions.modules_in(range).any(|module| module.is_some_and(is_on_stack));
         let is_outdated = self.was_module_replaced || mapped_since().into_iter().any(is_replaced);
-        (!is_outdated).then_some((unwound, was_copy_too_short))
+        (!is_outdated).then_some((unwound, coverage))
     }
 
     /// Unwinds the stack, and calls `release` as soon as the thread's memory is not needed any more.
@@ -158,8 +189,11 @@ impl UnwindTarget for StackSnapshot<'_> {
     fn stack_word(&mut self, at: Address) -> Option<u64> {
         let (bytes, offset) = match &mut self.stack {
             StackMemory::Copied(bottom, bytes) => {
-                self.was_copy_too_short |= at.0.saturating_sub(bottom.0) >= bytes.len() as u64;
-                (&bytes[..], at.0.checked_sub(bottom.0)?)
+                let offset = at.0.checked_sub(bottom.0)?;
+                if self.coverage != CopyCoverage::EndsEarly && offset >= bytes.len() as u64 {
+                    self.coverage = CopyCoverage::of_missing_word(offset);
+                }
+                (&bytes[..], offset)
             }
             StackMemory::Live(pages) => {
                 let page = pages.entry(at.0 / PAGE).or_insert_with(|| {
@@ -181,5 +215,17 @@ impl UnwindTarget for StackSnapshot<'_> {
 
     fn mapped_at(&mut self, at: Address) -> Option<MappedCode> {
         self.thread.address_space.mapped_at(&self.regions, at, self.thread.tid)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::CopyCoverage;
+
+    #[test]
+    fn a_stack_is_deep_only_if_it_goes_on_above_a_full_copy() {
+        let is_deep = |offset, copied| CopyCoverage::of_missing_word(offset).shows_deep_stack(copied);
+        assert!(is_deep(70_000, 65_000));
+        assert!(!is_deep(5_000, 4_000) && !is_deep(1 << 40, 65_000));
     }
 }

@@ -1,9 +1,9 @@
 //! Opens one thread's perf event, and turns its samples into stacks in the recording.
 
-use crate::recording::{Micros, Record, SamplingObstacle, StackCapture, StackEnd};
+use crate::recording::{Micros, Record, SamplingObstacle, StackCapture};
 use crate::sample::output::SamplerOutput;
 use crate::sample::stacks::page_faults::fault_in_sample;
-use crate::sample::stacks::snapshot::StackSnapshot;
+use crate::sample::stacks::snapshot::{CopyCoverage, StackSnapshot};
 use crate::sample::stacks::thread::{SampledThread, StackCaptureRate};
 use crate::sys::perf_event::{PerfEvent, PerfOpenError, PerfPrivilegeScope, PerfRecord, PerfSample, StackCopySize};
 use nix::errno::Errno;
@@ -105,18 +105,20 @@ impl ThreadPerfEvent {
     fn record(&self, thread: &SampledThread, sample: &PerfSample, output: &SamplerOutput) -> bool {
         let sampled_at = Instant::now().checked_sub(sample.age).unwrap_or(self.opened);
         let snapshot = StackSnapshot::from_copy(thread, sample.registers.for_unwinding(), sample.stack, sampled_at);
-        let Some((unwound, was_copy_too_short)) = snapshot.walk_copy(|| self.event.unread_mappings()) else {
+        let Some((unwound, coverage)) = snapshot.walk_copy(|| self.event.unread_mappings()) else {
             return true;
         };
         let now = Instant::now();
-        if was_copy_too_short && unwound.end != StackEnd::Complete {
+        if coverage != CopyCoverage::Enough {
             if self.copy_size == StackCopySize::Usual {
                 return false;
             }
             // The rest of the stack may have changed since the sample, so reading it could give a stack that never
             // existed.
             thread.perf_coverage.lock().fall_back_to_stops(now);
-            output.note_obstacle(SamplingObstacle::DeepStacks);
+            if coverage.shows_deep_stack(sample.stack.len()) {
+                output.note_obstacle(SamplingObstacle::DeepStacks);
+            }
         }
         // The kernel copies no Python frames, and by now the thread may be at any other line.
         if thread.python.may_have_frames_in(&unwound) {
