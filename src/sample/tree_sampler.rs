@@ -1,7 +1,7 @@
 //! Samples every process of a run at each tick, and chooses how the stack of each running thread is read.
 
 use super::output::SamplerOutput;
-use super::process::procfs::{ProcStat, identity};
+use super::process::procfs::{ProcStat, ProcState, identity, stat_of};
 use super::process::{DiscoveredProcess, ProcessDiscovery, ProcessTree, is_gdb_based};
 use super::sampled_process::{ProcessLiveness, SampledProcess};
 use super::settings::{SamplerSettings, StopPolicy};
@@ -75,6 +75,7 @@ impl ProcessTreeSampler {
                     self.processes[index] = self.add_process(self.processes[index].record.pid, &stat, Some(index));
                 }
                 ProcessLiveness::Ended if self.find_threads(index) => {}
+                ProcessLiveness::Ended if has_live_thread(self.processes[index].record.pid) => index += 1,
                 ProcessLiveness::Ended => self.discovery.ignore(self.processes.remove(index).record.pid),
             }
         }
@@ -201,6 +202,12 @@ impl ProcessTreeSampler {
         self.stop_workers.finish();
         self.output.close();
     }
+}
+
+/// When a second thread calls `execve`, it trades ids with the main thread, which has exited. A search for threads at
+/// that moment finds none, although the process lives on. One reading of `stat` may be that of the old main thread.
+fn has_live_thread(pid: Pid) -> bool {
+    (0..2).filter_map(|_| stat_of(pid)).any(|stat| stat.state != ProcState::Dead || stat.thread_count > 1)
 }
 
 fn next_thread_id(count: &mut usize) -> ThreadId {

@@ -12,11 +12,15 @@ use nix::sys::wait::{WaitStatus, waitpid};
 use nix::time::{ClockId, clock_gettime};
 use nix::unistd::{ForkResult, fork};
 use perf_event_open_sys::bindings as perf;
+use std::ffi::{CStr, OsStr};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+const MMAP_FILE_NAME_OFFSET: usize = 32;
 const PAGE: usize = 4096;
 /// Selects the registers RAX to CS and R8 to R15, in perf's numbering.
 const REGISTER_MASK: u64 = 0x7ff | 0xff << 16;
@@ -58,8 +62,9 @@ pub enum PerfRecord<'a> {
     Sample(PerfSample<'a>),
     /// A sample without usable content, because the thread was exiting or was running 32-bit code.
     Empty,
-    /// The thread has mapped a file's code at these addresses. After `execve` the range covers all addresses.
-    Mapped(Range<Address>),
+    /// The thread has mapped this file's code at these addresses. After `execve` the range covers all addresses, and
+    /// there is no file.
+    Mapped(Range<Address>, Option<&'a Path>),
     /// The kernel dropped this many records because the ring buffer was full.
     Lost(u64),
 }
@@ -177,7 +182,11 @@ impl PerfEvent {
                     return Some(parse_sample(buffer, misc).map_or(PerfRecord::Empty, PerfRecord::Sample));
                 }
                 perf::PERF_RECORD_LOST => return Some(PerfRecord::Lost(word(buffer, 1).unwrap_or(1))),
-                _ if let Some(range) = mapped => return Some(PerfRecord::Mapped(range)),
+                _ if let Some(range) = mapped => {
+                    let name = buffer.get(MMAP_FILE_NAME_OFFSET..).filter(|_| kind == perf::PERF_RECORD_MMAP);
+                    let name = name.and_then(|name| CStr::from_bytes_until_nul(name).ok());
+                    return Some(PerfRecord::Mapped(range, name.map(|name| OsStr::from_bytes(name.to_bytes()).as_ref())));
+                }
                 _ => {}
             }
         }
@@ -197,7 +206,7 @@ impl PerfEvent {
                 let mut body = [0; 40];
                 self.copy(at + 8, &mut body);
                 let (start, length) = (word(&body, 1)?, word(&body, 2)?);
-                (!body[32..].starts_with(b"//anon")).then(|| Address(start)..Address(start.saturating_add(length)))
+                (!body[MMAP_FILE_NAME_OFFSET..].starts_with(b"//anon")).then(|| Address(start)..Address(start.saturating_add(length)))
             }
             perf::PERF_RECORD_COMM if u32::from(misc) & perf::PERF_RECORD_MISC_COMM_EXEC != 0 => {
                 Some(Address(0)..Address(u64::MAX))

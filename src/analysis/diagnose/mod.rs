@@ -61,9 +61,12 @@ pub(super) fn diagnose<'r>(
 ) -> Diagnosis {
     let mut unclaimed = UnclaimedTime::new(comparison, stacks);
     let mut findings: Vec<_> = causes::ALL.iter().filter_map(|find| find(&mut unclaimed)).collect();
+    // Without a noticeable slowdown the added time is mostly noise, and says nothing about the order.
+    let is_slower = comparison.added_in_all().is_none() || unclaimed.is_noticeably_slower();
     let size = |finding: &Finding| match finding.share {
-        FindingShare::AlsoAlone => (false, finding.seconds),
-        _ => (true, finding.added.unwrap_or(finding.seconds)),
+        FindingShare::AlsoAlone if is_slower => (false, finding.seconds),
+        _ if is_slower => (true, finding.added.unwrap_or(finding.seconds)),
+        _ => (true, finding.seconds),
     };
     findings.sort_by(|a, b| size(b).0.cmp(&size(a).0).then(size(b).1.total_cmp(&size(a).1)));
     for finding in &mut findings {

@@ -121,6 +121,13 @@ impl<'a, 'r> UnclaimedTime<'a, 'r> {
             && (is_share_of_run || self.comparison.added(|_| true).filter(is_slower).is_some())
     }
 
+    /// Whether the debugger added noticeably to the run, with its own start counted beyond an ordinary one.
+    pub fn is_noticeably_slower(&self) -> bool {
+        let start = self.ledger.cost(Cost::Startup);
+        let added = self.comparison.added_in_all().map(|in_all| in_all - start.min(ORDINARY_START));
+        added.is_some_and(|added| added >= self.ledger.sampled() * (1.0 - 1.0 / NOTICEABLE_RATIO))
+    }
+
     /// The seconds of the fitting entries in the run alone, scaled to the same work.
     pub fn alone(&self, fits: impl Fn(&LedgerEntry) -> bool) -> Option<f64> {
         Some(self.comparison.baseline?.seconds(|entry| entry.cost != Cost::Observer && fits(entry)))

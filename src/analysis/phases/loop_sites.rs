@@ -98,9 +98,12 @@ impl LoopSites {
         let phase = paying.keys().map(|path| by_path[path]).reduce(SampleSpan::join)?;
 
         let paid = || costs.iter().filter(|entry| path_of(entry).is_some_and(|path| paying.contains_key(&path)));
-        let (seconds, switches) =
-            paid().fold((0.0, 0.0), |sums, entry| (sums.0 + entry.seconds, sums.1 + entry.switches));
-        if !is_recurring(seconds, switches, phase.length()) {
+        // A launch under the sanitizer works in the backend and need not sleep, so its samples count in place of switches.
+        let recurrences = |entry: &LedgerEntry| match entry.path {
+            CudaPath::Launch => entry.switches.max(entry.seconds / debugged.run.start.interval.seconds()),
+            _ => entry.switches,
+        };
+        if !is_recurring(paid().map(|entry| entry.seconds).sum(), paid().map(|entry| recurrences(entry)).sum(), phase.length()) {
             return None;
         }
         let slack = PHASE_SLACK_IN_GAPS * phase.mean_gap();

@@ -99,14 +99,17 @@ impl StopWorkerSharedState {
     fn serve(&self) {
         for request in &self.requests {
             let outcome = self.try_stop(&request);
-            self.unfinished.fetch_sub(1, Ordering::SeqCst);
             // This worker may still be the tracer of the thread that ended. Only the worker's exit is sure to detach
             // it.
-            if outcome == Err(TraceeError::Ended) {
-                break;
+            let must_exit = outcome == Err(TraceeError::Ended);
+            // The workers are counted down first. Otherwise `submit` could take this one for idle and start no other,
+            // and its request would wait for good.
+            self.workers.fetch_sub(must_exit.into(), Ordering::SeqCst);
+            self.unfinished.fetch_sub(1, Ordering::SeqCst);
+            if must_exit {
+                return;
             }
         }
-        self.workers.fetch_sub(1, Ordering::SeqCst);
     }
 
     fn try_stop(&self, ThreadStopRequest { thread, method, rate }: &ThreadStopRequest) -> Result<(), TraceeError> {

@@ -39,6 +39,8 @@ pub struct ProcStat {
     /// Whether the process has not called `execve` since it was forked.
     pub is_fork_without_exec: bool,
     pub page_faults: u64,
+    /// The threads of the whole process, with those that have exited and are not reaped yet.
+    pub thread_count: u64,
     /// The start time, in kernel clock ticks since boot.
     pub started: u64,
     pub mapped_bytes: u64,
@@ -65,6 +67,7 @@ impl ProcStat {
             parent: Pid(fields[4].parse().ok()?),
             is_fork_without_exec: number(9)? & FORKED_WITHOUT_EXEC != 0,
             page_faults: number(10)?.saturating_add(number(12)?),
+            thread_count: number(20)?,
             started: number(22)?,
             mapped_bytes: number(23)?,
             stop_code: fields[52].parse().unwrap_or(0),

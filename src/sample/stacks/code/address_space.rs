@@ -13,6 +13,7 @@ use nix::errno::Errno;
 use parking_lot::Mutex;
 use std::borrow::Cow;
 use std::ops::Range;
+use std::path::Path;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
@@ -85,10 +86,16 @@ impl AddressSpace {
     }
 
     /// Has the mappings read again if the new mapping overlaps known code. New code elsewhere is found by the first
-    /// stack that leads there.
-    pub fn note_mapping(&self, range: Range<Address>) {
+    /// stack that leads there. Other files in that place are forgotten at once, since the process may exit before its
+    /// mappings can be read.
+    pub fn note_mapping(&self, range: Range<Address>, file: Option<&Path>) {
         let mut cache = self.cache.lock();
-        if cache.regions.modules_in(range).next().is_some() {
+        if cache.regions.modules_in(range.clone()).next().is_some() {
+            let remains = |region: &&Arc<MappedRegion>| {
+                let MemoryMapping { range: known, path, .. } = &region.mapping;
+                known.end <= range.start || range.end <= known.start || file == Some(path)
+            };
+            cache.regions = MappedRegions(cache.regions.0.iter().filter(remains).cloned().collect());
             (cache.is_stale, cache.fresh_until) = (true, None);
         }
     }

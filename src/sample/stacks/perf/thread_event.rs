@@ -76,7 +76,7 @@ impl ThreadPerfEvent {
                 // The first period gives more samples than are wanted.
                 PerfRecord::Lost(_) if self.opened.elapsed() < 4 * self.period || self.has_first_period => {}
                 PerfRecord::Lost(count) => _ = output.lost_samples.fetch_add(count, Ordering::Relaxed),
-                PerfRecord::Mapped(range) => thread.address_space.note_mapping(range),
+                PerfRecord::Mapped(range, file) => thread.address_space.note_mapping(range, file),
                 PerfRecord::Sample(sample) if !has_first_sample => {
                     has_first_sample = self.has_first_period;
                     if !self.record(&thread, &sample, output) {
