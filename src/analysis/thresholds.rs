@@ -165,6 +165,9 @@ pub const ORDINARY_PAGE_FAULTS: u64 = 20_000;
 pub const TRIMMING_SHARE_OF_FAULTS: f64 = 0.08;
 /// With this share of the allocator's time spent giving memory back, keeping it helps more than a larger cache.
 pub const TRIMMING_SHARE_OF_HEAP: f64 = 0.1;
+/// A program that reloads a library or a module spends a quarter to a half of those stops in unloading it. One that only
+/// probes for a few optional libraries stays far below this share.
+pub const UNLOADING_SHARE_OF_RELOADS: f64 = 0.1;
 /// A program that wants more CPUs than this has several busy threads, which may be competing with each other.
 pub const SEVERAL_CPUS: f64 = 1.5;
 /// A hardware watchpoint has this share of its stops at two instructions. Single steps are all over the code.

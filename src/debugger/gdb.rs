@@ -5,6 +5,8 @@ use crate::recording::{DebuggerKind, DebuggerQuery, SignalNumber};
 
 /// A JIT calls this empty function to tell the debugger of new code.
 pub const JIT_REGISTRATION_FUNCTION: &str = "__jit_debug_register_code";
+/// The variable through which a JIT lists its code. Without this symbol the debugger ignores the JIT.
+pub const JIT_DESCRIPTOR: &str = "__jit_debug_descriptor";
 
 pub const DISABLE_DEBUGINFOD: &str = "set debuginfod enabled off";
 pub const ENABLE_INDEX_CACHE: &str = "set index-cache enabled on";

@@ -6,8 +6,14 @@ use crate::{cuda, debugger};
 use std::collections::BTreeMap;
 
 /// The variables that are recorded besides CUDA's own, which are listed in `cuda::variables`.
-const SPEED_VARIABLES: [&str; 5] =
-    ["GLIBC_TUNABLES", "MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_", "OMP_NUM_THREADS", "OMP_WAIT_POLICY"];
+const SPEED_VARIABLES: [&str; 6] = [
+    "GLIBC_TUNABLES",
+    "GODEBUG",
+    "MALLOC_MMAP_THRESHOLD_",
+    "MALLOC_TRIM_THRESHOLD_",
+    "OMP_NUM_THREADS",
+    "OMP_WAIT_POLICY",
+];
 
 /// What dbgprof keeps of the environment with which a process was started.
 pub struct ProcessEnvironment {

@@ -15,8 +15,12 @@ const NAMES: [&str; 31] = [
 pub struct SignalNumber(pub i32);
 
 impl SignalNumber {
+    pub const ILL: Self = Self(4);
     pub const TRAP: Self = Self(5);
+    pub const BUS: Self = Self(7);
+    pub const FPE: Self = Self(8);
     pub const KILL: Self = Self(9);
+    pub const SEGV: Self = Self(11);
     pub const TERM: Self = Self(15);
     pub const CHILD: Self = Self(17);
     pub const CONT: Self = Self(18);

@@ -190,3 +190,27 @@ fn runs_that_fail_for_want_of_preparation_are_not_the_median() {
     sandbox.run(&["--repeat", "3", "sh", "-c", "mkdir once && sleep 0.3"]).exited(1).said("need --prepare");
     assert!(!sandbox.report().has_note("cold-first-run"));
 }
+
+#[test]
+fn the_remedies_for_loading_follow_from_what_the_program_loads() {
+    const SKIP: &str = "set auto-solib-add off";
+    let expected: [(&str, &str, &[&str]); 10] = [
+        ("libraries/pytorch", "symbol-loading", &[SKIP]),
+        ("host/wide-library", "symbol-loading", &[SKIP, "gdb-add-index"]),
+        ("remedies/linked-library", "symbol-loading", &[SKIP, "gdb-add-index"]),
+        ("host/wide-program", "symbol-loading", &["gdb-add-index"]),
+        ("libraries/cupy", "library-loads", &["`cuda-gdb -p PID`", SKIP]),
+        ("host/many-plugins", "library-loads", &["`cuda-gdb -p PID`", SKIP]),
+        ("host/reopen-plugin", "library-loads", &["keep it open"]),
+        ("causes/dlopen", "library-loads", &["keep it open", "`cuda-gdb -p PID`", SKIP]),
+        ("causes/many-libraries", "module-loads", &["`cuda-gdb -p PID`"]),
+        ("causes/reload-module", "module-loads", &["once and keep it"]),
+    ];
+    for (name, id, parts) in expected {
+        let report = Sandbox::new().report_of(&fixture(&format!("{name}.dbgprof")));
+        let actions: Vec<_> = report.finding(id).remedies.iter().map(|remedy| &remedy.action).collect();
+        let fits =
+            actions.len() == parts.len() && actions.iter().zip(parts).all(|(action, part)| action.contains(part));
+        assert!(fits, "{name}: {actions:#?}");
+    }
+}

@@ -5,6 +5,7 @@ mod events;
 mod evidence;
 mod finding;
 mod glibc_tunables;
+mod late_attach;
 mod places;
 mod remedy;
 mod ruled_out;
@@ -101,6 +102,8 @@ fn why_no_findings(ledger: &RunLedger, has_enough_samples: bool) -> NoFindingsRe
     }
 }
 
+#[cfg(test)]
+mod remedy_tests;
 #[cfg(test)]
 mod tests;
 #[cfg(test)]

@@ -10,7 +10,7 @@ use crate::analysis::stacks::{ClassifiedStacks, StackClass};
 use crate::analysis::stop_reasons::StopReason;
 use crate::analysis::thresholds::{
     FEWEST_SAMPLES, FINDING_SHARE, LISTED_BREAKPOINT_LIMIT, LONGEST_KERNEL_TIME_OF_A_STOP, MAJORITY, NOTICEABLE_RATIO,
-    ORDINARY_START, ORDINARY_STOPS, SMALLEST_MINOR_CAUSE, SMALLEST_PART_OF_DEBUGGER_WORK,
+    ORDINARY_START, ORDINARY_STOPS, SMALLEST_MINOR_CAUSE, SMALLEST_PART_OF_DEBUGGER_WORK, UNLOADING_SHARE_OF_RELOADS,
 };
 use crate::debugger::{BreakpointKind, DebuggerAnswers};
 use crate::recording::ProcessRole;
@@ -100,6 +100,11 @@ impl<'a, 'r> UnclaimedTime<'a, 'r> {
 
     pub fn is_mostly(&self, selected: &SelectedEntries, fits: impl Fn(&LedgerEntry) -> bool) -> bool {
         self.fraction(selected, fits) > MAJORITY
+    }
+
+    /// Whether the selected stops show that the program unloads the libraries or modules that it loads.
+    pub fn unloads_again(&self, stops: &SelectedEntries) -> bool {
+        self.fraction(stops, |entry| self.stack_fits(entry, |class| class.unloads)) >= UNLOADING_SHARE_OF_RELOADS
     }
 
     /// Whether a cause that added this much time is large enough to be taken in this pass.

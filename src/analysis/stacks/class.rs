@@ -33,6 +33,8 @@ pub struct StackClass<'r> {
     pub in_backend: bool,
     pub in_driver: bool,
     pub in_mpi: bool,
+    /// The stack is a goroutine's, or that of Go's scheduler.
+    pub in_go: bool,
     /// The stack is that of a thread which the driver started, and has none of the user's code.
     pub is_drivers_own: bool,
     /// The dynamic loader has not yet handed over to the program.
@@ -77,7 +79,8 @@ impl<'r> StackClass<'r> {
         let functions: Vec<_> = calls.iter().filter_map(FunctionCall::symbol).collect();
         let modules: Vec<_> = calls.iter().map(FunctionCall::module_name).collect();
         let resizes_heap = from(CodeOwner::Allocator).any(|call| call.symbol().is_some_and(is_heap_resize));
-        let end = if calls.first().is_some_and(FunctionCall::is_go_entry_point) { StackEnd::Complete } else { end };
+        let in_go = calls.first().is_some_and(FunctionCall::is_go_entry_point);
+        let end = if in_go { StackEnd::Complete } else { end };
         let is_complete = end == StackEnd::Complete;
         Self {
             path: path(outside, inside, api),
@@ -91,6 +94,7 @@ impl<'r> StackClass<'r> {
             in_backend: has(CodeOwner::Backend),
             in_driver: has(CodeOwner::Driver),
             in_mpi: calls.iter().any(FunctionCall::is_in_mpi),
+            in_go,
             is_drivers_own: is_complete
                 && !inside.is_empty()
                 && !has(CodeOwner::User)

@@ -35,11 +35,14 @@ pub struct DebuggerStop {
 /// The reason that one sample of a held thread shows, if it shows any.
 pub fn shown_by(sample: &Sample, debugger: Option<&dyn Debugger>, stacks: &ClassifiedStacks) -> Option<StopReason> {
     let ThreadState::Held(_) = sample.state else { return None };
+    // Go preempts its own code with the same signal that cuda-gdb's backend sends from inside the driver.
+    let in_go_code = sample.stack.map(|stack| stacks.get(stack)).is_some_and(|class| class.in_go && !class.in_driver);
+    let is_debuggers = |signal| !in_go_code && debugger.is_some_and(|debugger| debugger.is_own_signal(signal));
     let by_trap = match sample.trap {
         Some(TrapKind::Syscall) => return Some(StopReason::Syscall),
         Some(TrapKind::NewThread) => return Some(StopReason::NewThread),
         Some(TrapKind::NewProcess) => return Some(StopReason::NewProcess),
-        Some(TrapKind::Signal(signal)) if debugger.is_some_and(|debugger| debugger.is_own_signal(signal)) => None,
+        Some(TrapKind::Signal(signal)) if is_debuggers(signal) => None,
         // SIGWINCH is the signal with which dbgprof itself stops a debugged thread.
         Some(TrapKind::Signal(SignalNumber::WINCH) | TrapKind::Pending(_)) | None => None,
         Some(TrapKind::Signal(signal)) => return Some(StopReason::Signal(signal)),

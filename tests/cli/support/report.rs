@@ -68,6 +68,7 @@ pub struct Finding {
 
 #[derive(Debug, Deserialize)]
 pub struct Remedy {
+    pub action: String,
     pub speedup: Option<f64>,
 }
 

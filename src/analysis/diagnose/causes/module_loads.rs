@@ -1,6 +1,6 @@
 //! `module-loads`: cuda-gdb reads each module that reaches the GPU.
 
-use crate::analysis::diagnose::{CauseId, Finding, UnclaimedTime};
+use crate::analysis::diagnose::{CauseId, Finding, UnclaimedTime, late_attach};
 use crate::analysis::ledger::Cost;
 use crate::analysis::stop_reasons::StopReason;
 use crate::cuda::variables::MODULE_LOADING;
@@ -17,5 +17,8 @@ pub(super) fn find(unclaimed: &mut UnclaimedTime) -> Option<Finding> {
         Some("EAGER") => finding.with_variable(MODULE_LOADING, "LAZY", "to load only the kernels that are used"),
         _ => finding,
     };
-    Some(finding.with_remedy("load each module once and keep it, and link many small modules into one"))
+    Some(match unclaimed.unloads_again(&selected) {
+        true => finding.with_remedy("load each module once and keep it"),
+        false => finding.with_remedy(late_attach::remedy(unclaimed, "once it has used each of its kernels")),
+    })
 }

@@ -1,12 +1,15 @@
 //! `signals`: each signal stops the program, even one that the debugger passes on in silence.
 
-use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedTime};
+use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedTime, late_attach};
 use crate::analysis::ranked;
 use crate::analysis::stop_reasons::StopReason;
 use crate::debugger::gdb;
 use crate::recording::SignalNumber;
 
 pub const ID: CauseId = CauseId("signals");
+
+/// Go reads its settings from this variable, separated by commas.
+const GO_SETTINGS: &str = "GODEBUG";
 
 pub(super) fn find(unclaimed: &mut UnclaimedTime) -> Option<Finding> {
     let forks = super::fork_churn::forks(unclaimed);
@@ -18,6 +21,9 @@ pub(super) fn find(unclaimed: &mut UnclaimedTime) -> Option<Finding> {
     }));
     let &(signal, _) = by_signal.first()?;
     let finding = unclaimed.take_stops(ID, format!("The debugger stops the program for each {signal}"), &selected)?;
+    let is_go_preemption = signal == SignalNumber::URGENT
+        && unclaimed.ledger.entries.iter().any(|entry| unclaimed.stack_fits(entry, |class| class.in_go));
+    let finding = if is_go_preemption { without_go_preemption(finding, unclaimed) } else { finding };
     let finding = match unclaimed.answers.announced(signal) {
         true => finding.with_commands(
             &unclaimed.answers,
@@ -28,8 +34,21 @@ pub(super) fn find(unclaimed: &mut UnclaimedTime) -> Option<Finding> {
             "`handle … nostop noprint` hides such a stop and does not remove it.",
         )),
     };
-    Some(
-        finding
+    Some(match signal {
+        _ if is_go_preemption => finding,
+        // Nobody sends these. A runtime that survives them, such as a JVM, faults on purpose.
+        SignalNumber::SEGV | SignalNumber::BUS | SignalNumber::FPE | SignalNumber::ILL => finding
+            .with_evidence(Evidence::Observation("The program's runtime causes these faults itself, and handles them."))
+            .with_remedy(late_attach::remedy(unclaimed, "just before the part that you debug")),
+        _ => finding
             .with_remedy(format!("have fewer {signal}s sent while you debug: slow down or turn off what sends them")),
-    )
+    })
+}
+
+/// The remedy keeps the settings that the program already has.
+fn without_go_preemption(finding: Finding, unclaimed: &UnclaimedTime) -> Finding {
+    let given = unclaimed.ledger.variable(GO_SETTINGS).filter(|given| !given.is_empty());
+    let settings: Vec<_> = given.into_iter().chain(["asyncpreemptoff=1"]).collect();
+    let purpose = "so that Go sends none; a loop without calls then delays the garbage collector";
+    finding.with_variable(GO_SETTINGS, &settings.join(","), purpose)
 }
