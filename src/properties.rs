@@ -3,7 +3,7 @@
 use crate::analysis::analyze;
 use crate::analysis::diagnose::FindingShare;
 use crate::recording::builder::RecordingBuilder;
-use crate::recording::{Micros, Recording, TextKind, ThreadState, TrapKind, WaitKind, read_file, save};
+use crate::recording::{Micros, RecordedTextKind, Recording, ThreadState, TrapKind, WaitKind, read_file, save};
 use crate::report::{self, TerminalLayout, words};
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -173,7 +173,7 @@ proptest! {
         builder.spend(0.2, &[(main, ThreadState::Running, STACKS[2])]);
         let mut recording = builder.finish();
         recording.edit_texts(&mut |kind, text| {
-            if kind != TextKind::Symbol || text == "step" {
+            if kind != RecordedTextKind::Symbol || text == "step" {
                 text.push_str(&format!("{odd}<b>"));
             }
         });

@@ -1,9 +1,9 @@
 //! The entry point of the analysis, and the value that it returns.
 
-use super::compare::{Comparison, RunPair, Slowdown};
+use super::compare::{ComparedRunIds, ComparedRuns, Slowdown};
 use super::diagnose::{Diagnosis, diagnose};
 use super::job::JobAnalysis;
-use super::ledger::{ReportFilter, RunLedger, RunObservations, RunSelection};
+use super::ledger::{LedgerInputs, ReportFilter, RunLedger, RunSelection};
 use super::notes::{Note, notes};
 use super::phases::{PhaseFinder, SteadyPhase};
 use super::ranked;
@@ -27,7 +27,7 @@ pub struct Analysis<'r> {
     whole_ledgers_by_run: Vec<RunLedger<'r>>,
     /// A filter's selection, and the ledger of what it leaves of each run.
     filtered: Option<(RecordingSelection, Vec<RunLedger<'r>>)>,
-    whole_pair: RunPair,
+    whole_pair: ComparedRunIds,
 }
 
 /// What a filter selects from each run. It holds no names, so it stays valid when the recording is anonymized.
@@ -68,14 +68,14 @@ pub fn analyze(recording: &Recording, selection: Option<RecordingSelection>) -> 
     let stacks = ClassifiedStacks::of(recording);
     let (mut wholes, mut parts) = (Vec::new(), Vec::new());
     for id in recording.run_ids() {
-        let observations = RunObservations::of(id, &stacks);
+        let observations = LedgerInputs::of(id, &stacks);
         wholes.push(observations.ledger(None));
         parts.extend(selection.iter().map(|all| observations.ledger(Some(&all.selections_by_run[id.index()]))));
     }
     let job = JobAnalysis::of(&wholes, &stacks);
     let whole_pair = match &job {
-        Some(job) => RunPair::of_rank(job.ranks.shown()),
-        None => RunPair::of(&wholes).ok_or(NoRunsError)?,
+        Some(job) => ComparedRunIds::of_rank(job.ranks.shown()),
+        None => ComparedRunIds::of(&wholes).ok_or(NoRunsError)?,
     };
     let whole = whole_pair.compare(&wholes, &wholes);
     let slowdown = whole.slowdown(&stacks);
@@ -103,10 +103,10 @@ pub fn analyze(recording: &Recording, selection: Option<RecordingSelection>) -> 
 }
 
 fn filtered_comparison<'a, 'r>(
-    pair: RunPair,
+    pair: ComparedRunIds,
     wholes: &'a [RunLedger<'r>],
     filtered: Option<&'a (RecordingSelection, Vec<RunLedger<'r>>)>,
-) -> Comparison<'a, 'r> {
+) -> ComparedRuns<'a, 'r> {
     match filtered {
         Some((selection, parts)) if selection.is_same_work => pair.compare(wholes, parts),
         Some((_, parts)) => pair.without_baseline().compare(wholes, parts),
@@ -130,12 +130,12 @@ impl<'r> Analysis<'r> {
     }
 
     /// The explained run and the run alone, with what the filter leaves of them.
-    pub fn comparison(&self) -> Comparison<'_, 'r> {
+    pub fn comparison(&self) -> ComparedRuns<'_, 'r> {
         filtered_comparison(self.whole_pair, &self.whole_ledgers_by_run, self.filtered.as_ref())
     }
 
     /// The same two runs without the filter.
-    pub fn whole_comparison(&self) -> Comparison<'_, 'r> {
+    pub fn whole_comparison(&self) -> ComparedRuns<'_, 'r> {
         filtered_comparison(self.whole_pair, &self.whole_ledgers_by_run, None)
     }
 
@@ -159,7 +159,7 @@ impl<'r> Analysis<'r> {
 
     /// Finds a run by one of [`Self::run_names`]. `native` and `debugged` name the two runs that are compared.
     pub fn find_run(&self, name: &str) -> Option<&RunLedger<'r>> {
-        let Comparison { subject, native, .. } = self.comparison();
+        let ComparedRuns { subject, native, .. } = self.comparison();
         let by_run_name = || Some(&self.ledgers()[self.run_names().iter().position(|other| other == name)?]);
         native.into_iter().chain([subject]).find(|ledger| ledger.kind_name() == name).or_else(by_run_name)
     }
@@ -174,7 +174,7 @@ impl<'r> Analysis<'r> {
 
     /// The ledgers of a run's busiest threads within the filter. The program's threads come before the debugger's.
     pub fn thread_ledgers(&self, id: RunId, limit: usize) -> Vec<ThreadLedger<'r>> {
-        let (run, observations) = (&self.recording().runs[id.index()], RunObservations::of(id, &self.stacks));
+        let (run, observations) = (&self.recording().runs[id.index()], LedgerInputs::of(id, &self.stacks));
         let selection = self.filtered.as_ref().map(|(selection, _)| &selection.selections_by_run[id.index()]);
         let mut selection = selection.cloned().unwrap_or_default();
         let allowed = selection.threads.take();

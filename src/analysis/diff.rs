@@ -1,7 +1,7 @@
 //! Compares one run of each of two recordings.
 
 use super::analyze::Analysis;
-use super::compare::{Baseline, FunctionKey, FunctionMatcher};
+use super::compare::{FunctionKey, FunctionMatcher, ScaledRunAlone};
 use super::diagnose::CauseId;
 use super::ledger::{Cost, RunLedger};
 use super::thresholds::{NOTICEABLE_RATIO, SHORTEST_COMPARABLE_RUN};
@@ -48,8 +48,8 @@ pub struct RecordingDiff<'a> {
 
 impl<'a> RecordingDiff<'a> {
     pub fn of(before: DiffSide<'a>, after: DiffSide<'a>) -> Self {
-        let matched = Baseline::of(before.ledger, after.ledger);
-        let baseline = matched.unwrap_or(Baseline { ledger: before.ledger, scale: 1.0 });
+        let matched = ScaledRunAlone::of(before.ledger, after.ledger);
+        let baseline = matched.unwrap_or(ScaledRunAlone { ledger: before.ledger, scale: 1.0 });
         let (matcher, scale) = (function_matcher(before, after), baseline.scale);
         let functions = |side: DiffSide<'a>| matcher.seconds(side.ledger, &side.analysis.stacks);
         let findings = |side: DiffSide<'a>| {

@@ -1,6 +1,6 @@
 //! Finds out why one rank of a parallel job works longer than the others.
 
-use super::compare::{RankComparison, RunPair};
+use super::compare::{ComparedRunIds, RankComparison};
 use super::diagnose::causes::cpu_contention;
 use super::diagnose::{Finding, diagnose};
 use super::ledger::{Cost, RunLedger};
@@ -19,7 +19,7 @@ pub struct JobAnalysis {
 /// Why the slowest rank works longer than a typical one.
 pub enum OutlierReason {
     /// One of its findings holds most of the difference. `extra_seconds` is its size beyond that on a typical rank.
-    Finding { finding: Finding, extra_seconds: f64 },
+    Finding { finding: Box<Finding>, extra_seconds: f64 },
     /// No finding does, so these are the one or two places that differ most.
     Places(Vec<RankDifference>),
 }
@@ -47,14 +47,15 @@ fn by_finding<'r>(
     stacks: &ClassifiedStacks<'r>,
 ) -> Option<OutlierReason> {
     let [slowest, typical] = [ranks.slowest, ranks.typical]
-        .map(|rank| diagnose(RunPair::of_rank(rank).compare(ledgers, ledgers), stacks, None).findings);
+        .map(|rank| diagnose(ComparedRunIds::of_rank(rank).compare(ledgers, ledgers), stacks, None).findings);
     let difference = ranks.time(ranks.slowest).working - ranks.time(ranks.typical).working;
     let mut findings =
         slowest.into_iter().filter(|finding| !ranks.is_short_of_cpus || finding.id != cpu_contention::ID);
     findings.find_map(|finding| {
         let usual = typical.iter().find(|other| other.id == finding.id).map_or(0.0, |other| other.seconds);
         let extra_seconds = finding.seconds - usual;
-        (extra_seconds > MAJORITY * difference).then_some(OutlierReason::Finding { finding, extra_seconds })
+        (extra_seconds > MAJORITY * difference)
+            .then(|| OutlierReason::Finding { finding: Box::new(finding), extra_seconds })
     })
 }
 

@@ -1,8 +1,8 @@
 //! Facts that are not findings, but that a reader needs in order to trust the rest. `report/notes.rs` words them.
 
-use super::compare::Comparison;
+use super::compare::ComparedRuns;
 use super::gpu_sharing::GpuSharing;
-use super::ledger::{Cost, LedgerEntry, RunLedger, RunObservations};
+use super::ledger::{Cost, LedgerEntry, LedgerInputs, RunLedger};
 use super::stacks::ClassifiedStacks;
 use super::thresholds::{
     CACHED_PTX_FRACTION, PTX_SHARE_OF_RUN_ALONE, SHORTEST_MENTIONED_GAP, SMALLEST_MENTIONED_SHARE,
@@ -99,8 +99,8 @@ pub enum SamplerLimitation {
 }
 
 /// The notes on whole runs, in the order in which a report gives them.
-pub(super) fn notes(stacks: &ClassifiedStacks, comparison: Comparison) -> Vec<Note> {
-    let (recording, Comparison { subject, native, .. }) = (stacks.recording, comparison);
+pub(super) fn notes(stacks: &ClassifiedStacks, comparison: ComparedRuns) -> Vec<Note> {
+    let (recording, ComparedRuns { subject, native, .. }) = (stacks.recording, comparison);
     let exit = |ledger: &RunLedger| ledger.run.end.as_ref().and_then(|end| end.exit);
     let are_unlike =
         native.is_some_and(|native| !native.run.is_cut() && !subject.run.is_cut() && exit(subject) != exit(native));
@@ -186,8 +186,8 @@ fn sampling_gap(ledger: &RunLedger) -> Option<Note> {
     (gap > SHORTEST_MENTIONED_GAP && gap >= SMALLEST_MENTIONED_SHARE * ledger.active()).then_some(Note::Unsampled(gap))
 }
 
-fn progress(comparison: Comparison) -> Option<Note> {
-    let Comparison { subject, native, .. } = comparison;
+fn progress(comparison: ComparedRuns) -> Option<Note> {
+    let ComparedRuns { subject, native, .. } = comparison;
     native.filter(|native| native.run.is_cut() || subject.run.is_cut())?;
     match (&subject.run.start.progress, comparison.seconds_per_unit()) {
         (_, Some(_)) => comparison.baseline.map(|_| Note::ScaledByProgress),
@@ -197,16 +197,16 @@ fn progress(comparison: Comparison) -> Option<Note> {
 }
 
 fn slow_warm_up(stacks: &ClassifiedStacks, native: Option<&RunLedger>) -> Option<Note> {
-    let warm_up = RunObservations::of(stacks.recording.warm_up()?, stacks).ledger(None);
+    let warm_up = LedgerInputs::of(stacks.recording.warm_up()?, stacks).ledger(None);
     SlowWarmUp::of(&warm_up, native?, stacks).map(Note::SlowWarmUp)
 }
 
-fn cold_first_run(comparison: Comparison) -> Option<Note> {
+fn cold_first_run(comparison: ComparedRuns) -> Option<Note> {
     let [alone, debugged] = [false, true].map(|is_debugged| comparison.series(is_debugged).began_cold());
     (alone || debugged).then_some(Note::ColdFirstRun { alone, debugged })
 }
 
-fn ptx_compiled_alone(comparison: Comparison, stacks: &ClassifiedStacks) -> Option<Note> {
+fn ptx_compiled_alone(comparison: ComparedRuns, stacks: &ClassifiedStacks) -> Option<Note> {
     let compiling =
         |ledger: &RunLedger| ledger.seconds(|entry| entry.stack.is_some_and(|stack| stacks.get(stack).in_jit));
     let native = comparison.baseline?.ledger;

@@ -1,7 +1,7 @@
 //! Says why the warm-up run was much slower than the run after it. The user meets that time whenever a cache is cold.
 
 use super::compare::did_the_same;
-use super::ledger::{Cost, EntryDetail, LedgerEntry, RunLedger};
+use super::ledger::{Cost, LedgerEntry, LedgerEntryDetail, RunLedger};
 use super::ranked;
 use super::stacks::ClassifiedStacks;
 use super::thresholds::{MAJORITY, SLOW_WARM_UP_RATIO, SLOW_WARM_UP_SECONDS};
@@ -37,7 +37,7 @@ impl SlowWarmUp {
         let compiling = more(&|entry| entry.stack.is_some_and(|stack| stacks.get(stack).in_jit));
         let reading = more(&|entry| {
             let reads = entry.stack.is_some_and(|stack| stacks.get(stack).reads_file);
-            entry.cost == Cost::Blocked && (reads || matches!(entry.detail, Some(EntryDetail::Fault(_))))
+            entry.cost == Cost::Blocked && (reads || matches!(entry.detail, Some(LedgerEntryDetail::Fault(_))))
         });
         let (reason, reason_seconds) = match MAJORITY * difference {
             half if compiling > half => (SlowWarmUpReason::CompilingPtx, compiling),

@@ -3,7 +3,7 @@
 use super::run::ExperimentArguments;
 use crate::experiment::Experiment;
 use crate::host::InstalledDebugger;
-use crate::launch::{DebuggerChoice, TargetProgram};
+use crate::launch::{DebuggerWithCommands, TargetProgram};
 use anyhow::{Context, Result};
 use clap::Args;
 use nix::sys::statvfs::{FsFlags, statvfs};
@@ -48,7 +48,8 @@ pub fn demo(DemoArguments { under, options }: DemoArguments) -> Result<u8> {
         );
     }
     let program = TargetProgram::find(vec![directory.path().join(WORKLOAD).into()])?;
-    let plan = options.plan(program, debugger.map(|debugger| DebuggerChoice { debugger, commands: Vec::new() }))?;
+    let plan =
+        options.plan(program, debugger.map(|debugger| DebuggerWithCommands { debugger, commands: Vec::new() }))?;
     options.execute(Experiment::self_contained(plan))
 }
 

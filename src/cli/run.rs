@@ -3,9 +3,9 @@
 use super::sampling::{self, SummaryAudience};
 use super::units;
 use crate::debugger::gdb_commands::asks_for_mi;
-use crate::experiment::{Experiment, ExperimentPlan};
+use crate::experiment::{Experiment, ExperimentSettings};
 use crate::host::{InstalledDebugger, JobRank};
-use crate::launch::{DebuggerChoice, TargetProgram};
+use crate::launch::{DebuggerWithCommands, TargetProgram};
 use crate::platform::is_same_file;
 use anyhow::Result;
 use clap::Args;
@@ -64,8 +64,8 @@ pub struct ExperimentArguments {
 pub fn run(arguments: RunArguments) -> Result<u8> {
     let program = TargetProgram::find(arguments.command)?;
     let debugger = arguments.under.as_deref().map(InstalledDebugger::find).transpose()?;
-    let under = debugger.map(|debugger| DebuggerChoice::new(debugger, arguments.ex)).transpose()?;
-    let plan = ExperimentPlan {
+    let under = debugger.map(|debugger| DebuggerWithCommands::new(debugger, arguments.ex)).transpose()?;
+    let plan = ExperimentSettings {
         warms_up: under.is_some() && !arguments.no_warm_up,
         progress: arguments.progress,
         prepare: arguments.prepare,
@@ -75,9 +75,9 @@ pub fn run(arguments: RunArguments) -> Result<u8> {
 }
 
 impl ExperimentArguments {
-    pub fn plan(&self, program: TargetProgram, under: Option<DebuggerChoice>) -> Result<ExperimentPlan> {
+    pub fn plan(&self, program: TargetProgram, under: Option<DebuggerWithCommands>) -> Result<ExperimentSettings> {
         let (options, repeat, tries_remedies) = (self.sampling.recording_options()?, self.repeat, self.try_remedies);
-        Ok(ExperimentPlan {
+        Ok(ExperimentSettings {
             program,
             under,
             options,
@@ -101,7 +101,7 @@ impl ExperimentArguments {
     }
 }
 
-fn audience(plan: &ExperimentPlan) -> SummaryAudience {
+fn audience(plan: &ExperimentSettings) -> SummaryAudience {
     let shares_stream = is_same_file("/proc/self/fd/1", "/proc/self/fd/2");
     match JobRank::from_environment() {
         _ if plan.program_is_debugger() && asks_for_mi(&plan.program.arguments[1..]) && shares_stream => {

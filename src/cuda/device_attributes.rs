@@ -1,18 +1,18 @@
 //! The properties of a GPU that NVIDIA's `deviceQuery` sample prints.
 
 /// How the values of a property are printed.
-pub enum ValueFormat {
+pub enum DeviceAttributeFormat {
     /// The values are printed with this text between them.
     Joined(&'static str),
     YesOrNo,
     ComputeMode,
 }
 
-const NUMBER: ValueFormat = ValueFormat::Joined("");
+const NUMBER: DeviceAttributeFormat = DeviceAttributeFormat::Joined("");
 
 /// Each has its name and the attributes that make it up. The numbers are those of `CUdevice_attribute` in cuda.h.
-pub const PROPERTIES: [(&str, &[i32], ValueFormat); 28] = [
-    ("compute capability", &[75, 76], ValueFormat::Joined(".")),
+pub const PROPERTIES: [(&str, &[i32], DeviceAttributeFormat); 28] = [
+    ("compute capability", &[75, 76], DeviceAttributeFormat::Joined(".")),
     ("multiprocessors", &[16], NUMBER),
     ("clock rate (kHz)", &[13], NUMBER),
     ("memory clock rate (kHz)", &[36], NUMBER),
@@ -25,31 +25,33 @@ pub const PROPERTIES: [(&str, &[i32], ValueFormat); 28] = [
     ("warp size", &[10], NUMBER),
     ("threads per multiprocessor", &[39], NUMBER),
     ("threads per block", &[1], NUMBER),
-    ("largest block", &[2, 3, 4], ValueFormat::Joined(" x ")),
-    ("largest grid", &[5, 6, 7], ValueFormat::Joined(" x ")),
+    ("largest block", &[2, 3, 4], DeviceAttributeFormat::Joined(" x ")),
+    ("largest grid", &[5, 6, 7], DeviceAttributeFormat::Joined(" x ")),
     ("copy engines", &[40], NUMBER),
-    ("concurrent kernels", &[31], ValueFormat::YesOrNo),
-    ("run time limit on kernels", &[17], ValueFormat::YesOrNo),
-    ("integrated", &[18], ValueFormat::YesOrNo),
-    ("maps page-locked host memory", &[19], ValueFormat::YesOrNo),
-    ("ECC", &[32], ValueFormat::YesOrNo),
-    ("unified addressing", &[41], ValueFormat::YesOrNo),
-    ("managed memory", &[83], ValueFormat::YesOrNo),
-    ("concurrent managed access", &[89], ValueFormat::YesOrNo),
-    ("compute preemption", &[90], ValueFormat::YesOrNo),
-    ("cooperative launch", &[95], ValueFormat::YesOrNo),
-    ("PCI domain / bus / device", &[50, 33, 34], ValueFormat::Joined(" / ")),
-    ("compute mode", &[20], ValueFormat::ComputeMode),
+    ("concurrent kernels", &[31], DeviceAttributeFormat::YesOrNo),
+    ("run time limit on kernels", &[17], DeviceAttributeFormat::YesOrNo),
+    ("integrated", &[18], DeviceAttributeFormat::YesOrNo),
+    ("maps page-locked host memory", &[19], DeviceAttributeFormat::YesOrNo),
+    ("ECC", &[32], DeviceAttributeFormat::YesOrNo),
+    ("unified addressing", &[41], DeviceAttributeFormat::YesOrNo),
+    ("managed memory", &[83], DeviceAttributeFormat::YesOrNo),
+    ("concurrent managed access", &[89], DeviceAttributeFormat::YesOrNo),
+    ("compute preemption", &[90], DeviceAttributeFormat::YesOrNo),
+    ("cooperative launch", &[95], DeviceAttributeFormat::YesOrNo),
+    ("PCI domain / bus / device", &[50, 33, 34], DeviceAttributeFormat::Joined(" / ")),
+    ("compute mode", &[20], DeviceAttributeFormat::ComputeMode),
 ];
 
-pub fn format_values(values: &[i32], format: &ValueFormat) -> String {
+pub fn format_values(values: &[i32], format: &DeviceAttributeFormat) -> String {
     match (format, values) {
-        (ValueFormat::Joined(between), _) => values.iter().map(ToString::to_string).collect::<Vec<_>>().join(between),
-        (ValueFormat::YesOrNo, [0]) => "no".into(),
-        (ValueFormat::YesOrNo, _) => "yes".into(),
-        (ValueFormat::ComputeMode, [0]) => "default".into(),
-        (ValueFormat::ComputeMode, [2]) => "prohibited".into(),
-        (ValueFormat::ComputeMode, _) => "exclusive".into(),
+        (DeviceAttributeFormat::Joined(between), _) => {
+            values.iter().map(ToString::to_string).collect::<Vec<_>>().join(between)
+        }
+        (DeviceAttributeFormat::YesOrNo, [0]) => "no".into(),
+        (DeviceAttributeFormat::YesOrNo, _) => "yes".into(),
+        (DeviceAttributeFormat::ComputeMode, [0]) => "default".into(),
+        (DeviceAttributeFormat::ComputeMode, [2]) => "prohibited".into(),
+        (DeviceAttributeFormat::ComputeMode, _) => "exclusive".into(),
     }
 }
 

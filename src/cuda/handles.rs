@@ -9,7 +9,7 @@ pub const UNLOAD_CALLS: [&str; 2] = ["cuModuleUnload", "cuLibraryUnload"];
 
 /// What a `CUfunction` or a `CUkernel` points to. NVIDIA does not document it.
 #[derive(Debug, PartialEq, Eq)]
-pub struct HandleLayout {
+pub struct KernelHandleLayout {
     /// The values of the 32-bit tag at the start, for a `CUfunction` and for a `CUkernel`.
     pub tags: [u32; 2],
     /// The offset of the pointer to the kernel's symbol, which is a C string.
@@ -17,10 +17,11 @@ pub struct HandleLayout {
 }
 
 /// A driver branch is listed once `testprogs/cuda/check_kernel_names.py` has passed with it.
-const LAYOUTS: [(&[&str], HandleLayout); 1] = [(&["580", "590", "595"], HandleLayout { tags: [1, 2], symbol: 8 })];
+const LAYOUTS: [(&[&str], KernelHandleLayout); 1] =
+    [(&["580", "590", "595"], KernelHandleLayout { tags: [1, 2], symbol: 8 })];
 
 /// Returns `None` unless the file is a driver of a known branch.
-pub fn handle_layout(file_name: &str) -> Option<&'static HandleLayout> {
+pub fn handle_layout(file_name: &str) -> Option<&'static KernelHandleLayout> {
     let (branch, _) = file_name.strip_prefix("libcuda.so.")?.split_once('.')?;
     LAYOUTS.iter().find(|(branches, _)| branches.contains(&branch)).map(|(_, layout)| layout)
 }

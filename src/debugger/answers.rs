@@ -2,7 +2,7 @@
 
 use super::cuda_gdb::option_line;
 use super::gdb::Gdb;
-use super::gdb_commands::{CommandEffect, effect_of, sets_breakpoint};
+use super::gdb_commands::{GdbCommandEffect, effect_of, sets_breakpoint};
 use super::interface::Debugger;
 use super::registry::ALL;
 use crate::recording::{DebuggerQuery, Run, SignalNumber};
@@ -34,12 +34,12 @@ impl BreakpointKind {
 
 /// The answers that the debugger of one run gave. Where it was not asked, the run's command line is used.
 #[derive(Clone, Copy)]
-pub struct DebuggerAnswers<'r> {
+pub struct DebuggerSettingsAndBreakpoints<'r> {
     run: &'r Run,
     debugger: Option<&'static dyn Debugger>,
 }
 
-impl<'r> DebuggerAnswers<'r> {
+impl<'r> DebuggerSettingsAndBreakpoints<'r> {
     /// A regular expression for a line of `info breakpoints` up to its address, or for a line that names nothing.
     pub const IMPERSONAL_PATTERN: &'static str = concat!(
         r"^(?:(?:Num .*|No breakpoints.*|\s+[a-z]+ already hit \d+ times?)$",
@@ -99,10 +99,10 @@ impl<'r> DebuggerAnswers<'r> {
     /// breakpoints and the watchpoints of local variables, so the user's commands count too.
     pub fn may_have_had(&self, kind: BreakpointKind) -> bool {
         let may_set = |command: &String| match effect_of(command) {
-            CommandEffect::Nothing => false,
-            CommandEffect::Breakpoint => kind == BreakpointKind::Breakpoint,
-            CommandEffect::Catchpoint => kind == BreakpointKind::Catchpoint,
-            CommandEffect::Anything => true,
+            GdbCommandEffect::Nothing => false,
+            GdbCommandEffect::Breakpoint => kind == BreakpointKind::Breakpoint,
+            GdbCommandEffect::Catchpoint => kind == BreakpointKind::Catchpoint,
+            GdbCommandEffect::Anything => true,
         };
         // A hardware breakpoint traps like a watchpoint.
         let has_hardware_breakpoint =

@@ -1,7 +1,9 @@
 //! NVIDIA's cuda-gdb, which is gdb with support for kernels. What holds for gdb holds for it too.
 
 use super::gdb::{self, Gdb, is_version_number};
-use super::interface::{Debugger, DebuggerActivity, InternalBreakpoint, Question, StartMethod, any_starts_with};
+use super::interface::{
+    Debugger, DebuggerActivity, DebuggerQueryCommand, DebuggerStartMethod, InternalBreakpoint, any_starts_with,
+};
 use crate::recording::{DebuggerKind, DebuggerQuery, ProcessRole, SignalNumber};
 
 /// The two `set cuda` options that stop the program at each kernel launch. Both are `none` by default.
@@ -25,7 +27,7 @@ pub const SPEED_OPTIONS: [(&str, &[&str]); 4] = [
     ("driver_logs", &["off"]),
 ];
 
-const QUESTIONS: [Question; 6] = {
+const QUESTIONS: [DebuggerQueryCommand; 6] = {
     let [libraries, debuginfod, index_cache, breakpoints] = gdb::QUESTIONS;
     let statistics = (DebuggerQuery::Statistics, "maint print cuda_stats");
     [(DebuggerQuery::Settings, "show cuda"), libraries, debuginfod, index_cache, breakpoints, statistics]
@@ -61,8 +63,8 @@ impl Debugger for CudaGdb {
         Some(number.map_or("cuda-gdb".into(), |number| format!("cuda-gdb {number}")))
     }
 
-    fn start_method(&self) -> StartMethod {
-        StartMethod::GdbBatch(&QUESTIONS)
+    fn start_method(&self) -> DebuggerStartMethod {
+        DebuggerStartMethod::GdbBatch(&QUESTIONS)
     }
 
     fn conda_package(&self) -> Option<&'static str> {

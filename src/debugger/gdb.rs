@@ -1,6 +1,8 @@
 //! The GNU debugger.
 
-use super::interface::{Debugger, DebuggerActivity, InternalBreakpoint, Question, StartMethod, any_starts_with};
+use super::interface::{
+    Debugger, DebuggerActivity, DebuggerQueryCommand, DebuggerStartMethod, InternalBreakpoint, any_starts_with,
+};
 use crate::recording::{DebuggerKind, DebuggerQuery, SignalNumber};
 
 /// A JIT calls this empty function to tell the debugger of new code.
@@ -13,7 +15,7 @@ pub const ENABLE_INDEX_CACHE: &str = "set index-cache enabled on";
 pub const SKIP_LIBRARY_SYMBOLS: &str = "set auto-solib-add off";
 
 /// The questions about settings show those that remedies change. A version that lacks one answers with an error.
-pub(super) const QUESTIONS: [Question; 4] = [
+pub(super) const QUESTIONS: [DebuggerQueryCommand; 4] = [
     (DebuggerQuery::Settings, "show auto-solib-add"),
     (DebuggerQuery::Settings, "show debuginfod enabled"),
     (DebuggerQuery::Settings, "show index-cache enabled"),
@@ -43,8 +45,8 @@ impl Debugger for Gdb {
         Some(number.map_or("gdb".into(), |number| format!("gdb {number}")))
     }
 
-    fn start_method(&self) -> StartMethod {
-        StartMethod::GdbBatch(&QUESTIONS)
+    fn start_method(&self) -> DebuggerStartMethod {
+        DebuggerStartMethod::GdbBatch(&QUESTIONS)
     }
 
     fn init_file(&self) -> Option<&'static str> {

@@ -1,6 +1,6 @@
 //! The command line and the command language that gdb and cuda-gdb share.
 
-use super::interface::Question;
+use super::interface::DebuggerQueryCommand;
 use crate::recording::{DebuggerQuery, RemedySettings};
 use std::ffi::OsString;
 
@@ -19,18 +19,18 @@ pub const IMPERSONAL_PATTERN: &str = concat!(
 pub const VERB_PATTERN: &str = r"^(?:b|br|[th]?break|dprintf|[ar]?watch|catch|ignore|set) ";
 
 /// A session with nobody at the prompt.
-pub struct BatchSession<'a> {
+pub struct GdbBatchScript<'a> {
     /// The values of `--ex`.
     pub user_commands: &'a [String],
     pub remedy: &'a RemedySettings,
-    pub questions: &'a [Question],
+    pub questions: &'a [DebuggerQueryCommand],
     /// The command line that gdb is to put before the program's.
     pub exec_wrapper: &'a str,
     /// The path of a file that holds [`run_to_the_end`].
     pub script: &'a str,
 }
 
-impl BatchSession<'_> {
+impl GdbBatchScript<'_> {
     /// The debugger's arguments. The program and its arguments must follow them.
     pub fn arguments(&self) -> Vec<OsString> {
         // Without pending breakpoints, a batch run refuses one in a library that is not loaded yet.
@@ -64,7 +64,7 @@ impl BatchSession<'_> {
 }
 
 /// The arguments that make the debugger print its settings without reading init files.
-pub fn arguments_for_defaults(questions: &[Question]) -> Vec<OsString> {
+pub fn arguments_for_defaults(questions: &[DebuggerQueryCommand]) -> Vec<OsString> {
     let commands = commands_for(questions, DebuggerQuery::Settings);
     ["-nx".into(), "-batch".into()].into_iter().chain(each_after("-ex", commands)).collect()
 }
@@ -94,7 +94,7 @@ pub(super) fn sets_breakpoint(command: &str) -> bool {
 }
 
 /// What a command may make the debugger stop the program for.
-pub(super) enum CommandEffect {
+pub(super) enum GdbCommandEffect {
     /// The command neither sets an entry nor steps the program.
     Nothing,
     Breakpoint,
@@ -103,17 +103,17 @@ pub(super) enum CommandEffect {
     Anything,
 }
 
-pub(super) fn effect_of(command: &str) -> CommandEffect {
+pub(super) fn effect_of(command: &str) -> GdbCommandEffect {
     match command.split_whitespace().next().unwrap_or_default() {
         "set" | "unset" | "show" | "info" | "echo" | "handle" | "ignore" | "condition" | "r" | "run" | "c"
-        | "continue" => CommandEffect::Nothing,
-        "b" | "br" | "break" | "tbreak" | "dprintf" | "start" => CommandEffect::Breakpoint,
-        "catch" | "tcatch" => CommandEffect::Catchpoint,
-        _ => CommandEffect::Anything,
+        | "continue" => GdbCommandEffect::Nothing,
+        "b" | "br" | "break" | "tbreak" | "dprintf" | "start" => GdbCommandEffect::Breakpoint,
+        "catch" | "tcatch" => GdbCommandEffect::Catchpoint,
+        _ => GdbCommandEffect::Anything,
     }
 }
 
-fn commands_for(questions: &[Question], wanted: DebuggerQuery) -> impl Iterator<Item = &'static str> {
+fn commands_for(questions: &[DebuggerQueryCommand], wanted: DebuggerQuery) -> impl Iterator<Item = &'static str> {
     questions.iter().filter(move |(query, _)| *query == wanted).map(|&(_, command)| command)
 }
 

@@ -16,7 +16,7 @@ pub trait Debugger: Sync + std::fmt::Debug {
     /// The name and the version, such as `gdb 13.1`, if `banner` is what this debugger prints for `--version`.
     fn version_in(&self, banner: &str) -> Option<String>;
 
-    fn start_method(&self) -> StartMethod;
+    fn start_method(&self) -> DebuggerStartMethod;
 
     /// The conda-forge package that installs it. `None` if every Linux distribution has a package of its name.
     fn conda_package(&self) -> Option<&'static str> {
@@ -72,22 +72,22 @@ pub trait Debugger: Sync + std::fmt::Debug {
 
     /// Whether it is the program's ptrace tracer and takes gdb's commands.
     fn is_gdb_based(&self) -> bool {
-        matches!(self.start_method(), StartMethod::GdbBatch(_))
+        matches!(self.start_method(), DebuggerStartMethod::GdbBatch(_))
     }
 }
 
 /// How dbgprof runs a program under a debugger.
 #[derive(Clone, Copy)]
-pub enum StartMethod {
+pub enum DebuggerStartMethod {
     /// With `-batch` and gdb's commands. The debugger is asked these questions about the session.
-    GdbBatch(&'static [Question]),
+    GdbBatch(&'static [DebuggerQueryCommand]),
     /// As `DEBUGGER OPTIONS PROGRAM`, which hands on its standard streams and the program's exit status. The function
     /// makes the options from the values of `--ex`.
     CommandPrefix(fn(&[String]) -> Vec<String>),
 }
 
 /// A command that dbgprof gives a debugger, and the query under which the recording keeps its output.
-pub type Question = (DebuggerQuery, &'static str);
+pub type DebuggerQueryCommand = (DebuggerQuery, &'static str);
 
 /// The purpose of a breakpoint that a debugger sets for itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

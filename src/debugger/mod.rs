@@ -11,8 +11,8 @@ mod interface;
 mod registry;
 pub mod sanitizer;
 
-pub use answers::{BreakpointKind, DebuggerAnswers};
-pub use interface::{Debugger, DebuggerActivity, InternalBreakpoint, Question, StartMethod};
+pub use answers::{BreakpointKind, DebuggerSettingsAndBreakpoints};
+pub use interface::{Debugger, DebuggerActivity, DebuggerQueryCommand, DebuggerStartMethod, InternalBreakpoint};
 pub use registry::{
     ALL, activity_in, by_banner, by_executable, by_kind, helper_role, internal_breakpoint_in, is_injection_variable,
 };

@@ -1,6 +1,6 @@
 //! NVIDIA's compute-sanitizer. It does not trace the program, but loads its own libraries into it.
 
-use super::interface::{Debugger, StartMethod};
+use super::interface::{Debugger, DebuggerStartMethod};
 use crate::recording::{DebuggerKind, ProcessRole};
 
 const NAME: &str = "compute-sanitizer";
@@ -33,8 +33,8 @@ impl Debugger for ComputeSanitizer {
         Some(release.map_or(NAME.into(), |release| format!("{NAME} {release}")))
     }
 
-    fn start_method(&self) -> StartMethod {
-        StartMethod::CommandPrefix(split_options)
+    fn start_method(&self) -> DebuggerStartMethod {
+        DebuggerStartMethod::CommandPrefix(split_options)
     }
 
     fn conda_package(&self) -> Option<&'static str> {

@@ -1,12 +1,12 @@
 //! Carries out one run: prepares it, starts the program and records how the run went.
 
-use super::ExperimentPlan;
+use super::ExperimentSettings;
 use super::progress::ProgressLine;
 use super::recorder::Recorder;
 use super::running::RunningProgram;
-use crate::debugger::StartMethod;
+use crate::debugger::DebuggerStartMethod;
 use crate::launch::{
-    DebuggerChoice, GdbSession, OutputStreams, ProgramOutputRelay, ProgramStartError, RewindableStdin,
+    DebuggerWithCommands, GdbSession, OutputStreams, ProgramOutputRelay, ProgramStartError, RewindableStdin,
 };
 use crate::recording::{EarlyEndReason, ProgramExit, Record, RemedySettings, RunEnd, RunStart};
 use crate::sample::ProcessTree;
@@ -19,7 +19,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 pub struct RunExecutor<'a> {
-    pub plan: &'a ExperimentPlan,
+    pub plan: &'a ExperimentSettings,
     pub input: Option<&'a RewindableStdin>,
     pub recorder: &'a Recorder<'a>,
 }
@@ -38,7 +38,7 @@ struct StartedProgram {
 }
 
 impl RunExecutor<'_> {
-    pub fn run(&self, under: Option<&DebuggerChoice>, trial: Option<&RemedySettings>) -> Result<RunOutcome> {
+    pub fn run(&self, under: Option<&DebuggerWithCommands>, trial: Option<&RemedySettings>) -> Result<RunOutcome> {
         self.run_as(self.plan.run_start(under, trial), under)
     }
 
@@ -47,7 +47,7 @@ impl RunExecutor<'_> {
         self.run_as(RunStart { is_warm_up: true, ..self.plan.run_start(None, None) }, None)
     }
 
-    fn run_as(&self, run: RunStart, under: Option<&DebuggerChoice>) -> Result<RunOutcome> {
+    fn run_as(&self, run: RunStart, under: Option<&DebuggerWithCommands>) -> Result<RunOutcome> {
         self.prepare()?;
         let StartedProgram { root, gdb, output_relay, start } =
             self.recorder.begin_run(run.clone(), || self.start(&run, under))?;
@@ -72,7 +72,11 @@ impl RunExecutor<'_> {
     }
 
     /// Makes a further run, unless a signal has asked dbgprof to end since the previous run.
-    pub fn run_again(&self, under: Option<&DebuggerChoice>, trial: Option<&RemedySettings>) -> Result<RunOutcome> {
+    pub fn run_again(
+        &self,
+        under: Option<&DebuggerWithCommands>,
+        trial: Option<&RemedySettings>,
+    ) -> Result<RunOutcome> {
         self.recorder.flush();
         let signals = &self.recorder.spawner.signals;
         while let Some(received) = signals.wait(Duration::ZERO) {
@@ -84,7 +88,7 @@ impl RunExecutor<'_> {
         self.run(under, trial)
     }
 
-    fn start(&self, run: &RunStart, under: Option<&DebuggerChoice>) -> Result<StartedProgram> {
+    fn start(&self, run: &RunStart, under: Option<&DebuggerWithCommands>) -> Result<StartedProgram> {
         let (program, sink, start) = (&self.plan.program, &self.recorder.interner.sink, Instant::now());
         let (output_relay, streams) = match &self.plan.progress {
             // A file or a pipe gets the output of the runs that count, and nothing else.
@@ -97,14 +101,14 @@ impl RunExecutor<'_> {
         }
         .context("cannot set up the program's output")?;
         let (remedy, spawner) = (run.trial.clone().unwrap_or_default(), &self.recorder.spawner);
-        let cannot_start = |under: &DebuggerChoice| format!("cannot start {}", under.debugger.name);
+        let cannot_start = |under: &DebuggerWithCommands| format!("cannot start {}", under.debugger.name);
         let (root, gdb) = match under.map(|under| (under, under.debugger.description.start_method())) {
-            Some((under, StartMethod::CommandPrefix(options_of))) => {
+            Some((under, DebuggerStartMethod::CommandPrefix(options_of))) => {
                 let options = options_of(&under.commands);
                 let mut command = program.command_under(&under.debugger.path, &options, &remedy, streams);
                 (spawner.spawn(&mut command, ChildSigintMask::Inherited).with_context(|| cannot_start(under))?, None)
             }
-            Some((under, StartMethod::GdbBatch(questions))) => {
+            Some((under, DebuggerStartMethod::GdbBatch(questions))) => {
                 let gdb = GdbSession::start(under, questions, program, &remedy, streams, spawner);
                 gdb.map(|gdb| (gdb.pid, Some(gdb))).with_context(|| cannot_start(under))?
             }
@@ -152,7 +156,7 @@ impl RunExecutor<'_> {
     }
 
     fn sample_to_end(&self, running: &mut RunningProgram) -> Result<RunEnd> {
-        let (ExperimentPlan { options, under, .. }, sink) = (self.plan, &self.recorder.interner.sink);
+        let (ExperimentSettings { options, under, .. }, sink) = (self.plan, &self.recorder.interner.sink);
         let starts_debugger = running.is_under_debugger || running.is_users_debugger;
         let (mut end, debugger) = self
             .recorder
@@ -187,7 +191,7 @@ fn exit_code_for_signal(signal: SignalNumber) -> u8 {
     (128 + signal.0) as u8
 }
 
-fn outcome_of(end: &RunEnd, running: &RunningProgram, under: Option<&DebuggerChoice>) -> Result<RunOutcome> {
+fn outcome_of(end: &RunEnd, running: &RunningProgram, under: Option<&DebuggerWithCommands>) -> Result<RunOutcome> {
     let exit_code = match (&end.cut, end.exit) {
         (Some(EarlyEndReason::Duration), _) if !running.is_users_debugger => 0,
         (_, Some(ProgramExit::Signal(signal))) | (&Some(EarlyEndReason::Interrupted(signal)), None) => {

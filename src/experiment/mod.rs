@@ -13,7 +13,7 @@ mod terminator;
 
 pub use attach::AttachSession;
 pub use options::RecordingOptions;
-pub use plan::ExperimentPlan;
+pub use plan::ExperimentSettings;
 pub use recorder::RecordingOutcome;
 pub use recording_file::RecordingFile;
 
@@ -28,12 +28,12 @@ use recorder::Recorder;
 
 /// A plan that has been checked, so that its runs can be made.
 pub struct Experiment {
-    pub plan: ExperimentPlan,
+    pub plan: ExperimentSettings,
     input: Option<RewindableStdin>,
 }
 
 impl Experiment {
-    pub fn new(plan: ExperimentPlan) -> Result<Self> {
+    pub fn new(plan: ExperimentSettings) -> Result<Self> {
         let option = plan.reason_to_rerun();
         if let (Some(option), Some(JobRank { variable, .. })) = (option, JobRank::from_environment()) {
             bail!(
@@ -45,7 +45,7 @@ impl Experiment {
     }
 
     /// Skips the checks, for a program that reads no input and is no rank of a job, and so can always run again.
-    pub fn self_contained(plan: ExperimentPlan) -> Self {
+    pub fn self_contained(plan: ExperimentSettings) -> Self {
         Self { plan, input: None }
     }
 

@@ -3,15 +3,15 @@
 use super::RecordingOptions;
 use crate::debugger::{self, Debugger};
 use crate::host::JobRank;
-use crate::launch::{DebuggerChoice, TargetProgram};
+use crate::launch::{DebuggerWithCommands, TargetProgram};
 use crate::recording::{DebuggerInvocation, RemedySettings, RunStart};
 use regex::bytes::Regex;
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
 
-pub struct ExperimentPlan {
+pub struct ExperimentSettings {
     pub program: TargetProgram,
-    pub under: Option<DebuggerChoice>,
+    pub under: Option<DebuggerWithCommands>,
     pub options: RecordingOptions,
     pub progress: Option<Regex>,
     /// A shell command to run before each run.
@@ -22,7 +22,7 @@ pub struct ExperimentPlan {
     pub warms_up: bool,
 }
 
-impl ExperimentPlan {
+impl ExperimentSettings {
     /// Returns the option that makes the program run more than once, if one was given.
     pub(super) fn reason_to_rerun(&self) -> Option<&'static str> {
         let options = [
@@ -60,7 +60,7 @@ impl ExperimentPlan {
         }
     }
 
-    pub(super) fn run_start(&self, under: Option<&DebuggerChoice>, trial: Option<&RemedySettings>) -> RunStart {
+    pub(super) fn run_start(&self, under: Option<&DebuggerWithCommands>, trial: Option<&RemedySettings>) -> RunStart {
         let command = self.program.arguments.iter().map(|argument| argument.to_string_lossy().into());
         RunStart {
             under: under.map(|under| DebuggerInvocation {

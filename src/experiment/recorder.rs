@@ -4,8 +4,8 @@ use super::gpu_poller::{GpuPoller, open_gpu_monitor};
 use super::{RecordingFile, RecordingOptions};
 use crate::host::{GpuMonitor, InstalledDebugger, describe_machine};
 use crate::recording::{
-    DebuggerQuery, EarlyEndReason, ProbeKind, ProbeResult, Record, Recording, RecordingWriter, RunEnd, RunStart,
-    UserIdentity,
+    DebuggerQuery, EarlyEndReason, MachineProbeKind, MachineProbeResult, Record, Recording, RecordingWriter, RunEnd,
+    RunStart, UserIdentity,
 };
 use crate::sample::{ProcessTree, Sampler, SamplerSettings, SamplingLosses, StackInterner};
 use crate::sys::spawn::ChildSpawner;
@@ -75,7 +75,7 @@ impl<'a> Recorder<'a> {
 
     pub fn record_version(&self, debugger: &InstalledDebugger) {
         self.send(Record::DebuggerVersion(debugger.version.clone()));
-        self.send(Record::Probe(ProbeKind::Debugger, ProbeResult::Text(debugger.banner.clone())));
+        self.send(Record::Probe(MachineProbeKind::Debugger, MachineProbeResult::Text(debugger.banner.clone())));
     }
 
     /// Asks a debugger that the user started for its version and its options, so that the report advises no option that

@@ -3,7 +3,7 @@
 use super::probe::output_of;
 use crate::cuda::libraries::TOOLKIT_PROGRAMS;
 use crate::debugger::gdb_commands::arguments_for_defaults;
-use crate::debugger::{self, Debugger, StartMethod};
+use crate::debugger::{self, Debugger, DebuggerStartMethod};
 use anyhow::{Context, Result, anyhow, bail};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -43,7 +43,7 @@ impl InstalledDebugger {
 
     /// Asks the debugger which settings a session has without init files.
     pub fn defaults(&self) -> Option<String> {
-        let StartMethod::GdbBatch(questions) = self.description.start_method() else { return None };
+        let DebuggerStartMethod::GdbBatch(questions) = self.description.start_method() else { return None };
         let output = output_of(Command::new(&self.path).args(arguments_for_defaults(questions)), TIMEOUT);
         output.ok().map(|(_, answer)| answer)
     }

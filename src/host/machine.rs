@@ -4,7 +4,7 @@
 use super::devices::DEVICES_COMMAND;
 use super::probe::run_probe;
 use crate::cuda::driver;
-use crate::recording::{ProbeKind, ProbeResult, Record, UserIdentity};
+use crate::recording::{MachineProbeKind, MachineProbeResult, Record, UserIdentity};
 use std::process::Command;
 use std::time::Duration;
 
@@ -15,25 +15,25 @@ pub fn describe_machine(identity: UserIdentity) -> Vec<Record> {
     let (nvidia_smi, devices) = gpu_probes();
     vec![
         Record::Identity(identity),
-        Record::Probe(ProbeKind::System, ProbeResult::Text(describe_system())),
-        Record::Probe(ProbeKind::NvidiaSmi, nvidia_smi),
-        Record::Probe(ProbeKind::Devices, devices),
+        Record::Probe(MachineProbeKind::System, MachineProbeResult::Text(describe_system())),
+        Record::Probe(MachineProbeKind::NvidiaSmi, nvidia_smi),
+        Record::Probe(MachineProbeKind::Devices, devices),
     ]
 }
 
 /// Returns the output of `nvidia-smi`, and the driver's own description of the GPUs.
-pub fn gpu_probes() -> (ProbeResult, ProbeResult) {
+pub fn gpu_probes() -> (MachineProbeResult, MachineProbeResult) {
     std::thread::scope(|scope| {
         let nvidia_smi = std::thread::Builder::new().spawn_scoped(scope, nvidia_smi);
         let devices = run_probe(Command::new("/proc/self/exe").arg(DEVICES_COMMAND), TIMEOUT);
         let nvidia_smi = nvidia_smi.ok().and_then(|thread| thread.join().ok());
-        (nvidia_smi.unwrap_or_else(|| ProbeResult::Failed("there was no thread to ask it from".into())), devices)
+        (nvidia_smi.unwrap_or_else(|| MachineProbeResult::Failed("there was no thread to ask it from".into())), devices)
     })
 }
 
-fn nvidia_smi() -> ProbeResult {
+fn nvidia_smi() -> MachineProbeResult {
     match run_probe(&mut Command::new(driver::NVIDIA_SMI), TIMEOUT) {
-        ProbeResult::Text(text) => ProbeResult::Text(driver::smi_without_processes(&text).into()),
+        MachineProbeResult::Text(text) => MachineProbeResult::Text(driver::smi_without_processes(&text).into()),
         failed => failed,
     }
 }

@@ -4,13 +4,13 @@ use crate::host::InstalledDebugger;
 use anyhow::{Result, bail};
 
 #[derive(Clone, Debug)]
-pub struct DebuggerChoice {
+pub struct DebuggerWithCommands {
     pub debugger: InstalledDebugger,
     /// The commands that the debugger gets before the program starts. For a sanitizer these are command-line options.
     pub commands: Vec<String>,
 }
 
-impl DebuggerChoice {
+impl DebuggerWithCommands {
     pub fn new(debugger: InstalledDebugger, commands: Vec<String>) -> Result<Self> {
         let takes_options = !debugger.description.is_gdb_based();
         match commands.iter().find(|command| command.trim_start().starts_with('-') != takes_options) {

@@ -2,9 +2,9 @@
 
 use super::transcript::GdbTranscript;
 use super::wrapper::InheritedStdioCopies;
-use super::{DebuggerChoice, OutputStreams, TargetProgram};
-use crate::debugger::Question;
-use crate::debugger::gdb_commands::{BatchSession, run_to_the_end};
+use super::{DebuggerWithCommands, OutputStreams, TargetProgram};
+use crate::debugger::DebuggerQueryCommand;
+use crate::debugger::gdb_commands::{GdbBatchScript, run_to_the_end};
 use crate::recording::RemedySettings;
 use crate::sys::Pid;
 use crate::sys::spawn::{ChildSigintMask, ChildSpawner};
@@ -21,8 +21,8 @@ pub struct GdbSession {
 
 impl GdbSession {
     pub fn start(
-        under: &DebuggerChoice,
-        questions: &[Question],
+        under: &DebuggerWithCommands,
+        questions: &[DebuggerQueryCommand],
         program: &TargetProgram,
         remedy: &RemedySettings,
         streams: OutputStreams,
@@ -36,7 +36,7 @@ impl GdbSession {
         gdb.stdin(Stdio::null()).stdout(transcript.writer()?).stderr(transcript.writer()?);
         // gdb quotes the program's arguments for a POSIX shell, and starts it through the one that SHELL names.
         gdb.env("SHELL", "/bin/sh");
-        let session = BatchSession {
+        let session = GdbBatchScript {
             user_commands: &under.commands,
             remedy,
             questions,

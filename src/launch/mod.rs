@@ -8,7 +8,7 @@ mod program;
 mod transcript;
 mod wrapper;
 
-pub use debugger_choice::DebuggerChoice;
+pub use debugger_choice::DebuggerWithCommands;
 pub use gdb::GdbSession;
 pub use input::RewindableStdin;
 pub use output::{OutputStreams, ProgramOutputRelay};

@@ -1,12 +1,12 @@
 //! Replaces the user's own names in such a way that the recording gets the same diagnosis.
 
 use super::aliases::NumberedAliases;
-use super::ownership::{PublicNames, file_name, is_in_system_directory, public_python_path};
+use super::ownership::{NamesKeptWhenAnonymizing, file_name, is_in_system_directory, public_python_path};
 use crate::analysis::stacks::{ANONYMIZED_LIBRARY_FOLDER, is_library_path, path_in_system_headers};
 use crate::cpp_names::{identifier, is_in_library_namespace};
 use crate::cuda::{driver, stubs};
-use crate::debugger::{DebuggerAnswers, gdb_commands};
-use crate::recording::{DebuggerQuery, Recording, TextKind};
+use crate::debugger::{DebuggerSettingsAndBreakpoints, gdb_commands};
+use crate::recording::{DebuggerQuery, RecordedTextKind, Recording};
 use regex::Regex;
 use rustc_hash::FxHashMap;
 use std::sync::LazyLock;
@@ -20,12 +20,13 @@ fn pattern(text: &str) -> Regex {
 
 static IMPERSONAL_COMMAND: LazyLock<Regex> = LazyLock::new(|| pattern(gdb_commands::IMPERSONAL_PATTERN));
 static COMMAND_VERB: LazyLock<Regex> = LazyLock::new(|| pattern(gdb_commands::VERB_PATTERN));
-static IMPERSONAL_BREAKPOINT_LINE: LazyLock<Regex> = LazyLock::new(|| pattern(DebuggerAnswers::IMPERSONAL_PATTERN));
+static IMPERSONAL_BREAKPOINT_LINE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(DebuggerSettingsAndBreakpoints::IMPERSONAL_PATTERN));
 static DRIVER_THREAD: LazyLock<Regex> = LazyLock::new(|| pattern(driver::THREAD_NAME_PATTERN));
 static PATH: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?:^|[\s"'=:])([~.]*/[^/\s"'][^\s"']*)"#));
 
 struct Anonymizer {
-    public: PublicNames,
+    public: NamesKeptWhenAnonymizing,
     /// The new names of launch stubs and kernels. The analysis must still recognize a stub by its name.
     launches: FxHashMap<String, String>,
     kernels: NumberedAliases,
@@ -38,7 +39,7 @@ struct Anonymizer {
 pub fn anonymize(recording: &mut Recording) {
     let [kernels, functions, sources, binaries, threads] =
         ["kernel", "function", "file", "binary", "thread"].map(NumberedAliases::new);
-    let (public, launches) = (PublicNames::of(recording), FxHashMap::default());
+    let (public, launches) = (NamesKeptWhenAnonymizing::of(recording), FxHashMap::default());
     let mut anonymizer = Anonymizer { public, launches, kernels, functions, sources, binaries, threads };
     anonymizer.name_launches(recording);
     for module in recording.modules.iter_mut().filter(|module| !anonymizer.public.files.contains(module.file_name())) {
@@ -53,12 +54,12 @@ pub fn anonymize(recording: &mut Recording) {
     }
     recording.edit_texts(&mut |kind, text| {
         *text = match kind {
-            TextKind::Path => anonymizer.path(text),
-            TextKind::Symbol => anonymizer.symbol(text),
-            TextKind::Name => anonymizer.thread(text),
-            TextKind::Typed => anonymizer.typed(text),
-            TextKind::Answer(DebuggerQuery::Breakpoints) => text.lines().map(breakpoint_line).collect(),
-            TextKind::Answer(_) | TextKind::Other => without_paths(text),
+            RecordedTextKind::Path => anonymizer.path(text),
+            RecordedTextKind::Symbol => anonymizer.symbol(text),
+            RecordedTextKind::Name => anonymizer.thread(text),
+            RecordedTextKind::Typed => anonymizer.typed(text),
+            RecordedTextKind::Answer(DebuggerQuery::Breakpoints) => text.lines().map(breakpoint_line).collect(),
+            RecordedTextKind::Answer(_) | RecordedTextKind::Other => without_paths(text),
         }
     });
 }

@@ -9,7 +9,7 @@ mod secrets;
 
 pub use anonymize::anonymize;
 
-use crate::recording::{Recording, TextKind, UserIdentity};
+use crate::recording::{RecordedTextKind, Recording, UserIdentity};
 use names::IdentityPatterns;
 use secrets::KnownSecrets;
 
@@ -38,14 +38,14 @@ pub fn redact(recording: &mut Recording, reader: impl FnOnce() -> UserIdentity) 
         secrets.take_from_arguments(&mut run.start.command);
     }
     recording.edit_texts(&mut |kind, text| {
-        if kind == TextKind::Typed {
+        if kind == RecordedTextKind::Typed {
             secrets.learn_from(text);
         }
     });
     let redactor = Redactor { names: IdentityPatterns::of(&identity), secrets };
     recording.edit_texts(&mut |kind, text| {
         // `key: value` and `token=…` mean other things in a symbol.
-        *text = if kind == TextKind::Symbol { redactor.names.hide(text) } else { redactor.apply(text) };
+        *text = if kind == RecordedTextKind::Symbol { redactor.names.hide(text) } else { redactor.apply(text) };
     });
     redactor
 }

@@ -1,8 +1,8 @@
 //! Which names in a recording are NVIDIA's, the system's or a framework's. All others are taken for the user's.
 
 use crate::analysis::stacks::{
-    ClassifiedStacks, CodeOwner, Framework, FunctionCall, is_installed_package, owner_of, path_in_system_headers,
-    python_package,
+    ClassifiedStacks, CodeOwner, FunctionCall, RuntimeFramework, is_installed_package, owner_of,
+    path_in_system_headers, python_package,
 };
 use crate::cpp_names::is_from_known_library;
 use crate::cuda::libraries;
@@ -49,7 +49,7 @@ pub fn file_name(path: &str) -> &str {
 
 /// The names that `--anonymize` keeps.
 #[derive(Default)]
-pub struct PublicNames {
+pub struct NamesKeptWhenAnonymizing {
     /// The file names of modules and executables.
     pub files: FxHashSet<String>,
     pub sources: FxHashSet<String>,
@@ -62,7 +62,7 @@ pub struct PublicNames {
     pub library_sources: FxHashSet<String>,
 }
 
-impl PublicNames {
+impl NamesKeptWhenAnonymizing {
     pub fn of(recording: &Recording) -> Self {
         let mut public = Self::default();
         for run in &recording.runs {
@@ -125,5 +125,5 @@ fn is_public(module: &Module) -> bool {
     is_in_system_directory(&module.path)
         || public_python_path(&module.path).is_some()
         || PUBLIC_LIBRARY.is_match(module.short_name())
-        || Framework::of(module).is_some()
+        || RuntimeFramework::of(module).is_some()
 }

@@ -1,10 +1,10 @@
 //! Makes recordings by hand, for testing the analysis without a process.
 
 use super::{
-    CounterDeltas, DebuggerInvocation, EarlyEndReason, ElfAddress, Frame, FrameId, FrameNames, Function, Micros,
-    Module, ModuleId, Pid, Process, ProcessId, ProcessRole, ProgramExit, ProgressMark, Record, Recording, Run, RunEnd,
-    RunStart, Sample, SamplerKind, SourceLocation, Stack, StackCapture, StackEnd, StackId, Thread, ThreadId,
-    ThreadState, Tick, Tid, TrapKind,
+    DebuggerInvocation, EarlyEndReason, ElfAddress, Frame, FrameFunctionNames, FrameId, Function, Micros, Module,
+    ModuleId, Pid, Process, ProcessId, ProcessRole, ProgramExit, ProgressMark, Record, Recording, Run, RunEnd,
+    RunStart, Sample, SamplerKind, SourceLocation, Stack, StackCapture, StackEndReason, StackId, Thread,
+    ThreadCounterDeltas, ThreadId, ThreadState, Tick, Tid, TrapKind,
 };
 
 const INTERVAL: Micros = Micros(5_000);
@@ -96,7 +96,7 @@ impl RecordingBuilder {
     fn stack(&mut self, text: &str) -> Option<StackId> {
         let frames: Vec<_> = text.split_whitespace().map(|word| self.frame(word)).collect();
         frames.first()?;
-        self.add(Record::Stack(Stack { frames, end: StackEnd::Complete }));
+        self.add(Record::Stack(Stack { frames, end: StackEndReason::Complete }));
         Some(StackId::from_index(self.recording.stacks.len() - 1))
     }
 
@@ -115,7 +115,7 @@ impl RecordingBuilder {
             module: module.map(ModuleId::from_index),
             address: start,
             start: Some(start),
-            naming: FrameNames::default(),
+            naming: FrameFunctionNames::default(),
         }));
         let (name, line) = function.split_once('@').map_or((function, None), |(name, line)| (name, Some(line)));
         if !name.is_empty() {
@@ -125,7 +125,7 @@ impl RecordingBuilder {
             let name = if module.is_some() { name.replace("stub=", "__device_stub__") } else { format!("py::{name}") };
             self.add(Record::Names(
                 id,
-                FrameNames { functions: vec![Function { name, source, kernel }], callee: None },
+                FrameFunctionNames { functions: vec![Function { name, source, kernel }], callee: None },
             ));
         }
         id
@@ -157,7 +157,7 @@ impl RecordingBuilder {
                         thread,
                         state,
                         stack: None,
-                        growth: CounterDeltas { ran: INTERVAL - queued, queued, timeslices: 1, page_faults: 0 },
+                        growth: ThreadCounterDeltas { ran: INTERVAL - queued, queued, timeslices: 1, page_faults: 0 },
                         trap: None,
                     });
                 } else {
@@ -165,7 +165,7 @@ impl RecordingBuilder {
                         thread,
                         state,
                         stack,
-                        growth: CounterDeltas { timeslices: 2, ..CounterDeltas::default() },
+                        growth: ThreadCounterDeltas { timeslices: 2, ..ThreadCounterDeltas::default() },
                         trap: self.trap.filter(|_| matches!(state, ThreadState::Held(_))),
                     });
                 }

@@ -60,11 +60,11 @@ pub struct Frame {
     pub start: Option<ElfAddress>,
     /// Written by a record of its own.
     #[serde(skip)]
-    pub naming: FrameNames,
+    pub naming: FrameFunctionNames,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct FrameNames {
+pub struct FrameFunctionNames {
     /// The function, then those inlined into it. Empty in stripped code.
     pub functions: Vec<Function>,
     /// What the code calls here. After a tail call that is not the next frame: `calloc` ends by jumping to `memset`.
@@ -75,7 +75,7 @@ pub struct FrameNames {
 /// Why unwinding stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum StackEnd {
+pub enum StackEndReason {
     /// It reached the thread's entry point.
     Complete,
     DepthLimit,
@@ -92,7 +92,7 @@ pub enum StackEnd {
 pub struct Stack {
     /// Root first.
     pub frames: Vec<FrameId>,
-    pub end: StackEnd,
+    pub end: StackEndReason,
 }
 
 impl std::fmt::Display for SourceLocation {

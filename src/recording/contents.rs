@@ -1,13 +1,15 @@
 //! A recording in memory, and how each record of the file adds to it.
 
-use super::{Frame, Module, ProbeKind, ProbeResult, Record, Run, RunId, Stack, StackId, ThreadId, UserIdentity};
+use super::{
+    Frame, MachineProbeKind, MachineProbeResult, Module, Record, Run, RunId, Stack, StackId, ThreadId, UserIdentity,
+};
 use std::collections::BTreeMap;
 
 #[derive(Clone, Debug, Default)]
 pub struct Recording {
     /// `None` in format version 1.
     pub identity: Option<UserIdentity>,
-    pub probes: BTreeMap<ProbeKind, ProbeResult>,
+    pub probes: BTreeMap<MachineProbeKind, MachineProbeResult>,
     pub modules: Vec<Module>,
     pub frames: Vec<Frame>,
     pub stacks: Vec<Stack>,

@@ -1,6 +1,6 @@
 //! How much a recording may hold. docs/limits.md states these; each is far above what a real run gives.
 
-use super::{Recording, Run, StackEnd, TextKind, ThreadState};
+use super::{RecordedTextKind, Recording, Run, StackEndReason, ThreadState};
 
 /// The most frames in one stack. A deeper one is marked as cut.
 pub const DEPTH_LIMIT: usize = 16_384;
@@ -26,10 +26,10 @@ impl Recording {
     pub(super) fn cut_to_limits(&mut self) {
         for stack in self.stacks.iter_mut().filter(|stack| stack.frames.len() > DEPTH_LIMIT) {
             stack.frames.drain(..stack.frames.len() - DEPTH_LIMIT);
-            stack.end = StackEnd::DepthLimit;
+            stack.end = StackEndReason::DepthLimit;
         }
         self.edit_texts(&mut |kind, text| {
-            if matches!(kind, TextKind::Symbol | TextKind::Path | TextKind::Name) {
+            if matches!(kind, RecordedTextKind::Symbol | RecordedTextKind::Path | RecordedTextKind::Name) {
                 cut_name(text);
             }
         });

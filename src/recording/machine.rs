@@ -13,7 +13,7 @@ pub struct UserIdentity {
 /// A kind of fact about the machine that is collected once for a recording.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum ProbeKind {
+pub enum MachineProbeKind {
     /// The debugger's output for `--version`.
     Debugger,
     /// The table of GPUs that `nvidia-smi` prints.
@@ -26,7 +26,7 @@ pub enum ProbeKind {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum ProbeResult {
+pub enum MachineProbeResult {
     Text(String),
     /// The text is the reason for the failure.
     Failed(String),

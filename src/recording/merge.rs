@@ -1,6 +1,6 @@
 //! Makes one recording of those that the ranks of a parallel job made.
 
-use super::{FrameId, ModuleId, ProbeResult, Recording, StackId};
+use super::{FrameId, MachineProbeResult, ModuleId, Recording, StackId};
 
 #[derive(Debug, thiserror::Error)]
 pub enum MergeError {
@@ -52,7 +52,7 @@ impl Recording {
         for (probe, reply) in std::mem::take(&mut other.probes) {
             let known = self.probes.entry(probe).or_insert_with(|| reply.clone());
             if *known != reply {
-                *known = ProbeResult::Failed("the ranks got different answers; see each rank's own file".into());
+                *known = MachineProbeResult::Failed("the ranks got different answers; see each rank's own file".into());
             }
         }
         Ok(())

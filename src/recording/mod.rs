@@ -19,21 +19,23 @@ mod texts;
 mod time;
 mod writer;
 
-pub use code::{Frame, FrameId, FrameNames, Function, Module, ModuleId, SourceLocation, Stack, StackEnd, StackId};
+pub use code::{
+    Frame, FrameFunctionNames, FrameId, Function, Module, ModuleId, SourceLocation, Stack, StackEndReason, StackId,
+};
 pub use contents::{FileDamage, Recording};
 pub use evidence::{DebuggerQuery, GpuObservation, GpuProcess, PageFaultKind, ProgressMark, RemedySettings, TrapKind};
 pub use ids::{ElfAddress, LONGEST_INSTRUCTION, Pid, Tid};
 pub use limits::{DEPTH_LIMIT, NAME_LIMIT, THREAD_LIMIT, cut_name};
-pub use machine::{ProbeKind, ProbeResult, UserIdentity};
+pub use machine::{MachineProbeKind, MachineProbeResult, UserIdentity};
 pub use reader::read_file;
 pub use record::Record;
 pub use run::{
     DebuggerInvocation, DebuggerKind, EarlyEndReason, PerfRestriction, Process, ProcessId, ProcessRole, ProgramExit,
     PythonProcess, Run, RunEnd, RunId, RunStart, SamplerKind, SamplingObstacle, Thread,
 };
-pub use samples::{CounterDeltas, Sample, StackCapture, ThreadId, ThreadState, Tick, WaitKind};
+pub use samples::{Sample, StackCapture, ThreadCounterDeltas, ThreadId, ThreadState, Tick, WaitKind};
 pub use signal::SignalNumber;
-pub use texts::TextKind;
+pub use texts::RecordedTextKind;
 pub use time::Micros;
 pub use writer::{RecordSink, RecordingWriter, save};
 

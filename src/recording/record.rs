@@ -1,9 +1,9 @@
 //! The lines of a recording's file.
 
 use super::{
-    DebuggerQuery, Frame, FrameId, FrameNames, GpuObservation, Module, ModuleId, ProbeKind, ProbeResult, Process,
-    ProcessId, ProgressMark, PythonProcess, RunEnd, RunStart, SamplingObstacle, Stack, StackCapture, Thread, ThreadId,
-    Tick, UserIdentity,
+    DebuggerQuery, Frame, FrameFunctionNames, FrameId, GpuObservation, MachineProbeKind, MachineProbeResult, Module,
+    ModuleId, Process, ProcessId, ProgressMark, PythonProcess, RunEnd, RunStart, SamplingObstacle, Stack, StackCapture,
+    Thread, ThreadId, Tick, UserIdentity,
 };
 use serde::{Deserialize, Serialize};
 
@@ -26,11 +26,11 @@ pub(super) struct FileHeader {
 #[serde(rename_all = "kebab-case")]
 pub enum Record {
     Identity(UserIdentity),
-    Probe(ProbeKind, ProbeResult),
+    Probe(MachineProbeKind, MachineProbeResult),
     Module(Module),
     Frame(Frame),
     /// This is a record of its own, so that samples reach the disk without waiting for slow debug info.
-    Names(FrameId, FrameNames),
+    Names(FrameId, FrameFunctionNames),
     /// The module has device code that was built with `-G`.
     DeviceDebug(ModuleId),
     Stack(Stack),

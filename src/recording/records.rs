@@ -1,6 +1,6 @@
 //! Turns a recording back into records, so that one that was changed can be saved.
 
-use super::{FrameId, FrameNames, ModuleId, ProcessId, Record, Recording, Run, ThreadId};
+use super::{FrameFunctionNames, FrameId, ModuleId, ProcessId, Record, Recording, Run, ThreadId};
 
 impl Recording {
     pub fn records(&self) -> impl Iterator<Item = Record> {
@@ -10,7 +10,7 @@ impl Recording {
             [Record::Module(module.clone())].into_iter().chain(debug)
         });
         let frames = frames.iter().enumerate().flat_map(|(index, frame)| {
-            let is_named = frame.naming != FrameNames::default();
+            let is_named = frame.naming != FrameFunctionNames::default();
             let names = is_named.then(|| Record::Names(FrameId::from_index(index), frame.naming.clone()));
             [Record::Frame(frame.clone())].into_iter().chain(names)
         });

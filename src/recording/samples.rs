@@ -50,13 +50,13 @@ pub struct Sample {
     pub state: ThreadState,
     /// The stack of a thread that is not running. A running thread's stack comes in a [`StackCapture`].
     pub stack: Option<StackId>,
-    pub growth: CounterDeltas,
+    pub growth: ThreadCounterDeltas,
     pub trap: Option<TrapKind>,
 }
 
 /// What a thread has done since its last sample.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct CounterDeltas {
+pub struct ThreadCounterDeltas {
     pub ran: Micros,
     /// Time waiting for a CPU.
     pub queued: Micros,
@@ -65,7 +65,7 @@ pub struct CounterDeltas {
     pub page_faults: u64,
 }
 
-impl std::ops::AddAssign for CounterDeltas {
+impl std::ops::AddAssign for ThreadCounterDeltas {
     fn add_assign(&mut self, other: Self) {
         self.ran += other.ran;
         self.queued += other.queued;
@@ -89,7 +89,7 @@ struct PackedSample(
 
 impl From<PackedSample> for Sample {
     fn from(PackedSample(thread, state, stack, ran, queued, timeslices, page_faults, trap): PackedSample) -> Self {
-        Self { thread, state, stack, growth: CounterDeltas { ran, queued, timeslices, page_faults }, trap }
+        Self { thread, state, stack, growth: ThreadCounterDeltas { ran, queued, timeslices, page_faults }, trap }
     }
 }
 

@@ -1,12 +1,12 @@
 //! Visits every piece of free text in a recording. The patterns name all fields, so that a new one cannot be forgotten here.
 
 use super::{
-    DebuggerInvocation, DebuggerQuery, EarlyEndReason, Frame, FrameNames, Function, GpuObservation, GpuProcess, Module,
-    ProbeResult, Process, PythonProcess, Recording, RemedySettings, Run, RunStart, Thread,
+    DebuggerInvocation, DebuggerQuery, EarlyEndReason, Frame, FrameFunctionNames, Function, GpuObservation, GpuProcess,
+    MachineProbeResult, Module, Process, PythonProcess, Recording, RemedySettings, Run, RunStart, Thread,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TextKind {
+pub enum RecordedTextKind {
     Path,
     /// The name of a function or a kernel.
     Symbol,
@@ -18,28 +18,28 @@ pub enum TextKind {
     Other,
 }
 
-type TextEditor<'a> = &'a mut dyn FnMut(TextKind, &mut String);
+type TextEditCallback<'a> = &'a mut dyn FnMut(RecordedTextKind, &mut String);
 
 impl Recording {
-    pub fn edit_texts(&mut self, edit: TextEditor) {
+    pub fn edit_texts(&mut self, edit: TextEditCallback) {
         let Self { identity: _, probes, modules, frames, stacks: _, runs, damage: _, unknown_records: _ } = self;
-        for ProbeResult::Text(text) | ProbeResult::Failed(text) in probes.values_mut() {
-            edit(TextKind::Other, text);
+        for MachineProbeResult::Text(text) | MachineProbeResult::Failed(text) in probes.values_mut() {
+            edit(RecordedTextKind::Other, text);
         }
         for Module { path, build_id: _, has_device_debug_code: _ } in modules {
-            edit(TextKind::Path, path);
+            edit(RecordedTextKind::Path, path);
         }
-        for Frame { module: _, address: _, start: _, naming: FrameNames { functions, callee } } in frames {
+        for Frame { module: _, address: _, start: _, naming: FrameFunctionNames { functions, callee } } in frames {
             for Function { name, source, kernel } in functions.iter_mut().chain(callee) {
-                [name].into_iter().chain(kernel).for_each(|name| edit(TextKind::Symbol, name));
-                source.iter_mut().for_each(|source| edit(TextKind::Path, &mut source.file));
+                [name].into_iter().chain(kernel).for_each(|name| edit(RecordedTextKind::Symbol, name));
+                source.iter_mut().for_each(|source| edit(RecordedTextKind::Path, &mut source.file));
             }
         }
         runs.iter_mut().for_each(|run| edit_run(run, edit));
     }
 }
 
-fn edit_run(run: &mut Run, edit: TextEditor) {
+fn edit_run(run: &mut Run, edit: TextEditCallback) {
     let Run {
         start,
         processes,
@@ -67,14 +67,14 @@ fn edit_run(run: &mut Run, edit: TextEditor) {
         trial,
         is_warm_up: _,
     } = start;
-    command.iter_mut().chain(progress).for_each(|text| edit(TextKind::Typed, text));
+    command.iter_mut().chain(progress).for_each(|text| edit(RecordedTextKind::Typed, text));
     if let Some(DebuggerInvocation { name, commands }) = under {
-        edit(TextKind::Path, name);
-        commands.iter_mut().for_each(|text| edit(TextKind::Typed, text));
+        edit(RecordedTextKind::Path, name);
+        commands.iter_mut().for_each(|text| edit(RecordedTextKind::Typed, text));
     }
     if let Some(RemedySettings { commands, environment }) = trial {
         let values = environment.iter_mut().map(|(_, value)| value);
-        commands.iter_mut().chain(values).for_each(|text| edit(TextKind::Other, text));
+        commands.iter_mut().chain(values).for_each(|text| edit(RecordedTextKind::Other, text));
     }
     for Process {
         pid: _,
@@ -87,27 +87,27 @@ fn edit_run(run: &mut Run, edit: TextEditor) {
         blocks_launches: _,
     } in processes
     {
-        edit(TextKind::Path, executable);
-        environment.values_mut().for_each(|value| edit(TextKind::Other, value));
+        edit(RecordedTextKind::Path, executable);
+        environment.values_mut().for_each(|value| edit(RecordedTextKind::Other, value));
     }
     for PythonProcess { version, has_frames: _, script, module } in python.values_mut() {
-        edit(TextKind::Other, version);
-        script.iter_mut().chain(module).for_each(|name| edit(TextKind::Path, name));
+        edit(RecordedTextKind::Other, version);
+        script.iter_mut().chain(module).for_each(|name| edit(RecordedTextKind::Path, name));
     }
     for Thread { process: _, tid: _, name } in threads {
-        edit(TextKind::Name, name);
+        edit(RecordedTextKind::Name, name);
     }
-    debugger_version.iter_mut().for_each(|text| edit(TextKind::Other, text));
-    answers.iter_mut().for_each(|(&query, text)| edit(TextKind::Answer(query), text));
+    debugger_version.iter_mut().for_each(|text| edit(RecordedTextKind::Other, text));
+    answers.iter_mut().for_each(|(&query, text)| edit(RecordedTextKind::Answer(query), text));
     for GpuObservation { index: _, name, drives_display: _, has_program: _, others, is_seen_from_container: _ } in gpus
     {
-        edit(TextKind::Other, name);
+        edit(RecordedTextKind::Other, name);
         others
             .iter_mut()
             .filter_map(|GpuProcess { pid: _, name }| name.as_mut())
-            .for_each(|name| edit(TextKind::Name, name));
+            .for_each(|name| edit(RecordedTextKind::Name, name));
     }
     if let Some(EarlyEndReason::DeviceException(name)) = end.as_mut().and_then(|end| end.cut.as_mut()) {
-        edit(TextKind::Other, name);
+        edit(RecordedTextKind::Other, name);
     }
 }

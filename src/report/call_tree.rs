@@ -5,7 +5,7 @@ use super::phrases::{NO_STACK, cost_label, cut_mark};
 use crate::analysis::compare::{FunctionKey, FunctionMatcher};
 use crate::analysis::ledger::{Cost, LedgerEntry};
 use crate::analysis::stacks::{
-    ClassifiedStacks, CodeOwner, Framework, FunctionCall, KernelName, StackSegment, fold_interpreter_frames,
+    ClassifiedStacks, CodeOwner, FunctionCall, KernelName, RuntimeFramework, StackSegment, fold_interpreter_frames,
 };
 use crate::recording::StackId;
 use rustc_hash::FxHashMap;
@@ -99,7 +99,7 @@ impl<'r> CallTree<'r> {
             match segment {
                 StackSegment::Interpreter { calls_python_function: true, .. } => {}
                 StackSegment::Interpreter { .. } => {
-                    let key = FunctionKey { name: Framework::Python.name().into(), module: "" };
+                    let key = FunctionKey { name: RuntimeFramework::Python.name().into(), module: "" };
                     node = self.child(node, key, FrameColour::System);
                 }
                 StackSegment::Other(calls) => {

@@ -4,7 +4,7 @@ use crate::analysis::ledger::RunLedger;
 use crate::cuda::device_attributes::is_heading_of_devices;
 use crate::cuda::libraries;
 use crate::debugger::cuda_gdb::{BREAK_ON_LAUNCH, COPYRIGHT_LINE};
-use crate::recording::{DebuggerQuery, ProbeKind, ProbeResult, Recording};
+use crate::recording::{DebuggerQuery, MachineProbeKind, MachineProbeResult, Recording};
 use std::collections::BTreeMap;
 
 pub struct EnvironmentSection {
@@ -25,22 +25,22 @@ impl EnvironmentSection {
 /// The first section has the essentials. The others have the output of tools, word for word.
 pub fn environment(recording: &Recording, ledger: &RunLedger) -> Vec<EnvironmentSection> {
     let reply = |probe| match recording.probes.get(&probe) {
-        Some(ProbeResult::Text(text)) => text.clone(),
-        Some(ProbeResult::Failed(reason)) => format!("Not known, since the probe failed ({reason})."),
+        Some(MachineProbeResult::Text(text)) => text.clone(),
+        Some(MachineProbeResult::Failed(reason)) => format!("Not known, since the probe failed ({reason})."),
         None => "Not recorded.".into(),
     };
     let answer = |query| ledger.run.answers.get(&query).map(|text| text.trim_end().to_owned());
     let debuggers = [
-        ("Debugger version (--version)", Some(reply(ProbeKind::Debugger)), false),
+        ("Debugger version (--version)", Some(reply(MachineProbeKind::Debugger)), false),
         ("Debugger settings (show cuda)", answer(DebuggerQuery::Settings), true),
         ("Debugger defaults (the session's own settings were not read)", answer(DebuggerQuery::Defaults), true),
         ("Breakpoints (info breakpoints)", answer(DebuggerQuery::Breakpoints), false),
         ("Debugger statistics (maint print cuda_stats)", answer(DebuggerQuery::Statistics), false),
     ];
     let machines = [
-        ("nvidia-smi", Some(reply(ProbeKind::NvidiaSmi)), false),
-        ("GPUs (what deviceQuery tells)", Some(reply(ProbeKind::Devices)), true),
-        ("System", Some(reply(ProbeKind::System)), true),
+        ("nvidia-smi", Some(reply(MachineProbeKind::NvidiaSmi)), false),
+        ("GPUs (what deviceQuery tells)", Some(reply(MachineProbeKind::Devices)), true),
+        ("System", Some(reply(MachineProbeKind::System)), true),
     ];
     let sections = [("Run", Some(essentials(recording, ledger)), true)].into_iter();
     let sections = sections.chain(debuggers.into_iter().filter(|_| ledger.is_debugged)).chain(machines);
@@ -59,7 +59,7 @@ fn essentials(recording: &Recording, ledger: &RunLedger) -> String {
     let unread = "not read, since the session was the user's own; `show cuda break_on_launch` tells";
     let shown = answers.cuda_option(BREAK_ON_LAUNCH).map(|line| line.split('\'').nth(1).unwrap_or(line.trim()));
     add(BREAK_ON_LAUNCH, answers.debugs_kernels().then(|| shown.unwrap_or(unread).into()));
-    if let Some(ProbeResult::Text(devices)) = recording.probes.get(&ProbeKind::Devices) {
+    if let Some(MachineProbeResult::Text(devices)) = recording.probes.get(&MachineProbeKind::Devices) {
         let headings = devices.lines().filter_map(|line| line.split_once(": "));
         for (name, value) in headings.filter(|(name, _)| is_heading_of_devices(name)) {
             add(name, Some(value.into()));

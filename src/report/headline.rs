@@ -1,7 +1,7 @@
 //! The first line of a report, which says how much slower the program was.
 
 use super::words::{ratio, seconds, short_time};
-use crate::analysis::compare::{Comparison, RatioRange, RunTimeRange};
+use crate::analysis::compare::{ComparedRuns, RatioRange, RunTimeRange};
 use crate::analysis::ledger::{Cost, RunLedger};
 use crate::analysis::phases::SteadyPhase;
 use crate::analysis::{Analysis, SpeedVerdict};
@@ -11,7 +11,7 @@ const SHORTEST_SET_ASIDE: f64 = 0.005;
 
 /// It is about the steady phase if there is one, and otherwise about whole runs. A filter does not change it.
 pub fn headline(analysis: &Analysis) -> String {
-    let comparison @ Comparison { subject, .. } = analysis.whole_comparison();
+    let comparison @ ComparedRuns { subject, .. } = analysis.whole_comparison();
     let rank = subject.run.start.rank.map(|rank| format!(" (rank {rank})")).unwrap_or_default();
     let (program, aside, range) = (format!("{}{rank}", subject.title()), set_aside(subject), range(analysis));
     if let Some((steady, debugger)) = shown_steady_phase(analysis).zip(subject.debugger_name()) {
@@ -69,7 +69,7 @@ fn verdict_words(verdict: SpeedVerdict) -> String {
     }
 }
 
-fn times(comparison: Comparison) -> String {
+fn times(comparison: ComparedRuns) -> String {
     let time =
         |ledger: &RunLedger| format!("{}{}", if ledger.run.is_cut() { "over " } else { "" }, seconds(ledger.active()));
     match (comparison.native, comparison.seconds_per_unit()) {

@@ -1,7 +1,7 @@
 //! What a report on the ranks of a parallel job says first: which rank stands out, and why.
 
 use super::phrases::row_label;
-use super::rows::{FormattedRow, SecondsTable};
+use super::rows::{SecondsRowText, SecondsTable};
 use super::words::{list, seconds};
 use crate::analysis::compare::RankVerdict;
 use crate::analysis::{JobAnalysis, OutlierReason, RankDifference, ranked};
@@ -57,7 +57,7 @@ pub fn table(job: &JobAnalysis, limit: usize) -> SecondsTable {
     let mut order = ranked(times.iter().enumerate().map(|(index, time)| (index, time.working)));
     let (longest, mut positions) = (order[0].1, 0..);
     order.retain(|&(index, _)| positions.next() < Some(limit - 1) || index == typical || times.len() <= limit);
-    let row = |(index, working): (usize, f64)| FormattedRow {
+    let row = |(index, working): (usize, f64)| SecondsRowText {
         label: format!("rank {}{}", times[index].rank, if index == typical { " (typical)" } else { "" }),
         cells: [working, times[index].in_mpi].map(|time| format!("{time:.2}")).into(),
         bar: working / longest.max(f64::MIN_POSITIVE),

@@ -2,15 +2,15 @@
 
 use super::words;
 use crate::analysis::diagnose::{
-    AddedTime, CauseId, Diagnosis, EventKind, Events, Finding, FindingPlace, FindingShare, NoFindingsReason, Remedy,
-    RemedyTrialResult, RuledOutCause, RuledOutScope, UndecidedAllocatorShare, causes,
+    AddedTime, CauseId, Diagnosis, EventKind, Finding, FindingEvents, FindingPlace, FindingShare, NoFindingsReason,
+    Remedy, RemedyTrialResult, RuledOutCause, RuledOutScope, UndecidedAllocatorShare, causes,
 };
 use crate::analysis::ledger::{Cost, RunLedger};
 use crate::analysis::phases::PhaseId;
 use crate::analysis::ranked;
 use crate::analysis::stacks::UserCodeLocation;
 use crate::cuda::{CudaPath, api};
-use crate::recording::{SamplerKind, SamplingObstacle, StackEnd};
+use crate::recording::{SamplerKind, SamplingObstacle, StackEndReason};
 
 /// A place with a smaller share of its finding is not shown.
 const SMALLEST_PLACE: f64 = 0.03;
@@ -80,7 +80,7 @@ pub fn rest_of_added_time(diagnosis: &Diagnosis) -> Option<String> {
 
 /// Such as `about 8,000 breakpoint hits, 245 µs each`. `None` if they could not be counted.
 pub fn events(finding: &Finding) -> Option<String> {
-    let Events { kind, count, is_exact, each, each_alone } = finding.events?;
+    let FindingEvents { kind, count, is_exact, each, each_alone } = finding.events?;
     let (one, several) = match kind {
         EventKind::BreakpointHit => ("breakpoint hit", "breakpoint hits"),
         EventKind::WatchpointHit => ("watchpoint hit", "watchpoint hits"),
@@ -105,7 +105,7 @@ pub fn events(finding: &Finding) -> Option<String> {
 }
 
 /// One line for a finding's place, or for several that read the same.
-pub struct PlaceLine<'a> {
+pub struct FindingPlaceText<'a> {
     pub share: String,
     /// The kernel or the CUDA call. It is `None` where the library call says all that the reader needs.
     pub inner: Option<String>,
@@ -115,7 +115,7 @@ pub struct PlaceLine<'a> {
     pub full_kernel_names: Vec<&'a str>,
 }
 
-impl PlaceLine<'_> {
+impl FindingPlaceText<'_> {
     /// Such as `cudaStreamSynchronize in thrust::reduce`. It may be empty.
     pub fn what(&self) -> String {
         self.inner.as_deref().into_iter().chain(self.library_call).collect::<Vec<_>>().join(" in ")
@@ -127,7 +127,7 @@ impl PlaceLine<'_> {
     }
 }
 
-pub fn places<'a>(finding: &'a Finding, limit: usize) -> Vec<PlaceLine<'a>> {
+pub fn places<'a>(finding: &'a Finding, limit: usize) -> Vec<FindingPlaceText<'a>> {
     let key = |place: &'a FindingPlace| (inner_name(place), place.library_call.as_deref(), place.site.as_ref());
     let merged = ranked(finding.places.iter().map(|place| (key(place), place.seconds)));
     let large = merged.into_iter().take(limit).filter(|(_, seconds)| *seconds >= SMALLEST_PLACE * finding.seconds);
@@ -138,7 +138,7 @@ pub fn places<'a>(finding: &'a Finding, limit: usize) -> Vec<PlaceLine<'a>> {
             kernels.map(|kernel| &*kernel.full).filter(|full| Some(*full) != shown.0.as_deref()).collect();
         let (inner, library_call, site) = shown;
         let share = format!("{:.0}%", 100.0 * seconds / finding.seconds);
-        PlaceLine { share, inner, library_call, site, full_kernel_names }
+        FindingPlaceText { share, inner, library_call, site, full_kernel_names }
     });
     lines.collect()
 }
@@ -232,14 +232,14 @@ pub fn counts(ledger: &RunLedger) -> String {
 }
 
 /// The label that is shown in place of the frames that are missing at the root of a stack.
-pub fn cut_mark(end: StackEnd) -> Option<&'static str> {
+pub fn cut_mark(end: StackEndReason) -> Option<&'static str> {
     Some(match end {
-        StackEnd::Complete => return None,
-        StackEnd::DepthLimit => "[cut: depth limit]",
-        StackEnd::NoUnwindInfo => "[cut: no unwind info]",
-        StackEnd::MissingRegister => "[cut: missing register]",
-        StackEnd::UnreadableMemory => "[cut: unreadable memory]",
-        StackEnd::BadFrame => "[cut: bad frame]",
+        StackEndReason::Complete => return None,
+        StackEndReason::DepthLimit => "[cut: depth limit]",
+        StackEndReason::NoUnwindInfo => "[cut: no unwind info]",
+        StackEndReason::MissingRegister => "[cut: missing register]",
+        StackEndReason::UnreadableMemory => "[cut: unreadable memory]",
+        StackEndReason::BadFrame => "[cut: bad frame]",
     })
 }
 

@@ -1,7 +1,7 @@
 //! Tables of seconds, such as "Where the time went".
 
 use super::phrases::row_label;
-use crate::analysis::compare::Baseline;
+use crate::analysis::compare::ScaledRunAlone;
 use crate::analysis::ledger::{Cost, RunLedger};
 use crate::analysis::ranked;
 use crate::cuda::CudaPath;
@@ -12,10 +12,10 @@ const SMALLEST_ROW: f64 = 0.01;
 pub struct SecondsTable {
     pub title: &'static str,
     pub columns: &'static [&'static str],
-    pub rows: Vec<FormattedRow>,
+    pub rows: Vec<SecondsRowText>,
 }
 
-pub struct FormattedRow {
+pub struct SecondsRowText {
     pub label: String,
     pub cells: Vec<String>,
     /// The length of its bar, as a fraction of the longest. Below zero for time that was saved.
@@ -52,7 +52,7 @@ impl SecondsTable {
         cells: impl Fn(&SecondsRow) -> Vec<String>,
     ) -> Self {
         let longest = rows.iter().map(|row| row.change().abs()).fold(f64::MIN_POSITIVE, f64::max);
-        let line = |row: &SecondsRow| FormattedRow {
+        let line = |row: &SecondsRow| SecondsRowText {
             label: row.label.clone(),
             cells: cells(row),
             bar: row.change() / longest,
@@ -64,7 +64,7 @@ impl SecondsTable {
         Self::new(title, &["before", "after", "change"], rows, SecondsRow::side_by_side)
     }
 
-    pub fn of_ledger(subject: &RunLedger, native: Option<Baseline>, limit: usize) -> Self {
+    pub fn of_ledger(subject: &RunLedger, native: Option<ScaledRunAlone>, limit: usize) -> Self {
         const TITLE: &str = "Where the time went";
         let total = subject.seconds(|_| true);
         let rows = largest(ledger_rows(subject, native), SMALLEST_ROW * total, limit);
@@ -77,7 +77,7 @@ impl SecondsTable {
     }
 }
 
-fn ledger_rows(subject: &RunLedger, native: Option<Baseline>) -> Vec<SecondsRow> {
+fn ledger_rows(subject: &RunLedger, native: Option<ScaledRunAlone>) -> Vec<SecondsRow> {
     let by_label = |rows: Vec<((CudaPath, Cost), f64)>| {
         ranked(rows.into_iter().map(|((path, cost), seconds)| (row_label(path, cost), seconds)))
     };

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::time::Instant;
 
-pub struct SamplerOutput {
+pub struct SamplerSharedState {
     pub start: Instant,
     sink: RecordSink,
     obstacles: Mutex<BTreeSet<SamplingObstacle>>,
@@ -20,7 +20,7 @@ pub struct SamplerOutput {
     is_closed: AtomicBool,
 }
 
-impl SamplerOutput {
+impl SamplerSharedState {
     pub fn new(start: Instant, sink: RecordSink) -> Self {
         let (obstacles, leaked_signals, lost_samples, ticks, debugger, has_debugger_now, is_closed) =
             Default::default();

@@ -1,14 +1,15 @@
 //! Samples the threads of one process. After an `execve`, the process is a new `SampledProcess`.
 
 use super::idle_threads::IdleThreadSchedule;
-use super::output::SamplerOutput;
+use super::output::SamplerSharedState;
 use super::process::procfs::{self, ExecFingerprint, ProcStat, ProcState, ThreadProcFiles};
 use super::process::{NewProcessInfo, is_cuda_debug_agent, role_of};
 use super::stacks::{AddressSpace, ProcessInfoForPeek, PythonDetector, SampledThread, StackInterner, ThreadPeeker};
 use crate::host::{ProcessEnvironment, environment_of};
 use crate::platform::is_same_file;
 use crate::recording::{
-    CounterDeltas, Process, ProcessId, ProcessRole, Record, Sample, SamplingObstacle, Thread, ThreadId, ThreadState,
+    Process, ProcessId, ProcessRole, Record, Sample, SamplingObstacle, Thread, ThreadCounterDeltas, ThreadId,
+    ThreadState,
 };
 use crate::sys::{Address, Pid, Tid, memory};
 use rustc_hash::FxHashSet;
@@ -52,7 +53,7 @@ impl SampledProcess {
         stat: &ProcStat,
         origin: Option<&SampledProcess>,
         interner: &Arc<StackInterner>,
-        output: &SamplerOutput,
+        output: &SamplerSharedState,
     ) -> Self {
         let via_tid = procfs::threads_of(pid).last().unwrap_or(pid.main_thread());
         let executable = procfs::executable(pid, via_tid).unwrap_or_else(|| stat.name.clone().into());
@@ -98,7 +99,7 @@ impl SampledProcess {
         }
     }
 
-    pub fn update_record(&mut self, output: &SamplerOutput, change: impl FnOnce(&mut Process)) {
+    pub fn update_record(&mut self, output: &SamplerSharedState, change: impl FnOnce(&mut Process)) {
         let before = self.record.clone();
         change(&mut self.record);
         if self.record != before {
@@ -111,7 +112,7 @@ impl SampledProcess {
         &mut self,
         mut next_id: impl FnMut() -> ThreadId,
         new_thread_limit: usize,
-        output: &SamplerOutput,
+        output: &SamplerSharedState,
     ) {
         let limit = self.threads.len() + new_thread_limit;
         for tid in procfs::threads_of(self.record.pid) {
@@ -145,7 +146,7 @@ impl SampledProcess {
     pub fn sample_threads(
         &mut self,
         samples: &mut Vec<Sample>,
-        output: &SamplerOutput,
+        output: &SamplerSharedState,
         mut on_running: impl FnMut(&Arc<SampledThread>, bool),
     ) -> ProcessLiveness {
         let is_due = self.idle_schedule.begin_tick(self.threads.len());
@@ -172,7 +173,7 @@ impl SampledProcess {
         &mut self,
         indexes: &[usize],
         samples: &mut Vec<Sample>,
-        output: &SamplerOutput,
+        output: &SamplerSharedState,
         on_running: &mut impl FnMut(&Arc<SampledThread>, bool),
     ) -> Option<ProcStat> {
         let is_debugger = matches!(self.record.role, ProcessRole::Debugger(_));
@@ -225,13 +226,13 @@ impl SampledProcess {
             thread,
             state: ThreadState::Gone,
             stack: None,
-            growth: CounterDeltas::default(),
+            growth: ThreadCounterDeltas::default(),
             trap: None,
         };
         self.threads.iter().map(move |(peeker, _)| gone(peeker.thread.id))
     }
 
-    pub fn check_tracer(&mut self, now: Instant, output: &SamplerOutput) {
+    pub fn check_tracer(&mut self, now: Instant, output: &SamplerSharedState) {
         if now < self.tracer_check_due {
             return;
         }

@@ -1,7 +1,7 @@
 //! Starts and ends the threads that sample one run.
 
 use super::clock::SamplingClock;
-use super::output::SamplerOutput;
+use super::output::SamplerSharedState;
 use super::process::ProcessTree;
 use super::settings::SamplerSettings;
 use super::stacks::{PerfEventReader, StackInterner};
@@ -20,7 +20,7 @@ pub struct SamplingLosses {
 }
 
 pub struct Sampler {
-    output: Arc<SamplerOutput>,
+    output: Arc<SamplerSharedState>,
     stop: Sender<()>,
     thread: JoinHandle<()>,
 }
@@ -34,7 +34,7 @@ impl Sampler {
         starts_debugger: bool,
         interner: Arc<StackInterner>,
     ) -> std::io::Result<Self> {
-        let output = Arc::new(SamplerOutput::new(start, interner.sink.clone()));
+        let output = Arc::new(SamplerSharedState::new(start, interner.sink.clone()));
         let (stop, stopped) = crossbeam_channel::bounded(0);
         let clock_output = output.clone();
         let perf =

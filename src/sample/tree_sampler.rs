@@ -1,6 +1,6 @@
 //! Samples every process of a run at each tick, and chooses how the stack of each running thread is read.
 
-use super::output::SamplerOutput;
+use super::output::SamplerSharedState;
 use super::process::procfs::{ProcStat, ProcState, identity, stat_of};
 use super::process::{DiscoveredProcess, ProcessDiscovery, ProcessTree, is_gdb_based};
 use super::sampled_process::{ProcessLiveness, SampledProcess};
@@ -31,7 +31,7 @@ pub struct ProcessTreeSampler {
     stop_workers: StopWorkerPool,
     perf: Option<PerfEventReader>,
     interner: Arc<StackInterner>,
-    output: Arc<SamplerOutput>,
+    output: Arc<SamplerSharedState>,
 }
 
 impl ProcessTreeSampler {
@@ -40,7 +40,7 @@ impl ProcessTreeSampler {
         settings: SamplerSettings,
         perf: Option<PerfEventReader>,
         interner: Arc<StackInterner>,
-        output: Arc<SamplerOutput>,
+        output: Arc<SamplerSharedState>,
     ) -> Self {
         let mut sampler = Self {
             processes: Vec::new(),

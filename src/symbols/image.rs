@@ -2,7 +2,7 @@
 
 use crate::cuda::fatbin;
 use crate::sys::ElfAddress;
-use crate::sys::code::{CallTarget, LONGEST_CALL, call_ending_at, plt_slot};
+use crate::sys::code::{CallInstructionTarget, LONGEST_CALL, call_ending_at, plt_slot};
 use crate::sys::mapped_file::SharedBytes;
 use gimli::LittleEndian;
 use object::read::elf::{ElfFile64, ProgramHeader};
@@ -103,7 +103,7 @@ impl ElfImage {
     }
 
     /// Returns the target of the call that returns to `address`.
-    pub fn call_before(&self, address: ElfAddress) -> Option<CallTarget> {
+    pub fn call_before(&self, address: ElfAddress) -> Option<CallInstructionTarget> {
         let bytes = self.loaded(address.offset(-(LONGEST_CALL as i64)), LONGEST_CALL);
         call_ending_at(bytes, address).filter(|_| bytes.len() == LONGEST_CALL)
     }

@@ -10,7 +10,7 @@ use super::split_dwarf::SplitDwarfLoader;
 use super::table::SymbolTable;
 use crate::recording::{Function, SourceLocation, cut_name};
 use crate::sys::ElfAddress;
-use crate::sys::code::CallTarget;
+use crate::sys::code::CallInstructionTarget;
 use std::path::{Path, PathBuf};
 
 const DEBUG_INFO: &str = ".debug_info";
@@ -57,12 +57,12 @@ impl ModuleSymbolizer {
     /// Returns the function that is called by the call instruction whose last byte is at `address`.
     pub fn callee_at(&self, module: &ElfImage, address: ElfAddress) -> Option<Function> {
         let symbol = match module.call_before(address.offset(1))? {
-            CallTarget::Slot(slot) => self.imports.in_slot(slot),
-            CallTarget::Direct(start) => match module.plt_slot(start) {
+            CallInstructionTarget::Slot(slot) => self.imports.in_slot(slot),
+            CallInstructionTarget::Direct(start) => match module.plt_slot(start) {
                 Some(slot) => self.imports.in_slot(slot),
                 None => self.symbols.name_at(start, Some(start)),
             },
-            CallTarget::Computed => None,
+            CallInstructionTarget::Computed => None,
         };
         symbol.map(|symbol| function_from_symbol(symbol, None))
     }

@@ -13,10 +13,10 @@ use nix::time::{ClockId, clock_gettime};
 use nix::unistd::{ForkResult, fork};
 use perf_event_open_sys::bindings as perf;
 use std::ffi::{CStr, OsStr};
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
@@ -185,7 +185,10 @@ impl PerfEvent {
                 _ if let Some(range) = mapped => {
                     let name = buffer.get(MMAP_FILE_NAME_OFFSET..).filter(|_| kind == perf::PERF_RECORD_MMAP);
                     let name = name.and_then(|name| CStr::from_bytes_until_nul(name).ok());
-                    return Some(PerfRecord::Mapped(range, name.map(|name| OsStr::from_bytes(name.to_bytes()).as_ref())));
+                    return Some(PerfRecord::Mapped(
+                        range,
+                        name.map(|name| OsStr::from_bytes(name.to_bytes()).as_ref()),
+                    ));
                 }
                 _ => {}
             }
@@ -206,7 +209,8 @@ impl PerfEvent {
                 let mut body = [0; 40];
                 self.copy(at + 8, &mut body);
                 let (start, length) = (word(&body, 1)?, word(&body, 2)?);
-                (!body[MMAP_FILE_NAME_OFFSET..].starts_with(b"//anon")).then(|| Address(start)..Address(start.saturating_add(length)))
+                (!body[MMAP_FILE_NAME_OFFSET..].starts_with(b"//anon"))
+                    .then(|| Address(start)..Address(start.saturating_add(length)))
             }
             perf::PERF_RECORD_COMM if u32::from(misc) & perf::PERF_RECORD_MISC_COMM_EXEC != 0 => {
                 Some(Address(0)..Address(u64::MAX))

@@ -6,7 +6,7 @@ use crate::analysis::ledger::LedgerEntry;
 use crate::analysis::ranked;
 use crate::analysis::stop_reasons::StopReason;
 use crate::cuda::CudaPath;
-use crate::debugger::{BreakpointKind, DebuggerAnswers};
+use crate::debugger::{BreakpointKind, DebuggerSettingsAndBreakpoints};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ReproducerEvent {
@@ -25,7 +25,7 @@ pub enum ReproducerEvent {
 }
 
 impl ReproducerEvent {
-    pub fn of(finding: &Finding, answers: &DebuggerAnswers) -> Option<Self> {
+    pub fn of(finding: &Finding, answers: &DebuggerSettingsAndBreakpoints) -> Option<Self> {
         let mostly = |fits: fn(&LedgerEntry) -> bool| {
             let seconds = ranked(finding.entries.iter().map(|entry| (fits(entry), entry.seconds)));
             seconds.first().is_some_and(|&(fits, _)| fits)

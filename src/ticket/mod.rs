@@ -11,7 +11,7 @@ pub use folder::TicketFolder;
 pub use reproducer::Reproducer;
 
 use crate::analysis::Analysis;
-use crate::recording::{ProbeKind, ProbeResult, save};
+use crate::recording::{MachineProbeKind, MachineProbeResult, save};
 use crate::report::{self, EnvironmentSection, MarkdownAppendix, printable_lines};
 use anyhow::Result;
 use confirmation::ReproducerConfirmation;
@@ -73,14 +73,14 @@ impl Ticket<'_> {
         let names =
             self.is_anonymized.then_some("your arguments, and the names of your functions, kernels, threads and files");
         let probes = [
-            (ProbeKind::NvidiaSmi, "nvidia-smi"),
-            (ProbeKind::Devices, "deviceQuery"),
-            (ProbeKind::Debugger, "the debugger's version"),
+            (MachineProbeKind::NvidiaSmi, "nvidia-smi"),
+            (MachineProbeKind::Devices, "deviceQuery"),
+            (MachineProbeKind::Debugger, "the debugger's version"),
         ];
         let unknown =
             probes.into_iter().filter_map(|(probe, name)| match self.analysis.recording().probes.get(&probe) {
-                Some(ProbeResult::Text(_)) => None,
-                Some(ProbeResult::Failed(reason)) => Some(format!("{name}: {}", report::printable(reason))),
+                Some(MachineProbeResult::Text(_)) => None,
+                Some(MachineProbeResult::Failed(reason)) => Some(format!("{name}: {}", report::printable(reason))),
                 None => Some(format!("{name}: the recording does not have it")),
             });
         let always = [

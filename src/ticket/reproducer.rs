@@ -3,12 +3,12 @@
 
 use super::event::ReproducerEvent;
 use crate::analysis::Analysis;
-use crate::analysis::diagnose::{CauseId, CountUnit, Finding, causes};
+use crate::analysis::diagnose::{CauseId, Finding, FrequencyUnit, causes};
 use crate::analysis::ledger::{LedgerEntry, RunLedger};
 use crate::cuda::CudaPath;
 use crate::cuda::driver::has_stand_in;
 use crate::cuda::variables::LAUNCH_BLOCKING;
-use crate::debugger::DebuggerAnswers;
+use crate::debugger::DebuggerSettingsAndBreakpoints;
 use crate::debugger::cuda_gdb::{self, KERNEL_EVENTS, LAUNCH_SCOPES, SPEED_OPTIONS, set_option};
 use crate::report::words;
 use askama::Template;
@@ -61,7 +61,7 @@ impl Reproducer {
             subject.entries.iter().any(|entry| entry.path != CudaPath::None) && !has_stand_in(analysis.recording());
         let has_context = event.needs_gpu() || (uses_cuda && answers.debugs_kernels());
 
-        let is_counted = finding.frequency.unit != CountUnit::Samples;
+        let is_counted = finding.frequency.unit != FrequencyUnit::Samples;
         let counted = finding.frequency.count as f64 / event.context_switches();
         let each = if is_counted { finding.seconds / counted } else { event.usual_seconds(has_context) };
         // The work between two events is at most as long as an event, so that the finding still stands out.
@@ -162,7 +162,7 @@ fn own_work(subject: &RunLedger, findings: &[Finding]) -> f64 {
 }
 
 /// Those of cuda-gdb's settings that affect speed and were not at their defaults.
-fn settings(subject: &RunLedger, answers: &DebuggerAnswers, finding: &Finding) -> Vec<String> {
+fn settings(subject: &RunLedger, answers: &DebuggerSettingsAndBreakpoints, finding: &Finding) -> Vec<String> {
     let chosen = |(name, values): (&str, &[&'static str])| {
         let has_word = |line: &str, value| line.split(|c: char| !c.is_alphabetic()).any(|word| word == value);
         let value = match answers.cuda_option(name) {

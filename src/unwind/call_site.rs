@@ -9,7 +9,7 @@ const HOP_LIMIT: u8 = 2;
 
 pub struct CallSite {
     from: LoadedModuleAddress,
-    to: code::CallTarget,
+    to: code::CallInstructionTarget,
 }
 
 /// An address in a module, together with the load bias that turns the module's ELF addresses into runtime addresses.
@@ -24,19 +24,19 @@ impl LoadedModuleAddress {
         Some(Self { load_bias: address.0.wrapping_sub(at.address.0), at })
     }
 
-    fn follow(&self, to: code::CallTarget, target: &mut impl UnwindTarget) -> Option<Self> {
+    fn follow(&self, to: code::CallInstructionTarget, target: &mut impl UnwindTarget) -> Option<Self> {
         let to_runtime = |address: ElfAddress| Address(address.0.wrapping_add(self.load_bias));
         let address = match to {
-            code::CallTarget::Direct(address) => to_runtime(address),
-            code::CallTarget::Slot(slot) => Address(target.constant_word(to_runtime(slot))?),
-            code::CallTarget::Computed => return None,
+            code::CallInstructionTarget::Direct(address) => to_runtime(address),
+            code::CallInstructionTarget::Slot(slot) => Address(target.constant_word(to_runtime(slot))?),
+            code::CallInstructionTarget::Computed => return None,
         };
         Self::at(address, target)
     }
 
     fn leads_to(
         &self,
-        to: code::CallTarget,
+        to: code::CallInstructionTarget,
         function: &AddressInModule,
         hops_left: u8,
         target: &mut impl UnwindTarget,
@@ -48,7 +48,7 @@ impl LoadedModuleAddress {
         }
         match module.image.plt_slot(*address) {
             _ if hops_left == 0 => false,
-            Some(slot) => callee.leads_to(code::CallTarget::Slot(slot), function, hops_left - 1, target),
+            Some(slot) => callee.leads_to(code::CallInstructionTarget::Slot(slot), function, hops_left - 1, target),
             None => module.id == function.module.id && module.jump_targets(*address).contains(&function.address),
         }
     }
@@ -67,7 +67,7 @@ impl CallSite {
 
     /// Whether the call goes through a register, so that the code does not tell its target.
     pub fn is_computed(&self) -> bool {
-        self.to == code::CallTarget::Computed
+        self.to == code::CallInstructionTarget::Computed
     }
 
     pub fn leads_to(&self, function: &AddressInModule, target: &mut impl UnwindTarget) -> bool {

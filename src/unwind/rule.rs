@@ -1,6 +1,6 @@
 //! One row of CFI, which tells how to compute the caller's registers from a frame's registers.
 
-use crate::recording::StackEnd;
+use crate::recording::StackEndReason;
 use crate::symbols::SectionReader;
 use crate::sys::registers::{CALLEE_SAVED, PROGRAM_COUNTER, STACK_POINTER, UnwindRegisters, WORD};
 use crate::sys::{Address, ElfAddress};
@@ -84,7 +84,7 @@ impl UnwindRule {
         &self,
         registers: &UnwindRegisters,
         read_word: &mut impl FnMut(Address) -> Option<u64>,
-    ) -> Result<Address, StackEnd> {
+    ) -> Result<Address, StackEndReason> {
         self.cfa.evaluate(registers, None, read_word).map(Address)
     }
 
@@ -93,7 +93,7 @@ impl UnwindRule {
         cfa: Address,
         registers: &UnwindRegisters,
         read_word: &mut impl FnMut(Address) -> Option<u64>,
-    ) -> Result<UnwindRegisters, StackEnd> {
+    ) -> Result<UnwindRegisters, StackEndReason> {
         let mut caller = UnwindRegisters::default();
         caller.set(STACK_POINTER, Some(cfa.0));
         for register in CALLEE_SAVED {
@@ -101,7 +101,7 @@ impl UnwindRule {
         }
         for (register, recovery) in &self.registers {
             let value = match recovery {
-                RegisterRecoveryRule::Undefined => Err(StackEnd::MissingRegister),
+                RegisterRecoveryRule::Undefined => Err(StackEndReason::MissingRegister),
                 RegisterRecoveryRule::Equals(formula) => formula.evaluate(registers, Some(cfa), read_word),
                 RegisterRecoveryRule::SavedAt(formula) => {
                     formula.evaluate(registers, Some(cfa), read_word).and_then(|at| load(at, read_word))
@@ -114,8 +114,8 @@ impl UnwindRule {
     }
 }
 
-fn load(at: u64, read_word: &mut impl FnMut(Address) -> Option<u64>) -> Result<u64, StackEnd> {
-    read_word(Address(at)).ok_or(StackEnd::UnreadableMemory)
+fn load(at: u64, read_word: &mut impl FnMut(Address) -> Option<u64>) -> Result<u64, StackEndReason> {
+    read_word(Address(at)).ok_or(StackEndReason::UnreadableMemory)
 }
 
 impl CfiFormula {
@@ -124,11 +124,11 @@ impl CfiFormula {
         registers: &UnwindRegisters,
         cfa: Option<Address>,
         read_word: &mut impl FnMut(Address) -> Option<u64>,
-    ) -> Result<u64, StackEnd> {
-        let value_of = |register| registers.get(register).ok_or(StackEnd::MissingRegister);
+    ) -> Result<u64, StackEndReason> {
+        let value_of = |register| registers.get(register).ok_or(StackEndReason::MissingRegister);
         let expression = match self {
             Self::FromRegister(register, offset) => return Ok(value_of(*register)?.wrapping_add_signed(*offset)),
-            Self::FromCfa(offset) => return Ok(cfa.ok_or(StackEnd::BadFrame)?.offset(*offset).0),
+            Self::FromCfa(offset) => return Ok(cfa.ok_or(StackEndReason::BadFrame)?.offset(*offset).0),
             Self::Expression(expression) => expression.clone(),
         };
         let mut evaluation =
@@ -139,7 +139,7 @@ impl CfiFormula {
         }
         let mut progress = evaluation.evaluate();
         loop {
-            progress = match progress.map_err(|_| StackEnd::BadFrame)? {
+            progress = match progress.map_err(|_| StackEndReason::BadFrame)? {
                 EvaluationResult::Complete => break,
                 EvaluationResult::RequiresRegister { register, .. } => {
                     evaluation.resume_with_register(Value::Generic(value_of(register)?))
@@ -148,12 +148,12 @@ impl CfiFormula {
                     let wanted_bytes = u64::MAX >> (64 - 8 * u32::from(size));
                     evaluation.resume_with_memory(Value::Generic(load(address, read_word)? & wanted_bytes))
                 }
-                _ => return Err(StackEnd::BadFrame),
+                _ => return Err(StackEndReason::BadFrame),
             };
         }
         match evaluation.as_result() {
             [gimli::Piece { location: Location::Address { address }, .. }] => Ok(*address),
-            _ => Err(StackEnd::BadFrame),
+            _ => Err(StackEndReason::BadFrame),
         }
     }
 }

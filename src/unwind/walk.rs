@@ -3,7 +3,7 @@
 use super::call_site::CallSite;
 use super::frame_search::{FrameGuessVerdict, find_cfa};
 use super::{AddressInModule, JitFunction, JitFunctionNameId, MappedCode, UnwindTarget};
-use crate::recording::{DEPTH_LIMIT, ModuleId, StackEnd};
+use crate::recording::{DEPTH_LIMIT, ModuleId, StackEndReason};
 use crate::sys::registers::{PROGRAM_COUNTER, STACK_POINTER, UnwindRegisters, WORD};
 use crate::sys::{Address, ElfAddress};
 
@@ -34,7 +34,7 @@ pub struct UnwoundStack {
     pub frames: Vec<UnwoundFrame>,
     /// The stack pointer of each frame in `frames`.
     pub stack_pointers: Vec<Address>,
-    pub end: StackEnd,
+    pub end: StackEndReason,
     /// The stack pointer of the outermost frame that was reached.
     pub outermost_sp: Address,
 }
@@ -61,7 +61,7 @@ pub fn unwind(mut registers: UnwindRegisters, target: &mut impl UnwindTarget) ->
     let mut pc_kind = ProgramCounterKind::Exact;
     let end = loop {
         if frames.len() == DEPTH_LIMIT {
-            break StackEnd::DepthLimit;
+            break StackEndReason::DepthLimit;
         }
         stack_pointers.push(registers.sp());
         match step(&registers, pc_kind, FrameGuessPolicy::Allowed, &mut frames, target) {
@@ -100,12 +100,12 @@ fn check_guess(mut registers: UnwindRegisters, target: &mut impl UnwindTarget) -
         let callee = target.locate(registers.pc().offset(-1));
         match step(&registers, ProgramCounterKind::ReturnAddress, FrameGuessPolicy::Refused, &mut frames, target) {
             Ok((caller, _)) => registers = caller,
-            Err(StackEnd::Complete)
+            Err(StackEndReason::Complete)
                 if first_unproven.is_none_or(|index| index + RUNTIME_START_FRAMES >= frames.len()) =>
             {
                 return FrameGuessVerdict::Confirmed;
             }
-            Err(StackEnd::Complete) => return FrameGuessVerdict::Inconclusive,
+            Err(StackEndReason::Complete) => return FrameGuessVerdict::Inconclusive,
             Err(_) => return FrameGuessVerdict::Refuted,
         }
         let function = callee
@@ -126,20 +126,20 @@ fn step<T: UnwindTarget>(
     guess_policy: FrameGuessPolicy,
     frames: &mut Vec<UnwoundFrame>,
     target: &mut T,
-) -> Result<(UnwindRegisters, ProgramCounterKind), StackEnd> {
+) -> Result<(UnwindRegisters, ProgramCounterKind), StackEndReason> {
     let adjustment = if pc_kind == ProgramCounterKind::ReturnAddress { 1 } else { 0 };
-    let at = match target.mapped_at(registers.pc().offset(-adjustment)).ok_or(StackEnd::BadFrame)? {
+    let at = match target.mapped_at(registers.pc().offset(-adjustment)).ok_or(StackEndReason::BadFrame)? {
         MappedCode::File(at) => at,
         MappedCode::Generated(function) => {
             frames.push(UnwoundFrame { name: Some(function.name), ..UnwoundFrame::default() });
             return Ok((
-                caller_of_jit_function(&function, registers, target).ok_or(StackEnd::NoUnwindInfo)?,
+                caller_of_jit_function(&function, registers, target).ok_or(StackEndReason::NoUnwindInfo)?,
                 ProgramCounterKind::ReturnAddress,
             ));
         }
         MappedCode::Anonymous => {
             frames.push(UnwoundFrame::default());
-            return Err(StackEnd::NoUnwindInfo);
+            return Err(StackEndReason::NoUnwindInfo);
         }
     };
     let rule = at.module.rule_at(at.address);
@@ -151,16 +151,16 @@ fn step<T: UnwindTarget>(
     });
     let Some(rule) = rule else { return step_without_cfi(&at, registers, pc_kind, target) };
     if rule.is_outermost() {
-        return Err(StackEnd::Complete);
+        return Err(StackEndReason::Complete);
     }
     let cfa = match rule.cfa(registers, &mut |at| target.stack_word(at)) {
-        Err(StackEnd::MissingRegister) => {
+        Err(StackEndReason::MissingRegister) => {
             let instruction = AddressInModule { address: at.address.offset(adjustment), ..at };
             let check_cfa = |cfa, target: &mut T| match rule.caller(cfa, registers, &mut |at| target.stack_word(at)) {
                 Ok(caller) if guess_policy == FrameGuessPolicy::Allowed => check_guess(caller, target),
                 _ => FrameGuessVerdict::Inconclusive,
             };
-            find_cfa(&rule, &instruction, registers.sp(), target, check_cfa).ok_or(StackEnd::MissingRegister)
+            find_cfa(&rule, &instruction, registers.sp(), target, check_cfa).ok_or(StackEndReason::MissingRegister)
         }
         cfa => cfa,
     }?;
@@ -173,7 +173,7 @@ fn step<T: UnwindTarget>(
     // register and have no frame at all, as `vfork` does.
     let sp_rises =
         caller.sp() > registers.sp() || (caller.sp() == registers.sp() && pc_kind == ProgramCounterKind::Exact);
-    if sp_rises { Ok((caller, ProgramCounterKind::ReturnAddress)) } else { Err(StackEnd::BadFrame) }
+    if sp_rises { Ok((caller, ProgramCounterKind::ReturnAddress)) } else { Err(StackEndReason::BadFrame) }
 }
 
 /// Returns `None` unless the return address that is found follows a call instruction.
@@ -198,10 +198,10 @@ fn step_without_cfi(
     registers: &UnwindRegisters,
     pc_kind: ProgramCounterKind,
     target: &mut impl UnwindTarget,
-) -> Result<(UnwindRegisters, ProgramCounterKind), StackEnd> {
+) -> Result<(UnwindRegisters, ProgramCounterKind), StackEndReason> {
     let entry = at.module.image.entry;
     if entry != ElfAddress(0) && at.address.0.wrapping_sub(entry.0) < LONGEST_ENTRY_POINT {
-        return Err(StackEnd::Complete);
+        return Err(StackEndReason::Complete);
     }
     let call = CallSite::in_slot(registers.sp(), target).filter(|_| pc_kind == ProgramCounterKind::Exact);
     if call.is_some_and(|call| call.targets_just_before(at, LONGEST_FRAMELESS_LEAF, target)) {
@@ -210,5 +210,5 @@ fn step_without_cfi(
         caller.set(STACK_POINTER, Some(registers.sp().offset(WORD).0));
         return Ok((caller, ProgramCounterKind::ReturnAddress));
     }
-    Err(StackEnd::NoUnwindInfo)
+    Err(StackEndReason::NoUnwindInfo)
 }

@@ -43,6 +43,7 @@ fn a_signal_in_the_debugged_run_ends_the_program_and_its_debugger() {
             "ptrace",
             "--rate",
             "2000",
+            "--no-warm-up",
             "--under",
             debugger,
             "sh",

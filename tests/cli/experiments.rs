@@ -13,7 +13,7 @@ fn repeats_take_turns_and_each_is_prepared() {
     let sandbox = Sandbox::new();
     let program = "cat input; rm input; grep -q 'TracerPid:.0$' /proc/$$/status && echo alone || echo debugged";
     let options = ["--sampler", "passive", "--repeat", "3", "--prepare", "echo fresh > input", "--under", "gdb"];
-    let output = sandbox.run(&[&options[..], &["sh", "-c", program]].concat()).succeeded().said("6 times");
+    let output = sandbox.run(&[&options[..], &["sh", "-c", program]].concat()).succeeded().said("7 times");
     assert_eq!(output.stdout, "fresh\nalone\nfresh\ndebugged\n".repeat(3));
     let ids: Vec<_> = sandbox.report().runs.into_iter().map(|run| run.id).collect();
     assert_eq!(ids, ["native-1", "debugged-1", "native-2", "debugged-2", "native-3", "debugged-3"]);
@@ -25,7 +25,7 @@ fn a_cold_first_run_is_not_blamed_on_the_debugger() {
     // The first debugged run, which is the second of all, fills a cache.
     let program = "echo >> runs; test $(wc -l < runs) = 2 && sleep 2.5; sleep 0.2";
     sandbox
-        .run(&["--repeat", "3", "--under", "gdb", "sh", "-c", program])
+        .run(&["--no-warm-up", "--repeat", "3", "--under", "gdb", "sh", "-c", program])
         .succeeded()
         .said("is left out")
         .said("range");

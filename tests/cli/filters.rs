@@ -16,7 +16,9 @@ fn stretches_of_time_add_up_to_the_run_and_are_not_compared() {
     );
     let summary = Sandbox::new().render(&fixture("launch-loop.dbgprof"), "text", &["--from", "2", "--to", "3"]);
     assert!(
-        summary.contains("is 10.1× slower") && summary.contains("only --from 2s --to 3s") && !summary.contains("added"),
+        summary.contains("loop is 16.5× slower")
+            && summary.contains("only --from 2s --to 3s")
+            && !summary.contains("added"),
         "{summary}"
     );
 }

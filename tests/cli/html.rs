@@ -60,7 +60,7 @@ impl Page {
 fn the_flame_graph_zooms_searches_switches_runs_and_follows_a_finding() {
     let sandbox = Sandbox::new();
     let mut page = Page::of(&sandbox, &fixture("launch-loop.dbgprof"));
-    assert!(page.text("h1").contains("10.1× slower"));
+    assert!(page.text("h1").contains("loop is 16.5× slower"));
     assert!((0.2..0.3).contains(&page.width("launch tide::limiter")));
     page.click(".frame", "launch tide::limiter");
     assert_eq!((page.width("launch tide::limiter"), page.width("launch tide::flux")), (1.0, 0.0));

@@ -37,3 +37,4 @@ mod stacks;
 mod support;
 mod system_calls;
 mod tickets;
+mod warm_up;

@@ -51,20 +51,20 @@ pub struct RunTimeRange {
 
 /// Whether a debugger's start is part of the time that a remedy is to shorten.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum StartupTime {
+pub enum DebuggerStartupInclusion {
     LeftOut,
     Counted,
 }
 
 /// The run alone, scaled to the amount of work that the debugged run did.
 #[derive(Clone, Copy)]
-pub struct Baseline<'a, 'r> {
+pub struct ScaledRunAlone<'a, 'r> {
     pub ledger: &'a RunLedger<'r>,
     /// The factor for its seconds. It is one, unless the runs are compared per unit of progress.
     pub scale: f64,
 }
 
-impl<'a, 'r> Baseline<'a, 'r> {
+impl<'a, 'r> ScaledRunAlone<'a, 'r> {
     /// `None` if the two runs cannot be compared row by row.
     pub fn of(ledger: &'a RunLedger<'r>, subject: &RunLedger) -> Option<Self> {
         let ratio = work::ratio(subject, ledger)?;
@@ -92,19 +92,19 @@ impl<'a, 'r> Baseline<'a, 'r> {
 
 /// The run that is to be explained, and the run alone that it is compared with. Of repeated runs, each is the median.
 #[derive(Clone, Copy)]
-pub struct Comparison<'a, 'r> {
+pub struct ComparedRuns<'a, 'r> {
     pub subject: &'a RunLedger<'r>,
     pub native: Option<&'a RunLedger<'r>>,
     /// `None` if the two runs cannot be compared row by row.
-    pub baseline: Option<Baseline<'a, 'r>>,
+    pub baseline: Option<ScaledRunAlone<'a, 'r>>,
     /// The unfiltered ledgers of all runs. Ratios come from these, even if a filter has picked from the two above.
     all: &'a [RunLedger<'r>],
-    pair: RunPair,
+    pair: ComparedRunIds,
 }
 
 /// Which of a recording's runs are compared.
 #[derive(Clone, Copy)]
-pub struct RunPair {
+pub struct ComparedRunIds {
     pub subject: RunId,
     pub native: Option<RunId>,
     scale: Option<f64>,
@@ -112,13 +112,13 @@ pub struct RunPair {
     is_rank: bool,
 }
 
-impl RunPair {
+impl ComparedRunIds {
     /// `None` without runs.
     pub fn of(all: &[RunLedger]) -> Option<Self> {
         let [debugged, native] =
             [true, false].map(|is_debugged| RepeatedRuns::without_remedy(all, is_debugged).median());
         let (subject, native) = (debugged.or(native).or(all.first())?, debugged.and(native));
-        let scale = native.and_then(|native| Baseline::of(native, subject)).map(|baseline| baseline.scale);
+        let scale = native.and_then(|native| ScaledRunAlone::of(native, subject)).map(|baseline| baseline.scale);
         Some(Self { subject: subject.id, native: native.map(|native| native.id), scale, is_rank: false })
     }
 
@@ -132,14 +132,14 @@ impl RunPair {
     }
 
     /// `all` has the whole ledger of each run. `shown` is the same, or has what a filter left of each.
-    pub fn compare<'a, 'r>(self, all: &'a [RunLedger<'r>], shown: &'a [RunLedger<'r>]) -> Comparison<'a, 'r> {
+    pub fn compare<'a, 'r>(self, all: &'a [RunLedger<'r>], shown: &'a [RunLedger<'r>]) -> ComparedRuns<'a, 'r> {
         let native = self.native.map(|id| &shown[id.index()]);
-        let baseline = native.zip(self.scale).map(|(ledger, scale)| Baseline { ledger, scale });
-        Comparison { subject: &shown[self.subject.index()], native, baseline, all, pair: self }
+        let baseline = native.zip(self.scale).map(|(ledger, scale)| ScaledRunAlone { ledger, scale });
+        ComparedRuns { subject: &shown[self.subject.index()], native, baseline, all, pair: self }
     }
 }
 
-impl<'a, 'r> Comparison<'a, 'r> {
+impl<'a, 'r> ComparedRuns<'a, 'r> {
     fn whole_subject(&self) -> &'a RunLedger<'r> {
         &self.all[self.pair.subject.index()]
     }
@@ -216,12 +216,14 @@ impl<'a, 'r> Comparison<'a, 'r> {
     }
 
     /// The gain over the whole run. `None` if the remedy was not tried, or if the run with it did other work.
-    pub fn speedup(&self, change: &RemedySettings, start: StartupTime) -> Option<f64> {
+    pub fn speedup(&self, change: &RemedySettings, start: DebuggerStartupInclusion) -> Option<f64> {
         let trial = self.trial(change)?;
         let with_start = |ledger: &RunLedger| ledger.active() + ledger.cost(Cost::Startup);
         let subject = self.whole_subject();
         match start {
-            StartupTime::Counted if work::did_the_same(subject, trial) => Some(with_start(subject) / with_start(trial)),
+            DebuggerStartupInclusion::Counted if work::did_the_same(subject, trial) => {
+                Some(with_start(subject) / with_start(trial))
+            }
             _ => work::ratio(subject, trial),
         }
     }

@@ -5,7 +5,7 @@ use crate::recording::{Recording, ThreadState};
 fn slowdown(recording: &Recording) -> Option<Slowdown> {
     let stacks = ClassifiedStacks::of(recording);
     let ledgers = RunLedger::of_each_run(&stacks);
-    RunPair::of(&ledgers).unwrap().compare(&ledgers, &ledgers).slowdown(&stacks)
+    ComparedRunIds::of(&ledgers).unwrap().compare(&ledgers, &ledgers).slowdown(&stacks)
 }
 
 fn compute(builder: &mut RecordingBuilder, seconds: f64) {

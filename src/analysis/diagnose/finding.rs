@@ -2,11 +2,11 @@
 
 use super::evidence::Evidence;
 use super::remedy::Remedy;
-use crate::analysis::compare::StartupTime;
+use crate::analysis::compare::DebuggerStartupInclusion;
 use crate::analysis::ledger::LedgerEntry;
 use crate::analysis::phases::PhaseId;
 use crate::analysis::stacks::{KernelName, UserCodeLocation};
-use crate::debugger::DebuggerAnswers;
+use crate::debugger::DebuggerSettingsAndBreakpoints;
 use crate::recording::RemedySettings;
 use serde::Serialize;
 
@@ -39,15 +39,15 @@ pub struct Finding {
     /// How many of those seconds the debugger added. `None` without a run alone to compare with.
     pub added: Option<f64>,
     pub share: FindingShare,
-    pub frequency: EventCount,
+    pub frequency: ObservedFrequency,
     /// `None` unless they can be counted to within a tenth.
-    pub events: Option<Events>,
+    pub events: Option<FindingEvents>,
     /// The largest first.
     pub places: Vec<FindingPlace>,
     pub evidence: Vec<Evidence>,
     pub remedies: Vec<Remedy>,
     /// Whether the seconds include part of the debugger's start.
-    pub startup: StartupTime,
+    pub startup: DebuggerStartupInclusion,
     /// `None` if the run has no steady phase, or the finding lies in no one phase.
     pub phase: Option<PhaseId>,
     /// The entries of the ledger that the finding claims.
@@ -56,7 +56,7 @@ pub struct Finding {
 
 /// How often the event behind a finding happened, and what one cost in seconds.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Events {
+pub struct FindingEvents {
     pub kind: EventKind,
     pub count: u64,
     /// Whether the debugger itself counted them.
@@ -105,14 +105,14 @@ pub struct MinorCause {
 
 /// What dbgprof observed of a finding. One event of the program can cause several stops or waits.
 #[derive(Clone, Copy, Debug)]
-pub struct EventCount {
+pub struct ObservedFrequency {
     pub count: u64,
-    pub unit: CountUnit,
+    pub unit: FrequencyUnit,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum CountUnit {
+pub enum FrequencyUnit {
     Stops,
     Waits,
     Faults,
@@ -141,8 +141,8 @@ impl Finding {
         sites().find(|site| site.is_own).or(sites().next()).map(ToString::to_string)
     }
 
-    pub(super) fn with_count(self, count: f64, unit: CountUnit) -> Self {
-        Self { frequency: EventCount { count: (count.round() as u64).max(1), unit }, ..self }
+    pub(super) fn with_count(self, count: f64, unit: FrequencyUnit) -> Self {
+        Self { frequency: ObservedFrequency { count: (count.round() as u64).max(1), unit }, ..self }
     }
 
     pub(super) fn with_evidence(mut self, evidence: impl Into<Option<Evidence>>) -> Self {
@@ -157,7 +157,12 @@ impl Finding {
 
     /// Adds a remedy made of debugger commands. Those that this debugger lacks are left out, and so is a remedy
     /// that has none left.
-    pub(super) fn with_commands(self, answers: &DebuggerAnswers, commands: &[&str], purpose: &str) -> Self {
+    pub(super) fn with_commands(
+        self,
+        answers: &DebuggerSettingsAndBreakpoints,
+        commands: &[&str],
+        purpose: &str,
+    ) -> Self {
         let commands: Vec<_> =
             commands.iter().filter(|command| answers.has_command(command)).map(ToString::to_string).collect();
         if commands.is_empty() {

@@ -11,17 +11,17 @@ mod remedy;
 mod ruled_out;
 mod unclaimed;
 
-pub use evidence::{BusyProcess, Evidence};
-pub use finding::{CauseId, CountUnit, EventKind, Events, Finding, FindingPlace, FindingShare, MinorCause};
+pub use evidence::{BusyDebuggerProcess, Evidence};
+pub use finding::{CauseId, EventKind, Finding, FindingEvents, FindingPlace, FindingShare, FrequencyUnit, MinorCause};
 pub use remedy::{Remedy, RemedyTrialResult};
 pub use ruled_out::{RuledOutCause, RuledOutScope, UndecidedAllocatorShare};
 
-use crate::analysis::compare::Comparison;
+use crate::analysis::compare::ComparedRuns;
 use crate::analysis::ledger::{Cost, RunLedger};
 use crate::analysis::phases::PhaseFinder;
 use crate::analysis::stacks::ClassifiedStacks;
 use crate::analysis::thresholds::NEARLY_ALL;
-use unclaimed::{SelectedEntries, UnclaimedTime};
+use unclaimed::{SelectedLedgerEntries, UnclaimedLedgerEntries};
 
 pub struct Diagnosis {
     /// The largest first. Those that the run alone has too come after all others.
@@ -55,11 +55,11 @@ pub enum NoFindingsReason {
 }
 
 pub(super) fn diagnose<'r>(
-    comparison: Comparison<'_, 'r>,
+    comparison: ComparedRuns<'_, 'r>,
     stacks: &ClassifiedStacks<'r>,
     phases: Option<&PhaseFinder<'_, 'r>>,
 ) -> Diagnosis {
-    let mut unclaimed = UnclaimedTime::new(comparison, stacks);
+    let mut unclaimed = UnclaimedLedgerEntries::new(comparison, stacks);
     let mut findings: Vec<_> = causes::ALL.iter().filter_map(|find| find(&mut unclaimed)).collect();
     // Without a noticeable slowdown the added time is mostly noise, and says nothing about the order.
     let is_slower = comparison.added_in_all().is_none() || unclaimed.is_noticeably_slower();

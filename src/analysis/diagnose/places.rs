@@ -9,7 +9,7 @@ const PLACE_LIMIT: usize = 20;
 
 /// Entries with the same key are one place.
 #[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
-struct PlaceKey<'a> {
+struct FindingPlaceKey<'a> {
     kernel: Option<&'a str>,
     call: Option<&'a str>,
     operator: Option<&'a str>,
@@ -24,8 +24,8 @@ pub fn places<'e>(
     scale: f64,
 ) -> Vec<FindingPlace> {
     let keyed = entries.filter_map(|entry| Some((key(entry, stacks)?, entry.seconds * scale)));
-    let places = ranked(keyed).into_iter().filter(|(key, _)| *key != PlaceKey::default()).take(PLACE_LIMIT);
-    let place = |(key, seconds): (PlaceKey, f64)| FindingPlace {
+    let places = ranked(keyed).into_iter().filter(|(key, _)| *key != FindingPlaceKey::default()).take(PLACE_LIMIT);
+    let place = |(key, seconds): (FindingPlaceKey, f64)| FindingPlace {
         kernel: key.kernel.map(|kernel| stacks.kernel_name(kernel).clone()),
         call: key.call.map(String::from),
         operator: key.operator.map(operator_label),
@@ -36,13 +36,13 @@ pub fn places<'e>(
     places.map(place).collect()
 }
 
-fn key<'a>(entry: &LedgerEntry, stacks: &'a ClassifiedStacks) -> Option<PlaceKey<'a>> {
+fn key<'a>(entry: &LedgerEntry, stacks: &'a ClassifiedStacks) -> Option<FindingPlaceKey<'a>> {
     let class = stacks.get(entry.causing_stack()?);
     let requester = entry.requested_by.filter(|_| class.in_backward_pass && !class.has_own_site());
     // The names of an operator's kernels say less than the operator's name does.
     let kernel = class.kernel.filter(|_| class.operator.is_none());
     let origin = requester.map_or(class, |requester| stacks.get(requester));
-    Some(PlaceKey {
+    Some(FindingPlaceKey {
         kernel,
         call: class.api.filter(|_| kernel.or(class.operator).is_none()),
         operator: class.operator,

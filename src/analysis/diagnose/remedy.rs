@@ -1,6 +1,6 @@
 //! A change that should remove a finding's cost, and what a trial of it showed.
 
-use crate::analysis::compare::{Comparison, StartupTime};
+use crate::analysis::compare::{ComparedRuns, DebuggerStartupInclusion};
 use crate::analysis::phases::{PhaseFinder, PhaseId};
 use crate::analysis::thresholds::REAL_EFFECT_OF_A_REMEDY;
 use crate::recording::RemedySettings;
@@ -43,8 +43,8 @@ impl Remedy {
     /// Fills in `trial` if the recording has runs with this remedy. The gain is that of the phase in which the cause lies.
     pub(super) fn measure<'r>(
         &mut self,
-        comparison: Comparison<'_, 'r>,
-        startup: StartupTime,
+        comparison: ComparedRuns<'_, 'r>,
+        startup: DebuggerStartupInclusion,
         phase: Option<(PhaseId, &PhaseFinder<'_, 'r>)>,
     ) {
         let Some(change) = self.change.as_ref().filter(|change| comparison.was_tried(change)) else { return };

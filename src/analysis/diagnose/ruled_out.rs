@@ -3,9 +3,9 @@
 
 use super::causes::{allocator_churn, api_errors, breakpoint, cpu_contention, launch_events, page_faults, signals};
 use super::finding::{CauseId, Finding};
-use super::unclaimed::UnclaimedTime;
-use crate::analysis::ledger::{Cost, EntryDetail, LedgerEntry, RunLedger};
-use crate::analysis::stop_reasons::{PossibleStops, StopReason};
+use super::unclaimed::UnclaimedLedgerEntries;
+use crate::analysis::ledger::{Cost, LedgerEntry, LedgerEntryDetail, RunLedger};
+use crate::analysis::stop_reasons::{PossibleStopReasons, StopReason};
 use crate::analysis::thresholds::{FINDING_SHARE, FULLY_SAMPLED_SHARE};
 use crate::cuda::CudaPath;
 use crate::debugger::Debugger;
@@ -52,7 +52,7 @@ fn lacks_stack(entry: &LedgerEntry) -> bool {
     entry.stack.is_none() && matches!(entry.cost, Cost::Unknown | Cost::Blocked)
 }
 
-pub(super) fn causes(unclaimed: &UnclaimedTime, findings: &[Finding]) -> Vec<RuledOutCause> {
+pub(super) fn causes(unclaimed: &UnclaimedLedgerEntries, findings: &[Finding]) -> Vec<RuledOutCause> {
     let ledger = unclaimed.ledger;
     let stopped = |fits: fn(StopReason) -> bool| ledger.seconds(|entry| entry.reason().is_some_and(fits));
     let unexplained_stops = ledger.seconds(|entry| {
@@ -74,8 +74,8 @@ pub(super) fn causes(unclaimed: &UnclaimedTime, findings: &[Finding]) -> Vec<Rul
     let breakpoint_stops =
         stopped(|reason| matches!(reason, StopReason::Breakpoint | StopReason::DeviceBreakpoint | StopReason::Step));
     let signal_stops = stopped(|reason| matches!(reason, StopReason::Signal(_)));
-    let contention = ledger.seconds(|entry| entry.detail == Some(EntryDetail::Contention));
-    let faults = ledger.seconds(|entry| matches!(entry.detail, Some(EntryDetail::Fault(_))));
+    let contention = ledger.seconds(|entry| entry.detail == Some(LedgerEntryDetail::Contention));
+    let faults = ledger.seconds(|entry| matches!(entry.detail, Some(LedgerEntryDetail::Fault(_))));
     // Each row has whether the cause can occur in this run, its id and name, its seconds, and where it could be hidden.
     let candidates = [
         (true, allocator_churn::ID, "the host allocator", ledger.cost(Cost::Allocator), without_stack),
@@ -115,8 +115,8 @@ pub(super) fn causes(unclaimed: &UnclaimedTime, findings: &[Finding]) -> Vec<Rul
 }
 
 /// The time in which breakpoints would not have been seen as such, if there can have been any.
-fn could_be_breakpoints(unclaimed: &UnclaimedTime, debugs_cuda: bool) -> f64 {
-    let (ledger, possible) = (unclaimed.ledger, PossibleStops::of(&unclaimed.answers));
+fn could_be_breakpoints(unclaimed: &UnclaimedLedgerEntries, debugs_cuda: bool) -> f64 {
+    let (ledger, possible) = (unclaimed.ledger, PossibleStopReasons::of(&unclaimed.answers));
     if !possible.breakpoints && !possible.watchpoints {
         return 0.0;
     }
@@ -138,7 +138,7 @@ fn could_be_breakpoints(unclaimed: &UnclaimedTime, debugs_cuda: bool) -> f64 {
     inferred + unclaimed.comparison.added(waits).unwrap_or_else(|| ledger.seconds(waits)).max(0.0)
 }
 
-pub(super) fn undecided_allocator(unclaimed: &UnclaimedTime) -> Option<UndecidedAllocatorShare> {
+pub(super) fn undecided_allocator(unclaimed: &UnclaimedLedgerEntries) -> Option<UndecidedAllocatorShare> {
     let ledger = unclaimed.ledger;
     let (seen, unseen) = (ledger.cost(Cost::Allocator), ledger.seconds(lacks_stack));
     (!unclaimed.stands_out(seen) && unclaimed.stands_out(seen + unseen))

@@ -1,5 +1,5 @@
 use super::*;
-use crate::analysis::compare::RunPair;
+use crate::analysis::compare::ComparedRunIds;
 use crate::recording::builder::RecordingBuilder;
 use crate::recording::{DebuggerQuery, Record, Recording, ThreadState, TrapKind, WaitKind};
 
@@ -29,7 +29,7 @@ fn diagnosis(alone: Phases, debugged: Phases) -> Diagnosis {
 fn diagnosis_of(recording: &Recording) -> Diagnosis {
     let stacks = ClassifiedStacks::of(recording);
     let ledgers = RunLedger::of_each_run(&stacks);
-    diagnose(RunPair::of(&ledgers).unwrap().compare(&ledgers, &ledgers), &stacks, None)
+    diagnose(ComparedRunIds::of(&ledgers).unwrap().compare(&ledgers, &ledgers), &stacks, None)
 }
 
 fn found(diagnosis: &Diagnosis) -> Vec<(&str, f64)> {

@@ -1,27 +1,27 @@
 //! The entries of a ledger that no cause has claimed yet. A cause selects some, and takes them if they make a finding.
 
-use super::evidence::{BusyProcess, Evidence};
-use super::finding::{CauseId, CountUnit, EventCount, Finding, FindingShare, MinorCause};
+use super::evidence::{BusyDebuggerProcess, Evidence};
+use super::finding::{CauseId, Finding, FindingShare, FrequencyUnit, MinorCause, ObservedFrequency};
 use super::places::places;
-use crate::analysis::compare::{Comparison, StartupTime};
+use crate::analysis::compare::{ComparedRuns, DebuggerStartupInclusion};
 use crate::analysis::ledger::{Cost, LedgerEntry, RunLedger};
 use crate::analysis::ranked;
-use crate::analysis::stacks::{ClassifiedStacks, StackClass};
+use crate::analysis::stacks::{ClassifiedStacks, StackClassification};
 use crate::analysis::stop_reasons::StopReason;
 use crate::analysis::thresholds::{
     FEWEST_SAMPLES, FINDING_SHARE, LISTED_BREAKPOINT_LIMIT, LONGEST_KERNEL_TIME_OF_A_STOP, MAJORITY, NOTICEABLE_RATIO,
     ORDINARY_START, ORDINARY_STOPS, SMALLEST_MINOR_CAUSE, SMALLEST_PART_OF_DEBUGGER_WORK, UNLOADING_SHARE_OF_RELOADS,
 };
-use crate::debugger::{BreakpointKind, DebuggerAnswers};
+use crate::debugger::{BreakpointKind, DebuggerSettingsAndBreakpoints};
 use crate::recording::ProcessRole;
 use std::collections::BTreeMap;
 
-pub struct UnclaimedTime<'a, 'r> {
-    pub comparison: Comparison<'a, 'r>,
+pub struct UnclaimedLedgerEntries<'a, 'r> {
+    pub comparison: ComparedRuns<'a, 'r>,
     /// The ledger of the run that is being explained.
     pub ledger: &'a RunLedger<'r>,
     pub stacks: &'a ClassifiedStacks<'r>,
-    pub answers: DebuggerAnswers<'r>,
+    pub answers: DebuggerSettingsAndBreakpoints<'r>,
     is_claimed_by_entry: Vec<bool>,
     /// The seconds that each cause added without being a finding.
     minor: BTreeMap<CauseId, f64>,
@@ -34,16 +34,16 @@ pub struct UnclaimedTime<'a, 'r> {
 }
 
 /// Some entries of the ledger, with the sums of their seconds and context switches.
-pub struct SelectedEntries {
+pub struct SelectedLedgerEntries {
     indexes: Vec<usize>,
     pub seconds: f64,
     pub switches: f64,
 }
 
 /// Looking at entries.
-impl<'a, 'r> UnclaimedTime<'a, 'r> {
+impl<'a, 'r> UnclaimedLedgerEntries<'a, 'r> {
     /// An ordinary initialization of CUDA is claimed from the start, so that no cause reports it.
-    pub fn new(comparison: Comparison<'a, 'r>, stacks: &'a ClassifiedStacks<'r>) -> Self {
+    pub fn new(comparison: ComparedRuns<'a, 'r>, stacks: &'a ClassifiedStacks<'r>) -> Self {
         let ledger = comparison.subject;
         let is_claimed_by_entry = vec![false; ledger.entries.len()];
         let mut unclaimed = Self {
@@ -70,40 +70,40 @@ impl<'a, 'r> UnclaimedTime<'a, 'r> {
     }
 
     /// Whether the stack that caused the entry's time fits.
-    pub fn stack_fits(&self, entry: &LedgerEntry, fits: impl FnOnce(&StackClass) -> bool) -> bool {
+    pub fn stack_fits(&self, entry: &LedgerEntry, fits: impl FnOnce(&StackClassification) -> bool) -> bool {
         entry.causing_stack().is_some_and(|stack| fits(self.stacks.get(stack)))
     }
 
     /// Selects the entries that fit and that no earlier cause has claimed. dbgprof's own time is never selected.
-    pub fn select(&self, fits: impl Fn(&LedgerEntry) -> bool) -> SelectedEntries {
+    pub fn select(&self, fits: impl Fn(&LedgerEntry) -> bool) -> SelectedLedgerEntries {
         let all = &self.ledger.entries;
         let is_free = |index: usize| !self.is_claimed_by_entry[index] && all[index].cost != Cost::Observer;
         let indexes: Vec<_> = (0..all.len()).filter(|&index| is_free(index) && fits(&all[index])).collect();
         let sum = |field: fn(&LedgerEntry) -> f64| indexes.iter().fold(0.0, |sum, &index| sum + field(&all[index]));
-        SelectedEntries { seconds: sum(|entry| entry.seconds), switches: sum(|entry| entry.switches), indexes }
+        SelectedLedgerEntries { seconds: sum(|entry| entry.seconds), switches: sum(|entry| entry.switches), indexes }
     }
 
     /// Selects the stops with a fitting reason. That includes the waits for a CPU after them.
-    pub fn stops(&self, fits: impl Fn(StopReason) -> bool) -> SelectedEntries {
+    pub fn stops(&self, fits: impl Fn(StopReason) -> bool) -> SelectedLedgerEntries {
         self.select(|entry| entry.cost != Cost::Startup && entry.reason().is_some_and(&fits))
     }
 
-    pub fn entries(&self, selected: &SelectedEntries) -> impl Iterator<Item = &'a LedgerEntry> {
+    pub fn entries(&self, selected: &SelectedLedgerEntries) -> impl Iterator<Item = &'a LedgerEntry> {
         selected.indexes.iter().map(|&index| &self.ledger.entries[index])
     }
 
     /// The fraction of the selected seconds that is in entries that fit.
-    pub fn fraction(&self, selected: &SelectedEntries, fits: impl Fn(&LedgerEntry) -> bool) -> f64 {
+    pub fn fraction(&self, selected: &SelectedLedgerEntries, fits: impl Fn(&LedgerEntry) -> bool) -> f64 {
         let fitting = self.entries(selected).filter(|entry| fits(entry));
         fitting.fold(0.0, |sum, entry| sum + entry.seconds / selected.seconds)
     }
 
-    pub fn is_mostly(&self, selected: &SelectedEntries, fits: impl Fn(&LedgerEntry) -> bool) -> bool {
+    pub fn is_mostly(&self, selected: &SelectedLedgerEntries, fits: impl Fn(&LedgerEntry) -> bool) -> bool {
         self.fraction(selected, fits) > MAJORITY
     }
 
     /// Whether the selected stops show that the program unloads the libraries or modules that it loads.
-    pub fn unloads_again(&self, stops: &SelectedEntries) -> bool {
+    pub fn unloads_again(&self, stops: &SelectedLedgerEntries) -> bool {
         self.fraction(stops, |entry| self.stack_fits(entry, |class| class.unloads)) >= UNLOADING_SHARE_OF_RELOADS
     }
 
@@ -134,14 +134,14 @@ impl<'a, 'r> UnclaimedTime<'a, 'r> {
     }
 
     /// The debugger or helper process that ran most while the program's time went to `cost`.
-    pub fn busiest_during(&self, cost: Cost) -> Option<BusyProcess> {
+    pub fn busiest_during(&self, cost: Cost) -> Option<BusyDebuggerProcess> {
         let (run, times) = (self.ledger.run, self.ledger.debugger_run_times.iter().filter(|time| time.cost == cost));
         let (process, seconds) = ranked(times.map(|time| (time.process, time.seconds))).into_iter().next()?;
         let helper_name = match run.processes[process.index()].role {
             ProcessRole::Debugger(_) => None,
             _ => Some(run.threads.iter().find(|thread| thread.process == process)?.name.clone()),
         };
-        Some(BusyProcess { helper_name, share: (seconds / self.ledger.cost(cost)).min(1.0) })
+        Some(BusyDebuggerProcess { helper_name, share: (seconds / self.ledger.cost(cost)).min(1.0) })
     }
 
     pub fn listed_breakpoints(&self, kind: BreakpointKind) -> Option<Evidence> {
@@ -151,14 +151,14 @@ impl<'a, 'r> UnclaimedTime<'a, 'r> {
 }
 
 /// Making findings. Each `take_…` method returns `None` if the time is too small for a finding.
-impl UnclaimedTime<'_, '_> {
+impl UnclaimedLedgerEntries<'_, '_> {
     /// Claims the selected entries for a finding of `seconds`, all of which the debugger added. That can be less than
     /// the entries hold, where the run alone spends part of that time too.
     pub fn take_added(
         &mut self,
         id: CauseId,
         summary: impl Into<String>,
-        selected: &SelectedEntries,
+        selected: &SelectedLedgerEntries,
         seconds: f64,
     ) -> Option<Finding> {
         self.take(id, summary.into(), selected, seconds, seconds)
@@ -169,7 +169,7 @@ impl UnclaimedTime<'_, '_> {
         &mut self,
         id: CauseId,
         summary: impl Into<String>,
-        selected: &SelectedEntries,
+        selected: &SelectedLedgerEntries,
         fits: impl Fn(&LedgerEntry) -> bool,
     ) -> Option<Finding> {
         let alone = self.alone(fits);
@@ -182,7 +182,12 @@ impl UnclaimedTime<'_, '_> {
 
     /// Makes a finding of stops. They are claimed even if they are too few for one, so that stops with a known reason
     /// are never reported as `debugger-stops`.
-    pub fn take_stops(&mut self, id: CauseId, summary: impl Into<String>, stops: &SelectedEntries) -> Option<Finding> {
+    pub fn take_stops(
+        &mut self,
+        id: CauseId,
+        summary: impl Into<String>,
+        stops: &SelectedLedgerEntries,
+    ) -> Option<Finding> {
         let kernel_time = if self.is_second_pass { 0.0 } else { self.kernel_time_of(stops) };
         let Some(finding) = self.take_added(id, summary, stops, stops.seconds + kernel_time) else {
             return self.claim_as_minor(id, stops, stops.seconds);
@@ -192,12 +197,12 @@ impl UnclaimedTime<'_, '_> {
             return Some(finding);
         }
 
-        Some(finding.with_count(stops.switches, CountUnit::Stops))
+        Some(finding.with_count(stops.switches, FrequencyUnit::Stops))
     }
 
     /// A thread also runs in the kernel on its way into and out of each stop. That shows only as more time on the CPU than
     /// alone, which is shared among all stops by their number.
-    fn kernel_time_of(&self, stops: &SelectedEntries) -> f64 {
+    fn kernel_time_of(&self, stops: &SelectedLedgerEntries) -> f64 {
         let runs = |entry: &LedgerEntry| matches!(entry.cost, Cost::Own | Cost::Unknown) && entry.detail.is_none();
         let stopped = self.ledger.entries.iter().filter(|entry| entry.cost == Cost::Stopped);
         let all_stops: f64 = stopped.map(|entry| entry.switches).sum();
@@ -210,7 +215,7 @@ impl UnclaimedTime<'_, '_> {
         &mut self,
         id: CauseId,
         summary: impl Into<String>,
-        stops: &SelectedEntries,
+        stops: &SelectedLedgerEntries,
     ) -> Option<Finding> {
         let is_unusual = stops.seconds >= ORDINARY_START || stops.switches >= ORDINARY_STOPS;
         if is_unusual { self.take_stops(id, summary, stops) } else { self.claim_as_minor(id, stops, stops.seconds) }
@@ -237,7 +242,7 @@ impl UnclaimedTime<'_, '_> {
             [startup, stops.seconds].map(|time| (time > SMALLEST_PART_OF_DEBUGGER_WORK * seconds).then_some(time));
         Some(
             finding
-                .with_count(stops.switches + f64::from(startup > allowance), CountUnit::Waits)
+                .with_count(stops.switches + f64::from(startup > allowance), FrequencyUnit::Waits)
                 .with_evidence(Evidence::DebuggerWork { before_program_runs, while_program_is_held }),
         )
     }
@@ -247,7 +252,7 @@ impl UnclaimedTime<'_, '_> {
         &mut self,
         id: CauseId,
         summary: String,
-        selected: &SelectedEntries,
+        selected: &SelectedLedgerEntries,
         seconds: f64,
         added: f64,
     ) -> Option<Finding> {
@@ -277,19 +282,19 @@ impl UnclaimedTime<'_, '_> {
                 _ if self.ledger.is_filtered => FindingShare::FilteredPart(of_run),
                 _ => FindingShare::Run(of_run),
             },
-            frequency: EventCount { count: samples as u64, unit: CountUnit::Samples },
+            frequency: ObservedFrequency { count: samples as u64, unit: FrequencyUnit::Samples },
             events: None,
             places: places(self.entries(selected), self.stacks, seconds / selected.seconds),
             evidence: Vec::new(),
             remedies: Vec::new(),
-            startup: if has_startup { StartupTime::Counted } else { StartupTime::LeftOut },
+            startup: if has_startup { DebuggerStartupInclusion::Counted } else { DebuggerStartupInclusion::LeftOut },
             phase: None,
             entries: self.entries(selected).copied().collect(),
         })
     }
 
     /// Returns `None`, as every `take_…` method does for a cause that is no finding.
-    fn claim_as_minor(&mut self, id: CauseId, selected: &SelectedEntries, added: f64) -> Option<Finding> {
+    fn claim_as_minor(&mut self, id: CauseId, selected: &SelectedLedgerEntries, added: f64) -> Option<Finding> {
         if selected.indexes.iter().any(|&index| !self.is_claimed_by_entry[index]) {
             *self.minor.entry(id).or_default() += added.max(0.0);
         }
@@ -297,14 +302,14 @@ impl UnclaimedTime<'_, '_> {
         None
     }
 
-    fn claim(&mut self, selected: &SelectedEntries) {
+    fn claim(&mut self, selected: &SelectedLedgerEntries) {
         selected.indexes.iter().for_each(|&index| self.is_claimed_by_entry[index] = true);
     }
 
     /// Offers what the findings have left to the causes once more, and returns the minor ones, the largest first.
     pub(super) fn minor_causes(
         mut self,
-        causes: &[fn(&mut UnclaimedTime) -> Option<Finding>],
+        causes: &[fn(&mut UnclaimedLedgerEntries) -> Option<Finding>],
         is_in_loop: impl Fn(&LedgerEntry) -> bool,
     ) -> Vec<MinorCause> {
         let Some(alone) = self.comparison.baseline else { return Vec::new() };

@@ -2,12 +2,12 @@
 
 use super::Cost;
 use super::filter::RunSelection;
-use super::observations::RunObservations;
-use super::run_ledger::{DebuggerRunTime, EntryDetail, LedgerEntry, RunLedger, StackCounts};
+use super::observations::LedgerInputs;
+use super::run_ledger::{DebuggerRunTime, LedgerEntry, LedgerEntryDetail, RunLedger, StackCounts};
 use super::spans::spans;
 use super::thread_at_tick::{ThreadAtTick, keep_those_that_share_the_tick};
 use super::threads_at_tick::ThreadsAtTick;
-use super::timeline::Timeline;
+use super::timeline::CostTimeline;
 use crate::analysis::stop_reasons::{DebuggerStop, StopReason};
 use crate::analysis::thresholds::LONGEST_SLEEP_IN_A_STOP;
 use crate::cuda::CudaPath;
@@ -16,10 +16,10 @@ use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-type EntryKey = (CudaPath, Cost, Option<StackId>, Option<EntryDetail>);
+type LedgerEntryKey = (CudaPath, Cost, Option<StackId>, Option<LedgerEntryDetail>);
 
 struct LedgerBuilder<'e, 'a, 'r> {
-    observations: &'e RunObservations<'a, 'r>,
+    observations: &'e LedgerInputs<'a, 'r>,
     selection: &'e RunSelection,
     threads: ThreadsAtTick<'e, 'a, 'r>,
     /// The tick that is being booked, and the seconds that it stands for.
@@ -28,9 +28,9 @@ struct LedgerBuilder<'e, 'a, 'r> {
     /// Whether the debugger was at its prompt at the previous tick.
     was_at_prompt: bool,
     /// Wall time and context switches booked so far. The second part of the key is [`LedgerEntry::requested_by`].
-    entries: FxHashMap<(EntryKey, Option<StackId>), (f64, f64)>,
+    entries: FxHashMap<(LedgerEntryKey, Option<StackId>), (f64, f64)>,
     debugger_run_times: BTreeMap<(Cost, ProcessId), f64>,
-    timeline: Timeline,
+    timeline: CostTimeline,
     stack_counts: StackCounts,
     samples: u64,
 }
@@ -39,11 +39,11 @@ struct LedgerBuilder<'e, 'a, 'r> {
 impl<'r> RunLedger<'r> {
     /// The ledger of each whole run of the stacks' recording.
     pub fn of_each_run(stacks: &crate::analysis::stacks::ClassifiedStacks<'r>) -> Vec<Self> {
-        stacks.recording.run_ids().map(|id| RunObservations::of(id, stacks).ledger(None)).collect()
+        stacks.recording.run_ids().map(|id| LedgerInputs::of(id, stacks).ledger(None)).collect()
     }
 }
 
-impl<'r> RunObservations<'_, 'r> {
+impl<'r> LedgerInputs<'_, 'r> {
     /// Books the selected part of the run, or all of it.
     pub fn ledger(&self, selection: Option<&RunSelection>) -> RunLedger<'r> {
         let (is_filtered, everything) = (selection.is_some(), RunSelection::default());
@@ -51,7 +51,7 @@ impl<'r> RunObservations<'_, 'r> {
         let (run, (at, span, was_at_prompt, entries, debugger_run_times, stack_counts, samples)) =
             (self.run, Default::default());
         let threads = ThreadsAtTick::new(self, selection.threads.as_deref());
-        let timeline = Timeline::new(selection.stretch(run), run.start.interval.seconds());
+        let timeline = CostTimeline::new(selection.stretch(run), run.start.interval.seconds());
         let mut builder = LedgerBuilder {
             observations: self,
             selection,
@@ -127,7 +127,7 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
         }
     }
 
-    fn add(&mut self, key @ (_, cost, stack, _): EntryKey, seconds: f64, switches: f64) {
+    fn add(&mut self, key @ (_, cost, stack, _): LedgerEntryKey, seconds: f64, switches: f64) {
         if seconds > 0.0 && self.selection.has_stack(stack) {
             let sums = self.entries.entry((key, stack.and_then(|stack| self.threads.requester_of(stack)))).or_default();
             *sums = (sums.0 + seconds, sums.1 + switches);
@@ -137,7 +137,7 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
 
     /// `candidates` is a buffer that is reused from tick to tick.
     fn book_tick(&mut self, candidates: &mut Vec<ThreadAtTick<'a>>, seconds: f64) {
-        let RunObservations { run, roles, .. } = self.observations;
+        let LedgerInputs { run, roles, .. } = self.observations;
         candidates.clear();
         candidates.extend(self.threads.candidates(self.at));
         let are_all_held = candidates.iter().all(|candidate| matches!(candidate.sample.state, ThreadState::Held(_)));
@@ -187,7 +187,7 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
 
     /// Books one thread's part of the tick, and returns the cost that its state stands for.
     fn book_thread(&mut self, candidate: &ThreadAtTick, mut seconds: f64) -> Cost {
-        let (ThreadAtTick { sample, since, .. }, RunObservations { stops, histories, .. }, at) =
+        let (ThreadAtTick { sample, since, .. }, LedgerInputs { stops, histories, .. }, at) =
             (*candidate, self.observations, self.at);
         let ((stack, class), path) = (candidate.stack.unzip(), candidate.path());
         let history = &histories[sample.thread.index()];
@@ -200,13 +200,13 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
                 return Cost::Startup;
             }
             ThreadState::Held(_) if self.awaits_debuginfod() => {
-                (Cost::Stopped, Some(EntryDetail::Stop(DebuggerStop { reason: StopReason::Debuginfod, stack })))
+                (Cost::Stopped, Some(LedgerEntryDetail::Stop(DebuggerStop { reason: StopReason::Debuginfod, stack })))
             }
             ThreadState::Held(_) => (
                 Cost::Stopped,
                 stops.explain(since, sample.stack).map(|stop| {
                     // The stop was told from the sample's own stack, which may lack the Python frames that `stack` has.
-                    EntryDetail::Stop(if stop.stack == sample.stack {
+                    LedgerEntryDetail::Stop(if stop.stack == sample.stack {
                         DebuggerStop { stack: sample.stack.and(stack), ..stop }
                     } else {
                         stop
@@ -217,16 +217,19 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
             ThreadState::Asleep(_) | ThreadState::Gone => {
                 let fault = (sample.state == ThreadState::Asleep(WaitKind::Fault))
                     .then(|| fault().unwrap_or(PageFaultKind::Ordinary));
-                (class.map_or(Cost::Blocked, |class| Cost::on_stack(class, false)), fault.map(EntryDetail::Fault))
+                (class.map_or(Cost::Blocked, |class| Cost::on_stack(class, false)), fault.map(LedgerEntryDetail::Fault))
             }
             ThreadState::Running => {
                 let after_stop =
-                    window.waits_follow_stops().then(|| stops.nearest(at)).flatten().map(EntryDetail::Stop);
-                let why_queued = after_stop.or(window.is_contended().then_some(EntryDetail::Contention));
+                    window.waits_follow_stops().then(|| stops.nearest(at)).flatten().map(LedgerEntryDetail::Stop);
+                let why_queued = after_stop.or(window.is_contended().then_some(LedgerEntryDetail::Contention));
                 self.add((path, Cost::Observer, stack, None), seconds * window.observer_share(), 0.0);
                 self.add((path, Cost::Queued, stack, why_queued), seconds * window.queued_share(), 0.0);
                 seconds *= 1.0 - window.observer_share() - window.queued_share();
-                (class.map_or(Cost::Unknown, |class| Cost::on_stack(class, true)), fault().map(EntryDetail::Fault))
+                (
+                    class.map_or(Cost::Unknown, |class| Cost::on_stack(class, true)),
+                    fault().map(LedgerEntryDetail::Fault),
+                )
             }
         };
         let is_new_halt = since == at && matches!(sample.state, ThreadState::Held(_) | ThreadState::Asleep(_));
@@ -243,7 +246,7 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
 
     /// Books time before the program runs. A debugger that computes then is reading symbols, unless it runs a script.
     fn book_startup(&mut self, seconds: f64) {
-        let (observations @ RunObservations { run, roles, histories, .. }, at) = (self.observations, self.at);
+        let (observations @ LedgerInputs { run, roles, histories, .. }, at) = (self.observations, self.at);
         let reads_symbols = |sample: &&Sample| {
             sample.state == ThreadState::Running
                 && roles.is_debugger_itself(run, run.threads[sample.thread.index()].process)
@@ -254,7 +257,7 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
             .fold(0.0, f64::max);
         let (reason, share) =
             if self.awaits_debuginfod() { (StopReason::Debuginfod, 1.0) } else { (StopReason::SymbolLoad, computing) };
-        let detail = EntryDetail::Stop(DebuggerStop { reason, stack: None });
+        let detail = LedgerEntryDetail::Stop(DebuggerStop { reason, stack: None });
         self.add((CudaPath::None, Cost::Startup, None, Some(detail)), seconds * share, 0.0);
         self.add((CudaPath::None, Cost::Startup, None, None), seconds * (1.0 - share), 0.0);
     }

@@ -1,6 +1,6 @@
 //! The cost axis of the ledger. The other axis is [`crate::cuda::CudaPath`].
 
-use crate::analysis::stacks::StackClass;
+use crate::analysis::stacks::StackClassification;
 use serde::Serialize;
 
 /// What a thread's time was spent on. Where two costs fit, the earlier one here is used.
@@ -52,12 +52,12 @@ impl Cost {
     ];
 
     /// The cost of a thread that runs or sleeps on this stack.
-    pub fn on_stack(stack: &StackClass, is_running: bool) -> Self {
+    pub fn on_stack(stack: &StackClassification, is_running: bool) -> Self {
         match stack {
-            StackClass { in_allocator: true, .. } => Self::Allocator,
-            StackClass { in_backend: true, .. } => Self::Backend,
+            StackClassification { in_allocator: true, .. } => Self::Allocator,
+            StackClassification { in_backend: true, .. } => Self::Backend,
             _ if !is_running => Self::Blocked,
-            StackClass { in_driver: true, .. } => Self::Driver,
+            StackClassification { in_driver: true, .. } => Self::Driver,
             _ => Self::Own,
         }
     }

@@ -14,9 +14,9 @@ mod timeline;
 
 pub use cost::Cost;
 pub use filter::{ReportFilter, RunSelection};
-pub use observations::RunObservations;
-pub use run_ledger::{EntryDetail, LedgerEntry, RunLedger};
-pub use timeline::Timeline;
+pub use observations::LedgerInputs;
+pub use run_ledger::{LedgerEntry, LedgerEntryDetail, RunLedger};
+pub use timeline::CostTimeline;
 
 #[cfg(test)]
 mod tests;

@@ -1,31 +1,32 @@
 //! The facts about a run that are worked out once, and serve every ledger that is made of it.
 
 use super::python_fill::PythonFrameFiller;
-use super::stack_history::StackHistory;
+use super::stack_history::ThreadStackHistory;
 use super::thread_at_tick::ThreadAtTick;
 use crate::analysis::roles::{ProcessRoles, RoleInRun};
-use crate::analysis::stacks::{ClassifiedStacks, StackClass};
+use crate::analysis::stacks::{ClassifiedStacks, StackClassification};
 use crate::analysis::stop_reasons::StopHistory;
 use crate::analysis::thresholds::LEADING_THREAD_SHARE;
 use crate::cuda::driver::THREAD_NAME_PREFIX;
-use crate::recording::{CounterDeltas, Micros, Run, RunId, Sample, StackId, ThreadId};
+use crate::recording::{Micros, Run, RunId, Sample, StackId, ThreadCounterDeltas, ThreadId};
 
-pub struct RunObservations<'a, 'r> {
+pub struct LedgerInputs<'a, 'r> {
     pub(super) id: RunId,
     pub(super) run: &'r Run,
     pub(super) stacks: &'a ClassifiedStacks<'r>,
     pub(super) roles: ProcessRoles,
-    pub(super) histories: Vec<StackHistory>,
+    pub(super) histories: Vec<ThreadStackHistory>,
     python: PythonFrameFiller,
     pub(super) stops: StopHistory<'a, 'r>,
     /// The sum over all of the program's threads.
-    pub(super) growth: CounterDeltas,
+    pub(super) growth: ThreadCounterDeltas,
 }
 
-impl<'a, 'r> RunObservations<'a, 'r> {
+impl<'a, 'r> LedgerInputs<'a, 'r> {
     pub fn of(id: RunId, stacks: &'a ClassifiedStacks<'r>) -> Self {
         let run = &stacks.recording.runs[id.index()];
-        let (roles, histories, mut growth) = (ProcessRoles::of(run), StackHistory::of(run), CounterDeltas::default());
+        let (roles, histories, mut growth) =
+            (ProcessRoles::of(run), ThreadStackHistory::of(run), ThreadCounterDeltas::default());
         let of_program =
             run.threads.iter().zip(&histories).filter(|(thread, _)| roles.role(thread.process) == RoleInRun::Program);
         of_program.for_each(|(_, seen)| growth += seen.growth);
@@ -61,7 +62,7 @@ impl<'a, 'r> RunObservations<'a, 'r> {
     }
 
     /// The sample's own stack, or else the nearest one in time of the same thread in the same state.
-    pub(super) fn stack_of(&self, sample: &Sample, at: Micros) -> Option<(StackId, &'a StackClass<'r>)> {
+    pub(super) fn stack_of(&self, sample: &Sample, at: Micros) -> Option<(StackId, &'a StackClassification<'r>)> {
         let nearest = || Some(self.histories[sample.thread.index()].nearest(sample.state, at)?.0);
         let stack = self.python.fill(sample.stack.or_else(nearest)?, sample.thread, at);
         Some((stack, self.stacks.get(stack)))

@@ -1,15 +1,15 @@
 //! A run's ledger: its wall time, divided by CUDA path, cost and stack.
 
-use super::{Cost, Timeline};
+use super::{Cost, CostTimeline};
 use crate::analysis::ranked;
-use crate::analysis::stacks::StackClass;
+use crate::analysis::stacks::StackClassification;
 use crate::analysis::stop_reasons::{DebuggerStop, StopReason};
 use crate::analysis::thresholds::HELD_THROUGHOUT_SHARE;
 use crate::cuda::CudaPath;
-use crate::debugger::{self, Debugger, DebuggerAnswers};
+use crate::debugger::{self, Debugger, DebuggerSettingsAndBreakpoints};
 use crate::recording::{
-    CounterDeltas, DebuggerKind, PageFaultKind, Process, ProcessId, ProcessRole, PythonProcess, Run, RunId, StackEnd,
-    StackId,
+    DebuggerKind, PageFaultKind, Process, ProcessId, ProcessRole, PythonProcess, Run, RunId, StackEndReason, StackId,
+    ThreadCounterDeltas,
 };
 use serde::Serialize;
 
@@ -18,7 +18,7 @@ pub struct LedgerEntry {
     pub path: CudaPath,
     pub cost: Cost,
     pub stack: Option<StackId>,
-    pub detail: Option<EntryDetail>,
+    pub detail: Option<LedgerEntryDetail>,
     /// For a library's thread that works for a call of the user's, the stack of the thread that waits in that call.
     pub requested_by: Option<StackId>,
     pub seconds: f64,
@@ -28,7 +28,7 @@ pub struct LedgerEntry {
 
 /// What else is known about an entry's time, beside its path, cost and stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum EntryDetail {
+pub enum LedgerEntryDetail {
     Stop(DebuggerStop),
     Fault(PageFaultKind),
     /// Waits for a CPU that were too long to be the wake-ups of threads that hand work to each other.
@@ -37,12 +37,12 @@ pub enum EntryDetail {
 
 impl LedgerEntry {
     pub fn reason(&self) -> Option<StopReason> {
-        if let Some(EntryDetail::Stop(stop)) = self.detail { Some(stop.reason) } else { None }
+        if let Some(LedgerEntryDetail::Stop(stop)) = self.detail { Some(stop.reason) } else { None }
     }
 
     /// The stack that caused the time. For a thread that was stopped along with another, that is the other's stack.
     pub fn causing_stack(&self) -> Option<StackId> {
-        if let Some(EntryDetail::Stop(stop)) = self.detail { stop.stack.or(self.stack) } else { self.stack }
+        if let Some(LedgerEntryDetail::Stop(stop)) = self.detail { stop.stack.or(self.stack) } else { self.stack }
     }
 }
 
@@ -64,9 +64,9 @@ pub struct StackCounts {
 }
 
 impl StackCounts {
-    pub(super) fn count(&mut self, stack: Option<&StackClass>) {
+    pub(super) fn count(&mut self, stack: Option<&StackClassification>) {
         self.taken += u64::from(stack.is_some());
-        self.complete += u64::from(stack.is_some_and(|stack| stack.end == StackEnd::Complete));
+        self.complete += u64::from(stack.is_some_and(|stack| stack.end == StackEndReason::Complete));
         self.missed += u64::from(stack.is_none());
     }
 }
@@ -98,12 +98,12 @@ pub struct RunLedger<'r> {
     /// They sum to the run's wall time, unless a filter has left some out.
     pub entries: Vec<LedgerEntry>,
     pub debugger_run_times: Vec<DebuggerRunTime>,
-    pub timeline: Timeline,
+    pub timeline: CostTimeline,
     pub stack_counts: StackCounts,
     /// The number of ticks at which the program existed and its time was not set aside.
     pub samples: u64,
     /// The sum over all of the program's threads, while they were sampled.
-    pub growth: CounterDeltas,
+    pub growth: ThreadCounterDeltas,
     /// Stops of different kinds took turns, so no entry's switches can be trusted.
     pub has_interleaved_stops: bool,
 }
@@ -114,8 +114,8 @@ impl<'r> RunLedger<'r> {
         self.debugger.and_then(debugger::by_kind)
     }
 
-    pub fn debugger_answers(&self) -> DebuggerAnswers<'r> {
-        DebuggerAnswers::new(self.run, self.known_debugger())
+    pub fn debugger_answers(&self) -> DebuggerSettingsAndBreakpoints<'r> {
+        DebuggerSettingsAndBreakpoints::new(self.run, self.known_debugger())
     }
 
     /// The debugger's name, with its version where that is known. `None` for a run alone.

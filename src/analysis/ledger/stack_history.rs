@@ -8,27 +8,27 @@ use crate::analysis::thresholds::{
     FEWEST_STOPS_IN_A_WINDOW, FREQUENT_STOPS, LONGEST_WAKE_UP, MAJORITY, RUNNING_STACK_REACHES, SCHEDULING_WINDOW,
     STACK_REACH, TIME_SLICE,
 };
-use crate::recording::{CounterDeltas, Micros, PageFaultKind, Run, StackId, ThreadState};
+use crate::recording::{Micros, PageFaultKind, Run, StackId, ThreadCounterDeltas, ThreadState};
 use std::collections::BTreeMap;
 
-pub type ObservedStack = (StackId, Option<PageFaultKind>);
+pub type TimestampedStack = (StackId, Option<PageFaultKind>);
 
 #[derive(Default)]
-pub struct StackHistory {
-    running: Vec<(Micros, ObservedStack)>,
+pub struct ThreadStackHistory {
+    running: Vec<(Micros, TimestampedStack)>,
     /// The scheduler preempts at system calls far more often than elsewhere, so these stacks are biased.
     /// They are used only where `running` has none as near.
-    queued: Vec<(Micros, ObservedStack)>,
-    asleep: Vec<(Micros, ObservedStack)>,
-    held: Vec<(Micros, ObservedStack)>,
-    windows: BTreeMap<u64, SchedulingWindow>,
-    pub growth: CounterDeltas,
+    queued: Vec<(Micros, TimestampedStack)>,
+    asleep: Vec<(Micros, TimestampedStack)>,
+    held: Vec<(Micros, TimestampedStack)>,
+    windows: BTreeMap<u64, ThreadSchedulingWindow>,
+    pub growth: ThreadCounterDeltas,
 }
 
 /// How one thread was scheduled during one short stretch of the run.
 #[derive(Clone, Copy, Default)]
-pub struct SchedulingWindow {
-    growth: CounterDeltas,
+pub struct ThreadSchedulingWindow {
+    growth: ThreadCounterDeltas,
     /// How long dbgprof kept the thread stopped.
     observed: Micros,
     /// How often dbgprof stopped the thread.
@@ -41,7 +41,7 @@ pub struct SchedulingWindow {
     runnable: Micros,
 }
 
-impl SchedulingWindow {
+impl ThreadSchedulingWindow {
     fn share(&self, part: Micros) -> f64 {
         if part == Micros(0) {
             0.0
@@ -90,7 +90,7 @@ impl SchedulingWindow {
     }
 }
 
-impl StackHistory {
+impl ThreadStackHistory {
     /// One history for each of the run's threads.
     pub fn of(run: &Run) -> Vec<Self> {
         let mut all: Vec<Self> = run.threads.iter().map(|_| Self::default()).collect();
@@ -124,7 +124,7 @@ impl StackHistory {
     }
 
     /// The stack in this state that is nearest in time to `at`.
-    pub fn nearest(&self, state: ThreadState, at: Micros) -> Option<ObservedStack> {
+    pub fn nearest(&self, state: ThreadState, at: Micros) -> Option<TimestampedStack> {
         let stacks = match state {
             ThreadState::Running | ThreadState::Observed => {
                 let within = |reach| nearest(&self.running, at, reach).or_else(|| nearest(&self.queued, at, reach));
@@ -141,7 +141,7 @@ impl StackHistory {
         [&self.running, &self.asleep, &self.held].into_iter().find_map(|stacks| Some(stacks.last()?.1.0))
     }
 
-    pub fn window(&self, at: Micros) -> SchedulingWindow {
+    pub fn window(&self, at: Micros) -> ThreadSchedulingWindow {
         self.windows.get(&(at.0 / SCHEDULING_WINDOW.0)).copied().unwrap_or_default()
     }
 }

@@ -1,6 +1,6 @@
 //! Decides which of the program's threads a tick's time is booked to.
 
-use crate::analysis::stacks::StackClass;
+use crate::analysis::stacks::StackClassification;
 use crate::cuda::CudaPath;
 use crate::recording::{Micros, Sample, StackId, ThreadId, ThreadState, WaitKind};
 use std::cmp::Reverse;
@@ -11,7 +11,7 @@ pub struct ThreadAtTick<'a> {
     /// Its latest sample, and when that was taken.
     pub sample: Sample,
     pub since: Micros,
-    pub stack: Option<(StackId, &'a StackClass<'a>)>,
+    pub stack: Option<(StackId, &'a StackClassification<'a>)>,
     /// Whether the CUDA driver started the thread.
     pub is_drivers: bool,
     /// Whether it is a main thread, or does a fair part of the program's work.
@@ -22,7 +22,7 @@ pub struct ThreadAtTick<'a> {
 
 /// Orders the waiting threads. The greatest is the one whose wait most likely delays the program.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct WaitPriority {
+pub struct WaitingThreadPriority {
     is_stopped: bool,
     is_in_cuda: bool,
     is_not_joining: bool,
@@ -46,12 +46,12 @@ impl ThreadAtTick<'_> {
         }
     }
 
-    pub fn wait_priority(&self) -> WaitPriority {
+    pub fn wait_priority(&self) -> WaitingThreadPriority {
         let wait = match self.sample.state {
             ThreadState::Asleep(wait) | ThreadState::Held(Some(wait)) => Some(wait),
             _ => None,
         };
-        WaitPriority {
+        WaitingThreadPriority {
             is_stopped: matches!(self.sample.state, ThreadState::Held(_) | ThreadState::Suspended),
             is_in_cuda: self.path() != CudaPath::None,
             is_not_joining: wait != Some(WaitKind::Join),
@@ -63,7 +63,7 @@ impl ThreadAtTick<'_> {
     }
 }
 
-/// The working threads share a tick's time. If none works, the one with the greatest [`WaitPriority`] gets all of it.
+/// The working threads share a tick's time. If none works, the one with the greatest [`WaitingThreadPriority`] gets all of it.
 pub fn keep_those_that_share_the_tick(candidates: &mut Vec<ThreadAtTick>) {
     if candidates.iter().any(ThreadAtTick::is_working) {
         candidates.retain(ThreadAtTick::is_working);

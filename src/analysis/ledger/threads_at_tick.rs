@@ -1,16 +1,16 @@
 //! The threads that exist at the current tick while a run is replayed. A sleeping thread is looked at again only when
 //! its state changes, so thousands of them do not slow the replay.
 
-use super::observations::RunObservations;
+use super::observations::LedgerInputs;
 use super::run_ledger::StackCounts;
-use super::thread_at_tick::{ThreadAtTick, WaitPriority};
+use super::thread_at_tick::{ThreadAtTick, WaitingThreadPriority};
 use crate::analysis::roles::RoleInRun;
 use crate::recording::{Micros, Sample, StackId, ThreadId, ThreadState};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 
 pub struct ThreadsAtTick<'e, 'a, 'r> {
-    observations: &'e RunObservations<'a, 'r>,
+    observations: &'e LedgerInputs<'a, 'r>,
     /// With `--thread`, one flag for each thread. Those selected are booked in place of the program's.
     selected: Option<&'e [bool]>,
     /// The driver's threads inherit the program's name, so they count only if no other thread was selected.
@@ -18,8 +18,8 @@ pub struct ThreadsAtTick<'e, 'a, 'r> {
     /// The program's threads that must be looked at again at each tick, each with its latest sample and that sample's time.
     changing: BTreeMap<ThreadId, (Micros, Sample)>,
     /// The program's other threads. They are in order of priority, and a tick's time can go only to the last one.
-    sleeping: BTreeMap<WaitPriority, ThreadAtTick<'a>>,
-    priorities: FxHashMap<ThreadId, WaitPriority>,
+    sleeping: BTreeMap<WaitingThreadPriority, ThreadAtTick<'a>>,
+    priorities: FxHashMap<ThreadId, WaitingThreadPriority>,
     /// The threads that were last seen asleep in a call that starts PyTorch's backward pass, with their stacks.
     backward_callers: BTreeMap<ThreadId, StackId>,
     /// The threads of the debugger and its helper.
@@ -30,7 +30,7 @@ pub struct ThreadsAtTick<'e, 'a, 'r> {
 }
 
 impl<'e, 'a, 'r> ThreadsAtTick<'e, 'a, 'r> {
-    pub fn new(observations: &'e RunObservations<'a, 'r>, selected: Option<&'e [bool]>) -> Self {
+    pub fn new(observations: &'e LedgerInputs<'a, 'r>, selected: Option<&'e [bool]>) -> Self {
         let (changing, sleeping, priorities, debugging_threads, backward_callers, stack_counts) = Default::default();
         let stack_counts_by_thread = vec![StackCounts::default(); observations.run.threads.len()];
         let is_own = |(index, &is_chosen): (usize, &bool)| {

@@ -7,14 +7,14 @@ use std::ops::Range;
 const SLICE_LIMIT: usize = 120;
 
 #[derive(Debug)]
-pub struct Timeline {
+pub struct CostTimeline {
     /// The time that is covered, in seconds from the start of the run.
     pub stretch: Range<f64>,
     /// Slices of equal length, each with the seconds of every cost.
     pub slices: Vec<[f64; Cost::ALL.len()]>,
 }
 
-impl Timeline {
+impl CostTimeline {
     pub(super) fn new(stretch: Range<f64>, interval: f64) -> Self {
         let ticks = ((stretch.end - stretch.start) / interval) as usize;
         Self { stretch, slices: vec![Default::default(); (ticks / FEWEST_TICKS_IN_A_SLICE).clamp(1, SLICE_LIMIT)] }

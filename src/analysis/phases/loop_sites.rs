@@ -19,13 +19,13 @@ use std::ops::Range;
 
 /// The first and the last of some samples, in seconds from the start of the run.
 #[derive(Clone, Copy)]
-struct SampleSpan {
+struct SampleTimeSpan {
     first: f64,
     last: f64,
     samples: usize,
 }
 
-impl SampleSpan {
+impl SampleTimeSpan {
     fn join(self, other: Self) -> Self {
         Self {
             first: self.first.min(other.first),
@@ -43,7 +43,7 @@ impl SampleSpan {
     }
 }
 
-pub struct LoopSites {
+pub struct MainLoopStacks {
     /// Of all the recording's stacks, whichever run they are from.
     stacks_in_loop: FxHashSet<StackId>,
     /// The stacks that the debugged run last showed before the loop.
@@ -52,7 +52,7 @@ pub struct LoopSites {
     gpu_waits: FxHashMap<StackId, CallPathId>,
 }
 
-impl LoopSites {
+impl MainLoopStacks {
     /// `None` if the run shows no recurring cost. If the debugger has none, the program's own launches mark the loop.
     pub fn of(debugged: &RunLedger, stacks: &ClassifiedStacks) -> Option<Self> {
         let is_recurring =
@@ -95,7 +95,7 @@ impl LoopSites {
         }
         let longest = paying.values().map(|span| span.length()).reduce(f64::max)?;
         paying.retain(|_, span| span.length() >= RECURRING_SPAN_SHARE * longest);
-        let phase = paying.keys().map(|path| by_path[path]).reduce(SampleSpan::join)?;
+        let phase = paying.keys().map(|path| by_path[path]).reduce(SampleTimeSpan::join)?;
 
         let paid = || costs.iter().filter(|entry| path_of(entry).is_some_and(|path| paying.contains_key(&path)));
         // A launch under the sanitizer works in the backend and need not sleep, so its samples count in place of switches.
@@ -103,11 +103,15 @@ impl LoopSites {
             CudaPath::Launch => entry.switches.max(entry.seconds / debugged.run.start.interval.seconds()),
             _ => entry.switches,
         };
-        if !is_recurring(paid().map(|entry| entry.seconds).sum(), paid().map(|entry| recurrences(entry)).sum(), phase.length()) {
+        if !is_recurring(
+            paid().map(|entry| entry.seconds).sum(),
+            paid().map(|entry| recurrences(entry)).sum(),
+            phase.length(),
+        ) {
             return None;
         }
         let slack = PHASE_SLACK_IN_GAPS * phase.mean_gap();
-        let is_in_loop = |span: &SampleSpan| {
+        let is_in_loop = |span: &SampleTimeSpan| {
             span.first >= phase.first - slack
                 && span.last <= phase.last + slack
                 && span.length() >= LOOP_SPAN_SHARE * phase.length()
@@ -151,10 +155,10 @@ impl LoopSites {
         }
         // Launches are asynchronous, so the loop's work ends only with a wait for the GPU that follows it at once.
         let launching = in_loop?;
-        let follows = |wait: &SampleSpan| {
+        let follows = |wait: &SampleTimeSpan| {
             wait.first >= launching.first && wait.first <= launching.last + PHASE_SLACK_IN_GAPS * launching.mean_gap()
         };
-        let span = waits.into_values().filter(follows).fold(launching, SampleSpan::join);
+        let span = waits.into_values().filter(follows).fold(launching, SampleTimeSpan::join);
         // On average the loop began half a gap before its first sample, and ended half a gap after its last.
         let margin = span.mean_gap() / 2.0;
         let is_known =
@@ -163,7 +167,7 @@ impl LoopSites {
     }
 }
 
-fn add<K: Eq + std::hash::Hash>(spans: &mut FxHashMap<K, SampleSpan>, key: K, span: SampleSpan) {
+fn add<K: Eq + std::hash::Hash>(spans: &mut FxHashMap<K, SampleTimeSpan>, key: K, span: SampleTimeSpan) {
     spans.entry(key).and_modify(|known| *known = known.join(span)).or_insert(span);
 }
 
@@ -173,7 +177,7 @@ fn origin(entry: &LedgerEntry) -> Option<StackId> {
 }
 
 /// A thread that does not change keeps its stack without further samples, so a stack counts at each tick until the next.
-fn spans_by_stack(ledger: &RunLedger) -> FxHashMap<StackId, SampleSpan> {
+fn spans_by_stack(ledger: &RunLedger) -> FxHashMap<StackId, SampleTimeSpan> {
     let (run, roles, mut spans) = (ledger.run, ProcessRoles::of(ledger.run), FxHashMap::default());
     let is_programs =
         |thread: crate::recording::ThreadId| roles.role(run.threads[thread.index()].process) == RoleInRun::Program;
@@ -183,20 +187,20 @@ fn spans_by_stack(ledger: &RunLedger) -> FxHashMap<StackId, SampleSpan> {
             if let Some((Some(stack), since)) = since_by_thread.insert(sample.thread, (sample.stack, index)) {
                 let [first, last] =
                     [since, index.saturating_sub(1).max(since)].map(|index| run.ticks[index].at.seconds());
-                add(&mut spans, stack, SampleSpan { first, last, samples: (index - since).max(1) });
+                add(&mut spans, stack, SampleTimeSpan { first, last, samples: (index - since).max(1) });
             }
         }
     }
     for (stack, since) in since_by_thread.into_values().filter_map(|(stack, since)| Some((stack?, since))) {
         let (first, last) = (run.ticks[since].at.seconds(), run.wall().seconds());
-        add(&mut spans, stack, SampleSpan { first, last, samples: run.ticks.len() - since });
+        add(&mut spans, stack, SampleTimeSpan { first, last, samples: run.ticks.len() - since });
     }
     for capture in run.stack_captures.iter().filter(|capture| is_programs(capture.thread)) {
         let at = capture.at.seconds();
         capture
             .stack
             .into_iter()
-            .for_each(|stack| add(&mut spans, stack, SampleSpan { first: at, last: at, samples: 1 }));
+            .for_each(|stack| add(&mut spans, stack, SampleTimeSpan { first: at, last: at, samples: 1 }));
     }
     spans
 }

@@ -7,11 +7,11 @@
 mod call_paths;
 mod loop_sites;
 
-use super::compare::{Comparison, did_the_same, progress_ratio};
+use super::compare::{ComparedRuns, did_the_same, progress_ratio};
 use super::ledger::{Cost, LedgerEntry, RunLedger};
 use super::stacks::ClassifiedStacks;
 use super::thresholds::MAJORITY;
-use loop_sites::LoopSites;
+use loop_sites::MainLoopStacks;
 use std::ops::Range;
 
 /// The steady phase of the two compared runs. Times are in seconds.
@@ -41,16 +41,16 @@ pub enum PhaseId {
 /// Finds the steady phase in any run of one program.
 pub struct PhaseFinder<'a, 'r> {
     subject: &'a RunLedger<'r>,
-    loop_sites: Option<LoopSites>,
+    loop_sites: Option<MainLoopStacks>,
 }
 
 impl<'a, 'r> PhaseFinder<'a, 'r> {
     /// `subject` must be the ledger of a whole run.
     pub(super) fn new(subject: &'a RunLedger<'r>, stacks: &'a ClassifiedStacks<'r>) -> Self {
-        Self { subject, loop_sites: LoopSites::of(subject, stacks) }
+        Self { subject, loop_sites: MainLoopStacks::of(subject, stacks) }
     }
 
-    pub(super) fn steady_phase(&self, comparison: Comparison<'_, 'r>) -> Option<SteadyPhase> {
+    pub(super) fn steady_phase(&self, comparison: ComparedRuns<'_, 'r>) -> Option<SteadyPhase> {
         let [native, debugged] = self.phase_of_both(comparison.native?)?;
         let length = |phase: &Range<f64>| phase.end - phase.start;
         let by_progress = progress_ratio(self.subject, comparison.native?).map(|ratio| length(&debugged) / ratio);

@@ -1,6 +1,6 @@
 //! A stack as a list of functions, with inlined calls spelled out.
 
-use super::Framework;
+use super::RuntimeFramework;
 use super::library_paths::is_library_path;
 use super::owner::{CodeOwner, owner_of};
 use crate::cpp_names::{identifier, is_from_known_library, shorten};
@@ -16,14 +16,14 @@ pub struct FunctionCall<'r> {
     /// `None` in stripped code.
     pub function: Option<&'r Function>,
     pub owner: CodeOwner,
-    pub framework: Option<Framework>,
+    pub framework: Option<RuntimeFramework>,
 }
 
 impl<'r> FunctionCall<'r> {
     /// `is_library_module` says whether the frame's module is installed.
     pub(super) fn all_in(frame: &'r Frame, recording: &'r Recording, is_library_module: bool) -> Vec<Self> {
         let module = frame.module.map(|id| &recording.modules[id.index()]);
-        let framework = module.and_then(Framework::of);
+        let framework = module.and_then(RuntimeFramework::of);
         let call = |function: Option<&'r Function>| {
             let owner = match owner_of(module.map_or("", Module::short_name), function.map(|function| &*function.name))
             {
@@ -154,7 +154,7 @@ impl<'r> FunctionCall<'r> {
 
     /// The name also tells where MPI is linked statically.
     pub fn is_in_mpi(&self) -> bool {
-        self.framework == Some(Framework::Mpi) || self.symbol().is_some_and(|name| name.starts_with("PMPI_"))
+        self.framework == Some(RuntimeFramework::Mpi) || self.symbol().is_some_and(|name| name.starts_with("PMPI_"))
     }
 }
 
@@ -169,6 +169,6 @@ pub(super) fn is_library_function(function: &Function) -> bool {
 /// The PyTorch operator that Python or the backward pass called. It is the outermost one inside the last interpreter
 /// frame.
 pub fn operator_of<'r>(calls: &[FunctionCall<'r>]) -> Option<&'r str> {
-    let below_python = calls.rsplit(|call| call.framework == Some(Framework::Python)).next()?;
+    let below_python = calls.rsplit(|call| call.framework == Some(RuntimeFramework::Python)).next()?;
     below_python.iter().find_map(FunctionCall::operator)
 }

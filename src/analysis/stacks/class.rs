@@ -10,11 +10,11 @@ use super::site::{UserCodeLocation, site};
 use crate::cuda::api::{self, path_of};
 use crate::cuda::{CudaPath, libraries};
 use crate::debugger::{self, DebuggerActivity, InternalBreakpoint};
-use crate::recording::{Frame, Recording, Stack, StackEnd, StackId};
+use crate::recording::{Frame, Recording, Stack, StackEndReason, StackId};
 use rustc_hash::FxHashMap;
 
 #[derive(Debug)]
-pub struct StackClass<'r> {
+pub struct StackClassification<'r> {
     pub path: CudaPath,
     /// The outermost CUDA call that has a name. One that only nvcc's own code calls is passed over for one below it.
     pub api: Option<&'r str>,
@@ -39,7 +39,7 @@ pub struct StackClass<'r> {
     pub is_drivers_own: bool,
     /// The dynamic loader has not yet handed over to the program.
     pub is_loading_program: bool,
-    pub end: StackEnd,
+    pub end: StackEndReason,
     /// The stack is in CUDA's initialization or teardown, which happens once in every run.
     pub starts_cuda: bool,
     /// A CUDA call at any depth loads or unloads a module, as the first launch of a kernel does with lazy loading.
@@ -63,12 +63,12 @@ pub struct StackClass<'r> {
     pub debugger_activity: DebuggerActivity,
 }
 
-impl<'r> StackClass<'r> {
+impl<'r> StackClassification<'r> {
     pub fn has_own_site(&self) -> bool {
         self.site.as_ref().is_some_and(|site| site.is_own)
     }
 
-    fn of(calls: &[FunctionCall<'r>], end: StackEnd) -> Self {
+    fn of(calls: &[FunctionCall<'r>], end: StackEndReason) -> Self {
         let has = |owner| calls.iter().any(|call| call.owner == owner);
         let (outside, inside) =
             calls.split_at(calls.iter().position(|call| call.owner.is_cuda()).unwrap_or(calls.len()));
@@ -80,8 +80,8 @@ impl<'r> StackClass<'r> {
         let modules: Vec<_> = calls.iter().map(FunctionCall::module_name).collect();
         let resizes_heap = from(CodeOwner::Allocator).any(|call| call.symbol().is_some_and(is_heap_resize));
         let in_go = calls.first().is_some_and(FunctionCall::is_go_entry_point);
-        let end = if in_go { StackEnd::Complete } else { end };
-        let is_complete = end == StackEnd::Complete;
+        let end = if in_go { StackEndReason::Complete } else { end };
+        let is_complete = end == StackEndReason::Complete;
         Self {
             path: path(outside, inside, api),
             api,
@@ -174,11 +174,11 @@ fn calls_of<'r>(stack: &Stack, by_frame: &[Vec<FunctionCall<'r>>]) -> Vec<Functi
     calls
 }
 
-/// Every stack of a recording with its [`StackClass`].
+/// Every stack of a recording with its [`StackClassification`].
 pub struct ClassifiedStacks<'r> {
     pub recording: &'r Recording,
     by_frame: Vec<Vec<FunctionCall<'r>>>,
-    by_stack: Vec<StackClass<'r>>,
+    by_stack: Vec<StackClassification<'r>>,
     kernel_names: FxHashMap<&'r str, KernelName>,
 }
 
@@ -189,18 +189,21 @@ impl<'r> ClassifiedStacks<'r> {
             FunctionCall::all_in(frame, recording, frame.module.is_some_and(|module| is_library[module.index()]))
         };
         let by_frame: Vec<_> = recording.frames.iter().map(calls_in).collect();
-        let by_stack: Vec<_> =
-            recording.stacks.iter().map(|stack| StackClass::of(&calls_of(stack, &by_frame), stack.end)).collect();
+        let by_stack: Vec<_> = recording
+            .stacks
+            .iter()
+            .map(|stack| StackClassification::of(&calls_of(stack, &by_frame), stack.end))
+            .collect();
         let kernel_names = kernel_names(by_stack.iter().filter_map(|class| class.kernel));
         Self { recording, by_frame, by_stack, kernel_names }
     }
 
-    /// `recorded` must be the [`StackClass::kernel`] of some stack.
+    /// `recorded` must be the [`StackClassification::kernel`] of some stack.
     pub fn kernel_name(&self, recorded: &str) -> &KernelName {
         &self.kernel_names[recorded]
     }
 
-    pub fn get(&self, stack: StackId) -> &StackClass<'r> {
+    pub fn get(&self, stack: StackId) -> &StackClassification<'r> {
         &self.by_stack[stack.index()]
     }
 

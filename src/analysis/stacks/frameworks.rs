@@ -3,13 +3,13 @@
 use crate::recording::Module;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Framework {
+pub enum RuntimeFramework {
     Python,
     PyTorch,
     Mpi,
 }
 
-impl Framework {
+impl RuntimeFramework {
     pub fn of(module: &Module) -> Option<Self> {
         // The modules of Python's standard library that are written in C.
         module.path.contains("/lib-dynload/").then_some(Self::Python).or_else(|| Self::by_name(module.short_name()))
@@ -49,8 +49,14 @@ mod tests {
 
     #[test]
     fn a_users_module_with_a_similar_name_is_the_users() {
-        assert_eq!(["python3.12", "libpython3.13t", "python"].map(Framework::by_name), [Some(Framework::Python); 3]);
-        assert_eq!(["libmpi", "libmpi_mpifh", "libmpi_cray"].map(Framework::by_name), [Some(Framework::Mpi); 3]);
-        assert_eq!(["python_solver", "libmpiral", ""].map(Framework::by_name), [None; 3]);
+        assert_eq!(
+            ["python3.12", "libpython3.13t", "python"].map(RuntimeFramework::by_name),
+            [Some(RuntimeFramework::Python); 3]
+        );
+        assert_eq!(
+            ["libmpi", "libmpi_mpifh", "libmpi_cray"].map(RuntimeFramework::by_name),
+            [Some(RuntimeFramework::Mpi); 3]
+        );
+        assert_eq!(["python_solver", "libmpiral", ""].map(RuntimeFramework::by_name), [None; 3]);
     }
 }

@@ -1,7 +1,7 @@
 //! Finds the frames of Python's interpreter in a stack, so that every format folds them in the same way.
 
 use super::calls::FunctionCall;
-use super::frameworks::Framework;
+use super::frameworks::RuntimeFramework;
 
 /// Consecutive calls of a stack.
 pub enum StackSegment<'a, 'r> {
@@ -16,7 +16,7 @@ pub enum StackSegment<'a, 'r> {
 
 /// Splits a stack's calls, which must have the outermost first.
 pub fn fold_interpreter_frames<'a, 'r>(calls: &'a [FunctionCall<'r>]) -> impl Iterator<Item = StackSegment<'a, 'r>> {
-    let is_interpreter = |call: &FunctionCall| call.framework == Some(Framework::Python);
+    let is_interpreter = |call: &FunctionCall| call.framework == Some(RuntimeFramework::Python);
     let mut end = 0;
     calls.chunk_by(move |a, b| is_interpreter(a) == is_interpreter(b)).map(move |segment| {
         end += segment.len();

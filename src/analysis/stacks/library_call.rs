@@ -2,7 +2,7 @@
 //! `cublasSgemm` or `import torch`.
 
 use super::calls::{FunctionCall, operator_of};
-use super::frameworks::{Framework, operator_label};
+use super::frameworks::{RuntimeFramework, operator_label};
 use super::library_paths::{is_library_path, python_package};
 use super::owner::CodeOwner;
 use crate::cpp_names::shorten;
@@ -14,7 +14,7 @@ const BINDING_MARKS: [&str; 6] = ["_tp_", "vectorcall", "fastcall", "pybind11::"
 /// `calls` are those below the user's innermost function and above any CUDA call.
 pub(super) fn library_call(calls: &[FunctionCall]) -> Option<String> {
     let is_librarys =
-        |call: &&FunctionCall| call.owner == CodeOwner::Library && call.framework != Some(Framework::Python);
+        |call: &&FunctionCall| call.owner == CodeOwner::Library && call.framework != Some(RuntimeFramework::Python);
     let mut library = calls.iter().filter(is_librarys);
     let outermost = library.clone().next()?;
     if outermost.is_python_import() {

@@ -1,12 +1,12 @@
 //! Finds the user's code on a stack where paths alone show none, because the program itself is installed or has no file.
 
 use super::calls::{FunctionCall, is_library_function};
-use super::frameworks::Framework;
+use super::frameworks::RuntimeFramework;
 use super::library_paths::{is_installed_package, python_package};
 use super::owner::CodeOwner;
 
 pub(super) fn mark_main_program_as_own(calls: &mut [FunctionCall]) {
-    let own = match calls.iter().any(|call| call.framework == Some(Framework::Python)) {
+    let own = match calls.iter().any(|call| call.framework == Some(RuntimeFramework::Python)) {
         true => typed_python(calls).or_else(|| installed_python(calls)),
         false => installed_native(calls),
     };

@@ -12,8 +12,8 @@ mod owner;
 mod site;
 
 pub use calls::FunctionCall;
-pub use class::{ClassifiedStacks, StackClass};
-pub use frameworks::{Framework, operator_label};
+pub use class::{ClassifiedStacks, StackClassification};
+pub use frameworks::{RuntimeFramework, operator_label};
 pub use interpreter::{StackSegment, fold_interpreter_frames};
 pub use kernels::KernelName;
 pub use library_paths::{

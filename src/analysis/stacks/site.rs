@@ -1,7 +1,7 @@
 //! Finds the place in the user's code that a stack comes from.
 
 use super::calls::FunctionCall;
-use super::frameworks::Framework;
+use super::frameworks::RuntimeFramework;
 use super::owner::CodeOwner;
 use crate::cpp_names::shorten;
 use crate::recording::SourceLocation;
@@ -53,7 +53,7 @@ fn own_function<'a, 'r>(calls: &'a [FunctionCall<'r>]) -> Option<&'a FunctionCal
 
 /// For a stack with none of the user's code, as in an installed program or on a library's own thread.
 fn library_function<'a, 'r>(calls: &'a [FunctionCall<'r>]) -> Option<&'a FunctionCall<'r>> {
-    let is_python = calls.iter().any(|call| call.framework == Some(Framework::Python));
+    let is_python = calls.iter().any(|call| call.framework == Some(RuntimeFramework::Python));
     let is_telling = |call: &&FunctionCall| match is_python {
         // Where the Python frames could not be read, no function of a library says which line it was.
         true => call.python_name().is_some(),

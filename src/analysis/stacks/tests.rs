@@ -1,18 +1,18 @@
 use super::*;
 use crate::cuda::CudaPath;
 use crate::recording::builder::RecordingBuilder;
-use crate::recording::{StackEnd, StackId, ThreadState};
+use crate::recording::{StackEndReason, StackId, ThreadState};
 
 const PACKAGES: &str = "/venv/lib/python3.12/site-packages";
 const LAUNCH: &str = "libcuda.so.1:cuLaunchKernel libcuda.so.1:";
 
-fn with_class<T>(stack: &str, read: impl FnOnce(&StackClass) -> T) -> T {
+fn with_class<T>(stack: &str, read: impl FnOnce(&StackClassification) -> T) -> T {
     let mut builder = RecordingBuilder::native();
     let main = builder.thread();
     builder
         .spend(0.01, &[(main, ThreadState::Running, &stack.replace("PACKAGES", PACKAGES).replace("LAUNCH", LAUNCH))]);
     let mut recording = builder.finish();
-    recording.stacks[0].end = StackEnd::BadFrame;
+    recording.stacks[0].end = StackEndReason::BadFrame;
     read(ClassifiedStacks::of(&recording).get(StackId(0)))
 }
 
@@ -77,9 +77,12 @@ fn a_users_function_that_is_named_like_cudas_is_not_the_driver() {
 fn a_go_stack_is_complete_at_the_start_of_its_goroutine() {
     assert_eq!(
         with_class("app:runtime.goexit.abi0 app:runtime.main app:main.main", |class| class.end),
-        StackEnd::Complete
+        StackEndReason::Complete
     );
-    assert_eq!(with_class("app:runtime.systemstack.abi0 app:runtime.gcDrain", |class| class.end), StackEnd::BadFrame);
+    assert_eq!(
+        with_class("app:runtime.systemstack.abi0 app:runtime.gcDrain", |class| class.end),
+        StackEndReason::BadFrame
+    );
 }
 
 #[test]

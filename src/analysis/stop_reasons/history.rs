@@ -4,7 +4,7 @@
 //! and in all-stop mode most threads are held only because another one stopped. So a sample without a reason takes
 //! the reason of a sample that is near it in time or at the same instruction.
 
-use super::possible::PossibleStops;
+use super::possible::PossibleStopReasons;
 use super::reason::{DebuggerStop, StopReason, shown_by};
 use crate::analysis::nearest::nearest;
 use crate::analysis::ranked;
@@ -16,7 +16,7 @@ use crate::analysis::thresholds::{
     STOPS_PER_INTERLEAVING,
 };
 use crate::cuda::CudaPath;
-use crate::debugger::DebuggerAnswers;
+use crate::debugger::DebuggerSettingsAndBreakpoints;
 use crate::recording::{
     ElfAddress, Frame, LONGEST_INSTRUCTION, Micros, ModuleId, Run, SignalNumber, StackId, ThreadId, TrapKind,
 };
@@ -27,7 +27,7 @@ type InstructionAddress = (Option<ModuleId>, ElfAddress);
 /// The stops of one run whose reason could be seen. All lists are in order of time.
 pub struct StopHistory<'a, 'r> {
     stacks: &'a ClassifiedStacks<'r>,
-    possible: PossibleStops,
+    possible: PossibleStopReasons,
     seen: Vec<(Micros, DebuggerStop)>,
     /// What a stop at an instruction has meant most often.
     by_instruction: BTreeMap<InstructionAddress, DebuggerStop>,
@@ -41,7 +41,7 @@ impl<'a, 'r> StopHistory<'a, 'r> {
     pub fn of(run: &Run, roles: &ProcessRoles, stacks: &'a ClassifiedStacks<'r>) -> Self {
         let (seen, by_instruction, pending, module_load_times, step_over_times) = Default::default();
         let debugger = roles.debugger.and_then(crate::debugger::by_kind);
-        let possible = PossibleStops::of(&DebuggerAnswers::new(run, debugger));
+        let possible = PossibleStopReasons::of(&DebuggerSettingsAndBreakpoints::new(run, debugger));
         let mut stops = Self { stacks, possible, seen, by_instruction, pending, module_load_times, step_over_times };
         let role = |thread: ThreadId| roles.role(run.threads[thread.index()].process);
         let samples = || run.ticks.iter().flat_map(|tick| tick.samples.iter().map(|sample| (tick.at, sample)));

@@ -5,5 +5,5 @@ mod possible;
 mod reason;
 
 pub use history::StopHistory;
-pub use possible::PossibleStops;
+pub use possible::PossibleStopReasons;
 pub use reason::{DebuggerStop, StopReason};

@@ -2,11 +2,11 @@
 
 use super::reason::StopReason;
 use crate::debugger::cuda_gdb::{BREAK_ON_LAUNCH, KERNEL_EVENTS};
-use crate::debugger::{BreakpointKind, DebuggerAnswers};
+use crate::debugger::{BreakpointKind, DebuggerSettingsAndBreakpoints};
 
 /// Each field is true unless the debugger was asked and has no such thing.
 #[derive(Clone, Copy)]
-pub struct PossibleStops {
+pub struct PossibleStopReasons {
     pub breakpoints: bool,
     pub watchpoints: bool,
     catchpoints: bool,
@@ -14,8 +14,8 @@ pub struct PossibleStops {
     kernel_events: bool,
 }
 
-impl PossibleStops {
-    pub fn of(answers: &DebuggerAnswers) -> Self {
+impl PossibleStopReasons {
+    pub fn of(answers: &DebuggerSettingsAndBreakpoints) -> Self {
         let may_be_on = |option| answers.is_cuda_option_on(option) != Some(false);
         Self {
             breakpoints: answers.may_have_had(BreakpointKind::Breakpoint),

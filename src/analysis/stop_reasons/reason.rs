@@ -1,6 +1,6 @@
 //! The reasons for which a debugger stops a program, and how one sample of a held thread shows them.
 
-use crate::analysis::stacks::{ClassifiedStacks, StackClass};
+use crate::analysis::stacks::{ClassifiedStacks, StackClassification};
 use crate::debugger::{Debugger, InternalBreakpoint};
 use crate::recording::{Sample, SignalNumber, StackId, ThreadState, TrapKind};
 
@@ -55,7 +55,7 @@ pub fn shown_by(sample: &Sample, debugger: Option<&dyn Debugger>, stacks: &Class
 }
 
 /// The reason for a stop in a function where debuggers keep a breakpoint of their own.
-fn reason_for_stop_in(stack: &StackClass) -> Option<StopReason> {
+fn reason_for_stop_in(stack: &StackClassification) -> Option<StopReason> {
     match stack.internal_breakpoint {
         Some(InternalBreakpoint::ApiError) => Some(StopReason::ApiError),
         Some(InternalBreakpoint::JitRegistration) => Some(StopReason::JitRegistration),

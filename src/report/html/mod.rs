@@ -18,7 +18,7 @@ use flame_data::{EmbeddedFlameData, FlameGraphData};
 use timeline::TimelineChart;
 
 /// A sentence in pieces, each with whether it is code.
-type ProsePieces = Vec<(bool, String)>;
+type TextWithCodeSpans = Vec<(bool, String)>;
 
 #[derive(Template, Default)]
 #[template(path = "report/html/page.html")]
@@ -42,8 +42,8 @@ struct FindingCard {
     summary: String,
     size: String,
     places: Vec<PlaceTableRow>,
-    evidence: ProsePieces,
-    remedies: Vec<ProsePieces>,
+    evidence: TextWithCodeSpans,
+    remedies: Vec<TextWithCodeSpans>,
     has_frames: bool,
 }
 

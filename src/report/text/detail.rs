@@ -2,11 +2,11 @@
 
 /// `cuts` counts the steps by which the summary has been shortened, from zero to [`Self::MOST_CUTS`].
 #[derive(Clone, Copy)]
-pub struct DetailLevel {
+pub struct SummaryShorteningLevel {
     pub cuts: usize,
 }
 
-impl DetailLevel {
+impl SummaryShorteningLevel {
     pub const MOST_CUTS: usize = 17;
 
     pub fn flame_lines(self) -> usize {

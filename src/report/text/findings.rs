@@ -1,14 +1,14 @@
 //! The numbered findings, each with its places, evidence and remedies.
 
-use super::detail::DetailLevel;
+use super::detail::SummaryShorteningLevel;
 use super::page::{TextPage, TextStyle, clip, clip_start, pad};
 use super::table::bar;
 use crate::analysis::diagnose::{Diagnosis, Finding, FindingShare, Remedy};
-use crate::report::phrases::{self, PlaceLine};
+use crate::report::phrases::{self, FindingPlaceText};
 use crate::report::{evidence, words};
 use unicode_width::UnicodeWidthStr;
 
-pub fn draw(page: &mut TextPage, diagnosis: &Diagnosis, detail: DetailLevel) {
+pub fn draw(page: &mut TextPage, diagnosis: &Diagnosis, detail: SummaryShorteningLevel) {
     page.paragraph("", TextStyle::Strong, phrases::without_findings(diagnosis).unwrap_or_default());
     page.paragraph("", TextStyle::Strong, &phrases::added_heading(diagnosis).unwrap_or_default());
     let mut rest = phrases::rest_of_added_time(diagnosis);
@@ -56,7 +56,8 @@ fn draw_places(page: &mut TextPage, finding: &Finding, limit: usize) {
     const SHARE_WIDTH: usize = 10;
     const NARROWEST_NAME: usize = 12;
     let (places, room) = (phrases::places(finding, limit), page.columns - SHARE_WIDTH);
-    let widest = |column: fn(&PlaceLine) -> String| places.iter().map(|place| column(place).width()).max().unwrap_or(0);
+    let widest =
+        |column: fn(&FindingPlaceText) -> String| places.iter().map(|place| column(place).width()).max().unwrap_or(0);
     let what_width =
         widest(|place| place.what()).min(room.saturating_sub(widest(|place| place.site()) + 2).max(room * 2 / 5));
     let site_width = if what_width > 0 { room - what_width - 2 } else { room };

@@ -15,7 +15,7 @@ const SMALLEST_BRANCH: f64 = 0.015;
 const NEARLY_ALL: f64 = 0.9;
 
 /// A chain of calls on one line.
-struct CallChain<'a, 'r> {
+struct FlameCallChain<'a, 'r> {
     chain: Vec<&'a FlameNode<'r>>,
     parent: Option<usize>,
 }
@@ -72,7 +72,7 @@ pub fn draw(page: &mut TextPage, analysis: &Analysis, ledger: &RunLedger, root: 
     }
 }
 
-fn heaviest<'a, 'r>(root: &'a FlameNode<'r>, limit: usize) -> Vec<CallChain<'a, 'r>> {
+fn heaviest<'a, 'r>(root: &'a FlameNode<'r>, limit: usize) -> Vec<FlameCallChain<'a, 'r>> {
     let mut frontier: Vec<_> = root.children.iter().map(|child| (child, None)).collect();
     let mut branches = Vec::new();
     while branches.len() < limit {
@@ -90,12 +90,12 @@ fn heaviest<'a, 'r>(root: &'a FlameNode<'r>, limit: usize) -> Vec<CallChain<'a, 
         };
         let chain: Vec<_> = std::iter::successors(Some(first), next).collect();
         frontier.extend(chain[chain.len() - 1].children.iter().map(|child| (child, Some(branches.len()))));
-        branches.push(CallChain { chain, parent });
+        branches.push(FlameCallChain { chain, parent });
     }
     branches
 }
 
-fn lay_out(branches: &[CallChain], parent: Option<usize>, indent: &str, total: f64, lines: &mut Vec<FlameLine>) {
+fn lay_out(branches: &[FlameCallChain], parent: Option<usize>, indent: &str, total: f64, lines: &mut Vec<FlameLine>) {
     let children: Vec<_> = branches.iter().enumerate().filter(|(_, branch)| branch.parent == parent).collect();
     for (position, &(index, branch)) in children.iter().enumerate() {
         let (twig, stem) = match parent {

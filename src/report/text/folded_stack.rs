@@ -1,7 +1,7 @@
 //! Shortens one stack for the flame summary, by folding the frames that a reader cannot act on.
 
 use crate::analysis::stacks::{
-    ClassifiedStacks, CodeOwner, Framework, FunctionCall, KernelName, StackClass, StackSegment,
+    ClassifiedStacks, CodeOwner, FunctionCall, KernelName, RuntimeFramework, StackClassification, StackSegment,
     fold_interpreter_frames, is_library_path, operator_label,
 };
 use crate::cuda::CudaPath;
@@ -39,7 +39,7 @@ impl<'r> FoldedFrame<'r> {
 }
 
 struct StackShortener<'a, 'r> {
-    class: &'a StackClass<'r>,
+    class: &'a StackClassification<'r>,
     kernel: Option<&'a KernelName>,
     folded: Vec<FoldedFrame<'r>>,
     /// How many of the user's own functions are still to come, or `None` if the stack has none.
@@ -67,7 +67,7 @@ pub fn fold_stack<'r>(stack: StackId, stacks: &ClassifiedStacks<'r>) -> Vec<Fold
         match segment {
             StackSegment::Interpreter { frames, .. } => {
                 left -= frames;
-                shortener.add_folded(FlameNodeKind::FoldedFramework, Framework::Python.name(), frames);
+                shortener.add_folded(FlameNodeKind::FoldedFramework, RuntimeFramework::Python.name(), frames);
             }
             StackSegment::Other(calls) => {
                 for group in calls.chunk_by(|a, b| a.owner == b.owner && a.module_name() == b.module_name()) {
@@ -112,7 +112,7 @@ impl<'r> StackShortener<'_, 'r> {
             }
             // Below the user's code, the library call stands for all of a library's frames.
             CodeOwner::Library if self.own_calls_left.is_some() => {
-                let name = first.framework.map(Framework::name).or(first.module.map(Module::short_name));
+                let name = first.framework.map(RuntimeFramework::name).or(first.module.map(Module::short_name));
                 let is_compiled_in =
                     first.framework.is_none() && !is_library_path(first.module.map_or("", |module| &module.path));
                 if let Some(name) = name.filter(|_| !is_compiled_in) {
@@ -147,7 +147,7 @@ impl<'r> StackShortener<'_, 'r> {
 
     /// A launch is named by its kernel, unless a library chose that kernel.
     fn add_cuda_call(&mut self) {
-        let StackClass { path, operator, api, ref library_call, .. } = *self.class;
+        let StackClassification { path, operator, api, ref library_call, .. } = *self.class;
         let is_telling = |kernel: &&KernelName| operator.is_none() && !(kernel.is_librarys && library_call.is_some());
         let kernel = self.kernel.filter(|_| path == CudaPath::Launch).filter(is_telling);
         if let Some(name) = kernel.map(|kernel| format!("launch {}", kernel.short).into()).or(api.map(Cow::from)) {
@@ -156,15 +156,16 @@ impl<'r> StackShortener<'_, 'r> {
     }
 
     /// On a stack without the user's code, of a framework's frames only the outermost call that says what it was asked to do is kept.
-    fn add_framework(&mut self, framework: Framework, calls: &[FunctionCall<'r>]) {
-        let mut since_python = self.folded.iter().rev().take_while(|frame| frame.name != Framework::Python.name());
+    fn add_framework(&mut self, framework: RuntimeFramework, calls: &[FunctionCall<'r>]) {
+        let mut since_python =
+            self.folded.iter().rev().take_while(|frame| frame.name != RuntimeFramework::Python.name());
         let has_request = since_python.any(|frame| frame.kind == FlameNodeKind::Api);
         let request = match framework {
-            Framework::Python => None,
-            Framework::PyTorch => {
+            RuntimeFramework::Python => None,
+            RuntimeFramework::PyTorch => {
                 calls.iter().find_map(FunctionCall::operator).map(|operator| operator_label(operator).into())
             }
-            Framework::Mpi => calls[0].symbol().filter(|name| name.contains("MPI_")).map(Cow::from),
+            RuntimeFramework::Mpi => calls[0].symbol().filter(|name| name.contains("MPI_")).map(Cow::from),
         };
         self.folded.extend(request.filter(|_| !has_request).map(|name| FoldedFrame::new(FlameNodeKind::Api, name)));
         self.add_folded(FlameNodeKind::FoldedFramework, framework.name(), calls.len());

@@ -17,10 +17,10 @@ use super::headline::{headline, whole_run};
 use super::rows::SecondsTable;
 use super::{job, notes, phrases};
 use crate::analysis::Analysis;
-use crate::analysis::compare::Comparison;
+use crate::analysis::compare::ComparedRuns;
 use crate::analysis::ledger::RunLedger;
 use crate::analysis::notes::Note;
-use detail::DetailLevel;
+use detail::SummaryShorteningLevel;
 use flame_tree::FlameNode;
 use page::{TextPage, TextStyle};
 
@@ -28,8 +28,8 @@ use page::{TextPage, TextStyle};
 pub fn text(analysis: &Analysis, flame_of: &RunLedger, screen: TerminalLayout, closing: Option<&str>) -> String {
     let tree = FlameNode::root(flame_of, &analysis.stacks);
     // A small screen loses detail, and never the answer at its top.
-    let pages = (0..=DetailLevel::MOST_CUTS)
-        .map(|cuts| page(analysis, (flame_of, &tree), screen, closing, DetailLevel { cuts }));
+    let pages = (0..=SummaryShorteningLevel::MOST_CUTS)
+        .map(|cuts| page(analysis, (flame_of, &tree), screen, closing, SummaryShorteningLevel { cuts }));
     let mut last = None;
     for page in pages {
         let fits = page.height() < screen.rows;
@@ -46,9 +46,9 @@ fn page(
     (flame_of, tree): (&RunLedger, &FlameNode),
     screen: TerminalLayout,
     closing: Option<&str>,
-    detail: DetailLevel,
+    detail: SummaryShorteningLevel,
 ) -> TextPage {
-    let Comparison { subject, baseline, .. } = analysis.comparison();
+    let ComparedRuns { subject, baseline, .. } = analysis.comparison();
     let mut page = TextPage::new(screen);
     if let Some(job) = &analysis.job {
         page.paragraph("", TextStyle::Strong, &job::verdict(job));

@@ -6,7 +6,7 @@
 //! to decide how a thread is resumed.
 
 use super::thread::SampledThread;
-use crate::recording::StackEnd;
+use crate::recording::StackEndReason;
 use crate::sys::operands::LONGEST_INSTRUCTION;
 use crate::sys::registers::{BREAKPOINT, WORD};
 use crate::sys::{Address, memory};
@@ -34,7 +34,7 @@ pub fn clear_if_displaced(unwound: &mut UnwoundStack, thread: &SampledThread, pc
     let is_displaced = match (&unwound.frames[..], thread.stack_top()) {
         ([leaf, _, ..], _) => buffer_at(thread, pc)
             .is_some_and(|at| at.module.image.is_program && leaf.start == Some(at.module.image.entry)),
-        _ if unwound.end != StackEnd::Complete => false,
+        _ if unwound.end != StackEndReason::Complete => false,
         ([_], Some(top)) => unwound.outermost_sp.offset(WORD) < top,
         // The top is unknown if no stack of the thread could be unwound to its end, as in a Go program.
         ([_], None) => buffer_at(thread, pc).is_some() && thread.has_shown_callers.load(Ordering::Relaxed),
@@ -44,7 +44,7 @@ pub fn clear_if_displaced(unwound: &mut UnwoundStack, thread: &SampledThread, pc
     if is_displaced {
         unwound.frames.clear();
         unwound.stack_pointers.clear();
-        unwound.end = StackEnd::Complete;
+        unwound.end = StackEndReason::Complete;
     }
 }
 
@@ -56,7 +56,7 @@ fn buffer_at(thread: &SampledThread, pc: Address) -> Option<AddressInModule> {
 
 /// Whether [`clear_if_displaced`] has emptied the stack.
 pub fn is_displaced_stack(unwound: &UnwoundStack) -> bool {
-    unwound.frames.is_empty() && unwound.end == StackEnd::Complete
+    unwound.frames.is_empty() && unwound.end == StackEndReason::Complete
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@
 use super::code::{AddressSpace, StackInterner};
 use super::snapshot::StackSnapshot;
 use super::thread::SampledThread;
-use crate::recording::{RecordingWriter, StackEnd, ThreadId};
+use crate::recording::{RecordingWriter, StackEndReason, ThreadId};
 use crate::sample::process::procfs::ProcState;
 use crate::sys::ptrace::Tracee;
 use crate::sys::registers::UnwindRegisters;
@@ -83,7 +83,7 @@ impl StackComparisonCounts {
                 }
             })
         });
-        let count = match (ours.frames.len().cmp(&theirs.len()), ours.end == StackEnd::Complete) {
+        let count = match (ours.frames.len().cmp(&theirs.len()), ours.end == StackEndReason::Complete) {
             (std::cmp::Ordering::Equal, _) if agree => &mut self.same,
             (std::cmp::Ordering::Less, false) if agree => &mut self.cut,
             (std::cmp::Ordering::Greater, true) if agree && !is_complete && !theirs.is_empty() => &mut self.longer,

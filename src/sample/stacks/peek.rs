@@ -1,10 +1,10 @@
 //! Reads a thread's state and, if the thread is not running, its stack. Nothing is stopped.
 
-use super::stack_peek::{PeekedStack, StackPeeker, ThreadHalt};
+use super::stack_peek::{NotRunningThreadReading, PeekedStack, StackPeeker};
 use super::thread::SampledThread;
 use super::traps::{has_breakpoint, trap_kind_of};
-use crate::recording::{CounterDeltas, Sample, SamplingObstacle, StackId, ThreadState, TrapKind, WaitKind};
-use crate::sample::output::SamplerOutput;
+use crate::recording::{Sample, SamplingObstacle, StackId, ThreadCounterDeltas, ThreadState, TrapKind, WaitKind};
+use crate::sample::output::SamplerSharedState;
 use crate::sample::process::procfs::{ProcStat, ProcState, ProcSyscall, SchedStat};
 use crate::sample::process::{awaits_standard_input, wait_kind_of};
 use crate::sys::Tid;
@@ -19,7 +19,7 @@ const TICKS_UNTIL_IDLE: u32 = 20;
 pub struct ProcessInfoForPeek<'a> {
     pub is_debugger: bool,
     pub is_sibling: &'a dyn Fn(Tid) -> bool,
-    pub output: &'a SamplerOutput,
+    pub output: &'a SamplerSharedState,
 }
 
 pub struct ThreadPeeker {
@@ -32,7 +32,7 @@ pub struct ThreadPeeker {
     stack_peeker: StackPeeker,
 }
 
-struct ObservedThreadState {
+struct ThreadPeekResult {
     state: ThreadState,
     stack: Option<StackId>,
     trap: Option<TrapKind>,
@@ -90,13 +90,13 @@ impl ThreadPeeker {
 
     /// Completes the peek. The sample has the state in `reading`, even if the thread has changed its state since.
     pub fn sample(&mut self, reading: &ThreadProcReading, context: &ProcessInfoForPeek) -> Sample {
-        let state_only = |state| ObservedThreadState { state, stack: None, trap: None };
-        let ObservedThreadState { state, stack, trap } = match &reading.stat {
+        let state_only = |state| ThreadPeekResult { state, stack: None, trap: None };
+        let ThreadPeekResult { state, stack, trap } = match &reading.stat {
             None => state_only(ThreadState::Gone),
             Some(stat) => match stat.state {
                 // A borrowed debugger keeps its last sample, since it would be asleep without the borrow.
                 ProcState::Traced if reading.is_own_stop && context.is_debugger => {
-                    ObservedThreadState { stack: self.stack, ..state_only(self.state.unwrap_or(ThreadState::Running)) }
+                    ThreadPeekResult { stack: self.stack, ..state_only(self.state.unwrap_or(ThreadState::Running)) }
                 }
                 ProcState::Traced if reading.is_own_stop => state_only(ThreadState::Running),
                 ProcState::Running | ProcState::Dead => state_only(ThreadState::Running),
@@ -110,12 +110,12 @@ impl ThreadPeeker {
     }
 
     /// The deltas of a thread's first sample are zero, since the time before that sample was not profiled.
-    fn counter_deltas(&mut self, reading: &ThreadProcReading) -> CounterDeltas {
+    fn counter_deltas(&mut self, reading: &ThreadProcReading) -> ThreadCounterDeltas {
         let page_faults = reading.stat.as_ref().map(|stat| stat.page_faults);
         let (before, now) = self.schedstat.zip(reading.schedstat).unwrap_or_default();
         let faults = self.page_faults.zip(page_faults).map_or(0, |(before, now)| now.saturating_sub(before));
         (self.schedstat, self.page_faults) = (reading.schedstat.or(self.schedstat), page_faults);
-        CounterDeltas {
+        ThreadCounterDeltas {
             ran: now.ran.saturating_sub(before.ran).into(),
             queued: now.queued.saturating_sub(before.queued).into(),
             timeslices: now.timeslices.saturating_sub(before.timeslices),
@@ -128,7 +128,7 @@ impl ThreadPeeker {
         stat: &ProcStat,
         schedstat: Option<SchedStat>,
         context: &ProcessInfoForPeek,
-    ) -> ObservedThreadState {
+    ) -> ThreadPeekResult {
         let thread = self.thread.clone();
         let proc_syscall = thread.proc_syscall();
         if matches!(proc_syscall, Err(Errno::EPERM | Errno::EACCES)) {
@@ -164,7 +164,7 @@ impl ThreadPeeker {
             ThreadState::Held(_) => trap_kind_of(&thread, stat, proc_syscall.as_ref()),
             _ => None,
         };
-        ObservedThreadState { state, stack, trap }
+        ThreadPeekResult { state, stack, trap }
     }
 
     /// Returns the stack, and whether the thread is held at a breakpoint or steps over one.
@@ -180,7 +180,7 @@ impl ThreadPeeker {
             .into_iter()
             .filter(|_| is_held && proc_syscall.syscall.is_none());
         let breakpoint = candidates.find(|&address| has_breakpoint(thread, address));
-        let halt = ThreadHalt { proc_syscall: *proc_syscall, schedstat };
+        let halt = NotRunningThreadReading { proc_syscall: *proc_syscall, schedstat };
         match self.stack_peeker.peek(thread, halt, breakpoint.unwrap_or(proc_syscall.pc)) {
             PeekedStack::Valid(stack) => (thread.address_space.interner.stack(&stack), breakpoint.is_some()),
             PeekedStack::Missed => (None, breakpoint.is_some()),

@@ -4,7 +4,7 @@ use super::code::MappedRegions;
 use super::displaced_step::clear_if_displaced;
 use super::kernels::read_kernel_symbol;
 use super::thread::SampledThread;
-use crate::recording::{StackEnd, StackId};
+use crate::recording::{StackEndReason, StackId};
 use crate::sys::perf_event::StackCopySize;
 use crate::sys::registers::{RED_ZONE, UnwindRegisters, WORD};
 use crate::sys::{Address, memory};
@@ -23,7 +23,7 @@ const LARGEST_STACK: u64 = 8 << 20;
 
 /// Whether the kernel's copy of a stack was enough to unwind it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum CopyCoverage {
+pub enum StackCopyCoverage {
     Enough,
     /// The stack goes on above the copy.
     EndsEarly,
@@ -31,7 +31,7 @@ pub enum CopyCoverage {
     LacksOtherMemory,
 }
 
-impl CopyCoverage {
+impl StackCopyCoverage {
     fn of_missing_word(offset: u64) -> Self {
         if offset < LARGEST_STACK { Self::EndsEarly } else { Self::LacksOtherMemory }
     }
@@ -51,7 +51,7 @@ pub struct StackSnapshot<'a> {
     stands_still: &'a dyn Fn() -> bool,
     regions: MappedRegions,
     /// What the words that the unwinder did not find in the copy show.
-    coverage: CopyCoverage,
+    coverage: StackCopyCoverage,
     /// A library on the stack has been replaced by another since the mappings were read.
     was_module_replaced: bool,
 }
@@ -99,7 +99,7 @@ impl<'a> StackSnapshot<'a> {
             sampled_at,
             stands_still: &|| false,
             regions: MappedRegions::default(),
-            coverage: CopyCoverage::Enough,
+            coverage: StackCopyCoverage::Enough,
             was_module_replaced: false,
         }
     }
@@ -110,11 +110,11 @@ impl<'a> StackSnapshot<'a> {
     pub fn walk_copy(
         mut self,
         mapped_since: impl FnOnce() -> Vec<Range<Address>>,
-    ) -> Option<(UnwoundStack, CopyCoverage)> {
+    ) -> Option<(UnwoundStack, StackCopyCoverage)> {
         let unwound = self.unwind();
         let coverage = match (self.coverage, unwound.end) {
-            (_, StackEnd::Complete) => CopyCoverage::Enough,
-            (CopyCoverage::Enough, StackEnd::UnreadableMemory) => CopyCoverage::LacksOtherMemory,
+            (_, StackEndReason::Complete) => StackCopyCoverage::Enough,
+            (StackCopyCoverage::Enough, StackEndReason::UnreadableMemory) => StackCopyCoverage::LacksOtherMemory,
             (coverage, _) => coverage,
         };
         let is_on_stack = |module| unwound.frames.iter().any(|frame| frame.module == Some(module));
@@ -147,20 +147,20 @@ impl<'a> StackSnapshot<'a> {
         let mut modules: Vec<_> = unwound.frames.iter().filter_map(|frame| frame.module).collect();
         modules.dedup();
         self.was_module_replaced = !self.regions.are_current(&modules, self.thread.tid);
-        if unwound.end == StackEnd::BadFrame || self.was_module_replaced {
+        if unwound.end == StackEndReason::BadFrame || self.was_module_replaced {
             // A library may have been loaded since the mappings were read.
             self.regions = self.thread.address_space.reread_mappings(self.thread.tid);
             unwound = unwind::unwind(self.registers, self);
         }
         clear_if_displaced(&mut unwound, self.thread, self.registers.pc());
         match unwound.end {
-            StackEnd::Complete if unwound.frames.len() > 1 => {
+            StackEndReason::Complete if unwound.frames.len() > 1 => {
                 self.thread.set_stack_top(Some(unwound.outermost_sp.offset(WORD)));
                 self.thread
                     .is_driver_thread
                     .store(self.thread.address_space.interner.starts_in_driver(&unwound), Ordering::Relaxed);
             }
-            StackEnd::UnreadableMemory => self.thread.set_stack_top(None),
+            StackEndReason::UnreadableMemory => self.thread.set_stack_top(None),
             _ => {}
         }
         self.thread.python.note_native_stack(&unwound, &self.thread.address_space, &self.regions);
@@ -190,8 +190,8 @@ impl UnwindTarget for StackSnapshot<'_> {
         let (bytes, offset) = match &mut self.stack {
             StackMemory::Copied(bottom, bytes) => {
                 let offset = at.0.checked_sub(bottom.0)?;
-                if self.coverage != CopyCoverage::EndsEarly && offset >= bytes.len() as u64 {
-                    self.coverage = CopyCoverage::of_missing_word(offset);
+                if self.coverage != StackCopyCoverage::EndsEarly && offset >= bytes.len() as u64 {
+                    self.coverage = StackCopyCoverage::of_missing_word(offset);
                 }
                 (&bytes[..], offset)
             }
@@ -220,11 +220,11 @@ impl UnwindTarget for StackSnapshot<'_> {
 
 #[cfg(test)]
 mod tests {
-    use super::CopyCoverage;
+    use super::StackCopyCoverage;
 
     #[test]
     fn a_stack_is_deep_only_if_it_goes_on_above_a_full_copy() {
-        let is_deep = |offset, copied| CopyCoverage::of_missing_word(offset).shows_deep_stack(copied);
+        let is_deep = |offset, copied| StackCopyCoverage::of_missing_word(offset).shows_deep_stack(copied);
         assert!(is_deep(70_000, 65_000));
         assert!(!is_deep(5_000, 4_000) && !is_deep(1 << 40, 65_000));
     }

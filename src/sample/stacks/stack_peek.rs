@@ -6,7 +6,7 @@
 use super::displaced_step::is_displaced_stack;
 use super::snapshot::StackSnapshot;
 use super::thread::SampledThread;
-use crate::recording::StackEnd;
+use crate::recording::StackEndReason;
 use crate::sample::process::procfs::{ProcSyscall, SchedStat};
 use crate::sys::Address;
 use crate::sys::registers::UnwindRegisters;
@@ -22,7 +22,7 @@ const EXTRA_POLLS: usize = 8;
 
 /// Where a thread was found, and its scheduler counts from just before.
 #[derive(Clone, Copy)]
-pub struct ThreadHalt {
+pub struct NotRunningThreadReading {
     pub proc_syscall: ProcSyscall,
     pub schedstat: Option<SchedStat>,
 }
@@ -40,7 +40,7 @@ pub struct StackPeeker {
     verified: FxHashSet<u64>,
 }
 
-impl ThreadHalt {
+impl NotRunningThreadReading {
     fn in_system_call(thread: &SampledThread) -> Option<Self> {
         let schedstat = thread.files.schedstat();
         Some(Self { schedstat, proc_syscall: thread.proc_syscall().ok().filter(|it| it.syscall.is_some())? })
@@ -56,19 +56,24 @@ impl ThreadHalt {
 
 impl StackPeeker {
     /// `pc` is the halt's own, unless a breakpoint has moved that.
-    pub fn peek(&mut self, thread: &SampledThread, halt: ThreadHalt, pc: Address) -> PeekedStack {
+    pub fn peek(&mut self, thread: &SampledThread, halt: NotRunningThreadReading, pc: Address) -> PeekedStack {
         let (stack, unverified) = self.read(thread, halt, pc);
         let Some(with_python) = unverified.filter(|_| halt.proc_syscall.syscall.is_some()) else { return stack };
         // A tick's first read is slow, because the CPU's caches are cold, and seldom fits into the wait of one kernel
         // launch. Reads that follow at once do, and so verify the stacks of a loop much sooner.
-        for next in (0..EXTRA_POLLS).filter_map(|_| ThreadHalt::in_system_call(thread)).take(EXTRA_READS) {
+        for next in (0..EXTRA_POLLS).filter_map(|_| NotRunningThreadReading::in_system_call(thread)).take(EXTRA_READS) {
             self.read(thread, next, next.proc_syscall.pc);
         }
         if self.is_valid(&with_python, halt, false) { PeekedStack::Valid(with_python) } else { stack }
     }
 
     /// If the stack lacks its Python frames only because they came too late, the stack with them is returned too.
-    fn read(&mut self, thread: &SampledThread, halt: ThreadHalt, pc: Address) -> (PeekedStack, Option<UnwoundStack>) {
+    fn read(
+        &mut self,
+        thread: &SampledThread,
+        halt: NotRunningThreadReading,
+        pc: Address,
+    ) -> (PeekedStack, Option<UnwoundStack>) {
         let snapshot = StackSnapshot::take(thread, UnwindRegisters::at(pc, halt.proc_syscall.sp));
         let (had_entered_python, stands_still) = (thread.python.has_entered_python(), || halt.still_holds(thread));
         let (native, (is_in_time, python)) = snapshot.with_stillness_check(&stands_still).walk(|| {
@@ -99,9 +104,9 @@ impl StackPeeker {
     }
 
     /// Also remembers a complete stack that was read in time.
-    fn is_valid(&mut self, stack: &UnwoundStack, halt: ThreadHalt, is_in_time: bool) -> bool {
+    fn is_valid(&mut self, stack: &UnwoundStack, halt: NotRunningThreadReading, is_in_time: bool) -> bool {
         let hash = FxBuildHasher.hash_one((halt.proc_syscall.sp, &stack.frames));
-        if is_in_time && stack.end == StackEnd::Complete {
+        if is_in_time && stack.end == StackEndReason::Complete {
             if self.verified.len() == VERIFIED_STACK_LIMIT {
                 self.verified.clear();
             }

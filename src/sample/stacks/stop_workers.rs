@@ -6,7 +6,7 @@ use super::seize::capture_by_seize;
 use super::stop_result::ThreadStopResult;
 use super::thread::{SampledThread, StackCaptureRate};
 use crate::recording::{Record, SamplingObstacle, StackCapture};
-use crate::sample::output::SamplerOutput;
+use crate::sample::output::SamplerSharedState;
 use crate::sys::ptrace::TraceeError;
 use crossbeam_channel::{Receiver, Sender};
 use nix::errno::Errno;
@@ -55,11 +55,11 @@ struct StopWorkerSharedState {
     requests: Receiver<ThreadStopRequest>,
     workers: AtomicUsize,
     unfinished: AtomicUsize,
-    output: Arc<SamplerOutput>,
+    output: Arc<SamplerSharedState>,
 }
 
 impl StopWorkerPool {
-    pub fn new(output: Arc<SamplerOutput>) -> Self {
+    pub fn new(output: Arc<SamplerSharedState>) -> Self {
         let (sender, requests) = crossbeam_channel::unbounded();
         let shared = Arc::new(StopWorkerSharedState {
             requests,

@@ -3,7 +3,7 @@
 use super::assembler::{AssemblyLine::*, *};
 use super::elf_writer::CfiPlacement;
 use super::fake_thread::{FakeThread, slot};
-use crate::recording::StackEnd::Complete;
+use crate::recording::StackEndReason::Complete;
 use crate::sys::{Address, ElfAddress};
 use gimli::X86_64;
 

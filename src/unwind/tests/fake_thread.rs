@@ -2,7 +2,7 @@
 
 use super::assembler::{LOAD_ADDRESS, ModuleAssembler};
 use super::elf_writer::CfiPlacement;
-use crate::recording::{ModuleId, StackEnd};
+use crate::recording::{ModuleId, StackEndReason};
 use crate::symbols::ElfImage;
 use crate::sys::registers::UnwindRegisters;
 use crate::sys::{Address, ElfAddress};
@@ -75,7 +75,7 @@ impl<'a> FakeThread<'a> {
 
     /// Checks the names of the frames, with the innermost first, and the reason why the stack ended.
     #[track_caller]
-    pub fn assert_stack(&mut self, names: &[&str], end: StackEnd) {
+    pub fn assert_stack(&mut self, names: &[&str], end: StackEndReason) {
         let stack = self.unwind();
         let name_of = |frame: &UnwoundFrame| match (frame.module, frame.name) {
             (Some(_), _) => self.assembler.name_at(frame.address.0),

@@ -2,7 +2,7 @@
 
 use super::assembler::{AssemblyLine::*, *};
 use super::fake_thread::{FakeThread, JIT_CODE};
-use crate::recording::StackEnd::{Complete, NoUnwindInfo};
+use crate::recording::StackEndReason::{Complete, NoUnwindInfo};
 
 /// `sub $8,%rsp; call *%rcx; add $8,%rsp; ret`
 const TRAMPOLINE: &[u8] = &[0x48, 0x83, 0xec, 0x08, 0xff, 0xd1, 0x48, 0x83, 0xc4, 0x08, 0xc3];

@@ -2,7 +2,7 @@
 
 use super::assembler::{AssemblyLine::*, *};
 use super::fake_thread::FakeThread;
-use crate::recording::StackEnd::{Complete, MissingRegister, UnreadableMemory};
+use crate::recording::StackEndReason::{Complete, MissingRegister, UnreadableMemory};
 
 /// A function whose code does not tell the size of its frame.
 const CALLS_ALLOCA: &[AssemblyLine] = &[SET_FRAME_POINTER, CFI_FRAME_POINTER_SET, ALLOCA, NOP];

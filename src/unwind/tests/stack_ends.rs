@@ -4,7 +4,7 @@ use super::assembler::{AssemblyLine::*, *};
 use super::elf_writer::{CODE_OFFSET, CfiPlacement};
 use super::fake_thread::{ANONYMOUS_CODE, FakeThread, slot};
 use crate::recording::DEPTH_LIMIT;
-use crate::recording::StackEnd::*;
+use crate::recording::StackEndReason::*;
 use gimli::X86_64;
 
 #[test]

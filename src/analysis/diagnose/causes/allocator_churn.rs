@@ -1,6 +1,6 @@
 //! `allocator-churn`: the time goes to the host heap.
 
-use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedTime, glibc_tunables};
+use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedLedgerEntries, glibc_tunables};
 use crate::analysis::ledger::{Cost, LedgerEntry};
 use crate::analysis::ranked;
 use crate::analysis::stacks::CodeOwner;
@@ -15,7 +15,7 @@ fn is_heap(entry: &LedgerEntry) -> bool {
     entry.cost == Cost::Allocator
 }
 
-pub(super) fn find(unclaimed: &mut UnclaimedTime) -> Option<Finding> {
+pub(super) fn find(unclaimed: &mut UnclaimedLedgerEntries) -> Option<Finding> {
     let selected = unclaimed.select(is_heap);
     let in_launches = unclaimed.is_mostly(&selected, |entry| entry.path == CudaPath::Launch);
     let in_cuda = unclaimed.is_mostly(&selected, |entry| entry.path != CudaPath::None);

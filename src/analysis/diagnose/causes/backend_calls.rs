@@ -1,7 +1,7 @@
 //! `backend-calls`: CUDA calls other than launches go through the debugger's backend too, such as copies from one device
 //! buffer to another.
 
-use crate::analysis::diagnose::{CauseId, CountUnit, Evidence, Finding, UnclaimedTime};
+use crate::analysis::diagnose::{CauseId, Evidence, Finding, FrequencyUnit, UnclaimedLedgerEntries};
 use crate::analysis::ledger::{Cost, LedgerEntry};
 use crate::analysis::ranked;
 use crate::analysis::thresholds::MAJORITY;
@@ -9,7 +9,7 @@ use crate::cuda::CudaPath;
 
 pub const ID: CauseId = CauseId("backend-calls");
 
-pub(super) fn find(unclaimed: &mut UnclaimedTime) -> Option<Finding> {
+pub(super) fn find(unclaimed: &mut UnclaimedLedgerEntries) -> Option<Finding> {
     let stacks = unclaimed.stacks;
     let class = |entry: &LedgerEntry| {
         let counts = entry.cost != Cost::Stopped && entry.path != CudaPath::Launch;
@@ -39,7 +39,7 @@ pub(super) fn find(unclaimed: &mut UnclaimedTime) -> Option<Finding> {
     let are_copies = unclaimed.is_mostly(&selected, |entry| entry.path == CudaPath::Copy);
     let finding = unclaimed.take_added(ID, summary, &selected, selected.seconds - alone.unwrap_or(0.0))?;
     let finding =
-        if selected.switches > 0.0 { finding.with_count(selected.switches, CountUnit::Waits) } else { finding };
+        if selected.switches > 0.0 { finding.with_count(selected.switches, FrequencyUnit::Waits) } else { finding };
     Some(finding.with_evidence(alone.map(Evidence::TimeAlone)).with_remedy(match are_copies {
         true => "copy less often: swap the pointers, join small copies into one, or capture the loop in a CUDA graph",
         false => "make these calls once outside the loop, and keep what they return",

@@ -1,22 +1,22 @@
 //! `cpu-contention`: the program is ready to run, and something else has the CPU.
 
-use crate::analysis::diagnose::{CauseId, CountUnit, Evidence, Finding, UnclaimedTime};
-use crate::analysis::ledger::{EntryDetail, LedgerEntry};
+use crate::analysis::diagnose::{CauseId, Evidence, Finding, FrequencyUnit, UnclaimedLedgerEntries};
+use crate::analysis::ledger::{LedgerEntry, LedgerEntryDetail};
 use crate::analysis::thresholds::SEVERAL_CPUS;
 
 pub const ID: CauseId = CauseId("cpu-contention");
 
 fn is_contention(entry: &LedgerEntry) -> bool {
-    entry.detail == Some(EntryDetail::Contention)
+    entry.detail == Some(LedgerEntryDetail::Contention)
 }
 
-pub(super) fn find(unclaimed: &mut UnclaimedTime) -> Option<Finding> {
+pub(super) fn find(unclaimed: &mut UnclaimedLedgerEntries) -> Option<Finding> {
     let (selected, growth) = (unclaimed.select(is_contention), unclaimed.ledger.growth);
     let got = growth.ran.seconds() / unclaimed.ledger.sampled();
     let wanted = (growth.ran + growth.queued).seconds() / unclaimed.ledger.sampled();
     let finding = unclaimed
         .take_inherent(ID, "The program waits for a CPU", &selected, is_contention)?
-        .with_count(growth.timeslices as f64, CountUnit::Waits);
+        .with_count(growth.timeslices as f64, FrequencyUnit::Waits);
     let wait = growth.queued.seconds() / growth.timeslices.max(1) as f64;
     let finding = finding.with_evidence(Evidence::CpuShortage { wanted, got, wait });
     Some(match wanted > SEVERAL_CPUS {

@@ -1,7 +1,9 @@
 //! `launch-overhead`: each kernel launch costs more under the debugger.
 
-use crate::analysis::diagnose::{CauseId, CountUnit, Evidence, Finding, SelectedEntries, UnclaimedTime};
-use crate::analysis::ledger::{Cost, EntryDetail, LedgerEntry};
+use crate::analysis::diagnose::{
+    CauseId, Evidence, Finding, FrequencyUnit, SelectedLedgerEntries, UnclaimedLedgerEntries,
+};
+use crate::analysis::ledger::{Cost, LedgerEntry, LedgerEntryDetail};
 use crate::analysis::thresholds::{CLEAR_LAUNCH_GROWTH, MAJORITY, SMALLEST_MENTIONED_SHARE};
 use crate::cuda::CudaPath;
 
@@ -14,24 +16,24 @@ pub(super) fn is_launch(entry: &LedgerEntry) -> bool {
 }
 
 /// The time of the launches in the run alone. If an earlier finding took the allocator's time, that is left out.
-fn alone(unclaimed: &UnclaimedTime, selected: &SelectedEntries) -> Option<f64> {
+fn alone(unclaimed: &UnclaimedLedgerEntries, selected: &SelectedLedgerEntries) -> Option<f64> {
     let has_heap = unclaimed.entries(selected).any(|entry| entry.cost == Cost::Allocator);
     unclaimed.alone(|entry| is_launch(entry) && (has_heap || entry.cost != Cost::Allocator))
 }
 
 /// The time that the debugger added to the launches, but no more than it added to the whole run. While the GPU is the
 /// bottleneck, slow launches only shorten the wait for it.
-pub(super) fn added_seconds(unclaimed: &UnclaimedTime, selected: &SelectedEntries) -> Option<f64> {
+pub(super) fn added_seconds(unclaimed: &UnclaimedLedgerEntries, selected: &SelectedLedgerEntries) -> Option<f64> {
     Some(
         (selected.seconds - alone(unclaimed, selected)?)
             .min(unclaimed.comparison.added(|entry| entry.path != CudaPath::Setup)?),
     )
 }
 
-pub(super) fn find(unclaimed: &mut UnclaimedTime) -> Option<Finding> {
+pub(super) fn find(unclaimed: &mut UnclaimedLedgerEntries) -> Option<Finding> {
     let backend = unclaimed.select(|entry| {
         is_launch(entry)
-            && entry.detail != Some(EntryDetail::Contention)
+            && entry.detail != Some(LedgerEntryDetail::Contention)
             && unclaimed.stack_fits(entry, |class| class.in_backend)
     });
     let launches = unclaimed.select(is_launch);
@@ -51,7 +53,8 @@ pub(super) fn find(unclaimed: &mut UnclaimedTime) -> Option<Finding> {
     };
     let inside = Evidence::LaunchTimeInBackend { share: backend_share, helper };
     let finding = unclaimed.take_added(ID, summary, selected, seconds)?;
-    let finding = if backend.switches > 0.0 { finding.with_count(backend.switches, CountUnit::Waits) } else { finding };
+    let finding =
+        if backend.switches > 0.0 { finding.with_count(backend.switches, FrequencyUnit::Waits) } else { finding };
     Some(
         finding
             .with_evidence((backend.seconds > 0.0).then_some(inside))

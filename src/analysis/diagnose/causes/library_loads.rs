@@ -1,13 +1,13 @@
 //! `library-loads`: the debugger stops the program several times for each `dlopen` and `dlclose`.
 
-use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedTime, late_attach};
+use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedLedgerEntries, late_attach};
 use crate::analysis::stop_reasons::StopReason;
 use crate::analysis::thresholds::UNLOADING_SHARE_OF_RELOADS;
-use crate::recording::StackEnd;
+use crate::recording::StackEndReason;
 
 pub const ID: CauseId = CauseId("library-loads");
 
-pub(super) fn find(unclaimed: &mut UnclaimedTime) -> Option<Finding> {
+pub(super) fn find(unclaimed: &mut UnclaimedLedgerEntries) -> Option<Finding> {
     let selected = unclaimed.stops(|reason| reason == StopReason::LibraryLoad);
     // Where long stops for symbols are a finding, the few short ones are for smaller libraries and belong to it.
     if !unclaimed.stands_out(selected.seconds)
@@ -19,7 +19,7 @@ pub(super) fn find(unclaimed: &mut UnclaimedTime) -> Option<Finding> {
     // The stack of a thread that is held in `dlclose` can end inside the loader, whose frame there needs a register.
     let is_cut_in_loader = |stack| {
         let class = unclaimed.stacks.get(stack);
-        class.ends_in_loader && class.end != StackEnd::Complete && unclaimed.stacks.calls(stack).len() == 1
+        class.ends_in_loader && class.end != StackEndReason::Complete && unclaimed.stacks.calls(stack).len() == 1
     };
     let may_reload = unclaimed.fraction(&selected, |entry| entry.causing_stack().is_some_and(is_cut_in_loader))
         >= UNLOADING_SHARE_OF_RELOADS;

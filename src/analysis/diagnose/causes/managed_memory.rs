@@ -1,21 +1,21 @@
 //! `managed-memory`: the host touches unified memory that is not in its page tables.
 
-use crate::analysis::diagnose::{CauseId, CountUnit, Evidence, Finding, UnclaimedTime};
-use crate::analysis::ledger::{EntryDetail, LedgerEntry};
+use crate::analysis::diagnose::{CauseId, Evidence, Finding, FrequencyUnit, UnclaimedLedgerEntries};
+use crate::analysis::ledger::{LedgerEntry, LedgerEntryDetail};
 use crate::recording::PageFaultKind;
 
 pub const ID: CauseId = CauseId("managed-memory");
 
 fn is_managed(entry: &LedgerEntry) -> bool {
-    entry.detail == Some(EntryDetail::Fault(PageFaultKind::Managed))
+    entry.detail == Some(LedgerEntryDetail::Fault(PageFaultKind::Managed))
 }
 
-pub(super) fn find(unclaimed: &mut UnclaimedTime) -> Option<Finding> {
+pub(super) fn find(unclaimed: &mut UnclaimedLedgerEntries) -> Option<Finding> {
     let selected = unclaimed.select(is_managed);
-    let in_any_fault = unclaimed.ledger.seconds(|entry| matches!(entry.detail, Some(EntryDetail::Fault(_))));
+    let in_any_fault = unclaimed.ledger.seconds(|entry| matches!(entry.detail, Some(LedgerEntryDetail::Fault(_))));
     Some(
         unclaimed.take_inherent(ID, "The host faults on managed memory", &selected, is_managed)?
-            .with_count(unclaimed.ledger.growth.page_faults as f64 * selected.seconds / in_any_fault, CountUnit::Faults)
+            .with_count(unclaimed.ledger.growth.page_faults as f64 * selected.seconds / in_any_fault, FrequencyUnit::Faults)
             .with_evidence(Evidence::Observation("A migration from the GPU counts as a minor fault, so \"0 major faults\" does not rule it out."))
             .with_evidence(Evidence::Observation("GPU-side faults are not seen."))
             .with_remedy("move the data in one go with `cudaMemPrefetchAsync` before the host reads it, or pin its place with `cudaMemAdvise`")

@@ -1,11 +1,11 @@
 //! `thread-churn`: the debugger stops the program for each new thread.
 
-use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedTime};
+use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedLedgerEntries};
 use crate::analysis::stop_reasons::StopReason;
 
 pub const ID: CauseId = CauseId("thread-churn");
 
-pub(super) fn find(unclaimed: &mut UnclaimedTime) -> Option<Finding> {
+pub(super) fn find(unclaimed: &mut UnclaimedLedgerEntries) -> Option<Finding> {
     let selected = unclaimed.stops(|reason| reason == StopReason::NewThread);
     Some(
         unclaimed

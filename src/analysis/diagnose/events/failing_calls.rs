@@ -9,14 +9,14 @@ use crate::recording::{ElfAddress, ThreadId};
 use std::collections::BTreeMap;
 
 /// A CUDA call, and the addresses inside it through which a failure is reported.
-type ReportPlace<'r> = (&'r str, Vec<ElfAddress>);
+type ApiErrorCallSite<'r> = (&'r str, Vec<ElfAddress>);
 
 impl EventCounter<'_, '_, '_> {
     pub(super) fn failing_calls(&self) -> Option<f64> {
         let (run, stacks) = (self.unclaimed.ledger.run, self.unclaimed.stacks);
-        let mut latest: BTreeMap<ThreadId, ReportPlace> = BTreeMap::new();
+        let mut latest: BTreeMap<ThreadId, ApiErrorCallSite> = BTreeMap::new();
         // How often a thread came to each place from another one, and to each call from another one.
-        let mut arrivals: BTreeMap<ReportPlace, u64> = BTreeMap::new();
+        let mut arrivals: BTreeMap<ApiErrorCallSite, u64> = BTreeMap::new();
         for sample in run.ticks.iter().flat_map(|tick| &tick.samples) {
             let Some((stack, class)) = sample.stack.map(|stack| (stack, stacks.get(stack))) else { continue };
             if class.internal_breakpoint != Some(InternalBreakpoint::ApiError) {

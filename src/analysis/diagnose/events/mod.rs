@@ -5,20 +5,20 @@ mod failing_calls;
 mod switches;
 
 use super::causes;
-use super::finding::{CountUnit, EventKind, Events, Finding};
-use super::unclaimed::UnclaimedTime;
-use crate::analysis::ledger::{Cost, EntryDetail, LedgerEntry};
+use super::finding::{EventKind, Finding, FindingEvents, FrequencyUnit};
+use super::unclaimed::UnclaimedLedgerEntries;
+use crate::analysis::ledger::{Cost, LedgerEntry, LedgerEntryDetail};
 use crate::analysis::stop_reasons::StopReason;
 use crate::analysis::thresholds::{COUNT_TOLERANCE, MAJORITY, NEARLY_ALL};
 use crate::cuda::CudaPath;
 use crate::debugger::BreakpointKind;
 
-pub(super) fn events_of(finding: &Finding, unclaimed: &UnclaimedTime) -> Option<Events> {
+pub(super) fn events_of(finding: &Finding, unclaimed: &UnclaimedLedgerEntries) -> Option<FindingEvents> {
     let counter = EventCounter { finding, unclaimed };
     let hits = counter.listed_hits();
     let (kind, count) = hits.map(|hits| (EventKind::BreakpointHit, hits)).or_else(|| counter.estimate())?;
     let (debugged, alone) = counter.seconds(kind);
-    (count >= 1.0).then(|| Events {
+    (count >= 1.0).then(|| FindingEvents {
         kind,
         count: count.round() as u64,
         is_exact: hits.is_some(),
@@ -29,7 +29,7 @@ pub(super) fn events_of(finding: &Finding, unclaimed: &UnclaimedTime) -> Option<
 
 struct EventCounter<'c, 'a, 'r> {
     finding: &'c Finding,
-    unclaimed: &'c UnclaimedTime<'a, 'r>,
+    unclaimed: &'c UnclaimedLedgerEntries<'a, 'r>,
 }
 
 impl EventCounter<'_, '_, '_> {
@@ -94,7 +94,7 @@ impl EventCounter<'_, '_, '_> {
 
     /// Whether cuda-gdb has a GPU to suspend at each stop. It then stops every thread several times for one event.
     fn has_context(&self) -> bool {
-        let UnclaimedTime { ledger, answers, .. } = self.unclaimed;
+        let UnclaimedLedgerEntries { ledger, answers, .. } = self.unclaimed;
         answers.backend_calls("suspend_device").is_some_and(|calls| calls > 0)
             || (answers.debugs_kernels()
                 && ledger.entries.iter().any(|entry| self.unclaimed.stack_fits(entry, |class| class.in_backend)))
@@ -137,17 +137,17 @@ impl EventCounter<'_, '_, '_> {
         });
         let ids = started.map(|thread| f64::from(thread.tid.0));
         let range = ids.clone().reduce(f64::max)? - ids.reduce(f64::min)? + 1.0;
-        let switches = self.counted(CountUnit::Stops)?;
+        let switches = self.counted(FrequencyUnit::Stops)?;
         let is_borne_out = (1.0 - COUNT_TOLERANCE..=2.0 + COUNT_TOLERANCE).contains(&(switches / range));
         (self.covers_the_run() && is_borne_out).then_some(range.min(switches))
     }
 
     fn page_faults(&self) -> Option<f64> {
-        let faults = self.counted(CountUnit::Faults)?;
-        self.has_nearly_all(|entry| matches!(entry.detail, Some(EntryDetail::Fault(_)))).then_some(faults)
+        let faults = self.counted(FrequencyUnit::Faults)?;
+        self.has_nearly_all(|entry| matches!(entry.detail, Some(LedgerEntryDetail::Fault(_)))).then_some(faults)
     }
 
-    fn counted(&self, unit: CountUnit) -> Option<f64> {
+    fn counted(&self, unit: FrequencyUnit) -> Option<f64> {
         (self.finding.frequency.unit == unit).then_some(self.finding.frequency.count as f64)
     }
 }

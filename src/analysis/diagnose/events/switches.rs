@@ -1,8 +1,8 @@
 //! Counts events by the context switches that each one causes.
 
 use super::EventCounter;
-use crate::analysis::diagnose::CountUnit;
-use crate::analysis::ledger::{Cost, EntryDetail};
+use crate::analysis::diagnose::FrequencyUnit;
+use crate::analysis::ledger::{Cost, LedgerEntryDetail};
 use crate::analysis::ranked;
 use crate::analysis::stop_reasons::StopReason;
 use crate::analysis::thresholds::{COUNT_TOLERANCE, NEARLY_ALL, TIME_SLICE};
@@ -11,7 +11,7 @@ use crate::recording::{DebuggerQuery, ThreadState};
 impl EventCounter<'_, '_, '_> {
     /// For stops. `per_event` is how often the thread that causes one event is switched for it.
     pub(super) fn by_switches(&self, per_event: f64) -> Option<f64> {
-        let (ledger, switches) = (self.unclaimed.ledger, self.counted(CountUnit::Stops)?);
+        let (ledger, switches) = (self.unclaimed.ledger, self.counted(FrequencyUnit::Stops)?);
         let sleeps = ledger.entries.iter().filter(|entry| entry.cost == Cost::Blocked).map(|entry| entry.switches);
         let has_few_others = sleeps.sum::<f64>() + self.preemptions() < COUNT_TOLERANCE * switches;
         (has_few_others && !self.has_context() && !self.stops_bystanders()).then_some(switches / per_event)
@@ -19,7 +19,7 @@ impl EventCounter<'_, '_, '_> {
 
     /// A launch waits for the backend once, unless it also waits for its kernel or is stopped.
     pub(super) fn launches(&self) -> Option<f64> {
-        let (ledger, waits) = (self.unclaimed.ledger, self.counted(CountUnit::Waits)?);
+        let (ledger, waits) = (self.unclaimed.ledger, self.counted(FrequencyUnit::Waits)?);
         let stops = ledger.entries.iter().filter(|entry| entry.reason() == Some(StopReason::LaunchEvent));
         let others = stops.map(|entry| entry.switches).sum::<f64>() + self.preemptions();
         let blocks = ledger.run.processes.iter().any(|process| process.blocks_launches);
@@ -29,7 +29,7 @@ impl EventCounter<'_, '_, '_> {
     /// A thread is preempted about once in a time slice, and only while another one wants its CPU.
     fn preemptions(&self) -> f64 {
         let ledger = self.unclaimed.ledger;
-        let contention = ledger.seconds(|entry| entry.detail == Some(EntryDetail::Contention));
+        let contention = ledger.seconds(|entry| entry.detail == Some(LedgerEntryDetail::Contention));
         contention.min(ledger.growth.ran.seconds()) / TIME_SLICE.seconds()
     }
 

@@ -7,7 +7,7 @@ use super::stop_handling::{NoStackReason, handle_stop};
 use super::stop_wait::{StopWaitOutcome, await_signal};
 use super::tracer::{BorrowableTracer, BorrowedTracer};
 use crate::recording::SamplingObstacle;
-use crate::sample::output::SamplerOutput;
+use crate::sample::output::SamplerSharedState;
 use crate::sample::stacks::page_faults::fault_at_stop;
 use crate::sample::stacks::sampling_signal::SAMPLING_SIGNAL;
 use crate::sample::stacks::snapshot::StackSnapshot;
@@ -21,7 +21,7 @@ use std::time::Instant;
 pub fn capture_by_borrow(
     thread: &SampledThread,
     borrowable: &BorrowableTracer,
-    output: &SamplerOutput,
+    output: &SamplerSharedState,
 ) -> Result<ThreadStopResult, TraceeError> {
     let Some(mut tracer) = borrowable.try_borrow()? else { return Ok(ThreadStopResult::default()) };
     write_recovery_frames(&tracer, thread)?;
@@ -81,7 +81,7 @@ pub fn capture_by_borrow(
 
 /// Counts a sampling signal that the debugger will see and pass on. That does no harm, but makes cuda-gdb suspend the
 /// GPU.
-fn note_leaked_signal(thread: &SampledThread, output: &SamplerOutput) -> ThreadStopResult {
+fn note_leaked_signal(thread: &SampledThread, output: &SamplerSharedState) -> ThreadStopResult {
     output.leaked_signals.fetch_add(1, Ordering::Relaxed);
     let pause = thread.borrow_history.lock().note_leak();
     thread.stop_budget.lock().pause_until(Instant::now() + pause);

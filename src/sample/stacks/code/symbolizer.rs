@@ -1,6 +1,6 @@
 //! Names frames on a thread of its own while the program runs.
 
-use crate::recording::{FrameId, FrameNames, Function, ModuleId, Record, RecordSink};
+use crate::recording::{FrameFunctionNames, FrameId, Function, ModuleId, Record, RecordSink};
 use crate::symbols::{ElfImage, ModuleSymbolizer, generated_function, launch_function};
 use crate::unwind::UnwoundFrame;
 use crossbeam_channel::{Receiver, Sender};
@@ -57,16 +57,19 @@ fn serve(requests: &Receiver<SymbolizerRequest>, sink: &RecordSink, debug_direct
             SymbolizerRequest::GeneratedFunction(function) => generated.push(function),
             SymbolizerRequest::Launch(call, kernel) => generated.push(launch_function(call, &kernel)),
             SymbolizerRequest::Frame(id, UnwoundFrame { name: Some(name), .. }) => {
-                sink.send(Record::Names(id, FrameNames { functions: vec![generated[name.0].clone()], callee: None }));
+                sink.send(Record::Names(
+                    id,
+                    FrameFunctionNames { functions: vec![generated[name.0].clone()], callee: None },
+                ));
             }
             SymbolizerRequest::Frame(id, UnwoundFrame { module: Some(module), address, start, .. }) => {
                 let (image, path, names) = &mut modules[module.index()];
                 let names = names.get_or_insert_with(|| ModuleSymbolizer::load(image, path, debug_directories));
-                let frame_names = FrameNames {
+                let frame_names = FrameFunctionNames {
                     functions: names.functions_at(address, start),
                     callee: names.callee_at(image, address),
                 };
-                if frame_names != FrameNames::default() {
+                if frame_names != FrameFunctionNames::default() {
                     sink.send(Record::Names(id, frame_names));
                 }
             }

@@ -1,30 +1,30 @@
 //! Finds the driver's launch and unload calls in a stack.
 
-use crate::cuda::handles::{HandleLayout, LAUNCH_CALLS, UNLOAD_CALLS, handle_layout};
+use crate::cuda::handles::{KernelHandleLayout, LAUNCH_CALLS, UNLOAD_CALLS, handle_layout};
 use crate::recording::ModuleId;
 use crate::symbols::ElfImage;
 use crate::sys::ElfAddress;
 use crate::unwind::UnwoundFrame;
 
 /// A libcuda whose kernel handles dbgprof can read.
-pub struct KnownDriver {
+pub struct CudaDriverLaunchFunctions {
     module: ModuleId,
-    layout: &'static HandleLayout,
+    layout: &'static KernelHandleLayout,
     launch_calls: [Option<ElfAddress>; LAUNCH_CALLS.len()],
     unload_calls: [Option<ElfAddress>; UNLOAD_CALLS.len()],
 }
 
 /// A launch call in a stack.
-pub struct LaunchFrame {
+pub struct DriverLaunchFrame {
     /// The index of the frame, counted from the innermost.
     pub index: usize,
     pub call: &'static str,
     /// The position of the kernel's handle among the call's arguments.
     pub handle_argument: u8,
-    pub layout: &'static HandleLayout,
+    pub layout: &'static KernelHandleLayout,
 }
 
-impl KnownDriver {
+impl CudaDriverLaunchFunctions {
     /// Returns `None` for any other module.
     pub fn of(module: ModuleId, file_name: &str, image: &ElfImage) -> Option<Self> {
         Some(Self {
@@ -36,10 +36,10 @@ impl KnownDriver {
     }
 
     /// Returns the outermost launch, which is the program's own if a tool launches a kernel from within it.
-    pub fn launch_in(&self, frames: &[UnwoundFrame]) -> Option<LaunchFrame> {
+    pub fn launch_in(&self, frames: &[UnwoundFrame]) -> Option<DriverLaunchFrame> {
         frames.iter().enumerate().rev().find_map(|(index, frame)| {
             let (call, handle_argument) = LAUNCH_CALLS[self.position_among(&self.launch_calls, frame)?];
-            Some(LaunchFrame { index, call, handle_argument, layout: self.layout })
+            Some(DriverLaunchFrame { index, call, handle_argument, layout: self.layout })
         })
     }
 

@@ -5,6 +5,6 @@ mod driver;
 mod history;
 mod symbol;
 
-pub use driver::KnownDriver;
+pub use driver::CudaDriverLaunchFunctions;
 pub use history::KernelHandleHistory;
 pub use symbol::read_kernel_symbol;

@@ -1,6 +1,6 @@
 //! Reads a kernel's symbol from its handle.
 
-use crate::cuda::handles::HandleLayout;
+use crate::cuda::handles::KernelHandleLayout;
 use crate::sys::Address;
 use crate::sys::registers::WORD;
 use std::ffi::CStr;
@@ -12,7 +12,7 @@ const READ_LENGTHS: [usize; 2] = [512, 32 << 10];
 /// buffer up to the first unmapped page, and returns the number of bytes read.
 pub fn read_kernel_symbol(
     handle: Address,
-    layout: &HandleLayout,
+    layout: &KernelHandleLayout,
     read: impl Fn(Address, &mut [u8]) -> Option<usize>,
 ) -> Option<String> {
     let bytes_at = |address, length| {
@@ -40,7 +40,7 @@ mod tests {
     /// Reads from a memory that has a handle at address 0, and ends with the symbol's bytes.
     fn symbol_of(tag: u64, symbol: &[u8]) -> Option<String> {
         let memory = [&tag.to_ne_bytes(), &16u64.to_ne_bytes(), symbol].concat();
-        read_kernel_symbol(Address(0), &HandleLayout { tags: [1, 2], symbol: 8 }, |at, buffer| {
+        read_kernel_symbol(Address(0), &KernelHandleLayout { tags: [1, 2], symbol: 8 }, |at, buffer| {
             std::io::Read::read(&mut memory.get(at.0 as usize..)?, buffer).ok()
         })
     }

@@ -1,7 +1,7 @@
 //! The thread that opens perf events and reads their ring buffers.
 
 use super::thread_event::ThreadPerfEvent;
-use crate::sample::output::SamplerOutput;
+use crate::sample::output::SamplerSharedState;
 use crate::sample::stacks::thread::{SampledThread, StackCaptureRate};
 use crate::sys::perf_event::PerfPrivilegeScope;
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
@@ -15,7 +15,11 @@ pub struct PerfEventReader {
 }
 
 impl PerfEventReader {
-    pub fn start(scope: PerfPrivilegeScope, interval: Duration, output: Arc<SamplerOutput>) -> std::io::Result<Self> {
+    pub fn start(
+        scope: PerfPrivilegeScope,
+        interval: Duration,
+        output: Arc<SamplerSharedState>,
+    ) -> std::io::Result<Self> {
         let (requests, received) = crossbeam_channel::unbounded();
         let thread = std::thread::Builder::new()
             .name("perf".into())
@@ -44,7 +48,7 @@ fn serve(
     requests: &Receiver<(Arc<SampledThread>, StackCaptureRate)>,
     scope: PerfPrivilegeScope,
     interval: Duration,
-    output: &SamplerOutput,
+    output: &SamplerSharedState,
 ) {
     crate::sys::scheduling::wake_promptly();
     let (mut events, mut buffer) = (Vec::<ThreadPerfEvent>::new(), Vec::new());

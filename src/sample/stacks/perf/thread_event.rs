@@ -1,9 +1,9 @@
 //! Opens one thread's perf event, and turns its samples into stacks in the recording.
 
 use crate::recording::{Micros, Record, SamplingObstacle, StackCapture};
-use crate::sample::output::SamplerOutput;
+use crate::sample::output::SamplerSharedState;
 use crate::sample::stacks::page_faults::fault_in_sample;
-use crate::sample::stacks::snapshot::{CopyCoverage, StackSnapshot};
+use crate::sample::stacks::snapshot::{StackCopyCoverage, StackSnapshot};
 use crate::sample::stacks::thread::{SampledThread, StackCaptureRate};
 use crate::sys::perf_event::{PerfEvent, PerfOpenError, PerfPrivilegeScope, PerfRecord, PerfSample, StackCopySize};
 use nix::errno::Errno;
@@ -36,7 +36,7 @@ impl ThreadPerfEvent {
         rate: StackCaptureRate,
         interval: Duration,
         scope: PerfPrivilegeScope,
-        output: &SamplerOutput,
+        output: &SamplerSharedState,
     ) -> Option<Self> {
         let period = if matches!(rate, StackCaptureRate::Low | StackCaptureRate::VeryLow) {
             interval.max(LOW_RATE_PERIOD)
@@ -67,7 +67,7 @@ impl ThreadPerfEvent {
     }
 
     /// Records the samples in the ring buffer, and returns whether the event is still needed.
-    pub fn read(&mut self, buffer: &mut Vec<u8>, output: &SamplerOutput) -> bool {
+    pub fn read(&mut self, buffer: &mut Vec<u8>, output: &SamplerSharedState) -> bool {
         let Some(thread) = self.thread.upgrade() else { return false };
         let (mut has_first_sample, mut has_run) = (false, false);
         while let Some(record) = self.event.next(buffer) {
@@ -102,14 +102,14 @@ impl ThreadPerfEvent {
     }
 
     /// Returns false if the copy of the stack was too short and the kernel can make a longer one.
-    fn record(&self, thread: &SampledThread, sample: &PerfSample, output: &SamplerOutput) -> bool {
+    fn record(&self, thread: &SampledThread, sample: &PerfSample, output: &SamplerSharedState) -> bool {
         let sampled_at = Instant::now().checked_sub(sample.age).unwrap_or(self.opened);
         let snapshot = StackSnapshot::from_copy(thread, sample.registers.for_unwinding(), sample.stack, sampled_at);
         let Some((unwound, coverage)) = snapshot.walk_copy(|| self.event.unread_mappings()) else {
             return true;
         };
         let now = Instant::now();
-        if coverage != CopyCoverage::Enough {
+        if coverage != StackCopyCoverage::Enough {
             if self.copy_size == StackCopySize::Usual {
                 return false;
             }
@@ -143,7 +143,7 @@ fn open_event(
     period: Duration,
     copy_size: StackCopySize,
     scope: PerfPrivilegeScope,
-    output: &SamplerOutput,
+    output: &SamplerSharedState,
 ) -> Option<PerfEvent> {
     let event = PerfEvent::open(thread.tid, period.min(FIRST_PERIOD), copy_size, scope);
     if let Err(error) = event {

@@ -27,14 +27,14 @@ impl RemoteMemory for Tid {
     }
 }
 
-pub struct BlockCache<'a> {
+pub struct RemoteMemoryBlockCache<'a> {
     memory: &'a dyn RemoteMemory,
     /// By the address of their first byte.
-    blocks: FxHashMap<Address, CachedBlock>,
+    blocks: FxHashMap<Address, CachedMemoryBlock>,
     buffer: Vec<u8>,
 }
 
-struct CachedBlock {
+struct CachedMemoryBlock {
     offset_in_buffer: usize,
     was_used: bool,
 }
@@ -43,7 +43,7 @@ fn block_of(address: Address) -> Address {
     Address(address.0 & !(BLOCK as u64 - 1))
 }
 
-impl<'a> BlockCache<'a> {
+impl<'a> RemoteMemoryBlockCache<'a> {
     pub fn new(memory: &'a dyn RemoteMemory) -> Self {
         Self { memory, blocks: FxHashMap::default(), buffer: SPARE_BUFFER.take() }
     }
@@ -66,7 +66,7 @@ impl<'a> BlockCache<'a> {
         }
         blocks.truncate(self.memory.read_ranges(&ranges, &mut self.buffer[start..end]) / BLOCK);
         for (index, block) in blocks.into_iter().enumerate() {
-            self.blocks.insert(block, CachedBlock { offset_in_buffer: start + index * BLOCK, was_used: false });
+            self.blocks.insert(block, CachedMemoryBlock { offset_in_buffer: start + index * BLOCK, was_used: false });
         }
     }
 
@@ -117,7 +117,7 @@ impl<'a> BlockCache<'a> {
     }
 }
 
-impl Drop for BlockCache<'_> {
+impl Drop for RemoteMemoryBlockCache<'_> {
     fn drop(&mut self) {
         const LARGEST_SPARE: usize = 1024 * BLOCK;
         if self.buffer.len() <= LARGEST_SPARE {

@@ -1,7 +1,9 @@
 //! Reads the names and line tables of code objects.
 
-use super::block_cache::BlockCache;
-use super::layout::{BYTES_CONTENT, CodeLayout, OBJECT_LENGTH, OBJECT_TYPE, PositionKind, STRING_STATE};
+use super::block_cache::RemoteMemoryBlockCache;
+use super::layout::{
+    BYTES_CONTENT, BytecodePositionKind, OBJECT_LENGTH, OBJECT_TYPE, PythonCodeObjectLayout, STRING_STATE,
+};
 use crate::recording::NAME_LIMIT;
 use crate::sys::Address;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -17,17 +19,17 @@ const USUAL_OBJECT_SIZE: i64 = 200;
 const INSTRUCTION_SIZE: i64 = 2;
 
 /// The code objects of one sample. Each map's key is the address of the object.
-pub struct CodeObjects {
-    layout: &'static CodeLayout,
+pub struct PythonCodeObjectCache {
+    layout: &'static PythonCodeObjectLayout,
     /// The address of `PyCode_Type`.
     code_type: Address,
-    headers: FxHashMap<Address, CodeHeader>,
-    strings: FxHashMap<Address, RawString>,
+    headers: FxHashMap<Address, PythonCodeObjectHeader>,
+    strings: FxHashMap<Address, RawPythonString>,
     line_tables: FxHashMap<Address, Vec<u8>>,
 }
 
 #[derive(Hash)]
-struct CodeHeader {
+struct PythonCodeObjectHeader {
     version: Option<i32>,
     name: Address,
     file: Address,
@@ -39,7 +41,7 @@ struct CodeHeader {
 }
 
 #[derive(Hash)]
-struct RawString {
+struct RawPythonString {
     bytes: Vec<u8>,
     bytes_per_character: usize,
 }
@@ -52,16 +54,16 @@ pub struct PythonFrame {
 }
 
 /// A frame's position lies outside its code.
-pub struct TornFrame;
+pub struct TornPythonFrameError;
 
-impl CodeObjects {
-    pub fn new(layout: &'static CodeLayout, code_type: Address) -> Self {
+impl PythonCodeObjectCache {
+    pub fn new(layout: &'static PythonCodeObjectLayout, code_type: Address) -> Self {
         let (headers, strings, line_tables) = Default::default();
         Self { layout, code_type, headers, strings, line_tables }
     }
 
     /// Adds these code objects, mostly with two system calls. Returns `None` unless all of them are alive.
-    pub fn read(&mut self, memory: &mut BlockCache, codes: &[Address]) -> Option<()> {
+    pub fn read(&mut self, memory: &mut RemoteMemoryBlockCache, codes: &[Address]) -> Option<()> {
         let Self { layout, code_type, headers, strings, line_tables } = self;
         let both_ends = |object: Address| [object, object.offset(USUAL_OBJECT_SIZE)];
         memory.prefetch(codes.iter().copied().flat_map(both_ends));
@@ -98,15 +100,17 @@ impl CodeObjects {
 
     /// Returns `None` for a frame that `traceback` leaves out too: one that is still being set up, or a shim of the
     /// interpreter's own.
-    pub fn describe(&self, code: Address, position: i64) -> Result<Option<PythonFrame>, TornFrame> {
+    pub fn describe(&self, code: Address, position: i64) -> Result<Option<PythonFrame>, TornPythonFrameError> {
         let header = &self.headers[&code];
         let offset = match self.layout.position {
-            PositionKind::Index { unit } => position * unit,
-            PositionKind::Pointer { instructions, .. } => position.wrapping_sub(code.offset(instructions).0 as i64),
+            BytecodePositionKind::Index { unit } => position * unit,
+            BytecodePositionKind::Pointer { instructions, .. } => {
+                position.wrapping_sub(code.offset(instructions).0 as i64)
+            }
         };
         // A frame that has not begun is one instruction before its first.
         if offset < -INSTRUCTION_SIZE || header.bytecode.is_some_and(|(size, _)| offset >= size) {
-            return Err(TornFrame);
+            return Err(TornPythonFrameError);
         }
         if header.bytecode.is_some_and(|(_, first_traceable)| offset < first_traceable) {
             return Ok(None);
@@ -128,16 +132,23 @@ fn read_once<T>(known: &mut FxHashMap<Address, T>, at: Address, read: impl FnOnc
     Some(())
 }
 
-fn read_header(memory: &mut BlockCache, layout: &CodeLayout, code_type: Address, code: Address) -> Option<CodeHeader> {
+fn read_header(
+    memory: &mut RemoteMemoryBlockCache,
+    layout: &PythonCodeObjectLayout,
+    code_type: Address,
+    code: Address,
+) -> Option<PythonCodeObjectHeader> {
     if !(1..REFERENCE_LIMIT).contains(&memory.word(code)?) || memory.pointer(code.offset(OBJECT_TYPE))? != code_type {
         return None;
     }
     let mut in_bytes = |field| Some(i64::from(memory.int(code.offset(field))?) * INSTRUCTION_SIZE);
     let bytecode = match layout.position {
-        PositionKind::Index { .. } => None,
-        PositionKind::Pointer { first_traceable, .. } => Some((in_bytes(OBJECT_LENGTH)?, in_bytes(first_traceable)?)),
+        BytecodePositionKind::Index { .. } => None,
+        BytecodePositionKind::Pointer { first_traceable, .. } => {
+            Some((in_bytes(OBJECT_LENGTH)?, in_bytes(first_traceable)?))
+        }
     };
-    Some(CodeHeader {
+    Some(PythonCodeObjectHeader {
         version: layout.version.and_then(|version| memory.int(code.offset(version))),
         name: memory.pointer(code.offset(layout.name))?,
         file: memory.pointer(code.offset(layout.file))?,
@@ -148,7 +159,11 @@ fn read_header(memory: &mut BlockCache, layout: &CodeLayout, code_type: Address,
 }
 
 /// A compact string has its characters right behind its header. Only instances of subclasses of `str` are not compact.
-fn read_string(memory: &mut BlockCache, layout: &CodeLayout, string: Address) -> Option<RawString> {
+fn read_string(
+    memory: &mut RemoteMemoryBlockCache,
+    layout: &PythonCodeObjectLayout,
+    string: Address,
+) -> Option<RawPythonString> {
     let state = memory.byte(string.offset(STRING_STATE))?;
     let (bytes_per_character, is_compact, is_ascii) = (usize::from((state >> 2) & 7), state & 32 != 0, state & 64 != 0);
     if !is_compact || !matches!(bytes_per_character, 1 | 2 | 4) {
@@ -157,10 +172,13 @@ fn read_string(memory: &mut BlockCache, layout: &CodeLayout, string: Address) ->
     // One character beyond the limit makes the name end in an ellipsis.
     let length = memory.word(string.offset(OBJECT_LENGTH))?.min(NAME_LIMIT as u64 + 1) as usize;
     let header = if is_ascii { layout.string_headers.0 } else { layout.string_headers.1 };
-    Some(RawString { bytes: memory.bytes(string.offset(header), length * bytes_per_character)?, bytes_per_character })
+    Some(RawPythonString {
+        bytes: memory.bytes(string.offset(header), length * bytes_per_character)?,
+        bytes_per_character,
+    })
 }
 
-impl RawString {
+impl RawPythonString {
     /// Python keeps the bytes of a path that is not UTF-8 as lone surrogates, which become U+FFFD.
     fn decode(&self) -> String {
         let code_point = |bytes: &[u8]| bytes.iter().rev().fold(0, |value, &byte| (value << 8) | u32::from(byte));

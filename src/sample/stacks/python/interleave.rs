@@ -1,19 +1,19 @@
 //! Puts Python frames among the frames of a native stack, or finds that the two do not belong together.
 
-use super::frame_chain::EvalCall;
-use crate::recording::{DEPTH_LIMIT, ModuleId, StackEnd};
+use super::frame_chain::PythonEvalLoopCall;
+use crate::recording::{DEPTH_LIMIT, ModuleId, StackEndReason};
 use crate::sys::{Address, ElfAddress};
 use crate::unwind::{UnwoundFrame, UnwoundStack};
 
 /// Where `_PyEval_EvalFrameDefault` is.
-pub struct EvalFunction {
+pub struct PythonEvalFunction {
     pub module: ModuleId,
     /// The starts of the function and of the cold parts that the compiler has split off, which a stripped file does not
     /// name.
     pub parts: Vec<ElfAddress>,
 }
 
-impl EvalFunction {
+impl PythonEvalFunction {
     fn runs_in(&self, frame: &UnwoundFrame) -> bool {
         frame.module == Some(self.module) && frame.start.is_some_and(|start| self.parts.contains(&start))
     }
@@ -23,10 +23,10 @@ impl EvalFunction {
 /// beyond the cut go at its root.
 pub fn interleave(
     native: &UnwoundStack,
-    calls: &[EvalCall<UnwoundFrame>],
-    eval: &EvalFunction,
+    calls: &[PythonEvalLoopCall<UnwoundFrame>],
+    eval: &PythonEvalFunction,
 ) -> Option<UnwoundStack> {
-    let is_complete = native.end == StackEnd::Complete;
+    let is_complete = native.end == StackEndReason::Complete;
     let eval_frames = native.frames.iter().filter(|frame| eval.runs_in(frame)).count();
     let (mut waiting, mut frames, mut stack_pointers) = (calls, Vec::new(), Vec::new());
     let mut is_caller_of_eval = false;
@@ -55,12 +55,13 @@ pub fn interleave(
         frames.push(*frame);
         stack_pointers.resize(frames.len(), sp);
     }
-    let is_beyond_cut = |call: &EvalCall<_>| call.native_address.is_none_or(|address| address >= native.outermost_sp);
+    let is_beyond_cut =
+        |call: &PythonEvalLoopCall<_>| call.native_address.is_none_or(|address| address >= native.outermost_sp);
     if !waiting.iter().all(|call| !is_complete && is_beyond_cut(call)) {
         return None;
     }
     frames.extend(waiting.iter().flat_map(|call| &call.frames));
-    let end = if frames.len() > DEPTH_LIMIT { StackEnd::DepthLimit } else { native.end };
+    let end = if frames.len() > DEPTH_LIMIT { StackEndReason::DepthLimit } else { native.end };
     frames.truncate(DEPTH_LIMIT);
     stack_pointers.resize(frames.len(), native.outermost_sp);
     Some(UnwoundStack { frames, stack_pointers, end, outermost_sp: native.outermost_sp })

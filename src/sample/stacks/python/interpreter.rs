@@ -1,6 +1,6 @@
 //! Recognises CPython among a process's files. It needs only exported symbols, which stripping leaves.
 
-use super::layout::{Layout, layout_of};
+use super::layout::{CPythonStructLayout, layout_of};
 use crate::sample::stacks::code::MappedFile;
 use crate::symbols::ElfImage;
 use crate::sys::Address;
@@ -15,14 +15,14 @@ const FIRST_EXPORTS: [(&str, u8, u8); 6] = [
     ("PyCapsule_New", 2, 7),
 ];
 
-pub struct Interpreter {
+pub struct PythonInterpreter {
     pub version: String,
     /// `None` if dbgprof cannot read this version's frames.
-    pub internals: Option<InterpreterInternals>,
+    pub internals: Option<PythonRuntimeAddresses>,
 }
 
-pub struct InterpreterInternals {
-    pub layout: &'static Layout,
+pub struct PythonRuntimeAddresses {
+    pub layout: &'static CPythonStructLayout,
     /// The address of `_PyRuntime`.
     pub runtime: Address,
     /// The address of `PyCode_Type`.
@@ -31,7 +31,7 @@ pub struct InterpreterInternals {
     pub eval_function: Address,
 }
 
-impl Interpreter {
+impl PythonInterpreter {
     /// `files` are the executable and then any libpython. That is the order in which the dynamic loader looks for a
     /// symbol, and an executable may hold its own copy of a library's variable.
     pub fn find(files: &[MappedFile]) -> Option<Self> {
@@ -39,7 +39,7 @@ impl Interpreter {
         let (version, layout) = version_of(home.image);
         let variable = |name| files.iter().find_map(|file| file.export(name));
         let internals = layout.and_then(|layout| {
-            Some(InterpreterInternals {
+            Some(PythonRuntimeAddresses {
                 layout,
                 runtime: variable("_PyRuntime")?,
                 code_type: variable("PyCode_Type")?,
@@ -50,7 +50,7 @@ impl Interpreter {
     }
 }
 
-fn version_of(image: &ElfImage) -> (String, Option<&'static Layout>) {
+fn version_of(image: &ElfImage) -> (String, Option<&'static CPythonStructLayout>) {
     let exports = |name| image.export(name).is_some();
     if let Some(&number) = image.export("Py_Version").and_then(|at| image.loaded(at, 4).first_chunk()) {
         return numbered_version(u32::from_le_bytes(number), exports("_Py_DecRefShared"));
@@ -63,7 +63,7 @@ fn version_of(image: &ElfImage) -> (String, Option<&'static Layout>) {
 }
 
 /// `number` is `PY_VERSION_HEX`. Alphas, betas and builds without the GIL have other layouts than the release.
-fn numbered_version(number: u32, is_free_threaded: bool) -> (String, Option<&'static Layout>) {
+fn numbered_version(number: u32, is_free_threaded: bool) -> (String, Option<&'static CPythonStructLayout>) {
     let [major, minor, micro, release] = number.to_be_bytes();
     let (suffix, is_stable) = match (release >> 4, release & 15) {
         (0xa, serial) => (format!("a{serial}"), false),

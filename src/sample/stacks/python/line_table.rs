@@ -2,7 +2,7 @@
 //! `Objects/locations.md`.
 
 #[derive(Clone, Copy, Debug)]
-pub enum LineTableFormat {
+pub enum PythonLineTableFormat {
     /// Up to 3.9: pairs of bytes, which advance the offset and then the line.
     Increments,
     /// In 3.10: pairs of bytes, which give the length of a range and advance the line for it.
@@ -11,7 +11,7 @@ pub enum LineTableFormat {
     Locations,
 }
 
-impl LineTableFormat {
+impl PythonLineTableFormat {
     /// `offset` is in bytes. Returns `None` for an instruction that belongs to no line, and for a damaged table.
     pub fn line_at(self, table: &[u8], first_line: i32, offset: u64) -> Option<u32> {
         let advance = match self {
@@ -80,11 +80,11 @@ fn signed_varint(bytes: &[u8]) -> Option<i64> {
 
 #[cfg(test)]
 mod tests {
-    use super::LineTableFormat::{Increments, Locations, Ranges};
+    use super::PythonLineTableFormat::{Increments, Locations, Ranges};
     use super::*;
 
     /// Returns the line of each instruction, with zero for none.
-    fn lines(format: LineTableFormat, table: &[u8], instructions: u64) -> Vec<u32> {
+    fn lines(format: PythonLineTableFormat, table: &[u8], instructions: u64) -> Vec<u32> {
         (0..instructions).map(|index| format.line_at(table, 10, 2 * index).unwrap_or(0)).collect()
     }
 

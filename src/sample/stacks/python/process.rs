@@ -1,10 +1,10 @@
 //! Notices when a process has CPython mapped, which may be long after its start.
 
 use super::command_line::{PythonProgram, program_of};
-use super::interleave::EvalFunction;
-use super::interpreter::{Interpreter, InterpreterInternals};
-use super::lasting_code::LastingCode;
-use crate::recording::{Process, ProcessRole, PythonProcess, StackEnd};
+use super::interleave::PythonEvalFunction;
+use super::interpreter::{PythonInterpreter, PythonRuntimeAddresses};
+use super::lasting_code::StablePythonCodeObjects;
+use crate::recording::{Process, ProcessRole, PythonProcess, StackEndReason};
 use crate::sample::stacks::code::{AddressSpace, MappedFile, MappedRegions};
 use crate::sys::{Address, Tid};
 use crate::unwind::{MappedCode, UnwoundStack};
@@ -18,15 +18,15 @@ pub struct PythonDetector {
     /// Debuggers embed Python too, but their frames are no part of the program.
     is_enabled: bool,
     program: PythonProgram,
-    searched: Mutex<SearchedFiles>,
-    interpreter: OnceLock<Interpreter>,
-    eval_function: OnceLock<EvalFunction>,
+    searched: Mutex<FilesSearchedForPython>,
+    interpreter: OnceLock<PythonInterpreter>,
+    eval_function: OnceLock<PythonEvalFunction>,
     is_recorded: AtomicBool,
-    pub(super) lasting_code: Mutex<LastingCode>,
+    pub(super) lasting_code: Mutex<StablePythonCodeObjects>,
 }
 
 #[derive(Default)]
-struct SearchedFiles {
+struct FilesSearchedForPython {
     regions: MappedRegions,
     /// Where the files were that could have been an interpreter.
     candidates: Vec<Address>,
@@ -54,11 +54,11 @@ impl PythonDetector {
         })
     }
 
-    pub(super) fn internals(&self) -> Option<&InterpreterInternals> {
+    pub(super) fn internals(&self) -> Option<&PythonRuntimeAddresses> {
         self.interpreter.get()?.internals.as_ref()
     }
 
-    pub(super) fn eval_function(&self) -> Option<&EvalFunction> {
+    pub(super) fn eval_function(&self) -> Option<&PythonEvalFunction> {
         self.eval_function.get()
     }
 
@@ -75,11 +75,11 @@ impl PythonDetector {
         // Locating an address makes its file a module of the recording, which must wait until the process runs that file.
         let eval = internals.eval_function;
         let has_run = regions.modules_in(eval..eval.offset(1)).any(|module| module.is_some());
-        if (has_run || native.end == StackEnd::NoUnwindInfo)
+        if (has_run || native.end == StackEndReason::NoUnwindInfo)
             && let Some(MappedCode::File(at)) = address_space.mapped_at(regions, eval, via_tid)
         {
             self.eval_function
-                .get_or_init(|| EvalFunction { module: at.module.id, parts: at.module.parts_of(at.address) });
+                .get_or_init(|| PythonEvalFunction { module: at.module.id, parts: at.module.parts_of(at.address) });
         }
     }
 
@@ -101,7 +101,7 @@ impl PythonDetector {
             return;
         }
         searched.candidates = candidates;
-        if let Some(interpreter) = Interpreter::find(&files) {
+        if let Some(interpreter) = PythonInterpreter::find(&files) {
             self.interpreter.get_or_init(|| interpreter);
         }
     }

@@ -1,13 +1,13 @@
 //! Reads interpreters that are made by hand, whole and torn.
 
-use super::block_cache::{BLOCK, BlockCache, RemoteMemory};
-use super::code_object::CodeObjects;
-use super::frame_chain::EvalCall;
-use super::interleave::{EvalFunction, interleave};
-use super::layout::{self, FrameLinks, Layout, PositionKind, layout_of};
-use super::line_table::LineTableFormat;
-use super::thread_state::{KnownThreadState, ThreadStateSearch};
-use crate::recording::{ModuleId, StackEnd};
+use super::block_cache::{BLOCK, RemoteMemory, RemoteMemoryBlockCache};
+use super::code_object::PythonCodeObjectCache;
+use super::frame_chain::PythonEvalLoopCall;
+use super::interleave::{PythonEvalFunction, interleave};
+use super::layout::{self, BytecodePositionKind, CPythonStructLayout, PythonFrameLinkLayout, layout_of};
+use super::line_table::PythonLineTableFormat;
+use super::thread_state::{KnownPythonThreadState, PythonThreadStateSearch};
+use crate::recording::{ModuleId, StackEndReason};
 use crate::sys::{Address, ElfAddress, Tid};
 use crate::unwind::{JitFunctionNameId, UnwoundFrame, UnwoundStack};
 use std::cell::Cell;
@@ -20,7 +20,7 @@ const TID: Tid = Tid(77);
 
 /// A process with one thread state. Its functions begin at line 10, and their frames are at line 11.
 struct FakePython {
-    layout: &'static Layout,
+    layout: &'static CPythonStructLayout,
     heap: Vec<u8>,
     used: usize,
     system_calls: Cell<usize>,
@@ -30,7 +30,7 @@ struct FakePython {
     /// The outermost comes first. Entry frames are not listed.
     frames: Vec<Address>,
     codes: Vec<Address>,
-    known: Cell<Option<KnownThreadState>>,
+    known: Cell<Option<KnownPythonThreadState>>,
     fingerprints: Cell<Vec<u64>>,
 }
 
@@ -104,9 +104,9 @@ impl FakePython {
         let fields = &self.layout.code;
         let (code, table, name, file) = (self.allocate(256), self.allocate(64), self.string(name), self.string("a.py"));
         let lines: &[u8] = match fields.line_table_format {
-            LineTableFormat::Increments => &[0, 1],
-            LineTableFormat::Ranges => &[8, 1],
-            LineTableFormat::Locations => &[0x80 | 11 << 3 | 3, 0, 0],
+            PythonLineTableFormat::Increments => &[0, 1],
+            PythonLineTableFormat::Ranges => &[8, 1],
+            PythonLineTableFormat::Locations => &[0x80 | 11 << 3 | 3, 0, 0],
         };
         self.write(table.offset(layout::OBJECT_LENGTH), &lines.len().to_ne_bytes());
         self.write(table.offset(layout::BYTES_CONTENT), lines);
@@ -124,8 +124,8 @@ impl FakePython {
     fn set_offset(&mut self, index: usize, offset: i64) {
         let at = self.frames[index].offset(self.layout.frames.position);
         match self.layout.code.position {
-            PositionKind::Index { unit } => self.write(at, &((offset / unit) as i32).to_ne_bytes()),
-            PositionKind::Pointer { instructions, .. } => {
+            BytecodePositionKind::Index { unit } => self.write(at, &((offset / unit) as i32).to_ne_bytes()),
+            BytecodePositionKind::Pointer { instructions, .. } => {
                 self.point(at, 0, self.codes[index].offset(instructions + offset))
             }
         }
@@ -142,17 +142,17 @@ impl FakePython {
         let (fields, frame, code) = (&self.layout.frames, self.allocate(128), self.code(name));
         let mut previous = self.frames.last().copied().unwrap_or_default();
         match fields.links {
-            FrameLinks::Objects { current_frame } => self.point(self.thread_state, current_frame, frame),
-            FrameLinks::ObjectsAndCFrames { current_frame, cframe, previous_cframe } => {
+            PythonFrameLinkLayout::Objects { current_frame } => self.point(self.thread_state, current_frame, frame),
+            PythonFrameLinkLayout::ObjectsAndCFrames { current_frame, cframe, previous_cframe } => {
                 self.push_cframe(cframe, previous_cframe);
                 self.point(self.thread_state, current_frame, frame);
             }
-            FrameLinks::CFrames { cframe, current_frame, previous_cframe, is_entry } => {
+            PythonFrameLinkLayout::CFrames { cframe, current_frame, previous_cframe, is_entry } => {
                 self.push_cframe(cframe, previous_cframe);
                 self.point(self.cframe, current_frame, frame);
                 self.write(frame.offset(is_entry), &[1]);
             }
-            FrameLinks::EntryFrames { cframe, current_frame, owner } => {
+            PythonFrameLinkLayout::EntryFrames { cframe, current_frame, owner } => {
                 let entry = self.allocate(128);
                 self.write(entry.offset(owner), &[3]);
                 self.point(entry, fields.previous, std::mem::replace(&mut previous, entry));
@@ -169,11 +169,11 @@ impl FakePython {
 
     /// Returns `NAME:LINE` for each frame, the innermost first.
     fn read_as(&self, tid: Tid) -> Option<String> {
-        let (mut memory, mut known) = (BlockCache::new(self), self.known.get());
-        let search = ThreadStateSearch { layout: self.layout, runtime: self.runtime, tid };
+        let (mut memory, mut known) = (RemoteMemoryBlockCache::new(self), self.known.get());
+        let search = PythonThreadStateSearch { layout: self.layout, runtime: self.runtime, tid };
         let chain = search.frames(&mut memory, &mut known)?;
         self.known.set(known);
-        let mut code = CodeObjects::new(&self.layout.code, CODE_TYPE);
+        let mut code = PythonCodeObjectCache::new(&self.layout.code, CODE_TYPE);
         let addresses: Vec<_> = chain.iter().flat_map(|call| &call.frames).map(|frame| frame.code).collect();
         code.read(&mut memory, &addresses)?;
         self.fingerprints.set(addresses.iter().map(|&address| code.fingerprint(address)).collect());
@@ -266,7 +266,8 @@ fn a_circular_list_of_threads_ends() {
 #[test]
 fn blocks_are_read_together_and_only_once() {
     let python = FakePython::new(12, &[]);
-    let (mut memory, blocks) = (BlockCache::new(&python), [0, 1, 5, 9].map(|block| HEAP.offset(block * BLOCK as i64)));
+    let (mut memory, blocks) =
+        (RemoteMemoryBlockCache::new(&python), [0, 1, 5, 9].map(|block| HEAP.offset(block * BLOCK as i64)));
     memory.prefetch(blocks);
     assert!(blocks.iter().all(|&block| memory.word(block.offset(8)).is_some()));
     assert!(memory.word(blocks[1].offset(-4)).is_some());
@@ -291,7 +292,7 @@ proptest::proptest! {
 
 /// Both stacks have their innermost frame first. In `native`, `E` is the evaluation function, `C` its cold part, `T` a
 /// trampoline and `x` another module's function. Each call has its frames' digits and the index of its native frame.
-fn merged(native: &str, end: StackEnd, calls: &[(&str, Option<u64>)]) -> Option<String> {
+fn merged(native: &str, end: StackEndReason, calls: &[(&str, Option<u64>)]) -> Option<String> {
     let named = |name: char| UnwoundFrame { name: Some(JitFunctionNameId(name as usize)), ..UnwoundFrame::default() };
     let frame = |name: char| UnwoundFrame {
         module: Some(ModuleId::from_index(usize::from(name == 'x'))),
@@ -301,19 +302,21 @@ fn merged(native: &str, end: StackEnd, calls: &[(&str, Option<u64>)]) -> Option<
     let stack_pointers: Vec<_> = (0..native.len() as u64).map(|index| Address(1000 + 100 * index)).collect();
     let frames = native.chars().map(|name| if name == 'T' { named(name) } else { frame(name) }).collect();
     let native = UnwoundStack { frames, outermost_sp: *stack_pointers.last().unwrap(), stack_pointers, end };
-    let calls = calls.iter().map(|&(names, index)| EvalCall {
+    let calls = calls.iter().map(|&(names, index)| PythonEvalLoopCall {
         native_address: index.map(|index| Address(1040 + 100 * index)),
         frames: names.chars().map(named).collect(),
     });
-    let eval =
-        EvalFunction { module: ModuleId::from_index(0), parts: [b'E', b'C'].map(|at| ElfAddress(at.into())).into() };
+    let eval = PythonEvalFunction {
+        module: ModuleId::from_index(0),
+        parts: [b'E', b'C'].map(|at| ElfAddress(at.into())).into(),
+    };
     let letter = |frame: &UnwoundFrame| frame.name.map_or_else(|| frame.start.unwrap().0 as u8, |name| name.0 as u8);
     Some(interleave(&native, &calls.collect::<Vec<_>>(), &eval)?.frames.iter().map(letter).map(char::from).collect())
 }
 
 #[test]
 fn frames_go_on_the_callee_side_of_the_call_that_runs_them() {
-    let whole = |native, calls| merged(native, StackEnd::Complete, calls).unwrap();
+    let whole = |native, calls| merged(native, StackEndReason::Complete, calls).unwrap();
     assert_eq!(whole("xExCx", &[("12", Some(1)), ("3", Some(3))]), "x12Ex3Cx");
     assert_eq!(whole("xExCx", &[("1", None), ("2", None)]), "x1Ex2Cx");
     assert_eq!(whole("TETxETx", &[("1", Some(1)), ("2", Some(4))]), "T1Ex2Ex");
@@ -324,7 +327,7 @@ fn frames_go_on_the_callee_side_of_the_call_that_runs_them() {
 
 #[test]
 fn frames_beyond_a_cut_go_at_the_root() {
-    let cut = |native, calls| merged(native, StackEnd::NoUnwindInfo, calls);
+    let cut = |native, calls| merged(native, StackEndReason::NoUnwindInfo, calls);
     assert_eq!(cut("xExT", &[("1", Some(1)), ("23", Some(9))]).unwrap(), "x1ExT23");
     assert_eq!(cut("T", &[("1", None), ("2", None)]).unwrap(), "T12");
     assert_eq!(cut("xxxT", &[("1", Some(1))]), None);
@@ -340,6 +343,6 @@ fn stacks_that_do_not_match_give_no_frames() {
         &[("1", None)],
         &[("1", None), ("2", None), ("3", None)],
     ] {
-        assert_eq!(merged("xExEx", StackEnd::Complete, calls), None, "{calls:?}");
+        assert_eq!(merged("xExEx", StackEndReason::Complete, calls), None, "{calls:?}");
     }
 }

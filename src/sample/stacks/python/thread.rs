@@ -2,14 +2,14 @@
 //! frames and any code that may not last. The second reads the other code, and the third merges the frames with the
 //! native stack.
 
-use super::block_cache::BlockCache;
-use super::code_object::{CodeObjects, PythonFrame};
-use super::frame_chain::{EvalCall, FrameChain, RawFrame};
+use super::block_cache::RemoteMemoryBlockCache;
+use super::code_object::{PythonCodeObjectCache, PythonFrame};
+use super::frame_chain::{PythonEvalLoopCall, PythonFrameChain, RawPythonFrame};
 use super::interleave::interleave;
-use super::interpreter::InterpreterInternals;
+use super::interpreter::PythonRuntimeAddresses;
 use super::process::PythonDetector;
-use super::thread_state::{KnownThreadState, ThreadStateSearch};
-use crate::recording::StackEnd;
+use super::thread_state::{KnownPythonThreadState, PythonThreadStateSearch};
+use crate::recording::StackEndReason;
 use crate::sample::process::procfs;
 use crate::sample::stacks::code::{AddressSpace, MappedRegions, StackInterner};
 use crate::sys::{Address, Tid};
@@ -23,12 +23,12 @@ pub struct PythonThread {
     tid: Tid,
     namespace_tid: OnceLock<Tid>,
     has_entered_python: AtomicBool,
-    last_read: Mutex<LastRead>,
+    last_read: Mutex<LastPythonStackRead>,
 }
 
 #[derive(Default)]
-struct LastRead {
-    thread_state: Option<KnownThreadState>,
+struct LastPythonStackRead {
+    thread_state: Option<KnownPythonThreadState>,
     /// The next read mostly needs the same blocks, and gets them in one system call.
     blocks: Vec<Address>,
 }
@@ -36,7 +36,7 @@ struct LastRead {
 /// The result of the first step.
 pub struct PythonFrames<'a> {
     stack: PythonStack<'a>,
-    memory: BlockCache<'a>,
+    memory: RemoteMemoryBlockCache<'a>,
     code_read: Vec<Address>,
     code_to_read: Vec<Address>,
 }
@@ -44,8 +44,8 @@ pub struct PythonFrames<'a> {
 /// The result of the second step.
 pub struct PythonStack<'a> {
     detector: &'a PythonDetector,
-    chain: FrameChain,
-    code: CodeObjects,
+    chain: PythonFrameChain,
+    code: PythonCodeObjectCache,
 }
 
 impl PythonThread {
@@ -65,7 +65,8 @@ impl PythonThread {
     /// Whether the stack passes through the interpreter, or ends in generated code that may hide it.
     pub fn may_have_frames_in(&self, native: &UnwoundStack) -> bool {
         self.detector.eval_function().is_some_and(|eval| {
-            native.end == StackEnd::NoUnwindInfo || native.frames.iter().any(|frame| frame.module == Some(eval.module))
+            native.end == StackEndReason::NoUnwindInfo
+                || native.frames.iter().any(|frame| frame.module == Some(eval.module))
         })
     }
 
@@ -76,15 +77,15 @@ impl PythonThread {
 
     /// Returns `None` if the thread has no Python frames, or if they are torn.
     pub fn read_frames(&self) -> Option<PythonFrames<'_>> {
-        let InterpreterInternals { layout, runtime, code_type, .. } =
+        let PythonRuntimeAddresses { layout, runtime, code_type, .. } =
             *self.detector.internals().filter(|_| self.has_entered_python())?;
         let tid =
             *self.namespace_tid.get_or_init(|| procfs::identity(self.tid).map_or(self.tid, |ids| ids.namespace_tid));
-        let (mut memory, mut last_read) = (BlockCache::new(&self.tid), self.last_read.lock());
+        let (mut memory, mut last_read) = (RemoteMemoryBlockCache::new(&self.tid), self.last_read.lock());
         memory.prefetch(last_read.blocks.iter().copied());
-        let chain = ThreadStateSearch { layout, runtime, tid }.frames(&mut memory, &mut last_read.thread_state);
+        let chain = PythonThreadStateSearch { layout, runtime, tid }.frames(&mut memory, &mut last_read.thread_state);
         let (code_to_read, code_read) = self.split_off_lasting_code(chain.as_deref().unwrap_or_default());
-        let mut code = CodeObjects::new(&layout.code, code_type);
+        let mut code = PythonCodeObjectCache::new(&layout.code, code_type);
         let is_code_alive = code.read(&mut memory, &code_read).is_some();
         last_read.blocks = memory.used_blocks();
         let stack = PythonStack { detector: &self.detector, chain: chain.filter(|_| is_code_alive)?, code };
@@ -92,7 +93,7 @@ impl PythonThread {
     }
 
     /// Returns the code objects that may be read late, and the others.
-    fn split_off_lasting_code(&self, chain: &[EvalCall<RawFrame>]) -> (Vec<Address>, Vec<Address>) {
+    fn split_off_lasting_code(&self, chain: &[PythonEvalLoopCall<RawPythonFrame>]) -> (Vec<Address>, Vec<Address>) {
         let (lasting, frames) = (self.detector.lasting_code.lock(), chain.iter().flat_map(|call| &call.frames));
         frames.map(|frame| frame.code).partition(|&code| lasting.may_be_read_late(code))
     }
@@ -125,11 +126,11 @@ impl PythonStack<'_> {
             ..UnwoundFrame::default()
         };
         let mut calls = Vec::new();
-        for EvalCall { native_address, frames } in &self.chain {
+        for PythonEvalLoopCall { native_address, frames } in &self.chain {
             let described =
                 frames.iter().filter_map(|frame| self.code.describe(frame.code, frame.position).transpose());
             let frames = described.map(|frame| frame.map(intern)).collect::<Result<_, _>>().ok()?;
-            calls.push(EvalCall { native_address: *native_address, frames });
+            calls.push(PythonEvalLoopCall { native_address: *native_address, frames });
         }
         interleave(native, &calls, self.detector.eval_function()?)
     }

@@ -1,8 +1,8 @@
 //! Finds the `PyThreadState` of a thread. The search goes by the thread's id, so it does not matter who has the GIL.
 
-use super::block_cache::BlockCache;
-use super::frame_chain::{FrameChain, read_frame_chain};
-use super::layout::{Layout, NEXT_THREAD};
+use super::block_cache::RemoteMemoryBlockCache;
+use super::frame_chain::{PythonFrameChain, read_frame_chain};
+use super::layout::{CPythonStructLayout, NEXT_THREAD};
 use crate::recording::THREAD_LIMIT;
 use crate::sys::{Address, Tid};
 
@@ -12,23 +12,27 @@ const GLIBC_TID: i64 = 0x2d0;
 
 /// What a search found, for the next one to start from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct KnownThreadState {
+pub struct KnownPythonThreadState {
     address: Address,
     pthread: Address,
 }
 
-pub struct ThreadStateSearch<'a> {
-    pub layout: &'a Layout,
+pub struct PythonThreadStateSearch<'a> {
+    pub layout: &'a CPythonStructLayout,
     /// The address of `_PyRuntime`.
     pub runtime: Address,
     /// The id by which the thread knows itself, in its own pid namespace.
     pub tid: Tid,
 }
 
-impl ThreadStateSearch<'_> {
+impl PythonThreadStateSearch<'_> {
     /// Returns the thread's frames, unless it has none or they are torn. A native thread gets a new state whenever it
     /// calls into Python, so the known state is used only while it has frames.
-    pub fn frames(&self, memory: &mut BlockCache, known: &mut Option<KnownThreadState>) -> Option<FrameChain> {
+    pub fn frames(
+        &self,
+        memory: &mut RemoteMemoryBlockCache,
+        known: &mut Option<KnownPythonThreadState>,
+    ) -> Option<PythonFrameChain> {
         if let Some(frames) = known.and_then(|state| self.frames_of(memory, state.address, known)) {
             return Some(frames);
         }
@@ -49,10 +53,10 @@ impl ThreadStateSearch<'_> {
 
     fn frames_of(
         &self,
-        memory: &mut BlockCache,
+        memory: &mut RemoteMemoryBlockCache,
         address: Address,
-        known: &mut Option<KnownThreadState>,
-    ) -> Option<FrameChain> {
+        known: &mut Option<KnownPythonThreadState>,
+    ) -> Option<PythonFrameChain> {
         let pthread = memory.pointer(address.offset(self.layout.threads.pthread))?;
         let mut has_tid = |at| memory.int(at) == Some(self.tid.0);
         let is_ours = match *known {
@@ -66,7 +70,7 @@ impl ThreadStateSearch<'_> {
             return None;
         }
         let frames = read_frame_chain(memory, self.layout, address).filter(|frames| !frames.is_empty())?;
-        *known = Some(KnownThreadState { address, pthread });
+        *known = Some(KnownPythonThreadState { address, pthread });
         Some(frames)
     }
 }
