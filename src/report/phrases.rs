@@ -65,7 +65,9 @@ pub fn rest_of_added_time(diagnosis: &Diagnosis) -> Option<String> {
     let causes = ranked(minor.iter().map(|cause| (cause.id, cause.added)).chain(also_alone));
     let (named, others) = causes.split_at(if causes.len() <= NAMED_LIMIT + 1 { causes.len() } else { NAMED_LIMIT });
     let name = |id: CauseId| {
-        id.to_string().replace('-', " ").replace("cuda", "CUDA").replace("cpu", "CPU").replace("api", "API")
+        let is_acronym = |word: &str| ["cuda", "cpu", "api", "ptx", "jit"].contains(&word);
+        let word = |word: &str| if is_acronym(word) { word.to_uppercase() } else { word.into() };
+        id.to_string().split('-').map(word).collect::<Vec<_>>().join(" ")
     };
     let mut parts: Vec<_> =
         named.iter().map(|&(id, added)| format!("{} {}", name(id), words::seconds(added))).collect();

@@ -7,6 +7,7 @@ use crate::analysis::ranked;
 use crate::analysis::stop_reasons::StopReason;
 use crate::analysis::thresholds::{COUNT_TOLERANCE, NEARLY_ALL, TIME_SLICE};
 use crate::recording::{DebuggerQuery, ThreadState};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 impl EventCounter<'_, '_, '_> {
     /// For stops. `per_event` is how often the thread that causes one event is switched for it.
@@ -23,7 +24,23 @@ impl EventCounter<'_, '_, '_> {
         let stops = ledger.entries.iter().filter(|entry| entry.reason() == Some(StopReason::LaunchEvent));
         let others = stops.map(|entry| entry.switches).sum::<f64>() + self.preemptions();
         let blocks = ledger.run.processes.iter().any(|process| process.blocks_launches);
-        (others < COUNT_TOLERANCE * waits && !blocks).then_some(waits)
+        let is_only_reason = waits > (1.0 - COUNT_TOLERANCE) * self.switches_while_launching();
+        (others < COUNT_TOLERANCE * waits && !blocks && is_only_reason).then_some(waits)
+    }
+
+    /// All context switches of each thread that launches, from its first to its last sample in the finding. Switches are
+    /// shared evenly among the waits that are sampled, so a thread that also has long waits gives its launches too few.
+    fn switches_while_launching(&self) -> f64 {
+        let waiting = self.finding.entries.iter().filter(|entry| entry.switches > 0.0);
+        let stacks: FxHashSet<_> = waiting.filter_map(|entry| entry.stack).collect();
+        let (mut switches, mut since_launch_by_thread) = (0, FxHashMap::default());
+        for sample in self.unclaimed.ledger.run.ticks.iter().flat_map(|tick| &tick.samples) {
+            since_launch_by_thread.entry(sample.thread).and_modify(|since| *since += sample.growth.timeslices);
+            if sample.stack.is_some_and(|stack| stacks.contains(&stack)) {
+                switches += since_launch_by_thread.insert(sample.thread, 0).unwrap_or(0);
+            }
+        }
+        switches as f64
     }
 
     /// A thread is preempted about once in a time slice, and only while another one wants its CPU.

@@ -53,6 +53,7 @@ fn there_is_no_count_where_switches_would_mislead() {
         ("causes/timer-signals", "signals"),
         ("causes/dlopen", "library-loads"),
         ("causes/kernel-events", "launch-overhead"),
+        ("libraries/pytorch", "launch-overhead"),
     ];
     cases.into_iter().for_each(|(fixture, id)| assert_eq!(events(fixture, id), None, "{fixture}"));
 }
