@@ -6,13 +6,13 @@ use crate::analysis::diff::{DiffSide, RecordingDiff};
 use crate::analysis::stacks::owner_of;
 use crate::cpp_names::{identifier, shorten_distinctly};
 use crate::cuda::extended_lambdas;
-use crate::debugger::gdb_output::GdbOutput;
+use crate::debugger::gdb_output::ParsedGdbOutput;
 use crate::debugger::{self, BreakpointKind, cuda_gdb};
 use crate::privacy::{anonymize, redact};
-use crate::recording::builder::RecordingBuilder;
-use crate::recording::{Record, UserIdentity, read_lines};
-use crate::report::{self, TerminalLayout};
-use crate::ticket::Reproducer;
+use crate::recording::builder::TestRecordingBuilder;
+use crate::recording::{PrivateUserAndHostNames, Record, read_lines};
+use crate::report::{self, TerminalSizeAndColour};
+use crate::ticket::ReproducerParameters;
 
 /// Reads a recording and makes every format of it. The input is the inflated lines, since a mutated file would only
 /// fail its checksums.
@@ -21,7 +21,7 @@ pub fn recording(lines: &[u8]) {
     for _ in 0..2 {
         let analysis = analyze(&recording, None).expect("a recording that opens has a run");
         let subject = analysis.subject();
-        report::text(&analysis, subject, TerminalLayout::PLAIN, None);
+        report::text(&analysis, subject, TerminalSizeAndColour::PLAIN, None);
         report::json(&analysis);
         report::folded(&analysis, subject);
         report::markdown(&analysis, subject, &[]);
@@ -29,9 +29,9 @@ pub fn recording(lines: &[u8]) {
         report::svg(&analysis, subject).expect("it only writes to memory");
         report::pprof(&analysis, subject).expect("it only writes to memory");
         let [before, after] = [&analysis.ledgers()[0], subject].map(|ledger| DiffSide { analysis: &analysis, ledger });
-        report::diff_text(&RecordingDiff::of(before, after), TerminalLayout::PLAIN);
-        let _ = Reproducer::of(&analysis);
-        redact(&mut recording, UserIdentity::default);
+        report::diff_text(&RecordingDiff::of(before, after), TerminalSizeAndColour::PLAIN);
+        let _ = ReproducerParameters::of(&analysis);
+        redact(&mut recording, PrivateUserAndHostNames::default);
         anonymize(&mut recording);
     }
 }
@@ -41,14 +41,14 @@ pub fn proc_files(text: &[u8]) {
 }
 
 pub fn debugger_output(text: &[u8]) {
-    let (text, mut output) = (String::from_utf8_lossy(text), GdbOutput::default());
+    let (text, mut output) = (String::from_utf8_lossy(text), ParsedGdbOutput::default());
     debugger::by_banner(&text);
     text.lines().for_each(|line| _ = output.parse_line(line));
-    let mut builder = RecordingBuilder::debugged();
+    let mut builder = TestRecordingBuilder::debugged();
     output.answers.into_iter().for_each(|(query, answer)| builder.add(Record::Answer(query, answer)));
     let mut recording = builder.finish();
     anonymize(&mut recording.clone());
-    redact(&mut recording, UserIdentity::default);
+    redact(&mut recording, PrivateUserAndHostNames::default);
     let analysis = analyze(&recording, None).expect("it has a run");
     let answers = analysis.subject().debugger_answers();
     answers.has_command(cuda_gdb::IGNORE_API_ERRORS[0]);
@@ -71,7 +71,7 @@ mod tests {
 
     #[test]
     fn no_entry_point_panics_on_a_cut_input() {
-        let records = RecordingBuilder::debugged().records();
+        let records = TestRecordingBuilder::debugged().records();
         let lines: String = records.iter().map(|record| serde_json::to_string(record).unwrap() + "\n").collect();
         assert!(read_lines(lines.as_bytes()).is_ok());
         for length in (0..=lines.len()).rev().step_by(50) {

@@ -2,9 +2,9 @@
 
 use crate::analysis::analyze;
 use crate::analysis::diagnose::FindingShare;
-use crate::recording::builder::RecordingBuilder;
-use crate::recording::{Micros, RecordedTextKind, Recording, ThreadState, TrapKind, WaitKind, read_file, save};
-use crate::report::{self, TerminalLayout, words};
+use crate::recording::builder::TestRecordingBuilder;
+use crate::recording::{Micros, ObservedStopKind, RecordedTextKind, Recording, ThreadState, WaitKind, read_file, save};
+use crate::report::{self, TerminalSizeAndColour, words};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::strategy::ValueTree;
@@ -38,7 +38,7 @@ fn recordings(longest_phase: f64) -> impl Strategy<Value = Recording> {
     let phase = (0.0..longest_phase, 0.0..1.0, prop_oneof![Just(0), 0..200_000u64], threads);
     let runs = prop::collection::vec(prop::collection::vec(phase, 0..6), 1..=2);
     runs.prop_map(|runs| {
-        let mut builder = RecordingBuilder::native();
+        let mut builder = TestRecordingBuilder::native();
         for (index, phases) in runs.into_iter().enumerate() {
             (index > 0).then(|| builder.then_debugged());
             let ids: [_; 3] = std::array::from_fn(|_| builder.thread());
@@ -57,9 +57,10 @@ fn pairs_of_runs() -> impl Strategy<Value = Recording> {
     let phases = |longest: f64| {
         prop::collection::vec((0.05..longest, 0.0..0.5, select(&STATES[..7]), select(&STACKS[..])), 1..6)
     };
-    let traps = [None, Some(TrapKind::Breakpoint), Some(TrapKind::NewThread), Some(TrapKind::Syscall)];
+    let traps =
+        [None, Some(ObservedStopKind::Breakpoint), Some(ObservedStopKind::NewThread), Some(ObservedStopKind::Syscall)];
     (phases(0.2), phases(0.6), select(traps.to_vec())).prop_map(|(alone, debugged, trap)| {
-        let mut builder = RecordingBuilder::native();
+        let mut builder = TestRecordingBuilder::native();
         builder.trap = trap;
         for (is_debugged, phases) in [(false, alone), (true, debugged)] {
             is_debugged.then(|| builder.then_debugged());
@@ -135,7 +136,7 @@ proptest! {
             figures.extend([words::seconds(added), words::percent(added / in_all)]);
         }
         let run = analysis.subject();
-        for text in [report::text(&analysis, run, TerminalLayout::PLAIN, None), report::markdown(&analysis, run, &[]), report::html(&analysis, run).unwrap()] {
+        for text in [report::text(&analysis, run, TerminalSizeAndColour::PLAIN, None), report::markdown(&analysis, run, &[]), report::html(&analysis, run).unwrap()] {
             let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
             prop_assert!(in_all <= 0.0 || figures.iter().all(|figure| text.contains(figure)), "{:?} in {}", figures, text);
         }
@@ -168,7 +169,7 @@ proptest! {
 
     #[test]
     fn every_format_keeps_a_name_as_text(odd in r#"(<b>|</script>|<!--|```|\\|[\x00-\x9f\u{202e}\u{ffff};&'"|]|\PC){0,12}"#) {
-        let mut builder = RecordingBuilder::debugged();
+        let mut builder = TestRecordingBuilder::debugged();
         let main = builder.thread();
         builder.spend(0.2, &[(main, ThreadState::Running, STACKS[2])]);
         let mut recording = builder.finish();
@@ -181,7 +182,7 @@ proptest! {
         let run = analysis.subject();
         let (json, folded, post) = (report::json(&analysis), report::folded(&analysis, run), report::markdown(&analysis, run, &[]));
         let (page, picture) = (report::html(&analysis, run).unwrap(), report::svg(&analysis, run).unwrap());
-        for text in [&report::text(&analysis, run, TerminalLayout::PLAIN, None), &json, &folded, &post, &page, &picture] {
+        for text in [&report::text(&analysis, run, TerminalSizeAndColour::PLAIN, None), &json, &folded, &post, &page, &picture] {
             let steers = |c: char| (c.is_control() && c != '\n' && c != '\t') || c == '\u{202e}';
             prop_assert!(text.contains("step") && !text.contains(steers), "{}", text);
         }

@@ -3,9 +3,9 @@
 use super::compare::{ComparedRunIds, ComparedRuns, Slowdown};
 use super::diagnose::{Diagnosis, diagnose};
 use super::job::JobAnalysis;
-use super::ledger::{LedgerInputs, ReportFilter, RunLedger, RunSelection};
+use super::ledger::{FilterWithinRun, LedgerInputs, ReportFilter, RunLedger};
 use super::notes::{Note, notes};
-use super::phases::{PhaseFinder, SteadyPhase};
+use super::phases::{SteadyPhaseFinder, SteadyPhaseTimes};
 use super::ranked;
 use super::stacks::{ClassifiedStacks, KernelName};
 use super::verdict::SpeedVerdict;
@@ -19,22 +19,22 @@ pub struct Analysis<'r> {
     pub slowdown: Option<Slowdown>,
     pub verdict: Option<SpeedVerdict>,
     /// `None` if the two runs show no steady phase.
-    pub steady: Option<SteadyPhase>,
+    pub steady: Option<SteadyPhaseTimes>,
     pub diagnosis: Diagnosis,
     pub notes: Vec<Note>,
     /// `None` unless the runs are the ranks of a parallel job. The other fields are then about one of the ranks.
     pub job: Option<JobAnalysis>,
     whole_ledgers_by_run: Vec<RunLedger<'r>>,
     /// A filter's selection, and the ledger of what it leaves of each run.
-    filtered: Option<(RecordingSelection, Vec<RunLedger<'r>>)>,
+    filtered: Option<(FilterWithinRecording, Vec<RunLedger<'r>>)>,
     whole_pair: ComparedRunIds,
 }
 
 /// What a filter selects from each run. It holds no names, so it stays valid when the recording is anonymized.
-pub struct RecordingSelection {
+pub struct FilterWithinRecording {
     /// The filter as a report names it.
     pub caption: String,
-    selections_by_run: Vec<RunSelection>,
+    selections_by_run: Vec<FilterWithinRun>,
     /// Whether the selected parts of the runs can be compared. The same stretch of time holds other work in each run.
     is_same_work: bool,
 }
@@ -51,20 +51,20 @@ pub struct ThreadLedger<'r> {
 #[error("the recording holds no run")]
 pub struct NoRunsError;
 
-impl RecordingSelection {
+impl FilterWithinRecording {
     /// `None` if the filter selects everything.
     pub fn of(recording: &Recording, filter: &ReportFilter) -> Option<Self> {
         let stacks = (!filter.is_empty()).then(|| ClassifiedStacks::of(recording))?;
         let selections_by_run: Vec<_> = recording.runs.iter().map(|run| filter.select(run, &stacks)).collect();
         let has_thread =
-            |selection: &RunSelection| selection.threads.as_ref().is_none_or(|threads| threads.contains(&true));
+            |selection: &FilterWithinRun| selection.threads.as_ref().is_none_or(|threads| threads.contains(&true));
         let is_same_work = !filter.has_window() && selections_by_run.iter().all(has_thread);
         Some(Self { caption: filter.to_string(), selections_by_run, is_same_work })
     }
 }
 
 /// Analyzes the selected part of a recording, or all of it.
-pub fn analyze(recording: &Recording, selection: Option<RecordingSelection>) -> Result<Analysis<'_>, NoRunsError> {
+pub fn analyze(recording: &Recording, selection: Option<FilterWithinRecording>) -> Result<Analysis<'_>, NoRunsError> {
     let stacks = ClassifiedStacks::of(recording);
     let (mut wholes, mut parts) = (Vec::new(), Vec::new());
     for id in recording.run_ids() {
@@ -80,13 +80,15 @@ pub fn analyze(recording: &Recording, selection: Option<RecordingSelection>) -> 
     let whole = whole_pair.compare(&wholes, &wholes);
     let slowdown = whole.slowdown(&stacks);
     let verdict = slowdown.map(|slowdown| SpeedVerdict::of(whole.subject, slowdown));
-    let phases = PhaseFinder::new(whole.subject, &stacks);
+    let phases = SteadyPhaseFinder::new(whole, &stacks);
     let steady = phases.steady_phase(whole);
     let mut notes = notes(&stacks, whole);
     notes.extend(selection.iter().map(|selection| Note::Filtered(selection.caption.clone())));
 
+    // No cause lies in a phase that the comparison with the run alone does not bear out.
+    let phases = Some(&phases).filter(|_| steady.is_some() || whole.native.is_none());
     let filtered = selection.map(|selection| (selection, parts));
-    let diagnosis = diagnose(filtered_comparison(whole_pair, &wholes, filtered.as_ref()), &stacks, Some(&phases));
+    let diagnosis = diagnose(filtered_comparison(whole_pair, &wholes, filtered.as_ref()), &stacks, phases);
     let verdict = verdict.map(|verdict| verdict.beside(&diagnosis.findings, &notes));
     Ok(Analysis {
         stacks,
@@ -105,7 +107,7 @@ pub fn analyze(recording: &Recording, selection: Option<RecordingSelection>) -> 
 fn filtered_comparison<'a, 'r>(
     pair: ComparedRunIds,
     wholes: &'a [RunLedger<'r>],
-    filtered: Option<&'a (RecordingSelection, Vec<RunLedger<'r>>)>,
+    filtered: Option<&'a (FilterWithinRecording, Vec<RunLedger<'r>>)>,
 ) -> ComparedRuns<'a, 'r> {
     match filtered {
         Some((selection, parts)) if selection.is_same_work => pair.compare(wholes, parts),

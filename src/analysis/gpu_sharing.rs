@@ -1,6 +1,6 @@
 //! Who else was on the program's GPU. NVIDIA does not document how a GPU's time is divided, so no seconds are claimed.
 
-use crate::recording::{GpuObservation, GpuProcess, Run};
+use crate::recording::{GpuProcess, GpuUsageSnapshot, Run};
 use std::collections::BTreeSet;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -36,24 +36,24 @@ impl GpuSharing {
     }
 }
 
-fn listed(own: &[&GpuObservation]) -> Option<OtherGpuUsers> {
+fn listed(own: &[&GpuUsageSnapshot]) -> Option<OtherGpuUsers> {
     let gpu = own.iter().find(|gpu| !gpu.others.is_empty())?.index;
     let processes: BTreeSet<_> = own.iter().flat_map(|gpu| &gpu.others).collect();
     Some(OtherGpuUsers::Listed { gpu, processes: processes.into_iter().cloned().collect() })
 }
 
-fn hidden(gpus: &[GpuObservation]) -> OtherGpuUsers {
+fn hidden(gpus: &[GpuUsageSnapshot]) -> OtherGpuUsers {
     OtherGpuUsers::HiddenByContainer { listed_processes: gpus.iter().map(|gpu| gpu.others.len()).max().unwrap_or(0) }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::recording::builder::RecordingBuilder;
+    use crate::recording::builder::TestRecordingBuilder;
     use crate::recording::{Pid, Record};
 
-    fn sharing(change: impl FnOnce(&mut GpuObservation)) -> Option<GpuSharing> {
-        let mut gpu = GpuObservation {
+    fn sharing(change: impl FnOnce(&mut GpuUsageSnapshot)) -> Option<GpuSharing> {
+        let mut gpu = GpuUsageSnapshot {
             index: 0,
             name: String::new(),
             drives_display: false,
@@ -62,7 +62,7 @@ mod tests {
             is_seen_from_container: false,
         };
         change(&mut gpu);
-        let mut builder = RecordingBuilder::native();
+        let mut builder = TestRecordingBuilder::native();
         builder.add(Record::Gpu(gpu));
         GpuSharing::of(&builder.finish().runs[0])
     }

@@ -19,9 +19,9 @@ mod thresholds;
 mod verdict;
 mod warm_up;
 
-pub use analyze::{Analysis, RecordingSelection, analyze};
+pub use analyze::{Analysis, FilterWithinRecording, analyze};
 pub use gpu_sharing::{GpuSharing, OtherGpuUsers};
-pub use job::{JobAnalysis, OutlierReason, RankDifference};
+pub use job::{JobAnalysis, SlowestRankExtraTime, SlowestRankReason};
 pub use ranking::ranked;
 pub use verdict::SpeedVerdict;
 pub use warm_up::{SlowWarmUp, SlowWarmUpReason};

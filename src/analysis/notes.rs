@@ -33,14 +33,14 @@ pub enum Note {
     /// For this share of the run the program gave no stacks.
     NoRunningStacks {
         share: f64,
-        reason: MissingStacksReason,
+        reason: NoRunningStacksReason,
     },
     /// The frames of this version of Python cannot be read, so the stacks are native only.
     UnknownPython(String),
     /// Some repeats ended with another status than the first run.
     UnlikeRepeats,
     TooManyThreads,
-    Sampler(SamplerLimitation),
+    Sampler(PerfCoverageGapReason),
     /// dbgprof itself did not run for this long.
     Unsampled(f64),
     /// A run was cut short, and the run alone is scaled by units of progress.
@@ -76,7 +76,7 @@ pub enum UnusualRunEnd {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum MissingStacksReason {
+pub enum NoRunningStacksReason {
     OtherUser,
     Yama,
     PassiveSampler,
@@ -87,7 +87,7 @@ pub enum MissingStacksReason {
 
 /// Why perf_event did not sample everything.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum SamplerLimitation {
+pub enum PerfCoverageGapReason {
     /// Some threads were sampled by ptrace, since perf_event ran out of memory or descriptors.
     OutOfRings,
     /// Some threads were sampled by ptrace, since their stacks are deeper than perf_event copies.
@@ -150,12 +150,12 @@ fn ending(ledger: &RunLedger) -> Option<Note> {
 fn missing_stacks(ledger: &RunLedger) -> Option<Note> {
     let obstacle = ledger.run.obstacles.first();
     let reason = match obstacle {
-        Some(SamplingObstacle::OtherUser) => MissingStacksReason::OtherUser,
-        Some(SamplingObstacle::Yama) => MissingStacksReason::Yama,
-        _ if ledger.run.start.sampler == SamplerKind::Passive => MissingStacksReason::PassiveSampler,
-        Some(SamplingObstacle::PtraceDenied) => MissingStacksReason::PtraceDenied,
-        Some(SamplingObstacle::ForeignTracer) => MissingStacksReason::ForeignTracer,
-        Some(SamplingObstacle::SignalInUse) => MissingStacksReason::SignalInUse,
+        Some(SamplingObstacle::OtherUser) => NoRunningStacksReason::OtherUser,
+        Some(SamplingObstacle::Yama) => NoRunningStacksReason::Yama,
+        _ if ledger.run.start.sampler == SamplerKind::Passive => NoRunningStacksReason::PassiveSampler,
+        Some(SamplingObstacle::PtraceDenied) => NoRunningStacksReason::PtraceDenied,
+        Some(SamplingObstacle::ForeignTracer) => NoRunningStacksReason::ForeignTracer,
+        Some(SamplingObstacle::SignalInUse) => NoRunningStacksReason::SignalInUse,
         Some(SamplingObstacle::OutOfRings | SamplingObstacle::DeepStacks | SamplingObstacle::TooManyThreads) | None => {
             return None;
         }
@@ -166,17 +166,17 @@ fn missing_stacks(ledger: &RunLedger) -> Option<Note> {
     (share >= SMALLEST_MENTIONED_SHARE).then_some(Note::NoRunningStacks { share, reason })
 }
 
-fn sampler_limitation(ledger: &RunLedger) -> Option<SamplerLimitation> {
+fn sampler_limitation(ledger: &RunLedger) -> Option<PerfCoverageGapReason> {
     let has = |obstacle| ledger.run.obstacles.contains(&obstacle);
     Some(match (ledger.run.start.sampler, ledger.run.start.perf_limit) {
-        (SamplerKind::Perf, _) if has(SamplingObstacle::OutOfRings) => SamplerLimitation::OutOfRings,
+        (SamplerKind::Perf, _) if has(SamplingObstacle::OutOfRings) => PerfCoverageGapReason::OutOfRings,
         // The deep stack may have been the debugger's.
         (SamplerKind::Perf, None) if has(SamplingObstacle::DeepStacks) && ledger.overhead() > 0.0 => {
-            SamplerLimitation::DeepStacks
+            PerfCoverageGapReason::DeepStacks
         }
         (_, None) => return None,
-        (SamplerKind::Perf, Some(_)) => SamplerLimitation::PerfWithoutKernel,
-        (_, Some(restriction)) => SamplerLimitation::PerfNotUsed(restriction),
+        (SamplerKind::Perf, Some(_)) => PerfCoverageGapReason::PerfWithoutKernel,
+        (_, Some(restriction)) => PerfCoverageGapReason::PerfNotUsed(restriction),
     })
 }
 

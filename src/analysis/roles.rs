@@ -1,6 +1,6 @@
 //! Tells the program's processes from those of the debugger and of wrapper scripts.
 
-use crate::recording::{DebuggerKind, Process, ProcessId, ProcessRole, PythonProcess, Run};
+use crate::recording::{DebuggerKind, Process, ProcessId, ProcessRole, RecordedPythonInfo, Run};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RoleInRun {
@@ -84,7 +84,7 @@ impl ProcessRoles {
 
     /// The Python interpreter of the program's own process. A script that only starts Python, such as a shim of pyenv,
     /// is passed over.
-    pub fn python<'r>(&self, run: &'r Run) -> Option<&'r PythonProcess> {
+    pub fn python<'r>(&self, run: &'r Run) -> Option<&'r RecordedPythonInfo> {
         let of_program = || run.python.iter().filter(|(id, _)| self.role(**id) == RoleInRun::Program);
         let first =
             (0..run.processes.len()).map(ProcessId::from_index).find(|&id| self.role(id) == RoleInRun::Program)?;

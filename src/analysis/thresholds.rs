@@ -86,9 +86,16 @@ pub const SLOW_WARM_UP_SECONDS: f64 = 0.5;
 
 /// A cost recurs only with this many stops or waits. Fewer do not make a loop.
 pub const FEWEST_RECURRENCES: f64 = 10.0;
-/// A place pays a recurring cost if its samples span this share of the longest such span. The lines that set a loop up
-/// or warm it up span far less.
-pub const RECURRING_SPAN_SHARE: f64 = 0.25;
+/// A place takes turns with another if its samples span this share of the other's. A loop of three turns reaches that.
+pub const TAKING_TURNS_SHARE: f64 = 1.0 / 3.0;
+/// A loop is part of the start if the rest of the run is this many times as long, as with a wrapper script's loop.
+pub const LONGEST_END_IN_LOOPS: f64 = 2.0;
+/// No loop is the main one if a long loop before or after it pays this share of what it pays.
+pub const RIVAL_LOOP_COST_SHARE: f64 = 0.25;
+/// Samples at a loop's places are strays if they are at most this share of all, and a gap of [`STRAY_GAP_SHARE`] of the
+/// whole span parts them from the rest.
+pub const STRAY_CLUSTER_SHARE: f64 = 0.1;
+pub const STRAY_GAP_SHARE: f64 = 0.1;
 /// The recurring cost must fill this share of the phase. Less is a few stray stops that happen to lie far apart.
 pub const RECURRING_SHARE_OF_PHASE: f64 = 0.05;
 /// Another place is in the same loop if its samples span this share of the phase and none lies outside it.

@@ -1,6 +1,6 @@
 //! `dbgprof attach`.
 
-use super::sampling::{self, SummaryAudience};
+use super::sampling::{self, StderrAudience};
 use crate::experiment::AttachSession;
 use crate::sample::AttachedProcess;
 use crate::sys::Tid;
@@ -29,5 +29,5 @@ fn process_id(text: &str) -> Result<Tid, &'static str> {
 pub fn attach(AttachArguments { pid, options }: &AttachArguments) -> Result<u8> {
     let attachment = AttachSession { program: AttachedProcess::find(*pid)?, options: options.recording_options()? };
     let destination = options.destination(&attachment.program.name, attachment.program.rank, &[])?;
-    options.conclude(attachment.execute(&destination), destination, SummaryAudience::User)
+    options.conclude(attachment.execute(&destination), destination, StderrAudience::User)
 }

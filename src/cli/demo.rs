@@ -1,6 +1,6 @@
 //! `dbgprof demo`. Its workload and the stand-in driver are compiled by build.rs and carried in the binary.
 
-use super::run::ExperimentArguments;
+use super::run::RunAndDemoArguments;
 use crate::experiment::Experiment;
 use crate::host::InstalledDebugger;
 use crate::launch::{DebuggerWithCommands, TargetProgram};
@@ -29,7 +29,7 @@ pub struct DemoArguments {
     #[arg(long, value_name = "DEBUGGER")]
     under: Option<PathBuf>,
     #[command(flatten)]
-    options: ExperimentArguments,
+    options: RunAndDemoArguments,
 }
 
 pub fn demo(DemoArguments { under, options }: DemoArguments) -> Result<u8> {

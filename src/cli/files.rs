@@ -5,7 +5,7 @@ use crate::analysis::Analysis;
 use crate::analysis::ledger::RunLedger;
 use crate::platform::is_same_file;
 use crate::recording::{Recording, read_file};
-use crate::report::{TerminalLayout, printable, unknown_records, words};
+use crate::report::{TerminalSizeAndColour, printable, unknown_records, words};
 use anyhow::{Context, Result, ensure};
 use std::fs::File;
 use std::io::{self, Write};
@@ -32,8 +32,8 @@ pub fn refuse_to_overwrite(output: Option<&Path>, recording: &Path) -> Result<()
     Ok(())
 }
 
-pub fn screen_for(output: Option<&Path>) -> TerminalLayout {
-    if output.is_some() { TerminalLayout::PLAIN } else { terminal::screen_of(&io::stdout()) }
+pub fn screen_for(output: Option<&Path>) -> TerminalSizeAndColour {
+    if output.is_some() { TerminalSizeAndColour::PLAIN } else { terminal::screen_of(&io::stdout()) }
 }
 
 /// Writes the report to `output`, or without one to standard output.

@@ -2,7 +2,7 @@
 
 use super::{files, units};
 use crate::analysis::ledger::{ReportFilter, RunLedger};
-use crate::analysis::{RecordingSelection, analyze};
+use crate::analysis::{FilterWithinRecording, analyze};
 use crate::platform::identity;
 use crate::privacy::{anonymize, redact};
 use crate::recording::Recording;
@@ -99,7 +99,7 @@ pub fn report(arguments: &ReportArguments) -> Result<()> {
             job.merge(open(path)?).with_context(|| format!("cannot merge {}", path.display())).map(|()| job)
         })?,
     };
-    let mut selection = RecordingSelection::of(&recording, &filter);
+    let mut selection = FilterWithinRecording::of(&recording, &filter);
     if format.is_for_sharing() || arguments.anonymize {
         let redactor = redact(&mut recording, identity);
         selection.iter_mut().for_each(|selection| selection.caption = redactor.apply(&selection.caption));

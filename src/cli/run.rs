@@ -1,6 +1,6 @@
 //! `dbgprof run`.
 
-use super::sampling::{self, SummaryAudience};
+use super::sampling::{self, StderrAudience};
 use super::units;
 use crate::debugger::gdb_commands::asks_for_mi;
 use crate::experiment::{Experiment, ExperimentSettings};
@@ -42,7 +42,7 @@ pub struct RunArguments {
     #[arg(long)]
     no_warm_up: bool,
     #[command(flatten)]
-    options: ExperimentArguments,
+    options: RunAndDemoArguments,
     /// The program and its arguments. It may be a debugger itself
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -50,7 +50,7 @@ pub struct RunArguments {
 
 /// The options that `demo` shares.
 #[derive(Args)]
-pub struct ExperimentArguments {
+pub struct RunAndDemoArguments {
     /// Make this many runs of each kind, in turn, and report the median
     #[arg(long, value_name = "N", default_value = "1", value_parser = units::repeats)]
     repeat: NonZeroUsize,
@@ -74,7 +74,7 @@ pub fn run(arguments: RunArguments) -> Result<u8> {
     arguments.options.execute(Experiment::new(plan)?)
 }
 
-impl ExperimentArguments {
+impl RunAndDemoArguments {
     pub fn plan(&self, program: TargetProgram, under: Option<DebuggerWithCommands>) -> Result<ExperimentSettings> {
         let (options, repeat, tries_remedies) = (self.sampling.recording_options()?, self.repeat, self.try_remedies);
         Ok(ExperimentSettings {
@@ -101,13 +101,13 @@ impl ExperimentArguments {
     }
 }
 
-fn audience(plan: &ExperimentSettings) -> SummaryAudience {
+fn audience(plan: &ExperimentSettings) -> StderrAudience {
     let shares_stream = is_same_file("/proc/self/fd/1", "/proc/self/fd/2");
     match JobRank::from_environment() {
         _ if plan.program_is_debugger() && asks_for_mi(&plan.program.arguments[1..]) && shares_stream => {
-            SummaryAudience::Ide
+            StderrAudience::Ide
         }
-        Some(JobRank { number, has_peers: true, .. }) => SummaryAudience::OfJob { rank: number },
-        _ => SummaryAudience::User,
+        Some(JobRank { number, has_peers: true, .. }) => StderrAudience::OfJob { rank: number },
+        _ => StderrAudience::User,
     }
 }

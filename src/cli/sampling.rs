@@ -55,7 +55,7 @@ enum SamplerChoice {
 
 /// Who reads standard error.
 #[derive(Clone, Copy)]
-pub enum SummaryAudience {
+pub enum StderrAudience {
     User,
     /// The user of a parallel job, who gets the output of all ranks at once.
     OfJob {
@@ -100,17 +100,17 @@ impl SamplingArguments {
         &self,
         outcome: Result<RecordingOutcome>,
         destination: RecordingFile,
-        audience: SummaryAudience,
+        audience: StderrAudience,
     ) -> Result<u8> {
         let RecordingOutcome { recording, exit_code } = outcome.inspect_err(|_| destination.discard_if_empty())?;
         let path = printable(&destination.path.to_string_lossy());
         let words = match audience {
             _ if self.quiet => return exit_code,
-            SummaryAudience::Ide => return exit_code,
-            SummaryAudience::OfJob { rank } => {
+            StderrAudience::Ide => return exit_code,
+            StderrAudience::OfJob { rank } => {
                 format!("dbgprof: rank {rank} is saved to {path}; give all ranks' files to `dbgprof report`\n")
             }
-            SummaryAudience::User => {
+            StderrAudience::User => {
                 let (analysis, screen) = (analyze(&recording, None)?, terminal::screen_of(&std::io::stderr()));
                 format!("\n{}", text(&analysis, analysis.subject(), screen, Some(&format!("Saved to {path}"))))
             }

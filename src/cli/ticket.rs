@@ -5,7 +5,7 @@ use crate::analysis::analyze;
 use crate::platform::identity;
 use crate::privacy::{anonymize, redact};
 use crate::report::printable_lines;
-use crate::ticket::{Reproducer, Ticket, TicketFolder};
+use crate::ticket::{ReproducerParameters, Ticket, TicketFolder};
 use anyhow::{Context, Result};
 use clap::Args;
 use std::io::Write;
@@ -43,8 +43,8 @@ pub fn ticket(arguments: &TicketArguments) -> Result<()> {
         anonymize(&mut recording);
     }
     let analysis = analyze(&recording, None)?;
-    let reproducer = Reproducer::of(&analysis);
-    let confirm = |reproducer: &Reproducer| {
+    let reproducer = ReproducerParameters::of(&analysis);
+    let confirm = |reproducer: &ReproducerParameters| {
         let _ = writeln!(std::io::stderr(), "dbgprof: building the reproducer, and running it alone and debugged");
         reproducer
             .confirm(arguments.under.as_deref())

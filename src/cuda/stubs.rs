@@ -12,7 +12,7 @@ pub fn is_stub(function: &str) -> bool {
 
 /// How a stub's symbol names its kernel.
 #[derive(Debug, PartialEq, Eq)]
-pub enum KernelInStub {
+pub enum StubNamingScheme {
     /// nvcc includes the kernel's own mangled symbol, which is this.
     Mangled(String),
     /// clang puts [`STUB_MARK`] before the kernel's last name, and keeps its namespace and template arguments.
@@ -20,7 +20,7 @@ pub enum KernelInStub {
 }
 
 /// `None` if the symbol is not that of a stub.
-pub fn kernel_in_stub(symbol: &str) -> Option<KernelInStub> {
+pub fn kernel_in_stub(symbol: &str) -> Option<StubNamingScheme> {
     let (before, rest) = symbol.split_at(symbol.find(STUB_MARK)?);
     // In a mangled symbol the stub's own name has its length in front.
     let unprefixed = before.trim_end_matches(|c: char| c.is_ascii_digit());
@@ -29,5 +29,5 @@ pub fn kernel_in_stub(symbol: &str) -> Option<KernelInStub> {
     let is_mangled = inner
         .strip_prefix('Z')
         .is_some_and(|name| name.starts_with(|c: char| c.is_ascii_digit() || "NLZS".contains(c)));
-    Some(if is_mangled { KernelInStub::Mangled(format!("_{inner}")) } else { KernelInStub::Marked })
+    Some(if is_mangled { StubNamingScheme::Mangled(format!("_{inner}")) } else { StubNamingScheme::Marked })
 }

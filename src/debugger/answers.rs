@@ -2,7 +2,7 @@
 
 use super::cuda_gdb::option_line;
 use super::gdb::Gdb;
-use super::gdb_commands::{GdbCommandEffect, effect_of, sets_breakpoint};
+use super::gdb_commands::{GdbCommandStopKind, effect_of, sets_breakpoint};
 use super::interface::Debugger;
 use super::registry::ALL;
 use crate::recording::{DebuggerQuery, Run, SignalNumber};
@@ -99,10 +99,10 @@ impl<'r> DebuggerSettingsAndBreakpoints<'r> {
     /// breakpoints and the watchpoints of local variables, so the user's commands count too.
     pub fn may_have_had(&self, kind: BreakpointKind) -> bool {
         let may_set = |command: &String| match effect_of(command) {
-            GdbCommandEffect::Nothing => false,
-            GdbCommandEffect::Breakpoint => kind == BreakpointKind::Breakpoint,
-            GdbCommandEffect::Catchpoint => kind == BreakpointKind::Catchpoint,
-            GdbCommandEffect::Anything => true,
+            GdbCommandStopKind::Nothing => false,
+            GdbCommandStopKind::Breakpoint => kind == BreakpointKind::Breakpoint,
+            GdbCommandStopKind::Catchpoint => kind == BreakpointKind::Catchpoint,
+            GdbCommandStopKind::Anything => true,
         };
         // A hardware breakpoint traps like a watchpoint.
         let has_hardware_breakpoint =

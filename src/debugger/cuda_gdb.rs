@@ -2,7 +2,7 @@
 
 use super::gdb::{self, Gdb, is_version_number};
 use super::interface::{
-    Debugger, DebuggerActivity, DebuggerQueryCommand, DebuggerStartMethod, InternalBreakpoint, any_starts_with,
+    Debugger, DebuggerActivity, DebuggerQueryCommand, DebuggerStartMethod, InternalBreakpointPurpose, any_starts_with,
 };
 use crate::recording::{DebuggerKind, DebuggerQuery, ProcessRole, SignalNumber};
 
@@ -89,8 +89,8 @@ impl Debugger for CudaGdb {
         signal == SignalNumber::URGENT
     }
 
-    fn internal_breakpoint_in(&self, function: &str) -> Option<InternalBreakpoint> {
-        (function == "cudbgReportDriverApiError").then_some(InternalBreakpoint::ApiError)
+    fn internal_breakpoint_in(&self, function: &str) -> Option<InternalBreakpointPurpose> {
+        (function == "cudbgReportDriverApiError").then_some(InternalBreakpointPurpose::ApiError)
     }
 
     /// NVIDIA ships cuda-gdb with its symbols.

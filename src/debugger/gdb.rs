@@ -1,7 +1,7 @@
 //! The GNU debugger.
 
 use super::interface::{
-    Debugger, DebuggerActivity, DebuggerQueryCommand, DebuggerStartMethod, InternalBreakpoint, any_starts_with,
+    Debugger, DebuggerActivity, DebuggerQueryCommand, DebuggerStartMethod, InternalBreakpointPurpose, any_starts_with,
 };
 use crate::recording::{DebuggerKind, DebuggerQuery, SignalNumber};
 
@@ -53,10 +53,10 @@ impl Debugger for Gdb {
         Some("~/.gdbinit")
     }
 
-    fn internal_breakpoint_in(&self, function: &str) -> Option<InternalBreakpoint> {
+    fn internal_breakpoint_in(&self, function: &str) -> Option<InternalBreakpointPurpose> {
         match function {
-            JIT_REGISTRATION_FUNCTION => Some(InternalBreakpoint::JitRegistration),
-            "__cxa_throw" | "__cxa_rethrow" | "__cxa_begin_catch" => Some(InternalBreakpoint::Exception),
+            JIT_REGISTRATION_FUNCTION => Some(InternalBreakpointPurpose::JitRegistration),
+            "__cxa_throw" | "__cxa_rethrow" | "__cxa_begin_catch" => Some(InternalBreakpointPurpose::Exception),
             _ => None,
         }
     }

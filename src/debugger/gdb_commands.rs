@@ -1,7 +1,7 @@
 //! The command line and the command language that gdb and cuda-gdb share.
 
 use super::interface::DebuggerQueryCommand;
-use crate::recording::{DebuggerQuery, RemedySettings};
+use crate::recording::{AutomaticRemedy, DebuggerQuery};
 use std::ffi::OsString;
 
 /// dbgprof's commands make the debugger print these marks, each at the start of a line. `gdb_output` reads them.
@@ -22,7 +22,7 @@ pub const VERB_PATTERN: &str = r"^(?:b|br|[th]?break|dprintf|[ar]?watch|catch|ig
 pub struct GdbBatchScript<'a> {
     /// The values of `--ex`.
     pub user_commands: &'a [String],
-    pub remedy: &'a RemedySettings,
+    pub remedy: &'a AutomaticRemedy,
     pub questions: &'a [DebuggerQueryCommand],
     /// The command line that gdb is to put before the program's.
     pub exec_wrapper: &'a str,
@@ -94,7 +94,7 @@ pub(super) fn sets_breakpoint(command: &str) -> bool {
 }
 
 /// What a command may make the debugger stop the program for.
-pub(super) enum GdbCommandEffect {
+pub(super) enum GdbCommandStopKind {
     /// The command neither sets an entry nor steps the program.
     Nothing,
     Breakpoint,
@@ -103,13 +103,13 @@ pub(super) enum GdbCommandEffect {
     Anything,
 }
 
-pub(super) fn effect_of(command: &str) -> GdbCommandEffect {
+pub(super) fn effect_of(command: &str) -> GdbCommandStopKind {
     match command.split_whitespace().next().unwrap_or_default() {
         "set" | "unset" | "show" | "info" | "echo" | "handle" | "ignore" | "condition" | "r" | "run" | "c"
-        | "continue" => GdbCommandEffect::Nothing,
-        "b" | "br" | "break" | "tbreak" | "dprintf" | "start" => GdbCommandEffect::Breakpoint,
-        "catch" | "tcatch" => GdbCommandEffect::Catchpoint,
-        _ => GdbCommandEffect::Anything,
+        | "continue" => GdbCommandStopKind::Nothing,
+        "b" | "br" | "break" | "tbreak" | "dprintf" | "start" => GdbCommandStopKind::Breakpoint,
+        "catch" | "tcatch" => GdbCommandStopKind::Catchpoint,
+        _ => GdbCommandStopKind::Anything,
     }
 }
 

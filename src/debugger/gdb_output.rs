@@ -26,7 +26,7 @@ const ROUTINE_MESSAGES: [&str; 12] = [
 
 /// What the debugger's output has told so far.
 #[derive(Default)]
-pub struct GdbOutput {
+pub struct ParsedGdbOutput {
     /// The query whose answer is being printed.
     current_query: Option<DebuggerQuery>,
     pub answers: BTreeMap<DebuggerQuery, String>,
@@ -36,7 +36,7 @@ pub struct GdbOutput {
     pub last_message: Option<String>,
 }
 
-impl GdbOutput {
+impl ParsedGdbOutput {
     /// Reads one line without its line break, and returns whether it is meant for the user.
     pub fn parse_line(&mut self, line: &str) -> bool {
         if let Some(name) = line.strip_prefix(QUERY_MARK) {

@@ -50,7 +50,7 @@ pub trait Debugger: Sync + std::fmt::Debug {
     }
 
     /// The breakpoint that the debugger keeps in this function of the program without the user asking for it.
-    fn internal_breakpoint_in(&self, _function: &str) -> Option<InternalBreakpoint> {
+    fn internal_breakpoint_in(&self, _function: &str) -> Option<InternalBreakpointPurpose> {
         None
     }
 
@@ -91,7 +91,7 @@ pub type DebuggerQueryCommand = (DebuggerQuery, &'static str);
 
 /// The purpose of a breakpoint that a debugger sets for itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum InternalBreakpoint {
+pub enum InternalBreakpointPurpose {
     ApiError,
     JitRegistration,
     /// For `catch throw` and `catch catch`.

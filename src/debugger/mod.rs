@@ -12,7 +12,7 @@ mod registry;
 pub mod sanitizer;
 
 pub use answers::{BreakpointKind, DebuggerSettingsAndBreakpoints};
-pub use interface::{Debugger, DebuggerActivity, DebuggerQueryCommand, DebuggerStartMethod, InternalBreakpoint};
+pub use interface::{Debugger, DebuggerActivity, DebuggerQueryCommand, DebuggerStartMethod, InternalBreakpointPurpose};
 pub use registry::{
     ALL, activity_in, by_banner, by_executable, by_kind, helper_role, internal_breakpoint_in, is_injection_variable,
 };

@@ -2,7 +2,7 @@
 
 use super::cuda_gdb::CudaGdb;
 use super::gdb::Gdb;
-use super::interface::{Debugger, DebuggerActivity, InternalBreakpoint};
+use super::interface::{Debugger, DebuggerActivity, InternalBreakpointPurpose};
 use super::sanitizer::ComputeSanitizer;
 use crate::recording::{DebuggerKind, ProcessRole};
 use std::path::Path;
@@ -35,7 +35,7 @@ pub fn is_injection_variable(name: &str) -> bool {
 }
 
 /// All runs of a recording share its stacks, so a stack is read with what is known of every debugger.
-pub fn internal_breakpoint_in(function: &str) -> Option<InternalBreakpoint> {
+pub fn internal_breakpoint_in(function: &str) -> Option<InternalBreakpointPurpose> {
     ALL.into_iter().find_map(|debugger| debugger.internal_breakpoint_in(function))
 }
 

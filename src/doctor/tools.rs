@@ -6,7 +6,7 @@ use crate::cuda::device_attributes::is_heading_of_devices;
 use crate::cuda::driver;
 use crate::debugger::Debugger;
 use crate::host::{InstalledDebugger, find_tool, gpu_probes, os_release};
-use crate::recording::MachineProbeResult;
+use crate::recording::MachineFactText;
 use crate::sample::own_libc;
 use crate::symbols::has_internal_symbols;
 use std::ffi::OsStr;
@@ -69,16 +69,16 @@ pub fn debugger(debugger: &dyn Debugger) -> DoctorCheckResult {
 pub fn gpu() -> DoctorCheckResult {
     let (nvidia_smi, devices) = gpu_probes();
     let driver = match &nvidia_smi {
-        MachineProbeResult::Text(table) => driver::version_in_smi(table),
-        MachineProbeResult::Failed(_) => None,
+        MachineFactText::Text(table) => driver::version_in_smi(table),
+        MachineFactText::Failed(_) => None,
     };
     match devices {
-        MachineProbeResult::Text(text) => {
+        MachineFactText::Text(text) => {
             let headings = text.lines().filter(|line| line.split(": ").next().is_some_and(is_heading_of_devices));
             let facts = driver.map(|version| format!("driver {version}")).into_iter().chain(headings.map(String::from));
             DoctorCheckResult::new("GPU", DoctorCheckStatus::Works, facts.collect::<Vec<_>>().join("; "))
         }
-        MachineProbeResult::Failed(why) => DoctorCheckResult::new(
+        MachineFactText::Failed(why) => DoctorCheckResult::new(
             "GPU",
             DoctorCheckStatus::Limited,
             format!("none can be used: {why}"),

@@ -1,11 +1,11 @@
 //! Samples a program that is already running, and leaves it running.
 
-use super::progress::ProgressLine;
+use super::progress::TerminalStatusLine;
 use super::recorder::{Recorder, RecordingOutcome};
 use super::running::POLL_INTERVAL;
 use super::{RecordingFile, RecordingOptions};
 use crate::platform::identity_with;
-use crate::recording::{EarlyEndReason, Record, RunStart};
+use crate::recording::{EarlyEndReason, Record, RunSetup};
 use crate::report::printable;
 use crate::sample::{AttachedProcess, Sampler, pause_thread_stops};
 use crate::sys::signals::{SignalNumber, SignalReceiver};
@@ -27,7 +27,7 @@ impl AttachSession {
     fn record_run(&self, recorder: &Recorder) -> Result<()> {
         let Self { program, options } = self;
         let run =
-            RunStart { attached_to: Some(program.pid), rank: program.rank, ..options.run_start(program.command()) };
+            RunSetup { attached_to: Some(program.pid), rank: program.rank, ..options.run_start(program.command()) };
         let (tree, start) = recorder.begin_run(run, || Ok((program.process_tree(), Instant::now())))?;
         program.obstacle().into_iter().for_each(|obstacle| recorder.send(Record::Obstacle(obstacle)));
         let wait = |sampler: &Sampler| {
@@ -48,7 +48,7 @@ impl AttachSession {
 
     /// Waits until sampling is to stop, and returns the reason, or `None` if the program has ended.
     fn wait(&self, sampler: &Sampler, signals: &SignalReceiver, start: Instant) -> Option<EarlyEndReason> {
-        let progress = ProgressLine::new(Some("attached").filter(|_| !self.options.is_quiet));
+        let progress = TerminalStatusLine::new(Some("attached").filter(|_| !self.options.is_quiet));
         while self.program.is_alive() {
             let time_left =
                 self.options.time_limit().map_or(POLL_INTERVAL, |limit| limit.saturating_sub(start.elapsed()));

@@ -1,15 +1,15 @@
 //! Carries out one run: prepares it, starts the program and records how the run went.
 
 use super::ExperimentSettings;
-use super::progress::ProgressLine;
+use super::progress::TerminalStatusLine;
 use super::recorder::Recorder;
-use super::running::RunningProgram;
+use super::running::RunSupervisor;
 use crate::debugger::DebuggerStartMethod;
 use crate::launch::{
     DebuggerWithCommands, GdbSession, OutputStreams, ProgramOutputRelay, ProgramStartError, RewindableStdin,
 };
-use crate::recording::{EarlyEndReason, ProgramExit, Record, RemedySettings, RunEnd, RunStart};
-use crate::sample::ProcessTree;
+use crate::recording::{AutomaticRemedy, EarlyEndReason, ProgramExit, Record, RunEnd, RunSetup};
+use crate::sample::RunProcessMembership;
 use crate::sys::Pid;
 use crate::sys::signals::SignalNumber;
 use crate::sys::spawn::ChildSigintMask;
@@ -38,16 +38,16 @@ struct StartedProgram {
 }
 
 impl RunExecutor<'_> {
-    pub fn run(&self, under: Option<&DebuggerWithCommands>, trial: Option<&RemedySettings>) -> Result<RunOutcome> {
+    pub fn run(&self, under: Option<&DebuggerWithCommands>, trial: Option<&AutomaticRemedy>) -> Result<RunOutcome> {
         self.run_as(self.plan.run_start(under, trial), under)
     }
 
     /// Makes a run alone that fills the page cache and the caches of JIT compilers.
     pub fn warm_up(&self) -> Result<RunOutcome> {
-        self.run_as(RunStart { is_warm_up: true, ..self.plan.run_start(None, None) }, None)
+        self.run_as(RunSetup { is_warm_up: true, ..self.plan.run_start(None, None) }, None)
     }
 
-    fn run_as(&self, run: RunStart, under: Option<&DebuggerWithCommands>) -> Result<RunOutcome> {
+    fn run_as(&self, run: RunSetup, under: Option<&DebuggerWithCommands>) -> Result<RunOutcome> {
         self.prepare()?;
         let StartedProgram { root, gdb, output_relay, start } =
             self.recorder.begin_run(run.clone(), || self.start(&run, under))?;
@@ -60,7 +60,7 @@ impl RunExecutor<'_> {
             (None, None, Some(_)) => "alone",
             (None, None, None) => "running",
         };
-        let mut running = RunningProgram {
+        let mut running = RunSupervisor {
             gdb,
             is_under_debugger: under.is_some(),
             is_users_debugger: self.plan.program_is_debugger(),
@@ -75,7 +75,7 @@ impl RunExecutor<'_> {
     pub fn run_again(
         &self,
         under: Option<&DebuggerWithCommands>,
-        trial: Option<&RemedySettings>,
+        trial: Option<&AutomaticRemedy>,
     ) -> Result<RunOutcome> {
         self.recorder.flush();
         let signals = &self.recorder.spawner.signals;
@@ -88,7 +88,7 @@ impl RunExecutor<'_> {
         self.run(under, trial)
     }
 
-    fn start(&self, run: &RunStart, under: Option<&DebuggerWithCommands>) -> Result<StartedProgram> {
+    fn start(&self, run: &RunSetup, under: Option<&DebuggerWithCommands>) -> Result<StartedProgram> {
         let (program, sink, start) = (&self.plan.program, &self.recorder.interner.sink, Instant::now());
         let (output_relay, streams) = match &self.plan.progress {
             // A file or a pipe gets the output of the runs that count, and nothing else.
@@ -120,14 +120,14 @@ impl RunExecutor<'_> {
         Ok(StartedProgram { root, gdb, output_relay, start })
     }
 
-    fn running(&self, root: Pid, start: Instant, label: Option<&'static str>) -> RunningProgram<'_> {
-        RunningProgram {
+    fn running(&self, root: Pid, start: Instant, label: Option<&'static str>) -> RunSupervisor<'_> {
+        RunSupervisor {
             root,
-            tree: ProcessTree::of(root),
+            tree: RunProcessMembership::of(root),
             start,
             gdb: None,
             is_under_debugger: false,
-            progress: ProgressLine::new(label.filter(|_| !self.plan.options.is_quiet)),
+            progress: TerminalStatusLine::new(label.filter(|_| !self.plan.options.is_quiet)),
             signals: &self.recorder.spawner.signals,
             shows_debugger_messages: !self.plan.options.is_quiet,
             is_users_debugger: false,
@@ -155,7 +155,7 @@ impl RunExecutor<'_> {
         self.input.map_or(Ok(()), RewindableStdin::rewind).context("cannot rewind standard input")
     }
 
-    fn sample_to_end(&self, running: &mut RunningProgram) -> Result<RunEnd> {
+    fn sample_to_end(&self, running: &mut RunSupervisor) -> Result<RunEnd> {
         let (ExperimentSettings { options, under, .. }, sink) = (self.plan, &self.recorder.interner.sink);
         let starts_debugger = running.is_under_debugger || running.is_users_debugger;
         let (mut end, debugger) = self
@@ -191,7 +191,7 @@ fn exit_code_for_signal(signal: SignalNumber) -> u8 {
     (128 + signal.0) as u8
 }
 
-fn outcome_of(end: &RunEnd, running: &RunningProgram, under: Option<&DebuggerWithCommands>) -> Result<RunOutcome> {
+fn outcome_of(end: &RunEnd, running: &RunSupervisor, under: Option<&DebuggerWithCommands>) -> Result<RunOutcome> {
     let exit_code = match (&end.cut, end.exit) {
         (Some(EarlyEndReason::Duration), _) if !running.is_users_debugger => 0,
         (_, Some(ProgramExit::Signal(signal))) | (&Some(EarlyEndReason::Interrupted(signal)), None) => {

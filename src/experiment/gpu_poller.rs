@@ -1,8 +1,8 @@
 //! Polls the GPUs for other processes while a program that has loaded libcuda runs.
 
-use crate::host::GpuMonitor;
-use crate::recording::{GpuObservation, Record, RecordSink};
-use crate::sample::{ProcessTree, StackInterner};
+use crate::host::NvmlGpuReader;
+use crate::recording::{GpuUsageSnapshot, Record, RecordSink};
+use crate::sample::{RunProcessMembership, StackInterner};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use parking_lot::Mutex;
 use std::collections::BTreeSet;
@@ -15,19 +15,19 @@ const OPEN_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The threads that call NVML are never joined, because a call into a faulty driver may not return.
 pub struct GpuPoller {
-    observations: Arc<Mutex<Vec<GpuObservation>>>,
+    observations: Arc<Mutex<Vec<GpuUsageSnapshot>>>,
     _stop: Sender<()>,
 }
 
 /// This must be called before the first run, because NVML's initialisation delays every program that uses the driver.
-pub fn open_gpu_monitor() -> Option<Arc<GpuMonitor>> {
+pub fn open_gpu_monitor() -> Option<Arc<NvmlGpuReader>> {
     let (sender, opened) = crossbeam_channel::bounded(1);
-    std::thread::Builder::new().name("gpus".into()).spawn(move || _ = sender.send(GpuMonitor::open())).ok()?;
+    std::thread::Builder::new().name("gpus".into()).spawn(move || _ = sender.send(NvmlGpuReader::open())).ok()?;
     opened.recv_timeout(OPEN_TIMEOUT).ok()?.map(Arc::new)
 }
 
 impl GpuPoller {
-    pub fn start(gpus: Option<Arc<GpuMonitor>>, tree: ProcessTree, interner: Arc<StackInterner>) -> Self {
+    pub fn start(gpus: Option<Arc<NvmlGpuReader>>, tree: RunProcessMembership, interner: Arc<StackInterner>) -> Self {
         let (observations, (stop, stopped)) = (Arc::default(), crossbeam_channel::bounded(0));
         if let Some(gpus) = gpus {
             let (thread, shared) = (std::thread::Builder::new().name("gpus".into()), Arc::clone(&observations));
@@ -43,11 +43,11 @@ impl GpuPoller {
 }
 
 fn poll_gpus(
-    gpus: &GpuMonitor,
-    tree: &ProcessTree,
+    gpus: &NvmlGpuReader,
+    tree: &RunProcessMembership,
     interner: &StackInterner,
     stopped: &Receiver<()>,
-    observations: &Mutex<Vec<GpuObservation>>,
+    observations: &Mutex<Vec<GpuUsageSnapshot>>,
 ) {
     const OBSERVATION_LIMIT: usize = 256;
     // NVML lists a process for a while after it has ended, so no process is ever removed from this set.

@@ -21,7 +21,7 @@ use crate::analysis::analyze;
 use crate::host::JobRank;
 use crate::launch::RewindableStdin;
 use crate::platform::identity;
-use crate::recording::{Recording, RemedySettings};
+use crate::recording::{AutomaticRemedy, Recording};
 use anyhow::{Result, bail};
 use executor::{RunExecutor, RunOutcome};
 use recorder::Recorder;
@@ -79,7 +79,7 @@ impl Experiment {
     fn try_remedies(&self, executor: &RunExecutor, so_far: &Recording) -> Result<()> {
         let analysis = analyze(so_far, None)?;
         let can_command = self.plan.under.is_some() || self.plan.program_is_debugger();
-        let mut changes: Vec<&RemedySettings> = Vec::new();
+        let mut changes: Vec<&AutomaticRemedy> = Vec::new();
         for change in analysis
             .diagnosis
             .findings

@@ -1,7 +1,7 @@
 //! The options that `run` and `attach` share, which say how a process tree is sampled.
 
 use super::progress;
-use crate::recording::{RunStart, SamplerKind};
+use crate::recording::{RunSetup, SamplerKind};
 use crate::sample::{PerfAccess, SamplerSettings, StopPolicy};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -28,8 +28,8 @@ impl RecordingOptions {
         }
     }
 
-    pub(super) fn run_start(&self, command: Vec<String>) -> RunStart {
-        RunStart {
+    pub(super) fn run_start(&self, command: Vec<String>) -> RunSetup {
+        RunSetup {
             command,
             under: None,
             attached_to: None,

@@ -4,7 +4,7 @@ use super::RecordingOptions;
 use crate::debugger::{self, Debugger};
 use crate::host::JobRank;
 use crate::launch::{DebuggerWithCommands, TargetProgram};
-use crate::recording::{DebuggerInvocation, RemedySettings, RunStart};
+use crate::recording::{AutomaticRemedy, DebuggerInvocation, RunSetup};
 use regex::bytes::Regex;
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
@@ -60,9 +60,9 @@ impl ExperimentSettings {
         }
     }
 
-    pub(super) fn run_start(&self, under: Option<&DebuggerWithCommands>, trial: Option<&RemedySettings>) -> RunStart {
+    pub(super) fn run_start(&self, under: Option<&DebuggerWithCommands>, trial: Option<&AutomaticRemedy>) -> RunSetup {
         let command = self.program.arguments.iter().map(|argument| argument.to_string_lossy().into());
-        RunStart {
+        RunSetup {
             under: under.map(|under| DebuggerInvocation {
                 name: under.debugger.name.clone(),
                 commands: under.commands.clone(),

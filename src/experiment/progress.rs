@@ -16,18 +16,19 @@ pub fn say(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
 }
 
-pub struct ProgressLine(ProgressBar);
+pub struct TerminalStatusLine(ProgressBar);
 
-impl ProgressLine {
+impl TerminalStatusLine {
     /// Without a label, no progress line is shown.
     pub fn new(label: Option<&'static str>) -> Self {
         let is_shown = label.is_some()
             && io::stderr().is_terminal()
             && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
         let target = match is_shown {
-            true => {
-                ProgressDrawTarget::term_like_with_hz(Box::new(RightAlignedTerminal::default()), REDRAWS_PER_SECOND)
-            }
+            true => ProgressDrawTarget::term_like_with_hz(
+                Box::new(RightAlignedProgressWriter::default()),
+                REDRAWS_PER_SECOND,
+            ),
             false => ProgressDrawTarget::hidden(),
         };
         let style = ProgressStyle::with_template("[dbgprof: {prefix}, {elapsed}, {human_pos} samples]");
@@ -54,15 +55,15 @@ impl ProgressLine {
 
 /// A terminal for indicatif that draws the text at the right edge of the cursor's line.
 #[derive(Debug, Default)]
-struct RightAlignedTerminal(Mutex<ProgressLineBuffer>);
+struct RightAlignedProgressWriter(Mutex<StatusLineBuffer>);
 
 #[derive(Debug, Default)]
-struct ProgressLineBuffer {
+struct StatusLineBuffer {
     pending_text: String,
     drawn_width: usize,
 }
 
-impl TermLike for RightAlignedTerminal {
+impl TermLike for RightAlignedProgressWriter {
     fn width(&self) -> u16 {
         terminal_size::terminal_size_of(io::stderr()).map_or(80, |(width, _)| width.0)
     }

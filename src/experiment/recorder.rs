@@ -2,12 +2,12 @@
 
 use super::gpu_poller::{GpuPoller, open_gpu_monitor};
 use super::{RecordingFile, RecordingOptions};
-use crate::host::{GpuMonitor, InstalledDebugger, describe_machine};
+use crate::host::{InstalledDebugger, NvmlGpuReader, describe_machine};
 use crate::recording::{
-    DebuggerQuery, EarlyEndReason, MachineProbeKind, MachineProbeResult, Record, Recording, RecordingWriter, RunEnd,
-    RunStart, UserIdentity,
+    DebuggerQuery, EarlyEndReason, MachineFactKind, MachineFactText, PrivateUserAndHostNames, Record, Recording,
+    RecordingWriter, RunEnd, RunSetup,
 };
-use crate::sample::{ProcessTree, Sampler, SamplerSettings, SamplingLosses, StackInterner};
+use crate::sample::{RunProcessMembership, Sampler, SamplerSettings, SamplingLosses, StackInterner};
 use crate::sys::spawn::ChildSpawner;
 use anyhow::{Context, Result};
 use std::path::{Path, PathBuf};
@@ -17,7 +17,7 @@ use std::time::Instant;
 pub struct Recorder<'a> {
     pub spawner: ChildSpawner,
     pub interner: Arc<StackInterner>,
-    gpus: Option<Arc<GpuMonitor>>,
+    gpus: Option<Arc<NvmlGpuReader>>,
     writer: RecordingWriter,
     destination: &'a RecordingFile,
 }
@@ -30,7 +30,11 @@ pub struct RecordingOutcome {
 }
 
 impl<'a> Recorder<'a> {
-    pub fn start(destination: &'a RecordingFile, options: &RecordingOptions, identity: UserIdentity) -> Result<Self> {
+    pub fn start(
+        destination: &'a RecordingFile,
+        options: &RecordingOptions,
+        identity: PrivateUserAndHostNames,
+    ) -> Result<Self> {
         let machine = describe_machine(identity);
         let spawner = ChildSpawner::new().context("cannot prepare to sample")?;
         let writer = destination.file().and_then(RecordingWriter::start).with_context(|| destination.cannot_write())?;
@@ -41,7 +45,7 @@ impl<'a> Recorder<'a> {
 
     /// Writes the first record of a run, and then calls `start`. The record comes first because a file without a run
     /// cannot be opened. It is removed again if `start` fails.
-    pub fn begin_run<T>(&self, run: RunStart, start: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub fn begin_run<T>(&self, run: RunSetup, start: impl FnOnce() -> Result<T>) -> Result<T> {
         self.flush();
         self.destination.undo_on_failure(|| {
             self.send(Record::Run(run));
@@ -54,7 +58,7 @@ impl<'a> Recorder<'a> {
     /// trace the program.
     pub fn sample(
         &self,
-        tree: ProcessTree,
+        tree: RunProcessMembership,
         start: Instant,
         settings: SamplerSettings,
         starts_debugger: bool,
@@ -75,7 +79,7 @@ impl<'a> Recorder<'a> {
 
     pub fn record_version(&self, debugger: &InstalledDebugger) {
         self.send(Record::DebuggerVersion(debugger.version.clone()));
-        self.send(Record::Probe(MachineProbeKind::Debugger, MachineProbeResult::Text(debugger.banner.clone())));
+        self.send(Record::Probe(MachineFactKind::Debugger, MachineFactText::Text(debugger.banner.clone())));
     }
 
     /// Asks a debugger that the user started for its version and its options, so that the report advises no option that

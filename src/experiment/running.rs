@@ -1,12 +1,12 @@
 //! Waits for a program that has been started, and handles the signals that dbgprof receives meanwhile.
 
-use super::progress::ProgressLine;
+use super::progress::TerminalStatusLine;
 use super::terminator::ProcessTreeTerminator;
 use crate::launch::GdbSession;
 use crate::recording::{EarlyEndReason, ProgramExit};
-use crate::sample::{ProcessTree, Sampler, is_suspended, pause_thread_stops};
+use crate::sample::{RunProcessMembership, Sampler, is_suspended, pause_thread_stops};
 use crate::sys::Pid;
-use crate::sys::signals::{ReceivedSignal, SignalNumber, SignalReceiver};
+use crate::sys::signals::{EndOrSuspendSignal, SignalNumber, SignalReceiver};
 use crate::sys::wait::reap_children;
 use std::time::{Duration, Instant};
 
@@ -16,14 +16,14 @@ pub const POLL_INTERVAL: Duration = Duration::from_millis(50);
 const TIME_TO_CLEAN_UP: Duration = Duration::from_secs(2);
 const TIME_TO_SUSPEND: Duration = Duration::from_millis(500);
 
-pub struct RunningProgram<'a> {
+pub struct RunSupervisor<'a> {
     pub root: Pid,
-    pub tree: ProcessTree,
+    pub tree: RunProcessMembership,
     pub start: Instant,
     pub gdb: Option<GdbSession>,
     /// dbgprof has put the program under a debugger or a sanitizer.
     pub is_under_debugger: bool,
-    pub progress: ProgressLine,
+    pub progress: TerminalStatusLine,
     pub signals: &'a SignalReceiver,
     pub shows_debugger_messages: bool,
     /// The program is the user's own debugger, which therefore owns the terminal and decides when to end.
@@ -33,10 +33,10 @@ pub struct RunningProgram<'a> {
     /// How long the whole job was suspended by Ctrl-Z.
     pub suspended: Duration,
     /// The signal that cut the run short, or that came while the program was being ended.
-    pub interruption: Option<ReceivedSignal>,
+    pub interruption: Option<EndOrSuspendSignal>,
 }
 
-impl RunningProgram<'_> {
+impl RunSupervisor<'_> {
     /// Waits while the program is sampled. Returns `None` when the program ends, or else the reason to cut the run
     /// short.
     pub fn wait_while_sampled(
@@ -99,9 +99,9 @@ impl RunningProgram<'_> {
 
     /// Waits for a signal or a child's exit, and handles Ctrl-Z, the exit and the debugger's output. A signal that asks
     /// dbgprof to end is returned to the caller.
-    fn wait_for_event(&mut self, timeout: Duration) -> Option<ReceivedSignal> {
+    fn wait_for_event(&mut self, timeout: Duration) -> Option<EndOrSuspendSignal> {
         let received = self.signals.wait(timeout);
-        if let Some(ReceivedSignal { signal: SignalNumber::SUSPEND, from_terminal }) = received {
+        if let Some(EndOrSuspendSignal { signal: SignalNumber::SUSPEND, from_terminal }) = received {
             let (began, _no_stops) = (Instant::now(), pause_thread_stops());
             // A shell takes the terminal back as soon as dbgprof stops, so the debugger first gets time to restore the
             // terminal's settings.
@@ -132,7 +132,7 @@ impl RunningProgram<'_> {
     }
 
     /// Sends the signal on to the root process, unless it came from the terminal, which has sent it there already.
-    fn forward(&mut self, received: ReceivedSignal) {
+    fn forward(&mut self, received: EndOrSuspendSignal) {
         if !received.from_terminal && self.exit.is_none() {
             self.interruption = Some(received);
             let _ = received.signal.send_to_process(self.root);

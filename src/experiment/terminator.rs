@@ -1,6 +1,6 @@
 //! Ends a program whose run is cut short, first with SIGTERM and then, if that is not enough, with SIGKILL.
 
-use crate::sample::ProcessTree;
+use crate::sample::RunProcessMembership;
 use crate::sys::signals::SignalNumber;
 use std::time::{Duration, Instant};
 
@@ -9,7 +9,7 @@ const GRACE_PERIOD: Duration = Duration::from_secs(10);
 const TIMEOUT_AFTER_KILL: Duration = Duration::from_secs(5);
 
 pub struct ProcessTreeTerminator {
-    tree: ProcessTree,
+    tree: RunProcessMembership,
     /// SIGTERM is not sent to the debugger, so that the debugger passes the signal on to the program and reports how
     /// the program ended.
     spares_debugger: bool,
@@ -19,7 +19,7 @@ pub struct ProcessTreeTerminator {
 }
 
 impl ProcessTreeTerminator {
-    pub fn new(tree: ProcessTree, spares_debugger: bool, delay: Duration) -> Self {
+    pub fn new(tree: RunProcessMembership, spares_debugger: bool, delay: Duration) -> Self {
         let terminate_at = Instant::now() + delay;
         Self { tree, spares_debugger, terminate_at: Some(terminate_at), kill_at: terminate_at + GRACE_PERIOD }
     }

@@ -16,19 +16,19 @@ const SPEED_VARIABLES: [&str; 6] = [
 ];
 
 /// What dbgprof keeps of the environment with which a process was started.
-pub struct ProcessEnvironment {
+pub struct RelevantEnvironmentVariables {
     pub speed_variables: BTreeMap<String, String>,
     /// The process has the variables through which compute-sanitizer loads its libraries into a program.
     pub has_sanitizers_variables: bool,
     pub rank: Option<u32>,
 }
 
-pub fn environment_of(pid: Pid, tid: Tid) -> ProcessEnvironment {
+pub fn environment_of(pid: Pid, tid: Tid) -> RelevantEnvironmentVariables {
     let all = std::fs::read(format!("/proc/{pid}/task/{tid}/environ")).unwrap_or_default();
     let pairs = all.split(|&byte| byte == 0).filter_map(|entry| std::str::from_utf8(entry).ok()?.split_once('='));
     let kept = pairs.clone().filter(|(name, _)| SPEED_VARIABLES.contains(name) || cuda::variables::ALL.contains(name));
     let value_of = |wanted| Some(pairs.clone().find(|&(name, _)| name == wanted)?.1.into());
-    ProcessEnvironment {
+    RelevantEnvironmentVariables {
         rank: JobRank::from_variables(value_of).map(|rank| rank.number),
         speed_variables: kept.map(|(name, value)| (name.into(), value.into())).collect(),
         has_sanitizers_variables: pairs.clone().any(|(name, _)| debugger::is_injection_variable(name)),

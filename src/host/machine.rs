@@ -4,36 +4,36 @@
 use super::devices::DEVICES_COMMAND;
 use super::probe::run_probe;
 use crate::cuda::driver;
-use crate::recording::{MachineProbeKind, MachineProbeResult, Record, UserIdentity};
+use crate::recording::{MachineFactKind, MachineFactText, PrivateUserAndHostNames, Record};
 use std::process::Command;
 use std::time::Duration;
 
 /// Each GPU probe takes about a second if the driver has to wake the card.
 const TIMEOUT: Duration = Duration::from_secs(10);
 
-pub fn describe_machine(identity: UserIdentity) -> Vec<Record> {
+pub fn describe_machine(identity: PrivateUserAndHostNames) -> Vec<Record> {
     let (nvidia_smi, devices) = gpu_probes();
     vec![
         Record::Identity(identity),
-        Record::Probe(MachineProbeKind::System, MachineProbeResult::Text(describe_system())),
-        Record::Probe(MachineProbeKind::NvidiaSmi, nvidia_smi),
-        Record::Probe(MachineProbeKind::Devices, devices),
+        Record::Probe(MachineFactKind::System, MachineFactText::Text(describe_system())),
+        Record::Probe(MachineFactKind::NvidiaSmi, nvidia_smi),
+        Record::Probe(MachineFactKind::Devices, devices),
     ]
 }
 
 /// Returns the output of `nvidia-smi`, and the driver's own description of the GPUs.
-pub fn gpu_probes() -> (MachineProbeResult, MachineProbeResult) {
+pub fn gpu_probes() -> (MachineFactText, MachineFactText) {
     std::thread::scope(|scope| {
         let nvidia_smi = std::thread::Builder::new().spawn_scoped(scope, nvidia_smi);
         let devices = run_probe(Command::new("/proc/self/exe").arg(DEVICES_COMMAND), TIMEOUT);
         let nvidia_smi = nvidia_smi.ok().and_then(|thread| thread.join().ok());
-        (nvidia_smi.unwrap_or_else(|| MachineProbeResult::Failed("there was no thread to ask it from".into())), devices)
+        (nvidia_smi.unwrap_or_else(|| MachineFactText::Failed("there was no thread to ask it from".into())), devices)
     })
 }
 
-fn nvidia_smi() -> MachineProbeResult {
+fn nvidia_smi() -> MachineFactText {
     match run_probe(&mut Command::new(driver::NVIDIA_SMI), TIMEOUT) {
-        MachineProbeResult::Text(text) => MachineProbeResult::Text(driver::smi_without_processes(&text).into()),
+        MachineFactText::Text(text) => MachineFactText::Text(driver::smi_without_processes(&text).into()),
         failed => failed,
     }
 }

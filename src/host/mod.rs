@@ -11,8 +11,8 @@ mod rank;
 
 pub use debugger::{InstalledDebugger, find_tool};
 pub use devices::{DEVICES_COMMAND, describe_devices};
-pub use environment::{ProcessEnvironment, environment_of};
-pub use gpus::GpuMonitor;
+pub use environment::{RelevantEnvironmentVariables, environment_of};
+pub use gpus::NvmlGpuReader;
 pub use kernel_settings::{perf_event_paranoia, yama_scope};
 pub use machine::{describe_machine, gpu_probes, os_release};
 pub use probe::{output_of, run_to_success};

@@ -1,6 +1,6 @@
 //! Runs another program to read its output, with a timeout.
 
-use crate::recording::MachineProbeResult;
+use crate::recording::MachineFactText;
 use std::io::{self, Read, Seek};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
@@ -39,20 +39,18 @@ fn wait_with_timeout(child: &mut Child, timeout: Duration) -> io::Result<Option<
     child.try_wait()
 }
 
-pub fn run_probe(command: &mut Command, timeout: Duration) -> MachineProbeResult {
+pub fn run_probe(command: &mut Command, timeout: Duration) -> MachineFactText {
     match output_of(command, timeout) {
-        Ok((status, text)) if status.success() => MachineProbeResult::Text(text.trim_end().into()),
+        Ok((status, text)) if status.success() => MachineFactText::Text(text.trim_end().into()),
         Ok((status, text)) => {
             let first_line = text.lines().find(|line| !line.trim().is_empty());
-            MachineProbeResult::Failed(
+            MachineFactText::Failed(
                 first_line
                     .map_or(format!("it ended with {status}"), |line| line.trim_start_matches("dbgprof: ").into()),
             )
         }
-        Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            MachineProbeResult::Failed("it is not installed".into())
-        }
-        Err(error) => MachineProbeResult::Failed(error.to_string()),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => MachineFactText::Failed("it is not installed".into()),
+        Err(error) => MachineFactText::Failed(error.to_string()),
     }
 }
 
@@ -63,9 +61,9 @@ mod tests {
     #[test]
     fn a_probe_that_fails_says_how() {
         let reply = |script| run_probe(Command::new("sh").args(["-c", script]), Duration::from_secs(100));
-        assert_eq!(reply("echo fine"), MachineProbeResult::Text("fine".into()));
-        assert_eq!(reply("echo; echo no driver >&2; exit 9"), MachineProbeResult::Failed("no driver".into()));
+        assert_eq!(reply("echo fine"), MachineFactText::Text("fine".into()));
+        assert_eq!(reply("echo; echo no driver >&2; exit 9"), MachineFactText::Failed("no driver".into()));
         let hung = run_probe(Command::new("sleep").arg("1000"), Duration::ZERO);
-        assert_eq!(hung, MachineProbeResult::Failed("it gave no answer in 0 s".into()));
+        assert_eq!(hung, MachineFactText::Failed("it gave no answer in 0 s".into()));
     }
 }

@@ -1,11 +1,11 @@
 //! Runs the program under gdb or cuda-gdb with nobody at the prompt.
 
-use super::transcript::GdbTranscript;
+use super::transcript::GdbOutputFileReader;
 use super::wrapper::InheritedStdioCopies;
 use super::{DebuggerWithCommands, OutputStreams, TargetProgram};
 use crate::debugger::DebuggerQueryCommand;
 use crate::debugger::gdb_commands::{GdbBatchScript, run_to_the_end};
-use crate::recording::RemedySettings;
+use crate::recording::AutomaticRemedy;
 use crate::sys::Pid;
 use crate::sys::spawn::{ChildSigintMask, ChildSpawner};
 use std::fs::File;
@@ -15,7 +15,7 @@ use std::process::{Command, Stdio};
 
 pub struct GdbSession {
     pub pid: Pid,
-    pub transcript: GdbTranscript,
+    pub transcript: GdbOutputFileReader,
     _script: File,
 }
 
@@ -24,13 +24,13 @@ impl GdbSession {
         under: &DebuggerWithCommands,
         questions: &[DebuggerQueryCommand],
         program: &TargetProgram,
-        remedy: &RemedySettings,
+        remedy: &AutomaticRemedy,
         streams: OutputStreams,
         spawner: &ChildSpawner,
     ) -> io::Result<Self> {
         let mut script = tempfile::tempfile()?;
         script.write_all(run_to_the_end().as_bytes())?;
-        let (transcript, stdio_copies) = (GdbTranscript::new()?, InheritedStdioCopies::new(streams)?);
+        let (transcript, stdio_copies) = (GdbOutputFileReader::new()?, InheritedStdioCopies::new(streams)?);
 
         let mut gdb = Command::new(&under.debugger.path);
         gdb.stdin(Stdio::null()).stdout(transcript.writer()?).stderr(transcript.writer()?);

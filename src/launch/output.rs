@@ -3,7 +3,7 @@
 //! A program that writes to a pipe holds its lines back in a buffer. So each stream goes through a pseudo-terminal
 //! instead.
 
-use crate::recording::{Micros, ProgressMark, Record, RecordSink};
+use crate::recording::{Micros, ProgressCountAtTime, Record, RecordSink};
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::pty::{Winsize, openpty};
@@ -39,23 +39,23 @@ impl OutputStreams {
 }
 
 pub struct ProgramOutputRelay {
-    counter: Arc<ProgressLineCounter>,
+    counter: Arc<ProgressMatchCounter>,
     threads: Vec<JoinHandle<()>>,
 }
 
-struct ProgressLineCounter {
+struct ProgressMatchCounter {
     pattern: Regex,
     start: Instant,
     is_finishing: AtomicBool,
     /// The latest mark, and the time of the last mark that was written to the recording.
-    marks: Mutex<(ProgressMark, Option<Micros>)>,
+    marks: Mutex<(ProgressCountAtTime, Option<Micros>)>,
     sink: RecordSink,
 }
 
 impl ProgramOutputRelay {
     pub fn open(pattern: &Regex, start: Instant, sink: RecordSink) -> io::Result<(Self, OutputStreams)> {
-        let marks = Mutex::new((ProgressMark { at: Micros(0), units: 0 }, None));
-        let counter = Arc::new(ProgressLineCounter {
+        let marks = Mutex::new((ProgressCountAtTime { at: Micros(0), units: 0 }, None));
+        let counter = Arc::new(ProgressMatchCounter {
             pattern: pattern.clone(),
             start,
             is_finishing: AtomicBool::new(false),
@@ -100,7 +100,7 @@ fn terminal_like(real: BorrowedFd) -> io::Result<(File, OwnedFd)> {
     Ok((pair.master.into(), pair.slave))
 }
 
-impl ProgressLineCounter {
+impl ProgressMatchCounter {
     fn relay(&self, mut from: File, mut to: File) {
         // A terminal buffers fewer bytes than this. After the run, more can come only from a daemon that the program
         // left behind.
@@ -135,7 +135,7 @@ impl ProgressLineCounter {
         }
         if units > 0 {
             let (mark, recorded) = &mut *self.marks.lock();
-            *mark = ProgressMark { at: self.start.elapsed().into(), units: mark.units + units };
+            *mark = ProgressCountAtTime { at: self.start.elapsed().into(), units: mark.units + units };
             if recorded.is_none_or(|at| mark.at - at >= MARK_SPACING) {
                 *recorded = Some(mark.at);
                 self.sink.send(Record::Mark(*mark));

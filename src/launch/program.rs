@@ -2,7 +2,7 @@
 
 use super::OutputStreams;
 use crate::debugger::gdb_commands;
-use crate::recording::RemedySettings;
+use crate::recording::AutomaticRemedy;
 use nix::unistd::{AccessFlags, access};
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Read};
@@ -90,7 +90,7 @@ impl TargetProgram {
 
     /// Returns the command that runs the program directly. `remedy` has debugger commands only if the program is itself
     /// a debugger.
-    pub fn command(&self, remedy: &RemedySettings, OutputStreams([output, errors]): OutputStreams) -> Command {
+    pub fn command(&self, remedy: &AutomaticRemedy, OutputStreams([output, errors]): OutputStreams) -> Command {
         let mut command = Command::new(&self.path);
         command.arg0(self.name()).args(gdb_commands::early_commands(&remedy.commands)).args(&self.arguments[1..]);
         command.envs(remedy.environment.iter().cloned()).stdout(output).stderr(errors);
@@ -102,7 +102,7 @@ impl TargetProgram {
         &self,
         tool: &Path,
         options: &[String],
-        remedy: &RemedySettings,
+        remedy: &AutomaticRemedy,
         OutputStreams([output, errors]): OutputStreams,
     ) -> Command {
         let mut command = Command::new(tool);

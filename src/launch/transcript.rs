@@ -1,6 +1,6 @@
 //! Reads what gdb writes while it runs the program.
 
-use crate::debugger::gdb_output::GdbOutput;
+use crate::debugger::gdb_output::ParsedGdbOutput;
 use crate::sys::Pid;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
@@ -8,15 +8,15 @@ use std::os::fd::AsRawFd;
 
 /// gdb's output, collected in an unnamed file. Unlike a pipe, a file never makes gdb wait and does not kill gdb if
 /// dbgprof dies.
-pub struct GdbTranscript {
+pub struct GdbOutputFileReader {
     file: BufReader<File>,
     line: Vec<u8>,
-    pub output: GdbOutput,
+    pub output: ParsedGdbOutput,
 }
 
-impl GdbTranscript {
+impl GdbOutputFileReader {
     pub(super) fn new() -> io::Result<Self> {
-        Ok(Self { file: BufReader::new(tempfile::tempfile()?), line: Vec::new(), output: GdbOutput::default() })
+        Ok(Self { file: BufReader::new(tempfile::tempfile()?), line: Vec::new(), output: ParsedGdbOutput::default() })
     }
 
     /// Opens the file again for gdb, so that gdb and the reader have separate positions in it.
@@ -49,7 +49,7 @@ mod tests {
 
     #[test]
     fn hides_dbgprofs_markers_and_thread_announcements() {
-        let mut transcript = GdbTranscript::new().unwrap();
+        let mut transcript = GdbOutputFileReader::new().unwrap();
         let mut gdb = transcript.writer().unwrap();
         write!(gdb, "[New Thread 0x1 (LWP 2)]\n\nThread 1 \"a\" received signal CUDA_EXCEPTION_14, Warp Ill").unwrap();
         assert_eq!(transcript.read_new_messages(), "");

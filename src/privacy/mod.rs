@@ -9,13 +9,13 @@ mod secrets;
 
 pub use anonymize::anonymize;
 
-use crate::recording::{RecordedTextKind, Recording, UserIdentity};
-use names::IdentityPatterns;
+use crate::recording::{PrivateUserAndHostNames, RecordedTextKind, Recording};
+use names::PrivateNamePatterns;
 use secrets::KnownSecrets;
 
 /// Hides the names and secrets that were found in one recording.
 pub struct Redactor {
-    names: IdentityPatterns,
+    names: PrivateNamePatterns,
     secrets: KnownSecrets,
 }
 
@@ -27,8 +27,8 @@ impl Redactor {
 
 /// A recording of version 1 does not say whose it is. The identity that `reader` gives is hidden instead, and so is
 /// every user whose home directory shows in it.
-pub fn redact(recording: &mut Recording, reader: impl FnOnce() -> UserIdentity) -> Redactor {
-    let identity = recording.identity.replace(UserIdentity::default()).unwrap_or_else(|| {
+pub fn redact(recording: &mut Recording, reader: impl FnOnce() -> PrivateUserAndHostNames) -> Redactor {
+    let identity = recording.identity.replace(PrivateUserAndHostNames::default()).unwrap_or_else(|| {
         let mut identity = reader();
         recording.edit_texts(&mut |_, text| identity.users.extend(names::owners_of_homes(text)));
         identity
@@ -42,7 +42,7 @@ pub fn redact(recording: &mut Recording, reader: impl FnOnce() -> UserIdentity) 
             secrets.learn_from(text);
         }
     });
-    let redactor = Redactor { names: IdentityPatterns::of(&identity), secrets };
+    let redactor = Redactor { names: PrivateNamePatterns::of(&identity), secrets };
     recording.edit_texts(&mut |kind, text| {
         // `key: value` and `token=…` mean other things in a symbol.
         *text = if kind == RecordedTextKind::Symbol { redactor.names.hide(text) } else { redactor.apply(text) };

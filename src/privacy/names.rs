@@ -1,6 +1,6 @@
 //! Hides the user's home directory, user name and host name.
 
-use crate::recording::UserIdentity;
+use crate::recording::PrivateUserAndHostNames;
 use regex::{Captures, Regex, RegexBuilder};
 use std::sync::LazyLock;
 
@@ -15,14 +15,14 @@ pub fn owners_of_homes(text: &str) -> impl Iterator<Item = String> {
     ANY_HOME.captures_iter(text).map(|found| found[1].into())
 }
 
-pub struct IdentityPatterns {
+pub struct PrivateNamePatterns {
     homes: Option<Regex>,
     hosts: Option<Regex>,
     users: Option<Regex>,
 }
 
-impl IdentityPatterns {
-    pub fn of(UserIdentity { homes, users, hosts }: &UserIdentity) -> Self {
+impl PrivateNamePatterns {
+    pub fn of(PrivateUserAndHostNames { homes, users, hosts }: &PrivateUserAndHostNames) -> Self {
         let is_telling =
             |name: &&str| name.len() > 1 && !ORDINARY.split(' ').any(|word| word.eq_ignore_ascii_case(name));
         let hosts = hosts.iter().flat_map(|host| [host, host.split('.').next().unwrap_or(host)]);

@@ -1,7 +1,7 @@
 //! Which names in a recording are NVIDIA's, the system's or a framework's. All others are taken for the user's.
 
 use crate::analysis::stacks::{
-    ClassifiedStacks, CodeOwner, FunctionCall, RuntimeFramework, is_installed_package, owner_of,
+    ClassifiedStacks, CodeCategory, FunctionOnStack, RuntimeFramework, is_installed_package, owner_of,
     path_in_system_headers, python_package,
 };
 use crate::cpp_names::is_from_known_library;
@@ -111,13 +111,13 @@ impl NamesKeptWhenAnonymizing {
 }
 
 /// Whether a function in one of the user's modules comes from the system or from NVIDIA.
-fn is_compiled_in(call: &FunctionCall) -> bool {
+fn is_compiled_in(call: &FunctionOnStack) -> bool {
     let by_name = owner_of("", call.symbol());
     match call.source() {
-        _ if by_name == CodeOwner::Allocator || call.is_in_mpi() || call.is_go_entry_point() => true,
-        _ if call.owner == CodeOwner::Stub => false,
+        _ if by_name == CodeCategory::Allocator || call.is_in_mpi() || call.is_go_entry_point() => true,
+        _ if call.owner == CodeCategory::Stub => false,
         Some(source) => path_in_system_headers(&source.file).is_some(),
-        None => by_name != CodeOwner::User || call.api_name().is_some(),
+        None => by_name != CodeCategory::User || call.api_name().is_some(),
     }
 }
 

@@ -1,11 +1,11 @@
 use super::*;
-use crate::recording::builder::RecordingBuilder;
-use crate::recording::{DebuggerQuery, ProcessId, PythonProcess, Record, ThreadState};
+use crate::recording::builder::TestRecordingBuilder;
+use crate::recording::{DebuggerQuery, ProcessId, Record, RecordedPythonInfo, ThreadState};
 
 fn redacted(command: &[&str]) -> Vec<String> {
-    let mut builder = RecordingBuilder::native();
+    let mut builder = TestRecordingBuilder::native();
     let [homes, users, hosts] = ["/data/u/al", "al", "node7.lab.example"].map(|name| vec![name.into()]);
-    builder.add(Record::Identity(UserIdentity { homes, users, hosts }));
+    builder.add(Record::Identity(PrivateUserAndHostNames { homes, users, hosts }));
     let mut recording = builder.finish();
     recording.runs[0].start.command = command.iter().map(ToString::to_string).collect();
     redact(&mut recording, || unreachable!("the recording says whose it is"));
@@ -66,15 +66,18 @@ fn names_go_as_whole_words() {
 
 #[test]
 fn an_old_recording_is_taken_for_its_readers_and_for_whoever_has_a_home_in_it() {
-    let mut recording = RecordingBuilder::native().finish();
+    let mut recording = TestRecordingBuilder::native().finish();
     recording.runs[0].start.command = ["/home/carol/app", "--by=carol", "--on=mill"].map(String::from).into();
-    redact(&mut recording, || UserIdentity { hosts: vec!["mill".into()], ..UserIdentity::default() });
+    redact(&mut recording, || PrivateUserAndHostNames {
+        hosts: vec!["mill".into()],
+        ..PrivateUserAndHostNames::default()
+    });
     assert_eq!(recording.runs[0].start.command, ["/home/[user]/app", "--by=[user]", "--on=[host]"]);
 }
 
 #[test]
 fn only_the_users_names_are_anonymized() {
-    let mut builder = RecordingBuilder::debugged();
+    let mut builder = TestRecordingBuilder::debugged();
     let main = builder.thread();
     let stack = "/p/acme:main /p/acme:acme_step@8 /p/acme:cudaMemcpyAcme@9 /p/acme:acme_flux /p/acme:stub=acme_flux \
                  /p/acme:cudaLaunchKernel<Acme> /p/acme_env/libcuda.so.1:cuLaunchKernel /usr/lib/libz.so.1:deflate";
@@ -95,14 +98,14 @@ fn only_the_users_names_are_anonymized() {
 
 #[test]
 fn a_python_script_and_a_module_are_the_users_names() {
-    let mut builder = RecordingBuilder::native();
+    let mut builder = TestRecordingBuilder::native();
     let [script, module] = ["/home/bo/acme.py", "acme.train"].map(|name| Some(name.into()));
     builder.add(Record::Python(
         ProcessId(0),
-        PythonProcess { version: "3.12.4".into(), has_frames: true, script, module },
+        RecordedPythonInfo { version: "3.12.4".into(), has_frames: true, script, module },
     ));
     let mut recording = builder.finish();
-    redact(&mut recording, UserIdentity::default);
+    redact(&mut recording, PrivateUserAndHostNames::default);
     assert_eq!(recording.runs[0].python[&ProcessId(0)].script.as_deref(), Some("/home/[user]/acme.py"));
     anonymize(&mut recording);
     let saved = format!("{:?}", recording.records().collect::<Vec<_>>());
@@ -111,7 +114,7 @@ fn a_python_script_and_a_module_are_the_users_names() {
 
 #[test]
 fn the_users_function_in_a_librarys_namespace_is_hidden_and_public_python_is_kept() {
-    let mut builder = RecordingBuilder::native();
+    let mut builder = TestRecordingBuilder::native();
     let main = builder.thread();
     let python =
         "py:SGD.step@/home/bo/v/lib/python3.12/site-packages/torch/sgd.py#1 py:acme@/v/site-packages/acme/a.py#2";

@@ -2,22 +2,22 @@
 
 use super::{
     DebuggerInvocation, EarlyEndReason, ElfAddress, Frame, FrameFunctionNames, FrameId, Function, Micros, Module,
-    ModuleId, Pid, Process, ProcessId, ProcessRole, ProgramExit, ProgressMark, Record, Recording, Run, RunEnd,
-    RunStart, Sample, SamplerKind, SourceLocation, Stack, StackCapture, StackEndReason, StackId, Thread,
-    ThreadCounterDeltas, ThreadId, ThreadState, Tick, Tid, TrapKind,
+    ModuleId, ObservedStopKind, Pid, Process, ProcessId, ProcessRole, ProgramExit, ProgressCountAtTime, Record,
+    Recording, Run, RunEnd, RunSetup, RunningStackAttempt, Sample, SamplerKind, SourceLocation, Stack, StackEndReason,
+    StackId, Thread, ThreadCounterDeltas, ThreadId, ThreadState, Tick, Tid,
 };
 
 const INTERVAL: Micros = Micros(5_000);
 
-pub struct RecordingBuilder {
+pub struct TestRecordingBuilder {
     records: Vec<Record>,
     recording: Recording,
     now: Micros,
     /// The trap that samples of held threads get.
-    pub trap: Option<TrapKind>,
+    pub trap: Option<ObservedStopKind>,
 }
 
-impl RecordingBuilder {
+impl TestRecordingBuilder {
     pub fn native() -> Self {
         let mut builder = Self { records: Vec::new(), recording: Recording::default(), now: Micros(0), trap: None };
         builder.begin(false);
@@ -43,13 +43,13 @@ impl RecordingBuilder {
 
     /// Notes a unit of progress.
     pub fn mark(&mut self) {
-        self.add(Record::Mark(ProgressMark { at: self.now, units: self.run().progress_marks.len() as u64 + 1 }));
+        self.add(Record::Mark(ProgressCountAtTime { at: self.now, units: self.run().progress_marks.len() as u64 + 1 }));
     }
 
     fn begin(&mut self, traced: bool) {
         self.now = Micros(0);
         let under = traced.then(|| DebuggerInvocation { name: "cuda-gdb".into(), commands: Vec::new() });
-        self.add(Record::Run(RunStart {
+        self.add(Record::Run(RunSetup {
             command: vec!["./app".into()],
             under,
             attached_to: None,
@@ -145,7 +145,7 @@ impl RecordingBuilder {
             let mut samples = Vec::new();
             for (&(thread, state, _), &stack) in threads.iter().zip(&stacks) {
                 if state == ThreadState::Running {
-                    self.add(Record::Catch(StackCapture {
+                    self.add(Record::Catch(RunningStackAttempt {
                         at: self.now,
                         thread,
                         stack,

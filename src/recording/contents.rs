@@ -1,15 +1,16 @@
 //! A recording in memory, and how each record of the file adds to it.
 
 use super::{
-    Frame, MachineProbeKind, MachineProbeResult, Module, Record, Run, RunId, Stack, StackId, ThreadId, UserIdentity,
+    Frame, MachineFactKind, MachineFactText, Module, PrivateUserAndHostNames, Record, Run, RunId, Stack, StackId,
+    ThreadId,
 };
 use std::collections::BTreeMap;
 
 #[derive(Clone, Debug, Default)]
 pub struct Recording {
     /// `None` in format version 1.
-    pub identity: Option<UserIdentity>,
-    pub probes: BTreeMap<MachineProbeKind, MachineProbeResult>,
+    pub identity: Option<PrivateUserAndHostNames>,
+    pub probes: BTreeMap<MachineFactKind, MachineFactText>,
     pub modules: Vec<Module>,
     pub frames: Vec<Frame>,
     pub stacks: Vec<Stack>,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 /// What shows from outside of why a debugger holds a thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum TrapKind {
+pub enum ObservedStopKind {
     /// At a breakpoint instruction that the file does not have, or stepping over one.
     Breakpoint,
     /// A SIGTRAP without a breakpoint instruction: a single step or a debug register.
@@ -30,7 +30,7 @@ pub enum PageFaultKind {
 
 /// A remedy that dbgprof can apply by itself.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct RemedySettings {
+pub struct AutomaticRemedy {
     /// Commands for the debugger.
     pub commands: Vec<String>,
     /// Names and values for the program's environment.
@@ -39,7 +39,7 @@ pub struct RemedySettings {
 
 /// By this time the program had printed this many lines that match `--progress`.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct ProgressMark {
+pub struct ProgressCountAtTime {
     pub at: Micros,
     pub units: u64,
 }
@@ -60,7 +60,7 @@ pub enum DebuggerQuery {
 
 /// What NVML reported about one GPU.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct GpuObservation {
+pub struct GpuUsageSnapshot {
     pub index: u32,
     pub name: String,
     pub drives_display: bool,

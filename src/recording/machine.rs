@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// The names that a report for sharing must not show.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct UserIdentity {
+pub struct PrivateUserAndHostNames {
     pub homes: Vec<String>,
     pub users: Vec<String>,
     pub hosts: Vec<String>,
@@ -13,7 +13,7 @@ pub struct UserIdentity {
 /// A kind of fact about the machine that is collected once for a recording.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum MachineProbeKind {
+pub enum MachineFactKind {
     /// The debugger's output for `--version`.
     Debugger,
     /// The table of GPUs that `nvidia-smi` prints.
@@ -26,7 +26,7 @@ pub enum MachineProbeKind {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum MachineProbeResult {
+pub enum MachineFactText {
     Text(String),
     /// The text is the reason for the failure.
     Failed(String),

@@ -1,9 +1,9 @@
 //! Makes one recording of those that the ranks of a parallel job made.
 
-use super::{FrameId, MachineProbeResult, ModuleId, Recording, StackId};
+use super::{FrameId, MachineFactText, ModuleId, Recording, StackId};
 
 #[derive(Debug, thiserror::Error)]
-pub enum MergeError {
+pub enum RankMergeError {
     #[error("it is not one rank of an MPI or Slurm job; `dbgprof diff` compares two other recordings")]
     NoRank,
     #[error("an earlier file is rank {0} too; give the files of one job, each once")]
@@ -15,13 +15,13 @@ pub enum MergeError {
 impl Recording {
     /// Adds a rank's run, in the order of the ranks. Start from an empty recording. Damage is not carried over: it
     /// shows as a run without an end.
-    pub fn merge(&mut self, mut other: Self) -> Result<(), MergeError> {
+    pub fn merge(&mut self, mut other: Self) -> Result<(), RankMergeError> {
         let rank = match &other.runs[..] {
-            [run] => run.start.rank.ok_or(MergeError::NoRank)?,
-            _ => return Err(MergeError::NoRank),
+            [run] => run.start.rank.ok_or(RankMergeError::NoRank)?,
+            _ => return Err(RankMergeError::NoRank),
         };
         let place = self.runs.binary_search_by_key(&Some(rank), |run| run.start.rank);
-        let place = place.err().ok_or(MergeError::SameRank(rank))?;
+        let place = place.err().ok_or(RankMergeError::SameRank(rank))?;
         self.merge_machines(&mut other)?;
         other.shift_ids_past(self);
         self.unknown_records += other.unknown_records;
@@ -32,7 +32,7 @@ impl Recording {
         Ok(())
     }
 
-    fn merge_machines(&mut self, other: &mut Self) -> Result<(), MergeError> {
+    fn merge_machines(&mut self, other: &mut Self) -> Result<(), RankMergeError> {
         match (&mut self.identity, other.identity.take()) {
             (own, identity) if self.runs.is_empty() => *own = identity,
             (Some(own), Some(identity)) => {
@@ -47,12 +47,12 @@ impl Recording {
                 }
             }
             (None, None) => {}
-            _ => return Err(MergeError::OtherRelease),
+            _ => return Err(RankMergeError::OtherRelease),
         }
         for (probe, reply) in std::mem::take(&mut other.probes) {
             let known = self.probes.entry(probe).or_insert_with(|| reply.clone());
             if *known != reply {
-                *known = MachineProbeResult::Failed("the ranks got different answers; see each rank's own file".into());
+                *known = MachineFactText::Failed("the ranks got different answers; see each rank's own file".into());
             }
         }
         Ok(())

@@ -23,17 +23,19 @@ pub use code::{
     Frame, FrameFunctionNames, FrameId, Function, Module, ModuleId, SourceLocation, Stack, StackEndReason, StackId,
 };
 pub use contents::{FileDamage, Recording};
-pub use evidence::{DebuggerQuery, GpuObservation, GpuProcess, PageFaultKind, ProgressMark, RemedySettings, TrapKind};
+pub use evidence::{
+    AutomaticRemedy, DebuggerQuery, GpuProcess, GpuUsageSnapshot, ObservedStopKind, PageFaultKind, ProgressCountAtTime,
+};
 pub use ids::{ElfAddress, LONGEST_INSTRUCTION, Pid, Tid};
 pub use limits::{DEPTH_LIMIT, NAME_LIMIT, THREAD_LIMIT, cut_name};
-pub use machine::{MachineProbeKind, MachineProbeResult, UserIdentity};
+pub use machine::{MachineFactKind, MachineFactText, PrivateUserAndHostNames};
 pub use reader::read_file;
 pub use record::Record;
 pub use run::{
     DebuggerInvocation, DebuggerKind, EarlyEndReason, PerfRestriction, Process, ProcessId, ProcessRole, ProgramExit,
-    PythonProcess, Run, RunEnd, RunId, RunStart, SamplerKind, SamplingObstacle, Thread,
+    RecordedPythonInfo, Run, RunEnd, RunId, RunSetup, SamplerKind, SamplingObstacle, Thread,
 };
-pub use samples::{Sample, StackCapture, ThreadCounterDeltas, ThreadId, ThreadState, Tick, WaitKind};
+pub use samples::{RunningStackAttempt, Sample, ThreadCounterDeltas, ThreadId, ThreadState, Tick, WaitKind};
 pub use signal::SignalNumber;
 pub use texts::RecordedTextKind;
 pub use time::Micros;

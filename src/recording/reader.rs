@@ -11,7 +11,7 @@ use std::io::{self, BufRead, BufReader, Read};
 const HEADER_LIMIT: u64 = 4096;
 
 #[derive(Debug, thiserror::Error)]
-pub enum ReadError {
+pub enum RecordingReadError {
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error("it is not a dbgprof recording; `dbgprof run` makes one")]
@@ -26,17 +26,20 @@ pub enum ReadError {
     NoRuns,
 }
 
-pub fn read_file(file: impl Read) -> Result<Recording, ReadError> {
+pub fn read_file(file: impl Read) -> Result<Recording, RecordingReadError> {
     let mut input = BufReader::new(file);
     input.fill_buf()?;
     let mut text = Vec::new();
-    GzDecoder::new(&mut input).take(HEADER_LIMIT).read_to_end(&mut text).map_err(|_| ReadError::NotARecording)?;
+    GzDecoder::new(&mut input)
+        .take(HEADER_LIMIT)
+        .read_to_end(&mut text)
+        .map_err(|_| RecordingReadError::NotARecording)?;
     match serde_json::from_slice::<FileHeader>(&text) {
         Ok(header) if header.format == FORMAT && header.version > VERSION => {
-            return Err(ReadError::Newer(header.version));
+            return Err(RecordingReadError::Newer(header.version));
         }
         Ok(header) if header.format == FORMAT => {}
-        _ => return Err(ReadError::NotARecording),
+        _ => return Err(RecordingReadError::NotARecording),
     }
     let mut members = Vec::new();
     input.take(INFLATED_LIMIT).read_to_end(&mut members)?;
@@ -54,12 +57,12 @@ pub fn read_file(file: impl Read) -> Result<Recording, ReadError> {
 
 /// Finds the gzip members whose checksums are right. It keeps none of their data, so that a small file which inflates
 /// to gigabytes takes no memory.
-fn intact_members(members: &[u8]) -> Result<(&[u8], Option<FileDamage>), ReadError> {
+fn intact_members(members: &[u8]) -> Result<(&[u8], Option<FileDamage>), RecordingReadError> {
     let (mut rest, mut allowance) = (members, INFLATED_LIMIT);
     while !rest.is_empty() {
         let intact = &members[..members.len() - rest.len()];
         match io::copy(&mut GzDecoder::new(&mut rest).take(allowance), &mut io::sink()) {
-            Ok(size) if size == allowance => return Err(ReadError::TooLarge),
+            Ok(size) if size == allowance => return Err(RecordingReadError::TooLarge),
             Ok(size) => allowance -= size,
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok((intact, Some(FileDamage::Cut))),
             Err(_) => return Ok((intact, Some(FileDamage::Corrupt))),
@@ -69,7 +72,7 @@ fn intact_members(members: &[u8]) -> Result<(&[u8], Option<FileDamage>), ReadErr
 }
 
 /// Reads the inflated lines that follow the header.
-pub fn read_lines(mut lines: impl BufRead) -> Result<Recording, ReadError> {
+pub fn read_lines(mut lines: impl BufRead) -> Result<Recording, RecordingReadError> {
     let (mut recording, mut line) = (Recording::default(), Vec::new());
     while recording.damage.is_none() && lines.by_ref().take(LINE_LIMIT).read_until(b'\n', &mut line)? > 0 {
         match serde_json::from_slice(&line) {
@@ -79,12 +82,12 @@ pub fn read_lines(mut lines: impl BufRead) -> Result<Recording, ReadError> {
         }
         line.clear();
     }
-    if recording.runs.last().ok_or(ReadError::NoRuns)?.end.is_none() {
+    if recording.runs.last().ok_or(RecordingReadError::NoRuns)?.end.is_none() {
         recording.damage.get_or_insert(FileDamage::Cut);
     }
     recording.runs.sort_by_key(|run| run.start.is_warm_up);
     recording.cut_to_limits();
-    if recording.work() > WORK_LIMIT { Err(ReadError::TooMuchWork) } else { Ok(recording) }
+    if recording.work() > WORK_LIMIT { Err(RecordingReadError::TooMuchWork) } else { Ok(recording) }
 }
 
 /// Whether the line has the form of a record, with a kind that a later release added.
@@ -102,7 +105,7 @@ fn is_of_unknown_kind(line: &[u8]) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::super::builder::RecordingBuilder;
+    use super::super::builder::TestRecordingBuilder;
     use super::super::writer::append;
     use super::super::{ThreadState, WaitKind};
     use super::*;
@@ -114,7 +117,7 @@ mod tests {
     }
 
     fn file_of_many_members() -> Vec<u8> {
-        let mut builder = RecordingBuilder::native();
+        let mut builder = TestRecordingBuilder::native();
         let thread = builder.thread();
         builder.spend(0.1, &[(thread, ThreadState::Asleep(WaitKind::Event), "app:main libc.so.6:sleep")]);
         let mut file = header(VERSION);
@@ -135,7 +138,9 @@ mod tests {
                     assert!(recording.runs[0].ticks.len() >= ticks);
                     ticks = recording.runs[0].ticks.len();
                 }
-                Err(error) => assert!(matches!(error, ReadError::NoRuns) && ticks == 0, "at {length}: {error}"),
+                Err(error) => {
+                    assert!(matches!(error, RecordingReadError::NoRuns) && ticks == 0, "at {length}: {error}")
+                }
             }
         }
         assert!(ticks > 10);
@@ -161,7 +166,7 @@ mod tests {
 
     #[test]
     fn a_record_of_an_unknown_kind_is_skipped_and_counted() {
-        let records = RecordingBuilder::native().records();
+        let records = TestRecordingBuilder::native().records();
         let (last, earlier) = records.split_last().unwrap();
         let mut file = header(VERSION);
         append(&mut file, earlier).unwrap();
@@ -186,7 +191,7 @@ mod tests {
 
     #[test]
     fn refuses_what_it_cannot_read() {
-        assert!(matches!(read_file(&b"#!/bin/sh"[..]), Err(ReadError::NotARecording)));
-        assert!(matches!(read_file(&header(VERSION + 1)[..]), Err(ReadError::Newer(_))));
+        assert!(matches!(read_file(&b"#!/bin/sh"[..]), Err(RecordingReadError::NotARecording)));
+        assert!(matches!(read_file(&header(VERSION + 1)[..]), Err(RecordingReadError::Newer(_))));
     }
 }

@@ -1,9 +1,9 @@
 //! The lines of a recording's file.
 
 use super::{
-    DebuggerQuery, Frame, FrameFunctionNames, FrameId, GpuObservation, MachineProbeKind, MachineProbeResult, Module,
-    ModuleId, Process, ProcessId, ProgressMark, PythonProcess, RunEnd, RunStart, SamplingObstacle, Stack, StackCapture,
-    Thread, ThreadId, Tick, UserIdentity,
+    DebuggerQuery, Frame, FrameFunctionNames, FrameId, GpuUsageSnapshot, MachineFactKind, MachineFactText, Module,
+    ModuleId, PrivateUserAndHostNames, Process, ProcessId, ProgressCountAtTime, RecordedPythonInfo, RunEnd, RunSetup,
+    RunningStackAttempt, SamplingObstacle, Stack, Thread, ThreadId, Tick,
 };
 use serde::{Deserialize, Serialize};
 
@@ -25,8 +25,8 @@ pub(super) struct FileHeader {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Record {
-    Identity(UserIdentity),
-    Probe(MachineProbeKind, MachineProbeResult),
+    Identity(PrivateUserAndHostNames),
+    Probe(MachineFactKind, MachineFactText),
     Module(Module),
     Frame(Frame),
     /// This is a record of its own, so that samples reach the disk without waiting for slow debug info.
@@ -35,18 +35,18 @@ pub enum Record {
     DeviceDebug(ModuleId),
     Stack(Stack),
     /// Begins a run. The records below belong to the latest one.
-    Run(RunStart),
+    Run(RunSetup),
     /// Adds the next process or corrects an earlier one.
     Process(ProcessId, Process),
-    Python(ProcessId, PythonProcess),
+    Python(ProcessId, RecordedPythonInfo),
     /// Adds the next thread or corrects an earlier one.
     Thread(ThreadId, Thread),
     Tick(Tick),
-    Catch(StackCapture),
+    Catch(RunningStackAttempt),
     Obstacle(SamplingObstacle),
     DebuggerVersion(String),
     Answer(DebuggerQuery, String),
-    Mark(ProgressMark),
-    Gpu(GpuObservation),
+    Mark(ProgressCountAtTime),
+    Gpu(GpuUsageSnapshot),
     End(RunEnd),
 }

@@ -1,7 +1,7 @@
 //! What was seen of one run: how it began and ended, and its processes and threads.
 
 use super::table::table_id;
-use super::{DebuggerQuery, GpuObservation, Micros, ProgressMark, RemedySettings, StackCapture, Tick};
+use super::{AutomaticRemedy, DebuggerQuery, GpuUsageSnapshot, Micros, ProgressCountAtTime, RunningStackAttempt, Tick};
 use super::{Pid, SignalNumber, Tid};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,24 +17,24 @@ table_id!(
 
 #[derive(Clone, Debug)]
 pub struct Run {
-    pub start: RunStart,
+    pub start: RunSetup,
     pub processes: Vec<Process>,
     /// The processes in which a Python interpreter was found.
-    pub python: BTreeMap<ProcessId, PythonProcess>,
+    pub python: BTreeMap<ProcessId, RecordedPythonInfo>,
     pub threads: Vec<Thread>,
     pub ticks: Vec<Tick>,
-    pub stack_captures: Vec<StackCapture>,
+    pub stack_captures: Vec<RunningStackAttempt>,
     pub obstacles: BTreeSet<SamplingObstacle>,
     pub debugger_version: Option<String>,
     pub answers: BTreeMap<DebuggerQuery, String>,
-    pub progress_marks: Vec<ProgressMark>,
-    pub gpus: Vec<GpuObservation>,
+    pub progress_marks: Vec<ProgressCountAtTime>,
+    pub gpus: Vec<GpuUsageSnapshot>,
     /// `None` if the recording stops short.
     pub end: Option<RunEnd>,
 }
 
 impl Run {
-    pub fn new(start: RunStart) -> Self {
+    pub fn new(start: RunSetup) -> Self {
         Self {
             start,
             processes: Vec::new(),
@@ -81,7 +81,7 @@ pub enum PerfRestriction {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct RunStart {
+pub struct RunSetup {
     /// The program and its arguments as the user gave them.
     pub command: Vec<String>,
     /// The debugger that dbgprof put the program under.
@@ -103,7 +103,7 @@ pub struct RunStart {
     /// The pattern of `--progress`.
     pub progress: Option<String>,
     /// The remedy that this run tries.
-    pub trial: Option<RemedySettings>,
+    pub trial: Option<AutomaticRemedy>,
     /// The run only fills the caches for those after it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_warm_up: bool,
@@ -229,7 +229,7 @@ impl Process {
 
 /// The CPython interpreter of a process.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct PythonProcess {
+pub struct RecordedPythonInfo {
     /// Such as `3.12.4`, or `3.13.1t` for a build without the GIL. Before 3.11 it has two numbers only.
     pub version: String,
     /// If dbgprof does not know the version, the process's stacks are native only.

@@ -1,7 +1,7 @@
 //! The states of a run's threads over time.
 
 use super::table::table_id;
-use super::{Micros, PageFaultKind, StackId, TrapKind};
+use super::{Micros, ObservedStopKind, PageFaultKind, StackId};
 use serde::{Deserialize, Serialize};
 
 table_id!(
@@ -48,10 +48,10 @@ pub enum ThreadState {
 pub struct Sample {
     pub thread: ThreadId,
     pub state: ThreadState,
-    /// The stack of a thread that is not running. A running thread's stack comes in a [`StackCapture`].
+    /// The stack of a thread that is not running. A running thread's stack comes in a [`RunningStackAttempt`].
     pub stack: Option<StackId>,
     pub growth: ThreadCounterDeltas,
-    pub trap: Option<TrapKind>,
+    pub trap: Option<ObservedStopKind>,
 }
 
 /// What a thread has done since its last sample.
@@ -84,7 +84,7 @@ struct PackedSample(
     Micros,
     #[serde(default)] u64,
     #[serde(default)] u64,
-    #[serde(default, skip_serializing_if = "Option::is_none")] Option<TrapKind>,
+    #[serde(default, skip_serializing_if = "Option::is_none")] Option<ObservedStopKind>,
 );
 
 impl From<PackedSample> for Sample {
@@ -109,7 +109,7 @@ pub struct Tick {
 
 /// One attempt to read the stack of a running thread.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct StackCapture {
+pub struct RunningStackAttempt {
     pub at: Micros,
     pub thread: ThreadId,
     pub stack: Option<StackId>,

@@ -1,8 +1,9 @@
 //! Visits every piece of free text in a recording. The patterns name all fields, so that a new one cannot be forgotten here.
 
 use super::{
-    DebuggerInvocation, DebuggerQuery, EarlyEndReason, Frame, FrameFunctionNames, Function, GpuObservation, GpuProcess,
-    MachineProbeResult, Module, Process, PythonProcess, Recording, RemedySettings, Run, RunStart, Thread,
+    AutomaticRemedy, DebuggerInvocation, DebuggerQuery, EarlyEndReason, Frame, FrameFunctionNames, Function,
+    GpuProcess, GpuUsageSnapshot, MachineFactText, Module, Process, RecordedPythonInfo, Recording, Run, RunSetup,
+    Thread,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,7 +24,7 @@ type TextEditCallback<'a> = &'a mut dyn FnMut(RecordedTextKind, &mut String);
 impl Recording {
     pub fn edit_texts(&mut self, edit: TextEditCallback) {
         let Self { identity: _, probes, modules, frames, stacks: _, runs, damage: _, unknown_records: _ } = self;
-        for MachineProbeResult::Text(text) | MachineProbeResult::Failed(text) in probes.values_mut() {
+        for MachineFactText::Text(text) | MachineFactText::Failed(text) in probes.values_mut() {
             edit(RecordedTextKind::Other, text);
         }
         for Module { path, build_id: _, has_device_debug_code: _ } in modules {
@@ -54,7 +55,7 @@ fn edit_run(run: &mut Run, edit: TextEditCallback) {
         gpus,
         end,
     } = run;
-    let RunStart {
+    let RunSetup {
         command,
         under,
         attached_to: _,
@@ -72,7 +73,7 @@ fn edit_run(run: &mut Run, edit: TextEditCallback) {
         edit(RecordedTextKind::Path, name);
         commands.iter_mut().for_each(|text| edit(RecordedTextKind::Typed, text));
     }
-    if let Some(RemedySettings { commands, environment }) = trial {
+    if let Some(AutomaticRemedy { commands, environment }) = trial {
         let values = environment.iter_mut().map(|(_, value)| value);
         commands.iter_mut().chain(values).for_each(|text| edit(RecordedTextKind::Other, text));
     }
@@ -90,7 +91,7 @@ fn edit_run(run: &mut Run, edit: TextEditCallback) {
         edit(RecordedTextKind::Path, executable);
         environment.values_mut().for_each(|value| edit(RecordedTextKind::Other, value));
     }
-    for PythonProcess { version, has_frames: _, script, module } in python.values_mut() {
+    for RecordedPythonInfo { version, has_frames: _, script, module } in python.values_mut() {
         edit(RecordedTextKind::Other, version);
         script.iter_mut().chain(module).for_each(|name| edit(RecordedTextKind::Path, name));
     }
@@ -99,7 +100,8 @@ fn edit_run(run: &mut Run, edit: TextEditCallback) {
     }
     debugger_version.iter_mut().for_each(|text| edit(RecordedTextKind::Other, text));
     answers.iter_mut().for_each(|(&query, text)| edit(RecordedTextKind::Answer(query), text));
-    for GpuObservation { index: _, name, drives_display: _, has_program: _, others, is_seen_from_container: _ } in gpus
+    for GpuUsageSnapshot { index: _, name, drives_display: _, has_program: _, others, is_seen_from_container: _ } in
+        gpus
     {
         edit(RecordedTextKind::Other, name);
         others

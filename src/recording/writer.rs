@@ -19,7 +19,7 @@ const FLUSH_INTERVAL: Duration = Duration::from_millis(400);
 pub struct RecordSink(Sender<Record>);
 
 /// Makes the writer write without waiting for its interval.
-enum WriterRequest {
+enum RecordingFlushRequest {
     /// The sender is dropped when it is done.
     Flush(#[expect(dead_code, reason = "held for its drop")] Sender<()>),
     Finish,
@@ -33,7 +33,7 @@ impl RecordSink {
 
 pub struct RecordingWriter {
     sink: RecordSink,
-    requests: Sender<WriterRequest>,
+    requests: Sender<RecordingFlushRequest>,
     thread: JoinHandle<io::Result<()>>,
 }
 
@@ -55,13 +55,13 @@ impl RecordingWriter {
     /// Returns once all that was sent so far is in the file.
     pub fn flush(&self) {
         let (mark, passed) = crossbeam_channel::bounded(0);
-        let _ = self.requests.send(WriterRequest::Flush(mark));
+        let _ = self.requests.send(RecordingFlushRequest::Flush(mark));
         let _ = passed.recv();
     }
 
     /// Writes what is left, and reports the first error since the start.
     pub fn finish(self) -> io::Result<()> {
-        let _ = self.requests.send(WriterRequest::Finish);
+        let _ = self.requests.send(RecordingFlushRequest::Finish);
         self.thread.join().map_err(|_| io::Error::other("the writing thread crashed"))?
     }
 }
@@ -81,10 +81,14 @@ fn header() -> FileHeader {
     FileHeader { format: FORMAT.into(), version: VERSION, writer: env!("CARGO_PKG_VERSION").into() }
 }
 
-fn write_until(requested: &Receiver<WriterRequest>, records: &Receiver<Record>, mut file: File) -> io::Result<()> {
+fn write_until(
+    requested: &Receiver<RecordingFlushRequest>,
+    records: &Receiver<Record>,
+    mut file: File,
+) -> io::Result<()> {
     loop {
         let request = requested.recv_timeout(FLUSH_INTERVAL);
-        let is_last = matches!(request, Ok(WriterRequest::Finish) | Err(RecvTimeoutError::Disconnected));
+        let is_last = matches!(request, Ok(RecordingFlushRequest::Finish) | Err(RecvTimeoutError::Disconnected));
         if !records.is_empty() {
             append(&mut file, records.try_iter().take(records.len()))?;
         }

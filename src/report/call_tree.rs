@@ -5,7 +5,8 @@ use super::phrases::{NO_STACK, cost_label, cut_mark};
 use crate::analysis::compare::{FunctionKey, FunctionMatcher};
 use crate::analysis::ledger::{Cost, LedgerEntry};
 use crate::analysis::stacks::{
-    ClassifiedStacks, CodeOwner, FunctionCall, KernelName, RuntimeFramework, StackSegment, fold_interpreter_frames,
+    ClassifiedStacks, CodeCategory, FunctionOnStack, InterpreterOrOtherCalls, KernelName, RuntimeFramework,
+    fold_interpreter_frames,
 };
 use crate::recording::StackId;
 use rustc_hash::FxHashMap;
@@ -17,7 +18,7 @@ const LONGEST_FULL_NAME: usize = 2000;
 /// What a frame is coloured by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum FrameColour {
+pub enum FrameColourCategory {
     User,
     Library,
     System,
@@ -35,7 +36,7 @@ pub struct FrameLabel {
     /// `None` if `name` is not shortened.
     pub full_name: Option<String>,
     pub module: String,
-    pub colour: FrameColour,
+    pub colour: FrameColourCategory,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -53,14 +54,14 @@ pub struct CallTree<'r> {
     pub labels: Vec<FrameLabel>,
     matcher: FunctionMatcher<'r>,
     node_ids: FxHashMap<CallTreeNode, usize>,
-    label_ids: FxHashMap<(FunctionKey<'r>, FrameColour), usize>,
+    label_ids: FxHashMap<(FunctionKey<'r>, FrameColourCategory), usize>,
 }
 
 impl<'r> CallTree<'r> {
     pub fn new(matcher: FunctionMatcher<'r>) -> Self {
         let (labels, node_ids, label_ids) = Default::default();
         let mut tree = Self { nodes: vec![CallTreeNode { parent: 0, label: 0 }], labels, matcher, node_ids, label_ids };
-        tree.label(FunctionKey { name: "all".into(), module: "" }, FrameColour::Mark);
+        tree.label(FunctionKey { name: "all".into(), module: "" }, FrameColourCategory::Mark);
         tree
     }
 
@@ -97,12 +98,12 @@ impl<'r> CallTree<'r> {
             (stacks.calls(stack), stacks.get(stack).kernel.map(|kernel| stacks.kernel_name(kernel)));
         for segment in fold_interpreter_frames(&calls) {
             match segment {
-                StackSegment::Interpreter { calls_python_function: true, .. } => {}
-                StackSegment::Interpreter { .. } => {
+                InterpreterOrOtherCalls::Interpreter { calls_python_function: true, .. } => {}
+                InterpreterOrOtherCalls::Interpreter { .. } => {
                     let key = FunctionKey { name: RuntimeFramework::Python.name().into(), module: "" };
-                    node = self.child(node, key, FrameColour::System);
+                    node = self.child(node, key, FrameColourCategory::System);
                 }
-                StackSegment::Other(calls) => {
+                InterpreterOrOtherCalls::Other(calls) => {
                     for call in calls {
                         // The stub and the driver below it can both name the kernel.
                         let named = call.kernel().and_then(|_| kernel.take());
@@ -115,7 +116,7 @@ impl<'r> CallTree<'r> {
     }
 
     /// A call that launches `kernel` is named by it, and a template by its short name.
-    fn add_call(&mut self, parent: usize, call: &FunctionCall<'r>, kernel: Option<&KernelName>) -> usize {
+    fn add_call(&mut self, parent: usize, call: &FunctionOnStack<'r>, kernel: Option<&KernelName>) -> usize {
         let mut key = self.matcher.key(call);
         kernel.into_iter().for_each(|kernel| key.name = format!("launch {}", kernel.full).into());
         let known_labels = self.labels.len();
@@ -131,10 +132,10 @@ impl<'r> CallTree<'r> {
     }
 
     fn mark(&mut self, parent: usize, text: String) -> usize {
-        self.child(parent, FunctionKey { name: text.into(), module: "" }, FrameColour::Mark)
+        self.child(parent, FunctionKey { name: text.into(), module: "" }, FrameColourCategory::Mark)
     }
 
-    fn label(&mut self, key: FunctionKey<'r>, colour: FrameColour) -> usize {
+    fn label(&mut self, key: FunctionKey<'r>, colour: FrameColourCategory) -> usize {
         *self.label_ids.entry((key, colour)).or_insert_with_key(|(key, _)| {
             let [name, module] = [&key.name, key.module].map(|text| printable(&shortened(text, LONGEST_NAME)));
             self.labels.push(FrameLabel { name, full_name: None, module, colour });
@@ -142,7 +143,7 @@ impl<'r> CallTree<'r> {
         })
     }
 
-    fn child(&mut self, parent: usize, key: FunctionKey<'r>, colour: FrameColour) -> usize {
+    fn child(&mut self, parent: usize, key: FunctionKey<'r>, colour: FrameColourCategory) -> usize {
         let node = CallTreeNode { parent, label: self.label(key, colour) };
         *self.node_ids.entry(node).or_insert_with(|| {
             self.nodes.push(node);
@@ -151,15 +152,15 @@ impl<'r> CallTree<'r> {
     }
 }
 
-fn colour_of(call: &FunctionCall) -> FrameColour {
+fn colour_of(call: &FunctionOnStack) -> FrameColourCategory {
     match call.owner {
-        CodeOwner::User => FrameColour::User,
-        CodeOwner::Library => FrameColour::Library,
-        CodeOwner::System => FrameColour::System,
-        CodeOwner::Allocator => FrameColour::Allocator,
-        CodeOwner::Stub => FrameColour::Api,
-        CodeOwner::Driver if call.has_api_form() => FrameColour::Api,
-        CodeOwner::Driver => FrameColour::Driver,
-        CodeOwner::Backend => FrameColour::Backend,
+        CodeCategory::User => FrameColourCategory::User,
+        CodeCategory::Library => FrameColourCategory::Library,
+        CodeCategory::System => FrameColourCategory::System,
+        CodeCategory::Allocator => FrameColourCategory::Allocator,
+        CodeCategory::Stub => FrameColourCategory::Api,
+        CodeCategory::Driver if call.has_api_form() => FrameColourCategory::Api,
+        CodeCategory::Driver => FrameColourCategory::Driver,
+        CodeCategory::Backend => FrameColourCategory::Backend,
     }
 }

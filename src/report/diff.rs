@@ -3,13 +3,13 @@
 use super::escape::shortened;
 use super::notes::unknown_records;
 use super::phrases::row_label;
-use super::rows::{SecondsRow, SecondsTable};
+use super::rows::{BeforeAfterSecondsRow, SecondsTable};
 use super::words::{ratio, seconds};
 use crate::analysis::compare::FunctionKey;
 use crate::analysis::diff::{RecordingDiff, SecondsChange, SpeedChange, seconds_changes};
 use crate::analysis::ledger::{Cost, RunLedger};
 use crate::analysis::ranked;
-use crate::analysis::stacks::{CodeOwner, owner_of};
+use crate::analysis::stacks::{CodeCategory, owner_of};
 use crate::cpp_names::shorten;
 use crate::cuda::{CudaPath, libraries};
 
@@ -59,8 +59,8 @@ pub fn notes(diff: &RecordingDiff) -> Vec<String> {
 
 /// Each table has at most `limit` rows. One without any is left out.
 pub fn tables(diff: &RecordingDiff, limit: usize) -> Vec<SecondsTable> {
-    let table = |title, rows: Vec<SecondsRow>| {
-        let is_visible = |row: &SecondsRow| row.after.max(row.before.unwrap_or(0.0)) >= SMALLEST_ROW;
+    let table = |title, rows: Vec<BeforeAfterSecondsRow>| {
+        let is_visible = |row: &BeforeAfterSecondsRow| row.after.max(row.before.unwrap_or(0.0)) >= SMALLEST_ROW;
         let rows: Vec<_> = rows.into_iter().filter(is_visible).take(limit).collect();
         (!rows.is_empty()).then(|| SecondsTable::of_changes(title, &rows))
     };
@@ -79,16 +79,16 @@ pub fn tables(diff: &RecordingDiff, limit: usize) -> Vec<SecondsTable> {
     tables.into_iter().flatten().collect()
 }
 
-fn row<K>(change: &SecondsChange<K>, label: String) -> SecondsRow {
-    SecondsRow { label, before: Some(change.before), after: change.after }
+fn row<K>(change: &SecondsChange<K>, label: String) -> BeforeAfterSecondsRow {
+    BeforeAfterSecondsRow { label, before: Some(change.before), after: change.after }
 }
 
 /// A library's private functions would fill the table with rows that all show the same change.
 fn is_worth_a_row(FunctionKey { name, module }: &FunctionKey) -> bool {
     let is_private = name.contains("+0x") || name.starts_with('_') || libraries::is_unnamed_in_static_runtime(name);
     match owner_of(module, Some(name)) {
-        CodeOwner::User => name != "_start",
-        CodeOwner::Stub => false,
+        CodeCategory::User => name != "_start",
+        CodeCategory::Stub => false,
         _ => !is_private,
     }
 }

@@ -2,7 +2,7 @@
 
 use super::environment::build_of;
 use super::printable;
-use crate::analysis::stacks::{CodeOwner, FunctionCall};
+use crate::analysis::stacks::{CodeCategory, FunctionOnStack};
 use crate::analysis::{Analysis, ranked};
 use crate::recording::{ElfAddress, ModuleId};
 use std::collections::BTreeSet;
@@ -54,12 +54,12 @@ pub fn driver_frames(analysis: &Analysis, frame_limit: usize, stack_limit: usize
 }
 
 /// The frames from the first in NVIDIA's libraries on, the innermost first. A callback into the user's code ends them.
-fn driver_part<'r>(calls: &[FunctionCall<'r>]) -> Option<Vec<DriverStackFrame<'r>>> {
-    let is_nvidias = |call: &FunctionCall| {
-        matches!(call.owner, CodeOwner::Driver | CodeOwner::Backend) && call.module_name().starts_with("lib")
+fn driver_part<'r>(calls: &[FunctionOnStack<'r>]) -> Option<Vec<DriverStackFrame<'r>>> {
+    let is_nvidias = |call: &FunctionOnStack| {
+        matches!(call.owner, CodeCategory::Driver | CodeCategory::Backend) && call.module_name().starts_with("lib")
     };
     let inside = calls[calls.iter().position(is_nvidias)?..].split(|call| call.owner.is_application()).next()?;
-    let frame = |call: &FunctionCall<'r>| DriverStackFrame {
+    let frame = |call: &FunctionOnStack<'r>| DriverStackFrame {
         is_nvidias: is_nvidias(call),
         module: call.frame.module,
         address: call.frame.address,

@@ -4,10 +4,10 @@ use crate::analysis::ledger::RunLedger;
 use crate::cuda::device_attributes::is_heading_of_devices;
 use crate::cuda::libraries;
 use crate::debugger::cuda_gdb::{BREAK_ON_LAUNCH, COPYRIGHT_LINE};
-use crate::recording::{DebuggerQuery, MachineProbeKind, MachineProbeResult, Recording};
+use crate::recording::{DebuggerQuery, MachineFactKind, MachineFactText, Recording};
 use std::collections::BTreeMap;
 
-pub struct EnvironmentSection {
+pub struct RunContextSection {
     pub title: &'static str,
     /// If the probe for this section failed, the text says so.
     pub text: String,
@@ -15,7 +15,7 @@ pub struct EnvironmentSection {
     is_steady: bool,
 }
 
-impl EnvironmentSection {
+impl RunContextSection {
     pub fn facts(&self) -> impl Iterator<Item = (&str, &str)> {
         let lines = self.text.lines().filter(|_| self.is_steady).filter(|line| !line.starts_with(COPYRIGHT_LINE));
         lines.filter_map(|line| line.split_once(": ")).map(|(name, value)| (name, value.trim()))
@@ -23,28 +23,28 @@ impl EnvironmentSection {
 }
 
 /// The first section has the essentials. The others have the output of tools, word for word.
-pub fn environment(recording: &Recording, ledger: &RunLedger) -> Vec<EnvironmentSection> {
+pub fn environment(recording: &Recording, ledger: &RunLedger) -> Vec<RunContextSection> {
     let reply = |probe| match recording.probes.get(&probe) {
-        Some(MachineProbeResult::Text(text)) => text.clone(),
-        Some(MachineProbeResult::Failed(reason)) => format!("Not known, since the probe failed ({reason})."),
+        Some(MachineFactText::Text(text)) => text.clone(),
+        Some(MachineFactText::Failed(reason)) => format!("Not known, since the probe failed ({reason})."),
         None => "Not recorded.".into(),
     };
     let answer = |query| ledger.run.answers.get(&query).map(|text| text.trim_end().to_owned());
     let debuggers = [
-        ("Debugger version (--version)", Some(reply(MachineProbeKind::Debugger)), false),
+        ("Debugger version (--version)", Some(reply(MachineFactKind::Debugger)), false),
         ("Debugger settings (show cuda)", answer(DebuggerQuery::Settings), true),
         ("Debugger defaults (the session's own settings were not read)", answer(DebuggerQuery::Defaults), true),
         ("Breakpoints (info breakpoints)", answer(DebuggerQuery::Breakpoints), false),
         ("Debugger statistics (maint print cuda_stats)", answer(DebuggerQuery::Statistics), false),
     ];
     let machines = [
-        ("nvidia-smi", Some(reply(MachineProbeKind::NvidiaSmi)), false),
-        ("GPUs (what deviceQuery tells)", Some(reply(MachineProbeKind::Devices)), true),
-        ("System", Some(reply(MachineProbeKind::System)), true),
+        ("nvidia-smi", Some(reply(MachineFactKind::NvidiaSmi)), false),
+        ("GPUs (what deviceQuery tells)", Some(reply(MachineFactKind::Devices)), true),
+        ("System", Some(reply(MachineFactKind::System)), true),
     ];
     let sections = [("Run", Some(essentials(recording, ledger)), true)].into_iter();
     let sections = sections.chain(debuggers.into_iter().filter(|_| ledger.is_debugged)).chain(machines);
-    sections.filter_map(|(title, text, is_steady)| Some(EnvironmentSection { title, text: text?, is_steady })).collect()
+    sections.filter_map(|(title, text, is_steady)| Some(RunContextSection { title, text: text?, is_steady })).collect()
 }
 
 fn essentials(recording: &Recording, ledger: &RunLedger) -> String {
@@ -59,7 +59,7 @@ fn essentials(recording: &Recording, ledger: &RunLedger) -> String {
     let unread = "not read, since the session was the user's own; `show cuda break_on_launch` tells";
     let shown = answers.cuda_option(BREAK_ON_LAUNCH).map(|line| line.split('\'').nth(1).unwrap_or(line.trim()));
     add(BREAK_ON_LAUNCH, answers.debugs_kernels().then(|| shown.unwrap_or(unread).into()));
-    if let Some(MachineProbeResult::Text(devices)) = recording.probes.get(&MachineProbeKind::Devices) {
+    if let Some(MachineFactText::Text(devices)) = recording.probes.get(&MachineFactKind::Devices) {
         let headings = devices.lines().filter_map(|line| line.split_once(": "));
         for (name, value) in headings.filter(|(name, _)| is_heading_of_devices(name)) {
             add(name, Some(value.into()));

@@ -7,21 +7,21 @@ use serde::Serialize;
 use std::collections::BTreeMap;
 
 #[derive(Serialize)]
-pub struct EnvironmentChange {
+pub struct RunContextChange {
     pub name: String,
     /// `None` where that recording does not have the fact.
     pub before: Option<String>,
     pub after: Option<String>,
 }
 
-impl std::fmt::Display for EnvironmentChange {
+impl std::fmt::Display for RunContextChange {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let [before, after] = [&self.before, &self.after].map(|value| value.as_deref().unwrap_or("(absent)"));
         write!(f, "{}: {before} → {after}", self.name)
     }
 }
 
-pub fn title(changes: &[EnvironmentChange]) -> &'static str {
+pub fn title(changes: &[RunContextChange]) -> &'static str {
     match changes {
         [] => "Nothing that was recorded of the environment has changed",
         _ => "What changed in the environment",
@@ -29,9 +29,9 @@ pub fn title(changes: &[EnvironmentChange]) -> &'static str {
 }
 
 /// A section that only one recording has is no change, since the other was not asked for it or its probe failed.
-pub fn environment_changes(diff: &RecordingDiff) -> Vec<EnvironmentChange> {
+pub fn environment_changes(diff: &RecordingDiff) -> Vec<RunContextChange> {
     let [before, after] = [diff.before, diff.after].map(|side| environment(side.analysis.recording(), side.ledger));
-    let mut changes: Vec<EnvironmentChange> = Vec::new();
+    let mut changes: Vec<RunContextChange> = Vec::new();
     for (index, section) in after.iter().enumerate() {
         let Some(earlier) = before.iter().find(|other| other.title == section.title) else { continue };
         let [then, now]: [BTreeMap<_, _>; 2] = [earlier, section].map(|section| section.facts().collect());
@@ -44,7 +44,7 @@ pub fn environment_changes(diff: &RecordingDiff) -> Vec<EnvironmentChange> {
         for name in names.filter(|name| then.get(name) != now.get(name) && !is_repeated(name)) {
             let [before, after] = [&then, &now].map(|facts| facts.get(name).map(ToString::to_string));
             if changes.iter().all(|known| known.name != name && known.name != name.trim_start_matches("cuda ")) {
-                changes.push(EnvironmentChange { name: name.into(), before, after });
+                changes.push(RunContextChange { name: name.into(), before, after });
             }
         }
     }

@@ -1,7 +1,7 @@
 //! The sentences for a finding's evidence.
 
 use super::words::{list, percent, seconds, short_time};
-use crate::analysis::diagnose::{BusyDebuggerProcess, Evidence, Finding};
+use crate::analysis::diagnose::{DebuggerProcessBusyShare, Evidence, Finding};
 
 pub fn sentences(finding: &Finding) -> Vec<String> {
     finding.evidence.iter().map(sentence).collect()
@@ -50,6 +50,6 @@ fn sentence(evidence: &Evidence) -> String {
     }
 }
 
-fn name_of(process: &BusyDebuggerProcess) -> &str {
+fn name_of(process: &DebuggerProcessBusyShare) -> &str {
     process.helper_name.as_deref().unwrap_or("the debugger")
 }

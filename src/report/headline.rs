@@ -1,9 +1,9 @@
 //! The first line of a report, which says how much slower the program was.
 
 use super::words::{ratio, seconds, short_time};
-use crate::analysis::compare::{ComparedRuns, RatioRange, RunTimeRange};
+use crate::analysis::compare::{ComparedRuns, RunTimeRange, SlowdownRange};
 use crate::analysis::ledger::{Cost, RunLedger};
-use crate::analysis::phases::SteadyPhase;
+use crate::analysis::phases::SteadyPhaseTimes;
 use crate::analysis::{Analysis, SpeedVerdict};
 
 /// A shorter time would be written as a few milliseconds, which is not worth a mention.
@@ -37,14 +37,14 @@ pub fn whole_run(analysis: &Analysis) -> Option<String> {
 }
 
 /// The headline of runs that were cut short gives the time for a unit of progress, which is the steady phase already.
-fn shown_steady_phase(analysis: &Analysis) -> Option<SteadyPhase> {
+fn shown_steady_phase(analysis: &Analysis) -> Option<SteadyPhaseTimes> {
     analysis.steady.filter(|_| analysis.whole_comparison().seconds_per_unit().is_none())
 }
 
 /// The spread of repeated runs, in brackets. It is empty for single runs.
 fn range(analysis: &Analysis) -> String {
     match (analysis.slowdown.and_then(|slowdown| slowdown.range), analysis.whole_comparison().time_range()) {
-        (Some(RatioRange { min, max, pairs }), _) => {
+        (Some(SlowdownRange { min, max, pairs }), _) => {
             format!(" (median of {pairs} pairs; range {} to {})", ratio(min), ratio(max))
         }
         (None, Some(RunTimeRange { min, max, runs })) => {

@@ -4,7 +4,7 @@ use super::phrases::row_label;
 use super::rows::{SecondsRowText, SecondsTable};
 use super::words::{list, seconds};
 use crate::analysis::compare::RankVerdict;
-use crate::analysis::{JobAnalysis, OutlierReason, RankDifference, ranked};
+use crate::analysis::{JobAnalysis, SlowestRankExtraTime, SlowestRankReason, ranked};
 
 pub fn verdict(JobAnalysis { ranks, .. }: &JobAnalysis) -> String {
     let (slowest, typical, count) = (ranks.time(ranks.slowest), ranks.time(ranks.typical), ranks.times_by_run.len());
@@ -37,12 +37,12 @@ pub fn verdict(JobAnalysis { ranks, .. }: &JobAnalysis) -> String {
 /// `None` if no rank stands out.
 pub fn reason(job: &JobAnalysis) -> Option<String> {
     Some(match job.outlier_reason.as_ref()? {
-        OutlierReason::Finding { finding, extra_seconds } => {
+        SlowestRankReason::Finding { finding, extra_seconds } => {
             let site = finding.site().map(|site| format!(", in {site}")).unwrap_or_default();
             format!("{}{site}: {} more than on a typical rank.", finding.summary, seconds(*extra_seconds))
         }
-        OutlierReason::Places(differences) => {
-            let clause = |RankDifference { function, path, cost, extra_seconds }: &RankDifference| {
+        SlowestRankReason::Places(differences) => {
+            let clause = |SlowestRankExtraTime { function, path, cost, extra_seconds }: &SlowestRankExtraTime| {
                 let place = function.as_ref().map(|function| format!(" in {function}")).unwrap_or_default();
                 format!("{} more{place} ({})", seconds(*extra_seconds), row_label(*path, *cost))
             };

@@ -26,7 +26,7 @@ mod svg;
 mod text;
 
 pub use driver_frames::driver_frames;
-pub use environment::{EnvironmentSection, environment};
+pub use environment::{RunContextSection, environment};
 pub use escape::{printable, printable_lines};
 pub use folded::folded;
 pub use html::{diff_html, html};
@@ -35,4 +35,4 @@ pub use markdown::{MarkdownAppendix, markdown};
 pub use notes::{OPEN_YAMA, unknown_records};
 pub use pprof::pprof;
 pub use svg::svg;
-pub use text::{TerminalLayout, diff_text, text};
+pub use text::{TerminalSizeAndColour, diff_text, text};

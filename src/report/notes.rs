@@ -2,7 +2,7 @@
 
 use super::headline::set_aside;
 use super::words::{count, list, percent, seconds};
-use crate::analysis::notes::{MissingStacksReason, Note, SamplerLimitation, UnusualRunEnd};
+use crate::analysis::notes::{NoRunningStacksReason, Note, PerfCoverageGapReason, UnusualRunEnd};
 use crate::analysis::{Analysis, GpuSharing, OtherGpuUsers, SlowWarmUp, SlowWarmUpReason};
 use crate::recording::{EarlyEndReason, GpuProcess, PerfRestriction, THREAD_LIMIT};
 
@@ -128,47 +128,47 @@ fn ending(how: &UnusualRunEnd, after: &str) -> String {
     }
 }
 
-fn sampler(limitation: SamplerLimitation) -> &'static str {
+fn sampler(limitation: PerfCoverageGapReason) -> &'static str {
     match limitation {
-        SamplerLimitation::OutOfRings => {
+        PerfCoverageGapReason::OutOfRings => {
             "Some threads were sampled by ptrace: perf_event ran out of locked memory or descriptors (ulimit -l, -n)."
         }
-        SamplerLimitation::DeepStacks => {
+        PerfCoverageGapReason::DeepStacks => {
             "Some threads were sampled by ptrace: their stacks are deeper than the 64 KB that perf_event copies."
         }
-        SamplerLimitation::PerfWithoutKernel => {
+        PerfCoverageGapReason::PerfWithoutKernel => {
             "perf_event may not see the kernel here: time in system calls and page faults went to other stacks."
         }
-        SamplerLimitation::PerfNotUsed(PerfRestriction::NoKernelTime) => {
+        PerfCoverageGapReason::PerfNotUsed(PerfRestriction::NoKernelTime) => {
             "Sampled by ptrace: perf_event would miss kernel time (perf_event_paranoid)."
         }
-        SamplerLimitation::PerfNotUsed(PerfRestriction::Refused) => {
+        PerfCoverageGapReason::PerfNotUsed(PerfRestriction::Refused) => {
             "Sampled by ptrace: perf_event is refused (seccomp or perf_event_paranoid)."
         }
-        SamplerLimitation::PerfNotUsed(PerfRestriction::LockedMemory) => {
+        PerfCoverageGapReason::PerfNotUsed(PerfRestriction::LockedMemory) => {
             "Sampled by ptrace: perf_event gets no locked memory (ulimit -l)."
         }
     }
 }
 
-fn no_stacks(reason: MissingStacksReason, analysis: &Analysis) -> String {
+fn no_stacks(reason: NoRunningStacksReason, analysis: &Analysis) -> String {
     let pid = analysis.subject().run.start.attached_to.map_or("PID".into(), |pid| pid.to_string());
     let as_root = format!("`sudo dbgprof attach {pid}` gets them");
     match reason {
-        MissingStacksReason::OtherUser => format!("it is another user's process. {as_root}"),
-        MissingStacksReason::Yama => format!(
+        NoRunningStacksReason::OtherUser => format!("it is another user's process. {as_root}"),
+        NoRunningStacksReason::Yama => format!(
             "Yama lets only its ancestors read it. {as_root}; so does `{OPEN_YAMA}`, \
              or starting the session with `dbgprof run`"
         ),
-        MissingStacksReason::PassiveSampler => "--sampler passive takes none of a running thread".into(),
-        MissingStacksReason::PtraceDenied => {
+        NoRunningStacksReason::PassiveSampler => "--sampler passive takes none of a running thread".into(),
+        NoRunningStacksReason::PtraceDenied => {
             "ptrace was refused (a container needs --cap-add SYS_PTRACE; a setuid program cannot be read)".into()
         }
-        MissingStacksReason::ForeignTracer => {
+        NoRunningStacksReason::ForeignTracer => {
             "its tracer is not a gdb that dbgprof watches in its own pid namespace, so a running thread cannot be read"
                 .into()
         }
-        MissingStacksReason::SignalInUse => {
+        NoRunningStacksReason::SignalInUse => {
             "it blocks or handles SIGWINCH, which dbgprof needs for a running thread under a debugger".into()
         }
     }

@@ -2,11 +2,12 @@
 
 use super::words;
 use crate::analysis::diagnose::{
-    AddedTime, CauseId, Diagnosis, EventKind, Finding, FindingEvents, FindingPlace, FindingShare, NoFindingsReason,
-    Remedy, RemedyTrialResult, RuledOutCause, RuledOutScope, UndecidedAllocatorShare, causes,
+    AddedTimeBreakdown, CauseId, Diagnosis, Finding, FindingEventCountAndCost, FindingEventKind, FindingPlace,
+    FindingShare, NoFindingsReason, Remedy, RemedyTrialResult, RuledOutCause, RunPartCheckedForCauses,
+    UndecidedAllocatorShare, causes,
 };
 use crate::analysis::ledger::{Cost, RunLedger};
-use crate::analysis::phases::PhaseId;
+use crate::analysis::phases::RunPhase;
 use crate::analysis::ranked;
 use crate::analysis::stacks::UserCodeLocation;
 use crate::cuda::{CudaPath, api};
@@ -26,7 +27,7 @@ pub fn without_findings(diagnosis: &Diagnosis) -> Option<&'static str> {
         NoFindingsReason::NoSamples => "No samples: the run ended before dbgprof saw the program at work.",
         NoFindingsReason::TooFewSamples => "Too few samples to tell. Give the program more work, or raise --rate.",
         NoFindingsReason::NoCauseIsLarge => {
-            "Nothing stands out: no cause that dbgprof knows holds a tenth of the time."
+            "Nothing stands out: beyond an ordinary start, no known cause holds a tenth of the time."
         }
     })
 }
@@ -57,7 +58,7 @@ pub fn added_heading(diagnosis: &Diagnosis) -> Option<String> {
 /// The added time that the findings' shares leave. Together with them it sums to the time in the heading.
 pub fn rest_of_added_time(diagnosis: &Diagnosis) -> Option<String> {
     const NAMED_LIMIT: usize = 5;
-    let AddedTime { minor, unexplained, .. } = diagnosis.added.as_ref().filter(|added| added.in_all > 0.0)?;
+    let AddedTimeBreakdown { minor, unexplained, .. } = diagnosis.added.as_ref().filter(|added| added.in_all > 0.0)?;
     let (also_alone, shares): (Vec<_>, Vec<_>) =
         diagnosis.findings.iter().partition(|finding| finding.share == FindingShare::AlsoAlone);
     let also_alone =
@@ -74,7 +75,11 @@ pub fn rest_of_added_time(diagnosis: &Diagnosis) -> Option<String> {
     if !others.is_empty() {
         parts.push(format!("{} others {}", others.len(), words::seconds(others.iter().map(|(_, added)| added).sum())));
     }
-    let lead = if shares.is_empty() { "Causes" } else { "Smaller" };
+    let lead = match causes.first().zip(shares.last()) {
+        _ if shares.is_empty() => "Causes",
+        Some(((_, largest), last_finding)) if Some(*largest) > last_finding.added => "Also",
+        _ => "Smaller",
+    };
     let parts = if parts.is_empty() { String::new() } else { format!("{lead}: {}. ", parts.join(", ")) };
     let rest = if *unexplained >= 0.0 { "Unexplained" } else { "Saved elsewhere" };
     Some(format!("{parts}{rest}: {}.", words::seconds(unexplained.abs())))
@@ -82,20 +87,20 @@ pub fn rest_of_added_time(diagnosis: &Diagnosis) -> Option<String> {
 
 /// Such as `about 8,000 breakpoint hits, 245 µs each`. `None` if they could not be counted.
 pub fn events(finding: &Finding) -> Option<String> {
-    let FindingEvents { kind, count, is_exact, each, each_alone } = finding.events?;
+    let FindingEventCountAndCost { kind, count, is_exact, each, each_alone } = finding.events?;
     let (one, several) = match kind {
-        EventKind::BreakpointHit => ("breakpoint hit", "breakpoint hits"),
-        EventKind::WatchpointHit => ("watchpoint hit", "watchpoint hits"),
-        EventKind::SingleStep => ("single step", "single steps"),
-        EventKind::SystemCall => ("system call", "system calls"),
-        EventKind::Exception => ("exception", "exceptions"),
-        EventKind::Signal => ("signal", "signals"),
-        EventKind::Thread => ("thread", "threads"),
-        EventKind::LibraryChange => ("load or unload", "loads and unloads"),
-        EventKind::JitNotification => ("notification", "notifications"),
-        EventKind::FailingCall => ("failing call", "failing calls"),
-        EventKind::Launch => ("launch", "launches"),
-        EventKind::PageFault => ("page fault", "page faults"),
+        FindingEventKind::BreakpointHit => ("breakpoint hit", "breakpoint hits"),
+        FindingEventKind::WatchpointHit => ("watchpoint hit", "watchpoint hits"),
+        FindingEventKind::SingleStep => ("single step", "single steps"),
+        FindingEventKind::SystemCall => ("system call", "system calls"),
+        FindingEventKind::Exception => ("exception", "exceptions"),
+        FindingEventKind::Signal => ("signal", "signals"),
+        FindingEventKind::Thread => ("thread", "threads"),
+        FindingEventKind::LibraryChange => ("load or unload", "loads and unloads"),
+        FindingEventKind::JitNotification => ("notification", "notifications"),
+        FindingEventKind::FailingCall => ("failing call", "failing calls"),
+        FindingEventKind::Launch => ("launch", "launches"),
+        FindingEventKind::PageFault => ("page fault", "page faults"),
     };
     let number = if is_exact { words::count(count) } else { words::rough_count(count) };
     let each = words::short_time(each);
@@ -162,7 +167,7 @@ pub fn remedy(remedy: &Remedy) -> String {
     format!("{}{}", remedy.action, result.unwrap_or_default())
 }
 
-pub fn trial_result(trial: RemedyTrialResult, phase: Option<PhaseId>) -> String {
+pub fn trial_result(trial: RemedyTrialResult, phase: Option<RunPhase>) -> String {
     let result = match trial {
         RemedyTrialResult::Faster(speedup) => format!("{} faster", words::ratio(speedup)),
         RemedyTrialResult::Slower(speedup) => {
@@ -173,8 +178,8 @@ pub fn trial_result(trial: RemedyTrialResult, phase: Option<PhaseId>) -> String 
     };
     result
         + match phase {
-            Some(PhaseId::Start) => " in the start",
-            Some(PhaseId::Steady) => " in the loop",
+            Some(RunPhase::Start) => " in the start",
+            Some(RunPhase::Steady) => " in the loop",
             None => "",
         }
 }
@@ -186,9 +191,9 @@ pub fn ruled_out_sentences(diagnosis: &Diagnosis) -> impl Iterator<Item = String
         format!("The host allocator cannot be judged: it was seen in {seen} of the run, and {unseen} has no stacks.")
     });
     let lead = match diagnosis.ruled_out_scope {
-        RuledOutScope::WholeRun => "Ruled out:",
-        RuledOutScope::SampledTime => "Ruled out while sampled:",
-        RuledOutScope::FilteredPart => "Ruled out in this part:",
+        RunPartCheckedForCauses::WholeRun => "Ruled out:",
+        RunPartCheckedForCauses::SampledTime => "Ruled out while sampled:",
+        RunPartCheckedForCauses::FilteredPart => "Ruled out in this part:",
     };
     let causes: Vec<_> = diagnosis.ruled_out.iter().map(|cause| ruled_out_cause(cause, diagnosis)).collect();
     undecided.into_iter().chain((!causes.is_empty()).then(|| format!("{lead} {}.", causes.join(", "))))
@@ -206,7 +211,7 @@ pub fn ruled_out_cause(
         }
         causes::allocator_churn::ID => format!("{name} (minor: {}, {share} of the run)", words::seconds(seconds)),
         _ if seconds == 0.0 => format!("{name} (none seen)"),
-        _ if diagnosis.added.is_some() => format!("{name} ({bound}{})", words::seconds(seconds)),
+        _ if diagnosis.added.is_some() => format!("{name} ({bound}{} in all)", words::seconds(seconds)),
         _ => format!("{name} ({bound}{share})"),
     }
 }

@@ -5,7 +5,7 @@ use super::phrases::{NO_STACK, cut_mark};
 use super::printable;
 use crate::analysis::Analysis;
 use crate::analysis::ledger::RunLedger;
-use crate::analysis::stacks::FunctionCall;
+use crate::analysis::stacks::FunctionOnStack;
 use crate::recording::{ElfAddress, ModuleId};
 use flate2::{Compression, write::GzEncoder};
 use prost::Message;
@@ -159,8 +159,8 @@ impl PprofBuilder {
         })
     }
 
-    fn location(&mut self, name: &str, call: Option<&FunctionCall>) -> u64 {
-        let source = call.and_then(FunctionCall::source);
+    fn location(&mut self, name: &str, call: Option<&FunctionOnStack>) -> u64 {
+        let source = call.and_then(FunctionOnStack::source);
         let (name, file) = (self.text(name), self.text(source.map_or("", |source| &source.file)));
         let function = *self.functions.entry((name, file)).or_insert_with(|| {
             let id = self.file.functions.len() as u64 + 1;

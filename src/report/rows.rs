@@ -22,14 +22,14 @@ pub struct SecondsRowText {
     pub bar: f64,
 }
 
-pub struct SecondsRow {
+pub struct BeforeAfterSecondsRow {
     pub label: String,
     /// `None` where the first run cannot have such a row.
     pub before: Option<f64>,
     pub after: f64,
 }
 
-impl SecondsRow {
+impl BeforeAfterSecondsRow {
     pub fn change(&self) -> f64 {
         self.after - self.before.unwrap_or(0.0)
     }
@@ -48,11 +48,11 @@ impl SecondsTable {
     fn new(
         title: &'static str,
         columns: &'static [&str],
-        rows: &[SecondsRow],
-        cells: impl Fn(&SecondsRow) -> Vec<String>,
+        rows: &[BeforeAfterSecondsRow],
+        cells: impl Fn(&BeforeAfterSecondsRow) -> Vec<String>,
     ) -> Self {
         let longest = rows.iter().map(|row| row.change().abs()).fold(f64::MIN_POSITIVE, f64::max);
-        let line = |row: &SecondsRow| SecondsRowText {
+        let line = |row: &BeforeAfterSecondsRow| SecondsRowText {
             label: row.label.clone(),
             cells: cells(row),
             bar: row.change() / longest,
@@ -60,24 +60,25 @@ impl SecondsTable {
         Self { title, columns, rows: rows.iter().map(line).collect() }
     }
 
-    pub fn of_changes(title: &'static str, rows: &[SecondsRow]) -> Self {
-        Self::new(title, &["before", "after", "change"], rows, SecondsRow::side_by_side)
+    pub fn of_changes(title: &'static str, rows: &[BeforeAfterSecondsRow]) -> Self {
+        Self::new(title, &["before", "after", "change"], rows, BeforeAfterSecondsRow::side_by_side)
     }
 
     pub fn of_ledger(subject: &RunLedger, native: Option<ScaledRunAlone>, limit: usize) -> Self {
         const TITLE: &str = "Where the time went";
         let total = subject.seconds(|_| true);
         let rows = largest(ledger_rows(subject, native), SMALLEST_ROW * total, limit);
-        let with_share =
-            |row: &SecondsRow| vec![format!("{:.2}", row.after), format!("{:.0}%", 100.0 * row.after / total)];
+        let with_share = |row: &BeforeAfterSecondsRow| {
+            vec![format!("{:.2}", row.after), format!("{:.0}%", 100.0 * row.after / total)]
+        };
         match native {
-            Some(_) => Self::new(TITLE, &["alone", "debugged", "added"], &rows, SecondsRow::side_by_side),
+            Some(_) => Self::new(TITLE, &["alone", "debugged", "added"], &rows, BeforeAfterSecondsRow::side_by_side),
             None => Self::new(TITLE, &["seconds", "share"], &rows, with_share),
         }
     }
 }
 
-fn ledger_rows(subject: &RunLedger, native: Option<ScaledRunAlone>) -> Vec<SecondsRow> {
+fn ledger_rows(subject: &RunLedger, native: Option<ScaledRunAlone>) -> Vec<BeforeAfterSecondsRow> {
     let by_label = |rows: Vec<((CudaPath, Cost), f64)>| {
         ranked(rows.into_iter().map(|((path, cost), seconds)| (row_label(path, cost), seconds)))
     };
@@ -85,7 +86,7 @@ fn ledger_rows(subject: &RunLedger, native: Option<ScaledRunAlone>) -> Vec<Secon
         (by_label(subject.rows()), by_label(native.map(|native| native.rows()).unwrap_or_default()));
     let find = |rows: &[(String, f64)], label: &str| rows.iter().find(|row| row.0 == label).map_or(0.0, |row| row.1);
     let labels: std::collections::BTreeSet<_> = debugged.iter().chain(&alone).map(|(label, _)| label).collect();
-    let row = |label: &String| SecondsRow {
+    let row = |label: &String| BeforeAfterSecondsRow {
         label: label.clone(),
         before: native.filter(|_| *label != row_label(CudaPath::None, Cost::Startup)).map(|_| find(&alone, label)),
         after: find(&debugged, label),
@@ -94,7 +95,7 @@ fn ledger_rows(subject: &RunLedger, native: Option<ScaledRunAlone>) -> Vec<Secon
 }
 
 /// At most `limit` rows, of which the last may sum up the others.
-fn largest(mut rows: Vec<SecondsRow>, smallest: f64, limit: usize) -> Vec<SecondsRow> {
+fn largest(mut rows: Vec<BeforeAfterSecondsRow>, smallest: f64, limit: usize) -> Vec<BeforeAfterSecondsRow> {
     let has_before = rows.iter().any(|row| row.before.is_some());
     rows.sort_by(|a, b| b.size().total_cmp(&a.size()));
     let large = rows.iter().take_while(|row| row.size() >= smallest).count();
@@ -103,7 +104,7 @@ fn largest(mut rows: Vec<SecondsRow>, smallest: f64, limit: usize) -> Vec<Second
     rows.sort_by(|a, b| b.change().total_cmp(&a.change()));
     if !rest.is_empty() {
         let before = has_before.then(|| rest.iter().filter_map(|row| row.before).fold(0.0, |sum, part| sum + part));
-        rows.push(SecondsRow {
+        rows.push(BeforeAfterSecondsRow {
             label: "everything else".into(),
             before,
             after: rest.iter().map(|row| row.after).sum(),

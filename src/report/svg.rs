@@ -1,6 +1,6 @@
 //! A flame graph as a picture. It has no script, so that a forum shows it as it is.
 
-use super::call_tree::{CallTree, FrameColour};
+use super::call_tree::{CallTree, FrameColourCategory};
 use super::escape::{printable, shortened};
 use super::headline::headline;
 use super::words;
@@ -88,15 +88,15 @@ pub fn svg(analysis: &Analysis, ledger: &RunLedger) -> askama::Result<String> {
 }
 
 /// These are the colours of the HTML page's light theme.
-fn fill(colour: FrameColour) -> &'static str {
+fn fill(colour: FrameColourCategory) -> &'static str {
     match colour {
-        FrameColour::User => "#a6d4f2",
-        FrameColour::Library => "#d3e6c0",
-        FrameColour::System => "#d5d9de",
-        FrameColour::Allocator => "#f2e77e",
-        FrameColour::Api => "#8fd6c3",
-        FrameColour::Driver => "#d9b8e0",
-        FrameColour::Backend => "#f5b95f",
-        FrameColour::Mark => "#eceef1",
+        FrameColourCategory::User => "#a6d4f2",
+        FrameColourCategory::Library => "#d3e6c0",
+        FrameColourCategory::System => "#d5d9de",
+        FrameColourCategory::Allocator => "#f2e77e",
+        FrameColourCategory::Api => "#8fd6c3",
+        FrameColourCategory::Driver => "#d9b8e0",
+        FrameColourCategory::Backend => "#f5b95f",
+        FrameColourCategory::Mark => "#eceef1",
     }
 }

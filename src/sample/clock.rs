@@ -4,13 +4,13 @@ use std::time::{Duration, Instant};
 
 /// Places one tick at a random moment of each interval. Evenly spaced ticks would lock on to a program's own rhythm,
 /// and a delay counted from the last tick would drift.
-pub struct SamplingClock {
+pub struct TickScheduler {
     interval: Duration,
     interval_start: Instant,
     random: fastrand::Rng,
 }
 
-impl SamplingClock {
+impl TickScheduler {
     pub fn new(start: Instant, interval: Duration) -> Self {
         Self { interval, interval_start: start, random: fastrand::Rng::new() }
     }
@@ -33,7 +33,7 @@ mod tests {
     #[test]
     fn keeps_its_rate_and_skips_what_it_missed() {
         let (start, interval) = (Instant::now(), Duration::from_millis(10));
-        let mut clock = SamplingClock::new(start, interval);
+        let mut clock = TickScheduler::new(start, interval);
         let last = (0..1000).fold(start, |now, _| clock.next_tick(now));
         assert!((interval * 999..interval * 1000).contains(&(last - start)));
         let late = last + Duration::from_secs(1);

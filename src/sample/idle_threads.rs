@@ -13,7 +13,7 @@ const GROUP_SIZE: usize = 64;
 /// An idle thread that wakes and runs for less than this is not read until its group is due.
 const NOTICEABLE_CPU_TIME: Duration = Duration::from_micros(200);
 
-pub struct IdleThreadSchedule {
+pub struct IdleThreadReadSchedule {
     pid: Pid,
     due_group: usize,
     /// The total CPU time of the threads, as far as they have been read.
@@ -24,7 +24,7 @@ pub struct IdleThreadSchedule {
     baseline_gap_seconds: f64,
 }
 
-impl IdleThreadSchedule {
+impl IdleThreadReadSchedule {
     pub fn new(pid: Pid) -> Self {
         Self { pid, due_group: 0, threads_cpu_time: Duration::ZERO, process_cpu_time: None, baseline_gap_seconds: 0.0 }
     }

@@ -16,7 +16,7 @@ mod tree_sampler;
 pub use process::procfs::is_suspended;
 #[cfg(any(test, fuzzing))]
 pub use process::procfs::parse_all as parse_proc_files;
-pub use process::{AttachedProcess, ProcessTree};
+pub use process::{AttachedProcess, RunProcessMembership};
 pub use sampler::{Sampler, SamplingLosses};
 pub use settings::{SamplerSettings, StopPolicy};
 pub use stacks::{PerfAccess, StackInterner, own_libc, pause_thread_stops};

@@ -1,11 +1,11 @@
 //! Samples the threads of one process. After an `execve`, the process is a new `SampledProcess`.
 
-use super::idle_threads::IdleThreadSchedule;
+use super::idle_threads::IdleThreadReadSchedule;
 use super::output::SamplerSharedState;
-use super::process::procfs::{self, ExecFingerprint, ProcStat, ProcState, ThreadProcFiles};
-use super::process::{NewProcessInfo, is_cuda_debug_agent, role_of};
-use super::stacks::{AddressSpace, ProcessInfoForPeek, PythonDetector, SampledThread, StackInterner, ThreadPeeker};
-use crate::host::{ProcessEnvironment, environment_of};
+use super::process::procfs::{self, ExecFingerprint, ProcStat, ProcStateLetter, ThreadProcFiles};
+use super::process::{ProcessRoleClues, is_cuda_debug_agent, role_of};
+use super::stacks::{AddressSpace, ProcessInfoForPeek, ProcessPythonState, SampledThread, StackInterner, ThreadPeeker};
+use crate::host::{RelevantEnvironmentVariables, environment_of};
 use crate::platform::is_same_file;
 use crate::recording::{
     Process, ProcessId, ProcessRole, Record, Sample, SamplingObstacle, Thread, ThreadCounterDeltas, ThreadId,
@@ -32,14 +32,14 @@ pub struct SampledProcess {
     exec_fingerprint: Option<ExecFingerprint>,
     is_fork_without_exec: bool,
     address_space: Arc<AddressSpace>,
-    python: Arc<PythonDetector>,
+    python: Arc<ProcessPythonState>,
     threads: Vec<(ThreadPeeker, Thread)>,
     tids: FxHashSet<Tid>,
-    idle_schedule: IdleThreadSchedule,
+    idle_schedule: IdleThreadReadSchedule,
 }
 
 /// Whether a process still runs the same program, as sampling its threads has shown.
-pub enum ProcessLiveness {
+pub enum ProcessExecOrExitStatus {
     Alive,
     /// The process has called `execve`. The value is its `stat` after that call.
     Execed(ProcStat),
@@ -57,9 +57,10 @@ impl SampledProcess {
     ) -> Self {
         let via_tid = procfs::threads_of(pid).last().unwrap_or(pid.main_thread());
         let executable = procfs::executable(pid, via_tid).unwrap_or_else(|| stat.name.clone().into());
-        let ProcessEnvironment { speed_variables, has_sanitizers_variables, .. } = environment_of(pid, via_tid);
+        let RelevantEnvironmentVariables { speed_variables, has_sanitizers_variables, .. } =
+            environment_of(pid, via_tid);
         let arguments = procfs::arguments(pid, via_tid);
-        let role = role_of(&NewProcessInfo {
+        let role = role_of(&ProcessRoleClues {
             executable: &executable,
             name: &stat.name,
             arguments: &arguments,
@@ -80,7 +81,7 @@ impl SampledProcess {
         output.send(Record::Process(id, record.clone()));
         Self {
             id,
-            python: PythonDetector::new(&record, &arguments),
+            python: ProcessPythonState::new(&record, &arguments),
             record,
             tracer: None,
             shares_pid_namespace: is_same_file(format!("/proc/{via_tid}/ns/pid"), "/proc/self/ns/pid"),
@@ -95,7 +96,7 @@ impl SampledProcess {
             ),
             threads: Vec::new(),
             tids: FxHashSet::default(),
-            idle_schedule: IdleThreadSchedule::new(pid),
+            idle_schedule: IdleThreadReadSchedule::new(pid),
         }
     }
 
@@ -124,7 +125,7 @@ impl SampledProcess {
             }
             // A main thread that has exited stays listed in /proc.
             let files = ThreadProcFiles::new(self.record.pid, tid);
-            let Some(stat) = files.stat().filter(|stat| stat.state != ProcState::Dead) else { continue };
+            let Some(stat) = files.stat().filter(|stat| stat.state != ProcStateLetter::Dead) else { continue };
             let (id, record) = (next_id(), Thread { process: self.id, tid, name: stat.name });
             output.send(Record::Thread(id, record.clone()));
             let thread = SampledThread::new(id, tid, self.address_space.clone(), self.python.clone());
@@ -148,7 +149,7 @@ impl SampledProcess {
         samples: &mut Vec<Sample>,
         output: &SamplerSharedState,
         mut on_running: impl FnMut(&Arc<SampledThread>, bool),
-    ) -> ProcessLiveness {
+    ) -> ProcessExecOrExitStatus {
         let is_due = self.idle_schedule.begin_tick(self.threads.len());
         let (due, idle): (Vec<_>, Vec<_>) =
             (0..self.threads.len()).partition(|&index| is_due(index) || !self.threads[index].0.is_idle());
@@ -163,8 +164,8 @@ impl SampledProcess {
         self.threads
             .retain(|(peeker, record)| peeker.state != Some(ThreadState::Gone) || !self.tids.remove(&record.tid));
         stat_after_exec.map_or(
-            if self.threads.is_empty() { ProcessLiveness::Ended } else { ProcessLiveness::Alive },
-            ProcessLiveness::Execed,
+            if self.threads.is_empty() { ProcessExecOrExitStatus::Ended } else { ProcessExecOrExitStatus::Alive },
+            ProcessExecOrExitStatus::Execed,
         )
     }
 

@@ -1,8 +1,8 @@
 //! Starts and ends the threads that sample one run.
 
-use super::clock::SamplingClock;
+use super::clock::TickScheduler;
 use super::output::SamplerSharedState;
-use super::process::ProcessTree;
+use super::process::RunProcessMembership;
 use super::settings::SamplerSettings;
 use super::stacks::{PerfEventReader, StackInterner};
 use super::tree_sampler::ProcessTreeSampler;
@@ -28,7 +28,7 @@ pub struct Sampler {
 impl Sampler {
     /// Starts to sample `tree`. Times in the recording are counted from `start`.
     pub fn start(
-        tree: ProcessTree,
+        tree: RunProcessMembership,
         start: Instant,
         settings: SamplerSettings,
         starts_debugger: bool,
@@ -42,7 +42,7 @@ impl Sampler {
         let thread = std::thread::Builder::new().name("clock".into()).spawn(move || {
             crate::sys::scheduling::wake_promptly();
             let mut sampler = ProcessTreeSampler::new(tree, settings, perf, interner, clock_output);
-            let mut clock = SamplingClock::new(start, settings.interval);
+            let mut clock = TickScheduler::new(start, settings.interval);
             loop {
                 // A debugger's start-up is sampled even during a delay, or it would be counted as the program's time.
                 let is_starting = starts_debugger && !sampler.has_program_begun();

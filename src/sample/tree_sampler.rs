@@ -1,12 +1,12 @@
 //! Samples every process of a run at each tick, and chooses how the stack of each running thread is read.
 
 use super::output::SamplerSharedState;
-use super::process::procfs::{ProcStat, ProcState, identity, stat_of};
-use super::process::{DiscoveredProcess, ProcessDiscovery, ProcessTree, is_gdb_based};
-use super::sampled_process::{ProcessLiveness, SampledProcess};
+use super::process::procfs::{ProcStat, ProcStateLetter, identity, stat_of};
+use super::process::{DiscoveredProcess, ProcessDiscovery, RunProcessMembership, is_gdb_based};
+use super::sampled_process::{ProcessExecOrExitStatus, SampledProcess};
 use super::settings::{SamplerSettings, StopPolicy};
 use super::stacks::{
-    BorrowableTracer, PerfEventReader, StackCaptureRate, StackInterner, StopWorkerPool, ThreadStopMethod,
+    BorrowableTracer, PerfEventReader, StackInterner, StopWorkerPool, ThreadStopMethod, ThreadStopRate,
     ThreadStopRequest,
 };
 use crate::recording::{
@@ -36,7 +36,7 @@ pub struct ProcessTreeSampler {
 
 impl ProcessTreeSampler {
     pub fn new(
-        tree: ProcessTree,
+        tree: RunProcessMembership,
         settings: SamplerSettings,
         perf: Option<PerfEventReader>,
         interner: Arc<StackInterner>,
@@ -69,14 +69,14 @@ impl ProcessTreeSampler {
         while index < self.processes.len() {
             // A process that has called `execve` is sampled again at once, with its new executable.
             match self.sample_process(index, now, &mut samples) {
-                ProcessLiveness::Alive => index += 1,
-                ProcessLiveness::Execed(stat) => {
+                ProcessExecOrExitStatus::Alive => index += 1,
+                ProcessExecOrExitStatus::Execed(stat) => {
                     samples.extend(self.processes[index].final_samples());
                     self.processes[index] = self.add_process(self.processes[index].record.pid, &stat, Some(index));
                 }
-                ProcessLiveness::Ended if self.find_threads(index) => {}
-                ProcessLiveness::Ended if has_live_thread(self.processes[index].record.pid) => index += 1,
-                ProcessLiveness::Ended => self.discovery.ignore(self.processes.remove(index).record.pid),
+                ProcessExecOrExitStatus::Ended if self.find_threads(index) => {}
+                ProcessExecOrExitStatus::Ended if has_live_thread(self.processes[index].record.pid) => index += 1,
+                ProcessExecOrExitStatus::Ended => self.discovery.ignore(self.processes.remove(index).record.pid),
             }
         }
         let is_gdb = |process: &SampledProcess| is_gdb_based(process.record.role);
@@ -127,7 +127,7 @@ impl ProcessTreeSampler {
         self.thread_count > before
     }
 
-    fn sample_process(&mut self, index: usize, now: Instant, samples: &mut Vec<Sample>) -> ProcessLiveness {
+    fn sample_process(&mut self, index: usize, now: Instant, samples: &mut Vec<Sample>) -> ProcessExecOrExitStatus {
         self.processes[index].check_tracer(now, &self.output);
         let (tracer, shares_pid_namespace) = (self.processes[index].tracer, self.processes[index].shares_pid_namespace);
         let method = tracer.map_or(Some(ThreadStopMethod::Seize), |tracer| {
@@ -135,23 +135,23 @@ impl ProcessTreeSampler {
         });
         let rate = match (self.stops, self.processes[index].record.role) {
             (StopPolicy::Never, _) | (_, ProcessRole::Starting) => None,
-            (StopPolicy::WithinBudget, ProcessRole::Ordinary) => Some(StackCaptureRate::WithinBudget),
-            (StopPolicy::AtEveryTick, ProcessRole::Ordinary) => Some(StackCaptureRate::EveryTick),
-            (_, ProcessRole::Debugger(_)) => Some(StackCaptureRate::Low),
-            (_, ProcessRole::Helper) => Some(StackCaptureRate::VeryLow),
+            (StopPolicy::WithinBudget, ProcessRole::Ordinary) => Some(ThreadStopRate::WithinBudget),
+            (StopPolicy::AtEveryTick, ProcessRole::Ordinary) => Some(ThreadStopRate::EveryTick),
+            (_, ProcessRole::Debugger(_)) => Some(ThreadStopRate::Low),
+            (_, ProcessRole::Helper) => Some(ThreadStopRate::VeryLow),
         };
         self.processes[index].sample_threads(samples, &self.output, |thread, may_be_seized| match (&method, rate) {
             (_, Some(rate)) if self.perf.as_ref().is_some_and(|perf| perf.covers(thread, rate, now)) => {}
             (Some(ThreadStopMethod::Seize), _) if !may_be_seized => {}
             (Some(method), Some(rate)) if thread.stop_budget.lock().try_begin(now) => {
                 let rate = if thread.is_driver_thread.load(Ordering::Relaxed) {
-                    StackCaptureRate::VeryLow
-                } else if rate == StackCaptureRate::WithinBudget
+                    ThreadStopRate::VeryLow
+                } else if rate == ThreadStopRate::WithinBudget
                     && self.perf.is_some()
                     && thread.python.has_entered_python()
                 {
                     // These stops take the place of perf_event, and should not cost much more.
-                    StackCaptureRate::Low
+                    ThreadStopRate::Low
                 } else {
                     rate
                 };
@@ -207,7 +207,7 @@ impl ProcessTreeSampler {
 /// When a second thread calls `execve`, it trades ids with the main thread, which has exited. A search for threads at
 /// that moment finds none, although the process lives on. One reading of `stat` may be that of the old main thread.
 fn has_live_thread(pid: Pid) -> bool {
-    (0..2).filter_map(|_| stat_of(pid)).any(|stat| stat.state != ProcState::Dead || stat.thread_count > 1)
+    (0..2).filter_map(|_| stat_of(pid)).any(|stat| stat.state != ProcStateLetter::Dead || stat.thread_count > 1)
 }
 
 fn next_thread_id(count: &mut usize) -> ThreadId {

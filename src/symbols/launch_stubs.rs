@@ -2,13 +2,13 @@
 
 use super::demangle::demangle;
 use crate::cpp_names;
-use crate::cuda::stubs::{KernelInStub, STUB_MARK, kernel_in_stub};
+use crate::cuda::stubs::{STUB_MARK, StubNamingScheme, kernel_in_stub};
 
 /// Returns the kernel that the function with this symbol launches, if the function is a launch stub.
 pub fn launched_kernel(symbol: &str) -> Option<String> {
     Some(match kernel_in_stub(symbol)? {
-        KernelInStub::Mangled(kernel) => cpp_names::demangle(&kernel).unwrap_or(kernel),
-        KernelInStub::Marked => demangle(symbol).replacen(STUB_MARK, "", 1),
+        StubNamingScheme::Mangled(kernel) => cpp_names::demangle(&kernel).unwrap_or(kernel),
+        StubNamingScheme::Marked => demangle(symbol).replacen(STUB_MARK, "", 1),
     })
 }
 

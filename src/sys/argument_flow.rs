@@ -17,9 +17,9 @@ const REGISTERS: [Register; 16] = {
 
 /// For each register, the position of the argument that it is certain to hold.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct ArgumentRegisters([Option<u8>; REGISTERS.len()]);
+pub struct ArgumentHeldByRegister([Option<u8>; REGISTERS.len()]);
 
-impl ArgumentRegisters {
+impl ArgumentHeldByRegister {
     /// Returns the position at which the call passes this argument on to its callee.
     pub fn passed_on_as(&self, argument: u8) -> Option<u8> {
         ARGUMENTS.iter().position(|&register| self.holds(register, argument)).map(|position| position as u8)
@@ -70,9 +70,13 @@ fn is_call(instruction: &Instruction) -> bool {
 /// Follows every path from the function's first instruction to the call that returns to `return_address`. A register
 /// holds an argument only if it does on all of them. Returns `None` if there is no such call, or if the function jumps
 /// to a place that its code does not show, from where it might come back with other values.
-pub fn arguments_at_call(function: &[u8], start: ElfAddress, return_address: ElfAddress) -> Option<ArgumentRegisters> {
-    let mut known = FxHashMap::<u64, ArgumentRegisters>::default();
-    let mut paths = vec![(start.0, ArgumentRegisters::at_entry())];
+pub fn arguments_at_call(
+    function: &[u8],
+    start: ElfAddress,
+    return_address: ElfAddress,
+) -> Option<ArgumentHeldByRegister> {
+    let mut known = FxHashMap::<u64, ArgumentHeldByRegister>::default();
+    let mut paths = vec![(start.0, ArgumentHeldByRegister::at_entry())];
     let (mut info, mut at_call) = (InstructionInfoFactory::new(), None);
     while let Some((from, mut registers)) = paths.pop() {
         let code = function.get(from.checked_sub(start.0)? as usize..).filter(|code| !code.is_empty())?;
@@ -116,7 +120,7 @@ mod tests {
     const RETURN: &[u8] = &[0xc3];
 
     /// Asks about a call that lies between the two pieces of code.
-    fn at_call(before: &[&[u8]], after: &[&[u8]]) -> Option<ArgumentRegisters> {
+    fn at_call(before: &[&[u8]], after: &[&[u8]]) -> Option<ArgumentHeldByRegister> {
         let head = [&before.concat(), CALL].concat();
         let return_address = ElfAddress(0x100 + head.len() as u64);
         arguments_at_call(&[head, after.concat()].concat(), ElfAddress(0x100), return_address)

@@ -39,7 +39,7 @@ pub struct Tracee {
 
 /// How an attempt to stop a thread failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TraceeError {
+pub enum SeizeError {
     /// The kernel refused the request.
     Refused(Errno),
     /// The thread has ended or has changed its id. The calling thread may still be its tracer, and must therefore exit.
@@ -47,7 +47,7 @@ pub enum TraceeError {
     Ended,
 }
 
-impl From<Errno> for TraceeError {
+impl From<Errno> for SeizeError {
     fn from(errno: Errno) -> Self {
         if errno == Errno::ESRCH { Self::Ended } else { Self::Refused(errno) }
     }
@@ -55,13 +55,13 @@ impl From<Errno> for TraceeError {
 
 impl Tracee {
     /// Seizes and interrupts a thread, and waits until it has stopped. The calling thread must have no other tracee.
-    pub fn stop(tid: Tid) -> Result<Self, TraceeError> {
+    pub fn stop(tid: Tid) -> Result<Self, SeizeError> {
         // With TRACESYSGOOD a system-call stop carries no real signal number, so that a tracee whose tracer dies in
         // such a stop is not sent a SIGTRAP.
         ptrace::seize(tid.into(), Options::PTRACE_O_TRACESYSGOOD)?;
         // This fails if the thread has died, or has taken over its leader's id in an execve. No stop would come then.
         ptrace::interrupt(tid.into())?;
-        let (tid, status) = super::wait::next_stop().ok_or(TraceeError::Ended)?;
+        let (tid, status) = super::wait::next_stop().ok_or(SeizeError::Ended)?;
         Ok(Self { tid, stop: PtraceStop::from_status(status), same_thread_only: PhantomData })
     }
 
@@ -101,10 +101,10 @@ impl Tracee {
     }
 
     /// Runs the thread to its next system-call entry or exit. Signals that arrive meanwhile are passed on.
-    pub fn run_to_syscall(&mut self) -> Result<(), TraceeError> {
+    pub fn run_to_syscall(&mut self) -> Result<(), SeizeError> {
         loop {
             self.request_by_value(libc::PTRACE_SYSCALL, 0, self.pending_signal())?;
-            let (_, status) = super::wait::next_stop().ok_or(TraceeError::Ended)?;
+            let (_, status) = super::wait::next_stop().ok_or(SeizeError::Ended)?;
             self.stop = PtraceStop::from_status(status);
             if self.stop == PtraceStop::Syscall {
                 return Ok(());

@@ -45,7 +45,7 @@ impl SignalMask {
 
 /// A signal that asks dbgprof to end, or to suspend itself.
 #[derive(Clone, Copy, Debug)]
-pub struct ReceivedSignal {
+pub struct EndOrSuspendSignal {
     pub signal: SignalNumber,
     /// The signal came from a key press or a hang-up, so the terminal has sent it to the program as well.
     pub from_terminal: bool,
@@ -139,14 +139,14 @@ impl SignalReceiver {
     }
 
     /// Sleeps until the timeout passes, a child exits or a signal for dbgprof arrives.
-    pub fn wait(&self, timeout: Duration) -> Option<ReceivedSignal> {
+    pub fn wait(&self, timeout: Duration) -> Option<EndOrSuspendSignal> {
         let mut ready = [PollFd::new(self.signals.as_fd(), PollFlags::POLLIN)];
         if ppoll(&mut ready, Some(timeout.into()), None) != Ok(1) {
             return None;
         }
         let info = std::iter::from_fn(|| self.signals.read_signal().ok()?)
             .find(|info| info.ssi_signo as i32 != libc::SIGCHLD)?;
-        let received = ReceivedSignal {
+        let received = EndOrSuspendSignal {
             signal: SignalNumber(info.ssi_signo as i32),
             from_terminal: info.ssi_code == libc::SI_KERNEL,
         };

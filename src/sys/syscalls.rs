@@ -29,7 +29,7 @@ pub enum SyscallWaitKind {
 
 /// What a system call does that makes a debugger stop its caller.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum SyscallEffect {
+pub enum SyscallDebuggerStopCause {
     Forks,
     /// The first argument is the flags.
     ClonesByFlags,
@@ -76,15 +76,15 @@ impl Syscall {
         })
     }
 
-    pub fn effect(self) -> Option<SyscallEffect> {
+    pub fn effect(self) -> Option<SyscallDebuggerStopCause> {
         use libc::*;
         #[allow(non_upper_case_globals)]
         Some(match self.0 {
-            SYS_fork | SYS_vfork => SyscallEffect::Forks,
-            SYS_clone => SyscallEffect::ClonesByFlags,
-            SYS_clone3 => SyscallEffect::ClonesByStruct,
-            SYS_kill | SYS_tkill | SYS_rt_sigqueueinfo => SyscallEffect::Signals { argument: 1 },
-            SYS_tgkill | SYS_rt_tgsigqueueinfo => SyscallEffect::Signals { argument: 2 },
+            SYS_fork | SYS_vfork => SyscallDebuggerStopCause::Forks,
+            SYS_clone => SyscallDebuggerStopCause::ClonesByFlags,
+            SYS_clone3 => SyscallDebuggerStopCause::ClonesByStruct,
+            SYS_kill | SYS_tkill | SYS_rt_sigqueueinfo => SyscallDebuggerStopCause::Signals { argument: 1 },
+            SYS_tgkill | SYS_rt_tgsigqueueinfo => SyscallDebuggerStopCause::Signals { argument: 2 },
             _ => return None,
         })
     }

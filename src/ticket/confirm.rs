@@ -1,7 +1,7 @@
 //! Builds a reproducer, runs dbgprof on it, and compares the findings.
 
-use super::Reproducer;
-use super::confirmation::ReproducerConfirmation;
+use super::ReproducerParameters;
+use super::confirmation::ReproducerCheckResult;
 use crate::analysis::analyze;
 use crate::host::{InstalledDebugger, find_tool, run_to_success};
 use crate::recording::{ProgramExit, read_file};
@@ -14,9 +14,9 @@ const TIMEOUT: Duration = Duration::from_secs(300);
 /// On a slower machine than the recording's, this much of the reproducer is enough.
 const DURATION: &str = "60s";
 
-impl Reproducer {
+impl ReproducerParameters {
     /// The reproducer is built outside the ticket, since a binary holds the paths that it was built in.
-    pub fn confirm(&self, debugger: Option<&Path>) -> Result<ReproducerConfirmation> {
+    pub fn confirm(&self, debugger: Option<&Path>) -> Result<ReproducerCheckResult> {
         let debugger = InstalledDebugger::find(debugger.unwrap_or(Path::new(self.debugger)))?;
         let directory = tempfile::Builder::new()
             .prefix("dbgprof-reproducer-")
@@ -52,7 +52,7 @@ impl Reproducer {
             .any(|end| end.cut.is_none() && end.exit != Some(ProgramExit::Code(0)));
         ensure!(!has_failed, "it fails on this machine; run.sh shows how");
         let analysis = analyze(&recording, None)?;
-        Ok(ReproducerConfirmation {
+        Ok(ReproducerCheckResult {
             wanted: self.finding,
             found: analysis.diagnosis.findings.iter().map(|finding| finding.id).collect(),
             was_first: self.is_first,

@@ -4,7 +4,7 @@ use crate::analysis::diagnose::CauseId;
 use crate::report::words;
 use std::fmt;
 
-pub struct ReproducerConfirmation {
+pub struct ReproducerCheckResult {
     pub(super) wanted: CauseId,
     /// The reproducer's findings, the largest first.
     pub(super) found: Vec<CauseId>,
@@ -13,7 +13,7 @@ pub struct ReproducerConfirmation {
     pub(super) ratio: Option<f64>,
 }
 
-impl fmt::Display for ReproducerConfirmation {
+impl fmt::Display for ReproducerCheckResult {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (Self { wanted, debugger, .. }, rank) = (self, if self.was_first { "first " } else { "" });
         let slower = self.ratio.map(|ratio| format!(" is {} slower and", words::ratio(ratio))).unwrap_or_default();

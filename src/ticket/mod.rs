@@ -8,20 +8,20 @@ mod folder;
 mod reproducer;
 
 pub use folder::TicketFolder;
-pub use reproducer::Reproducer;
+pub use reproducer::ReproducerParameters;
 
 use crate::analysis::Analysis;
-use crate::recording::{MachineProbeKind, MachineProbeResult, save};
-use crate::report::{self, EnvironmentSection, MarkdownAppendix, printable_lines};
+use crate::recording::{MachineFactKind, MachineFactText, save};
+use crate::report::{self, MarkdownAppendix, RunContextSection, printable_lines};
 use anyhow::Result;
-use confirmation::ReproducerConfirmation;
+use confirmation::ReproducerCheckResult;
 use reproducer::NoReproducerReason;
 
 pub struct Ticket<'a> {
     /// The analysis of a recording that has been redacted.
     pub analysis: &'a Analysis<'a>,
-    pub reproducer: Result<Reproducer, NoReproducerReason>,
-    pub confirmation: Option<ReproducerConfirmation>,
+    pub reproducer: Result<ReproducerParameters, NoReproducerReason>,
+    pub confirmation: Option<ReproducerCheckResult>,
     pub is_anonymized: bool,
 }
 
@@ -32,9 +32,9 @@ impl Ticket<'_> {
         let (mut recording, mut appendices, mut left_out) = (Vec::new(), Vec::new(), self.left_out());
         save(analysis.recording(), &mut recording)?;
         let listing =
-            |section: &EnvironmentSection| format!("# {}\n{}\n", section.title, printable_lines(&section.text));
+            |section: &RunContextSection| format!("# {}\n{}\n", section.title, printable_lines(&section.text));
         let environment: Vec<_> = report::environment(analysis.recording(), subject).iter().map(listing).collect();
-        let sources = self.reproducer.as_ref().map_or(Ok(Vec::new()), Reproducer::files)?;
+        let sources = self.reproducer.as_ref().map_or(Ok(Vec::new()), ReproducerParameters::files)?;
         if let Ok(reproducer) = &self.reproducer {
             let sentences = [reproducer.description(), self.verdict()].into();
             appendices.push(MarkdownAppendix { title: "Reproducer", sentences, listings: sources.clone() });
@@ -73,14 +73,14 @@ impl Ticket<'_> {
         let names =
             self.is_anonymized.then_some("your arguments, and the names of your functions, kernels, threads and files");
         let probes = [
-            (MachineProbeKind::NvidiaSmi, "nvidia-smi"),
-            (MachineProbeKind::Devices, "deviceQuery"),
-            (MachineProbeKind::Debugger, "the debugger's version"),
+            (MachineFactKind::NvidiaSmi, "nvidia-smi"),
+            (MachineFactKind::Devices, "deviceQuery"),
+            (MachineFactKind::Debugger, "the debugger's version"),
         ];
         let unknown =
             probes.into_iter().filter_map(|(probe, name)| match self.analysis.recording().probes.get(&probe) {
-                Some(MachineProbeResult::Text(_)) => None,
-                Some(MachineProbeResult::Failed(reason)) => Some(format!("{name}: {}", report::printable(reason))),
+                Some(MachineFactText::Text(_)) => None,
+                Some(MachineFactText::Failed(reason)) => Some(format!("{name}: {}", report::printable(reason))),
                 None => Some(format!("{name}: the recording does not have it")),
             });
         let always = [

@@ -3,7 +3,7 @@
 
 use super::event::ReproducerEvent;
 use crate::analysis::Analysis;
-use crate::analysis::diagnose::{CauseId, Finding, FrequencyUnit, causes};
+use crate::analysis::diagnose::{CauseId, Finding, ObservedCountUnit, causes};
 use crate::analysis::ledger::{LedgerEntry, RunLedger};
 use crate::cuda::CudaPath;
 use crate::cuda::driver::has_stand_in;
@@ -29,7 +29,7 @@ pub enum NoReproducerReason {
 
 #[derive(Template)]
 #[template(path = "ticket/reproducer.cpp", escape = "none")]
-pub struct Reproducer {
+pub struct ReproducerParameters {
     pub(super) finding: CauseId,
     pub(super) debugger: &'static str,
     /// Whether the finding is the recording's largest.
@@ -48,7 +48,7 @@ pub struct Reproducer {
     pub(super) commands: Vec<String>,
 }
 
-impl Reproducer {
+impl ReproducerParameters {
     pub fn of(analysis: &Analysis) -> Result<Self, NoReproducerReason> {
         let (subject, findings) = (analysis.subject(), &analysis.diagnosis.findings);
         let debugger = subject.known_debugger().filter(|debugger| debugger.is_gdb_based());
@@ -61,7 +61,7 @@ impl Reproducer {
             subject.entries.iter().any(|entry| entry.path != CudaPath::None) && !has_stand_in(analysis.recording());
         let has_context = event.needs_gpu() || (uses_cuda && answers.debugs_kernels());
 
-        let is_counted = finding.frequency.unit != FrequencyUnit::Samples;
+        let is_counted = finding.frequency.unit != ObservedCountUnit::Samples;
         let counted = finding.frequency.count as f64 / event.context_switches();
         let each = if is_counted { finding.seconds / counted } else { event.usual_seconds(has_context) };
         // The work between two events is at most as long as an event, so that the finding still stands out.
@@ -140,11 +140,11 @@ impl Reproducer {
 }
 
 #[cfg(not(capture))]
-impl Reproducer {
+impl ReproducerParameters {
     pub fn confirm(
         &self,
         _debugger: Option<&std::path::Path>,
-    ) -> anyhow::Result<super::confirmation::ReproducerConfirmation> {
+    ) -> anyhow::Result<super::confirmation::ReproducerCheckResult> {
         anyhow::bail!("this build cannot sample a program; that takes a build for Linux on x86-64")
     }
 }

@@ -1,30 +1,30 @@
 //! Decodes the call instruction before a return address, and tells whether that call leads to a given function.
 
-use super::{AddressInModule, UnwindTarget};
+use super::{AddressInModule, ThreadMemoryForUnwind};
 use crate::sys::code;
 use crate::sys::{Address, ElfAddress};
 
 /// A call is followed through at most this many PLT entries and tail calls.
 const HOP_LIMIT: u8 = 2;
 
-pub struct CallSite {
-    from: LoadedModuleAddress,
+pub struct DecodedCallInstruction {
+    from: ModuleAddressWithLoadBias,
     to: code::CallInstructionTarget,
 }
 
 /// An address in a module, together with the load bias that turns the module's ELF addresses into runtime addresses.
-struct LoadedModuleAddress {
+struct ModuleAddressWithLoadBias {
     at: AddressInModule,
     load_bias: u64,
 }
 
-impl LoadedModuleAddress {
-    fn at(address: Address, target: &mut impl UnwindTarget) -> Option<Self> {
+impl ModuleAddressWithLoadBias {
+    fn at(address: Address, target: &mut impl ThreadMemoryForUnwind) -> Option<Self> {
         let at = target.locate(address)?;
         Some(Self { load_bias: address.0.wrapping_sub(at.address.0), at })
     }
 
-    fn follow(&self, to: code::CallInstructionTarget, target: &mut impl UnwindTarget) -> Option<Self> {
+    fn follow(&self, to: code::CallInstructionTarget, target: &mut impl ThreadMemoryForUnwind) -> Option<Self> {
         let to_runtime = |address: ElfAddress| Address(address.0.wrapping_add(self.load_bias));
         let address = match to {
             code::CallInstructionTarget::Direct(address) => to_runtime(address),
@@ -39,7 +39,7 @@ impl LoadedModuleAddress {
         to: code::CallInstructionTarget,
         function: &AddressInModule,
         hops_left: u8,
-        target: &mut impl UnwindTarget,
+        target: &mut impl ThreadMemoryForUnwind,
     ) -> bool {
         let Some(callee) = self.follow(to, target) else { return false };
         let AddressInModule { module, address } = &callee.at;
@@ -54,14 +54,14 @@ impl LoadedModuleAddress {
     }
 }
 
-impl CallSite {
+impl DecodedCallInstruction {
     /// Returns `None` if `address` does not follow a call instruction.
-    pub fn returning_to(address: Address, target: &mut impl UnwindTarget) -> Option<Self> {
-        let from = LoadedModuleAddress::at(address, target)?;
+    pub fn returning_to(address: Address, target: &mut impl ThreadMemoryForUnwind) -> Option<Self> {
+        let from = ModuleAddressWithLoadBias::at(address, target)?;
         Some(Self { to: from.at.module.image.call_before(from.at.address)?, from })
     }
 
-    pub fn in_slot(slot: Address, target: &mut impl UnwindTarget) -> Option<Self> {
+    pub fn in_slot(slot: Address, target: &mut impl ThreadMemoryForUnwind) -> Option<Self> {
         Self::returning_to(Address(target.stack_word(slot)?), target)
     }
 
@@ -70,12 +70,12 @@ impl CallSite {
         self.to == code::CallInstructionTarget::Computed
     }
 
-    pub fn leads_to(&self, function: &AddressInModule, target: &mut impl UnwindTarget) -> bool {
+    pub fn leads_to(&self, function: &AddressInModule, target: &mut impl ThreadMemoryForUnwind) -> bool {
         self.from.leads_to(self.to, function, HOP_LIMIT, target)
     }
 
     /// Whether the call enters the function with no other code in between, which could change the arguments.
-    pub fn enters(&self, function: &AddressInModule, target: &mut impl UnwindTarget) -> bool {
+    pub fn enters(&self, function: &AddressInModule, target: &mut impl ThreadMemoryForUnwind) -> bool {
         self.from.leads_to(self.to, function, 0, target)
     }
 
@@ -84,9 +84,9 @@ impl CallSite {
         &self,
         location: &AddressInModule,
         max_distance: u64,
-        target: &mut impl UnwindTarget,
+        target: &mut impl ThreadMemoryForUnwind,
     ) -> bool {
-        let is_near = |callee: &LoadedModuleAddress| {
+        let is_near = |callee: &ModuleAddressWithLoadBias| {
             callee.at.module.id == location.module.id
                 && location.address.0.wrapping_sub(callee.at.address.0) < max_distance
         };

@@ -1,9 +1,9 @@
 //! Searches the stack for a frame whose CFI needs a register that was not sampled. /proc does not give a sleeping
 //! thread's RBP, and half of libcuda's functions need it.
 
-use super::call_site::CallSite;
+use super::call_site::DecodedCallInstruction;
 use super::rule::UnwindRule;
-use super::{AddressInModule, UnwindTarget};
+use super::{AddressInModule, ThreadMemoryForUnwind};
 use crate::sys::Address;
 use crate::sys::frame_size::StackFrameSize;
 use crate::sys::registers::{UnwindRegisters, WORD};
@@ -23,7 +23,7 @@ pub enum FrameGuessVerdict {
 
 /// Finds the CFA of the frame that is at the instruction `at` and has the stack pointer `sp`. `check_guess` is called
 /// for a candidate CFA whose return address follows a call through a pointer.
-pub fn find_cfa<T: UnwindTarget>(
+pub fn find_cfa<T: ThreadMemoryForUnwind>(
     rule: &UnwindRule,
     at: &AddressInModule,
     sp: Address,
@@ -40,7 +40,7 @@ pub fn find_cfa<T: UnwindTarget>(
         .is_some_and(|entry_rule| entry_rule.cfa(&at_entry, &mut |at| target.stack_word(at)) == Ok(sp.offset(WORD)));
     if is_entered_by_call
         && matches!(size, StackFrameSize::Exactly(_))
-        && CallSite::in_slot(lowest_slot, target).is_some()
+        && DecodedCallInstruction::in_slot(lowest_slot, target).is_some()
     {
         return Some(lowest_slot.offset(WORD));
     }
@@ -51,7 +51,7 @@ pub fn find_cfa<T: UnwindTarget>(
     let mut may_guess = is_entered_by_call;
     for slot in slots(lowest_slot, SCAN_LIMIT) {
         target.stack_word(slot)?;
-        let Some(call) = CallSite::in_slot(slot, target) else { continue };
+        let Some(call) = DecodedCallInstruction::in_slot(slot, target) else { continue };
         let slot = if rule.copies_return_address() { original_return_address_slot(slot, target) } else { Some(slot) };
         let Some(cfa) = slot.map(|slot| slot.offset(WORD)) else { continue };
         if call.leads_to(&function, target) {
@@ -73,7 +73,7 @@ fn slots(from: Address, length: i64) -> impl Iterator<Item = Address> {
 }
 
 /// Finds the real return address slot, which lies above the copy that a stack-aligning function has made.
-fn original_return_address_slot(copy: Address, target: &mut impl UnwindTarget) -> Option<Address> {
+fn original_return_address_slot(copy: Address, target: &mut impl ThreadMemoryForUnwind) -> Option<Address> {
     let value = target.stack_word(copy);
     slots(copy.offset(WORD), ALIGNMENT_LIMIT).find(|&slot| target.stack_word(slot) == value)
 }

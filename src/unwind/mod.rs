@@ -1,4 +1,4 @@
-//! Walks a stack by the call frame information (CFI) of its modules. All memory is read through [`UnwindTarget`].
+//! Walks a stack by the call frame information (CFI) of its modules. All memory is read through [`ThreadMemoryForUnwind`].
 //!
 //! A frame's canonical frame address (CFA) is the value that the stack pointer had just before the call that created
 //! the frame.
@@ -18,5 +18,5 @@ mod walk;
 pub use argument::forwarded_argument;
 pub use jit_function::{JitFunction, JitFunctionNameId};
 pub use module_info::ModuleUnwindInfo;
-pub use target::{AddressInModule, MappedCode, UnwindTarget};
+pub use target::{AddressInModule, MappedCode, ThreadMemoryForUnwind};
 pub use walk::{UnwoundFrame, UnwoundStack, unwind};

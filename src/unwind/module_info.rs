@@ -5,7 +5,7 @@ use super::tables::UnwindTables;
 use crate::recording::ModuleId;
 use crate::symbols::ElfImage;
 use crate::sys::ElfAddress;
-use crate::sys::argument_flow::{ArgumentRegisters, arguments_at_call};
+use crate::sys::argument_flow::{ArgumentHeldByRegister, arguments_at_call};
 use crate::sys::code::jumps_out;
 use crate::sys::frame_size::{StackFrameSize, frame_size};
 use parking_lot::Mutex;
@@ -23,7 +23,7 @@ pub struct ModuleUnwindInfo {
     rules: PerAddressCache<Option<Arc<UnwindRule>>>,
     frame_sizes: PerAddressCache<StackFrameSize>,
     jump_targets: PerAddressCache<Arc<[ElfAddress]>>,
-    arguments: PerAddressCache<Option<ArgumentRegisters>>,
+    arguments: PerAddressCache<Option<ArgumentHeldByRegister>>,
 }
 
 struct PerAddressCache<T>(Mutex<FxHashMap<ElfAddress, T>>);
@@ -67,7 +67,7 @@ impl ModuleUnwindInfo {
     }
 
     /// Returns where a function has its arguments when it makes the call whose last byte is at `call`.
-    pub(super) fn arguments_at_call(&self, call: ElfAddress) -> Option<ArgumentRegisters> {
+    pub(super) fn arguments_at_call(&self, call: ElfAddress) -> Option<ArgumentHeldByRegister> {
         self.arguments.get(call, || {
             let function = &self.rule_at(call)?.function;
             arguments_at_call(self.function_bytes(function), function.start, call.offset(1))

@@ -21,7 +21,7 @@ pub struct AddressInModule {
 }
 
 /// The thread whose stack is walked.
-pub trait UnwindTarget {
+pub trait ThreadMemoryForUnwind {
     /// Reads a word of the stack as it was when the registers were sampled.
     fn stack_word(&mut self, at: Address) -> Option<u64>;
 

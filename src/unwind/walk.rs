@@ -1,8 +1,8 @@
 //! Walks a stack from a thread's registers to the thread's entry point.
 
-use super::call_site::CallSite;
+use super::call_site::DecodedCallInstruction;
 use super::frame_search::{FrameGuessVerdict, find_cfa};
-use super::{AddressInModule, JitFunction, JitFunctionNameId, MappedCode, UnwindTarget};
+use super::{AddressInModule, JitFunction, JitFunctionNameId, MappedCode, ThreadMemoryForUnwind};
 use crate::recording::{DEPTH_LIMIT, ModuleId, StackEndReason};
 use crate::sys::registers::{PROGRAM_COUNTER, STACK_POINTER, UnwindRegisters, WORD};
 use crate::sys::{Address, ElfAddress};
@@ -56,7 +56,7 @@ enum FrameGuessPolicy {
     Refused,
 }
 
-pub fn unwind(mut registers: UnwindRegisters, target: &mut impl UnwindTarget) -> UnwoundStack {
+pub fn unwind(mut registers: UnwindRegisters, target: &mut impl ThreadMemoryForUnwind) -> UnwoundStack {
     let (mut frames, mut stack_pointers) = (Vec::new(), Vec::new());
     let mut pc_kind = ProgramCounterKind::Exact;
     let end = loop {
@@ -77,7 +77,7 @@ pub fn unwind(mut registers: UnwindRegisters, target: &mut impl UnwindTarget) ->
 pub(super) fn registers_of_frame(
     mut registers: UnwindRegisters,
     index: usize,
-    target: &mut impl UnwindTarget,
+    target: &mut impl ThreadMemoryForUnwind,
 ) -> Option<(UnwindRegisters, UnwindRegisters)> {
     let (mut frames, mut pc_kind) = (Vec::new(), ProgramCounterKind::Exact);
     loop {
@@ -94,7 +94,7 @@ pub(super) fn registers_of_frame(
 /// Checks a guess at a caller's registers by unwinding from them. If the registers belong to a call that returned long
 /// ago, then the real return address is further up the stack, and it too follows a call through a pointer. So a guess
 /// is right only if the rest of the stack is complete and has no such call.
-fn check_guess(mut registers: UnwindRegisters, target: &mut impl UnwindTarget) -> FrameGuessVerdict {
+fn check_guess(mut registers: UnwindRegisters, target: &mut impl ThreadMemoryForUnwind) -> FrameGuessVerdict {
     let (mut frames, mut first_unproven) = (Vec::new(), None);
     while frames.len() < DEPTH_LIMIT {
         let callee = target.locate(registers.pc().offset(-1));
@@ -111,7 +111,7 @@ fn check_guess(mut registers: UnwindRegisters, target: &mut impl UnwindTarget) -
         let function = callee
             .zip(frames.last().and_then(|frame| frame.start))
             .map(|(at, address)| AddressInModule { address, ..at });
-        match CallSite::returning_to(registers.pc(), target).zip(function) {
+        match DecodedCallInstruction::returning_to(registers.pc(), target).zip(function) {
             Some((call, function)) if call.leads_to(&function, target) => {}
             _ => _ = first_unproven.get_or_insert(frames.len()),
         }
@@ -120,7 +120,7 @@ fn check_guess(mut registers: UnwindRegisters, target: &mut impl UnwindTarget) -
 }
 
 /// Appends the frame that has these registers to `frames`, and returns its caller's registers.
-fn step<T: UnwindTarget>(
+fn step<T: ThreadMemoryForUnwind>(
     registers: &UnwindRegisters,
     pc_kind: ProgramCounterKind,
     guess_policy: FrameGuessPolicy,
@@ -180,11 +180,11 @@ fn step<T: UnwindTarget>(
 fn caller_of_jit_function(
     function: &JitFunction,
     registers: &UnwindRegisters,
-    target: &mut impl UnwindTarget,
+    target: &mut impl ThreadMemoryForUnwind,
 ) -> Option<UnwindRegisters> {
     let caller = function.caller(registers, |at| target.stack_word(at))?;
     let follows_call = match target.mapped_at(caller.pc().offset(-1))? {
-        MappedCode::File(_) => CallSite::returning_to(caller.pc(), target).is_some(),
+        MappedCode::File(_) => DecodedCallInstruction::returning_to(caller.pc(), target).is_some(),
         MappedCode::Generated(function) => function.has_call_before(caller.pc()),
         MappedCode::Anonymous => false,
     };
@@ -197,13 +197,13 @@ fn step_without_cfi(
     at: &AddressInModule,
     registers: &UnwindRegisters,
     pc_kind: ProgramCounterKind,
-    target: &mut impl UnwindTarget,
+    target: &mut impl ThreadMemoryForUnwind,
 ) -> Result<(UnwindRegisters, ProgramCounterKind), StackEndReason> {
     let entry = at.module.image.entry;
     if entry != ElfAddress(0) && at.address.0.wrapping_sub(entry.0) < LONGEST_ENTRY_POINT {
         return Err(StackEndReason::Complete);
     }
-    let call = CallSite::in_slot(registers.sp(), target).filter(|_| pc_kind == ProgramCounterKind::Exact);
+    let call = DecodedCallInstruction::in_slot(registers.sp(), target).filter(|_| pc_kind == ProgramCounterKind::Exact);
     if call.is_some_and(|call| call.targets_just_before(at, LONGEST_FRAMELESS_LEAF, target)) {
         let mut caller = *registers;
         caller.set(PROGRAM_COUNTER, target.stack_word(registers.sp()));

@@ -1,7 +1,7 @@
 //! The functions of two recordings, matched by module and name and never by address.
 
 use crate::analysis::ledger::RunLedger;
-use crate::analysis::stacks::{ClassifiedStacks, FunctionCall};
+use crate::analysis::stacks::{ClassifiedStacks, FunctionOnStack};
 use crate::recording::Recording;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::borrow::Cow;
@@ -42,7 +42,7 @@ impl<'r> FunctionMatcher<'r> {
         self.programs.filter(|&(before, _)| before == name).map_or(name, |(_, after)| after)
     }
 
-    pub fn key(&self, call: &FunctionCall<'r>) -> FunctionKey<'r> {
+    pub fn key(&self, call: &FunctionOnStack<'r>) -> FunctionKey<'r> {
         let module = self.module(call.module_name());
         let name = match call.symbol() {
             None if self.rebuilt.contains(module) => format!("{module} (unnamed functions)").into(),

@@ -14,7 +14,7 @@ use crate::analysis::ledger::{Cost, LedgerEntry, RunLedger};
 use crate::analysis::stacks::ClassifiedStacks;
 use crate::analysis::thresholds::{LARGEST_UNSAMPLED_SHARE, SAMPLING_ERROR_DEVIATIONS, UNSEEN_SAMPLES};
 use crate::cuda::CudaPath;
-use crate::recording::{RemedySettings, RunId};
+use crate::recording::{AutomaticRemedy, RunId};
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -30,12 +30,12 @@ pub struct Slowdown {
     pub ratio: f64,
     pub basis: SlowdownBasis,
     /// `None` without `--repeat`.
-    pub range: Option<RatioRange>,
+    pub range: Option<SlowdownRange>,
 }
 
 /// The least and the greatest ratio of a debugged run to the run alone before it.
 #[derive(Clone, Copy, Debug, Serialize)]
-pub struct RatioRange {
+pub struct SlowdownRange {
     pub min: f64,
     pub max: f64,
     pub pairs: usize,
@@ -183,13 +183,13 @@ impl<'a, 'r> ComparedRuns<'a, 'r> {
         })
     }
 
-    fn range(&self) -> Option<RatioRange> {
+    fn range(&self) -> Option<SlowdownRange> {
         let [debugged, native] = [true, false].map(|is_debugged| self.series(is_debugged));
         let cold = usize::from(debugged.began_cold() || native.began_cold());
         let ratios: Vec<_> =
             debugged.runs.iter().zip(&native.runs).skip(cold).filter_map(|(a, b)| work::ratio(a, b)).collect();
         let (min, max) = (ratios.iter().copied().reduce(f64::min)?, ratios.iter().copied().reduce(f64::max)?);
-        (ratios.len() > 1).then_some(RatioRange { min, max, pairs: ratios.len() })
+        (ratios.len() > 1).then_some(SlowdownRange { min, max, pairs: ratios.len() })
     }
 
     /// The spread of the explained run's repeats. `None` for a single run, and for runs that were cut short.
@@ -206,17 +206,17 @@ impl<'a, 'r> ComparedRuns<'a, 'r> {
         work::did_the_same(self.subject, self.subject) || work::ratio(self.subject, self.subject).is_some()
     }
 
-    pub fn was_tried(&self, change: &RemedySettings) -> bool {
+    pub fn was_tried(&self, change: &AutomaticRemedy) -> bool {
         !RepeatedRuns::with_remedy(self.all, change).runs.is_empty()
     }
 
     /// The median of the runs with this remedy.
-    pub fn trial(&self, change: &RemedySettings) -> Option<&'a RunLedger<'r>> {
+    pub fn trial(&self, change: &AutomaticRemedy) -> Option<&'a RunLedger<'r>> {
         RepeatedRuns::with_remedy(self.all, change).median()
     }
 
     /// The gain over the whole run. `None` if the remedy was not tried, or if the run with it did other work.
-    pub fn speedup(&self, change: &RemedySettings, start: DebuggerStartupInclusion) -> Option<f64> {
+    pub fn speedup(&self, change: &AutomaticRemedy, start: DebuggerStartupInclusion) -> Option<f64> {
         let trial = self.trial(change)?;
         let with_start = |ledger: &RunLedger| ledger.active() + ledger.cost(Cost::Startup);
         let subject = self.whole_subject();

@@ -8,7 +8,7 @@ use crate::recording::RunId;
 
 /// How one rank's seconds divide into work and waits in MPI.
 #[derive(Clone, Copy, Debug)]
-pub struct RankTime {
+pub struct RankWorkAndMpiTime {
     pub rank: u32,
     pub working: f64,
     pub in_mpi: f64,
@@ -17,7 +17,7 @@ pub struct RankTime {
 }
 
 pub struct RankComparison {
-    pub times_by_run: Vec<RankTime>,
+    pub times_by_run: Vec<RankWorkAndMpiTime>,
     /// The rank that works longest, and the median of the others.
     pub slowest: RunId,
     pub typical: RunId,
@@ -54,7 +54,7 @@ impl RankComparison {
                 entries.fold(0.0, |sum, entry| sum + entry.seconds)
             });
             let is_whole = ledger.run.end.is_some();
-            Some(RankTime { rank: ledger.run.start.rank?, working, in_mpi, is_whole })
+            Some(RankWorkAndMpiTime { rank: ledger.run.start.rank?, working, in_mpi, is_whole })
         };
         let times_by_run: Vec<_> = ledgers.iter().map(time).collect::<Option<_>>()?;
         if times_by_run.len() < 2 || !times_by_run.is_sorted_by(|a, b| a.rank < b.rank) {
@@ -92,7 +92,7 @@ impl RankComparison {
         is_work(entry, stacks, self.is_short_of_cpus) == Some(true)
     }
 
-    pub fn time(&self, run: RunId) -> RankTime {
+    pub fn time(&self, run: RunId) -> RankWorkAndMpiTime {
         self.times_by_run[run.index()]
     }
 

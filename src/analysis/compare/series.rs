@@ -3,7 +3,7 @@
 use super::work;
 use crate::analysis::ledger::RunLedger;
 use crate::analysis::thresholds::COLD_RUN_RATIO;
-use crate::recording::RemedySettings;
+use crate::recording::AutomaticRemedy;
 
 pub struct RepeatedRuns<'a, 'r> {
     /// In the order in which they were made.
@@ -19,7 +19,7 @@ impl<'a, 'r> RepeatedRuns<'a, 'r> {
         )
     }
 
-    pub(super) fn with_remedy(all: &'a [RunLedger<'r>], change: &RemedySettings) -> Self {
+    pub(super) fn with_remedy(all: &'a [RunLedger<'r>], change: &AutomaticRemedy) -> Self {
         Self::of(all.iter().filter(|ledger| ledger.run.start.trial.as_ref() == Some(change)).collect())
     }
 

@@ -1,5 +1,5 @@
 use super::*;
-use crate::recording::builder::RecordingBuilder;
+use crate::recording::builder::TestRecordingBuilder;
 use crate::recording::{Recording, ThreadState};
 
 fn slowdown(recording: &Recording) -> Option<Slowdown> {
@@ -8,13 +8,13 @@ fn slowdown(recording: &Recording) -> Option<Slowdown> {
     ComparedRunIds::of(&ledgers).unwrap().compare(&ledgers, &ledgers).slowdown(&stacks)
 }
 
-fn compute(builder: &mut RecordingBuilder, seconds: f64) {
+fn compute(builder: &mut TestRecordingBuilder, seconds: f64) {
     let main = builder.thread();
     builder.spend(seconds, &[(main, ThreadState::Running, "app:main")]);
 }
 
-fn one_second_then(stopped: f64, running: f64) -> RecordingBuilder {
-    let mut builder = RecordingBuilder::native();
+fn one_second_then(stopped: f64, running: f64) -> TestRecordingBuilder {
+    let mut builder = TestRecordingBuilder::native();
     compute(&mut builder, 1.0);
     builder.then_debugged();
     builder.spend(0.5, &[]);
@@ -40,19 +40,19 @@ fn a_cut_run_gives_the_better_of_two_lower_bounds() {
 
 #[test]
 fn there_is_none_without_a_debugger() {
-    assert!(slowdown(&RecordingBuilder::native().finish()).is_none());
+    assert!(slowdown(&TestRecordingBuilder::native().finish()).is_none());
 }
 
 #[test]
 fn a_cut_run_is_compared_over_the_same_units_of_progress() {
-    let work = |builder: &mut RecordingBuilder, seconds_per_unit: &[f64]| {
+    let work = |builder: &mut TestRecordingBuilder, seconds_per_unit: &[f64]| {
         let main = builder.thread();
         for &seconds in seconds_per_unit {
             builder.spend(seconds, &[(main, ThreadState::Running, "app:main")]);
             builder.mark();
         }
     };
-    let mut builder = RecordingBuilder::native();
+    let mut builder = TestRecordingBuilder::native();
     // A slow start, then units that take longer beyond those that the debugged run reaches.
     work(&mut builder, &[2.0, 0.2, 0.2, 0.2, 1.0, 1.0]);
     builder.then_debugged();
@@ -63,7 +63,7 @@ fn a_cut_run_is_compared_over_the_same_units_of_progress() {
 
 #[test]
 fn repeats_give_the_median_and_a_cold_first_run_is_left_out() {
-    let mut builder = RecordingBuilder::native();
+    let mut builder = TestRecordingBuilder::native();
     for (round, debugged) in [9.0, 2.4, 2.0, 2.2].into_iter().enumerate() {
         if round > 0 {
             builder.then_native();
@@ -73,6 +73,6 @@ fn repeats_give_the_median_and_a_cold_first_run_is_left_out() {
         compute(&mut builder, debugged);
     }
     let Slowdown { ratio, range, .. } = slowdown(&builder.finish()).unwrap();
-    let RatioRange { min, max, pairs } = range.unwrap();
+    let SlowdownRange { min, max, pairs } = range.unwrap();
     assert_eq!([ratio, min, max, pairs as f64].map(|figure| (figure * 10.0).round()), [22.0, 20.0, 24.0, 30.0]);
 }

@@ -2,7 +2,7 @@
 
 use crate::analysis::ledger::{Cost, RunLedger};
 use crate::analysis::thresholds::{PROGRESS_STRETCHES, UNEVEN_PROGRESS_RATIO};
-use crate::recording::ProgressMark;
+use crate::recording::ProgressCountAtTime;
 
 /// Whether both runs went on to their own end, with the same exit status.
 pub fn did_the_same(a: &RunLedger, b: &RunLedger) -> bool {
@@ -30,7 +30,7 @@ pub fn per_unit(ledger: &RunLedger, other: Option<&RunLedger>) -> Option<f64> {
     let other = other.map(sampled_marks).unwrap_or_default();
     let (from, to) =
         other.first().zip(other.last()).map_or((u64::MAX, u64::MAX), |(first, last)| (first.units, last.units));
-    let begins = |mark: &ProgressMark| mark.at >= delay || mark.units >= from;
+    let begins = |mark: &ProgressCountAtTime| mark.at >= delay || mark.units >= from;
     let marks = &all[all.iter().position(begins)?..];
     let marks = &marks[..marks.partition_point(|mark| mark.at <= ledger.run.wall())];
     let first = marks.first()?;
@@ -51,7 +51,7 @@ pub fn per_unit(ledger: &RunLedger, other: Option<&RunLedger>) -> Option<f64> {
     Some(pace * running_share)
 }
 
-fn sampled_marks<'r>(ledger: &RunLedger<'r>) -> &'r [ProgressMark] {
+fn sampled_marks<'r>(ledger: &RunLedger<'r>) -> &'r [ProgressCountAtTime] {
     let (marks, run) = (&ledger.run.progress_marks, ledger.run);
     let sampled = &marks[marks.partition_point(|mark| mark.at < run.start.delay)..];
     &sampled[..sampled.partition_point(|mark| mark.at <= run.wall())]

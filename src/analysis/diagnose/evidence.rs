@@ -25,7 +25,7 @@ pub enum Evidence {
         got: f64,
         wait: f64,
     },
-    RanWhileProgramWasHeld(BusyDebuggerProcess),
+    RanWhileProgramWasHeld(DebuggerProcessBusyShare),
     /// This environment variable is 1, which makes each launch wait for its kernel.
     LaunchesBlockedBy(&'static str),
     /// The debugger reported that these options, which stop the program at each launch, were on.
@@ -35,7 +35,7 @@ pub enum Evidence {
     /// The share of launch time in the debugger's backend, and the process that ran meanwhile.
     LaunchTimeInBackend {
         share: f64,
-        helper: Option<BusyDebuggerProcess>,
+        helper: Option<DebuggerProcessBusyShare>,
     },
     LaunchTimeAlone(f64),
     TimeInSanitizer(f64),
@@ -44,7 +44,7 @@ pub enum Evidence {
 
 /// A debugger or its helper process, and the share of some time for which it was running.
 #[derive(Clone, Debug, PartialEq)]
-pub struct BusyDebuggerProcess {
+pub struct DebuggerProcessBusyShare {
     /// `None` for the debugger itself.
     pub helper_name: Option<String>,
     pub share: f64,

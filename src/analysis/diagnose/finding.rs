@@ -4,10 +4,10 @@ use super::evidence::Evidence;
 use super::remedy::Remedy;
 use crate::analysis::compare::DebuggerStartupInclusion;
 use crate::analysis::ledger::LedgerEntry;
-use crate::analysis::phases::PhaseId;
+use crate::analysis::phases::RunPhase;
 use crate::analysis::stacks::{KernelName, UserCodeLocation};
 use crate::debugger::DebuggerSettingsAndBreakpoints;
-use crate::recording::RemedySettings;
+use crate::recording::AutomaticRemedy;
 use serde::Serialize;
 
 /// Identifies a cause. The text is its `id` in the JSON report, and must not change once it is released.
@@ -39,9 +39,9 @@ pub struct Finding {
     /// How many of those seconds the debugger added. `None` without a run alone to compare with.
     pub added: Option<f64>,
     pub share: FindingShare,
-    pub frequency: ObservedFrequency,
+    pub frequency: FindingObservedCount,
     /// `None` unless they can be counted to within a tenth.
-    pub events: Option<FindingEvents>,
+    pub events: Option<FindingEventCountAndCost>,
     /// The largest first.
     pub places: Vec<FindingPlace>,
     pub evidence: Vec<Evidence>,
@@ -49,15 +49,15 @@ pub struct Finding {
     /// Whether the seconds include part of the debugger's start.
     pub startup: DebuggerStartupInclusion,
     /// `None` if the run has no steady phase, or the finding lies in no one phase.
-    pub phase: Option<PhaseId>,
+    pub phase: Option<RunPhase>,
     /// The entries of the ledger that the finding claims.
     pub entries: Vec<LedgerEntry>,
 }
 
 /// How often the event behind a finding happened, and what one cost in seconds.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct FindingEvents {
-    pub kind: EventKind,
+pub struct FindingEventCountAndCost {
+    pub kind: FindingEventKind,
     pub count: u64,
     /// Whether the debugger itself counted them.
     pub is_exact: bool,
@@ -67,7 +67,7 @@ pub struct FindingEvents {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum EventKind {
+pub enum FindingEventKind {
     BreakpointHit,
     WatchpointHit,
     SingleStep,
@@ -105,14 +105,14 @@ pub struct MinorCause {
 
 /// What dbgprof observed of a finding. One event of the program can cause several stops or waits.
 #[derive(Clone, Copy, Debug)]
-pub struct ObservedFrequency {
+pub struct FindingObservedCount {
     pub count: u64,
-    pub unit: FrequencyUnit,
+    pub unit: ObservedCountUnit,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum FrequencyUnit {
+pub enum ObservedCountUnit {
     Stops,
     Waits,
     Faults,
@@ -141,8 +141,8 @@ impl Finding {
         sites().find(|site| site.is_own).or(sites().next()).map(ToString::to_string)
     }
 
-    pub(super) fn with_count(self, count: f64, unit: FrequencyUnit) -> Self {
-        Self { frequency: ObservedFrequency { count: (count.round() as u64).max(1), unit }, ..self }
+    pub(super) fn with_count(self, count: f64, unit: ObservedCountUnit) -> Self {
+        Self { frequency: FindingObservedCount { count: (count.round() as u64).max(1), unit }, ..self }
     }
 
     pub(super) fn with_evidence(mut self, evidence: impl Into<Option<Evidence>>) -> Self {
@@ -169,16 +169,16 @@ impl Finding {
             return self;
         }
         let action = format!("`{}` {purpose}", commands.join("` and `"));
-        self.with_action(action, Some(RemedySettings { commands, ..RemedySettings::default() }))
+        self.with_action(action, Some(AutomaticRemedy { commands, ..AutomaticRemedy::default() }))
     }
 
     /// Adds a remedy that sets an environment variable of the program.
     pub(super) fn with_variable(self, name: &str, value: &str, purpose: &str) -> Self {
-        let change = RemedySettings { environment: vec![(name.into(), value.into())], ..RemedySettings::default() };
+        let change = AutomaticRemedy { environment: vec![(name.into(), value.into())], ..AutomaticRemedy::default() };
         self.with_action(format!("`{name}={value}` {purpose}"), Some(change))
     }
 
-    fn with_action(mut self, action: String, change: Option<RemedySettings>) -> Self {
+    fn with_action(mut self, action: String, change: Option<AutomaticRemedy>) -> Self {
         self.remedies.push(Remedy { action, change, trial: None, measured_phase: None });
         self
     }

@@ -1,5 +1,6 @@
 //! Finds the causes in a run's ledger, their remedies, and the causes that can be ruled out.
 
+mod added_time;
 pub mod causes;
 mod events;
 mod evidence;
@@ -11,38 +12,32 @@ mod remedy;
 mod ruled_out;
 mod unclaimed;
 
-pub use evidence::{BusyDebuggerProcess, Evidence};
-pub use finding::{CauseId, EventKind, Finding, FindingEvents, FindingPlace, FindingShare, FrequencyUnit, MinorCause};
+pub use added_time::AddedTimeBreakdown;
+pub use evidence::{DebuggerProcessBusyShare, Evidence};
+pub use finding::{
+    CauseId, Finding, FindingEventCountAndCost, FindingEventKind, FindingPlace, FindingShare, ObservedCountUnit,
+};
 pub use remedy::{Remedy, RemedyTrialResult};
-pub use ruled_out::{RuledOutCause, RuledOutScope, UndecidedAllocatorShare};
+pub use ruled_out::{RuledOutCause, RunPartCheckedForCauses, UndecidedAllocatorShare};
 
 use crate::analysis::compare::ComparedRuns;
 use crate::analysis::ledger::{Cost, RunLedger};
-use crate::analysis::phases::PhaseFinder;
+use crate::analysis::phases::SteadyPhaseFinder;
 use crate::analysis::stacks::ClassifiedStacks;
 use crate::analysis::thresholds::NEARLY_ALL;
-use unclaimed::{SelectedLedgerEntries, UnclaimedLedgerEntries};
+use unclaimed::{EntriesLeftToDiagnose, SelectedLedgerEntries};
 
 pub struct Diagnosis {
     /// The largest first. Those that the run alone has too come after all others.
     pub findings: Vec<Finding>,
     /// `None` without a run alone to compare with.
-    pub added: Option<AddedTime>,
+    pub added: Option<AddedTimeBreakdown>,
     /// `None` if there are findings.
     pub why_no_findings: Option<NoFindingsReason>,
     pub ruled_out: Vec<RuledOutCause>,
-    pub ruled_out_scope: RuledOutScope,
+    pub ruled_out_scope: RunPartCheckedForCauses,
     /// Users often suspect the allocator, so they are told if it could be neither confirmed nor ruled out.
     pub undecided_allocator: Option<UndecidedAllocatorShare>,
-}
-
-/// The seconds that the debugger added. The findings' added seconds, the minor causes and the rest sum to `in_all`.
-pub struct AddedTime {
-    pub in_all: f64,
-    /// The largest first.
-    pub minor: Vec<MinorCause>,
-    /// It is below zero if the debugged run saved time elsewhere, as when it waits less for the GPU.
-    pub unexplained: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,9 +52,9 @@ pub enum NoFindingsReason {
 pub(super) fn diagnose<'r>(
     comparison: ComparedRuns<'_, 'r>,
     stacks: &ClassifiedStacks<'r>,
-    phases: Option<&PhaseFinder<'_, 'r>>,
+    phases: Option<&SteadyPhaseFinder<'_, 'r>>,
 ) -> Diagnosis {
-    let mut unclaimed = UnclaimedLedgerEntries::new(comparison, stacks);
+    let mut unclaimed = EntriesLeftToDiagnose::new(comparison, stacks);
     let mut findings: Vec<_> = causes::ALL.iter().filter_map(|find| find(&mut unclaimed)).collect();
     // Without a noticeable slowdown the added time is mostly noise, and says nothing about the order.
     let is_slower = comparison.added_in_all().is_none() || unclaimed.is_noticeably_slower();
@@ -78,19 +73,19 @@ pub(super) fn diagnose<'r>(
             .for_each(|remedy| remedy.measure(comparison, finding.startup, finding.phase.zip(phases)));
     }
     let has_enough_samples = unclaimed.has_enough_samples();
+    let undecided_allocator = ruled_out::undecided_allocator(&unclaimed).filter(|_| has_enough_samples);
+    let ruled_out = if has_enough_samples { ruled_out::causes(&unclaimed, &findings) } else { Vec::new() };
+    let added = comparison.added_in_all().map(|in_all| {
+        let minor = unclaimed.minor_causes(causes::ALL, |entry| phases.is_some_and(|phases| phases.is_in_loop(entry)));
+        AddedTimeBreakdown::balance(in_all, &mut findings, minor)
+    });
     Diagnosis {
         why_no_findings: findings.is_empty().then(|| why_no_findings(comparison.subject, has_enough_samples)),
-        ruled_out: if has_enough_samples { ruled_out::causes(&unclaimed, &findings) } else { Vec::new() },
-        ruled_out_scope: RuledOutScope::of(comparison.subject),
-        undecided_allocator: ruled_out::undecided_allocator(&unclaimed).filter(|_| has_enough_samples),
-        added: comparison.added_in_all().map(|in_all| {
-            let minor =
-                unclaimed.minor_causes(causes::ALL, |entry| phases.is_some_and(|phases| phases.is_in_loop(entry)));
-            let named =
-                findings.iter().filter_map(|finding| finding.added).chain(minor.iter().map(|cause| cause.added));
-            AddedTime { in_all, unexplained: in_all - named.sum::<f64>(), minor }
-        }),
+        ruled_out_scope: RunPartCheckedForCauses::of(comparison.subject),
         findings,
+        added,
+        ruled_out,
+        undecided_allocator,
     }
 }
 

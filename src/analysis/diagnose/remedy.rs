@@ -1,20 +1,20 @@
 //! A change that should remove a finding's cost, and what a trial of it showed.
 
 use crate::analysis::compare::{ComparedRuns, DebuggerStartupInclusion};
-use crate::analysis::phases::{PhaseFinder, PhaseId};
+use crate::analysis::phases::{RunPhase, SteadyPhaseFinder};
 use crate::analysis::thresholds::REAL_EFFECT_OF_A_REMEDY;
-use crate::recording::RemedySettings;
+use crate::recording::AutomaticRemedy;
 
 #[derive(Clone, Debug)]
 pub struct Remedy {
     /// What the user should do. Commands stand between backticks.
     pub action: String,
     /// What `--try-remedies` applies. `None` if only the user can make the change.
-    pub change: Option<RemedySettings>,
+    pub change: Option<AutomaticRemedy>,
     /// `None` if it was not tried.
     pub trial: Option<RemedyTrialResult>,
     /// The phase whose time the trial compares. `None` for the whole run.
-    pub measured_phase: Option<PhaseId>,
+    pub measured_phase: Option<RunPhase>,
 }
 
 /// Each number is the speedup: the time without the remedy divided by the time with it.
@@ -45,7 +45,7 @@ impl Remedy {
         &mut self,
         comparison: ComparedRuns<'_, 'r>,
         startup: DebuggerStartupInclusion,
-        phase: Option<(PhaseId, &PhaseFinder<'_, 'r>)>,
+        phase: Option<(RunPhase, &SteadyPhaseFinder<'_, 'r>)>,
     ) {
         let Some(change) = self.change.as_ref().filter(|change| comparison.was_tried(change)) else { return };
         let in_phase = phase.and_then(|(phase, phases)| Some((phase, phases.ratio(phase, comparison.trial(change)?)?)));

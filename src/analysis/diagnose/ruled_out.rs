@@ -3,9 +3,9 @@
 
 use super::causes::{allocator_churn, api_errors, breakpoint, cpu_contention, launch_events, page_faults, signals};
 use super::finding::{CauseId, Finding};
-use super::unclaimed::UnclaimedLedgerEntries;
+use super::unclaimed::EntriesLeftToDiagnose;
 use crate::analysis::ledger::{Cost, LedgerEntry, LedgerEntryDetail, RunLedger};
-use crate::analysis::stop_reasons::{PossibleStopReasons, StopReason};
+use crate::analysis::stop_reasons::{DebuggerStopFeaturesInUse, StopReason};
 use crate::analysis::thresholds::{FINDING_SHARE, FULLY_SAMPLED_SHARE};
 use crate::cuda::CudaPath;
 use crate::debugger::Debugger;
@@ -25,13 +25,13 @@ pub struct RuledOutCause {
 
 /// The part of a run for which causes were ruled out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum RuledOutScope {
+pub enum RunPartCheckedForCauses {
     WholeRun,
     SampledTime,
     FilteredPart,
 }
 
-impl RuledOutScope {
+impl RunPartCheckedForCauses {
     pub(super) fn of(ledger: &RunLedger) -> Self {
         match ledger.sampled() < FULLY_SAMPLED_SHARE * ledger.active() {
             _ if ledger.is_filtered => Self::FilteredPart,
@@ -52,7 +52,7 @@ fn lacks_stack(entry: &LedgerEntry) -> bool {
     entry.stack.is_none() && matches!(entry.cost, Cost::Unknown | Cost::Blocked)
 }
 
-pub(super) fn causes(unclaimed: &UnclaimedLedgerEntries, findings: &[Finding]) -> Vec<RuledOutCause> {
+pub(super) fn causes(unclaimed: &EntriesLeftToDiagnose, findings: &[Finding]) -> Vec<RuledOutCause> {
     let ledger = unclaimed.ledger;
     let stopped = |fits: fn(StopReason) -> bool| ledger.seconds(|entry| entry.reason().is_some_and(fits));
     let unexplained_stops = ledger.seconds(|entry| {
@@ -115,8 +115,8 @@ pub(super) fn causes(unclaimed: &UnclaimedLedgerEntries, findings: &[Finding]) -
 }
 
 /// The time in which breakpoints would not have been seen as such, if there can have been any.
-fn could_be_breakpoints(unclaimed: &UnclaimedLedgerEntries, debugs_cuda: bool) -> f64 {
-    let (ledger, possible) = (unclaimed.ledger, PossibleStopReasons::of(&unclaimed.answers));
+fn could_be_breakpoints(unclaimed: &EntriesLeftToDiagnose, debugs_cuda: bool) -> f64 {
+    let (ledger, possible) = (unclaimed.ledger, DebuggerStopFeaturesInUse::of(&unclaimed.answers));
     if !possible.breakpoints && !possible.watchpoints {
         return 0.0;
     }
@@ -138,7 +138,7 @@ fn could_be_breakpoints(unclaimed: &UnclaimedLedgerEntries, debugs_cuda: bool) -
     inferred + unclaimed.comparison.added(waits).unwrap_or_else(|| ledger.seconds(waits)).max(0.0)
 }
 
-pub(super) fn undecided_allocator(unclaimed: &UnclaimedLedgerEntries) -> Option<UndecidedAllocatorShare> {
+pub(super) fn undecided_allocator(unclaimed: &EntriesLeftToDiagnose) -> Option<UndecidedAllocatorShare> {
     let ledger = unclaimed.ledger;
     let (seen, unseen) = (ledger.cost(Cost::Allocator), ledger.seconds(lacks_stack));
     (!unclaimed.stands_out(seen) && unclaimed.stands_out(seen + unseen))

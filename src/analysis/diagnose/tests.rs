@@ -1,7 +1,7 @@
 use super::*;
 use crate::analysis::compare::ComparedRunIds;
-use crate::recording::builder::RecordingBuilder;
-use crate::recording::{DebuggerQuery, Record, Recording, ThreadState, TrapKind, WaitKind};
+use crate::recording::builder::TestRecordingBuilder;
+use crate::recording::{DebuggerQuery, ObservedStopKind, Record, Recording, ThreadState, WaitKind};
 
 const FLUX: &str = "app:main app:step@88 app:flux app:stub=flux app:cudaLaunchKernel libcuda.so.1:";
 const LIMITER: &str = "app:main app:step@91 app:stub=limiter app:cudaLaunchKernel libcuda.so.1:";
@@ -11,7 +11,7 @@ const WAITING: ThreadState = ThreadState::Asleep(WaitKind::Lock);
 type Phases<'a> = &'a [(f64, ThreadState, &'a str)];
 
 fn recording(alone: Phases, debugged: Phases) -> Recording {
-    let mut builder = if alone.is_empty() { RecordingBuilder::debugged() } else { RecordingBuilder::native() };
+    let mut builder = if alone.is_empty() { TestRecordingBuilder::debugged() } else { TestRecordingBuilder::native() };
     for (index, phases) in [alone, debugged].into_iter().filter(|phases| !phases.is_empty()).enumerate() {
         if index > 0 {
             builder.then_debugged();
@@ -100,8 +100,8 @@ fn a_few_samples_prove_nothing() {
 }
 
 /// Each phase is one second of stops with this trap and this stack.
-fn stops(phases: &[(Option<TrapKind>, &str)], settings: Option<&str>) -> Diagnosis {
-    let mut builder = RecordingBuilder::debugged();
+fn stops(phases: &[(Option<ObservedStopKind>, &str)], settings: Option<&str>) -> Diagnosis {
+    let mut builder = TestRecordingBuilder::debugged();
     let main = builder.thread();
     settings.into_iter().for_each(|settings| builder.add(Record::Answer(DebuggerQuery::Settings, settings.into())));
     for &(trap, stack) in phases {
@@ -114,7 +114,7 @@ fn stops(phases: &[(Option<TrapKind>, &str)], settings: Option<&str>) -> Diagnos
 
 #[test]
 fn a_breakpoint_is_named_by_the_function_that_it_is_in() {
-    let id = |stack| stops(&[(Some(TrapKind::Breakpoint), stack)], None).findings[0].id.0;
+    let id = |stack| stops(&[(Some(ObservedStopKind::Breakpoint), stack)], None).findings[0].id.0;
     assert_eq!(id("app:main app:hot"), "breakpoint");
     assert_eq!(id("app:main libc.so.6:dlopen ld-linux-x86-64.so.2:"), "library-loads");
     assert_eq!(id("app:main app:__jit_debug_register_code"), "jit-registration");
@@ -124,7 +124,8 @@ fn a_breakpoint_is_named_by_the_function_that_it_is_in() {
 
 #[test]
 fn stops_without_a_reason_clear_no_kind_of_stop() {
-    let diagnosis = stops(&[(Some(TrapKind::Syscall), "app:main libc.so.6:read"), (None, "app:main app:other")], None);
+    let diagnosis =
+        stops(&[(Some(ObservedStopKind::Syscall), "app:main libc.so.6:read"), (None, "app:main app:other")], None);
     assert_eq!(diagnosis.findings[0].id.0, "catchpoint");
     assert!(diagnosis.ruled_out.iter().all(|cause| !["breakpoint", "signals"].contains(&cause.id.0)));
 }

@@ -3,9 +3,9 @@
 use crate::analysis::ledger::Cost;
 use crate::analysis::notes::Note;
 use crate::analysis::{Analysis, SpeedVerdict, analyze};
-use crate::recording::builder::RecordingBuilder;
+use crate::recording::builder::TestRecordingBuilder;
 use crate::recording::{
-    DebuggerQuery, Record, Recording, SamplerKind, SamplingObstacle, ThreadState, TrapKind, WaitKind,
+    DebuggerQuery, ObservedStopKind, Record, Recording, SamplerKind, SamplingObstacle, ThreadState, WaitKind,
 };
 
 const NO_BREAKPOINTS: &str = "No breakpoints or watchpoints.\n";
@@ -21,8 +21,8 @@ fn kept(fixture: &str) -> Recording {
 }
 
 /// Two seconds in this state and one of work, under a cuda-gdb that lists these breakpoints.
-fn session(breakpoints: &str, state: ThreadState, trap: Option<TrapKind>, stack: &str) -> Recording {
-    let mut builder = RecordingBuilder::debugged();
+fn session(breakpoints: &str, state: ThreadState, trap: Option<ObservedStopKind>, stack: &str) -> Recording {
+    let mut builder = TestRecordingBuilder::debugged();
     let main = builder.thread();
     builder.add(Record::Answer(DebuggerQuery::Breakpoints, breakpoints.into()));
     builder.add(Record::Answer(DebuggerQuery::Settings, NO_OPTIONS.into()));
@@ -46,11 +46,11 @@ fn rules_out(recording: &Recording, id: &str) -> bool {
 
 #[test]
 fn no_stop_belongs_to_a_kind_of_breakpoint_that_was_not_set() {
-    for trap in [TrapKind::Breakpoint, TrapKind::Step, TrapKind::Syscall] {
+    for trap in [ObservedStopKind::Breakpoint, ObservedStopKind::Step, ObservedStopKind::Syscall] {
         assert_eq!(first_finding(&session(NO_BREAKPOINTS, HELD, Some(trap), "app:main app:hot")), "debugger-stops");
     }
     assert_eq!(
-        first_finding(&session(ONE_BREAKPOINT, HELD, Some(TrapKind::Breakpoint), "app:main app:hot")),
+        first_finding(&session(ONE_BREAKPOINT, HELD, Some(ObservedStopKind::Breakpoint), "app:main app:hot")),
         "breakpoint"
     );
     for (fixture, id) in
@@ -64,7 +64,7 @@ fn no_stop_belongs_to_a_kind_of_breakpoint_that_was_not_set() {
 
 #[test]
 fn a_watchpoint_that_has_left_its_scope_and_the_list_still_counts() {
-    let mut recording = session(NO_BREAKPOINTS, HELD, Some(TrapKind::Step), "app:main app:hot");
+    let mut recording = session(NO_BREAKPOINTS, HELD, Some(ObservedStopKind::Step), "app:main app:hot");
     recording.runs[0].start.under.as_mut().unwrap().commands.push("watch local".into());
     assert_eq!(first_finding(&recording), "watchpoint");
 }
@@ -104,7 +104,7 @@ fn a_program_that_ends_before_its_first_sample_can_be_slow_to_start() {
 
 #[test]
 fn a_weak_lower_bound_is_not_given_beside_a_large_finding() {
-    let mut builder = RecordingBuilder::debugged();
+    let mut builder = TestRecordingBuilder::debugged();
     let main = builder.thread();
     builder.spend(1.0, &[(main, HELD, "app:main")]);
     builder.spend(4.0, &[(main, ThreadState::Running, "app:main libc.so.6:malloc")]);
@@ -113,7 +113,7 @@ fn a_weak_lower_bound_is_not_given_beside_a_large_finding() {
 
 #[test]
 fn a_run_alone_that_compiled_ptx_does_not_make_the_debugger_harmless() {
-    let mut builder = RecordingBuilder::native();
+    let mut builder = TestRecordingBuilder::native();
     let main = builder.thread();
     builder.spend(3.4, &[(main, ThreadState::Running, "app:main libcuda.so.1: libnvidia-ptxjitcompiler.so.1:")]);
     builder.then_debugged();
@@ -149,9 +149,9 @@ fn frequent_stops_own_nearly_all_the_time_that_they_add() {
 
 #[test]
 fn on_a_busy_machine_the_wait_for_a_cpu_after_a_stop_belongs_to_the_stop() {
-    let mut builder = RecordingBuilder::debugged();
+    let mut builder = TestRecordingBuilder::debugged();
     let main = builder.thread();
-    builder.trap = Some(TrapKind::Breakpoint);
+    builder.trap = Some(ObservedStopKind::Breakpoint);
     for _ in 0..100 {
         builder.spend(0.005, &[(main, HELD, "app:main app:hot")]);
         builder.spend(0.005, &[(main, ThreadState::Running, "app:main")]);

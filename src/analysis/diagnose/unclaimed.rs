@@ -1,7 +1,7 @@
 //! The entries of a ledger that no cause has claimed yet. A cause selects some, and takes them if they make a finding.
 
-use super::evidence::{BusyDebuggerProcess, Evidence};
-use super::finding::{CauseId, Finding, FindingShare, FrequencyUnit, MinorCause, ObservedFrequency};
+use super::evidence::{DebuggerProcessBusyShare, Evidence};
+use super::finding::{CauseId, Finding, FindingObservedCount, FindingShare, MinorCause, ObservedCountUnit};
 use super::places::places;
 use crate::analysis::compare::{ComparedRuns, DebuggerStartupInclusion};
 use crate::analysis::ledger::{Cost, LedgerEntry, RunLedger};
@@ -16,7 +16,7 @@ use crate::debugger::{BreakpointKind, DebuggerSettingsAndBreakpoints};
 use crate::recording::ProcessRole;
 use std::collections::BTreeMap;
 
-pub struct UnclaimedLedgerEntries<'a, 'r> {
+pub struct EntriesLeftToDiagnose<'a, 'r> {
     pub comparison: ComparedRuns<'a, 'r>,
     /// The ledger of the run that is being explained.
     pub ledger: &'a RunLedger<'r>,
@@ -41,7 +41,7 @@ pub struct SelectedLedgerEntries {
 }
 
 /// Looking at entries.
-impl<'a, 'r> UnclaimedLedgerEntries<'a, 'r> {
+impl<'a, 'r> EntriesLeftToDiagnose<'a, 'r> {
     /// An ordinary initialization of CUDA is claimed from the start, so that no cause reports it.
     pub fn new(comparison: ComparedRuns<'a, 'r>, stacks: &'a ClassifiedStacks<'r>) -> Self {
         let ledger = comparison.subject;
@@ -134,14 +134,14 @@ impl<'a, 'r> UnclaimedLedgerEntries<'a, 'r> {
     }
 
     /// The debugger or helper process that ran most while the program's time went to `cost`.
-    pub fn busiest_during(&self, cost: Cost) -> Option<BusyDebuggerProcess> {
+    pub fn busiest_during(&self, cost: Cost) -> Option<DebuggerProcessBusyShare> {
         let (run, times) = (self.ledger.run, self.ledger.debugger_run_times.iter().filter(|time| time.cost == cost));
         let (process, seconds) = ranked(times.map(|time| (time.process, time.seconds))).into_iter().next()?;
         let helper_name = match run.processes[process.index()].role {
             ProcessRole::Debugger(_) => None,
             _ => Some(run.threads.iter().find(|thread| thread.process == process)?.name.clone()),
         };
-        Some(BusyDebuggerProcess { helper_name, share: (seconds / self.ledger.cost(cost)).min(1.0) })
+        Some(DebuggerProcessBusyShare { helper_name, share: (seconds / self.ledger.cost(cost)).min(1.0) })
     }
 
     pub fn listed_breakpoints(&self, kind: BreakpointKind) -> Option<Evidence> {
@@ -151,7 +151,7 @@ impl<'a, 'r> UnclaimedLedgerEntries<'a, 'r> {
 }
 
 /// Making findings. Each `take_…` method returns `None` if the time is too small for a finding.
-impl UnclaimedLedgerEntries<'_, '_> {
+impl EntriesLeftToDiagnose<'_, '_> {
     /// Claims the selected entries for a finding of `seconds`, all of which the debugger added. That can be less than
     /// the entries hold, where the run alone spends part of that time too.
     pub fn take_added(
@@ -197,7 +197,7 @@ impl UnclaimedLedgerEntries<'_, '_> {
             return Some(finding);
         }
 
-        Some(finding.with_count(stops.switches, FrequencyUnit::Stops))
+        Some(finding.with_count(stops.switches, ObservedCountUnit::Stops))
     }
 
     /// A thread also runs in the kernel on its way into and out of each stop. That shows only as more time on the CPU than
@@ -242,7 +242,7 @@ impl UnclaimedLedgerEntries<'_, '_> {
             [startup, stops.seconds].map(|time| (time > SMALLEST_PART_OF_DEBUGGER_WORK * seconds).then_some(time));
         Some(
             finding
-                .with_count(stops.switches + f64::from(startup > allowance), FrequencyUnit::Waits)
+                .with_count(stops.switches + f64::from(startup > allowance), ObservedCountUnit::Waits)
                 .with_evidence(Evidence::DebuggerWork { before_program_runs, while_program_is_held }),
         )
     }
@@ -263,13 +263,15 @@ impl UnclaimedLedgerEntries<'_, '_> {
         let samples = seconds / self.ledger.run.start.interval.seconds();
         let is_well_sampled = samples >= FEWEST_SAMPLES as f64 / 2.0 && (self.has_enough_samples() || has_startup);
         let is_large_alone_too = added < MAJORITY * seconds && self.ledger.share(seconds) >= FINDING_SHARE;
+        // Savings elsewhere can offset a cause, but no cause added more than the debugger did beside its own start.
+        let in_all = self.comparison.added_in_all();
+        let start = if has_startup { 0.0 } else { self.ledger.cost(Cost::Startup) };
+        let added = in_all.map_or(added, |in_all| added.min(in_all - start).max(0.0));
         if !is_well_sampled || !(self.is_large(added) || is_large_alone_too) {
             return None;
         }
         self.claim(selected);
-        // Savings elsewhere can offset a cause, but no cause added more than was added in all.
-        let in_all = self.comparison.added_in_all();
-        let added = in_all.map(|in_all| added.min(in_all).max(0.0));
+        let added = in_all.map(|_| added);
         let of_run = seconds / (self.ledger.sampled() + self.ledger.cost(Cost::Startup)).max(seconds);
         Some(Finding {
             id,
@@ -282,7 +284,7 @@ impl UnclaimedLedgerEntries<'_, '_> {
                 _ if self.ledger.is_filtered => FindingShare::FilteredPart(of_run),
                 _ => FindingShare::Run(of_run),
             },
-            frequency: ObservedFrequency { count: samples as u64, unit: FrequencyUnit::Samples },
+            frequency: FindingObservedCount { count: samples as u64, unit: ObservedCountUnit::Samples },
             events: None,
             places: places(self.entries(selected), self.stacks, seconds / selected.seconds),
             evidence: Vec::new(),
@@ -309,7 +311,7 @@ impl UnclaimedLedgerEntries<'_, '_> {
     /// Offers what the findings have left to the causes once more, and returns the minor ones, the largest first.
     pub(super) fn minor_causes(
         mut self,
-        causes: &[fn(&mut UnclaimedLedgerEntries) -> Option<Finding>],
+        causes: &[fn(&mut EntriesLeftToDiagnose) -> Option<Finding>],
         is_in_loop: impl Fn(&LedgerEntry) -> bool,
     ) -> Vec<MinorCause> {
         let Some(alone) = self.comparison.baseline else { return Vec::new() };

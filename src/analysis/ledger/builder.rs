@@ -1,14 +1,14 @@
 //! Replays a run's ticks in order, and books the time that each stands for to the threads that share it.
 
 use super::Cost;
-use super::filter::RunSelection;
+use super::filter::FilterWithinRun;
 use super::observations::LedgerInputs;
-use super::run_ledger::{DebuggerRunTime, LedgerEntry, LedgerEntryDetail, RunLedger, StackCounts};
+use super::run_ledger::{DebuggerBusyTimeByCost, LedgerEntry, LedgerEntryDetail, RunLedger, StackCounts};
 use super::spans::spans;
 use super::thread_at_tick::{ThreadAtTick, keep_those_that_share_the_tick};
 use super::threads_at_tick::ThreadsAtTick;
 use super::timeline::CostTimeline;
-use crate::analysis::stop_reasons::{DebuggerStop, StopReason};
+use crate::analysis::stop_reasons::{StopReason, StopReasonAndStack};
 use crate::analysis::thresholds::LONGEST_SLEEP_IN_A_STOP;
 use crate::cuda::CudaPath;
 use crate::recording::{Micros, PageFaultKind, ProcessId, Sample, StackId, ThreadState, WaitKind};
@@ -20,7 +20,7 @@ type LedgerEntryKey = (CudaPath, Cost, Option<StackId>, Option<LedgerEntryDetail
 
 struct LedgerBuilder<'e, 'a, 'r> {
     observations: &'e LedgerInputs<'a, 'r>,
-    selection: &'e RunSelection,
+    selection: &'e FilterWithinRun,
     threads: ThreadsAtTick<'e, 'a, 'r>,
     /// The tick that is being booked, and the seconds that it stands for.
     at: Micros,
@@ -45,8 +45,8 @@ impl<'r> RunLedger<'r> {
 
 impl<'r> LedgerInputs<'_, 'r> {
     /// Books the selected part of the run, or all of it.
-    pub fn ledger(&self, selection: Option<&RunSelection>) -> RunLedger<'r> {
-        let (is_filtered, everything) = (selection.is_some(), RunSelection::default());
+    pub fn ledger(&self, selection: Option<&FilterWithinRun>) -> RunLedger<'r> {
+        let (is_filtered, everything) = (selection.is_some(), FilterWithinRun::default());
         let selection = selection.unwrap_or(&everything);
         let (run, (at, span, was_at_prompt, entries, debugger_run_times, stack_counts, samples)) =
             (self.run, Default::default());
@@ -77,7 +77,7 @@ impl<'r> LedgerInputs<'_, 'r> {
             seconds,
             switches,
         };
-        let run_time = |((cost, process), seconds)| DebuggerRunTime { cost, process, seconds };
+        let run_time = |((cost, process), seconds)| DebuggerBusyTimeByCost { cost, process, seconds };
         RunLedger {
             id: self.id,
             run,
@@ -199,15 +199,16 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
                 self.book_startup(seconds);
                 return Cost::Startup;
             }
-            ThreadState::Held(_) if self.awaits_debuginfod() => {
-                (Cost::Stopped, Some(LedgerEntryDetail::Stop(DebuggerStop { reason: StopReason::Debuginfod, stack })))
-            }
+            ThreadState::Held(_) if self.awaits_debuginfod() => (
+                Cost::Stopped,
+                Some(LedgerEntryDetail::Stop(StopReasonAndStack { reason: StopReason::Debuginfod, stack })),
+            ),
             ThreadState::Held(_) => (
                 Cost::Stopped,
                 stops.explain(since, sample.stack).map(|stop| {
                     // The stop was told from the sample's own stack, which may lack the Python frames that `stack` has.
                     LedgerEntryDetail::Stop(if stop.stack == sample.stack {
-                        DebuggerStop { stack: sample.stack.and(stack), ..stop }
+                        StopReasonAndStack { stack: sample.stack.and(stack), ..stop }
                     } else {
                         stop
                     })
@@ -257,7 +258,7 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
             .fold(0.0, f64::max);
         let (reason, share) =
             if self.awaits_debuginfod() { (StopReason::Debuginfod, 1.0) } else { (StopReason::SymbolLoad, computing) };
-        let detail = LedgerEntryDetail::Stop(DebuggerStop { reason, stack: None });
+        let detail = LedgerEntryDetail::Stop(StopReasonAndStack { reason, stack: None });
         self.add((CudaPath::None, Cost::Startup, None, Some(detail)), seconds * share, 0.0);
         self.add((CudaPath::None, Cost::Startup, None, None), seconds * (1.0 - share), 0.0);
     }

@@ -20,7 +20,7 @@ pub struct ReportFilter {
 
 /// A filter as it applies to one run. The default selects the whole run.
 #[derive(Clone, Default)]
-pub struct RunSelection {
+pub struct FilterWithinRun {
     /// One flag for each thread. Those selected are booked as if they were the whole program, even the debugger's.
     pub threads: Option<Vec<bool>>,
     /// One flag for each stack of the recording.
@@ -37,7 +37,7 @@ impl ReportFilter {
         self.from.is_some() || self.to.is_some()
     }
 
-    pub fn select(&self, run: &Run, stacks: &ClassifiedStacks) -> RunSelection {
+    pub fn select(&self, run: &Run, stacks: &ClassifiedStacks) -> FilterWithinRun {
         let threads = |wanted: &String| {
             run.threads.iter().map(|thread| thread.name == *wanted || thread.tid.to_string() == *wanted).collect()
         };
@@ -48,7 +48,7 @@ impl ReportFilter {
             };
             (0..stacks.recording.stacks.len()).map(fits).collect()
         };
-        RunSelection {
+        FilterWithinRun {
             threads: self.thread.as_ref().map(threads),
             stacks: self.focus.as_ref().map(matching_stacks),
             window: self.has_window().then(|| self.from.unwrap_or_default()..self.to.unwrap_or(Micros(u64::MAX))),
@@ -56,7 +56,7 @@ impl ReportFilter {
     }
 }
 
-impl RunSelection {
+impl FilterWithinRun {
     pub(super) fn has_stack(&self, stack: Option<StackId>) -> bool {
         self.stacks.as_ref().is_none_or(|stacks| stack.is_some_and(|stack| stacks[stack.index()]))
     }

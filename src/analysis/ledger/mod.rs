@@ -13,7 +13,7 @@ mod threads_at_tick;
 mod timeline;
 
 pub use cost::Cost;
-pub use filter::{ReportFilter, RunSelection};
+pub use filter::{FilterWithinRun, ReportFilter};
 pub use observations::LedgerInputs;
 pub use run_ledger::{LedgerEntry, LedgerEntryDetail, RunLedger};
 pub use timeline::CostTimeline;

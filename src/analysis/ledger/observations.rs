@@ -5,7 +5,7 @@ use super::stack_history::ThreadStackHistory;
 use super::thread_at_tick::ThreadAtTick;
 use crate::analysis::roles::{ProcessRoles, RoleInRun};
 use crate::analysis::stacks::{ClassifiedStacks, StackClassification};
-use crate::analysis::stop_reasons::StopHistory;
+use crate::analysis::stop_reasons::DebuggerStopHistory;
 use crate::analysis::thresholds::LEADING_THREAD_SHARE;
 use crate::cuda::driver::THREAD_NAME_PREFIX;
 use crate::recording::{Micros, Run, RunId, Sample, StackId, ThreadCounterDeltas, ThreadId};
@@ -17,7 +17,7 @@ pub struct LedgerInputs<'a, 'r> {
     pub(super) roles: ProcessRoles,
     pub(super) histories: Vec<ThreadStackHistory>,
     python: PythonFrameFiller,
-    pub(super) stops: StopHistory<'a, 'r>,
+    pub(super) stops: DebuggerStopHistory<'a, 'r>,
     /// The sum over all of the program's threads.
     pub(super) growth: ThreadCounterDeltas,
 }
@@ -34,7 +34,7 @@ impl<'a, 'r> LedgerInputs<'a, 'r> {
             id,
             run,
             stacks,
-            stops: StopHistory::of(run, &roles, stacks),
+            stops: DebuggerStopHistory::of(run, &roles, stacks),
             roles,
             histories,
             python: PythonFrameFiller::of(run, stacks.recording),

@@ -3,13 +3,13 @@
 use super::{Cost, CostTimeline};
 use crate::analysis::ranked;
 use crate::analysis::stacks::StackClassification;
-use crate::analysis::stop_reasons::{DebuggerStop, StopReason};
+use crate::analysis::stop_reasons::{StopReason, StopReasonAndStack};
 use crate::analysis::thresholds::HELD_THROUGHOUT_SHARE;
 use crate::cuda::CudaPath;
 use crate::debugger::{self, Debugger, DebuggerSettingsAndBreakpoints};
 use crate::recording::{
-    DebuggerKind, PageFaultKind, Process, ProcessId, ProcessRole, PythonProcess, Run, RunId, StackEndReason, StackId,
-    ThreadCounterDeltas,
+    DebuggerKind, PageFaultKind, Process, ProcessId, ProcessRole, RecordedPythonInfo, Run, RunId, StackEndReason,
+    StackId, ThreadCounterDeltas,
 };
 use serde::Serialize;
 
@@ -29,7 +29,7 @@ pub struct LedgerEntry {
 /// What else is known about an entry's time, beside its path, cost and stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum LedgerEntryDetail {
-    Stop(DebuggerStop),
+    Stop(StopReasonAndStack),
     Fault(PageFaultKind),
     /// Waits for a CPU that were too long to be the wake-ups of threads that hand work to each other.
     Contention,
@@ -48,7 +48,7 @@ impl LedgerEntry {
 
 /// How long a debugger's process ran while the program's time went to a cost. It is not part of the run's sum.
 #[derive(Clone, Copy, Debug)]
-pub struct DebuggerRunTime {
+pub struct DebuggerBusyTimeByCost {
     pub cost: Cost,
     pub process: ProcessId,
     pub seconds: f64,
@@ -92,12 +92,12 @@ pub struct RunLedger<'r> {
     /// The program's file name.
     pub program: String,
     /// `None` unless the program is Python.
-    pub python: Option<&'r PythonProcess>,
+    pub python: Option<&'r RecordedPythonInfo>,
     pub is_debugged: bool,
     pub debugger: Option<DebuggerKind>,
     /// They sum to the run's wall time, unless a filter has left some out.
     pub entries: Vec<LedgerEntry>,
-    pub debugger_run_times: Vec<DebuggerRunTime>,
+    pub debugger_run_times: Vec<DebuggerBusyTimeByCost>,
     pub timeline: CostTimeline,
     pub stack_counts: StackCounts,
     /// The number of ticks at which the program existed and its time was not set aside.

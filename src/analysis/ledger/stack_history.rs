@@ -11,16 +11,16 @@ use crate::analysis::thresholds::{
 use crate::recording::{Micros, PageFaultKind, Run, StackId, ThreadCounterDeltas, ThreadState};
 use std::collections::BTreeMap;
 
-pub type TimestampedStack = (StackId, Option<PageFaultKind>);
+pub type StackWithPageFault = (StackId, Option<PageFaultKind>);
 
 #[derive(Default)]
 pub struct ThreadStackHistory {
-    running: Vec<(Micros, TimestampedStack)>,
+    running: Vec<(Micros, StackWithPageFault)>,
     /// The scheduler preempts at system calls far more often than elsewhere, so these stacks are biased.
     /// They are used only where `running` has none as near.
-    queued: Vec<(Micros, TimestampedStack)>,
-    asleep: Vec<(Micros, TimestampedStack)>,
-    held: Vec<(Micros, TimestampedStack)>,
+    queued: Vec<(Micros, StackWithPageFault)>,
+    asleep: Vec<(Micros, StackWithPageFault)>,
+    held: Vec<(Micros, StackWithPageFault)>,
     windows: BTreeMap<u64, ThreadSchedulingWindow>,
     pub growth: ThreadCounterDeltas,
 }
@@ -124,7 +124,7 @@ impl ThreadStackHistory {
     }
 
     /// The stack in this state that is nearest in time to `at`.
-    pub fn nearest(&self, state: ThreadState, at: Micros) -> Option<TimestampedStack> {
+    pub fn nearest(&self, state: ThreadState, at: Micros) -> Option<StackWithPageFault> {
         let stacks = match state {
             ThreadState::Running | ThreadState::Observed => {
                 let within = |reach| nearest(&self.running, at, reach).or_else(|| nearest(&self.queued, at, reach));

@@ -1,7 +1,7 @@
 use super::*;
 use crate::analysis::stacks::ClassifiedStacks;
 use crate::cuda::CudaPath;
-use crate::recording::builder::RecordingBuilder;
+use crate::recording::builder::TestRecordingBuilder;
 use crate::recording::{Micros, Recording, ThreadState, WaitKind};
 
 const LAUNCH: &str = "app:main app:step@8 app:stub=flux app:cudaLaunchKernel libcuda.so.1:";
@@ -17,7 +17,7 @@ fn assert_rows(recording: &Recording, expected: &[(CudaPath, Cost, f64)]) {
 
 #[test]
 fn the_first_cost_that_fits_wins() {
-    let mut builder = RecordingBuilder::debugged();
+    let mut builder = TestRecordingBuilder::debugged();
     let main = builder.thread();
     builder.spend(
         1.0,
@@ -35,7 +35,7 @@ fn the_first_cost_that_fits_wins() {
 
 #[test]
 fn only_working_threads_share_a_moment() {
-    let mut builder = RecordingBuilder::native();
+    let mut builder = TestRecordingBuilder::native();
     let [main, first, second, sleeping, drivers] = std::array::from_fn(|_| builder.thread());
     let idle = [
         (main, ThreadState::Asleep(WaitKind::Join), "app:main libc.so.6:pthread_join"),
@@ -65,7 +65,7 @@ fn only_working_threads_share_a_moment() {
 
 #[test]
 fn a_stack_fills_in_for_its_own_state_and_only_nearby() {
-    let mut builder = RecordingBuilder::native();
+    let mut builder = TestRecordingBuilder::native();
     let main = builder.thread();
     builder.spend(0.5, &[(main, ThreadState::Running, LAUNCH)]);
     builder.spend(0.5, &[(main, ThreadState::Asleep(WaitKind::Other), "")]);
@@ -80,7 +80,7 @@ fn a_stack_fills_in_for_its_own_state_and_only_nearby() {
 
 #[test]
 fn gaps_and_waits_for_a_cpu_have_their_own_rows() {
-    let mut builder = RecordingBuilder::native();
+    let mut builder = TestRecordingBuilder::native();
     let main = builder.thread();
     builder.spend_queued(1.0, 0.25, &[(main, ThreadState::Running, "app:main")]);
     builder.pause(Micros::SECOND);
@@ -90,7 +90,7 @@ fn gaps_and_waits_for_a_cpu_have_their_own_rows() {
 
 #[test]
 fn setting_up_inside_the_first_call_is_not_that_calls_cost() {
-    let mut builder = RecordingBuilder::native();
+    let mut builder = TestRecordingBuilder::native();
     let main = builder.thread();
     builder.spend(1.0, &[(main, ThreadState::Running, "app:main app:cudaMalloc app:__cudart1 libcuda.so.1:cuInit")]);
     builder.spend(1.0, &[(main, ThreadState::Running, "app:main app:cudaCheck app:cudaStreamCreate app:__cudart1")]);

@@ -22,7 +22,7 @@ pub struct ThreadAtTick<'a> {
 
 /// Orders the waiting threads. The greatest is the one whose wait most likely delays the program.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct WaitingThreadPriority {
+pub struct WaitingThreadBookingOrder {
     is_stopped: bool,
     is_in_cuda: bool,
     is_not_joining: bool,
@@ -46,12 +46,12 @@ impl ThreadAtTick<'_> {
         }
     }
 
-    pub fn wait_priority(&self) -> WaitingThreadPriority {
+    pub fn wait_priority(&self) -> WaitingThreadBookingOrder {
         let wait = match self.sample.state {
             ThreadState::Asleep(wait) | ThreadState::Held(Some(wait)) => Some(wait),
             _ => None,
         };
-        WaitingThreadPriority {
+        WaitingThreadBookingOrder {
             is_stopped: matches!(self.sample.state, ThreadState::Held(_) | ThreadState::Suspended),
             is_in_cuda: self.path() != CudaPath::None,
             is_not_joining: wait != Some(WaitKind::Join),
@@ -63,7 +63,7 @@ impl ThreadAtTick<'_> {
     }
 }
 
-/// The working threads share a tick's time. If none works, the one with the greatest [`WaitingThreadPriority`] gets all of it.
+/// The working threads share a tick's time. If none works, the one with the greatest [`WaitingThreadBookingOrder`] gets all of it.
 pub fn keep_those_that_share_the_tick(candidates: &mut Vec<ThreadAtTick>) {
     if candidates.iter().any(ThreadAtTick::is_working) {
         candidates.retain(ThreadAtTick::is_working);

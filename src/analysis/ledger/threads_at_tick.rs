@@ -3,7 +3,7 @@
 
 use super::observations::LedgerInputs;
 use super::run_ledger::StackCounts;
-use super::thread_at_tick::{ThreadAtTick, WaitingThreadPriority};
+use super::thread_at_tick::{ThreadAtTick, WaitingThreadBookingOrder};
 use crate::analysis::roles::RoleInRun;
 use crate::recording::{Micros, Sample, StackId, ThreadId, ThreadState};
 use rustc_hash::FxHashMap;
@@ -18,8 +18,8 @@ pub struct ThreadsAtTick<'e, 'a, 'r> {
     /// The program's threads that must be looked at again at each tick, each with its latest sample and that sample's time.
     changing: BTreeMap<ThreadId, (Micros, Sample)>,
     /// The program's other threads. They are in order of priority, and a tick's time can go only to the last one.
-    sleeping: BTreeMap<WaitingThreadPriority, ThreadAtTick<'a>>,
-    priorities: FxHashMap<ThreadId, WaitingThreadPriority>,
+    sleeping: BTreeMap<WaitingThreadBookingOrder, ThreadAtTick<'a>>,
+    priorities: FxHashMap<ThreadId, WaitingThreadBookingOrder>,
     /// The threads that were last seen asleep in a call that starts PyTorch's backward pass, with their stacks.
     backward_callers: BTreeMap<ThreadId, StackId>,
     /// The threads of the debugger and its helper.

@@ -5,7 +5,10 @@
 //! the last sample in the loop that pays a recurring cost. If neither shows, there is none.
 
 mod call_paths;
+mod loop_search;
 mod loop_sites;
+mod recurring_costs;
+mod sample_times;
 
 use super::compare::{ComparedRuns, did_the_same, progress_ratio};
 use super::ledger::{Cost, LedgerEntry, RunLedger};
@@ -16,7 +19,7 @@ use std::ops::Range;
 
 /// The steady phase of the two compared runs. Times are in seconds.
 #[derive(Clone, Copy, Debug)]
-pub struct SteadyPhase {
+pub struct SteadyPhaseTimes {
     /// For the same work as the debugged run did.
     pub native: f64,
     pub debugged: f64,
@@ -24,7 +27,7 @@ pub struct SteadyPhase {
     pub longer_start: f64,
 }
 
-impl SteadyPhase {
+impl SteadyPhaseTimes {
     pub fn ratio(&self) -> f64 {
         self.debugged / self.native
     }
@@ -33,28 +36,31 @@ impl SteadyPhase {
 /// The part of a run in which a cause lies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum PhaseId {
+pub enum RunPhase {
     Start,
     Steady,
 }
 
 /// Finds the steady phase in any run of one program.
-pub struct PhaseFinder<'a, 'r> {
+pub struct SteadyPhaseFinder<'a, 'r> {
     subject: &'a RunLedger<'r>,
     loop_sites: Option<MainLoopStacks>,
 }
 
-impl<'a, 'r> PhaseFinder<'a, 'r> {
-    /// `subject` must be the ledger of a whole run.
-    pub(super) fn new(subject: &'a RunLedger<'r>, stacks: &'a ClassifiedStacks<'r>) -> Self {
-        Self { subject, loop_sites: MainLoopStacks::of(subject, stacks) }
+impl<'a, 'r> SteadyPhaseFinder<'a, 'r> {
+    /// The comparison must be of whole runs.
+    pub(super) fn new(
+        ComparedRuns { subject, native, .. }: ComparedRuns<'a, 'r>,
+        stacks: &'a ClassifiedStacks<'r>,
+    ) -> Self {
+        Self { subject, loop_sites: MainLoopStacks::of(subject, native, stacks) }
     }
 
-    pub(super) fn steady_phase(&self, comparison: ComparedRuns<'_, 'r>) -> Option<SteadyPhase> {
+    pub(super) fn steady_phase(&self, comparison: ComparedRuns<'_, 'r>) -> Option<SteadyPhaseTimes> {
         let [native, debugged] = self.phase_of_both(comparison.native?)?;
         let length = |phase: &Range<f64>| phase.end - phase.start;
         let by_progress = progress_ratio(self.subject, comparison.native?).map(|ratio| length(&debugged) / ratio);
-        Some(SteadyPhase {
+        Some(SteadyPhaseTimes {
             native: by_progress.unwrap_or(length(&native)),
             debugged: length(&debugged),
             longer_start: debugged.start - native.start,
@@ -66,7 +72,7 @@ impl<'a, 'r> PhaseFinder<'a, 'r> {
     }
 
     /// The phase that holds most of these entries of the explained run. `None` if that is not known.
-    pub(super) fn phase_of(&self, entries: &[LedgerEntry]) -> Option<PhaseId> {
+    pub(super) fn phase_of(&self, entries: &[LedgerEntry]) -> Option<RunPhase> {
         let sites = self.loop_sites.as_ref()?;
         let share = |fits: &dyn Fn(&LedgerEntry) -> bool| {
             let seconds = |entry: &LedgerEntry| entry.seconds;
@@ -74,16 +80,16 @@ impl<'a, 'r> PhaseFinder<'a, 'r> {
                 / entries.iter().map(seconds).sum::<f64>()
         };
         let is_early = |entry: &LedgerEntry| entry.cost == Cost::Startup || sites.is_before_loop(entry);
-        let phases = [(PhaseId::Steady, share(&|entry| sites.is_in_loop(entry))), (PhaseId::Start, share(&is_early))];
+        let phases = [(RunPhase::Steady, share(&|entry| sites.is_in_loop(entry))), (RunPhase::Start, share(&is_early))];
         phases.into_iter().find(|(_, share)| *share > MAJORITY).map(|(phase, _)| phase)
     }
 
     /// The time of a phase in the explained run, divided by its time in `other`.
-    pub(super) fn ratio(&self, phase: PhaseId, other: &RunLedger<'r>) -> Option<f64> {
+    pub(super) fn ratio(&self, phase: RunPhase, other: &RunLedger<'r>) -> Option<f64> {
         let [other_phase, own] = self.phase_of_both(other)?;
         match phase {
-            PhaseId::Start => (other_phase.start > 0.0).then(|| own.start / other_phase.start),
-            PhaseId::Steady => progress_ratio(self.subject, other)
+            RunPhase::Start => (other_phase.start > 0.0).then(|| own.start / other_phase.start),
+            RunPhase::Steady => progress_ratio(self.subject, other)
                 .or(Some((own.end - own.start) / (other_phase.end - other_phase.start))),
         }
     }

@@ -1,6 +1,6 @@
 use crate::analysis::analyze;
-use crate::recording::builder::RecordingBuilder;
-use crate::recording::{ThreadState, TrapKind, WaitKind};
+use crate::recording::builder::TestRecordingBuilder;
+use crate::recording::{ObservedStopKind, ThreadState, WaitKind};
 
 const RUNNING: ThreadState = ThreadState::Running;
 const WAITING: ThreadState = ThreadState::Asleep(WaitKind::Lock);
@@ -12,8 +12,8 @@ type RepeatedSteps<'a> = (usize, &'a [(f64, ThreadState, &'a str)]);
 
 /// The steady phase's seconds alone and debugged, and how much longer the start took, to a tenth of a second.
 fn steady(alone: &[RepeatedSteps], debugged: &[RepeatedSteps]) -> Option<[f64; 3]> {
-    let mut builder = RecordingBuilder::native();
-    builder.trap = Some(TrapKind::Breakpoint);
+    let mut builder = TestRecordingBuilder::native();
+    builder.trap = Some(ObservedStopKind::Breakpoint);
     for (index, parts) in [alone, debugged].into_iter().enumerate() {
         (index == 1).then(|| builder.then_debugged());
         let main = builder.thread();
@@ -78,4 +78,36 @@ fn launches_mark_a_loop_that_the_debugger_does_not_slow() {
     assert_eq!(steady(&[(1, &start(1.0)), (40, &turn)], &[(1, &start(3.0)), (40, &turn)]), Some([1.0, 1.0, 2.0]));
     let one_launch = (1, &[(1.0, RUNNING, "app:main@5 app:cudaLaunchKernel")][..]);
     assert_eq!(steady(&[one_launch], &[one_launch]), None);
+}
+
+#[test]
+fn a_loop_whose_work_gives_no_stacks_under_the_debugger_is_found_by_the_run_alone() {
+    let start = (1, &[(1.0, RUNNING, "app:main@1")][..]);
+    let debugged = [start, (40, &[(0.01, RUNNING, ""), (0.04, HELD, "app:main@6 app:report@30")])];
+    assert_eq!(steady(&[start, (1, &[(0.4, RUNNING, "app:main@5 app:work@20")])], &debugged), Some([0.4, 2.0, 0.0]));
+}
+
+#[test]
+fn a_few_early_turns_of_the_same_loop_are_left_out() {
+    let (work, set_up) = ((0.01, RUNNING, "app:main@5 app:work@20"), (1, &[(1.0, RUNNING, "app:main@8")][..]));
+    let turn = [work, (0.04, HELD, "app:main@6 app:report@30")];
+    assert_eq!(
+        steady(&[(2, &[work]), set_up, (40, &[work])], &[(2, &turn), set_up, (40, &turn)]),
+        Some([0.4, 2.0, 0.1])
+    );
+}
+
+#[test]
+fn a_part_of_each_turn_that_pays_nothing_belongs_to_the_loop() {
+    let (train, validate) = ((1, &[(0.5, RUNNING, "app:main@5")][..]), (0.01, RUNNING, "app:main@6"));
+    let (alone, debugged) = ([validate], [validate, (0.04, HELD, "app:main@7")]);
+    let [alone, debugged] = [&alone[..], &debugged].map(|turn| [train, (10, turn)].repeat(3));
+    assert_eq!(steady(&alone, &debugged), Some([1.8, 3.0, 0.0]));
+}
+
+#[test]
+fn two_costly_loops_in_a_row_are_no_steady_phase() {
+    let (load, save) = ((0.01, RUNNING, "app:main@1"), (0.01, RUNNING, "app:main@8"));
+    let debugged = [(40, &[load, (0.04, HELD, "app:main@2")][..]), (40, &[save, (0.04, HELD, "app:main@9")])];
+    assert_eq!(steady(&[(40, &[load]), (40, &[save])], &debugged), None);
 }

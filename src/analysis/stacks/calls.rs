@@ -2,7 +2,7 @@
 
 use super::RuntimeFramework;
 use super::library_paths::is_library_path;
-use super::owner::{CodeOwner, owner_of};
+use super::owner::{CodeCategory, owner_of};
 use crate::cpp_names::{identifier, is_from_known_library, shorten};
 use crate::cuda::api;
 use crate::recording::{Frame, Function, Module, Recording, SourceLocation, Stack};
@@ -10,16 +10,16 @@ use std::borrow::Cow;
 
 /// One function on a stack. A frame with inlined code gives several.
 #[derive(Clone, Copy, Debug)]
-pub struct FunctionCall<'r> {
+pub struct FunctionOnStack<'r> {
     pub frame: &'r Frame,
     pub module: Option<&'r Module>,
     /// `None` in stripped code.
     pub function: Option<&'r Function>,
-    pub owner: CodeOwner,
+    pub owner: CodeCategory,
     pub framework: Option<RuntimeFramework>,
 }
 
-impl<'r> FunctionCall<'r> {
+impl<'r> FunctionOnStack<'r> {
     /// `is_library_module` says whether the frame's module is installed.
     pub(super) fn all_in(frame: &'r Frame, recording: &'r Recording, is_library_module: bool) -> Vec<Self> {
         let module = frame.module.map(|id| &recording.modules[id.index()]);
@@ -27,9 +27,11 @@ impl<'r> FunctionCall<'r> {
         let call = |function: Option<&'r Function>| {
             let owner = match owner_of(module.map_or("", Module::short_name), function.map(|function| &*function.name))
             {
-                CodeOwner::User if function.is_some_and(|function| function.name == "_start") => CodeOwner::System,
-                CodeOwner::User if is_library_module || framework.is_some() => CodeOwner::Library,
-                CodeOwner::User if function.is_some_and(is_library_function) => CodeOwner::Library,
+                CodeCategory::User if function.is_some_and(|function| function.name == "_start") => {
+                    CodeCategory::System
+                }
+                CodeCategory::User if is_library_module || framework.is_some() => CodeCategory::Library,
+                CodeCategory::User if function.is_some_and(is_library_function) => CodeCategory::Library,
                 owner => owner,
             };
             Self { frame, module, function, owner, framework }
@@ -54,15 +56,15 @@ impl<'r> FunctionCall<'r> {
         for index in (1..calls.len()).rev() {
             let (callee, call) = (calls[index], calls[index - 1]);
             // A function of a newer static runtime shows by its form, its lack of debug info and what it calls.
-            let is_inside_runtime = callee.owner == CodeOwner::Driver && !callee.has_api_form();
+            let is_inside_runtime = callee.owner == CodeCategory::Driver && !callee.has_api_form();
             if call.owner.is_application() && is_inside_runtime && call.has_api_form() && call.source().is_none() {
-                calls[index - 1].owner = CodeOwner::Driver;
+                calls[index - 1].owner = CodeCategory::Driver;
             }
             // nvcc gives the host function that calls a stub the name of the kernel.
-            if call.owner.is_application() && callee.owner == CodeOwner::Stub {
-                let kernel = calls[index..].iter().take(2).find_map(FunctionCall::kernel);
+            if call.owner.is_application() && callee.owner == CodeCategory::Stub {
+                let kernel = calls[index..].iter().take(2).find_map(FunctionOnStack::kernel);
                 if kernel.is_some_and(|kernel| Some(identifier(kernel)) == call.symbol().map(identifier)) {
-                    calls[index - 1].owner = CodeOwner::Stub;
+                    calls[index - 1].owner = CodeCategory::Stub;
                 }
             }
         }
@@ -82,7 +84,7 @@ impl<'r> FunctionCall<'r> {
     fn tail_called_before(&self, next: Self) -> Option<Self> {
         let callee = self.frame.naming.callee.as_ref()?;
         let owner = owner_of("", Some(&callee.name));
-        let is_missing = owner != CodeOwner::User && (next.owner != owner || next.function.is_none());
+        let is_missing = owner != CodeCategory::User && (next.owner != owner || next.function.is_none());
         is_missing.then_some(Self { function: Some(callee), owner, ..next })
     }
 
@@ -124,12 +126,12 @@ impl<'r> FunctionCall<'r> {
 
     /// The name, if this is a call of the CUDA runtime API or driver API.
     pub fn api_name(&self) -> Option<&'r str> {
-        self.symbol().filter(|_| self.owner == CodeOwner::Driver && self.has_api_form())
+        self.symbol().filter(|_| self.owner == CodeCategory::Driver && self.has_api_form())
     }
 
     /// Whether the user wrote this function.
     pub fn is_own(&self) -> bool {
-        self.owner == CodeOwner::User
+        self.owner == CodeCategory::User
     }
 
     /// The qualified name, if this is a function written in Python.
@@ -168,7 +170,7 @@ pub(super) fn is_library_function(function: &Function) -> bool {
 
 /// The PyTorch operator that Python or the backward pass called. It is the outermost one inside the last interpreter
 /// frame.
-pub fn operator_of<'r>(calls: &[FunctionCall<'r>]) -> Option<&'r str> {
+pub fn operator_of<'r>(calls: &[FunctionOnStack<'r>]) -> Option<&'r str> {
     let below_python = calls.rsplit(|call| call.framework == Some(RuntimeFramework::Python)).next()?;
-    below_python.iter().find_map(FunctionCall::operator)
+    below_python.iter().find_map(FunctionOnStack::operator)
 }

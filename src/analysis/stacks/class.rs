@@ -1,15 +1,15 @@
 //! Classifies each stack: its CUDA call, its kernel, the line of the user that led there, and whose code it runs.
 
-use super::calls::{FunctionCall, operator_of};
+use super::calls::{FunctionOnStack, operator_of};
 use super::kernels::{KernelName, kernel_names};
 use super::library_call::library_call;
 use super::library_paths::is_library_path;
 use super::main_program::mark_main_program_as_own;
-use super::owner::{CodeOwner, is_loader};
+use super::owner::{CodeCategory, is_loader};
 use super::site::{UserCodeLocation, site};
 use crate::cuda::api::{self, path_of};
 use crate::cuda::{CudaPath, libraries};
-use crate::debugger::{self, DebuggerActivity, InternalBreakpoint};
+use crate::debugger::{self, DebuggerActivity, InternalBreakpointPurpose};
 use crate::recording::{Frame, Recording, Stack, StackEndReason, StackId};
 use rustc_hash::FxHashMap;
 
@@ -56,7 +56,7 @@ pub struct StackClassification<'r> {
     /// The heap is giving memory back to the kernel.
     pub trims_heap: bool,
     /// The breakpoint that a debugger keeps for itself in the innermost function.
-    pub internal_breakpoint: Option<InternalBreakpoint>,
+    pub internal_breakpoint: Option<InternalBreakpointPurpose>,
     /// The innermost function is one of the dynamic loader's, where debuggers stop to learn of libraries.
     pub ends_in_loader: bool,
     /// What a debugger is doing if this is its own stack.
@@ -68,51 +68,54 @@ impl<'r> StackClassification<'r> {
         self.site.as_ref().is_some_and(|site| site.is_own)
     }
 
-    fn of(calls: &[FunctionCall<'r>], end: StackEndReason) -> Self {
+    fn of(calls: &[FunctionOnStack<'r>], end: StackEndReason) -> Self {
         let has = |owner| calls.iter().any(|call| call.owner == owner);
         let (outside, inside) =
             calls.split_at(calls.iter().position(|call| call.owner.is_cuda()).unwrap_or(calls.len()));
-        let api = inside.iter().filter_map(FunctionCall::api_name).min_by_key(|name| name.starts_with("__"));
-        let above_heap = outside.split(|call| call.owner == CodeOwner::Allocator).next().unwrap_or_default();
-        let below_own = above_heap.iter().rposition(FunctionCall::is_own).map(|own| &above_heap[own + 1..]);
+        let api = inside.iter().filter_map(FunctionOnStack::api_name).min_by_key(|name| name.starts_with("__"));
+        let above_heap = outside.split(|call| call.owner == CodeCategory::Allocator).next().unwrap_or_default();
+        let below_own = above_heap.iter().rposition(FunctionOnStack::is_own).map(|own| &above_heap[own + 1..]);
         let from = |owner| calls.iter().skip_while(move |call| call.owner != owner);
-        let functions: Vec<_> = calls.iter().filter_map(FunctionCall::symbol).collect();
-        let modules: Vec<_> = calls.iter().map(FunctionCall::module_name).collect();
-        let resizes_heap = from(CodeOwner::Allocator).any(|call| call.symbol().is_some_and(is_heap_resize));
-        let in_go = calls.first().is_some_and(FunctionCall::is_go_entry_point);
+        let functions: Vec<_> = calls.iter().filter_map(FunctionOnStack::symbol).collect();
+        let modules: Vec<_> = calls.iter().map(FunctionOnStack::module_name).collect();
+        let resizes_heap = from(CodeCategory::Allocator).any(|call| call.symbol().is_some_and(is_heap_resize));
+        let in_go = calls.first().is_some_and(FunctionOnStack::is_go_entry_point);
         let end = if in_go { StackEndReason::Complete } else { end };
         let is_complete = end == StackEndReason::Complete;
         Self {
             path: path(outside, inside, api),
             api,
-            kernel: inside.iter().find_map(FunctionCall::kernel),
+            kernel: inside.iter().find_map(FunctionOnStack::kernel),
             operator: operator_of(outside),
             site: site(above_heap),
             library_call: below_own.and_then(library_call),
             in_backward_pass: functions.contains(&"torch::autograd::Engine::thread_main"),
-            in_allocator: has(CodeOwner::Allocator),
-            in_backend: has(CodeOwner::Backend),
-            in_driver: has(CodeOwner::Driver),
-            in_mpi: calls.iter().any(FunctionCall::is_in_mpi),
+            in_allocator: has(CodeCategory::Allocator),
+            in_backend: has(CodeCategory::Backend),
+            in_driver: has(CodeCategory::Driver),
+            in_mpi: calls.iter().any(FunctionOnStack::is_in_mpi),
             in_go,
             is_drivers_own: is_complete
                 && !inside.is_empty()
-                && !has(CodeOwner::User)
-                && !has(CodeOwner::Library)
-                && !has(CodeOwner::Stub),
+                && !has(CodeCategory::User)
+                && !has(CodeCategory::Library)
+                && !has(CodeCategory::Stub),
             is_loading_program: is_complete && calls.iter().all(|call| is_loader(call.module_name())),
             end,
             starts_cuda: !inside.is_empty()
                 && (inside.iter().any(starts_cuda) || outside.iter().any(|call| call.symbol() == Some("exit"))),
-            loads_module: inside.iter().filter_map(FunctionCall::api_name).any(api::handles_modules),
+            loads_module: inside.iter().filter_map(FunctionOnStack::api_name).any(api::handles_modules),
             unloads: functions.contains(&"dlclose") || api.is_some_and(api::unloads_module),
-            in_import: calls.iter().any(FunctionCall::is_python_import),
+            in_import: calls.iter().any(FunctionOnStack::is_python_import),
             reads_file: functions.last().is_some_and(|name| is_file_function(name)),
             in_jit: calls.iter().any(is_jit),
             resizes_heap,
             trims_heap: resizes_heap
-                && from(CodeOwner::Allocator).next().and_then(FunctionCall::symbol).is_some_and(is_release),
-            internal_breakpoint: calls.last().and_then(FunctionCall::symbol).and_then(debugger::internal_breakpoint_in),
+                && from(CodeCategory::Allocator).next().and_then(FunctionOnStack::symbol).is_some_and(is_release),
+            internal_breakpoint: calls
+                .last()
+                .and_then(FunctionOnStack::symbol)
+                .and_then(debugger::internal_breakpoint_in),
             // The loader also holds the function that finds thread-local variables, which any code may call.
             ends_in_loader: calls
                 .last()
@@ -122,12 +125,12 @@ impl<'r> StackClassification<'r> {
     }
 }
 
-fn is_jit(call: &FunctionCall) -> bool {
+fn is_jit(call: &FunctionOnStack) -> bool {
     libraries::is_jit_compiler(call.module_name(), call.symbol())
 }
 
 /// Whether a function inside a CUDA call shows that CUDA is being initialized.
-fn starts_cuda(call: &FunctionCall) -> bool {
+fn starts_cuda(call: &FunctionOnStack) -> bool {
     call.api_name().is_some_and(api::starts_context)
         || matches!(call.symbol(), Some("dlopen" | "pthread_once" | "__pthread_once_slow"))
 }
@@ -150,26 +153,26 @@ fn is_heap_resize(name: &str) -> bool {
     )
 }
 
-fn path(outside: &[FunctionCall], inside: &[FunctionCall], api: Option<&str>) -> CudaPath {
+fn path(outside: &[FunctionOnStack], inside: &[FunctionOnStack], api: Option<&str>) -> CudaPath {
     let Some(first) = inside.first() else { return CudaPath::None };
     // The runtime sets the GPU up inside whichever call comes first. That is no cost of such calls.
-    let sets_up = |call: &FunctionCall| {
+    let sets_up = |call: &FunctionOnStack| {
         call.api_name().and_then(path_of) == Some(CudaPath::Setup) || is_jit(call) || starts_cuda(call)
     };
-    let is_load_or_exit = |call: &FunctionCall| {
+    let is_load_or_exit = |call: &FunctionOnStack| {
         matches!(call.symbol(), Some("exit" | "dlopen" | "dlclose")) || is_loader(call.module_name())
     };
     match api {
         _ if inside.iter().any(sets_up) => CudaPath::Setup,
-        _ if first.owner == CodeOwner::Stub => CudaPath::Launch,
+        _ if first.owner == CodeCategory::Stub => CudaPath::Launch,
         Some(name) => path_of(name).unwrap_or(CudaPath::Other),
         None if outside.iter().any(is_load_or_exit) => CudaPath::Setup,
         None => CudaPath::Other,
     }
 }
 
-fn calls_of<'r>(stack: &Stack, by_frame: &[Vec<FunctionCall<'r>>]) -> Vec<FunctionCall<'r>> {
-    let mut calls = FunctionCall::of_stack(stack, by_frame);
+fn calls_of<'r>(stack: &Stack, by_frame: &[Vec<FunctionOnStack<'r>>]) -> Vec<FunctionOnStack<'r>> {
+    let mut calls = FunctionOnStack::of_stack(stack, by_frame);
     mark_main_program_as_own(&mut calls);
     calls
 }
@@ -177,7 +180,7 @@ fn calls_of<'r>(stack: &Stack, by_frame: &[Vec<FunctionCall<'r>>]) -> Vec<Functi
 /// Every stack of a recording with its [`StackClassification`].
 pub struct ClassifiedStacks<'r> {
     pub recording: &'r Recording,
-    by_frame: Vec<Vec<FunctionCall<'r>>>,
+    by_frame: Vec<Vec<FunctionOnStack<'r>>>,
     by_stack: Vec<StackClassification<'r>>,
     kernel_names: FxHashMap<&'r str, KernelName>,
 }
@@ -186,7 +189,7 @@ impl<'r> ClassifiedStacks<'r> {
     pub fn of(recording: &'r Recording) -> Self {
         let is_library: Vec<_> = recording.modules.iter().map(|module| is_library_path(&module.path)).collect();
         let calls_in = |frame: &'r Frame| {
-            FunctionCall::all_in(frame, recording, frame.module.is_some_and(|module| is_library[module.index()]))
+            FunctionOnStack::all_in(frame, recording, frame.module.is_some_and(|module| is_library[module.index()]))
         };
         let by_frame: Vec<_> = recording.frames.iter().map(calls_in).collect();
         let by_stack: Vec<_> = recording
@@ -208,7 +211,7 @@ impl<'r> ClassifiedStacks<'r> {
     }
 
     /// The functions on a stack, the outermost first.
-    pub fn calls(&self, stack: StackId) -> Vec<FunctionCall<'r>> {
+    pub fn calls(&self, stack: StackId) -> Vec<FunctionOnStack<'r>> {
         calls_of(&self.recording.stacks[stack.index()], &self.by_frame)
     }
 }

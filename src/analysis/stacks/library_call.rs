@@ -1,10 +1,10 @@
 //! Names the outermost library call below the user's code, as the user wrote it: `aten::linear`, `thrust::reduce`,
 //! `cublasSgemm` or `import torch`.
 
-use super::calls::{FunctionCall, operator_of};
+use super::calls::{FunctionOnStack, operator_of};
 use super::frameworks::{RuntimeFramework, operator_label};
 use super::library_paths::{is_library_path, python_package};
-use super::owner::CodeOwner;
+use super::owner::CodeCategory;
 use crate::cpp_names::shorten;
 use crate::cuda::api::documented_name;
 
@@ -12,9 +12,10 @@ use crate::cuda::api::documented_name;
 const BINDING_MARKS: [&str; 6] = ["_tp_", "vectorcall", "fastcall", "pybind11::", "nanobind::", "ffi_call"];
 
 /// `calls` are those below the user's innermost function and above any CUDA call.
-pub(super) fn library_call(calls: &[FunctionCall]) -> Option<String> {
-    let is_librarys =
-        |call: &&FunctionCall| call.owner == CodeOwner::Library && call.framework != Some(RuntimeFramework::Python);
+pub(super) fn library_call(calls: &[FunctionOnStack]) -> Option<String> {
+    let is_librarys = |call: &&FunctionOnStack| {
+        call.owner == CodeCategory::Library && call.framework != Some(RuntimeFramework::Python)
+    };
     let mut library = calls.iter().filter(is_librarys);
     let outermost = library.clone().next()?;
     if outermost.is_python_import() {
@@ -28,12 +29,12 @@ pub(super) fn library_call(calls: &[FunctionCall]) -> Option<String> {
     operator_of(calls).map(operator_label).or_else(|| library.find_map(public_name)).or_else(by_module)
 }
 
-fn package_of<'r>(call: &FunctionCall<'r>) -> Option<&'r str> {
+fn package_of<'r>(call: &FunctionOnStack<'r>) -> Option<&'r str> {
     python_package(call.module.map(|module| &module.path).or(call.source().map(|source| &source.file))?)
 }
 
 /// `None` for a function that the library's users do not know by name.
-fn public_name(call: &FunctionCall) -> Option<String> {
+fn public_name(call: &FunctionOnStack) -> Option<String> {
     let symbol = call.symbol()?;
     if let Some(name) = call.python_name().map(String::from).or_else(|| cython_name(symbol)) {
         let function = name.rsplit('.').next()?;

@@ -11,15 +11,15 @@ mod main_program;
 mod owner;
 mod site;
 
-pub use calls::FunctionCall;
+pub use calls::FunctionOnStack;
 pub use class::{ClassifiedStacks, StackClassification};
 pub use frameworks::{RuntimeFramework, operator_label};
-pub use interpreter::{StackSegment, fold_interpreter_frames};
+pub use interpreter::{InterpreterOrOtherCalls, fold_interpreter_frames};
 pub use kernels::KernelName;
 pub use library_paths::{
     ANONYMIZED_LIBRARY_FOLDER, is_installed_package, is_library_path, path_in_system_headers, python_package,
 };
-pub use owner::{CodeOwner, owner_of};
+pub use owner::{CodeCategory, owner_of};
 pub use site::UserCodeLocation;
 
 #[cfg(test)]

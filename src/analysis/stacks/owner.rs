@@ -4,7 +4,7 @@ use crate::cuda::{libraries, stubs};
 use crate::debugger::gdb::JIT_REGISTRATION_FUNCTION;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum CodeOwner {
+pub enum CodeCategory {
     /// Code that the user wrote.
     User,
     /// Code from the system's folders, installed packages and the toolkit's headers, unless it is one of the kinds below.
@@ -20,7 +20,7 @@ pub enum CodeOwner {
     Backend,
 }
 
-impl CodeOwner {
+impl CodeCategory {
     /// Whether the code is part of the program and not of what it runs on.
     pub fn is_application(self) -> bool {
         matches!(self, Self::User | Self::Library)
@@ -32,8 +32,8 @@ impl CodeOwner {
 }
 
 /// `module` is a short name, such as `libcuda`. The names alone do not tell library code from the user's, so both are
-/// [`CodeOwner::User`] here.
-pub fn owner_of(module: &str, function: Option<&str>) -> CodeOwner {
+/// [`CodeCategory::User`] here.
+pub fn owner_of(module: &str, function: Option<&str>) -> CodeCategory {
     const SYSTEM: [&str; 19] = [
         "libc",
         "libm",
@@ -60,22 +60,22 @@ pub fn owner_of(module: &str, function: Option<&str>) -> CodeOwner {
     let starts = |starts: &[&str]| starts.iter().any(|start| module.starts_with(start));
     let name = function.unwrap_or_default();
     if is_heap_function(name) || starts(&["libjemalloc", "libtcmalloc", "libmimalloc"]) {
-        CodeOwner::Allocator
+        CodeCategory::Allocator
     } else if libraries::is_backend(module) {
-        CodeOwner::Backend
+        CodeCategory::Backend
     } else if libraries::is_driver_or_runtime(module) || libraries::is_static_runtime(name) {
-        CodeOwner::Driver
+        CodeCategory::Driver
     } else if stubs::is_stub(name) {
-        CodeOwner::Stub
+        CodeCategory::Stub
     } else if name == JIT_REGISTRATION_FUNCTION
         || SYSTEM.contains(&unversioned)
         || is_loader(module)
         || module.starts_with("libnss_")
         || libraries::is_sanitizer_support(module)
     {
-        CodeOwner::System
+        CodeCategory::System
     } else {
-        CodeOwner::User
+        CodeCategory::User
     }
 }
 
@@ -129,16 +129,16 @@ mod tests {
     #[test]
     fn the_name_decides_inside_the_programs_own_file() {
         let owner = |name| owner_of("app", Some(name));
-        assert_eq!(owner("__cudart841"), CodeOwner::Driver);
-        assert_eq!(owner("cudaLaunchKernel"), CodeOwner::Driver);
-        assert_eq!(owner("cudaCheck"), CodeOwner::User);
-        assert_eq!(owner("operator delete[]"), CodeOwner::Allocator);
-        assert_eq!(owner("je_malloc"), CodeOwner::Allocator);
-        assert_eq!(owner("free_list_pop"), CodeOwner::User);
-        assert_eq!(["cudaInit", "cudaFreeBuffers", "cudaMemcpyHalo"].map(owner), [CodeOwner::User; 3]);
+        assert_eq!(owner("__cudart841"), CodeCategory::Driver);
+        assert_eq!(owner("cudaLaunchKernel"), CodeCategory::Driver);
+        assert_eq!(owner("cudaCheck"), CodeCategory::User);
+        assert_eq!(owner("operator delete[]"), CodeCategory::Allocator);
+        assert_eq!(owner("je_malloc"), CodeCategory::Allocator);
+        assert_eq!(owner("free_list_pop"), CodeCategory::User);
+        assert_eq!(["cudaInit", "cudaFreeBuffers", "cudaMemcpyHalo"].map(owner), [CodeCategory::User; 3]);
         let system = ["libm-2.28", "libdl-2.17", "libnss_files-2.31", "libInterceptorInjectionTarget"];
-        assert_eq!(system.map(|module| owner_of(module, None)), [CodeOwner::System; 4]);
-        assert_eq!(owner_of("libcudadebugger", None), CodeOwner::Backend);
-        assert_eq!(owner_of("libcudnn", None), CodeOwner::User);
+        assert_eq!(system.map(|module| owner_of(module, None)), [CodeCategory::System; 4]);
+        assert_eq!(owner_of("libcudadebugger", None), CodeCategory::Backend);
+        assert_eq!(owner_of("libcudnn", None), CodeCategory::User);
     }
 }

@@ -1,8 +1,8 @@
 //! Finds the place in the user's code that a stack comes from.
 
-use super::calls::FunctionCall;
+use super::calls::FunctionOnStack;
 use super::frameworks::RuntimeFramework;
-use super::owner::CodeOwner;
+use super::owner::CodeCategory;
 use crate::cpp_names::shorten;
 use crate::recording::SourceLocation;
 use std::borrow::Cow;
@@ -36,14 +36,14 @@ impl fmt::Display for UserCodeLocation<'_> {
 }
 
 /// `calls` are those above any call of CUDA or of the allocator. The innermost line that the user wrote is preferred.
-pub(super) fn site<'r>(calls: &[FunctionCall<'r>]) -> Option<UserCodeLocation<'r>> {
+pub(super) fn site<'r>(calls: &[FunctionOnStack<'r>]) -> Option<UserCodeLocation<'r>> {
     let own_line = calls.iter().rfind(|call| call.is_own() && call.source().is_some());
     let call = own_line.or_else(|| own_function(calls)).or_else(|| library_function(calls))?;
     Some(UserCodeLocation { function: call.name(), source: call.source().map(Cow::Borrowed), is_own: call.is_own() })
 }
 
 /// For a program without debug info. Code that a framework calls is not taken for the user's without a line to show it.
-fn own_function<'a, 'r>(calls: &'a [FunctionCall<'r>]) -> Option<&'a FunctionCall<'r>> {
+fn own_function<'a, 'r>(calls: &'a [FunctionOnStack<'r>]) -> Option<&'a FunctionOnStack<'r>> {
     if calls.iter().all(|call| call.framework.is_none()) {
         return calls.iter().rfind(|call| call.is_own());
     }
@@ -52,12 +52,12 @@ fn own_function<'a, 'r>(calls: &'a [FunctionCall<'r>]) -> Option<&'a FunctionCal
 }
 
 /// For a stack with none of the user's code, as in an installed program or on a library's own thread.
-fn library_function<'a, 'r>(calls: &'a [FunctionCall<'r>]) -> Option<&'a FunctionCall<'r>> {
+fn library_function<'a, 'r>(calls: &'a [FunctionOnStack<'r>]) -> Option<&'a FunctionOnStack<'r>> {
     let is_python = calls.iter().any(|call| call.framework == Some(RuntimeFramework::Python));
-    let is_telling = |call: &&FunctionCall| match is_python {
+    let is_telling = |call: &&FunctionOnStack| match is_python {
         // Where the Python frames could not be read, no function of a library says which line it was.
         true => call.python_name().is_some(),
-        false => call.owner == CodeOwner::Library && call.framework.is_none(),
+        false => call.owner == CodeCategory::Library && call.framework.is_none(),
     };
     calls.iter().rfind(|call| call.is_backward_node()).or_else(|| calls.iter().rfind(is_telling))
 }

@@ -1,13 +1,13 @@
 use super::*;
 use crate::cuda::CudaPath;
-use crate::recording::builder::RecordingBuilder;
+use crate::recording::builder::TestRecordingBuilder;
 use crate::recording::{StackEndReason, StackId, ThreadState};
 
 const PACKAGES: &str = "/venv/lib/python3.12/site-packages";
 const LAUNCH: &str = "libcuda.so.1:cuLaunchKernel libcuda.so.1:";
 
 fn with_class<T>(stack: &str, read: impl FnOnce(&StackClassification) -> T) -> T {
-    let mut builder = RecordingBuilder::native();
+    let mut builder = TestRecordingBuilder::native();
     let main = builder.thread();
     builder
         .spend(0.01, &[(main, ThreadState::Running, &stack.replace("PACKAGES", PACKAGES).replace("LAUNCH", LAUNCH))]);

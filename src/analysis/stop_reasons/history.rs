@@ -4,8 +4,8 @@
 //! and in all-stop mode most threads are held only because another one stopped. So a sample without a reason takes
 //! the reason of a sample that is near it in time or at the same instruction.
 
-use super::possible::PossibleStopReasons;
-use super::reason::{DebuggerStop, StopReason, shown_by};
+use super::possible::DebuggerStopFeaturesInUse;
+use super::reason::{StopReason, StopReasonAndStack, shown_by};
 use crate::analysis::nearest::nearest;
 use crate::analysis::ranked;
 use crate::analysis::roles::{ProcessRoles, RoleInRun};
@@ -18,30 +18,30 @@ use crate::analysis::thresholds::{
 use crate::cuda::CudaPath;
 use crate::debugger::DebuggerSettingsAndBreakpoints;
 use crate::recording::{
-    ElfAddress, Frame, LONGEST_INSTRUCTION, Micros, ModuleId, Run, SignalNumber, StackId, ThreadId, TrapKind,
+    ElfAddress, Frame, LONGEST_INSTRUCTION, Micros, ModuleId, ObservedStopKind, Run, SignalNumber, StackId, ThreadId,
 };
 use std::collections::BTreeMap;
 
-type InstructionAddress = (Option<ModuleId>, ElfAddress);
+type ModuleIdAndElfAddress = (Option<ModuleId>, ElfAddress);
 
 /// The stops of one run whose reason could be seen. All lists are in order of time.
-pub struct StopHistory<'a, 'r> {
+pub struct DebuggerStopHistory<'a, 'r> {
     stacks: &'a ClassifiedStacks<'r>,
-    possible: PossibleStopReasons,
-    seen: Vec<(Micros, DebuggerStop)>,
+    possible: DebuggerStopFeaturesInUse,
+    seen: Vec<(Micros, StopReasonAndStack)>,
     /// What a stop at an instruction has meant most often.
-    by_instruction: BTreeMap<InstructionAddress, DebuggerStop>,
+    by_instruction: BTreeMap<ModuleIdAndElfAddress, StopReasonAndStack>,
     pending: Vec<(Micros, SignalNumber)>,
     /// When the debugger was seen loading a module, and stepping over a breakpoint.
     module_load_times: Vec<(Micros, ())>,
     step_over_times: Vec<(Micros, ())>,
 }
 
-impl<'a, 'r> StopHistory<'a, 'r> {
+impl<'a, 'r> DebuggerStopHistory<'a, 'r> {
     pub fn of(run: &Run, roles: &ProcessRoles, stacks: &'a ClassifiedStacks<'r>) -> Self {
         let (seen, by_instruction, pending, module_load_times, step_over_times) = Default::default();
         let debugger = roles.debugger.and_then(crate::debugger::by_kind);
-        let possible = PossibleStopReasons::of(&DebuggerSettingsAndBreakpoints::new(run, debugger));
+        let possible = DebuggerStopFeaturesInUse::of(&DebuggerSettingsAndBreakpoints::new(run, debugger));
         let mut stops = Self { stacks, possible, seen, by_instruction, pending, module_load_times, step_over_times };
         let role = |thread: ThreadId| roles.role(run.threads[thread.index()].process);
         let samples = || run.ticks.iter().flat_map(|tick| tick.samples.iter().map(|sample| (tick.at, sample)));
@@ -54,10 +54,10 @@ impl<'a, 'r> StopHistory<'a, 'r> {
                 |reason| run.start.attached_to.is_some() && at == run.ticks[0].at && reason != StopReason::LibraryLoad;
             if let Some(reason) = shown_by(sample, debugger, stacks).filter(|&reason| !is_stale(reason)) {
                 open.insert(sample.thread, stops.seen.len());
-                stops.seen.push((at, DebuggerStop { reason, stack: sample.stack }));
-                has_breakpoint.push(sample.trap == Some(TrapKind::Breakpoint) && sample.stack.is_some());
-            } else if let Some(TrapKind::Pending(signal)) =
-                sample.trap.filter(|&trap| trap != TrapKind::Pending(SignalNumber::CHILD))
+                stops.seen.push((at, StopReasonAndStack { reason, stack: sample.stack }));
+                has_breakpoint.push(sample.trap == Some(ObservedStopKind::Breakpoint) && sample.stack.is_some());
+            } else if let Some(ObservedStopKind::Pending(signal)) =
+                sample.trap.filter(|&trap| trap != ObservedStopKind::Pending(SignalNumber::CHILD))
             {
                 stops.pending.push((at, signal));
             }
@@ -87,7 +87,7 @@ impl<'a, 'r> StopHistory<'a, 'r> {
     }
 
     /// The instructions of a stack's frames, the innermost first.
-    fn instructions(&self, stack: Option<StackId>) -> impl Iterator<Item = InstructionAddress> + use<'r> {
+    fn instructions(&self, stack: Option<StackId>) -> impl Iterator<Item = ModuleIdAndElfAddress> + use<'r> {
         let recording = self.stacks.recording;
         let frames = stack.into_iter().flat_map(move |stack| recording.stacks[stack.index()].frames.iter().rev());
         frames.map(|id| &recording.frames[id.index()]).map(|frame| (frame.module, frame.address))
@@ -123,7 +123,7 @@ impl<'a, 'r> StopHistory<'a, 'r> {
                     .usual_at(stop.stack)
                     .or(closest.filter(|closest| !is_stepped && self.is_a_jump_from(closest, &stop))),
                 StopReason::LibraryLoad if is_stepped && steps > 1 => {
-                    Some(DebuggerStop { reason: StopReason::Step, ..stop })
+                    Some(StopReasonAndStack { reason: StopReason::Step, ..stop })
                 }
                 _ => None,
             }
@@ -132,14 +132,14 @@ impl<'a, 'r> StopHistory<'a, 'r> {
         let votes =
             self.seen.iter().filter_map(|(_, stop)| Some(((self.instructions(stop.stack).next()?, stop.reason), 1.0)));
         for ((instruction, reason), _) in ranked(votes) {
-            self.by_instruction.entry(instruction).or_insert(DebuggerStop { reason, stack: None });
+            self.by_instruction.entry(instruction).or_insert(StopReasonAndStack { reason, stack: None });
         }
     }
 
     /// Whether the step is in the breakpoint's function, or at the start of one that it calls.
-    fn is_a_jump_from(&self, breakpoint: &DebuggerStop, step: &DebuggerStop) -> bool {
+    fn is_a_jump_from(&self, breakpoint: &StopReasonAndStack, step: &StopReasonAndStack) -> bool {
         let recording = self.stacks.recording;
-        let frames = |stop: &DebuggerStop| {
+        let frames = |stop: &StopReasonAndStack| {
             stop.stack
                 .into_iter()
                 .flat_map(|stack| recording.stacks[stack.index()].frames.iter().rev())
@@ -164,12 +164,12 @@ impl<'a, 'r> StopHistory<'a, 'r> {
         changes > FEWEST_INTERLEAVINGS.max(self.seen.len() / STOPS_PER_INTERLEAVING)
     }
 
-    fn usual_at(&self, stack: Option<StackId>) -> Option<DebuggerStop> {
+    fn usual_at(&self, stack: Option<StackId>) -> Option<StopReasonAndStack> {
         let usual = self.by_instruction.get(&self.instructions(stack).next()?)?;
-        Some(DebuggerStop { stack: usual.stack.or(stack), ..*usual })
+        Some(StopReasonAndStack { stack: usual.stack.or(stack), ..*usual })
     }
 
-    pub fn nearest(&self, at: Micros) -> Option<DebuggerStop> {
+    pub fn nearest(&self, at: Micros) -> Option<StopReasonAndStack> {
         nearest(&self.seen, at, STOP_REASON_REACH)
     }
 
@@ -183,7 +183,7 @@ impl<'a, 'r> StopHistory<'a, 'r> {
     }
 
     /// The most likely reason for a stop in which a thread was first seen at `since`, on `stack`.
-    pub fn explain(&self, since: Micros, stack: Option<StackId>) -> Option<DebuggerStop> {
+    pub fn explain(&self, since: Micros, stack: Option<StackId>) -> Option<StopReasonAndStack> {
         let at_once = &self.seen
             [self.seen.partition_point(|(at, _)| *at < since)..self.seen.partition_point(|(at, _)| *at <= since)];
         if let Some(&(_, stop)) = at_once.iter().find(|(_, stop)| stop.stack == stack).or(at_once.first()) {
@@ -209,7 +209,7 @@ impl<'a, 'r> StopHistory<'a, 'r> {
             Some(class) if class.path == CudaPath::Launch => pending(DEBUGGER_STACK_REACH).or(self.reason_in_launch()),
             _ => pending(Micros(0)),
         };
-        let here = |reason| DebuggerStop { reason, stack };
+        let here = |reason| StopReasonAndStack { reason, stack };
         reason.map(here).or(self.nearest(since)).or(pending(PENDING_SIGNAL_REACH).map(here))
     }
 }

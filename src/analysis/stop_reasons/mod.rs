@@ -4,6 +4,6 @@ mod history;
 mod possible;
 mod reason;
 
-pub use history::StopHistory;
-pub use possible::PossibleStopReasons;
-pub use reason::{DebuggerStop, StopReason};
+pub use history::DebuggerStopHistory;
+pub use possible::DebuggerStopFeaturesInUse;
+pub use reason::{StopReason, StopReasonAndStack};

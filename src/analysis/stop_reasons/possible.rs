@@ -6,7 +6,7 @@ use crate::debugger::{BreakpointKind, DebuggerSettingsAndBreakpoints};
 
 /// Each field is true unless the debugger was asked and has no such thing.
 #[derive(Clone, Copy)]
-pub struct PossibleStopReasons {
+pub struct DebuggerStopFeaturesInUse {
     pub breakpoints: bool,
     pub watchpoints: bool,
     catchpoints: bool,
@@ -14,7 +14,7 @@ pub struct PossibleStopReasons {
     kernel_events: bool,
 }
 
-impl PossibleStopReasons {
+impl DebuggerStopFeaturesInUse {
     pub fn of(answers: &DebuggerSettingsAndBreakpoints) -> Self {
         let may_be_on = |option| answers.is_cuda_option_on(option) != Some(false);
         Self {

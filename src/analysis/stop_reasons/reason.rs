@@ -1,8 +1,8 @@
 //! The reasons for which a debugger stops a program, and how one sample of a held thread shows them.
 
 use crate::analysis::stacks::{ClassifiedStacks, StackClassification};
-use crate::debugger::{Debugger, InternalBreakpoint};
-use crate::recording::{Sample, SignalNumber, StackId, ThreadState, TrapKind};
+use crate::debugger::{Debugger, InternalBreakpointPurpose};
+use crate::recording::{ObservedStopKind, Sample, SignalNumber, StackId, ThreadState};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum StopReason {
@@ -26,7 +26,7 @@ pub enum StopReason {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct DebuggerStop {
+pub struct StopReasonAndStack {
     pub reason: StopReason,
     /// The stack of the thread that caused the stop.
     pub stack: Option<StackId>,
@@ -39,15 +39,15 @@ pub fn shown_by(sample: &Sample, debugger: Option<&dyn Debugger>, stacks: &Class
     let in_go_code = sample.stack.map(|stack| stacks.get(stack)).is_some_and(|class| class.in_go && !class.in_driver);
     let is_debuggers = |signal| !in_go_code && debugger.is_some_and(|debugger| debugger.is_own_signal(signal));
     let by_trap = match sample.trap {
-        Some(TrapKind::Syscall) => return Some(StopReason::Syscall),
-        Some(TrapKind::NewThread) => return Some(StopReason::NewThread),
-        Some(TrapKind::NewProcess) => return Some(StopReason::NewProcess),
-        Some(TrapKind::Signal(signal)) if is_debuggers(signal) => None,
+        Some(ObservedStopKind::Syscall) => return Some(StopReason::Syscall),
+        Some(ObservedStopKind::NewThread) => return Some(StopReason::NewThread),
+        Some(ObservedStopKind::NewProcess) => return Some(StopReason::NewProcess),
+        Some(ObservedStopKind::Signal(signal)) if is_debuggers(signal) => None,
         // SIGWINCH is the signal with which dbgprof itself stops a debugged thread.
-        Some(TrapKind::Signal(SignalNumber::WINCH) | TrapKind::Pending(_)) | None => None,
-        Some(TrapKind::Signal(signal)) => return Some(StopReason::Signal(signal)),
-        Some(TrapKind::Breakpoint) => Some(StopReason::Breakpoint),
-        Some(TrapKind::Step) => Some(StopReason::Step),
+        Some(ObservedStopKind::Signal(SignalNumber::WINCH) | ObservedStopKind::Pending(_)) | None => None,
+        Some(ObservedStopKind::Signal(signal)) => return Some(StopReason::Signal(signal)),
+        Some(ObservedStopKind::Breakpoint) => Some(StopReason::Breakpoint),
+        Some(ObservedStopKind::Step) => Some(StopReason::Step),
     };
     let by_function = sample.stack.and_then(|stack| reason_for_stop_in(stacks.get(stack)));
     // A thread that is being single-stepped passes through the loader too, without loading a library.
@@ -57,9 +57,9 @@ pub fn shown_by(sample: &Sample, debugger: Option<&dyn Debugger>, stacks: &Class
 /// The reason for a stop in a function where debuggers keep a breakpoint of their own.
 fn reason_for_stop_in(stack: &StackClassification) -> Option<StopReason> {
     match stack.internal_breakpoint {
-        Some(InternalBreakpoint::ApiError) => Some(StopReason::ApiError),
-        Some(InternalBreakpoint::JitRegistration) => Some(StopReason::JitRegistration),
-        Some(InternalBreakpoint::Exception) => Some(StopReason::Exception),
+        Some(InternalBreakpointPurpose::ApiError) => Some(StopReason::ApiError),
+        Some(InternalBreakpointPurpose::JitRegistration) => Some(StopReason::JitRegistration),
+        Some(InternalBreakpointPurpose::Exception) => Some(StopReason::Exception),
         None => stack.ends_in_loader.then_some(StopReason::LibraryLoad),
     }
 }

@@ -1,13 +1,13 @@
 //! The text report of a diff.
 
-use super::page::{TerminalLayout, TextPage, TextStyle};
+use super::page::{TerminalSizeAndColour, TextPage, TextStyle};
 use super::table;
 use crate::analysis::diff::RecordingDiff;
 use crate::report::{diff, environment_diff};
 
 const ROW_LIMIT: usize = 15;
 
-pub fn diff_text(diff: &RecordingDiff, screen: TerminalLayout) -> String {
+pub fn diff_text(diff: &RecordingDiff, screen: TerminalSizeAndColour) -> String {
     let mut page = TextPage::new(screen);
     page.paragraph("", TextStyle::Strong, &diff::headline(diff));
     diff::notes(diff).iter().for_each(|note| page.paragraph("", TextStyle::Warning, note));

@@ -1,7 +1,7 @@
 //! The flame summary: the heaviest branches of the call tree, in a given number of lines.
 
-use super::flame_tree::FlameNode;
-use super::folded_stack::FlameNodeKind;
+use super::flame_tree::TextFlameNode;
+use super::folded_stack::TextFlameNodeKind;
 use super::page::{TextPage, TextStyle, clip_start, pad};
 use crate::analysis::Analysis;
 use crate::analysis::ledger::{Cost, RunLedger};
@@ -15,12 +15,12 @@ const SMALLEST_BRANCH: f64 = 0.015;
 const NEARLY_ALL: f64 = 0.9;
 
 /// A chain of calls on one line.
-struct FlameCallChain<'a, 'r> {
-    chain: Vec<&'a FlameNode<'r>>,
+struct TextFlameLineNodes<'a, 'r> {
+    chain: Vec<&'a TextFlameNode<'r>>,
     parent: Option<usize>,
 }
 
-struct FlameLine {
+struct TextFlameLine {
     share: f64,
     tree: String,
     labels: Vec<String>,
@@ -28,7 +28,7 @@ struct FlameLine {
     cost: Option<Cost>,
 }
 
-impl FlameLine {
+impl TextFlameLine {
     /// Where the room is short, the cost is left out first, and then the start of the file's name.
     fn remark(&self, room: usize) -> String {
         let whole = self.source.as_deref().into_iter().chain(self.cost.map(cost_label)).collect::<Vec<_>>().join(", ");
@@ -36,7 +36,7 @@ impl FlameLine {
     }
 }
 
-pub fn draw(page: &mut TextPage, analysis: &Analysis, ledger: &RunLedger, root: &FlameNode, line_limit: usize) {
+pub fn draw(page: &mut TextPage, analysis: &Analysis, ledger: &RunLedger, root: &TextFlameNode, line_limit: usize) {
     let branches = heaviest(root, line_limit);
     let mut lines = Vec::new();
     lay_out(&branches, None, "", root.seconds, &mut lines);
@@ -72,7 +72,7 @@ pub fn draw(page: &mut TextPage, analysis: &Analysis, ledger: &RunLedger, root: 
     }
 }
 
-fn heaviest<'a, 'r>(root: &'a FlameNode<'r>, limit: usize) -> Vec<FlameCallChain<'a, 'r>> {
+fn heaviest<'a, 'r>(root: &'a TextFlameNode<'r>, limit: usize) -> Vec<TextFlameLineNodes<'a, 'r>> {
     let mut frontier: Vec<_> = root.children.iter().map(|child| (child, None)).collect();
     let mut branches = Vec::new();
     while branches.len() < limit {
@@ -81,21 +81,27 @@ fn heaviest<'a, 'r>(root: &'a FlameNode<'r>, limit: usize) -> Vec<FlameCallChain
         if first.seconds < SMALLEST_BRANCH * root.seconds {
             break;
         }
-        let next = |node: &&'a FlameNode<'r>| {
-            let is_alike = |child: &&FlameNode| {
-                child.kind != FlameNodeKind::Api
-                    && (node.kind != FlameNodeKind::Api || child.kind == FlameNodeKind::Library)
+        let next = |node: &&'a TextFlameNode<'r>| {
+            let is_alike = |child: &&TextFlameNode| {
+                child.kind != TextFlameNodeKind::Api
+                    && (node.kind != TextFlameNodeKind::Api || child.kind == TextFlameNodeKind::Library)
             };
             node.children.first().filter(|child| child.seconds >= NEARLY_ALL * first.seconds).filter(is_alike)
         };
         let chain: Vec<_> = std::iter::successors(Some(first), next).collect();
         frontier.extend(chain[chain.len() - 1].children.iter().map(|child| (child, Some(branches.len()))));
-        branches.push(FlameCallChain { chain, parent });
+        branches.push(TextFlameLineNodes { chain, parent });
     }
     branches
 }
 
-fn lay_out(branches: &[FlameCallChain], parent: Option<usize>, indent: &str, total: f64, lines: &mut Vec<FlameLine>) {
+fn lay_out(
+    branches: &[TextFlameLineNodes],
+    parent: Option<usize>,
+    indent: &str,
+    total: f64,
+    lines: &mut Vec<TextFlameLine>,
+) {
     let children: Vec<_> = branches.iter().enumerate().filter(|(_, branch)| branch.parent == parent).collect();
     for (position, &(index, branch)) in children.iter().enumerate() {
         let (twig, stem) = match parent {
@@ -112,9 +118,9 @@ fn lay_out(branches: &[FlameCallChain], parent: Option<usize>, indent: &str, tot
             .iter()
             .rev()
             .find_map(|node| node.source())
-            .filter(|_| is_leaf || branch.chain[0].kind == FlameNodeKind::Api);
+            .filter(|_| is_leaf || branch.chain[0].kind == TextFlameNodeKind::Api);
         let labels = branch.chain.iter().map(|node| node.label()).collect();
-        lines.push(FlameLine {
+        lines.push(TextFlameLine {
             share: branch.chain[0].seconds / total,
             tree: format!("{indent}{twig}"),
             labels,

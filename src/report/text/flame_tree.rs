@@ -1,6 +1,6 @@
 //! The tree behind the flame summary: a run's folded stacks, merged by name.
 
-use super::folded_stack::{FlameNodeKind, fold_stack};
+use super::folded_stack::{TextFlameNodeKind, fold_stack};
 use crate::analysis::ledger::{Cost, RunLedger};
 use crate::analysis::ranked;
 use crate::analysis::stacks::ClassifiedStacks;
@@ -10,19 +10,19 @@ use std::borrow::Cow;
 /// Deeper frames are summed up in their caller.
 const DEPTH_LIMIT: usize = 200;
 
-pub struct FlameNode<'r> {
-    pub kind: FlameNodeKind,
+pub struct TextFlameNode<'r> {
+    pub kind: TextFlameNodeKind,
     name: Cow<'r, str>,
     pub seconds: f64,
     /// The largest first.
-    pub children: Vec<FlameNode<'r>>,
+    pub children: Vec<TextFlameNode<'r>>,
     frames: Vec<(usize, f64)>,
     sources: Vec<(&'r SourceLocation, f64)>,
     costs: Vec<(Cost, f64)>,
 }
 
-impl<'r> FlameNode<'r> {
-    fn new(kind: FlameNodeKind, name: Cow<'r, str>) -> Self {
+impl<'r> TextFlameNode<'r> {
+    fn new(kind: TextFlameNodeKind, name: Cow<'r, str>) -> Self {
         Self {
             kind,
             name,
@@ -36,7 +36,7 @@ impl<'r> FlameNode<'r> {
 
     /// The root has no name, and all of the run's active time.
     pub fn root(ledger: &RunLedger, stacks: &ClassifiedStacks<'r>) -> Self {
-        let mut root = Self::new(FlameNodeKind::Function, "".into());
+        let mut root = Self::new(TextFlameNodeKind::Function, "".into());
         root.seconds = ledger.active();
         for entry in ledger.entries.iter().filter(|entry| !entry.cost.is_set_aside()) {
             let mut node = &mut root;
@@ -67,7 +67,8 @@ impl<'r> FlameNode<'r> {
     pub fn label(&self) -> String {
         match ranked(self.frames.iter().copied()).first() {
             Some(&(frames, _))
-                if matches!(self.kind, FlameNodeKind::FoldedModule | FlameNodeKind::FoldedFramework) && frames > 1 =>
+                if matches!(self.kind, TextFlameNodeKind::FoldedModule | TextFlameNodeKind::FoldedFramework)
+                    && frames > 1 =>
             {
                 format!("{} ({frames} frames)", self.name)
             }

@@ -11,7 +11,7 @@ mod page;
 mod table;
 
 pub use diff::diff_text;
-pub use page::TerminalLayout;
+pub use page::TerminalSizeAndColour;
 
 use super::headline::{headline, whole_run};
 use super::rows::SecondsTable;
@@ -21,12 +21,12 @@ use crate::analysis::compare::ComparedRuns;
 use crate::analysis::ledger::RunLedger;
 use crate::analysis::notes::Note;
 use detail::SummaryShorteningLevel;
-use flame_tree::FlameNode;
+use flame_tree::TextFlameNode;
 use page::{TextPage, TextStyle};
 
 /// `flame_of` is the run whose stacks are drawn, and `closing` a last sentence.
-pub fn text(analysis: &Analysis, flame_of: &RunLedger, screen: TerminalLayout, closing: Option<&str>) -> String {
-    let tree = FlameNode::root(flame_of, &analysis.stacks);
+pub fn text(analysis: &Analysis, flame_of: &RunLedger, screen: TerminalSizeAndColour, closing: Option<&str>) -> String {
+    let tree = TextFlameNode::root(flame_of, &analysis.stacks);
     // A small screen loses detail, and never the answer at its top.
     let pages = (0..=SummaryShorteningLevel::MOST_CUTS)
         .map(|cuts| page(analysis, (flame_of, &tree), screen, closing, SummaryShorteningLevel { cuts }));
@@ -43,8 +43,8 @@ pub fn text(analysis: &Analysis, flame_of: &RunLedger, screen: TerminalLayout, c
 
 fn page(
     analysis: &Analysis,
-    (flame_of, tree): (&RunLedger, &FlameNode),
-    screen: TerminalLayout,
+    (flame_of, tree): (&RunLedger, &TextFlameNode),
+    screen: TerminalSizeAndColour,
     closing: Option<&str>,
     detail: SummaryShorteningLevel,
 ) -> TextPage {
@@ -89,7 +89,7 @@ fn page(
 /// The flame summary without the rest of the text report.
 pub(super) fn flame_summary(analysis: &Analysis, ledger: &RunLedger) -> String {
     const LINES: usize = 24;
-    let mut page = TextPage::new(TerminalLayout::PLAIN);
-    flame::draw(&mut page, analysis, ledger, &FlameNode::root(ledger, &analysis.stacks), LINES);
+    let mut page = TextPage::new(TerminalSizeAndColour::PLAIN);
+    flame::draw(&mut page, analysis, ledger, &TextFlameNode::root(ledger, &analysis.stacks), LINES);
     page.into_text()
 }

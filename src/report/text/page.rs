@@ -9,13 +9,13 @@ const COLUMNS: std::ops::RangeInclusive<usize> = 30..=100;
 
 /// The size of a terminal, and whether it shows colour.
 #[derive(Clone, Copy, Debug)]
-pub struct TerminalLayout {
+pub struct TerminalSizeAndColour {
     pub columns: usize,
     pub rows: usize,
     pub has_colour: bool,
 }
 
-impl TerminalLayout {
+impl TerminalSizeAndColour {
     /// For a file or a pipe.
     pub const PLAIN: Self = Self { columns: 100, rows: 40, has_colour: false };
 }
@@ -48,7 +48,7 @@ pub struct TextPage {
 }
 
 impl TextPage {
-    pub fn new(screen: TerminalLayout) -> Self {
+    pub fn new(screen: TerminalSizeAndColour) -> Self {
         Self {
             columns: screen.columns.clamp(*COLUMNS.start(), *COLUMNS.end()),
             has_colour: screen.has_colour,

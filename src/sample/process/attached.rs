@@ -1,7 +1,7 @@
 //! Finds and describes a process that dbgprof did not start, for `dbgprof attach`.
 
-use super::procfs::{self, ProcState, ProcessIdentity, is_alive, stat_of, tracer_of};
-use super::tree::ProcessTree;
+use super::procfs::{self, ProcStateLetter, ProcessIdsAndOwner, is_alive, stat_of, tracer_of};
+use super::tree::RunProcessMembership;
 use crate::host::{environment_of, yama_scope};
 use crate::recording::SamplingObstacle;
 use crate::sys::{Address, Pid, Tid, memory};
@@ -21,11 +21,11 @@ impl AttachedProcess {
     /// `id` may be the id of the process or of any of its threads.
     pub fn find(id: Tid) -> Result<Self> {
         let found = procfs::identity(id).and_then(|identity| Some((stat_of(identity.pid)?, identity)));
-        let (stat, ProcessIdentity { pid, owner, .. }) =
+        let (stat, ProcessIdsAndOwner { pid, owner, .. }) =
             found.with_context(|| format!("there is no process {id}; `pgrep -a NAME` shows a program's id"))?;
         ensure!(pid != Pid::own(), "process {id} is this dbgprof itself");
         ensure!(is_alive(pid, &stat), "process {id} ({}) has already ended", stat.name);
-        let is_program = stat.mapped_bytes > 0 || stat.state == ProcState::Dead;
+        let is_program = stat.mapped_bytes > 0 || stat.state == ProcStateLetter::Dead;
         ensure!(is_program, "process {id} ({}) is a thread of the kernel's, not a program", stat.name);
         let rank = environment_of(pid, id).rank;
         Ok(Self { pid, owner, rank, name: stat.name, started: stat.started })
@@ -36,11 +36,11 @@ impl AttachedProcess {
     }
 
     /// Returns the tree of this process, its debugger, and all other processes that either of them traces.
-    pub fn process_tree(&self) -> ProcessTree {
+    pub fn process_tree(&self) -> RunProcessMembership {
         let debugger = tracer_of(self.pid).unwrap_or(self.pid);
         let is_traced = |pid: &Pid| tracer_of(*pid).is_some_and(|tracer| [debugger, self.pid].contains(&tracer));
         let roots = [debugger, self.pid].into_iter().chain(procfs::all_processes().filter(is_traced));
-        ProcessTree::Attached(roots.filter_map(|pid| Some((pid, stat_of(pid)?.started))).collect())
+        RunProcessMembership::Attached(roots.filter_map(|pid| Some((pid, stat_of(pid)?.started))).collect())
     }
 
     /// Returns the command line of the process's debugger if it has one, and otherwise its own. A run whose program is

@@ -1,7 +1,7 @@
 //! Finds the new processes of the tree. /proc's `children` files are optional and miss some, so /proc is listed.
 
 use super::procfs::{self, ProcFile, stat_of};
-use super::tree::{DiscoveredProcess, ProcessTree};
+use super::tree::{DiscoveredProcess, RunProcessMembership};
 use crate::debugger;
 use crate::sys::{Pid, Tid};
 use rustc_hash::FxHashSet;
@@ -16,13 +16,13 @@ pub struct ProcessDiscovery {
     load_average: ProcFile,
     newest_task_id: Option<u64>,
     ignored_pids: FxHashSet<Pid>,
-    tree: ProcessTree,
+    tree: RunProcessMembership,
     earliest_next_search: Instant,
     latest_next_search: Instant,
 }
 
 impl ProcessDiscovery {
-    pub fn new(tree: ProcessTree) -> Self {
+    pub fn new(tree: RunProcessMembership) -> Self {
         let (load_average, now) = (ProcFile::new("/proc/loadavg"), Instant::now());
         Self {
             load_average,
@@ -57,7 +57,7 @@ impl ProcessDiscovery {
 
     /// Has the next search find a debugger that has attached to a process to which dbgprof is attached.
     pub fn add_attaching_debugger(&mut self, tracer: Tid) {
-        let ProcessTree::Attached(roots) = &mut self.tree else { return };
+        let RunProcessMembership::Attached(roots) = &mut self.tree else { return };
         let Some(pid) = procfs::identity(tracer).map(|identity| identity.pid) else { return };
         let is_debugger = procfs::executable(pid, tracer).is_some_and(|path| debugger::by_executable(&path).is_some());
         if let Some(stat) = stat_of(pid).filter(|stat| is_debugger && !roots.contains(&(pid, stat.started))) {

@@ -9,6 +9,6 @@ mod waits;
 
 pub use attached::AttachedProcess;
 pub use discovery::ProcessDiscovery;
-pub use roles::{NewProcessInfo, is_cuda_debug_agent, is_gdb_based, role_of};
-pub use tree::{DiscoveredProcess, ProcessTree};
+pub use roles::{ProcessRoleClues, is_cuda_debug_agent, is_gdb_based, role_of};
+pub use tree::{DiscoveredProcess, RunProcessMembership};
 pub use waits::{awaits_standard_input, wait_kind_of};

@@ -11,7 +11,7 @@ pub fn is_cuda_debug_agent(name: &str) -> bool {
 }
 
 /// What is known of a process when it first appears, or has called `execve`.
-pub struct NewProcessInfo<'a> {
+pub struct ProcessRoleClues<'a> {
     pub executable: &'a Path,
     pub name: &'a str,
     pub arguments: &'a [Vec<u8>],
@@ -21,7 +21,7 @@ pub struct NewProcessInfo<'a> {
     pub origin: Option<ProcessRole>,
 }
 
-pub fn role_of(process: &NewProcessInfo) -> ProcessRole {
+pub fn role_of(process: &ProcessRoleClues) -> ProcessRole {
     let comes_from_debugger = matches!(process.origin, Some(ProcessRole::Debugger(_) | ProcessRole::Starting));
     // gdb starts a program through `sh -c "exec …"`, and under dbgprof through its wrapper too.
     let is_launch_wrapper = match process.arguments {
@@ -60,7 +60,7 @@ mod tests {
     fn a_debuggers_shell_is_not_yet_the_program() {
         let role = |arguments: &[&str], origin| {
             let arguments: Vec<_> = arguments.iter().map(|argument| argument.as_bytes().to_vec()).collect();
-            role_of(&NewProcessInfo {
+            role_of(&ProcessRoleClues {
                 executable: Path::new("/bin/sh"),
                 name: "sh",
                 arguments: &arguments,

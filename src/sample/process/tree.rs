@@ -6,7 +6,7 @@ use crate::sys::Pid;
 use rustc_hash::FxHashSet;
 
 #[derive(Clone, Debug)]
-pub enum ProcessTree {
+pub enum RunProcessMembership {
     /// The tree holds dbgprof's children that started at this kernel clock tick or later, and their descendants. Older
     /// children are orphans of an earlier run.
     Launched { started: u64 },
@@ -20,7 +20,7 @@ pub struct DiscoveredProcess {
     pub stat: ProcStat,
 }
 
-impl ProcessTree {
+impl RunProcessMembership {
     /// `root` must not have been reaped yet.
     pub fn of(root: Pid) -> Self {
         Self::Launched { started: stat_of(root).map_or(u64::MAX, |stat| stat.started) }

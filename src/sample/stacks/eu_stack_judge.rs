@@ -4,10 +4,10 @@
 //! `JUDGE_STOPS=10000 cargo test --lib judge -- --nocapture` compares more stacks.
 
 use super::code::{AddressSpace, StackInterner};
-use super::snapshot::StackSnapshot;
+use super::snapshot::ThreadUnwindInput;
 use super::thread::SampledThread;
 use crate::recording::{RecordingWriter, StackEndReason, ThreadId};
-use crate::sample::process::procfs::ProcState;
+use crate::sample::process::procfs::ProcStateLetter;
 use crate::sys::ptrace::Tracee;
 use crate::sys::registers::UnwindRegisters;
 use crate::sys::signals::SignalNumber;
@@ -30,7 +30,7 @@ while True: re.sub("a+", lambda m: "b", json.dumps(json.loads(json.dumps({"a": [
 ];
 
 #[derive(Debug, Default)]
-struct StackComparisonCounts {
+struct EuStackAgreementCounts {
     same: u32,
     /// These stacks are marked as cut, and are right as far as they go.
     cut: u32,
@@ -71,7 +71,7 @@ fn eu_stack(pid: Pid) -> (Vec<Address>, bool) {
     (pcs.map(Address).collect(), output.status.success())
 }
 
-impl StackComparisonCounts {
+impl EuStackAgreementCounts {
     fn add(&mut self, thread: &SampledThread, ours: &UnwoundStack, (theirs, is_complete): &(Vec<Address>, bool)) {
         let regions = thread.address_space.regions(thread.tid);
         // A caller is recorded by the last byte of its call, and an interrupted frame by its program counter.
@@ -102,7 +102,7 @@ fn stacks_agree_with_eu_stack() {
     let (directory, writer) =
         (tempfile::tempdir().unwrap(), RecordingWriter::start(tempfile::tempfile().unwrap()).unwrap());
     let interner = StackInterner::new(writer.sink(), Vec::new()).unwrap();
-    let [mut with_all, mut with_pc_and_sp] = [(); 2].map(|()| StackComparisonCounts::default());
+    let [mut with_all, mut with_pc_and_sp] = [(); 2].map(|()| EuStackAgreementCounts::default());
     for script in PROGRAMS {
         let program = start(script, directory.path());
         let pid = Pid(program.0.id() as i32);
@@ -113,8 +113,8 @@ fn stacks_agree_with_eu_stack() {
             Default::default(),
         );
         let await_stop = || {
-            while thread.files.stat().expect(script).state != ProcState::Stopped {
-                assert_ne!(thread.files.stat().unwrap().state, ProcState::Dead, "{script}");
+            while thread.files.stat().expect(script).state != ProcStateLetter::Stopped {
+                assert_ne!(thread.files.stat().unwrap().state, ProcStateLetter::Dead, "{script}");
                 std::thread::yield_now();
             }
         };
@@ -133,7 +133,7 @@ fn stacks_agree_with_eu_stack() {
             for (registers, counts) in
                 [(all, &mut with_all), (UnwindRegisters::at(all.pc(), all.sp()), &mut with_pc_and_sp)]
             {
-                counts.add(&thread, &StackSnapshot::take(&thread, registers).walk(|| ()).0, &theirs);
+                counts.add(&thread, &ThreadUnwindInput::take(&thread, registers).walk(|| ()).0, &theirs);
             }
             SignalNumber::CONT.send_to_process(pid).unwrap();
         }

@@ -24,6 +24,6 @@ pub use borrow::BorrowableTracer;
 pub use code::{AddressSpace, StackInterner, own_libc};
 pub use peek::{ProcessInfoForPeek, ThreadPeeker};
 pub use perf::{PerfAccess, PerfEventReader};
-pub use python::PythonDetector;
+pub use python::ProcessPythonState;
 pub use stop_workers::{StopWorkerPool, ThreadStopMethod, ThreadStopRequest, pause_thread_stops};
-pub use thread::{SampledThread, StackCaptureRate};
+pub use thread::{SampledThread, ThreadStopRate};

@@ -1,11 +1,13 @@
 //! Reads a thread's state and, if the thread is not running, its stack. Nothing is stopped.
 
-use super::stack_peek::{NotRunningThreadReading, PeekedStack, StackPeeker};
+use super::stack_peek::{StackPeekOutcome, StackPeeker, SyscallAndSchedStatReading};
 use super::thread::SampledThread;
 use super::traps::{has_breakpoint, trap_kind_of};
-use crate::recording::{Sample, SamplingObstacle, StackId, ThreadCounterDeltas, ThreadState, TrapKind, WaitKind};
+use crate::recording::{
+    ObservedStopKind, Sample, SamplingObstacle, StackId, ThreadCounterDeltas, ThreadState, WaitKind,
+};
 use crate::sample::output::SamplerSharedState;
-use crate::sample::process::procfs::{ProcStat, ProcState, ProcSyscall, SchedStat};
+use crate::sample::process::procfs::{ProcStat, ProcStateLetter, ProcSyscall, SchedStat};
 use crate::sample::process::{awaits_standard_input, wait_kind_of};
 use crate::sys::Tid;
 use nix::errno::Errno;
@@ -35,7 +37,7 @@ pub struct ThreadPeeker {
 struct ThreadPeekResult {
     state: ThreadState,
     stack: Option<StackId>,
-    trap: Option<TrapKind>,
+    trap: Option<ObservedStopKind>,
 }
 
 /// What a peek reads from /proc before it looks at the thread's stack.
@@ -79,10 +81,10 @@ impl ThreadPeeker {
             return None;
         }
         let (stat, is_own_stop) = self.thread.detect_own_stop_during(|| files.stat());
-        let stat = stat.filter(|stat| stat.state != ProcState::Dead);
+        let stat = stat.filter(|stat| stat.state != ProcStateLetter::Dead);
         let is_as_before = stat.as_ref().is_some_and(|stat| match stat.state {
-            ProcState::Sleeping => matches!(self.state, Some(ThreadState::Asleep(_))),
-            ProcState::Traced => matches!(self.state, Some(ThreadState::Held(_))),
+            ProcStateLetter::Sleeping => matches!(self.state, Some(ThreadState::Asleep(_))),
+            ProcStateLetter::Traced => matches!(self.state, Some(ThreadState::Held(_))),
             _ => false,
         });
         (!(has_not_run && is_as_before)).then_some(ThreadProcReading { stat, schedstat, is_own_stop })
@@ -95,12 +97,12 @@ impl ThreadPeeker {
             None => state_only(ThreadState::Gone),
             Some(stat) => match stat.state {
                 // A borrowed debugger keeps its last sample, since it would be asleep without the borrow.
-                ProcState::Traced if reading.is_own_stop && context.is_debugger => {
+                ProcStateLetter::Traced if reading.is_own_stop && context.is_debugger => {
                     ThreadPeekResult { stack: self.stack, ..state_only(self.state.unwrap_or(ThreadState::Running)) }
                 }
-                ProcState::Traced if reading.is_own_stop => state_only(ThreadState::Running),
-                ProcState::Running | ProcState::Dead => state_only(ThreadState::Running),
-                ProcState::Sleeping | ProcState::Traced | ProcState::Stopped => {
+                ProcStateLetter::Traced if reading.is_own_stop => state_only(ThreadState::Running),
+                ProcStateLetter::Running | ProcStateLetter::Dead => state_only(ThreadState::Running),
+                ProcStateLetter::Sleeping | ProcStateLetter::Traced | ProcStateLetter::Stopped => {
                     self.observe_not_running(stat, reading.schedstat, context)
                 }
             },
@@ -135,7 +137,7 @@ impl ThreadPeeker {
             context.output.note_obstacle(SamplingObstacle::PtraceDenied);
         }
         let proc_syscall = proc_syscall.ok();
-        let is_held = stat.state == ProcState::Traced;
+        let is_held = stat.state == ProcStateLetter::Traced;
         let readable = proc_syscall.filter(|_| stat.exec_fingerprint.is_some());
         let (stack, is_at_breakpoint) =
             readable.map_or((None, false), |proc_syscall| self.stack_at(&proc_syscall, is_held, schedstat));
@@ -146,9 +148,9 @@ impl ThreadPeeker {
             at_syscall && self.ticks_without_running == 0 && schedstat.is_some_and(is_next)
         };
         let state = match stat.state {
-            ProcState::Stopped => ThreadState::Suspended,
-            ProcState::Traced if is_leftover_syscall_stop() => ThreadState::Observed,
-            ProcState::Traced => ThreadState::Held(wait),
+            ProcStateLetter::Stopped => ThreadState::Suspended,
+            ProcStateLetter::Traced if is_leftover_syscall_stop() => ThreadState::Observed,
+            ProcStateLetter::Traced => ThreadState::Held(wait),
             _ if context.is_debugger
                 && proc_syscall.is_some_and(|proc_syscall| awaits_standard_input(thread.tid, &proc_syscall)) =>
             {
@@ -160,7 +162,7 @@ impl ThreadPeeker {
             _ => ThreadState::Asleep(wait.unwrap_or(WaitKind::Other)),
         };
         let trap = match state {
-            ThreadState::Held(_) if is_at_breakpoint => Some(TrapKind::Breakpoint),
+            ThreadState::Held(_) if is_at_breakpoint => Some(ObservedStopKind::Breakpoint),
             ThreadState::Held(_) => trap_kind_of(&thread, stat, proc_syscall.as_ref()),
             _ => None,
         };
@@ -180,11 +182,11 @@ impl ThreadPeeker {
             .into_iter()
             .filter(|_| is_held && proc_syscall.syscall.is_none());
         let breakpoint = candidates.find(|&address| has_breakpoint(thread, address));
-        let halt = NotRunningThreadReading { proc_syscall: *proc_syscall, schedstat };
+        let halt = SyscallAndSchedStatReading { proc_syscall: *proc_syscall, schedstat };
         match self.stack_peeker.peek(thread, halt, breakpoint.unwrap_or(proc_syscall.pc)) {
-            PeekedStack::Valid(stack) => (thread.address_space.interner.stack(&stack), breakpoint.is_some()),
-            PeekedStack::Missed => (None, breakpoint.is_some()),
-            PeekedStack::Displaced => (None, is_held),
+            StackPeekOutcome::Valid(stack) => (thread.address_space.interner.stack(&stack), breakpoint.is_some()),
+            StackPeekOutcome::Missed => (None, breakpoint.is_some()),
+            StackPeekOutcome::Displaced => (None, is_held),
         }
     }
 }

@@ -1,16 +1,16 @@
 //! Reads the stack of a running thread that has no tracer: dbgprof seizes the thread, interrupts it, and detaches.
 
 use super::page_faults::fault_at_stop;
-use super::snapshot::StackSnapshot;
+use super::snapshot::ThreadUnwindInput;
 use super::stop_result::{ThreadStopResult, is_running_stack, time_held};
 use super::thread::SampledThread;
-use crate::sample::process::procfs::ProcState;
-use crate::sys::ptrace::{Tracee, TraceeError};
+use crate::sample::process::procfs::ProcStateLetter;
+use crate::sys::ptrace::{SeizeError, Tracee};
 use std::time::Instant;
 
-pub fn capture_by_seize(thread: &SampledThread) -> Result<ThreadStopResult, TraceeError> {
+pub fn capture_by_seize(thread: &SampledThread) -> Result<ThreadStopResult, SeizeError> {
     // A thread that has gone to sleep meanwhile would be woken for nothing.
-    let Some(before) = thread.files.stat().filter(|stat| stat.state == ProcState::Running) else {
+    let Some(before) = thread.files.stat().filter(|stat| stat.state == ProcStateLetter::Running) else {
         return Ok(ThreadStopResult::default());
     };
     let own_stop = thread.own_stop_guard();
@@ -28,7 +28,7 @@ pub fn capture_by_seize(thread: &SampledThread) -> Result<ThreadStopResult, Trac
             ..ThreadStopResult::default()
         });
     }
-    let (stack, released) = StackSnapshot::take(thread, registers.for_unwinding()).record(|| {
+    let (stack, released) = ThreadUnwindInput::take(thread, registers.for_unwinding()).record(|| {
         drop((tracee, own_stop));
         Instant::now()
     });

@@ -1,6 +1,6 @@
 //! Copies a thread's stack and unwinds it.
 
-use super::code::MappedRegions;
+use super::code::ExecutableMappings;
 use super::displaced_step::clear_if_displaced;
 use super::kernels::read_kernel_symbol;
 use super::thread::SampledThread;
@@ -8,7 +8,7 @@ use crate::recording::{StackEndReason, StackId};
 use crate::sys::perf_event::StackCopySize;
 use crate::sys::registers::{RED_ZONE, UnwindRegisters, WORD};
 use crate::sys::{Address, memory};
-use crate::unwind::{self, MappedCode, UnwindTarget, UnwoundStack};
+use crate::unwind::{self, MappedCode, ThreadMemoryForUnwind, UnwoundStack};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use std::ops::Range;
@@ -42,14 +42,14 @@ impl StackCopyCoverage {
     }
 }
 
-pub struct StackSnapshot<'a> {
+pub struct ThreadUnwindInput<'a> {
     thread: &'a SampledThread,
     registers: UnwindRegisters,
     stack: StackMemory<'a>,
     sampled_at: Instant,
     /// Tells whether the thread has stood still since the sample.
     stands_still: &'a dyn Fn() -> bool,
-    regions: MappedRegions,
+    regions: ExecutableMappings,
     /// What the words that the unwinder did not find in the copy show.
     coverage: StackCopyCoverage,
     /// A library on the stack has been replaced by another since the mappings were read.
@@ -63,7 +63,7 @@ enum StackMemory<'a> {
     Live(FxHashMap<u64, Option<Vec<u8>>>),
 }
 
-impl<'a> StackSnapshot<'a> {
+impl<'a> ThreadUnwindInput<'a> {
     pub fn take(thread: &'a SampledThread, registers: UnwindRegisters) -> Self {
         let (bottom, sampled_at) = (registers.sp().offset(-RED_ZONE), Instant::now());
         let length =
@@ -98,7 +98,7 @@ impl<'a> StackSnapshot<'a> {
             stack,
             sampled_at,
             stands_still: &|| false,
-            regions: MappedRegions::default(),
+            regions: ExecutableMappings::default(),
             coverage: StackCopyCoverage::Enough,
             was_module_replaced: false,
         }
@@ -185,7 +185,7 @@ impl<'a> StackSnapshot<'a> {
     }
 }
 
-impl UnwindTarget for StackSnapshot<'_> {
+impl ThreadMemoryForUnwind for ThreadUnwindInput<'_> {
     fn stack_word(&mut self, at: Address) -> Option<u64> {
         let (bytes, offset) = match &mut self.stack {
             StackMemory::Copied(bottom, bytes) => {

@@ -4,7 +4,7 @@
 //! stacks were dropped, the stacks of long waits would get the time of all the short waits.
 
 use super::displaced_step::is_displaced_stack;
-use super::snapshot::StackSnapshot;
+use super::snapshot::ThreadUnwindInput;
 use super::thread::SampledThread;
 use crate::recording::StackEndReason;
 use crate::sample::process::procfs::{ProcSyscall, SchedStat};
@@ -22,12 +22,12 @@ const EXTRA_POLLS: usize = 8;
 
 /// Where a thread was found, and its scheduler counts from just before.
 #[derive(Clone, Copy)]
-pub struct NotRunningThreadReading {
+pub struct SyscallAndSchedStatReading {
     pub proc_syscall: ProcSyscall,
     pub schedstat: Option<SchedStat>,
 }
 
-pub enum PeekedStack {
+pub enum StackPeekOutcome {
     Valid(UnwoundStack),
     /// The thread moved on before its stack was read.
     Missed,
@@ -40,7 +40,7 @@ pub struct StackPeeker {
     verified: FxHashSet<u64>,
 }
 
-impl NotRunningThreadReading {
+impl SyscallAndSchedStatReading {
     fn in_system_call(thread: &SampledThread) -> Option<Self> {
         let schedstat = thread.files.schedstat();
         Some(Self { schedstat, proc_syscall: thread.proc_syscall().ok().filter(|it| it.syscall.is_some())? })
@@ -56,25 +56,27 @@ impl NotRunningThreadReading {
 
 impl StackPeeker {
     /// `pc` is the halt's own, unless a breakpoint has moved that.
-    pub fn peek(&mut self, thread: &SampledThread, halt: NotRunningThreadReading, pc: Address) -> PeekedStack {
+    pub fn peek(&mut self, thread: &SampledThread, halt: SyscallAndSchedStatReading, pc: Address) -> StackPeekOutcome {
         let (stack, unverified) = self.read(thread, halt, pc);
         let Some(with_python) = unverified.filter(|_| halt.proc_syscall.syscall.is_some()) else { return stack };
         // A tick's first read is slow, because the CPU's caches are cold, and seldom fits into the wait of one kernel
         // launch. Reads that follow at once do, and so verify the stacks of a loop much sooner.
-        for next in (0..EXTRA_POLLS).filter_map(|_| NotRunningThreadReading::in_system_call(thread)).take(EXTRA_READS) {
+        for next in
+            (0..EXTRA_POLLS).filter_map(|_| SyscallAndSchedStatReading::in_system_call(thread)).take(EXTRA_READS)
+        {
             self.read(thread, next, next.proc_syscall.pc);
         }
-        if self.is_valid(&with_python, halt, false) { PeekedStack::Valid(with_python) } else { stack }
+        if self.is_valid(&with_python, halt, false) { StackPeekOutcome::Valid(with_python) } else { stack }
     }
 
     /// If the stack lacks its Python frames only because they came too late, the stack with them is returned too.
     fn read(
         &mut self,
         thread: &SampledThread,
-        halt: NotRunningThreadReading,
+        halt: SyscallAndSchedStatReading,
         pc: Address,
-    ) -> (PeekedStack, Option<UnwoundStack>) {
-        let snapshot = StackSnapshot::take(thread, UnwindRegisters::at(pc, halt.proc_syscall.sp));
+    ) -> (StackPeekOutcome, Option<UnwoundStack>) {
+        let snapshot = ThreadUnwindInput::take(thread, UnwindRegisters::at(pc, halt.proc_syscall.sp));
         let (had_entered_python, stands_still) = (thread.python.has_entered_python(), || halt.still_holds(thread));
         let (native, (is_in_time, python)) = snapshot.with_stillness_check(&stands_still).walk(|| {
             let is_in_time = stands_still();
@@ -82,14 +84,14 @@ impl StackPeeker {
             (is_in_time, thread.python.read_frames().map(|frames| (frames, is_in_time && stands_still())))
         });
         if is_displaced_stack(&native) {
-            return (PeekedStack::Displaced, None);
+            return (StackPeekOutcome::Displaced, None);
         }
         // This stack is the first to show Python, and a thread that sleeps on is not read again.
         if python.is_none() && !had_entered_python && thread.python.has_entered_python() {
             return self.read(thread, halt, pc);
         }
         if !self.is_valid(&native, halt, is_in_time) {
-            return (PeekedStack::Missed, None);
+            return (StackPeekOutcome::Missed, None);
         }
         let merged = python.and_then(|(frames, is_in_time)| {
             let python = frames.read_code(is_in_time, stands_still)?;
@@ -97,14 +99,14 @@ impl StackPeeker {
         });
         match merged {
             Some((merged, is_in_time)) if self.is_valid(&merged, halt, is_in_time) => {
-                (PeekedStack::Valid(merged), None)
+                (StackPeekOutcome::Valid(merged), None)
             }
-            late => (PeekedStack::Valid(native), late.map(|(merged, _)| merged)),
+            late => (StackPeekOutcome::Valid(native), late.map(|(merged, _)| merged)),
         }
     }
 
     /// Also remembers a complete stack that was read in time.
-    fn is_valid(&mut self, stack: &UnwoundStack, halt: NotRunningThreadReading, is_in_time: bool) -> bool {
+    fn is_valid(&mut self, stack: &UnwoundStack, halt: SyscallAndSchedStatReading, is_in_time: bool) -> bool {
         let hash = FxBuildHasher.hash_one((halt.proc_syscall.sp, &stack.frames));
         if is_in_time && stack.end == StackEndReason::Complete {
             if self.verified.len() == VERIFIED_STACK_LIMIT {

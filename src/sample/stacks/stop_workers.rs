@@ -4,10 +4,10 @@
 use super::borrow::{BorrowableTracer, capture_by_borrow};
 use super::seize::capture_by_seize;
 use super::stop_result::ThreadStopResult;
-use super::thread::{SampledThread, StackCaptureRate};
-use crate::recording::{Record, SamplingObstacle, StackCapture};
+use super::thread::{SampledThread, ThreadStopRate};
+use crate::recording::{Record, RunningStackAttempt, SamplingObstacle};
 use crate::sample::output::SamplerSharedState;
-use crate::sys::ptrace::TraceeError;
+use crate::sys::ptrace::SeizeError;
 use crossbeam_channel::{Receiver, Sender};
 use nix::errno::Errno;
 use parking_lot::{RwLock, RwLockWriteGuard};
@@ -41,7 +41,7 @@ pub enum ThreadStopMethod {
 pub struct ThreadStopRequest {
     pub thread: Arc<SampledThread>,
     pub method: ThreadStopMethod,
-    pub rate: StackCaptureRate,
+    pub rate: ThreadStopRate,
 }
 
 pub struct StopWorkerPool {
@@ -101,7 +101,7 @@ impl StopWorkerSharedState {
             let outcome = self.try_stop(&request);
             // This worker may still be the tracer of the thread that ended. Only the worker's exit is sure to detach
             // it.
-            let must_exit = outcome == Err(TraceeError::Ended);
+            let must_exit = outcome == Err(SeizeError::Ended);
             // The workers are counted down first. Otherwise `submit` could take this one for idle and start no other,
             // and its request would wait for good.
             self.workers.fetch_sub(must_exit.into(), Ordering::SeqCst);
@@ -112,7 +112,7 @@ impl StopWorkerSharedState {
         }
     }
 
-    fn try_stop(&self, ThreadStopRequest { thread, method, rate }: &ThreadStopRequest) -> Result<(), TraceeError> {
+    fn try_stop(&self, ThreadStopRequest { thread, method, rate }: &ThreadStopRequest) -> Result<(), SeizeError> {
         let _in_progress = STOPS_IN_PROGRESS.read();
         let (began, before) = (Instant::now(), thread.files.schedstat());
         let outcome = match method {
@@ -131,14 +131,14 @@ impl StopWorkerSharedState {
         }
         let mut stop_budget = thread.stop_budget.lock();
         stop_budget.refusals =
-            if outcome == Err(TraceeError::Refused(Errno::EPERM)) { stop_budget.refusals + 1 } else { 0 };
+            if outcome == Err(SeizeError::Refused(Errno::EPERM)) { stop_budget.refusals + 1 } else { 0 };
         if stop_budget.refusals >= REFUSALS_UNTIL_DENIED {
             self.output.note_obstacle(SamplingObstacle::PtraceDenied);
         }
         // A borrow causes one more stop at the thread's next system call, which the debugger ends.
         let cost = if matches!(method, ThreadStopMethod::Borrow(_)) { held * 3 / 2 } else { held };
         stop_budget.finish(began, cost, *rate);
-        self.output.send(Record::Catch(StackCapture {
+        self.output.send(Record::Catch(RunningStackAttempt {
             at: self.output.time_of(began),
             thread: thread.id,
             stack,

@@ -1,11 +1,11 @@
 //! Finds out why a debugger holds a thread, as far as /proc and the thread's memory show it.
 
 use super::thread::SampledThread;
-use crate::recording::TrapKind;
+use crate::recording::ObservedStopKind;
 use crate::sample::process::procfs::{ProcStat, ProcSyscall};
 use crate::sys::registers::BREAKPOINT;
 use crate::sys::signals::{SignalMask, SignalNumber};
-use crate::sys::syscalls::SyscallEffect;
+use crate::sys::syscalls::SyscallDebuggerStopCause;
 use crate::sys::{Address, memory};
 use crate::unwind::MappedCode;
 
@@ -20,33 +20,40 @@ pub fn has_breakpoint(thread: &SampledThread, address: Address) -> bool {
 
 /// The kernel shows a stop's signal only until the debugger has collected it, which is less than half of a short stop
 /// and almost none of a long one. The thread's system call is visible during the whole stop.
-pub fn trap_kind_of(thread: &SampledThread, stat: &ProcStat, proc_syscall: Option<&ProcSyscall>) -> Option<TrapKind> {
+pub fn trap_kind_of(
+    thread: &SampledThread,
+    stat: &ProcStat,
+    proc_syscall: Option<&ProcSyscall>,
+) -> Option<ObservedStopKind> {
     const SYSCALL_STOP: i32 = libc::SIGTRAP | 0x80;
     let by_code = match stat.stop_code {
-        SYSCALL_STOP => Some(TrapKind::Syscall),
+        SYSCALL_STOP => Some(ObservedStopKind::Syscall),
         libc::SIGTRAP if proc_syscall.is_some_and(|proc_syscall| proc_syscall.syscall.is_none()) => {
-            Some(TrapKind::Step)
+            Some(ObservedStopKind::Step)
         }
         0 | libc::SIGTRAP | libc::SIGSTOP | 0x80.. => None,
-        signal => Some(TrapKind::Signal(SignalNumber(signal))),
+        signal => Some(ObservedStopKind::Signal(SignalNumber(signal))),
     };
     by_code.or_else(|| trap_kind_by_syscall(thread, proc_syscall?)).or_else(|| pending_signal_trap(thread))
 }
 
-fn trap_kind_by_syscall(thread: &SampledThread, proc_syscall: &ProcSyscall) -> Option<TrapKind> {
-    let by_flags =
-        |flags: u64| if flags & libc::CLONE_THREAD as u64 == 0 { TrapKind::NewProcess } else { TrapKind::NewThread };
+fn trap_kind_by_syscall(thread: &SampledThread, proc_syscall: &ProcSyscall) -> Option<ObservedStopKind> {
+    let by_flags = |flags: u64| {
+        if flags & libc::CLONE_THREAD as u64 == 0 { ObservedStopKind::NewProcess } else { ObservedStopKind::NewThread }
+    };
     Some(match proc_syscall.syscall?.effect()? {
-        SyscallEffect::Forks => TrapKind::NewProcess,
-        SyscallEffect::ClonesByFlags => by_flags(proc_syscall.arguments[0]),
-        SyscallEffect::ClonesByStruct => {
+        SyscallDebuggerStopCause::Forks => ObservedStopKind::NewProcess,
+        SyscallDebuggerStopCause::ClonesByFlags => by_flags(proc_syscall.arguments[0]),
+        SyscallDebuggerStopCause::ClonesByStruct => {
             by_flags(u64::from_ne_bytes(memory::read_array(thread.tid, Address(proc_syscall.arguments[0])).ok()?))
         }
-        SyscallEffect::Signals { argument } => TrapKind::Signal(SignalNumber(proc_syscall.arguments[argument] as i32)),
+        SyscallDebuggerStopCause::Signals { argument } => {
+            ObservedStopKind::Signal(SignalNumber(proc_syscall.arguments[argument] as i32))
+        }
     })
 }
 
-fn pending_signal_trap(thread: &SampledThread) -> Option<TrapKind> {
+fn pending_signal_trap(thread: &SampledThread) -> Option<ObservedStopKind> {
     let status = thread.files.status()?;
     let due = SignalMask((status.pending_for_thread.0 | status.pending_for_process.0) & !status.blocked.0);
     // The debugger and dbgprof send these signals themselves.
@@ -55,5 +62,5 @@ fn pending_signal_trap(thread: &SampledThread) -> Option<TrapKind> {
         .filter(|&signal| !is_sent_by_tools(signal))
         .map(SignalNumber)
         .find(|&signal| due.contains(signal))
-        .map(TrapKind::Pending)
+        .map(ObservedStopKind::Pending)
 }

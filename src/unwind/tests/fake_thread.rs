@@ -7,7 +7,7 @@ use crate::symbols::ElfImage;
 use crate::sys::registers::UnwindRegisters;
 use crate::sys::{Address, ElfAddress};
 use crate::unwind::{
-    AddressInModule, JitFunction, JitFunctionNameId, MappedCode, ModuleUnwindInfo, UnwindTarget, UnwoundFrame,
+    AddressInModule, JitFunction, JitFunctionNameId, MappedCode, ModuleUnwindInfo, ThreadMemoryForUnwind, UnwoundFrame,
     UnwoundStack, forwarded_argument, unwind,
 };
 use gimli::Register;
@@ -90,7 +90,7 @@ fn load(elf_file: Vec<u8>) -> Option<Arc<ModuleUnwindInfo>> {
     Some(Arc::new(ModuleUnwindInfo::new(ModuleId(0), Arc::new(ElfImage::parse(elf_file.into())?))))
 }
 
-impl UnwindTarget for FakeThread<'_> {
+impl ThreadMemoryForUnwind for FakeThread<'_> {
     fn stack_word(&mut self, at: Address) -> Option<u64> {
         self.words_by_address.get(&at.0).copied()
     }

@@ -1,9 +1,9 @@
 //! `allocator-churn`: the time goes to the host heap.
 
-use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedLedgerEntries, glibc_tunables};
+use crate::analysis::diagnose::{CauseId, EntriesLeftToDiagnose, Evidence, Finding, glibc_tunables};
 use crate::analysis::ledger::{Cost, LedgerEntry};
 use crate::analysis::ranked;
-use crate::analysis::stacks::CodeOwner;
+use crate::analysis::stacks::CodeCategory;
 use crate::analysis::thresholds::{SMALLEST_MENTIONED_SHARE, TRIMMING_SHARE_OF_HEAP};
 use crate::cuda::CudaPath;
 
@@ -15,7 +15,7 @@ fn is_heap(entry: &LedgerEntry) -> bool {
     entry.cost == Cost::Allocator
 }
 
-pub(super) fn find(unclaimed: &mut UnclaimedLedgerEntries) -> Option<Finding> {
+pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
     let selected = unclaimed.select(is_heap);
     let in_launches = unclaimed.is_mostly(&selected, |entry| entry.path == CudaPath::Launch);
     let in_cuda = unclaimed.is_mostly(&selected, |entry| entry.path != CudaPath::None);
@@ -26,7 +26,7 @@ pub(super) fn find(unclaimed: &mut UnclaimedLedgerEntries) -> Option<Finding> {
     };
     let by_entry_point = ranked(unclaimed.entries(&selected).filter_map(|entry| {
         let calls = unclaimed.stacks.calls(entry.stack?);
-        Some((calls.iter().find(|call| call.owner == CodeOwner::Allocator)?.name(), entry.seconds))
+        Some((calls.iter().find(|call| call.owner == CodeCategory::Allocator)?.name(), entry.seconds))
     }));
     let shares = by_entry_point.into_iter().map(|(name, seconds)| (name.into_owned(), seconds / selected.seconds));
     let shares = shares.take(ENTRY_POINT_LIMIT).filter(|(_, share)| *share >= SMALLEST_MENTIONED_SHARE).collect();

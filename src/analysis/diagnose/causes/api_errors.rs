@@ -1,13 +1,13 @@
 //! `api-errors`: cuda-gdb stops the program to look at each CUDA call that fails.
 
-use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedLedgerEntries};
+use crate::analysis::diagnose::{CauseId, EntriesLeftToDiagnose, Evidence, Finding};
 use crate::analysis::stop_reasons::StopReason;
 use crate::cuda::api;
 use crate::debugger::cuda_gdb;
 
 pub const ID: CauseId = CauseId("api-errors");
 
-pub(super) fn find(unclaimed: &mut UnclaimedLedgerEntries) -> Option<Finding> {
+pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
     let selected = unclaimed.stops(|reason| reason == StopReason::ApiError);
     let mut finding = unclaimed.take_stops(ID, "The debugger stops for each CUDA call that fails", &selected)?;
     let calls = || finding.places.iter().filter_map(|place| place.call.as_deref());

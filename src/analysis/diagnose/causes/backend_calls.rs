@@ -1,7 +1,7 @@
 //! `backend-calls`: CUDA calls other than launches go through the debugger's backend too, such as copies from one device
 //! buffer to another.
 
-use crate::analysis::diagnose::{CauseId, Evidence, Finding, FrequencyUnit, UnclaimedLedgerEntries};
+use crate::analysis::diagnose::{CauseId, EntriesLeftToDiagnose, Evidence, Finding, ObservedCountUnit};
 use crate::analysis::ledger::{Cost, LedgerEntry};
 use crate::analysis::ranked;
 use crate::analysis::thresholds::MAJORITY;
@@ -9,7 +9,7 @@ use crate::cuda::CudaPath;
 
 pub const ID: CauseId = CauseId("backend-calls");
 
-pub(super) fn find(unclaimed: &mut UnclaimedLedgerEntries) -> Option<Finding> {
+pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
     let stacks = unclaimed.stacks;
     let class = |entry: &LedgerEntry| {
         let counts = entry.cost != Cost::Stopped && entry.path != CudaPath::Launch;
@@ -37,11 +37,14 @@ pub(super) fn find(unclaimed: &mut UnclaimedLedgerEntries) -> Option<Finding> {
         _ => "CUDA calls other than launches wait for the debugger's backend".into(),
     };
     let are_copies = unclaimed.is_mostly(&selected, |entry| entry.path == CudaPath::Copy);
+    let is_in_library =
+        unclaimed.is_mostly(&selected, |entry| class(entry).is_some_and(|class| class.library_call.is_some()));
     let finding = unclaimed.take_added(ID, summary, &selected, selected.seconds - alone.unwrap_or(0.0))?;
     let finding =
-        if selected.switches > 0.0 { finding.with_count(selected.switches, FrequencyUnit::Waits) } else { finding };
+        if selected.switches > 0.0 { finding.with_count(selected.switches, ObservedCountUnit::Waits) } else { finding };
     Some(finding.with_evidence(alone.map(Evidence::TimeAlone)).with_remedy(match are_copies {
         true => "copy less often: swap the pointers, join small copies into one, or capture the loop in a CUDA graph",
+        false if is_in_library => "call the library less often, with more work in each call",
         false => "make these calls once outside the loop, and keep what they return",
     }))
 }

@@ -1,12 +1,12 @@
 //! `breakpoint`: a breakpoint in hot code. A condition, an ignore count or a dprintf does not avoid the stop.
 
-use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedLedgerEntries};
+use crate::analysis::diagnose::{CauseId, EntriesLeftToDiagnose, Evidence, Finding};
 use crate::analysis::stop_reasons::StopReason;
 use crate::debugger::BreakpointKind;
 
 pub const ID: CauseId = CauseId("breakpoint");
 
-pub(super) fn find(unclaimed: &mut UnclaimedLedgerEntries) -> Option<Finding> {
+pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
     // `catch throw` is a breakpoint in `__cxa_throw`, but the user can put an ordinary one there too.
     let catches_nothing = unclaimed.answers.lists(BreakpointKind::Catchpoint) == Some(false);
     let selected = unclaimed.stops(|reason| {
@@ -23,9 +23,9 @@ pub(super) fn find(unclaimed: &mut UnclaimedLedgerEntries) -> Option<Finding> {
         };
     // cuda-gdb has a few breakpoints of its own, which it hits once.
     let take = if unclaimed.answers.lists_any_breakpoint() == Some(false) {
-        UnclaimedLedgerEntries::take_unusual_stops
+        EntriesLeftToDiagnose::take_unusual_stops
     } else {
-        UnclaimedLedgerEntries::take_stops
+        EntriesLeftToDiagnose::take_stops
     };
     Some(
         take(unclaimed, ID, summary, &selected)?

@@ -1,12 +1,12 @@
 //! `catchpoint`: `catch syscall` stops every system call, and `catch throw` every exception.
 
-use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedLedgerEntries};
+use crate::analysis::diagnose::{CauseId, EntriesLeftToDiagnose, Evidence, Finding};
 use crate::analysis::stop_reasons::StopReason;
 use crate::debugger::BreakpointKind;
 
 pub const ID: CauseId = CauseId("catchpoint");
 
-pub(super) fn find(unclaimed: &mut UnclaimedLedgerEntries) -> Option<Finding> {
+pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
     let selected = unclaimed.stops(|reason| matches!(reason, StopReason::Syscall | StopReason::Exception));
     let (summary, evidence) = match unclaimed.is_mostly(&selected, |entry| entry.reason() == Some(StopReason::Syscall))
     {

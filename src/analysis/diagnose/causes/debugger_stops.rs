@@ -1,11 +1,11 @@
 //! `debugger-stops`: the debugger holds the program, and no reason shows.
 
-use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedLedgerEntries};
+use crate::analysis::diagnose::{CauseId, EntriesLeftToDiagnose, Evidence, Finding};
 use crate::analysis::ledger::Cost;
 
 pub const ID: CauseId = CauseId("debugger-stops");
 
-pub(super) fn find(unclaimed: &mut UnclaimedLedgerEntries) -> Option<Finding> {
+pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
     let selected = unclaimed.select(|entry| entry.cost == Cost::Stopped);
     let (summary, remedy) =
         match unclaimed.is_mostly(&selected, |entry| unclaimed.stack_fits(entry, |class| class.starts_cuda)) {

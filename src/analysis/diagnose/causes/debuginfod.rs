@@ -1,12 +1,12 @@
 //! `debuginfod`: the debugger waits for a server of debug info.
 
-use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedLedgerEntries};
+use crate::analysis::diagnose::{CauseId, EntriesLeftToDiagnose, Evidence, Finding};
 use crate::analysis::stop_reasons::StopReason;
 use crate::debugger::gdb;
 
 pub const ID: CauseId = CauseId("debuginfod");
 
-pub(super) fn find(unclaimed: &mut UnclaimedLedgerEntries) -> Option<Finding> {
+pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
     Some(
         unclaimed
             .take_slow_start(ID, "The debugger waits for a debuginfod server", &[StopReason::Debuginfod])?

@@ -1,6 +1,6 @@
 //! `jit-registration`: a JIT tells the debugger of each piece of code that it makes.
 
-use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedLedgerEntries};
+use crate::analysis::diagnose::{CauseId, EntriesLeftToDiagnose, Evidence, Finding};
 use crate::analysis::ranked;
 use crate::analysis::stop_reasons::StopReason;
 use crate::debugger::gdb::JIT_DESCRIPTOR;
@@ -8,7 +8,7 @@ use crate::recording::Module;
 
 pub const ID: CauseId = CauseId("jit-registration");
 
-pub(super) fn find(unclaimed: &mut UnclaimedLedgerEntries) -> Option<Finding> {
+pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
     let selected = unclaimed.stops(|reason| reason == StopReason::JitRegistration);
     let module = ranked(unclaimed.entries(&selected).filter_map(|entry| {
         let leaf = unclaimed.stacks.calls(entry.causing_stack()?).pop()?;

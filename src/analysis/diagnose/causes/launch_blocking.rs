@@ -1,14 +1,14 @@
 //! `launch-blocking`: each launch waits for its kernel.
 
 use super::launch_overhead::{added_seconds, is_launch};
-use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedLedgerEntries};
+use crate::analysis::diagnose::{CauseId, EntriesLeftToDiagnose, Evidence, Finding};
 use crate::analysis::ledger::LedgerEntry;
 use crate::cuda::variables::LAUNCH_BLOCKING;
 use crate::debugger::cuda_gdb;
 
 pub const ID: CauseId = CauseId("launch-blocking");
 
-pub(super) fn find(unclaimed: &mut UnclaimedLedgerEntries) -> Option<Finding> {
+pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
     let is_set_by_debugger = unclaimed.ledger.run.processes.iter().any(|process| process.blocks_launches);
     let is_set_by_program = unclaimed.ledger.variable(LAUNCH_BLOCKING) == Some("1");
     if is_set_by_debugger {

@@ -1,12 +1,12 @@
 //! `launch-events`: cuda-gdb is told of each kernel launch, or breaks at it.
 
-use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedLedgerEntries};
+use crate::analysis::diagnose::{CauseId, EntriesLeftToDiagnose, Evidence, Finding};
 use crate::analysis::stop_reasons::StopReason;
 use crate::debugger::cuda_gdb::{BREAK_ON_LAUNCH, KERNEL_EVENTS, set_option};
 
 pub const ID: CauseId = CauseId("launch-events");
 
-pub(super) fn find(unclaimed: &mut UnclaimedLedgerEntries) -> Option<Finding> {
+pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
     let [breaks, reports] = [BREAK_ON_LAUNCH, KERNEL_EVENTS].map(|name| unclaimed.answers.is_cuda_option_on(name));
     if breaks == Some(false) && reports == Some(false) {
         return None;

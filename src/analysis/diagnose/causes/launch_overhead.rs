@@ -1,7 +1,7 @@
 //! `launch-overhead`: each kernel launch costs more under the debugger.
 
 use crate::analysis::diagnose::{
-    CauseId, Evidence, Finding, FrequencyUnit, SelectedLedgerEntries, UnclaimedLedgerEntries,
+    CauseId, EntriesLeftToDiagnose, Evidence, Finding, ObservedCountUnit, SelectedLedgerEntries,
 };
 use crate::analysis::ledger::{Cost, LedgerEntry, LedgerEntryDetail};
 use crate::analysis::thresholds::{CLEAR_LAUNCH_GROWTH, MAJORITY, SMALLEST_MENTIONED_SHARE};
@@ -16,21 +16,21 @@ pub(super) fn is_launch(entry: &LedgerEntry) -> bool {
 }
 
 /// The time of the launches in the run alone. If an earlier finding took the allocator's time, that is left out.
-fn alone(unclaimed: &UnclaimedLedgerEntries, selected: &SelectedLedgerEntries) -> Option<f64> {
+fn alone(unclaimed: &EntriesLeftToDiagnose, selected: &SelectedLedgerEntries) -> Option<f64> {
     let has_heap = unclaimed.entries(selected).any(|entry| entry.cost == Cost::Allocator);
     unclaimed.alone(|entry| is_launch(entry) && (has_heap || entry.cost != Cost::Allocator))
 }
 
 /// The time that the debugger added to the launches, but no more than it added to the whole run. While the GPU is the
 /// bottleneck, slow launches only shorten the wait for it.
-pub(super) fn added_seconds(unclaimed: &UnclaimedLedgerEntries, selected: &SelectedLedgerEntries) -> Option<f64> {
+pub(super) fn added_seconds(unclaimed: &EntriesLeftToDiagnose, selected: &SelectedLedgerEntries) -> Option<f64> {
     Some(
         (selected.seconds - alone(unclaimed, selected)?)
             .min(unclaimed.comparison.added(|entry| entry.path != CudaPath::Setup)?),
     )
 }
 
-pub(super) fn find(unclaimed: &mut UnclaimedLedgerEntries) -> Option<Finding> {
+pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
     let backend = unclaimed.select(|entry| {
         is_launch(entry)
             && entry.detail != Some(LedgerEntryDetail::Contention)
@@ -54,7 +54,7 @@ pub(super) fn find(unclaimed: &mut UnclaimedLedgerEntries) -> Option<Finding> {
     let inside = Evidence::LaunchTimeInBackend { share: backend_share, helper };
     let finding = unclaimed.take_added(ID, summary, selected, seconds)?;
     let finding =
-        if backend.switches > 0.0 { finding.with_count(backend.switches, FrequencyUnit::Waits) } else { finding };
+        if backend.switches > 0.0 { finding.with_count(backend.switches, ObservedCountUnit::Waits) } else { finding };
     Some(
         finding
             .with_evidence((backend.seconds > 0.0).then_some(inside))

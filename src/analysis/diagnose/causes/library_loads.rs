@@ -1,13 +1,13 @@
 //! `library-loads`: the debugger stops the program several times for each `dlopen` and `dlclose`.
 
-use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedLedgerEntries, late_attach};
+use crate::analysis::diagnose::{CauseId, EntriesLeftToDiagnose, Evidence, Finding, late_attach};
 use crate::analysis::stop_reasons::StopReason;
 use crate::analysis::thresholds::UNLOADING_SHARE_OF_RELOADS;
 use crate::recording::StackEndReason;
 
 pub const ID: CauseId = CauseId("library-loads");
 
-pub(super) fn find(unclaimed: &mut UnclaimedLedgerEntries) -> Option<Finding> {
+pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
     let selected = unclaimed.stops(|reason| reason == StopReason::LibraryLoad);
     // Where long stops for symbols are a finding, the few short ones are for smaller libraries and belong to it.
     if !unclaimed.stands_out(selected.seconds)

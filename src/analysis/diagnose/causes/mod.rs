@@ -27,11 +27,11 @@ pub mod symbol_loading;
 pub mod thread_churn;
 pub mod watchpoint;
 
-use super::{Finding, UnclaimedLedgerEntries};
+use super::{EntriesLeftToDiagnose, Finding};
 
 /// The causes are tried in this order. Each sees only the time that those before it have left, so that no second is
 /// claimed twice. A specific cause must come before a general one that would select the same entries.
-pub(super) const ALL: &[fn(&mut UnclaimedLedgerEntries) -> Option<Finding>] = &[
+pub(super) const ALL: &[fn(&mut EntriesLeftToDiagnose) -> Option<Finding>] = &[
     api_errors::find,
     launch_events::find,
     module_loads::find,

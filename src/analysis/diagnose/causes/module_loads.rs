@@ -1,13 +1,13 @@
 //! `module-loads`: cuda-gdb reads each module that reaches the GPU.
 
-use crate::analysis::diagnose::{CauseId, Finding, UnclaimedLedgerEntries, late_attach};
+use crate::analysis::diagnose::{CauseId, EntriesLeftToDiagnose, Finding, late_attach};
 use crate::analysis::ledger::Cost;
 use crate::analysis::stop_reasons::StopReason;
 use crate::cuda::variables::MODULE_LOADING;
 
 pub const ID: CauseId = CauseId("module-loads");
 
-pub(super) fn find(unclaimed: &mut UnclaimedLedgerEntries) -> Option<Finding> {
+pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
     let selected = unclaimed.select(|entry| match entry.cost {
         Cost::Backend => unclaimed.stack_fits(entry, |class| class.loads_module),
         _ => entry.reason() == Some(StopReason::ModuleLoad),

@@ -1,12 +1,12 @@
 //! `page-faults`: the program keeps touching memory that the kernel has yet to map.
 
-use crate::analysis::diagnose::{CauseId, Evidence, Finding, FrequencyUnit, UnclaimedLedgerEntries, glibc_tunables};
+use crate::analysis::diagnose::{CauseId, EntriesLeftToDiagnose, Evidence, Finding, ObservedCountUnit, glibc_tunables};
 use crate::analysis::ledger::{LedgerEntry, LedgerEntryDetail};
 use crate::analysis::thresholds::{NEARLY_ALL, ORDINARY_PAGE_FAULTS, ORDINARY_START, TRIMMING_SHARE_OF_FAULTS};
 
 pub const ID: CauseId = CauseId("page-faults");
 
-pub(super) fn find(unclaimed: &mut UnclaimedLedgerEntries) -> Option<Finding> {
+pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
     let stacks = unclaimed.stacks;
     let resizes = |entry: &LedgerEntry| entry.stack.is_some_and(|stack| stacks.get(stack).resizes_heap);
     let fits = |entry: &LedgerEntry| matches!(entry.detail, Some(LedgerEntryDetail::Fault(_))) || resizes(entry);
@@ -26,7 +26,7 @@ pub(super) fn find(unclaimed: &mut UnclaimedLedgerEntries) -> Option<Finding> {
     };
     let finding = unclaimed
         .take_inherent(ID, summary, &selected, fits)?
-        .with_count(unclaimed.ledger.growth.page_faults as f64, FrequencyUnit::Faults);
+        .with_count(unclaimed.ledger.growth.page_faults as f64, ObservedCountUnit::Faults);
     let finding = match is_trimming {
         true => glibc_tunables::keep_freed_memory(
             finding.with_evidence(Evidence::Observation("The allocator is seen giving memory to the kernel.")),

@@ -1,12 +1,12 @@
 //! `ptx-jit`: the driver compiles PTX, because the program has no code for this GPU or makes its own.
 
-use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedLedgerEntries};
+use crate::analysis::diagnose::{CauseId, EntriesLeftToDiagnose, Evidence, Finding};
 use crate::analysis::ledger::LedgerEntry;
 use crate::cuda::variables::{CACHE_DISABLE, FORCE_PTX_JIT};
 
 pub const ID: CauseId = CauseId("ptx-jit");
 
-pub(super) fn find(unclaimed: &mut UnclaimedLedgerEntries) -> Option<Finding> {
+pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
     let stacks = unclaimed.stacks;
     let compiles =
         |entry: &LedgerEntry| !entry.cost.is_set_aside() && entry.stack.is_some_and(|stack| stacks.get(stack).in_jit);

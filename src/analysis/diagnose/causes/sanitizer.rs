@@ -1,6 +1,6 @@
 //! `sanitizer`: compute-sanitizer prepares each launch on the host, and makes the kernels themselves slower.
 
-use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedLedgerEntries};
+use crate::analysis::diagnose::{CauseId, EntriesLeftToDiagnose, Evidence, Finding};
 use crate::analysis::ledger::LedgerEntry;
 use crate::analysis::thresholds::FINDING_SHARE;
 use crate::cuda::CudaPath;
@@ -8,7 +8,7 @@ use crate::debugger::sanitizer;
 
 pub const ID: CauseId = CauseId("sanitizer");
 
-pub(super) fn find(unclaimed: &mut UnclaimedLedgerEntries) -> Option<Finding> {
+pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
     if !unclaimed.ledger.run.processes.iter().any(|process| process.is_sanitized) {
         return None;
     }

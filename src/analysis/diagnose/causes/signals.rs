@@ -1,6 +1,6 @@
 //! `signals`: each signal stops the program, even one that the debugger passes on in silence.
 
-use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedLedgerEntries, late_attach};
+use crate::analysis::diagnose::{CauseId, EntriesLeftToDiagnose, Evidence, Finding, late_attach};
 use crate::analysis::ranked;
 use crate::analysis::stop_reasons::StopReason;
 use crate::debugger::gdb;
@@ -11,7 +11,7 @@ pub const ID: CauseId = CauseId("signals");
 /// Go reads its settings from this variable, separated by commas.
 const GO_SETTINGS: &str = "GODEBUG";
 
-pub(super) fn find(unclaimed: &mut UnclaimedLedgerEntries) -> Option<Finding> {
+pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
     let forks = super::fork_churn::forks(unclaimed);
     let selected = unclaimed
         .stops(|reason| matches!(reason, StopReason::Signal(signal) if !(forks && signal == SignalNumber::CHILD)));
@@ -46,7 +46,7 @@ pub(super) fn find(unclaimed: &mut UnclaimedLedgerEntries) -> Option<Finding> {
 }
 
 /// The remedy keeps the settings that the program already has.
-fn without_go_preemption(finding: Finding, unclaimed: &UnclaimedLedgerEntries) -> Finding {
+fn without_go_preemption(finding: Finding, unclaimed: &EntriesLeftToDiagnose) -> Finding {
     let given = unclaimed.ledger.variable(GO_SETTINGS).filter(|given| !given.is_empty());
     let settings: Vec<_> = given.into_iter().chain(["asyncpreemptoff=1"]).collect();
     let purpose = "so that Go sends none; a loop without calls then delays the garbage collector";

@@ -1,6 +1,6 @@
 //! `spin-wait`: by default a call that waits for the GPU keeps a whole CPU core busy.
 
-use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedLedgerEntries};
+use crate::analysis::diagnose::{CauseId, EntriesLeftToDiagnose, Evidence, Finding};
 use crate::analysis::ledger::{Cost, LedgerEntry};
 use crate::cuda::{CudaPath, api};
 
@@ -10,7 +10,7 @@ fn spins(entry: &LedgerEntry) -> bool {
     entry.path == CudaPath::Sync && entry.cost == Cost::Driver
 }
 
-pub(super) fn find(unclaimed: &mut UnclaimedLedgerEntries) -> Option<Finding> {
+pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
     let selected = unclaimed.select(spins);
     let polls = unclaimed
         .is_mostly(&selected, |entry| unclaimed.stack_fits(entry, |class| class.api.is_some_and(api::is_query)));

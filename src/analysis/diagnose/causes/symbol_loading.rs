@@ -1,6 +1,6 @@
 //! `symbol-loading`: the debugger reads a great deal of symbols or debug info.
 
-use crate::analysis::diagnose::{CauseId, Finding, UnclaimedLedgerEntries};
+use crate::analysis::diagnose::{CauseId, EntriesLeftToDiagnose, Finding};
 use crate::analysis::ledger::Cost;
 use crate::analysis::stop_reasons::StopReason;
 use crate::analysis::thresholds::MAJORITY;
@@ -11,7 +11,7 @@ pub const ID: CauseId = CauseId("symbol-loading");
 
 pub(super) const TO_SKIP_SYMBOLS: &str = "to skip the libraries' symbols";
 
-pub(super) fn find(unclaimed: &mut UnclaimedLedgerEntries) -> Option<Finding> {
+pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
     let reasons = [StopReason::SymbolLoad, StopReason::LibraryLoad];
     let selected = unclaimed.select(|entry| entry.reason().is_some_and(|reason| reasons.contains(&reason)));
     let finding = unclaimed.take_slow_start(ID, "The debugger is busy reading symbols", &reasons)?;
@@ -34,7 +34,7 @@ pub(super) fn find(unclaimed: &mut UnclaimedLedgerEntries) -> Option<Finding> {
 }
 
 /// The seconds of the debugger's start in which it held the dynamic loader. It has read the executable before that.
-fn held_for_linked_libraries(unclaimed: &UnclaimedLedgerEntries) -> f64 {
+fn held_for_linked_libraries(unclaimed: &EntriesLeftToDiagnose) -> f64 {
     let is_held_in_loader = |sample: &Sample| {
         matches!(sample.state, ThreadState::Held(_))
             && sample.stack.is_some_and(|stack| unclaimed.stacks.get(stack).is_loading_program)
@@ -56,7 +56,7 @@ fn held_for_linked_libraries(unclaimed: &UnclaimedLedgerEntries) -> f64 {
             .map_or(0.0, |(_, since)| unclaimed.ledger.run.ticks.last().map_or(0.0, |last| last.at.seconds() - since))
 }
 
-pub(super) fn skip_libraries(finding: Finding, unclaimed: &UnclaimedLedgerEntries, purpose: &str) -> Finding {
+pub(super) fn skip_libraries(finding: Finding, unclaimed: &EntriesLeftToDiagnose, purpose: &str) -> Finding {
     let purpose = format!("{purpose}; a breakpoint in a library then needs `sharedlibrary NAME`");
     // The setting can disable breakpoints in libraries, which would make a trial look faster than the remedy is.
     match unclaimed.answers.may_have_breakpoints() {

@@ -1,11 +1,11 @@
 //! `thread-churn`: the debugger stops the program for each new thread.
 
-use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedLedgerEntries};
+use crate::analysis::diagnose::{CauseId, EntriesLeftToDiagnose, Evidence, Finding};
 use crate::analysis::stop_reasons::StopReason;
 
 pub const ID: CauseId = CauseId("thread-churn");
 
-pub(super) fn find(unclaimed: &mut UnclaimedLedgerEntries) -> Option<Finding> {
+pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
     let selected = unclaimed.stops(|reason| reason == StopReason::NewThread);
     Some(
         unclaimed
@@ -20,14 +20,14 @@ pub(super) fn find(unclaimed: &mut UnclaimedLedgerEntries) -> Option<Finding> {
 #[cfg(test)]
 mod tests {
     use crate::analysis::analyze;
-    use crate::recording::builder::RecordingBuilder;
-    use crate::recording::{ThreadState, TrapKind};
+    use crate::recording::builder::TestRecordingBuilder;
+    use crate::recording::{ObservedStopKind, ThreadState};
 
     #[test]
     fn stops_for_new_threads_are_found_at_the_line_that_starts_them() {
-        let mut builder = RecordingBuilder::debugged();
+        let mut builder = TestRecordingBuilder::debugged();
         let main = builder.thread();
-        builder.trap = Some(TrapKind::NewThread);
+        builder.trap = Some(ObservedStopKind::NewThread);
         builder.spend(2.0, &[(main, ThreadState::Held(None), "app:main app:spawn@7 libc.so.6:clone3")]);
         builder.spend(1.0, &[(main, ThreadState::Running, "app:main")]);
         let recording = builder.finish();

@@ -1,6 +1,6 @@
 //! `watchpoint`: the debugger steps the program to watch a value, or a debug register watches hot data.
 
-use crate::analysis::diagnose::{CauseId, Evidence, Finding, UnclaimedLedgerEntries};
+use crate::analysis::diagnose::{CauseId, EntriesLeftToDiagnose, Evidence, Finding};
 use crate::analysis::ranked;
 use crate::analysis::stop_reasons::StopReason;
 use crate::analysis::thresholds::WATCHPOINT_ONE_PLACE_SHARE;
@@ -8,7 +8,7 @@ use crate::debugger::BreakpointKind;
 
 pub const ID: CauseId = CauseId("watchpoint");
 
-pub(super) fn find(unclaimed: &mut UnclaimedLedgerEntries) -> Option<Finding> {
+pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
     let selected = unclaimed.stops(|reason| reason == StopReason::Step);
     let leaf = |stack: crate::recording::StackId| unclaimed.stacks.recording.stacks[stack.index()].frames.last();
     let by_instruction =

@@ -1,25 +1,25 @@
 //! Counts failing CUDA calls on a GPU. The driver reports one failure several times, each from another place in its code,
 //! and how often depends on the call. But these stops are long, so the samples show the thread going round those places.
 
-use super::EventCounter;
+use super::FindingEventCounter;
 use crate::analysis::thresholds::FEWEST_TICKS_IN_A_FAILING_CALL;
 use crate::cuda::api;
-use crate::debugger::InternalBreakpoint;
+use crate::debugger::InternalBreakpointPurpose;
 use crate::recording::{ElfAddress, ThreadId};
 use std::collections::BTreeMap;
 
 /// A CUDA call, and the addresses inside it through which a failure is reported.
-type ApiErrorCallSite<'r> = (&'r str, Vec<ElfAddress>);
+type CudaCallErrorAddresses<'r> = (&'r str, Vec<ElfAddress>);
 
-impl EventCounter<'_, '_, '_> {
+impl FindingEventCounter<'_, '_, '_> {
     pub(super) fn failing_calls(&self) -> Option<f64> {
         let (run, stacks) = (self.unclaimed.ledger.run, self.unclaimed.stacks);
-        let mut latest: BTreeMap<ThreadId, ApiErrorCallSite> = BTreeMap::new();
+        let mut latest: BTreeMap<ThreadId, CudaCallErrorAddresses> = BTreeMap::new();
         // How often a thread came to each place from another one, and to each call from another one.
-        let mut arrivals: BTreeMap<ApiErrorCallSite, u64> = BTreeMap::new();
+        let mut arrivals: BTreeMap<CudaCallErrorAddresses, u64> = BTreeMap::new();
         for sample in run.ticks.iter().flat_map(|tick| &tick.samples) {
             let Some((stack, class)) = sample.stack.map(|stack| (stack, stacks.get(stack))) else { continue };
-            if class.internal_breakpoint != Some(InternalBreakpoint::ApiError) {
+            if class.internal_breakpoint != Some(InternalBreakpointPurpose::ApiError) {
                 continue;
             }
             let inside = stacks.calls(stack).into_iter().skip_while(|call| !call.owner.is_cuda());

@@ -5,20 +5,20 @@ mod failing_calls;
 mod switches;
 
 use super::causes;
-use super::finding::{EventKind, Finding, FindingEvents, FrequencyUnit};
-use super::unclaimed::UnclaimedLedgerEntries;
+use super::finding::{Finding, FindingEventCountAndCost, FindingEventKind, ObservedCountUnit};
+use super::unclaimed::EntriesLeftToDiagnose;
 use crate::analysis::ledger::{Cost, LedgerEntry, LedgerEntryDetail};
 use crate::analysis::stop_reasons::StopReason;
 use crate::analysis::thresholds::{COUNT_TOLERANCE, MAJORITY, NEARLY_ALL};
 use crate::cuda::CudaPath;
 use crate::debugger::BreakpointKind;
 
-pub(super) fn events_of(finding: &Finding, unclaimed: &UnclaimedLedgerEntries) -> Option<FindingEvents> {
-    let counter = EventCounter { finding, unclaimed };
+pub(super) fn events_of(finding: &Finding, unclaimed: &EntriesLeftToDiagnose) -> Option<FindingEventCountAndCost> {
+    let counter = FindingEventCounter { finding, unclaimed };
     let hits = counter.listed_hits();
-    let (kind, count) = hits.map(|hits| (EventKind::BreakpointHit, hits)).or_else(|| counter.estimate())?;
+    let (kind, count) = hits.map(|hits| (FindingEventKind::BreakpointHit, hits)).or_else(|| counter.estimate())?;
     let (debugged, alone) = counter.seconds(kind);
-    (count >= 1.0).then(|| FindingEvents {
+    (count >= 1.0).then(|| FindingEventCountAndCost {
         kind,
         count: count.round() as u64,
         is_exact: hits.is_some(),
@@ -27,14 +27,14 @@ pub(super) fn events_of(finding: &Finding, unclaimed: &UnclaimedLedgerEntries) -
     })
 }
 
-struct EventCounter<'c, 'a, 'r> {
+struct FindingEventCounter<'c, 'a, 'r> {
     finding: &'c Finding,
-    unclaimed: &'c UnclaimedLedgerEntries<'a, 'r>,
+    unclaimed: &'c EntriesLeftToDiagnose<'a, 'r>,
 }
 
-impl EventCounter<'_, '_, '_> {
-    fn estimate(&self) -> Option<(EventKind, f64)> {
-        use EventKind::*;
+impl FindingEventCounter<'_, '_, '_> {
+    fn estimate(&self) -> Option<(FindingEventKind, f64)> {
+        use FindingEventKind::*;
         let is_mostly = |reason| self.share(|entry| entry.reason() == Some(reason)) > MAJORITY;
         let answers = self.unclaimed.answers;
         let (kind, count) = match self.finding.id {
@@ -63,10 +63,10 @@ impl EventCounter<'_, '_, '_> {
     }
 
     /// The seconds of all the events, debugged and alone.
-    fn seconds(&self, kind: EventKind) -> (f64, Option<f64>) {
+    fn seconds(&self, kind: FindingEventKind) -> (f64, Option<f64>) {
         let is_launch = |entry: &LedgerEntry| entry.path == CudaPath::Launch && entry.cost != Cost::Observer;
         match kind {
-            EventKind::Launch => {
+            FindingEventKind::Launch => {
                 (self.unclaimed.ledger.seconds(is_launch).max(self.finding.seconds), self.unclaimed.alone(is_launch))
             }
             _ => (self.finding.seconds, None),
@@ -94,7 +94,7 @@ impl EventCounter<'_, '_, '_> {
 
     /// Whether cuda-gdb has a GPU to suspend at each stop. It then stops every thread several times for one event.
     fn has_context(&self) -> bool {
-        let UnclaimedLedgerEntries { ledger, answers, .. } = self.unclaimed;
+        let EntriesLeftToDiagnose { ledger, answers, .. } = self.unclaimed;
         answers.backend_calls("suspend_device").is_some_and(|calls| calls > 0)
             || (answers.debugs_kernels()
                 && ledger.entries.iter().any(|entry| self.unclaimed.stack_fits(entry, |class| class.in_backend)))
@@ -137,17 +137,17 @@ impl EventCounter<'_, '_, '_> {
         });
         let ids = started.map(|thread| f64::from(thread.tid.0));
         let range = ids.clone().reduce(f64::max)? - ids.reduce(f64::min)? + 1.0;
-        let switches = self.counted(FrequencyUnit::Stops)?;
+        let switches = self.counted(ObservedCountUnit::Stops)?;
         let is_borne_out = (1.0 - COUNT_TOLERANCE..=2.0 + COUNT_TOLERANCE).contains(&(switches / range));
         (self.covers_the_run() && is_borne_out).then_some(range.min(switches))
     }
 
     fn page_faults(&self) -> Option<f64> {
-        let faults = self.counted(FrequencyUnit::Faults)?;
+        let faults = self.counted(ObservedCountUnit::Faults)?;
         self.has_nearly_all(|entry| matches!(entry.detail, Some(LedgerEntryDetail::Fault(_)))).then_some(faults)
     }
 
-    fn counted(&self, unit: FrequencyUnit) -> Option<f64> {
+    fn counted(&self, unit: ObservedCountUnit) -> Option<f64> {
         (self.finding.frequency.unit == unit).then_some(self.finding.frequency.count as f64)
     }
 }

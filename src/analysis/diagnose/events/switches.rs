@@ -1,7 +1,7 @@
 //! Counts events by the context switches that each one causes.
 
-use super::EventCounter;
-use crate::analysis::diagnose::FrequencyUnit;
+use super::FindingEventCounter;
+use crate::analysis::diagnose::ObservedCountUnit;
 use crate::analysis::ledger::{Cost, LedgerEntryDetail};
 use crate::analysis::ranked;
 use crate::analysis::stop_reasons::StopReason;
@@ -9,10 +9,10 @@ use crate::analysis::thresholds::{COUNT_TOLERANCE, NEARLY_ALL, TIME_SLICE};
 use crate::recording::{DebuggerQuery, ThreadState};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-impl EventCounter<'_, '_, '_> {
+impl FindingEventCounter<'_, '_, '_> {
     /// For stops. `per_event` is how often the thread that causes one event is switched for it.
     pub(super) fn by_switches(&self, per_event: f64) -> Option<f64> {
-        let (ledger, switches) = (self.unclaimed.ledger, self.counted(FrequencyUnit::Stops)?);
+        let (ledger, switches) = (self.unclaimed.ledger, self.counted(ObservedCountUnit::Stops)?);
         let sleeps = ledger.entries.iter().filter(|entry| entry.cost == Cost::Blocked).map(|entry| entry.switches);
         let has_few_others = sleeps.sum::<f64>() + self.preemptions() < COUNT_TOLERANCE * switches;
         (has_few_others && !self.has_context() && !self.stops_bystanders()).then_some(switches / per_event)
@@ -20,7 +20,7 @@ impl EventCounter<'_, '_, '_> {
 
     /// A launch waits for the backend once, unless it also waits for its kernel or is stopped.
     pub(super) fn launches(&self) -> Option<f64> {
-        let (ledger, waits) = (self.unclaimed.ledger, self.counted(FrequencyUnit::Waits)?);
+        let (ledger, waits) = (self.unclaimed.ledger, self.counted(ObservedCountUnit::Waits)?);
         let stops = ledger.entries.iter().filter(|entry| entry.reason() == Some(StopReason::LaunchEvent));
         let others = stops.map(|entry| entry.switches).sum::<f64>() + self.preemptions();
         let blocks = ledger.run.processes.iter().any(|process| process.blocks_launches);

@@ -3,7 +3,7 @@ use crate::analysis::analyze;
 use crate::analysis::thresholds::COUNT_TOLERANCE;
 
 /// The events of the first finding with this id in a kept recording.
-fn events(fixture: &str, id: &str) -> Option<FindingEvents> {
+fn events(fixture: &str, id: &str) -> Option<FindingEventCountAndCost> {
     let path = format!("{}/tests/fixtures/{fixture}.dbgprof", env!("CARGO_MANIFEST_DIR"));
     let recording = crate::recording::read_file(std::fs::File::open(path).unwrap()).unwrap();
     let findings = analyze(&recording, None).unwrap().diagnosis.findings;

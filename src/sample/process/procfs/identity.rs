@@ -3,7 +3,7 @@
 use crate::sys::{Pid, Tid};
 use nix::unistd::Uid;
 
-pub struct ProcessIdentity {
+pub struct ProcessIdsAndOwner {
     pub pid: Pid,
     /// The id that `getpid` returns to the process, in its own pid namespace.
     pub namespace_pid: Pid,
@@ -14,17 +14,17 @@ pub struct ProcessIdentity {
 }
 
 /// Returns the identity of the process to which this thread belongs.
-pub fn identity(tid: Tid) -> Option<ProcessIdentity> {
+pub fn identity(tid: Tid) -> Option<ProcessIdsAndOwner> {
     parse(&std::fs::read(format!("/proc/{tid}/status")).ok()?)
 }
 
-pub(super) fn parse(status: &[u8]) -> Option<ProcessIdentity> {
+pub(super) fn parse(status: &[u8]) -> Option<ProcessIdsAndOwner> {
     let text = String::from_utf8_lossy(status);
     let values = |key| Some(text.lines().find_map(|line| line.strip_prefix(key))?.split_whitespace());
     let pid = Pid(values("Tgid:")?.next()?.parse().ok()?);
     let namespace_pid = values("NStgid:").and_then(|ids| ids.last()?.parse().ok()).map_or(pid, Pid);
     let namespace_tid = Tid(values("NSpid:").or_else(|| values("Pid:"))?.last()?.parse().ok()?);
-    Some(ProcessIdentity {
+    Some(ProcessIdsAndOwner {
         pid,
         namespace_pid,
         namespace_tid,

@@ -11,12 +11,12 @@ mod syscall;
 mod thread_files;
 
 pub use file::ProcFile;
-pub use identity::{ProcessIdentity, identity};
+pub use identity::{ProcessIdsAndOwner, identity};
 pub use maps::{MemoryMapping, mappings};
 pub use queries::{
     age_of, all_processes, arguments, executable, is_alive, is_own_thread, is_suspended, stat_of, threads_of, tracer_of,
 };
-pub use stat::{ExecFingerprint, ProcStat, ProcState, SchedStat};
+pub use stat::{ExecFingerprint, ProcStat, ProcStateLetter, SchedStat};
 pub use status::ProcStatus;
 pub use syscall::ProcSyscall;
 pub use thread_files::ThreadProcFiles;

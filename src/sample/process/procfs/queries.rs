@@ -1,7 +1,7 @@
 //! Answers the rarer questions about processes, for which no file of /proc is kept open.
 
 use super::identity::identity;
-use super::stat::{ProcStat, ProcState};
+use super::stat::{ProcStat, ProcStateLetter};
 use super::thread_files::ThreadProcFiles;
 use crate::sys::{Pid, Tid};
 use nix::time::{ClockId, clock_gettime};
@@ -55,7 +55,7 @@ pub fn age_of(pid: Pid) -> Option<Duration> {
 
 /// A process lives on after its main thread has exited.
 pub fn is_alive(pid: Pid, stat: &ProcStat) -> bool {
-    stat.state != ProcState::Dead || threads_of(pid).count() > 1
+    stat.state != ProcStateLetter::Dead || threads_of(pid).count() > 1
 }
 
 /// Returns the process that traces this process, unless that is dbgprof.
@@ -66,5 +66,5 @@ pub fn tracer_of(pid: Pid) -> Option<Pid> {
 
 /// Whether job control has stopped the process.
 pub fn is_suspended(pid: Pid) -> bool {
-    stat_of(pid).is_some_and(|stat| stat.state == ProcState::Stopped)
+    stat_of(pid).is_some_and(|stat| stat.state == ProcStateLetter::Stopped)
 }

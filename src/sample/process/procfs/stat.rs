@@ -5,7 +5,7 @@ use std::time::Duration;
 
 /// The kernel's one-letter state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ProcState {
+pub enum ProcStateLetter {
     Running,
     Sleeping,
     /// The thread is in a ptrace stop.
@@ -15,7 +15,7 @@ pub enum ProcState {
     Dead,
 }
 
-impl ProcState {
+impl ProcStateLetter {
     pub(super) fn parse(text: &str) -> Option<Self> {
         Some(match text.bytes().next()? {
             b'R' => Self::Running,
@@ -34,7 +34,7 @@ pub struct ExecFingerprint([u64; 3]);
 #[derive(Clone, Debug)]
 pub struct ProcStat {
     pub name: String,
-    pub state: ProcState,
+    pub state: ProcStateLetter,
     pub parent: Pid,
     /// Whether the process has not called `execve` since it was forked.
     pub is_fork_without_exec: bool,
@@ -63,7 +63,7 @@ impl ProcStat {
         let exec_fingerprint = [number(26)?, number(27)?, number(28)?];
         Some(Self {
             name: String::from_utf8_lossy(text.get(open + 1..close)?).into(),
-            state: ProcState::parse(fields[3])?,
+            state: ProcStateLetter::parse(fields[3])?,
             parent: Pid(fields[4].parse().ok()?),
             is_fork_without_exec: number(9)? & FORKED_WITHOUT_EXEC != 0,
             page_faults: number(10)?.saturating_add(number(12)?),
@@ -111,7 +111,10 @@ mod tests {
         let text = b"7 (a) Z 9 (\n\xff) t 5 7 7 0 -1 4194368 30 0 2 0 0 0 0 0 20 0 1 0 88 4096 1 9 10 20 30 0 0";
         let stat = ProcStat::parse(text).unwrap();
         assert_eq!(stat.name, "a) Z 9 (\n\u{fffd}");
-        assert_eq!((stat.state, stat.parent, stat.page_faults, stat.started), (ProcState::Traced, Pid(5), 32, 88));
+        assert_eq!(
+            (stat.state, stat.parent, stat.page_faults, stat.started),
+            (ProcStateLetter::Traced, Pid(5), 32, 88)
+        );
         assert!(stat.is_fork_without_exec);
         assert_eq!(stat.exec_fingerprint, Some(ExecFingerprint([10, 20, 30])));
     }

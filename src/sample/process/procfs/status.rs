@@ -1,12 +1,12 @@
 //! Parses a thread's `status` file.
 
-use super::stat::ProcState;
+use super::stat::ProcStateLetter;
 use crate::sys::Tid;
 use crate::sys::signals::SignalMask;
 
 #[derive(Clone, Copy, Debug)]
 pub struct ProcStatus {
-    pub state: ProcState,
+    pub state: ProcStateLetter,
     pub tracer: Option<Tid>,
     pub pending_for_thread: SignalMask,
     pub pending_for_process: SignalMask,
@@ -52,7 +52,7 @@ impl ProcStatus {
         ] = values;
         let mask = |digits| u64::from_str_radix(digits, 16).ok().map(SignalMask);
         Some(Self {
-            state: ProcState::parse(state)?,
+            state: ProcStateLetter::parse(state)?,
             tracer: Some(Tid(tracer.parse().ok()?)).filter(|&tid| tid != Tid(0)),
             pending_for_thread: mask(for_thread)?,
             pending_for_process: mask(for_process)?,
@@ -72,7 +72,7 @@ mod tests {
     #[test]
     fn reads_this_kernels_file() {
         let status = ProcStatus::parse(&std::fs::read("/proc/thread-self/status").unwrap()).unwrap();
-        assert_eq!(status.state, ProcState::Running);
+        assert_eq!(status.state, ProcStateLetter::Running);
         assert!(!status.blocked.contains(crate::sys::signals::SignalNumber::KILL));
     }
 }

@@ -3,18 +3,18 @@
 use super::injector::SyscallInjector;
 use super::recovery::write_recovery_frames;
 use super::signal_decision::{SendSignalDecision, decide_on_signal};
-use super::stop_handling::{NoStackReason, handle_stop};
+use super::stop_handling::{BorrowNoStackReason, handle_stop};
 use super::stop_wait::{StopWaitOutcome, await_signal};
 use super::tracer::{BorrowableTracer, BorrowedTracer};
 use crate::recording::SamplingObstacle;
 use crate::sample::output::SamplerSharedState;
 use crate::sample::stacks::page_faults::fault_at_stop;
 use crate::sample::stacks::sampling_signal::SAMPLING_SIGNAL;
-use crate::sample::stacks::snapshot::StackSnapshot;
+use crate::sample::stacks::snapshot::ThreadUnwindInput;
 use crate::sample::stacks::stop_result::{ThreadStopResult, is_running_stack, time_held};
 use crate::sample::stacks::thread::SampledThread;
 use crate::sys::injection::InjectedSyscall;
-use crate::sys::ptrace::TraceeError;
+use crate::sys::ptrace::SeizeError;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
@@ -22,7 +22,7 @@ pub fn capture_by_borrow(
     thread: &SampledThread,
     borrowable: &BorrowableTracer,
     output: &SamplerSharedState,
-) -> Result<ThreadStopResult, TraceeError> {
+) -> Result<ThreadStopResult, SeizeError> {
     let Some(mut tracer) = borrowable.try_borrow()? else { return Ok(ThreadStopResult::default()) };
     write_recovery_frames(&tracer, thread)?;
     let evidence = match decide_on_signal(thread, borrowable.thread.tid, || tracer.arm_recovery())? {
@@ -52,12 +52,12 @@ pub fn capture_by_borrow(
         Err(reason) => {
             let held = time_held(requested_at, stopped, Instant::now());
             return Ok(match reason {
-                NoStackReason::Drained | NoStackReason::DisplacedStep => {
+                BorrowNoStackReason::Drained | BorrowNoStackReason::DisplacedStep => {
                     ThreadStopResult { held, ..Default::default() }
                 }
-                NoStackReason::DrainFailed => ThreadStopResult { held, ..note_leaked_signal(thread, output) },
-                NoStackReason::LeftToDebugger => note_leaked_signal(thread, output),
-                NoStackReason::ThreadKilled => ThreadStopResult::default(),
+                BorrowNoStackReason::DrainFailed => ThreadStopResult { held, ..note_leaked_signal(thread, output) },
+                BorrowNoStackReason::LeftToDebugger => note_leaked_signal(thread, output),
+                BorrowNoStackReason::ThreadKilled => ThreadStopResult::default(),
             });
         }
     };
@@ -68,7 +68,7 @@ pub fn capture_by_borrow(
         resumed
     };
     let (stack, released) = if is_running_stack(&registers) {
-        StackSnapshot::take(thread, registers.for_unwinding()).record(|| release(tracer))
+        ThreadUnwindInput::take(thread, registers.for_unwinding()).record(|| release(tracer))
     } else {
         (None, release(tracer))
     };

@@ -1,11 +1,11 @@
 //! Removes the sampling signal when another stop came first and the signal is still pending behind it (rule 2).
 
 use super::injector::{ScratchStackSlot, SyscallInjector};
-use super::inspector::ThreadInspector;
+use super::inspector::ThreadInspectorForBorrow;
 use crate::sample::stacks::sampling_signal::{SAMPLING_SIGNAL, is_sampling_signal};
 use crate::sys::Tid;
 use crate::sys::injection::{InjectedSyscall, SYSCALL, SignalInfo, TIMESPEC_INVALIDATING_OFFSET, timespec};
-use crate::sys::ptrace::TraceeError;
+use crate::sys::ptrace::SeizeError;
 use crate::sys::signals::{SignalMask, SignalNumber};
 use std::time::Duration;
 
@@ -13,9 +13,9 @@ use std::time::Duration;
 /// any further. Returns whether that succeeded.
 pub fn drain(
     tracer: &mut impl SyscallInjector,
-    thread: &impl ThreadInspector,
+    thread: &impl ThreadInspectorForBorrow,
     first: SignalInfo,
-) -> Result<bool, TraceeError> {
+) -> Result<bool, SeizeError> {
     // If the sampling signal is gone, or has merged with `first`, the thread would run on while it is changed.
     let is_pending = thread.status().is_some_and(|status| {
         status.pending_for_thread.contains(SAMPLING_SIGNAL) && !status.blocked.contains(SAMPLING_SIGNAL)
@@ -35,9 +35,9 @@ pub fn drain(
 /// sampling signal's stop first would take it for the end of a function that it has called, and `first` for a crash.
 fn drain_behind_signal(
     tracer: &mut impl SyscallInjector,
-    thread: &impl ThreadInspector,
+    thread: &impl ThreadInspectorForBorrow,
     first: SignalNumber,
-) -> Result<bool, TraceeError> {
+) -> Result<bool, SeizeError> {
     let tid = thread.tid();
     let [change_mask, restore_mask] = mask_calls(tracer, tid);
     tracer.write_frame(
@@ -66,7 +66,7 @@ fn drain_behind_signal(
 }
 
 /// Writes the recovery frames of [`drain_behind_signal`]. The signal to resume with is filled in once it is known.
-pub fn write_drain_frames(tracer: &impl SyscallInjector, tid: Tid) -> Result<(), TraceeError> {
+pub fn write_drain_frames(tracer: &impl SyscallInjector, tid: Tid) -> Result<(), SeizeError> {
     let [change_mask, restore_mask] = mask_calls(tracer, tid);
     tracer.write(ScratchStackSlot::TemporaryState, &SignalMask::all_but(SAMPLING_SIGNAL).0.to_ne_bytes())?;
     tracer.write_frame(ScratchStackSlot::ChangeFrame, change_mask, ScratchStackSlot::ResumeFrame)?;
@@ -88,7 +88,7 @@ pub fn write_drain_frames(tracer: &impl SyscallInjector, tid: Tid) -> Result<(),
 /// stopped, the check between two pauses writes its signal into the next pause's nanoseconds, which makes that pause
 /// fail at once. A wait for the stop itself might never end: a main thread that has exited is not reported until the
 /// debugger has collected the other threads.
-fn write_wait_frames(tracer: &impl SyscallInjector, tid: Tid) -> Result<(), TraceeError> {
+fn write_wait_frames(tracer: &impl SyscallInjector, tid: Tid) -> Result<(), SeizeError> {
     const PAUSES: [Duration; 3] = [Duration::from_millis(50), Duration::from_secs(2), Duration::from_secs(30)];
     /// Each pause has room for a `timespec` and for the `siginfo_t` that begins inside it.
     const SPACING: usize = 160;
@@ -118,7 +118,10 @@ fn mask_calls(tracer: &impl SyscallInjector, tid: Tid) -> [InjectedSyscall; 2] {
 /// While the sampling signal is pending, a system call that is about to begin would fail with EINTR or write too
 /// little. So the thread makes a harmless call instead and is rewound. It then takes the signal, and makes its own
 /// call.
-fn drain_behind_syscall(tracer: &mut impl SyscallInjector, thread: &impl ThreadInspector) -> Result<bool, TraceeError> {
+fn drain_behind_syscall(
+    tracer: &mut impl SyscallInjector,
+    thread: &impl ThreadInspectorForBorrow,
+) -> Result<bool, SeizeError> {
     let tid = thread.tid();
     tracer.set_recovery_frame(ScratchStackSlot::ReturnToPollFrame);
     let Some(registers) = tracer.registers(tid)? else { return Ok(false) };
@@ -157,8 +160,8 @@ fn drain_behind_syscall(tracer: &mut impl SyscallInjector, thread: &impl ThreadI
 /// thread must not be left half changed, so the wait has no time limit.
 fn resume_to_stop(
     tracer: &mut impl SyscallInjector,
-    thread: &impl ThreadInspector,
+    thread: &impl ThreadInspectorForBorrow,
     signal: Option<SignalNumber>,
-) -> Result<bool, TraceeError> {
+) -> Result<bool, SeizeError> {
     Ok(tracer.call(InjectedSyscall::Resume(thread.tid(), signal))? && thread.await_stop())
 }

@@ -2,7 +2,7 @@
 //! without a process.
 
 use crate::sys::injection::{InjectedSyscall, SignalInfo};
-use crate::sys::ptrace::TraceeError;
+use crate::sys::ptrace::SeizeError;
 use crate::sys::registers::UserRegisters;
 use crate::sys::{Address, Tid};
 
@@ -51,7 +51,7 @@ pub trait SyscallInjector {
         self.address(slot).offset(offset as i64)
     }
 
-    fn write(&self, slot: ScratchStackSlot, bytes: &[u8]) -> Result<(), TraceeError>;
+    fn write(&self, slot: ScratchStackSlot, bytes: &[u8]) -> Result<(), SeizeError>;
 
     /// Writes a signal frame that makes `call` and goes on to the frame `then`.
     fn write_frame(
@@ -59,17 +59,17 @@ pub trait SyscallInjector {
         slot: ScratchStackSlot,
         call: InjectedSyscall,
         then: ScratchStackSlot,
-    ) -> Result<(), TraceeError>;
+    ) -> Result<(), SeizeError>;
 
     /// Chooses the frame that the debugger's thread loads if dbgprof dies during one of the following calls.
     fn set_recovery_frame(&mut self, frame: ScratchStackSlot);
 
     /// Makes the debugger's thread run `call`, and returns whether it succeeded. Recovery must have been armed.
-    fn call(&mut self, call: InjectedSyscall) -> Result<bool, TraceeError>;
+    fn call(&mut self, call: InjectedSyscall) -> Result<bool, SeizeError>;
 
     /// Returns `None` if the thread was killed, or is stopped by job control.
-    fn signal_info(&mut self, tid: Tid) -> Result<Option<SignalInfo>, TraceeError>;
+    fn signal_info(&mut self, tid: Tid) -> Result<Option<SignalInfo>, SeizeError>;
 
     /// Returns `None` if the thread was killed.
-    fn registers(&mut self, tid: Tid) -> Result<Option<UserRegisters>, TraceeError>;
+    fn registers(&mut self, tid: Tid) -> Result<Option<UserRegisters>, SeizeError>;
 }

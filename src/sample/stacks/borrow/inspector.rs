@@ -8,7 +8,7 @@ use crate::sample::stacks::thread::SampledThread;
 use crate::sys::{Address, Tid, memory};
 use std::time::Instant;
 
-pub trait ThreadInspector {
+pub trait ThreadInspectorForBorrow {
     fn tid(&self) -> Tid;
 
     fn status(&self) -> Option<ProcStatus>;
@@ -25,7 +25,7 @@ pub trait ThreadInspector {
     fn await_stop(&self) -> bool;
 }
 
-impl ThreadInspector for SampledThread {
+impl ThreadInspectorForBorrow for SampledThread {
     fn tid(&self) -> Tid {
         self.tid
     }

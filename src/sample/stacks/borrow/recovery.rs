@@ -20,7 +20,7 @@ use crate::sample::stacks::thread::SampledThread;
 use crate::sys::injection::{
     FRAME_DATA_OFFSET, FRAME_NEXT_OFFSET, InjectedByteCopy, InjectedSyscall, ScratchStack, SignalInfo, timespec,
 };
-use crate::sys::ptrace::TraceeError;
+use crate::sys::ptrace::SeizeError;
 use std::time::Duration;
 
 /// A table is indexed by one byte. Slots are aligned, so the index is the lowest byte of an entry's address.
@@ -28,7 +28,7 @@ const TABLE_SIZE: usize = 256;
 const FIRST_WAIT: Duration = Duration::from_millis(300);
 
 /// The frames have no effect until [`BorrowedTracer::arm_recovery`] is called.
-pub fn write_recovery_frames(tracer: &BorrowedTracer, thread: &SampledThread) -> Result<(), TraceeError> {
+pub fn write_recovery_frames(tracer: &BorrowedTracer, thread: &SampledThread) -> Result<(), SeizeError> {
     let (tid, stop_info) = (thread.tid, tracer.address(ScratchStackSlot::CallResult));
     let table = |passes: fn(u8) -> bool, next_frame: ScratchStackSlot| {
         let next =

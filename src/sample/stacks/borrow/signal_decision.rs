@@ -1,17 +1,17 @@
 //! Decides whether the sampling signal may be sent to a thread. The debugger is held meanwhile, so it cannot change the
 //! answer.
 
-use super::single_step::{NoSingleStepEvidence, SingleStepCheck, ThreadSchedulingSnapshot};
-use crate::sample::process::procfs::{ProcStat, ProcState, ProcStatus};
+use super::single_step::{NotSingleSteppingCheck, NotSingleSteppingEvidence, ThreadSchedulingSnapshot};
+use crate::sample::process::procfs::{ProcStat, ProcStateLetter, ProcStatus};
 use crate::sample::stacks::sampling_signal::{SAMPLING_SIGNAL, blocks_sampling_signal};
 use crate::sample::stacks::thread::{SampledThread, ThreadBorrowHistory};
 use crate::sys::Tid;
-use crate::sys::ptrace::TraceeError;
+use crate::sys::ptrace::SeizeError;
 use crate::sys::signals::SignalMask;
 use std::time::Instant;
 
 pub enum SendSignalDecision {
-    Send(NoSingleStepEvidence),
+    Send(NotSingleSteppingEvidence),
     NotNow,
     SignalInUse,
 }
@@ -20,10 +20,10 @@ pub enum SendSignalDecision {
 pub fn decide_on_signal(
     thread: &SampledThread,
     tracer: Tid,
-    mut arm_recovery: impl FnMut() -> Result<(), TraceeError>,
-) -> Result<SendSignalDecision, TraceeError> {
+    mut arm_recovery: impl FnMut() -> Result<(), SeizeError>,
+) -> Result<SendSignalDecision, SeizeError> {
     let refusal = |status: &ProcStatus| {
-        if status.state == ProcState::Sleeping {
+        if status.state == ProcStateLetter::Sleeping {
             // Reading the system call marks the signal as in use if the thread waits for it.
             let _ = thread.proc_syscall();
         }
@@ -34,14 +34,14 @@ pub fn decide_on_signal(
         return Ok(decision);
     }
     let Some(ProcStat { state, page_faults, .. }) = thread.files.stat() else { return Ok(SendSignalDecision::NotNow) };
-    if state == ProcState::Running
+    if state == ProcStateLetter::Running
         && can_take_signal_at_once(&first.status)
         && thread.borrow_history.lock().has_not_stopped_since_resume(&first.status)
     {
         arm_recovery()?;
-        return Ok(SendSignalDecision::Send(NoSingleStepEvidence::not_stopped_since_resume(page_faults)));
+        return Ok(SendSignalDecision::Send(NotSingleSteppingEvidence::not_stopped_since_resume(page_faults)));
     }
-    let mut check = SingleStepCheck::new(first, page_faults);
+    let mut check = NotSingleSteppingCheck::new(first, page_faults);
     while let Some(pause) = check.next_pause(Instant::now()) {
         std::thread::sleep(pause);
         let Some(current) = ThreadSchedulingSnapshot::read(thread) else { break };
@@ -53,7 +53,7 @@ pub fn decide_on_signal(
         {
             arm_recovery()?;
             // A thread may run for only microseconds at a time, and `stat` is the quickest file to read.
-            if thread.files.stat().is_some_and(|stat| stat.state == ProcState::Running) {
+            if thread.files.stat().is_some_and(|stat| stat.state == ProcStateLetter::Running) {
                 return Ok(SendSignalDecision::Send(evidence));
             }
         }
@@ -80,6 +80,6 @@ pub(super) fn reason_not_to_signal(
         return Some(SendSignalDecision::SignalInUse);
     }
     let is_running_under_tracer =
-        matches!(status.state, ProcState::Running | ProcState::Sleeping) && status.tracer == Some(tracer);
+        matches!(status.state, ProcStateLetter::Running | ProcStateLetter::Sleeping) && status.tracer == Some(tracer);
     (!is_running_under_tracer).then_some(SendSignalDecision::NotNow)
 }

@@ -1,6 +1,6 @@
 //! Rules out that a thread is in a single step, which dbgprof's resume would cancel (rule 1).
 
-use super::inspector::ThreadInspector;
+use super::inspector::ThreadInspectorForBorrow;
 use crate::sample::process::procfs::{ProcStatus, SchedStat};
 use crate::sys::operands::{LONGEST_INSTRUCTION, has_rep_prefix};
 use crate::sys::registers::UserRegisters;
@@ -14,7 +14,7 @@ const LONGEST_DEBUGGER_HOLD: Duration = Duration::from_micros(1000);
 const MOST_FAULTS_IN_ONE_STEP: u64 = 3;
 
 /// Why a thread is taken not to be in a single step. Part of it can be checked only once the thread has stopped.
-pub struct NoSingleStepEvidence {
+pub struct NotSingleSteppingEvidence {
     /// The thread has not stopped since dbgprof itself resumed it. Otherwise it has run or slept without trapping.
     has_not_stopped_since_resume: bool,
     /// The CPU time that the thread must show once it has stopped, unless it was seen to sleep. A virtual CPU can stand
@@ -24,7 +24,7 @@ pub struct NoSingleStepEvidence {
     pub page_faults: u64,
 }
 
-impl NoSingleStepEvidence {
+impl NotSingleSteppingEvidence {
     pub fn not_stopped_since_resume(page_faults: u64) -> Self {
         Self { has_not_stopped_since_resume: true, required_cpu_time: None, page_faults }
     }
@@ -32,7 +32,7 @@ impl NoSingleStepEvidence {
     /// A stepped instruction can spend a long time in page faults, the last of which may have been counted before
     /// dbgprof began to watch. So an unfinished instruction counts as a step, unless there were too many faults for one
     /// instruction, or there was none and it is a `rep` instruction, which is unfinished at any interrupt.
-    pub fn holds_at(&self, thread: &impl ThreadInspector, registers: &UserRegisters) -> bool {
+    pub fn holds_at(&self, thread: &impl ThreadInspectorForBorrow, registers: &UserRegisters) -> bool {
         let has_moved_on = |page_faults: u64| match page_faults.saturating_sub(self.page_faults) {
             0 => thread
                 .read_code::<LONGEST_INSTRUCTION>(registers.for_unwinding().pc())
@@ -54,7 +54,7 @@ pub struct ThreadSchedulingSnapshot {
 }
 
 impl ThreadSchedulingSnapshot {
-    pub fn read(thread: &impl ThreadInspector) -> Option<Self> {
+    pub fn read(thread: &impl ThreadInspectorForBorrow) -> Option<Self> {
         // `schedstat` is read first, so that a thread which is preempted in between is not taken to be on a CPU.
         let schedstat = thread.schedstat()?;
         Some(Self { status: thread.status()?, schedstat, at: Instant::now() })
@@ -75,7 +75,7 @@ impl ThreadSchedulingSnapshot {
 }
 
 /// Watches a thread while its debugger is held, until the thread has done more than a single step can.
-pub struct SingleStepCheck {
+pub struct NotSingleSteppingCheck {
     first: ThreadSchedulingSnapshot,
     page_faults: u64,
     /// The first snapshot of the thread's current timeslice.
@@ -86,7 +86,7 @@ pub struct SingleStepCheck {
     runs_freely: bool,
 }
 
-impl SingleStepCheck {
+impl NotSingleSteppingCheck {
     pub fn new(first: ThreadSchedulingSnapshot, page_faults: u64) -> Self {
         let cpu_time_at_last_burst = first.schedstat.ran;
         Self { first, page_faults, timeslice_start: first, bursts: 0, cpu_time_at_last_burst, runs_freely: false }
@@ -99,7 +99,7 @@ impl SingleStepCheck {
     }
 
     /// Returns the evidence once the thread has been seen to run freely.
-    pub fn observe(&mut self, current: ThreadSchedulingSnapshot) -> Option<NoSingleStepEvidence> {
+    pub fn observe(&mut self, current: ThreadSchedulingSnapshot) -> Option<NotSingleSteppingEvidence> {
         // An interrupt is charged to the thread that it delays, so one step in 100,000 takes over 120 µs of CPU time.
         // The thread must therefore be seen to run twice.
         if current.schedstat.ran >= self.cpu_time_at_last_burst + LONGEST_SINGLE_STEP / 2 {
@@ -111,7 +111,7 @@ impl SingleStepCheck {
         let has_kept_cpu = current.at >= self.timeslice_start.at + LONGEST_SINGLE_STEP;
         let has_slept = current.has_slept_since(&self.first);
         self.runs_freely |= self.bursts >= 2 || has_slept || has_kept_cpu;
-        self.runs_freely.then(|| NoSingleStepEvidence {
+        self.runs_freely.then(|| NotSingleSteppingEvidence {
             has_not_stopped_since_resume: false,
             required_cpu_time: (!has_slept).then_some(self.first.schedstat.ran + LONGEST_SINGLE_STEP),
             page_faults: self.page_faults,

@@ -2,16 +2,16 @@
 
 use super::drain::drain;
 use super::injector::{ScratchStackSlot, SyscallInjector};
-use super::inspector::ThreadInspector;
-use super::single_step::NoSingleStepEvidence;
+use super::inspector::ThreadInspectorForBorrow;
+use super::single_step::NotSingleSteppingEvidence;
 use crate::sample::stacks::sampling_signal::is_sampling_signal;
 use crate::sys::injection::InjectedSyscall;
-use crate::sys::ptrace::TraceeError;
+use crate::sys::ptrace::SeizeError;
 use crate::sys::registers::UserRegisters;
 
 /// Why a borrow's stop gives no stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum NoStackReason {
+pub enum BorrowNoStackReason {
     /// Another stop came first, and the sampling signal has been removed from behind it.
     Drained,
     /// Another stop came first, and the debugger will see the sampling signal after it.
@@ -26,24 +26,24 @@ pub enum NoStackReason {
 /// Returns the thread's registers if the stop is dbgprof's own. The caller must then resume the thread.
 pub fn handle_stop(
     tracer: &mut impl SyscallInjector,
-    thread: &impl ThreadInspector,
-    evidence: &NoSingleStepEvidence,
-) -> Result<Result<UserRegisters, NoStackReason>, TraceeError> {
+    thread: &impl ThreadInspectorForBorrow,
+    evidence: &NotSingleSteppingEvidence,
+) -> Result<Result<UserRegisters, BorrowNoStackReason>, SeizeError> {
     let tid = thread.tid();
-    let Some(info) = tracer.signal_info(tid)? else { return Ok(Err(NoStackReason::LeftToDebugger)) };
+    let Some(info) = tracer.signal_info(tid)? else { return Ok(Err(BorrowNoStackReason::LeftToDebugger)) };
     if !is_sampling_signal(info) {
         let is_drained = drain(tracer, thread, info)?;
-        return Ok(Err(if is_drained { NoStackReason::Drained } else { NoStackReason::DrainFailed }));
+        return Ok(Err(if is_drained { BorrowNoStackReason::Drained } else { BorrowNoStackReason::DrainFailed }));
     }
     tracer.set_recovery_frame(ScratchStackSlot::ReturnToPollFrame);
-    let Some(registers) = tracer.registers(tid)? else { return Ok(Err(NoStackReason::ThreadKilled)) };
+    let Some(registers) = tracer.registers(tid)? else { return Ok(Err(BorrowNoStackReason::ThreadKilled)) };
     // A thread that was kept from its CPU on its way into a step can look like one that runs freely (rule 1).
     if thread.is_in_displaced_step(registers.for_unwinding().pc()) {
         tracer.call(InjectedSyscall::Step(tid))?;
-        return Ok(Err(NoStackReason::DisplacedStep));
+        return Ok(Err(BorrowNoStackReason::DisplacedStep));
     }
     if !evidence.holds_at(thread, &registers) {
-        return Ok(Err(NoStackReason::LeftToDebugger));
+        return Ok(Err(BorrowNoStackReason::LeftToDebugger));
     }
     if registers.needs_restart() {
         tracer.call(InjectedSyscall::RestartSyscall(tid))?;

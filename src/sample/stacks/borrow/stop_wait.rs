@@ -1,6 +1,6 @@
 //! Waits for a thread to stop. Only the debugger can call `waitpid` for the thread, so dbgprof polls /proc.
 
-use crate::sample::process::procfs::{ProcState, ProcStatus};
+use crate::sample::process::procfs::{ProcStateLetter, ProcStatus};
 use crate::sample::stacks::sampling_signal::{SAMPLING_SIGNAL, blocks_sampling_signal};
 use crate::sample::stacks::thread::SampledThread;
 use std::time::{Duration, Instant};
@@ -24,9 +24,9 @@ pub fn await_stop(
 ) -> StopWaitOutcome {
     loop {
         match thread.files.status() {
-            Some(ProcStatus { state: ProcState::Traced, .. }) => return StopWaitOutcome::Stopped,
+            Some(ProcStatus { state: ProcStateLetter::Traced, .. }) => return StopWaitOutcome::Stopped,
             // A thread that has lost its tracer does not stop for a signal.
-            Some(ProcStatus { state: ProcState::Dead, .. } | ProcStatus { tracer: None, .. }) | None => {
+            Some(ProcStatus { state: ProcStateLetter::Dead, .. } | ProcStatus { tracer: None, .. }) | None => {
                 return StopWaitOutcome::Died;
             }
             Some(status) if !keep_waiting(&status) => return StopWaitOutcome::GaveUp,
@@ -64,7 +64,7 @@ impl SignalDeliveryTimeout {
 
 /// A thread can be preempted between taking the signal and stopping for it.
 fn may_be_about_to_stop(status: &ProcStatus) -> bool {
-    status.state == ProcState::Running
+    status.state == ProcStateLetter::Running
         && !status.pending_for_thread.contains(SAMPLING_SIGNAL)
         && !status.blocked.contains(SAMPLING_SIGNAL)
 }

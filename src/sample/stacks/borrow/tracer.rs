@@ -1,9 +1,9 @@
 //! Stops a debugger's tracing thread in its idle loop, and makes it call ptrace for dbgprof.
 
 use super::injector::{ScratchStackSlot, SyscallInjector};
-use crate::sample::stacks::thread::{SampledThread, SamplerStopGuard};
+use crate::sample::stacks::thread::{OwnStopMarker, SampledThread};
 use crate::sys::injection::{CALL_AND_RETURN, InjectedSyscall, LibcGadgets, SIGNAL_RETURN, ScratchStack, SignalInfo};
-use crate::sys::ptrace::{PtraceStop, Tracee, TraceeError};
+use crate::sys::ptrace::{PtraceStop, SeizeError, Tracee};
 use crate::sys::registers::UserRegisters;
 use crate::sys::signals::SignalMask;
 use crate::sys::syscalls::{Syscall, SyscallWaitKind};
@@ -28,7 +28,7 @@ impl BorrowableTracer {
     }
 
     /// Returns `None` if the debugger is busy or cannot be borrowed.
-    pub(super) fn try_borrow(&self) -> Result<Option<BorrowedTracer<'_>>, TraceeError> {
+    pub(super) fn try_borrow(&self) -> Result<Option<BorrowedTracer<'_>>, SeizeError> {
         let Some(mut lock) = self.gadgets.try_lock_for(LOCK_TIMEOUT) else { return Ok(None) };
         let is_poll = |call: Option<Syscall>| call.and_then(Syscall::wait_kind) == Some(SyscallWaitKind::InPoll);
         let is_idle = self.thread.proc_syscall().is_ok_and(|proc_syscall| is_poll(proc_syscall.syscall));
@@ -88,7 +88,7 @@ pub struct BorrowedTracer<'a> {
     /// The frame that the debugger's thread loads after an injected call if dbgprof has died.
     recovery_frame: ScratchStackSlot,
     is_armed: bool,
-    _own_stop: SamplerStopGuard<'a>,
+    _own_stop: OwnStopMarker<'a>,
     _lock: MutexGuard<'a, Option<Option<LibcGadgets>>>,
 }
 
@@ -97,7 +97,7 @@ impl BorrowedTracer<'_> {
         self.tracee.tid()
     }
 
-    pub fn write_return_frame(&self) -> Result<(), TraceeError> {
+    pub fn write_return_frame(&self) -> Result<(), SeizeError> {
         self.write(
             ScratchStackSlot::ReturnToPollFrame,
             &self.saved_registers.interrupted().signal_frame(self.saved_mask, self.gadgets),
@@ -107,7 +107,7 @@ impl BorrowedTracer<'_> {
     /// After this call, the debugger's thread, if left alone, gives the program's thread time to stop and goes on to
     /// `InspectFrame`. The program's thread must have been seen running during this borrow, or the frames could undo a
     /// stop that the debugger knows of.
-    pub fn arm_recovery(&mut self) -> Result<(), TraceeError> {
+    pub fn arm_recovery(&mut self) -> Result<(), SeizeError> {
         if self.is_armed {
             return Ok(());
         }
@@ -118,7 +118,7 @@ impl BorrowedTracer<'_> {
         Ok(self.tracee.set_signal_mask(SignalMask::ALL)?)
     }
 
-    fn prepare_call(&self, call: InjectedSyscall) -> Result<(), TraceeError> {
+    fn prepare_call(&self, call: InjectedSyscall) -> Result<(), SeizeError> {
         Ok(self.tracee.set_registers(&self.saved_registers.calling(
             call,
             self.gadgets,
@@ -126,7 +126,7 @@ impl BorrowedTracer<'_> {
         ))?)
     }
 
-    fn call_and_read<const N: usize>(&mut self, call: InjectedSyscall) -> Result<Option<[u8; N]>, TraceeError> {
+    fn call_and_read<const N: usize>(&mut self, call: InjectedSyscall) -> Result<Option<[u8; N]>, SeizeError> {
         if !self.call(call)? {
             return Ok(None);
         }
@@ -139,7 +139,7 @@ impl SyscallInjector for BorrowedTracer<'_> {
         self.scratch.slot(slot as u8)
     }
 
-    fn write(&self, slot: ScratchStackSlot, bytes: &[u8]) -> Result<(), TraceeError> {
+    fn write(&self, slot: ScratchStackSlot, bytes: &[u8]) -> Result<(), SeizeError> {
         Ok(memory::write(self.tid(), self.address(slot), bytes)?)
     }
 
@@ -148,7 +148,7 @@ impl SyscallInjector for BorrowedTracer<'_> {
         slot: ScratchStackSlot,
         call: InjectedSyscall,
         then: ScratchStackSlot,
-    ) -> Result<(), TraceeError> {
+    ) -> Result<(), SeizeError> {
         let registers = self.saved_registers.calling(call, self.gadgets, self.address(then));
         self.write(slot, &registers.signal_frame(SignalMask::ALL, self.gadgets))
     }
@@ -157,20 +157,20 @@ impl SyscallInjector for BorrowedTracer<'_> {
         self.recovery_frame = frame;
     }
 
-    fn call(&mut self, call: InjectedSyscall) -> Result<bool, TraceeError> {
+    fn call(&mut self, call: InjectedSyscall) -> Result<bool, SeizeError> {
         self.prepare_call(call)?;
         self.tracee.run_to_syscall()?;
         self.tracee.run_to_syscall()?;
         Ok(self.tracee.registers()?.syscall_result() >= 0)
     }
 
-    fn signal_info(&mut self, tid: Tid) -> Result<Option<SignalInfo>, TraceeError> {
+    fn signal_info(&mut self, tid: Tid) -> Result<Option<SignalInfo>, SeizeError> {
         Ok(self
             .call_and_read(InjectedSyscall::GetSignalInfo(tid, self.address(ScratchStackSlot::CallResult)))?
             .map(SignalInfo::from_bytes))
     }
 
-    fn registers(&mut self, tid: Tid) -> Result<Option<UserRegisters>, TraceeError> {
+    fn registers(&mut self, tid: Tid) -> Result<Option<UserRegisters>, SeizeError> {
         Ok(self
             .call_and_read(InjectedSyscall::GetRegisters(tid, self.address(ScratchStackSlot::CallResult)))?
             .map(UserRegisters::from_bytes))

@@ -5,7 +5,7 @@ use super::module_file::open_module_file;
 use super::perf_map::PerfMap;
 use crate::recording::ModuleId;
 use crate::sample::process::procfs::{self, MemoryMapping};
-use crate::sample::stacks::kernels::KernelHandleHistory;
+use crate::sample::stacks::kernels::KernelNameCache;
 use crate::symbols::ElfImage;
 use crate::sys::{Address, ElfAddress, Pid, Tid, memory};
 use crate::unwind::{AddressInModule, JitFunction, MappedCode, ModuleUnwindInfo};
@@ -25,7 +25,7 @@ const READ_TIME_DIVISOR: u32 = 50;
 pub struct AddressSpace {
     pub pid: Pid,
     pub interner: Arc<StackInterner>,
-    pub kernel_handles: Mutex<KernelHandleHistory>,
+    pub kernel_handles: Mutex<KernelNameCache>,
     cache: Mutex<CachedMappings>,
     perf_map: Mutex<PerfMap>,
     /// This is set for a fork, which has its parent's generated code but no perf map that lists it.
@@ -34,7 +34,7 @@ pub struct AddressSpace {
 
 #[derive(Default)]
 struct CachedMappings {
-    regions: MappedRegions,
+    regions: ExecutableMappings,
     /// The process's size when it was last seen. A change hints at a new or a removed library.
     mapped_bytes: u64,
     is_stale: bool,
@@ -43,9 +43,9 @@ struct CachedMappings {
 
 /// A process's executable mappings at one moment.
 #[derive(Clone, Default)]
-pub struct MappedRegions(Arc<[Arc<MappedRegion>]>);
+pub struct ExecutableMappings(Arc<[Arc<MappingWithElfFile>]>);
 
-struct MappedRegion {
+struct MappingWithElfFile {
     mapping: MemoryMapping,
     file: Option<(FileIdentity, Arc<ElfImage>)>,
     /// How often the file has seemed replaced. After a few times, the program is taken to have patched its own headers.
@@ -55,14 +55,14 @@ struct MappedRegion {
 }
 
 /// An ELF file of which a process has code mapped.
-pub struct MappedFile<'a> {
+pub struct MappedElfFile<'a> {
     pub name: Cow<'a, str>,
     pub image: &'a ElfImage,
     /// What is added to an address in the file to get the address in the process.
     pub load_bias: Address,
 }
 
-impl MappedFile<'_> {
+impl MappedElfFile<'_> {
     pub fn export(&self, name: &str) -> Option<Address> {
         Some(self.load_bias.offset(self.image.export(name)?.0 as i64))
     }
@@ -91,11 +91,11 @@ impl AddressSpace {
     pub fn note_mapping(&self, range: Range<Address>, file: Option<&Path>) {
         let mut cache = self.cache.lock();
         if cache.regions.modules_in(range.clone()).next().is_some() {
-            let remains = |region: &&Arc<MappedRegion>| {
+            let remains = |region: &&Arc<MappingWithElfFile>| {
                 let MemoryMapping { range: known, path, .. } = &region.mapping;
                 known.end <= range.start || range.end <= known.start || file == Some(path)
             };
-            cache.regions = MappedRegions(cache.regions.0.iter().filter(remains).cloned().collect());
+            cache.regions = ExecutableMappings(cache.regions.0.iter().filter(remains).cloned().collect());
             (cache.is_stale, cache.fresh_until) = (true, None);
         }
     }
@@ -104,7 +104,7 @@ impl AddressSpace {
         self.cache.lock().regions.0.iter().filter(|region| region.module.get().is_some()).count()
     }
 
-    pub fn regions(&self, via_tid: Tid) -> MappedRegions {
+    pub fn regions(&self, via_tid: Tid) -> ExecutableMappings {
         let cache = self.cache.lock();
         if cache.is_stale && cache.fresh_until.is_none_or(|until| until < Instant::now()) {
             drop(cache);
@@ -113,7 +113,7 @@ impl AddressSpace {
         cache.regions.clone()
     }
 
-    pub fn reread_mappings(&self, via_tid: Tid) -> MappedRegions {
+    pub fn reread_mappings(&self, via_tid: Tid) -> ExecutableMappings {
         let began = Instant::now();
         let mappings = procfs::mappings(self.pid, via_tid);
         let (fresh_until, before) = (began + began.elapsed() * READ_TIME_DIVISOR, self.cache.lock().regions.clone());
@@ -126,16 +126,21 @@ impl AddressSpace {
             _ => {
                 let file =
                     mapping.is_code.then(|| open_module_file(&mapping, self.pid, via_tid, &self.interner)).flatten();
-                Arc::new(MappedRegion { mapping, file, header_mismatches: AtomicU8::new(0), module: OnceLock::new() })
+                Arc::new(MappingWithElfFile {
+                    mapping,
+                    file,
+                    header_mismatches: AtomicU8::new(0),
+                    module: OnceLock::new(),
+                })
             }
         });
-        let (regions, mut cache) = (MappedRegions(regions.collect()), self.cache.lock());
+        let (regions, mut cache) = (ExecutableMappings(regions.collect()), self.cache.lock());
         (cache.regions, cache.is_stale, cache.fresh_until) = (regions.clone(), false, Some(fresh_until));
         regions
     }
 
-    pub fn mapped_at(&self, regions: &MappedRegions, address: Address, via_tid: Tid) -> Option<MappedCode> {
-        let MappedRegion { mapping, file, module, .. } =
+    pub fn mapped_at(&self, regions: &ExecutableMappings, address: Address, via_tid: Tid) -> Option<MappedCode> {
+        let MappingWithElfFile { mapping, file, module, .. } =
             &**regions.at(address).filter(|region| region.mapping.is_code)?;
         let load_module = || {
             let ((identity, image), length) = (file.clone()?, mapping.range.end.0 - mapping.range.start.0);
@@ -159,7 +164,7 @@ impl AddressSpace {
     }
 }
 
-impl MappedRegion {
+impl MappingWithElfFile {
     /// Whether the process still has this file mapped here. Another library of the same size may have taken its place,
     /// but that library begins with other headers and another build id.
     fn is_current(&self, via_tid: Tid) -> bool {
@@ -177,8 +182,8 @@ impl MappedRegion {
     }
 }
 
-impl MappedRegions {
-    fn at(&self, address: Address) -> Option<&Arc<MappedRegion>> {
+impl ExecutableMappings {
+    fn at(&self, address: Address) -> Option<&Arc<MappingWithElfFile>> {
         let index = self.0.partition_point(|region| region.mapping.range.end <= address);
         self.0.get(index).filter(|region| region.mapping.range.contains(&address))
     }
@@ -186,7 +191,7 @@ impl MappedRegions {
     /// Whether these modules are still where they were when the mappings were read.
     pub fn are_current(&self, modules: &[ModuleId], via_tid: Tid) -> bool {
         const MISMATCH_LIMIT: u8 = 3;
-        let needs_check = |region: &&Arc<MappedRegion>| {
+        let needs_check = |region: &&Arc<MappingWithElfFile>| {
             matches!(region.module.get(), Some(Some((code, _))) if modules.contains(&code.id))
                 && region.header_mismatches.load(Ordering::Relaxed) < MISMATCH_LIMIT
         };
@@ -208,7 +213,7 @@ impl MappedRegions {
 
     /// Returns the address of a variable that a library exports, if a stack has passed through that library.
     pub fn export(&self, library: &str, name: &str) -> Option<Address> {
-        let is_library = |region: &&Arc<MappedRegion>| {
+        let is_library = |region: &&Arc<MappingWithElfFile>| {
             region.mapping.path.file_name().is_some_and(|file| file.to_string_lossy().starts_with(library))
         };
         let region = self.0.iter().find(is_library)?;
@@ -217,12 +222,12 @@ impl MappedRegions {
     }
 
     /// Returns an item for each mapping of a file's code, whether or not a stack has passed through it.
-    pub fn files(&self) -> impl Iterator<Item = MappedFile<'_>> {
+    pub fn files(&self) -> impl Iterator<Item = MappedElfFile<'_>> {
         self.0.iter().filter_map(|region| {
             let (MemoryMapping { range, offset, path, .. }, (_, image)) = (&region.mapping, region.file.as_ref()?);
             let elf_start = image.address_of_mapping(*offset..offset.saturating_add(range.end.0 - range.start.0))?;
             let load_bias = Address(range.start.0.wrapping_sub(elf_start.0));
-            Some(MappedFile { name: path.file_name()?.to_string_lossy(), image, load_bias })
+            Some(MappedElfFile { name: path.file_name()?.to_string_lossy(), image, load_bias })
         })
     }
 

@@ -3,7 +3,7 @@
 use super::symbolizer::{BackgroundSymbolizer, SymbolizerRequest};
 use crate::cuda::libraries;
 use crate::recording::{Frame, FrameId, Module, ModuleId, Record, RecordSink, Stack, StackId};
-use crate::sample::stacks::kernels::CudaDriverLaunchFunctions;
+use crate::sample::stacks::kernels::KnownLibcudaInfo;
 use crate::symbols::{ElfImage, python_function};
 use crate::unwind::{JitFunctionNameId, ModuleUnwindInfo, UnwoundFrame, UnwoundStack};
 use parking_lot::{Mutex, RwLock};
@@ -23,17 +23,17 @@ pub struct FileIdentity {
 /// One interner serves all runs of a recording.
 pub struct StackInterner {
     pub sink: RecordSink,
-    pub known_drivers: RwLock<Vec<CudaDriverLaunchFunctions>>,
+    pub known_drivers: RwLock<Vec<KnownLibcudaInfo>>,
     symbolizer: BackgroundSymbolizer,
     images: Mutex<FxHashMap<FileIdentity, Arc<ElfImage>>>,
     modules: Mutex<FxHashMap<FileIdentity, Arc<ModuleUnwindInfo>>>,
     driver_modules: Mutex<Vec<ModuleId>>,
     generated_names: Mutex<FxHashMap<String, JitFunctionNameId>>,
-    ids: Mutex<FrameAndStackIds>,
+    ids: Mutex<FrameAndStackIdMaps>,
 }
 
 #[derive(Default)]
-struct FrameAndStackIds {
+struct FrameAndStackIdMaps {
     frames: FxHashMap<UnwoundFrame, FrameId>,
     stacks: FxHashMap<Stack, StackId>,
 }
@@ -75,11 +75,7 @@ impl StackInterner {
         };
         if libraries::starts_driver_threads(module.short_name()) {
             self.driver_modules.lock().push(unwind_info.id);
-            self.known_drivers.write().extend(CudaDriverLaunchFunctions::of(
-                unwind_info.id,
-                module.file_name(),
-                &image,
-            ));
+            self.known_drivers.write().extend(KnownLibcudaInfo::of(unwind_info.id, module.file_name(), &image));
         }
         self.sink.send(Record::Module(module));
         self.symbolizer.send(SymbolizerRequest::Module(image, identity.path.clone()));
@@ -129,7 +125,7 @@ impl StackInterner {
     /// Returns the stack's id, or `None` for a stack without frames.
     pub fn stack(&self, unwound: &UnwoundStack) -> Option<StackId> {
         unwound.frames.first()?;
-        let FrameAndStackIds { frames, stacks } = &mut *self.ids.lock();
+        let FrameAndStackIdMaps { frames, stacks } = &mut *self.ids.lock();
         let stack = Stack {
             frames: unwound.frames.iter().rev().map(|frame| self.frame(frames, frame)).collect(),
             end: unwound.end,

@@ -6,6 +6,6 @@ mod module_file;
 mod perf_map;
 mod symbolizer;
 
-pub use address_space::{AddressSpace, MappedFile, MappedRegions};
+pub use address_space::{AddressSpace, ExecutableMappings, MappedElfFile};
 pub use interner::StackInterner;
 pub use module_file::own_libc;

@@ -7,7 +7,7 @@ use crate::sys::ElfAddress;
 use crate::unwind::UnwoundFrame;
 
 /// A libcuda whose kernel handles dbgprof can read.
-pub struct CudaDriverLaunchFunctions {
+pub struct KnownLibcudaInfo {
     module: ModuleId,
     layout: &'static KernelHandleLayout,
     launch_calls: [Option<ElfAddress>; LAUNCH_CALLS.len()],
@@ -15,7 +15,7 @@ pub struct CudaDriverLaunchFunctions {
 }
 
 /// A launch call in a stack.
-pub struct DriverLaunchFrame {
+pub struct LaunchCallOnStack {
     /// The index of the frame, counted from the innermost.
     pub index: usize,
     pub call: &'static str,
@@ -24,7 +24,7 @@ pub struct DriverLaunchFrame {
     pub layout: &'static KernelHandleLayout,
 }
 
-impl CudaDriverLaunchFunctions {
+impl KnownLibcudaInfo {
     /// Returns `None` for any other module.
     pub fn of(module: ModuleId, file_name: &str, image: &ElfImage) -> Option<Self> {
         Some(Self {
@@ -36,10 +36,10 @@ impl CudaDriverLaunchFunctions {
     }
 
     /// Returns the outermost launch, which is the program's own if a tool launches a kernel from within it.
-    pub fn launch_in(&self, frames: &[UnwoundFrame]) -> Option<DriverLaunchFrame> {
+    pub fn launch_in(&self, frames: &[UnwoundFrame]) -> Option<LaunchCallOnStack> {
         frames.iter().enumerate().rev().find_map(|(index, frame)| {
             let (call, handle_argument) = LAUNCH_CALLS[self.position_among(&self.launch_calls, frame)?];
-            Some(DriverLaunchFrame { index, call, handle_argument, layout: self.layout })
+            Some(LaunchCallOnStack { index, call, handle_argument, layout: self.layout })
         })
     }
 

@@ -14,13 +14,13 @@ const HANDLE_LIMIT: usize = 1 << 14;
 
 /// What has been read from the kernel handles of one process.
 #[derive(Default)]
-pub struct KernelHandleHistory {
+pub struct KernelNameCache {
     /// Each handle's symbol, and when it was first read.
     symbols: FxHashMap<Address, (String, Instant)>,
     last_unload: Option<Instant>,
 }
 
-impl KernelHandleHistory {
+impl KernelNameCache {
     pub fn note_unload(&mut self, now: Instant) {
         self.symbols.clear();
         self.last_unload = Some(now);
@@ -47,7 +47,7 @@ mod tests {
     use super::*;
 
     /// Each reading is a symbol, and the milliseconds of its sample. It is made 5 ms after the sample.
-    fn confirmed(mut history: KernelHandleHistory, start: Instant, readings: &[(&str, u64)]) -> Vec<bool> {
+    fn confirmed(mut history: KernelNameCache, start: Instant, readings: &[(&str, u64)]) -> Vec<bool> {
         let at = |millis| start + Duration::from_millis(millis);
         readings
             .iter()
@@ -58,18 +58,18 @@ mod tests {
     #[test]
     fn a_symbol_must_have_been_read_before_the_sample() {
         let readings = [("a", 0), ("a", 2), ("a", 10)];
-        assert_eq!(confirmed(KernelHandleHistory::default(), Instant::now(), &readings), [false, false, true]);
+        assert_eq!(confirmed(KernelNameCache::default(), Instant::now(), &readings), [false, false, true]);
     }
 
     #[test]
     fn a_handle_that_changes_its_symbol_is_distrusted_for_a_while() {
         let readings = [("a", 0), ("b", 10), ("b", 20), ("b", 2000)];
-        assert_eq!(confirmed(KernelHandleHistory::default(), Instant::now(), &readings), [false, false, false, true]);
+        assert_eq!(confirmed(KernelNameCache::default(), Instant::now(), &readings), [false, false, false, true]);
     }
 
     #[test]
     fn an_unload_ends_all_trust() {
-        let (mut history, start) = (KernelHandleHistory::default(), Instant::now());
+        let (mut history, start) = (KernelNameCache::default(), Instant::now());
         history.confirms(Address(8), "a", start, start);
         history.note_unload(start);
         assert_eq!(confirmed(history, start, &[("a", 10), ("a", 20), ("a", 2000)]), [false, false, true]);

@@ -5,6 +5,6 @@ mod driver;
 mod history;
 mod symbol;
 
-pub use driver::CudaDriverLaunchFunctions;
-pub use history::KernelHandleHistory;
+pub use driver::KnownLibcudaInfo;
+pub use history::KernelNameCache;
 pub use symbol::read_kernel_symbol;

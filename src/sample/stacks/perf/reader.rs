@@ -2,7 +2,7 @@
 
 use super::thread_event::ThreadPerfEvent;
 use crate::sample::output::SamplerSharedState;
-use crate::sample::stacks::thread::{SampledThread, StackCaptureRate};
+use crate::sample::stacks::thread::{SampledThread, ThreadStopRate};
 use crate::sys::perf_event::PerfPrivilegeScope;
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 pub struct PerfEventReader {
-    requests: Sender<(Arc<SampledThread>, StackCaptureRate)>,
+    requests: Sender<(Arc<SampledThread>, ThreadStopRate)>,
     thread: JoinHandle<()>,
 }
 
@@ -29,7 +29,7 @@ impl PerfEventReader {
 
     /// Returns whether perf_event samples this running thread, and has an event opened for it if necessary. If the
     /// answer is no, only a stop gives the thread's stack.
-    pub fn covers(&self, thread: &Arc<SampledThread>, rate: StackCaptureRate, now: Instant) -> bool {
+    pub fn covers(&self, thread: &Arc<SampledThread>, rate: ThreadStopRate, now: Instant) -> bool {
         let mut perf_coverage = thread.perf_coverage.lock();
         if perf_coverage.note_running(now) {
             let _ = self.requests.send((thread.clone(), rate));
@@ -45,7 +45,7 @@ impl PerfEventReader {
 }
 
 fn serve(
-    requests: &Receiver<(Arc<SampledThread>, StackCaptureRate)>,
+    requests: &Receiver<(Arc<SampledThread>, ThreadStopRate)>,
     scope: PerfPrivilegeScope,
     interval: Duration,
     output: &SamplerSharedState,

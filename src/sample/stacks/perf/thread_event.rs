@@ -1,10 +1,10 @@
 //! Opens one thread's perf event, and turns its samples into stacks in the recording.
 
-use crate::recording::{Micros, Record, SamplingObstacle, StackCapture};
+use crate::recording::{Micros, Record, RunningStackAttempt, SamplingObstacle};
 use crate::sample::output::SamplerSharedState;
 use crate::sample::stacks::page_faults::fault_in_sample;
-use crate::sample::stacks::snapshot::{StackCopyCoverage, StackSnapshot};
-use crate::sample::stacks::thread::{SampledThread, StackCaptureRate};
+use crate::sample::stacks::snapshot::{StackCopyCoverage, ThreadUnwindInput};
+use crate::sample::stacks::thread::{SampledThread, ThreadStopRate};
 use crate::sys::perf_event::{PerfEvent, PerfOpenError, PerfPrivilegeScope, PerfRecord, PerfSample, StackCopySize};
 use nix::errno::Errno;
 use std::sync::atomic::Ordering;
@@ -33,12 +33,12 @@ pub struct ThreadPerfEvent {
 impl ThreadPerfEvent {
     pub fn open(
         thread: &Arc<SampledThread>,
-        rate: StackCaptureRate,
+        rate: ThreadStopRate,
         interval: Duration,
         scope: PerfPrivilegeScope,
         output: &SamplerSharedState,
     ) -> Option<Self> {
-        let period = if matches!(rate, StackCaptureRate::Low | StackCaptureRate::VeryLow) {
+        let period = if matches!(rate, ThreadStopRate::Low | ThreadStopRate::VeryLow) {
             interval.max(LOW_RATE_PERIOD)
         } else {
             interval
@@ -104,7 +104,7 @@ impl ThreadPerfEvent {
     /// Returns false if the copy of the stack was too short and the kernel can make a longer one.
     fn record(&self, thread: &SampledThread, sample: &PerfSample, output: &SamplerSharedState) -> bool {
         let sampled_at = Instant::now().checked_sub(sample.age).unwrap_or(self.opened);
-        let snapshot = StackSnapshot::from_copy(thread, sample.registers.for_unwinding(), sample.stack, sampled_at);
+        let snapshot = ThreadUnwindInput::from_copy(thread, sample.registers.for_unwinding(), sample.stack, sampled_at);
         let Some((unwound, coverage)) = snapshot.walk_copy(|| self.event.unread_mappings()) else {
             return true;
         };
@@ -125,7 +125,7 @@ impl ThreadPerfEvent {
             thread.perf_coverage.lock().fall_back_to_stops(now);
         }
         if !thread.perf_coverage.lock().is_served_by_stops(now) {
-            output.send(Record::Catch(StackCapture {
+            output.send(Record::Catch(RunningStackAttempt {
                 at: output.time_of(now) - sample.age.into(),
                 thread: thread.id,
                 stack: thread.address_space.interner.stack(&unwound),

@@ -1,15 +1,15 @@
 //! Finds what a `python` command line runs.
 
 #[derive(Debug, Default, PartialEq, Eq)]
-pub struct PythonProgram {
+pub struct PythonScriptOrModule {
     pub script: Option<String>,
     pub module: Option<String>,
 }
 
 /// `arguments` begin with the interpreter's own name. Code from `-c` or from standard input has neither name.
-pub fn program_of(arguments: &[Vec<u8>]) -> PythonProgram {
+pub fn program_of(arguments: &[Vec<u8>]) -> PythonScriptOrModule {
     let mut words = arguments.iter().skip(1).map(|word| String::from_utf8_lossy(word).into_owned());
-    let script = |word: Option<String>| PythonProgram {
+    let script = |word: Option<String>| PythonScriptOrModule {
         script: word.filter(|word| !word.is_empty() && word != "-"),
         module: None,
     };
@@ -26,13 +26,13 @@ pub fn program_of(arguments: &[Vec<u8>]) -> PythonProgram {
                 let value = if rest.is_empty() { words.next() } else { Some(rest.into()) };
                 match option {
                     "c" => break,
-                    "m" => return PythonProgram { script: None, module: value.filter(|name| !name.is_empty()) },
+                    "m" => return PythonScriptOrModule { script: None, module: value.filter(|name| !name.is_empty()) },
                     _ => {}
                 }
             }
         }
     }
-    PythonProgram::default()
+    PythonScriptOrModule::default()
 }
 
 #[cfg(test)]

@@ -6,14 +6,14 @@ use crate::sys::{Address, ElfAddress};
 use crate::unwind::{UnwoundFrame, UnwoundStack};
 
 /// Where `_PyEval_EvalFrameDefault` is.
-pub struct PythonEvalFunction {
+pub struct PythonEvalFunctionLocation {
     pub module: ModuleId,
     /// The starts of the function and of the cold parts that the compiler has split off, which a stripped file does not
     /// name.
     pub parts: Vec<ElfAddress>,
 }
 
-impl PythonEvalFunction {
+impl PythonEvalFunctionLocation {
     fn runs_in(&self, frame: &UnwoundFrame) -> bool {
         frame.module == Some(self.module) && frame.start.is_some_and(|start| self.parts.contains(&start))
     }
@@ -24,7 +24,7 @@ impl PythonEvalFunction {
 pub fn interleave(
     native: &UnwoundStack,
     calls: &[PythonEvalLoopCall<UnwoundFrame>],
-    eval: &PythonEvalFunction,
+    eval: &PythonEvalFunctionLocation,
 ) -> Option<UnwoundStack> {
     let is_complete = native.end == StackEndReason::Complete;
     let eval_frames = native.frames.iter().filter(|frame| eval.runs_in(frame)).count();

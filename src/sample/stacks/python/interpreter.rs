@@ -1,7 +1,7 @@
 //! Recognises CPython among a process's files. It needs only exported symbols, which stripping leaves.
 
 use super::layout::{CPythonStructLayout, layout_of};
-use crate::sample::stacks::code::MappedFile;
+use crate::sample::stacks::code::MappedElfFile;
 use crate::symbols::ElfImage;
 use crate::sys::Address;
 
@@ -34,7 +34,7 @@ pub struct PythonRuntimeAddresses {
 impl PythonInterpreter {
     /// `files` are the executable and then any libpython. That is the order in which the dynamic loader looks for a
     /// symbol, and an executable may hold its own copy of a library's variable.
-    pub fn find(files: &[MappedFile]) -> Option<Self> {
+    pub fn find(files: &[MappedElfFile]) -> Option<Self> {
         let home = files.iter().find(|file| file.image.export("PyEval_EvalFrameEx").is_some())?;
         let (version, layout) = version_of(home.image);
         let variable = |name| files.iter().find_map(|file| file.export(name));

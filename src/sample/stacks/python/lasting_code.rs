@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 const ENTRY_LIMIT: usize = 1 << 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum CodeAddressHistory {
+enum CodeObjectAddressReuse {
     AlwaysHeld {
         fingerprint: u64,
     },
@@ -19,25 +19,25 @@ enum CodeAddressHistory {
 }
 
 #[derive(Default)]
-pub struct StablePythonCodeObjects(FxHashMap<Address, CodeAddressHistory>);
+pub struct CodeObjectReuseTracker(FxHashMap<Address, CodeObjectAddressReuse>);
 
-impl StablePythonCodeObjects {
+impl CodeObjectReuseTracker {
     pub fn may_be_read_late(&self, code: Address) -> bool {
-        matches!(self.0.get(&code), Some(CodeAddressHistory::AlwaysHeld { .. }))
+        matches!(self.0.get(&code), Some(CodeObjectAddressReuse::AlwaysHeld { .. }))
     }
 
     /// Notes a code object that was read while a thread that ran it stood still.
     pub fn remember(&mut self, code: Address, fingerprint: u64) {
         if self.0.len() < ENTRY_LIMIT {
-            self.0.entry(code).or_insert(CodeAddressHistory::AlwaysHeld { fingerprint });
+            self.0.entry(code).or_insert(CodeObjectAddressReuse::AlwaysHeld { fingerprint });
         }
     }
 
     /// Whether a late read has found the remembered object.
     pub fn confirm(&mut self, code: Address, fingerprint: u64) -> bool {
-        let is_same = self.0.get(&code) == Some(&CodeAddressHistory::AlwaysHeld { fingerprint });
+        let is_same = self.0.get(&code) == Some(&CodeObjectAddressReuse::AlwaysHeld { fingerprint });
         if !is_same {
-            self.0.insert(code, CodeAddressHistory::Reused);
+            self.0.insert(code, CodeObjectAddressReuse::Reused);
         }
         is_same
     }
@@ -49,7 +49,7 @@ mod tests {
 
     #[test]
     fn an_address_that_has_held_other_code_is_never_trusted_again() {
-        let (mut lasting, code) = (StablePythonCodeObjects::default(), Address(64));
+        let (mut lasting, code) = (CodeObjectReuseTracker::default(), Address(64));
         assert!(!lasting.may_be_read_late(code));
         lasting.remember(code, 1);
         assert!(lasting.may_be_read_late(code) && lasting.confirm(code, 1));

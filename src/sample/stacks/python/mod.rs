@@ -16,5 +16,5 @@ mod tests;
 mod thread;
 mod thread_state;
 
-pub use process::PythonDetector;
-pub use thread::PythonThread;
+pub use process::ProcessPythonState;
+pub use thread::PythonStackReader;

@@ -1,11 +1,11 @@
 //! Notices when a process has CPython mapped, which may be long after its start.
 
-use super::command_line::{PythonProgram, program_of};
-use super::interleave::PythonEvalFunction;
+use super::command_line::{PythonScriptOrModule, program_of};
+use super::interleave::PythonEvalFunctionLocation;
 use super::interpreter::{PythonInterpreter, PythonRuntimeAddresses};
-use super::lasting_code::StablePythonCodeObjects;
-use crate::recording::{Process, ProcessRole, PythonProcess, StackEndReason};
-use crate::sample::stacks::code::{AddressSpace, MappedFile, MappedRegions};
+use super::lasting_code::CodeObjectReuseTracker;
+use crate::recording::{Process, ProcessRole, RecordedPythonInfo, StackEndReason};
+use crate::sample::stacks::code::{AddressSpace, ExecutableMappings, MappedElfFile};
 use crate::sys::{Address, Tid};
 use crate::unwind::{MappedCode, UnwoundStack};
 use parking_lot::Mutex;
@@ -14,39 +14,39 @@ use std::sync::{Arc, OnceLock};
 
 /// All threads of a process share one.
 #[derive(Default)]
-pub struct PythonDetector {
+pub struct ProcessPythonState {
     /// Debuggers embed Python too, but their frames are no part of the program.
     is_enabled: bool,
-    program: PythonProgram,
+    program: PythonScriptOrModule,
     searched: Mutex<FilesSearchedForPython>,
     interpreter: OnceLock<PythonInterpreter>,
-    eval_function: OnceLock<PythonEvalFunction>,
+    eval_function: OnceLock<PythonEvalFunctionLocation>,
     is_recorded: AtomicBool,
-    pub(super) lasting_code: Mutex<StablePythonCodeObjects>,
+    pub(super) lasting_code: Mutex<CodeObjectReuseTracker>,
 }
 
 #[derive(Default)]
 struct FilesSearchedForPython {
-    regions: MappedRegions,
+    regions: ExecutableMappings,
     /// Where the files were that could have been an interpreter.
     candidates: Vec<Address>,
 }
 
-impl PythonDetector {
+impl ProcessPythonState {
     pub fn new(process: &Process, arguments: &[Vec<u8>]) -> Arc<Self> {
         // A program that embeds Python has a command line of its own.
         let is_python_command = process.executable.rsplit('/').next().is_some_and(|name| name.starts_with("python"));
         Arc::new(Self {
             is_enabled: process.role == ProcessRole::Ordinary,
-            program: if is_python_command { program_of(arguments) } else { PythonProgram::default() },
+            program: if is_python_command { program_of(arguments) } else { PythonScriptOrModule::default() },
             ..Self::default()
         })
     }
 
     /// Returns the process's record once, after its interpreter has been found.
-    pub fn take_record(&self) -> Option<PythonProcess> {
+    pub fn take_record(&self) -> Option<RecordedPythonInfo> {
         let interpreter = self.interpreter.get().filter(|_| !self.is_recorded.swap(true, Ordering::Relaxed))?;
-        Some(PythonProcess {
+        Some(RecordedPythonInfo {
             version: interpreter.version.clone(),
             has_frames: interpreter.internals.is_some(),
             script: self.program.script.clone(),
@@ -58,7 +58,7 @@ impl PythonDetector {
         self.interpreter.get()?.internals.as_ref()
     }
 
-    pub(super) fn eval_function(&self) -> Option<&PythonEvalFunction> {
+    pub(super) fn eval_function(&self) -> Option<&PythonEvalFunctionLocation> {
         self.eval_function.get()
     }
 
@@ -67,7 +67,7 @@ impl PythonDetector {
         &self,
         native: &UnwoundStack,
         address_space: &AddressSpace,
-        regions: &MappedRegions,
+        regions: &ExecutableMappings,
         via_tid: Tid,
     ) {
         self.search(regions);
@@ -78,13 +78,15 @@ impl PythonDetector {
         if (has_run || native.end == StackEndReason::NoUnwindInfo)
             && let Some(MappedCode::File(at)) = address_space.mapped_at(regions, eval, via_tid)
         {
-            self.eval_function
-                .get_or_init(|| PythonEvalFunction { module: at.module.id, parts: at.module.parts_of(at.address) });
+            self.eval_function.get_or_init(|| PythonEvalFunctionLocation {
+                module: at.module.id,
+                parts: at.module.parts_of(at.address),
+            });
         }
     }
 
     /// Looks for the interpreter in mappings that have not been searched before.
-    fn search(&self, regions: &MappedRegions) {
+    fn search(&self, regions: &ExecutableMappings) {
         if !self.is_enabled || self.interpreter.get().is_some() {
             return;
         }
@@ -92,7 +94,7 @@ impl PythonDetector {
         if std::mem::replace(&mut searched.regions, regions.clone()).is_same_reading(regions) {
             return;
         }
-        let is_library = |file: &MappedFile| file.name.contains(".so");
+        let is_library = |file: &MappedElfFile| file.name.contains(".so");
         let mut files: Vec<_> =
             regions.files().filter(|file| !is_library(file) || file.name.starts_with("libpython")).collect();
         files.sort_by_key(is_library);

@@ -3,10 +3,10 @@
 use super::block_cache::{BLOCK, RemoteMemory, RemoteMemoryBlockCache};
 use super::code_object::PythonCodeObjectCache;
 use super::frame_chain::PythonEvalLoopCall;
-use super::interleave::{PythonEvalFunction, interleave};
+use super::interleave::{PythonEvalFunctionLocation, interleave};
 use super::layout::{self, BytecodePositionKind, CPythonStructLayout, PythonFrameLinkLayout, layout_of};
 use super::line_table::PythonLineTableFormat;
-use super::thread_state::{KnownPythonThreadState, PythonThreadStateSearch};
+use super::thread_state::{PythonThreadStateAddress, PythonThreadStateSearch};
 use crate::recording::{ModuleId, StackEndReason};
 use crate::sys::{Address, ElfAddress, Tid};
 use crate::unwind::{JitFunctionNameId, UnwoundFrame, UnwoundStack};
@@ -30,7 +30,7 @@ struct FakePython {
     /// The outermost comes first. Entry frames are not listed.
     frames: Vec<Address>,
     codes: Vec<Address>,
-    known: Cell<Option<KnownPythonThreadState>>,
+    known: Cell<Option<PythonThreadStateAddress>>,
     fingerprints: Cell<Vec<u64>>,
 }
 
@@ -306,7 +306,7 @@ fn merged(native: &str, end: StackEndReason, calls: &[(&str, Option<u64>)]) -> O
         native_address: index.map(|index| Address(1040 + 100 * index)),
         frames: names.chars().map(named).collect(),
     });
-    let eval = PythonEvalFunction {
+    let eval = PythonEvalFunctionLocation {
         module: ModuleId::from_index(0),
         parts: [b'E', b'C'].map(|at| ElfAddress(at.into())).into(),
     };

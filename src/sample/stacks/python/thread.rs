@@ -7,55 +7,55 @@ use super::code_object::{PythonCodeObjectCache, PythonFrame};
 use super::frame_chain::{PythonEvalLoopCall, PythonFrameChain, RawPythonFrame};
 use super::interleave::interleave;
 use super::interpreter::PythonRuntimeAddresses;
-use super::process::PythonDetector;
-use super::thread_state::{KnownPythonThreadState, PythonThreadStateSearch};
+use super::process::ProcessPythonState;
+use super::thread_state::{PythonThreadStateAddress, PythonThreadStateSearch};
 use crate::recording::StackEndReason;
 use crate::sample::process::procfs;
-use crate::sample::stacks::code::{AddressSpace, MappedRegions, StackInterner};
+use crate::sample::stacks::code::{AddressSpace, ExecutableMappings, StackInterner};
 use crate::sys::{Address, Tid};
 use crate::unwind::{UnwoundFrame, UnwoundStack};
 use parking_lot::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
-pub struct PythonThread {
-    detector: Arc<PythonDetector>,
+pub struct PythonStackReader {
+    detector: Arc<ProcessPythonState>,
     tid: Tid,
     namespace_tid: OnceLock<Tid>,
     has_entered_python: AtomicBool,
-    last_read: Mutex<LastPythonStackRead>,
+    last_read: Mutex<PythonStackReadHints>,
 }
 
 #[derive(Default)]
-struct LastPythonStackRead {
-    thread_state: Option<KnownPythonThreadState>,
+struct PythonStackReadHints {
+    thread_state: Option<PythonThreadStateAddress>,
     /// The next read mostly needs the same blocks, and gets them in one system call.
     blocks: Vec<Address>,
 }
 
 /// The result of the first step.
-pub struct PythonFrames<'a> {
-    stack: PythonStack<'a>,
+pub struct PartlyReadPythonStack<'a> {
+    stack: UnmergedPythonStack<'a>,
     memory: RemoteMemoryBlockCache<'a>,
     code_read: Vec<Address>,
     code_to_read: Vec<Address>,
 }
 
 /// The result of the second step.
-pub struct PythonStack<'a> {
-    detector: &'a PythonDetector,
+pub struct UnmergedPythonStack<'a> {
+    detector: &'a ProcessPythonState,
     chain: PythonFrameChain,
     code: PythonCodeObjectCache,
 }
 
-impl PythonThread {
-    pub fn new(detector: Arc<PythonDetector>, tid: Tid) -> Self {
+impl PythonStackReader {
+    pub fn new(detector: Arc<ProcessPythonState>, tid: Tid) -> Self {
         let (namespace_tid, has_entered_python, last_read) = Default::default();
         Self { detector, tid, namespace_tid, has_entered_python, last_read }
     }
 
     /// Learns from each native stack whether the process has an interpreter, and whether this thread uses it.
-    pub fn note_native_stack(&self, native: &UnwoundStack, address_space: &AddressSpace, regions: &MappedRegions) {
+    pub fn note_native_stack(&self, native: &UnwoundStack, address_space: &AddressSpace, regions: &ExecutableMappings) {
         self.detector.note_native_stack(native, address_space, regions, self.tid);
         if !self.has_entered_python() && self.may_have_frames_in(native) {
             self.has_entered_python.store(true, Ordering::Relaxed);
@@ -76,7 +76,7 @@ impl PythonThread {
     }
 
     /// Returns `None` if the thread has no Python frames, or if they are torn.
-    pub fn read_frames(&self) -> Option<PythonFrames<'_>> {
+    pub fn read_frames(&self) -> Option<PartlyReadPythonStack<'_>> {
         let PythonRuntimeAddresses { layout, runtime, code_type, .. } =
             *self.detector.internals().filter(|_| self.has_entered_python())?;
         let tid =
@@ -88,8 +88,8 @@ impl PythonThread {
         let mut code = PythonCodeObjectCache::new(&layout.code, code_type);
         let is_code_alive = code.read(&mut memory, &code_read).is_some();
         last_read.blocks = memory.used_blocks();
-        let stack = PythonStack { detector: &self.detector, chain: chain.filter(|_| is_code_alive)?, code };
-        Some(PythonFrames { stack, memory, code_read, code_to_read })
+        let stack = UnmergedPythonStack { detector: &self.detector, chain: chain.filter(|_| is_code_alive)?, code };
+        Some(PartlyReadPythonStack { stack, memory, code_read, code_to_read })
     }
 
     /// Returns the code objects that may be read late, and the others.
@@ -99,10 +99,10 @@ impl PythonThread {
     }
 }
 
-impl<'a> PythonFrames<'a> {
+impl<'a> PartlyReadPythonStack<'a> {
     /// `stood_still` says whether the thread did so during the first step. If some code is not as it was remembered, the
     /// stack counts only if `stands_still` says that the thread has not run since.
-    pub fn read_code(self, stood_still: bool, stands_still: impl FnOnce() -> bool) -> Option<PythonStack<'a>> {
+    pub fn read_code(self, stood_still: bool, stands_still: impl FnOnce() -> bool) -> Option<UnmergedPythonStack<'a>> {
         let Self { mut stack, mut memory, code_read, code_to_read } = self;
         stack.code.read(&mut memory, &code_to_read)?;
         let with_fingerprint = |code| (code, stack.code.fingerprint(code));
@@ -118,7 +118,7 @@ impl<'a> PythonFrames<'a> {
     }
 }
 
-impl PythonStack<'_> {
+impl UnmergedPythonStack<'_> {
     /// Returns the native stack with the Python frames in it, or `None` if the two do not match.
     pub fn merged_with(&self, native: &UnwoundStack, interner: &StackInterner) -> Option<UnwoundStack> {
         let intern = |PythonFrame { name, file, line }| UnwoundFrame {

@@ -12,7 +12,7 @@ const GLIBC_TID: i64 = 0x2d0;
 
 /// What a search found, for the next one to start from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct KnownPythonThreadState {
+pub struct PythonThreadStateAddress {
     address: Address,
     pthread: Address,
 }
@@ -31,7 +31,7 @@ impl PythonThreadStateSearch<'_> {
     pub fn frames(
         &self,
         memory: &mut RemoteMemoryBlockCache,
-        known: &mut Option<KnownPythonThreadState>,
+        known: &mut Option<PythonThreadStateAddress>,
     ) -> Option<PythonFrameChain> {
         if let Some(frames) = known.and_then(|state| self.frames_of(memory, state.address, known)) {
             return Some(frames);
@@ -55,7 +55,7 @@ impl PythonThreadStateSearch<'_> {
         &self,
         memory: &mut RemoteMemoryBlockCache,
         address: Address,
-        known: &mut Option<KnownPythonThreadState>,
+        known: &mut Option<PythonThreadStateAddress>,
     ) -> Option<PythonFrameChain> {
         let pthread = memory.pointer(address.offset(self.layout.threads.pthread))?;
         let mut has_tid = |at| memory.int(at) == Some(self.tid.0);
@@ -70,7 +70,7 @@ impl PythonThreadStateSearch<'_> {
             return None;
         }
         let frames = read_frame_chain(memory, self.layout, address).filter(|frames| !frames.is_empty())?;
-        *known = Some(KnownPythonThreadState { address, pthread });
+        *known = Some(PythonThreadStateAddress { address, pthread });
         Some(frames)
     }
 }

@@ -6,5 +6,5 @@ mod sampled_thread;
 mod stop_budget;
 
 pub use borrow_history::ThreadBorrowHistory;
-pub use sampled_thread::{SampledThread, SamplerStopGuard};
-pub use stop_budget::StackCaptureRate;
+pub use sampled_thread::{OwnStopMarker, SampledThread};
+pub use stop_budget::ThreadStopRate;

@@ -11,14 +11,14 @@ const FALLBACK_DURATION: Duration = Duration::from_secs(10);
 const STOP_RESULT_TIMEOUT: Duration = Duration::from_millis(500);
 
 #[derive(Debug, Default)]
-pub struct ThreadPerfCoverage {
+pub struct ThreadStackSourceState {
     is_open: bool,
     seen_running: Option<Instant>,
     needs_stops_until: Option<Instant>,
     trusts_stops_until: Option<Instant>,
 }
 
-impl ThreadPerfCoverage {
+impl ThreadStackSourceState {
     /// Notes that the thread is running, and returns whether an event must be opened for it.
     pub fn note_running(&mut self, now: Instant) -> bool {
         self.seen_running = Some(now);

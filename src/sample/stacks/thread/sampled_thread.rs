@@ -1,12 +1,12 @@
 //! The state of one sampled thread, which the clock thread and the stop workers share.
 
 use super::borrow_history::ThreadBorrowHistory;
-use super::perf_coverage::ThreadPerfCoverage;
+use super::perf_coverage::ThreadStackSourceState;
 use super::stop_budget::ThreadStopBudget;
 use crate::recording::ThreadId;
 use crate::sample::process::procfs::{ProcSyscall, ThreadProcFiles};
 use crate::sample::stacks::code::AddressSpace;
-use crate::sample::stacks::python::{PythonDetector, PythonThread};
+use crate::sample::stacks::python::{ProcessPythonState, PythonStackReader};
 use crate::sample::stacks::sampling_signal::awaits_sampling_signal;
 use crate::sys::registers::UserRegisters;
 use crate::sys::syscalls::Syscall;
@@ -23,8 +23,8 @@ pub struct SampledThread {
     pub files: ThreadProcFiles,
     pub stop_budget: Mutex<ThreadStopBudget>,
     pub borrow_history: Mutex<ThreadBorrowHistory>,
-    pub perf_coverage: Mutex<ThreadPerfCoverage>,
-    pub python: PythonThread,
+    pub perf_coverage: Mutex<ThreadStackSourceState>,
+    pub python: PythonStackReader,
     pub is_driver_thread: AtomicBool,
     /// Whether any stack of the thread has had more than one frame.
     pub has_shown_callers: AtomicBool,
@@ -38,16 +38,16 @@ pub struct SampledThread {
 }
 
 /// While this guard lives, a ptrace stop of the thread may have been caused by dbgprof.
-pub struct SamplerStopGuard<'a>(&'a AtomicU64);
+pub struct OwnStopMarker<'a>(&'a AtomicU64);
 
-impl Drop for SamplerStopGuard<'_> {
+impl Drop for OwnStopMarker<'_> {
     fn drop(&mut self) {
         self.0.fetch_add(1, Ordering::SeqCst);
     }
 }
 
 impl SampledThread {
-    pub fn new(id: ThreadId, tid: Tid, address_space: Arc<AddressSpace>, python: Arc<PythonDetector>) -> Arc<Self> {
+    pub fn new(id: ThreadId, tid: Tid, address_space: Arc<AddressSpace>, python: Arc<ProcessPythonState>) -> Arc<Self> {
         Arc::new(Self {
             id,
             tid,
@@ -56,7 +56,7 @@ impl SampledThread {
             stop_budget: Mutex::default(),
             borrow_history: Mutex::default(),
             perf_coverage: Mutex::default(),
-            python: PythonThread::new(python, tid),
+            python: PythonStackReader::new(python, tid),
             is_driver_thread: AtomicBool::new(false),
             has_shown_callers: AtomicBool::new(false),
             faults_at_last_stop: AtomicU64::new(u64::MAX),
@@ -105,9 +105,9 @@ impl SampledThread {
         self.stack_top.store(top.unwrap_or_default().0, Ordering::Relaxed);
     }
 
-    pub fn own_stop_guard(&self) -> SamplerStopGuard<'_> {
+    pub fn own_stop_guard(&self) -> OwnStopMarker<'_> {
         self.own_stop_edges.fetch_add(1, Ordering::SeqCst);
-        SamplerStopGuard(&self.own_stop_edges)
+        OwnStopMarker(&self.own_stop_edges)
     }
 
     /// Calls `read`, and also returns whether one of dbgprof's own stops overlapped the call.

@@ -9,7 +9,7 @@ const STOPPED_SHARE: f64 = 0.015;
 const LONGEST_PAUSE: Duration = Duration::from_millis(30);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum StackCaptureRate {
+pub enum ThreadStopRate {
     /// The thread is stopped as often as the budget allows.
     WithinBudget,
     /// The thread is stopped at every tick, since the user named the rate.
@@ -37,13 +37,13 @@ impl ThreadStopBudget {
         may_begin
     }
 
-    pub fn finish(&mut self, began: Instant, cost: Duration, rate: StackCaptureRate) {
+    pub fn finish(&mut self, began: Instant, cost: Duration, rate: ThreadStopRate) {
         self.is_stop_in_progress = false;
         let pause = match rate {
-            StackCaptureRate::WithinBudget => cost.div_f64(STOPPED_SHARE).min(LONGEST_PAUSE),
-            StackCaptureRate::EveryTick => Duration::ZERO,
-            StackCaptureRate::Low => LONGEST_PAUSE,
-            StackCaptureRate::VeryLow => LONGEST_PAUSE * 10,
+            ThreadStopRate::WithinBudget => cost.div_f64(STOPPED_SHARE).min(LONGEST_PAUSE),
+            ThreadStopRate::EveryTick => Duration::ZERO,
+            ThreadStopRate::Low => LONGEST_PAUSE,
+            ThreadStopRate::VeryLow => LONGEST_PAUSE * 10,
         };
         self.pause_until(began + pause);
     }
@@ -57,7 +57,7 @@ impl ThreadStopBudget {
 mod tests {
     use super::*;
 
-    fn stops_in_a_second(cost_us: u64, rate: StackCaptureRate) -> usize {
+    fn stops_in_a_second(cost_us: u64, rate: ThreadStopRate) -> usize {
         let (start, mut stop_budget) = (Instant::now(), ThreadStopBudget::default());
         let ticks = (0..200).map(|tick| start + Duration::from_millis(5 * tick));
         ticks
@@ -72,10 +72,10 @@ mod tests {
 
     #[test]
     fn costly_stops_are_made_less_often_down_to_a_minimum_rate() {
-        assert_eq!(stops_in_a_second(70, StackCaptureRate::WithinBudget), 200);
-        assert_eq!(stops_in_a_second(145, StackCaptureRate::WithinBudget), 100);
-        assert!((25..40).contains(&stops_in_a_second(5_000, StackCaptureRate::WithinBudget)));
-        assert_eq!(stops_in_a_second(1_000, StackCaptureRate::EveryTick), 200);
+        assert_eq!(stops_in_a_second(70, ThreadStopRate::WithinBudget), 200);
+        assert_eq!(stops_in_a_second(145, ThreadStopRate::WithinBudget), 100);
+        assert!((25..40).contains(&stops_in_a_second(5_000, ThreadStopRate::WithinBudget)));
+        assert_eq!(stops_in_a_second(1_000, ThreadStopRate::EveryTick), 200);
     }
 
     #[test]

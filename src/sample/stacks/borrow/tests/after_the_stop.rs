@@ -6,8 +6,10 @@ use super::fakes::{
 use crate::sample::process::procfs::ProcStatus;
 use crate::sample::stacks::borrow::drain::write_drain_frames;
 use crate::sample::stacks::borrow::injector::ScratchStackSlot;
-use crate::sample::stacks::borrow::single_step::{NoSingleStepEvidence, SingleStepCheck, ThreadSchedulingSnapshot};
-use crate::sample::stacks::borrow::stop_handling::{NoStackReason, handle_stop};
+use crate::sample::stacks::borrow::single_step::{
+    NotSingleSteppingCheck, NotSingleSteppingEvidence, ThreadSchedulingSnapshot,
+};
+use crate::sample::stacks::borrow::stop_handling::{BorrowNoStackReason, handle_stop};
 use crate::sys::injection::SignalInfo;
 use crate::sys::registers::UserRegisters;
 use crate::sys::signals::{SignalMask, SignalNumber};
@@ -32,9 +34,9 @@ fn entering_write() -> FakeDebuggerThread {
 }
 
 /// Returns `None` if the stop gives a stack.
-fn handle(debugger: &mut FakeDebuggerThread, thread: &FakeProgramThread) -> Option<NoStackReason> {
+fn handle(debugger: &mut FakeDebuggerThread, thread: &FakeProgramThread) -> Option<BorrowNoStackReason> {
     write_drain_frames(debugger, THREAD).unwrap();
-    handle_stop(debugger, thread, &NoSingleStepEvidence::not_stopped_since_resume(0)).unwrap().err()
+    handle_stop(debugger, thread, &NotSingleSteppingEvidence::not_stopped_since_resume(0)).unwrap().err()
 }
 
 #[test]
@@ -47,7 +49,7 @@ fn dbgprofs_own_stop_gives_a_stack_and_changes_nothing() {
 
 #[test]
 fn a_system_call_that_the_signal_interrupted_is_restarted() {
-    for (stop, reason) in [(own_stop(), None), (syscall_stop(), Some(NoStackReason::DrainFailed))] {
+    for (stop, reason) in [(own_stop(), None), (syscall_stop(), Some(BorrowNoStackReason::DrainFailed))] {
         let mut debugger = FakeDebuggerThread::new(&[stop]);
         debugger.registers = Some(registers(libc::SYS_epoll_wait, -libc::EINTR, false));
         assert_eq!(handle(&mut debugger, &FakeProgramThread::default()), reason);
@@ -59,7 +61,7 @@ fn a_system_call_that_the_signal_interrupted_is_restarted() {
 fn a_displaced_step_is_continued_as_a_step() {
     let mut debugger = FakeDebuggerThread::new(&[own_stop()]);
     let thread = FakeProgramThread { is_in_displaced_step: true, ..Default::default() };
-    assert_eq!(handle(&mut debugger, &thread), Some(NoStackReason::DisplacedStep));
+    assert_eq!(handle(&mut debugger, &thread), Some(BorrowNoStackReason::DisplacedStep));
     assert_eq!(debugger.changes(), ["step"]);
 }
 
@@ -68,16 +70,21 @@ fn a_thread_that_may_still_be_stepping_is_left_to_the_debugger() {
     let thread = FakeProgramThread { page_faults: 1, ..Default::default() };
     let first = ThreadSchedulingSnapshot::read(&thread).unwrap();
     let after_sleeps = ThreadSchedulingSnapshot { status: ProcStatus { voluntary_switches: 2, ..running() }, ..first };
-    let evidence = SingleStepCheck::new(first, 0).observe(after_sleeps).unwrap();
+    let evidence = NotSingleSteppingCheck::new(first, 0).observe(after_sleeps).unwrap();
     let mut debugger = FakeDebuggerThread::new(&[own_stop()]);
     debugger.registers = Some(registers(-1, 0, true));
-    assert_eq!(handle_stop(&mut debugger, &thread, &evidence).unwrap().err(), Some(NoStackReason::LeftToDebugger));
+    assert_eq!(
+        handle_stop(&mut debugger, &thread, &evidence).unwrap().err(),
+        Some(BorrowNoStackReason::LeftToDebugger)
+    );
     assert!(debugger.changes().is_empty());
 }
 
 #[test]
 fn a_thread_whose_stop_or_registers_cannot_be_read_is_not_changed() {
-    for (stops, reason) in [(vec![], NoStackReason::LeftToDebugger), (vec![own_stop()], NoStackReason::ThreadKilled)] {
+    for (stops, reason) in
+        [(vec![], BorrowNoStackReason::LeftToDebugger), (vec![own_stop()], BorrowNoStackReason::ThreadKilled)]
+    {
         let mut debugger = FakeDebuggerThread::new(&stops);
         debugger.registers = None;
         assert_eq!(handle(&mut debugger, &FakeProgramThread::default()), Some(reason));
@@ -88,7 +95,7 @@ fn a_thread_whose_stop_or_registers_cannot_be_read_is_not_changed() {
 #[test]
 fn a_breakpoint_that_came_first_is_queued_again() {
     let mut debugger = FakeDebuggerThread::new(&[breakpoint(), own_stop()]);
-    assert_eq!(handle(&mut debugger, &FakeProgramThread::default()), Some(NoStackReason::Drained));
+    assert_eq!(handle(&mut debugger, &FakeProgramThread::default()), Some(BorrowNoStackReason::Drained));
     assert_eq!(debugger.changes(), ["temporary mask", "resume with 5", "saved mask", "resume"]);
     let temporary_mask = debugger.data_in(ScratchStackSlot::TemporaryState);
     assert_eq!(temporary_mask, SignalMask::all_but(SignalNumber::WINCH).0.to_ne_bytes());
@@ -109,7 +116,7 @@ fn the_debugger_finishes_a_drain_at_whichever_call_dbgprof_dies() {
 #[test]
 fn a_third_stop_during_a_drain_is_kept_and_the_mask_is_restored() {
     let mut debugger = FakeDebuggerThread::new(&[breakpoint(), stop_for(libc::SIGSTOP, libc::SI_TKILL, Pid(1))]);
-    assert_eq!(handle(&mut debugger, &FakeProgramThread::default()), Some(NoStackReason::DrainFailed));
+    assert_eq!(handle(&mut debugger, &FakeProgramThread::default()), Some(BorrowNoStackReason::DrainFailed));
     assert_eq!(debugger.changes(), ["temporary mask", "resume with 5", "saved mask"]);
     assert_eq!(debugger.changes_after_death_in(debugger.calls.len() - 1), debugger.changes());
 }
@@ -118,7 +125,7 @@ fn a_third_stop_during_a_drain_is_kept_and_the_mask_is_restored() {
 fn a_thread_that_dies_during_a_drain_is_not_resumed_again() {
     let mut debugger = FakeDebuggerThread::new(&[breakpoint(), own_stop()]);
     let thread = FakeProgramThread { dies_when_resumed: true, ..Default::default() };
-    assert_eq!(handle(&mut debugger, &thread), Some(NoStackReason::DrainFailed));
+    assert_eq!(handle(&mut debugger, &thread), Some(BorrowNoStackReason::DrainFailed));
     assert_eq!(debugger.changes(), ["temporary mask", "resume with 5", "saved mask"]);
 }
 
@@ -128,7 +135,11 @@ fn stops_that_cannot_be_queued_again_are_not_drained() {
     let sent = |signal| stop_for(signal, libc::SI_TKILL, Pid(0));
     for first in [clone_event, sent(libc::SIGSTOP), sent(libc::SIGRTMIN()), sent(libc::SIGWINCH)] {
         let mut debugger = FakeDebuggerThread::new(&[first, own_stop()]);
-        assert_eq!(handle(&mut debugger, &FakeProgramThread::default()), Some(NoStackReason::DrainFailed), "{first:?}");
+        assert_eq!(
+            handle(&mut debugger, &FakeProgramThread::default()),
+            Some(BorrowNoStackReason::DrainFailed),
+            "{first:?}"
+        );
         assert!(debugger.changes().is_empty(), "{first:?}");
     }
 }
@@ -138,7 +149,7 @@ fn nothing_is_drained_unless_the_signal_would_stop_the_thread() {
     for status in [running(), ProcStatus { blocked: mask_of(SignalNumber::WINCH), ..with_signal_pending() }] {
         let mut debugger = FakeDebuggerThread::new(&[breakpoint()]);
         let thread = FakeProgramThread { status, ..Default::default() };
-        assert_eq!(handle(&mut debugger, &thread), Some(NoStackReason::DrainFailed));
+        assert_eq!(handle(&mut debugger, &thread), Some(BorrowNoStackReason::DrainFailed));
         assert!(debugger.changes().is_empty());
     }
 }
@@ -146,7 +157,7 @@ fn nothing_is_drained_unless_the_signal_would_stop_the_thread() {
 #[test]
 fn a_system_call_that_is_about_to_begin_is_replaced_and_made_again() {
     let mut debugger = entering_write();
-    assert_eq!(handle(&mut debugger, &FakeProgramThread::default()), Some(NoStackReason::Drained));
+    assert_eq!(handle(&mut debugger, &FakeProgramThread::default()), Some(BorrowNoStackReason::Drained));
     assert_eq!(debugger.changes(), ["temporary registers", "resume", "saved registers", "resume", "resume"]);
     let registers_in = |slot| UserRegisters::from_bytes(debugger.data_in(slot).try_into().unwrap());
     assert_eq!(
@@ -173,6 +184,6 @@ fn a_system_call_made_by_another_instruction_is_not_rewound() {
     const INT_80: [u8; 2] = [0xcd, 0x80];
     let mut debugger = entering_write();
     let thread = FakeProgramThread { code: INT_80, ..Default::default() };
-    assert_eq!(handle(&mut debugger, &thread), Some(NoStackReason::DrainFailed));
+    assert_eq!(handle(&mut debugger, &thread), Some(BorrowNoStackReason::DrainFailed));
     assert!(debugger.changes().is_empty());
 }

@@ -1,11 +1,13 @@
 //! When a borrow may send its signal, and how long it then waits for the stop.
 
 use super::fakes::{FakeProgramThread, TRACER, mask_of, registers, running, with_signal_pending};
-use crate::sample::process::procfs::{ProcState, ProcStatus, SchedStat};
+use crate::sample::process::procfs::{ProcStateLetter, ProcStatus, SchedStat};
 use crate::sample::stacks::borrow::signal_decision::{
     SendSignalDecision, can_take_signal_at_once, reason_not_to_signal,
 };
-use crate::sample::stacks::borrow::single_step::{NoSingleStepEvidence, SingleStepCheck, ThreadSchedulingSnapshot};
+use crate::sample::stacks::borrow::single_step::{
+    NotSingleSteppingCheck, NotSingleSteppingEvidence, ThreadSchedulingSnapshot,
+};
 use crate::sample::stacks::borrow::stop_wait::SignalDeliveryTimeout;
 use crate::sample::stacks::thread::ThreadBorrowHistory;
 use crate::sys::Tid;
@@ -14,9 +16,9 @@ use std::time::{Duration, Instant};
 
 /// Each row is the time and the CPU time in microseconds, the timeslices, and the voluntary and involuntary switches.
 /// Returns the evidence after the last row.
-fn evidence_after(rows: &[[u64; 5]]) -> Option<NoSingleStepEvidence> {
+fn evidence_after(rows: &[[u64; 5]]) -> Option<NotSingleSteppingEvidence> {
     let start = Instant::now();
-    let mut check = SingleStepCheck::new(snapshot(start, rows[0]), 0);
+    let mut check = NotSingleSteppingCheck::new(snapshot(start, rows[0]), 0);
     rows[1..].iter().fold(None, |_, &row| check.observe(snapshot(start, row)))
 }
 
@@ -55,8 +57,8 @@ fn one_burst_of_cpu_time_or_one_sleep_is_not_enough() {
 #[test]
 fn the_debugger_is_held_longer_for_a_thread_that_has_run_once() {
     let start = Instant::now();
-    let mut check = SingleStepCheck::new(snapshot(start, [0, 0, 1, 0, 1]), 0);
-    let is_held = |check: &SingleStepCheck| {
+    let mut check = NotSingleSteppingCheck::new(snapshot(start, [0, 0, 1, 0, 1]), 0);
+    let is_held = |check: &NotSingleSteppingCheck| {
         [900, 1500, 2000].map(|at| check.next_pause(start + Duration::from_micros(at)).is_some())
     };
     assert_eq!(is_held(&check), [true, false, false]);
@@ -78,13 +80,13 @@ fn time_on_a_virtual_cpu_that_stood_still_is_no_evidence() {
 fn an_unfinished_instruction_may_be_a_step_in_a_page_fault() {
     const MOV: [u8; 2] = [0x8b, 0x07];
     const REP_MOVSB: [u8; 2] = [0xf3, 0xa4];
-    let holds = |evidence: &NoSingleStepEvidence, code, page_faults| {
+    let holds = |evidence: &NotSingleSteppingEvidence, code, page_faults| {
         evidence.holds_at(&FakeProgramThread { code, page_faults, ..Default::default() }, &registers(-1, 0, true))
     };
     let has_slept = evidence_after(&[[0, 0, 1, 0, 0], [200, 0, 2, 2, 0]]).unwrap();
     assert_eq!([0, 3, 4].map(|faults| holds(&has_slept, MOV, faults)), [false, false, true]);
     assert_eq!([0, 3, 4].map(|faults| holds(&has_slept, REP_MOVSB, faults)), [true, false, true]);
-    assert!(holds(&NoSingleStepEvidence::not_stopped_since_resume(0), MOV, 1));
+    assert!(holds(&NotSingleSteppingEvidence::not_stopped_since_resume(0), MOV, 1));
 }
 
 #[test]
@@ -113,7 +115,10 @@ fn a_thread_that_has_blocked_the_signal_is_never_signalled_again() {
 fn a_thread_that_is_stopped_or_has_another_tracer_is_not_signalled() {
     let reason = |status| reason_not_to_signal(&status, &mut ThreadBorrowHistory::default(), TRACER);
     assert!(reason(running()).is_none());
-    assert!(matches!(reason(ProcStatus { state: ProcState::Traced, ..running() }), Some(SendSignalDecision::NotNow)));
+    assert!(matches!(
+        reason(ProcStatus { state: ProcStateLetter::Traced, ..running() }),
+        Some(SendSignalDecision::NotNow)
+    ));
     assert!(matches!(reason(ProcStatus { tracer: Some(Tid(99)), ..running() }), Some(SendSignalDecision::NotNow)));
 }
 
@@ -136,5 +141,5 @@ fn the_wait_for_the_stop_is_short_only_if_the_signal_cannot_arrive() {
     // This thread has taken the signal, and has been preempted before it could stop.
     assert_eq!(expires_at(running()), Some(501));
     assert_eq!(expires_at(ProcStatus { blocked: mask_of(SignalNumber::WINCH), ..with_signal_pending() }), Some(4));
-    assert_eq!(expires_at(ProcStatus { state: ProcState::Sleeping, ..running() }), Some(4));
+    assert_eq!(expires_at(ProcStatus { state: ProcStateLetter::Sleeping, ..running() }), Some(4));
 }

@@ -1,10 +1,10 @@
 //! Stand-ins for the program's thread and for the debugger's thread.
 
-use crate::sample::process::procfs::{ProcState, ProcStatus, SchedStat};
+use crate::sample::process::procfs::{ProcStateLetter, ProcStatus, SchedStat};
 use crate::sample::stacks::borrow::injector::{ScratchStackSlot, SyscallInjector};
-use crate::sample::stacks::borrow::inspector::ThreadInspector;
+use crate::sample::stacks::borrow::inspector::ThreadInspectorForBorrow;
 use crate::sys::injection::{InjectedSyscall, SYSCALL, SignalInfo};
-use crate::sys::ptrace::TraceeError;
+use crate::sys::ptrace::SeizeError;
 use crate::sys::registers::UserRegisters;
 use crate::sys::signals::{SignalMask, SignalNumber};
 use crate::sys::{Address, Pid, Tid};
@@ -22,7 +22,7 @@ pub fn mask_of(signal: SignalNumber) -> SignalMask {
 
 pub fn running() -> ProcStatus {
     ProcStatus {
-        state: ProcState::Running,
+        state: ProcStateLetter::Running,
         tracer: Some(TRACER),
         pending_for_thread: SignalMask(0),
         pending_for_process: SignalMask(0),
@@ -79,7 +79,7 @@ impl Default for FakeProgramThread {
     }
 }
 
-impl ThreadInspector for FakeProgramThread {
+impl ThreadInspectorForBorrow for FakeProgramThread {
     fn tid(&self) -> Tid {
         THREAD
     }
@@ -174,7 +174,7 @@ impl SyscallInjector for FakeDebuggerThread {
         Address(slot as u64 * 512)
     }
 
-    fn write(&self, slot: ScratchStackSlot, bytes: &[u8]) -> Result<(), TraceeError> {
+    fn write(&self, slot: ScratchStackSlot, bytes: &[u8]) -> Result<(), SeizeError> {
         self.data.borrow_mut().push((slot, bytes.into()));
         Ok(())
     }
@@ -184,7 +184,7 @@ impl SyscallInjector for FakeDebuggerThread {
         slot: ScratchStackSlot,
         call: InjectedSyscall,
         then: ScratchStackSlot,
-    ) -> Result<(), TraceeError> {
+    ) -> Result<(), SeizeError> {
         self.frames.borrow_mut().push((slot, call, then));
         Ok(())
     }
@@ -193,7 +193,7 @@ impl SyscallInjector for FakeDebuggerThread {
         self.recovery_frame = frame;
     }
 
-    fn call(&mut self, call: InjectedSyscall) -> Result<bool, TraceeError> {
+    fn call(&mut self, call: InjectedSyscall) -> Result<bool, SeizeError> {
         self.calls.push((call, self.recovery_frame));
         if matches!(call, InjectedSyscall::Resume(..)) {
             self.stops.pop_front();
@@ -201,12 +201,12 @@ impl SyscallInjector for FakeDebuggerThread {
         Ok(true)
     }
 
-    fn signal_info(&mut self, tid: Tid) -> Result<Option<SignalInfo>, TraceeError> {
+    fn signal_info(&mut self, tid: Tid) -> Result<Option<SignalInfo>, SeizeError> {
         self.call(InjectedSyscall::GetSignalInfo(tid, self.address(ScratchStackSlot::CallResult)))?;
         Ok(self.stops.front().copied())
     }
 
-    fn registers(&mut self, tid: Tid) -> Result<Option<UserRegisters>, TraceeError> {
+    fn registers(&mut self, tid: Tid) -> Result<Option<UserRegisters>, SeizeError> {
         self.call(InjectedSyscall::GetRegisters(tid, self.address(ScratchStackSlot::CallResult)))?;
         Ok(self.registers)
     }
