@@ -88,7 +88,7 @@ pub const SLOW_WARM_UP_SECONDS: f64 = 0.5;
 pub const FEWEST_RECURRENCES: f64 = 10.0;
 /// A place takes turns with another if its samples span this share of the other's. A loop of three turns reaches that.
 pub const TAKING_TURNS_SHARE: f64 = 1.0 / 3.0;
-/// A loop is part of the start if the rest of the run is this many times as long, as with a wrapper script's loop.
+/// A loop is part of the start if the rest of the run is this many times as long.
 pub const LONGEST_END_IN_LOOPS: f64 = 2.0;
 /// No loop is the main one if a long loop before or after it pays this share of what it pays.
 pub const RIVAL_LOOP_COST_SHARE: f64 = 0.25;

@@ -57,7 +57,7 @@ pub enum InjectedSyscall {
     Sleep(Address),
     Send(Pid, Tid, SignalNumber),
     /// Copies bytes within the debugger's memory. The fields are the borrowed thread's id, the address of a
-    /// [`InjectedByteCopy::list`], and the number of copies in that list.
+    /// [`ByteCopyForBorrowedThread::list`], and the number of copies in that list.
     Copy(Tid, Address, usize),
 }
 
@@ -97,12 +97,12 @@ pub const TIMESPEC_INVALIDATING_OFFSET: usize = offset_of!(libc::timespec, tv_ns
 
 /// One byte for the borrowed thread to copy within its own memory.
 #[derive(Clone, Copy, Debug)]
-pub struct InjectedByteCopy {
+pub struct ByteCopyForBorrowedThread {
     pub from: Address,
     pub to: Address,
 }
 
-impl InjectedByteCopy {
+impl ByteCopyForBorrowedThread {
     /// Returns the `iovec`s of the sources, followed by those of the targets.
     pub fn list(copies: &[Self]) -> Vec<u8> {
         let addresses = copies.iter().map(|copy| copy.from).chain(copies.iter().map(|copy| copy.to));

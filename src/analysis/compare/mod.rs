@@ -7,7 +7,7 @@ mod work;
 
 pub use functions::{FunctionKey, FunctionMatcher};
 pub use ranks::{RankComparison, RankVerdict};
-pub use series::RepeatedRuns;
+pub use series::ComparableRunsOfOneKind;
 pub use work::{did_the_same, progress_ratio};
 
 use crate::analysis::ledger::{Cost, LedgerEntry, RunLedger};
@@ -116,7 +116,7 @@ impl ComparedRunIds {
     /// `None` without runs.
     pub fn of(all: &[RunLedger]) -> Option<Self> {
         let [debugged, native] =
-            [true, false].map(|is_debugged| RepeatedRuns::without_remedy(all, is_debugged).median());
+            [true, false].map(|is_debugged| ComparableRunsOfOneKind::without_remedy(all, is_debugged).median());
         let (subject, native) = (debugged.or(native).or(all.first())?, debugged.and(native));
         let scale = native.and_then(|native| ScaledRunAlone::of(native, subject)).map(|baseline| baseline.scale);
         Some(Self { subject: subject.id, native: native.map(|native| native.id), scale, is_rank: false })
@@ -144,9 +144,9 @@ impl<'a, 'r> ComparedRuns<'a, 'r> {
         &self.all[self.pair.subject.index()]
     }
 
-    pub fn series(&self, is_debugged: bool) -> RepeatedRuns<'a, 'r> {
+    pub fn series(&self, is_debugged: bool) -> ComparableRunsOfOneKind<'a, 'r> {
         let whole = std::slice::from_ref(self.whole_subject());
-        RepeatedRuns::without_remedy(if self.pair.is_rank { whole } else { self.all }, is_debugged)
+        ComparableRunsOfOneKind::without_remedy(if self.pair.is_rank { whole } else { self.all }, is_debugged)
     }
 
     /// The seconds for a unit of progress, debugged and alone. `None` unless a run was cut short and the ratio uses them.
@@ -207,12 +207,12 @@ impl<'a, 'r> ComparedRuns<'a, 'r> {
     }
 
     pub fn was_tried(&self, change: &AutomaticRemedy) -> bool {
-        !RepeatedRuns::with_remedy(self.all, change).runs.is_empty()
+        !ComparableRunsOfOneKind::with_remedy(self.all, change).runs.is_empty()
     }
 
     /// The median of the runs with this remedy.
     pub fn trial(&self, change: &AutomaticRemedy) -> Option<&'a RunLedger<'r>> {
-        RepeatedRuns::with_remedy(self.all, change).median()
+        ComparableRunsOfOneKind::with_remedy(self.all, change).median()
     }
 
     /// The gain over the whole run. `None` if the remedy was not tried, or if the run with it did other work.

@@ -5,14 +5,14 @@ use crate::analysis::ledger::RunLedger;
 use crate::analysis::thresholds::COLD_RUN_RATIO;
 use crate::recording::AutomaticRemedy;
 
-pub struct RepeatedRuns<'a, 'r> {
+pub struct ComparableRunsOfOneKind<'a, 'r> {
     /// In the order in which they were made.
     pub runs: Vec<&'a RunLedger<'r>>,
     /// Some runs ended unlike the first, and are left out.
     pub has_odd_endings: bool,
 }
 
-impl<'a, 'r> RepeatedRuns<'a, 'r> {
+impl<'a, 'r> ComparableRunsOfOneKind<'a, 'r> {
     pub(super) fn without_remedy(all: &'a [RunLedger<'r>], is_debugged: bool) -> Self {
         Self::of(
             all.iter().filter(|ledger| ledger.run.start.trial.is_none() && ledger.is_debugged == is_debugged).collect(),

@@ -4,7 +4,7 @@
 //! with a breakpoint is. So the places that take turns with it count as part of the loop too.
 
 use super::call_paths::{CallChainHash, call_paths};
-use super::sample_times::{SampleTimeSpan, TimeOnStack, spans_by_key, times_on_stacks};
+use super::sample_times::{ConsecutiveSamplesOfStack, SampleTimeSpan, spans_by_key, times_on_stacks};
 use crate::analysis::ledger::{LedgerEntry, RunLedger};
 use crate::analysis::stacks::ClassifiedStacks;
 use crate::analysis::thresholds::{
@@ -17,7 +17,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 /// One run's samples, with the chains of the user's calls in them.
 pub struct SampledCallPaths {
-    times: Vec<TimeOnStack>,
+    times: Vec<ConsecutiveSamplesOfStack>,
     pub by_stack: FxHashMap<StackId, SampleTimeSpan>,
     paths_by_stack: FxHashMap<StackId, Vec<CallChainHash>>,
     by_path: FxHashMap<CallChainHash, SampleTimeSpan>,
@@ -59,7 +59,10 @@ impl SampledCallPaths {
         self.paths_by_stack.get(&stack)?.last().copied()
     }
 
-    fn times_at<'s>(&'s self, places: &'s FxHashSet<CallChainHash>) -> impl Iterator<Item = &'s TimeOnStack> + Clone {
+    fn times_at<'s>(
+        &'s self,
+        places: &'s FxHashSet<CallChainHash>,
+    ) -> impl Iterator<Item = &'s ConsecutiveSamplesOfStack> + Clone {
         self.times.iter().filter(|time| self.place_of(time.stack).is_some_and(|place| places.contains(&place)))
     }
 

@@ -2,8 +2,8 @@
 
 use crate::analysis::roles::{ProcessRoles, RoleInRun};
 use crate::analysis::thresholds::{STRAY_CLUSTER_SHARE, STRAY_GAP_SHARE};
-use crate::recording::{Run, StackId, ThreadId};
-use rustc_hash::FxHashMap;
+use crate::recording::{Process, Run, StackId, ThreadId};
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::hash::Hash;
 
 /// The first and the last of some samples, in seconds from the start of the run.
@@ -16,7 +16,7 @@ pub struct SampleTimeSpan {
 
 /// The samples in a row in which one thread had one stack.
 #[derive(Clone, Copy)]
-pub struct TimeOnStack {
+pub struct ConsecutiveSamplesOfStack {
     pub stack: StackId,
     pub thread: ThreadId,
     pub span: SampleTimeSpan,
@@ -76,11 +76,22 @@ pub fn spans_by_key<K: Eq + Hash>(
 
 /// In order of time. A thread that does not change keeps its stack without further samples, so a stack counts at each
 /// tick until the next.
-pub fn times_on_stacks(run: &Run) -> Vec<TimeOnStack> {
+pub fn times_on_stacks(run: &Run) -> Vec<ConsecutiveSamplesOfStack> {
     let (roles, mut times) = (ProcessRoles::of(run), Vec::new());
-    let is_programs = |thread: ThreadId| roles.role(run.threads[thread.index()].process) == RoleInRun::Program;
+    // What a process does before its last `execve`, as a wrapper script, is part of the start.
+    let is_replaced_by =
+        |process: &Process| process.origin.filter(|origin| run.processes[origin.index()].pid == process.pid);
+    let wrappers: FxHashSet<_> = run.processes.iter().filter_map(is_replaced_by).collect();
+    let is_programs = |thread: ThreadId| {
+        let process = run.threads[thread.index()].process;
+        roles.role(process) == RoleInRun::Program && !wrappers.contains(&process)
+    };
     let mut add = |thread, stack: Option<StackId>, first, last, samples| {
-        times.extend(stack.map(|stack| TimeOnStack { stack, thread, span: SampleTimeSpan { first, last, samples } }));
+        times.extend(stack.map(|stack| ConsecutiveSamplesOfStack {
+            stack,
+            thread,
+            span: SampleTimeSpan { first, last, samples },
+        }));
     };
     let (time_of, mut since_by_thread) = (|tick: usize| run.ticks[tick].at.seconds(), FxHashMap::default());
     for (index, tick) in run.ticks.iter().enumerate() {

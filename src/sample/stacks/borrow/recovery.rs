@@ -18,7 +18,8 @@ use super::tracer::BorrowedTracer;
 use crate::sample::stacks::sampling_signal::SAMPLING_SIGNAL;
 use crate::sample::stacks::thread::SampledThread;
 use crate::sys::injection::{
-    FRAME_DATA_OFFSET, FRAME_NEXT_OFFSET, InjectedByteCopy, InjectedSyscall, ScratchStack, SignalInfo, timespec,
+    ByteCopyForBorrowedThread, FRAME_DATA_OFFSET, FRAME_NEXT_OFFSET, InjectedSyscall, ScratchStack, SignalInfo,
+    timespec,
 };
 use crate::sys::ptrace::SeizeError;
 use std::time::Duration;
@@ -39,33 +40,37 @@ pub fn write_recovery_frames(tracer: &BorrowedTracer, thread: &SampledThread) ->
         .chain(table(SignalInfo::is_trap_code, ScratchStackSlot::ResendFrame));
     let branch_target_of = |branch| tracer.within(branch, FRAME_NEXT_OFFSET + ScratchStack::BRANCH_BYTE);
     let lookups = [
-        InjectedByteCopy {
+        ByteCopyForBorrowedThread {
             from: tracer.address(ScratchStackSlot::Tables),
             to: branch_target_of(ScratchStackSlot::SignalBranchFrame),
         },
-        InjectedByteCopy {
+        ByteCopyForBorrowedThread {
             from: tracer.within(ScratchStackSlot::Tables, TABLE_SIZE),
             to: branch_target_of(ScratchStackSlot::CodeBranchFrame),
         },
     ];
-    let index_of = |lookup| tracer.within(ScratchStackSlot::Lookups, InjectedByteCopy::source_offset(lookup));
+    let index_of = |lookup| tracer.within(ScratchStackSlot::Lookups, ByteCopyForBorrowedThread::source_offset(lookup));
     let indexes = [
-        InjectedByteCopy { from: stop_info, to: index_of(0) },
-        InjectedByteCopy {
+        ByteCopyForBorrowedThread { from: stop_info, to: index_of(0) },
+        ByteCopyForBorrowedThread {
             from: tracer.within(ScratchStackSlot::CallResult, SignalInfo::CODE_OFFSET),
             to: index_of(1),
         },
-        InjectedByteCopy { from: stop_info, to: tracer.within(ScratchStackSlot::ResumeFrame, FRAME_DATA_OFFSET) },
+        ByteCopyForBorrowedThread {
+            from: stop_info,
+            to: tracer.within(ScratchStackSlot::ResumeFrame, FRAME_DATA_OFFSET),
+        },
     ];
     tracer.write(ScratchStackSlot::Tables, &tables.collect::<Vec<_>>())?;
-    tracer.write(ScratchStackSlot::Lookups, &InjectedByteCopy::list(&lookups))?;
-    tracer.write(ScratchStackSlot::Indexes, &InjectedByteCopy::list(&indexes))?;
+    tracer.write(ScratchStackSlot::Lookups, &ByteCopyForBorrowedThread::list(&lookups))?;
+    tracer.write(ScratchStackSlot::Indexes, &ByteCopyForBorrowedThread::list(&indexes))?;
     tracer.write(ScratchStackSlot::FirstWait, &timespec(FIRST_WAIT))?;
     // If the thread has not stopped, its stop cannot be read. The signal then stays 0, which leads back to `poll`.
     tracer.write(ScratchStackSlot::CallResult, &[0; SignalInfo::HEAD_SIZE])?;
 
-    let copy =
-        |list, copies: &[InjectedByteCopy]| InjectedSyscall::Copy(tracer.tid(), tracer.address(list), copies.len());
+    let copy = |list, copies: &[ByteCopyForBorrowedThread]| {
+        InjectedSyscall::Copy(tracer.tid(), tracer.address(list), copies.len())
+    };
     let save_mask = InjectedSyscall::GetSignalMask(tid, tracer.address(ScratchStackSlot::SavedState));
     tracer.write_frame(
         ScratchStackSlot::InspectFrame,

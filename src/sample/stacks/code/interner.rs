@@ -3,7 +3,7 @@
 use super::symbolizer::{BackgroundSymbolizer, SymbolizerRequest};
 use crate::cuda::libraries;
 use crate::recording::{Frame, FrameId, Module, ModuleId, Record, RecordSink, Stack, StackId};
-use crate::sample::stacks::kernels::KnownLibcudaInfo;
+use crate::sample::stacks::kernels::LibcudaLaunchCallFinder;
 use crate::symbols::{ElfImage, python_function};
 use crate::unwind::{JitFunctionNameId, ModuleUnwindInfo, UnwoundFrame, UnwoundStack};
 use parking_lot::{Mutex, RwLock};
@@ -23,7 +23,7 @@ pub struct FileIdentity {
 /// One interner serves all runs of a recording.
 pub struct StackInterner {
     pub sink: RecordSink,
-    pub known_drivers: RwLock<Vec<KnownLibcudaInfo>>,
+    pub known_drivers: RwLock<Vec<LibcudaLaunchCallFinder>>,
     symbolizer: BackgroundSymbolizer,
     images: Mutex<FxHashMap<FileIdentity, Arc<ElfImage>>>,
     modules: Mutex<FxHashMap<FileIdentity, Arc<ModuleUnwindInfo>>>,
@@ -75,7 +75,7 @@ impl StackInterner {
         };
         if libraries::starts_driver_threads(module.short_name()) {
             self.driver_modules.lock().push(unwind_info.id);
-            self.known_drivers.write().extend(KnownLibcudaInfo::of(unwind_info.id, module.file_name(), &image));
+            self.known_drivers.write().extend(LibcudaLaunchCallFinder::of(unwind_info.id, module.file_name(), &image));
         }
         self.sink.send(Record::Module(module));
         self.symbolizer.send(SymbolizerRequest::Module(image, identity.path.clone()));

@@ -7,7 +7,7 @@ use crate::sys::ElfAddress;
 use crate::unwind::UnwoundFrame;
 
 /// A libcuda whose kernel handles dbgprof can read.
-pub struct KnownLibcudaInfo {
+pub struct LibcudaLaunchCallFinder {
     module: ModuleId,
     layout: &'static KernelHandleLayout,
     launch_calls: [Option<ElfAddress>; LAUNCH_CALLS.len()],
@@ -24,7 +24,7 @@ pub struct LaunchCallOnStack {
     pub layout: &'static KernelHandleLayout,
 }
 
-impl KnownLibcudaInfo {
+impl LibcudaLaunchCallFinder {
     /// Returns `None` for any other module.
     pub fn of(module: ModuleId, file_name: &str, image: &ElfImage) -> Option<Self> {
         Some(Self {

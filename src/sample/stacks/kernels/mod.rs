@@ -5,6 +5,6 @@ mod driver;
 mod history;
 mod symbol;
 
-pub use driver::KnownLibcudaInfo;
+pub use driver::LibcudaLaunchCallFinder;
 pub use history::KernelNameCache;
 pub use symbol::read_kernel_symbol;
