@@ -8,4 +8,4 @@ mod syntax;
 pub use demangle::demangle;
 pub use libraries::{is_from_known_library, is_in_library_namespace};
 pub use shorten::{shorten, shorten_distinctly};
-pub use syntax::identifier;
+pub use syntax::{identifier, without_parameters};

@@ -25,6 +25,17 @@ pub fn identifier(name: &str) -> &str {
     last_identifier_in_symbol(name).unwrap_or_else(|| scopes(name).last().copied().map_or(name, bare))
 }
 
+/// A name as a debugger writes it, without the list of parameters at its end.
+pub fn without_parameters(name: &str) -> &str {
+    let (name, mut depth) = (name.trim_end_matches(" const"), 0);
+    let opens_list = |&(_, c): &(usize, char)| {
+        depth += i32::from(c == ')') - i32::from(c == '(');
+        depth == 0
+    };
+    let start = name.ends_with(')').then(|| name.char_indices().rev().find(opens_list)).flatten();
+    start.map(|(at, _)| &name[..at]).filter(|rest| !rest.ends_with("operator")).unwrap_or(name)
+}
+
 /// In a symbol, each scope of the name has its length in front, and the template arguments follow the last.
 fn last_identifier_in_symbol(symbol: &str) -> Option<&str> {
     let (mut rest, mut last) = (symbol.strip_prefix("_Z")?.trim_start_matches(['N', 'L']), None);

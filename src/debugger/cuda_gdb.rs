@@ -4,7 +4,7 @@ use super::gdb::{self, Gdb, is_version_number};
 use super::interface::{
     Debugger, DebuggerActivity, DebuggerQueryCommand, DebuggerStartMethod, InternalBreakpointPurpose, any_starts_with,
 };
-use crate::recording::{DebuggerKind, DebuggerQuery, ProcessRole, SignalNumber};
+use crate::recording::{DebuggerKind, DebuggerQuery, FunctionAndLine, ProcessRole, SignalNumber, SourceLocation};
 
 /// The two `set cuda` options that stop the program at each kernel launch. Both are `none` by default.
 pub const BREAK_ON_LAUNCH: &str = "break_on_launch";
@@ -123,4 +123,25 @@ pub(super) fn option_line<'a>(listing: &'a str, option: &str) -> Option<&'a str>
 pub(super) fn device_exception_in(line: &str) -> Option<&str> {
     let (_, name) = line.split_once("received signal CUDA_EXCEPTION_")?;
     Some(name.split_once(", ").map_or(name, |(_, words)| words).trim_end_matches('.'))
+}
+
+fn source_in(text: &str) -> Option<SourceLocation> {
+    let (file, line) = text.rsplit_once(':')?;
+    Some(SourceLocation { file: file.into(), line: line.parse().ok()? })
+}
+
+/// The line that caused a device exception. The kernel has often run on for some lines when it stops.
+pub(super) fn exception_trigger_in(line: &str) -> Option<SourceLocation> {
+    let (_, place) = line.strip_prefix("The exception was triggered at PC")?.strip_suffix(')')?.rsplit_once('(')?;
+    source_in(place)
+}
+
+/// The function and the line in a frame as the debugger prints it at a stop.
+pub(super) fn frame_in(line: &str) -> Option<FunctionAndLine> {
+    let frame =
+        line.split_once(" in ").filter(|(address, _)| address.starts_with("0x")).map_or(line, |(_, frame)| frame);
+    let (function, rest) = frame.split_once("<<<").or_else(|| frame.split_once(" ("))?;
+    let source = rest.rsplit_once(") at ").and_then(|(_, place)| source_in(place));
+    let function = Some(crate::cpp_names::without_parameters(function).into());
+    (source.is_some() || frame.contains("<<<")).then_some(FunctionAndLine { function, source })
 }

@@ -20,8 +20,9 @@ pub const VERB_PATTERN: &str = r"^(?:b|br|[th]?break|dprintf|[ar]?watch|catch|ig
 
 /// A session with nobody at the prompt.
 pub struct GdbBatchScript<'a> {
-    /// The values of `--ex`.
-    pub user_commands: &'a [String],
+    /// The values of `--ex`, each with the path of a file that holds it. gdb names the file in the message of an error,
+    /// which is the only sign that it has refused a command. A command of several lines has no file.
+    pub user_commands: &'a [(&'a str, Option<String>)],
     pub remedy: &'a AutomaticRemedy,
     pub questions: &'a [DebuggerQueryCommand],
     /// The command line that gdb is to put before the program's.
@@ -39,8 +40,12 @@ impl GdbBatchScript<'_> {
         // A remedy must hold while the symbols load, and again after the user's own commands.
         early.extend(self.remedy.commands.iter().map(Into::into));
 
-        let mut before = vec!["set startup-with-shell on".into(), format!("set exec-wrapper {}", self.exec_wrapper)];
-        before.extend(self.user_commands.iter().chain(&self.remedy.commands).cloned());
+        let start_up = ["set startup-with-shell on".into(), format!("set exec-wrapper {}", self.exec_wrapper)];
+        let users = self
+            .user_commands
+            .iter()
+            .flat_map(|(command, file)| file.as_deref().map_or(["-ex", command], |file| ["-x", file]));
+        let mut before = self.remedy.commands.clone();
         before.extend(self.remedy.environment.iter().map(|(name, value)| set_environment(name, value)));
         // With other values, the end of a child would be taken for the end of the program.
         before.extend(["set follow-fork-mode parent", "set detach-on-fork on"].map(String::from));
@@ -49,6 +54,8 @@ impl GdbBatchScript<'_> {
         let after = [DebuggerQuery::Breakpoints, DebuggerQuery::Statistics].map(|query| self.ask(query)).concat();
         let mut arguments = vec!["-batch".into()];
         arguments.extend(each_after("-iex", early));
+        arguments.extend(each_after("-ex", start_up));
+        arguments.extend(users.map(OsString::from));
         arguments.extend(each_after("-ex", before));
         arguments.extend(each_after("-x", [self.script]));
         arguments.extend(each_after("-ex", after));
@@ -87,6 +94,13 @@ pub fn asks_for_mi(arguments: &[OsString]) -> bool {
         let option = pair[0].trim_start_matches('-');
         pair[0].starts_with('-') && !option.is_empty() && "interpreter".starts_with(option) && pair[1].starts_with("mi")
     })
+}
+
+/// Whether a debugger with these arguments has no prompt.
+pub fn is_batch(arguments: &[String]) -> bool {
+    let options =
+        arguments.iter().filter(|argument| argument.starts_with('-')).map(|option| option.trim_start_matches('-'));
+    options.take_while(|option| *option != "args").any(|option| option.starts_with("batch"))
 }
 
 pub(super) fn sets_breakpoint(command: &str) -> bool {

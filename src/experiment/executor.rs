@@ -171,14 +171,16 @@ impl RunExecutor<'_> {
             // The end is recorded at once, because the program may run for hours yet and dbgprof may be killed before
             // it exits.
             sink.send(Record::End(end.clone()));
-            if running.is_users_debugger { running.wait_for_exit() } else { running.terminate() }
+            if running.is_users_debugger {
+                running.wait_for_exit()
+            } else {
+                running.terminate(end.cut == Some(EarlyEndReason::Duration))
+            }
         }
         while running.relay_debugger_messages() {}
         end.exit = running.gdb.as_ref().map_or(running.exit, |gdb| gdb.transcript.output.exit);
         sink.send(Record::End(end.clone()));
-        for (topic, answer) in running.gdb.iter().flat_map(|gdb| &gdb.transcript.output.answers) {
-            sink.send(Record::Answer(*topic, answer.clone()));
-        }
+        running.gdb.iter().flat_map(|gdb| gdb.transcript.output.records()).for_each(|record| sink.send(record));
         debugger
             .filter(|_| under.is_none())
             .into_iter()

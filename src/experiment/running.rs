@@ -80,7 +80,8 @@ impl RunSupervisor<'_> {
         }
     }
 
-    pub fn terminate(&mut self) {
+    /// `is_time_up` says that `--duration` ends the run.
+    pub fn terminate(&mut self, is_time_up: bool) {
         // A debugger keeps Ctrl-C from its program.
         let got_ctrl_c = self.gdb.is_none() && self.interruption.is_some_and(|received| received.from_terminal);
         let mut terminator = ProcessTreeTerminator::new(
@@ -88,6 +89,9 @@ impl RunSupervisor<'_> {
             self.gdb.is_some(),
             if got_ctrl_c { TIME_TO_CLEAN_UP } else { Duration::ZERO },
         );
+        if is_time_up {
+            terminator.kill_soon_unless_cleaning_up();
+        }
         while !terminator.advance() {
             if let Some(received) = self.wait_for_event(POLL_INTERVAL) {
                 self.interruption = Some(received);

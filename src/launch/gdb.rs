@@ -16,7 +16,7 @@ use std::process::{Command, Stdio};
 pub struct GdbSession {
     pub pid: Pid,
     pub transcript: GdbOutputFileReader,
-    _script: File,
+    _scripts: Vec<File>,
 }
 
 impl GdbSession {
@@ -28,24 +28,36 @@ impl GdbSession {
         streams: OutputStreams,
         spawner: &ChildSpawner,
     ) -> io::Result<Self> {
-        let mut script = tempfile::tempfile()?;
-        script.write_all(run_to_the_end().as_bytes())?;
-        let (transcript, stdio_copies) = (GdbOutputFileReader::new()?, InheritedStdioCopies::new(streams)?);
+        let mut scripts = Vec::new();
+        let mut path_of_script = |text: &str| {
+            let mut file = tempfile::tempfile()?;
+            file.write_all(text.as_bytes())?;
+            let path = format!("/proc/{}/fd/{}", Pid::own(), file.as_raw_fd());
+            scripts.push(file);
+            io::Result::Ok(path)
+        };
+        let mut user_commands = Vec::new();
+        for command in &under.commands {
+            user_commands.push((&**command, (!command.contains('\n')).then(|| path_of_script(command)).transpose()?));
+        }
+        let (mut transcript, stdio_copies) = (GdbOutputFileReader::new()?, InheritedStdioCopies::new(streams)?);
+        let by_file = user_commands.iter().filter_map(|(command, file)| Some((file.clone()?, command.to_string())));
+        transcript.output.commands_by_file = by_file.collect();
 
         let mut gdb = Command::new(&under.debugger.path);
         gdb.stdin(Stdio::null()).stdout(transcript.writer()?).stderr(transcript.writer()?);
         // gdb quotes the program's arguments for a POSIX shell, and starts it through the one that SHELL names.
         gdb.env("SHELL", "/bin/sh");
         let session = GdbBatchScript {
-            user_commands: &under.commands,
+            user_commands: &user_commands,
             remedy,
             questions,
             exec_wrapper: &stdio_copies.wrapper_command(),
-            script: &format!("/proc/{}/fd/{}", Pid::own(), script.as_raw_fd()),
+            script: &path_of_script(&run_to_the_end())?,
         };
         gdb.args(session.arguments()).args(program.for_debugger());
         // SIGINT is blocked because Ctrl-C would abort gdb's script, and gdb would then kill the program without giving
         // it time to exit.
-        Ok(Self { pid: spawner.spawn(&mut gdb, ChildSigintMask::Blocked)?, transcript, _script: script })
+        Ok(Self { pid: spawner.spawn(&mut gdb, ChildSigintMask::Blocked)?, transcript, _scripts: scripts })
     }
 }

@@ -5,7 +5,7 @@ use super::ownership::{NamesKeptWhenAnonymizing, file_name, is_in_system_directo
 use crate::analysis::stacks::{ANONYMIZED_LIBRARY_FOLDER, is_library_path, path_in_system_headers};
 use crate::cpp_names::{identifier, is_in_library_namespace};
 use crate::cuda::{driver, stubs};
-use crate::debugger::{DebuggerSettingsAndBreakpoints, gdb_commands};
+use crate::debugger::{DebuggerSettingsAndBreakpoints, gdb_command_text, gdb_commands};
 use crate::recording::{DebuggerQuery, RecordedTextKind, Recording};
 use regex::Regex;
 use rustc_hash::FxHashMap;
@@ -58,6 +58,11 @@ pub fn anonymize(recording: &mut Recording) {
             RecordedTextKind::Symbol => anonymizer.symbol(text),
             RecordedTextKind::Name => anonymizer.thread(text),
             RecordedTextKind::Typed => anonymizer.typed(text),
+            RecordedTextKind::Command => match gdb_command_text::impersonal_start(text) {
+                start if start == text => start.into(),
+                start => format!("{start} {LEFT_OUT}").trim_start().into(),
+            },
+            RecordedTextKind::Expression => LEFT_OUT.into(),
             RecordedTextKind::Answer(DebuggerQuery::Breakpoints) => text.lines().map(breakpoint_line).collect(),
             RecordedTextKind::Answer(_) | RecordedTextKind::Other => without_paths(text),
         }

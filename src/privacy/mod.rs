@@ -38,7 +38,7 @@ pub fn redact(recording: &mut Recording, reader: impl FnOnce() -> PrivateUserAnd
         secrets.take_from_arguments(&mut run.start.command);
     }
     recording.edit_texts(&mut |kind, text| {
-        if kind == RecordedTextKind::Typed {
+        if matches!(kind, RecordedTextKind::Typed | RecordedTextKind::Command | RecordedTextKind::Expression) {
             secrets.learn_from(text);
         }
     });

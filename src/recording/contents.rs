@@ -92,6 +92,23 @@ impl Recording {
                 run.progress_marks.push(mark)
             }
             (Record::Gpu(gpu), Some(run)) => run.gpus.push(gpu),
+            (Record::Command(change), Some(run))
+                if run.session.commands.last().is_none_or(|last| last.at <= change.at) =>
+            {
+                run.session.commands.push(change)
+            }
+            (Record::Breakpoints(changed), Some(run)) => run
+                .session
+                .breakpoints
+                .get_or_insert_default()
+                .extend(changed.into_iter().map(|entry| (entry.number, entry))),
+            (Record::StopSignal(change), Some(run))
+                if run.session.stop_signals.last().is_none_or(|last| last.at <= change.at) =>
+            {
+                run.session.stop_signals.push(change)
+            }
+            (Record::RefusedCommand(refused), Some(run)) => run.session.refused_commands.push(refused),
+            (Record::DeviceException(place), Some(run)) => run.session.device_exception_place = Some(place),
             (Record::End(end), Some(run)) => run.end = Some(end),
             _ => return Err(FileDamage::Corrupt),
         }

@@ -13,6 +13,7 @@ mod record;
 mod records;
 mod run;
 mod samples;
+mod session;
 mod signal;
 mod table;
 mod texts;
@@ -36,6 +37,10 @@ pub use run::{
     RecordedPythonInfo, Run, RunEnd, RunId, RunSetup, SamplerKind, SamplingObstacle, Thread,
 };
 pub use samples::{RunningStackAttempt, Sample, ThreadCounterDeltas, ThreadId, ThreadState, Tick, WaitKind};
+pub use session::{
+    BreakpointNumber, CommandChange, DebuggerSessionLog, FunctionAndLine, ObservedBreakpoint, ObservedBreakpointKind,
+    ObservedCommand, RefusedCommand, StopSignalChange,
+};
 pub use signal::SignalNumber;
 pub use texts::RecordedTextKind;
 pub use time::Micros;

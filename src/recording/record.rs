@@ -1,9 +1,10 @@
 //! The lines of a recording's file.
 
 use super::{
-    DebuggerQuery, Frame, FrameFunctionNames, FrameId, GpuUsageSnapshot, MachineFactKind, MachineFactText, Module,
-    ModuleId, PrivateUserAndHostNames, Process, ProcessId, ProgressCountAtTime, RecordedPythonInfo, RunEnd, RunSetup,
-    RunningStackAttempt, SamplingObstacle, Stack, Thread, ThreadId, Tick,
+    CommandChange, DebuggerQuery, Frame, FrameFunctionNames, FrameId, FunctionAndLine, GpuUsageSnapshot,
+    MachineFactKind, MachineFactText, Module, ModuleId, ObservedBreakpoint, PrivateUserAndHostNames, Process,
+    ProcessId, ProgressCountAtTime, RecordedPythonInfo, RefusedCommand, RunEnd, RunSetup, RunningStackAttempt,
+    SamplingObstacle, Stack, StopSignalChange, Thread, ThreadId, Tick,
 };
 use serde::{Deserialize, Serialize};
 
@@ -48,5 +49,11 @@ pub enum Record {
     Answer(DebuggerQuery, String),
     Mark(ProgressCountAtTime),
     Gpu(GpuUsageSnapshot),
+    Command(CommandChange),
+    /// Adds or corrects these breakpoints. The list may be empty, to say that dbgprof can read the debugger's list.
+    Breakpoints(Vec<ObservedBreakpoint>),
+    StopSignal(StopSignalChange),
+    RefusedCommand(RefusedCommand),
+    DeviceException(FunctionAndLine),
     End(RunEnd),
 }

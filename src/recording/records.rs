@@ -1,6 +1,6 @@
 //! Turns a recording back into records, so that one that was changed can be saved.
 
-use super::{FrameFunctionNames, FrameId, ModuleId, ProcessId, Record, Recording, Run, ThreadId};
+use super::{DebuggerSessionLog, FrameFunctionNames, FrameId, ModuleId, ProcessId, Record, Recording, Run, ThreadId};
 
 impl Recording {
     pub fn records(&self) -> impl Iterator<Item = Record> {
@@ -37,6 +37,7 @@ fn records_of(run: &Run) -> impl Iterator<Item = Record> {
         answers,
         progress_marks,
         gpus,
+        session: DebuggerSessionLog { commands, breakpoints, stop_signals, refused_commands, device_exception_place },
         end,
     } = run;
     let processes = processes.iter().cloned().enumerate();
@@ -52,5 +53,10 @@ fn records_of(run: &Run) -> impl Iterator<Item = Record> {
         .chain(ticks.iter().cloned().map(Record::Tick))
         .chain(progress_marks.iter().copied().map(Record::Mark))
         .chain(gpus.iter().cloned().map(Record::Gpu))
+        .chain(commands.iter().cloned().map(Record::Command))
+        .chain(breakpoints.iter().map(|all| Record::Breakpoints(all.values().cloned().collect())))
+        .chain(stop_signals.iter().copied().map(Record::StopSignal))
+        .chain(refused_commands.iter().cloned().map(Record::RefusedCommand))
+        .chain(device_exception_place.iter().cloned().map(Record::DeviceException))
         .chain(end.iter().cloned().map(Record::End))
 }

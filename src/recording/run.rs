@@ -2,7 +2,7 @@
 
 use super::table::table_id;
 use super::{AutomaticRemedy, DebuggerQuery, GpuUsageSnapshot, Micros, ProgressCountAtTime, RunningStackAttempt, Tick};
-use super::{Pid, SignalNumber, Tid};
+use super::{DebuggerSessionLog, Pid, SignalNumber, Tid};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -29,6 +29,7 @@ pub struct Run {
     pub answers: BTreeMap<DebuggerQuery, String>,
     pub progress_marks: Vec<ProgressCountAtTime>,
     pub gpus: Vec<GpuUsageSnapshot>,
+    pub session: DebuggerSessionLog,
     /// `None` if the recording stops short.
     pub end: Option<RunEnd>,
 }
@@ -47,6 +48,7 @@ impl Run {
             answers: BTreeMap::new(),
             progress_marks: Vec::new(),
             gpus: Vec::new(),
+            session: DebuggerSessionLog::default(),
             end: None,
         }
     }

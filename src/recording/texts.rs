@@ -1,9 +1,9 @@
 //! Visits every piece of free text in a recording. The patterns name all fields, so that a new one cannot be forgotten here.
 
 use super::{
-    AutomaticRemedy, DebuggerInvocation, DebuggerQuery, EarlyEndReason, Frame, FrameFunctionNames, Function,
-    GpuProcess, GpuUsageSnapshot, MachineFactText, Module, Process, RecordedPythonInfo, Recording, Run, RunSetup,
-    Thread,
+    AutomaticRemedy, DebuggerInvocation, DebuggerQuery, DebuggerSessionLog, EarlyEndReason, Frame, FrameFunctionNames,
+    Function, FunctionAndLine, GpuProcess, GpuUsageSnapshot, MachineFactText, Module, ObservedBreakpoint,
+    ObservedCommand, Process, RecordedPythonInfo, Recording, RefusedCommand, Run, RunSetup, Thread,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +15,10 @@ pub enum RecordedTextKind {
     Name,
     /// A word of a command line, a debugger command or a pattern.
     Typed,
+    /// A command that the debugger worked on.
+    Command,
+    /// Text from the debugger that may be all the user's, such as a condition or an error message.
+    Expression,
     Answer(DebuggerQuery),
     Other,
 }
@@ -53,6 +57,7 @@ fn edit_run(run: &mut Run, edit: TextEditCallback) {
         answers,
         progress_marks: _,
         gpus,
+        session,
         end,
     } = run;
     let RunSetup {
@@ -109,7 +114,42 @@ fn edit_run(run: &mut Run, edit: TextEditCallback) {
             .filter_map(|GpuProcess { pid: _, name }| name.as_mut())
             .for_each(|name| edit(RecordedTextKind::Name, name));
     }
+    edit_session(session, edit);
     if let Some(EarlyEndReason::DeviceException(name)) = end.as_mut().and_then(|end| end.cut.as_mut()) {
         edit(RecordedTextKind::Other, name);
+    }
+}
+
+fn edit_session(session: &mut DebuggerSessionLog, edit: TextEditCallback) {
+    let DebuggerSessionLog { commands, breakpoints, stop_signals: _, refused_commands, device_exception_place } =
+        session;
+    let mut all_places: Vec<_> = device_exception_place.iter_mut().collect();
+    for ObservedCommand { serial: _, text, nested, place } in commands.iter_mut().flat_map(|change| &mut change.command)
+    {
+        [text].into_iter().chain(nested).for_each(|text| edit(RecordedTextKind::Command, text));
+        all_places.extend(place);
+    }
+    for breakpoint in breakpoints.iter_mut().flat_map(|all| all.values_mut()) {
+        let ObservedBreakpoint {
+            number: _,
+            kind: _,
+            target,
+            condition,
+            had_ignore_count: _,
+            hits: _,
+            places,
+            enabled_from: _,
+            enabled_until: _,
+        } = breakpoint;
+        target.iter_mut().chain(condition).for_each(|text| edit(RecordedTextKind::Expression, text));
+        all_places.extend(places);
+    }
+    for RefusedCommand { command, message } in refused_commands {
+        edit(RecordedTextKind::Command, command);
+        edit(RecordedTextKind::Expression, message);
+    }
+    for FunctionAndLine { function, source } in all_places {
+        function.iter_mut().for_each(|name| edit(RecordedTextKind::Symbol, name));
+        source.iter_mut().for_each(|source| edit(RecordedTextKind::Path, &mut source.file));
     }
 }

@@ -4,6 +4,7 @@
 //! at each tick of the clock, a `ProcessTreeSampler` has each `SampledProcess` sample its threads.
 
 mod clock;
+mod debugger_state;
 mod idle_threads;
 mod output;
 mod process;
@@ -13,9 +14,9 @@ mod settings;
 mod stacks;
 mod tree_sampler;
 
-pub use process::procfs::is_suspended;
 #[cfg(any(test, fuzzing))]
 pub use process::procfs::parse_all as parse_proc_files;
+pub use process::procfs::{is_handling, is_suspended};
 pub use process::{AttachedProcess, RunProcessMembership};
 pub use sampler::{Sampler, SamplingLosses};
 pub use settings::{SamplerSettings, StopPolicy};

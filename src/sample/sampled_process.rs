@@ -1,5 +1,6 @@
 //! Samples the threads of one process. After an `execve`, the process is a new `SampledProcess`.
 
+use super::debugger_state::DebuggerStateReader;
 use super::idle_threads::IdleThreadReadSchedule;
 use super::output::SamplerSharedState;
 use super::process::procfs::{self, ExecFingerprint, ProcStat, ProcStateLetter, ThreadProcFiles};
@@ -140,6 +141,16 @@ impl SampledProcess {
 
     pub fn thread(&self, tid: Tid) -> Option<&Arc<SampledThread>> {
         self.threads.iter().map(|(peeker, _)| &peeker.thread).find(|thread| thread.tid == tid)
+    }
+
+    /// Returns `None` in the middle of an `execve`.
+    pub fn debugger_state_reader(&self, output: &Arc<SamplerSharedState>) -> Option<DebuggerStateReader> {
+        let main_thread = self.thread(self.record.pid.main_thread())?.clone();
+        Some(DebuggerStateReader::new(main_thread, self.exec_fingerprint?.stack_start(), output.clone()))
+    }
+
+    pub fn main_thread_state(&self) -> Option<ThreadState> {
+        self.threads.iter().find(|(_, record)| record.tid == self.record.pid.main_thread())?.0.state
     }
 
     /// Adds a sample for each thread that has changed, and calls `on_running` at once for each thread that is running.

@@ -1,5 +1,6 @@
 //! Samples every process of a run at each tick, and chooses how the stack of each running thread is read.
 
+use super::debugger_state::DebuggerStateReader;
 use super::output::SamplerSharedState;
 use super::process::procfs::{ProcStat, ProcStateLetter, identity, stat_of};
 use super::process::{DiscoveredProcess, ProcessDiscovery, RunProcessMembership, is_gdb_based};
@@ -25,6 +26,8 @@ pub struct ProcessTreeSampler {
     discovery: ProcessDiscovery,
     /// The key is the id of the tracing thread. The value is `None` for a tracer that must not be borrowed.
     borrowable_tracers: FxHashMap<Tid, Option<Arc<BorrowableTracer>>>,
+    /// Of several debuggers, the oldest one is read.
+    debugger_state: Option<(ProcessId, DebuggerStateReader)>,
     process_count: usize,
     thread_count: usize,
     stops: StopPolicy,
@@ -46,6 +49,7 @@ impl ProcessTreeSampler {
             processes: Vec::new(),
             discovery: ProcessDiscovery::new(tree),
             borrowable_tracers: FxHashMap::default(),
+            debugger_state: None,
             process_count: 0,
             thread_count: 0,
             stops: settings.stops,
@@ -81,8 +85,26 @@ impl ProcessTreeSampler {
         }
         let is_gdb = |process: &SampledProcess| is_gdb_based(process.record.role);
         self.output.has_debugger_now.store(self.processes.iter().any(is_gdb), Ordering::Relaxed);
+        self.read_debugger_state(now);
         self.output.send(Record::Tick(Tick { at: self.output.time_of(now), samples }));
         self.output.ticks.fetch_add(1, Ordering::Relaxed);
+    }
+
+    fn read_debugger_state(&mut self, now: Instant) {
+        let debugger = self.processes.iter().find(|process| is_gdb_based(process.record.role));
+        if let Some((_, reader)) =
+            self.debugger_state.take_if(|(id, _)| debugger.is_none_or(|debugger| debugger.id != *id))
+        {
+            reader.finish(now);
+        }
+        let Some((debugger, state)) = debugger.and_then(|debugger| Some((debugger, debugger.main_thread_state()?)))
+        else {
+            return;
+        };
+        match &mut self.debugger_state {
+            Some((_, reader)) => reader.read(now, state),
+            none => *none = debugger.debugger_state_reader(&self.output).map(|reader| (debugger.id, reader)),
+        }
     }
 
     fn discover(&mut self) {
@@ -198,6 +220,7 @@ impl ProcessTreeSampler {
     }
 
     pub fn finish(self) {
+        self.debugger_state.into_iter().for_each(|(_, reader)| reader.finish(Instant::now()));
         self.perf.into_iter().for_each(PerfEventReader::finish);
         self.stop_workers.finish();
         self.output.close();

@@ -2,6 +2,7 @@
 
 mod debug_file;
 mod demangle;
+pub mod gdb_functions;
 mod image;
 mod imports;
 mod launch_stubs;
@@ -11,6 +12,7 @@ mod split_dwarf;
 mod symbolizer;
 mod table;
 
+pub use demangle::demangle;
 pub use image::{ElfImage, ElfSection, SectionReader};
 pub use perf_map::{generated_function, parse_perf_map_line, python_function};
 pub use symbolizer::{ModuleSymbolizer, has_internal_symbols, launch_function};

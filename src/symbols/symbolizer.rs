@@ -2,12 +2,14 @@
 
 use super::debug_file;
 use super::demangle::demangle;
+use super::gdb_functions::GdbFunctionAddresses;
 use super::image::ElfImage;
 use super::imports::ImportedSymbols;
 use super::launch_stubs::launched_kernel;
 use super::lines::{DwarfLineResolver, FunctionAtAddress};
 use super::split_dwarf::SplitDwarfLoader;
 use super::table::SymbolTable;
+use crate::debugger::{self, Debugger};
 use crate::recording::{Function, SourceLocation, cut_name};
 use crate::sys::ElfAddress;
 use crate::sys::code::CallInstructionTarget;
@@ -19,6 +21,8 @@ pub struct ModuleSymbolizer {
     symbols: SymbolTable,
     imports: ImportedSymbols,
     lines: Option<DwarfLineResolver>,
+    /// It is empty unless the module is a stripped gdb.
+    gdb_functions: GdbFunctionAddresses,
 }
 
 impl ModuleSymbolizer {
@@ -31,10 +35,17 @@ impl ModuleSymbolizer {
             DwarfLineResolver::load(image, supplement.as_ref(), SplitDwarfLoader::of(path, debug_directories))
         });
         let mini_debug_info = separate.is_none().then(|| debug_file::mini_debug_info(module)).flatten();
+        let is_stripped_gdb =
+            !module.has_section(".symtab") && debugger::by_executable(path).is_some_and(Debugger::is_gdb_based);
         Self {
             symbols: SymbolTable::of(separate.iter().map(|(image, _)| image).chain(&mini_debug_info).chain([module])),
             imports: ImportedSymbols::of(module).unwrap_or_default(),
             lines: lines.flatten(),
+            gdb_functions: if is_stripped_gdb {
+                GdbFunctionAddresses::of(module)
+            } else {
+                GdbFunctionAddresses::default()
+            },
         }
     }
 
@@ -44,7 +55,8 @@ impl ModuleSymbolizer {
         let mut functions = self.lines.as_mut().map_or_else(Vec::new, |lines| lines.functions_at(address));
         // The symbol table has the better name, because DWARF has libc's internal aliases and gives static functions no
         // namespace.
-        if let Some(symbol) = self.symbols.name_at(address, function_start) {
+        let in_gdb = || self.gdb_functions.function_at(address).map(|function| function.name);
+        if let Some(symbol) = self.symbols.name_at(address, function_start).or_else(in_gdb) {
             match functions.first_mut() {
                 Some(outermost) => outermost.name = Some(symbol.into()),
                 None => functions.push(FunctionAtAddress { name: Some(symbol.into()), source: None }),

@@ -3,6 +3,7 @@
 
 pub mod argument_flow;
 pub mod code;
+pub mod code_search;
 pub mod cuda_driver;
 pub mod frame_size;
 mod ids;

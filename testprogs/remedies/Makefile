@@ -17,7 +17,7 @@ host: common_host $(out)/host
 common_host:
 	+$(call common,libhot.so libwide.so wide stripped jit_register reopen_plugin trim_heap)
 
-cuda: common_cuda $(out)/gpu $(out)/linked.cubin $(out)/native_code $(out)/both_codes
+cuda: common_cuda $(out)/gpu $(out)/heat $(out)/linked.cubin $(out)/native_code $(out)/both_codes
 	cp then_attach.py ../cuda/train.py ../cuda/cupy_loop.py $(out)
 
 common_cuda:
@@ -32,6 +32,9 @@ $(out)/host: host.c
 
 $(out)/gpu: gpu.cu
 	nvcc -g -G -arch=native -o $@ $< -lcuda
+
+$(out)/heat: ../sessions/heat.cu
+	nvcc -g -G -arch=native -o $@ $<
 
 $(out)/linked.cubin: ../cuda/plugin.cu
 	for name in scale $$(seq -f scale%g 299); do sed s/scale/$$name/ $<; done > $(out)/linked.cu

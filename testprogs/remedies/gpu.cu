@@ -11,12 +11,6 @@ __global__ void add(float *cells, int times) {
     while (times-- > 0) cells[threadIdx.x] += 1;
 }
 
-__device__ __noinline__ void found(float *cells) { cells[0] = 0; }
-
-__global__ void probe(float *cells) {
-    if (threadIdx.x == 99) found(cells);
-}
-
 int main(int argc, char **argv) {
     if (argc < 3) return 2;
     long count = std::atol(argv[2]);
@@ -60,7 +54,6 @@ int main(int argc, char **argv) {
         {"joined_copies", [&] { repeat(count / 10, copy(10)); }},
         {"failures", [&] { repeat(count, fail); }},
         {"attributes", [&] { repeat(count, ask); }},
-        {"probes", [&] { repeat(count, [&] { probe<<<1, tide::CELLS, 0, stream>>>(cells); }); }},
         {"reloads", [&] { repeat(count, [&] { load("plugin.cubin", true); }); }},
         {"modules", [&] { repeat(count, [&] { load("plugin.cubin", false); }); }},
         {"linked_module", [&] {

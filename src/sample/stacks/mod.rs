@@ -21,7 +21,7 @@ mod thread;
 mod traps;
 
 pub use borrow::BorrowableTracer;
-pub use code::{AddressSpace, StackInterner, own_libc};
+pub use code::{AddressSpace, ExecutableMappings, StackInterner, own_libc};
 pub use peek::{ProcessInfoForPeek, ThreadPeeker};
 pub use perf::{PerfAccess, PerfEventReader};
 pub use python::ProcessPythonState;

@@ -14,7 +14,8 @@ pub use file::ProcFile;
 pub use identity::{ProcessIdsAndOwner, identity};
 pub use maps::{MemoryMapping, mappings};
 pub use queries::{
-    age_of, all_processes, arguments, executable, is_alive, is_own_thread, is_suspended, stat_of, threads_of, tracer_of,
+    age_of, all_processes, arguments, executable, is_alive, is_handling, is_own_thread, is_suspended, stat_of,
+    threads_of, tracer_of,
 };
 pub use stat::{ExecFingerprint, ProcStat, ProcStateLetter, SchedStat};
 pub use status::ProcStatus;

@@ -3,6 +3,7 @@
 use super::identity::identity;
 use super::stat::{ProcStat, ProcStateLetter};
 use super::thread_files::ThreadProcFiles;
+use crate::sys::signals::SignalNumber;
 use crate::sys::{Pid, Tid};
 use nix::time::{ClockId, clock_gettime};
 use nix::unistd::{SysconfVar, sysconf};
@@ -67,4 +68,10 @@ pub fn tracer_of(pid: Pid) -> Option<Pid> {
 /// Whether job control has stopped the process.
 pub fn is_suspended(pid: Pid) -> bool {
     stat_of(pid).is_some_and(|stat| stat.state == ProcStateLetter::Stopped)
+}
+
+/// Whether the process has a handler for a signal that was sent to it, and has taken the signal.
+pub fn is_handling(pid: Pid, signal: SignalNumber) -> bool {
+    let status = threads_of(pid).last().and_then(|tid| ThreadProcFiles::new(pid, tid).status());
+    status.is_some_and(|status| status.caught.contains(signal) && !status.pending_for_process.contains(signal))
 }

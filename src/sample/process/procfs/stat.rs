@@ -1,6 +1,6 @@
 //! Parses a thread's `stat` and `schedstat` files.
 
-use crate::sys::Pid;
+use crate::sys::{Address, Pid};
 use std::time::Duration;
 
 /// The kernel's one-letter state.
@@ -30,6 +30,12 @@ impl ProcStateLetter {
 /// The start and end of the executable's code and the start of the stack. They change with each `execve`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ExecFingerprint([u64; 3]);
+
+impl ExecFingerprint {
+    pub fn stack_start(self) -> Address {
+        Address(self.0[2])
+    }
+}
 
 #[derive(Clone, Debug)]
 pub struct ProcStat {
