@@ -10,13 +10,16 @@ use super::thresholds::{
 use super::warm_up::SlowWarmUp;
 use crate::cuda::driver::has_stand_in;
 use crate::recording::{
-    EarlyEndReason, FileDamage, PerfRestriction, ProgramExit, Recording, RunId, SamplerKind, SamplingObstacle,
-    SignalNumber,
+    DebuggerQuery, EarlyEndReason, FileDamage, ObservedBreakpoint, ObservedBreakpointKind, PerfRestriction,
+    ProgramExit, Recording, RefusedCommand, RunId, SamplerKind, SamplingObstacle, SignalNumber,
 };
 
 /// Times are in seconds.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Note {
+    RefusedCommand(RefusedCommand),
+    /// The debugger never found the places of these breakpoints.
+    PendingBreakpoints(Vec<ObservedBreakpoint>),
     /// A run ended otherwise than by exiting with status 0.
     Ending {
         run: RunId,
@@ -106,6 +109,7 @@ pub(super) fn notes(stacks: &ClassifiedStacks, comparison: ComparedRuns) -> Vec<
         native.is_some_and(|native| !native.run.is_cut() && !subject.run.is_cut() && exit(subject) != exit(native));
     let has_odd_endings = [true, false].iter().any(|&is_debugged| comparison.series(is_debugged).has_odd_endings);
     let notes = [
+        pending_breakpoints(subject),
         native.and_then(ending),
         ending(subject),
         are_unlike.then_some(Note::UnlikeRuns),
@@ -130,7 +134,24 @@ pub(super) fn notes(stacks: &ClassifiedStacks, comparison: ComparedRuns) -> Vec<
         GpuSharing::of(subject.run).map(Note::GpuSharing),
         device_debug_build(recording),
     ];
-    notes.into_iter().flatten().collect()
+    let refusals = subject.run.session.refused_commands.iter().cloned().map(Note::RefusedCommand);
+    refusals.chain(notes.into_iter().flatten()).collect()
+}
+
+/// In a run that was cut short, the breakpoint's library may have been yet to come. A breakpoint at an address needs no name.
+fn pending_breakpoints(ledger: &RunLedger) -> Option<Note> {
+    let is_pending = |entry: &&ObservedBreakpoint| {
+        let is_by_name = entry.target.as_ref().is_some_and(|target| !target.starts_with('*'));
+        entry.kind == ObservedBreakpointKind::Breakpoint
+            && is_by_name
+            && entry.places.is_empty()
+            && entry.hits == 0
+            && entry.enabled_until.is_none()
+    };
+    let is_listed_as_pending =
+        ledger.run.answers.get(&DebuggerQuery::Breakpoints).is_some_and(|list| list.contains("<PENDING>"));
+    let pending: Vec<_> = ledger.run.session.breakpoints.as_ref()?.values().filter(is_pending).cloned().collect();
+    (!pending.is_empty() && is_listed_as_pending && !ledger.run.is_cut()).then_some(Note::PendingBreakpoints(pending))
 }
 
 fn ending(ledger: &RunLedger) -> Option<Note> {

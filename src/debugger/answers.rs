@@ -5,7 +5,7 @@ use super::gdb::Gdb;
 use super::gdb_commands::{GdbCommandStopKind, effect_of, sets_breakpoint};
 use super::interface::Debugger;
 use super::registry::ALL;
-use crate::recording::{DebuggerQuery, Run, SignalNumber};
+use crate::recording::{DebuggerQuery, ObservedBreakpointKind, Run, SignalNumber};
 
 /// A type of entry in the output of `info breakpoints`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +20,16 @@ pub enum BreakpointKind {
 }
 
 impl BreakpointKind {
+    pub fn includes(self, observed: ObservedBreakpointKind) -> bool {
+        use ObservedBreakpointKind as Observed;
+        match observed {
+            Observed::Breakpoint | Observed::HardwareBreakpoint | Observed::Autostep => self == Self::Breakpoint,
+            Observed::Catchpoint => self == Self::Catchpoint,
+            Observed::HardwareWatchpoint => matches!(self, Self::Watchpoint | Self::HardwareWatchpoint),
+            Observed::SoftwareWatchpoint => matches!(self, Self::Watchpoint | Self::SoftwareWatchpoint),
+        }
+    }
+
     /// An entry of this kind contains one of these.
     fn type_names(self) -> &'static [&'static str] {
         match self {
@@ -78,9 +88,14 @@ impl<'r> DebuggerSettingsAndBreakpoints<'r> {
         self.cuda_option(name).or(given).map(|value| !value.contains("none"))
     }
 
-    /// Whether the user had set any breakpoint, watchpoint or catchpoint. `None` if the debugger was not asked.
+    /// Whether dbgprof has seen an entry that fits in the debugger's memory. `None` if it could not read the list there.
+    fn has_observed(&self, fits: impl Fn(ObservedBreakpointKind) -> bool) -> Option<bool> {
+        self.run.session.breakpoints.as_ref().map(|all| all.values().any(|entry| fits(entry.kind)))
+    }
+
+    /// Whether the user had set any breakpoint, watchpoint or catchpoint. `None` if that is not known.
     pub fn lists_any_breakpoint(&self) -> Option<bool> {
-        self.answer(DebuggerQuery::Breakpoints).map(|list| list.lines().count() > 1)
+        self.answer(DebuggerQuery::Breakpoints).map(|list| list.lines().count() > 1).max(self.has_observed(|_| true))
     }
 
     /// Like [`Self::lists_any_breakpoint`], but goes by the command line where the debugger was not asked.
@@ -89,14 +104,16 @@ impl<'r> DebuggerSettingsAndBreakpoints<'r> {
         self.lists_any_breakpoint().unwrap_or_else(is_on_command_line)
     }
 
-    /// Whether `info breakpoints` has an entry of this kind. `None` if the debugger was not asked.
+    /// Whether the debugger had an entry of this kind. `None` if that is not known.
     pub fn lists(&self, kind: BreakpointKind) -> Option<bool> {
         let is_of_kind = |line: &str| kind.type_names().iter().any(|name| line.contains(name));
-        self.answer(DebuggerQuery::Breakpoints).map(|list| list.lines().skip(1).any(is_of_kind))
+        self.answer(DebuggerQuery::Breakpoints)
+            .map(|list| list.lines().skip(1).any(is_of_kind))
+            .max(self.has_observed(|observed| kind.includes(observed)))
     }
 
-    /// Whether an entry of this kind can have existed during the run. The list is from the run's end, and lacks temporary
-    /// breakpoints and the watchpoints of local variables, so the user's commands count too.
+    /// Whether an entry of this kind can have existed during the run. `info breakpoints` is from the run's end, and lacks
+    /// temporary breakpoints and the watchpoints of local variables. If it is all that is known, the user's commands count too.
     pub fn may_have_had(&self, kind: BreakpointKind) -> bool {
         let may_set = |command: &String| match effect_of(command) {
             GdbCommandStopKind::Nothing => false,
@@ -105,11 +122,14 @@ impl<'r> DebuggerSettingsAndBreakpoints<'r> {
             GdbCommandStopKind::Anything => true,
         };
         // A hardware breakpoint traps like a watchpoint.
-        let has_hardware_breakpoint =
-            || self.answer(DebuggerQuery::Breakpoints).is_some_and(|list| list.contains("hw breakpoint"));
+        let has_hardware_breakpoint = || {
+            self.answer(DebuggerQuery::Breakpoints).is_some_and(|list| list.contains("hw breakpoint"))
+                || self.has_observed(|observed| observed == ObservedBreakpointKind::HardwareBreakpoint) == Some(true)
+        };
+        let has_complete_list = self.run.session.breakpoints.is_some();
         self.lists(kind) != Some(false)
             || (kind == BreakpointKind::Watchpoint && has_hardware_breakpoint())
-            || self.run.start.under.iter().flat_map(|under| &under.commands).any(may_set)
+            || (!has_complete_list && self.run.start.under.iter().flat_map(|under| &under.commands).any(may_set))
     }
 
     /// The entries of `info breakpoints` of this kind, each on one line with its condition and its count of hits.

@@ -37,6 +37,10 @@ const QUESTIONS: [DebuggerQueryCommand; 6] = {
 const MODULE_FUNCTIONS: [&str; 4] =
     ["cuda_module::", "cuda_elf_image", "cuda_state::create_module", "cuda_state::destroy_module"];
 
+/// The functions of cuda-gdb that advance warps by single steps, and that prepare an `autostep`.
+const STEPPING_FUNCTIONS: [&str; 3] =
+    ["cuda_sstep_execute", "cuda_debugapi::single_step_warp", "cuda_initialize_autostep"];
+
 #[derive(Debug)]
 pub struct CudaGdb;
 
@@ -99,6 +103,8 @@ impl Debugger for CudaGdb {
             loads_module: any_starts_with(functions, &MODULE_FUNCTIONS),
             steps_over_breakpoint: any_starts_with(functions, &["start_step_over"])
                 && any_starts_with(functions, &["cuda_"]),
+            steps_gpu: any_starts_with(functions, &STEPPING_FUNCTIONS),
+            reads_memory: any_starts_with(functions, &["cuda_read_memory"]),
             ..DebuggerActivity::default()
         }
     }
@@ -136,8 +142,10 @@ pub(super) fn exception_trigger_in(line: &str) -> Option<SourceLocation> {
     source_in(place)
 }
 
-/// The function and the line in a frame as the debugger prints it at a stop.
+/// The function and the line in a frame as the debugger prints it at a stop or in a backtrace.
 pub(super) fn frame_in(line: &str) -> Option<FunctionAndLine> {
+    let line =
+        line.strip_prefix('#').map_or(line, |numbered| numbered.trim_start_matches(char::is_numeric).trim_start());
     let frame =
         line.split_once(" in ").filter(|(address, _)| address.starts_with("0x")).map_or(line, |(_, frame)| frame);
     let (function, rest) = frame.split_once("<<<").or_else(|| frame.split_once(" ("))?;

@@ -1,5 +1,6 @@
 //! The GNU debugger.
 
+use super::gdb_internals::{self as internals, GdbFunction};
 use super::interface::{
     Debugger, DebuggerActivity, DebuggerQueryCommand, DebuggerStartMethod, InternalBreakpointPurpose, any_starts_with,
 };
@@ -12,6 +13,8 @@ pub const JIT_DESCRIPTOR: &str = "__jit_debug_descriptor";
 
 pub const DISABLE_DEBUGINFOD: &str = "set debuginfod enabled off";
 pub const ENABLE_INDEX_CACHE: &str = "set index-cache enabled on";
+pub const DISABLE_PRETTY_PRINTERS: &str = "disable pretty-printer";
+pub const READ_LOCAL_FILES: &str = "set sysroot /";
 pub const SKIP_LIBRARY_SYMBOLS: &str = "set auto-solib-add off";
 
 /// The questions about settings show those that remedies change. A version that lacks one answers with an error.
@@ -61,11 +64,20 @@ impl Debugger for Gdb {
         }
     }
 
-    /// Distributions strip gdb, so only the libraries on its stack tell what it does.
-    fn activity_in(&self, _functions: &[&str], modules: &[&str]) -> DebuggerActivity {
+    /// In a stripped gdb, only the functions of [`internals::FUNCTIONS`] have names.
+    fn activity_in(&self, functions: &[&str], modules: &[&str]) -> DebuggerActivity {
+        let has = |function: GdbFunction| functions.contains(&function.name);
+        let below_command =
+            functions.rsplit(|name| *name == internals::EXECUTE_COMMAND.name).next().unwrap_or_default();
         DebuggerActivity {
             asks_debuginfod: any_starts_with(modules, &["libdebuginfod"]),
-            runs_python: any_starts_with(modules, &["libpython"]),
+            runs_python: any_starts_with(modules, &["libpython"]) || any_starts_with(below_command, &["_PyEval_"]),
+            records: has(internals::RECORD_WAIT) || any_starts_with(functions, &["record_full_base_target::wait"]),
+            resets_breakpoints: has(internals::RESET_BREAKPOINTS),
+            reads_remote_file: any_starts_with(functions, &["remote_target::remote_hostio_", "remote_target::fileio_"]),
+            reads_symbols: has(internals::ADD_SYMBOL_FILE) || has(internals::EXPAND_SYMBOLS),
+            unwinds: has(internals::UNWIND_FRAME),
+            reads_memory: has(internals::TRANSFER_MEMORY),
             ..DebuggerActivity::default()
         }
     }

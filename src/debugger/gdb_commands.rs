@@ -7,6 +7,8 @@ use std::ffi::OsString;
 /// dbgprof's commands make the debugger print these marks, each at the start of a line. `gdb_output` reads them.
 pub(super) const EXIT_MARK: &str = "dbgprof-exit-code ";
 pub(super) const SIGNAL_MARK: &str = "dbgprof-exit-signal ";
+pub(super) const COMMAND_MARK: &str = "dbgprof-command ";
+pub(super) const FRAMES_MARK: &str = "dbgprof-frames";
 pub(super) const QUERY_MARK: &str = "dbgprof-topic ";
 
 /// A regular expression for the arguments and commands that hold nothing of the user's.
@@ -20,7 +22,7 @@ pub const VERB_PATTERN: &str = r"^(?:b|br|[th]?break|dprintf|[ar]?watch|catch|ig
 
 /// A session with nobody at the prompt.
 pub struct GdbBatchScript<'a> {
-    /// The values of `--ex`, each with the path of a file that holds it. gdb names the file in the message of an error,
+    /// The values of `--ex`, each with the path of a file that holds it. gdb marks an error in a file as such,
     /// which is the only sign that it has refused a command. A command of several lines has no file.
     pub user_commands: &'a [(&'a str, Option<String>)],
     pub remedy: &'a AutomaticRemedy,
@@ -41,10 +43,10 @@ impl GdbBatchScript<'_> {
         early.extend(self.remedy.commands.iter().map(Into::into));
 
         let start_up = ["set startup-with-shell on".into(), format!("set exec-wrapper {}", self.exec_wrapper)];
-        let users = self
-            .user_commands
-            .iter()
-            .flat_map(|(command, file)| file.as_deref().map_or(["-ex", command], |file| ["-x", file]));
+        let users = self.user_commands.iter().enumerate().flat_map(|(index, (command, file))| {
+            let [option, value] = file.as_deref().map_or(["-ex", command], |file| ["-x", file]);
+            ["-ex".into(), format!(r"echo \n{COMMAND_MARK}{index}\n"), option.into(), value.into()]
+        });
         let mut before = self.remedy.commands.clone();
         before.extend(self.remedy.environment.iter().map(|(name, value)| set_environment(name, value)));
         // With other values, the end of a child would be taken for the end of the program.
@@ -100,7 +102,15 @@ pub fn asks_for_mi(arguments: &[OsString]) -> bool {
 pub fn is_batch(arguments: &[String]) -> bool {
     let options =
         arguments.iter().filter(|argument| argument.starts_with('-')).map(|option| option.trim_start_matches('-'));
-    options.take_while(|option| *option != "args").any(|option| option.starts_with("batch"))
+    options.take_while(|option| *option != "args").any(|option| ["batch", "batch-silent"].contains(&option))
+}
+
+/// Whether this is a command with which dbgprof drives a batch session.
+pub fn is_dbgprofs_own(command: &str, questions: &[DebuggerQueryCommand]) -> bool {
+    ["if $_", "while $_isvoid", r"echo \ndbgprof-", r#"printf "\ndbgprof-"#, "backtrace 8", "set "]
+        .iter()
+        .any(|start| command.starts_with(start))
+        || questions.iter().any(|(_, question)| *question == command)
 }
 
 pub(super) fn sets_breakpoint(command: &str) -> bool {
@@ -146,7 +156,8 @@ fn restore(variable: &str) -> OsString {
 /// A script that continues after every stop, and prints how the program ended.
 ///
 /// It uses no Python, which some builds lack, and no operator, since those are the program's
-/// language's. A `--ex` command may already have started the program, or run it to its end.
+/// language's. A `--ex` command may already have started the program, or run it to its end. The frames at the
+/// first stop show the kernel of a failed `assert`, which the message of that stop does not.
 pub fn run_to_the_end() -> String {
     format!(
         r#"if $_isvoid($_exitcode)
@@ -155,6 +166,13 @@ pub fn run_to_the_end() -> String {
     else
       run
     end
+  end
+end
+if $_isvoid($_exitcode)
+  if $_isvoid($_exitsignal)
+    echo \n{FRAMES_MARK}\n
+    backtrace 8
+    echo \n{QUERY_MARK}over\n
   end
 end
 while $_isvoid($_exitcode)

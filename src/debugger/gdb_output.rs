@@ -1,13 +1,14 @@
 //! Reads what gdb or cuda-gdb prints in a batch session that dbgprof has started.
 
 use super::cuda_gdb::{device_exception_in, exception_trigger_in, frame_in};
-use super::gdb_commands::{EXIT_MARK, QUERY_MARK, SIGNAL_MARK};
+use super::gdb_commands::{COMMAND_MARK, EXIT_MARK, FRAMES_MARK, QUERY_MARK, SIGNAL_MARK};
 use crate::recording::{DebuggerQuery, FunctionAndLine, ProgramExit, Record, RefusedCommand, SignalNumber};
 use std::collections::BTreeMap;
 
 /// The most bytes that are kept of the answer to one query.
 const ANSWER_LIMIT: usize = 64 << 10;
 
+const DECLINED_QUESTION: &str = "[answered N; input not from terminal]";
 const SCRIPT_ERROR: &str = ": Error in sourced command file:";
 
 /// The starts of lines that gdb prints in every run, and that are not passed on to the user.
@@ -35,10 +36,12 @@ pub struct ParsedGdbOutput {
     pub exit: Option<ProgramExit>,
     pub device_exception: Option<String>,
     device_exception_place: FunctionAndLine,
-    /// The user's commands, by the path of the file from which gdb reads each.
-    pub commands_by_file: BTreeMap<String, String>,
-    /// The command whose error message comes next.
-    failed_command: Option<String>,
+    /// The values of `--ex`, and the index of the one that gdb is carrying out.
+    pub user_commands: Vec<String>,
+    current_command: Option<usize>,
+    is_error_message_next: bool,
+    is_backtrace: bool,
+    has_seen_kernel: bool,
     refused_commands: Vec<RefusedCommand>,
     /// The last line that was meant for the user.
     pub last_message: Option<String>,
@@ -48,6 +51,7 @@ impl ParsedGdbOutput {
     /// Reads one line without its line break, and returns whether it is meant for the user.
     pub fn parse_line(&mut self, line: &str) -> bool {
         if let Some(name) = line.strip_prefix(QUERY_MARK) {
+            (self.current_command, self.is_backtrace) = (None, false);
             let queries = [DebuggerQuery::Settings, DebuggerQuery::Breakpoints, DebuggerQuery::Statistics];
             self.current_query = queries.into_iter().find(|query| format!("{query:?}") == name);
         } else if let Some(query) = self.current_query {
@@ -59,8 +63,13 @@ impl ParsedGdbOutput {
             self.exit = code.parse().ok().map(ProgramExit::Code);
         } else if let Some(signal) = line.strip_prefix(SIGNAL_MARK) {
             self.exit = signal.parse().ok().map(|number| ProgramExit::Signal(SignalNumber(number)));
-        } else if let Some(command) = self.command_that_failed(line) {
-            self.failed_command = Some(command.into());
+        } else if let Some(index) = line.strip_prefix(COMMAND_MARK) {
+            self.current_command = index.parse().ok();
+        } else if line == FRAMES_MARK || self.is_backtrace {
+            self.is_backtrace = true;
+            self.parse_frame(line);
+        } else if line.ends_with(SCRIPT_ERROR) && self.current_command.is_some() {
+            self.is_error_message_next = true;
         } else if !line.is_empty() && !ROUTINE_MESSAGES.iter().any(|start| line.starts_with(start)) {
             self.parse_message(line);
             return true;
@@ -76,21 +85,32 @@ impl ParsedGdbOutput {
             .chain(place.cloned().map(Record::DeviceException))
     }
 
-    fn command_that_failed(&self, line: &str) -> Option<&str> {
-        let (file, _line_number) = line.strip_suffix(SCRIPT_ERROR)?.rsplit_once(':')?;
-        self.commands_by_file.iter().find(|(path, _)| file.ends_with(*path)).map(|(_, command)| &**command)
+    /// The line at which an exception was triggered comes before its name, and the frames after it. The innermost frame with
+    /// a line may be a function that the kernel has called.
+    fn parse_frame(&mut self, line: &str) {
+        let place = &mut self.device_exception_place;
+        place.source = place.source.take().or_else(|| exception_trigger_in(line));
+        // Once the program is being ended, the frames are those of the host.
+        let is_of_exception = self.device_exception.is_some()
+            && self.answers.get(&DebuggerQuery::Signals).is_none_or(|names| !names.contains("SIGTERM"));
+        if let Some(frame) = frame_in(line).filter(|_| is_of_exception && !self.has_seen_kernel) {
+            self.has_seen_kernel = line.contains("<<<");
+            *place = FunctionAndLine { source: place.source.take().or(frame.source), ..frame };
+        }
     }
 
     fn parse_message(&mut self, line: &str) {
-        if let Some(command) = self.failed_command.take_if(|_| !line.ends_with(SCRIPT_ERROR)) {
-            self.refused_commands.push(RefusedCommand { command, message: line.into() });
+        // Where gdb would ask whether to go on with a command, a batch session says no. The reason is the line before.
+        let message = match std::mem::take(&mut self.is_error_message_next) {
+            true => Some(line.into()),
+            false => self.last_message.clone().filter(|_| line.ends_with(DECLINED_QUESTION)),
+        };
+        if let Some((command, message)) =
+            self.current_command.and_then(|index| self.user_commands.get(index)).zip(message)
+        {
+            self.refused_commands.push(RefusedCommand { command: command.clone(), message });
         }
-        // The line at which the exception was triggered comes before its name, and the kernel's frame after it.
-        let place = &mut self.device_exception_place;
-        place.source = place.source.take().or_else(|| exception_trigger_in(line));
-        if let Some(frame) = frame_in(line).filter(|_| self.device_exception.is_some() && place.function.is_none()) {
-            *place = FunctionAndLine { source: place.source.take().or(frame.source), ..frame };
-        }
+        self.parse_frame(line);
         if let Some(name) = device_exception_in(line) {
             self.device_exception.get_or_insert(name.into());
         }

@@ -54,7 +54,8 @@ pub trait Debugger: Sync + std::fmt::Debug {
         None
     }
 
-    /// What the debugger is doing if its own stack has these functions and passes through these modules.
+    /// What the debugger is doing if its own stack has these functions, and passes through these modules below its
+    /// innermost command.
     fn activity_in(&self, _functions: &[&str], _modules: &[&str]) -> DebuggerActivity {
         DebuggerActivity::default()
     }
@@ -104,7 +105,15 @@ pub struct DebuggerActivity {
     pub loads_module: bool,
     pub steps_over_breakpoint: bool,
     pub asks_debuginfod: bool,
+    /// This does not hold for a command that a script in Python has given.
     pub runs_python: bool,
+    pub steps_gpu: bool,
+    pub records: bool,
+    pub resets_breakpoints: bool,
+    pub reads_remote_file: bool,
+    pub reads_symbols: bool,
+    pub unwinds: bool,
+    pub reads_memory: bool,
 }
 
 impl std::ops::BitOr for DebuggerActivity {
@@ -116,6 +125,13 @@ impl std::ops::BitOr for DebuggerActivity {
             steps_over_breakpoint: self.steps_over_breakpoint || other.steps_over_breakpoint,
             asks_debuginfod: self.asks_debuginfod || other.asks_debuginfod,
             runs_python: self.runs_python || other.runs_python,
+            steps_gpu: self.steps_gpu || other.steps_gpu,
+            records: self.records || other.records,
+            resets_breakpoints: self.resets_breakpoints || other.resets_breakpoints,
+            reads_remote_file: self.reads_remote_file || other.reads_remote_file,
+            reads_symbols: self.reads_symbols || other.reads_symbols,
+            unwinds: self.unwinds || other.unwinds,
+            reads_memory: self.reads_memory || other.reads_memory,
         }
     }
 }

@@ -41,8 +41,7 @@ impl GdbSession {
             user_commands.push((&**command, (!command.contains('\n')).then(|| path_of_script(command)).transpose()?));
         }
         let (mut transcript, stdio_copies) = (GdbOutputFileReader::new()?, InheritedStdioCopies::new(streams)?);
-        let by_file = user_commands.iter().filter_map(|(command, file)| Some((file.clone()?, command.to_string())));
-        transcript.output.commands_by_file = by_file.collect();
+        transcript.output.user_commands.clone_from(&under.commands);
 
         let mut gdb = Command::new(&under.debugger.path);
         gdb.stdin(Stdio::null()).stdout(transcript.writer()?).stderr(transcript.writer()?);

@@ -52,6 +52,7 @@ pub struct BreakpointNumber(pub u32);
 pub enum ObservedBreakpointKind {
     /// A `dprintf` counts as one too.
     Breakpoint,
+    HardwareBreakpoint,
     HardwareWatchpoint,
     SoftwareWatchpoint,
     Catchpoint,

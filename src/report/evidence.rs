@@ -1,7 +1,10 @@
 //! The sentences for a finding's evidence.
 
 use super::words::{list, percent, seconds, short_time};
-use crate::analysis::diagnose::{DebuggerProcessBusyShare, Evidence, Finding};
+use crate::analysis::diagnose::{BreakpointCost, DebuggerProcessBusyShare, Evidence, Finding};
+use crate::recording::{ObservedBreakpoint, ObservedBreakpointKind};
+
+pub const NAMED_BREAKPOINT_LIMIT: usize = 4;
 
 pub fn sentences(finding: &Finding) -> Vec<String> {
     finding.evidence.iter().map(sentence).collect()
@@ -19,6 +22,10 @@ fn sentence(evidence: &Evidence) -> String {
             format!("The debugger spends {}.", list(&parts.into_iter().flatten().collect::<Vec<_>>()))
         }
         Evidence::ListedBreakpoints(entries) => format!("The debugger lists: {}.", entries.join("; ")),
+        Evidence::BreakpointCosts(costs) => breakpoint_costs(costs),
+        Evidence::Commands(texts) => {
+            format!("The time goes to {}.", list(&texts.iter().map(|text| format!("`{text}`")).collect::<Vec<_>>()))
+        }
         Evidence::AllocatorEntryPoints { shares, is_called_by_driver } => {
             let shares: Vec<_> = shares.iter().map(|(name, share)| format!("{} in {name}", percent(*share))).collect();
             format!("It is {}{}.", list(&shares), if *is_called_by_driver { ", called by the driver" } else { "" })
@@ -52,4 +59,35 @@ fn sentence(evidence: &Evidence) -> String {
 
 fn name_of(process: &DebuggerProcessBusyShare) -> &str {
     process.helper_name.as_deref().unwrap_or("the debugger")
+}
+
+/// Such as `Breakpoint 2 (relax at heat.cu:25, if step < 0)`.
+pub fn breakpoint_name(entry: &ObservedBreakpoint) -> String {
+    let kind = match entry.kind {
+        ObservedBreakpointKind::Breakpoint | ObservedBreakpointKind::HardwareBreakpoint => "Breakpoint",
+        ObservedBreakpointKind::HardwareWatchpoint | ObservedBreakpointKind::SoftwareWatchpoint => "Watchpoint",
+        ObservedBreakpointKind::Catchpoint => "Catchpoint",
+        ObservedBreakpointKind::Autostep => "Autostep",
+    };
+    let details = [
+        entry.places.last().map(ToString::to_string).or(entry.target.clone()),
+        entry.condition.as_ref().map(|condition| format!("if {condition}")),
+        entry.had_ignore_count.then(|| "with an ignore count".into()),
+    ];
+    let details = details.into_iter().flatten().collect::<Vec<_>>().join(", ");
+    if details.is_empty() { format!("{kind} {}", entry.number) } else { format!("{kind} {} ({details})", entry.number) }
+}
+
+fn breakpoint_costs(costs: &[BreakpointCost]) -> String {
+    let cost = |BreakpointCost { breakpoint, seconds: time }: &BreakpointCost| {
+        let time = time.filter(|_| costs.len() > 1).map(|time| format!(" with {}", seconds(time)));
+        breakpoint_name(breakpoint) + &time.unwrap_or_default()
+    };
+    let more = (costs.len() > NAMED_BREAKPOINT_LIMIT).then(|| format!("{} more", costs.len() - NAMED_BREAKPOINT_LIMIT));
+    let names = list(&costs.iter().take(NAMED_BREAKPOINT_LIMIT).map(cost).chain(more).collect::<Vec<_>>());
+    match costs {
+        [_] => format!("It is {names}."),
+        [BreakpointCost { seconds: None, .. }, ..] => format!("They are {names}, whose parts dbgprof cannot tell."),
+        _ => format!("They are {names}."),
+    }
 }

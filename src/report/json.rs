@@ -6,11 +6,12 @@ use super::{diff, environment, evidence, job, notes, phrases};
 use crate::analysis::Analysis;
 use crate::analysis::diagnose::{Finding, FindingPlace, Remedy};
 use crate::analysis::diff::RecordingDiff;
-use crate::analysis::ledger::RunLedger;
+use crate::analysis::ledger::{CommandTime, RunLedger};
 use crate::recording::ProgramExit;
 use serde_json::{Value, json};
 
 const SCHEMA: u32 = 1;
+const COMMAND_LIMIT: usize = 100;
 
 pub fn json(analysis: &Analysis) -> String {
     let runs = analysis.ledgers().iter().zip(analysis.run_names()).map(|(ledger, name)| run(analysis, name, ledger));
@@ -33,6 +34,7 @@ pub fn json(analysis: &Analysis) -> String {
         "slowdown": slowdown(analysis),
         "findings": analysis.diagnosis.findings.iter().map(finding).collect::<Value>(),
         "minor": minor.map(|cause| json!({"id": cause.id, "added_s": cause.added})).collect::<Value>(),
+        "commands": analysis.subject().commands.iter().take(COMMAND_LIMIT).map(command).collect::<Value>(),
         "ruled_out": ruled_out.collect::<Value>(),
         "notes": notes.collect::<Value>(),
         "filter": analysis.filter_caption(),
@@ -103,6 +105,16 @@ fn finding(finding: &Finding) -> Value {
         "places": finding.places.iter().map(place).collect::<Value>(),
         "evidence": evidence::sentences(finding),
         "remedies": finding.remedies.iter().map(remedy).collect::<Value>(),
+    })
+}
+
+fn command(command: &CommandTime) -> Value {
+    json!({
+        "command": command.text,
+        "count": command.count,
+        "count_is_lower_bound": command.is_count_lower_bound,
+        "seconds": command.seconds,
+        "tasks": command.tasks.iter().map(|(task, seconds)| json!({"task": task, "seconds": seconds})).collect::<Value>(),
     })
 }
 

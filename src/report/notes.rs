@@ -1,10 +1,11 @@
 //! The sentence and the JSON id of each note.
 
+use super::evidence::{NAMED_BREAKPOINT_LIMIT, breakpoint_name};
 use super::headline::set_aside;
 use super::words::{count, list, percent, seconds};
 use crate::analysis::notes::{NoRunningStacksReason, Note, PerfCoverageGapReason, UnusualRunEnd};
 use crate::analysis::{Analysis, GpuSharing, OtherGpuUsers, SlowWarmUp, SlowWarmUpReason};
-use crate::recording::{EarlyEndReason, GpuProcess, PerfRestriction, THREAD_LIMIT};
+use crate::recording::{EarlyEndReason, GpuProcess, PerfRestriction, RefusedCommand, THREAD_LIMIT};
 
 /// The command that lets a user's processes trace each other again where Yama restricts that.
 pub const OPEN_YAMA: &str = "sudo sysctl kernel.yama.ptrace_scope=0";
@@ -14,6 +15,8 @@ const NAMED_PROCESS_LIMIT: usize = 4;
 /// A released id must not change.
 pub fn id(note: &Note) -> &'static str {
     match note {
+        Note::RefusedCommand(_) => "refused-command",
+        Note::PendingBreakpoints(_) => "pending-breakpoint",
         Note::Ending { .. } => "ending",
         Note::UnlikeRuns => "unlike-runs",
         Note::Damaged(_) => "damaged",
@@ -37,13 +40,26 @@ pub fn id(note: &Note) -> &'static str {
 
 pub fn sentence(note: &Note, analysis: &Analysis) -> String {
     match note {
+        Note::RefusedCommand(RefusedCommand { command, message }) => {
+            format!("The debugger refused `{command}`, and the program ran without it: {message}")
+        }
+        Note::PendingBreakpoints(pending) => {
+            let names: Vec<_> = pending.iter().take(NAMED_BREAKPOINT_LIMIT).map(breakpoint_name).collect();
+            let more = (pending.len() > names.len()).then(|| format!("{} more", pending.len() - names.len()));
+            format!(
+                "The debugger never found the place of {}.",
+                list(&names.into_iter().chain(more).collect::<Vec<_>>())
+            )
+        }
         Note::Ending { run, after, how } => {
             let which = match analysis.comparison().native {
                 Some(native) if native.id == *run => "The run alone",
                 Some(_) => "The debugged run",
                 None => "The run",
             };
-            format!("{which} {}.", ending(how, &seconds(*after)))
+            let place = analysis.recording().runs[run.index()].session.device_exception_place.as_ref();
+            let place = place.map(|place| format!(" The exception is in {place}.")).unwrap_or_default();
+            format!("{which} {}.{place}", ending(how, &seconds(*after)))
         }
         Note::UnlikeRuns => "The two runs ended differently, so their times are not compared.".into(),
         Note::Damaged(damage) => format!("The recording {damage}; this is its readable part."),

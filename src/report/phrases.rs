@@ -90,6 +90,7 @@ pub fn events(finding: &Finding) -> Option<String> {
     let FindingEventCountAndCost { kind, count, is_exact, each, each_alone } = finding.events?;
     let (one, several) = match kind {
         FindingEventKind::BreakpointHit => ("breakpoint hit", "breakpoint hits"),
+        FindingEventKind::WarpHit => ("hit by a warp", "hits by warps"),
         FindingEventKind::WatchpointHit => ("watchpoint hit", "watchpoint hits"),
         FindingEventKind::SingleStep => ("single step", "single steps"),
         FindingEventKind::SystemCall => ("system call", "system calls"),
@@ -271,6 +272,7 @@ pub fn cost_label(cost: Cost) -> &'static str {
         Cost::Prompt => "at the debugger's prompt",
         Cost::Startup => "debugger start and exit",
         Cost::Observer => "held by dbgprof",
+        Cost::Command => "debugger commands",
         Cost::Stopped => "held by the debugger",
         Cost::Queued => "waiting for a CPU",
         Cost::Allocator => "host allocator",

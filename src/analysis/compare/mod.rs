@@ -233,7 +233,7 @@ impl<'a, 'r> ComparedRuns<'a, 'r> {
 /// them, and no time in the backend.
 fn least_slowdown(debugged: &RunLedger, stacks: &ClassifiedStacks) -> f64 {
     let debuggers = debugged.seconds(|entry| {
-        entry.cost == Cost::Stopped
+        matches!(entry.cost, Cost::Stopped | Cost::Command)
             || (entry.cost == Cost::Queued && entry.reason().is_some())
             || (!entry.cost.is_set_aside() && entry.stack.is_some_and(|stack| stacks.get(stack).in_backend))
     });

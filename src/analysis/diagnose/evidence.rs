@@ -1,5 +1,7 @@
 //! The facts that support a finding. `report/evidence.rs` puts each into words.
 
+use super::breakpoint_costs::BreakpointCost;
+
 /// Times are in seconds, and shares are fractions of one.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Evidence {
@@ -14,6 +16,10 @@ pub enum Evidence {
     },
     /// The entries of `info breakpoints` that fit the finding.
     ListedBreakpoints(Vec<String>),
+    /// The entries of the debugger's list that cause the finding, the most costly first.
+    BreakpointCosts(Vec<BreakpointCost>),
+    /// The commands that hold most of the finding, the slowest first.
+    Commands(Vec<String>),
     /// The functions through which the allocator was called, each with its share.
     AllocatorEntryPoints {
         shares: Vec<(String, f64)>,

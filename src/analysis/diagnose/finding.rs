@@ -69,6 +69,8 @@ pub struct FindingEventCountAndCost {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FindingEventKind {
     BreakpointHit,
+    /// One warp at a breakpoint in a kernel.
+    WarpHit,
     WatchpointHit,
     SingleStep,
     SystemCall,

@@ -1,6 +1,7 @@
 //! Finds the causes in a run's ledger, their remedies, and the causes that can be ruled out.
 
 mod added_time;
+mod breakpoint_costs;
 pub mod causes;
 mod events;
 mod evidence;
@@ -13,6 +14,7 @@ mod ruled_out;
 mod unclaimed;
 
 pub use added_time::AddedTimeBreakdown;
+pub use breakpoint_costs::BreakpointCost;
 pub use evidence::{DebuggerProcessBusyShare, Evidence};
 pub use finding::{
     CauseId, Finding, FindingEventCountAndCost, FindingEventKind, FindingPlace, FindingShare, ObservedCountUnit,

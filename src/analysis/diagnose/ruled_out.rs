@@ -71,8 +71,16 @@ pub(super) fn causes(unclaimed: &EntriesLeftToDiagnose, findings: &[Finding]) ->
         if breaks == Some(false) { 0.0 } else { stopped(|reason| reason == StopReason::DeviceBreakpoint) };
     let launch_stops = stopped(|reason| reason == StopReason::LaunchEvent) + device_stops;
     let api_error_stops = stopped(|reason| reason == StopReason::ApiError);
-    let breakpoint_stops =
-        stopped(|reason| matches!(reason, StopReason::Breakpoint | StopReason::DeviceBreakpoint | StopReason::Step));
+    let breakpoint_stops = stopped(|reason| {
+        matches!(
+            reason,
+            StopReason::Breakpoint
+                | StopReason::DeviceBreakpoint
+                | StopReason::Step
+                | StopReason::BreakpointReset
+                | StopReason::Autostep
+        )
+    });
     let signal_stops = stopped(|reason| matches!(reason, StopReason::Signal(_)));
     let contention = ledger.seconds(|entry| entry.detail == Some(LedgerEntryDetail::Contention));
     let faults = ledger.seconds(|entry| matches!(entry.detail, Some(LedgerEntryDetail::Fault(_))));
@@ -86,7 +94,9 @@ pub(super) fn causes(unclaimed: &EntriesLeftToDiagnose, findings: &[Finding]) ->
             breakpoint::ID,
             "breakpoints",
             breakpoint_stops,
-            unexplained_stops + could_be_breakpoints(unclaimed, debugs_cuda),
+            unexplained_stops
+                + stopped(|reason| reason == StopReason::Script)
+                + could_be_breakpoints(unclaimed, debugs_cuda),
         ),
         (is_traced, signals::ID, "signals", signal_stops, unexplained_stops),
         (true, page_faults::ID, "page faults", faults, without_stack),

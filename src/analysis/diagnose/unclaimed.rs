@@ -1,10 +1,11 @@
 //! The entries of a ledger that no cause has claimed yet. A cause selects some, and takes them if they make a finding.
 
+use super::breakpoint_costs::BreakpointCost;
 use super::evidence::{DebuggerProcessBusyShare, Evidence};
 use super::finding::{CauseId, Finding, FindingObservedCount, FindingShare, MinorCause, ObservedCountUnit};
 use super::places::places;
 use crate::analysis::compare::{ComparedRuns, DebuggerStartupInclusion};
-use crate::analysis::ledger::{Cost, LedgerEntry, RunLedger};
+use crate::analysis::ledger::{CommandTime, Cost, LedgerEntry, RunLedger};
 use crate::analysis::ranked;
 use crate::analysis::stacks::{ClassifiedStacks, StackClassification};
 use crate::analysis::stop_reasons::StopReason;
@@ -142,6 +143,20 @@ impl<'a, 'r> EntriesLeftToDiagnose<'a, 'r> {
             _ => Some(run.threads.iter().find(|thread| thread.process == process)?.name.clone()),
         };
         Some(DebuggerProcessBusyShare { helper_name, share: (seconds / self.ledger.cost(cost)).min(1.0) })
+    }
+
+    /// The slowest commands that fit, if they hold a tenth of the seconds each.
+    pub fn slow_commands(&self, seconds: f64, fits: impl Fn(&CommandTime) -> bool) -> Option<Evidence> {
+        let slow =
+            self.ledger.commands.iter().filter(|command| fits(command) && command.seconds >= FINDING_SHARE * seconds);
+        Some(slow.map(|command| command.text.into()).collect::<Vec<_>>())
+            .filter(|texts| !texts.is_empty())
+            .map(Evidence::Commands)
+    }
+
+    /// The costs if there are any, and otherwise what `info breakpoints` lists of this kind.
+    pub fn breakpoint_evidence(&self, costs: Vec<BreakpointCost>, kind: BreakpointKind) -> Option<Evidence> {
+        if costs.is_empty() { self.listed_breakpoints(kind) } else { Some(Evidence::BreakpointCosts(costs)) }
     }
 
     pub fn listed_breakpoints(&self, kind: BreakpointKind) -> Option<Evidence> {

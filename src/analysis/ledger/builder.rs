@@ -1,16 +1,18 @@
 //! Replays a run's ticks in order, and books the time that each stands for to the threads that share it.
 
 use super::Cost;
+use super::command_times::CommandTimeSums;
 use super::filter::FilterWithinRun;
 use super::observations::LedgerInputs;
+use super::prompt::PromptTracker;
 use super::run_ledger::{DebuggerBusyTimeByCost, LedgerEntry, LedgerEntryDetail, RunLedger, StackCounts};
 use super::spans::spans;
 use super::thread_at_tick::{ThreadAtTick, keep_those_that_share_the_tick};
 use super::threads_at_tick::ThreadsAtTick;
 use super::timeline::CostTimeline;
 use crate::analysis::stop_reasons::{StopReason, StopReasonAndStack};
-use crate::analysis::thresholds::LONGEST_SLEEP_IN_A_STOP;
 use crate::cuda::CudaPath;
+use crate::debugger::DebuggerActivity;
 use crate::recording::{Micros, PageFaultKind, ProcessId, Sample, StackId, ThreadState, WaitKind};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
@@ -25,8 +27,10 @@ struct LedgerBuilder<'e, 'a, 'r> {
     /// The tick that is being booked, and the seconds that it stands for.
     at: Micros,
     span: Range<f64>,
-    /// Whether the debugger was at its prompt at the previous tick.
-    was_at_prompt: bool,
+    prompt: PromptTracker<'r>,
+    /// What the debugger's own stacks show at this tick.
+    activity: DebuggerActivity,
+    command_times: CommandTimeSums<'r>,
     /// Wall time and context switches booked so far. The second part of the key is [`LedgerEntry::requested_by`].
     entries: FxHashMap<(LedgerEntryKey, Option<StackId>), (f64, f64)>,
     debugger_run_times: BTreeMap<(Cost, ProcessId), f64>,
@@ -48,7 +52,7 @@ impl<'r> LedgerInputs<'_, 'r> {
     pub fn ledger(&self, selection: Option<&FilterWithinRun>) -> RunLedger<'r> {
         let (is_filtered, everything) = (selection.is_some(), FilterWithinRun::default());
         let selection = selection.unwrap_or(&everything);
-        let (run, (at, span, was_at_prompt, entries, debugger_run_times, stack_counts, samples)) =
+        let (run, (at, span, activity, command_times, entries, debugger_run_times, stack_counts, samples)) =
             (self.run, Default::default());
         let threads = ThreadsAtTick::new(self, selection.threads.as_deref());
         let timeline = CostTimeline::new(selection.stretch(run), run.start.interval.seconds());
@@ -58,7 +62,9 @@ impl<'r> LedgerInputs<'_, 'r> {
             threads,
             at,
             span,
-            was_at_prompt,
+            prompt: PromptTracker::new(run),
+            activity,
+            command_times,
             entries,
             debugger_run_times,
             timeline,
@@ -88,6 +94,7 @@ impl<'r> LedgerInputs<'_, 'r> {
             debugger: self.roles.debugger,
             entries: entries.into_iter().map(entry).collect(),
             debugger_run_times: builder.debugger_run_times.into_iter().map(run_time).collect(),
+            commands: builder.command_times.finish(),
             timeline: builder.timeline,
             stack_counts: builder.stack_counts,
             samples: builder.samples,
@@ -137,19 +144,29 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
 
     /// `candidates` is a buffer that is reused from tick to tick.
     fn book_tick(&mut self, candidates: &mut Vec<ThreadAtTick<'a>>, seconds: f64) {
-        let LedgerInputs { run, roles, .. } = self.observations;
+        let LedgerInputs { roles, debugger_state, .. } = self.observations;
         candidates.clear();
         candidates.extend(self.threads.candidates(self.at));
         let are_all_held = candidates.iter().all(|candidate| matches!(candidate.sample.state, ThreadState::Held(_)));
-        self.was_at_prompt = are_all_held && run.start.under.is_none() && self.is_at_prompt(candidates);
+        let command = debugger_state.command_at(self.at);
+        let in_stop =
+            self.prompt.cost_at(self.at, self.observations, candidates, self.threads.debuggers_threads(), command);
+        let stacks = self.threads.debuggers_threads().filter_map(|sample| self.observations.stack_of(sample, self.at));
+        self.activity = stacks.fold(DebuggerActivity::default(), |all, (_, class)| all | class.debugger_activity);
         let is_suspended = |sample: &Sample| sample.state == ThreadState::Suspended;
         let set_aside = match () {
             () if candidates.is_empty() && self.selection.threads.is_some() => return,
             () if are_all_held && self.threads.debuggers_threads().any(is_suspended) => Some(Cost::Suspended),
-            () if self.was_at_prompt => Some(Cost::Prompt),
+            () if in_stop == Some(Cost::Prompt) => Some(Cost::Prompt),
             () if candidates.is_empty() => Some(if roles.is_debugged { Cost::Startup } else { Cost::Unknown }),
             () => None,
         };
+        if let Some(command) = command.filter(|_| matches!(set_aside, None | Some(Cost::Startup))) {
+            // A thread that is stepped also runs for a moment at each step.
+            let is_stepped = self.observations.stops.nearest(self.at).is_some()
+                || command.place.is_some() && self.is_debugger_busy();
+            self.command_times.add(command, self.activity, are_all_held || is_stepped, seconds);
+        }
         match set_aside {
             Some(Cost::Startup) => return self.book_startup(seconds),
             Some(cost) => return self.add((CudaPath::None, cost, None, None), seconds, 0.0),
@@ -159,35 +176,22 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
         for candidate in
             candidates.iter().filter(|candidate| self.selection.has_stack(candidate.stack.map(|(stack, _)| stack)))
         {
-            let cost = self.book_thread(candidate, seconds);
+            let cost = self.book_thread(candidate, seconds, in_stop == Some(Cost::Command));
             is_measured |= !cost.is_set_aside();
-            if matches!(cost, Cost::Stopped | Cost::Backend) {
+            if matches!(cost, Cost::Command | Cost::Stopped | Cost::Backend) {
                 self.book_debugger_run_time(cost, seconds);
             }
         }
         self.samples += u64::from(is_measured);
     }
 
-    /// Whether the debugger waits for its user. All of the program's threads must be held or gone.
-    fn is_at_prompt(&self, candidates: &[ThreadAtTick]) -> bool {
-        let debuggers = || self.threads.debuggers_threads().map(|sample| sample.state);
-        // An IDE's debugger listens while the program runs too, so it can be seen asleep just before any stop.
-        let has_stayed =
-            candidates.iter().all(|candidate| candidate.since < self.at || candidate.sample.growth.timeslices == 0);
-        let awaits_user = debuggers().any(|state| state == ThreadState::Asleep(WaitKind::User));
-        // Where the debugger's system call cannot be read, the only sign of its prompt is that no thread runs.
-        let is_idle = self.observations.run.obstacles.iter().any(|obstacle| obstacle.forbids_all_stacks())
-            && debuggers().all(|state| matches!(state, ThreadState::Asleep(_)))
-            && debuggers().next().is_some()
-            && (self.observations.growth.timeslices == 0
-                || candidates.iter().all(|candidate| self.at - candidate.since >= LONGEST_SLEEP_IN_A_STOP));
-        // Once a stop has reached the prompt, whatever the debugger does in it is a command of its user.
-        has_stayed && (awaits_user || is_idle || (self.was_at_prompt && !candidates.is_empty()))
+    fn is_debugger_busy(&self) -> bool {
+        self.threads.debuggers_threads().any(|sample| sample.state == ThreadState::Running)
     }
 
     /// Books one thread's part of the tick, and returns the cost that its state stands for.
-    fn book_thread(&mut self, candidate: &ThreadAtTick, mut seconds: f64) -> Cost {
-        let (ThreadAtTick { sample, since, .. }, LedgerInputs { stops, histories, .. }, at) =
+    fn book_thread(&mut self, candidate: &ThreadAtTick, mut seconds: f64, is_in_command: bool) -> Cost {
+        let (ThreadAtTick { sample, since, .. }, LedgerInputs { stops, histories, debugger_state, .. }, at) =
             (*candidate, self.observations, self.at);
         let ((stack, class), path) = (candidate.stack.unzip(), candidate.path());
         let history = &histories[sample.thread.index()];
@@ -199,21 +203,23 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
                 self.book_startup(seconds);
                 return Cost::Startup;
             }
-            ThreadState::Held(_) if self.awaits_debuginfod() => (
-                Cost::Stopped,
-                Some(LedgerEntryDetail::Stop(StopReasonAndStack { reason: StopReason::Debuginfod, stack })),
-            ),
-            ThreadState::Held(_) => (
-                Cost::Stopped,
-                stops.explain(since, sample.stack).map(|stop| {
-                    // The stop was told from the sample's own stack, which may lack the Python frames that `stack` has.
-                    LedgerEntryDetail::Stop(if stop.stack == sample.stack {
-                        StopReasonAndStack { stack: sample.stack.and(stack), ..stop }
-                    } else {
-                        stop
-                    })
-                }),
-            ),
+            ThreadState::Held(_) => {
+                // The stop was told from the sample's own stack, which may lack the Python frames that `stack` has.
+                let with_python = |stop: StopReasonAndStack| match stop.stack == sample.stack {
+                    true => StopReasonAndStack { stack: sample.stack.and(stack), ..stop },
+                    false => stop,
+                };
+                let shown = stops.explain(since, sample.stack).map(with_python);
+                if is_in_command {
+                    // After a stop on the GPU, the host's stack is not where the user looks.
+                    let stack = shown.filter(|stop| stop.reason == StopReason::Breakpoint).and_then(|stop| stop.stack);
+                    let stop =
+                        StopReasonAndStack { reason: debugger_state.reason_in_command(at, self.activity), stack };
+                    self.add((CudaPath::None, Cost::Command, stack, Some(LedgerEntryDetail::Stop(stop))), seconds, 0.0);
+                    return Cost::Command;
+                }
+                (Cost::Stopped, self.stop_detail(shown, stack))
+            }
             ThreadState::Observed => (Cost::Observer, None),
             ThreadState::Asleep(_) | ThreadState::Gone => {
                 let fault = (sample.state == ThreadState::Asleep(WaitKind::Fault))
@@ -222,7 +228,7 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
             }
             ThreadState::Running => {
                 let after_stop =
-                    window.waits_follow_stops().then(|| stops.nearest(at)).flatten().map(LedgerEntryDetail::Stop);
+                    window.waits_follow_stops().then(|| self.stop_detail(stops.nearest(at), stack)).flatten();
                 let why_queued = after_stop.or(window.is_contended().then_some(LedgerEntryDetail::Contention));
                 self.add((path, Cost::Observer, stack, None), seconds * window.observer_share(), 0.0);
                 self.add((path, Cost::Queued, stack, why_queued), seconds * window.queued_share(), 0.0);
@@ -239,10 +245,11 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
         cost
     }
 
-    fn awaits_debuginfod(&self) -> bool {
-        let mut stacks =
-            self.threads.debuggers_threads().filter_map(|sample| self.observations.stack_of(sample, self.at));
-        stacks.any(|(_, class)| class.debugger_activity.asks_debuginfod)
+    /// Corrects the stop that the program's threads show by what the debugger is doing.
+    fn stop_detail(&self, shown: Option<StopReasonAndStack>, stack: Option<StackId>) -> Option<LedgerEntryDetail> {
+        let reason =
+            self.observations.debugger_state.reason_for_stop(self.at, shown.map(|stop| stop.reason), self.activity)?;
+        Some(LedgerEntryDetail::Stop(StopReasonAndStack { reason, stack: shown.map_or(stack, |stop| stop.stack) }))
     }
 
     /// Books time before the program runs. A debugger that computes then is reading symbols, unless it runs a script.
@@ -256,8 +263,11 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
         let computing = (self.threads.debuggers_threads().filter(reads_symbols))
             .map(|sample| 1.0 - histories[sample.thread.index()].window(at).queued_share())
             .fold(0.0, f64::max);
-        let (reason, share) =
-            if self.awaits_debuginfod() { (StopReason::Debuginfod, 1.0) } else { (StopReason::SymbolLoad, computing) };
+        let (reason, share) = match self.activity {
+            DebuggerActivity { asks_debuginfod: true, .. } => (StopReason::Debuginfod, 1.0),
+            DebuggerActivity { reads_remote_file: true, .. } => (StopReason::RemoteFile, 1.0),
+            _ => (StopReason::SymbolLoad, computing),
+        };
         let detail = LedgerEntryDetail::Stop(StopReasonAndStack { reason, stack: None });
         self.add((CudaPath::None, Cost::Startup, None, Some(detail)), seconds * share, 0.0);
         self.add((CudaPath::None, Cost::Startup, None, None), seconds * (1.0 - share), 0.0);

@@ -17,6 +17,8 @@ pub enum Cost {
     Startup,
     /// dbgprof stopped the thread to read its stack.
     Observer,
+    /// The debugger worked on a command while the program stood.
+    Command,
     /// The debugger held the thread.
     Stopped,
     /// The thread was ready to run and waited for a CPU.
@@ -35,12 +37,13 @@ pub enum Cost {
 }
 
 impl Cost {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::Unsampled,
         Self::Suspended,
         Self::Prompt,
         Self::Startup,
         Self::Observer,
+        Self::Command,
         Self::Stopped,
         Self::Queued,
         Self::Allocator,

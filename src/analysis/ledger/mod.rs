@@ -1,9 +1,11 @@
 //! Books every second of a run to one CUDA path and one cost. docs/reading-a-report.md defines both.
 
 mod builder;
+mod command_times;
 mod cost;
 mod filter;
 mod observations;
+mod prompt;
 mod python_fill;
 mod run_ledger;
 mod spans;
@@ -12,6 +14,7 @@ mod thread_at_tick;
 mod threads_at_tick;
 mod timeline;
 
+pub use command_times::{CommandTime, DebuggerTask};
 pub use cost::Cost;
 pub use filter::{FilterWithinRun, ReportFilter};
 pub use observations::LedgerInputs;

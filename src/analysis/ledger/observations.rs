@@ -5,7 +5,7 @@ use super::stack_history::ThreadStackHistory;
 use super::thread_at_tick::ThreadAtTick;
 use crate::analysis::roles::{ProcessRoles, RoleInRun};
 use crate::analysis::stacks::{ClassifiedStacks, StackClassification};
-use crate::analysis::stop_reasons::DebuggerStopHistory;
+use crate::analysis::stop_reasons::{DebuggerStateHistory, DebuggerStopHistory};
 use crate::analysis::thresholds::LEADING_THREAD_SHARE;
 use crate::cuda::driver::THREAD_NAME_PREFIX;
 use crate::recording::{Micros, Run, RunId, Sample, StackId, ThreadCounterDeltas, ThreadId};
@@ -18,6 +18,7 @@ pub struct LedgerInputs<'a, 'r> {
     pub(super) histories: Vec<ThreadStackHistory>,
     python: PythonFrameFiller,
     pub(super) stops: DebuggerStopHistory<'a, 'r>,
+    pub(super) debugger_state: DebuggerStateHistory<'r>,
     /// The sum over all of the program's threads.
     pub(super) growth: ThreadCounterDeltas,
 }
@@ -35,6 +36,7 @@ impl<'a, 'r> LedgerInputs<'a, 'r> {
             run,
             stacks,
             stops: DebuggerStopHistory::of(run, &roles, stacks),
+            debugger_state: DebuggerStateHistory::of(run, &roles, stacks),
             roles,
             histories,
             python: PythonFrameFiller::of(run, stacks.recording),

@@ -1,6 +1,6 @@
 //! A run's ledger: its wall time, divided by CUDA path, cost and stack.
 
-use super::{Cost, CostTimeline};
+use super::{CommandTime, Cost, CostTimeline};
 use crate::analysis::ranked;
 use crate::analysis::stacks::StackClassification;
 use crate::analysis::stop_reasons::{StopReason, StopReasonAndStack};
@@ -98,6 +98,8 @@ pub struct RunLedger<'r> {
     /// They sum to the run's wall time, unless a filter has left some out.
     pub entries: Vec<LedgerEntry>,
     pub debugger_run_times: Vec<DebuggerBusyTimeByCost>,
+    /// The largest first. Their seconds are not part of the run's sum.
+    pub commands: Vec<CommandTime<'r>>,
     pub timeline: CostTimeline,
     pub stack_counts: StackCounts,
     /// The number of ticks at which the program existed and its time was not set aside.

@@ -10,14 +10,23 @@ use crate::analysis::thresholds::UNLOADING_SHARE;
 pub fn recurring_costs<'l>(ledger: &'l RunLedger, stacks: &ClassifiedStacks) -> Vec<&'l LedgerEntry> {
     let class = |entry: &LedgerEntry| entry.causing_stack().map(|stack| stacks.get(stack));
     let is_load = |entry: &LedgerEntry| {
-        matches!(entry.reason(), Some(StopReason::LibraryLoad | StopReason::ModuleLoad))
+        matches!(entry.reason(), Some(StopReason::LibraryLoad | StopReason::ModuleLoad | StopReason::BreakpointReset))
             || class(entry).is_some_and(|class| class.loads_module || class.ends_in_loader)
     };
     let is_cost = |entry: &&LedgerEntry| {
         let Some(class) = class(entry).filter(|class| !class.starts_cuda && !class.in_import && !class.in_jit) else {
             return false;
         };
-        let is_once = matches!(entry.reason(), Some(StopReason::SymbolLoad | StopReason::Debuginfod));
+        let is_once = matches!(
+            entry.reason(),
+            Some(
+                StopReason::SymbolLoad
+                    | StopReason::Debuginfod
+                    | StopReason::RemoteFile
+                    | StopReason::Stepping
+                    | StopReason::Command
+            )
+        );
         !is_once && (entry.cost == Cost::Stopped || entry.reason().is_some() || class.in_backend)
     };
     let costs: Vec<_> = ledger.sampled_entries().filter(is_cost).collect();

@@ -9,6 +9,7 @@ use super::owner::{CodeCategory, is_loader};
 use super::site::{UserCodeLocation, site};
 use crate::cuda::api::{self, path_of};
 use crate::cuda::{CudaPath, libraries};
+use crate::debugger::gdb_internals::EXECUTE_COMMAND;
 use crate::debugger::{self, DebuggerActivity, InternalBreakpointPurpose};
 use crate::recording::{Frame, Recording, Stack, StackEndReason, StackId};
 use rustc_hash::FxHashMap;
@@ -50,6 +51,8 @@ pub struct StackClassification<'r> {
     pub in_import: bool,
     /// The stack is in one of libc's functions that open or read a file.
     pub reads_file: bool,
+    /// The innermost function is one of libc's that send a signal, and no code of NVIDIA's has called it.
+    pub sends_signal: bool,
     pub in_jit: bool,
     /// The heap is taking memory from the kernel or giving it back.
     pub resizes_heap: bool,
@@ -77,7 +80,8 @@ impl<'r> StackClassification<'r> {
         let below_own = above_heap.iter().rposition(FunctionOnStack::is_own).map(|own| &above_heap[own + 1..]);
         let from = |owner| calls.iter().skip_while(move |call| call.owner != owner);
         let functions: Vec<_> = calls.iter().filter_map(FunctionOnStack::symbol).collect();
-        let modules: Vec<_> = calls.iter().map(FunctionOnStack::module_name).collect();
+        let below_command = calls.rsplit(|call| call.symbol() == Some(EXECUTE_COMMAND.name)).next().unwrap_or_default();
+        let modules: Vec<_> = below_command.iter().map(FunctionOnStack::module_name).collect();
         let resizes_heap = from(CodeCategory::Allocator).any(|call| call.symbol().is_some_and(is_heap_resize));
         let in_go = calls.first().is_some_and(FunctionOnStack::is_go_entry_point);
         let end = if in_go { StackEndReason::Complete } else { end };
@@ -108,6 +112,8 @@ impl<'r> StackClassification<'r> {
             unloads: functions.contains(&"dlclose") || api.is_some_and(api::unloads_module),
             in_import: calls.iter().any(FunctionOnStack::is_python_import),
             reads_file: functions.last().is_some_and(|name| is_file_function(name)),
+            sends_signal: inside.is_empty()
+                && functions.iter().any(|name| ["raise", "kill", "pthread_kill", "tgkill"].contains(name)),
             in_jit: calls.iter().any(is_jit),
             resizes_heap,
             trims_heap: resizes_heap
@@ -204,6 +210,11 @@ impl<'r> ClassifiedStacks<'r> {
     /// `recorded` must be the [`StackClassification::kernel`] of some stack.
     pub fn kernel_name(&self, recorded: &str) -> &KernelName {
         &self.kernel_names[recorded]
+    }
+
+    /// The kernel with this name, if a stack shows its launch.
+    pub fn launched_kernel(&self, name: &str) -> Option<&KernelName> {
+        self.kernel_names.get(name)
     }
 
     pub fn get(&self, stack: StackId) -> &StackClassification<'r> {

@@ -45,6 +45,8 @@ impl<'a, 'r> DebuggerStopHistory<'a, 'r> {
         let mut stops = Self { stacks, possible, seen, by_instruction, pending, module_load_times, step_over_times };
         let role = |thread: ThreadId| roles.role(run.threads[thread.index()].process);
         let samples = || run.ticks.iter().flat_map(|tick| tick.samples.iter().map(|sample| (tick.at, sample)));
+        let is_nvidias = |stack| stacks.get(stack).in_driver || stacks.get(stack).in_backend;
+        let has_backend = samples().filter_map(|(_, sample)| sample.stack).any(is_nvidias);
         // `open` has, for each thread that is still stopped, the index of that stop in `seen`.
         let (mut open, mut has_breakpoint) = (BTreeMap::new(), Vec::new());
         for (at, sample) in samples().filter(|(_, sample)| role(sample.thread) == RoleInRun::Program) {
@@ -52,7 +54,7 @@ impl<'a, 'r> DebuggerStopHistory<'a, 'r> {
             // In a stop that began before dbgprof attached, the user may have been at the prompt for a long time.
             let is_stale =
                 |reason| run.start.attached_to.is_some() && at == run.ticks[0].at && reason != StopReason::LibraryLoad;
-            if let Some(reason) = shown_by(sample, debugger, stacks).filter(|&reason| !is_stale(reason)) {
+            if let Some(reason) = shown_by(sample, debugger, has_backend, stacks).filter(|&reason| !is_stale(reason)) {
                 open.insert(sample.thread, stops.seen.len());
                 stops.seen.push((at, StopReasonAndStack { reason, stack: sample.stack }));
                 has_breakpoint.push(sample.trap == Some(ObservedStopKind::Breakpoint) && sample.stack.is_some());

@@ -18,6 +18,16 @@ pub enum StopReason {
     DeviceBreakpoint,
     /// A single step or a debug register.
     Step,
+    /// The single steps of a command such as `next`, on the host or on the GPU.
+    Stepping,
+    Autostep,
+    ProcessRecord,
+    BreakpointReset,
+    RemoteFile,
+    /// A pretty-printer, a hook or the commands of a breakpoint.
+    Script,
+    /// A command that does not run the program.
+    Command,
     Syscall,
     Exception,
     Signal(SignalNumber),
@@ -32,12 +42,22 @@ pub struct StopReasonAndStack {
     pub stack: Option<StackId>,
 }
 
-/// The reason that one sample of a held thread shows, if it shows any.
-pub fn shown_by(sample: &Sample, debugger: Option<&dyn Debugger>, stacks: &ClassifiedStacks) -> Option<StopReason> {
+/// The reason that one sample of a held thread shows, if it shows any. `has_backend` says whether the run shows
+/// any code of NVIDIA's driver.
+pub fn shown_by(
+    sample: &Sample,
+    debugger: Option<&dyn Debugger>,
+    has_backend: bool,
+    stacks: &ClassifiedStacks,
+) -> Option<StopReason> {
     let ThreadState::Held(_) = sample.state else { return None };
-    // Go preempts its own code with the same signal that cuda-gdb's backend sends from inside the driver.
-    let in_go_code = sample.stack.map(|stack| stacks.get(stack)).is_some_and(|class| class.in_go && !class.in_driver);
-    let is_debuggers = |signal| !in_go_code && debugger.is_some_and(|debugger| debugger.is_own_signal(signal));
+    // A program can use the signal that cuda-gdb's backend sends too, as Go does to preempt its own code.
+    let is_programs = sample
+        .stack
+        .map(|stack| stacks.get(stack))
+        .is_some_and(|class| class.sends_signal || (class.in_go && !class.in_driver));
+    let is_debuggers =
+        |signal| has_backend && !is_programs && debugger.is_some_and(|debugger| debugger.is_own_signal(signal));
     let by_trap = match sample.trap {
         Some(ObservedStopKind::Syscall) => return Some(StopReason::Syscall),
         Some(ObservedStopKind::NewThread) => return Some(StopReason::NewThread),

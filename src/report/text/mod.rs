@@ -1,5 +1,6 @@
 //! The one-screen summary: the answer first, then the evidence.
 
+mod commands;
 mod detail;
 mod diff;
 mod findings;
@@ -56,19 +57,24 @@ fn page(
         table::draw(&mut page, &job::table(job, detail.table_rows()));
         page.gap();
     }
+    let (refusals, other_notes): (Vec<_>, Vec<_>) =
+        analysis.notes.iter().partition(|note| matches!(note, Note::RefusedCommand(_)));
+    refusals.iter().for_each(|note| page.paragraph("", TextStyle::Warning, &notes::sentence(note, analysis)));
     page.paragraph("", TextStyle::Strong, &headline(analysis));
     page.paragraph("", TextStyle::Plain, &whole_run(analysis).unwrap_or_default());
     // Most users get the note on the sampler at every run, so it is not shown as a warning.
     let (footnotes, warnings): (Vec<_>, Vec<_>) =
-        analysis.notes.iter().partition(|note| matches!(note, Note::Sampler(_)));
+        other_notes.into_iter().partition(|note| matches!(note, Note::Sampler(_)));
     for note in warnings {
         page.paragraph("", TextStyle::Warning, &notes::sentence(note, analysis));
     }
     page.gap();
     if subject.samples == 0 && analysis.diagnosis.findings.is_empty() {
         page.paragraph("", TextStyle::Plain, phrases::without_findings(&analysis.diagnosis).unwrap_or_default());
+        commands::draw(&mut page, subject, detail.table_rows());
     } else {
         findings::draw(&mut page, &analysis.diagnosis, detail);
+        commands::draw(&mut page, subject, detail.table_rows());
         if detail.has_ledger() {
             page.gap();
             table::draw(&mut page, &SecondsTable::of_ledger(subject, baseline, detail.table_rows()));
@@ -84,6 +90,14 @@ fn page(
     page.paragraph("", TextStyle::Faint, &counts.as_deref().into_iter().chain(closing).collect::<Vec<_>>().join(" "));
     init_file::draw(&mut page, analysis);
     page
+}
+
+/// The table of slow commands without the rest of the text report. `None` if no command was slow.
+pub(super) fn command_table(ledger: &RunLedger) -> Option<String> {
+    const ROWS: usize = 12;
+    let mut page = TextPage::new(TerminalSizeAndColour::PLAIN);
+    commands::draw(&mut page, ledger, ROWS);
+    Some(page.into_text()).filter(|table| !table.trim().is_empty())
 }
 
 /// The flame summary without the rest of the text report.

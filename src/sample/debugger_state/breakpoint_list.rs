@@ -15,7 +15,8 @@ const LOCATION_SPEC_WORDS: usize = 10;
 const ENTRY_LIMIT: usize = 2000;
 
 /// The values of gdb's `enum bptype` that dbgprof tells apart.
-const BREAKPOINT_TYPES: [i32; 2] = [1, 2];
+const BREAKPOINT_TYPE: i32 = 1;
+const HARDWARE_BREAKPOINT_TYPE: i32 = 2;
 const SOFTWARE_WATCHPOINT_TYPE: i32 = 6;
 
 /// Indexes of words in a breakpoint's object.
@@ -99,9 +100,8 @@ impl GdbBreakpointLayout {
             _ if class.ends_with("watchpoint") => ObservedBreakpointKind::HardwareWatchpoint,
             _ if class.ends_with("catchpoint") => ObservedBreakpointKind::Catchpoint,
             _ if autostep_length > 0 => ObservedBreakpointKind::Autostep,
-            _ if BREAKPOINT_TYPES.contains(&kind) || class.ends_with("breakpoint") => {
-                ObservedBreakpointKind::Breakpoint
-            }
+            _ if kind == HARDWARE_BREAKPOINT_TYPE => ObservedBreakpointKind::HardwareBreakpoint,
+            _ if kind == BREAKPOINT_TYPE || class.ends_with("breakpoint") => ObservedBreakpointKind::Breakpoint,
             _ => return None,
         };
         let target = match kind {
@@ -113,7 +113,12 @@ impl GdbBreakpointLayout {
         };
         let counts = self.type_and_state + 2 + usize::from(self.is_old);
         let locations = if self.is_old { &words[self.type_and_state + 2..][..1] } else { after.get(3..10)? };
-        let has_places = matches!(kind, ObservedBreakpointKind::Breakpoint | ObservedBreakpointKind::Autostep);
+        let has_places = matches!(
+            kind,
+            ObservedBreakpointKind::Breakpoint
+                | ObservedBreakpointKind::HardwareBreakpoint
+                | ObservedBreakpointKind::Autostep
+        );
         let mut places: Vec<_> =
             locations.iter().filter(|_| has_places).filter_map(|&location| place_of(memory, location)).collect();
         places.dedup();

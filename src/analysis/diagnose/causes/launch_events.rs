@@ -12,8 +12,9 @@ pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
         return None;
     }
     // With break_on_launch the GPU stops at each kernel's entry, wherever the host has got to by then.
+    let stops_at_entries = breaks.unwrap_or(unclaimed.answers.lists_any_breakpoint() == Some(false));
     let selected = unclaimed.stops(|reason| {
-        reason == StopReason::LaunchEvent || (reason == StopReason::DeviceBreakpoint && breaks == Some(true))
+        reason == StopReason::LaunchEvent || (reason == StopReason::DeviceBreakpoint && stops_at_entries)
     });
     let settings = [(breaks, BREAK_ON_LAUNCH), (reports, KERNEL_EVENTS)];
     let (on, suspects): (Vec<_>, Vec<_>) =

@@ -4,12 +4,17 @@
 
 pub mod allocator_churn;
 pub mod api_errors;
+pub mod autostep;
 pub mod backend_calls;
 pub mod breakpoint;
+pub mod breakpoint_resetting;
 pub mod catchpoint;
 pub mod cpu_contention;
+pub mod debugger_commands;
+pub mod debugger_scripts;
 pub mod debugger_stops;
 pub mod debuginfod;
+pub mod device_breakpoint;
 pub mod fork_churn;
 pub mod jit_registration;
 pub mod launch_blocking;
@@ -19,10 +24,13 @@ pub mod library_loads;
 pub mod managed_memory;
 pub mod module_loads;
 pub mod page_faults;
+pub mod process_record;
 pub mod ptx_jit;
+pub mod remote_files;
 pub mod sanitizer;
 pub mod signals;
 pub mod spin_wait;
+pub mod stepping;
 pub mod symbol_loading;
 pub mod thread_churn;
 pub mod watchpoint;
@@ -39,12 +47,20 @@ pub(super) const ALL: &[fn(&mut EntriesLeftToDiagnose) -> Option<Finding>] = &[
     library_loads::find,
     symbol_loading::find,
     debuginfod::find,
+    remote_files::find,
+    breakpoint_resetting::find,
+    stepping::find,
+    process_record::find,
+    autostep::find,
+    device_breakpoint::find,
     breakpoint::find,
     watchpoint::find,
     catchpoint::find,
     signals::find,
     thread_churn::find,
     fork_churn::find,
+    debugger_scripts::find,
+    debugger_commands::find,
     debugger_stops::find,
     cpu_contention::find,
     ptx_jit::find,

@@ -1,10 +1,12 @@
 //! `watchpoint`: the debugger steps the program to watch a value, or a debug register watches hot data.
 
+use crate::analysis::diagnose::breakpoint_costs::costs_by_hits;
 use crate::analysis::diagnose::{CauseId, EntriesLeftToDiagnose, Evidence, Finding};
 use crate::analysis::ranked;
 use crate::analysis::stop_reasons::StopReason;
 use crate::analysis::thresholds::WATCHPOINT_ONE_PLACE_SHARE;
 use crate::debugger::BreakpointKind;
+use crate::recording::ObservedBreakpointKind;
 
 pub const ID: CauseId = CauseId("watchpoint");
 
@@ -31,9 +33,16 @@ pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
     let finding = unclaimed
         .take_stops(ID, summary, &selected)?
         .with_evidence(Evidence::Observation("It traps where the code has no breakpoint."));
+    // A software watchpoint makes the debugger step, whatever other watchpoints there are.
+    let kind = if lists_software {
+        ObservedBreakpointKind::SoftwareWatchpoint
+    } else {
+        ObservedBreakpointKind::HardwareWatchpoint
+    };
+    let costs = costs_by_hits(unclaimed.observed(&[kind]), finding.seconds);
     let finding = finding
         .with_evidence(evidence.map(Evidence::Observation))
-        .with_evidence(unclaimed.listed_breakpoints(BreakpointKind::Watchpoint));
+        .with_evidence(unclaimed.breakpoint_evidence(costs, BreakpointKind::Watchpoint));
     let finding = match lists_software || !(lists_hardware || is_at_one_place) {
         true => finding.with_remedy("watch an object of at most 8 bytes by its address, with `watch -l`, so that a debug register does the work"),
         false => finding,

@@ -38,7 +38,7 @@ impl FindingEventCounter<'_, '_, '_> {
         let is_mostly = |reason| self.share(|entry| entry.reason() == Some(reason)) > MAJORITY;
         let answers = self.unclaimed.answers;
         let (kind, count) = match self.finding.id {
-            causes::breakpoint::ID if is_mostly(StopReason::DeviceBreakpoint) => return None,
+            causes::device_breakpoint::ID => (WarpHit, self.warps_stepped()),
             causes::breakpoint::ID => (BreakpointHit, self.host_stops(2.0)),
             causes::watchpoint::ID if answers.lists(BreakpointKind::HardwareWatchpoint) == Some(true) => {
                 (WatchpointHit, self.host_stops(1.0))
@@ -101,7 +101,8 @@ impl FindingEventCounter<'_, '_, '_> {
     }
 
     fn listed_hits(&self) -> Option<f64> {
-        let applies = self.finding.id == causes::breakpoint::ID && self.covers_the_run();
+        let applies =
+            [causes::breakpoint::ID, causes::device_breakpoint::ID].contains(&self.finding.id) && self.covers_the_run();
         self.unclaimed.answers.breakpoint_hits().filter(|&hits| applies && hits > 0).map(|hits| hits as f64)
     }
 
@@ -115,6 +116,18 @@ impl FindingEventCounter<'_, '_, '_> {
         };
         let suspensions = self.unclaimed.answers.backend_calls("suspend_device")?;
         self.has_nearly_all(is_later_stop).then_some(suspensions as f64 - 1.0)
+    }
+
+    /// cuda-gdb steps each warp past a breakpoint once.
+    fn warps_stepped(&self) -> Option<f64> {
+        let is_stepped = |entry: &LedgerEntry| {
+            matches!(entry.reason(), Some(StopReason::DeviceBreakpoint | StopReason::Stepping | StopReason::Autostep))
+        };
+        self.unclaimed
+            .answers
+            .backend_calls("single_step_warp")
+            .filter(|_| self.has_nearly_all(is_stepped))
+            .map(|calls| calls as f64)
     }
 
     /// A GPU that has stopped by itself is resumed without having been suspended.
