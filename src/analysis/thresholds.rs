@@ -182,8 +182,6 @@ pub const WATCHPOINT_ONE_PLACE_SHARE: f64 = 0.6;
 
 // The debugger's commands.
 
-/// A command counts as a script's if the debugger was seen in Python within this time. Its stack is taken every 30 ms.
-pub const SCRIPT_REACH: Micros = Micros(100_000);
 /// Between two commands the debugger reads its input and prints, for no longer than this.
 pub const LONGEST_GAP_BETWEEN_COMMANDS: Micros = Micros(50_000);
 /// A command that is seen at this few ticks or fewer may also have run between two ticks, so its count is a lower bound.

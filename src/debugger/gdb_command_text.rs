@@ -61,6 +61,14 @@ pub fn kind_of(text: &str) -> CommandKind {
     }
 }
 
+/// Whether the command's work is to show values, which is what pretty-printers do.
+pub fn shows_values(text: &str) -> bool {
+    let starts =
+        ["-var-", "-data-evaluate-", "-stack-list-locals", "-stack-list-variables", "info locals", "info args"];
+    ["p", "print", "output", "display"].contains(&first_word(text))
+        || starts.iter().any(|start| text.starts_with(start))
+}
+
 impl CommandKind {
     pub fn runs_program(self) -> bool {
         matches!(self, Self::Resume | Self::Step | Self::RunToPlace)

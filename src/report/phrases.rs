@@ -90,6 +90,7 @@ pub fn events(finding: &Finding) -> Option<String> {
     let FindingEventCountAndCost { kind, count, is_exact, each, each_alone } = finding.events?;
     let (one, several) = match kind {
         FindingEventKind::BreakpointHit => ("breakpoint hit", "breakpoint hits"),
+        FindingEventKind::SteppingCommand => ("stepping command", "stepping commands"),
         FindingEventKind::WarpHit => ("hit by a warp", "hits by warps"),
         FindingEventKind::WatchpointHit => ("watchpoint hit", "watchpoint hits"),
         FindingEventKind::SingleStep => ("single step", "single steps"),
@@ -155,6 +156,7 @@ pub fn places<'a>(finding: &'a Finding, limit: usize) -> Vec<FindingPlaceText<'a
 fn inner_name(place: &FindingPlace) -> Option<String> {
     let is_in_library = place.library_call.is_some();
     match (&place.kernel, &place.call) {
+        (Some(kernel), _) if place.site.as_ref().is_some_and(|site| site.function == kernel.full) => None,
         (Some(kernel), _) => (!(kernel.is_librarys && is_in_library)).then(|| kernel.short.clone()),
         (None, Some(call)) if api::path_of(call) == Some(CudaPath::Launch) => {
             (!is_in_library).then(|| format!("via {call}"))

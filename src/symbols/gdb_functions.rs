@@ -85,15 +85,13 @@ fn by_messages(image: &ElfImage) -> Option<Vec<(GdbFunction, Range<ElfAddress>)>
     };
     let entries: Vec<_> =
         all().filter(|reference| reference.kind != CodeReferenceKind::TakesAddress).filter(is_entry).collect();
-    for (_, code) in &mut found {
+    let owner_of = |(function, code): &(GdbFunction, Range<ElfAddress>)| {
         let into = |kind| entries.iter().filter(move |entry| entry.kind == kind);
         let is_called = into(CodeReferenceKind::Call).any(|call| call.to == code.start);
         let jump = into(CodeReferenceKind::Jump).find(|jump| code.contains(&jump.to) && !code.contains(&jump.from));
-        if let Some(function) = jump.filter(|_| !is_called).and_then(|jump| code_around(jump.from)) {
-            *code = function;
-        }
-    }
-    Some(found)
+        Some((*function, code_around(jump.filter(|_| !is_called)?.from)?))
+    };
+    Some(found.iter().filter_map(owner_of).chain(found.iter().cloned()).collect())
 }
 
 /// In order of address. The index of the unwind tables lists them.

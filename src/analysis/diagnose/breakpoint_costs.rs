@@ -1,6 +1,6 @@
 //! Ties the time of stops to the entries of the debugger's list of breakpoints.
 
-use super::finding::FindingPlace;
+use super::finding::{Finding, FindingPlace};
 use super::unclaimed::EntriesLeftToDiagnose;
 use crate::analysis::ledger::LedgerEntry;
 use crate::analysis::stacks::{FunctionOnStack, UserCodeLocation, is_library_path};
@@ -68,6 +68,16 @@ impl<'r> EntriesLeftToDiagnose<'_, 'r> {
     /// The places of the costs whose seconds are known. A kernel's breakpoint is also in its launch stub, which comes first.
     pub(super) fn places_of(&self, costs: &[BreakpointCost]) -> Vec<FindingPlace> {
         costs.iter().filter_map(|cost| Some(self.place_at(cost.breakpoint.places.last()?, cost.seconds?))).collect()
+    }
+
+    /// After a stop in a kernel, only the breakpoint tells where the program stands. This uses it if no other was hit.
+    pub(super) fn with_place_of_stop(&self, mut finding: Finding) -> Finding {
+        let mut hit = self.observed(&[ObservedBreakpointKind::Breakpoint]);
+        hit.retain(|breakpoint| breakpoint.hits > 0);
+        if let ([], [only]) = (&finding.places[..], &hit[..]) {
+            finding.places.extend(only.places.last().map(|place| self.place_at(place, finding.seconds)));
+        }
+        finding
     }
 
     pub(super) fn place_at(&self, place: &FunctionAndLine, seconds: f64) -> FindingPlace {

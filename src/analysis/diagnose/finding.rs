@@ -73,6 +73,7 @@ pub enum FindingEventKind {
     WarpHit,
     WatchpointHit,
     SingleStep,
+    SteppingCommand,
     SystemCall,
     Exception,
     Signal,

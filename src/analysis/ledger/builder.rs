@@ -13,7 +13,7 @@ use super::timeline::CostTimeline;
 use crate::analysis::stop_reasons::{StopReason, StopReasonAndStack};
 use crate::cuda::CudaPath;
 use crate::debugger::DebuggerActivity;
-use crate::recording::{Micros, PageFaultKind, ProcessId, Sample, StackId, ThreadState, WaitKind};
+use crate::recording::{Micros, ObservedCommand, PageFaultKind, ProcessId, Sample, StackId, ThreadState, WaitKind};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -31,6 +31,8 @@ struct LedgerBuilder<'e, 'a, 'r> {
     /// What the debugger's own stacks show at this tick.
     activity: DebuggerActivity,
     command_times: CommandTimeSums<'r>,
+    /// The debugger prints a command's answer and reads the next line after it has left the command.
+    command_before_gap: Option<&'r ObservedCommand>,
     /// Wall time and context switches booked so far. The second part of the key is [`LedgerEntry::requested_by`].
     entries: FxHashMap<(LedgerEntryKey, Option<StackId>), (f64, f64)>,
     debugger_run_times: BTreeMap<(Cost, ProcessId), f64>,
@@ -65,6 +67,7 @@ impl<'r> LedgerInputs<'_, 'r> {
             prompt: PromptTracker::new(run),
             activity,
             command_times,
+            command_before_gap: None,
             entries,
             debugger_run_times,
             timeline,
@@ -166,6 +169,10 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
             let is_stepped = self.observations.stops.nearest(self.at).is_some()
                 || command.place.is_some() && self.is_debugger_busy();
             self.command_times.add(command, self.activity, are_all_held || is_stepped, seconds);
+        }
+        self.command_before_gap = command.or(self.command_before_gap.filter(|_| in_stop == Some(Cost::Command)));
+        if let (None, Some(previous)) = (command, self.command_before_gap) {
+            self.command_times.add(previous, self.activity, true, seconds);
         }
         match set_aside {
             Some(Cost::Startup) => return self.book_startup(seconds),

@@ -8,19 +8,21 @@ use super::reason::StopReason;
 use crate::analysis::nearest::nearest;
 use crate::analysis::roles::{ProcessRoles, RoleInRun};
 use crate::analysis::stacks::ClassifiedStacks;
-use crate::analysis::thresholds::{SCRIPT_REACH, STOP_REASON_REACH};
-use crate::debugger::gdb_command_text::{CommandKind, kind_of};
+use crate::analysis::thresholds::STOP_REASON_REACH;
+use crate::debugger::gdb_command_text::{CommandKind, kind_of, shows_values};
 use crate::debugger::gdb_commands::is_dbgprofs_own;
 use crate::debugger::{self, Debugger, DebuggerActivity, DebuggerSettingsAndBreakpoints, DebuggerStartMethod};
 use crate::recording::{Micros, ObservedBreakpointKind, ObservedCommand, Run, SignalNumber, ThreadId};
+use std::collections::BTreeSet;
 
 pub struct DebuggerStateHistory<'r> {
     run: &'r Run,
     debugger: Option<&'static dyn Debugger>,
     possible: DebuggerStopFeaturesInUse,
-    /// When the debugger was seen stepping the GPU, and running Python. Both are in order of time.
+    /// When the debugger was seen stepping the GPU, in order of time.
     gpu_step_times: Vec<(Micros, ())>,
-    python_times: Vec<(Micros, ())>,
+    /// The serial numbers of the commands in which it was seen running Python.
+    commands_with_python: BTreeSet<u64>,
 }
 
 impl<'r> DebuggerStateHistory<'r> {
@@ -34,12 +36,13 @@ impl<'r> DebuggerStateHistory<'r> {
         for (at, _, stack) in sampled.chain(captured).filter(|&(_, thread, _)| is_debuggers(thread)) {
             let activity = stack.map(|stack| stacks.get(stack).debugger_activity).unwrap_or_default();
             gpu_step_times.extend(activity.steps_gpu.then_some((at, ())));
-            python_times.extend(activity.runs_python.then_some((at, ())));
+            python_times.extend(activity.runs_python.then_some(at));
         }
         gpu_step_times.sort_unstable();
-        python_times.sort_unstable();
         let possible = DebuggerStopFeaturesInUse::of(&DebuggerSettingsAndBreakpoints::new(run, debugger));
-        Self { run, debugger, possible, gpu_step_times, python_times }
+        let history = Self { run, debugger, possible, gpu_step_times, commands_with_python: BTreeSet::new() };
+        let with_python = python_times.into_iter().filter_map(|at| Some(history.command_at(at)?.serial));
+        Self { commands_with_python: with_python.collect(), ..history }
     }
 
     /// The commands with which dbgprof drives the debugger are left out.
@@ -75,8 +78,14 @@ impl<'r> DebuggerStateHistory<'r> {
         match activity {
             DebuggerActivity { asks_debuginfod: true, .. } => StopReason::Debuginfod,
             DebuggerActivity { reads_remote_file: true, .. } => StopReason::RemoteFile,
-            // Between two calls of a pretty-printer, gdb works on what the printer has asked for.
-            _ if nearest(&self.python_times, at, SCRIPT_REACH).is_some() => StopReason::Script,
+            DebuggerActivity { runs_python: true, .. } => StopReason::Script,
+            // Between two calls of a pretty-printer, gdb works on the elements that the printer has given it.
+            _ if self.command_at(at).is_some_and(|command| {
+                shows_values(&command.text) && self.commands_with_python.contains(&command.serial)
+            }) =>
+            {
+                StopReason::Script
+            }
             _ => StopReason::Command,
         }
     }

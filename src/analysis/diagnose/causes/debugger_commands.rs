@@ -3,24 +3,18 @@
 use crate::analysis::diagnose::{CauseId, EntriesLeftToDiagnose, Evidence, Finding};
 use crate::analysis::ledger::{Cost, DebuggerTask};
 use crate::analysis::thresholds::MAJORITY;
-use crate::recording::ObservedBreakpointKind;
 
 pub const ID: CauseId = CauseId("debugger-commands");
 
 pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
     let selected = unclaimed.select(|entry| entry.cost == Cost::Command);
-    let mut finding = unclaimed.take_added(
+    let finding = unclaimed.take_added(
         ID,
         "The debugger works on commands while the program stands",
         &selected,
         selected.seconds,
     )?;
-    // After a stop in a kernel, only the breakpoint tells where the program stands.
-    let mut hit = unclaimed.observed(&[ObservedBreakpointKind::Breakpoint]);
-    hit.retain(|breakpoint| breakpoint.hits > 0);
-    if let ([], [only]) = (&finding.places[..], &hit[..]) {
-        finding.places.extend(only.places.last().map(|place| unclaimed.place_at(place, finding.seconds)));
-    }
+    let finding = unclaimed.with_place_of_stop(finding);
     let slowest = unclaimed.ledger.commands.iter().find(|command| !command.kind.runs_program());
     let share = |task| {
         slowest.and_then(|slowest| Some(slowest.tasks.iter().find(|(other, _)| *other == task)?.1 / slowest.seconds))

@@ -23,7 +23,7 @@ pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
         finding
             .with_evidence(commands)
             .with_evidence(Evidence::Observation(
-                "A step over a line with a loop takes a stop for each instruction of each turn.",
+                "The debugger stops at each instruction or branch of a line, in every turn of a loop.",
             ))
             .with_remedy("run to the line that you want, with `advance LINE` or with `tbreak LINE` and `continue`"),
     )

@@ -12,6 +12,7 @@ use crate::analysis::stop_reasons::StopReason;
 use crate::analysis::thresholds::{COUNT_TOLERANCE, MAJORITY, NEARLY_ALL};
 use crate::cuda::CudaPath;
 use crate::debugger::BreakpointKind;
+use crate::debugger::gdb_command_text::CommandKind;
 
 pub(super) fn events_of(finding: &Finding, unclaimed: &EntriesLeftToDiagnose) -> Option<FindingEventCountAndCost> {
     let counter = FindingEventCounter { finding, unclaimed };
@@ -21,7 +22,7 @@ pub(super) fn events_of(finding: &Finding, unclaimed: &EntriesLeftToDiagnose) ->
     (count >= 1.0).then(|| FindingEventCountAndCost {
         kind,
         count: count.round() as u64,
-        is_exact: hits.is_some(),
+        is_exact: hits.is_some() || kind == FindingEventKind::SteppingCommand,
         each: debugged / count,
         each_alone: alone.map(|alone| alone / count).filter(|&each| each > 0.0),
     })
@@ -39,6 +40,7 @@ impl FindingEventCounter<'_, '_, '_> {
         let answers = self.unclaimed.answers;
         let (kind, count) = match self.finding.id {
             causes::device_breakpoint::ID => (WarpHit, self.warps_stepped()),
+            causes::stepping::ID => (SteppingCommand, self.stepping_commands()),
             causes::breakpoint::ID => (BreakpointHit, self.host_stops(2.0)),
             causes::watchpoint::ID if answers.lists(BreakpointKind::HardwareWatchpoint) == Some(true) => {
                 (WatchpointHit, self.host_stops(1.0))
@@ -116,6 +118,11 @@ impl FindingEventCounter<'_, '_, '_> {
         };
         let suspensions = self.unclaimed.answers.backend_calls("suspend_device")?;
         self.has_nearly_all(is_later_stop).then_some(suspensions as f64 - 1.0)
+    }
+
+    fn stepping_commands(&self) -> Option<f64> {
+        let steps = self.unclaimed.ledger.commands.iter().filter(|command| command.kind == CommandKind::Step);
+        steps.map(|command| (!command.is_count_lower_bound).then_some(command.count as f64)).sum()
     }
 
     /// cuda-gdb steps each warp past a breakpoint once.
