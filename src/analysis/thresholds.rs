@@ -186,3 +186,5 @@ pub const WATCHPOINT_ONE_PLACE_SHARE: f64 = 0.6;
 pub const LONGEST_GAP_BETWEEN_COMMANDS: Micros = Micros(50_000);
 /// A command that is seen at this few ticks or fewer may also have run between two ticks, so its count is a lower bound.
 pub const TICKS_OF_A_MISSABLE_COMMAND: u64 = 1;
+/// cuda-gdb suspends the GPU about this often for a module that is loaded lazily while a breakpoint is set.
+pub const SUSPENSIONS_OF_A_MODULE_LOAD: f64 = 4.0;

@@ -47,7 +47,7 @@ int main(int argc, char **argv) {
     const auto began = std::chrono::steady_clock::now();
     for (int step = 0; step < steps; step++) {
         relax<<<warps, 32>>>(cells, step);
-        warm<<<warps, 32>>>(cells); // host
+        warm<<<warps, 32>>>(cells);
         cudaMemcpy(&first, cells, sizeof first, cudaMemcpyDeviceToHost);
         if (extra == "urgent") std::raise(SIGURG); // urgent
         while (extra == "timer" && signals <= step) {}

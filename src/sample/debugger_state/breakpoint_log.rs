@@ -32,7 +32,9 @@ impl BreakpointLog {
                 entry.had_ignore_count |= known.had_ignore_count;
                 entry.hits = entry.hits.max(known.hits);
                 entry.condition = entry.condition.or_else(|| known.condition.clone());
-                if entry.places.is_empty() || (entry.hits > 0 && entry.hits == known.hits && !known.places.is_empty()) {
+                let has_line = |entry: &ObservedBreakpoint| entry.places.iter().any(|place| place.source.is_some());
+                let was_hit_there = entry.hits > 0 && entry.hits == known.hits && !known.places.is_empty();
+                if entry.places.is_empty() || was_hit_there || (has_line(known) && !has_line(&entry)) {
                     entry.places.clone_from(&known.places);
                 }
             }

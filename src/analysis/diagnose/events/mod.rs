@@ -9,7 +9,7 @@ use super::finding::{Finding, FindingEventCountAndCost, FindingEventKind, Observ
 use super::unclaimed::EntriesLeftToDiagnose;
 use crate::analysis::ledger::{Cost, LedgerEntry, LedgerEntryDetail};
 use crate::analysis::stop_reasons::StopReason;
-use crate::analysis::thresholds::{COUNT_TOLERANCE, MAJORITY, NEARLY_ALL};
+use crate::analysis::thresholds::{COUNT_TOLERANCE, MAJORITY, NEARLY_ALL, SUSPENSIONS_OF_A_MODULE_LOAD};
 use crate::cuda::CudaPath;
 use crate::debugger::BreakpointKind;
 use crate::debugger::gdb_command_text::CommandKind;
@@ -117,7 +117,12 @@ impl FindingEventCounter<'_, '_, '_> {
             entry.cost == Cost::Stopped && !self.unclaimed.stack_fits(entry, |class| class.starts_cuda)
         };
         let suspensions = self.unclaimed.answers.backend_calls("suspend_device")?;
-        self.has_nearly_all(is_later_stop).then_some(suspensions as f64 - 1.0)
+        // A module that is loaded lazily takes a few suspensions too, which are too short to show in the seconds.
+        let is_load =
+            |entry: &LedgerEntry| matches!(entry.reason(), Some(StopReason::ModuleLoad | StopReason::BreakpointReset));
+        let has_loads = self.unclaimed.ledger.entries.iter().any(|entry| is_later_stop(entry) && is_load(entry));
+        let is_sure = !has_loads || SUSPENSIONS_OF_A_MODULE_LOAD < COUNT_TOLERANCE * suspensions as f64;
+        (is_sure && self.has_nearly_all(is_later_stop)).then_some(suspensions as f64 - 1.0)
     }
 
     fn stepping_commands(&self) -> Option<f64> {
