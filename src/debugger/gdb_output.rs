@@ -32,7 +32,7 @@ const ROUTINE_MESSAGES: [&str; 12] = [
 pub struct ParsedGdbOutput {
     /// The query whose answer is being printed.
     current_query: Option<DebuggerQuery>,
-    answers: BTreeMap<DebuggerQuery, String>,
+    pub answers: BTreeMap<DebuggerQuery, String>,
     pub exit: Option<ProgramExit>,
     pub device_exception: Option<String>,
     device_exception_place: FunctionAndLine,
@@ -121,5 +121,32 @@ impl ParsedGdbOutput {
             }
         }
         self.last_message = Some(line.into());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn exception_place(output: &str) -> String {
+        let mut parsed = ParsedGdbOutput::default();
+        output.lines().for_each(|line| _ = parsed.parse_line(line));
+        parsed.device_exception_place.to_string()
+    }
+
+    #[test]
+    fn an_exception_is_placed_where_it_was_triggered_and_named_after_its_kernel() {
+        let stray = "The exception was triggered at PC 0x7f  stray(float*)  (heat.cu:36)
+Thread 1 \"heat\" received signal CUDA_EXCEPTION_14, Warp Illegal Address.
+0x00007f in ns::stray<3><<<(1,1,1),(1,1,1)>>> (cells=0x7f) at ./heat.cu:37";
+        assert_eq!(exception_place(stray), "ns::stray<3> at heat.cu:36");
+        let assertion = "Thread 1 \"heat\" received signal CUDA_EXCEPTION_12, Warp Assert.
+0x00007f in __assert_fail ()
+dbgprof-frames
+#0  0x00007f in __assert_fail ()
+#1  0x00007f in check (index=3) at ./check.cuh:4
+#2  0x00007f in gather<<<(1,1,1),(1,1,1)>>> (cells=0x7f) at ./heat.cu:35";
+        assert_eq!(exception_place(assertion), "gather at check.cuh:4");
+        assert_eq!(exception_place("Breakpoint 1, main () at heat.cu:3"), "");
     }
 }

@@ -7,7 +7,7 @@ common = $(MAKE) -C .. OUT=$(out) $(addprefix $(out)/,$(1))
 .PHONY: host cuda runtimes common_host common_cuda
 $(shell mkdir -p $(out))
 
-host: common_host $(out)/host
+host: common_host $(addprefix $(out)/,host squares deep_threads long_vector open_each)
 	cp llvm_jit.py $(out)
 	cd $(out) && mkdir -p plugins && for number in $$(seq 300); do cp libhot.so plugins/$$number.so; done
 	cd $(out) && objcopy --strip-symbol=__jit_debug_descriptor jit_register jit_unlisted
@@ -29,6 +29,12 @@ runtimes:
 
 $(out)/host: host.c
 	$(CC) -O0 -g -Wall -Werror -pthread -fopenmp -I../host -o $@ $< -ldl
+
+$(out)/%: ../sessions/%.c
+	$(CC) -g -pthread -o $@ $<
+
+$(out)/%: ../sessions/%.cpp
+	$(CXX) -g -o $@ $<
 
 $(out)/gpu: gpu.cu
 	nvcc -g -G -arch=native -o $@ $< -lcuda

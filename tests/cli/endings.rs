@@ -164,6 +164,18 @@ fn duration_cuts_each_run_and_nothing_is_called_added() {
 }
 
 #[test]
+fn at_the_end_of_duration_only_a_program_that_is_cleaning_up_gets_more_time() {
+    let sandbox = Sandbox::new();
+    // A shell hands on an ignored signal, so the program is deaf to SIGTERM from its first instruction.
+    let deaf = "trap '' TERM; exec \"$DBGPROF\" run --duration 100ms -o deaf sh -c 'sleep 8; touch survived'";
+    sandbox.shell(deaf).succeeded();
+    sandbox
+        .run(&["--duration", "1s", "sh", "-c", "trap 'sleep 1.5; touch saved; exit' TERM; while :; do sleep 0.1; done"])
+        .succeeded();
+    assert_eq!(["survived", "saved"].map(|name| sandbox.path(name).exists()), [false, true]);
+}
+
+#[test]
 fn a_program_that_ignores_term_is_killed() {
     let sandbox = Sandbox::new();
     let mut job = sandbox.start_run(&["sh", "-c", "trap 'echo term' TERM; echo ready; while :; do sleep 0.1; done"]);

@@ -32,6 +32,7 @@ mod ranks;
 mod refusals;
 mod reports;
 mod sanitizer;
+mod sessions;
 mod signals;
 mod stacks;
 mod support;
