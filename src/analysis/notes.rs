@@ -10,8 +10,8 @@ use super::thresholds::{
 use super::warm_up::SlowWarmUp;
 use crate::cuda::driver::has_stand_in;
 use crate::recording::{
-    DebuggerQuery, EarlyEndReason, FileDamage, ObservedBreakpoint, ObservedBreakpointKind, PerfRestriction,
-    ProgramExit, Recording, RefusedCommand, RunId, SamplerKind, SamplingObstacle, SignalNumber,
+    BreakpointNumber, DebuggerQuery, EarlyEndReason, FileDamage, ObservedBreakpoint, ObservedBreakpointKind,
+    PerfRestriction, ProgramExit, Recording, RefusedCommand, RunId, SamplerKind, SamplingObstacle, SignalNumber,
 };
 
 /// Times are in seconds.
@@ -20,6 +20,7 @@ pub enum Note {
     RefusedCommand(RefusedCommand),
     /// The debugger never found the places of these breakpoints.
     PendingBreakpoints(Vec<ObservedBreakpoint>),
+    InvalidConditions(Vec<BreakpointNumber>),
     /// A run ended otherwise than by exiting with status 0.
     Ending {
         run: RunId,
@@ -110,6 +111,9 @@ pub(super) fn notes(stacks: &ClassifiedStacks, comparison: ComparedRuns) -> Vec<
     let has_odd_endings = [true, false].iter().any(|&is_debugged| comparison.series(is_debugged).has_odd_endings);
     let notes = [
         pending_breakpoints(subject),
+        Some(subject.debugger_answers().with_invalid_condition())
+            .filter(|all| !all.is_empty())
+            .map(Note::InvalidConditions),
         native.and_then(ending),
         ending(subject),
         are_unlike.then_some(Note::UnlikeRuns),

@@ -5,7 +5,7 @@ use super::gdb::Gdb;
 use super::gdb_commands::{GdbCommandStopKind, effect_of, sets_breakpoint};
 use super::interface::Debugger;
 use super::registry::ALL;
-use crate::recording::{DebuggerQuery, ObservedBreakpointKind, Run, SignalNumber};
+use crate::recording::{BreakpointNumber, DebuggerQuery, ObservedBreakpointKind, Run, SignalNumber};
 
 /// A type of entry in the output of `info breakpoints`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -145,6 +145,16 @@ impl<'r> DebuggerSettingsAndBreakpoints<'r> {
         }
         entries.retain(|entry| entry.split(' ').skip(1).take(2).any(|word| kind.type_names().contains(&word)));
         entries
+    }
+
+    /// The breakpoints that gdb has disabled at one of their places, since their condition is invalid there.
+    pub fn with_invalid_condition(&self) -> Vec<BreakpointNumber> {
+        let lines =
+            self.answer(DebuggerQuery::Breakpoints).unwrap_or_default().lines().filter(|line| line.contains(" N* "));
+        let mut numbers: Vec<_> =
+            lines.filter_map(|line| line.split(['.', ' ']).next()?.parse().ok().map(BreakpointNumber)).collect();
+        numbers.dedup();
+        numbers
     }
 
     /// The hits of all listed breakpoints. `None` if one has a condition, since gdb counts only the hits that meet it.

@@ -61,6 +61,20 @@ pub fn kind_of(text: &str) -> CommandKind {
     }
 }
 
+/// Only the name of a command that hands its text to a shell or to Python.
+pub fn without_shell_text(text: &str) -> &str {
+    let names = ["shell", "make", "pipe", "python", "py", "!", "|"];
+    names
+        .into_iter()
+        .find(|&name| first_word(text) == name || (name.len() == 1 && text.starts_with(name)))
+        .unwrap_or(text)
+}
+
+/// Whether the command gives the terminal to another program that its user works in.
+pub fn is_interactive(text: &str) -> bool {
+    ["shell", "!"].contains(&text) || first_word(text) == "edit"
+}
+
 /// Whether the command's work is to show values, which is what pretty-printers do.
 pub fn shows_values(text: &str) -> bool {
     let starts =

@@ -23,7 +23,8 @@ pub const VERB_PATTERN: &str = r"^(?:b|br|[th]?break|dprintf|[ar]?watch|catch|ig
 /// A session with nobody at the prompt.
 pub struct GdbBatchScript<'a> {
     /// The values of `--ex`, each with the path of a file that holds it. gdb marks an error in a file as such,
-    /// which is the only sign that it has refused a command. A command of several lines has no file.
+    /// which is the only sign that it has refused a command. A command that a file would read differently, as
+    /// one of several lines, has none.
     pub user_commands: &'a [(&'a str, Option<String>)],
     pub remedy: &'a AutomaticRemedy,
     pub questions: &'a [DebuggerQueryCommand],

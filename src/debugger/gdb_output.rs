@@ -77,6 +77,11 @@ impl ParsedGdbOutput {
         false
     }
 
+    /// Commands fail once dbgprof has begun to end the program, and the user is not to blame for that.
+    pub fn ignore_later_errors(&mut self) {
+        self.user_commands.clear();
+    }
+
     /// What the recording keeps of the output.
     pub fn records(&self) -> impl Iterator<Item = Record> {
         let place = Some(&self.device_exception_place).filter(|place| **place != FunctionAndLine::default());
@@ -100,14 +105,16 @@ impl ParsedGdbOutput {
     }
 
     fn parse_message(&mut self, line: &str) {
+        let command = self.current_command.and_then(|index| self.user_commands.get(index));
         // Where gdb would ask whether to go on with a command, a batch session says no. The reason is the line before.
         let message = match std::mem::take(&mut self.is_error_message_next) {
             true => Some(line.into()),
+            false if line.starts_with("warning: ") && line.ends_with("No such file or directory.") => {
+                Some(line.into()).filter(|_| command.is_some_and(|command| command.starts_with("source ")))
+            }
             false => self.last_message.clone().filter(|_| line.ends_with(DECLINED_QUESTION)),
         };
-        if let Some((command, message)) =
-            self.current_command.and_then(|index| self.user_commands.get(index)).zip(message)
-        {
+        if let Some((command, message)) = command.zip(message) {
             self.refused_commands.push(RefusedCommand { command: command.clone(), message });
         }
         self.parse_frame(line);

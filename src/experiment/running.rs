@@ -82,6 +82,7 @@ impl RunSupervisor<'_> {
 
     /// `is_time_up` says that `--duration` ends the run.
     pub fn terminate(&mut self, is_time_up: bool) {
+        self.gdb.iter_mut().for_each(|gdb| gdb.transcript.output.ignore_later_errors());
         // A debugger keeps Ctrl-C from its program.
         let got_ctrl_c = self.gdb.is_none() && self.interruption.is_some_and(|received| received.from_terminal);
         let mut terminator = ProcessTreeTerminator::new(

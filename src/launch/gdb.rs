@@ -38,7 +38,10 @@ impl GdbSession {
         };
         let mut user_commands = Vec::new();
         for command in &under.commands {
-            user_commands.push((&**command, (!command.contains('\n')).then(|| path_of_script(command)).transpose()?));
+            user_commands.push((
+                &**command,
+                (!command.contains('\n') && !command.ends_with('\\')).then(|| path_of_script(command)).transpose()?,
+            ));
         }
         let (mut transcript, stdio_copies) = (GdbOutputFileReader::new()?, InheritedStdioCopies::new(streams)?);
         transcript.output.user_commands.clone_from(&under.commands);

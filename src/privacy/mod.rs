@@ -9,6 +9,7 @@ mod secrets;
 
 pub use anonymize::anonymize;
 
+use crate::debugger::gdb_command_text;
 use crate::recording::{PrivateUserAndHostNames, RecordedTextKind, Recording};
 use names::PrivateNamePatterns;
 use secrets::KnownSecrets;
@@ -45,9 +46,24 @@ pub fn redact(recording: &mut Recording, reader: impl FnOnce() -> PrivateUserAnd
     let redactor = Redactor { names: PrivateNamePatterns::of(&identity), secrets };
     recording.edit_texts(&mut |kind, text| {
         // `key: value` and `token=…` mean other things in a symbol.
-        *text = if kind == RecordedTextKind::Symbol { redactor.names.hide(text) } else { redactor.apply(text) };
+        *text = match kind {
+            RecordedTextKind::Symbol => redactor.names.hide(text),
+            RecordedTextKind::Command => redactor.apply(&without_strings(gdb_command_text::without_shell_text(text))),
+            RecordedTextKind::Expression => redactor.apply(&without_strings(text)),
+            _ => redactor.apply(text),
+        };
     });
     redactor
+}
+
+/// A string in a command or a condition is the program's data, which no pattern can tell from a secret.
+fn without_strings(text: &str) -> String {
+    match (text.split_once('"'), text.rsplit_once('"')) {
+        (Some((before, rest)), Some((_, after))) => {
+            format!("{before}\"…\"{}", if rest.contains('"') { after } else { "" })
+        }
+        _ => text.into(),
+    }
 }
 
 #[cfg(test)]

@@ -70,7 +70,7 @@ pub fn breakpoint_name(entry: &ObservedBreakpoint) -> String {
         ObservedBreakpointKind::Autostep => "Autostep",
     };
     let details = [
-        entry.places.last().map(ToString::to_string).or(entry.target.clone()),
+        entry.places.last().map(ToString::to_string).filter(|place| !place.is_empty()).or(entry.target.clone()),
         entry.condition.as_ref().map(|condition| format!("if {condition}")),
         entry.had_ignore_count.then(|| "with an ignore count".into()),
     ];

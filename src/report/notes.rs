@@ -17,6 +17,7 @@ pub fn id(note: &Note) -> &'static str {
     match note {
         Note::RefusedCommand(_) => "refused-command",
         Note::PendingBreakpoints(_) => "pending-breakpoint",
+        Note::InvalidConditions(_) => "invalid-condition",
         Note::Ending { .. } => "ending",
         Note::UnlikeRuns => "unlike-runs",
         Note::Damaged(_) => "damaged",
@@ -50,6 +51,10 @@ pub fn sentence(note: &Note, analysis: &Analysis) -> String {
                 "The debugger never found the place of {}.",
                 list(&names.into_iter().chain(more).collect::<Vec<_>>())
             )
+        }
+        Note::InvalidConditions(numbers) => {
+            let names: Vec<_> = numbers.iter().map(|number| format!("Breakpoint {number}")).collect();
+            format!("The debugger found the condition of {} invalid at a place, and does not stop there.", list(&names))
         }
         Note::Ending { run, after, how } => {
             let which = match analysis.comparison().native {

@@ -11,6 +11,7 @@ mod process;
 mod sampled_process;
 mod sampler;
 mod settings;
+mod single_stepping;
 mod stacks;
 mod tree_sampler;
 

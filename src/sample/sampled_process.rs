@@ -5,6 +5,7 @@ use super::idle_threads::IdleThreadReadSchedule;
 use super::output::SamplerSharedState;
 use super::process::procfs::{self, ExecFingerprint, ProcStat, ProcStateLetter, ThreadProcFiles};
 use super::process::{ProcessRoleClues, is_cuda_debug_agent, role_of};
+use super::single_stepping::SingleSteppingSigns;
 use super::stacks::{AddressSpace, ProcessInfoForPeek, ProcessPythonState, SampledThread, StackInterner, ThreadPeeker};
 use crate::host::{RelevantEnvironmentVariables, environment_of};
 use crate::platform::is_same_file;
@@ -28,6 +29,7 @@ pub struct SampledProcess {
     pub tracer: Option<Tid>,
     /// A process in another pid namespace knows its threads by other ids, and has no id for dbgprof.
     pub shares_pid_namespace: bool,
+    pub stepping: SingleSteppingSigns,
     tracer_check_due: Instant,
     launch_blocking_flag: Option<Address>,
     exec_fingerprint: Option<ExecFingerprint>,
@@ -85,6 +87,7 @@ impl SampledProcess {
             python: ProcessPythonState::new(&record, &arguments),
             record,
             tracer: None,
+            stepping: SingleSteppingSigns::default(),
             shares_pid_namespace: is_same_file(format!("/proc/{via_tid}/ns/pid"), "/proc/self/ns/pid"),
             tracer_check_due: output.start,
             launch_blocking_flag: None,
@@ -169,6 +172,9 @@ impl SampledProcess {
             stat_after_exec = self.sample_threads_at(&idle, samples, output, &mut on_running);
             self.idle_schedule.note_all_read();
         }
+        if self.threads.iter().any(|(peeker, _)| matches!(peeker.state, Some(ThreadState::Held(_)))) {
+            self.stepping.note_held(Instant::now());
+        }
         if let Some(python) = self.python.take_record() {
             output.send(Record::Python(self.id, python));
         }
@@ -215,6 +221,7 @@ impl SampledProcess {
             } else if matches!(sample.state, ThreadState::Held(_)) && self.tracer.is_none() {
                 self.tracer_check_due = output.start;
             }
+            self.stepping.note_sample(&sample, Instant::now());
             samples.push(sample);
         }
         if has_agent_thread && self.is_fork_without_exec {

@@ -155,6 +155,8 @@ impl ProcessTreeSampler {
         let method = tracer.map_or(Some(ThreadStopMethod::Seize), |tracer| {
             self.borrowable_tracer(tracer).filter(|_| shares_pid_namespace).map(ThreadStopMethod::Borrow)
         });
+        let has_stepping_command = self.debugger_state.as_ref().is_some_and(|(_, reader)| reader.may_single_step());
+        let is_stepped = self.processes[index].stepping.are_present(now, has_stepping_command);
         let rate = match (self.stops, self.processes[index].record.role) {
             (StopPolicy::Never, _) | (_, ProcessRole::Starting) => None,
             (StopPolicy::WithinBudget, ProcessRole::Ordinary) => Some(ThreadStopRate::WithinBudget),
@@ -164,6 +166,7 @@ impl ProcessTreeSampler {
         };
         self.processes[index].sample_threads(samples, &self.output, |thread, may_be_seized| match (&method, rate) {
             (_, Some(rate)) if self.perf.as_ref().is_some_and(|perf| perf.covers(thread, rate, now)) => {}
+            (Some(ThreadStopMethod::Borrow(_)), _) if is_stepped => {}
             (Some(ThreadStopMethod::Seize), _) if !may_be_seized => {}
             (Some(method), Some(rate)) if thread.stop_budget.lock().try_begin(now) => {
                 let rate = if thread.is_driver_thread.load(Ordering::Relaxed) {

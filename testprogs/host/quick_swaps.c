@@ -16,5 +16,8 @@ int main(void) {
         ((void (*)(void))dlsym(library, "used"))();
         dlclose(library);
     }
+    // On a busy machine every sample so far may have been read too late, and dropped. This library stays.
+    void (*work)(void) = dlsym(dlopen("./liba.so", RTLD_NOW), "used");
+    for (int turn = 0; turn < 200; turn++) work();
 }
 #endif

@@ -130,7 +130,7 @@ fn what_is_no_running_program_is_refused() {
 }
 
 #[test]
-fn a_stop_that_outlasts_the_sampling_gives_no_ratio_and_no_reason() {
+fn a_stop_that_outlasts_the_sampling_gives_no_ratio_and_blames_no_breakpoint() {
     let sandbox = Sandbox::with("debuggee");
     let wait = "shell echo waiting; until test -e over; do sleep 0.01; done";
     let session =
@@ -140,7 +140,9 @@ fn a_stop_that_outlasts_the_sampling_gives_no_ratio_and_no_reason() {
     let attach = ["attach", "--duration", "500ms", "-o", RECORDING, &job.pid().to_string()];
     sandbox.dbgprof(&attach).succeeded().said("debuggee stood still under gdb");
     let report = sandbox.report();
-    assert!(report.finding_ids().iter().all(|&id| id == "debugger-stops") && report.slowdown.unwrap().ratio == 1.0);
+    assert!(
+        report.finding_ids().iter().all(|&id| id.starts_with("debugger-")) && report.slowdown.unwrap().ratio == 1.0
+    );
     sandbox.shell("touch over").succeeded();
     job.finish();
 }

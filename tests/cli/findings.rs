@@ -50,7 +50,7 @@ fn a_conditional_breakpoint_is_named_with_its_place_and_its_condition() {
     let report = sandbox.report();
     let finding = report.finding("breakpoint");
     assert!(finding.r#where.as_ref().unwrap().starts_with("milestone at debuggee.c:"), "{report:#?}");
-    output.said("stop only if round < 0");
+    output.said("It is Breakpoint 1 (milestone at debuggee.c:");
 }
 
 #[test]

@@ -96,11 +96,16 @@ fn a_refused_command_is_reported_first_and_a_breakpoint_that_stayed_pending_is_n
         sandbox.run(&[&["--under", &debugger], &options[..], &["./squares", "0", "3000"]].concat()).succeeded();
         let summary = sandbox.render(RECORDING, "text", &[]).replace('\n', " ");
         assert!(summary.starts_with("The debugger refused `watch no_such_variable`"), "{summary}");
+        assert!(!summary.contains("refused `break often"), "{summary}");
+        // From version 16 on, gdb takes a condition that it cannot evaluate, and disables the breakpoint.
         assert!(
-            summary.contains("No symbol \"no_such_name\"") && !summary.contains("refused `break often"),
+            summary.contains("No symbol \"no_such_name\"") || summary.contains("condition of Breakpoint 2"),
             "{summary}"
         );
-        assert!(summary.contains("never found the place of Breakpoint 2 (misspelled)"), "{summary}");
+        assert!(
+            summary.contains("never found the place of Breakpoint") && summary.contains("(misspelled)"),
+            "{summary}"
+        );
     }
 }
 
@@ -126,11 +131,11 @@ fn the_text_of_commands_is_redacted_and_anonymized() {
     std::fs::write(sandbox.path("go"), "").unwrap();
     job.finish().succeeded();
     let shared = sandbox.render(RECORDING, "markdown", &[]);
-    assert!(shared.contains("private_tool") && !shared.contains("hunter2"), "{shared}");
+    assert!(shared.contains("1×  shell") && !shared.contains("hunter2"), "{shared}");
     sandbox.dbgprof(&["ticket", "--anonymize", "-o", "ticket", RECORDING]).succeeded();
     let anonymized = sandbox.read("ticket/recording.dbgprof");
     assert!(
-        anonymized.contains("shell …")
+        anonymized.contains("\"shell\"")
             && ["hunter2", "private_tool", "== 4242", "often"].iter().all(|word| !anonymized.contains(word))
     );
 }

@@ -1,5 +1,6 @@
 //! Ties the time of stops to the entries of the debugger's list of breakpoints.
 
+use super::evidence::BreakpointCost;
 use super::finding::{Finding, FindingPlace};
 use super::unclaimed::EntriesLeftToDiagnose;
 use crate::analysis::ledger::LedgerEntry;
@@ -7,13 +8,6 @@ use crate::analysis::stacks::{FunctionOnStack, UserCodeLocation, is_library_path
 use crate::cpp_names::identifier;
 use crate::recording::{FunctionAndLine, ObservedBreakpoint, ObservedBreakpointKind, SourceLocation};
 use std::borrow::Cow;
-
-/// An entry of the debugger's list, and its part of a finding. The seconds are `None` where they cannot be told.
-#[derive(Clone, Debug, PartialEq)]
-pub struct BreakpointCost {
-    pub breakpoint: ObservedBreakpoint,
-    pub seconds: Option<f64>,
-}
 
 fn is_same_line(a: &SourceLocation, b: &SourceLocation) -> bool {
     a.to_string() == b.to_string()
@@ -28,13 +22,21 @@ impl<'r> EntriesLeftToDiagnose<'_, 'r> {
     /// Gives each entry's time to the breakpoint at its line, or else to the only one in its function. The largest is first.
     pub(super) fn host_breakpoint_costs(&self, entries: &[LedgerEntry], seconds: f64) -> Vec<BreakpointCost> {
         let all = self.observed(&[ObservedBreakpointKind::Breakpoint, ObservedBreakpointKind::HardwareBreakpoint]);
-        let only = |fits: &dyn Fn(&FunctionAndLine) -> bool| {
-            let mut fitting = (0..all.len()).filter(|&index| all[index].places.iter().any(fits));
+        let only = |fits: &dyn Fn(&ObservedBreakpoint) -> bool| {
+            let mut fitting = (0..all.len()).filter(|&index| fits(all[index]));
             fitting.next().filter(|_| fitting.next().is_none())
         };
         let breakpoint_at = |leaf: &FunctionOnStack| {
-            only(&|place| place.source.as_ref().zip(leaf.source()).is_some_and(|(a, b)| is_same_line(a, b)))
-                .or_else(|| only(&|place| place.function.as_deref().map(identifier) == leaf.symbol().map(identifier)))
+            let is_at_line = |place: &FunctionAndLine| {
+                place.source.as_ref().zip(leaf.source()).is_some_and(|(a, b)| is_same_line(a, b))
+            };
+            // Without debug info, only the breakpoint's target names its function.
+            let is_in_function = |entry: &ObservedBreakpoint| {
+                let mut names =
+                    entry.places.iter().filter_map(|place| place.function.as_deref()).chain(entry.target.as_deref());
+                leaf.symbol().is_some_and(|function| names.any(|name| identifier(name) == identifier(function)))
+            };
+            only(&|entry| entry.places.iter().any(is_at_line)).or_else(|| only(&is_in_function))
         };
         let (mut shares, whole) = (vec![0.0; all.len()], entries.iter().map(|entry| entry.seconds).sum::<f64>());
         for entry in entries {
@@ -67,7 +69,14 @@ impl<'r> EntriesLeftToDiagnose<'_, 'r> {
 
     /// The places of the costs whose seconds are known. A kernel's breakpoint is also in its launch stub, which comes first.
     pub(super) fn places_of(&self, costs: &[BreakpointCost]) -> Vec<FindingPlace> {
-        costs.iter().filter_map(|cost| Some(self.place_at(cost.breakpoint.places.last()?, cost.seconds?))).collect()
+        costs
+            .iter()
+            .filter_map(|cost| {
+                Some(
+                    self.place_at(cost.breakpoint.places.last().filter(|place| place.source.is_some())?, cost.seconds?),
+                )
+            })
+            .collect()
     }
 
     /// After a stop in a kernel, only the breakpoint tells where the program stands. This uses it if no other was hit.
@@ -75,13 +84,18 @@ impl<'r> EntriesLeftToDiagnose<'_, 'r> {
         let mut hit = self.observed(&[ObservedBreakpointKind::Breakpoint]);
         hit.retain(|breakpoint| breakpoint.hits > 0);
         if let ([], [only]) = (&finding.places[..], &hit[..]) {
-            finding.places.extend(only.places.last().map(|place| self.place_at(place, finding.seconds)));
+            finding.places.extend(
+                only.places
+                    .last()
+                    .filter(|place| place.source.is_some())
+                    .map(|place| self.place_at(place, finding.seconds)),
+            );
         }
         finding
     }
 
     pub(super) fn place_at(&self, place: &FunctionAndLine, seconds: f64) -> FindingPlace {
-        let function = place.function.clone().unwrap_or_default();
+        let function = place.function.clone().unwrap_or("a function".into());
         let is_own = place.source.as_ref().is_some_and(|source| !is_library_path(&source.file));
         FindingPlace {
             kernel: self.stacks.launched_kernel(&function).cloned(),

@@ -1,6 +1,6 @@
 //! The facts that support a finding. `report/evidence.rs` puts each into words.
 
-use super::breakpoint_costs::BreakpointCost;
+use crate::recording::ObservedBreakpoint;
 
 /// Times are in seconds, and shares are fractions of one.
 #[derive(Clone, Debug, PartialEq)]
@@ -54,4 +54,11 @@ pub struct DebuggerProcessBusyShare {
     /// `None` for the debugger itself.
     pub helper_name: Option<String>,
     pub share: f64,
+}
+
+/// An entry of the debugger's list, and its part of a finding. The seconds are `None` where they cannot be told.
+#[derive(Clone, Debug, PartialEq)]
+pub struct BreakpointCost {
+    pub breakpoint: ObservedBreakpoint,
+    pub seconds: Option<f64>,
 }

@@ -14,8 +14,7 @@ mod ruled_out;
 mod unclaimed;
 
 pub use added_time::AddedTimeBreakdown;
-pub use breakpoint_costs::BreakpointCost;
-pub use evidence::{DebuggerProcessBusyShare, Evidence};
+pub use evidence::{BreakpointCost, DebuggerProcessBusyShare, Evidence};
 pub use finding::{
     CauseId, Finding, FindingEventCountAndCost, FindingEventKind, FindingPlace, FindingShare, ObservedCountUnit,
 };

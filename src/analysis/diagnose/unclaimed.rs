@@ -1,7 +1,6 @@
 //! The entries of a ledger that no cause has claimed yet. A cause selects some, and takes them if they make a finding.
 
-use super::breakpoint_costs::BreakpointCost;
-use super::evidence::{DebuggerProcessBusyShare, Evidence};
+use super::evidence::{BreakpointCost, DebuggerProcessBusyShare, Evidence};
 use super::finding::{CauseId, Finding, FindingObservedCount, FindingShare, MinorCause, ObservedCountUnit};
 use super::places::places;
 use crate::analysis::compare::{ComparedRuns, DebuggerStartupInclusion};

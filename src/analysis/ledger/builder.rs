@@ -254,8 +254,13 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
 
     /// Corrects the stop that the program's threads show by what the debugger is doing.
     fn stop_detail(&self, shown: Option<StopReasonAndStack>, stack: Option<StackId>) -> Option<LedgerEntryDetail> {
-        let reason =
-            self.observations.debugger_state.reason_for_stop(self.at, shown.map(|stop| stop.reason), self.activity)?;
+        let line = shown.and_then(|stop| self.observations.stacks.get(stop.stack?).site.as_ref()?.source.as_deref());
+        let reason = self.observations.debugger_state.reason_for_stop(
+            self.at,
+            shown.map(|stop| stop.reason),
+            line,
+            self.activity,
+        )?;
         Some(LedgerEntryDetail::Stop(StopReasonAndStack { reason, stack: shown.map_or(stack, |stop| stop.stack) }))
     }
 

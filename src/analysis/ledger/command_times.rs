@@ -78,7 +78,11 @@ impl<'r> CommandTimeSums<'r> {
             let sums = self.0.entry(&command.text).or_default();
             *sums.ticks_by_serial.entry(command.serial).or_default() += 1;
             *sums.tasks.entry(DebuggerTask::of(kind, activity, does_program_stand)).or_default() += seconds;
-            command.place.iter().for_each(|place| *sums.places.entry(place).or_default() += seconds);
+            command
+                .place
+                .iter()
+                .filter(|_| does_program_stand)
+                .for_each(|place| *sums.places.entry(place).or_default() += seconds);
         }
     }
 

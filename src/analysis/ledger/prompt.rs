@@ -4,7 +4,7 @@ use super::Cost;
 use super::observations::LedgerInputs;
 use super::thread_at_tick::ThreadAtTick;
 use crate::analysis::thresholds::{LONGEST_GAP_BETWEEN_COMMANDS, LONGEST_SLEEP_IN_A_STOP};
-use crate::debugger::gdb_command_text::kind_of;
+use crate::debugger::gdb_command_text::{is_interactive, kind_of};
 use crate::debugger::{self, Debugger, gdb_commands};
 use crate::recording::{Micros, ObservedCommand, ProcessRole, Run, Sample, ThreadId, ThreadState, WaitKind};
 
@@ -55,7 +55,10 @@ impl<'r> PromptTracker<'r> {
             && states.iter().all(|state| matches!(state, ThreadState::Asleep(_)))
             && (inputs.growth.timeslices == 0
                 || program.iter().all(|thread| at - thread.since >= LONGEST_SLEEP_IN_A_STOP));
-        let awaits_user = self.has_prompt && (states.contains(&ThreadState::Asleep(WaitKind::User)) || is_idle);
+        let awaits_user = self.has_prompt
+            && (states.contains(&ThreadState::Asleep(WaitKind::User))
+                || is_idle
+                || command.is_some_and(|command| is_interactive(&command.text)));
         let runs_program = |command: &ObservedCommand| {
             [&command.text].into_iter().chain(&command.nested).any(|text| kind_of(text).runs_program())
         };

@@ -168,7 +168,7 @@ impl<'r> RunLedger<'r> {
     pub fn was_held_throughout(&self) -> bool {
         self.run.start.attached_to.is_some()
             && self.growth.timeslices == 0
-            && self.share(self.cost(Cost::Stopped)) > HELD_THROUGHOUT_SHARE
+            && self.share(self.cost(Cost::Stopped) + self.cost(Cost::Command)) > HELD_THROUGHOUT_SHARE
     }
 
     pub fn share(&self, seconds: f64) -> f64 {

@@ -141,7 +141,8 @@ impl SampledCallPaths {
     ) -> Vec<CallChainHash> {
         let is_in_loop = |at: Micros| (found.span.first..=found.span.last).contains(&at.seconds());
         let attempts = || debugged.stack_captures.iter().filter(|attempt| is_in_loop(attempt.at));
-        if attempts().filter(|attempt| attempt.stack.is_none()).count() as f64 <= MAJORITY * attempts().count() as f64 {
+        let stacks_taken = attempts().filter(|attempt| attempt.stack.is_some()).count();
+        if stacks_taken >= FEWEST_PHASE_SAMPLES && stacks_taken as f64 >= MAJORITY * attempts().count() as f64 {
             return Vec::new();
         }
         let (alone, slack) = (Self::of(alone.run, stacks), PHASE_SLACK_IN_GAPS * found.span.mean_gap());

@@ -12,7 +12,7 @@ use crate::analysis::thresholds::STOP_REASON_REACH;
 use crate::debugger::gdb_command_text::{CommandKind, kind_of, shows_values};
 use crate::debugger::gdb_commands::is_dbgprofs_own;
 use crate::debugger::{self, Debugger, DebuggerActivity, DebuggerSettingsAndBreakpoints, DebuggerStartMethod};
-use crate::recording::{Micros, ObservedBreakpointKind, ObservedCommand, Run, SignalNumber, ThreadId};
+use crate::recording::{Micros, ObservedBreakpointKind, ObservedCommand, Run, SignalNumber, SourceLocation, ThreadId};
 use std::collections::BTreeSet;
 
 pub struct DebuggerStateHistory<'r> {
@@ -91,10 +91,12 @@ impl<'r> DebuggerStateHistory<'r> {
     }
 
     /// Corrects the reason that the program's own threads suggest for a stop, or gives one where they show none.
+    /// `line` is where the thread that caused the stop is held.
     pub fn reason_for_stop(
         &self,
         at: Micros,
         shown: Option<StopReason>,
+        line: Option<&SourceLocation>,
         activity: DebuggerActivity,
     ) -> Option<StopReason> {
         use ObservedBreakpointKind as Kind;
@@ -111,7 +113,12 @@ impl<'r> DebuggerStateHistory<'r> {
                 && nearest(&self.gpu_step_times, at, STOP_REASON_REACH).is_some());
         let is_own_step = match shown {
             None | Some(Step | DeviceBreakpoint) => has(Kind::SoftwareWatchpoint) != Some(true),
-            Some(Breakpoint) => has(Kind::Breakpoint) == Some(false),
+            // The steps through a line pass for hits of a breakpoint that is on that line.
+            Some(Breakpoint) => {
+                let stepped = command.and_then(|command| command.place.as_ref()?.source.as_ref());
+                has(Kind::Breakpoint) == Some(false)
+                    || line.zip(stepped).is_some_and(|(a, b)| a.to_string() == b.to_string())
+            }
             _ => false,
         };
         Some(match shown {

@@ -17,6 +17,7 @@ pub struct GdbAddresses {
     pub is_cuda_gdb: bool,
     pub execute_command: Vec<Range<Address>>,
     pub execute_mi_command: Vec<Range<Address>>,
+    pub normal_stop: Vec<Range<Address>>,
     pub stop_counter: Option<Address>,
     /// Without symbols these are candidates. What they point to shows which one is right.
     pub breakpoint_list: Vec<Address>,
@@ -62,6 +63,7 @@ impl GdbAddresses {
             is_cuda_gdb: file.name.contains(CudaGdb.name()),
             execute_command: Some(ranges(gdb::EXECUTE_COMMAND)).filter(|ranges| !ranges.is_empty())?,
             execute_mi_command: ranges(gdb::EXECUTE_MI_COMMAND),
+            normal_stop: ranges(gdb::NORMAL_STOP),
             stop_counter: stop_counter.map(loaded),
             breakpoint_list: or_used_by(breakpoint_list, gdb::RESET_BREAKPOINTS),
             selected_thread: or_used_by(selected_thread, gdb::INFERIOR_THREAD).first().copied(),

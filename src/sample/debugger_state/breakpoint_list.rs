@@ -4,7 +4,6 @@
 //! two fields that can be recognized: the type, and the pointer with which a breakpoint points to itself.
 
 use super::memory::{GdbMemory, HalfOfWord, halves};
-use super::stepping::function_name;
 use crate::recording::{BreakpointNumber, FunctionAndLine, Micros, ObservedBreakpoint, ObservedBreakpointKind};
 use crate::sys::Address;
 
@@ -136,12 +135,13 @@ impl GdbBreakpointLayout {
     }
 }
 
-/// The only text of a location is its function's name. Its line and its source file follow some way after that.
+/// A location has its line, its source file and its function's symbol in a row. Without debug info it has none of them.
 fn place_of(memory: GdbMemory, location: u64) -> Option<FunctionAndLine> {
     memory.class_of(location).filter(|class| class.ends_with("location"))?;
     let words = memory.words(Address(location), LOCATION_WORDS);
-    let (name_index, function) =
-        words.iter().enumerate().find_map(|(index, &word)| Some((index, memory.text(word)?)))?;
-    let source = memory.find_source_line(&words[name_index..], HalfOfWord::Second).map(|(_, source)| source);
-    Some(FunctionAndLine { function: Some(function_name(&function)), source })
+    let Some((index, source)) = memory.find_source_line(&words, HalfOfWord::Second) else {
+        return Some(FunctionAndLine::default());
+    };
+    let function = words.get(index + 2).and_then(|&symbol| memory.function_name_of(symbol));
+    Some(FunctionAndLine { function, source: Some(source) })
 }

@@ -1,6 +1,6 @@
 //! Merges the readings of gdb's list of breakpoints, and decides when they are written to the recording.
 
-use crate::recording::{BreakpointNumber, Micros, ObservedBreakpoint, Record};
+use crate::recording::{BreakpointNumber, Micros, ObservedBreakpoint, ObservedBreakpointKind, Record};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Counts of hits change all the time, so changes are written only this often.
@@ -46,6 +46,12 @@ impl BreakpointLog {
         if !changed.is_empty() || self.written_at.is_none() {
             self.changed.get_or_insert_default().append(&mut changed);
         }
+    }
+
+    pub fn has_single_stepping_entry(&self) -> bool {
+        let steps =
+            |kind| matches!(kind, ObservedBreakpointKind::SoftwareWatchpoint | ObservedBreakpointKind::Autostep);
+        self.known.values().any(|entry| entry.enabled_until.is_none() && steps(entry.kind))
     }
 
     pub fn record_if_due(&mut self, now: Micros) -> Option<Record> {

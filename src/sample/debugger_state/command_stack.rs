@@ -26,6 +26,8 @@ pub struct CommandOnStack {
     pub text: String,
     /// A hash of the callers' frames. It stays the same during one command, and tells apart two `-ex` with the same text.
     pub callers: u64,
+    /// gdb runs the command while it reports a stop, as for `hook-stop`.
+    pub is_in_stop: bool,
 }
 
 struct OuterStackCopy<'a> {
@@ -67,7 +69,10 @@ pub fn commands_on_stack(
             _ => None,
         };
         let text = text?;
-        Some(CommandOnStack { callers: FxBuildHasher.hash_one((words.get(frame.end..)?, &text)), text })
+        let is_in_stop = frames[depth..]
+            .iter()
+            .any(|frame| words.get(frame.start.wrapping_sub(1)).is_some_and(|&at| is_in(&addresses.normal_stop, at)));
+        Some(CommandOnStack { is_in_stop, callers: FxBuildHasher.hash_one((words.get(frame.end..)?, &text)), text })
     };
     frames.iter().enumerate().rev().filter_map(command_in).collect()
 }

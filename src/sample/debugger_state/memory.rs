@@ -1,7 +1,9 @@
 //! Reads gdb's objects without knowing their layout, which differs between versions. Each read checks what it finds,
 //! since gdb keeps running and any word may be garbage.
 
+use crate::cpp_names::without_parameters;
 use crate::recording::SourceLocation;
+use crate::symbols::demangle;
 use crate::sys::{Address, Tid, memory};
 
 const TEXT_LIMIT: usize = 1024;
@@ -61,6 +63,12 @@ impl GdbMemory {
     /// The first fitting text to which one of an object's first words points.
     pub fn text_in(self, object: u64, words: usize, fits: impl Fn(&str) -> bool) -> Option<String> {
         self.words(Address(object), words).into_iter().find_map(|word| self.text(word).filter(|text| fits(text)))
+    }
+
+    /// A symbol starts with a pointer to its name, which is mangled or has the function's parameters.
+    pub fn function_name_of(self, symbol: u64) -> Option<String> {
+        let name = self.text(*self.words(Address(symbol), 1).first()?)?;
+        Some(without_parameters(&demangle(&name)).into())
     }
 
     /// The class of a C++ object with virtual functions, from the type information that even a stripped gdb has.

@@ -94,6 +94,14 @@ impl DebuggerStateReader {
         self.breakpoints.record_if_due(at).into_iter().for_each(|record| self.output.send(record));
     }
 
+    /// Whether the debugger's command or one of its breakpoints makes it single-step the program.
+    pub fn may_single_step(&self) -> bool {
+        let command =
+            self.recorded.iter().flatten().flat_map(|command| [&command.text].into_iter().chain(&command.nested));
+        command.map(|text| kind_of(text)).any(|kind| kind == CommandKind::Step)
+            || self.breakpoints.has_single_stepping_entry()
+    }
+
     /// Records what is still unwritten, when the debugger or the sampling has ended.
     pub fn finish(mut self, now: Instant) {
         self.breakpoints.record().into_iter().for_each(|record| self.output.send(record));
@@ -127,17 +135,27 @@ impl DebuggerStateReader {
         // A stepping command is finished a moment before gdb prints the stop, which is part of its time.
         let current = self.recorded.as_ref().and_then(Option::as_ref);
         let text = match outer {
+            // At a prompt, the command that has led to a stop is no longer on the stack when a hook of that stop runs.
+            Some(outer) if on_stack[outer].is_in_stop => {
+                let resuming = current.filter(|current| kind_of(&current.text).runs_program());
+                resuming.map_or(stepping.map_or("continue", |stepping| stepping.name), |current| &current.text).into()
+            }
             Some(outer) => texts[outer].clone(),
             None if is_stepping => stepping?.name.into(),
             None => {
                 return current.filter(|current| stepping.is_some() && kind_of(&current.text).runs_program()).cloned();
             }
         };
-        let kind = kind_of(&text);
+        let (kind, is_in_stop) = (kind_of(&text), on_stack.iter().any(|command| command.is_in_stop));
         let latest = self.latest.as_ref().filter(|(latest, _)| latest.text == text);
         let identity = match latest {
-            Some((_, identity)) if kind.runs_program() && !is_stepping => *identity,
-            _ if kind.runs_program() => addresses.stop_counter.and_then(|counter| memory.word(counter)).unwrap_or(0),
+            Some((_, identity)) if kind.runs_program() && !is_stepping && !is_in_stop => *identity,
+            // gdb counts a stop before it runs the stop's hooks.
+            _ if kind.runs_program() => addresses
+                .stop_counter
+                .and_then(|counter| memory.word(counter))
+                .unwrap_or(0)
+                .wrapping_sub(is_in_stop.into()),
             _ => {
                 let counters = addresses.input_counters.iter().chain(self.readline_counters.iter().flatten());
                 let read = |&counter| memory::read_array(memory.0, counter).map_or(0, u32::from_ne_bytes);

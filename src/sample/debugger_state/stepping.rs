@@ -1,13 +1,14 @@
 //! Reads which stepping command gdb is carrying out. At a prompt such a command is not on gdb's stack: gdb returns to its
 //! event loop, and keeps the command as an object that belongs to the stepped thread.
 
-use super::memory::{GdbMemory, HalfOfWord, WORD, halves, is_pointer};
+use super::memory::{GdbMemory, HalfOfWord, halves, is_pointer};
 use crate::recording::FunctionAndLine;
-use crate::symbols::demangle;
 use crate::sys::Address;
 
 /// The fields that are read lie within this many words of a thread's object.
 const THREAD_WORDS: usize = 160;
+/// The code of one source line is shorter than this many bytes.
+const LONGEST_LINE: u64 = 1 << 20;
 const COMMAND_CLASS_SUFFIX: &str = "_fsm";
 
 pub struct SteppingCommand {
@@ -57,14 +58,11 @@ impl SteppingCommandReader {
     pub fn place(&self, memory: GdbMemory) -> Option<FunctionAndLine> {
         let thread = memory.words(self.thread, THREAD_WORDS);
         let (index, source) = memory.find_source_line(&thread, HalfOfWord::First)?;
-        // The symbol of the function in which the step began starts with a pointer to its name.
-        let name_of = |&symbol: &u64| memory.text(*memory.words(Address(symbol), 1).first()?);
-        let function = thread[..index].iter().filter(|word| word.is_multiple_of(WORD as u64)).find_map(name_of);
-        Some(FunctionAndLine { function: function.as_deref().map(function_name), source: Some(source) })
+        // The symbol of the function follows the range of addresses that is stepped through.
+        let is_range = |start: u64, end: u64| is_pointer(start) && (start..start + LONGEST_LINE).contains(&end);
+        let function = thread[..index]
+            .array_windows()
+            .find_map(|&[start, end, symbol]| is_range(start, end).then(|| memory.function_name_of(symbol))?);
+        Some(FunctionAndLine { function, source: Some(source) })
     }
-}
-
-/// gdb holds a function's name mangled, or else with its parameters.
-pub fn function_name(name: &str) -> String {
-    crate::cpp_names::without_parameters(&demangle(name)).into()
 }

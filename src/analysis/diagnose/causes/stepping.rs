@@ -13,7 +13,8 @@ pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
         unclaimed.take_stops(ID, "The debugger steps through the code instruction by instruction", &selected)?;
     // The debugger's own line is the one that its user sees, and the only one that is known in a kernel.
     let steps = unclaimed.ledger.commands.iter().filter(|command| command.kind == CommandKind::Step);
-    let lines = ranked(steps.flat_map(|command| command.places.iter().copied()));
+    let lines =
+        ranked(steps.flat_map(|command| command.places.iter().copied()).filter(|(place, _)| place.function.is_some()));
     let scale = finding.seconds / lines.iter().map(|(_, seconds)| seconds).sum::<f64>();
     if !lines.is_empty() {
         finding.places = lines.into_iter().map(|(place, seconds)| unclaimed.place_at(place, seconds * scale)).collect();
