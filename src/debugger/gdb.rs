@@ -71,7 +71,9 @@ impl Debugger for Gdb {
             functions.rsplit(|name| *name == internals::EXECUTE_COMMAND.name).next().unwrap_or_default();
         DebuggerActivity {
             asks_debuginfod: any_starts_with(modules, &["libdebuginfod"]),
-            runs_python: any_starts_with(modules, &["libpython"]) || any_starts_with(below_command, &["_PyEval_"]),
+            runs_python: any_starts_with(modules, &["libpython"])
+                || any_starts_with(below_command, &["_PyEval_"])
+                || has(internals::LIST_PRINTED_CHILDREN),
             records: has(internals::RECORD_WAIT) || any_starts_with(functions, &["record_full_base_target::wait"]),
             resets_breakpoints: has(internals::RESET_BREAKPOINTS),
             reads_remote_file: any_starts_with(functions, &["remote_target::remote_hostio_", "remote_target::fileio_"]),

@@ -25,8 +25,11 @@ pub const READ_REMOTE_FILE: GdbFunction = function("remote_target::remote_hostio
 pub const ADD_SYMBOL_FILE: GdbFunction = function("symbol_file_add_with_addrs", "Reading symbols from %ps");
 pub const EXPAND_SYMBOLS: GdbFunction = function("dw2_instantiate_symtab", "Expanding one or more symtabs");
 pub const UNWIND_FRAME: GdbFunction = function("get_prev_frame_always_1", "get_prev_frame_always_1");
+/// Asks a pretty-printer for the children of a variable in an IDE.
+pub const LIST_PRINTED_CHILDREN: GdbFunction =
+    function("update_dynamic_varobj_children", "%s: requested an iterator from a non-dynamic varobj");
 
-pub const FUNCTIONS: [GdbFunction; 11] = [
+pub const FUNCTIONS: [GdbFunction; 12] = [
     EXECUTE_COMMAND,
     EXECUTE_MI_COMMAND,
     NORMAL_STOP,
@@ -38,6 +41,7 @@ pub const FUNCTIONS: [GdbFunction; 11] = [
     ADD_SYMBOL_FILE,
     EXPAND_SYMBOLS,
     UNWIND_FRAME,
+    LIST_PRINTED_CHILDREN,
 ];
 
 /// Counts the stops that the user gets to see. [`NORMAL_STOP`] adds one to it.

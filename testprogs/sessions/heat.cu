@@ -49,7 +49,7 @@ int main(int argc, char **argv) {
         relax<<<warps, 32>>>(cells, step);
         warm<<<warps, 32>>>(cells);
         cudaMemcpy(&first, cells, sizeof first, cudaMemcpyDeviceToHost);
-        if (extra == "urgent") std::raise(SIGURG); // urgent
+        if (extra == "urgent") std::raise(SIGURG);
         while (extra == "timer" && signals <= step) {}
     }
     settle<<<1, 32>>>(cells, 300);
