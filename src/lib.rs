@@ -43,6 +43,9 @@ mod report;
 #[cfg(capture)]
 mod experiment;
 
+#[cfg(capture)]
+mod reach;
+
 mod ticket;
 
 #[cfg(capture)]

@@ -9,7 +9,7 @@ use clap::Args;
 use nix::sys::statvfs::{FsFlags, statvfs};
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use tempfile::TempDir;
 
 const WORKLOAD: &str = "transport";
@@ -35,8 +35,7 @@ pub struct DemoArguments {
 pub fn demo(DemoArguments { under, options }: DemoArguments) -> Result<u8> {
     let debugger = match under {
         Some(name) => Some(InstalledDebugger::find(&name)?),
-        None => (crate::debugger::ALL.into_iter().filter(|debugger| debugger.is_gdb_based()))
-            .find_map(|debugger| InstalledDebugger::find(Path::new(debugger.name())).ok()),
+        None => InstalledDebugger::preferred(),
     };
     let directory = unpack().context("cannot unpack the demo; set TMPDIR to a directory where programs may run")?;
     if !options.sampling.quiet {

@@ -9,6 +9,8 @@ mod diff;
 mod doctor;
 mod files;
 mod manuals;
+#[cfg(capture)]
+mod reach;
 mod report;
 #[cfg(capture)]
 mod run;
@@ -31,6 +33,7 @@ const EXAMPLES: &str = "\
 Examples:
   dbgprof demo                                 see what it does, without a GPU
   dbgprof run --under cuda-gdb -- ./app        run alone and debugged, and explain the difference
+  dbgprof reach --at flux --hit 9000 -- ./app  start the debugger only at that launch or call
   dbgprof run -- cuda-gdb --args ./app         sample your own debugging session
   dbgprof attach 1432                          sample a session that has become slow
   dbgprof report app-1432.dbgprof              show a recording again
@@ -51,6 +54,10 @@ enum DbgprofSubcommand {
     #[command(after_help = run::EXAMPLES)]
     #[cfg(capture)]
     Run(run::RunArguments),
+    /// Run a program at its own speed up to a crash, a call or a kernel launch, and then hand it to the debugger
+    #[command(after_help = reach::EXAMPLES)]
+    #[cfg(capture)]
+    Reach(reach::ReachArguments),
     /// Sample a program, or its debugger, that is already running
     #[command(after_help = attach::EXAMPLES)]
     #[cfg(capture)]
@@ -103,11 +110,17 @@ fn dispatch() -> anyhow::Result<u8> {
         [_, command] if command == host::DEVICES_COMMAND => {
             return files::write_report(host::describe_devices()?.as_bytes(), None).map(|()| 0);
         }
+        [_, command] if command == launch::RELAY_COMMAND => {
+            launch::relay_output();
+            return Ok(0);
+        }
         _ => {}
     }
     match CommandLine::try_parse_from(arguments).map(|cli| cli.command) {
         #[cfg(capture)]
         Ok(DbgprofSubcommand::Run(arguments)) => run::run(arguments),
+        #[cfg(capture)]
+        Ok(DbgprofSubcommand::Reach(arguments)) => reach::reach(arguments),
         #[cfg(capture)]
         Ok(DbgprofSubcommand::Attach(arguments)) => attach::attach(&arguments),
         Ok(DbgprofSubcommand::Report(arguments)) => report::report(&arguments).map(|()| 0),

@@ -1,5 +1,6 @@
 //! Demangles C++ symbols.
 
+use super::syntax::without_parameters;
 use crate::recording::NAME_LIMIT;
 use cpp_demangle::{DemangleOptions, Symbol};
 
@@ -17,6 +18,14 @@ pub fn demangle(symbol: &str) -> Option<String> {
         let written = Symbol::new(symbol).ok()?.structured_demangle(&mut name, &options);
         (written.is_ok() || name.0.len() > NAME_LIMIT).then_some(name.0)
     })
+}
+
+/// Returns the list of parameters with its parentheses, such as `(float*, int)`.
+pub fn parameters(symbol: &str) -> Option<String> {
+    symbol.strip_prefix("_Z")?;
+    let mut whole = LengthLimitedString::default();
+    Symbol::new(symbol).ok()?.structured_demangle(&mut whole, &DemangleOptions::new().no_return_type()).ok()?;
+    Some(whole.0[without_parameters(&whole.0).len()..].trim_end_matches(" const").into())
 }
 
 /// A string that refuses to grow past `NAME_LIMIT`. A short symbol can refer to its own parts so often that it expands

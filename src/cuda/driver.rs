@@ -1,6 +1,6 @@
 //! What shows of NVIDIA's driver in a running process, and in the answers of its tools.
 
-use crate::recording::Recording;
+use crate::recording::{Pid, Recording};
 
 /// dbgprof's stand-in for the driver has this build id, which is "dbgprof stand-in" in hexadecimal.
 const STAND_IN_BUILD_ID: &str = env!("DBGPROF_STAND_IN_BUILD_ID");
@@ -21,6 +21,25 @@ pub const KERNEL_MODULE_VERSION: (&str, &str) = ("/proc/driver/nvidia/version", 
 
 /// The program that prints a table of the GPUs.
 pub const NVIDIA_SMI: &str = "nvidia-smi";
+
+/// A machine with a GPU has one of these. The second is that of WSL 2.
+pub const DEVICE_FILES: [&str; 2] = ["/dev/nvidiactl", "/dev/dxg"];
+/// With this variable, the driver prints a message at a device exception and waits for a debugger.
+pub const WAIT_ON_EXCEPTION_VARIABLE: &str = "CUDA_DEVICE_WAITS_ON_EXCEPTION";
+const WAITING_MESSAGE: &str = "You can now attach a debugger";
+/// A word's worth of [`WAITING_MESSAGE`].
+pub const WAITING_MESSAGE_MARK: [u8; 8] = *b"now atta";
+
+/// Whether this output is the driver's message for this process. A launcher may print a copy of another's.
+pub fn is_waiting_message(output: &[u8], writer: Pid) -> bool {
+    let text = String::from_utf8_lossy(output);
+    text.contains(WAITING_MESSAGE)
+        && text.split(|c: char| !c.is_ascii_digit()).any(|number| number == writer.to_string())
+}
+
+pub fn is_driver_file(file_name: &str) -> bool {
+    file_name.starts_with("libcuda.so")
+}
 
 /// Whether the recording was made with dbgprof's stand-in, and so without a GPU.
 pub fn has_stand_in(recording: &Recording) -> bool {

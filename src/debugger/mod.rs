@@ -7,6 +7,7 @@ pub mod cuda_gdb;
 pub mod gdb;
 pub mod gdb_command_text;
 pub mod gdb_commands;
+pub mod gdb_hand_over;
 pub mod gdb_internals;
 pub mod gdb_output;
 mod interface;

@@ -190,7 +190,7 @@ impl RunExecutor<'_> {
 }
 
 fn exit_code_for_signal(signal: SignalNumber) -> u8 {
-    (128 + signal.0) as u8
+    crate::sys::wait::ChildTermination::Killed(signal).exit_code()
 }
 
 fn outcome_of(end: &RunEnd, running: &RunSupervisor, under: Option<&DebuggerWithCommands>) -> Result<RunOutcome> {

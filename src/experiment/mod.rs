@@ -14,6 +14,7 @@ mod terminator;
 pub use attach::AttachSession;
 pub use options::RecordingOptions;
 pub use plan::ExperimentSettings;
+pub use progress::TerminalStatusLine;
 pub use recorder::RecordingOutcome;
 pub use recording_file::RecordingFile;
 

@@ -3,6 +3,7 @@
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle, TermLike};
 use parking_lot::Mutex;
+use std::borrow::Cow;
 use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 use unicode_width::UnicodeWidthStr;
@@ -31,21 +32,26 @@ impl TerminalStatusLine {
             ),
             false => ProgressDrawTarget::hidden(),
         };
-        let style = ProgressStyle::with_template("[dbgprof: {prefix}, {elapsed}, {human_pos} samples]");
+        let style = ProgressStyle::with_template("[dbgprof: {prefix}, {elapsed}, {human_pos} {msg}]");
         let bar = ProgressBar::with_draw_target(None, target)
             .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
         Self(bar.with_prefix(label.unwrap_or_default()).with_finish(ProgressFinish::AndClear))
     }
 
     pub fn show(&self, samples: u32) {
+        self.show_count(samples.into(), "samples");
+    }
+
+    pub fn show_count(&self, count: u64, unit: impl Into<Cow<'static, str>>) {
         if self.0.elapsed() > DELAY_BEFORE_FIRST_DRAW && !self.0.is_finished() {
-            self.0.set_position(samples.into());
+            self.0.set_position(count);
+            self.0.set_message(unit);
             self.0.tick();
         }
     }
 
     pub fn say(&self, text: &str) {
-        if self.0.position() == 0 || self.0.is_finished() { say(text) } else { self.0.suspend(|| say(text)) }
+        if self.0.message().is_empty() || self.0.is_finished() { say(text) } else { self.0.suspend(|| say(text)) }
     }
 
     pub fn hide(&self) {

@@ -41,6 +41,12 @@ impl InstalledDebugger {
         Ok(Self { name: shown.to_string(), path, description, version, banner: answer.trim_end().into() })
     }
 
+    /// cuda-gdb if it is installed and starts, or else gdb.
+    pub fn preferred() -> Option<Self> {
+        let mut known = debugger::ALL.into_iter().filter(|debugger| debugger.is_gdb_based());
+        known.find_map(|debugger| Self::find(Path::new(debugger.name())).ok())
+    }
+
     /// Asks the debugger which settings a session has without init files.
     pub fn defaults(&self) -> Option<String> {
         let DebuggerStartMethod::GdbBatch(questions) = self.description.start_method() else { return None };

@@ -3,6 +3,7 @@
 mod debugger_choice;
 mod gdb;
 mod input;
+mod line_buffering;
 mod output;
 mod program;
 mod transcript;
@@ -11,6 +12,7 @@ mod wrapper;
 pub use debugger_choice::DebuggerWithCommands;
 pub use gdb::GdbSession;
 pub use input::RewindableStdin;
+pub use line_buffering::{LineBufferingRelay, RELAY_COMMAND, relay_output};
 pub use output::{OutputStreams, ProgramOutputRelay};
 pub use program::{ProgramStartError, TargetProgram};
 pub use wrapper::{WRAPPER_COMMAND, become_program};

@@ -87,7 +87,7 @@ impl ProgramOutputRelay {
 }
 
 /// Opens a pseudo-terminal that changes no byte. If `real` is a terminal, the new one has the same size.
-fn terminal_like(real: BorrowedFd) -> io::Result<(File, OwnedFd)> {
+pub(super) fn terminal_like(real: BorrowedFd) -> io::Result<(File, OwnedFd)> {
     let (ws_col, ws_row) =
         terminal_size::terminal_size_of(real).map_or((80, 24), |(width, height)| (width.0, height.0));
     let pair = openpty(&Winsize { ws_row, ws_col, ws_xpixel: 0, ws_ypixel: 0 }, None)?;

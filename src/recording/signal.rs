@@ -15,8 +15,11 @@ const NAMES: [&str; 31] = [
 pub struct SignalNumber(pub i32);
 
 impl SignalNumber {
+    pub const HANG_UP: Self = Self(1);
+    pub const INTERRUPT: Self = Self(2);
     pub const ILL: Self = Self(4);
     pub const TRAP: Self = Self(5);
+    pub const ABORT: Self = Self(6);
     pub const BUS: Self = Self(7);
     pub const FPE: Self = Self(8);
     pub const KILL: Self = Self(9);
@@ -28,6 +31,7 @@ impl SignalNumber {
     pub const SUSPEND: Self = Self(20);
     pub const URGENT: Self = Self(23);
     pub const WINCH: Self = Self(28);
+    pub const BAD_SYSTEM_CALL: Self = Self(31);
     /// glibc's cancellation signal, which only glibc itself can block.
     pub const LIBC_INTERNAL: Self = Self(32);
 }

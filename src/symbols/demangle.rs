@@ -9,7 +9,7 @@ pub fn demangle(symbol: &str) -> String {
 }
 
 /// Compilers split and specialise functions as `f.cold` or `f.isra.0`. Users know only `f`.
-fn without_clone_suffix(symbol: &str) -> &str {
+pub fn without_clone_suffix(symbol: &str) -> &str {
     let suffixes = [".cold", ".isra.", ".part.", ".constprop.", ".lto_priv.", ".llvm."];
     let end = suffixes.iter().filter_map(|suffix| symbol.find(suffix)).filter(|&at| at > 0).min();
     &symbol[..end.unwrap_or(symbol.len())]

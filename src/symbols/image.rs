@@ -134,6 +134,15 @@ impl ElfImage {
         self.section(fatbin::SECTION).is_some_and(|section| fatbin::has_debug_code(section.data.bytes()))
     }
 
+    /// Whether this C++ symbol is a kernel's. nvcc registers each kernel with the runtime under its symbol, as a string.
+    pub fn registers_kernel(&self, symbol: &str) -> bool {
+        let constants =
+            self.section(".rodata").filter(|_| symbol.starts_with("_Z") && self.has_section(fatbin::SECTION));
+        constants.is_some_and(|constants| {
+            memchr::memmem::find(constants.data.bytes(), format!("{symbol}\0").as_bytes()).is_some()
+        })
+    }
+
     pub fn has_section(&self, name: &str) -> bool {
         self.elf().is_some_and(|file| file.section_by_name(name).is_some_and(|section| section.file_range().is_some()))
     }

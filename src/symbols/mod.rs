@@ -2,6 +2,7 @@
 
 mod debug_file;
 mod demangle;
+mod function_list;
 pub mod gdb_functions;
 mod image;
 mod imports;
@@ -12,8 +13,10 @@ mod split_dwarf;
 mod symbolizer;
 mod table;
 
-pub use demangle::demangle;
+pub use demangle::{demangle, without_clone_suffix};
+pub use function_list::{DefinedFunction, FunctionList};
 pub use image::{ElfImage, ElfSection, SectionReader};
+pub use launch_stubs::launched_kernel;
 pub use perf_map::{generated_function, parse_perf_map_line, python_function};
 pub use symbolizer::{ModuleSymbolizer, has_internal_symbols, launch_function};
 

@@ -123,6 +123,13 @@ pub struct SignalInfo {
     sender: i32,
 }
 
+impl From<libc::siginfo_t> for SignalInfo {
+    fn from(info: libc::siginfo_t) -> Self {
+        // SAFETY: every member of the union is plain data. The sender is used only for signals that have one.
+        Self { signal: SignalNumber(info.si_signo), code: info.si_code, sender: unsafe { info.si_pid() } }
+    }
+}
+
 impl SignalInfo {
     pub const HEAD_SIZE: usize = 20;
     pub const CODE_OFFSET: usize = offset_of!(libc::siginfo_t, si_code);
@@ -130,6 +137,15 @@ impl SignalInfo {
     pub fn from_bytes(bytes: [u8; Self::HEAD_SIZE]) -> Self {
         let field = |index: usize| i32::from_ne_bytes(bytes.as_chunks().0[index]);
         Self { signal: SignalNumber(field(0)), code: field(2), sender: field(4) }
+    }
+
+    /// Whether the CPU raised the signal, and no process sent it.
+    pub fn is_from_cpu(&self) -> bool {
+        self.code > 0
+    }
+
+    pub fn was_sent_to_thread(&self) -> bool {
+        self.code == libc::SI_TKILL
     }
 
     pub fn was_sent_to_thread_by(&self, process: Pid) -> bool {

@@ -13,6 +13,7 @@ mod libc_version;
 pub mod mapped_file;
 pub mod memory;
 pub mod operands;
+pub mod patching;
 pub mod perf_event;
 pub mod ptrace;
 pub mod registers;
@@ -20,6 +21,7 @@ pub mod scheduling;
 pub mod signals;
 pub mod spawn;
 pub mod syscalls;
+pub mod tracing;
 pub mod wait;
 
 pub use crate::recording::{ElfAddress, Pid, Tid};

@@ -84,7 +84,7 @@ impl Tracee {
 
     /// Makes the kernel repeat the system call that the stop interrupted.
     pub fn restart_syscall(&self) -> nix::Result<()> {
-        self.request_by_value(libc::PTRACE_POKEUSER, UserRegisters::RESULT_OFFSET, RESTART_UNLESS_HANDLED as u64)
+        request_by_value(self.tid, libc::PTRACE_POKEUSER, UserRegisters::RESULT_OFFSET, RESTART_UNLESS_HANDLED as u64)
     }
 
     pub fn signal_mask(&self) -> nix::Result<SignalMask> {
@@ -95,15 +95,13 @@ impl Tracee {
     }
 
     pub fn set_signal_mask(&self, mask: SignalMask) -> nix::Result<()> {
-        // SAFETY: the kernel reads as many bytes as the third argument says, from `mask`.
-        Errno::result(unsafe { libc::ptrace(libc::PTRACE_SETSIGMASK, self.tid.0, size_of::<u64>(), &raw const mask.0) })
-            .map(drop)
+        set_signal_mask(self.tid, mask)
     }
 
     /// Runs the thread to its next system-call entry or exit. Signals that arrive meanwhile are passed on.
     pub fn run_to_syscall(&mut self) -> Result<(), SeizeError> {
         loop {
-            self.request_by_value(libc::PTRACE_SYSCALL, 0, self.pending_signal())?;
+            request_by_value(self.tid, libc::PTRACE_SYSCALL, 0, self.pending_signal())?;
             let (_, status) = super::wait::next_stop().ok_or(SeizeError::Ended)?;
             self.stop = PtraceStop::from_status(status);
             if self.stop == PtraceStop::Syscall {
@@ -118,20 +116,26 @@ impl Tracee {
             PtraceStop::Interrupt | PtraceStop::Syscall => 0,
         }
     }
-
-    /// Calls libc directly, because nix's wrappers cannot carry real-time signals.
-    fn request_by_value(&self, request: libc::c_uint, address: u64, data: u64) -> nix::Result<()> {
-        // SAFETY: every caller's request takes plain numbers, so no memory of this process is touched.
-        Errno::result(unsafe { libc::ptrace(request, self.tid.0, address, data) }).map(drop)
-    }
 }
 
 impl Drop for Tracee {
     fn drop(&mut self) {
-        if self.request_by_value(libc::PTRACE_DETACH, 0, self.pending_signal()).is_err() {
+        if request_by_value(self.tid, libc::PTRACE_DETACH, 0, self.pending_signal()).is_err() {
             // Detaching fails only if SIGKILL has taken the thread out of its stop. The thread's parent learns of its
             // death only after the tracer has waited for it.
             super::wait::next_stop();
         }
     }
+}
+
+pub(super) fn set_signal_mask(tid: Tid, mask: SignalMask) -> nix::Result<()> {
+    // SAFETY: the kernel reads as many bytes as the third argument says, from `mask`.
+    Errno::result(unsafe { libc::ptrace(libc::PTRACE_SETSIGMASK, tid.0, size_of::<u64>(), &raw const mask.0) })
+        .map(drop)
+}
+
+/// Calls libc directly, because nix's wrappers cannot carry real-time signals.
+pub(super) fn request_by_value(tid: Tid, request: libc::c_uint, address: u64, data: u64) -> nix::Result<()> {
+    // SAFETY: every caller's request takes plain numbers, so no memory of this process is touched.
+    Errno::result(unsafe { libc::ptrace(request, tid.0, address, data) }).map(drop)
 }

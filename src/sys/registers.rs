@@ -67,6 +67,24 @@ impl UserRegisters {
         unsafe { std::mem::transmute::<libc::user_regs_struct, [u8; Self::SIZE]>(self.0) }
     }
 
+    pub fn pc(&self) -> Address {
+        Address(self.0.rip)
+    }
+
+    pub fn sp(&self) -> Address {
+        Address(self.0.rsp)
+    }
+
+    /// Returns these registers with another program counter, at which the kernel restarts no system call.
+    pub fn at(&self, pc: Address) -> Self {
+        Self(libc::user_regs_struct { rip: pc.0, orig_rax: u64::MAX, ..self.0 })
+    }
+
+    /// The first three arguments of a function that has just been entered, or of a system call.
+    pub fn arguments(&self) -> [u64; 3] {
+        [self.0.rdi, self.0.rsi, self.0.rdx]
+    }
+
     /// Whether the current instruction was begun and will be tried again, as after a page fault.
     pub fn instruction_is_unfinished(&self) -> bool {
         const RESUME_FLAG: u64 = 1 << 16;

@@ -130,6 +130,14 @@ impl SignalReceiver {
         Ok(Self { signals, ignores_ctrl_c, inherited: InheritedSignalState { mask, sigchld_action } })
     }
 
+    /// Makes [`Self::wait`] return at each stop of a tracee or a child too, and lets dbgprof take the terminal and write
+    /// to it from the background.
+    pub fn prepare_for_tracing(&self) -> nix::Result<()> {
+        // SAFETY: no handler is installed.
+        unsafe { nix::sys::signal::signal(Signal::SIGCHLD, SigHandler::SigDfl) }?;
+        (Signal::SIGTTOU | Signal::SIGTTIN).thread_block()
+    }
+
     /// Does what Ctrl-Z would have done, and returns when dbgprof is continued.
     pub fn suspend(&self) {
         let set = SigSet::from(Signal::SIGTSTP);

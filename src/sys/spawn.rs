@@ -5,7 +5,8 @@ use super::signals::SignalReceiver;
 use nix::errno::Errno;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigSet, Signal};
-use std::io;
+use nix::unistd::{ForkResult, fork, getpid, getppid, setpgid};
+use std::io::{self, PipeWriter, Read};
 use std::os::fd::RawFd;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -36,6 +37,54 @@ impl ChildSpawner {
 
     /// The child is collected by [`super::wait::reap_children`].
     pub fn spawn(&self, command: &mut Command, sigint: ChildSigintMask) -> io::Result<Pid> {
+        self.restore_settings_in(command, sigint);
+        let child = Pid(command.spawn()?.id() as i32);
+        super::wait::reserve_exit_of(child);
+        Ok(child)
+    }
+
+    /// Starts a child that runs the command once a byte is written to the returned pipe, and exits if the pipe is closed
+    /// first. `on_failure` gives its exit code if the command does not start. dbgprof must have only one thread.
+    pub fn spawn_waiting(
+        &self,
+        command: &mut Command,
+        on_failure: impl FnOnce(io::Error) -> u8,
+    ) -> io::Result<(Pid, PipeWriter)> {
+        self.restore_settings_in(command, ChildSigintMask::Inherited);
+        let (mut start, starter) = io::pipe()?;
+        // SAFETY: there is no other thread that could hold a lock, and the child ends in `exec` or `_exit`.
+        unsafe {
+            if let ForkResult::Parent { child } = fork()? {
+                return Ok((Pid(child.as_raw()), starter));
+            }
+            drop(starter);
+            libc::_exit(start.read_exact(&mut [0]).map_or(1, |()| on_failure(command.exec())).into())
+        }
+    }
+
+    /// Starts a child that gets SIGTERM when dbgprof dies. With `takes_terminal`, it becomes the foreground job of the
+    /// terminal that is standard input.
+    pub fn spawn_dependent(&self, command: &mut Command, takes_terminal: bool) -> io::Result<Pid> {
+        let parent = getpid();
+        // SAFETY: the closure makes only async-signal-safe system calls and allocates nothing.
+        unsafe {
+            command.pre_exec(move || {
+                nix::sys::prctl::set_pdeathsig(Signal::SIGTERM)?;
+                if getppid() != parent {
+                    return Err(Errno::ESRCH.into());
+                }
+                if takes_terminal {
+                    setpgid(getpid(), getpid())?;
+                    SigSet::from(Signal::SIGTTOU).thread_block()?;
+                    Errno::result(libc::tcsetpgrp(libc::STDIN_FILENO, getpid().as_raw()))?;
+                }
+                Ok(())
+            });
+        }
+        self.spawn(command, ChildSigintMask::Inherited)
+    }
+
+    fn restore_settings_in(&self, command: &mut Command, sigint: ChildSigintMask) {
         let (signal_state, (soft, hard)) = (self.signals.inherited, self.inherited_file_limit);
         // SAFETY: the closure makes only async-signal-safe system calls and allocates nothing.
         unsafe {
@@ -48,9 +97,6 @@ impl ChildSpawner {
                 Ok(())
             });
         }
-        let child = Pid(command.spawn()?.id() as i32);
-        super::wait::reserve_exit_of(child);
-        Ok(child)
     }
 }
 

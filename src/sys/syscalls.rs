@@ -4,6 +4,7 @@ use super::registers::UserRegisters;
 
 /// The kernel's ERESTARTNOHAND, which restarts the call unless a signal handler runs. User code never sees this result.
 pub const RESTART_UNLESS_HANDLED: i64 = -514;
+const RESTART_ALWAYS: i64 = -513;
 const RESTART_IF_ASKED: i64 = -512;
 const RESTART_WITH_SAVED_TIMEOUT: i64 = -516;
 pub(super) const INTERRUPTED: i64 = -(libc::EINTR as i64);
@@ -51,6 +52,14 @@ impl Syscall {
     /// interrupted.
     pub fn is_restart(self) -> bool {
         self.0 == libc::SYS_restart_syscall
+    }
+
+    pub fn is_write(self) -> bool {
+        self.0 == libc::SYS_write
+    }
+
+    pub fn is_write_of_vectors(self) -> bool {
+        self.0 == libc::SYS_writev
     }
 
     /// Whether this is `rt_sigtimedwait`. Its first argument points to the awaited signals, and /proc shows those as
@@ -136,6 +145,21 @@ impl UserRegisters {
         self.is_64_bit()
             && self.syscall_result() == INTERRUPTED
             && self.syscall().is_some_and(Syscall::is_safe_to_repeat)
+    }
+
+    /// Returns the registers with which the thread would go on. A system call that the stop interrupted is made again.
+    pub fn for_resuming(self) -> Self {
+        let mut resumed = match self.syscall().map(|_| self.syscall_result()) {
+            Some(RESTART_IF_ASKED | RESTART_ALWAYS | RESTART_UNLESS_HANDLED | RESTART_WITH_SAVED_TIMEOUT) => {
+                self.before_syscall()
+            }
+            _ if self.needs_restart() => self.before_syscall(),
+            _ => return self.at(self.pc()),
+        };
+        if self.syscall_result() == RESTART_WITH_SAVED_TIMEOUT {
+            resumed.0.rax = libc::SYS_restart_syscall as u64;
+        }
+        resumed
     }
 
     /// Whether the thread was waiting in a system call until the stop woke it.

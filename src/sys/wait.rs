@@ -19,6 +19,16 @@ pub enum ChildTermination {
     Killed(SignalNumber),
 }
 
+impl ChildTermination {
+    /// The code that a shell would report.
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Exited(code) => code,
+            Self::Killed(signal) => (128 + signal.0) as u8,
+        }
+    }
+}
+
 impl From<ChildTermination> for ProgramExit {
     fn from(termination: ChildTermination) -> Self {
         match termination {
@@ -28,15 +38,21 @@ impl From<ChildTermination> for ProgramExit {
     }
 }
 
-enum WaitStatus {
+pub(super) enum WaitStatus {
+    /// A ptrace stop, with its signal and its event.
     Stopped(i32),
+    Suspended,
     Ended(ChildTermination),
 }
 
 fn wait(kind: libc::idtype_t, id: i32, options: i32) -> Option<(i32, WaitStatus)> {
+    wait_for(kind, id, options | libc::WEXITED)
+}
+
+fn wait_for(kind: libc::idtype_t, id: i32, options: i32) -> Option<(i32, WaitStatus)> {
     // SAFETY: siginfo_t is plain data, for which all zeroes are valid.
     let mut info: libc::siginfo_t = unsafe { std::mem::zeroed() };
-    let options = options | libc::WEXITED | libc::__WALL | libc::__WNOTHREAD;
+    let options = options | libc::__WALL | libc::__WNOTHREAD;
     // SAFETY: `info` is a valid siginfo_t for the kernel to fill.
     while unsafe { libc::waitid(kind, id as libc::id_t, &raw mut info, options) } != 0 {
         if Errno::last() != Errno::EINTR {
@@ -48,6 +64,7 @@ fn wait(kind: libc::idtype_t, id: i32, options: i32) -> Option<(i32, WaitStatus)
     let event = match info.si_code {
         libc::CLD_EXITED => WaitStatus::Ended(ChildTermination::Exited(status as u8)),
         libc::CLD_KILLED | libc::CLD_DUMPED => WaitStatus::Ended(ChildTermination::Killed(SignalNumber(status))),
+        libc::CLD_STOPPED => WaitStatus::Suspended,
         _ => WaitStatus::Stopped(status),
     };
     (pid != 0).then_some((pid, event))
@@ -76,6 +93,7 @@ pub fn reap_children(wanted: Pid) -> Option<ChildTermination> {
 pub(super) fn next_stop() -> Option<(Tid, i32)> {
     match wait(libc::P_ALL, 0, libc::WSTOPPED | libc::WNOWAIT)? {
         (tid, WaitStatus::Stopped(status)) => Some((Tid(tid), status)),
+        (tid, WaitStatus::Suspended) => Some((Tid(tid), libc::SIGSTOP)),
         (tid, WaitStatus::Ended(_)) => {
             if tid != LAUNCHED_CHILD.load(Ordering::SeqCst) {
                 wait(libc::P_PID, tid, libc::WNOHANG);
@@ -83,4 +101,15 @@ pub(super) fn next_stop() -> Option<(Tid, i32)> {
             None
         }
     }
+}
+
+/// Returns a stop or an end of this thread, or of any tracee or child, without waiting and without collecting it.
+pub(super) fn peek(thread: Option<Tid>) -> Option<(Tid, WaitStatus)> {
+    let (kind, id) = thread.map_or((libc::P_ALL, 0), |thread| (libc::P_PID, thread.0));
+    wait(kind, id, libc::WSTOPPED | libc::WNOHANG | libc::WNOWAIT).map(|(tid, status)| (Tid(tid), status))
+}
+
+/// Collects a stop or an end that [`peek`] has returned.
+pub(super) fn collect(thread: Tid, is_stop: bool) {
+    wait_for(libc::P_PID, thread.0, libc::WNOHANG | if is_stop { libc::WSTOPPED } else { libc::WEXITED });
 }

@@ -38,17 +38,28 @@ pub fn mappings(pid: Pid, tid: Tid) -> Vec<MemoryMapping> {
     text.split(|&byte| byte == b'\n').filter_map(parse).collect()
 }
 
+/// Returns the addresses of all mappings, in order.
+pub fn mapped_ranges(pid: Pid, tid: Tid) -> Vec<Range<Address>> {
+    let text = std::fs::read(format!("/proc/{pid}/task/{tid}/maps")).unwrap_or_default();
+    let range_in = |line: &[u8]| parse_range(std::str::from_utf8(line.split(|&byte| byte == b' ').next()?).ok()?);
+    text.split(|&byte| byte == b'\n').filter_map(range_in).collect()
+}
+
+fn parse_range(text: &str) -> Option<Range<Address>> {
+    let (start, end) = text.split_once('-')?;
+    Some(Address(u64::from_str_radix(start, 16).ok()?)..Address(u64::from_str_radix(end, 16).ok()?))
+}
+
 pub(super) fn parse(line: &[u8]) -> Option<MemoryMapping> {
     let mut fields = line.splitn(6, |&byte| byte == b' ');
     let mut next = || std::str::from_utf8(fields.next()?).ok();
     let hex = |digits| u64::from_str_radix(digits, 16).ok();
     let (range, is_code) = (next()?, next()?.contains('x'));
     let (offset, _device, inode) = (hex(next()?)?, next()?, next()?.parse().ok()?);
-    let (start, end) = range.split_once('-')?;
     let name = fields.next().unwrap_or_default().trim_ascii_start();
     let name_before_deletion = name.strip_suffix(b" (deleted)");
     let mapping = MemoryMapping {
-        range: Address(hex(start)?)..Address(hex(end)?),
+        range: parse_range(range)?,
         offset,
         inode,
         path: OsStr::from_bytes(&unescape_newlines(name_before_deletion.unwrap_or(name))).into(),

@@ -12,7 +12,7 @@ mod thread_files;
 
 pub use file::ProcFile;
 pub use identity::{ProcessIdsAndOwner, identity};
-pub use maps::{MemoryMapping, mappings};
+pub use maps::{MemoryMapping, mapped_ranges, mappings};
 pub use queries::{
     age_of, all_processes, arguments, executable, is_alive, is_handling, is_own_thread, is_suspended, stat_of,
     threads_of, tracer_of,

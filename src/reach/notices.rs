@@ -1,0 +1,229 @@
+//! Everything that `dbgprof reach` says, and what it must remember to say each thing once.
+
+use super::module_sites::ModuleSites;
+use super::names::{FittingFunction, FittingName, NearNames};
+use super::settings::ReachSettings;
+use super::trigger::Trigger;
+use crate::cpp_names::{FunctionPattern, shorten};
+use crate::experiment::TerminalStatusLine;
+use crate::report::printable;
+use crate::report::words;
+use crate::sys::Pid;
+use crate::sys::patching::TrapReason;
+use std::collections::BTreeSet;
+use std::time::Instant;
+
+/// The names of a module with more symbols than this are not compared with an unknown name, which would take seconds.
+const NEAR_NAME_SYMBOL_LIMIT: usize = 200_000;
+const LISTED_CANDIDATE_LIMIT: usize = 20;
+/// An unknown name is reported at most this often while the program runs.
+const UNKNOWN_NAME_NOTICE_LIMIT: usize = 3;
+
+/// The highest count that any process has reached.
+#[derive(Clone, Copy, Default)]
+pub struct TargetCount {
+    pub events: u64,
+    pub are_launches: bool,
+}
+
+pub struct Notices<'s> {
+    settings: &'s ReachSettings,
+    progress: TerminalStatusLine,
+    start: Instant,
+    said: BTreeSet<String>,
+    /// The functions and kernels that are being counted.
+    candidates: BTreeSet<String>,
+    near: NearNames,
+    has_new_near_names: bool,
+    unknown_name_notices: usize,
+    has_unreadable_driver: bool,
+}
+
+impl<'s> Notices<'s> {
+    pub fn new(settings: &'s ReachSettings) -> Self {
+        Self {
+            settings,
+            progress: TerminalStatusLine::new(settings.target.as_ref().map(|_| "reach")),
+            start: Instant::now(),
+            said: BTreeSet::new(),
+            candidates: BTreeSet::new(),
+            near: NearNames::default(),
+            has_new_near_names: false,
+            unknown_name_notices: 0,
+            has_unreadable_driver: false,
+        }
+    }
+
+    /// The same text is said only once.
+    pub fn say(&mut self, text: String) {
+        if !self.said.contains(&text) {
+            self.progress.say(&format!("dbgprof: {}\n", printable(&text)));
+            self.said.insert(text);
+        }
+    }
+
+    fn pattern(&self) -> Option<&'s FunctionPattern> {
+        self.settings.target.as_ref().map(|target| &target.pattern)
+    }
+
+    fn name(&self) -> &'s str {
+        self.pattern().map_or("", |pattern| &pattern.text)
+    }
+
+    pub fn show_progress(&self, count: TargetCount) {
+        if let Some(target) = &self.settings.target {
+            self.progress.show_count(count.events, format!("of {} {}", words::count(target.hit.get()), count.unit(2)));
+        }
+    }
+
+    pub fn ambiguity(&self, candidates: &BTreeSet<&str>) -> String {
+        let listed: Vec<_> = candidates.iter().take(LISTED_CANDIDATE_LIMIT).map(|name| format!("'{name}'")).collect();
+        let rest = if candidates.len() > listed.len() { ", and more" } else { "" };
+        format!("`{}` is ambiguous. Give --at one of: {}{rest}", self.name(), listed.join(", "))
+    }
+
+    /// `module` is where the function is, and `None` for a kernel that the driver has named.
+    pub fn found(&mut self, name: &FittingName, module: Option<&ModuleSites>) {
+        // The stub of a kernel shows no parameters.
+        let is_known =
+            |known: &String| known == &name.candidate || crate::cpp_names::without_parameters(&name.candidate) == known;
+        if self.candidates.iter().any(is_known) {
+            return;
+        }
+        let place = module.map_or("among the launched kernels".into(), |module| format!("in {}", module.name()));
+        if !self.candidates.is_empty() {
+            self.say(format!(
+                "`{}` is ambiguous: it also fits '{}' {place}, which is counted too",
+                self.name(),
+                name.candidate
+            ));
+        } else if self.unknown_name_notices > 0 {
+            self.say(format!("found {} {place}", shorten(&name.name)));
+        }
+        self.candidates.insert(name.candidate.clone());
+    }
+
+    /// Says what makes the count of a function slow or incomplete.
+    pub fn warn_about(&mut self, function: &FittingFunction, trap: Option<TrapReason>, has_inlined_calls: bool) {
+        let name = shorten(&function.name.name).to_string();
+        if let Some(reason) = trap {
+            let reason = match reason {
+                TrapReason::TooShort => "it is too short",
+                TrapReason::EnteredInsidePatch => "its own code jumps or returns into its first five bytes",
+                TrapReason::UnknownCode => "the extent of its code is unknown",
+            };
+            self.say(format!(
+                "{name} cannot be patched, because {reason}. Each call is counted by a trap, which costs 20 to 45 µs, \
+                 or up to 45 s for a million calls. If dbgprof is killed, the next call ends the program"
+            ));
+        }
+        if has_inlined_calls {
+            self.say(format!(
+                "the compiler has inlined {name} in places, and those calls are not counted; -fno-inline prevents that"
+            ));
+        }
+    }
+
+    pub fn cannot_count(&mut self, function: &FittingFunction, reason: &dyn std::fmt::Display) {
+        self.say(format!("cannot count {}: {reason}", shorten(&function.name.name)));
+    }
+
+    pub fn note_unreadable_driver(&mut self) {
+        self.has_unreadable_driver = true;
+    }
+
+    /// Looks for near names in a module that has nothing which fits.
+    pub fn searched(&mut self, module: &ModuleSites) {
+        let Some(pattern) = self.pattern().filter(|_| self.candidates.is_empty() && !module.is_of_the_system()) else {
+            return;
+        };
+        let functions = module.functions();
+        if functions.symbol_count() < NEAR_NAME_SYMBOL_LIMIT {
+            self.has_new_near_names |=
+                self.near.consider(pattern, functions.containing("").iter().map(|function| function.symbol));
+        }
+    }
+
+    pub fn other_kernel_launched(&mut self, symbol: &str) {
+        if let Some(pattern) = self.pattern().filter(|_| self.candidates.is_empty()) {
+            self.has_new_near_names |= self.near.consider(pattern, [symbol].into_iter());
+            self.report_unknown_name();
+        }
+    }
+
+    /// Call this whenever a program has finished loading libraries.
+    pub fn report_unknown_name(&mut self) {
+        let has_news = std::mem::take(&mut self.has_new_near_names) || self.unknown_name_notices == 0;
+        if self.pattern().is_some()
+            && self.candidates.is_empty()
+            && has_news
+            && self.unknown_name_notices < UNKNOWN_NAME_NOTICE_LIMIT
+        {
+            self.unknown_name_notices += 1;
+            self.say(format!(
+                "no function or kernel is named `{}` so far{}. A library or a kernel that is loaded later may still bring it",
+                self.name(),
+                self.near_names()
+            ));
+        }
+    }
+
+    fn near_names(&self) -> String {
+        let names = self.near.names();
+        if names.is_empty() { String::new() } else { format!(" (near names: {})", names.join(", ")) }
+    }
+
+    pub fn handing_over(&mut self, trigger: &Trigger, process: Pid, rank: Option<u32>, debugs_gpu: bool) {
+        self.progress.hide();
+        let hit = self.settings.target.as_ref().map_or_else(String::new, |target| words::count(target.hit.get()));
+        let event = match trigger {
+            Trigger::Call { .. } => format!("reached call {hit} of {}", self.name()),
+            Trigger::Launch { .. } => format!("reached launch {hit} of {}", self.name()),
+            Trigger::Output => "reached the line of output".into(),
+            Trigger::Crash { signal, .. } => format!("the program received {signal}"),
+            Trigger::DeviceException => "a kernel raised a device exception".into(),
+        };
+        let rank = rank.map_or_else(String::new, |rank| format!(" (rank {rank})"));
+        let (seconds, debugger) = (self.start.elapsed().as_secs_f64(), &self.settings.debugger.name);
+        self.say(format!("{event} after {seconds:.2} s; {debugger} takes over process {process}{rank}"));
+        if matches!(trigger, Trigger::Launch { .. }) && !debugs_gpu {
+            self.say(
+                "it stops at the launch on the host, because stopping in a kernel takes cuda-gdb and a GPU".into(),
+            );
+        }
+    }
+
+    /// `has_output` says that no line is still awaited.
+    pub fn never_triggered(&mut self, count: TargetCount, has_output: bool) {
+        self.progress.hide();
+        let text = match &self.settings.target {
+            _ if !has_output => "no line of the program's output matched --after-output".into(),
+            None => "the program did not crash".into(),
+            Some(_) if self.candidates.is_empty() => format!(
+                "the program had no function or kernel named `{}`{}. {}",
+                self.name(),
+                self.near_names(),
+                match self.has_unreadable_driver {
+                    true => "With this driver, dbgprof cannot read the names of kernels that are compiled at run time",
+                    false => "A function that is inlined everywhere, or whose symbol was stripped, cannot be found",
+                }
+            ),
+            Some(target) => format!(
+                "there {} {} {} of {}{}, and --hit is {}",
+                if count.events == 1 { "was" } else { "were" },
+                words::count(count.events),
+                count.unit(count.events),
+                self.name(),
+                if self.settings.after_output.is_some() { " after the line of output" } else { "" },
+                words::count(target.hit.get())
+            ),
+        };
+        self.say(format!("the debugger was not started: {text}"));
+    }
+}
+
+impl TargetCount {
+    fn unit(self, number: u64) -> &'static str {
+        [["call", "calls"], ["launch", "launches"]][usize::from(self.are_launches)][usize::from(number != 1)]
+    }
+}

@@ -1,0 +1,132 @@
+//! Keeps threads waiting, untraced, from dbgprof's detach until the debugger has attached.
+//!
+//! A stop by SIGSTOP would outlast dbgprof's death, and makes cuda-gdb's attach fail. So each thread naps in a loop, and
+//! leaves the loop by itself unless dbgprof keeps telling it to stay.
+
+use super::memory::ProcessMemory;
+use super::remote_call::StoppedThread;
+use crate::debugger::gdb_hand_over::ParkedThreads;
+use crate::sys::injection::timespec;
+use crate::sys::patching::{ParkingAddresses, ParkingSlot, SystemCall};
+use crate::sys::registers::UserRegisters;
+use crate::sys::signals::SignalNumber;
+use crate::sys::tracing::TracedThread;
+use crate::sys::{Address, Pid};
+use anyhow::Result;
+use std::time::Duration;
+
+const NAP: Duration = Duration::from_millis(10);
+/// Without dbgprof, a thread goes on after this many naps.
+const NAPS_WITHOUT_RENEWAL: u32 = 200;
+
+pub struct ThreadToPark {
+    pub thread: TracedThread,
+    /// The registers with which it goes on.
+    pub registers: UserRegisters,
+    pub signal: Option<SignalNumber>,
+}
+
+/// The memory in the program that parking needs.
+#[derive(Clone, Copy)]
+pub struct ParkingArea {
+    code: Address,
+    data: Address,
+    threads: usize,
+}
+
+/// Offsets in the data of a [`ParkingArea`].
+#[derive(Clone, Copy)]
+enum ParkingWord {
+    FirstStays = 0,
+    OthersStay = 8,
+    Scratch = 16,
+    NoSignals = 24,
+    Nap = 32,
+    /// Each thread has 32 bits from here on.
+    NapsLeft = 48,
+}
+
+impl ParkingArea {
+    fn at(self, word: ParkingWord) -> Address {
+        self.data.offset(word as i64)
+    }
+
+    fn slot(self, index: usize) -> Address {
+        self.code.offset(index as i64 * ParkingSlot::LAYOUT.slot_size as i64)
+    }
+}
+
+pub struct ParkedProcess {
+    pub rank: Option<u32>,
+    memory: ProcessMemory,
+    area: ParkingArea,
+}
+
+impl ParkedProcess {
+    /// Also lets a debugger that dbgprof starts attach to the process.
+    pub fn map(stopped: StoppedThread, threads: usize) -> Result<ParkingArea> {
+        // A kernel without Yama refuses this, and needs no such permission.
+        let _ = stopped.call(SystemCall::AllowTracer(Pid::own()));
+        let code_size = (threads as u64 + 1) * ParkingSlot::LAYOUT.slot_size;
+        let code = stopped.call(SystemCall::MapCode { near: Address(0), size: code_size })?;
+        let data = stopped
+            .call(SystemCall::MapData { size: ParkingWord::NapsLeft as u64 + (threads * size_of::<u32>()) as u64 })?;
+        Ok(ParkingArea { code, data, threads })
+    }
+
+    /// The first of `threads` is the one that has met the trigger.
+    pub fn park(memory: ProcessMemory, area: ParkingArea, threads: &[ThreadToPark], rank: Option<u32>) -> Result<Self> {
+        use ParkingWord::*;
+        [FirstStays, OthersStay].into_iter().try_for_each(|word| memory.set_word(area.at(word), 1))?;
+        memory.write(area.at(Nap), &timespec(NAP))?;
+        let parked = Self { rank, memory, area };
+        parked.renew();
+        for (index, ThreadToPark { thread, registers, signal }) in threads.iter().enumerate() {
+            let words = ParkingAddresses {
+                stays: area.at(if index == 0 { FirstStays } else { OthersStay }),
+                naps_left: area.at(NapsLeft).offset((index * size_of::<u32>()) as i64),
+                nap: area.at(Nap),
+                no_signals: area.at(NoSignals),
+            };
+            parked.memory.write(area.slot(index), &ParkingSlot::code(area.slot(index), words, registers, *signal)?)?;
+            thread.set_registers(&registers.at(area.slot(index)))?;
+        }
+        Ok(parked)
+    }
+
+    /// Tells the threads to stay. This does nothing once the process has ended.
+    pub fn renew(&self) {
+        let _ = self
+            .memory
+            .write(self.area.at(ParkingWord::NapsLeft), &NAPS_WITHOUT_RENEWAL.to_ne_bytes().repeat(self.area.threads));
+    }
+
+    /// Whether the debugger has not yet given the threads their registers back.
+    pub fn is_waiting(&self) -> bool {
+        self.memory.word(self.area.at(ParkingWord::OthersStay)).is_ok_and(|stays| stays != 0)
+    }
+
+    /// The process has neither ended nor called `execve`.
+    pub fn is_alive(&self) -> bool {
+        self.memory.word(self.area.data).is_ok()
+    }
+
+    pub fn for_debugger(&self) -> ParkedThreads {
+        let area = self.area;
+        ParkedThreads {
+            layout: ParkingSlot::LAYOUT,
+            slots: area.slot(0).0..area.slot(area.threads).0,
+            first_stays: area.at(ParkingWord::FirstStays).0,
+            others_stay: area.at(ParkingWord::OthersStay).0,
+            scratch: area.at(ParkingWord::Scratch).0,
+        }
+    }
+}
+
+impl Drop for ParkedProcess {
+    fn drop(&mut self) {
+        for word in [ParkingWord::FirstStays, ParkingWord::OthersStay] {
+            let _ = self.memory.set_word(self.area.at(word), 0);
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! The events at which a program is handed to the debugger.
+
+use crate::debugger::gdb_hand_over::{Arrival, StreamToDrain};
+use crate::sys::Pid;
+use crate::sys::signals::SignalNumber;
+use crate::sys::tracing::TracedThread;
+
+/// The signals that end a program with a core dump because of something that it did.
+pub const CRASH_SIGNALS: [SignalNumber; 7] = {
+    use SignalNumber as S;
+    [S::SEGV, S::BUS, S::FPE, S::ILL, S::ABORT, S::TRAP, S::BAD_SYSTEM_CALL]
+};
+
+#[derive(Clone, Debug)]
+pub enum Trigger {
+    Call {
+        symbol: String,
+    },
+    /// The thread is about to enter `host_symbol`, which launches the kernel.
+    Launch {
+        kernel: String,
+        host_symbol: String,
+        earlier_work: Option<StreamToDrain>,
+    },
+    Output,
+    /// A signal that `repeats` comes again when the thread runs its instruction again.
+    Crash {
+        signal: SignalNumber,
+        repeats: bool,
+    },
+    DeviceException,
+}
+
+#[derive(Clone, Debug)]
+pub struct MetTrigger {
+    pub trigger: Trigger,
+    pub process: Pid,
+    pub thread: TracedThread,
+}
+
+impl Trigger {
+    /// `debugs_gpu` says that the program uses a GPU, and that the debugger can stop on it.
+    pub fn arrival(&self, debugs_gpu: bool) -> Arrival {
+        match self.clone() {
+            Self::Launch { kernel, earlier_work, .. } if debugs_gpu => {
+                Arrival::Breakpoint { symbol: kernel, earlier_work }
+            }
+            Self::Call { symbol } | Self::Launch { host_symbol: symbol, .. } => {
+                Arrival::Breakpoint { symbol, earlier_work: None }
+            }
+            Self::Output => Arrival::InPlace(None),
+            Self::Crash { repeats: true, .. } => Arrival::Fault,
+            Self::Crash { .. } => Arrival::InPlace(self.withheld_signal()),
+            Self::DeviceException => Arrival::ByAttach,
+        }
+    }
+
+    /// The signal that the thread must still get.
+    pub fn withheld_signal(&self) -> Option<SignalNumber> {
+        match *self {
+            Self::Crash { signal, repeats: false } => Some(signal),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! Code that borrows a thread and gives it back by itself: for one system call, or while it waits for the debugger.
+//!
+//! It touches neither the stack nor the flags, so it works at any instruction and after a stack overflow.
+
+use crate::debugger::gdb_hand_over::{ParkedRegisterLayout, RESTORED_REGISTERS};
+use crate::sys::registers::UserRegisters;
+use crate::sys::signals::{SignalMask, SignalNumber};
+use crate::sys::{Address, Pid};
+use iced_x86::code_asm::*;
+
+/// The length of `mov REGISTER, VALUE`, and the offset of the value in it.
+const LOAD: (u64, u64) = (10, 2);
+/// `jmp *0(%rip)`, which the target's address follows.
+const JUMP_THROUGH_NEXT_WORD: [u8; 6] = [0xff, 0x25, 0, 0, 0, 0];
+
+/// Loads the registers of [`RESTORED_REGISTERS`], and jumps to the program counter.
+fn restore(code: &mut CodeAssembler, UserRegisters(r): &UserRegisters) -> Result<(), IcedError> {
+    let registers: [_; RESTORED_REGISTERS.len()] = [rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11];
+    let values = [r.rax, r.rcx, r.rdx, r.rsi, r.rdi, r.r8, r.r9, r.r10, r.r11];
+    registers.into_iter().zip(values).try_for_each(|(register, value)| code.mov(register, value))?;
+    code.db(&JUMP_THROUGH_NEXT_WORD)?;
+    code.dq(&[r.rip])
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum SystemCall {
+    /// The kernel chooses another address if this one is taken or zero.
+    MapCode {
+        near: Address,
+        size: u64,
+    },
+    MapData {
+        size: u64,
+    },
+    /// Lets this process and its descendants attach where Yama's `ptrace_scope` is 1.
+    AllowTracer(Pid),
+}
+
+pub struct SystemCallCode {
+    pub bytes: Vec<u8>,
+    /// The registers with which a thread starts the code.
+    pub registers: UserRegisters,
+    pub returns_to: Address,
+}
+
+impl SystemCallCode {
+    /// No code is longer than this.
+    pub const SIZE: u64 = 112;
+
+    pub fn new(at: Address, call: SystemCall, afterwards: &UserRegisters) -> Result<Self, IcedError> {
+        let map = |address, size, access: i32| {
+            (
+                libc::SYS_mmap,
+                [address, size, access as u64, (libc::MAP_PRIVATE | libc::MAP_ANONYMOUS) as u64, u64::MAX, 0],
+            )
+        };
+        let (number, arguments) = match call {
+            SystemCall::MapCode { near, size } => map(near.0, size, libc::PROT_READ | libc::PROT_EXEC),
+            SystemCall::MapData { size } => map(0, size, libc::PROT_READ | libc::PROT_WRITE),
+            SystemCall::AllowTracer(pid) => (libc::SYS_prctl, [libc::PR_SET_PTRACER as u64, pid.0 as u64, 0, 0, 0, 0]),
+        };
+        // The number is loaded by the code, because the return from `execve` overwrites the register.
+        let mut code = CodeAssembler::new(64)?;
+        code.mov(eax, number as u32)?;
+        code.syscall()?;
+        let returns_to = at.offset(code.assemble(at.0)?.len() as i64);
+        restore(&mut code, afterwards)?;
+        let mut registers = afterwards.at(at);
+        let r = &mut registers.0;
+        [r.rdi, r.rsi, r.rdx, r.r10, r.r8, r.r9] = arguments;
+        Ok(Self { bytes: code.assemble(at.0)?, registers, returns_to })
+    }
+}
+
+/// The words that a parked thread reads.
+#[derive(Clone, Copy)]
+pub struct ParkingAddresses {
+    /// The thread leaves when these 32 bits are zero.
+    pub stays: Address,
+    /// The thread counts these 32 bits down after each nap, and leaves at zero. dbgprof keeps setting them again.
+    pub naps_left: Address,
+    /// A `timespec` with the length of a nap.
+    pub nap: Address,
+    pub no_signals: Address,
+}
+
+/// The code in which one thread waits.
+pub struct ParkingSlot;
+
+impl ParkingSlot {
+    const RESTORES_AT: u64 = 128;
+    pub const LAYOUT: ParkedRegisterLayout = ParkedRegisterLayout {
+        slot_size: 256,
+        restores_at: Self::RESTORES_AT,
+        first_value: Self::RESTORES_AT + LOAD.1,
+        value_stride: LOAD.0,
+        program_counter: Self::RESTORES_AT
+            + LOAD.0 * RESTORED_REGISTERS.len() as u64
+            + JUMP_THROUGH_NEXT_WORD.len() as u64,
+    };
+
+    /// `signal` is one that was held back from the thread. It takes that if it leaves without the debugger's help.
+    pub fn code(
+        at: Address,
+        words: ParkingAddresses,
+        afterwards: &UserRegisters,
+        signal: Option<SignalNumber>,
+    ) -> Result<Vec<u8>, IcedError> {
+        let mut code = CodeAssembler::new(64)?;
+        let (mut again, mut leave) = (code.create_label(), code.create_label());
+        code.set_label(&mut again)?;
+        for word in [words.stays, words.naps_left] {
+            code.mov(rax, word.0)?;
+            code.mov(ecx, dword_ptr(rax))?;
+            code.jrcxz(leave)?;
+        }
+        code.lea(ecx, rcx - 1)?;
+        code.mov(dword_ptr(rax), ecx)?;
+        // Unlike `nanosleep`, this keeps what the kernel has saved to go on with a wait that the parking interrupted.
+        code.mov(eax, libc::SYS_rt_sigtimedwait as u32)?;
+        code.mov(rdi, words.no_signals.0)?;
+        code.mov(esi, 0)?;
+        code.mov(rdx, words.nap.0)?;
+        code.mov(r10d, size_of::<SignalMask>() as u32)?;
+        code.syscall()?;
+        code.jmp(again)?;
+        code.set_label(&mut leave)?;
+        if let Some(signal) = signal {
+            code.mov(eax, libc::SYS_gettid as u32)?;
+            code.syscall()?;
+            code.mov(edi, eax)?;
+            code.mov(esi, signal.0)?;
+            code.mov(eax, libc::SYS_tkill as u32)?;
+            code.syscall()?;
+        }
+        code.jmp(at.0 + Self::RESTORES_AT)?;
+        let mut bytes = code.assemble(at.0)?;
+        bytes.resize(Self::RESTORES_AT as usize, 0);
+        code.reset();
+        restore(&mut code, afterwards)?;
+        bytes.extend(code.assemble(at.0 + Self::RESTORES_AT)?);
+        Ok(bytes)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_debugger_finds_the_registers_where_the_layout_says() {
+        let mut registers = UserRegisters::from_bytes([0; UserRegisters::SIZE]);
+        (registers.0.rax, registers.0.r11, registers.0.rip) = (1, 2, 3);
+        let far = Address(0x7f00_0000_0000);
+        let words = ParkingAddresses { stays: far, naps_left: far, nap: far, no_signals: far };
+        let code = ParkingSlot::code(far, words, &registers, Some(SignalNumber::ABORT)).unwrap();
+        let word = |offset: u64| u64::from_le_bytes(*code[offset as usize..].first_chunk().unwrap());
+        let ParkedRegisterLayout { first_value, value_stride, program_counter, slot_size, restores_at } =
+            ParkingSlot::LAYOUT;
+        assert_eq!([first_value, first_value + 8 * value_stride, program_counter].map(word), [1, 2, 3]);
+        assert!(code.len() as u64 <= slot_size && code[restores_at as usize - 1] == 0);
+        let call = SystemCallCode::new(far, SystemCall::MapData { size: 1 }, &registers).unwrap();
+        assert!(call.bytes.len() as u64 <= SystemCallCode::SIZE);
+    }
+}

@@ -1,0 +1,25 @@
+/* A STAND-IN for libcuda. It is not NVIDIA's driver, runs no kernel and proves nothing about a GPU.
+ * Its handles are laid out as that driver's, and it prints that driver's message for a device exception. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static struct handle { long tag; const char *symbol; } handles[2];
+static int loaded;
+
+void *cuModuleGetFunction(const char *symbol) {
+    handles[loaded] = (struct handle){1, symbol};
+    return &handles[loaded++];
+}
+
+void cuModuleUnload(void) { loaded = 0; }
+
+int cuLaunchKernel(void *kernel, long turn) { return !kernel || !turn; }
+
+int cuLaunchKernelEx(void *configuration, void *kernel, long turn) { return !configuration || !kernel || !turn; }
+
+void raise_device_exception(void) {
+    if (!getenv("CUDA_DEVICE_WAITS_ON_EXCEPTION")) exit(3);
+    fprintf(stderr, "You can now attach a debugger to the application (PID %d) for inspection.\n", getpid());
+    for (;;) pause();
+}
