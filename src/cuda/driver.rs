@@ -1,6 +1,6 @@
 //! What shows of NVIDIA's driver in a running process, and in the answers of its tools.
 
-use crate::recording::{Pid, Recording};
+use crate::recording::Recording;
 
 /// dbgprof's stand-in for the driver has this build id, which is "dbgprof stand-in" in hexadecimal.
 const STAND_IN_BUILD_ID: &str = env!("DBGPROF_STAND_IN_BUILD_ID");
@@ -26,15 +26,14 @@ pub const NVIDIA_SMI: &str = "nvidia-smi";
 pub const DEVICE_FILES: [&str; 2] = ["/dev/nvidiactl", "/dev/dxg"];
 /// With this variable, the driver prints a message at a device exception and waits for a debugger.
 pub const WAIT_ON_EXCEPTION_VARIABLE: &str = "CUDA_DEVICE_WAITS_ON_EXCEPTION";
-const WAITING_MESSAGE: &str = "You can now attach a debugger";
-/// A word's worth of [`WAITING_MESSAGE`].
-pub const WAITING_MESSAGE_MARK: [u8; 8] = *b"now atta";
+/// Two parts of that message. It follows the host's name, and glibc writes it in pieces of 128 bytes, so either part can
+/// be cut in two.
+const WAITING_MESSAGE_PARTS: [&str; 2] = ["WAITS_ON_EXCEPTION is set", "You can now attach a debugger"];
+/// Eight bytes of each of those parts.
+pub const WAITING_MESSAGE_MARKS: [[u8; 8]; 2] = [*b"WAITS_ON", *b"now atta"];
 
-/// Whether this output is the driver's message for this process. A launcher may print a copy of another's.
-pub fn is_waiting_message(output: &[u8], writer: Pid) -> bool {
-    let text = String::from_utf8_lossy(output);
-    text.contains(WAITING_MESSAGE)
-        && text.split(|c: char| !c.is_ascii_digit()).any(|number| number == writer.to_string())
+pub fn is_waiting_message(output: &[u8]) -> bool {
+    WAITING_MESSAGE_PARTS.iter().any(|part| String::from_utf8_lossy(output).contains(part))
 }
 
 pub fn is_driver_file(file_name: &str) -> bool {

@@ -31,6 +31,15 @@ pub struct ParkedThreads {
     pub others_stay: u64,
     /// An integer that a called function may write to.
     pub scratch: u64,
+    pub redirected_return: Option<RedirectedReturn>,
+}
+
+/// A return address that leads to a slot.
+#[derive(Clone, Copy)]
+pub struct RedirectedReturn {
+    pub on_stack: u64,
+    pub slot: u64,
+    pub original: u64,
 }
 
 /// The driver's functions with which the debugger waits for the work that a stream already has.
@@ -54,24 +63,28 @@ pub enum Arrival {
     ByAttach,
 }
 
-/// The debugger's arguments up to the user's commands. `file_with` stores a script and returns its path.
+/// The debugger's arguments up to the user's commands. `file_with` stores a script and returns its path. The last
+/// step writes to `end_file`.
 ///
 /// Each step is a command of its own, so that the threads get their registers back after a step has failed.
 pub fn arguments<E>(
     pid: Pid,
     arrival: &Arrival,
     parked: &ParkedThreads,
+    end_file: &str,
     mut file_with: impl FnMut(&str) -> Result<String, E>,
 ) -> Result<Vec<String>, E> {
     let in_c = |command: String| format!("with language c -- {command}");
+    // After an attach the focus can be in a kernel, so `thread apply` selects a thread of the host.
     // This hides the warning that C is not the selected frame's language. Errors still show.
     let quietly = |command: String| format!("pipe {} | cat > /dev/null", in_c(command));
-    let release = |word: u64| quietly(format!("set var *(int *) {word:#x} = 0"));
-    let mut commands = Vec::new();
+    let release = |word: u64| quietly(format!("thread apply 1 -q set var *(int *) {word:#x} = 0"));
+    // From a script, the attach shows no prompt while cuda-gdb waits for the driver.
+    let mut commands = vec![format!("source {}", file_with(&format!("attach {pid}"))?)];
     match arrival {
         Arrival::Breakpoint { symbol, earlier_work } => {
             if let Some(stream) = earlier_work {
-                commands.push(in_c(format!("source {}", file_with(&drain(stream, parked.scratch))?)));
+                commands.push(quietly(format!("thread apply all -q source {}", file_with(&drain(stream, parked))?)));
             }
             let location = format!("-qualified -function '{}'", symbol.replace(['\'', '\n'], ""));
             let steps = [in_c(format!("tbreak {location}")), release(parked.first_stays), "continue".into()];
@@ -82,6 +95,10 @@ pub fn arguments<E>(
         }
         Arrival::InPlace(_) | Arrival::ByAttach => {}
     }
+    if let Some(RedirectedReturn { on_stack, slot, original }) = parked.redirected_return {
+        let word = format!("*(long *) {on_stack:#x}");
+        commands.push(quietly(format!("thread apply 1 -q set var {word} == {slot:#x} && ({word} = {original:#x})")));
+    }
     if !parked.slots.is_empty() {
         let unpark = format!("thread apply all -q source {}", file_with(&unpark(parked))?);
         commands.extend([quietly(unpark), release(parked.first_stays)]);
@@ -90,19 +107,23 @@ pub fn arguments<E>(
         commands.push("thread $_dbgprof_thread".into());
         commands.extend(signal.map(|signal| format!("queue-signal {signal}")));
     }
-    commands.push(release(parked.others_stay));
+    commands.extend([release(parked.others_stay), format!("pipe echo over | cat > {end_file}")]);
     let options = commands.into_iter().flat_map(|command| ["-ex".into(), command]);
-    Ok(["-q".into(), "-p".into(), pid.to_string()].into_iter().chain(options).collect())
+    Ok(["-q".into()].into_iter().chain(options).collect())
 }
 
 /// An earlier launch of the same kernel may still be queued, and would take the breakpoint. Waiting for a stream that is
 /// being captured would make the capture fail.
-fn drain(StreamToDrain { stream, is_capturing, synchronize }: &StreamToDrain, scratch: u64) -> String {
+fn drain(StreamToDrain { stream, is_capturing, synchronize }: &StreamToDrain, parked: &ParkedThreads) -> String {
+    let ParkedThreads { layout, slots, scratch, .. } = parked;
     format!(
-        "if ((int (*)(long, long)) {is_capturing:#x})({stream:#x}, {scratch:#x}) == 0 && *(int *) {scratch:#x} == 0
-  call (void) ((int (*)(long)) {synchronize:#x})({stream:#x})
+        "if ((long) $pc & -{}) == {:#x}
+  if ((int (*)(long, long)) {is_capturing:#x})({stream:#x}, {scratch:#x}) == 0 && *(int *) {scratch:#x} == 0
+    call (void) ((int (*)(long)) {synchronize:#x})({stream:#x})
+  end
 end
-"
+",
+        layout.slot_size, slots.start
     )
 }
 

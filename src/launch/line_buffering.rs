@@ -27,9 +27,7 @@ impl LineBufferingRelay {
             return Ok((None, OutputStreams([output, errors])));
         }
         let ((from, program_end), (alive, relays_end)) = (terminal_like(output.as_fd())?, io::pipe()?);
-        let mut relay = Command::new("/proc/self/exe");
-        relay.arg0("dbgprof").arg(RELAY_COMMAND).stdin(from).stderr(relays_end).process_group(0);
-        spawner.spawn(&mut relay, ChildSigintMask::Blocked)?;
+        spawner.spawn(relay_command().stdin(from).stderr(relays_end).process_group(0), ChildSigintMask::Blocked)?;
         let errors = if is_same_file("/proc/self/fd/1", "/proc/self/fd/2") { program_end.try_clone()? } else { errors };
         Ok((Some(Self(alive)), OutputStreams([program_end, errors])))
     }
@@ -38,6 +36,13 @@ impl LineBufferingRelay {
     pub fn finish(self) {
         let _ = poll(&mut [PollFd::new(self.0.as_fd(), PollFlags::POLLIN)], LONGEST_WAIT_AT_THE_END_MS);
     }
+}
+
+/// The command that runs [`relay_output`].
+pub fn relay_command() -> Command {
+    let mut relay = Command::new("/proc/self/exe");
+    relay.arg0("dbgprof").arg(RELAY_COMMAND);
+    relay
 }
 
 /// Reading a pseudo-terminal ends with an error once its last writer has gone.

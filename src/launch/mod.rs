@@ -12,7 +12,7 @@ mod wrapper;
 pub use debugger_choice::DebuggerWithCommands;
 pub use gdb::GdbSession;
 pub use input::RewindableStdin;
-pub use line_buffering::{LineBufferingRelay, RELAY_COMMAND, relay_output};
+pub use line_buffering::{LineBufferingRelay, RELAY_COMMAND, relay_command, relay_output};
 pub use output::{OutputStreams, ProgramOutputRelay};
 pub use program::{ProgramStartError, TargetProgram};
 pub use wrapper::{WRAPPER_COMMAND, become_program};

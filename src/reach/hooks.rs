@@ -3,7 +3,7 @@
 use super::memory::ProcessMemory;
 use super::module_sites::HookPurpose;
 use super::remote_call::StoppedThread;
-use crate::cuda::driver::WAITING_MESSAGE_MARK;
+use crate::cuda::driver::WAITING_MESSAGE_MARKS;
 use crate::sys::Address;
 use crate::sys::patching::{
     Counter, EntryPatchKind, FunctionEntry, HandleTable, HookCondition, LOCK_PREFIX, PATCH_LOOKAHEAD, SystemCall,
@@ -75,7 +75,7 @@ impl CounterArea {
             HookPurpose::Unload => always(Unloads),
             HookPurpose::Write => HookCondition::SearchedOutput {
                 all: self.counter(Writes),
-                text: WAITING_MESSAGE_MARK,
+                texts: WAITING_MESSAGE_MARKS,
                 with_text: self.counter(DriverMessages),
             },
             HookPurpose::WriteOfVectors => HookCondition::Output(self.counter(Writes)),

@@ -43,6 +43,12 @@ impl WrittenOutput {
         }
         Some(Self { stream, bytes })
     }
+
+    /// glibc writes a long line to an unbuffered stream in pieces.
+    pub fn is_piece_of_a_line(&self) -> bool {
+        const PIECE: usize = 128;
+        self.bytes.len() == PIECE && !self.bytes.ends_with(b"\n")
+    }
 }
 
 impl OutputLines {

@@ -5,9 +5,9 @@
 
 use super::memory::ProcessMemory;
 use super::remote_call::StoppedThread;
-use crate::debugger::gdb_hand_over::ParkedThreads;
+use crate::debugger::gdb_hand_over::{ParkedThreads, RedirectedReturn};
 use crate::sys::injection::timespec;
-use crate::sys::patching::{ParkingAddresses, ParkingSlot, SystemCall};
+use crate::sys::patching::{ParkingAddresses, ParkingExtra, ParkingSlot, SystemCall};
 use crate::sys::registers::UserRegisters;
 use crate::sys::signals::SignalNumber;
 use crate::sys::tracing::TracedThread;
@@ -42,8 +42,9 @@ enum ParkingWord {
     Scratch = 16,
     NoSignals = 24,
     Nap = 32,
+    NapsLeftAfterReturn = 48,
     /// Each thread has 32 bits from here on.
-    NapsLeft = 48,
+    NapsLeft = 56,
 }
 
 impl ParkingArea {
@@ -60,6 +61,7 @@ pub struct ParkedProcess {
     pub rank: Option<u32>,
     memory: ProcessMemory,
     area: ParkingArea,
+    redirected_return: Option<RedirectedReturn>,
 }
 
 impl ParkedProcess {
@@ -79,7 +81,7 @@ impl ParkedProcess {
         use ParkingWord::*;
         [FirstStays, OthersStay].into_iter().try_for_each(|word| memory.set_word(area.at(word), 1))?;
         memory.write(area.at(Nap), &timespec(NAP))?;
-        let parked = Self { rank, memory, area };
+        let parked = Self { rank, memory, area, redirected_return: None };
         parked.renew();
         for (index, ThreadToPark { thread, registers, signal }) in threads.iter().enumerate() {
             let words = ParkingAddresses {
@@ -88,10 +90,33 @@ impl ParkedProcess {
                 nap: area.at(Nap),
                 no_signals: area.at(NoSignals),
             };
-            parked.memory.write(area.slot(index), &ParkingSlot::code(area.slot(index), words, registers, *signal)?)?;
+            parked.memory.write(
+                area.slot(index),
+                &ParkingSlot::code(area.slot(index), words, registers, signal.map(ParkingExtra::Signal))?,
+            )?;
             thread.set_registers(&registers.at(area.slot(index)))?;
         }
         Ok(parked)
+    }
+
+    /// Makes the thread that is about to enter a launch wait again when the launch returns, for at most two seconds. The
+    /// breakpoint of a kernel is also in its host function, and the next launch could hit that before the kernel starts.
+    pub fn park_again_at_return(&mut self, at_entry: &UserRegisters, returns_error_code: bool) -> Result<()> {
+        use ParkingWord::*;
+        let (area, original) = (self.area, self.memory.word(at_entry.sp())?);
+        let (slot, naps_left) = (area.slot(area.threads), area.at(NapsLeftAfterReturn));
+        let words = ParkingAddresses {
+            stays: area.at(OthersStay),
+            naps_left,
+            nap: area.at(Nap),
+            no_signals: area.at(NoSignals),
+        };
+        let (returned, extra) =
+            (at_entry.at(Address(original)).with_result(0), returns_error_code.then_some(ParkingExtra::LeavesOnError));
+        self.memory.set_word(naps_left, NAPS_WITHOUT_RENEWAL.into())?;
+        self.memory.write(slot, &ParkingSlot::code(slot, words, &returned, extra)?)?;
+        self.redirected_return = Some(RedirectedReturn { on_stack: at_entry.sp().0, slot: slot.0, original });
+        Ok(self.memory.set_word(at_entry.sp(), slot.0)?)
     }
 
     /// Tells the threads to stay. This does nothing once the process has ended.
@@ -115,7 +140,8 @@ impl ParkedProcess {
         let area = self.area;
         ParkedThreads {
             layout: ParkingSlot::LAYOUT,
-            slots: area.slot(0).0..area.slot(area.threads).0,
+            slots: area.slot(0).0..area.slot(area.threads + usize::from(self.redirected_return.is_some())).0,
+            redirected_return: self.redirected_return,
             first_stays: area.at(ParkingWord::FirstStays).0,
             others_stay: area.at(ParkingWord::OthersStay).0,
             scratch: area.at(ParkingWord::Scratch).0,

@@ -17,7 +17,8 @@ use crate::sample::procfs::{self, MemoryMapping};
 use crate::sample::read_kernel_symbol;
 use crate::sys::patching::{Counter, EntryPatchKind, Notification};
 use crate::sys::registers::UserRegisters;
-use crate::sys::{Address, ElfAddress};
+use crate::sys::tracing::TracedThread;
+use crate::sys::{Address, ElfAddress, Pid};
 use anyhow::{Context, Result};
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
@@ -76,6 +77,8 @@ pub struct HookedProcess {
     in_executable: Option<(NameFit, bool)>,
     driver: Option<ReadableDriver<Address>>,
     handles: KernelHandles,
+    /// The driver has launched the kernel. It sees every launch, and a stub sees none where it was inlined.
+    is_counted_in_driver: bool,
     /// The counts at which counting started, in the order of [`CounterKind::OF_THE_TARGET`].
     uncounted: [u64; 3],
 }
@@ -97,6 +100,7 @@ impl HookedProcess {
             in_executable: None,
             driver: None,
             handles: KernelHandles::default(),
+            is_counted_in_driver: false,
             uncounted: [0; 3],
         };
         process.set_limits(stopped.memory, search)?;
@@ -115,7 +119,7 @@ impl HookedProcess {
         memory.set_word(limit_of(CounterKind::DriverMessages), stop_at_each(search.settings.debugs_kernels()))?;
         for (kind, uncounted) in CounterKind::OF_THE_TARGET.into_iter().zip(&mut self.uncounted) {
             *uncounted = memory.word(self.hooks.counters.counter(kind).0)?;
-            let is_replaced = kind == CounterKind::StubLaunches && self.driver.is_some();
+            let is_replaced = kind == CounterKind::StubLaunches && self.is_counted_in_driver;
             let target = search.settings.target.as_ref().filter(|_| !search.awaits_output && !is_replaced);
             memory.set_word(
                 limit_of(kind),
@@ -195,18 +199,12 @@ impl HookedProcess {
             self.hook_site(stopped, &mut search.notices, module, site, loaded(site.address))?;
         }
         self.writes_directly |= module.writes_directly;
-        match module.driver.filter(|_| sites.iter().any(|site| matches!(site.purpose, HookPurpose::Launch(_)))) {
-            // The driver sees every launch, and a stub sees none where the compiler has inlined it.
+        match module.driver {
             Some(ReadableDriver { layout, draining_calls }) => {
                 self.driver =
                     Some(ReadableDriver { layout, draining_calls: draining_calls.map(|calls| calls.map(loaded)) });
-                stopped
-                    .memory
-                    .set_word(self.hooks.counters.counter(CounterKind::StubLaunches).limit(), Counter::NO_LIMIT)?;
             }
-            None if module.driver.is_none() && is_driver_file(&module.name()) => {
-                search.notices.note_unreadable_driver()
-            }
+            None if is_driver_file(&module.name()) => search.notices.note_unreadable_driver(),
             None => {}
         }
         Ok(())
@@ -322,7 +320,11 @@ impl HookedProcess {
         let name = pattern.zip(symbol.as_deref()).and_then(|(pattern, symbol)| FittingName::of(pattern, symbol));
         let name = name.filter(|name| self.in_executable.is_none_or(|(fit, _)| name.fit >= fit));
         match (&name, &symbol) {
-            (Some(name), _) => search.notices.found(name, None),
+            (Some(name), _) => {
+                search.notices.found(name, None);
+                self.is_counted_in_driver = true;
+                memory.set_word(self.hooks.counters.counter(CounterKind::StubLaunches).limit(), Counter::NO_LIMIT)?;
+            }
             (None, Some(symbol)) => search.notices.other_kernel_launched(symbol),
             (None, None) => {}
         }
@@ -342,4 +344,9 @@ impl HookedProcess {
         });
         Some(StreamToDrain { stream: call.meaning_of(given.ok()?), is_capturing, synchronize })
     }
+}
+
+pub fn has_driver(process: Pid, thread: TracedThread) -> bool {
+    let mappings = procfs::mappings(process, thread.0);
+    mappings.iter().filter_map(|mapping| mapping.path.file_name()).any(|name| is_driver_file(&name.to_string_lossy()))
 }

@@ -132,8 +132,8 @@ impl ReachSession<'_> {
         let Some((parked, met)) = release.advance(&mut self.tree).zip(self.tree.met.clone()) else { return };
         let notices = &mut self.tree.search.notices;
         let started = parked.and_then(|parked| {
-            notices.handing_over(&met.trigger, met.process, parked.rank, release.debugs_gpu());
-            DebuggerHandOver::start(self.settings, met.clone(), parked, release.debugs_gpu(), self.spawner)
+            notices.handing_over(&met.trigger, met.process, parked.rank, release.debugs_gpu);
+            DebuggerHandOver::start(self.settings, met.clone(), parked, release.debugs_gpu, self.spawner)
         });
         match started {
             Ok(hand_over) => self.hand_over = Some(hand_over),
@@ -142,8 +142,8 @@ impl ReachSession<'_> {
     }
 
     fn tick(&mut self) {
-        match &self.hand_over {
-            Some(hand_over) => hand_over.parked.renew(),
+        match &mut self.hand_over {
+            Some(hand_over) => hand_over.attend(self.settings, self.spawner),
             None if self.release.is_none() => {
                 self.tree.update_count(None);
                 self.tree.search.notices.show_progress(self.tree.highest_count);

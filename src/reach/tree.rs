@@ -3,7 +3,7 @@
 use super::memory::ProcessMemory;
 use super::notices::TargetCount;
 use super::output_watch::{OutputLines, WrittenOutput};
-use super::process::{AmbiguousName, HookedProcess, NotificationOutcome, TriggerSearch};
+use super::process::{AmbiguousName, HookedProcess, NotificationOutcome, TriggerSearch, has_driver};
 use super::remote_call::{StoppedThread, is_gone};
 use super::settings::ReachSettings;
 use super::trigger::{CRASH_SIGNALS, MetTrigger, Trigger};
@@ -47,6 +47,8 @@ pub enum ThreadState {
     Running,
     /// It stops at each system call until it has written its output.
     Writing,
+    /// The same, for the rest of the message with which the driver waits for a debugger.
+    EndingDriversMessage,
     /// It stays stopped until its process is released. `may_be_parked` is false if the debugger's attach needs it.
     Held {
         may_be_parked: bool,
@@ -181,7 +183,11 @@ impl<'s> TracedTree<'s> {
             Resumption::Run(signal) => {
                 let sees_all_calls =
                     self.search.awaits_output && process.hooked.as_ref().is_some_and(|hooked| hooked.writes_directly);
-                let stops_at_calls = sees_all_calls || process.threads.get(&thread) == Some(&ThreadState::Writing);
+                let stops_at_calls = sees_all_calls
+                    || matches!(
+                        process.threads.get(&thread),
+                        Some(ThreadState::Writing | ThreadState::EndingDriversMessage)
+                    );
                 let _ = if stops_at_calls { thread.resume_until_syscall(signal) } else { thread.resume(signal) };
                 return;
             }
@@ -295,11 +301,15 @@ impl<'s> TracedTree<'s> {
             return goes_on;
         };
         let Some(output) = WrittenOutput::of(&thread.registers()?, memory) else { return goes_on };
-        threads.insert(thread, ThreadState::Running);
+        let had_message = threads.insert(thread, ThreadState::Running) == Some(ThreadState::EndingDriversMessage);
         let settings = self.search.settings;
-        if settings.debugs_kernels()
-            && is_waiting_message(&output.bytes, procfs::identity(thread.0).map_or(pid, |ids| ids.namespace_pid))
-        {
+        // A script may print an old log that has the message.
+        let is_own = || has_driver(pid, thread) || String::from_utf8_lossy(&output.bytes).contains(&pid.to_string());
+        if had_message || (settings.debugs_kernels() && is_waiting_message(&output.bytes) && is_own()) {
+            if !had_message && output.is_piece_of_a_line() {
+                threads.insert(thread, ThreadState::EndingDriversMessage);
+                return goes_on;
+            }
             return Ok(Resumption::Meet(Trigger::DeviceException));
         }
         let pattern = settings.after_output.as_ref().filter(|_| self.search.awaits_output);

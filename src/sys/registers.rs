@@ -80,6 +80,10 @@ impl UserRegisters {
         Self(libc::user_regs_struct { rip: pc.0, orig_rax: u64::MAX, ..self.0 })
     }
 
+    pub fn with_result(&self, rax: u64) -> Self {
+        Self(libc::user_regs_struct { rax, ..self.0 })
+    }
+
     /// The first three arguments of a function that has just been entered, or of a system call.
     pub fn arguments(&self) -> [u64; 3] {
         [self.0.rdi, self.0.rsi, self.0.rdx]

@@ -20,6 +20,9 @@ int cuLaunchKernelEx(void *configuration, void *kernel, long turn) { return !con
 
 void raise_device_exception(void) {
     if (!getenv("CUDA_DEVICE_WAITS_ON_EXCEPTION")) exit(3);
-    fprintf(stderr, "You can now attach a debugger to the application (PID %d) for inspection.\n", getpid());
+    char message[256];
+    const int length = sprintf(message, "a-host-with-a-long-name: The application encountered a device error and "
+        "CUDA_DEVICE_WAITS_ON_EXCEPTION is set. You can now attach a debugger to the application (PID %d) for inspection.\n", getpid());
+    if (write(2, message, 128) < 0 || write(2, message + 128, length - 128) < 0) exit(4);
     for (;;) pause();
 }

@@ -7,5 +7,5 @@ mod parking;
 mod trampoline;
 
 pub use entry::{EntryPatchKind, FunctionEntry, PATCH_LOOKAHEAD, TrapReason};
-pub use parking::{ParkingAddresses, ParkingSlot, SystemCall, SystemCallCode};
+pub use parking::{ParkingAddresses, ParkingExtra, ParkingSlot, SystemCall, SystemCallCode};
 pub use trampoline::{Counter, HandleTable, HookCondition, LOCK_PREFIX, NOTIFYING_SIGNAL, Notification, Trampoline};

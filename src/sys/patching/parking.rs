@@ -84,6 +84,15 @@ pub struct ParkingAddresses {
     pub no_signals: Address,
 }
 
+/// What a thread does in a slot besides waiting.
+#[derive(Clone, Copy)]
+pub enum ParkingExtra {
+    /// It takes this signal, which was held back from it, if it leaves without the debugger's help.
+    Signal(SignalNumber),
+    /// It comes from a function that returns an error code, and waits only if that is zero.
+    LeavesOnError,
+}
+
 /// The code in which one thread waits.
 pub struct ParkingSlot;
 
@@ -99,15 +108,18 @@ impl ParkingSlot {
             + JUMP_THROUGH_NEXT_WORD.len() as u64,
     };
 
-    /// `signal` is one that was held back from the thread. It takes that if it leaves without the debugger's help.
     pub fn code(
         at: Address,
         words: ParkingAddresses,
         afterwards: &UserRegisters,
-        signal: Option<SignalNumber>,
+        extra: Option<ParkingExtra>,
     ) -> Result<Vec<u8>, IcedError> {
         let mut code = CodeAssembler::new(64)?;
         let (mut again, mut leave) = (code.create_label(), code.create_label());
+        if let Some(ParkingExtra::LeavesOnError) = extra {
+            code.test(eax, eax)?;
+            code.jnz(at.0 + Self::LAYOUT.program_counter - JUMP_THROUGH_NEXT_WORD.len() as u64)?;
+        }
         code.set_label(&mut again)?;
         for word in [words.stays, words.naps_left] {
             code.mov(rax, word.0)?;
@@ -125,7 +137,7 @@ impl ParkingSlot {
         code.syscall()?;
         code.jmp(again)?;
         code.set_label(&mut leave)?;
-        if let Some(signal) = signal {
+        if let Some(ParkingExtra::Signal(signal)) = extra {
             code.mov(eax, libc::SYS_gettid as u32)?;
             code.syscall()?;
             code.mov(edi, eax)?;
@@ -153,7 +165,7 @@ mod tests {
         (registers.0.rax, registers.0.r11, registers.0.rip) = (1, 2, 3);
         let far = Address(0x7f00_0000_0000);
         let words = ParkingAddresses { stays: far, naps_left: far, nap: far, no_signals: far };
-        let code = ParkingSlot::code(far, words, &registers, Some(SignalNumber::ABORT)).unwrap();
+        let code = ParkingSlot::code(far, words, &registers, Some(ParkingExtra::Signal(SignalNumber::ABORT))).unwrap();
         let word = |offset: u64| u64::from_le_bytes(*code[offset as usize..].first_chunk().unwrap());
         let ParkedRegisterLayout { first_value, value_stride, program_counter, slot_size, restores_at } =
             ParkingSlot::LAYOUT;

@@ -64,10 +64,10 @@ pub enum HookCondition {
     },
     /// The function writes to its first argument, and counts if that is standard output or standard error.
     Output(Counter),
-    /// As `Output`, for `write` itself. A write that holds the text counts on `with_text` too.
+    /// As `Output`, for `write` itself. A write that holds one of the texts counts on `with_text` too.
     SearchedOutput {
         all: Counter,
-        text: [u8; 8],
+        texts: [[u8; 8]; 2],
         with_text: Counter,
     },
 }
@@ -145,9 +145,9 @@ impl CountingCode {
                 self.code.ja(pass)?;
                 self.count(counter)
             }
-            HookCondition::SearchedOutput { all, text, with_text } => {
+            HookCondition::SearchedOutput { all, texts, with_text } => {
                 self.count_if(HookCondition::Output(all), pass)?;
-                self.search(text, pass)?;
+                self.search(texts, pass)?;
                 self.count(with_text)
             }
         }
@@ -194,19 +194,23 @@ impl CountingCode {
         code.jne(next_slot)
     }
 
-    /// Goes on if the buffer of a `write` holds the text.
-    fn search(&mut self, text: [u8; 8], pass: CodeLabel) -> Result<(), IcedError> {
+    /// Goes on if the buffer of a `write` holds one of the texts.
+    fn search(&mut self, texts: [[u8; 8]; 2], pass: CodeLabel) -> Result<(), IcedError> {
         let code = &mut self.code;
-        let mut next_byte = code.create_label();
+        let (mut next_byte, mut found) = (code.create_label(), code.create_label());
         code.cmp(rdx, LONGEST_SEARCHED_WRITE)?;
         code.ja(pass)?;
-        code.mov(rax, u64::from_le_bytes(text))?;
-        code.lea(rcx, rdx - (text.len() as i32 - 1))?;
+        code.lea(rcx, rdx - (WORD - 1))?;
         code.set_label(&mut next_byte)?;
         code.dec(rcx)?;
         code.js(pass)?;
-        code.cmp(rax, qword_ptr(rsi + rcx))?;
-        code.jne(next_byte)
+        for text in texts {
+            code.mov(rax, u64::from_le_bytes(text))?;
+            code.cmp(rax, qword_ptr(rsi + rcx))?;
+            code.je(found)?;
+        }
+        code.jmp(next_byte)?;
+        code.set_label(&mut found)
     }
 }
 
