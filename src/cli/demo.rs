@@ -1,13 +1,17 @@
 //! `dbgprof demo`. Its workload and the stand-in driver are compiled by build.rs and carried in the binary.
 
 use super::run::RunAndDemoArguments;
+use crate::analysis::diagnose::{DEMO_FOLDER_PREFIX, DEMO_REACH_COMMAND};
+use crate::cpp_names::FunctionPattern;
 use crate::experiment::Experiment;
 use crate::host::InstalledDebugger;
 use crate::launch::{DebuggerWithCommands, TargetProgram};
+use crate::reach::{CountedTarget, ReachSettings};
 use anyhow::{Context, Result};
 use clap::Args;
 use nix::sys::statvfs::{FsFlags, statvfs};
 use std::io::Write;
+use std::num::NonZeroU64;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use tempfile::TempDir;
@@ -21,18 +25,25 @@ const FILES: [(&str, &[u8]); 2] = [
 pub const EXAMPLES: &str = "\
 Examples:
   dbgprof demo
-  dbgprof demo --try-remedies -o demo.dbgprof";
+  dbgprof demo --try-remedies -o demo.dbgprof
+  dbgprof demo --reach";
+
+/// The kernel and the launch at which `--reach` stops.
+const REACHED: (&str, NonZeroU64) = ("tide::flux", NonZeroU64::new(50_000).unwrap());
 
 #[derive(Args)]
 pub struct DemoArguments {
     /// The debugger [default: cuda-gdb or else gdb, if one is installed]
     #[arg(long, value_name = "DEBUGGER")]
     under: Option<PathBuf>,
+    /// Show `dbgprof reach` instead: run alone up to a late kernel launch, and then start the debugger
+    #[arg(long, conflicts_with_all = ["repeat", "try_remedies", "output", "duration"])]
+    reach: bool,
     #[command(flatten)]
     options: RunAndDemoArguments,
 }
 
-pub fn demo(DemoArguments { under, options }: DemoArguments) -> Result<u8> {
+pub fn demo(DemoArguments { under, reach, options }: DemoArguments) -> Result<u8> {
     let debugger = match under {
         Some(name) => Some(InstalledDebugger::find(&name)?),
         None => InstalledDebugger::preferred(),
@@ -47,15 +58,44 @@ pub fn demo(DemoArguments { under, options }: DemoArguments) -> Result<u8> {
         );
     }
     let program = TargetProgram::find(vec![directory.path().join(WORKLOAD).into()])?;
+    if reach {
+        return reach_in(program, debugger.context("--reach needs cuda-gdb or gdb")?);
+    }
+    let offers_reach = debugger.is_some() && !options.sampling.quiet;
     let plan =
         options.plan(program, debugger.map(|debugger| DebuggerWithCommands { debugger, commands: Vec::new() }))?;
-    options.execute(Experiment::self_contained(plan))
+    let exit_code = options.execute(Experiment::self_contained(plan))?;
+    if offers_reach {
+        let _ = writeln!(
+            std::io::stderr(),
+            "To run at full speed up to a late launch, and debug from there: {DEMO_REACH_COMMAND}"
+        );
+    }
+    Ok(exit_code)
+}
+
+fn reach_in(program: TargetProgram, debugger: InstalledDebugger) -> Result<u8> {
+    let (kernel, hit) = REACHED;
+    let _ = writeln!(
+        std::io::stderr(),
+        "dbgprof: running `dbgprof reach --at {kernel} --hit {hit} -- {WORKLOAD}`; try `backtrace`, then `continue`"
+    );
+    let target = Some(CountedTarget { pattern: FunctionPattern::new(kernel), hit });
+    crate::reach::reach(&ReachSettings {
+        program,
+        debugger,
+        target,
+        after_output: None,
+        rank: None,
+        commands: Vec::new(),
+        is_batch: false,
+    })
 }
 
 fn unpack() -> std::io::Result<TempDir> {
     let temporary = std::env::temp_dir();
     let forbids_programs = statvfs(&temporary).is_ok_and(|mount| mount.flags().contains(FsFlags::ST_NOEXEC));
-    let directory = tempfile::Builder::new().prefix("dbgprof-demo-").tempdir_in(if forbids_programs {
+    let directory = tempfile::Builder::new().prefix(DEMO_FOLDER_PREFIX).tempdir_in(if forbids_programs {
         ".".into()
     } else {
         temporary

@@ -64,9 +64,6 @@ pub fn reach(arguments: ReachArguments) -> Result<u8> {
         None => InstalledDebugger::preferred()
             .context("neither cuda-gdb nor gdb is installed; install one, or give its path to --under")?,
     };
-    if !debugger.description.is_gdb_based() {
-        bail!("{} cannot take over a running program; give --under gdb or cuda-gdb", debugger.name);
-    }
     let DebuggerWithCommands { debugger, commands } = DebuggerWithCommands::new(debugger, arguments.ex)?;
     let target = arguments.at.map(|pattern| CountedTarget { pattern, hit: arguments.hit.unwrap_or(NonZeroU64::MIN) });
     let (after_output, rank, is_batch) = (arguments.after_output, arguments.rank, arguments.batch);

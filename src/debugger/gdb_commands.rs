@@ -99,6 +99,12 @@ pub fn asks_for_mi(arguments: &[OsString]) -> bool {
     })
 }
 
+/// The program and its arguments, if a debugger's command line gives them with `--args`.
+pub fn program_after_args(arguments: &[String]) -> Option<&[String]> {
+    let option = arguments.iter().position(|argument| ["--args", "-args"].contains(&argument.as_str()))?;
+    Some(&arguments[option + 1..]).filter(|program| !program.is_empty())
+}
+
 /// Whether a debugger with these arguments has no prompt.
 pub fn is_batch(arguments: &[String]) -> bool {
     let options =

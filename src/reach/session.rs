@@ -12,7 +12,7 @@ use crate::sys::signals::{EndOrSuspendSignal, SignalNumber};
 use crate::sys::spawn::ChildSpawner;
 use crate::sys::tracing::{self, TraceEvent, TracedThread};
 use crate::sys::wait::ChildTermination;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use std::io::Write;
 use std::time::{Duration, Instant};
 
@@ -34,6 +34,9 @@ struct ReachSession<'s> {
 
 /// Returns the program's exit code.
 pub fn reach(settings: &ReachSettings) -> Result<u8> {
+    if !settings.debugger.description.is_gdb_based() {
+        bail!("{} cannot take over a running program; give --under gdb or cuda-gdb", settings.debugger.name);
+    }
     let spawner = ChildSpawner::new().context("cannot prepare to start the program")?;
     spawner.signals.prepare_for_tracing()?;
     let (relay, streams) = match settings.after_output {

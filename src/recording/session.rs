@@ -68,6 +68,9 @@ pub struct ObservedBreakpoint {
     pub target: Option<String>,
     pub condition: Option<String>,
     pub had_ignore_count: bool,
+    /// The hit at which the ignore count lets the breakpoint stop the program.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_hit_after_ignoring: Option<u64>,
     /// gdb counts only the hits that meet the condition.
     pub hits: u64,
     /// It is empty for a breakpoint that stayed pending.

@@ -136,6 +136,7 @@ fn edit_session(session: &mut DebuggerSessionLog, edit: TextEditCallback) {
             target,
             condition,
             had_ignore_count: _,
+            first_hit_after_ignoring: _,
             hits: _,
             places,
             enabled_from: _,

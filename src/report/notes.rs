@@ -3,6 +3,7 @@
 use super::evidence::{NAMED_BREAKPOINT_LIMIT, breakpoint_name};
 use super::headline::set_aside;
 use super::words::{count, list, percent, seconds};
+use crate::analysis::diagnose::reach_sentence;
 use crate::analysis::notes::{NoRunningStacksReason, Note, PerfCoverageGapReason, UnusualRunEnd};
 use crate::analysis::{Analysis, GpuSharing, OtherGpuUsers, SlowWarmUp, SlowWarmUpReason};
 use crate::recording::{EarlyEndReason, GpuProcess, PerfRestriction, RefusedCommand, THREAD_LIMIT};
@@ -64,7 +65,10 @@ pub fn sentence(note: &Note, analysis: &Analysis) -> String {
             };
             let place = analysis.recording().runs[run.index()].session.device_exception_place.as_ref();
             let place = place.map(|place| format!(" The exception is in {place}.")).unwrap_or_default();
-            format!("{which} {}.{place}", ending(how, &seconds(*after)))
+            let is_exception = matches!(how, UnusualRunEnd::CutShort(EarlyEndReason::DeviceException(_)));
+            let reach = reach_sentence(analysis.comparison().subject, "To get there at full speed", &[]);
+            let reach = reach.filter(|_| is_exception).map(|sentence| format!(" {sentence}")).unwrap_or_default();
+            format!("{which} {}.{place}{reach}", ending(how, &seconds(*after)))
         }
         Note::UnlikeRuns => "The two runs ended differently, so their times are not compared.".into(),
         Note::Damaged(damage) => format!("The recording {damage}; this is its readable part."),

@@ -30,7 +30,7 @@ NEVER_INLINED void visit() { shared_calls++; }
 NEVER_INLINED long load(long *from) { return *from; } // faulting line
 NEVER_INLINED long descend(long depth) {
     volatile long local = depth;
-    return descend(depth + 1) + local;
+    return local < 0 ? 0 : descend(depth + 1) + local;
 }
 // Its first instructions call, and the exception unwinds through that call.
 NEVER_INLINED void fail(long turn) { throw turn; }

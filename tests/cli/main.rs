@@ -29,6 +29,8 @@ mod privacy;
 mod python;
 mod python_frames;
 mod ranks;
+mod reach;
+mod reach_sessions;
 mod refusals;
 mod reports;
 mod sanitizer;

@@ -182,7 +182,7 @@ impl Finding {
     }
 
     fn with_action(mut self, action: String, change: Option<AutomaticRemedy>) -> Self {
-        self.remedies.push(Remedy { action, change, trial: None, measured_phase: None });
+        self.remedies.push(Remedy { change, ..Remedy::by_hand(action) });
         self
     }
 }

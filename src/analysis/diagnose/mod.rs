@@ -9,6 +9,7 @@ mod finding;
 mod glibc_tunables;
 mod late_attach;
 mod places;
+mod reach_command;
 mod remedy;
 mod ruled_out;
 mod unclaimed;
@@ -18,6 +19,7 @@ pub use evidence::{BreakpointCost, DebuggerProcessBusyShare, Evidence};
 pub use finding::{
     CauseId, Finding, FindingEventCountAndCost, FindingEventKind, FindingPlace, FindingShare, ObservedCountUnit,
 };
+pub use reach_command::{DEMO_FOLDER_PREFIX, DEMO_REACH_COMMAND, reach_sentence};
 pub use remedy::{Remedy, RemedyTrialResult};
 pub use ruled_out::{RuledOutCause, RunPartCheckedForCauses, UndecidedAllocatorShare};
 
@@ -67,6 +69,14 @@ pub(super) fn diagnose<'r>(
     findings.sort_by(|a, b| size(b).0.cmp(&size(a).0).then(size(b).1.total_cmp(&size(a).1)));
     for finding in &mut findings {
         finding.events = events::events_of(finding, &unclaimed);
+        let reach = match finding.id {
+            causes::launch_overhead::ID => reach_command::for_launches(unclaimed.ledger, finding),
+            causes::breakpoint::ID | causes::device_breakpoint::ID => {
+                reach_command::for_breakpoint(unclaimed.ledger, finding)
+            }
+            _ => None,
+        };
+        finding.remedies.extend(reach.map(|action| Remedy { is_reach_command: true, ..Remedy::by_hand(action) }));
         finding.phase = phases.and_then(|phases| phases.phase_of(&finding.entries));
         finding
             .remedies

@@ -15,6 +15,8 @@ pub struct Remedy {
     pub trial: Option<RemedyTrialResult>,
     /// The phase whose time the trial compares. `None` for the whole run.
     pub measured_phase: Option<RunPhase>,
+    /// Even the shortest summary shows this remedy.
+    pub is_reach_command: bool,
 }
 
 /// Each number is the speedup: the time without the remedy divided by the time with it.
@@ -28,6 +30,10 @@ pub enum RemedyTrialResult {
 }
 
 impl Remedy {
+    pub(super) fn by_hand(action: String) -> Self {
+        Self { action, change: None, trial: None, measured_phase: None, is_reach_command: false }
+    }
+
     pub fn helped(&self) -> bool {
         matches!(self.trial, Some(RemedyTrialResult::Faster(_)))
     }

@@ -21,7 +21,9 @@ pub fn draw(page: &mut TextPage, diagnosis: &Diagnosis, detail: SummaryShortenin
         if detail.is_wordy() {
             page.paragraph("   ", TextStyle::Plain, &evidence::sentences(finding).join(" "));
         }
-        let is_shown = |(index, remedy): &(usize, &Remedy)| detail.is_wordy() || *index == 0 || remedy.trial.is_some();
+        let is_shown = |(index, remedy): &(usize, &Remedy)| {
+            detail.is_wordy() || *index == 0 || remedy.trial.is_some() || remedy.is_reach_command
+        };
         for (index, remedy) in finding.remedies.iter().enumerate().filter(is_shown) {
             page.paragraph(
                 if index == 0 { "   Try: " } else { "   Or:  " },

@@ -121,12 +121,16 @@ impl GdbBreakpointLayout {
         let mut places: Vec<_> =
             locations.iter().filter(|_| has_places).filter_map(|&location| place_of(memory, location)).collect();
         places.dedup();
+        let ignored = halves(words[counts])[1];
         Some(ObservedBreakpoint {
             number,
             kind,
             target,
             condition: memory.text(*condition),
-            had_ignore_count: halves(words[counts])[1] > 0,
+            had_ignore_count: ignored > 0,
+            first_hit_after_ignoring: u64::try_from(i64::from(hits) + i64::from(ignored) + 1)
+                .ok()
+                .filter(|_| ignored > 0),
             hits: u64::try_from(hits).ok()?,
             places,
             enabled_from: now,

@@ -30,6 +30,9 @@ impl BreakpointLog {
                 // gdb counts an ignore count down, resets the hits at `run`, and drops a kernel's places with its module.
                 entry.enabled_from = known.enabled_from;
                 entry.had_ignore_count |= known.had_ignore_count;
+                // A reading between gdb's updates of the two counts is one too high.
+                let first_hits = [entry.first_hit_after_ignoring, known.first_hit_after_ignoring];
+                entry.first_hit_after_ignoring = first_hits.into_iter().flatten().min();
                 entry.hits = entry.hits.max(known.hits);
                 entry.condition = entry.condition.or_else(|| known.condition.clone());
                 let has_line = |entry: &ObservedBreakpoint| entry.places.iter().any(|place| place.source.is_some());
