@@ -20,12 +20,12 @@ pub fn demangle(symbol: &str) -> Option<String> {
     })
 }
 
-/// Returns the list of parameters with its parentheses, such as `(float*, int)`.
+/// Returns the list of parameters with its parentheses, such as `(float*, int) const`.
 pub fn parameters(symbol: &str) -> Option<String> {
     symbol.strip_prefix("_Z")?;
     let mut whole = LengthLimitedString::default();
     Symbol::new(symbol).ok()?.structured_demangle(&mut whole, &DemangleOptions::new().no_return_type()).ok()?;
-    Some(whole.0[without_parameters(&whole.0).len()..].trim_end_matches(" const").into())
+    Some(whole.0[without_parameters(&whole.0).len()..].into())
 }
 
 /// A string that refuses to grow past `NAME_LIMIT`. A short symbol can refer to its own parts so often that it expands

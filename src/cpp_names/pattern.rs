@@ -13,6 +13,7 @@ pub struct FunctionPattern {
     pub text: String,
     scopes: Vec<String>,
     parameters: Option<String>,
+    is_const: bool,
     /// The name starts with `::`.
     is_global: bool,
 }
@@ -20,8 +21,11 @@ pub struct FunctionPattern {
 /// The better fit is the greater one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum NameFit {
+    InnerScopesButConst,
     /// The function is in a namespace or a class that the pattern leaves out.
     InnerScopes,
+    /// The method is `const`, and the pattern has its parameters without that word.
+    WholeButConst,
     Whole,
 }
 
@@ -32,7 +36,13 @@ impl FunctionPattern {
         let parameters = (name.len() < text.len()).then(|| comparable(&text[name.len()..]).replace("(void)", "()"));
         let relative = name.trim_start_matches("::");
         let scopes = scopes(relative).into_iter().map(comparable).collect();
-        Self { text: text.into(), scopes, parameters, is_global: relative.len() < name.len() }
+        Self {
+            text: text.into(),
+            scopes,
+            parameters,
+            is_const: text.ends_with(" const"),
+            is_global: relative.len() < name.len(),
+        }
     }
 
     /// A word that the symbol of every function which fits contains. It is empty for an operator outside any class.
@@ -51,8 +61,15 @@ impl FunctionPattern {
         let left_out = actual.len().checked_sub(self.scopes.len()).filter(|&count| count == 0 || !self.is_global)?;
         let scope_fits = |(wanted, actual): (&String, &String)| wanted == actual || wanted == bare(actual);
         let parameters_fit = self.parameters.as_ref().zip(parameters).is_none_or(|(a, b)| *a == comparable(b));
-        if parameters_fit && self.scopes.iter().zip(&actual[left_out..]).all(scope_fits) {
-            return Some(if left_out == 0 { NameFit::Whole } else { NameFit::InnerScopes });
+        let is_const = parameters.is_some_and(|parameters| parameters.ends_with(" const"));
+        if parameters_fit && (is_const || !self.is_const) && self.scopes.iter().zip(&actual[left_out..]).all(scope_fits)
+        {
+            return Some(match (left_out, self.parameters.is_some() && is_const != self.is_const) {
+                (0, false) => NameFit::Whole,
+                (0, true) => NameFit::WholeButConst,
+                (_, false) => NameFit::InnerScopes,
+                (_, true) => NameFit::InnerScopesButConst,
+            });
         }
         // Fortran compilers add an underscore to a procedure that is in no module.
         (symbol.strip_suffix('_') == Some(&self.text)).then_some(NameFit::InnerScopes)
@@ -89,6 +106,15 @@ mod tests {
         for other in ["lux", "::flux", "other::flux", "flux<4, float>", "flux(int)", "ns", ""] {
             assert_eq!(fit(other, "ns::flux<3, float>"), None, "{other}");
         }
+    }
+
+    #[test]
+    fn const_tells_two_methods_apart() {
+        let fits = |pattern| {
+            ["(int)", "(int) const"].map(|list| FunctionPattern::new(pattern).fit("_Z", "A::get", Some(list)))
+        };
+        assert_eq!(fits("A::get(int) const"), [None, Some(NameFit::Whole)]);
+        assert_eq!(fits("A::get(int)"), [Some(NameFit::Whole), Some(NameFit::WholeButConst)]);
     }
 
     #[test]

@@ -27,7 +27,9 @@ pub struct ParkedThreads {
     pub slots: Range<u64>,
     /// That thread goes on when the integer at this address is zero.
     pub first_stays: u64,
-    /// The same for the other threads.
+    /// That thread sets the integer at this address to zero as it goes on.
+    pub first_is_parked: u64,
+    /// The other threads go on when the integer at this address is zero.
     pub others_stay: u64,
     /// An integer that a called function may write to.
     pub scratch: u64,
@@ -53,8 +55,10 @@ pub struct StreamToDrain {
 /// How the debugger gets from the parked thread to the place that the user wants to see.
 #[derive(Clone, Debug)]
 pub enum Arrival {
-    /// The thread is about to enter the function, or to launch the kernel, that has this symbol.
-    Breakpoint { symbol: String, earlier_work: Option<StreamToDrain> },
+    /// The thread is about to enter the function that has this symbol.
+    Function(String),
+    /// The thread is about to launch the kernel that has this symbol.
+    Kernel { symbol: String, earlier_work: Option<StreamToDrain> },
     /// The thread's next instruction faults again.
     Fault,
     /// The thread is in its place. The signal is one that it was about to get.
@@ -74,42 +78,75 @@ pub fn arguments<E>(
     end_file: &str,
     mut file_with: impl FnMut(&str) -> Result<String, E>,
 ) -> Result<Vec<String>, E> {
-    let in_c = |command: String| format!("with language c -- {command}");
-    // After an attach the focus can be in a kernel, so `thread apply` selects a thread of the host.
-    // This hides the warning that C is not the selected frame's language. Errors still show.
-    let quietly = |command: String| format!("pipe {} | cat > /dev/null", in_c(command));
-    let release = |word: u64| quietly(format!("thread apply 1 -q set var *(int *) {word:#x} = 0"));
+    let release = |word: u64| on_host(&format!("set var *(int *) {word:#x} = 0"));
+    let function = |symbol: &str| format!("-qualified -function '{}'", symbol.replace(['\'', '\n'], ""));
     // From a script, the attach shows no prompt while cuda-gdb waits for the driver.
-    let mut commands = vec![format!("source {}", file_with(&format!("attach {pid}"))?)];
-    match arrival {
-        Arrival::Breakpoint { symbol, earlier_work } => {
+    let mut commands = vec!["set non-stop off".into(), format!("source {}", file_with(&format!("attach {pid}"))?)];
+    let breakpoint = match arrival {
+        // A signal handler may call the function while the thread is still parked.
+        Arrival::Function(symbol) => Some(in_c(&format!(
+            "with breakpoint pending off -- tbreak {} if !*(int *) {:#x}",
+            function(symbol),
+            parked.first_is_parked
+        ))),
+        Arrival::Kernel { symbol, earlier_work } => {
             if let Some(stream) = earlier_work {
-                commands.push(quietly(format!("thread apply all -q source {}", file_with(&drain(stream, parked))?)));
+                commands.push(in_each_thread(&file_with(&drain(stream, parked))?));
             }
-            let location = format!("-qualified -function '{}'", symbol.replace(['\'', '\n'], ""));
-            let steps = [in_c(format!("tbreak {location}")), release(parked.first_stays), "continue".into()];
-            commands.push(format!("source {}", file_with(&steps.join("\n"))?));
+            Some(in_c(&format!("with breakpoint pending on -- tbreak {}", function(symbol))))
         }
-        Arrival::Fault => {
-            commands.push(format!("source {}", file_with(&format!("{}\ncontinue", release(parked.first_stays)))?));
-        }
-        Arrival::InPlace(_) | Arrival::ByAttach => {}
+        Arrival::Fault => Some(String::new()),
+        Arrival::InPlace(_) | Arrival::ByAttach => None,
+    };
+    if let Some(breakpoint) = breakpoint {
+        // A signal or a catchpoint can stop the program before the thread has left its slot.
+        let look = on_host(&format!("set var $_dbgprof_is_parked = *(int *) {:#x}", parked.first_is_parked));
+        let steps = format!(
+            "{breakpoint}\n{}\n{look}\nwhile $_dbgprof_is_parked\n  continue\n  {look}\nend\n",
+            release(parked.first_stays)
+        );
+        commands.push(format!("source {}", file_with(&steps)?));
     }
     if let Some(RedirectedReturn { on_stack, slot, original }) = parked.redirected_return {
         let word = format!("*(long *) {on_stack:#x}");
-        commands.push(quietly(format!("thread apply 1 -q set var {word} == {slot:#x} && ({word} = {original:#x})")));
+        commands.push(on_host(&format!("set var {word} == {slot:#x} && ({word} = {original:#x})")));
     }
     if !parked.slots.is_empty() {
-        let unpark = format!("thread apply all -q source {}", file_with(&unpark(parked))?);
-        commands.extend([quietly(unpark), release(parked.first_stays)]);
+        let select = file_with("if $_isvoid($_dbgprof_thread)\nelse\n  thread $_dbgprof_thread\nend\n")?;
+        commands.extend([
+            in_each_thread(&file_with(&unpark(parked))?),
+            release(parked.first_stays),
+            format!("source {select}"),
+        ]);
     }
-    if let Arrival::InPlace(signal) = arrival {
-        commands.push("thread $_dbgprof_thread".into());
-        commands.extend(signal.map(|signal| format!("queue-signal {signal}")));
+    // gdb never passes on a SIGTRAP.
+    if let Arrival::InPlace(Some(signal)) = arrival
+        && *signal != SignalNumber::TRAP
+    {
+        commands.push(format!("queue-signal {signal}"));
     }
     commands.extend([release(parked.others_stay), format!("pipe echo over | cat > {end_file}")]);
     let options = commands.into_iter().flat_map(|command| ["-ex".into(), command]);
     Ok(["-q".into()].into_iter().chain(options).collect())
+}
+
+/// The numbers in these commands are hexadecimal, because an init file may change the radix.
+fn in_c(command: &str) -> String {
+    format!("with language c -- {command}")
+}
+
+/// This hides the warning that C is not the selected frame's language. Errors still show.
+fn quietly(command: &str) -> String {
+    format!("pipe {} | cat > /dev/null", in_c(command))
+}
+
+/// The focus can be in a kernel, where an address would be the GPU's.
+fn on_host(command: &str) -> String {
+    quietly(&format!("thread apply 1 -q {command}"))
+}
+
+fn in_each_thread(script: &str) -> String {
+    quietly(&format!("thread apply all -q source {script}"))
 }
 
 /// An earlier launch of the same kernel may still be queued, and would take the breakpoint. Waiting for a stream that is
@@ -117,7 +154,7 @@ pub fn arguments<E>(
 fn drain(StreamToDrain { stream, is_capturing, synchronize }: &StreamToDrain, parked: &ParkedThreads) -> String {
     let ParkedThreads { layout, slots, scratch, .. } = parked;
     format!(
-        "if ((long) $pc & -{}) == {:#x}
+        "if ((long) $pc & -{:#x}) == {:#x}
   if ((int (*)(long, long)) {is_capturing:#x})({stream:#x}, {scratch:#x}) == 0 && *(int *) {scratch:#x} == 0
     call (void) ((int (*)(long)) {synchronize:#x})({stream:#x})
   end
@@ -130,18 +167,18 @@ end
 /// Gives the selected thread its registers back if it is parked. The thread is first sent to the code that does the same,
 /// so it goes on correctly if the debugger dies at any line.
 fn unpark(ParkedThreads { layout, slots: Range { start, end }, .. }: &ParkedThreads) -> String {
-    let saved = |offset: u64| format!("*(long *) ($_dbgprof_slot + {offset})");
+    let saved = |offset: u64| format!("*(long *) ($_dbgprof_slot + {offset:#x})");
     let load = |(index, register)| {
         format!("  set var ${register} = {}\n", saved(layout.first_value + index * layout.value_stride))
     };
     let loads: String = (0..).zip(RESTORED_REGISTERS).map(load).collect();
     format!(
         "if (long) $pc >= {start:#x} && (long) $pc < {end:#x}
-  set var $_dbgprof_slot = (long) $pc & -{}
+  set var $_dbgprof_slot = (long) $pc & -{:#x}
   if $_dbgprof_slot == {start:#x}
     set var $_dbgprof_thread = $_thread
   end
-  set var $pc = $_dbgprof_slot + {}
+  set var $pc = $_dbgprof_slot + {:#x}
 {loads}  set var $pc = {}
 end
 ",

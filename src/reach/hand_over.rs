@@ -1,7 +1,8 @@
-//! Runs the debugger on a parked process, in the user's terminal.
+//! Runs the debugger on a parked process.
 
 use super::parking::ParkedProcess;
 use super::settings::ReachSettings;
+use super::terminal::{UsersTerminal, rejoin_group};
 use super::trigger::{MetTrigger, Trigger};
 use crate::debugger::gdb_hand_over;
 use crate::launch::relay_command;
@@ -12,21 +13,23 @@ use crate::sys::spawn::ChildSpawner;
 use crate::sys::wait::ChildTermination;
 use anyhow::{Context, Result};
 use nix::sys::memfd::{MFdFlags, memfd_create};
-use nix::sys::termios::{SetArg, Termios, tcgetattr, tcsetattr};
-use nix::unistd::{getpgrp, tcgetpgrp, tcsetpgrp};
+use nix::unistd::{Whence, lseek};
 use std::fs::File;
-use std::io::{self, IsTerminal, PipeWriter, Write};
+use std::io::{self, PipeWriter, Write};
 use std::os::fd::AsRawFd;
 use std::process::Command;
 
 pub struct DebuggerHandOver {
-    pub debugger: Pid,
     parked: ParkedProcess,
     met: MetTrigger,
     debugs_gpu: bool,
-    /// The terminal's settings, if the debugger has been made its foreground job. It is a job of its own so that Ctrl-C
-    /// at its prompt does not reach the program.
-    terminal: Option<Termios>,
+    terminal: Option<UsersTerminal>,
+    /// `None` while dbgprof is a background job, and waits for the terminal.
+    debugger: Option<StartedDebugger>,
+}
+
+struct StartedDebugger {
+    pid: Pid,
     input: DebuggerInput,
     /// The debugger writes to this file after its last step of the hand-over, even if the attach has failed.
     end_of_steps: File,
@@ -36,23 +39,59 @@ pub struct DebuggerHandOver {
 /// From version 13.1, cuda-gdb reads commands while it attaches, and quits at the end of its input. So input that is not
 /// a terminal reaches the debugger only after the hand-over.
 enum DebuggerInput {
-    Terminal,
+    TerminalOrNone,
     Withheld(PipeWriter),
     /// This process copies dbgprof's input to the debugger.
     Relayed(Pid),
 }
 
 impl DebuggerHandOver {
-    pub fn start(
-        settings: &ReachSettings,
-        met: MetTrigger,
-        parked: ParkedProcess,
-        debugs_gpu: bool,
-        spawner: &ChildSpawner,
-    ) -> Result<Self> {
-        let (mut scripts, (end_of_steps, end_path)) = (Vec::new(), file_in_memory("")?);
-        let (arrival, threads) = (met.trigger.arrival(debugs_gpu), parked.for_debugger());
-        let arguments = gdb_hand_over::arguments(met.process, &arrival, &threads, &end_path, |text| {
+    pub fn new(met: MetTrigger, parked: ParkedProcess, debugs_gpu: bool, terminal: Option<UsersTerminal>) -> Self {
+        Self { parked, met, debugs_gpu, terminal, debugger: None }
+    }
+
+    pub fn debugger(&self) -> Option<Pid> {
+        self.debugger.as_ref().map(|debugger| debugger.pid)
+    }
+
+    /// Starts the debugger once it can, and keeps the threads parked. This must be called every few tenths of a second.
+    pub fn attend(&mut self, settings: &ReachSettings, spawner: &ChildSpawner) -> Result<()> {
+        if self.parked.is_waiting() {
+            self.parked.renew();
+        }
+        let Some(debugger) = &mut self.debugger else {
+            if self.terminal.as_ref().is_none_or(UsersTerminal::is_foreground) {
+                self.debugger = Some(
+                    self.start(settings, spawner)
+                        .with_context(|| format!("cannot start {}", settings.debugger.name))?,
+                );
+            }
+            return Ok(());
+        };
+        if debugger.end_of_steps.metadata().is_ok_and(|file| file.len() == 0) {
+            // From version 13.1, cuda-gdb waits five seconds for a driver that the program has not loaded, and looks at the
+            // clock only when something wakes it.
+            let _ = (settings.debugs_kernels() && !self.debugs_gpu)
+                .then(|| SignalNumber::CHILD.send_to_process(debugger.pid));
+        } else if let DebuggerInput::Withheld(pipe) = &debugger.input
+            && !settings.is_batch
+        {
+            // A file from which the program has read holds its data, and no commands.
+            let has_commands = !lseek(io::stdin(), 0, Whence::SeekCur).is_ok_and(|offset| offset > 0);
+            let relay = pipe
+                .try_clone()
+                .ok()
+                .filter(|_| has_commands)
+                .and_then(|pipe| spawner.spawn_dependent(relay_command().stdout(pipe), false).ok());
+            debugger.input = relay.map_or(DebuggerInput::TerminalOrNone, DebuggerInput::Relayed);
+        }
+        Ok(())
+    }
+
+    fn start(&mut self, settings: &ReachSettings, spawner: &ChildSpawner) -> io::Result<StartedDebugger> {
+        let (mut scripts, (end_of_steps, end_path), process) = (Vec::new(), file_in_memory("")?, self.met.process);
+        let (arrival, threads) = (self.met.trigger.arrival(self.debugs_gpu), self.parked.for_debugger());
+        let arguments = gdb_hand_over::arguments(process, &arrival, &threads, &end_path, |text| {
             let (file, path) = file_in_memory(text)?;
             scripts.push(file);
             io::Result::Ok(path)
@@ -60,60 +99,39 @@ impl DebuggerHandOver {
         let mut command = Command::new(&settings.debugger.path);
         command.args(settings.is_batch.then_some("-batch")).args(arguments);
         command.args(settings.commands.iter().flat_map(|command| ["-ex", command]));
-        // gdb reads a folder's init file after the executable, and before it attaches.
-        command.args(procfs::executable(met.process, met.thread.0).filter(|executable| executable.exists()));
-        let mut input = DebuggerInput::Terminal;
-        if !io::stdin().is_terminal() {
-            let (reader, writer) = io::pipe()?;
-            command.stdin(reader);
-            input = DebuggerInput::Withheld(writer);
-        }
-        let terminal = tcgetattr(io::stdin()).ok().filter(|_| is_foreground());
-        let debugger = spawner.spawn_dependent(&mut command, terminal.is_some());
-        let debugger = debugger.with_context(|| format!("cannot start {}", settings.debugger.name))?;
-        Ok(Self { debugger, parked, met, debugs_gpu, terminal, input, end_of_steps, _scripts: scripts })
+        // With the executable, an init file can set breakpoints. After a rebuild, only /proc still has the running one.
+        let executable = procfs::executable(process, self.met.thread.0).filter(|executable| executable.exists());
+        command.arg(executable.unwrap_or(format!("/proc/{process}/exe").into()));
+        let input = match &mut self.terminal {
+            Some(terminal) => {
+                terminal.save_settings();
+                command.stdin(terminal.device.try_clone()?);
+                DebuggerInput::TerminalOrNone
+            }
+            None => {
+                let (reader, writer) = io::pipe()?;
+                command.stdin(reader);
+                DebuggerInput::Withheld(writer)
+            }
+        };
+        let pid = spawner.spawn_dependent(&mut command, self.terminal.is_some())?;
+        Ok(StartedDebugger { pid, input, end_of_steps, _scripts: scripts })
     }
 
-    /// This must be called every few tenths of a second.
-    pub fn attend(&mut self, settings: &ReachSettings, spawner: &ChildSpawner) {
-        if self.parked.is_waiting() {
-            self.parked.renew();
-        }
-        if self.end_of_steps.metadata().is_ok_and(|file| file.len() == 0) {
-            // From version 13.1, cuda-gdb waits five seconds for a driver that the program has not loaded, and looks at the
-            // clock only when something wakes it.
-            let _ = (settings.debugs_kernels() && !self.debugs_gpu)
-                .then(|| SignalNumber::CHILD.send_to_process(self.debugger));
-        } else if let DebuggerInput::Withheld(pipe) = &self.input
-            && !settings.is_batch
-            && let Ok(relay) =
-                pipe.try_clone().and_then(|pipe| spawner.spawn_dependent(relay_command().stdout(pipe), false))
-        {
-            self.input = DebuggerInput::Relayed(relay);
-        }
-    }
-
-    /// Passes Ctrl-Z at the debugger's prompt on to the user's shell, and returns after `fg` or `bg`.
     pub fn suspend_with_debugger(&self, spawner: &ChildSpawner) {
-        if self.terminal.is_none() {
-            return;
+        if let Some((terminal, debugger)) = self.terminal.as_ref().zip(self.debugger()) {
+            terminal.suspend_with(debugger, spawner);
         }
-        let _ = tcsetpgrp(io::stdin(), getpgrp());
-        spawner.signals.suspend();
-        if is_foreground() {
-            let _ = tcsetpgrp(io::stdin(), self.debugger.into());
-        }
-        let _ = SignalNumber::CONT.send_to_process(self.debugger);
     }
 
-    /// Gives the terminal back to the program and lets the program go on. Returns what the user should be told.
-    pub fn finish(self, termination: ChildTermination, debugger_name: &str) -> Option<String> {
-        let (process, was_killed) = (self.met.process, matches!(termination, ChildTermination::Killed(_)));
-        if let Some(settings) = &self.terminal {
-            let _ = tcsetpgrp(io::stdin(), getpgrp());
-            let _ = was_killed.then(|| tcsetattr(io::stdin(), SetArg::TCSANOW, settings));
+    /// Gives the terminal back and lets the program go on. Returns what the user should be told. `termination` is the
+    /// debugger's, if one was started.
+    pub fn finish(self, termination: Option<ChildTermination>, debugger_name: &str) -> Option<String> {
+        let (process, was_killed) = (self.met.process, matches!(termination, Some(ChildTermination::Killed(_))));
+        if let Some((terminal, debugger)) = self.terminal.as_ref().zip(self.debugger()) {
+            terminal.take_back([debugger, process], was_killed);
         }
-        if let DebuggerInput::Relayed(relay) = self.input {
+        if let Some(StartedDebugger { input: DebuggerInput::Relayed(relay), .. }) = self.debugger {
             let _ = SignalNumber::KILL.send_to_process(relay);
         }
         let was_not_taken_over = self.parked.is_waiting();
@@ -126,11 +144,20 @@ impl DebuggerHandOver {
                 "process {process} was killed, because the driver would keep it waiting for a debugger"
             ));
         }
+        if self.parked.has_left_group {
+            // This fails if the process is ending, or if the user has attached another debugger.
+            let _ = rejoin_group(process, &self.parked.memory);
+        }
         // A debugger stops threads with SIGSTOP, which stops the whole process if the debugger has died meanwhile.
         if was_killed || was_not_taken_over || procfs::is_suspended(process) {
             let _ = SignalNumber::CONT.send_to_process(process);
         }
-        was_not_taken_over.then(|| format!("{debugger_name} ended before it had taken over, so the program runs on"))
+        let is_news = was_not_taken_over && termination.is_some();
+        is_news.then(|| format!("{debugger_name} ended before it had taken over, so the program runs on"))
+    }
+
+    pub fn is_process_alive(&self) -> bool {
+        self.parked.is_alive()
     }
 }
 
@@ -140,8 +167,4 @@ fn file_in_memory(text: &str) -> io::Result<(File, String)> {
     file.write_all(text.as_bytes())?;
     let path = format!("/proc/{}/fd/{}", Pid::own(), file.as_raw_fd());
     Ok((file, path))
-}
-
-fn is_foreground() -> bool {
-    tcgetpgrp(io::stdin()) == Ok(getpgrp())
 }

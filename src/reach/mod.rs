@@ -12,8 +12,10 @@ mod parking;
 mod process;
 mod release;
 mod remote_call;
+mod roles;
 mod session;
 mod settings;
+mod terminal;
 mod tree;
 mod trigger;
 

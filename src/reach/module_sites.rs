@@ -78,7 +78,10 @@ impl ModuleSites {
             let state = state.map(|(state, function)| state.0.wrapping_sub(function.0) as i64 + LOADER_STATE.1);
             sites.extend(named(LOADER_FUNCTION, HookPurpose::Loader { state }));
         }
-        let mut writes_directly = image.has_section(GO_SECTION);
+        // musl's stdio makes its system calls itself.
+        let mut writes_directly = image.has_section(GO_SECTION)
+            || file_name.starts_with("ld-musl")
+            || path.parent().is_some_and(|folder| folder.to_string_lossy().contains("musl"));
         if (mapping.is_libc() || is_static) && (settings.after_output.is_some() || settings.debugs_kernels()) {
             let write = named("write", HookPurpose::Write);
             writes_directly |= write.is_none();

@@ -69,9 +69,13 @@ pub fn fitting_functions(
     let mut found: Vec<_> = listed.iter().filter_map(fitting).collect();
     let best = found.iter().map(|function| function.name.fit).max();
     found.retain(|function| Some(function.name.fit) == best);
-    // The compiler splits the rest of a function off as `f.part.0`, which `f` itself calls.
-    if found.iter().any(|function| !function.symbol.contains(".part.")) {
-        found.retain(|function| !function.symbol.contains(".part."));
+    // The compiler splits the rest of a function off as `f.part.0`, which `f` itself calls. A virtual destructor has a
+    // second form that calls the first, and then frees the object.
+    let repeats_a_call = |function: &FittingFunction| {
+        function.symbol.contains(".part.") || (function.name.name.contains('~') && function.symbol.ends_with("D0Ev"))
+    };
+    if !found.iter().all(repeats_a_call) {
+        found.retain(|function| !repeats_a_call(function));
     }
     found.sort_by_key(|function| function.address);
     found.dedup_by_key(|function| function.address);
@@ -93,7 +97,13 @@ impl NearNames {
             let edits = (word.len().abs_diff(wanted.len()) <= most_edits).then(|| strsim::osa_distance(&word, &wanted));
             let is_part = wanted.len() > 3 && word.contains(&wanted) && !is_stub(&word);
             if let Some(distance) = edits.filter(|&edits| edits <= most_edits).or(is_part.then_some(most_edits + 1)) {
-                self.0.insert((distance, cpp_names::shorten(&kernel.unwrap_or_else(|| demangle(symbol))).to_string()));
+                // If the name itself is right, the user may have spelled its parameters differently.
+                let parameters =
+                    cpp_names::parameters(symbol).filter(|_| distance == 0 && kernel.is_none()).unwrap_or_default();
+                self.0.insert((
+                    distance,
+                    cpp_names::shorten(&kernel.unwrap_or_else(|| demangle(symbol))).into_owned() + &parameters,
+                ));
                 if self.0.len() > NEAR_NAME_LIMIT {
                     self.0.pop_last();
                 }

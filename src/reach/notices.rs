@@ -103,6 +103,14 @@ impl<'s> Notices<'s> {
         self.candidates.insert(name.candidate.clone());
     }
 
+    pub fn several_source_files(&mut self, module: &ModuleSites) {
+        self.say(format!(
+            "several source files of {} have their own `{}`; their calls are counted together",
+            module.name(),
+            self.name()
+        ));
+    }
+
     /// Says what makes the count of a function slow or incomplete.
     pub fn warn_about(&mut self, function: &FittingFunction, trap: Option<TrapReason>, has_inlined_calls: bool) {
         let name = shorten(&function.name.name).to_string();

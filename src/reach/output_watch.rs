@@ -1,8 +1,10 @@
 //! Reads what a process writes to its standard output and error, line by line.
 
 use super::memory::ProcessMemory;
-use crate::sys::Address;
+use crate::platform::is_same_file;
 use crate::sys::registers::{UserRegisters, WORD};
+use crate::sys::{Address, Pid};
+use std::os::unix::fs::FileTypeExt;
 
 /// Only this many bytes of a line are matched.
 const LINE_LIMIT: usize = 64 << 10;
@@ -42,6 +44,13 @@ impl WrittenOutput {
             bytes.extend(memory.read(Address(start), length.min(written - bytes.len() as u64) as usize).ok()?);
         }
         Some(Self { stream, bytes })
+    }
+
+    /// Whether the stream is a pipe to another process of the program.
+    pub fn goes_to_inner_pipe(&self, writer: Pid) -> bool {
+        let stream = format!("/proc/{writer}/fd/{}", self.stream + 1);
+        std::fs::metadata(&stream).is_ok_and(|file| file.file_type().is_fifo())
+            && !["/proc/self/fd/1", "/proc/self/fd/2"].iter().any(|own| is_same_file(own, &stream))
     }
 
     /// glibc writes a long line to an unbuffered stream in pieces.

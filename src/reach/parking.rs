@@ -43,8 +43,11 @@ enum ParkingWord {
     NoSignals = 24,
     Nap = 32,
     NapsLeftAfterReturn = 48,
+    FirstIsParked = 56,
+    /// Nothing reads this.
+    OthersAreParked = 64,
     /// Each thread has 32 bits from here on.
-    NapsLeft = 56,
+    NapsLeft = 72,
 }
 
 impl ParkingArea {
@@ -59,7 +62,9 @@ impl ParkingArea {
 
 pub struct ParkedProcess {
     pub rank: Option<u32>,
-    memory: ProcessMemory,
+    /// dbgprof has moved the process into a group of its own.
+    pub has_left_group: bool,
+    pub memory: ProcessMemory,
     area: ParkingArea,
     redirected_return: Option<RedirectedReturn>,
 }
@@ -79,13 +84,14 @@ impl ParkedProcess {
     /// The first of `threads` is the one that has met the trigger.
     pub fn park(memory: ProcessMemory, area: ParkingArea, threads: &[ThreadToPark], rank: Option<u32>) -> Result<Self> {
         use ParkingWord::*;
-        [FirstStays, OthersStay].into_iter().try_for_each(|word| memory.set_word(area.at(word), 1))?;
+        [FirstStays, OthersStay, FirstIsParked].into_iter().try_for_each(|word| memory.set_word(area.at(word), 1))?;
         memory.write(area.at(Nap), &timespec(NAP))?;
-        let parked = Self { rank, memory, area, redirected_return: None };
+        let parked = Self { rank, has_left_group: false, memory, area, redirected_return: None };
         parked.renew();
         for (index, ThreadToPark { thread, registers, signal }) in threads.iter().enumerate() {
             let words = ParkingAddresses {
                 stays: area.at(if index == 0 { FirstStays } else { OthersStay }),
+                is_parked: area.at(if index == 0 { FirstIsParked } else { OthersAreParked }),
                 naps_left: area.at(NapsLeft).offset((index * size_of::<u32>()) as i64),
                 nap: area.at(Nap),
                 no_signals: area.at(NoSignals),
@@ -107,6 +113,7 @@ impl ParkedProcess {
         let (slot, naps_left) = (area.slot(area.threads), area.at(NapsLeftAfterReturn));
         let words = ParkingAddresses {
             stays: area.at(OthersStay),
+            is_parked: area.at(OthersAreParked),
             naps_left,
             nap: area.at(Nap),
             no_signals: area.at(NoSignals),
@@ -143,6 +150,7 @@ impl ParkedProcess {
             slots: area.slot(0).0..area.slot(area.threads + usize::from(self.redirected_return.is_some())).0,
             redirected_return: self.redirected_return,
             first_stays: area.at(ParkingWord::FirstStays).0,
+            first_is_parked: area.at(ParkingWord::FirstIsParked).0,
             others_stay: area.at(ParkingWord::OthersStay).0,
             scratch: area.at(ParkingWord::Scratch).0,
         }

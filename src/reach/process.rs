@@ -4,12 +4,12 @@ use super::hooks::{CounterArea, CounterKind, Hook, ProcessHooks};
 use super::kernel_handles::KernelHandles;
 use super::memory::ProcessMemory;
 use super::module_sites::{HookPurpose, HookSite, ModuleSites, ReadableDriver};
-use super::names::FittingName;
+use super::names::{FittingFunction, FittingName};
 use super::notices::{Notices, TargetCount};
 use super::remote_call::{StoppedThread, is_gone};
 use super::settings::ReachSettings;
 use super::trigger::Trigger;
-use crate::cpp_names::NameFit;
+use crate::cpp_names::without_template_arguments;
 use crate::cuda::driver::is_driver_file;
 use crate::cuda::handles::{KernelLaunchCall, StreamArgument};
 use crate::debugger::gdb_hand_over::StreamToDrain;
@@ -74,7 +74,7 @@ pub struct HookedProcess {
     executable: PathBuf,
     mappings: Vec<MemoryMapping>,
     /// What the executable has of that name. It takes precedence over libraries and other kernels.
-    in_executable: Option<(NameFit, bool)>,
+    in_executable: Option<FittingFunction>,
     driver: Option<ReadableDriver<Address>>,
     handles: KernelHandles,
     /// The driver has launched the kernel. It sees every launch, and a stub sees none where it was inlined.
@@ -137,7 +137,7 @@ impl HookedProcess {
                 are_launches: kind != CounterKind::Calls,
             })
         });
-        let is_kernel = self.in_executable.is_some_and(|(_, is_kernel)| is_kernel);
+        let is_kernel = self.in_executable.as_ref().is_some_and(|own| own.launches_kernel);
         counts.max_by_key(|count| (count.events, count.are_launches == is_kernel))
     }
 
@@ -189,8 +189,11 @@ impl HookedProcess {
             if refuses_ambiguity && candidates.len() > 1 {
                 return Err(AmbiguousName(search.notices.ambiguity(&candidates)).into());
             }
-            self.in_executable =
-                self.in_executable.or(counted().map(|function| (function.name.fit, function.launches_kernel)).next());
+            self.in_executable = self.in_executable.take().or(counted().next().cloned());
+        }
+        let symbols: Vec<_> = counted().map(|function| &function.symbol).collect();
+        if symbols.iter().collect::<BTreeSet<_>>().len() < symbols.len() {
+            search.notices.several_source_files(module);
         }
         if candidates.is_empty() && self.is_searched {
             search.notices.searched(module);
@@ -215,10 +218,13 @@ impl HookedProcess {
             // A library can have instances of a template that the executable has other instances of.
             HookPurpose::Counted(function) => {
                 self.is_searched
-                    && self.in_executable.is_none_or(|(fit, _)| function.name.is_template() && function.name.fit == fit)
+                    && self
+                        .in_executable
+                        .as_ref()
+                        .is_none_or(|own| function.name.is_template() && function.name.candidate == own.name.candidate)
             }
             HookPurpose::Launch(_) | HookPurpose::Unload => {
-                self.is_searched && self.in_executable.is_none_or(|(_, is_kernel)| is_kernel)
+                self.is_searched && self.in_executable.as_ref().is_none_or(|own| own.launches_kernel)
             }
             HookPurpose::Loader { .. } | HookPurpose::Write | HookPurpose::WriteOfVectors => true,
         }
@@ -318,7 +324,11 @@ impl HookedProcess {
         let (symbol, pattern) =
             (self.kernel_symbol(memory, handle), search.settings.target.as_ref().map(|target| &target.pattern));
         let name = pattern.zip(symbol.as_deref()).and_then(|(pattern, symbol)| FittingName::of(pattern, symbol));
-        let name = name.filter(|name| self.in_executable.is_none_or(|(fit, _)| name.fit >= fit));
+        let name = name.filter(|name| {
+            self.in_executable
+                .as_ref()
+                .is_none_or(|own| without_template_arguments(&name.name) == without_template_arguments(&own.name.name))
+        });
         match (&name, &symbol) {
             (Some(name), _) => {
                 search.notices.found(name, None);

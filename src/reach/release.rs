@@ -5,12 +5,15 @@ use super::memory::ProcessMemory;
 use super::parking::{ParkedProcess, ThreadToPark};
 use super::process::has_driver;
 use super::remote_call::{StoppedThread, is_gone};
+use super::roles::ProgramRole;
+use super::terminal::leave_group;
 use super::tree::{ThreadState, TracedProcess, TracedTree};
 use super::trigger::{CRASH_SIGNALS, MetTrigger, Trigger};
 use crate::cuda::driver::DEVICE_FILES;
 use crate::sample::procfs::{self, ThreadProcFiles};
 use crate::sys::Pid;
 use crate::sys::registers::UserRegisters;
+use crate::sys::signals::SignalNumber;
 use crate::sys::tracing::{TraceEvent, TracedThread};
 use anyhow::{Context, Result};
 use std::path::Path;
@@ -24,13 +27,15 @@ pub struct TreeRelease {
     since: Instant,
     /// The process that has met the trigger uses a GPU, and the debugger can stop on it.
     pub debugs_gpu: bool,
+    /// The debugger is to get the terminal.
+    has_terminal: bool,
 }
 
 impl TreeRelease {
-    pub fn begin(tree: &TracedTree) -> Self {
+    pub fn begin(tree: &TracedTree, has_terminal: bool) -> Self {
         let has_gpu = tree.search.settings.debugs_kernels() && DEVICE_FILES.iter().any(|file| Path::new(file).exists());
         let debugs_gpu = has_gpu && tree.met.as_ref().is_some_and(|met| has_driver(met.process, met.thread));
-        Self { since: Instant::now(), debugs_gpu }
+        Self { since: Instant::now(), debugs_gpu, has_terminal }
     }
 
     /// Holds the thread if this is the stop that was asked for, and the thread can be left where it is.
@@ -61,9 +66,14 @@ impl TreeRelease {
 
         let mut parked = None;
         for (pid, mut process) in tree.processes.extract_if(.., |_, process| process.threads.values().all(is_held)) {
-            let removal = remove_hooks(pid, &process);
+            // A child of `vfork` has its parent's hooks, which must stay unless the debugger comes.
+            let has_met = tree.met.as_ref().is_some_and(|met| met.process == pid);
+            let removal = if process.shares_memory && !has_met { Ok(()) } else { remove_hooks(pid, &process) };
+            if self.has_terminal && process.role == ProgramRole::JobLauncher {
+                process.threads.keys().for_each(|&thread| keep_from_reading_terminal(pid, thread));
+            }
             match tree.met.as_ref().filter(|met| met.process == pid) {
-                Some(met) => parked = Some(removal.and_then(|()| park(met, &mut process, self.debugs_gpu))),
+                Some(met) => parked = Some(removal.and_then(|()| self.park(met, &mut process))),
                 None => {
                     if let Some(error) = removal.err().filter(|error| !is_gone(error)) {
                         tree.search.notices.say(format!("cannot take the patches out of process {pid}: {error:#}"));
@@ -76,6 +86,38 @@ impl TreeRelease {
             tree.detach_unclaimed();
         }
         parked
+    }
+
+    fn park(&self, met: &MetTrigger, process: &mut TracedProcess) -> Result<ParkedProcess> {
+        // After a device exception the driver itself keeps the program waiting.
+        let parks_threads = !matches!(met.trigger, Trigger::DeviceException);
+        let parkable = process
+            .threads
+            .iter()
+            .filter(|(_, state)| parks_threads && **state == ThreadState::Held { may_be_parked: true });
+        let mut threads = Vec::new();
+        for (&thread, _) in parkable {
+            let stopped_with = thread.registers()?;
+            let registers = program_registers(process, stopped_with).unwrap_or(stopped_with.for_resuming());
+            threads.push(ThreadToPark {
+                thread,
+                registers,
+                signal: met.trigger.withheld_signal().filter(|_| thread == met.thread),
+            });
+        }
+        threads.sort_by_key(|parked| parked.thread != met.thread);
+        let memory: ProcessMemory = process.memory.take().context("its memory cannot be read")?;
+        let stopped = StoppedThread { process: met.process, thread: met.thread, memory: &memory };
+        let (area, has_left_group) =
+            (ParkedProcess::map(stopped, threads.len())?, self.has_terminal && leave_group(stopped));
+        let mut parked = ParkedProcess::park(memory, area, &threads, process.rank)?;
+        parked.has_left_group = has_left_group;
+        if let (Trigger::Launch { earlier_work, .. }, Some(launching), true) =
+            (&met.trigger, threads.first(), self.debugs_gpu)
+        {
+            parked.park_again_at_return(&launching.registers, earlier_work.is_some())?;
+        }
+        Ok(parked)
     }
 }
 
@@ -98,38 +140,17 @@ fn program_registers(process: &TracedProcess, registers: UserRegisters) -> Optio
 }
 
 fn remove_hooks(pid: Pid, process: &TracedProcess) -> Result<()> {
-    if let (Some(hooked), Some(memory), Some(thread), false) =
-        (&process.hooked, &process.memory, process.threads.keys().next(), process.shares_memory)
+    if let (Some(hooked), Some(memory), Some(thread)) =
+        (&process.hooked, &process.memory, process.threads.keys().next())
     {
         hooked.hooks.remove(memory, &procfs::mapped_ranges(pid, thread.0))?;
     }
     Ok(())
 }
 
-fn park(met: &MetTrigger, process: &mut TracedProcess, debugs_gpu: bool) -> Result<ParkedProcess> {
-    // After a device exception the driver itself keeps the program waiting.
-    let parks_threads = !matches!(met.trigger, Trigger::DeviceException);
-    let parkable = process
-        .threads
-        .iter()
-        .filter(|(_, state)| parks_threads && **state == ThreadState::Held { may_be_parked: true });
-    let mut threads = Vec::new();
-    for (&thread, _) in parkable {
-        let stopped_with = thread.registers()?;
-        let registers = program_registers(process, stopped_with).unwrap_or(stopped_with.for_resuming());
-        threads.push(ThreadToPark {
-            thread,
-            registers,
-            signal: met.trigger.withheld_signal().filter(|_| thread == met.thread),
-        });
-    }
-    threads.sort_by_key(|parked| parked.thread != met.thread);
-    let memory: ProcessMemory = process.memory.take().context("its memory cannot be read")?;
-    let area =
-        ParkedProcess::map(StoppedThread { process: met.process, thread: met.thread, memory: &memory }, threads.len())?;
-    let mut parked = ParkedProcess::park(memory, area, &threads, process.rank)?;
-    if let (Trigger::Launch { earlier_work, .. }, Some(launching), true) = (&met.trigger, threads.first(), debugs_gpu) {
-        parked.park_again_at_return(&launching.registers, earlier_work.is_some())?;
-    }
-    Ok(parked)
+/// `mpirun` reads the terminal for rank 0, and would be stopped for that while the debugger has it. With the signal blocked,
+/// the read fails instead.
+fn keep_from_reading_terminal(pid: Pid, thread: TracedThread) {
+    let status = ThreadProcFiles::new(pid, thread.0).status();
+    let _ = status.map(|status| thread.set_signal_mask(status.blocked.with(SignalNumber::BACKGROUND_READ)));
 }

@@ -61,7 +61,7 @@ impl StoppedThread<'_> {
             self.memory.read(*at, SystemCallCode::SIZE as usize).is_ok_and(|bytes| bytes.iter().all(|&byte| byte == 0))
         };
         let mut ends = modules.iter().map(|mapping| Address(mapping.range.end.0 - SystemCallCode::SIZE));
-        ends.find(is_unused).context("the program has no unused bytes among its code")
+        ends.find(is_unused).context("the program's code cannot be read, or has no unused bytes")
     }
 
     /// Runs the thread through the entry and the exit of the system call before this address, and returns its result.
@@ -84,7 +84,7 @@ impl StoppedThread<'_> {
     }
 
     /// A blocking wait would never return for a main thread that is killed while other threads are traced.
-    fn next_event(self) -> Result<TraceEvent> {
+    pub fn next_event(self) -> Result<TraceEvent> {
         loop {
             if let Some(event) = self.thread.peek_event() {
                 return Ok(event);

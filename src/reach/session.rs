@@ -3,6 +3,7 @@
 use super::hand_over::DebuggerHandOver;
 use super::release::TreeRelease;
 use super::settings::ReachSettings;
+use super::terminal::UsersTerminal;
 use super::tree::TracedTree;
 use crate::cuda::driver::WAIT_ON_EXCEPTION_VARIABLE;
 use crate::launch::{LineBufferingRelay, OutputStreams, ProgramStartError};
@@ -29,6 +30,8 @@ struct ReachSession<'s> {
     launched: Pid,
     program_end: Option<ChildTermination>,
     release: Option<TreeRelease>,
+    /// It is found when the trigger is met, and goes to the hand-over.
+    terminal: Option<UsersTerminal>,
     hand_over: Option<DebuggerHandOver>,
 }
 
@@ -45,13 +48,25 @@ pub fn reach(settings: &ReachSettings) -> Result<u8> {
     };
     let launched = launch(settings, &spawner, streams)?;
     let tree = TracedTree::new(settings, launched);
-    let mut session =
-        ReachSession { settings, spawner: &spawner, tree, launched, program_end: None, release: None, hand_over: None };
+    let mut session = ReachSession {
+        settings,
+        spawner: &spawner,
+        tree,
+        launched,
+        program_end: None,
+        release: None,
+        terminal: None,
+        hand_over: None,
+    };
     let end = session.run().inspect_err(|_| _ = SignalNumber::KILL.send_to_process(launched))?;
     relay.into_iter().for_each(LineBufferingRelay::finish);
-    let TracedTree { mut search, met, highest_count, .. } = session.tree;
-    if met.is_none() {
-        search.notices.never_triggered(highest_count, !search.awaits_output);
+    let TracedTree { mut search, met, highest_count, has_seen_wanted_rank, .. } = session.tree;
+    match settings.rank.filter(|_| !has_seen_wanted_rank) {
+        Some(rank) => {
+            search.notices.say(format!("the debugger was not started: no process on this machine was rank {rank}"))
+        }
+        None if met.is_none() => search.notices.never_triggered(highest_count, !search.awaits_output),
+        None => {}
     }
     Ok(end.exit_code())
 }
@@ -83,7 +98,7 @@ impl ReachSession<'_> {
                 self.handle(TracedThread(thread), event)?;
                 handled += 1;
                 if self.release.is_none() && (self.tree.met.is_some() || self.program_end.is_some()) {
-                    self.release = Some(TreeRelease::begin(&self.tree));
+                    self.begin_release();
                     break;
                 }
             }
@@ -108,19 +123,12 @@ impl ReachSession<'_> {
     }
 
     fn handle(&mut self, thread: TracedThread, event: TraceEvent) -> Result<()> {
-        let is_debugger = |hand_over: &DebuggerHandOver| hand_over.debugger.main_thread() == thread.0;
+        let is_debugger = self.debugger().is_some_and(|debugger| debugger.main_thread() == thread.0);
         match event {
             TraceEvent::Ended(end) if thread.0 == self.launched.main_thread() => self.program_end = Some(end),
-            TraceEvent::Ended(end) => {
-                let hand_over = self.hand_over.take_if(|hand_over| is_debugger(hand_over));
-                let notice = hand_over.and_then(|hand_over| hand_over.finish(end, &self.settings.debugger.name));
-                notice.into_iter().for_each(|notice| self.tree.search.notices.say(notice));
-            }
-            TraceEvent::ChildSuspended => {
-                self.hand_over
-                    .iter()
-                    .filter(|hand_over| is_debugger(hand_over))
-                    .for_each(|hand_over| hand_over.suspend_with_debugger(self.spawner));
+            TraceEvent::Ended(end) if is_debugger => self.finish_hand_over(Some(end)),
+            TraceEvent::ChildSuspended if is_debugger => {
+                self.hand_over.iter().for_each(|hand_over| hand_over.suspend_with_debugger(self.spawner));
             }
             _ if self.release.as_ref().is_some_and(|release| release.holds(&mut self.tree, thread, event)) => {
                 return Ok(());
@@ -130,23 +138,52 @@ impl ReachSession<'_> {
         self.tree.handle(thread, event)
     }
 
+    fn debugger(&self) -> Option<Pid> {
+        self.hand_over.as_ref()?.debugger()
+    }
+
+    fn begin_release(&mut self) {
+        let left_behind = self.tree.processes.values().filter(|process| process.hooked.is_some()).count();
+        if self.tree.met.is_some() {
+            self.terminal = UsersTerminal::find().filter(|_| !self.settings.is_batch);
+        } else if left_behind > 0 {
+            self.tree.update_count(None);
+            self.tree
+                .search
+                .notices
+                .say("the command has ended, and the processes that it left running are no longer watched".into());
+        }
+        self.release = Some(TreeRelease::begin(&self.tree, self.terminal.is_some()));
+    }
+
     fn advance_release(&mut self) {
         let Some(release) = &self.release else { return };
         let Some((parked, met)) = release.advance(&mut self.tree).zip(self.tree.met.clone()) else { return };
         let notices = &mut self.tree.search.notices;
-        let started = parked.and_then(|parked| {
-            notices.handing_over(&met.trigger, met.process, parked.rank, release.debugs_gpu);
-            DebuggerHandOver::start(self.settings, met.clone(), parked, release.debugs_gpu, self.spawner)
-        });
-        match started {
-            Ok(hand_over) => self.hand_over = Some(hand_over),
+        match parked {
+            Ok(parked) => {
+                notices.handing_over(&met.trigger, met.process, parked.rank, release.debugs_gpu);
+                if self.terminal.as_ref().is_some_and(|terminal| !terminal.is_foreground()) {
+                    notices.say("the program waits until this job is in the foreground; type `fg`".into());
+                }
+                self.hand_over = Some(DebuggerHandOver::new(met, parked, release.debugs_gpu, self.terminal.take()));
+                self.tick();
+            }
             Err(error) => notices.say(format!("cannot hand over process {}, so it runs on: {error:#}", met.process)),
         }
     }
 
     fn tick(&mut self) {
         match &mut self.hand_over {
-            Some(hand_over) => hand_over.attend(self.settings, self.spawner),
+            Some(hand_over) if hand_over.debugger().is_none() && !hand_over.is_process_alive() => {
+                self.finish_hand_over(None)
+            }
+            Some(hand_over) => {
+                if let Err(error) = hand_over.attend(self.settings, self.spawner) {
+                    self.tree.search.notices.say(format!("{error:#}. The program runs on"));
+                    self.finish_hand_over(None);
+                }
+            }
             None if self.release.is_none() => {
                 self.tree.update_count(None);
                 self.tree.search.notices.show_progress(self.tree.highest_count);
@@ -155,15 +192,18 @@ impl ReachSession<'_> {
         }
     }
 
+    fn finish_hand_over(&mut self, debuggers_end: Option<ChildTermination>) {
+        let notice =
+            self.hand_over.take().and_then(|hand_over| hand_over.finish(debuggers_end, &self.settings.debugger.name));
+        notice.into_iter().for_each(|notice| self.tree.search.notices.say(notice));
+    }
+
     fn pass_on(&self, EndOrSuspendSignal { signal, from_terminal }: EndOrSuspendSignal) {
-        let debugger = self.hand_over.as_ref().map(|hand_over| hand_over.debugger);
+        let debugger = self.debugger();
         match debugger {
-            // While the program runs under the debugger it has the terminal, and the debugger sees its signals.
+            _ if signal == SignalNumber::SUSPEND => self.spawner.signals.suspend(),
             Some(_) if from_terminal && signal != SignalNumber::HANG_UP => {}
-            None if signal == SignalNumber::SUSPEND => self.spawner.signals.suspend(),
-            Some(debugger) if [SignalNumber::INTERRUPT, SignalNumber::SUSPEND].contains(&signal) => {
-                _ = signal.send_to_process(debugger)
-            }
+            Some(debugger) if signal == SignalNumber::INTERRUPT => _ = signal.send_to_process(debugger),
             _ => {
                 let program = Some(self.launched).filter(|_| !from_terminal && self.program_end.is_none());
                 debugger.into_iter().chain(program).for_each(|process| _ = signal.send_to_process(process));

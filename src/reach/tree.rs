@@ -5,6 +5,7 @@ use super::notices::TargetCount;
 use super::output_watch::{OutputLines, WrittenOutput};
 use super::process::{AmbiguousName, HookedProcess, NotificationOutcome, TriggerSearch, has_driver};
 use super::remote_call::{StoppedThread, is_gone};
+use super::roles::ProgramRole;
 use super::settings::ReachSettings;
 use super::trigger::{CRASH_SIGNALS, MetTrigger, Trigger};
 use crate::cuda::driver::is_waiting_message;
@@ -16,31 +17,6 @@ use crate::sys::signals::SignalNumber;
 use crate::sys::tracing::{TraceEvent, TracedThread};
 use anyhow::Result;
 use std::collections::{BTreeMap, BTreeSet};
-
-/// Programs that only start others. They have a `main` too, and call `malloc`, but the user does not mean theirs.
-const LAUNCHERS: [&str; 21] = [
-    "sh",
-    "dash",
-    "bash",
-    "zsh",
-    "ksh",
-    "csh",
-    "tcsh",
-    "env",
-    "timeout",
-    "time",
-    "nice",
-    "taskset",
-    "numactl",
-    "setpriv",
-    "mpirun",
-    "mpiexec",
-    "orterun",
-    "prterun",
-    "mpiexec.hydra",
-    "hydra_pmi_proxy",
-    "srun",
-];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ThreadState {
@@ -61,6 +37,7 @@ pub struct TracedProcess {
     pub memory: Option<ProcessMemory>,
     pub hooked: Option<HookedProcess>,
     pub rank: Option<u32>,
+    pub role: ProgramRole,
     /// After `vfork`, the hooks are the parent's.
     pub shares_memory: bool,
     lines: OutputLines,
@@ -78,6 +55,7 @@ pub struct TracedTree<'s> {
     pub processes: BTreeMap<Pid, TracedProcess>,
     pub met: Option<MetTrigger>,
     pub highest_count: TargetCount,
+    pub has_seen_wanted_rank: bool,
     launched: Pid,
     /// New threads whose first stop has come before the event of the thread that started them.
     unclaimed: BTreeSet<TracedThread>,
@@ -91,6 +69,7 @@ impl TracedProcess {
             memory: ProcessMemory::open(pid).ok(),
             hooked: None,
             rank: None,
+            role: ProgramRole::of(&procfs::executable(pid, pid.main_thread()).unwrap_or_default()),
             shares_memory: false,
             lines: OutputLines::default(),
         }
@@ -109,6 +88,7 @@ impl<'s> TracedTree<'s> {
             processes,
             met: None,
             highest_count: TargetCount::default(),
+            has_seen_wanted_rank: false,
             launched,
             unclaimed: BTreeSet::new(),
         }
@@ -224,15 +204,19 @@ impl<'s> TracedTree<'s> {
         let rank = environment_of(pid, thread.0).rank;
         self.processes.insert(pid, TracedProcess { rank, ..TracedProcess::new(pid) });
         let (settings, may_meet) = (self.search.settings, self.may_meet(pid));
+        self.has_seen_wanted_rank |= may_meet;
         let needs_hooks = settings.target.is_some() || self.search.awaits_output || settings.debugs_kernels();
-        let Some(TracedProcess { memory: Some(memory), hooked, .. }) = self.processes.get_mut(&pid) else {
+        let Some(TracedProcess { memory: Some(memory), hooked, role, .. }) = self.processes.get_mut(&pid) else {
             return Ok(());
         };
         if needs_hooks && may_meet && self.met.is_none() && thread.registers()?.is_64_bit() {
-            let executable = procfs::executable(pid, thread.0).unwrap_or_default();
-            let is_launcher = LAUNCHERS.iter().any(|launcher| executable.ends_with(launcher));
             let stopped = StoppedThread { process: pid, thread, memory };
-            *hooked = Some(HookedProcess::new(stopped, &mut self.search, !is_launcher, pid == self.launched)?);
+            *hooked = Some(HookedProcess::new(
+                stopped,
+                &mut self.search,
+                *role == ProgramRole::Program,
+                pid == self.launched,
+            )?);
         }
         Ok(())
     }
@@ -297,7 +281,8 @@ impl<'s> TracedTree<'s> {
 
     fn on_system_call(&mut self, pid: Pid, thread: TracedThread) -> Result<Resumption> {
         let goes_on = Ok(Resumption::Run(None));
-        let Some(TracedProcess { memory: Some(memory), threads, lines, .. }) = self.processes.get_mut(&pid) else {
+        let Some(TracedProcess { memory: Some(memory), threads, lines, role, .. }) = self.processes.get_mut(&pid)
+        else {
             return goes_on;
         };
         let Some(output) = WrittenOutput::of(&thread.registers()?, memory) else { return goes_on };
@@ -313,6 +298,8 @@ impl<'s> TracedTree<'s> {
             return Ok(Resumption::Meet(Trigger::DeviceException));
         }
         let pattern = settings.after_output.as_ref().filter(|_| self.search.awaits_output);
+        // A shell's `$(echo …)` is not output.
+        let pattern = pattern.filter(|_| *role == ProgramRole::Program || !output.goes_to_inner_pipe(pid));
         if !pattern.is_some_and(|pattern| lines.finishes_line(&output, |line| pattern.is_match(line))) {
             return goes_on;
         }

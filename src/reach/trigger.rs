@@ -42,12 +42,8 @@ impl Trigger {
     /// `debugs_gpu` says that the program uses a GPU, and that the debugger can stop on it.
     pub fn arrival(&self, debugs_gpu: bool) -> Arrival {
         match self.clone() {
-            Self::Launch { kernel, earlier_work, .. } if debugs_gpu => {
-                Arrival::Breakpoint { symbol: kernel, earlier_work }
-            }
-            Self::Call { symbol } | Self::Launch { host_symbol: symbol, .. } => {
-                Arrival::Breakpoint { symbol, earlier_work: None }
-            }
+            Self::Launch { kernel, earlier_work, .. } if debugs_gpu => Arrival::Kernel { symbol: kernel, earlier_work },
+            Self::Call { symbol } | Self::Launch { host_symbol: symbol, .. } => Arrival::Function(symbol),
             Self::Output => Arrival::InPlace(None),
             Self::Crash { repeats: true, .. } => Arrival::Fault,
             Self::Crash { .. } => Arrival::InPlace(self.withheld_signal()),

@@ -29,6 +29,7 @@ impl SignalNumber {
     pub const CONT: Self = Self(18);
     pub const STOP: Self = Self(19);
     pub const SUSPEND: Self = Self(20);
+    pub const BACKGROUND_READ: Self = Self(21);
     pub const URGENT: Self = Self(23);
     pub const WINCH: Self = Self(28);
     pub const BAD_SYSTEM_CALL: Self = Self(31);

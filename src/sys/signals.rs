@@ -34,6 +34,10 @@ impl SignalMask {
         Self(!(1 << (signal.0 - 1)))
     }
 
+    pub fn with(self, signal: SignalNumber) -> Self {
+        Self(self.0 | !Self::all_but(signal).0)
+    }
+
     pub fn contains(self, signal: SignalNumber) -> bool {
         self.0 & !Self::all_but(signal).0 != 0
     }

@@ -68,6 +68,11 @@ pub fn trace_tree(pid: Pid) -> nix::Result<()> {
     ptrace::seize(pid.into(), starts | ends | Options::PTRACE_O_TRACESYSGOOD)
 }
 
+/// Traces only this thread.
+pub fn trace_thread(thread: TracedThread) -> nix::Result<()> {
+    ptrace::seize(thread.0.into(), Options::PTRACE_O_TRACESYSGOOD)
+}
+
 /// A thread of the traced tree. Most methods need it to be stopped, and each fails with ESRCH once it has been killed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct TracedThread(pub Tid);

@@ -35,6 +35,11 @@ NEVER_INLINED long descend(long depth) {
 // Its first instructions call, and the exception unwinds through that call.
 NEVER_INLINED void fail(long turn) { throw turn; }
 NEVER_INLINED long call_at_once(long turn) { return fail(turn), 1; }
+// Deleting an object goes through two forms of its destructor.
+struct Shape {
+    NEVER_INLINED virtual ~Shape() { total++; }
+};
+NEVER_INLINED void discard(Shape *shape) { delete shape; }
 void partly_inlined(long turn) { total += turn; }
 
 // Its loop jumps to its third byte, so no jump can be written over its entry.
@@ -76,6 +81,7 @@ int main(int argc, char **argv) {
                 for (puts("waiting"), fflush(stdout); access("go", F_OK);) usleep(1000);
             if (mode == "all") {
                 ns::flux<3>(turn), ns::flux<4>(turn), ns::mix(int(turn)), ns::mix(double(turn)), partly_inlined(turn);
+                discard(new Shape);
                 total += loop_at_entry(3) + load(&total) % 2;
                 try { call_at_once(turn); } catch (long thrown) { total += thrown; }
             }
@@ -83,6 +89,7 @@ int main(int argc, char **argv) {
     if (mode == "fault") total += load(nullptr);
     if (mode == "abort") abort();
     if (mode == "raise") raise(SIGSEGV);
+    if (mode == "trap") raise(SIGTRAP);
     printf("total %ld\n", total);
     return 7;
 }

@@ -1,13 +1,13 @@
 //! `dbgprof reach` stops where it was asked to, and the program's result stays the same.
 
-use crate::support::{Finished, RECORDING, Sandbox, cuda_gdb, in_repository, installed};
+use crate::support::{DBGPROF, Finished, RECORDING, Sandbox, cuda_gdb, in_repository, installed};
 
 /// The exit code of `walk`.
 pub const WALK_EXIT: i32 = 7;
 
 pub fn with_walk(optimisation: &str) -> Sandbox {
     let sandbox = Sandbox::new();
-    sandbox.install("reach/walk.cpp", &["-g", optimisation, "-pthread"], "walk");
+    sandbox.install("reach/walk.cpp", &[optimisation, "-finline"], "walk");
     sandbox
 }
 
@@ -74,6 +74,31 @@ fn takes_names_as_gdb_does() {
 }
 
 #[test]
+fn a_virtual_destructor_counts_once_for_each_object() {
+    reach(&with_walk("-O0"), "--at 'Shape::~Shape' --hit 10", "./walk all 9").said("there were 9 calls");
+}
+
+#[test]
+fn settings_of_an_init_file_do_not_disturb_the_hand_over() {
+    let sandbox = with_walk("-O0");
+    std::fs::write(sandbox.path(".gdbinit"), "set radix 16\nset non-stop on\nset language fortran\n").unwrap();
+    let options = "--under gdb --batch --at visit --hit 500";
+    let reached = sandbox.shell(&format!("HOME=$PWD \"$DBGPROF\" reach {options} -- ./walk threads 1000 3"));
+    assert_printed(&reached, &["visit ()", "total 3000"]);
+    reached.exited(WALK_EXIT);
+}
+
+#[test]
+fn the_debugger_reads_the_running_executable_after_a_rebuild() {
+    let sandbox = with_walk("-O0");
+    let arguments = "reach --under gdb --batch --at step --hit 15 -- ./walk wait 19";
+    let mut job = sandbox.start(sandbox.command(DBGPROF).args(arguments.split(' ')));
+    job.wait_for_output("waiting");
+    sandbox.shell("rm walk; cp /bin/true walk; touch go").succeeded();
+    assert_printed(&job.finish().exited(WALK_EXIT), &["ns::step (turn=15)"]);
+}
+
+#[test]
 fn an_exception_unwinds_through_a_displaced_call() {
     assert_reaches(
         &with_walk("-O2"),
@@ -129,6 +154,7 @@ fn a_crash_stops_at_its_line_and_still_ends_the_program() {
     assert_reaches(&sandbox, "", "./walk overflow 3", &["descend (depth="]);
     assert_reaches(&sandbox, "--ex backtrace", "./walk abort 3", &["abort ()", " in main "]).said("received SIGABRT");
     assert_reaches(&sandbox, "--ex backtrace", "./walk raise 3", &[" in main "]).exited(139);
+    assert_printed(&reach(&sandbox, "--ex backtrace", "./walk trap 3").said("received SIGTRAP"), &[" in main "]);
 }
 
 #[test]
@@ -138,6 +164,8 @@ fn stops_right_after_a_line_of_output_that_the_program_would_hold_back() {
     let reached = assert_reaches(&sandbox, options, "./walk print 9", &["$1 = 5"]);
     assert_printed(&reached, &["turn 4\nturn 5\n", "turn 6\n"]);
     assert_reaches(&sandbox, "--after-output 'turn 5' --at step --hit 2", "./walk print 9", &["step (turn=7)"]);
+    reach(&sandbox, "--after-output inner", "bash -c 'word=$(echo inner); echo done'")
+        .said("no line of the program's output matched");
     reach(&sandbox, "--after-output never", "./walk print 2")
         .exited(WALK_EXIT)
         .said("no line of the program's output matched");
@@ -159,6 +187,8 @@ fn one_rank_is_reached_and_the_job_finishes() {
     let outside = reach(&sandbox, "--rank 2 --at exchange --hit 20", &format!("{mpirun} ./ring"));
     assert_printed(&outside, &["exchange (rank=2, turn=20)", "total 90"]);
     outside.succeeded().said("(rank 2)");
+    reach(&sandbox, "--rank 7 --at exchange", &format!("{mpirun} ./ring"))
+        .said("no process on this machine was rank 7");
     let inside =
         sandbox.shell(&format!("{mpirun} \"$DBGPROF\" reach --under gdb --batch --at exchange --hit 20 -- ./ring"));
     assert_printed(&inside, &["exchange (rank=0, turn=20)", "total 90"]);
@@ -255,7 +285,7 @@ fn the_command_that_a_finding_prints_reaches_the_hit() {
 
 #[test]
 fn the_demo_reaches_a_late_launch() {
-    let reached = Sandbox::new().shell("echo backtrace | \"$DBGPROF\" demo --reach --under gdb");
+    let reached = Sandbox::new().shell("echo backtrace | setsid -w \"$DBGPROF\" demo --reach --under gdb");
     assert_printed(&reached, &[" in main "]);
     reached.succeeded().said("reached launch 50,000 of tide::flux");
 }

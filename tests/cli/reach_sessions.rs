@@ -36,6 +36,19 @@ fn a_session_on_a_terminal_goes_as_with_the_debugger_from_the_start() {
 }
 
 #[test]
+fn the_debugger_gets_the_terminal_after_fg_and_beside_redirected_input() {
+    let sandbox = with_walk("-O0");
+    let mut terminal = Terminal::open(&sandbox);
+    terminal.ask("\"$DBGPROF\" reach --under gdb --at step --hit 5 -- ./walk plain 10 &\n", &["type `fg`"]);
+    terminal.ask("fg\n", &["// first statement", PROMPT]);
+    terminal.ask("detach\nquit\n", &[SHELL_PROMPT]);
+    terminal.ask("\"$DBGPROF\" reach --under gdb --at step --hit 6 -- ./walk plain 10 < /dev/null\n", &[PROMPT]);
+    terminal.ask("print turn\n", &[" = 6", PROMPT]);
+    terminal.ask("detach\nquit\n", &[SHELL_PROMPT]);
+    terminal.close();
+}
+
+#[test]
 fn the_progress_line_shows_the_count_and_ctrl_c_says_it() {
     let sandbox = with_walk("-O0");
     let mut terminal = Terminal::open(&sandbox);

@@ -34,6 +34,8 @@ pub enum SystemCall {
     },
     /// Lets this process and its descendants attach where Yama's `ptrace_scope` is 1.
     AllowTracer(Pid),
+    /// Moves the process into the group with this id.
+    JoinGroup(Pid),
 }
 
 pub struct SystemCallCode {
@@ -57,6 +59,7 @@ impl SystemCallCode {
         let (number, arguments) = match call {
             SystemCall::MapCode { near, size } => map(near.0, size, libc::PROT_READ | libc::PROT_EXEC),
             SystemCall::MapData { size } => map(0, size, libc::PROT_READ | libc::PROT_WRITE),
+            SystemCall::JoinGroup(group) => (libc::SYS_setpgid, [0, group.0 as u64, 0, 0, 0, 0]),
             SystemCall::AllowTracer(pid) => (libc::SYS_prctl, [libc::PR_SET_PTRACER as u64, pid.0 as u64, 0, 0, 0, 0]),
         };
         // The number is loaded by the code, because the return from `execve` overwrites the register.
@@ -79,6 +82,8 @@ pub struct ParkingAddresses {
     pub stays: Address,
     /// The thread counts these 32 bits down after each nap, and leaves at zero. dbgprof keeps setting them again.
     pub naps_left: Address,
+    /// The thread sets these 32 bits to zero as it leaves.
+    pub is_parked: Address,
     /// A `timespec` with the length of a nap.
     pub nap: Address,
     pub no_signals: Address,
@@ -97,7 +102,7 @@ pub enum ParkingExtra {
 pub struct ParkingSlot;
 
 impl ParkingSlot {
-    const RESTORES_AT: u64 = 128;
+    const RESTORES_AT: u64 = 144;
     pub const LAYOUT: ParkedRegisterLayout = ParkedRegisterLayout {
         slot_size: 256,
         restores_at: Self::RESTORES_AT,
@@ -137,6 +142,8 @@ impl ParkingSlot {
         code.syscall()?;
         code.jmp(again)?;
         code.set_label(&mut leave)?;
+        code.mov(rax, words.is_parked.0)?;
+        code.mov(dword_ptr(rax), 0)?;
         if let Some(ParkingExtra::Signal(signal)) = extra {
             code.mov(eax, libc::SYS_gettid as u32)?;
             code.syscall()?;
@@ -164,7 +171,7 @@ mod tests {
         let mut registers = UserRegisters::from_bytes([0; UserRegisters::SIZE]);
         (registers.0.rax, registers.0.r11, registers.0.rip) = (1, 2, 3);
         let far = Address(0x7f00_0000_0000);
-        let words = ParkingAddresses { stays: far, naps_left: far, nap: far, no_signals: far };
+        let words = ParkingAddresses { stays: far, is_parked: far, naps_left: far, nap: far, no_signals: far };
         let code = ParkingSlot::code(far, words, &registers, Some(ParkingExtra::Signal(SignalNumber::ABORT))).unwrap();
         let word = |offset: u64| u64::from_le_bytes(*code[offset as usize..].first_chunk().unwrap());
         let ParkedRegisterLayout { first_value, value_stride, program_counter, slot_size, restores_at } =

@@ -1,0 +1,97 @@
+//! Lends the user's terminal to the debugger.
+//!
+//! The debugger and the program each get a process group of their own, as when gdb starts a program. So Ctrl-C reaches
+//! only the one that has the terminal, and never a wrapper script or the rest of a pipeline.
+
+use super::memory::ProcessMemory;
+use super::remote_call::StoppedThread;
+use crate::sample::procfs::ThreadProcFiles;
+use crate::sys::Pid;
+use crate::sys::patching::SystemCall;
+use crate::sys::signals::SignalNumber;
+use crate::sys::spawn::ChildSpawner;
+use crate::sys::tracing::{self, TraceEvent, TracedThread};
+use anyhow::Result;
+use nix::sys::signal::{Signal, killpg};
+use nix::sys::termios::{SetArg, Termios, tcgetattr, tcsetattr};
+use nix::unistd::{getpgid, getpgrp, tcgetpgrp, tcsetpgrp};
+use std::fs::File;
+use std::io::{self, IsTerminal};
+use std::os::fd::AsFd;
+
+pub struct UsersTerminal {
+    pub device: File,
+    settings: Option<Termios>,
+}
+
+impl UsersTerminal {
+    /// The controlling terminal, if it is standard input. Where the program's input is redirected, it is also used if
+    /// dbgprof is its foreground job, which a rank of a parallel job is not.
+    pub fn find() -> Option<Self> {
+        let device = match io::stdin().is_terminal() {
+            true => io::stdin().as_fd().try_clone_to_owned().ok()?.into(),
+            false => File::options().read(true).write(true).open("/dev/tty").ok()?,
+        };
+        tcgetpgrp(&device).ok()?;
+        Some(Self { device, settings: None }).filter(|terminal| io::stdin().is_terminal() || terminal.is_foreground())
+    }
+
+    pub fn is_foreground(&self) -> bool {
+        tcgetpgrp(&self.device) == Ok(getpgrp())
+    }
+
+    pub fn save_settings(&mut self) {
+        self.settings = tcgetattr(&self.device).ok();
+    }
+
+    /// Passes Ctrl-Z at the debugger's prompt on to the user's shell, and returns after `fg` or `bg`.
+    pub fn suspend_with(&self, debugger: Pid, spawner: &ChildSpawner) {
+        if tcgetpgrp(&self.device) == Ok(debugger.into()) {
+            let _ = tcsetpgrp(&self.device, getpgrp());
+        }
+        // The shell regards a pipeline as stopped only once all its processes are.
+        let _ = killpg(getpgrp(), Signal::SIGTSTP);
+        spawner.signals.suspend();
+        if self.is_foreground() {
+            let _ = tcsetpgrp(&self.device, debugger.into());
+        }
+        let _ = SignalNumber::CONT.send_to_process(debugger);
+    }
+
+    /// Takes the terminal back from the debugger or the program, but never from the shell.
+    pub fn take_back(&self, borrowers: [Pid; 2], restores_settings: bool) {
+        if borrowers.iter().any(|&borrower| tcgetpgrp(&self.device) == Ok(borrower.into())) {
+            let _ = tcsetpgrp(&self.device, getpgrp());
+            let _ = self
+                .settings
+                .as_ref()
+                .filter(|_| restores_settings)
+                .map(|settings| tcsetattr(&self.device, SetArg::TCSANOW, settings));
+        }
+        // A process of dbgprof's group that has read from the terminal meanwhile has stopped the whole group.
+        let own = ThreadProcFiles::new(Pid::own(), Pid::own().main_thread()).status();
+        if own.is_some_and(|status| status.pending_for_process.contains(SignalNumber::BACKGROUND_READ)) {
+            let _ = killpg(getpgrp(), Signal::SIGCONT);
+        }
+    }
+}
+
+/// Moves a process that is in dbgprof's group into one of its own, and returns whether it did.
+pub fn leave_group(stopped: StoppedThread) -> bool {
+    getpgid(Some(stopped.process.into())) == Ok(getpgrp())
+        && stopped.call(SystemCall::JoinGroup(stopped.process)).is_ok()
+}
+
+/// Moves an untraced process back into dbgprof's group. Only the process itself can do that.
+pub fn rejoin_group(process: Pid, memory: &ProcessMemory) -> Result<()> {
+    let stopped = StoppedThread { process, thread: TracedThread(process.main_thread()), memory };
+    tracing::trace_thread(stopped.thread)?;
+    stopped.thread.interrupt()?;
+    while let TraceEvent::Signal(signal) = stopped.next_event()? {
+        stopped.thread.resume(Some(signal))?;
+        stopped.thread.interrupt()?;
+    }
+    let joined = stopped.call(SystemCall::JoinGroup(Pid(getpgrp().as_raw())));
+    stopped.thread.detach()?;
+    joined.map(drop)
+}
