@@ -8,6 +8,7 @@ use crate::debugger::gdb_hand_over;
 use crate::launch::relay_command;
 use crate::sample::procfs;
 use crate::sys::Pid;
+use crate::sys::continue_at_exit::ContinueAtExit;
 use crate::sys::signals::SignalNumber;
 use crate::sys::spawn::ChildSpawner;
 use crate::sys::wait::ChildTermination;
@@ -34,6 +35,8 @@ struct StartedDebugger {
     /// The debugger writes to this file after its last step of the hand-over, even if the attach has failed.
     end_of_steps: File,
     _scripts: Vec<File>,
+    /// A debugger that is ended in the middle of its attach leaves a SIGSTOP behind. A sandbox may not offer this.
+    _if_dbgprof_dies: Option<ContinueAtExit>,
 }
 
 /// From version 13.1, cuda-gdb reads commands while it attaches, and quits at the end of its input. So input that is not
@@ -114,8 +117,9 @@ impl DebuggerHandOver {
                 DebuggerInput::Withheld(writer)
             }
         };
+        let if_dbgprof_dies = ContinueAtExit::of(process).ok();
         let pid = spawner.spawn_dependent(&mut command, self.terminal.is_some())?;
-        Ok(StartedDebugger { pid, input, end_of_steps, _scripts: scripts })
+        Ok(StartedDebugger { pid, input, end_of_steps, _scripts: scripts, _if_dbgprof_dies: if_dbgprof_dies })
     }
 
     pub fn suspend_with_debugger(&self, spawner: &ChildSpawner) {

@@ -4,6 +4,7 @@
 pub mod argument_flow;
 pub mod code;
 pub mod code_search;
+pub mod continue_at_exit;
 pub mod cuda_driver;
 pub mod frame_size;
 mod ids;

@@ -95,6 +95,18 @@ fn parked_threads_go_on_when_dbgprof_is_killed() {
 }
 
 #[test]
+fn a_stop_that_the_debugger_leaves_behind_ends_when_dbgprof_is_killed() {
+    let sandbox = with_walk("-O0");
+    let stop_program = "for child in $(cat /proc/$PPID/task/*/children); do [ $child = $$ ] || kill -STOP $child; done";
+    let under = idle_debugger(&sandbox, &format!("{stop_program}; echo stopped; exec sleep 1000"));
+    let arguments = format!("reach --under {under} --at step --hit 5 -- ./walk plain 10");
+    let job = sandbox.start(sandbox.command(DBGPROF).args(arguments.split(' ')));
+    job.wait_for_output("stopped");
+    job.signal(Signal::SIGKILL);
+    job.wait_for_output("total 55");
+}
+
+#[test]
 fn parked_threads_go_on_when_the_debugger_dies() {
     let sandbox = with_walk("-O0");
     let under = idle_debugger(&sandbox, "kill -KILL $$");
