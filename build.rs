@@ -1,4 +1,5 @@
-//! Decides whether this build can make recordings, and if so compiles the demo's workload and its stand-in driver.
+//! Decides whether this build can make recordings. If so, it compiles the library that traces the GPU, the demo's workload
+//! and the demo's stand-in driver. None of them needs a CUDA toolkit.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -10,6 +11,7 @@ fn main() {
     let variable = |name| std::env::var(name).unwrap_or_default();
     let target = ["CARGO_CFG_TARGET_OS", "CARGO_CFG_TARGET_ARCH", "CARGO_CFG_TARGET_POINTER_WIDTH"].map(variable);
     println!("cargo::rerun-if-changed=testprogs/standin");
+    println!("cargo::rerun-if-changed=src/gpu/tracer");
     println!("cargo::rustc-env=DBGPROF_STAND_IN_BUILD_ID={STAND_IN_BUILD_ID}");
     println!("cargo::rustc-check-cfg=cfg(capture)");
     if target != ["linux", "x86_64", "64"] || variable("CARGO_FEATURE_CAPTURE").is_empty() {
@@ -20,20 +22,31 @@ fn main() {
     let out = PathBuf::from(variable("OUT_DIR"));
     let (driver, build_id) = (out.join("libcuda.so.1"), format!("-Wl,--build-id=0x{STAND_IN_BUILD_ID}"));
     let library = ["-O2", "-shared", "-fPIC", "-s", "-Wl,-soname,libcuda.so.1", &build_id, "libcuda.c"];
-    run(compiler().args(library).arg("-o").arg(&driver));
+    run(demo_compiler().args(library).arg("-o").arg(&driver));
     let program = ["-O1", "-g", "-Wl,-rpath,$ORIGIN", "transport.c", "cudart.c"];
-    run(compiler().args(program).arg(&driver).arg("-o").arg(out.join("transport")));
+    run(demo_compiler().args(program).arg(&driver).arg("-o").arg(out.join("transport")));
+
+    // CUPTI calls the tracer until the process ends, so it must never be unloaded.
+    let options = ["-O2", "-std=gnu11", "-shared", "-fPIC", "-fvisibility=hidden", "-s", "-Wl,-z,nodelete", "-pthread"];
+    let inputs = ["tracer.c", "totals.c", "other_profiler.c", "-ldl"];
+    run(compiler_in("src/gpu/tracer").args(options).args(inputs).arg("-o").arg(out.join("tracer.so")));
 }
 
-fn compiler() -> Command {
+fn compiler_in(folder: &str) -> Command {
     let mut command = Command::new(cc::Build::new().get_compiler().path());
+    command.current_dir(folder);
+    command
+}
+
+fn demo_compiler() -> Command {
+    let mut command = compiler_in("testprogs/standin");
     // Every call must keep its frame, and every allocation must happen.
-    command.current_dir("testprogs/standin").args(["-fno-optimize-sibling-calls", "-fno-inline", "-fno-builtin"]);
+    command.args(["-fno-optimize-sibling-calls", "-fno-inline", "-fno-builtin"]);
     command
 }
 
 fn run(command: &mut Command) {
     if !command.status().is_ok_and(|status| status.success()) {
-        println!("cargo::error=the C compiler failed to build the demo: {command:?}");
+        println!("cargo::error=the C compiler failed: {command:?}");
     }
 }

@@ -34,6 +34,9 @@ mod launch;
 #[cfg(capture)]
 mod sample;
 
+#[cfg(capture)]
+mod gpu;
+
 mod analysis;
 
 mod privacy;

@@ -2,6 +2,7 @@
 
 use super::compare::{ComparedRunIds, ComparedRuns, Slowdown};
 use super::diagnose::{Diagnosis, diagnose};
+use super::gpu::GpuWork;
 use super::job::JobAnalysis;
 use super::ledger::{FilterWithinRun, LedgerInputs, ReportFilter, RunLedger};
 use super::notes::{Note, notes};
@@ -20,6 +21,8 @@ pub struct Analysis<'r> {
     pub verdict: Option<SpeedVerdict>,
     /// `None` if the two runs show no steady phase.
     pub steady: Option<SteadyPhaseTimes>,
+    /// `None` if no run was traced. It is of a whole run, even with a filter.
+    pub gpu: Option<GpuWork<'r>>,
     pub diagnosis: Diagnosis,
     pub notes: Vec<Note>,
     /// `None` unless the runs are the ranks of a parallel job. The other fields are then about one of the ranks.
@@ -82,19 +85,25 @@ pub fn analyze(recording: &Recording, selection: Option<FilterWithinRecording>) 
     let verdict = slowdown.map(|slowdown| SpeedVerdict::of(whole.subject, slowdown));
     let phases = SteadyPhaseFinder::new(whole, &stacks);
     let steady = phases.steady_phase(whole);
-    let mut notes = notes(&stacks, whole);
+    let warm_up = recording.warm_up().map(|id| LedgerInputs::of(id, &stacks).ledger(None));
+    let gpu = GpuWork::of(whole, warm_up.as_ref());
+    let mut notes = notes(&stacks, whole, warm_up.as_ref(), gpu);
     notes.extend(selection.iter().map(|selection| Note::Filtered(selection.caption.clone())));
 
     // No cause lies in a phase that the comparison with the run alone does not bear out.
     let phases = Some(&phases).filter(|_| steady.is_some() || whole.native.is_none());
     let filtered = selection.map(|selection| (selection, parts));
-    let diagnosis = diagnose(filtered_comparison(whole_pair, &wholes, filtered.as_ref()), &stacks, phases);
+    // The trace has only sums, which say nothing about a part of the run.
+    let matched_gpu = gpu.filter(|gpu| gpu.scale.is_some() && filtered.is_none());
+    let diagnosis = diagnose(filtered_comparison(whole_pair, &wholes, filtered.as_ref()), &stacks, phases, matched_gpu);
+    notes.retain(|note| !note.is_told_by(&diagnosis.findings));
     let verdict = verdict.map(|verdict| verdict.beside(&diagnosis.findings, &notes));
     Ok(Analysis {
         stacks,
         slowdown,
         verdict,
         steady,
+        gpu,
         diagnosis,
         notes,
         job,

@@ -47,7 +47,7 @@ fn by_finding<'r>(
     stacks: &ClassifiedStacks<'r>,
 ) -> Option<SlowestRankReason> {
     let [slowest, typical] = [ranks.slowest, ranks.typical]
-        .map(|rank| diagnose(ComparedRunIds::of_rank(rank).compare(ledgers, ledgers), stacks, None).findings);
+        .map(|rank| diagnose(ComparedRunIds::of_rank(rank).compare(ledgers, ledgers), stacks, None, None).findings);
     let difference = ranks.time(ranks.slowest).working - ranks.time(ranks.typical).working;
     let mut findings =
         slowest.into_iter().filter(|finding| !ranks.is_short_of_cpus || finding.id != cpu_contention::ID);

@@ -5,7 +5,7 @@ mod analyze;
 pub mod compare;
 pub mod diagnose;
 pub mod diff;
-mod gpu_sharing;
+pub mod gpu;
 mod job;
 pub mod ledger;
 mod nearest;
@@ -20,7 +20,6 @@ mod verdict;
 mod warm_up;
 
 pub use analyze::{Analysis, FilterWithinRecording, analyze};
-pub use gpu_sharing::{GpuSharing, OtherGpuUsers};
 pub use job::{JobAnalysis, SlowestRankExtraTime, SlowestRankReason};
 pub use ranking::ranked;
 pub use verdict::SpeedVerdict;

@@ -1,17 +1,20 @@
 //! Facts that are not findings, but that a reader needs in order to trust the rest. `report/notes.rs` words them.
 
 use super::compare::ComparedRuns;
-use super::gpu_sharing::GpuSharing;
-use super::ledger::{Cost, LedgerEntry, LedgerInputs, RunLedger};
+use super::diagnose::{Finding, causes};
+use super::gpu::{GpuSharing, GpuWork};
+use super::ledger::{Cost, LedgerEntry, RunLedger};
 use super::stacks::ClassifiedStacks;
 use super::thresholds::{
     CACHED_PTX_FRACTION, PTX_SHARE_OF_RUN_ALONE, SHORTEST_MENTIONED_GAP, SMALLEST_MENTIONED_SHARE,
 };
 use super::warm_up::SlowWarmUp;
 use crate::cuda::driver::has_stand_in;
+use crate::debugger::sanitizer::SanitizerSetup;
 use crate::recording::{
-    BreakpointNumber, DebuggerQuery, EarlyEndReason, FileDamage, ObservedBreakpoint, ObservedBreakpointKind,
-    PerfRestriction, ProgramExit, Recording, RefusedCommand, RunId, SamplerKind, SamplingObstacle, SignalNumber,
+    BreakpointNumber, DebuggerQuery, EarlyEndReason, FileDamage, GpuTraceGap, ObservedBreakpoint,
+    ObservedBreakpointKind, PerfRestriction, ProcessRole, ProgramExit, Recording, RefusedCommand, RunId, SamplerKind,
+    SamplingObstacle, SignalNumber,
 };
 
 /// Times are in seconds.
@@ -61,6 +64,9 @@ pub enum Note {
     /// The run alone spent this long compiling PTX, which the debugged run found cached.
     PtxCompiledAlone(f64),
     SlowWarmUp(SlowWarmUp),
+    GpuTrace(GpuTraceGap),
+    /// Up to CUDA 12.2, compute-sanitizer checks only the process that it starts.
+    UncheckedChildren,
     GpuSharing(GpuSharing),
     /// These files have kernels that were built with `-G`, whose cost is on the GPU and not seen from the host.
     DeviceDebugBuild(Vec<String>),
@@ -102,8 +108,25 @@ pub enum PerfCoverageGapReason {
     PerfNotUsed(PerfRestriction),
 }
 
+impl Note {
+    /// Whether a finding says the same, and gives its seconds.
+    pub(super) fn is_told_by(&self, findings: &[Finding]) -> bool {
+        let cause = match self {
+            Self::DeviceDebugBuild(_) => causes::device_debug_build::ID,
+            Self::GpuSharing(GpuSharing { display_gpu: None, .. }) => causes::gpu_sharing::ID,
+            _ => return false,
+        };
+        findings.iter().any(|finding| finding.id == cause)
+    }
+}
+
 /// The notes on whole runs, in the order in which a report gives them.
-pub(super) fn notes(stacks: &ClassifiedStacks, comparison: ComparedRuns) -> Vec<Note> {
+pub(super) fn notes(
+    stacks: &ClassifiedStacks,
+    comparison: ComparedRuns,
+    warm_up: Option<&RunLedger>,
+    gpu: Option<GpuWork>,
+) -> Vec<Note> {
     let (recording, ComparedRuns { subject, native, .. }) = (stacks.recording, comparison);
     let exit = |ledger: &RunLedger| ledger.run.end.as_ref().and_then(|end| end.exit);
     let are_unlike =
@@ -134,7 +157,9 @@ pub(super) fn notes(stacks: &ClassifiedStacks, comparison: ComparedRuns) -> Vec<
         sampling_gap(subject),
         progress(comparison),
         cold_first_run(comparison).or_else(|| ptx_compiled_alone(comparison, stacks)),
-        slow_warm_up(stacks, native),
+        warm_up.zip(native).and_then(|(warm_up, next)| SlowWarmUp::of(warm_up, next, stacks)).map(Note::SlowWarmUp),
+        gpu.and_then(|gpu| gpu.trace.gap.clone()).filter(|gap| is_news(gap, recording)).map(Note::GpuTrace),
+        unchecked_children(subject),
         GpuSharing::of(subject.run).map(Note::GpuSharing),
         device_debug_build(recording),
     ];
@@ -221,9 +246,20 @@ fn progress(comparison: ComparedRuns) -> Option<Note> {
     }
 }
 
-fn slow_warm_up(stacks: &ClassifiedStacks, native: Option<&RunLedger>) -> Option<Note> {
-    let warm_up = LedgerInputs::of(stacks.recording.warm_up()?, stacks).ledger(None);
-    SlowWarmUp::of(&warm_up, native?, stacks).map(Note::SlowWarmUp)
+/// Other notes already say that the stand-in uses no GPU, and that a run was cut short.
+fn is_news(gap: &GpuTraceGap, recording: &Recording) -> bool {
+    match gap {
+        GpuTraceGap::NoGpu | GpuTraceGap::CudaNotStarted => !has_stand_in(recording),
+        GpuTraceGap::Unfinished => !recording.runs.iter().any(|run| run.gpu_trace.is_some() && run.is_cut()),
+        _ => true,
+    }
+}
+
+fn unchecked_children(ledger: &RunLedger) -> Option<Note> {
+    let mut pids =
+        ledger.run.processes.iter().filter(|process| process.role == ProcessRole::Ordinary).map(|process| process.pid);
+    let first = pids.next()?;
+    (SanitizerSetup::of(ledger.run)?.skips_children && pids.any(|pid| pid != first)).then_some(Note::UncheckedChildren)
 }
 
 fn cold_first_run(comparison: ComparedRuns) -> Option<Note> {

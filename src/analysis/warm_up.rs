@@ -28,8 +28,16 @@ pub enum SlowWarmUpReason {
 impl SlowWarmUp {
     /// `None` if the warm-up run was not much slower, or did other work.
     pub(super) fn of(warm_up: &RunLedger, next_run: &RunLedger, stacks: &ClassifiedStacks) -> Option<Self> {
-        let difference = warm_up.active() - next_run.active();
-        let is_slow = warm_up.active() >= SLOW_WARM_UP_RATIO * next_run.active() && difference >= SLOW_WARM_UP_SECONDS;
+        // The trace of the GPU slows the start of CUDA and each call, which the user does not meet.
+        let is_traced = warm_up.run.gpu_trace.as_ref().is_some_and(|trace| !trace.kernels.is_empty());
+        let in_driver = |entry: &LedgerEntry| {
+            is_traced
+                && entry.stack.map(|stack| stacks.get(stack)).is_some_and(|class| class.in_driver && !class.in_jit)
+        };
+        let difference =
+            warm_up.active() - next_run.active() - (warm_up.seconds(in_driver) - next_run.seconds(in_driver)).max(0.0);
+        let is_slow =
+            difference >= (SLOW_WARM_UP_RATIO - 1.0) * next_run.active() && difference >= SLOW_WARM_UP_SECONDS;
         if !is_slow || !did_the_same(warm_up, next_run) {
             return None;
         }

@@ -3,7 +3,7 @@
 use super::sampling::{self, StderrAudience};
 use super::units;
 use crate::debugger::gdb_commands::asks_for_mi;
-use crate::experiment::{Experiment, ExperimentSettings};
+use crate::experiment::{Experiment, ExperimentSettings, GpuTraceChoice};
 use crate::host::{InstalledDebugger, JobRank};
 use crate::launch::{DebuggerWithCommands, TargetProgram};
 use crate::platform::is_same_file;
@@ -20,6 +20,7 @@ Examples:
   dbgprof run --under cuda-gdb --ex 'break solve' --duration 10s --progress '^step' -- ./app
   dbgprof run --under cuda-gdb --try-remedies -- python3 train.py
   dbgprof run --under compute-sanitizer --ex '--tool racecheck' -- ./app
+  dbgprof run --gpu-trace -- ./app
   dbgprof run -- cuda-gdb --args ./app
   mpirun -n 4 dbgprof run -o rank-%r.dbgprof -- ./app";
 
@@ -41,6 +42,12 @@ pub struct RunArguments {
     /// Leave out the first run of --under, which only fills caches and does not count
     #[arg(long)]
     no_warm_up: bool,
+    /// Count the kernels and their time on the GPU with CUPTI. With --under the warm-up run does this anyway
+    #[arg(long, overrides_with = "no_gpu_trace")]
+    gpu_trace: bool,
+    /// Load nothing into the program to trace the GPU
+    #[arg(long)]
+    no_gpu_trace: bool,
     #[command(flatten)]
     options: RunAndDemoArguments,
     /// The program and its arguments. It may be a debugger itself
@@ -67,6 +74,11 @@ pub fn run(arguments: RunArguments) -> Result<u8> {
     let under = debugger.map(|debugger| DebuggerWithCommands::new(debugger, arguments.ex)).transpose()?;
     let plan = ExperimentSettings {
         warms_up: under.is_some() && !arguments.no_warm_up,
+        gpu_trace: match (arguments.gpu_trace, arguments.no_gpu_trace) {
+            (true, _) => GpuTraceChoice::AskedFor,
+            (_, true) => GpuTraceChoice::Off,
+            _ => GpuTraceChoice::InWarmUpOnly,
+        },
         progress: arguments.progress,
         prepare: arguments.prepare,
         ..arguments.options.plan(program, under)?
@@ -86,6 +98,7 @@ impl RunAndDemoArguments {
             repeat,
             tries_remedies,
             warms_up: false,
+            gpu_trace: GpuTraceChoice::Off,
         })
     }
 

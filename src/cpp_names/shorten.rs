@@ -85,6 +85,10 @@ fn shown_scopes(name: &str) -> Vec<&str> {
     if is_in_library_namespace(name) {
         let last = scopes.pop();
         scopes.retain(|scope| !is_internal_namespace(scope));
+        // A lambda inside other lambdas is known by the function around them all.
+        if last.and_then(lambda_name).is_some() {
+            scopes.retain(|scope| !scope.starts_with("operator()") && lambda_name(scope).is_none());
+        }
         if scopes.len() > 2 {
             scopes.drain(1..scopes.len() - 1);
         }
@@ -234,6 +238,8 @@ mod tests {
             "C::scan<C::policy, double>",
             "C::pair<int, long>",
             "C::pair<long, int>",
+            "at::each<at::cos(at::Tensor&)::{lambda()#2}::operator()() const::{lambda(float)#1}>",
+            "at::each<at::sin(at::Tensor&)::{lambda()#2}::operator()() const::{lambda(float)#1}>",
         ]
         .map(spelled);
         let expected = [
@@ -243,6 +249,8 @@ mod tests {
             "cub::scan<double>",
             "cub::pair (1)",
             "cub::pair (2)",
+            "at::each<cos::lambda#1>",
+            "at::each<sin::lambda#1>",
         ];
         assert_eq!(shorten_distinctly(&names.each_ref().map(String::as_str)), expected);
     }

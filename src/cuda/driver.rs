@@ -24,6 +24,10 @@ pub const NVIDIA_SMI: &str = "nvidia-smi";
 
 /// A machine with a GPU has one of these. The second is that of WSL 2.
 pub const DEVICE_FILES: [&str; 2] = ["/dev/nvidiactl", "/dev/dxg"];
+/// The device file of one GPU has this path, followed by the GPU's minor number.
+pub const GPU_FILE_PREFIX: &str = "/dev/nvidia";
+/// The driver loads the library that this variable names when CUDA starts. The value `none` names no library.
+pub const INJECTION_VARIABLE: &str = "CUDA_INJECTION64_PATH";
 /// With this variable, the driver prints a message at a device exception and waits for a debugger.
 pub const WAIT_ON_EXCEPTION_VARIABLE: &str = "CUDA_DEVICE_WAITS_ON_EXCEPTION";
 /// Two parts of that message. It follows the host's name, and glibc writes it in pieces of 128 bytes, so either part can

@@ -8,6 +8,10 @@ pub const DRIVER_FILE: &str = "libcuda.so.1";
 pub const DEBUGGER_BACKEND: &str = "libcudadebugger";
 /// The file of NVML. The name without a version belongs to the toolkit, which need not be installed.
 pub const NVML_FILE: &str = "libnvidia-ml.so.1";
+/// The file of CUPTI has this name, followed by one of the versions below.
+pub const CUPTI_FILE_PREFIX: &str = "libcupti.so.";
+/// The tracer's copy of CUPTI's record layouts holds for these versions, of which the newest is first.
+pub const CUPTI_VERSIONS: [&str; 3] = ["13", "12", "11.8"];
 
 /// The toolkit's programs are here, often without being on PATH.
 pub const TOOLKIT_PROGRAMS: &str = "/usr/local/cuda/bin";
@@ -21,7 +25,7 @@ pub const PUBLISHED_PATTERN: &str = concat!(
     "|nvidia-(?:ml|nvvm|gpucomp|ptxjitcompiler)|sanitizer-(?:public|collection)",
 );
 
-const RUNTIME_AND_DRIVER_PARTS: [&str; 2] = ["libcudart", "libnvidia-"];
+const RUNTIME_AND_DRIVER_PARTS: [&str; 3] = ["libcudart", "libnvidia-", "libcupti"];
 const BACKENDS: [&str; 2] = [DEBUGGER_BACKEND, "libsanitizer-"];
 const JIT_COMPILERS: [&str; 4] = ["libnvidia-ptxjitcompiler", "libnvidia-nvvm", "libnvidia-gpucomp", "libnvJitLink"];
 const JIT_ENTRY_POINT: &str = "__cuda_CallJitEntryPoint";

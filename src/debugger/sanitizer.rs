@@ -1,12 +1,13 @@
 //! NVIDIA's compute-sanitizer. It does not trace the program, but loads its own libraries into it.
 
 use super::interface::{Debugger, DebuggerStartMethod};
-use crate::recording::{DebuggerKind, ProcessRole};
+use crate::recording::{DebuggerKind, ProcessRole, Run};
 
 const NAME: &str = "compute-sanitizer";
 
-/// The option that limits the check to some kernels.
-pub const KERNEL_OPTION: &str = "--kernel-name";
+/// The version in CUDA 12.2. Later ones have new names for the kernel filters, and check child processes too.
+const LAST_OLD_VERSION: (u32, u32) = (2023, 2);
+
 /// The options that limit the check to a range of launches.
 pub const SOME_LAUNCHES: &str = "--launch-skip N --launch-count M";
 
@@ -51,17 +52,97 @@ impl Debugger for ComputeSanitizer {
     }
 }
 
-/// The option that checks only the kernels whose mangled names contain `part`.
-pub fn only_kernel(part: &str) -> String {
-    format!("{KERNEL_OPTION} kns={part}")
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SanitizerTool {
+    Memcheck,
+    Racecheck,
+    Initcheck,
+    Synccheck,
 }
 
-/// The option that checks all kernels but those whose mangled names contain `part`.
-pub fn without_kernel(part: &str) -> String {
-    format!("--kernel-name-exclude kns={part}")
+/// How the sanitizer was started in one run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct SanitizerSetup {
+    /// `None` if dbgprof did not see the sanitizer's command line.
+    pub tool: Option<SanitizerTool>,
+    pub skips_children: bool,
+    is_old: bool,
+}
+
+impl SanitizerSetup {
+    /// `None` for a run without the sanitizer.
+    pub fn of(run: &Run) -> Option<Self> {
+        run.processes.iter().find(|process| process.is_sanitized)?;
+        let as_program =
+            || Some(&run.start.command).filter(|words| words.first().is_some_and(|program| program.ends_with(NAME)));
+        let options = run.start.under.as_ref().map(|under| &under.commands).or_else(as_program);
+        Some(Self::from_options(options.map(|options| options.join(" ")).as_deref(), run.debugger_version.as_deref()))
+    }
+
+    fn from_options(options: Option<&str>, version: Option<&str>) -> Self {
+        let value =
+            |name| options?.split([' ', '=']).filter(|word| !word.is_empty()).skip_while(|word| *word != name).nth(1);
+        let numbers = |version: &str| {
+            let (year, release) = version.strip_prefix(NAME)?.trim().split_once('.')?;
+            year.parse().ok().zip(release.parse().ok())
+        };
+        let is_old = version.and_then(numbers).is_some_and(|version| version <= LAST_OLD_VERSION);
+        let tool = options.map(|_| match value("--tool") {
+            Some("racecheck") => SanitizerTool::Racecheck,
+            Some("initcheck") => SanitizerTool::Initcheck,
+            Some("synccheck") => SanitizerTool::Synccheck,
+            _ => SanitizerTool::Memcheck,
+        });
+        Self { tool, skips_children: is_old && value("--target-processes").is_none(), is_old }
+    }
+
+    /// The option that checks only the kernels whose mangled names contain `part`.
+    pub fn only_kernel(self, part: &str) -> String {
+        format!("{} kns={part}", self.kernel_option())
+    }
+
+    /// The option that checks all kernels but those whose mangled names contain `part`.
+    pub fn without_kernel(self, part: &str) -> String {
+        format!("{}-exclude kns={part}", self.kernel_option())
+    }
+
+    fn kernel_option(self) -> &'static str {
+        if self.is_old { "--kernel-regex" } else { "--kernel-name" }
+    }
+}
+
+/// The option that checks only so many of the launches that pass the other filters.
+pub fn first_launches(count: u64) -> String {
+    format!("--launch-count {count}")
 }
 
 /// Each value of `--ex` is one option, with its own value after a space or an equals sign.
 fn split_options(options: &[String]) -> Vec<String> {
     options.iter().flat_map(|option| option.trim().splitn(2, ' ')).map(|word| word.trim_start().into()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_tool_and_the_version_decide_the_advice() {
+        let setup = |options, version: &str| SanitizerSetup::from_options(options, Some(&format!("{NAME} {version}")));
+        let (old, new) = (setup(Some("--tool=racecheck"), "2023.2"), setup(Some("--leak-check full"), "2023.3"));
+        assert_eq!([old.tool, new.tool], [Some(SanitizerTool::Racecheck), Some(SanitizerTool::Memcheck)]);
+        assert_eq!(
+            [old.only_kernel("k"), old.without_kernel("k")],
+            ["--kernel-regex kns=k", "--kernel-regex-exclude kns=k"]
+        );
+        assert_eq!(
+            [new.only_kernel("k"), new.without_kernel("k")],
+            ["--kernel-name kns=k", "--kernel-name-exclude kns=k"]
+        );
+        assert!(
+            old.skips_children
+                && !new.skips_children
+                && !setup(Some("--target-processes all"), "2022.4").skips_children
+        );
+        assert_eq!(setup(None, "2025.3").tool, None);
+    }
 }

@@ -5,6 +5,7 @@ use super::progress::TerminalStatusLine;
 use super::recorder::Recorder;
 use super::running::RunSupervisor;
 use crate::debugger::DebuggerStartMethod;
+use crate::gpu::GpuTracer;
 use crate::launch::{
     DebuggerWithCommands, GdbSession, OutputStreams, ProgramOutputRelay, ProgramStartError, RewindableStdin,
 };
@@ -49,8 +50,9 @@ impl RunExecutor<'_> {
 
     fn run_as(&self, run: RunSetup, under: Option<&DebuggerWithCommands>) -> Result<RunOutcome> {
         self.prepare()?;
+        let tracer = self.gpu_tracer_for(&run);
         let StartedProgram { root, gdb, output_relay, start } =
-            self.recorder.begin_run(run.clone(), || self.start(&run, under))?;
+            self.recorder.begin_run(run.clone(), || self.start(&run, under, tracer.as_ref()))?;
         under.into_iter().for_each(|under| self.recorder.record_version(&under.debugger));
 
         let label = match (&run.trial, under, &self.plan.under) {
@@ -68,6 +70,7 @@ impl RunExecutor<'_> {
         };
         let end = self.sample_to_end(&mut running);
         output_relay.into_iter().for_each(ProgramOutputRelay::finish);
+        tracer.into_iter().for_each(|tracer| self.record_gpu_trace(tracer));
         outcome_of(&end?, &running, under)
     }
 
@@ -88,7 +91,31 @@ impl RunExecutor<'_> {
         self.run(under, trial)
     }
 
-    fn start(&self, run: &RunSetup, under: Option<&DebuggerWithCommands>) -> Result<StartedProgram> {
+    fn gpu_tracer_for(&self, run: &RunSetup) -> Option<GpuTracer> {
+        let debugger = self.plan.under.as_ref().map(|under| &*under.debugger.path);
+        let tracer = self.plan.traces_gpu_in(run).then(|| GpuTracer::prepare(&self.plan.program, debugger))?;
+        tracer.inspect_err(|error| self.plan.options.say(&format!("cannot trace the GPU: {error}"))).ok()
+    }
+
+    /// A program that plain gdb debugs and that never loaded the driver needs no word about a GPU.
+    fn record_gpu_trace(&self, tracer: GpuTracer) {
+        match tracer.finish() {
+            Ok(trace)
+                if self.plan.expects_gpu() || self.recorder.interner.has_driver() || !trace.kernels.is_empty() =>
+            {
+                self.recorder.send(Record::GpuTrace(trace))
+            }
+            Ok(_) => {}
+            Err(error) => self.plan.options.say(&format!("cannot read the trace of the GPU: {error}")),
+        }
+    }
+
+    fn start(
+        &self,
+        run: &RunSetup,
+        under: Option<&DebuggerWithCommands>,
+        tracer: Option<&GpuTracer>,
+    ) -> Result<StartedProgram> {
         let (program, sink, start) = (&self.plan.program, &self.recorder.interner.sink, Instant::now());
         let (output_relay, streams) = match &self.plan.progress {
             // A file or a pipe gets the output of the runs that count, and nothing else.
@@ -104,7 +131,7 @@ impl RunExecutor<'_> {
         let cannot_start = |under: &DebuggerWithCommands| format!("cannot start {}", under.debugger.name);
         let (root, gdb) = match under.map(|under| (under, under.debugger.description.start_method())) {
             Some((under, DebuggerStartMethod::CommandPrefix(options_of))) => {
-                let options = options_of(&under.commands);
+                let options = options_of(&[&under.commands[..], &remedy.commands].concat());
                 let mut command = program.command_under(&under.debugger.path, &options, &remedy, streams);
                 (spawner.spawn(&mut command, ChildSigintMask::Inherited).with_context(|| cannot_start(under))?, None)
             }
@@ -113,7 +140,9 @@ impl RunExecutor<'_> {
                 gdb.map(|gdb| (gdb.pid, Some(gdb))).with_context(|| cannot_start(under))?
             }
             None => {
-                let spawned = spawner.spawn(&mut program.command(&remedy, streams), ChildSigintMask::Inherited);
+                let mut command = program.command(&remedy, streams);
+                command.envs(tracer.into_iter().flat_map(GpuTracer::environment));
+                let spawned = spawner.spawn(&mut command, ChildSigintMask::Inherited);
                 (spawned.map_err(|error| ProgramStartError::from_spawn(program.name(), &error))?, None)
             }
         };

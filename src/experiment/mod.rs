@@ -2,7 +2,6 @@
 
 mod attach;
 mod executor;
-mod gpu_poller;
 mod options;
 mod plan;
 mod progress;
@@ -13,7 +12,7 @@ mod terminator;
 
 pub use attach::AttachSession;
 pub use options::RecordingOptions;
-pub use plan::ExperimentSettings;
+pub use plan::{ExperimentSettings, GpuTraceChoice};
 pub use progress::TerminalStatusLine;
 pub use recorder::RecordingOutcome;
 pub use recording_file::RecordingFile;
@@ -40,6 +39,11 @@ impl Experiment {
             bail!(
                 "{option} runs the program again, which one rank of a parallel job cannot do ({variable} is set); \
                  make one run, with the debugger as the program: dbgprof run -- cuda-gdb -batch -ex run --args PROGRAM"
+            );
+        }
+        if plan.gpu_trace == GpuTraceChoice::AskedFor && plan.program_is_debugger() {
+            bail!(
+                "--gpu-trace sees nothing under a debugger; use `dbgprof run --under cuda-gdb`, which traces a run alone"
             );
         }
         Ok(Self { input: option.map(|_| RewindableStdin::for_several_runs()).transpose()?, plan })

@@ -4,7 +4,7 @@ use super::RecordingOptions;
 use crate::debugger::{self, Debugger};
 use crate::host::JobRank;
 use crate::launch::{DebuggerWithCommands, TargetProgram};
-use crate::recording::{AutomaticRemedy, DebuggerInvocation, RunSetup};
+use crate::recording::{AutomaticRemedy, DebuggerInvocation, DebuggerKind, RunSetup};
 use regex::bytes::Regex;
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
@@ -20,6 +20,16 @@ pub struct ExperimentSettings {
     pub tries_remedies: bool,
     /// Whether a run alone that does not count comes first.
     pub warms_up: bool,
+    pub gpu_trace: GpuTraceChoice,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum GpuTraceChoice {
+    Off,
+    /// The trace then changes no time that is reported.
+    InWarmUpOnly,
+    /// Without a warm-up run, each run that has no debugger is traced.
+    AskedFor,
 }
 
 impl ExperimentSettings {
@@ -31,6 +41,21 @@ impl ExperimentSettings {
             ("--try-remedies", self.tries_remedies),
         ];
         options.into_iter().find_map(|(option, is_given)| is_given.then_some(option))
+    }
+
+    /// CUPTI records nothing under a debugger.
+    pub(super) fn traces_gpu_in(&self, run: &RunSetup) -> bool {
+        match self.gpu_trace {
+            GpuTraceChoice::Off => false,
+            GpuTraceChoice::AskedFor if !self.warms_up => run.under.is_none(),
+            GpuTraceChoice::AskedFor | GpuTraceChoice::InWarmUpOnly => run.is_warm_up,
+        }
+    }
+
+    /// Whether the command line shows that the program is meant to use a GPU.
+    pub(super) fn expects_gpu(&self) -> bool {
+        let is_for_cuda = |under: &DebuggerWithCommands| under.debugger.description.kind() != DebuggerKind::Gdb;
+        self.gpu_trace == GpuTraceChoice::AskedFor || self.under.as_ref().is_some_and(is_for_cuda)
     }
 
     pub fn program_is_debugger(&self) -> bool {

@@ -1,8 +1,8 @@
 //! Makes one recording, from writing its header to reading it back.
 
-use super::gpu_poller::{GpuPoller, open_gpu_monitor};
 use super::{RecordingFile, RecordingOptions};
-use crate::host::{InstalledDebugger, NvmlGpuReader, describe_machine};
+use crate::gpu::{GpuPoller, NvmlGpuReader, open_gpu_monitor};
+use crate::host::{InstalledDebugger, describe_machine};
 use crate::recording::{
     DebuggerQuery, EarlyEndReason, MachineFactKind, MachineFactText, PrivateUserAndHostNames, Record, Recording,
     RecordingWriter, RunEnd, RunSetup,

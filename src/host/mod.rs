@@ -3,7 +3,6 @@
 mod debugger;
 mod devices;
 mod environment;
-mod gpus;
 mod kernel_settings;
 mod machine;
 mod probe;
@@ -12,7 +11,6 @@ mod rank;
 pub use debugger::{InstalledDebugger, find_tool};
 pub use devices::{DEVICES_COMMAND, describe_devices};
 pub use environment::{RelevantEnvironmentVariables, environment_of};
-pub use gpus::NvmlGpuReader;
 pub use kernel_settings::{perf_event_paranoia, yama_scope};
 pub use machine::{describe_machine, gpu_probes, os_release};
 pub use probe::{output_of, run_to_success};

@@ -74,11 +74,13 @@ impl Anonymizer {
         let mut instances = NumberedAliases::new("");
         let functions =
             recording.frames.iter().flat_map(|frame| frame.naming.functions.iter().chain(&frame.naming.callee));
-        for (stub, kernel) in functions.filter_map(|function| Some((&function.name, function.kernel.as_ref()?))) {
+        let sampled = functions.filter_map(|function| Some((Some(&function.name), function.kernel.as_ref()?)));
+        let traced = recording.runs.iter().flat_map(|run| &run.gpu_trace).flat_map(|trace| &trace.kernels);
+        for (stub, kernel) in sampled.chain(traced.filter_map(|kernel| Some((None, kernel.name.as_ref()?)))) {
             let base = self.kernels.give(identifier(kernel));
             let alias =
                 if kernel == identifier(kernel) { base } else { format!("{base}<{}>", instances.number(kernel)) };
-            if stubs::is_stub(stub) {
+            if let Some(stub) = stub.filter(|stub| stubs::is_stub(stub)) {
                 self.launches.insert(stub.clone(), format!("{}{alias}", stubs::STUB_MARK));
             }
             self.launches.insert(kernel.clone(), alias);

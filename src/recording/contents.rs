@@ -1,8 +1,8 @@
 //! A recording in memory, and how each record of the file adds to it.
 
 use super::{
-    Frame, MachineFactKind, MachineFactText, Module, PrivateUserAndHostNames, Record, Run, RunId, Stack, StackId,
-    ThreadId,
+    Frame, KERNEL_LIMIT, MachineFactKind, MachineFactText, Module, PrivateUserAndHostNames, Record, Run, RunId, Stack,
+    StackId, ThreadId,
 };
 use std::collections::BTreeMap;
 
@@ -92,6 +92,10 @@ impl Recording {
                 run.progress_marks.push(mark)
             }
             (Record::Gpu(gpu), Some(run)) => run.gpus.push(gpu),
+            (Record::GpuBusy(times), Some(run)) => run.gpu_busy_times.push(times),
+            (Record::GpuTrace(trace), Some(run)) if trace.kernels.len() <= KERNEL_LIMIT + 1 => {
+                run.gpu_trace = Some(trace)
+            }
             (Record::Command(change), Some(run))
                 if run.session.commands.last().is_none_or(|last| last.at <= change.at) =>
             {

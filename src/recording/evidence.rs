@@ -1,6 +1,6 @@
 //! What a recording keeps beside states and stacks, so that the analysis can tell causes apart.
 
-use super::{Micros, Pid, SignalNumber};
+use super::{Micros, SignalNumber};
 use serde::{Deserialize, Serialize};
 
 /// What shows from outside of why a debugger holds a thread.
@@ -31,7 +31,7 @@ pub enum PageFaultKind {
 /// A remedy that dbgprof can apply by itself.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AutomaticRemedy {
-    /// Commands for the debugger.
+    /// Commands for the debugger, or options of the sanitizer.
     pub commands: Vec<String>,
     /// Names and values for the program's environment.
     pub environment: Vec<(String, String)>,
@@ -56,23 +56,4 @@ pub enum DebuggerQuery {
     Statistics,
     /// This one is not asked. It holds the names of the signals that the debugger announced, one on each line.
     Signals,
-}
-
-/// What NVML reported about one GPU.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct GpuUsageSnapshot {
-    pub index: u32,
-    pub name: String,
-    pub drives_display: bool,
-    /// A process of the run was listed on it.
-    pub has_program: bool,
-    pub others: Vec<GpuProcess>,
-    /// dbgprof is in a pid namespace, so NVML's process ids may not be its own.
-    pub is_seen_from_container: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct GpuProcess {
-    pub pid: Pid,
-    pub name: Option<String>,
 }

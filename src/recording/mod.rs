@@ -4,6 +4,7 @@
 mod code;
 mod contents;
 mod evidence;
+mod gpu;
 mod ids;
 mod limits;
 mod machine;
@@ -24,11 +25,13 @@ pub use code::{
     Frame, FrameFunctionNames, FrameId, Function, Module, ModuleId, SourceLocation, Stack, StackEndReason, StackId,
 };
 pub use contents::{FileDamage, Recording};
-pub use evidence::{
-    AutomaticRemedy, DebuggerQuery, GpuProcess, GpuUsageSnapshot, ObservedStopKind, PageFaultKind, ProgressCountAtTime,
+pub use evidence::{AutomaticRemedy, DebuggerQuery, ObservedStopKind, PageFaultKind, ProgressCountAtTime};
+pub use gpu::{
+    GpuBusyTimes, GpuProcess, GpuTrace, GpuTraceGap, GpuUsageSnapshot, PageMigrations, TracedCopies, TracedKernel,
+    TracedManagedMemory,
 };
 pub use ids::{ElfAddress, LONGEST_INSTRUCTION, Pid, Tid};
-pub use limits::{DEPTH_LIMIT, NAME_LIMIT, THREAD_LIMIT, cut_name};
+pub use limits::{DEPTH_LIMIT, KERNEL_LIMIT, NAME_LIMIT, THREAD_LIMIT, cut_name};
 pub use machine::{MachineFactKind, MachineFactText, PrivateUserAndHostNames};
 pub use reader::read_file;
 pub use record::Record;
@@ -43,7 +46,7 @@ pub use session::{
 };
 pub use signal::SignalNumber;
 pub use texts::RecordedTextKind;
-pub use time::Micros;
+pub use time::{Micros, Nanos};
 pub use writer::{RecordSink, RecordingWriter, save};
 
 #[cfg(any(test, fuzzing))]

@@ -1,9 +1,9 @@
 //! The lines of a recording's file.
 
 use super::{
-    CommandChange, DebuggerQuery, Frame, FrameFunctionNames, FrameId, FunctionAndLine, GpuUsageSnapshot,
-    MachineFactKind, MachineFactText, Module, ModuleId, ObservedBreakpoint, PrivateUserAndHostNames, Process,
-    ProcessId, ProgressCountAtTime, RecordedPythonInfo, RefusedCommand, RunEnd, RunSetup, RunningStackAttempt,
+    CommandChange, DebuggerQuery, Frame, FrameFunctionNames, FrameId, FunctionAndLine, GpuBusyTimes, GpuTrace,
+    GpuUsageSnapshot, MachineFactKind, MachineFactText, Module, ModuleId, ObservedBreakpoint, PrivateUserAndHostNames,
+    Process, ProcessId, ProgressCountAtTime, RecordedPythonInfo, RefusedCommand, RunEnd, RunSetup, RunningStackAttempt,
     SamplingObstacle, Stack, StopSignalChange, Thread, ThreadId, Tick,
 };
 use serde::{Deserialize, Serialize};
@@ -49,6 +49,8 @@ pub enum Record {
     Answer(DebuggerQuery, String),
     Mark(ProgressCountAtTime),
     Gpu(GpuUsageSnapshot),
+    GpuBusy(GpuBusyTimes),
+    GpuTrace(GpuTrace),
     Command(CommandChange),
     /// Adds or corrects these breakpoints. The list may be empty, to say that dbgprof can read the debugger's list.
     Breakpoints(Vec<ObservedBreakpoint>),

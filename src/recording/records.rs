@@ -37,6 +37,8 @@ fn records_of(run: &Run) -> impl Iterator<Item = Record> {
         answers,
         progress_marks,
         gpus,
+        gpu_busy_times,
+        gpu_trace,
         session: DebuggerSessionLog { commands, breakpoints, stop_signals, refused_commands, device_exception_place },
         end,
     } = run;
@@ -53,6 +55,8 @@ fn records_of(run: &Run) -> impl Iterator<Item = Record> {
         .chain(ticks.iter().cloned().map(Record::Tick))
         .chain(progress_marks.iter().copied().map(Record::Mark))
         .chain(gpus.iter().cloned().map(Record::Gpu))
+        .chain(gpu_busy_times.iter().cloned().map(Record::GpuBusy))
+        .chain(gpu_trace.iter().cloned().map(Record::GpuTrace))
         .chain(commands.iter().cloned().map(Record::Command))
         .chain(breakpoints.iter().map(|all| Record::Breakpoints(all.values().cloned().collect())))
         .chain(stop_signals.iter().copied().map(Record::StopSignal))

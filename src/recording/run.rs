@@ -2,7 +2,7 @@
 
 use super::table::table_id;
 use super::{AutomaticRemedy, DebuggerQuery, GpuUsageSnapshot, Micros, ProgressCountAtTime, RunningStackAttempt, Tick};
-use super::{DebuggerSessionLog, Pid, SignalNumber, Tid};
+use super::{DebuggerSessionLog, GpuBusyTimes, GpuTrace, Pid, SignalNumber, Tid};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -29,6 +29,9 @@ pub struct Run {
     pub answers: BTreeMap<DebuggerQuery, String>,
     pub progress_marks: Vec<ProgressCountAtTime>,
     pub gpus: Vec<GpuUsageSnapshot>,
+    pub gpu_busy_times: Vec<GpuBusyTimes>,
+    /// `None` if the run was not traced.
+    pub gpu_trace: Option<GpuTrace>,
     pub session: DebuggerSessionLog,
     /// `None` if the recording stops short.
     pub end: Option<RunEnd>,
@@ -48,6 +51,8 @@ impl Run {
             answers: BTreeMap::new(),
             progress_marks: Vec::new(),
             gpus: Vec::new(),
+            gpu_busy_times: Vec::new(),
+            gpu_trace: None,
             session: DebuggerSessionLog::default(),
             end: None,
         }

@@ -57,6 +57,8 @@ fn edit_run(run: &mut Run, edit: TextEditCallback) {
         answers,
         progress_marks: _,
         gpus,
+        gpu_busy_times: _,
+        gpu_trace,
         session,
         end,
     } = run;
@@ -114,6 +116,8 @@ fn edit_run(run: &mut Run, edit: TextEditCallback) {
             .filter_map(|GpuProcess { pid: _, name }| name.as_mut())
             .for_each(|name| edit(RecordedTextKind::Name, name));
     }
+    let kernels = gpu_trace.iter_mut().flat_map(|trace| &mut trace.kernels);
+    kernels.filter_map(|kernel| kernel.name.as_mut()).for_each(|name| edit(RecordedTextKind::Symbol, name));
     edit_session(session, edit);
     if let Some(EarlyEndReason::DeviceException(name)) = end.as_mut().and_then(|end| end.cut.as_mut()) {
         edit(RecordedTextKind::Other, name);

@@ -20,6 +20,16 @@ impl Micros {
     }
 }
 
+/// A length of time on the GPU, where a kernel can take less than a microsecond.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Nanos(pub u64);
+
+impl Nanos {
+    pub fn seconds(self) -> f64 {
+        self.0 as f64 / 1e9
+    }
+}
+
 impl From<Duration> for Micros {
     fn from(duration: Duration) -> Self {
         Self(u64::try_from(duration.as_micros()).unwrap_or(u64::MAX))

@@ -1,5 +1,6 @@
 //! The sentences for a finding's evidence.
 
+use super::gpu;
 use super::words::{list, percent, seconds, short_time};
 use crate::analysis::diagnose::{BreakpointCost, DebuggerProcessBusyShare, Evidence, Finding};
 use crate::recording::{ObservedBreakpoint, ObservedBreakpointKind};
@@ -54,6 +55,24 @@ fn sentence(evidence: &Evidence) -> String {
             format!("The program spends {} in the sanitizer's libraries.", seconds(*time))
         }
         Evidence::CudaCallTimeAlone(time) => format!("Alone its CUDA calls take {}.", seconds(*time)),
+        Evidence::SanitizerCostOfLaunch { seconds, is_per_launch } => format!(
+            "It adds {} to a launch, which is {} preparing one takes.",
+            short_time(*seconds),
+            if *is_per_launch { "about what" } else { "much more than" }
+        ),
+        Evidence::MostLaunched(shares) => {
+            let shares: Vec<_> = shares.iter().map(|(name, share)| format!("{name} ({})", percent(*share))).collect();
+            format!("The most launches are of {}.", list(&shares))
+        }
+        Evidence::GpuWorkTime(time) => format!("The GPU's own work takes {} without a debugger.", seconds(*time)),
+        Evidence::SharedGpu(lost) => gpu::lost_time(lost),
+        Evidence::PageMigrations(migrations) => gpu::migrations(*migrations),
+        Evidence::WaitsAndGpuWork { debugged, alone, gpu_work } => format!(
+            "The host waits {} under the debugger and {} alone, where the GPU works for {}.",
+            seconds(*debugged),
+            seconds(*alone),
+            seconds(*gpu_work)
+        ),
     }
 }
 

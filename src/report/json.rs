@@ -6,6 +6,7 @@ use super::{diff, environment, evidence, job, notes, phrases};
 use crate::analysis::Analysis;
 use crate::analysis::diagnose::{Finding, FindingPlace, Remedy};
 use crate::analysis::diff::RecordingDiff;
+use crate::analysis::gpu::GpuWork;
 use crate::analysis::ledger::{CommandTime, RunLedger};
 use crate::recording::ProgramExit;
 use serde_json::{Value, json};
@@ -35,6 +36,7 @@ pub fn json(analysis: &Analysis) -> String {
         "findings": analysis.diagnosis.findings.iter().map(finding).collect::<Value>(),
         "minor": minor.map(|cause| json!({"id": cause.id, "added_s": cause.added})).collect::<Value>(),
         "commands": analysis.subject().commands.iter().take(COMMAND_LIMIT).map(command).collect::<Value>(),
+        "gpu": analysis.gpu.map(|work| gpu(analysis, &work)),
         "ruled_out": ruled_out.collect::<Value>(),
         "notes": notes.collect::<Value>(),
         "filter": analysis.filter_caption(),
@@ -105,6 +107,39 @@ fn finding(finding: &Finding) -> Value {
         "places": finding.places.iter().map(place).collect::<Value>(),
         "evidence": evidence::sentences(finding),
         "remedies": finding.remedies.iter().map(remedy).collect::<Value>(),
+    })
+}
+
+fn gpu(analysis: &Analysis, work: &GpuWork) -> Value {
+    let kernels = work.trace.kernels.iter().map(|kernel| {
+        let name = kernel.name.as_ref().map(|name| analysis.stacks.kernel_name(name));
+        json!({
+            "name": name.map(|name| &name.full),
+            "short_name": name.map(|name| &name.short),
+            "launches": kernel.launches,
+            "gpu_s": kernel.time.seconds(),
+            "device_debug": kernel.is_debug_build,
+            "shared_memory": kernel.uses_shared_memory,
+        })
+    });
+    let unified_memory = work.trace.migrations().map(|counted| {
+        json!({
+            "gpu_fault_groups": counted.gpu_fault_groups,
+            "cpu_faults": counted.cpu_faults,
+            "fault_s": counted.fault_time.seconds(),
+            "bytes_to_gpu": counted.bytes_to_gpu,
+            "bytes_to_host": counted.bytes_to_host,
+            "bytes_between_gpus": counted.bytes_between_gpus,
+            "thrashings": counted.thrashings,
+        })
+    });
+    let copies = work.trace.copies;
+    json!({
+        "complete": work.trace.gap.is_none(),
+        "host_wait_s": work.host_waits,
+        "kernels": kernels.collect::<Value>(),
+        "copies": {"count": copies.count, "bytes": copies.bytes, "gpu_s": copies.time.seconds()},
+        "unified_memory": unified_memory,
     })
 }
 

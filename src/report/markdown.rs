@@ -72,7 +72,7 @@ impl MarkdownWriter {
             .iter()
             .for_each(|sentences| self.block(&self.plain(sentences)));
         phrases::ruled_out_sentences(&analysis.diagnosis).for_each(|sentence| self.block(&self.plain(&sentence)));
-        text::command_table(comparison.subject).into_iter().for_each(|table| self.listing(&table));
+        text::tables(analysis).iter().for_each(|(_, table)| self.listing(table));
         if comparison.subject.samples > 0 {
             self.table(&SecondsTable::of_ledger(comparison.subject, comparison.baseline, 10));
             self.listing(flame);

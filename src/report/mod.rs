@@ -9,6 +9,7 @@ mod environment;
 mod environment_diff;
 mod escape;
 mod evidence;
+mod gpu;
 mod headline;
 mod job;
 mod notes;

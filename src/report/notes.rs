@@ -1,17 +1,16 @@
 //! The sentence and the JSON id of each note.
 
 use super::evidence::{NAMED_BREAKPOINT_LIMIT, breakpoint_name};
+use super::gpu;
 use super::headline::set_aside;
 use super::words::{count, list, percent, seconds};
 use crate::analysis::diagnose::reach_sentence;
 use crate::analysis::notes::{NoRunningStacksReason, Note, PerfCoverageGapReason, UnusualRunEnd};
-use crate::analysis::{Analysis, GpuSharing, OtherGpuUsers, SlowWarmUp, SlowWarmUpReason};
-use crate::recording::{EarlyEndReason, GpuProcess, PerfRestriction, RefusedCommand, THREAD_LIMIT};
+use crate::analysis::{Analysis, SlowWarmUp, SlowWarmUpReason};
+use crate::recording::{EarlyEndReason, PerfRestriction, RefusedCommand, THREAD_LIMIT};
 
 /// The command that lets a user's processes trace each other again where Yama restricts that.
 pub const OPEN_YAMA: &str = "sudo sysctl kernel.yama.ptrace_scope=0";
-
-const NAMED_PROCESS_LIMIT: usize = 4;
 
 /// A released id must not change.
 pub fn id(note: &Note) -> &'static str {
@@ -34,6 +33,8 @@ pub fn id(note: &Note) -> &'static str {
         Note::ScaledByProgress | Note::TooLittleProgress(_) | Note::NoProgressPattern => "progress",
         Note::ColdFirstRun { .. } | Note::PtxCompiledAlone(_) => "cold-first-run",
         Note::SlowWarmUp(_) => "slow-warm-up",
+        Note::GpuTrace(_) => "gpu-trace",
+        Note::UncheckedChildren => "unchecked-children",
         Note::GpuSharing(_) => "gpu-sharing",
         Note::DeviceDebugBuild(_) => "device-debug-build",
         Note::Filtered(_) => "filtered",
@@ -116,7 +117,11 @@ pub fn sentence(note: &Note, analysis: &Analysis) -> String {
             seconds(*time)
         ),
         Note::SlowWarmUp(slow) => slow_warm_up(slow),
-        Note::GpuSharing(sharing) => gpu_sharing(sharing),
+        Note::GpuTrace(gap) => gpu::trace_gap(gap),
+        Note::UncheckedChildren => {
+            "This compute-sanitizer does not check the program's children. `--target-processes all` makes it.".into()
+        }
+        Note::GpuSharing(sharing) => gpu::sharing(sharing, analysis.gpu.is_some()),
         Note::DeviceDebugBuild(files) => format!(
             "{} was built with -G, which slows kernels with or without a debugger; -lineinfo does not.",
             list(files)
@@ -210,32 +215,4 @@ fn slow_warm_up(slow: &SlowWarmUp) -> String {
         SlowWarmUpReason::Place(None) => "where no stack shows the place".into(),
     };
     format!("The warm-up run took {warm_up}, and the next run {next_run}. It spent {more} more {reason}.")
-}
-
-fn gpu_sharing(GpuSharing { others, display_gpu }: &GpuSharing) -> String {
-    let others = others.as_ref().map(|others| match others {
-        OtherGpuUsers::Listed { gpu, processes } => {
-            format!("GPU {gpu} was shared with {}, which can lengthen every wait for it.", process_names(processes))
-        }
-        OtherGpuUsers::HiddenByContainer { listed_processes } => {
-            let listed = match listed_processes {
-                2.. => format!(" (it lists {listed_processes} processes, the program's own among them)"),
-                _ => String::new(),
-            };
-            format!("The container hides who else is on the GPU{listed}; run nvidia-smi on the host.")
-        }
-    });
-    let display = display_gpu.map(|gpu| format!("GPU {gpu} drives a display, which long kernels freeze."));
-    others.into_iter().chain(display).collect::<Vec<_>>().join(" ")
-}
-
-fn process_names(processes: &[GpuProcess]) -> String {
-    let name = |GpuProcess { pid, name }: &GpuProcess| {
-        format!("{} (pid {pid})", name.as_deref().unwrap_or("a hidden process"))
-    };
-    let mut names: Vec<_> = processes.iter().take(NAMED_PROCESS_LIMIT).map(name).collect();
-    if processes.len() > NAMED_PROCESS_LIMIT {
-        names.push(format!("{} more", processes.len() - NAMED_PROCESS_LIMIT));
-    }
-    list(&names)
 }

@@ -66,7 +66,7 @@ pub fn rest_of_added_time(diagnosis: &Diagnosis) -> Option<String> {
     let causes = ranked(minor.iter().map(|cause| (cause.id, cause.added)).chain(also_alone));
     let (named, others) = causes.split_at(if causes.len() <= NAMED_LIMIT + 1 { causes.len() } else { NAMED_LIMIT });
     let name = |id: CauseId| {
-        let is_acronym = |word: &str| ["cuda", "cpu", "api", "ptx", "jit"].contains(&word);
+        let is_acronym = |word: &str| ["cuda", "cpu", "gpu", "api", "ptx", "jit"].contains(&word);
         let word = |word: &str| if is_acronym(word) { word.to_uppercase() } else { word.into() };
         id.to_string().split('-').map(word).collect::<Vec<_>>().join(" ")
     };

@@ -15,6 +15,8 @@ mod filters;
 mod findings;
 mod gaps;
 mod go;
+mod gpu_recordings;
+mod gpu_trace;
 mod html;
 mod installed;
 mod interactive;

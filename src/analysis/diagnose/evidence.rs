@@ -1,6 +1,7 @@
 //! The facts that support a finding. `report/evidence.rs` puts each into words.
 
-use crate::recording::ObservedBreakpoint;
+use crate::analysis::gpu::TimeLostToOtherProcesses;
+use crate::recording::{ObservedBreakpoint, PageMigrations};
 
 /// Times are in seconds, and shares are fractions of one.
 #[derive(Clone, Debug, PartialEq)]
@@ -46,6 +47,23 @@ pub enum Evidence {
     LaunchTimeAlone(f64),
     TimeInSanitizer(f64),
     CudaCallTimeAlone(f64),
+    /// The sanitizer's added time for each launch, and whether preparing the launch can explain it.
+    SanitizerCostOfLaunch {
+        seconds: f64,
+        is_per_launch: bool,
+    },
+    /// Kernels, each with its share of all launches.
+    MostLaunched(Vec<(String, f64)>),
+    /// How long the kernels and copies take without a debugger.
+    GpuWorkTime(f64),
+    SharedGpu(TimeLostToOtherProcesses),
+    PageMigrations(PageMigrations),
+    /// How long the host waits with and without the debugger, and how long the kernels and copies take without it.
+    WaitsAndGpuWork {
+        debugged: f64,
+        alone: f64,
+        gpu_work: f64,
+    },
 }
 
 /// A debugger or its helper process, and the share of some time for which it was running.

@@ -59,7 +59,7 @@ pub struct Finding {
 pub struct FindingEventCountAndCost {
     pub kind: FindingEventKind,
     pub count: u64,
-    /// Whether the debugger itself counted them.
+    /// Whether the debugger or the trace of the GPU counted them.
     pub is_exact: bool,
     pub each: f64,
     /// `None` for an event that costs nothing alone, and without a run alone.
@@ -173,6 +173,12 @@ impl Finding {
         }
         let action = format!("`{}` {purpose}", commands.join("` and `"));
         self.with_action(action, Some(AutomaticRemedy { commands, ..AutomaticRemedy::default() }))
+    }
+
+    /// Adds a remedy made of options of the sanitizer.
+    pub(super) fn with_options(self, options: Vec<String>, purpose: &str) -> Self {
+        let action = format!("`{}` {purpose}", options.join(" "));
+        self.with_action(action, Some(AutomaticRemedy { commands: options, ..AutomaticRemedy::default() }))
     }
 
     /// Adds a remedy that sets an environment variable of the program.

@@ -12,6 +12,7 @@ mod places;
 mod reach_command;
 mod remedy;
 mod ruled_out;
+mod traced_places;
 mod unclaimed;
 
 pub use added_time::AddedTimeBreakdown;
@@ -24,6 +25,7 @@ pub use remedy::{Remedy, RemedyTrialResult};
 pub use ruled_out::{RuledOutCause, RunPartCheckedForCauses, UndecidedAllocatorShare};
 
 use crate::analysis::compare::ComparedRuns;
+use crate::analysis::gpu::GpuWork;
 use crate::analysis::ledger::{Cost, RunLedger};
 use crate::analysis::phases::SteadyPhaseFinder;
 use crate::analysis::stacks::ClassifiedStacks;
@@ -31,7 +33,8 @@ use crate::analysis::thresholds::NEARLY_ALL;
 use unclaimed::{EntriesLeftToDiagnose, SelectedLedgerEntries};
 
 pub struct Diagnosis {
-    /// The largest first. Those that the run alone has too come after all others.
+    /// The largest first. Those that the run alone has too come after all others, except that a cause on the GPU
+    /// comes first if it is the largest of all.
     pub findings: Vec<Finding>,
     /// `None` without a run alone to compare with.
     pub added: Option<AddedTimeBreakdown>,
@@ -56,8 +59,9 @@ pub(super) fn diagnose<'r>(
     comparison: ComparedRuns<'_, 'r>,
     stacks: &ClassifiedStacks<'r>,
     phases: Option<&SteadyPhaseFinder<'_, 'r>>,
+    gpu: Option<GpuWork<'r>>,
 ) -> Diagnosis {
-    let mut unclaimed = EntriesLeftToDiagnose::new(comparison, stacks);
+    let mut unclaimed = EntriesLeftToDiagnose::new(comparison, stacks, gpu);
     let mut findings: Vec<_> = causes::ALL.iter().filter_map(|find| find(&mut unclaimed)).collect();
     // Without a noticeable slowdown the added time is mostly noise, and says nothing about the order.
     let is_slower = comparison.added_in_all().is_none() || unclaimed.is_noticeably_slower();
@@ -67,6 +71,11 @@ pub(super) fn diagnose<'r>(
         _ => (true, finding.seconds),
     };
     findings.sort_by(|a, b| size(b).0.cmp(&size(a).0).then(size(b).1.total_cmp(&size(a).1)));
+    let largest = findings.first().map_or(0.0, |first| size(first).1);
+    let is_larger_on_gpu = |finding: &Finding| causes::ON_THE_GPU.contains(&finding.id) && size(finding).1 > largest;
+    if let Some(index) = findings.iter().position(is_larger_on_gpu) {
+        findings[..=index].rotate_right(1);
+    }
     for finding in &mut findings {
         finding.events = events::events_of(finding, &unclaimed);
         let reach = match finding.id {

@@ -5,7 +5,7 @@ use crate::analysis::ledger::LedgerEntry;
 use crate::analysis::ranked;
 use crate::analysis::stacks::{ClassifiedStacks, UserCodeLocation, operator_label};
 
-const PLACE_LIMIT: usize = 20;
+pub const PLACE_LIMIT: usize = 20;
 
 /// Entries with the same key are one place.
 #[derive(Default, PartialEq, Eq, PartialOrd, Ord)]

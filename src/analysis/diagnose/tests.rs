@@ -29,7 +29,7 @@ fn diagnosis(alone: Phases, debugged: Phases) -> Diagnosis {
 fn diagnosis_of(recording: &Recording) -> Diagnosis {
     let stacks = ClassifiedStacks::of(recording);
     let ledgers = RunLedger::of_each_run(&stacks);
-    diagnose(ComparedRunIds::of(&ledgers).unwrap().compare(&ledgers, &ledgers), &stacks, None)
+    diagnose(ComparedRunIds::of(&ledgers).unwrap().compare(&ledgers, &ledgers), &stacks, None, None)
 }
 
 fn found(diagnosis: &Diagnosis) -> Vec<(&str, f64)> {

@@ -4,6 +4,7 @@ use super::evidence::{BreakpointCost, DebuggerProcessBusyShare, Evidence};
 use super::finding::{CauseId, Finding, FindingObservedCount, FindingShare, MinorCause, ObservedCountUnit};
 use super::places::places;
 use crate::analysis::compare::{ComparedRuns, DebuggerStartupInclusion};
+use crate::analysis::gpu::{GpuWork, waits_in_driver};
 use crate::analysis::ledger::{CommandTime, Cost, LedgerEntry, RunLedger};
 use crate::analysis::ranked;
 use crate::analysis::stacks::{ClassifiedStacks, StackClassification};
@@ -21,6 +22,8 @@ pub struct EntriesLeftToDiagnose<'a, 'r> {
     /// The ledger of the run that is being explained.
     pub ledger: &'a RunLedger<'r>,
     pub stacks: &'a ClassifiedStacks<'r>,
+    /// `None` without a trace of the GPU that can be matched to this run.
+    pub gpu: Option<GpuWork<'r>>,
     pub answers: DebuggerSettingsAndBreakpoints<'r>,
     is_claimed_by_entry: Vec<bool>,
     /// The seconds that each cause added without being a finding.
@@ -43,13 +46,14 @@ pub struct SelectedLedgerEntries {
 /// Looking at entries.
 impl<'a, 'r> EntriesLeftToDiagnose<'a, 'r> {
     /// An ordinary initialization of CUDA is claimed from the start, so that no cause reports it.
-    pub fn new(comparison: ComparedRuns<'a, 'r>, stacks: &'a ClassifiedStacks<'r>) -> Self {
+    pub fn new(comparison: ComparedRuns<'a, 'r>, stacks: &'a ClassifiedStacks<'r>, gpu: Option<GpuWork<'r>>) -> Self {
         let ledger = comparison.subject;
         let is_claimed_by_entry = vec![false; ledger.entries.len()];
         let mut unclaimed = Self {
             comparison,
             ledger,
             stacks,
+            gpu,
             answers: ledger.debugger_answers(),
             is_claimed_by_entry,
             minor: BTreeMap::new(),
@@ -192,6 +196,24 @@ impl EntriesLeftToDiagnose<'_, '_> {
             self.take(id, summary.into(), selected, selected.seconds, added)?
                 .with_evidence(alone.map(Evidence::TimeAlone)),
         )
+    }
+
+    /// Makes a finding of a part of the host's waits for the GPU, which the trace has measured. Several causes can each
+    /// have a part of the same waits, so this does not ask whether they are claimed.
+    pub fn take_gpu_time(&mut self, id: CauseId, summary: &str, seconds: f64, added: f64) -> Option<Finding> {
+        let is_wait = |index: &usize| waits_in_driver(&self.ledger.entries[*index]);
+        let indexes = (0..self.ledger.entries.len()).filter(is_wait).collect();
+        let waits = SelectedLedgerEntries { indexes, seconds: self.ledger.seconds(waits_in_driver), switches: 0.0 };
+        // A part that is too small for a finding must leave the waits to the causes after it.
+        if self.is_second_pass {
+            return None;
+        }
+        let mut finding = self.take(id, summary.into(), &waits, seconds.min(waits.seconds), added)?;
+        // A launch that waits for room in the driver's queue is not that of the kernel which keeps the GPU busy.
+        if finding.places.iter().any(|place| place.kernel.is_some()) {
+            finding.places.clear();
+        }
+        Some(finding)
     }
 
     /// Makes a finding of stops. They are claimed even if they are too few for one, so that stops with a known reason

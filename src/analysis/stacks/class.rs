@@ -203,16 +203,18 @@ impl<'r> ClassifiedStacks<'r> {
             .iter()
             .map(|stack| StackClassification::of(&calls_of(stack, &by_frame), stack.end))
             .collect();
-        let kernel_names = kernel_names(by_stack.iter().filter_map(|class| class.kernel));
+        let traced = recording.runs.iter().flat_map(|run| &run.gpu_trace).flat_map(|trace| &trace.kernels);
+        let traced = traced.filter_map(|kernel| kernel.name.as_deref());
+        let kernel_names = kernel_names(by_stack.iter().filter_map(|class| class.kernel).chain(traced));
         Self { recording, by_frame, by_stack, kernel_names }
     }
 
-    /// `recorded` must be the [`StackClassification::kernel`] of some stack.
+    /// `recorded` must be the [`StackClassification::kernel`] of some stack, or the name of a traced kernel.
     pub fn kernel_name(&self, recorded: &str) -> &KernelName {
         &self.kernel_names[recorded]
     }
 
-    /// The kernel with this name, if a stack shows its launch.
+    /// The kernel with this name, if a stack or the trace shows its launch.
     pub fn launched_kernel(&self, name: &str) -> Option<&KernelName> {
         self.kernel_names.get(name)
     }

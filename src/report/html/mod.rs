@@ -29,7 +29,8 @@ struct HtmlPage {
     findings_heading: Option<String>,
     findings: Vec<FindingCard>,
     remarks: Vec<String>,
-    commands: Option<String>,
+    /// The id and the text of each.
+    text_tables: Vec<(&'static str, String)>,
     tables: Vec<SecondsTable>,
     flame: EmbeddedFlameData,
     timelines: Vec<TimelineChart>,
@@ -118,7 +119,7 @@ pub fn html(analysis: &Analysis, first: &RunLedger) -> Result<String> {
             .chain(phrases::rest_of_added_time(&analysis.diagnosis))
             .chain(phrases::ruled_out_sentences(&analysis.diagnosis))
             .collect(),
-        commands: super::text::command_table(subject),
+        text_tables: super::text::tables(analysis),
         tables: analysis.job.iter().map(|job| job::table(job, 32)).chain(ledger).collect(),
         flame: graph.embed()?,
         timelines: runs.iter().rev().map(|&(name, ledger)| TimelineChart::of(name, ledger)).collect(),

@@ -22,6 +22,10 @@ impl SummaryShorteningLevel {
         [6, 5, 4].get(self.cuts / 3).copied().unwrap_or(3)
     }
 
+    pub fn kernel_rows(self) -> usize {
+        [5, 4, 3, 2].get(self.cuts / 3).copied().unwrap_or(0)
+    }
+
     pub fn places(self) -> usize {
         [4, 3, 2, 1][self.cuts.saturating_sub(14)]
     }

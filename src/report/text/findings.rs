@@ -3,17 +3,22 @@
 use super::detail::SummaryShorteningLevel;
 use super::page::{TextPage, TextStyle, clip, clip_start, pad};
 use super::table::bar;
-use crate::analysis::diagnose::{Diagnosis, Finding, FindingShare, Remedy};
+use crate::analysis::diagnose::{Diagnosis, Finding, FindingShare, Remedy, causes};
 use crate::report::phrases::{self, FindingPlaceText};
 use crate::report::{evidence, words};
 use unicode_width::UnicodeWidthStr;
 
 pub fn draw(page: &mut TextPage, diagnosis: &Diagnosis, detail: SummaryShorteningLevel) {
     page.paragraph("", TextStyle::Strong, phrases::without_findings(diagnosis).unwrap_or_default());
-    page.paragraph("", TextStyle::Strong, &phrases::added_heading(diagnosis).unwrap_or_default());
-    let mut rest = phrases::rest_of_added_time(diagnosis);
+    let (mut heading, mut rest) = (phrases::added_heading(diagnosis), phrases::rest_of_added_time(diagnosis));
     for (index, finding) in diagnosis.findings.iter().enumerate() {
-        if finding.share == FindingShare::AlsoAlone {
+        // The largest finding can be no part of the added time, and then stands above its heading.
+        let is_also_alone = finding.share == FindingShare::AlsoAlone;
+        let leads = index == 0 && is_also_alone && causes::ON_THE_GPU.contains(&finding.id);
+        if !leads {
+            page.paragraph("", TextStyle::Strong, &heading.take().unwrap_or_default());
+        }
+        if is_also_alone && !leads {
             page.paragraph("", TextStyle::Plain, &rest.take().unwrap_or_default());
         }
         draw_title(page, index + 1, finding);
@@ -32,6 +37,7 @@ pub fn draw(page: &mut TextPage, diagnosis: &Diagnosis, detail: SummaryShortenin
             );
         }
     }
+    page.paragraph("", TextStyle::Strong, &heading.unwrap_or_default());
     page.paragraph("", TextStyle::Plain, &rest.unwrap_or_default());
     phrases::ruled_out_sentences(diagnosis).for_each(|sentence| page.paragraph("", TextStyle::Plain, &sentence));
 }

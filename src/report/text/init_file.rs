@@ -27,6 +27,7 @@ pub fn draw(page: &mut TextPage, analysis: &Analysis) {
     let title = match init_file {
         _ if lines.is_empty() => "No remedy that was tried helped.",
         Some(file) => &format!("To keep the gain, put this in {file}:"),
+        None if lines.iter().any(|line| line.starts_with("--")) => "To keep the gain, use:",
         None => "To keep the gain, run the program after:",
     };
     page.gap();

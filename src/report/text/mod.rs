@@ -8,6 +8,7 @@ mod flame;
 mod flame_tree;
 mod folded_stack;
 mod init_file;
+mod kernels;
 mod page;
 mod table;
 
@@ -72,9 +73,11 @@ fn page(
     if subject.samples == 0 && analysis.diagnosis.findings.is_empty() {
         page.paragraph("", TextStyle::Plain, phrases::without_findings(&analysis.diagnosis).unwrap_or_default());
         commands::draw(&mut page, subject, detail.table_rows());
+        kernels::draw(&mut page, analysis, detail.kernel_rows());
     } else {
         findings::draw(&mut page, &analysis.diagnosis, detail);
         commands::draw(&mut page, subject, detail.table_rows());
+        kernels::draw(&mut page, analysis, detail.kernel_rows());
         if detail.has_ledger() {
             page.gap();
             table::draw(&mut page, &SecondsTable::of_ledger(subject, baseline, detail.table_rows()));
@@ -92,12 +95,14 @@ fn page(
     page
 }
 
-/// The table of slow commands without the rest of the text report. `None` if no command was slow.
-pub(super) fn command_table(ledger: &RunLedger) -> Option<String> {
+/// The tables of slow commands and of kernels without the rest of the text report, each with an id. An empty one is left out.
+pub(super) fn tables(analysis: &Analysis) -> Vec<(&'static str, String)> {
     const ROWS: usize = 12;
-    let mut page = TextPage::new(TerminalSizeAndColour::PLAIN);
-    commands::draw(&mut page, ledger, ROWS);
-    Some(page.into_text()).filter(|table| !table.trim().is_empty())
+    let [mut commands, mut kernels] = [(); 2].map(|()| TextPage::new(TerminalSizeAndColour::PLAIN));
+    commands::draw(&mut commands, analysis.subject(), ROWS);
+    kernels::draw(&mut kernels, analysis, ROWS);
+    let tables = [("commands", commands.into_text()), ("kernels", kernels.into_text())];
+    tables.into_iter().filter(|(_, table)| !table.trim().is_empty()).collect()
 }
 
 /// The flame summary without the rest of the text report.

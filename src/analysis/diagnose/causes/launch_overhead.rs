@@ -4,6 +4,7 @@ use crate::analysis::diagnose::{
     CauseId, EntriesLeftToDiagnose, Evidence, Finding, ObservedCountUnit, SelectedLedgerEntries,
 };
 use crate::analysis::ledger::{Cost, LedgerEntry, LedgerEntryDetail};
+use crate::analysis::ranked;
 use crate::analysis::thresholds::{CLEAR_LAUNCH_GROWTH, MAJORITY, SMALLEST_MENTIONED_SHARE};
 use crate::cuda::CudaPath;
 
@@ -55,10 +56,31 @@ pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
     let finding = unclaimed.take_added(ID, summary, selected, seconds)?;
     let finding =
         if backend.switches > 0.0 { finding.with_count(backend.switches, ObservedCountUnit::Waits) } else { finding };
+    let named: f64 = finding
+        .places
+        .iter()
+        .filter(|place| place.kernel.is_some() || place.operator.is_some())
+        .map(|place| place.seconds)
+        .sum();
+    let traced_names = most_launched(unclaimed).filter(|_| named < MAJORITY * finding.seconds);
     Some(
         finding
+            .with_evidence(traced_names)
             .with_evidence((backend.seconds > 0.0).then_some(inside))
             .with_evidence(alone.map(Evidence::LaunchTimeAlone))
             .with_remedy(LAUNCH_LESS),
     )
+}
+
+/// The trace names the kernels that the stacks do not, such as those that are launched through the driver's API.
+fn most_launched(unclaimed: &EntriesLeftToDiagnose) -> Option<Evidence> {
+    const NAMED_LIMIT: usize = 3;
+    let trace = unclaimed.gpu?.trace;
+    let all = trace.sum_of_kernels(|_| true).launches as f64;
+    let shares = trace.kernels.iter().filter_map(|kernel| {
+        Some((unclaimed.stacks.kernel_name(kernel.name.as_deref()?).short.clone(), kernel.launches as f64 / all))
+    });
+    Some(ranked(shares).into_iter().take(NAMED_LIMIT).collect::<Vec<_>>())
+        .filter(|most| !most.is_empty())
+        .map(Evidence::MostLaunched)
 }

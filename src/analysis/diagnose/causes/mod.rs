@@ -15,15 +15,19 @@ pub mod debugger_scripts;
 pub mod debugger_stops;
 pub mod debuginfod;
 pub mod device_breakpoint;
+pub mod device_debug_build;
 pub mod fork_churn;
+pub mod gpu_sharing;
 pub mod jit_registration;
 pub mod launch_blocking;
 pub mod launch_events;
 pub mod launch_overhead;
 pub mod library_loads;
+pub mod longer_gpu_waits;
 pub mod managed_memory;
 pub mod module_loads;
 pub mod page_faults;
+pub mod page_migrations;
 pub mod process_record;
 pub mod ptx_jit;
 pub mod remote_files;
@@ -35,7 +39,7 @@ pub mod symbol_loading;
 pub mod thread_churn;
 pub mod watchpoint;
 
-use super::{EntriesLeftToDiagnose, Finding};
+use super::{CauseId, EntriesLeftToDiagnose, Finding};
 
 /// The causes are tried in this order. Each sees only the time that those before it have left, so that no second is
 /// claimed twice. A specific cause must come before a general one that would select the same entries.
@@ -71,5 +75,12 @@ pub(super) const ALL: &[fn(&mut EntriesLeftToDiagnose) -> Option<Finding>] = &[
     allocator_churn::find,
     launch_overhead::find,
     backend_calls::find,
+    gpu_sharing::find,
+    longer_gpu_waits::find,
+    page_migrations::find,
+    device_debug_build::find,
     spin_wait::find,
 ];
+
+/// Users take these for the debugger's doing, although the run alone has them too.
+pub const ON_THE_GPU: [CauseId; 3] = [gpu_sharing::ID, page_migrations::ID, device_debug_build::ID];

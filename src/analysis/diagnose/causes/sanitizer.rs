@@ -1,17 +1,19 @@
 //! `sanitizer`: compute-sanitizer prepares each launch on the host, and makes the kernels themselves slower.
 
 use crate::analysis::diagnose::{CauseId, EntriesLeftToDiagnose, Evidence, Finding};
+use crate::analysis::gpu::GpuWork;
 use crate::analysis::ledger::LedgerEntry;
-use crate::analysis::thresholds::FINDING_SHARE;
+use crate::analysis::thresholds::{LAUNCHES_PER_CHECKED_LAUNCH, MAJORITY, SLOWEST_SANITIZED_LAUNCH};
 use crate::cuda::CudaPath;
-use crate::debugger::sanitizer;
+use crate::debugger::sanitizer::{self, SanitizerSetup, SanitizerTool};
+use crate::recording::TracedKernel;
 
 pub const ID: CauseId = CauseId("sanitizer");
 
+const SMALLER_INPUT: &str = "check a smaller input, or fewer steps";
+
 pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
-    if !unclaimed.ledger.run.processes.iter().any(|process| process.is_sanitized) {
-        return None;
-    }
+    let setup = SanitizerSetup::of(unclaimed.ledger.run)?;
     let is_inside = |entry: &LedgerEntry| unclaimed.stack_fits(entry, |class| class.in_backend);
     // A slower kernel shows only as a longer wait for it, and only a run alone shows that the wait is longer.
     let uses_gpu = |entry: &LedgerEntry| !matches!(entry.path, CudaPath::None | CudaPath::Setup);
@@ -20,21 +22,89 @@ pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
     let added = alone.zip(unclaimed.comparison.added(|_| true)).map(|(alone, added)| (all.seconds - alone).min(added));
     let (selected, seconds) = added.map_or((&inside, inside.seconds), |added| (&all, added));
 
-    let finding = unclaimed.take_added(ID, "compute-sanitizer checks each kernel launch", selected, seconds)?;
-    let mut large_places = finding.places.iter().filter(|place| place.seconds >= FINDING_SHARE * finding.seconds);
-    let remedy = match large_places.find_map(|place| place.kernel.as_ref()) {
-        Some(kernel) => format!(
-            "check only the kernel that you suspect, as with `{}`, or leave one out with `{}`",
-            sanitizer::only_kernel(&kernel.identifier),
-            sanitizer::without_kernel(&kernel.identifier)
-        ),
-        None => format!("check only the kernel that you suspect, with the option `{}`", sanitizer::KERNEL_OPTION),
+    let finding = unclaimed
+        .take_added(ID, "compute-sanitizer checks each kernel launch", selected, seconds)?
+        .with_evidence(Evidence::TimeInSanitizer(inside.seconds))
+        .with_evidence(alone.map(Evidence::CudaCallTimeAlone));
+    let Some(gpu) = unclaimed.gpu.filter(|gpu| !gpu.trace.kernels.is_empty()) else {
+        let evidence =
+            "The host can wait for a kernel in any later call, so the places need not be the costly kernels.";
+        return Some(finding.with_evidence(Evidence::Observation(evidence)).with_remedy(SMALLER_INPUT).with_remedy(
+            format!(
+                "check only some launches, which does not shorten memcheck's time in long kernels: `{}`",
+                sanitizer::SOME_LAUNCHES
+            ),
+        ));
     };
-    Some(
-        finding
-            .with_evidence(Evidence::TimeInSanitizer(inside.seconds))
-            .with_evidence(alone.map(Evidence::CudaCallTimeAlone))
-            .with_remedy(remedy)
-            .with_remedy(format!("check only some launches: `{}`", sanitizer::SOME_LAUNCHES)),
-    )
+    let per_launch = seconds / gpu.scaled(gpu.trace.sum_of_kernels(|_| true).launches as f64);
+    let is_per_launch = MAJORITY * per_launch < SLOWEST_SANITIZED_LAUNCH.seconds();
+    let advice = SanitizerAdvice { unclaimed, gpu, setup };
+    let finding = finding.with_evidence(Evidence::SanitizerCostOfLaunch { seconds: per_launch, is_per_launch });
+    Some(if is_per_launch { advice.for_launches(finding) } else { advice.for_kernels(finding) })
+}
+
+/// Gives only the kinds of filter that were measured to gain for each kind of cost. docs/gpu.md has the figures.
+struct SanitizerAdvice<'u, 'a, 'r> {
+    unclaimed: &'u EntriesLeftToDiagnose<'a, 'r>,
+    gpu: GpuWork<'r>,
+    setup: SanitizerSetup,
+}
+
+impl SanitizerAdvice<'_, '_, '_> {
+    fn for_launches(&self, finding: Finding) -> Finding {
+        let launches = self.gpu.trace.sum_of_kernels(|_| true).launches;
+        let is_rare = |kernel: &&TracedKernel| (kernel.launches as f64) < MAJORITY * MAJORITY * launches as f64;
+        let finding = self.with_first_launches(finding.in_launches(self.unclaimed), None, launches);
+        match self.gpu.trace.kernels.iter().filter(is_rare).find_map(|kernel| self.identifier(kernel)) {
+            Some(name) => finding.with_remedy(format!(
+                "check only the kernel that you suspect, as with `{}`",
+                self.setup.only_kernel(name)
+            )),
+            None => finding,
+        }
+    }
+
+    fn for_kernels(&self, finding: Finding) -> Finding {
+        let finding = Finding { summary: "compute-sanitizer slows the kernels' own instructions".into(), ..finding };
+        let mut shared = self.gpu.trace.kernels.iter().filter(|kernel| kernel.uses_shared_memory);
+        let longest_shared = shared.next().and_then(|kernel| Some((kernel.launches, self.identifier(kernel)?)));
+        match (self.setup.tool, longest_shared) {
+            (Some(SanitizerTool::Racecheck), Some((launches, name))) => {
+                let finding = finding.in_kernels(self.unclaimed, |kernel| kernel.uses_shared_memory).with_evidence(
+                    Evidence::Observation(
+                        "racecheck follows each access to shared memory, which only these kernels use.",
+                    ),
+                );
+                let finding = self.with_first_launches(finding, Some(name), launches);
+                // Without its only such kernel, racecheck would check nothing.
+                match shared.any(|other| self.identifier(other).is_some_and(|other| !other.contains(name))) {
+                    true => finding
+                        .with_remedy(format!("leave it out if you trust it: `{}`", self.setup.without_kernel(name))),
+                    false => finding,
+                }
+            }
+            (Some(SanitizerTool::Racecheck), None) => Finding { places: Vec::new(), ..finding }
+                .with_remedy("use another tool: racecheck checks only shared memory, which no kernel here uses"),
+            _ => finding.in_kernels(self.unclaimed, |_| true).with_evidence(Evidence::Observation(
+                "The kernels' shares are those of their time alone. Filters hardly shorten this cost.",
+            )),
+        }
+        .with_remedy(SMALLER_INPUT)
+    }
+
+    fn with_first_launches(&self, finding: Finding, kernel: Option<&str>, launches: u64) -> Finding {
+        let count = (launches / LAUNCHES_PER_CHECKED_LAUNCH).max(1);
+        let options =
+            kernel.map(|name| self.setup.only_kernel(name)).into_iter().chain([sanitizer::first_launches(count)]);
+        let purpose = "to check only the first launches; --launch-skip N begins at a later one";
+        if (count as f64) < MAJORITY * launches as f64 {
+            finding.with_options(options.collect(), purpose)
+        } else {
+            finding
+        }
+    }
+
+    fn identifier(&self, kernel: &TracedKernel) -> Option<&str> {
+        Some(&self.unclaimed.stacks.kernel_name(kernel.name.as_deref()?).identifier)
+    }
 }

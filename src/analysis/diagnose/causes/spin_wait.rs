@@ -18,6 +18,7 @@ pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
     Some(
         unclaimed
             .take_inherent(ID, "The host spins on a core while it waits for the GPU", &selected, spins)?
+            .with_evidence(unclaimed.gpu.map(|gpu| Evidence::GpuWorkTime(gpu.busy_seconds())))
             .with_evidence(Evidence::Observation(
                 "Blocking sync frees the core and does not shorten the wait: that takes faster kernels.",
             ))

@@ -16,13 +16,14 @@ use crate::debugger::gdb_command_text::CommandKind;
 
 pub(super) fn events_of(finding: &Finding, unclaimed: &EntriesLeftToDiagnose) -> Option<FindingEventCountAndCost> {
     let counter = FindingEventCounter { finding, unclaimed };
-    let hits = counter.listed_hits();
-    let (kind, count) = hits.map(|hits| (FindingEventKind::BreakpointHit, hits)).or_else(|| counter.estimate())?;
+    let hits = counter.listed_hits().map(|hits| (FindingEventKind::BreakpointHit, hits));
+    let exact = hits.or_else(|| Some((FindingEventKind::Launch, counter.traced_launches()?)));
+    let (kind, count) = exact.or_else(|| counter.estimate())?;
     let (debugged, alone) = counter.seconds(kind);
     (count >= 1.0).then(|| FindingEventCountAndCost {
         kind,
         count: count.round() as u64,
-        is_exact: hits.is_some() || kind == FindingEventKind::SteppingCommand,
+        is_exact: exact.is_some() || kind == FindingEventKind::SteppingCommand,
         each: debugged / count,
         each_alone: alone.map(|alone| alone / count).filter(|&each| each > 0.0),
     })
@@ -106,6 +107,14 @@ impl FindingEventCounter<'_, '_, '_> {
         let applies =
             [causes::breakpoint::ID, causes::device_breakpoint::ID].contains(&self.finding.id) && self.covers_the_run();
         self.unclaimed.answers.breakpoint_hits().filter(|&hits| applies && hits > 0).map(|hits| hits as f64)
+    }
+
+    /// The trace does not say how often a graph was launched, so it gives no count for a program that uses graphs.
+    fn traced_launches(&self) -> Option<f64> {
+        let all = self.unclaimed.gpu.filter(|gpu| gpu.is_exact)?.trace.sum_of_kernels(|_| true);
+        let is_per_launch = [causes::launch_overhead::ID, causes::launch_blocking::ID].contains(&self.finding.id);
+        (is_per_launch && self.covers_the_run() && all.launches > 0 && all.launches_by_graphs == 0)
+            .then_some(all.launches as f64)
     }
 
     /// Counts events that each stop the host once. cuda-gdb suspends the GPU once for each, and once in every run.

@@ -1,4 +1,4 @@
-//! Who else was on the program's GPU. NVIDIA does not document how a GPU's time is divided, so no seconds are claimed.
+//! Who else was on the program's GPU.
 
 use crate::recording::{GpuProcess, GpuUsageSnapshot, Run};
 use std::collections::BTreeSet;
@@ -24,11 +24,11 @@ pub enum OtherGpuUsers {
 
 impl GpuSharing {
     /// `None` if NVML showed neither other processes nor a display.
-    pub(super) fn of(run: &Run) -> Option<Self> {
+    pub fn of(run: &Run) -> Option<Self> {
         let own: Vec<_> = run.gpus.iter().filter(|gpu| gpu.has_program).collect();
-        let is_hidden = own.is_empty() && run.gpus.iter().any(|gpu| gpu.is_seen_from_container);
-        let (gpus, others) = match is_hidden {
-            true => (run.gpus.iter().collect(), Some(hidden(&run.gpus))),
+        let unlisted: Vec<_> = run.gpus.iter().filter(|gpu| gpu.is_seen_from_container).collect();
+        let (gpus, others) = match own.is_empty() && !unlisted.is_empty() {
+            true => (unlisted.clone(), Some(hidden(&unlisted))),
             false => (own.clone(), listed(&own)),
         };
         let display_gpu = gpus.iter().find(|gpu| gpu.drives_display).map(|gpu| gpu.index);
@@ -42,7 +42,7 @@ fn listed(own: &[&GpuUsageSnapshot]) -> Option<OtherGpuUsers> {
     Some(OtherGpuUsers::Listed { gpu, processes: processes.into_iter().cloned().collect() })
 }
 
-fn hidden(gpus: &[GpuUsageSnapshot]) -> OtherGpuUsers {
+fn hidden(gpus: &[&GpuUsageSnapshot]) -> OtherGpuUsers {
     OtherGpuUsers::HiddenByContainer { listed_processes: gpus.iter().map(|gpu| gpu.others.len()).max().unwrap_or(0) }
 }
 

@@ -1,0 +1,9 @@
+//! What the recording shows of the GPU's side.
+
+mod lost_time;
+mod sharing;
+mod work;
+
+pub use lost_time::{LostTimeUncertainty, TimeLostToOtherProcesses};
+pub use sharing::{GpuSharing, OtherGpuUsers};
+pub use work::{GpuWork, waits_in_driver};

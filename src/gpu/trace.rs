@@ -1,0 +1,57 @@
+//! Has the driver load the tracer into one run. The library and its totals are files in memory, so nothing is left behind.
+
+use super::cupti_files::cupti_files;
+use super::totals;
+use crate::cuda::driver::INJECTION_VARIABLE;
+use crate::launch::TargetProgram;
+use crate::recording::{GpuTrace, GpuTraceGap};
+use nix::sys::memfd::{MFdFlags, memfd_create};
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::AsRawFd;
+use std::path::Path;
+
+const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/tracer.so"));
+
+pub enum GpuTracer {
+    Ready {
+        library: File,
+        totals: File,
+        cupti_files: OsString,
+    },
+    /// The driver loads one library only, and the user's own choice stands.
+    InjectionInUse,
+}
+
+impl GpuTracer {
+    pub fn prepare(program: &TargetProgram, debugger: Option<&Path>) -> io::Result<Self> {
+        if std::env::var_os(INJECTION_VARIABLE).is_some_and(|library| !library.is_empty() && library != "none") {
+            return Ok(Self::InjectionInUse);
+        }
+        let mut library = File::from(memfd_create("dbgprof-gpu-tracer", MFdFlags::MFD_CLOEXEC)?);
+        let totals = File::from(memfd_create("dbgprof-gpu-totals", MFdFlags::MFD_CLOEXEC)?);
+        library.write_all(LIBRARY)?;
+        totals.set_len(totals::FILE_BYTES)?;
+        let files: Vec<_> = cupti_files(program, debugger).into_iter().map(OsString::from).collect();
+        Ok(Self::Ready { library, totals, cupti_files: files.join("\n".as_ref()) })
+    }
+
+    /// The variables to add to the program's environment.
+    pub fn environment(&self) -> Vec<(&'static str, OsString)> {
+        let Self::Ready { library, totals, cupti_files } = self else { return Vec::new() };
+        let path_of = |file: &File| format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd()).into();
+        vec![
+            (INJECTION_VARIABLE, path_of(library)),
+            ("DBGPROF_GPU_TOTALS", path_of(totals)),
+            ("DBGPROF_CUPTI_FILES", cupti_files.clone()),
+        ]
+    }
+
+    pub fn finish(self) -> io::Result<GpuTrace> {
+        match self {
+            Self::Ready { totals, .. } => totals::read(&totals),
+            Self::InjectionInUse => Ok(GpuTrace { gap: Some(GpuTraceGap::InjectionInUse), ..GpuTrace::default() }),
+        }
+    }
+}

@@ -1,0 +1,121 @@
+// Adds each of CUPTI's records to the totals as it arrives, so that memory does not grow with the run.
+#include "totals.h"
+#include <elf.h>
+#include <string.h>
+
+// dbgprof cuts a longer name anyway.
+enum { LONGEST_NAME = 16384, SLOT_COUNT = 1 << 17 };
+
+struct totals *totals;
+
+// What this process knows of a kernel. The name's hash stands for the name.
+static struct kernel_slot {
+    uint64_t hash;
+    struct kernel_totals *sums;
+    bool is_debug_build;
+} slots[SLOT_COUNT];
+static size_t used_slots;
+
+// Returns NULL for a new name once half the slots are in use.
+static struct kernel_slot *slot_of(const char *name, size_t length) {
+    uint64_t hash = 0xcbf29ce484222325;
+    for (size_t at = 0; at < length; at++) hash = (hash ^ (uint8_t)name[at]) * 0x100000001b3;
+    hash |= 1ull << 63;
+    size_t index = hash % SLOT_COUNT;
+    while (slots[index].hash && slots[index].hash != hash) index = (index + 1) % SLOT_COUNT;
+    if (!slots[index].hash) {
+        if (used_slots == SLOT_COUNT / 2) return NULL;
+        used_slots++;
+        slots[index].hash = hash;
+    }
+    return &slots[index];
+}
+
+static struct kernel_totals *new_kernel(const char *name, size_t length) {
+    uint64_t offset = (totals->name_bytes += length) - length;
+    uint64_t index = offset + length <= NAME_BYTES_LIMIT ? totals->kernel_count++ : KERNEL_LIMIT;
+    if (index >= KERNEL_LIMIT) return &totals->other_kernels;
+    memcpy(totals->names + offset, name, length);
+    totals->kernels[index].name_offset = offset;
+    totals->kernels[index].name_length = length;
+    return &totals->kernels[index];
+}
+
+static uint64_t duration(uint64_t start, uint64_t end) { return start && end > start ? end - start : 0; }
+
+static void add_kernel(const struct kernel_record *record) {
+    size_t length = record->name ? strnlen(record->name, LONGEST_NAME) : 0;
+    struct kernel_slot *slot = length ? slot_of(record->name, length) : NULL;
+    if (slot && !slot->sums) slot->sums = new_kernel(record->name, length);
+    struct kernel_totals *sums = slot ? slot->sums : &totals->other_kernels;
+    sums->launches++;
+    sums->time += duration(record->start, record->end);
+    if (record->graph_node) sums->launches_by_graphs++;
+    if (record->static_shared_bytes || record->dynamic_shared_bytes) sums->uses_shared_memory = true;
+    if (slot && slot->is_debug_build) sums->is_debug_build = true;
+}
+
+// The faults of one batch overlap, so only time that no earlier fault has covered is added.
+static void add_fault_time(uint64_t start, uint64_t end) {
+    static uint64_t covered_until;
+    if (!duration(start, end) || end <= covered_until) return;
+    totals->fault_time += end - (start > covered_until ? start : covered_until);
+    covered_until = end;
+}
+
+static void add_unified_memory(const struct unified_memory_record *record) {
+    switch (record->counter) {
+    case BYTES_TO_GPU: totals->bytes_to_gpu += record->value; break;
+    case BYTES_TO_HOST: totals->bytes_to_host += record->value; break;
+    case BYTES_BETWEEN_GPUS: totals->bytes_between_gpus += record->value; break;
+    // The value of these two is an address or a size, and not a count.
+    case CPU_FAULT: totals->cpu_faults++; break;
+    case THRASHING: totals->thrashings++; break;
+    case GPU_FAULT:
+        totals->gpu_faults += record->value;
+        add_fault_time(record->start, record->end);
+    }
+}
+
+void add_record(const void *record) {
+    const struct copy_record *copy = record;
+    switch (*(const uint32_t *)record) {
+    case RECORD_KERNEL: add_kernel(record); break;
+    case RECORD_UNIFIED_MEMORY: add_unified_memory(record); break;
+    case RECORD_COPY:
+    case RECORD_PEER_COPY:
+    case RECORD_MEMSET:
+        totals->copies++;
+        totals->copied_bytes += copy->bytes;
+        totals->copy_time += duration(copy->start, copy->end);
+    }
+}
+
+// Returns NULL past the last section, and for anything that lies outside the cubin.
+static const char *section_name(const struct loaded_module *module, size_t index) {
+    Elf64_Ehdr file;
+    Elf64_Shdr section, names;
+    if (module->size < sizeof file || memcmp(module->cubin, ELFMAG, SELFMAG)) return NULL;
+    memcpy(&file, module->cubin, sizeof file);
+    size_t room = file.e_shoff < module->size ? (module->size - file.e_shoff) / sizeof section : 0;
+    if (index >= file.e_shnum || index >= room || file.e_shstrndx >= room) return NULL;
+    memcpy(&section, module->cubin + file.e_shoff + index * sizeof section, sizeof section);
+    memcpy(&names, module->cubin + file.e_shoff + file.e_shstrndx * sizeof section, sizeof section);
+    size_t offset = names.sh_offset + section.sh_name;
+    return offset < module->size && memchr(module->cubin + offset, 0, module->size - offset) ? module->cubin + offset : NULL;
+}
+
+// Only -G records which register holds each variable, and only a kernel has a constant bank for its parameters.
+void note_debug_kernels(const struct loaded_module *module) {
+    static const char DEBUG_SECTION[] = ".nv_debug_info_reg_sass", KERNEL_PREFIX[] = ".nv.constant0.";
+    const char *name;
+    size_t index = 0;
+    while ((name = section_name(module, index)) && strcmp(name, DEBUG_SECTION)) index++;
+    if (!name) return;
+    for (index = 0; (name = section_name(module, index)); index++) {
+        if (strncmp(name, KERNEL_PREFIX, strlen(KERNEL_PREFIX))) continue;
+        name += strlen(KERNEL_PREFIX);
+        struct kernel_slot *slot = slot_of(name, strnlen(name, LONGEST_NAME));
+        if (slot) slot->is_debug_build = true;
+    }
+}
