@@ -246,13 +246,9 @@ fn progress(comparison: ComparedRuns) -> Option<Note> {
     }
 }
 
-/// Other notes already say that the stand-in uses no GPU, and that a run was cut short.
+/// Another note already says that the stand-in uses no GPU.
 fn is_news(gap: &GpuTraceGap, recording: &Recording) -> bool {
-    match gap {
-        GpuTraceGap::NoGpu | GpuTraceGap::CudaNotStarted => !has_stand_in(recording),
-        GpuTraceGap::Unfinished => !recording.runs.iter().any(|run| run.gpu_trace.is_some() && run.is_cut()),
-        _ => true,
-    }
+    !(matches!(gap, GpuTraceGap::NoGpu | GpuTraceGap::CudaNotStarted) && has_stand_in(recording))
 }
 
 fn unchecked_children(ledger: &RunLedger) -> Option<Note> {

@@ -184,10 +184,12 @@ pub const WATCHPOINT_ONE_PLACE_SHARE: f64 = 0.6;
 
 /// Without a debugger a launch took 2.5 to 6 µs, and the trace adds one. Any more is a wait for room in the driver's queue.
 pub const SLOWEST_ORDINARY_LAUNCH: Micros = Micros(8);
+/// In seconds. A traced run that waits twice as long as an untraced one, and this much more, did other work.
+pub const LONGEST_ADDED_WAIT_OF_A_TRACE: f64 = 0.3;
 /// Driver 580 gives all of each such interval to the one process that it finds on the GPU.
 pub const NVML_SAMPLE_INTERVAL: Micros = Micros(200_000);
 /// compute-sanitizer took 25 to 100 µs to prepare a launch. Any more is time in the kernels that it checks.
-pub const SLOWEST_SANITIZED_LAUNCH: Micros = Micros(150);
+pub const SLOWEST_SANITIZED_LAUNCH: Micros = Micros(100);
 /// An advised filter of the sanitizer keeps one launch in this many, so that it gains clearly.
 pub const LAUNCHES_PER_CHECKED_LAUNCH: u64 = 20;
 

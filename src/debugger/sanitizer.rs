@@ -11,6 +11,11 @@ const LAST_OLD_VERSION: (u32, u32) = (2023, 2);
 /// The options that limit the check to a range of launches.
 pub const SOME_LAUNCHES: &str = "--launch-skip N --launch-count M";
 
+/// A regular expression for the options and values that hold nothing of the user's.
+pub const IMPERSONAL_PATTERN: &str = r"^(?:--(?:tool|target-processes|kernel-(?:name|regex)(?:-exclude)?|launch-(?:count|skip))|(?:--tool[ =])?(?:mem|race|init|sync)check|(?:--target-processes[ =])?all|--launch-(?:count|skip)[ =]\d+)$";
+/// A regular expression for the start of an option whose value names the user's kernels.
+pub const FILTER_PATTERN: &str = r"^--kernel-[a-z-]+[ =]";
+
 #[derive(Debug)]
 pub struct ComputeSanitizer;
 
@@ -66,6 +71,8 @@ pub struct SanitizerSetup {
     /// `None` if dbgprof did not see the sanitizer's command line.
     pub tool: Option<SanitizerTool>,
     pub skips_children: bool,
+    /// An option limits the check to some kernels or launches.
+    pub has_filter: bool,
     is_old: bool,
 }
 
@@ -93,7 +100,12 @@ impl SanitizerSetup {
             Some("synccheck") => SanitizerTool::Synccheck,
             _ => SanitizerTool::Memcheck,
         });
-        Self { tool, skips_children: is_old && value("--target-processes").is_none(), is_old }
+        let has_filter = options.is_some_and(|options| {
+            options.split(' ').any(|word| {
+                ["--kernel-", "--launch-count", "--launch-skip"].iter().any(|start| word.starts_with(start))
+            })
+        });
+        Self { tool, has_filter, skips_children: is_old && value("--target-processes").is_none(), is_old }
     }
 
     /// The option that checks only the kernels whose mangled names contain `part`.
@@ -144,5 +156,6 @@ mod tests {
                 && !setup(Some("--target-processes all"), "2022.4").skips_children
         );
         assert_eq!(setup(None, "2025.3").tool, None);
+        assert!(!new.has_filter && setup(Some("--tool racecheck --kernel-name=kns=a"), "2025.3").has_filter);
     }
 }

@@ -50,7 +50,12 @@ impl GpuTracer {
 
     pub fn finish(self) -> io::Result<GpuTrace> {
         match self {
-            Self::Ready { totals, .. } => totals::read(&totals),
+            Self::Ready { library, totals, .. } => {
+                let trace = totals::read(&totals);
+                // A process that the program left behind may start CUDA later, and must not find other files under these numbers.
+                std::mem::forget((library, totals));
+                trace
+            }
             Self::InjectionInUse => Ok(GpuTrace { gap: Some(GpuTraceGap::InjectionInUse), ..GpuTrace::default() }),
         }
     }

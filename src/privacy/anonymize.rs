@@ -5,7 +5,7 @@ use super::ownership::{NamesKeptWhenAnonymizing, file_name, is_in_system_directo
 use crate::analysis::stacks::{ANONYMIZED_LIBRARY_FOLDER, is_library_path, path_in_system_headers};
 use crate::cpp_names::{identifier, is_in_library_namespace};
 use crate::cuda::{driver, stubs};
-use crate::debugger::{DebuggerSettingsAndBreakpoints, gdb_command_text, gdb_commands};
+use crate::debugger::{DebuggerSettingsAndBreakpoints, gdb_command_text, gdb_commands, sanitizer};
 use crate::recording::{DebuggerQuery, RecordedTextKind, Recording};
 use regex::Regex;
 use rustc_hash::FxHashMap;
@@ -18,8 +18,10 @@ fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a fixed pattern")
 }
 
-static IMPERSONAL_COMMAND: LazyLock<Regex> = LazyLock::new(|| pattern(gdb_commands::IMPERSONAL_PATTERN));
-static COMMAND_VERB: LazyLock<Regex> = LazyLock::new(|| pattern(gdb_commands::VERB_PATTERN));
+static IMPERSONAL_COMMAND: LazyLock<Regex> =
+    LazyLock::new(|| pattern(&[gdb_commands::IMPERSONAL_PATTERN, sanitizer::IMPERSONAL_PATTERN].join("|")));
+static COMMAND_VERB: LazyLock<Regex> =
+    LazyLock::new(|| pattern(&[gdb_commands::VERB_PATTERN, sanitizer::FILTER_PATTERN].join("|")));
 static IMPERSONAL_BREAKPOINT_LINE: LazyLock<Regex> =
     LazyLock::new(|| pattern(DebuggerSettingsAndBreakpoints::IMPERSONAL_PATTERN));
 static DRIVER_THREAD: LazyLock<Regex> = LazyLock::new(|| pattern(driver::THREAD_NAME_PATTERN));

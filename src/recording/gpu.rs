@@ -3,6 +3,9 @@
 use super::{Micros, Nanos, Pid};
 use serde::{Deserialize, Serialize};
 
+/// The most kernels that a trace names. Those with the least time are summed.
+pub const KERNEL_LIMIT: usize = 2000;
+
 /// What the GPUs did for all processes of one run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct GpuTrace {

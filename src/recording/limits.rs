@@ -8,8 +8,6 @@ pub const DEPTH_LIMIT: usize = 16_384;
 pub const NAME_LIMIT: usize = 16 << 10;
 /// The most threads that are sampled at one time.
 pub const THREAD_LIMIT: usize = 10_000;
-/// The most kernels that a trace of the GPU names. Those with the least time are summed.
-pub const KERNEL_LIMIT: usize = 2000;
 /// The most bytes that a file may inflate to. That is about fifteen million samples.
 pub(super) const INFLATED_LIMIT: u64 = 2 << 30;
 /// The most bytes in one line. That is above the longest command line that Linux takes, even with each byte escaped.

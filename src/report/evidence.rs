@@ -56,9 +56,9 @@ fn sentence(evidence: &Evidence) -> String {
         }
         Evidence::CudaCallTimeAlone(time) => format!("Alone its CUDA calls take {}.", seconds(*time)),
         Evidence::SanitizerCostOfLaunch { seconds, is_per_launch } => format!(
-            "It adds {} to a launch, which is {} preparing one takes.",
+            "It adds {} to a launch, {}.",
             short_time(*seconds),
-            if *is_per_launch { "about what" } else { "much more than" }
+            if *is_per_launch { "which preparing the launch can explain" } else { "most of it in the kernel" }
         ),
         Evidence::MostLaunched(shares) => {
             let shares: Vec<_> = shares.iter().map(|(name, share)| format!("{name} ({})", percent(*share))).collect();

@@ -60,6 +60,20 @@ static void start_own_profiler(void) {
     printf("the program's profiler got status %d\n", subscribe(&(void *){0}, ignore_event, NULL));
 }
 
+static size_t own_record_bytes;
+static void give_own_buffer(uint8_t **buffer, size_t *size, size_t *limit) { *buffer = malloc(*size = 1 << 20); }
+static void take_own_buffer(void *context, uint32_t stream, uint8_t *buffer, size_t size, size_t valid) { own_record_bytes += valid; }
+
+/* A profiler may enable its records before it registers its buffers. */
+static void profile_own_kernel(void) {
+    void *cupti = dlopen("libcupti.so.13", RTLD_LAZY);
+    ((int (*)(int))dlsym(cupti, "cuptiActivityEnable"))(RECORD_KERNEL);
+    ((int (*)(void *, void *))dlsym(cupti, "cuptiActivityRegisterCallbacks"))(give_own_buffer, take_own_buffer);
+    cuLaunchKernel("own", 1000, 0);
+    ((int (*)(int))dlsym(cupti, "cuptiActivityFlushAll"))(FLUSH_FORCED);
+    printf("the program's profiler got %s\n", own_record_bytes ? "its record" : "nothing");
+}
+
 static void fork_child_that_exits(void) {
     if (!fork()) exit(0);
     wait(NULL);
@@ -71,8 +85,11 @@ int main(int argc, char **argv) {
     static const struct {
         const char *name;
         void (*run)(void);
-    } steps[] = {{"init", cuInit},          {"two", launch_two_kernels},      {"many", launch_many_kernels},   {"debug", wait_for_debug_build},
-                 {"faults", wait_for_page_faults}, {"profile", start_own_profiler}, {"fork", fork_child_that_exits}, {"_exit", exit_without_handlers}};
+    } steps[] = {
+        {"init", cuInit}, {"two", launch_two_kernels}, {"many", launch_many_kernels}, {"debug", wait_for_debug_build},
+        {"faults", wait_for_page_faults}, {"profile", start_own_profiler}, {"records", profile_own_kernel},
+        {"fork", fork_child_that_exits}, {"_exit", exit_without_handlers},
+    };
     for (char **word = argv + 1; *word; word++)
         for (size_t index = 0; index < sizeof steps / sizeof *steps; index++)
             if (!strcmp(*word, steps[index].name)) steps[index].run();

@@ -104,6 +104,18 @@ fn the_wait_for_a_kernel_with_device_debugging_is_a_finding() {
 }
 
 #[test]
+fn work_that_only_the_warm_up_run_does_is_no_finding() {
+    let sandbox = with_stand_ins();
+    std::fs::write(
+        sandbox.path("job"),
+        "test -e tuned && exec ./app init two; touch tuned; exec ./app init debug debug",
+    )
+    .unwrap();
+    run(&sandbox, &[], "--under gdb sh job").0.said("did other work");
+    assert!(!sandbox.report().finding_ids().contains(&"device-debug-build"));
+}
+
+#[test]
 fn faults_that_overlap_count_once() {
     let sandbox = with_stand_ins();
     let (_, report) = run(&sandbox, &[], "--gpu-trace ./app init faults");
@@ -131,6 +143,8 @@ fn the_programs_own_profiler_gets_cupti_whenever_it_starts() {
         assert_eq!(trace_notes(&report), ["Kernel times were not measured once the program's own profiler had CUPTI."]);
         assert_eq!(launches(&report), traced);
     }
+    let (finished, _) = run(&sandbox, &[], "--gpu-trace ./app init two records");
+    assert_eq!(finished.stdout, "the program's profiler got its record\nfinished\n");
 }
 
 #[test]

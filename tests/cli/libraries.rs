@@ -77,9 +77,9 @@ fn the_json_and_the_page_have_a_kernels_full_name() {
 /// The kernel's symbol on the GPU is `_Z4eachIZ4mainEUliE_EvT_`, which differs from the name in its stub.
 #[test]
 fn the_sanitizers_filter_is_a_part_of_the_kernels_symbol() {
-    let remedy = finding("lambdas", "sanitizer", &[])["remedies"][0]["action"].to_string();
+    let remedy = finding("lambdas", "sanitizer", &[])["remedies"].to_string();
     let filters: Vec<_> = remedy.split("kns=").skip(1).map(|rest| rest.split('`').next().unwrap()).collect();
-    assert_eq!(filters, ["each", "each"]);
+    assert_eq!(filters, ["each"]);
 }
 
 #[test]

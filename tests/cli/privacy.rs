@@ -81,11 +81,22 @@ fn the_users_types_do_not_show_in_the_standard_librarys_templates() {
 #[test]
 fn anonymizing_changes_no_diagnosis() {
     let sandbox = Sandbox::new();
-    for recording in std::fs::read_dir(in_repository("tests/fixtures/causes")).unwrap() {
-        let recording = recording.unwrap().path();
+    let folders =
+        ["causes", "gpu"].map(|folder| std::fs::read_dir(in_repository("tests/fixtures").join(folder)).unwrap());
+    let files = folders.into_iter().flatten().map(|file| file.unwrap().path());
+    for recording in files.filter(|path| path.extension().is_some_and(|end| end == "dbgprof")) {
         let [plain, anonymous] = [&[][..], &["--anonymize"]].map(|options| {
             let findings = Report::parse(&sandbox.render(recording.to_str().unwrap(), "json", options)).findings;
-            findings.into_iter().map(|finding| (finding.id, (finding.seconds * 100.0).round())).collect::<Vec<_>>()
+            findings
+                .into_iter()
+                .map(|finding| {
+                    (
+                        finding.id,
+                        (finding.seconds * 100.0).round(),
+                        finding.remedies.first().map(|first| first.action.contains("--launch-count")),
+                    )
+                })
+                .collect::<Vec<_>>()
         });
         assert_eq!(plain, anonymous, "{recording:?}");
     }

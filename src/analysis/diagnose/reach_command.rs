@@ -3,6 +3,7 @@
 use super::evidence::Evidence;
 use super::finding::{Finding, FindingEventKind};
 use crate::analysis::ledger::RunLedger;
+use crate::analysis::stacks::KernelName;
 use crate::cpp_names::{identifier, without_parameters};
 use crate::debugger::{self, gdb_commands};
 use crate::recording::{ObservedBreakpoint, ProcessRole};
@@ -35,10 +36,10 @@ pub fn reach_sentence(ledger: &RunLedger, purpose: &str, options: &[String]) -> 
 
 /// For launch overhead. The launch that the user wants is not known, so the command names one that the run has surely had.
 pub(super) fn for_launches(ledger: &RunLedger, finding: &Finding) -> Option<String> {
-    let named = finding
-        .places
-        .iter()
-        .find_map(|place| Some((place, place.kernel.as_ref().filter(|kernel| !kernel.is_librarys)?)));
+    // Only a library's generator writes a longer name.
+    const LONGEST_OWN_NAME: usize = 80;
+    let is_own = |kernel: &&KernelName| !kernel.is_librarys && kernel.identifier.len() <= LONGEST_OWN_NAME;
+    let named = finding.places.iter().find_map(|place| Some((place, place.kernel.as_ref().filter(is_own)?)));
     let Some((place, kernel)) = named else {
         return reach_sentence(
             ledger,

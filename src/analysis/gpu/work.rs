@@ -2,7 +2,7 @@
 
 use crate::analysis::compare::{ComparedRuns, did_the_same};
 use crate::analysis::ledger::{Cost, LedgerEntry, RunLedger};
-use crate::analysis::thresholds::SLOWEST_ORDINARY_LAUNCH;
+use crate::analysis::thresholds::{LONGEST_ADDED_WAIT_OF_A_TRACE, SLOWEST_ORDINARY_LAUNCH};
 use crate::cuda::CudaPath;
 use crate::recording::{GpuTrace, GpuTraceGap, TracedKernel};
 
@@ -16,6 +16,8 @@ pub struct GpuWork<'r> {
     pub scale: Option<f64>,
     /// Whether the trace's counts are those of the explained run.
     pub is_exact: bool,
+    /// The traced warm-up run waited much longer for the GPU than the run alone.
+    pub did_other_work: bool,
 }
 
 /// Whether the entry can be a wait for the GPU. A copy waits for the kernels before it, and so does a launch once the
@@ -37,13 +39,21 @@ impl<'r> GpuWork<'r> {
             host_waits: 0.0,
             scale: Some(1.0),
             is_exact: false,
+            did_other_work: false,
         };
         work.host_waits = work.waits(|fits| traced.seconds(fits));
 
         let is_same_work = traced.id == subject.id || did_the_same(traced, subject);
         let in_driver = traced.seconds(waits_in_driver);
         work.is_exact = is_same_work && trace.gap.is_none();
+        // A warm-up run may tune kernels or fill a cache, which the later runs do not.
+        let waits_alone = baseline.map(|alone| work.waits(|fits| alone.seconds(fits)));
+        work.did_other_work = work.is_from_warm_up
+            && is_same_work
+            && waits_alone.is_some_and(|alone| work.host_waits > 2.0 * alone + LONGEST_ADDED_WAIT_OF_A_TRACE);
+        work.is_exact &= !work.did_other_work;
         work.scale = match trace.gap {
+            _ if work.did_other_work || trace.kernels.is_empty() => None,
             None | Some(GpuTraceGap::Unfinished) if is_same_work => Some(1.0),
             None | Some(GpuTraceGap::Unfinished) if in_driver > 0.0 => {
                 baseline.map(|alone| alone.seconds(waits_in_driver) / in_driver)

@@ -10,7 +10,8 @@
 
 #define FIRST_CALLS(X)                                                                                                         \
     X(cuptiSubscribe) X(cuptiSubscribe_v2) X(cuptiActivityRegisterCallbacks) X(cuptiActivityRegisterCallbacks_v2)             \
-    X(cuptiActivityRegisterTimestampCallback) X(cuptiActivitySetAttribute) X(cuptiProfilerInitialize)
+    X(cuptiActivityRegisterTimestampCallback) X(cuptiActivitySetAttribute) X(cuptiProfilerInitialize)                         \
+    X(cuptiActivityEnable) X(cuptiActivityEnableAndDump) X(cuptiActivityEnableContext) X(cuptiFinalize)
 
 // None of those functions takes more arguments than these.
 typedef int first_call(void *, void *, void *, void *);
@@ -31,6 +32,8 @@ struct watched_function {
 enum { FIRST_CALLS(INDEX) WATCHED_COUNT };
 static struct watched_function watched[WATCHED_COUNT];
 static void (*on_first_call)(void);
+static pthread_mutex_t code_lock = PTHREAD_MUTEX_INITIALIZER;
+static bool is_watching;
 
 static bool write_code(void *at, const struct jump *bytes) {
     char *page = (char *)((uintptr_t)at & -4096);
@@ -42,13 +45,29 @@ static bool write_code(void *at, const struct jump *bytes) {
 }
 
 static void restore(void) {
+    is_watching = false;
     for (int index = 0; index < WATCHED_COUNT; index++)
         if (watched[index].original) write_code(watched[index].original, &watched[index].first_bytes);
 }
 
+static void write_jumps(void) {
+    is_watching = true;
+    for (struct watched_function *function = watched; is_watching && function < watched + WATCHED_COUNT; function++)
+        if (function->original && !write_code(function->original, &(struct jump){{0x48, 0xb8}, function->replacement, {0xff, 0xe0}}))
+            restore();
+}
+
 static void make_way(void) {
+    pthread_mutex_lock(&code_lock);
     restore();
+    pthread_mutex_unlock(&code_lock);
     on_first_call();
+}
+
+void call_unwatched(void (*function)(void)) {
+    pthread_mutex_lock(&code_lock);
+    if (is_watching) restore(), function(), write_jumps();
+    pthread_mutex_unlock(&code_lock);
 }
 
 static int forward(int index, void *a, void *b, void *c, void *d) {
@@ -64,13 +83,8 @@ bool watch_for_other_profiler(void *cupti, void (*step_aside)(void)) {
 #define ENTRY(function) watched[AT_##function] = (struct watched_function){before_##function, dlsym(cupti, #function)};
     FIRST_CALLS(ENTRY)
     on_first_call = step_aside;
-    for (struct watched_function *function = watched; function < watched + WATCHED_COUNT; function++) {
-        if (!function->original) continue;
-        memcpy(&function->first_bytes, function->original, sizeof(struct jump));
-        if (!write_code(function->original, &(struct jump){{0x48, 0xb8}, function->replacement, {0xff, 0xe0}})) {
-            restore();
-            return false;
-        }
-    }
-    return true;
+    for (struct watched_function *function = watched; function < watched + WATCHED_COUNT; function++)
+        if (function->original) memcpy(&function->first_bytes, function->original, sizeof(struct jump));
+    write_jumps();
+    return is_watching;
 }

@@ -81,7 +81,7 @@ static void on_event(void *unused, uint32_t domain, uint32_t event, const struct
     if (domain == DOMAIN_DRIVER && event == ALLOCATE_MANAGED) {
         static atomic_flag was_tried = ATOMIC_FLAG_INIT;
         totals->uses_managed_memory = true;
-        if (!atomic_flag_test_and_set(&was_tried)) trace_unified_memory();
+        if (!atomic_flag_test_and_set(&was_tried)) call_unwatched(trace_unified_memory);
     } else if (domain == DOMAIN_RESOURCE && event == MODULE_LOADED && details->module) {
         pthread_mutex_lock(&totals_lock);
         note_debug_kernels(details->module);

@@ -23,7 +23,7 @@ impl SummaryShorteningLevel {
     }
 
     pub fn kernel_rows(self) -> usize {
-        [5, 4, 3, 2].get(self.cuts / 3).copied().unwrap_or(0)
+        [5, 4, 3, 2, 2].get(self.cuts / 3).copied().unwrap_or(0)
     }
 
     pub fn places(self) -> usize {

@@ -8,7 +8,11 @@ use unicode_width::UnicodeWidthStr;
 /// With a `limit` of zero, only the sentences with the totals are drawn.
 pub fn draw(page: &mut TextPage, analysis: &Analysis, limit: usize) {
     let Some(work) = analysis.gpu.filter(|work| !work.trace.kernels.is_empty()) else { return };
-    let title = if work.is_from_warm_up { "On the GPU, in the warm-up run" } else { "On the GPU" };
+    let title = match (work.is_from_warm_up, work.did_other_work) {
+        (true, true) => "On the GPU, in the warm-up run, which did other work than the later runs",
+        (true, false) => "On the GPU, in the warm-up run",
+        (false, _) => "On the GPU",
+    };
     let part = if work.trace.gap.is_some() { ", as far as it was traced" } else { "" };
     page.gap();
     page.paragraph("", TextStyle::Plain, &format!("{title}{part}: {}", gpu::totals(&work)));

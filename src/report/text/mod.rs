@@ -30,8 +30,9 @@ use page::{TextPage, TextStyle};
 pub fn text(analysis: &Analysis, flame_of: &RunLedger, screen: TerminalSizeAndColour, closing: Option<&str>) -> String {
     let tree = TextFlameNode::root(flame_of, &analysis.stacks);
     // A small screen loses detail, and never the answer at its top.
-    let pages = (0..=SummaryShorteningLevel::MOST_CUTS)
-        .map(|cuts| page(analysis, (flame_of, &tree), screen, closing, SummaryShorteningLevel { cuts }));
+    let levels = (0..=SummaryShorteningLevel::MOST_CUTS).map(|cuts| SummaryShorteningLevel { cuts });
+    let levels = levels.filter(|level| screen.is_terminal || level.is_wordy());
+    let pages = levels.map(|level| page(analysis, (flame_of, &tree), screen, closing, level));
     let mut last = None;
     for page in pages {
         let fits = page.height() < screen.rows;

@@ -13,11 +13,13 @@ pub struct TerminalSizeAndColour {
     pub columns: usize,
     pub rows: usize,
     pub has_colour: bool,
+    /// Only a terminal loses evidence and remedies in order to fit its rows.
+    pub is_terminal: bool,
 }
 
 impl TerminalSizeAndColour {
     /// For a file or a pipe.
-    pub const PLAIN: Self = Self { columns: 100, rows: 40, has_colour: false };
+    pub const PLAIN: Self = Self { columns: 100, rows: 40, has_colour: false, is_terminal: false };
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -75,6 +77,7 @@ impl TextPage {
         for word in words(&printable(text)) {
             match lines.last_mut() {
                 Some(line) if line.width() + 1 + word.width() <= room => line.extend([" ", word]),
+                _ if word.starts_with("`dbgprof ") && word.width() > room => lines.extend(continued_lines(word, room)),
                 _ => lines.push(word.into()),
             }
         }
@@ -121,6 +124,28 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(is_break).filter(|word| !word.is_empty())
 }
 
+/// Breaks a shell command between its words, with a backslash at each break, so that it can still be pasted.
+fn continued_lines(command: &str, room: usize) -> Vec<String> {
+    const CONTINUATION: &str = " \\";
+    let (mut is_quoted, mut is_escaped) = (false, false);
+    let is_break = move |c| {
+        is_quoted ^= c == '\'' && !is_escaped;
+        is_escaped = c == '\\' && !is_quoted;
+        c == ' ' && !is_quoted
+    };
+    let mut lines: Vec<String> = Vec::new();
+    for word in command.split(is_break) {
+        match lines.last_mut() {
+            Some(line) if line.width() + 1 + word.width() + CONTINUATION.len() <= room => line.extend([" ", word]),
+            last => {
+                last.into_iter().for_each(|line| line.push_str(CONTINUATION));
+                lines.push(word.into());
+            }
+        }
+    }
+    lines
+}
+
 /// Cuts the text to at most `width` columns, with an ellipsis for what is left out.
 pub fn clip(text: &str, width: usize) -> String {
     let text = printable(text);
@@ -152,6 +177,12 @@ pub fn pad(text: &str, width: usize) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_command_is_broken_only_outside_its_quotes() {
+        let lines = continued_lines(r"`dbgprof reach --ex 'if a > 0' 'it'\''s so' x`", 16);
+        assert_eq!(lines, [r"`dbgprof reach \", r"--ex \", r"'if a > 0' \", r"'it'\''s so' \", "x`"]);
+    }
 
     #[test]
     fn counts_columns_and_disarms_escapes() {

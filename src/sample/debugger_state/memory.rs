@@ -86,7 +86,8 @@ impl GdbMemory {
         words.array_windows().enumerate().find_map(|(index, &[numbers, table])| {
             let line = Some(halves(numbers)[half as usize]).filter(|line| (1..LINE_LIMIT).contains(line))?;
             let file = self.text_in(table, SYMBOL_TABLE_WORDS, is_source_file_name)?;
-            Some((index, SourceLocation { file, line: line as u32 }))
+            // The upper half of an address reads as a line above 20,000.
+            self.word(Address(numbers)).is_none().then_some((index, SourceLocation { file, line: line as u32 }))
         })
     }
 }
@@ -96,4 +97,19 @@ fn is_source_file_name(text: &str) -> bool {
         (1..=4).contains(&end.len()) && end.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'+')
     };
     text.rsplit_once('.').is_some_and(|(stem, end)| !stem.is_empty() && is_extension(end)) || text.contains("/include/")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sys::Pid;
+
+    #[test]
+    fn an_address_before_another_files_table_is_no_line() {
+        let tables = [c"other.c", c"own.c"].map(|name| vec![name.as_ptr() as u64; 8]);
+        let [other, own] = tables.each_ref().map(|table| table.as_ptr() as u64);
+        let found =
+            GdbMemory(Pid::own().main_thread()).find_source_line(&[own, other, 11 << 32, own], HalfOfWord::Second);
+        assert_eq!(found, Some((2, SourceLocation { file: "own.c".into(), line: 11 })));
+    }
 }

@@ -17,7 +17,8 @@ pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
         TimeLostToOtherProcesses::of(unclaimed.ledger, 1.0, &gpu).map_or(gpu.busy_seconds(), |lost| lost.own_work);
     let faults = gpu.scaled(gpu.trace.migrations().unwrap_or_default().fault_time.seconds());
     let share = gpu.kernel_seconds(has_flag) / gpu.busy_seconds().max(f64::MIN_POSITIVE);
-    let seconds = share * (own_work - faults).min(gpu.scaled(gpu.host_waits)).max(0.0);
+    // The trace does not say whose faults they were, so the other kernels are taken to have had them first.
+    let seconds = (share * own_work.min(gpu.scaled(gpu.host_waits))).min(own_work - faults).max(0.0);
     Some(
         unclaimed
             .take_gpu_time(ID, "The host waits for kernels that were built with -G", seconds, 0.0)?

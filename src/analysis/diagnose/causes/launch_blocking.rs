@@ -3,6 +3,7 @@
 use super::launch_overhead::{added_seconds, is_launch};
 use crate::analysis::diagnose::{CauseId, EntriesLeftToDiagnose, Evidence, Finding};
 use crate::analysis::ledger::LedgerEntry;
+use crate::analysis::thresholds::MAJORITY;
 use crate::cuda::variables::LAUNCH_BLOCKING;
 use crate::debugger::cuda_gdb;
 
@@ -32,6 +33,11 @@ pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
             && entry.stack.map(|stack| stacks.get(stack)).is_some_and(|class| !class.in_backend && !class.in_allocator)
     };
     let selected = unclaimed.select(waits);
+    // The host would wait as long for such kernels somewhere else. They get a finding of their own.
+    let in_debug_builds = unclaimed.gpu.map_or(0.0, |gpu| gpu.kernel_seconds(|kernel| kernel.is_debug_build));
+    if in_debug_builds > MAJORITY * selected.seconds {
+        return None;
+    }
     Some(
         unclaimed
             .take_inherent(ID, "Each launch waits for its kernel", &selected, waits)?

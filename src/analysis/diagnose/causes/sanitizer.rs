@@ -26,21 +26,36 @@ pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
         .take_added(ID, "compute-sanitizer checks each kernel launch", selected, seconds)?
         .with_evidence(Evidence::TimeInSanitizer(inside.seconds))
         .with_evidence(alone.map(Evidence::CudaCallTimeAlone));
-    let Some(gpu) = unclaimed.gpu.filter(|gpu| !gpu.trace.kernels.is_empty()) else {
-        let evidence =
-            "The host can wait for a kernel in any later call, so the places need not be the costly kernels.";
-        return Some(finding.with_evidence(Evidence::Observation(evidence)).with_remedy(SMALLER_INPUT).with_remedy(
-            format!(
-                "check only some launches, which does not shorten memcheck's time in long kernels: `{}`",
-                sanitizer::SOME_LAUNCHES
-            ),
-        ));
+    // Preparing a launch happens in the sanitizer's libraries. A slow kernel can also be awaited there.
+    let is_mostly_inside = inside.seconds > MAJORITY * seconds;
+    let launches = |gpu: &GpuWork| gpu.scaled(gpu.trace.sum_of_kernels(|_| true).launches as f64);
+    // The trace does not show which launches pass the user's own filter.
+    let Some(gpu) = unclaimed.gpu.filter(|gpu| launches(gpu) > 0.0 && !setup.has_filter) else {
+        return Some(advice_without_trace(finding, setup, is_mostly_inside));
     };
-    let per_launch = seconds / gpu.scaled(gpu.trace.sum_of_kernels(|_| true).launches as f64);
-    let is_per_launch = MAJORITY * per_launch < SLOWEST_SANITIZED_LAUNCH.seconds();
+    let per_launch = seconds / launches(&gpu);
+    let is_per_launch = is_mostly_inside && MAJORITY * per_launch < SLOWEST_SANITIZED_LAUNCH.seconds();
     let advice = SanitizerAdvice { unclaimed, gpu, setup };
     let finding = finding.with_evidence(Evidence::SanitizerCostOfLaunch { seconds: per_launch, is_per_launch });
     Some(if is_per_launch { advice.for_launches(finding) } else { advice.for_kernels(finding) })
+}
+
+fn advice_without_trace(finding: Finding, setup: SanitizerSetup, is_mostly_inside: bool) -> Finding {
+    let kernel = finding.places.iter().find_map(|place| place.kernel.as_ref()).filter(|_| is_mostly_inside);
+    let filters = [
+        kernel.map(|kernel| only_suspected_kernel(setup, &kernel.identifier)),
+        Some(format!(
+            "check only some launches, which does not shorten memcheck's time in long kernels: `{}`",
+            sanitizer::SOME_LAUNCHES
+        )),
+    ];
+    let evidence = "The host can wait for a kernel in any later call, so the places need not be the costly kernels.";
+    let finding = finding.with_evidence(Evidence::Observation(evidence)).with_remedy(SMALLER_INPUT);
+    filters.into_iter().flatten().filter(|_| !setup.has_filter).fold(finding, Finding::with_remedy)
+}
+
+fn only_suspected_kernel(setup: SanitizerSetup, example: &str) -> String {
+    format!("check only the kernel that you suspect, as with `{}`", setup.only_kernel(example))
 }
 
 /// Gives only the kinds of filter that were measured to gain for each kind of cost. docs/gpu.md has the figures.
@@ -56,10 +71,7 @@ impl SanitizerAdvice<'_, '_, '_> {
         let is_rare = |kernel: &&TracedKernel| (kernel.launches as f64) < MAJORITY * MAJORITY * launches as f64;
         let finding = self.with_first_launches(finding.in_launches(self.unclaimed), None, launches);
         match self.gpu.trace.kernels.iter().filter(is_rare).find_map(|kernel| self.identifier(kernel)) {
-            Some(name) => finding.with_remedy(format!(
-                "check only the kernel that you suspect, as with `{}`",
-                self.setup.only_kernel(name)
-            )),
+            Some(name) => finding.with_remedy(only_suspected_kernel(self.setup, name)),
             None => finding,
         }
     }
@@ -83,8 +95,10 @@ impl SanitizerAdvice<'_, '_, '_> {
                     false => finding,
                 }
             }
-            (Some(SanitizerTool::Racecheck), None) => Finding { places: Vec::new(), ..finding }
-                .with_remedy("use another tool: racecheck checks only shared memory, which no kernel here uses"),
+            (Some(SanitizerTool::Racecheck), None) if !self.gpu.trace.sum_of_kernels(|_| true).uses_shared_memory => {
+                Finding { places: Vec::new(), ..finding }
+                    .with_remedy("use another tool: racecheck checks only shared memory, which no kernel here uses")
+            }
             _ => finding.in_kernels(self.unclaimed, |_| true).with_evidence(Evidence::Observation(
                 "The kernels' shares are those of their time alone. Filters hardly shorten this cost.",
             )),
