@@ -47,7 +47,7 @@ impl<'r> GpuWork<'r> {
         let in_driver = traced.seconds(waits_in_driver);
         work.is_exact = is_same_work && trace.gap.is_none();
         // A warm-up run may tune kernels or fill a cache, which the later runs do not.
-        let waits_alone = baseline.map(|alone| work.waits(|fits| alone.seconds(fits)));
+        let waits_alone = native.map(|alone| work.waits(|fits| alone.seconds(fits)));
         work.did_other_work = work.is_from_warm_up
             && is_same_work
             && waits_alone.is_some_and(|alone| work.host_waits > 2.0 * alone + LONGEST_ADDED_WAIT_OF_A_TRACE);
