@@ -8,7 +8,9 @@ use crate::cpp_names::{identifier, shorten_distinctly};
 use crate::cuda::extended_lambdas;
 use crate::debugger::gdb_output::ParsedGdbOutput;
 use crate::debugger::{self, BreakpointKind, cuda_gdb};
+use crate::privacy::ArgumentValues;
 use crate::privacy::{anonymize, redact};
+use crate::recording::MemoryBudget;
 use crate::recording::builder::TestRecordingBuilder;
 use crate::recording::{PrivateUserAndHostNames, Record, read_lines};
 use crate::report::{self, TerminalSizeAndColour};
@@ -17,7 +19,7 @@ use crate::ticket::ReproducerParameters;
 /// Reads a recording and makes every format of it. The input is the inflated lines, since a mutated file would only
 /// fail its checksums.
 pub fn recording(lines: &[u8]) {
-    let Ok(mut recording) = read_lines(lines) else { return };
+    let Ok(mut recording) = read_lines(lines, MemoryBudget::new(None)) else { return };
     for _ in 0..2 {
         let analysis = analyze(&recording, None).expect("a recording that opens has a run");
         let subject = analysis.subject();
@@ -31,7 +33,7 @@ pub fn recording(lines: &[u8]) {
         let [before, after] = [&analysis.ledgers()[0], subject].map(|ledger| DiffSide { analysis: &analysis, ledger });
         report::diff_text(&RecordingDiff::of(before, after), TerminalSizeAndColour::PLAIN);
         let _ = ReproducerParameters::of(&analysis);
-        redact(&mut recording, PrivateUserAndHostNames::default);
+        redact(&mut recording, ArgumentValues::Hidden, PrivateUserAndHostNames::default);
         anonymize(&mut recording);
     }
 }
@@ -48,7 +50,7 @@ pub fn debugger_output(text: &[u8]) {
     output.answers.into_iter().for_each(|(query, answer)| builder.add(Record::Answer(query, answer)));
     let mut recording = builder.finish();
     anonymize(&mut recording.clone());
-    redact(&mut recording, PrivateUserAndHostNames::default);
+    redact(&mut recording, ArgumentValues::Hidden, PrivateUserAndHostNames::default);
     let analysis = analyze(&recording, None).expect("it has a run");
     let answers = analysis.subject().debugger_answers();
     answers.has_command(cuda_gdb::IGNORE_API_ERRORS[0]);
@@ -73,7 +75,7 @@ mod tests {
     fn no_entry_point_panics_on_a_cut_input() {
         let records = TestRecordingBuilder::debugged().records();
         let lines: String = records.iter().map(|record| serde_json::to_string(record).unwrap() + "\n").collect();
-        assert!(read_lines(lines.as_bytes()).is_ok());
+        assert!(read_lines(lines.as_bytes(), MemoryBudget::new(None)).is_ok());
         for length in (0..=lines.len()).rev().step_by(50) {
             [recording, proc_files, debugger_output, cuda_names]
                 .iter()

@@ -15,12 +15,14 @@ use lab::Lab;
 type Part = fn(&Lab);
 
 fn main() {
-    let parts: [(&str, Part); 6] = [
+    let parts: [(&str, Part); 8] = [
         ("taken", cost::time_taken),
         ("answer", cost::beside_perf),
         ("python", python::added_cost),
         ("scaling", sizes::scaling),
         ("million", sizes::a_million_samples),
+        ("functions", sizes::many_functions),
+        ("hour", sizes::an_hour),
         ("html", sizes::a_large_page),
     ];
     let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();

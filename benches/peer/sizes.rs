@@ -37,13 +37,61 @@ pub fn a_million_samples(lab: &Lab) {
     let stacks: Vec<_> = (0..5000).map(&mut stack).collect();
     (0..1_000_000).for_each(|_| recording.running(&[stacks[random.usize(..stacks.len())]]));
     recording.save(&lab.path("million"));
-    let [runs] = interleaved(3, &["dbgprof report million > summary"], |command| lab.measure(command));
-    let [wall, peak] = ["wall", "peak"].map(|figure| median(runs.iter().map(|run| run[figure])));
-    let megabytes = peak * 1024.0 / 1e6;
+    let [[wall, megabytes]] = cost_of_summaries(lab, ["million"]);
     println!(
         "\nreport on a million samples: {wall:.2} s, {megabytes:.0} MB  {}",
         verdict(wall < 2.0 && megabytes < 300.0)
     );
+}
+
+/// The seconds and the megabytes of each recording's summary.
+fn cost_of_summaries<const COUNT: usize>(lab: &Lab, recordings: [&str; COUNT]) -> [[f64; 2]; COUNT] {
+    let all = interleaved(3, &recordings, |name| lab.measure(&format!("dbgprof report {name} > summary")));
+    all.map(|runs| {
+        [("wall", 1.0), ("peak", 1024e-6)].map(|(figure, unit)| unit * median(runs.iter().map(|run| run[figure])))
+    })
+}
+
+/// Nearly every sample has a new stack, among 10,000 functions.
+pub fn many_functions(lab: &Lab) {
+    let names: Vec<_> = (0..10_000).map(|index| format!("step_{index}")).collect();
+    for (file, samples) in [("short", 20_000), ("long", 200_000)] {
+        let (mut recording, mut random) = (Synthetic::new("app", 1), fastrand::Rng::with_seed(1));
+        for _ in 0..samples {
+            let calls: Vec<_> =
+                ["main"].into_iter().chain((0..12).map(|_| &*names[random.usize(..names.len())])).collect();
+            let stack = recording.stack(&calls);
+            recording.running(&[stack]);
+        }
+        recording.save(&lab.path(file));
+    }
+    let [short, long] = cost_of_summaries(lab, ["short", "long"]);
+    let [time, memory] = [0, 1].map(|figure| long[figure] / short[figure]);
+    println!(
+        "\nten times the samples among 10,000 functions: {time:.1}× the time ({:.2} s), {memory:.1}× the memory ({:.0} MB)  {}",
+        long[0],
+        long[1],
+        verdict(time <= 12.0 && memory <= 12.0)
+    );
+}
+
+/// An hour at 200 Hz of a program with 16 threads, of which some always run and the others sleep.
+pub fn an_hour(lab: &Lab) {
+    println!();
+    for busy in [1, 16] {
+        let (mut recording, mut random) = (Synthetic::new("app", 16), fastrand::Rng::with_seed(1));
+        let stacks: Vec<_> =
+            (0..500).map(|index| recording.stack(&["main", "solve", &format!("step_{index}")])).collect();
+        for _ in 0..3600 * 200 {
+            recording.running(&(0..busy).map(|_| stacks[random.usize(..stacks.len())]).collect::<Vec<_>>());
+        }
+        recording.save(&lab.path("hour"));
+        let [[wall, megabytes]] = cost_of_summaries(lab, ["hour"]);
+        println!(
+            "an hour with {busy} of 16 threads busy: {wall:.2} s, {megabytes:.0} MB  {}",
+            verdict(wall < 2.0 && megabytes < 200.0)
+        );
+    }
 }
 
 /// A zoom lasts from the click to the end of the next frame that the browser draws.

@@ -12,6 +12,7 @@ mod nearest;
 pub mod notes;
 pub mod phases;
 mod ranking;
+mod rebuilt;
 mod roles;
 pub mod stacks;
 pub mod stop_reasons;

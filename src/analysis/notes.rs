@@ -4,6 +4,7 @@ use super::compare::ComparedRuns;
 use super::diagnose::{Finding, causes};
 use super::gpu::{GpuSharing, GpuWork};
 use super::ledger::{Cost, LedgerEntry, RunLedger};
+use super::rebuilt::rebuilt_file;
 use super::stacks::ClassifiedStacks;
 use super::thresholds::{
     CACHED_PTX_FRACTION, PTX_SHARE_OF_RUN_ALONE, SHORTEST_MENTIONED_GAP, SMALLEST_MENTIONED_SHARE,
@@ -14,7 +15,7 @@ use crate::debugger::sanitizer::SanitizerSetup;
 use crate::recording::{
     BreakpointNumber, DebuggerQuery, EarlyEndReason, FileDamage, GpuTraceGap, ObservedBreakpoint,
     ObservedBreakpointKind, PerfRestriction, ProcessRole, ProgramExit, Recording, RefusedCommand, RunId, SamplerKind,
-    SamplingObstacle, SignalNumber,
+    SamplingObstacle, SignalNumber, SystemRestriction,
 };
 
 /// Times are in seconds.
@@ -42,6 +43,10 @@ pub enum Note {
         share: f64,
         reason: NoRunningStacksReason,
     },
+    /// The system keeps dbgprof from taking stacks.
+    Restricted(SystemRestriction),
+    /// This file of the program was changed between the compared runs.
+    Rebuilt(String),
     /// The frames of this version of Python cannot be read, so the stacks are native only.
     UnknownPython(String),
     /// Some repeats ended with another status than the first run.
@@ -140,11 +145,12 @@ pub(super) fn notes(
         native.and_then(ending),
         ending(subject),
         are_unlike.then_some(Note::UnlikeRuns),
+        rebuilt_file(recording, comparison).map(Note::Rebuilt),
         recording.damage.map(Note::Damaged),
         (recording.unknown_records > 0).then_some(Note::UnknownRecords(recording.unknown_records)),
         has_stand_in(recording).then_some(Note::StandInDriver),
         subject.was_held_throughout().then_some(Note::HeldThroughout),
-        missing_stacks(subject),
+        restriction(subject).map(Note::Restricted).or_else(|| missing_stacks(subject)),
         subject
             .run
             .python
@@ -195,6 +201,13 @@ fn ending(ledger: &RunLedger) -> Option<Note> {
         (None, None) => UnusualRunEnd::Abandoned,
     };
     Some(Note::Ending { run: ledger.id, after: end.at.seconds(), how })
+}
+
+/// Yama's scope 2 does not hinder a dbgprof that has the capability.
+fn restriction(ledger: &RunLedger) -> Option<SystemRestriction> {
+    let is_refused = ledger.run.obstacles.iter().any(|obstacle| obstacle.forbids_all_stacks());
+    let hinders = |restriction: &SystemRestriction| is_refused || *restriction != SystemRestriction::YamaAdminOnly;
+    ledger.run.start.restrictions.iter().copied().find(hinders)
 }
 
 fn missing_stacks(ledger: &RunLedger) -> Option<Note> {

@@ -1,10 +1,9 @@
 //! `dbgprof diff`.
 
 use super::files;
+use super::sharing::SharingArguments;
 use crate::analysis::analyze;
 use crate::analysis::diff::{DiffSide, RecordingDiff};
-use crate::platform::identity;
-use crate::privacy::redact;
 use crate::report;
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
@@ -30,6 +29,8 @@ pub struct DiffArguments {
     /// Which run of each recording to compare: native, debugged or an id [default: debugged, or the only one]
     #[arg(long, value_name = "NAME")]
     run: Option<String>,
+    #[command(flatten)]
+    sharing: SharingArguments,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -42,13 +43,13 @@ enum DiffFormat {
     Html,
 }
 
-pub fn diff(DiffArguments { before, after, format, output, run }: &DiffArguments) -> Result<()> {
+pub fn diff(DiffArguments { before, after, format, output, run, sharing }: &DiffArguments) -> Result<()> {
     let output = output.as_deref();
     let open = |path: &PathBuf| {
         files::refuse_to_overwrite(output, path)?;
         let mut recording = files::open(path)?;
         if *format == DiffFormat::Html {
-            redact(&mut recording, identity);
+            sharing.redact(&mut recording);
         }
         if *format != DiffFormat::Text || output.is_some() {
             files::warn_if_incomplete(&recording, path);

@@ -3,8 +3,8 @@
 use super::terminal;
 use crate::analysis::Analysis;
 use crate::analysis::ledger::RunLedger;
-use crate::platform::is_same_file;
-use crate::recording::{Recording, read_file};
+use crate::platform::{address_space_limit, is_same_file};
+use crate::recording::{MemoryBudget, Recording, read_file_within};
 use crate::report::{TerminalSizeAndColour, printable, unknown_records, words};
 use anyhow::{Context, Result, ensure};
 use std::fs::File;
@@ -12,7 +12,9 @@ use std::io::{self, Write};
 use std::path::Path;
 
 pub fn open(path: &Path) -> Result<Recording> {
-    let recording = File::open(path).map_err(Into::into).and_then(|file| read_file(&file));
+    let recording = File::open(path)
+        .map_err(Into::into)
+        .and_then(|file| read_file_within(&file, MemoryBudget::new(address_space_limit())));
     recording.with_context(|| format!("cannot read {}", path.display()))
 }
 

@@ -16,6 +16,7 @@ mod report;
 mod run;
 #[cfg(capture)]
 mod sampling;
+mod sharing;
 mod terminal;
 mod ticket;
 mod units;
@@ -104,6 +105,11 @@ pub fn main() -> ExitCode {
 
 fn dispatch() -> anyhow::Result<u8> {
     let arguments: Vec<_> = std::env::args_os().collect();
+    #[cfg(capture)]
+    {
+        crate::sys::secure_mode::restore_environment();
+        crate::sys::signals::survive_file_size_limit();
+    }
     #[cfg(capture)]
     match &arguments[..] {
         [_, command, rest @ ..] if command == launch::WRAPPER_COMMAND => match launch::become_program(rest)? {},

@@ -1,10 +1,10 @@
 //! `dbgprof report`.
 
+use super::sharing::SharingArguments;
 use super::{files, units};
 use crate::analysis::ledger::{ReportFilter, RunLedger};
 use crate::analysis::{FilterWithinRecording, analyze};
-use crate::platform::identity;
-use crate::privacy::{anonymize, redact};
+use crate::privacy::anonymize;
 use crate::recording::Recording;
 use crate::report::{self, words};
 use anyhow::{Context, Result, bail, ensure};
@@ -27,7 +27,7 @@ pub struct ReportArguments {
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     /// The format of the report. markdown, html, svg and pprof are for sharing: they hide your home directory, user name, host name
-    /// and secrets
+    /// and the values of the program's arguments
     #[arg(long, value_enum, default_value_t = ReportFormat::Text)]
     format: ReportFormat,
     /// Write to this file instead of standard output
@@ -51,6 +51,8 @@ pub struct ReportArguments {
     /// Replace the names of your own functions, kernels and files with numbered ones
     #[arg(long)]
     anonymize: bool,
+    #[command(flatten)]
+    sharing: SharingArguments,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -101,7 +103,7 @@ pub fn report(arguments: &ReportArguments) -> Result<()> {
     };
     let mut selection = FilterWithinRecording::of(&recording, &filter);
     if format.is_for_sharing() || arguments.anonymize {
-        let redactor = redact(&mut recording, identity);
+        let redactor = arguments.sharing.redact(&mut recording);
         selection.iter_mut().for_each(|selection| selection.caption = redactor.apply(&selection.caption));
     }
     if arguments.anonymize {

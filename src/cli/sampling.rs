@@ -103,16 +103,21 @@ impl SamplingArguments {
         audience: StderrAudience,
     ) -> Result<u8> {
         let RecordingOutcome { recording, exit_code } = outcome.inspect_err(|_| destination.discard_if_empty())?;
-        let path = printable(&destination.path.to_string_lossy());
+        let saved = destination.ensure_saved();
+        let path = saved.as_ref().ok().map(|path| printable(&path.to_string_lossy()));
+        let part = if recording.damage.is_some() { " in part" } else { "" };
+        let exit_code = saved.and(exit_code);
         let words = match audience {
             _ if self.quiet => return exit_code,
             StderrAudience::Ide => return exit_code,
             StderrAudience::OfJob { rank } => {
-                format!("dbgprof: rank {rank} is saved to {path}; give all ranks' files to `dbgprof report`\n")
+                let Some(path) = path else { return exit_code };
+                format!("dbgprof: rank {rank} is saved{part} to {path}; give all ranks' files to `dbgprof report`\n")
             }
             StderrAudience::User => {
                 let (analysis, screen) = (analyze(&recording, None)?, terminal::screen_of(&std::io::stderr()));
-                format!("\n{}", text(&analysis, analysis.subject(), screen, Some(&format!("Saved to {path}"))))
+                let closing = path.map(|path| format!("Saved{part} to {path}"));
+                format!("\n{}", text(&analysis, analysis.subject(), screen, closing.as_deref()))
             }
         };
         let _ = std::io::stderr().write_all(words.as_bytes());

@@ -1,9 +1,9 @@
 //! `dbgprof ticket`.
 
 use super::files;
+use super::sharing::SharingArguments;
 use crate::analysis::analyze;
-use crate::platform::identity;
-use crate::privacy::{anonymize, redact};
+use crate::privacy::anonymize;
 use crate::report::printable_lines;
 use crate::ticket::{ReproducerParameters, Ticket, TicketFolder};
 use anyhow::{Context, Result};
@@ -26,6 +26,8 @@ pub struct TicketArguments {
     /// Replace the names of your own functions, kernels and files with numbered ones
     #[arg(long)]
     anonymize: bool,
+    #[command(flatten)]
+    sharing: SharingArguments,
     /// Build and run the reproducer, and say whether it shows the same finding
     #[arg(long)]
     confirm: bool,
@@ -38,7 +40,7 @@ pub fn ticket(arguments: &TicketArguments) -> Result<()> {
     let mut recording = files::open(&arguments.file)?;
     files::warn_if_incomplete(&recording, &arguments.file);
     let folder = TicketFolder::create(&arguments.output)?;
-    redact(&mut recording, identity);
+    arguments.sharing.redact(&mut recording);
     if arguments.anonymize {
         anonymize(&mut recording);
     }
@@ -51,6 +53,12 @@ pub fn ticket(arguments: &TicketArguments) -> Result<()> {
             .context("cannot try the reproducer (without --confirm the ticket needs none of this)")
     };
     let confirmation = reproducer.as_ref().ok().filter(|_| arguments.confirm).map(confirm).transpose()?;
-    let ticket = Ticket { analysis: &analysis, reproducer, confirmation, is_anonymized: arguments.anonymize };
+    let ticket = Ticket {
+        analysis: &analysis,
+        reproducer,
+        confirmation,
+        is_anonymized: arguments.anonymize,
+        keeps_arguments: arguments.sharing.keep_arguments,
+    };
     files::write_report(printable_lines(&ticket.write(folder)?).as_bytes(), None)
 }

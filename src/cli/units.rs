@@ -10,9 +10,13 @@ const LONGEST_TIME: Duration = Duration::from_secs(1 << 32);
 const MOST_REPEATS: usize = 1000;
 
 pub fn delay(text: &str) -> Result<Duration, String> {
-    let units = [("", 1.0), ("s", 1.0), ("ms", 1e-3), ("m", 60.0), ("min", 60.0), ("h", 3600.0)];
-    let time = quantity(text, &units).and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    time.filter(|&time| time < LONGEST_TIME).ok_or_else(|| "write a time such as 10, 10s, 500ms, 1.5m or 2h".into())
+    // A bare number is in seconds. humantime would take `M` for months, and needs a digit before a point.
+    let time = match quantity(text, &[("", 1.0)]) {
+        Some(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        None if text.trim().starts_with('.') => return delay(&format!("0{}", text.trim())),
+        None => humantime::parse_duration(&text.to_lowercase()).ok(),
+    };
+    time.filter(|&time| time < LONGEST_TIME).ok_or_else(|| "write a time such as 10, 10s, 500ms, 1.5m or 1m30s".into())
 }
 
 pub fn time(text: &str) -> Result<Duration, String> {
@@ -45,8 +49,9 @@ mod tests {
     #[test]
     fn takes_the_usual_forms_and_nothing_else() {
         assert_eq!(
-            ["10", "10s", "500ms", "1.5m"].map(|text| time(text).unwrap().as_millis()),
-            [10_000, 10_000, 500, 90_000]
+            ["10", " 10 S", "500ms", "1.5M", ".5s", "1m30s", "10sec", "2 min", "0.1h"]
+                .map(|text| time(text).unwrap().as_millis()),
+            [10_000, 10_000, 500, 90_000, 500, 90_000, 10_000, 120_000, 360_000]
         );
         assert_eq!(["200", "200 Hz", "1kHz"].map(|text| rate(text).unwrap().as_micros()), [5000, 5000, 1000]);
         for bad in ["", "0", "-1", "inf", "NaN", "1e400", "ten", "5 parsecs", "99999999999999999999999"] {

@@ -49,13 +49,23 @@ pub fn has_stand_in(recording: &Recording) -> bool {
     recording.modules.iter().any(|module| module.build_id.as_deref() == Some(STAND_IN_BUILD_ID))
 }
 
-/// The driver's version in the output of `nvidia-smi`.
+/// The driver's version in the output of `nvidia-smi`, which calls it the KMD version from driver 610 on.
 pub fn version_in_smi(output: &str) -> Option<&str> {
-    output.split_once("Driver Version:")?.1.split_whitespace().next()
+    ["Driver Version:", "KMD Version:"].iter().find_map(|label| output.split_once(label))?.1.split_whitespace().next()
 }
 
 /// The output of `nvidia-smi` without its list of processes, which may be other people's.
 pub fn smi_without_processes(output: &str) -> &str {
     let table = output.split_once("| Processes:").map(|(before, _)| before.trim_end());
     table.and_then(|table| Some(table.rsplit_once('\n')?.0)).unwrap_or(output).trim_end()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_version_is_found_under_both_of_its_labels() {
+        let old = "| NVIDIA-SMI 580.1    Driver Version: 580.178.04    CUDA Version: 13.0 |";
+        let new = "| NVIDIA-SMI 610.1    KMD Version: 610.43.02    CUDA UMD Version: 13.3 |";
+        assert_eq!([old, new].map(super::version_in_smi), [Some("580.178.04"), Some("610.43.02")]);
+    }
 }

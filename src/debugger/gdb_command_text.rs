@@ -70,6 +70,20 @@ pub fn without_shell_text(text: &str) -> &str {
         .unwrap_or(text)
 }
 
+/// Only the name of a command that gives the program its arguments or its environment.
+pub fn without_program_input(text: &str) -> &str {
+    let mut words = text.split_whitespace();
+    match (words.next(), words.next()) {
+        (Some("set"), Some(what))
+            if what.len() >= 3 && ["args", "environment"].iter().any(|name| name.starts_with(what)) =>
+        {
+            &text[..text.find(what).unwrap_or(0) + what.len()]
+        }
+        (Some(verb), _) if matches!(execution_command(verb), Some(("run" | "start", _))) => verb,
+        _ => text,
+    }
+}
+
 /// Whether the command gives the terminal to another program that its user works in.
 pub fn is_interactive(text: &str) -> bool {
     ["shell", "!"].contains(&text) || first_word(text) == "edit"

@@ -13,7 +13,7 @@ pub(super) const QUERY_MARK: &str = "dbgprof-topic ";
 
 /// A regular expression for the arguments and commands that hold nothing of the user's.
 pub const IMPERSONAL_PATTERN: &str = concat!(
-    r"^(?:-ex|-iex|-x|-batch|-q|-nx|--args|run|continue",
+    r"^(?:-ex|-iex|-x|--?batch(?:-silent)?|-q|-nx|--?args|run|continue",
     r"|set cuda [a-z_]+ (?:on|off|none|all|application|system|hide|ignore|stop)",
     r"|handle SIG[A-Z0-9]+(?: (?:no)?(?:stop|print|pass))+|catch (?:syscall|throw))$"
 );
@@ -35,7 +35,7 @@ pub struct GdbBatchScript<'a> {
 }
 
 impl GdbBatchScript<'_> {
-    /// The debugger's arguments. The program and its arguments must follow them.
+    /// The debugger's arguments. The program's executable must follow them.
     pub fn arguments(&self) -> Vec<OsString> {
         // Without pending breakpoints, a batch run refuses one in a library that is not loaded yet.
         let mut early: Vec<OsString> = vec!["set breakpoint pending on".into()];
@@ -43,7 +43,11 @@ impl GdbBatchScript<'_> {
         // A remedy must hold while the symbols load, and again after the user's own commands.
         early.extend(self.remedy.commands.iter().map(Into::into));
 
-        let start_up = ["set startup-with-shell on".into(), format!("set exec-wrapper {}", self.exec_wrapper)];
+        // An init file may have sent all output to a log. `with` starts that log anew, which makes the change take effect.
+        let after_init_files =
+            ["set logging redirect off", "with logging enabled off -- echo", "set args", "set startup-with-shell on"];
+        let start_up =
+            after_init_files.map(String::from).into_iter().chain([format!("set exec-wrapper {}", self.exec_wrapper)]);
         let users = self.user_commands.iter().enumerate().flat_map(|(index, (command, file))| {
             let [option, value] = file.as_deref().map_or(["-ex", command], |file| ["-x", file]);
             ["-ex".into(), format!(r"echo \n{COMMAND_MARK}{index}\n"), option.into(), value.into()]
@@ -103,6 +107,12 @@ pub fn asks_for_mi(arguments: &[OsString]) -> bool {
 pub fn program_after_args(arguments: &[String]) -> Option<&[String]> {
     let option = arguments.iter().position(|argument| ["--args", "-args"].contains(&argument.as_str()))?;
     Some(&arguments[option + 1..]).filter(|program| !program.is_empty())
+}
+
+/// Whether the word after this option of gdb is a command.
+pub fn takes_command(option: &str) -> bool {
+    option.starts_with('-')
+        && ["ex", "iex", "eval-command", "init-eval-command"].contains(&option.trim_start_matches('-'))
 }
 
 /// Whether a debugger with these arguments has no prompt.

@@ -12,7 +12,7 @@ const DECLINED_QUESTION: &str = "[answered N; input not from terminal]";
 const SCRIPT_ERROR: &str = ": Error in sourced command file:";
 
 /// The starts of lines that gdb prints in every run, and that are not passed on to the user.
-const ROUTINE_MESSAGES: [&str; 12] = [
+const ROUTINE_MESSAGES: [&str; 14] = [
     "[Thread debugging using",
     "Using host libthread_db",
     "[New Thread ",
@@ -25,6 +25,9 @@ const ROUTINE_MESSAGES: [&str; 12] = [
     "[Switching to ",
     "The program no longer exists.",
     "warning: Error disabling address space randomization",
+    // gdb before version 12 answers so to one of dbgprof's commands.
+    "Undefined set logging command: \"enabled",
+    "Undefined command: \"with\"",
 ];
 
 /// What the debugger's output has told so far.
@@ -63,6 +66,8 @@ impl ParsedGdbOutput {
             self.exit = code.parse().ok().map(ProgramExit::Code);
         } else if let Some(signal) = line.strip_prefix(SIGNAL_MARK) {
             self.exit = signal.parse().ok().map(|number| ProgramExit::Signal(SignalNumber(number)));
+        } else if let Some(code) = announced_exit_code(line) {
+            self.exit = Some(ProgramExit::Code(code));
         } else if let Some(index) = line.strip_prefix(COMMAND_MARK) {
             self.current_command = index.parse().ok();
         } else if line == FRAMES_MARK || self.is_backtrace {
@@ -127,7 +132,20 @@ impl ParsedGdbOutput {
                 names.extend([name, "\n"]);
             }
         }
+        if let Some((name, _)) =
+            line.strip_prefix("Program terminated with signal ").and_then(|rest| rest.split_once(','))
+        {
+            self.exit = SignalNumber::named(name).map(ProgramExit::Signal);
+        }
         self.last_message = Some(line.into());
+    }
+}
+
+/// A hook of the user's may quit gdb at the program's end, before dbgprof's script prints its mark. gdb writes the code in octal.
+fn announced_exit_code(line: &str) -> Option<u8> {
+    match line.strip_prefix("[Inferior 1 ")?.strip_suffix(']')?.split_once(") exited ")?.1 {
+        "normally" => Some(0),
+        how => u8::from_str_radix(how.strip_prefix("with code ")?, 8).ok(),
     }
 }
 

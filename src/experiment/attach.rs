@@ -10,6 +10,7 @@ use crate::report::printable;
 use crate::sample::{AttachedProcess, Sampler, pause_thread_stops};
 use crate::sys::signals::{SignalNumber, SignalReceiver};
 use anyhow::{Context, Result};
+use std::path::PathBuf;
 use std::time::Instant;
 
 pub struct AttachSession {
@@ -26,8 +27,9 @@ impl AttachSession {
 
     fn record_run(&self, recorder: &Recorder) -> Result<()> {
         let Self { program, options } = self;
-        let run =
-            RunSetup { attached_to: Some(program.pid), rank: program.rank, ..options.run_start(program.command()) };
+        let folder = PathBuf::from(format!("/proc/{}/cwd", program.pid));
+        let run = options.run_start(program.command(), &folder);
+        let run = RunSetup { attached_to: Some(program.pid), rank: program.rank, ..run };
         let (tree, start) = recorder.begin_run(run, || Ok((program.process_tree(), Instant::now())))?;
         program.obstacle().into_iter().for_each(|obstacle| recorder.send(Record::Obstacle(obstacle)));
         let wait = |sampler: &Sampler| {
@@ -55,7 +57,7 @@ impl AttachSession {
             match signals.wait(time_left.min(POLL_INTERVAL)).map(|received| received.signal) {
                 Some(SignalNumber::SUSPEND) => {
                     let _no_stops = pause_thread_stops();
-                    signals.suspend();
+                    progress.hide_during(|| signals.suspend());
                 }
                 Some(signal) => return Some(EarlyEndReason::Interrupted(signal)),
                 None if time_left.is_zero() => return Some(EarlyEndReason::Duration),

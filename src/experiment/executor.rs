@@ -1,6 +1,7 @@
 //! Carries out one run: prepares it, starts the program and records how the run went.
 
 use super::ExperimentSettings;
+use super::outside_signals::wait_for_outside_signal;
 use super::progress::TerminalStatusLine;
 use super::recorder::Recorder;
 use super::running::RunSupervisor;
@@ -13,7 +14,7 @@ use crate::recording::{AutomaticRemedy, EarlyEndReason, ProgramExit, Record, Run
 use crate::sample::RunProcessMembership;
 use crate::sys::Pid;
 use crate::sys::signals::SignalNumber;
-use crate::sys::spawn::ChildSigintMask;
+use crate::sys::spawn::ChildJobSignals;
 use anyhow::{Context, Result, bail};
 use std::io::IsTerminal;
 use std::process::{Command, Stdio};
@@ -82,7 +83,7 @@ impl RunExecutor<'_> {
     ) -> Result<RunOutcome> {
         self.recorder.flush();
         let signals = &self.recorder.spawner.signals;
-        while let Some(received) = signals.wait(Duration::ZERO) {
+        while let Some(received) = wait_for_outside_signal(signals, Duration::ZERO) {
             if received.signal != SignalNumber::SUSPEND {
                 return Ok(RunOutcome { exit_code: exit_code_for_signal(received.signal), is_interrupted: true });
             }
@@ -133,7 +134,7 @@ impl RunExecutor<'_> {
             Some((under, DebuggerStartMethod::CommandPrefix(options_of))) => {
                 let options = options_of(&[&under.commands[..], &remedy.commands].concat());
                 let mut command = program.command_under(&under.debugger.path, &options, &remedy, streams);
-                (spawner.spawn(&mut command, ChildSigintMask::Inherited).with_context(|| cannot_start(under))?, None)
+                (spawner.spawn(&mut command, ChildJobSignals::Inherited).with_context(|| cannot_start(under))?, None)
             }
             Some((under, DebuggerStartMethod::GdbBatch(questions))) => {
                 let gdb = GdbSession::start(under, questions, program, &remedy, streams, spawner);
@@ -142,7 +143,7 @@ impl RunExecutor<'_> {
             None => {
                 let mut command = program.command(&remedy, streams);
                 command.envs(tracer.into_iter().flat_map(GpuTracer::environment));
-                let spawned = spawner.spawn(&mut command, ChildSigintMask::Inherited);
+                let spawned = spawner.spawn(&mut command, ChildJobSignals::Inherited);
                 (spawned.map_err(|error| ProgramStartError::from_spawn(program.name(), &error))?, None)
             }
         };
@@ -172,7 +173,7 @@ impl RunExecutor<'_> {
             let root = self
                 .recorder
                 .spawner
-                .spawn(shell.arg("-c").arg(script).stdin(Stdio::null()), ChildSigintMask::Inherited);
+                .spawn(shell.arg("-c").arg(script).stdin(Stdio::null()), ChildJobSignals::Inherited);
             let mut running = self.running(root.context("cannot start the --prepare command")?, Instant::now(), None);
             running.wait_for_exit();
             match running.exit {
@@ -207,6 +208,7 @@ impl RunExecutor<'_> {
             }
         }
         while running.relay_debugger_messages() {}
+        running.gdb.iter().flat_map(|gdb| gdb.transcript.repeated_warnings()).for_each(|line| options.say(&line));
         end.exit = running.gdb.as_ref().map_or(running.exit, |gdb| gdb.transcript.output.exit);
         sink.send(Record::End(end.clone()));
         running.gdb.iter().flat_map(|gdb| gdb.transcript.output.records()).for_each(|record| sink.send(record));

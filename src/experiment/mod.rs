@@ -3,6 +3,7 @@
 mod attach;
 mod executor;
 mod options;
+mod outside_signals;
 mod plan;
 mod progress;
 mod recorder;
@@ -12,6 +13,7 @@ mod terminator;
 
 pub use attach::AttachSession;
 pub use options::RecordingOptions;
+pub use outside_signals::wait_for_outside_signal;
 pub use plan::{ExperimentSettings, GpuTraceChoice};
 pub use progress::TerminalStatusLine;
 pub use recorder::RecordingOutcome;
@@ -35,7 +37,7 @@ pub struct Experiment {
 impl Experiment {
     pub fn new(plan: ExperimentSettings) -> Result<Self> {
         let option = plan.reason_to_rerun();
-        if let (Some(option), Some(JobRank { variable, .. })) = (option, JobRank::from_environment()) {
+        if let (Some(option), Some(JobRank { variable, has_peers: true, .. })) = (option, JobRank::from_environment()) {
             bail!(
                 "{option} runs the program again, which one rank of a parallel job cannot do ({variable} is set); \
                  make one run, with the debugger as the program: dbgprof run -- cuda-gdb -batch -ex run --args PROGRAM"

@@ -1,9 +1,10 @@
 //! The options that `run` and `attach` share, which say how a process tree is sampled.
 
 use super::progress;
+use crate::privacy::split_argument;
 use crate::recording::{RunSetup, SamplerKind};
-use crate::sample::{PerfAccess, SamplerSettings, StopPolicy};
-use std::path::PathBuf;
+use crate::sample::{PerfAccess, SamplerSettings, StopPolicy, system_restrictions};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub struct RecordingOptions {
@@ -28,8 +29,16 @@ impl RecordingOptions {
         }
     }
 
-    pub(super) fn run_start(&self, command: Vec<String>) -> RunSetup {
+    /// `folder` is the program's working directory.
+    pub(super) fn run_start(&self, command: Vec<String>, folder: &Path) -> RunSetup {
+        let names_file = |index: &usize| {
+            let (_, value) = split_argument(&command[*index]);
+            !value.is_empty() && folder.join(value).exists()
+        };
         RunSetup {
+            file_arguments: (1..command.len()).filter(names_file).collect(),
+            program_checksum: None,
+            restrictions: system_restrictions(),
             command,
             under: None,
             attached_to: None,

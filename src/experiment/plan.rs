@@ -8,6 +8,7 @@ use crate::recording::{AutomaticRemedy, DebuggerInvocation, DebuggerKind, RunSet
 use regex::bytes::Regex;
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
+use std::path::Path;
 
 pub struct ExperimentSettings {
     pub program: TargetProgram,
@@ -87,15 +88,18 @@ impl ExperimentSettings {
 
     pub(super) fn run_start(&self, under: Option<&DebuggerWithCommands>, trial: Option<&AutomaticRemedy>) -> RunSetup {
         let command = self.program.arguments.iter().map(|argument| argument.to_string_lossy().into());
+        let is_only_run = self.reason_to_rerun().is_none();
         RunSetup {
             under: under.map(|under| DebuggerInvocation {
                 name: under.debugger.name.clone(),
                 commands: under.commands.clone(),
             }),
-            rank: JobRank::from_environment().map(|rank| rank.number),
+            // A report takes the runs of a recording that have ranks for those of one job.
+            rank: JobRank::from_environment().filter(|_| is_only_run).map(|rank| rank.number),
+            program_checksum: (!is_only_run).then(|| self.program.checksum()).flatten(),
             progress: self.progress.as_ref().map(|pattern| pattern.as_str().into()),
             trial: trial.cloned(),
-            ..self.options.run_start(command.collect())
+            ..self.options.run_start(command.collect(), Path::new("."))
         }
     }
 }

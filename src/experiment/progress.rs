@@ -1,16 +1,21 @@
-//! Draws the progress line. The line shares the terminal with the program, so it stays at the right edge and does not
-//! move the cursor.
+//! Draws the progress line. The program writes to the same terminal, and would scroll the line away before it can be erased.
+//! So the terminal's last row is taken out of its scrolling region while the line is shown.
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle, TermLike};
+use nix::sys::termios::{LocalFlags, tcgetattr};
 use parking_lot::Mutex;
 use std::borrow::Cow;
 use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
-use unicode_width::UnicodeWidthStr;
 
 /// A run that ends sooner than this shows no progress line.
 const DELAY_BEFORE_FIRST_DRAW: Duration = Duration::from_millis(700);
 const REDRAWS_PER_SECOND: u8 = 4;
+const FEWEST_COLUMNS: u16 = 50;
+
+const SAVE_CURSOR: &str = "\x1b7";
+const RESTORE_CURSOR: &str = "\x1b8";
+const ERASE_ROW: &str = "\x1b[2K";
 
 /// Writes to standard error. A failure is ignored, so that the run goes on if standard error is closed.
 pub fn say(text: &str) {
@@ -26,10 +31,7 @@ impl TerminalStatusLine {
             && io::stderr().is_terminal()
             && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
         let target = match is_shown {
-            true => ProgressDrawTarget::term_like_with_hz(
-                Box::new(RightAlignedProgressWriter::default()),
-                REDRAWS_PER_SECOND,
-            ),
+            true => ProgressDrawTarget::term_like_with_hz(Box::new(LastRowWriter::default()), REDRAWS_PER_SECOND),
             false => ProgressDrawTarget::hidden(),
         };
         let style = ProgressStyle::with_template("[dbgprof: {prefix}, {elapsed}, {human_pos} {msg}]");
@@ -51,7 +53,11 @@ impl TerminalStatusLine {
     }
 
     pub fn say(&self, text: &str) {
-        if self.0.message().is_empty() || self.0.is_finished() { say(text) } else { self.0.suspend(|| say(text)) }
+        self.hide_during(|| say(text));
+    }
+
+    pub fn hide_during(&self, action: impl FnOnce()) {
+        if self.0.message().is_empty() || self.0.is_finished() { action() } else { self.0.suspend(action) }
     }
 
     pub fn hide(&self) {
@@ -59,17 +65,26 @@ impl TerminalStatusLine {
     }
 }
 
-/// A terminal for indicatif that draws the text at the right edge of the cursor's line.
+/// A terminal for indicatif that draws the text in the last row, and leaves the cursor where it is.
 #[derive(Debug, Default)]
-struct RightAlignedProgressWriter(Mutex<StatusLineBuffer>);
+struct LastRowWriter(Mutex<StatusLineBuffer>);
 
 #[derive(Debug, Default)]
 struct StatusLineBuffer {
     pending_text: String,
-    drawn_width: usize,
+    /// The number of the last row, while the line has it.
+    reserved_row: Option<u16>,
 }
 
-impl TermLike for RightAlignedProgressWriter {
+/// A program that has put the terminal in raw mode draws the whole screen itself.
+fn usable_last_row() -> Option<u16> {
+    let is_foreground = nix::unistd::tcgetpgrp(io::stderr()) == Ok(nix::unistd::getpgrp());
+    let is_cooked = tcgetattr(io::stderr()).is_ok_and(|settings| settings.local_flags.contains(LocalFlags::ICANON));
+    let (columns, rows) = terminal_size::terminal_size_of(io::stderr())?;
+    (is_foreground && is_cooked && rows.0 > 2 && columns.0 >= FEWEST_COLUMNS).then_some(rows.0)
+}
+
+impl TermLike for LastRowWriter {
     fn width(&self) -> u16 {
         terminal_size::terminal_size_of(io::stderr()).map_or(80, |(width, _)| width.0)
     }
@@ -86,14 +101,19 @@ impl TermLike for RightAlignedProgressWriter {
     fn flush(&self) -> io::Result<()> {
         let mut line = self.0.lock();
         let text = std::mem::take(&mut line.pending_text);
-        let text = text.trim();
-        let covered = text.width().max(std::mem::replace(&mut line.drawn_width, text.width()));
-        let is_foreground = nix::unistd::tcgetpgrp(io::stderr()) == Ok(nix::unistd::getpgrp());
-        if let Some(column) = usize::from(self.width()).checked_sub(covered).filter(|_| covered > 0 && is_foreground) {
-            // Save the cursor, go to the column, write, and restore the cursor.
-            let drawn = if text.is_empty() { "\x1b[K".into() } else { format!("{text:>covered$}") };
-            say(&format!("\x1b7\x1b[{column}G{drawn}\x1b8"));
+        let row = usable_last_row().filter(|_| !text.trim().is_empty());
+        let (before, mut commands) = (std::mem::replace(&mut line.reserved_row, row), String::new());
+        if let Some(before) = before.filter(|_| row != before) {
+            commands += &format!("{SAVE_CURSOR}\x1b[r\x1b[{before}H{ERASE_ROW}{RESTORE_CURSOR}");
         }
+        if let Some(row) = row {
+            if before != Some(row) {
+                // Going down and up again scrolls by one row if the cursor is in the last.
+                commands += &format!("\x1bD\x1b[A{SAVE_CURSOR}\x1b[1;{}r{RESTORE_CURSOR}", row - 1);
+            }
+            commands += &format!("{SAVE_CURSOR}\x1b[{row}H{ERASE_ROW}{}{RESTORE_CURSOR}", text.trim());
+        }
+        say(&commands);
         Ok(())
     }
 

@@ -1,22 +1,27 @@
 //! The file that a recording goes to.
 
+use crate::host::file_in_memory;
 use crate::platform::is_same_file;
 use crate::recording::{Recording, read_file};
 use crate::sys::Pid;
 use anyhow::{Context, Result, bail};
+use std::cell::Cell;
 use std::ffi::OsString;
 use std::fs::{File, TryLockError};
 use std::io::{self, Seek, SeekFrom};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 pub struct RecordingFile {
     pub path: PathBuf,
     file: File,
     /// The destination, if it is a device or a pipe. The summary is made by reading the recording back, so `file` is
-    /// then a temporary file, which is copied here at the end.
+    /// then a file in memory, which is copied here at the end.
     device: Option<File>,
+    /// What the file held before. It is put back if no run starts.
+    earlier_contents: Cell<Vec<u8>>,
 }
 
 impl RecordingFile {
@@ -31,17 +36,18 @@ impl RecordingFile {
                 let mut device = File::options().write(true).open(&path)?;
                 // An empty write fails on a device that accepts nothing, such as /dev/full.
                 io::Write::write(&mut device, &[]).map(drop)?;
-                return Ok((tempfile::tempfile()?, Some(device)));
+                return Ok((file_in_memory()?, Some(device), Vec::new()));
             }
             let file = File::options().read(true).write(true).create(true).truncate(false).open(&path)?;
             // Some file systems have no locks, so any other error is ignored.
             if let Err(TryLockError::WouldBlock) = file.try_lock() {
                 return Err(io::Error::other("another dbgprof is writing it; put %r (the rank) or %p in the name"));
             }
-            file.set_len(0).map(|()| (file, None))
+            let earlier = std::fs::read(&path)?;
+            file.set_len(0).map(|()| (file, None, earlier))
         };
-        let (file, device) = open().with_context(|| cannot_write(&path))?;
-        Ok(Self { path, file, device })
+        let (file, device, earlier) = open().with_context(|| cannot_write(&path))?;
+        Ok(Self { path, file, device, earlier_contents: earlier.into() })
     }
 
     /// Creates a file with the default name in the current directory, and never overwrites one.
@@ -52,7 +58,7 @@ impl RecordingFile {
             let again = if attempt == 1 { String::new() } else { format!("-{attempt}") };
             let path = PathBuf::from(format!("{stem}-{}{again}.dbgprof", Pid::own()));
             match File::create_new(&path) {
-                Ok(file) => return Ok(Self { path, file, device: None }),
+                Ok(file) => return Ok(Self { path, file, device: None, earlier_contents: Cell::default() }),
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
                 Err(error) => bail!("cannot write the recording to this directory: {error}; choose a file with -o"),
             }
@@ -71,7 +77,7 @@ impl RecordingFile {
     /// If `attempt` fails, removes all that it wrote to the file. Nothing else may write to the file meanwhile.
     pub(super) fn undo_on_failure<T>(&self, attempt: impl FnOnce() -> Result<T>) -> Result<T> {
         let length = (&self.file).stream_position().with_context(|| self.cannot_write())?;
-        attempt().inspect_err(|_| {
+        attempt().inspect(|_| drop(self.earlier_contents.take())).inspect_err(|_| {
             // If the truncation fails, the recording ends in an empty run and can still be opened.
             let _ = self.file.set_len(length).and_then(|()| (&self.file).seek(SeekFrom::Start(length)));
         })
@@ -89,11 +95,31 @@ impl RecordingFile {
         file.and_then(|file| read_file(&file)).with_context(|| format!("cannot read back {}", self.path.display()))
     }
 
-    /// Removes the file if it holds no run.
+    /// If the file holds no run, this gives it back its earlier contents, or else removes it.
     pub fn discard_if_empty(&self) {
         if self.device.is_none() && self.read_back().is_err() {
-            let _ = std::fs::remove_file(&self.path);
+            let _ = match &self.earlier_contents.take()[..] {
+                [] => std::fs::remove_file(&self.path),
+                earlier => self.file.set_len(0).and_then(|()| self.file.write_all_at(earlier, 0)),
+            };
         }
+    }
+
+    /// Writes the recording anew if its file was deleted or replaced during the runs. If the path cannot be used any more,
+    /// a default name in the current directory takes its place. Returns where the recording is now.
+    pub fn ensure_saved(&self) -> Result<PathBuf> {
+        let own = format!("/proc/self/fd/{}", self.file.as_raw_fd());
+        if self.device.is_some() || is_same_file(&own, &self.path) {
+            return Ok(self.path.clone());
+        }
+        let lost =
+            || format!("{} was deleted or replaced during the run, and the recording is lost", self.path.display());
+        let (mut file, path) = match File::create_new(&self.path) {
+            Ok(file) => (file, self.path.clone()),
+            Err(_) => Self::unnamed("recovered").map(|other| (other.file, other.path)).with_context(lost)?,
+        };
+        File::open(own).and_then(|mut written| io::copy(&mut written, &mut file)).with_context(lost)?;
+        Ok(path)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Waits for a program that has been started, and handles the signals that dbgprof receives meanwhile.
 
+use super::outside_signals::wait_for_outside_signal;
 use super::progress::TerminalStatusLine;
 use super::terminator::ProcessTreeTerminator;
 use crate::launch::GdbSession;
@@ -105,8 +106,8 @@ impl RunSupervisor<'_> {
     /// Waits for a signal or a child's exit, and handles Ctrl-Z, the exit and the debugger's output. A signal that asks
     /// dbgprof to end is returned to the caller.
     fn wait_for_event(&mut self, timeout: Duration) -> Option<EndOrSuspendSignal> {
-        let received = self.signals.wait(timeout);
-        if let Some(EndOrSuspendSignal { signal: SignalNumber::SUSPEND, from_terminal }) = received {
+        let received = wait_for_outside_signal(self.signals, timeout);
+        if let Some(EndOrSuspendSignal { signal: SignalNumber::SUSPEND, from_terminal, .. }) = received {
             let (began, _no_stops) = (Instant::now(), pause_thread_stops());
             // A shell takes the terminal back as soon as dbgprof stops, so the debugger first gets time to restore the
             // terminal's settings.
@@ -117,7 +118,7 @@ impl RunSupervisor<'_> {
             {
                 std::thread::sleep(Duration::from_millis(2));
             }
-            self.signals.suspend();
+            self.progress.hide_during(|| self.signals.suspend());
             // Ctrl-Z has stopped the program too. A signal to dbgprof alone leaves the program running, and causes only
             // a gap in the samples.
             self.suspended += if from_terminal { began.elapsed() } else { Duration::ZERO };

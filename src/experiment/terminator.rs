@@ -57,12 +57,16 @@ impl ProcessTreeTerminator {
                 self.kill_at = self.kill_at.min(now + DEBUGGER_EXIT_TIME);
             }
         } else if self.terminate_at.take_if(|at| now >= *at).is_some() {
-            let debugged = Some(self.tree.debugged()).filter(|debugged| self.spares_debugger && !debugged.is_empty());
-            for &pid in debugged.as_ref().unwrap_or(&remaining) {
+            let program = if self.spares_debugger { self.tree.debugged() } else { remaining.clone() };
+            for &pid in &program {
                 let _ = SignalNumber::TERM.send_to_process(pid);
                 if !self.spares_debugger {
                     let _ = SignalNumber::CONT.send_to_process(pid);
                 }
+            }
+            // The debugger blocks SIGTERM, and without a program it has nothing to clean up.
+            if program.is_empty() {
+                self.kill_now();
             }
         }
         remaining.is_empty() || now >= self.kill_at + TIMEOUT_AFTER_KILL

@@ -3,21 +3,19 @@
 use super::cupti_files::cupti_files;
 use super::totals;
 use crate::cuda::driver::INJECTION_VARIABLE;
+use crate::host::SharedFile;
 use crate::launch::TargetProgram;
 use crate::recording::{GpuTrace, GpuTraceGap};
-use nix::sys::memfd::{MFdFlags, memfd_create};
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::{self, Write};
-use std::os::fd::AsRawFd;
+use std::io;
 use std::path::Path;
 
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/tracer.so"));
 
 pub enum GpuTracer {
     Ready {
-        library: File,
-        totals: File,
+        library: SharedFile,
+        totals: SharedFile,
         cupti_files: OsString,
     },
     /// The driver loads one library only, and the user's own choice stands.
@@ -29,10 +27,8 @@ impl GpuTracer {
         if std::env::var_os(INJECTION_VARIABLE).is_some_and(|library| !library.is_empty() && library != "none") {
             return Ok(Self::InjectionInUse);
         }
-        let mut library = File::from(memfd_create("dbgprof-gpu-tracer", MFdFlags::MFD_CLOEXEC)?);
-        let totals = File::from(memfd_create("dbgprof-gpu-totals", MFdFlags::MFD_CLOEXEC)?);
-        library.write_all(LIBRARY)?;
-        totals.set_len(totals::FILE_BYTES)?;
+        let (library, totals) = (SharedFile::with_contents(LIBRARY)?, SharedFile::with_contents([])?);
+        totals.file.set_len(totals::FILE_BYTES)?;
         let files: Vec<_> = cupti_files(program, debugger).into_iter().map(OsString::from).collect();
         Ok(Self::Ready { library, totals, cupti_files: files.join("\n".as_ref()) })
     }
@@ -40,10 +36,9 @@ impl GpuTracer {
     /// The variables to add to the program's environment.
     pub fn environment(&self) -> Vec<(&'static str, OsString)> {
         let Self::Ready { library, totals, cupti_files } = self else { return Vec::new() };
-        let path_of = |file: &File| format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd()).into();
         vec![
-            (INJECTION_VARIABLE, path_of(library)),
-            ("DBGPROF_GPU_TOTALS", path_of(totals)),
+            (INJECTION_VARIABLE, library.path().into()),
+            ("DBGPROF_GPU_TOTALS", totals.path().into()),
             ("DBGPROF_CUPTI_FILES", cupti_files.clone()),
         ]
     }
@@ -51,9 +46,9 @@ impl GpuTracer {
     pub fn finish(self) -> io::Result<GpuTrace> {
         match self {
             Self::Ready { library, totals, .. } => {
-                let trace = totals::read(&totals);
+                let trace = totals::read(&totals.file);
                 // A process that the program left behind may start CUDA later, and must not find other files under these numbers.
-                std::mem::forget((library, totals));
+                std::mem::forget((library.file, totals.file));
                 trace
             }
             Self::InjectionInUse => Ok(GpuTrace { gap: Some(GpuTraceGap::InjectionInUse), ..GpuTrace::default() }),

@@ -7,6 +7,7 @@ mod kernel_settings;
 mod machine;
 mod probe;
 mod rank;
+mod shared_file;
 
 pub use debugger::{InstalledDebugger, find_tool};
 pub use devices::{DEVICES_COMMAND, describe_devices};
@@ -15,3 +16,4 @@ pub use kernel_settings::{perf_event_paranoia, yama_scope};
 pub use machine::{describe_machine, gpu_probes, os_release};
 pub use probe::{output_of, run_to_success};
 pub use rank::{JobRank, RANK_VARIABLES};
+pub use shared_file::{InheritedDescriptor, SharedFile, file_in_memory};

@@ -1,5 +1,6 @@
 //! Runs another program to read its output, with a timeout.
 
+use super::shared_file::file_in_memory;
 use crate::recording::MachineFactText;
 use std::io::{self, Read, Seek};
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -8,8 +9,7 @@ use std::time::{Duration, Instant};
 /// Returns the command's exit status and all that it wrote to standard output and error. The output goes to a file,
 /// because a hung helper process would keep a pipe open.
 pub fn output_of(command: &mut Command, timeout: Duration) -> io::Result<(ExitStatus, String)> {
-    let no_file = |error| io::Error::other(format!("cannot make a temporary file, so set TMPDIR: {error}"));
-    let mut output = tempfile::tempfile().map_err(no_file)?;
+    let mut output = file_in_memory()?;
     let mut child = command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output.try_clone()?).spawn()?;
     let Some(status) = wait_with_timeout(&mut child, timeout)? else {
         child.kill()?;

@@ -1,22 +1,21 @@
 //! Runs the program under gdb or cuda-gdb with nobody at the prompt.
 
 use super::transcript::GdbOutputFileReader;
-use super::wrapper::InheritedStdioCopies;
+use super::wrapper::WrapperSetup;
 use super::{DebuggerWithCommands, OutputStreams, TargetProgram};
 use crate::debugger::DebuggerQueryCommand;
 use crate::debugger::gdb_commands::{GdbBatchScript, run_to_the_end};
+use crate::host::SharedFile;
 use crate::recording::AutomaticRemedy;
 use crate::sys::Pid;
-use crate::sys::spawn::{ChildSigintMask, ChildSpawner};
-use std::fs::File;
-use std::io::{self, Write};
-use std::os::fd::AsRawFd;
+use crate::sys::spawn::{ChildJobSignals, ChildSpawner};
+use std::io;
 use std::process::{Command, Stdio};
 
 pub struct GdbSession {
     pub pid: Pid,
     pub transcript: GdbOutputFileReader,
-    _scripts: Vec<File>,
+    _files: Vec<SharedFile>,
 }
 
 impl GdbSession {
@@ -29,13 +28,7 @@ impl GdbSession {
         spawner: &ChildSpawner,
     ) -> io::Result<Self> {
         let mut scripts = Vec::new();
-        let mut path_of_script = |text: &str| {
-            let mut file = tempfile::tempfile()?;
-            file.write_all(text.as_bytes())?;
-            let path = format!("/proc/{}/fd/{}", Pid::own(), file.as_raw_fd());
-            scripts.push(file);
-            io::Result::Ok(path)
-        };
+        let mut path_of_script = |text: &str| io::Result::Ok(scripts.push_mut(SharedFile::with_contents(text)?).path());
         let mut user_commands = Vec::new();
         for command in &under.commands {
             user_commands.push((
@@ -43,23 +36,27 @@ impl GdbSession {
                 (!command.contains('\n') && !command.ends_with('\\')).then(|| path_of_script(command)).transpose()?,
             ));
         }
-        let (mut transcript, stdio_copies) = (GdbOutputFileReader::new()?, InheritedStdioCopies::new(streams)?);
+        let script = path_of_script(&run_to_the_end())?;
+        let (mut transcript, wrapper) = (GdbOutputFileReader::new()?, WrapperSetup::new(program, streams, scripts)?);
         transcript.output.user_commands.clone_from(&under.commands);
 
         let mut gdb = Command::new(&under.debugger.path);
         gdb.stdin(Stdio::null()).stdout(transcript.writer()?).stderr(transcript.writer()?);
-        // gdb quotes the program's arguments for a POSIX shell, and starts it through the one that SHELL names.
+        // gdb starts the wrapper through the shell that SHELL names, with the syntax of a POSIX shell.
         gdb.env("SHELL", "/bin/sh");
         let session = GdbBatchScript {
             user_commands: &user_commands,
             remedy,
             questions,
-            exec_wrapper: &stdio_copies.wrapper_command(),
-            script: &path_of_script(&run_to_the_end())?,
+            exec_wrapper: &wrapper.command,
+            script: &script,
         };
-        gdb.args(session.arguments()).args(program.for_debugger());
-        // SIGINT is blocked because Ctrl-C would abort gdb's script, and gdb would then kill the program without giving
-        // it time to exit.
-        Ok(Self { pid: spawner.spawn(&mut gdb, ChildSigintMask::Blocked)?, transcript, _scripts: scripts })
+        // The path is absolute because an init file may change gdb's folder.
+        gdb.args(session.arguments()).arg(std::path::absolute(program.executable())?);
+        // Ctrl-C would abort gdb's script, and the job's other signals would end gdb. It would then kill the program without
+        // giving it time to exit.
+        let pid = spawner.spawn(&mut gdb, ChildJobSignals::Blocked)?;
+        drop(wrapper.stdio_copies);
+        Ok(Self { pid, transcript, _files: wrapper.files })
     }
 }

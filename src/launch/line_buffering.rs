@@ -4,7 +4,7 @@
 
 use super::output::{OutputStreams, terminal_like};
 use crate::platform::is_same_file;
-use crate::sys::spawn::{ChildSigintMask, ChildSpawner};
+use crate::sys::spawn::{ChildJobSignals, ChildSpawner};
 use nix::poll::{PollFd, PollFlags, poll};
 use std::io::{self, IsTerminal, PipeReader};
 use std::os::fd::AsFd;
@@ -27,7 +27,7 @@ impl LineBufferingRelay {
             return Ok((None, OutputStreams([output, errors])));
         }
         let ((from, program_end), (alive, relays_end)) = (terminal_like(output.as_fd())?, io::pipe()?);
-        spawner.spawn(relay_command().stdin(from).stderr(relays_end).process_group(0), ChildSigintMask::Blocked)?;
+        spawner.spawn(relay_command().stdin(from).stderr(relays_end).process_group(0), ChildJobSignals::Blocked)?;
         let errors = if is_same_file("/proc/self/fd/1", "/proc/self/fd/2") { program_end.try_clone()? } else { errors };
         Ok((Some(Self(alive)), OutputStreams([program_end, errors])))
     }

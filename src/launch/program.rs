@@ -2,7 +2,7 @@
 
 use super::OutputStreams;
 use crate::debugger::gdb_commands;
-use crate::recording::AutomaticRemedy;
+use crate::recording::{AutomaticRemedy, FileChecksum};
 use nix::unistd::{AccessFlags, access};
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Read};
@@ -111,8 +111,26 @@ impl TargetProgram {
         command
     }
 
+    /// The file that a debugger must load.
+    pub(super) fn executable(&self) -> &Path {
+        self.interpreter.first().map_or(&self.path, Path::new)
+    }
+
+    /// The arguments that the executable gets in a run alone, with its name first.
+    pub(super) fn final_arguments(&self) -> impl Iterator<Item = &OsStr> {
+        let name = self.interpreter.first().map_or(self.name(), OsString::as_os_str);
+        [name].into_iter().chain(self.for_debugger().skip(1))
+    }
+
+    /// `None` if the program's file cannot be read.
+    pub fn checksum(&self) -> Option<FileChecksum> {
+        let mut reader = flate2::CrcReader::new(std::fs::File::open(&self.path).ok()?);
+        io::copy(&mut reader, &mut io::sink()).ok()?;
+        Some(FileChecksum(reader.crc().sum()))
+    }
+
     /// Returns the executable that a debugger must load, followed by its arguments.
-    pub fn for_debugger(&self) -> impl Iterator<Item = &OsStr> {
+    fn for_debugger(&self) -> impl Iterator<Item = &OsStr> {
         let interpreter = self.interpreter.iter().map(OsString::as_os_str);
         interpreter.chain([self.path.as_os_str()]).chain(self.arguments[1..].iter().map(OsString::as_os_str))
     }

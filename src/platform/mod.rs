@@ -2,6 +2,8 @@
 
 mod files;
 mod identity;
+mod memory;
 
 pub use files::is_same_file;
 pub use identity::{identity, identity_with};
+pub use memory::address_space_limit;

@@ -3,14 +3,17 @@
 
 mod aliases;
 mod anonymize;
+mod arguments;
 mod names;
 mod ownership;
 mod secrets;
 
 pub use anonymize::anonymize;
+#[cfg(capture)]
+pub use arguments::split_argument;
 
 use crate::debugger::gdb_command_text;
-use crate::recording::{PrivateUserAndHostNames, RecordedTextKind, Recording};
+use crate::recording::{DebuggerQuery, PrivateUserAndHostNames, RecordedTextKind, Recording};
 use names::PrivateNamePatterns;
 use secrets::KnownSecrets;
 
@@ -26,9 +29,21 @@ impl Redactor {
     }
 }
 
+/// Whether a shared report shows the values on the command line that are no numbers and no files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ArgumentValues {
+    Hidden,
+    /// Those that look like secrets are hidden even so.
+    Kept,
+}
+
 /// A recording of version 1 does not say whose it is. The identity that `reader` gives is hidden instead, and so is
 /// every user whose home directory shows in it.
-pub fn redact(recording: &mut Recording, reader: impl FnOnce() -> PrivateUserAndHostNames) -> Redactor {
+pub fn redact(
+    recording: &mut Recording,
+    values: ArgumentValues,
+    reader: impl FnOnce() -> PrivateUserAndHostNames,
+) -> Redactor {
     let identity = recording.identity.replace(PrivateUserAndHostNames::default()).unwrap_or_else(|| {
         let mut identity = reader();
         recording.edit_texts(&mut |_, text| identity.users.extend(names::owners_of_homes(text)));
@@ -43,17 +58,30 @@ pub fn redact(recording: &mut Recording, reader: impl FnOnce() -> PrivateUserAnd
             secrets.learn_from(text);
         }
     });
+    if values == ArgumentValues::Hidden {
+        recording.runs.iter_mut().for_each(|run| arguments::hide_values(run, without_data));
+    }
     let redactor = Redactor { names: PrivateNamePatterns::of(&identity), secrets };
     recording.edit_texts(&mut |kind, text| {
         // `key: value` and `token=…` mean other things in a symbol.
         *text = match kind {
             RecordedTextKind::Symbol => redactor.names.hide(text),
-            RecordedTextKind::Command => redactor.apply(&without_strings(gdb_command_text::without_shell_text(text))),
+            RecordedTextKind::Command => redactor.apply(&without_data(text)),
+            RecordedTextKind::Answer(DebuggerQuery::Breakpoints) => {
+                redactor.apply(&text.split('\n').map(without_strings).collect::<Vec<_>>().join("\n"))
+            }
             RecordedTextKind::Expression => redactor.apply(&without_strings(text)),
             _ => redactor.apply(text),
         };
     });
     redactor
+}
+
+/// A debugger command without what it passes on to the program, to a shell or to Python.
+fn without_data(command: &str) -> String {
+    // A block of Python goes on in the following lines.
+    let first_line = command.trim_start().lines().next().unwrap_or_default();
+    without_strings(gdb_command_text::without_program_input(gdb_command_text::without_shell_text(first_line)))
 }
 
 /// A string in a command or a condition is the program's data, which no pattern can tell from a secret.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-const HIDDEN: &str = "[redacted]";
+pub(super) const HIDDEN: &str = "[redacted]";
 /// A shorter secret is hidden only where it was given. Elsewhere it could be an ordinary word.
 const SHORTEST_SOUGHT: usize = 6;
 const MOST_SOUGHT: usize = 256;

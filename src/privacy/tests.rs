@@ -8,7 +8,7 @@ fn redacted(command: &[&str]) -> Vec<String> {
     builder.add(Record::Identity(PrivateUserAndHostNames { homes, users, hosts }));
     let mut recording = builder.finish();
     recording.runs[0].start.command = command.iter().map(ToString::to_string).collect();
-    redact(&mut recording, || unreachable!("the recording says whose it is"));
+    redact(&mut recording, ArgumentValues::Kept, || unreachable!("the recording says whose it is"));
     recording.runs.remove(0).start.command
 }
 
@@ -68,7 +68,7 @@ fn names_go_as_whole_words() {
 fn an_old_recording_is_taken_for_its_readers_and_for_whoever_has_a_home_in_it() {
     let mut recording = TestRecordingBuilder::native().finish();
     recording.runs[0].start.command = ["/home/carol/app", "--by=carol", "--on=mill"].map(String::from).into();
-    redact(&mut recording, || PrivateUserAndHostNames {
+    redact(&mut recording, ArgumentValues::Kept, || PrivateUserAndHostNames {
         hosts: vec!["mill".into()],
         ..PrivateUserAndHostNames::default()
     });
@@ -105,7 +105,7 @@ fn a_python_script_and_a_module_are_the_users_names() {
         RecordedPythonInfo { version: "3.12.4".into(), has_frames: true, script, module },
     ));
     let mut recording = builder.finish();
-    redact(&mut recording, PrivateUserAndHostNames::default);
+    redact(&mut recording, ArgumentValues::Kept, PrivateUserAndHostNames::default);
     assert_eq!(recording.runs[0].python[&ProcessId(0)].script.as_deref(), Some("/home/[user]/acme.py"));
     anonymize(&mut recording);
     let saved = format!("{:?}", recording.records().collect::<Vec<_>>());
@@ -124,4 +124,48 @@ fn the_users_function_in_a_librarys_namespace_is_hidden_and_public_python_is_kep
     let saved = format!("{recording:?}");
     assert!(!saved.contains("acme") && !saved.contains("/bo/"), "{saved}");
     assert!(saved.contains("py::SGD.step") && saved.contains("/site-packages/torch/sgd.py"), "{saved}");
+}
+
+fn shared(command: &[&str], file_arguments: &[usize]) -> String {
+    let mut recording = TestRecordingBuilder::native().finish();
+    recording.runs[0].start.command = command.iter().map(ToString::to_string).collect();
+    recording.runs[0].start.file_arguments = file_arguments.into();
+    redact(&mut recording, ArgumentValues::Hidden, PrivateUserAndHostNames::default);
+    recording.runs[0].start.command.join(" ").replace("[redacted]", "?")
+}
+
+#[test]
+fn only_option_names_numbers_and_existing_files_are_shared() {
+    let kept = [
+        "./app",
+        "--steps",
+        "100",
+        "-j8",
+        "--rate=1e-3",
+        "-0.5",
+        "-n=4",
+        "model.depth=12",
+        "-",
+        "--",
+        "in.dat",
+        "--mesh=a.msh",
+    ];
+    assert_eq!(shared(&kept, &[10, 11]), kept.join(" "));
+    let hidden =
+        ["./app", "hunter2", "--login", "Tr0ub4dor", "-phunter2", "--x=abc", "LICENCE=abc", "c2VjcmV0=", "abcdefgh=="];
+    assert_eq!(shared(&hidden, &[]), "./app ? --login ? -p? --x=? LICENCE=? ? ?");
+    assert_eq!(
+        shared(&["./app", "4111111111111111", "--pass", "1234", "https://hooks.example/app", "a b=c"], &[]),
+        "./app ? --pass ? ? ?"
+    );
+}
+
+#[test]
+fn a_debuggers_command_line_keeps_its_commands_without_their_data() {
+    let commands = ["break solve if n == 3", "set env KEYS abc", "r abc", "shell login abc", "call use(\"abc\")"];
+    let commands = commands.map(|command| ["-ex", command]);
+    assert_eq!(
+        shared(&[&["env", "gdb", "-batch"], commands.as_flattened(), &["--args", "./app", "abc"]].concat(), &[14]),
+        "env gdb -batch -ex break solve if n == 3 -ex set env -ex r -ex shell -ex call use(\"…\") --args ./app ?"
+    );
 }

@@ -5,6 +5,7 @@ use super::settings::ReachSettings;
 use super::terminal::{UsersTerminal, rejoin_group};
 use super::trigger::{MetTrigger, Trigger};
 use crate::debugger::gdb_hand_over;
+use crate::host::SharedFile;
 use crate::launch::relay_command;
 use crate::sample::procfs;
 use crate::sys::Pid;
@@ -13,11 +14,8 @@ use crate::sys::signals::SignalNumber;
 use crate::sys::spawn::ChildSpawner;
 use crate::sys::wait::ChildTermination;
 use anyhow::{Context, Result};
-use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::unistd::{Whence, lseek};
-use std::fs::File;
-use std::io::{self, PipeWriter, Write};
-use std::os::fd::AsRawFd;
+use std::io::{self, PipeWriter};
 use std::process::Command;
 
 pub struct DebuggerHandOver {
@@ -33,8 +31,8 @@ struct StartedDebugger {
     pid: Pid,
     input: DebuggerInput,
     /// The debugger writes to this file after its last step of the hand-over, even if the attach has failed.
-    end_of_steps: File,
-    _scripts: Vec<File>,
+    end_of_steps: SharedFile,
+    _scripts: Vec<SharedFile>,
     /// A debugger that is ended in the middle of its attach leaves a SIGSTOP behind. A sandbox may not offer this.
     _if_dbgprof_dies: Option<ContinueAtExit>,
 }
@@ -71,7 +69,7 @@ impl DebuggerHandOver {
             }
             return Ok(());
         };
-        if debugger.end_of_steps.metadata().is_ok_and(|file| file.len() == 0) {
+        if debugger.end_of_steps.file.metadata().is_ok_and(|file| file.len() == 0) {
             // From version 13.1, cuda-gdb waits five seconds for a driver that the program has not loaded, and looks at the
             // clock only when something wakes it.
             let _ = (settings.debugs_kernels() && !self.debugs_gpu)
@@ -92,12 +90,10 @@ impl DebuggerHandOver {
     }
 
     fn start(&mut self, settings: &ReachSettings, spawner: &ChildSpawner) -> io::Result<StartedDebugger> {
-        let (mut scripts, (end_of_steps, end_path), process) = (Vec::new(), file_in_memory("")?, self.met.process);
+        let (mut scripts, end_of_steps, process) = (Vec::new(), SharedFile::with_contents([])?, self.met.process);
         let (arrival, threads) = (self.met.trigger.arrival(self.debugs_gpu), self.parked.for_debugger());
-        let arguments = gdb_hand_over::arguments(process, &arrival, &threads, &end_path, |text| {
-            let (file, path) = file_in_memory(text)?;
-            scripts.push(file);
-            io::Result::Ok(path)
+        let arguments = gdb_hand_over::arguments(process, &arrival, &threads, &end_of_steps.path(), |text| {
+            io::Result::Ok(scripts.push_mut(SharedFile::with_contents(text)?).path())
         })?;
         let mut command = Command::new(&settings.debugger.path);
         command.args(settings.is_batch.then_some("-batch")).args(arguments);
@@ -163,12 +159,4 @@ impl DebuggerHandOver {
     pub fn is_process_alive(&self) -> bool {
         self.parked.is_alive()
     }
-}
-
-/// Returns the file, and a path under which the debugger can open it.
-fn file_in_memory(text: &str) -> io::Result<(File, String)> {
-    let mut file = File::from(memfd_create("dbgprof-reach", MFdFlags::MFD_CLOEXEC)?);
-    file.write_all(text.as_bytes())?;
-    let path = format!("/proc/{}/fd/{}", Pid::own(), file.as_raw_fd());
-    Ok((file, path))
 }

@@ -28,7 +28,7 @@ pub struct TargetCount {
 
 pub struct Notices<'s> {
     settings: &'s ReachSettings,
-    progress: TerminalStatusLine,
+    pub progress: TerminalStatusLine,
     start: Instant,
     said: BTreeSet<String>,
     /// The functions and kernels that are being counted.

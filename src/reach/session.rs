@@ -6,6 +6,7 @@ use super::settings::ReachSettings;
 use super::terminal::UsersTerminal;
 use super::tree::TracedTree;
 use crate::cuda::driver::WAIT_ON_EXCEPTION_VARIABLE;
+use crate::experiment::wait_for_outside_signal;
 use crate::launch::{LineBufferingRelay, OutputStreams, ProgramStartError};
 use crate::recording::AutomaticRemedy;
 use crate::sys::Pid;
@@ -116,7 +117,7 @@ impl ReachSession<'_> {
                 _ if is_releasing => RELEASE_TICK,
                 _ => TICK,
             };
-            if let Some(signal) = self.spawner.signals.wait(timeout) {
+            if let Some(signal) = wait_for_outside_signal(&self.spawner.signals, timeout) {
                 self.pass_on(signal);
             }
         }
@@ -198,10 +199,12 @@ impl ReachSession<'_> {
         notice.into_iter().for_each(|notice| self.tree.search.notices.say(notice));
     }
 
-    fn pass_on(&self, EndOrSuspendSignal { signal, from_terminal }: EndOrSuspendSignal) {
+    fn pass_on(&self, EndOrSuspendSignal { signal, from_terminal, .. }: EndOrSuspendSignal) {
         let debugger = self.debugger();
         match debugger {
-            _ if signal == SignalNumber::SUSPEND => self.spawner.signals.suspend(),
+            _ if signal == SignalNumber::SUSPEND => {
+                self.tree.search.notices.progress.hide_during(|| self.spawner.signals.suspend())
+            }
             Some(_) if from_terminal && signal != SignalNumber::HANG_UP => {}
             Some(debugger) if signal == SignalNumber::INTERRUPT => _ = signal.send_to_process(debugger),
             _ => {

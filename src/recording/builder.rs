@@ -61,6 +61,9 @@ impl TestRecordingBuilder {
             progress: None,
             trial: None,
             is_warm_up: false,
+            file_arguments: Vec::new(),
+            program_checksum: None,
+            restrictions: Default::default(),
         }));
         let process = Process {
             pid: Pid(100),

@@ -8,6 +8,7 @@ mod gpu;
 mod ids;
 mod limits;
 mod machine;
+mod memory_budget;
 mod merge;
 mod reader;
 mod record;
@@ -33,11 +34,15 @@ pub use gpu::{
 pub use ids::{ElfAddress, LONGEST_INSTRUCTION, Pid, Tid};
 pub use limits::{DEPTH_LIMIT, NAME_LIMIT, THREAD_LIMIT, cut_name};
 pub use machine::{MachineFactKind, MachineFactText, PrivateUserAndHostNames};
+pub use memory_budget::MemoryBudget;
+#[cfg(any(capture, test, fuzzing))]
 pub use reader::read_file;
+pub use reader::read_file_within;
 pub use record::Record;
 pub use run::{
-    DebuggerInvocation, DebuggerKind, EarlyEndReason, PerfRestriction, Process, ProcessId, ProcessRole, ProgramExit,
-    RecordedPythonInfo, Run, RunEnd, RunId, RunSetup, SamplerKind, SamplingObstacle, Thread,
+    DebuggerInvocation, DebuggerKind, EarlyEndReason, FileChecksum, PerfRestriction, Process, ProcessId, ProcessRole,
+    ProgramExit, RecordedPythonInfo, Run, RunEnd, RunId, RunSetup, SamplerKind, SamplingObstacle, SystemRestriction,
+    Thread,
 };
 pub use samples::{RunningStackAttempt, Sample, ThreadCounterDeltas, ThreadId, ThreadState, Tick, WaitKind};
 pub use session::{

@@ -1,6 +1,7 @@
 //! Reads a recording, which may be cut short, damaged or from someone else. Every id in the result is valid.
 
 use super::limits::{INFLATED_LIMIT, LINE_LIMIT, WORK_LIMIT};
+use super::memory_budget::{MemoryBudget, MemoryLimitExceeded};
 use super::record::{FORMAT, FileHeader, VERSION};
 use super::{FileDamage, Record, Recording};
 use flate2::bufread::{GzDecoder, MultiGzDecoder};
@@ -22,11 +23,18 @@ pub enum RecordingReadError {
     TooLarge,
     #[error("its stacks and busy threads come to more than the limit of {} million steps", WORK_LIMIT / 1_000_000)]
     TooMuchWork,
+    #[error(transparent)]
+    TooMuchMemory(#[from] MemoryLimitExceeded),
     #[error("it ends, or is damaged, before its first run")]
     NoRuns,
 }
 
+#[cfg(any(capture, test, fuzzing))]
 pub fn read_file(file: impl Read) -> Result<Recording, RecordingReadError> {
+    read_file_within(file, MemoryBudget::new(None))
+}
+
+pub fn read_file_within(file: impl Read, budget: MemoryBudget) -> Result<Recording, RecordingReadError> {
     let mut input = BufReader::new(file);
     input.fill_buf()?;
     let mut text = Vec::new();
@@ -44,12 +52,8 @@ pub fn read_file(file: impl Read) -> Result<Recording, RecordingReadError> {
     let mut members = Vec::new();
     input.take(INFLATED_LIMIT).read_to_end(&mut members)?;
     let (intact, damage) = intact_members(&members)?;
-    let mut recording =
-        read_lines(BufReader::with_capacity(64 << 10, MultiGzDecoder::new(intact)).take(if intact.is_empty() {
-            0
-        } else {
-            u64::MAX
-        }))?;
+    let inflated = MultiGzDecoder::new(intact).take(if intact.is_empty() { 0 } else { u64::MAX });
+    let mut recording = read_lines(BufReader::with_capacity(64 << 10, inflated), budget)?;
     // A damaged member is a better reason than the missing end that follows from it.
     recording.damage = recording.damage.filter(|&own| own == FileDamage::Corrupt).or(damage).or(recording.damage);
     Ok(recording)
@@ -72,11 +76,14 @@ fn intact_members(members: &[u8]) -> Result<(&[u8], Option<FileDamage>), Recordi
 }
 
 /// Reads the inflated lines that follow the header.
-pub fn read_lines(mut lines: impl BufRead) -> Result<Recording, RecordingReadError> {
+pub fn read_lines(mut lines: impl BufRead, mut budget: MemoryBudget) -> Result<Recording, RecordingReadError> {
     let (mut recording, mut line) = (Recording::default(), Vec::new());
     while recording.damage.is_none() && lines.by_ref().take(LINE_LIMIT).read_until(b'\n', &mut line)? > 0 {
         match serde_json::from_slice(&line) {
-            Ok(record) => recording.damage = recording.add(record).err(),
+            Ok(record) => {
+                budget.spend(&record, line.len())?;
+                recording.damage = recording.add(record).err();
+            }
             Err(_) if is_of_unknown_kind(&line) => recording.unknown_records += 1,
             Err(_) => recording.damage = Some(FileDamage::Corrupt),
         }

@@ -114,6 +114,32 @@ pub struct RunSetup {
     /// The run only fills the caches for those after it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_warm_up: bool,
+    /// The indexes of the words of `command` whose values named existing files when the run began.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub file_arguments: Vec<usize>,
+    /// `None` if no other run is compared with this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub program_checksum: Option<FileChecksum>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub restrictions: BTreeSet<SystemRestriction>,
+}
+
+/// The CRC-32 of a file's contents.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileChecksum(pub u32);
+
+/// A property of the machine or the sandbox that limits which stacks any process can give.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum SystemRestriction {
+    /// `/proc/PID/stat` has zeros for a process's addresses, as under gVisor.
+    HiddenAddresses,
+    /// `process_vm_readv` fails even on dbgprof's own memory.
+    NoMemoryReads,
+    /// Yama's `ptrace_scope` is 2, so tracing needs CAP_SYS_PTRACE.
+    YamaAdminOnly,
+    /// Yama's `ptrace_scope` is 3, so nobody may trace.
+    YamaNoTracing,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -35,6 +35,11 @@ impl SignalNumber {
     pub const BAD_SYSTEM_CALL: Self = Self(31);
     /// glibc's cancellation signal, which only glibc itself can block.
     pub const LIBC_INTERNAL: Self = Self(32);
+
+    /// `name` is such as `SIGSEGV`.
+    pub fn named(name: &str) -> Option<Self> {
+        (1..=NAMES.len() as i32).map(Self).find(|signal| signal.to_string() == name)
+    }
 }
 
 impl fmt::Display for SignalNumber {

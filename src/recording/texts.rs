@@ -74,6 +74,9 @@ fn edit_run(run: &mut Run, edit: TextEditCallback) {
         progress,
         trial,
         is_warm_up: _,
+        file_arguments: _,
+        program_checksum: _,
+        restrictions: _,
     } = start;
     command.iter_mut().chain(progress).for_each(|text| edit(RecordedTextKind::Typed, text));
     if let Some(DebuggerInvocation { name, commands }) = under {

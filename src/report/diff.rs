@@ -65,7 +65,11 @@ pub fn tables(diff: &RecordingDiff, limit: usize) -> Vec<SecondsTable> {
         (!rows.is_empty()).then(|| SecondsTable::of_changes(title, &rows))
     };
     let by_label = |side: fn(&SecondsChange<(CudaPath, Cost)>) -> f64| {
-        ranked(diff.rows.iter().map(|change| (row_label(change.key.0, change.key.1), side(change))))
+        ranked(
+            diff.rows
+                .iter()
+                .map(|change| (row_label(change.key.0, change.key.1, diff.after.ledger.debugger), side(change))),
+        )
     };
     let ledger = seconds_changes(by_label(|change| change.before), by_label(|change| change.after), 1.0);
     let functions = diff.functions.iter().filter(|change| is_worth_a_row(&change.key)).map(|change| {

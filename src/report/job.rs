@@ -5,6 +5,7 @@ use super::rows::{SecondsRowText, SecondsTable};
 use super::words::{list, seconds};
 use crate::analysis::compare::RankVerdict;
 use crate::analysis::{JobAnalysis, SlowestRankExtraTime, SlowestRankReason, ranked};
+use crate::recording::DebuggerKind;
 
 pub fn verdict(JobAnalysis { ranks, .. }: &JobAnalysis) -> String {
     let (slowest, typical, count) = (ranks.time(ranks.slowest), ranks.time(ranks.typical), ranks.times_by_run.len());
@@ -35,7 +36,7 @@ pub fn verdict(JobAnalysis { ranks, .. }: &JobAnalysis) -> String {
 }
 
 /// `None` if no rank stands out.
-pub fn reason(job: &JobAnalysis) -> Option<String> {
+pub fn reason(job: &JobAnalysis, debugger: Option<DebuggerKind>) -> Option<String> {
     Some(match job.outlier_reason.as_ref()? {
         SlowestRankReason::Finding { finding, extra_seconds } => {
             let site = finding.site().map(|site| format!(", in {site}")).unwrap_or_default();
@@ -44,7 +45,7 @@ pub fn reason(job: &JobAnalysis) -> Option<String> {
         SlowestRankReason::Places(differences) => {
             let clause = |SlowestRankExtraTime { function, path, cost, extra_seconds }: &SlowestRankExtraTime| {
                 let place = function.as_ref().map(|function| format!(" in {function}")).unwrap_or_default();
-                format!("{} more{place} ({})", seconds(*extra_seconds), row_label(*path, *cost))
+                format!("{} more{place} ({})", seconds(*extra_seconds), row_label(*path, *cost, debugger))
             };
             format!("It spends {}.", list(&differences.iter().map(clause).collect::<Vec<_>>()))
         }

@@ -18,7 +18,7 @@ pub fn json(analysis: &Analysis) -> String {
     let runs = analysis.ledgers().iter().zip(analysis.run_names()).map(|(ledger, name)| run(analysis, name, ledger));
     let outlier = analysis.job.as_ref().and_then(|job| {
         let rank = job.ranks.time(job.ranks.outlier()?).rank;
-        Some(json!({"rank": rank, "summary": job::verdict(job), "reason": job::reason(job)}))
+        Some(json!({"rank": rank, "summary": job::verdict(job), "reason": job::reason(job, analysis.subject().debugger)}))
     });
     let ruled_out = analysis.diagnosis.ruled_out.iter();
     let ruled_out = ruled_out

@@ -45,7 +45,7 @@ impl MarkdownWriter {
         let comparison = analysis.comparison();
         if let Some(job) = &analysis.job {
             self.block(&format!("## {}", self.plain(&job::verdict(job))));
-            job::reason(job).iter().for_each(|reason| self.block(&self.plain(reason)));
+            job::reason(job, analysis.subject().debugger).iter().for_each(|reason| self.block(&self.plain(reason)));
             self.table(&job::table(job, 16));
         }
         self.block(&format!("## {}", self.plain(&headline(analysis))));

@@ -33,7 +33,7 @@ pub use folded::folded;
 pub use html::{diff_html, html};
 pub use json::{diff_json, json};
 pub use markdown::{MarkdownAppendix, markdown};
-pub use notes::{OPEN_YAMA, unknown_records};
+pub use notes::{OPEN_YAMA, restriction_and_remedy, unknown_records};
 pub use pprof::pprof;
 pub use svg::svg;
 pub use text::{TerminalSizeAndColour, diff_text, text};

@@ -7,10 +7,31 @@ use super::words::{count, list, percent, seconds};
 use crate::analysis::diagnose::reach_sentence;
 use crate::analysis::notes::{NoRunningStacksReason, Note, PerfCoverageGapReason, UnusualRunEnd};
 use crate::analysis::{Analysis, SlowWarmUp, SlowWarmUpReason};
-use crate::recording::{EarlyEndReason, PerfRestriction, RefusedCommand, THREAD_LIMIT};
+use crate::recording::{EarlyEndReason, PerfRestriction, RefusedCommand, SystemRestriction, THREAD_LIMIT};
 
 /// The command that lets a user's processes trace each other again where Yama restricts that.
 pub const OPEN_YAMA: &str = "sudo sysctl kernel.yama.ptrace_scope=0";
+
+/// Says what a restriction does and what lifts it.
+pub fn restriction_and_remedy(restriction: SystemRestriction) -> (&'static str, &'static str) {
+    match restriction {
+        SystemRestriction::HiddenAddresses => {
+            ("this sandbox hides each process's addresses in /proc, as gVisor does", "use a runtime such as runc")
+        }
+        SystemRestriction::NoMemoryReads => (
+            "this sandbox forbids process_vm_readv",
+            "allow that call in the seccomp profile, as docker run --cap-add SYS_PTRACE does",
+        ),
+        SystemRestriction::YamaAdminOnly => (
+            "Yama's ptrace_scope is 2, so tracing needs CAP_SYS_PTRACE",
+            "run dbgprof with sudo, or sudo sysctl kernel.yama.ptrace_scope=1",
+        ),
+        SystemRestriction::YamaNoTracing => (
+            "Yama's ptrace_scope is 3, so not even root may trace",
+            "set kernel.yama.ptrace_scope to 1 in /etc/sysctl.d, and reboot",
+        ),
+    }
+}
 
 /// A released id must not change.
 pub fn id(note: &Note) -> &'static str {
@@ -20,11 +41,12 @@ pub fn id(note: &Note) -> &'static str {
         Note::InvalidConditions(_) => "invalid-condition",
         Note::Ending { .. } => "ending",
         Note::UnlikeRuns => "unlike-runs",
+        Note::Rebuilt(_) => "rebuilt",
         Note::Damaged(_) => "damaged",
         Note::UnknownRecords(_) => "unknown-records",
         Note::StandInDriver => "stand-in-driver",
         Note::HeldThroughout => "held-throughout",
-        Note::NoRunningStacks { .. } => "no-running-stacks",
+        Note::NoRunningStacks { .. } | Note::Restricted(_) => "no-running-stacks",
         Note::UnknownPython(_) => "unknown-python",
         Note::UnlikeRepeats => "unlike-repeats",
         Note::TooManyThreads => "too-many-threads",
@@ -78,6 +100,13 @@ pub fn sentence(note: &Note, analysis: &Analysis) -> String {
         Note::HeldThroughout => "The debugger held the program all the time, so nothing shows how fast it runs.".into(),
         Note::NoRunningStacks { share, reason } => {
             format!("The program has no stacks for {} of the run: {}.", percent(*share), no_stacks(*reason, analysis))
+        }
+        Note::Restricted(restriction) => {
+            let (reason, remedy) = restriction_and_remedy(*restriction);
+            format!("Stacks are missing or cut short: {reason}. To get them, {remedy}.")
+        }
+        Note::Rebuilt(file) => {
+            format!("{file} changed between the runs, so the difference need not be the debugger's. Run it again.")
         }
         Note::UnknownPython(version) => format!(
             "dbgprof cannot read the frames of Python {version}, so the stacks show only native code. \

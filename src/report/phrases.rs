@@ -11,6 +11,7 @@ use crate::analysis::phases::RunPhase;
 use crate::analysis::ranked;
 use crate::analysis::stacks::UserCodeLocation;
 use crate::cuda::{CudaPath, api};
+use crate::recording::DebuggerKind;
 use crate::recording::{SamplerKind, SamplingObstacle, StackEndReason};
 
 /// A place with a smaller share of its finding is not shown.
@@ -253,10 +254,11 @@ pub fn cut_mark(end: StackEndReason) -> Option<&'static str> {
     })
 }
 
-pub fn row_label(path: CudaPath, cost: Cost) -> String {
+pub fn row_label(path: CudaPath, cost: Cost, debugger: Option<DebuggerKind>) -> String {
+    let label = cost_label_under(cost, debugger);
     let path = match path {
-        _ if cost == Cost::Observer => return cost_label(cost).into(),
-        CudaPath::None => return cost_label(cost).into(),
+        _ if cost == Cost::Observer => return label.into(),
+        CudaPath::None => return label.into(),
         CudaPath::Launch => "kernel launches",
         CudaPath::Copy => "copies",
         CudaPath::Memory => "device allocations",
@@ -264,7 +266,14 @@ pub fn row_label(path: CudaPath, cost: Cost) -> String {
         CudaPath::Setup => "CUDA set-up",
         CudaPath::Other => "other CUDA calls",
     };
-    format!("{path}, {}", cost_label(cost))
+    format!("{path}, {label}")
+}
+
+pub fn cost_label_under(cost: Cost, debugger: Option<DebuggerKind>) -> &'static str {
+    match (cost, debugger) {
+        (Cost::Backend, Some(DebuggerKind::Sanitizer)) => "sanitizer's libraries",
+        _ => cost_label(cost),
+    }
 }
 
 pub fn cost_label(cost: Cost) -> &'static str {

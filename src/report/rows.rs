@@ -80,7 +80,7 @@ impl SecondsTable {
 
 fn ledger_rows(subject: &RunLedger, native: Option<ScaledRunAlone>) -> Vec<BeforeAfterSecondsRow> {
     let by_label = |rows: Vec<((CudaPath, Cost), f64)>| {
-        ranked(rows.into_iter().map(|((path, cost), seconds)| (row_label(path, cost), seconds)))
+        ranked(rows.into_iter().map(|((path, cost), seconds)| (row_label(path, cost, subject.debugger), seconds)))
     };
     let (debugged, alone) =
         (by_label(subject.rows()), by_label(native.map(|native| native.rows()).unwrap_or_default()));
@@ -88,7 +88,9 @@ fn ledger_rows(subject: &RunLedger, native: Option<ScaledRunAlone>) -> Vec<Befor
     let labels: std::collections::BTreeSet<_> = debugged.iter().chain(&alone).map(|(label, _)| label).collect();
     let row = |label: &String| BeforeAfterSecondsRow {
         label: label.clone(),
-        before: native.filter(|_| *label != row_label(CudaPath::None, Cost::Startup)).map(|_| find(&alone, label)),
+        before: native
+            .filter(|_| *label != row_label(CudaPath::None, Cost::Startup, subject.debugger))
+            .map(|_| find(&alone, label)),
         after: find(&debugged, label),
     };
     labels.into_iter().map(row).collect()

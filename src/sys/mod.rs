@@ -19,6 +19,7 @@ pub mod perf_event;
 pub mod ptrace;
 pub mod registers;
 pub mod scheduling;
+pub mod secure_mode;
 pub mod signals;
 pub mod spawn;
 pub mod syscalls;

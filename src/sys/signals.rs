@@ -11,6 +11,23 @@ use std::time::Duration;
 
 pub use crate::recording::SignalNumber;
 
+const ENDING_SIGNALS: [Signal; 4] = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT];
+/// A batch system or the program may send these to the whole job, as Slurm does before a time limit.
+const NOTIFYING_SIGNALS: [Signal; 7] = [
+    Signal::SIGUSR1,
+    Signal::SIGUSR2,
+    Signal::SIGALRM,
+    Signal::SIGVTALRM,
+    Signal::SIGPROF,
+    Signal::SIGIO,
+    Signal::SIGPWR,
+];
+
+/// The signals that reach all of a job's processes, and are meant for the program.
+pub fn job_signals() -> SigSet {
+    ENDING_SIGNALS.into_iter().chain(NOTIFYING_SIGNALS).collect()
+}
+
 impl SignalNumber {
     pub fn send_to_process(self, process: Pid) -> nix::Result<()> {
         // SAFETY: kill takes only numbers.
@@ -53,6 +70,8 @@ pub struct EndOrSuspendSignal {
     pub signal: SignalNumber,
     /// The signal came from a key press or a hang-up, so the terminal has sent it to the program as well.
     pub from_terminal: bool,
+    /// It is zero if the kernel, or a process in another pid namespace, sent the signal.
+    pub sender: Pid,
 }
 
 /// The signal state that dbgprof was started with, and that its children must start with too.
@@ -108,28 +127,17 @@ impl SignalReceiver {
         let exits_only = SigAction::new(SigHandler::SigDfl, SaFlags::SA_NOCLDSTOP, SigSet::empty());
         // SAFETY: no handler is installed.
         let sigchld_action = unsafe { sigaction(Signal::SIGCHLD, &exits_only) }?;
-        let handled = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT, Signal::SIGTSTP];
+        let handled = ENDING_SIGNALS.into_iter().chain([Signal::SIGTSTP]);
         // A signal that is ignored is not blocked here, because a blocked signal arrives even if it is ignored, which
         // would defeat nohup. SIGINT is the exception: a script's background job ignores it only to survive Ctrl-C, and
         // the script still expects `kill -INT` to end the job.
         let ignores_ctrl_c = is_ignored(Signal::SIGINT);
         let set: SigSet = handled
-            .into_iter()
             .filter(|&signal| signal == Signal::SIGINT || !is_ignored(signal))
             .chain([Signal::SIGCHLD])
             .collect();
-        // A batch system or the program may send these signals to the whole job. They are not meant for dbgprof, so
-        // they are blocked and never read.
-        let never_read = [
-            Signal::SIGUSR1,
-            Signal::SIGUSR2,
-            Signal::SIGALRM,
-            Signal::SIGVTALRM,
-            Signal::SIGPROF,
-            Signal::SIGIO,
-            Signal::SIGPWR,
-        ];
-        let mask = (set | never_read.into_iter().collect::<SigSet>()).thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+        // The job's other signals are not meant for dbgprof, so they are blocked and never read.
+        let mask = (set | NOTIFYING_SIGNALS.into_iter().collect::<SigSet>()).thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
         let signals = SignalFd::with_flags(&set, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
         Ok(Self { signals, ignores_ctrl_c, inherited: InheritedSignalState { mask, sigchld_action } })
     }
@@ -161,8 +169,19 @@ impl SignalReceiver {
         let received = EndOrSuspendSignal {
             signal: SignalNumber(info.ssi_signo as i32),
             from_terminal: info.ssi_code == libc::SI_KERNEL,
+            sender: Pid(info.ssi_pid as i32),
         };
         Some(received).filter(|_| !(self.ignores_ctrl_c && received.from_terminal && received.signal.0 == libc::SIGINT))
+    }
+}
+
+/// Makes a write beyond `ulimit -f` fail with an error, instead of killing dbgprof. Unlike an ignored signal, a handled one is
+/// reset in each child.
+pub fn survive_file_size_limit() {
+    extern "C" fn do_nothing(_: libc::c_int) {}
+    if !is_ignored(Signal::SIGXFSZ) {
+        // SAFETY: the handler does nothing.
+        let _ = unsafe { nix::sys::signal::signal(Signal::SIGXFSZ, SigHandler::Handler(do_nothing)) };
     }
 }
 

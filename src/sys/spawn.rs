@@ -1,7 +1,7 @@
 //! Starts a child process that inherits none of the signal settings and limits that dbgprof has changed for itself.
 
 use super::Pid;
-use super::signals::SignalReceiver;
+use super::signals::{SignalReceiver, job_signals};
 use nix::errno::Errno;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigSet, Signal};
@@ -11,9 +11,9 @@ use std::os::fd::RawFd;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-/// Whether Ctrl-C reaches a child.
+/// Whether Ctrl-C, and the other signals that are sent to the whole job, reach a child.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ChildSigintMask {
+pub enum ChildJobSignals {
     Inherited,
     Blocked,
 }
@@ -28,7 +28,8 @@ impl ChildSpawner {
     /// This must be called before the first thread is started.
     pub fn new() -> nix::Result<Self> {
         // As a subreaper, dbgprof adopts orphaned helper processes. Yama lets a tracer trace only its descendants.
-        nix::sys::prctl::set_child_subreaper(true)?;
+        // gVisor has no subreapers. An orphan that dbgprof has already found is still sampled there.
+        let _ = nix::sys::prctl::set_child_subreaper(true);
         let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
         // A failure does no harm: with few descriptors, /proc files are opened again for each read.
         let _ = setrlimit(Resource::RLIMIT_NOFILE, hard, hard);
@@ -36,8 +37,8 @@ impl ChildSpawner {
     }
 
     /// The child is collected by [`super::wait::reap_children`].
-    pub fn spawn(&self, command: &mut Command, sigint: ChildSigintMask) -> io::Result<Pid> {
-        self.restore_settings_in(command, sigint);
+    pub fn spawn(&self, command: &mut Command, reception: ChildJobSignals) -> io::Result<Pid> {
+        self.restore_settings_in(command, reception);
         let child = Pid(command.spawn()?.id() as i32);
         super::wait::reserve_exit_of(child);
         Ok(child)
@@ -50,7 +51,7 @@ impl ChildSpawner {
         command: &mut Command,
         on_failure: impl FnOnce(io::Error) -> u8,
     ) -> io::Result<(Pid, PipeWriter)> {
-        self.restore_settings_in(command, ChildSigintMask::Inherited);
+        self.restore_settings_in(command, ChildJobSignals::Inherited);
         let (mut start, starter) = io::pipe()?;
         // SAFETY: there is no other thread that could hold a lock, and the child ends in `exec` or `_exit`.
         unsafe {
@@ -81,18 +82,18 @@ impl ChildSpawner {
                 Ok(())
             });
         }
-        self.spawn(command, ChildSigintMask::Inherited)
+        self.spawn(command, ChildJobSignals::Inherited)
     }
 
-    fn restore_settings_in(&self, command: &mut Command, sigint: ChildSigintMask) {
+    fn restore_settings_in(&self, command: &mut Command, reception: ChildJobSignals) {
         let (signal_state, (soft, hard)) = (self.signals.inherited, self.inherited_file_limit);
         // SAFETY: the closure makes only async-signal-safe system calls and allocates nothing.
         unsafe {
             command.pre_exec(move || {
                 setrlimit(Resource::RLIMIT_NOFILE, soft, hard)?;
                 signal_state.restore()?;
-                if sigint == ChildSigintMask::Blocked {
-                    SigSet::from(Signal::SIGINT).thread_block()?;
+                if reception == ChildJobSignals::Blocked {
+                    job_signals().thread_block()?;
                 }
                 Ok(())
             });

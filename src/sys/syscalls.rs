@@ -119,6 +119,10 @@ impl Syscall {
             SYS_sendto,
             SYS_sendmsg,
             SYS_sendmmsg,
+            SYS_preadv2,
+            SYS_pwritev2,
+            SYS_splice,
+            SYS_sendfile,
             SYS_accept,
             SYS_accept4,
             SYS_connect,
@@ -168,5 +172,22 @@ impl UserRegisters {
         self.is_64_bit()
             && self.syscall().and_then(Syscall::wait_kind).is_some()
             && woken.contains(&self.syscall_result())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_call_that_can_wait_on_a_socket_with_a_timeout_is_repeated() {
+        use libc::*;
+        assert!(
+            [SYS_splice, SYS_sendfile, SYS_preadv2, SYS_pwritev2, SYS_recvmsg]
+                .map(Syscall)
+                .iter()
+                .all(|call| call.is_safe_to_repeat())
+        );
+        assert!(!Syscall(SYS_close).is_safe_to_repeat());
     }
 }

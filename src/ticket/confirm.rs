@@ -41,7 +41,7 @@ impl ReproducerParameters {
             .arg("./reproducer")
             .envs(self.environment());
         // The reproducer is not a rank of a parallel job, even if it is started from a job's shell.
-        crate::host::RANK_VARIABLES.iter().for_each(|variable| _ = dbgprof.env_remove(variable));
+        crate::host::RANK_VARIABLES.iter().for_each(|(variable, _)| _ = dbgprof.env_remove(variable));
         run(&mut dbgprof, "run")?;
 
         let recording = read_file(&std::fs::File::open(directory.path().join("recording"))?)?;

@@ -23,6 +23,7 @@ pub struct Ticket<'a> {
     pub reproducer: Result<ReproducerParameters, NoReproducerReason>,
     pub confirmation: Option<ReproducerCheckResult>,
     pub is_anonymized: bool,
+    pub keeps_arguments: bool,
 }
 
 impl Ticket<'_> {
@@ -85,7 +86,11 @@ impl Ticket<'_> {
             });
         let always = [
             "your code and data, and all environment variables but a few that bear on speed",
-            "your home directory, user name and host name, and arguments that look like secrets",
+            "your home directory, user name and host name",
+            match self.keeps_arguments {
+                true => "arguments that look like secrets",
+                false => "arguments other than option names, numbers and existing files; --keep-arguments keeps them",
+            },
         ];
         let reproducer = self.reproducer.as_ref().err().map(|why| format!("a reproducer: {why}"));
         let has_skipped = self.analysis.recording().unknown_records > 0;

@@ -4,12 +4,14 @@
 #define _GNU_SOURCE
 #include "stopwatch.h"
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/sem.h>
 #include <sys/socket.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 static void work(void) {
@@ -24,12 +26,16 @@ static int timeouts(void) {
     sigemptyset(&awaited), sigaddset(&awaited, SIGUSR1), sigprocmask(SIG_BLOCK, &awaited, NULL);
     socketpair(AF_UNIX, SOCK_STREAM, 0, pair);
     setsockopt(pair[0], SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){0, 1}, sizeof(struct timeval));
+    int ends[2];
+    if (pipe(ends)) exit(1);
     for (int round = 0; round < 300 || access("stop", F_OK); round++) {
         char byte;
         work(), disturbed += epoll_wait(poller, &(struct epoll_event){0}, 1, 1) != 0;
         work(), disturbed += sigtimedwait(&awaited, NULL, &moment) != -1 || errno != EAGAIN;
         work(), disturbed += semtimedop(semaphore, &(struct sembuf){0, -1, 0}, 1, &moment) != -1 || errno != EAGAIN;
         if (round % 8 == 0) work(), disturbed += read(pair[0], &byte, 1) != -1 || errno != EAGAIN;
+        if (round % 8 == 2) work(), disturbed += splice(pair[0], NULL, ends[1], NULL, 1, 0) != -1 || errno != EAGAIN;
+        if (round % 8 == 4) work(), disturbed += preadv2(pair[0], &(struct iovec){&byte, 1}, 1, -1, 0) != -1 || errno != EAGAIN;
     }
     semctl(semaphore, 0, IPC_RMID);
     return disturbed;

@@ -77,6 +77,7 @@ fn the_sanitizer_gets_the_kernel_that_costs_and_only_filters_that_gain() {
     let [race, launches, kernels] = ["racecheck", "memcheck-launches", "memcheck-kernels"].map(KeptCase::open);
     [&race, &launches, &kernels].iter().for_each(|case| case.assert_first("sanitizer", case.own("lost")));
     assert!(race.report.findings[0].share_of("blur") > 0.99);
+    launches.assert_says("kernel launches, sanitizer's libraries");
     race.assert_says("`--kernel-name kns=blur --launch-count 3`");
     launches.assert_says("`--launch-count 2500`");
     assert!((launches.report.findings[0].share_of("blur") - 0.2).abs() < 1e-6);

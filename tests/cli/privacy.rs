@@ -54,6 +54,29 @@ fn planted_secrets_and_the_recorded_runs_names_are_in_nothing_that_is_shared() {
 }
 
 #[test]
+fn a_value_that_looks_like_no_secret_is_shared_only_on_request() {
+    let sandbox = Sandbox::with("debuggee");
+    std::fs::write(sandbox.path("mesh.dat"), "").unwrap();
+    let values =
+        ["planted1", "--licence", "planted2", "-pplanted3", "--hook=https://hooks.example/planted4", "SEED=planted5"];
+    let command =
+        ["--under", "gdb", "--ex", "set env LOGIN planted6", "./debuggee", "10", "100", "1", "--mesh=mesh.dat"];
+    sandbox.run(&[&command[..], &values].concat()).succeeded();
+    for (folder, options, is_shown) in [("hidden", &[][..], false), ("kept", &["--keep-arguments"], true)] {
+        sandbox.dbgprof(&[&["ticket", RECORDING, "-o", folder], options].concat()).succeeded();
+        let diff = sandbox
+            .dbgprof(&[&["diff", RECORDING, RECORDING, "--format", "html"], options].concat())
+            .succeeded()
+            .stdout;
+        let reports = ["markdown", "html"].map(|format| sandbox.render(RECORDING, format, options));
+        for text in reports.into_iter().chain([diff, ticket_text(&sandbox, folder)]) {
+            assert!((1..=6).all(|number| text.contains(&format!("planted{number}")) == is_shown), "{text}");
+            assert!(text.contains("10 100 1 --mesh=mesh.dat") && text.contains("--licence"), "{text}");
+        }
+    }
+}
+
+#[test]
 fn an_anonymous_ticket_has_nvidias_names_and_none_of_the_users() {
     let sandbox = Sandbox::new();
     sandbox.dbgprof(&["ticket", &fixture("launch-loop.dbgprof"), "--anonymize", "-o", "ticket"]).succeeded();

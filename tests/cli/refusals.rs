@@ -60,7 +60,8 @@ fn an_output_that_cannot_be_written() {
 #[test]
 fn a_program_that_cannot_run_twice() {
     assert_refused("echo input | dbgprof run --under gdb ./app", 125, "redirect it from a file");
-    assert_refused("SLURM_PROCID=0 dbgprof run --under gdb ./app", 125, "SLURM_PROCID is set");
+    assert_refused("SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=2 dbgprof run --under gdb ./app", 125, "SLURM_PROCID is set");
+    assert_refused("RANK=0 WORLD_SIZE=2 dbgprof run --repeat 2 ./app", 125, "(RANK is set");
 }
 
 #[test]

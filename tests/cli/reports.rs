@@ -58,6 +58,23 @@ fn colour_and_progress_are_for_terminals() {
 }
 
 #[test]
+fn the_progress_line_leaves_nothing_among_the_programs_lines() {
+    let script = "for line in 1 2 3 4 5 6 7 8; do echo line $line; sleep 0.2; done";
+    let output = on_terminal(&["run", "sh", "-c", script], (80, 6), &[]);
+    let (before_summary, _) = output.split_once("sh ran for").unwrap();
+    let mut terminal = vt100::Parser::new(6, 80, 0);
+    let mut was_shown = false;
+    for byte in before_summary.bytes() {
+        terminal.process(&[byte]);
+        let rows: Vec<_> = terminal.screen().rows(0, 80).collect();
+        assert!(rows[..5].iter().all(|row| !row.contains("dbgprof")), "{rows:?}");
+        was_shown |= rows[5].contains("[dbgprof: running");
+    }
+    let screen = terminal.screen().contents();
+    assert!(was_shown && !screen.contains("dbgprof") && screen.contains("line 7\nline 8"), "{screen}");
+}
+
+#[test]
 fn folded_stacks_are_those_of_one_run_in_microseconds() {
     let (sandbox, recording) = (Sandbox::new(), launch_loop());
     for run in sandbox.report_of(&recording).runs {

@@ -11,7 +11,7 @@ use super::{diff, driver_frames, environment, environment_diff, evidence, job, n
 use crate::analysis::Analysis;
 use crate::analysis::compare::FunctionMatcher;
 use crate::analysis::diff::RecordingDiff;
-use crate::analysis::ledger::RunLedger;
+use crate::analysis::ledger::{Cost, RunLedger};
 use anyhow::Result;
 use askama::Template;
 use flame_data::{EmbeddedFlameData, FlameGraphData};
@@ -34,6 +34,7 @@ struct HtmlPage {
     tables: Vec<SecondsTable>,
     flame: EmbeddedFlameData,
     timelines: Vec<TimelineChart>,
+    backend_label: &'static str,
     environment_title: &'static str,
     /// The title and the text of each listing. The first is shown open.
     listings: Vec<(String, String)>,
@@ -102,7 +103,10 @@ pub fn html(analysis: &Analysis, first: &RunLedger) -> Result<String> {
     let findings = cards.collect();
     let listings = environment(analysis.recording(), subject).into_iter().map(|section| (section.title, section.text));
     let listings = listings.chain(driver_frames(analysis, 40, 3).map(|frames| ("Hot driver frames", frames)));
-    let of_job = analysis.job.iter().flat_map(|job| job::reason(job).into_iter().chain([headline(analysis)]));
+    let of_job = analysis
+        .job
+        .iter()
+        .flat_map(|job| job::reason(job, analysis.subject().debugger).into_iter().chain([headline(analysis)]));
     let ledger = (subject.samples > 0).then(|| SecondsTable::of_ledger(subject, comparison.baseline, 12));
     let page = HtmlPage {
         headline: printable(&analysis.job.as_ref().map_or_else(|| headline(analysis), job::verdict)),
@@ -123,6 +127,7 @@ pub fn html(analysis: &Analysis, first: &RunLedger) -> Result<String> {
         tables: analysis.job.iter().map(|job| job::table(job, 32)).chain(ledger).collect(),
         flame: graph.embed()?,
         timelines: runs.iter().rev().map(|&(name, ledger)| TimelineChart::of(name, ledger)).collect(),
+        backend_label: phrases::cost_label_under(Cost::Backend, subject.debugger),
         environment_title: "Environment",
         listings: listings.map(|(title, text)| (title.into(), printable_lines(&text))).collect(),
         footer: phrases::counts(subject),
@@ -153,6 +158,7 @@ pub fn diff_html(diff: &RecordingDiff) -> Result<String> {
         tables,
         flame: graph.embed()?,
         timelines: sides.iter().map(|(name, side)| TimelineChart::of(name, side.ledger)).collect(),
+        backend_label: phrases::cost_label_under(Cost::Backend, diff.after.ledger.debugger),
         environment_title,
         listings: (!changes.is_empty())
             .then(|| ("Changes".into(), changes.join("\n")))

@@ -1,7 +1,7 @@
 //! A run's costs from its start to its end, as stacked bars.
 
 use crate::analysis::ledger::{Cost, RunLedger};
-use crate::report::phrases::cost_label;
+use crate::report::phrases::cost_label_under;
 use crate::report::words;
 
 /// A cost with a smaller share of a slice is not drawn, and one with a smaller share of the run is not in the legend.
@@ -36,7 +36,7 @@ impl TimelineChart {
             for (cost, share) in shares.filter(|&(_, share)| share >= SMALLEST) {
                 top -= 100.0 * share;
                 bars.push((style(cost), format!("{top:.1}"), format!("{:.1}", 100.0 * share)));
-                tip += &format!("\n{} {}", words::percent(share), cost_label(cost));
+                tip += &format!("\n{} {}", words::percent(share), cost_label_under(cost, ledger.debugger));
             }
             TimelineBar { tip, bars }
         };
@@ -47,7 +47,12 @@ impl TimelineChart {
             end: words::seconds(timeline.stretch.end),
             slices: timeline.slices.iter().enumerate().map(slice).collect(),
             legend: costs
-                .map(|cost| (style(cost), format!("{} {}", cost_label(cost), words::seconds(ledger.cost(cost)))))
+                .map(|cost| {
+                    (
+                        style(cost),
+                        format!("{} {}", cost_label_under(cost, ledger.debugger), words::seconds(ledger.cost(cost))),
+                    )
+                })
                 .collect(),
         }
     }

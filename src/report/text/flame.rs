@@ -1,6 +1,6 @@
 //! The flame summary: the heaviest branches of the call tree, in a given number of lines.
 
-use super::flame_tree::TextFlameNode;
+use super::flame_tree::{NEARLY_ALL, SMALLEST_BRANCH, TextFlameNode};
 use super::folded_stack::TextFlameNodeKind;
 use super::page::{TextPage, TextStyle, clip_start, pad};
 use crate::analysis::Analysis;
@@ -8,11 +8,6 @@ use crate::analysis::ledger::{Cost, RunLedger};
 use crate::report::phrases::cost_label;
 use crate::report::words;
 use unicode_width::UnicodeWidthStr;
-
-/// A branch with a smaller share of the run is left out.
-const SMALLEST_BRANCH: f64 = 0.015;
-/// A callee with this share of its caller's time is shown on the same line.
-const NEARLY_ALL: f64 = 0.9;
 
 /// A chain of calls on one line.
 struct TextFlameLineNodes<'a, 'r> {
@@ -110,14 +105,13 @@ fn lay_out(
             Some(_) => ("├─ ", "│  "),
         };
         let is_leaf = branches.iter().all(|other| other.parent != Some(index));
-        let cost = branch.chain[0]
-            .cost()
-            .filter(|cost| is_leaf && matches!(cost, Cost::Stopped | Cost::Blocked | Cost::Queued));
+        let cost =
+            branch.chain[0].cost.filter(|cost| is_leaf && matches!(cost, Cost::Stopped | Cost::Blocked | Cost::Queued));
         let source = branch
             .chain
             .iter()
             .rev()
-            .find_map(|node| node.source())
+            .find_map(|node| node.source)
             .filter(|_| is_leaf || branch.chain[0].kind == TextFlameNodeKind::Api);
         let labels = branch.chain.iter().map(|node| node.label()).collect();
         lines.push(TextFlameLine {

@@ -1,14 +1,20 @@
-//! The tree behind the flame summary: a run's folded stacks, merged by name.
+//! The tree behind the flame summary: a run's folded stacks, merged by name. It has only the branches that are large enough to
+//! be shown, so its size does not grow with the number of distinct stacks.
 
-use super::folded_stack::{TextFlameNodeKind, fold_stack};
-use crate::analysis::ledger::{Cost, RunLedger};
+use super::folded_stack::{ShortenedStackEntry, TextFlameNodeKind, fold_stack};
+use crate::analysis::ledger::{Cost, LedgerEntry, RunLedger};
 use crate::analysis::ranked;
 use crate::analysis::stacks::ClassifiedStacks;
 use crate::recording::SourceLocation;
+use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 
 /// Deeper frames are summed up in their caller.
 const DEPTH_LIMIT: usize = 200;
+/// A branch with a smaller share of the run is left out.
+pub const SMALLEST_BRANCH: f64 = 0.015;
+/// A callee with this share of its caller's time is shown on the same line.
+pub const NEARLY_ALL: f64 = 0.9;
 
 pub struct TextFlameNode<'r> {
     pub kind: TextFlameNodeKind,
@@ -16,83 +22,89 @@ pub struct TextFlameNode<'r> {
     pub seconds: f64,
     /// The largest first.
     pub children: Vec<TextFlameNode<'r>>,
-    frames: Vec<(usize, f64)>,
-    sources: Vec<(&'r SourceLocation, f64)>,
-    costs: Vec<(Cost, f64)>,
+    /// How many frames the node most often stands for.
+    frames: usize,
+    /// The line and the cost that have most of the node's time.
+    pub source: Option<&'r SourceLocation>,
+    pub cost: Option<Cost>,
 }
 
-impl<'r> TextFlameNode<'r> {
-    fn new(kind: TextFlameNodeKind, name: Cow<'r, str>) -> Self {
-        Self {
-            kind,
-            name,
-            seconds: 0.0,
-            children: Vec::new(),
-            frames: Vec::new(),
-            sources: Vec::new(),
-            costs: Vec::new(),
-        }
-    }
+/// An entry of the ledger, with its folded stack as indexes into the distinct entries of all folded stacks.
+type EntryWithFoldedStack<'a> = (&'a LedgerEntry, Box<[u32]>);
 
+impl<'r> TextFlameNode<'r> {
     /// The root has no name, and all of the run's active time.
     pub fn root(ledger: &RunLedger, stacks: &ClassifiedStacks<'r>) -> Self {
-        let mut root = Self::new(TextFlameNodeKind::Function, "".into());
-        root.seconds = ledger.active();
-        for entry in ledger.entries.iter().filter(|entry| !entry.cost.is_set_aside()) {
-            let mut node = &mut root;
-            for frame in
-                entry.stack.map(|stack| fold_stack(stack, stacks)).unwrap_or_default().into_iter().take(DEPTH_LIMIT)
-            {
-                let known = node.children.iter().position(|child| child.kind == frame.kind && child.name == frame.name);
-                let index = known.unwrap_or_else(|| {
-                    node.children.push(Self::new(frame.kind, frame.name));
-                    node.children.len() - 1
-                });
-                node = &mut node.children[index];
-                node.seconds += entry.seconds;
-                tally(&mut node.frames, frame.frames, entry.seconds);
-                tally(&mut node.costs, entry.cost, entry.seconds);
-                frame.source.into_iter().for_each(|source| tally(&mut node.sources, source, entry.seconds));
-            }
+        let (mut distinct, mut indexes) = (Vec::new(), FxHashMap::default());
+        let mut index_of = |frame: ShortenedStackEntry<'r>| {
+            *indexes.entry(frame).or_insert_with_key(|frame| {
+                distinct.push(frame.clone());
+                distinct.len() as u32 - 1
+            })
+        };
+        let entries = ledger.entries.iter().filter(|entry| !entry.cost.is_set_aside()).filter_map(|entry| {
+            Some((entry, fold_stack(entry.stack?, stacks).into_iter().take(DEPTH_LIMIT).map(&mut index_of).collect()))
+        });
+        let (entries, seconds): (Vec<EntryWithFoldedStack>, _) = (entries.collect(), ledger.active());
+        let builder = TextFlameTreeBuilder { distinct: &distinct, smallest: NEARLY_ALL * SMALLEST_BRANCH * seconds };
+        let children = builder.nodes_at(0, &entries.iter().collect::<Vec<_>>());
+        Self {
+            kind: TextFlameNodeKind::Function,
+            name: "".into(),
+            seconds,
+            children,
+            frames: 1,
+            source: None,
+            cost: None,
         }
-        root.sort();
-        root
-    }
-
-    fn sort(&mut self) {
-        self.children.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
-        self.children.iter_mut().for_each(Self::sort);
     }
 
     pub fn label(&self) -> String {
-        match ranked(self.frames.iter().copied()).first() {
-            Some(&(frames, _))
-                if matches!(self.kind, TextFlameNodeKind::FoldedModule | TextFlameNodeKind::FoldedFramework)
-                    && frames > 1 =>
-            {
-                format!("{} ({frames} frames)", self.name)
+        match self.kind {
+            TextFlameNodeKind::FoldedModule | TextFlameNodeKind::FoldedFramework if self.frames > 1 => {
+                format!("{} ({} frames)", self.name, self.frames)
             }
             _ => self.name.to_string(),
         }
     }
+}
 
-    /// The line that has most of the node's time.
-    pub fn source(&self) -> Option<&'r SourceLocation> {
-        self.majority(&self.sources)
+struct TextFlameTreeBuilder<'a, 'r> {
+    distinct: &'a [ShortenedStackEntry<'r>],
+    smallest: f64,
+}
+
+impl<'r> TextFlameTreeBuilder<'_, 'r> {
+    /// The entries' stacks must be alike above `depth`.
+    fn nodes_at(&self, depth: usize, entries: &[&EntryWithFoldedStack]) -> Vec<TextFlameNode<'r>> {
+        let (mut groups, mut group_by_name) = (Vec::<Vec<_>>::new(), FxHashMap::default());
+        for &entry in entries.iter().filter(|(_, stack)| stack.len() > depth) {
+            let frame = &self.distinct[entry.1[depth] as usize];
+            let group = *group_by_name.entry((frame.kind, &*frame.name)).or_insert(groups.len());
+            groups.resize_with(groups.len().max(group + 1), Vec::new);
+            groups[group].push(entry);
+        }
+        let mut nodes: Vec<_> = groups.iter().filter_map(|group| self.node(depth, group)).collect();
+        nodes.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
+        nodes
     }
 
-    pub fn cost(&self) -> Option<Cost> {
-        self.majority(&self.costs)
-    }
-
-    fn majority<K: Copy>(&self, tallies: &[(K, f64)]) -> Option<K> {
-        tallies.iter().find(|(_, seconds)| *seconds > self.seconds / 2.0).map(|&(key, _)| key)
+    fn node(&self, depth: usize, entries: &[&EntryWithFoldedStack]) -> Option<TextFlameNode<'r>> {
+        let seconds = Some(entries.iter().map(|(entry, _)| entry.seconds).sum()).filter(|&sum| sum >= self.smallest)?;
+        let frames = || entries.iter().map(|(entry, stack)| (&self.distinct[stack[depth] as usize], entry.seconds));
+        let (first, _) = frames().next()?;
+        Some(TextFlameNode {
+            kind: first.kind,
+            name: first.name.clone(),
+            seconds,
+            frames: ranked(frames().map(|(frame, seconds)| (frame.frames, seconds)))[0].0,
+            source: majority(frames().filter_map(|(frame, seconds)| Some((frame.source?, seconds))), seconds),
+            cost: majority(entries.iter().map(|(entry, _)| (entry.cost, entry.seconds)), seconds),
+            children: self.nodes_at(depth + 1, entries),
+        })
     }
 }
 
-fn tally<K: PartialEq>(tallies: &mut Vec<(K, f64)>, key: K, seconds: f64) {
-    match tallies.iter_mut().find(|(known, _)| *known == key) {
-        Some((_, sum)) => *sum += seconds,
-        None => tallies.push((key, seconds)),
-    }
+fn majority<K: Ord>(parts: impl Iterator<Item = (K, f64)>, whole: f64) -> Option<K> {
+    ranked(parts).into_iter().next().filter(|(_, seconds)| *seconds > whole / 2.0).map(|(key, _)| key)
 }

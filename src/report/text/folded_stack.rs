@@ -9,7 +9,7 @@ use crate::recording::{Module, SourceLocation, StackId};
 use crate::report::phrases::cut_mark;
 use std::borrow::Cow;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum TextFlameNodeKind {
     /// One of the program's functions.
     Function,
@@ -24,6 +24,7 @@ pub enum TextFlameNodeKind {
 }
 
 /// One entry of a shortened stack.
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct ShortenedStackEntry<'r> {
     pub kind: TextFlameNodeKind,
     pub name: Cow<'r, str>,

@@ -55,7 +55,7 @@ fn page(
     let mut page = TextPage::new(screen);
     if let Some(job) = &analysis.job {
         page.paragraph("", TextStyle::Strong, &job::verdict(job));
-        page.paragraph("", TextStyle::Accent, &job::reason(job).unwrap_or_default());
+        page.paragraph("", TextStyle::Accent, &job::reason(job, analysis.subject().debugger).unwrap_or_default());
         table::draw(&mut page, &job::table(job, detail.table_rows()));
         page.gap();
     }

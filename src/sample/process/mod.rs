@@ -3,12 +3,14 @@
 mod attached;
 mod discovery;
 pub mod procfs;
+mod restrictions;
 mod roles;
 mod tree;
 mod waits;
 
 pub use attached::AttachedProcess;
 pub use discovery::ProcessDiscovery;
+pub use restrictions::system_restrictions;
 pub use roles::{ProcessRoleClues, is_cuda_debug_agent, is_gdb_based, role_of};
-pub use tree::{DiscoveredProcess, RunProcessMembership};
+pub use tree::{DiscoveredProcess, RunProcessMembership, was_started_by_dbgprof};
 pub use waits::{awaits_standard_input, wait_kind_of};

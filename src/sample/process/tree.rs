@@ -3,7 +3,23 @@
 use super::procfs::{self, ProcStat, is_alive, stat_of, tracer_of};
 use super::roles::is_cuda_debug_agent;
 use crate::sys::Pid;
+use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
+use std::collections::BTreeSet;
+
+/// Every process that has been found in a launched tree. Linux's limit on process ids bounds the set.
+static LAUNCHED_SO_FAR: Mutex<BTreeSet<Pid>> = Mutex::new(BTreeSet::new());
+
+/// Whether the process is a descendant of dbgprof. If it is gone, this is known only if it lived long enough to be found.
+pub fn was_started_by_dbgprof(pid: Pid) -> bool {
+    const DEPTH_LIMIT: usize = 1000;
+    let parent_of = |pid: &Pid| Some(stat_of(*pid)?.parent);
+    let mut ancestors = std::iter::successors(parent_of(&pid), parent_of).take(DEPTH_LIMIT).peekable();
+    match ancestors.peek() {
+        Some(_) => ancestors.any(|ancestor| ancestor == Pid::own()),
+        None => LAUNCHED_SO_FAR.lock().contains(&pid),
+    }
+}
 
 #[derive(Clone, Debug)]
 pub enum RunProcessMembership {
@@ -23,6 +39,7 @@ pub struct DiscoveredProcess {
 impl RunProcessMembership {
     /// `root` must not have been reaped yet.
     pub fn of(root: Pid) -> Self {
+        LAUNCHED_SO_FAR.lock().insert(root);
         Self::Launched { started: stat_of(root).map_or(u64::MAX, |stat| stat.started) }
     }
 
@@ -51,6 +68,9 @@ impl RunProcessMembership {
             has_parent || self.is_root(*pid, stat)
         }) {
             members.push(others.remove(index));
+        }
+        if matches!(self, Self::Launched { .. }) {
+            LAUNCHED_SO_FAR.lock().extend(members.iter().map(|member| member.pid));
         }
         (members, others)
     }

@@ -20,10 +20,17 @@ pub struct Synthetic {
 impl Synthetic {
     /// `name` is that of the program, its argument, its source file and its threads.
     pub fn new(name: &str, threads: usize) -> Self {
+        Self::with_setup(name, threads, json!({}))
+    }
+
+    /// `setup` has further fields for the run's first record.
+    pub fn with_setup(name: &str, threads: usize, mut setup: Value) -> Self {
         let mut recording = Self::default();
         let under = json!({"name": "gdb", "commands": [name]});
         recording.add(json!({"module": {"path": format!("/opt/{}", name.replace('/', "")), "build_id": null}}));
-        recording.add(json!({"run": {"command": [name.replace('/', ""), name], "under": under, "sampler": "ptrace", "interval": INTERVAL_US}}));
+        let usual = json!({"command": [name.replace('/', ""), name], "under": under, "sampler": "ptrace", "interval": INTERVAL_US});
+        setup.as_object_mut().unwrap().extend(usual.as_object().unwrap().clone());
+        recording.add(json!({"run": setup}));
         recording.add(json!({"process": [0, {"pid": 1, "executable": name, "role": "ordinary", "traced": true}]}));
         (0..threads).for_each(|id| recording.add(json!({"thread": [id, {"process": 0, "tid": id + 1, "name": name}]})));
         recording

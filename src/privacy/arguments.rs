@@ -1,0 +1,62 @@
+//! Hides the values on a command line. No pattern knows every secret, so this lists what may stay: the names of options,
+//! numbers, and the names of files that existed.
+
+use super::secrets::HIDDEN;
+use crate::debugger::{self, gdb_commands, sanitizer};
+use crate::recording::Run;
+use regex::Regex;
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::LazyLock;
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("a fixed pattern")
+}
+
+/// `--steps=`, `-steps=`, `--verbose`, `-j`, `OMP_NUM_THREADS=` and `model.depth=`. After one dash and one letter, anything but
+/// a name with an equals sign may be an attached value.
+static NAME: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^(?:--(?:[A-Za-z][\w.-]{0,39})?(?:=|$)|(?:-[A-Za-z]|[a-z])[a-z_.-]{0,39}=|[A-Z][A-Z_]{0,39}=|-[A-Za-z])")
+});
+/// A longer run of digits is more likely an account or a key than a quantity.
+static NUMBER: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(?:[+-]?(?:[0-9]{1,12}\.?|[0-9]{0,12}\.[0-9]{1,17})(?:[eE][+-]?[0-9]{1,3})?|-)?$"));
+static OF_A_DEBUGGER: LazyLock<Regex> =
+    LazyLock::new(|| pattern(&[gdb_commands::IMPERSONAL_PATTERN, sanitizer::IMPERSONAL_PATTERN].join("|")));
+
+/// Returns the name of the option or variable, with its equals sign, and then the value. Either can be empty.
+pub fn split_argument(argument: &str) -> (&str, &str) {
+    // Base64 ends in equals signs.
+    let name = NAME.find(argument).filter(|name| name.as_str().starts_with('-') || !argument.ends_with('='));
+    argument.split_at(name.map_or(0, |name| name.end()))
+}
+
+/// `hide_in_command` gets each debugger command, whose words are the names of functions and variables.
+pub(super) fn hide_values(run: &mut Run, hide_in_command: impl Fn(&str) -> String) {
+    // A recording of an earlier release does not say which files existed, but these surely did.
+    let pythons = run.python.values().flat_map(|python| python.script.iter().chain(&python.module));
+    let executables = run.processes.iter().map(|process| &process.executable);
+    let known: BTreeSet<_> = executables.chain(pythons).flat_map(|path| Path::new(path).file_name()).collect();
+    let (mut has_debugger, mut previous) = (false, String::new());
+    for (index, argument) in run.start.command.iter_mut().enumerate() {
+        let option = std::mem::replace(&mut previous, argument.clone());
+        let (name, value) = split_argument(argument);
+        let is_file = run.start.file_arguments.contains(&index)
+            || (!argument.contains([':', '='])
+                && Path::new(argument).file_name().is_some_and(|file| known.contains(file)));
+        let is_debugger = !argument.contains([':', '=']) && debugger::by_executable(Path::new(argument)).is_some();
+        if has_debugger && gdb_commands::takes_command(&option) {
+            *argument = hide_in_command(argument);
+        } else if !(index == 0
+            || is_file
+            || is_debugger
+            || NUMBER.is_match(value)
+            || (has_debugger && OF_A_DEBUGGER.is_match(argument)))
+        {
+            *argument = format!("{name}{HIDDEN}");
+        }
+        has_debugger |= is_debugger;
+    }
+    let commands = run.start.under.iter_mut().flat_map(|under| &mut under.commands);
+    commands.for_each(|command| *command = hide_in_command(command));
+}
