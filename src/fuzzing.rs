@@ -2,7 +2,7 @@
 //! bound, whatever its input.
 
 use crate::analysis::analyze;
-use crate::analysis::diff::{DiffSide, RecordingDiff};
+use crate::analysis::diff::{DiffFiles, DiffSide, RecordingDiff};
 use crate::analysis::stacks::owner_of;
 use crate::cpp_names::{identifier, shorten_distinctly};
 use crate::cuda::extended_lambdas;
@@ -31,7 +31,10 @@ pub fn recording(lines: &[u8]) {
         report::svg(&analysis, subject).expect("it only writes to memory");
         report::pprof(&analysis, subject).expect("it only writes to memory");
         let [before, after] = [&analysis.ledgers()[0], subject].map(|ledger| DiffSide { analysis: &analysis, ledger });
-        report::diff_text(&RecordingDiff::of(before, after), TerminalSizeAndColour::PLAIN);
+        report::diff_text(
+            &RecordingDiff::of(before, after, DiffFiles { names: Default::default(), commands_differ: false }),
+            TerminalSizeAndColour::PLAIN,
+        );
         let _ = ReproducerParameters::of(&analysis);
         redact(&mut recording, ArgumentValues::Hidden, PrivateUserAndHostNames::default);
         anonymize(&mut recording);

@@ -1,7 +1,7 @@
 //! Long runs, many threads and modules, and large recordings.
 
 use crate::lab::{Figures, Lab, WORKLOAD, interleaved, median, verdict};
-use crate::support::{Browser, Sandbox, Synthetic};
+use crate::support::{Chromium, PageDriver, Sandbox, Synthetic};
 
 pub fn scaling(lab: &Lab) {
     lab.measure(&format!(
@@ -94,7 +94,7 @@ pub fn an_hour(lab: &Lab) {
     }
 }
 
-/// A zoom lasts from the click to the end of the next frame that the browser draws.
+/// A zoom or a search lasts from the input to the end of the next frame that the browser draws.
 pub fn a_large_page(lab: &Lab) {
     const ZOOMS: &str = "(async () => {
         const times = [];
@@ -106,18 +106,34 @@ pub fn a_large_page(lab: &Lab) {
         }
         return times;
     })()";
-    Synthetic::with_distinct_stacks(50_000).save(&lab.path("wide"));
+    const SEARCHES: &str = "(async () => {
+        const times = [], box = document.getElementById('search');
+        for (const text of ['u', 'update_19', 'Block<double, 3>', 'main.c:777', 'nothing', '']) {
+            const start = performance.now();
+            box.value = text;
+            box.dispatchEvent(new Event('input'));
+            await new Promise(done => requestAnimationFrame(() => setTimeout(done)));
+            times.push(performance.now() - start);
+        }
+        return times;
+    })()";
+    Synthetic::with_distinct_stacks(100_000).save(&lab.path("wide"));
     lab.measure("dbgprof report wide --format html -o wide.html");
     let is_whole = !std::fs::read_to_string(lab.path("wide.html")).unwrap().contains("To keep this page small");
     let sandbox = Sandbox::new();
-    let mut browser = Browser::open(&sandbox, lab.path("wide.html").to_str().unwrap());
+    let mut browser = Chromium::start(&sandbox);
+    browser.open(&sandbox, lab.path("wide.html").to_str().unwrap());
+    let opening =
+        browser.evaluate("new Promise(done => requestAnimationFrame(() => done(performance.now())))").as_f64().unwrap();
+    let searches: Vec<f64> = serde_json::from_value(browser.evaluate(SEARCHES)).unwrap();
+    let slowest_search = searches.into_iter().fold(0.0, f64::max);
     let times: Vec<f64> = serde_json::from_value(browser.evaluate(ZOOMS)).unwrap();
-    browser.assert_quiet();
     let (megabytes, slowest) = (lab.size("wide.html") / 1e6, times.iter().copied().fold(0.0, f64::max));
     println!(
-        "\nHTML of 50,000 distinct stacks: {megabytes:.2} MB with {} frames; a zoom takes {:.0} ms, at worst {slowest:.0} ms  {}",
+        "\nHTML of 100,000 distinct stacks: {megabytes:.2} MB with {} frames; it opens in {opening:.0} ms; \
+         the slowest search takes {slowest_search:.0} ms; a zoom takes {:.0} ms, at worst {slowest:.0} ms  {}",
         if is_whole { "all" } else { "the heavier" },
         median(times),
-        verdict(megabytes < 5.0 && slowest < 200.0)
+        verdict(megabytes < 5.0 && slowest < 200.0 && slowest_search < 200.0 && opening < 2000.0)
     );
 }

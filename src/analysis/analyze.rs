@@ -11,7 +11,7 @@ use super::ranked;
 use super::stacks::{ClassifiedStacks, KernelName};
 use super::verdict::SpeedVerdict;
 use crate::cuda::CudaPath;
-use crate::recording::{Recording, RunId, Thread, ThreadId};
+use crate::recording::{Recording, RunId};
 
 /// All that a report can say about a recording.
 pub struct Analysis<'r> {
@@ -40,14 +40,6 @@ pub struct FilterWithinRecording {
     selections_by_run: Vec<FilterWithinRun>,
     /// Whether the selected parts of the runs can be compared. The same stretch of time holds other work in each run.
     is_same_work: bool,
-}
-
-/// The ledger of one thread, booked as if that thread were the whole program.
-pub struct ThreadLedger<'r> {
-    pub thread: &'r Thread,
-    /// `false` for a thread of the debugger.
-    pub is_programs: bool,
-    pub ledger: RunLedger<'r>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -183,26 +175,8 @@ impl<'r> Analysis<'r> {
         by_kernel.into_iter().map(|(kernel, seconds)| (self.stacks.kernel_name(kernel), seconds)).collect()
     }
 
-    /// The ledgers of a run's busiest threads within the filter. The program's threads come before the debugger's.
-    pub fn thread_ledgers(&self, id: RunId, limit: usize) -> Vec<ThreadLedger<'r>> {
-        let (run, observations) = (&self.recording().runs[id.index()], LedgerInputs::of(id, &self.stacks));
-        let selection = self.filtered.as_ref().map(|(selection, _)| &selection.selections_by_run[id.index()]);
-        let mut selection = selection.cloned().unwrap_or_default();
-        let allowed = selection.threads.take();
-        let threads = (0..run.threads.len()).filter(|&index| allowed.as_ref().is_none_or(|allowed| allowed[index]));
-        let mut busiest =
-            ranked(threads.map(ThreadId::from_index).map(|thread| (thread, observations.ran(thread).seconds())));
-        busiest.retain(|&(thread, ran)| ran > 0.0 || observations.is_programs(thread));
-        busiest.truncate(limit);
-        busiest.sort_by_key(|&(thread, _)| !observations.is_programs(thread));
-        let ledger_of = |(thread, _): (ThreadId, f64)| {
-            selection.threads = Some((0..run.threads.len()).map(|index| index == thread.index()).collect());
-            ThreadLedger {
-                thread: &run.threads[thread.index()],
-                is_programs: observations.is_programs(thread),
-                ledger: observations.ledger(Some(&selection)),
-            }
-        };
-        busiest.into_iter().map(ledger_of).collect()
+    /// What the filter selects of a run. `None` without a filter.
+    pub(super) fn selection_in(&self, id: RunId) -> Option<&FilterWithinRun> {
+        self.filtered.as_ref().map(|(selection, _)| &selection.selections_by_run[id.index()])
     }
 }

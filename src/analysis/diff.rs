@@ -15,6 +15,14 @@ pub struct DiffSide<'a> {
     pub ledger: &'a RunLedger<'a>,
 }
 
+/// What is known of the two files apart from their runs.
+pub struct DiffFiles {
+    /// Before and after, as the user gave them.
+    pub names: [String; 2],
+    /// This is found before anything is redacted, which can make different commands look the same.
+    pub commands_differ: bool,
+}
+
 /// The seconds of one thing before and after.
 pub struct SecondsChange<K> {
     pub key: K,
@@ -34,6 +42,7 @@ pub enum SpeedChange {
 pub struct RecordingDiff<'a> {
     pub before: DiffSide<'a>,
     pub after: DiffSide<'a>,
+    pub files: DiffFiles,
     /// Whether the two runs are known to stand for the same amount of work, after scaling.
     pub is_same_work: bool,
     /// The factor by which all seconds before were multiplied to match the work of the run after.
@@ -47,7 +56,7 @@ pub struct RecordingDiff<'a> {
 }
 
 impl<'a> RecordingDiff<'a> {
-    pub fn of(before: DiffSide<'a>, after: DiffSide<'a>) -> Self {
+    pub fn of(before: DiffSide<'a>, after: DiffSide<'a>, files: DiffFiles) -> Self {
         let matched = ScaledRunAlone::of(before.ledger, after.ledger);
         let baseline = matched.unwrap_or(ScaledRunAlone { ledger: before.ledger, scale: 1.0 });
         let (matcher, scale) = (function_matcher(before, after), baseline.scale);
@@ -62,6 +71,7 @@ impl<'a> RecordingDiff<'a> {
         Self {
             before,
             after,
+            files,
             is_same_work: matched.is_some(),
             scale,
             speed_change: matched.and(speed_change(&total)),

@@ -10,6 +10,7 @@ mod job;
 pub mod ledger;
 mod nearest;
 pub mod notes;
+pub mod over_time;
 pub mod phases;
 mod ranking;
 mod rebuilt;

@@ -45,14 +45,14 @@ pub fn ticket(arguments: &TicketArguments) -> Result<()> {
         anonymize(&mut recording);
     }
     let analysis = analyze(&recording, None)?;
-    let reproducer = ReproducerParameters::of(&analysis);
-    let confirm = |reproducer: &ReproducerParameters| {
+    let mut reproducer = ReproducerParameters::of(&analysis);
+    let confirm = |reproducer: &mut ReproducerParameters| {
         let _ = writeln!(std::io::stderr(), "dbgprof: building the reproducer, and running it alone and debugged");
         reproducer
             .confirm(arguments.under.as_deref())
             .context("cannot try the reproducer (without --confirm the ticket needs none of this)")
     };
-    let confirmation = reproducer.as_ref().ok().filter(|_| arguments.confirm).map(confirm).transpose()?;
+    let confirmation = reproducer.as_mut().ok().filter(|_| arguments.confirm).map(confirm).transpose()?;
     let ticket = Ticket {
         analysis: &analysis,
         reproducer,

@@ -27,7 +27,7 @@ pub const SPEED_OPTIONS: [(&str, &[&str]); 4] = [
     ("driver_logs", &["off"]),
 ];
 
-const QUESTIONS: [DebuggerQueryCommand; 6] = {
+pub(super) const QUESTIONS: [DebuggerQueryCommand; 6] = {
     let [libraries, debuginfod, index_cache, breakpoints] = gdb::QUESTIONS;
     let statistics = (DebuggerQuery::Statistics, "maint print cuda_stats");
     [(DebuggerQuery::Settings, "show cuda"), libraries, debuginfod, index_cache, breakpoints, statistics]

@@ -61,26 +61,29 @@ pub fn kind_of(text: &str) -> CommandKind {
     }
 }
 
-/// Only the name of a command that hands its text to a shell or to Python.
-pub fn without_shell_text(text: &str) -> &str {
-    let names = ["shell", "make", "pipe", "python", "py", "!", "|"];
-    names
-        .into_iter()
-        .find(|&name| first_word(text) == name || (name.len() == 1 && text.starts_with(name)))
-        .unwrap_or(text)
-}
-
-/// Only the name of a command that gives the program its arguments or its environment.
-pub fn without_program_input(text: &str) -> &str {
-    let mut words = text.split_whitespace();
-    match (words.next(), words.next()) {
-        (Some("set"), Some(what))
-            if what.len() >= 3 && ["args", "environment"].iter().any(|name| name.starts_with(what)) =>
-        {
-            &text[..text.find(what).unwrap_or(0) + what.len()]
+/// The part of a command that may be shared. That is all of a command which only names places and variables of the program, or
+/// which gives a setting a plain value. Of any other command it is the name.
+pub fn shareable_part(text: &str) -> &str {
+    const NAMING_COMMANDS: &str = "advance autostep awatch b backtrace br break bt call catch condition cuda d delete disable \
+        disassemble display down dprintf enable f find frame handle hbreak i ignore info l list n next nexti output p print ptype \
+        rbreak record rwatch s source step stepi tbreak thread u until up watch whatis x";
+    const PLAIN_VALUES: [&str; 9] = ["on", "off", "auto", "unlimited", "none", "all", "application", "hide", "ignore"];
+    let words: Vec<_> = text.split_whitespace().collect();
+    match words[..] {
+        ["set", setting, ref rest @ ..] => {
+            let is_for_program = ["args", "environment"].iter().any(|name| name.starts_with(setting));
+            let is_plain = |word: &&str| PLAIN_VALUES.contains(word) || word.parse::<u32>().is_ok();
+            let name = setting.split('=').next().unwrap_or_default();
+            match !is_for_program && rest.len() <= 3 && rest.last().is_some_and(is_plain) {
+                true => text,
+                false => &text[..text["set".len()..].find(name).unwrap_or(0) + "set".len() + name.len()],
+            }
         }
-        (Some(verb), _) if matches!(execution_command(verb), Some(("run" | "start", _))) => verb,
-        _ => text,
+        _ if text.starts_with(['!', '|']) => &text[..1],
+        _ if NAMING_COMMANDS.split(' ').any(|name| name == first_word(text)) && !words.contains(&"apply") => text,
+        // What `thread apply` runs is a command of its own.
+        _ if words.contains(&"apply") => impersonal_start(text),
+        _ => words.first().and_then(|word| word.split(['=', '(']).next()).unwrap_or_default(),
     }
 }
 

@@ -13,12 +13,16 @@ pub(super) const QUERY_MARK: &str = "dbgprof-topic ";
 
 /// A regular expression for the arguments and commands that hold nothing of the user's.
 pub const IMPERSONAL_PATTERN: &str = concat!(
-    r"^(?:-ex|-iex|-x|--?batch(?:-silent)?|-q|-nx|--?args|run|continue",
+    r"^(?:-ex|-iex|-x|--?batch(?:-silent)?|-q|-nx|--args|run|continue",
     r"|set cuda [a-z_]+ (?:on|off|none|all|application|system|hide|ignore|stop)",
     r"|handle SIG[A-Z0-9]+(?: (?:no)?(?:stop|print|pass))+|catch (?:syscall|throw))$"
 );
 /// A regular expression for the first word of a command whose arguments are the user's own names.
 pub const VERB_PATTERN: &str = r"^(?:b|br|[th]?break|dprintf|[ar]?watch|catch|ignore|set) ";
+
+/// These take gdb's output back from a log that has all of it. `with` starts that log anew, which makes the change take effect.
+const STOP_REDIRECTING: [&str; 3] =
+    ["set logging overwrite off", "set logging redirect off", "with logging enabled off -- echo"];
 
 /// A session with nobody at the prompt.
 pub struct GdbBatchScript<'a> {
@@ -43,14 +47,14 @@ impl GdbBatchScript<'_> {
         // A remedy must hold while the symbols load, and again after the user's own commands.
         early.extend(self.remedy.commands.iter().map(Into::into));
 
-        // An init file may have sent all output to a log. `with` starts that log anew, which makes the change take effect.
-        let after_init_files =
-            ["set logging redirect off", "with logging enabled off -- echo", "set args", "set startup-with-shell on"];
-        let start_up =
-            after_init_files.map(String::from).into_iter().chain([format!("set exec-wrapper {}", self.exec_wrapper)]);
+        let wrapper = format!("set exec-wrapper {}", self.exec_wrapper);
+        let start_up = STOP_REDIRECTING.into_iter().chain(["set args", "set startup-with-shell on", &wrapper]);
         let users = self.user_commands.iter().enumerate().flat_map(|(index, (command, file))| {
             let [option, value] = file.as_deref().map_or(["-ex", command], |file| ["-x", file]);
-            ["-ex".into(), format!(r"echo \n{COMMAND_MARK}{index}\n"), option.into(), value.into()]
+            let own = ["-ex".into(), format!(r"echo \n{COMMAND_MARK}{index}\n"), option.into(), value.into()];
+            // Without the wrapper, the program would not get its arguments.
+            let repairs = STOP_REDIRECTING.into_iter().filter(|_| command.contains("logging")).chain([&*wrapper]);
+            own.map(OsString::from).into_iter().chain(each_after("-ex", repairs))
         });
         let mut before = self.remedy.commands.clone();
         before.extend(self.remedy.environment.iter().map(|(name, value)| set_environment(name, value)));
@@ -62,7 +66,7 @@ impl GdbBatchScript<'_> {
         let mut arguments = vec!["-batch".into()];
         arguments.extend(each_after("-iex", early));
         arguments.extend(each_after("-ex", start_up));
-        arguments.extend(users.map(OsString::from));
+        arguments.extend(users);
         arguments.extend(each_after("-ex", before));
         arguments.extend(each_after("-x", [self.script]));
         arguments.extend(each_after("-ex", after));
@@ -105,8 +109,12 @@ pub fn asks_for_mi(arguments: &[OsString]) -> bool {
 
 /// The program and its arguments, if a debugger's command line gives them with `--args`.
 pub fn program_after_args(arguments: &[String]) -> Option<&[String]> {
-    let option = arguments.iter().position(|argument| ["--args", "-args"].contains(&argument.as_str()))?;
+    let option = arguments.iter().position(|argument| begins_program(argument))?;
     Some(&arguments[option + 1..]).filter(|program| !program.is_empty())
+}
+
+pub fn begins_program(option: &str) -> bool {
+    ["--args", "-args"].contains(&option)
 }
 
 /// Whether the word after this option of gdb is a command.
@@ -122,12 +130,21 @@ pub fn is_batch(arguments: &[String]) -> bool {
     options.take_while(|option| *option != "args").any(|option| ["batch", "batch-silent"].contains(&option))
 }
 
+/// How the commands of dbgprof's scripts begin.
+const OWN_STARTS: [&str; 6] =
+    ["if $_", "while $_isvoid", r"echo \ndbgprof-", r#"printf "\ndbgprof-"#, "backtrace 8", "with logging "];
+
 /// Whether this is a command with which dbgprof drives a batch session.
 pub fn is_dbgprofs_own(command: &str, questions: &[DebuggerQueryCommand]) -> bool {
-    ["if $_", "while $_isvoid", r"echo \ndbgprof-", r#"printf "\ndbgprof-"#, "backtrace 8", "set "]
-        .iter()
-        .any(|start| command.starts_with(start))
+    OWN_STARTS.iter().chain(&["set "]).any(|start| command.starts_with(start))
         || questions.iter().any(|(_, question)| *question == command)
+}
+
+/// What a shared recording keeps of such a command, so that it is still known as dbgprof's. It has nothing of the user's.
+pub fn recognizable_part_of_own(command: &str) -> Option<&'static str> {
+    let mut questions = super::cuda_gdb::QUESTIONS.into_iter().map(|(_, question)| question);
+    let start = OWN_STARTS.into_iter().find(|start| command.starts_with(start));
+    start.or_else(|| questions.find(|question| *question == command))
 }
 
 pub(super) fn sets_breakpoint(command: &str) -> bool {

@@ -12,7 +12,7 @@ const DECLINED_QUESTION: &str = "[answered N; input not from terminal]";
 const SCRIPT_ERROR: &str = ": Error in sourced command file:";
 
 /// The starts of lines that gdb prints in every run, and that are not passed on to the user.
-const ROUTINE_MESSAGES: [&str; 14] = [
+const ROUTINE_MESSAGES: [&str; 15] = [
     "[Thread debugging using",
     "Using host libthread_db",
     "[New Thread ",
@@ -25,6 +25,7 @@ const ROUTINE_MESSAGES: [&str; 14] = [
     "[Switching to ",
     "The program no longer exists.",
     "warning: Error disabling address space randomization",
+    "warning: Currently logging to ",
     // gdb before version 12 answers so to one of dbgprof's commands.
     "Undefined set logging command: \"enabled",
     "Undefined command: \"with\"",

@@ -232,6 +232,9 @@ fn outcome_of(end: &RunEnd, running: &RunSupervisor, under: Option<&DebuggerWith
         }
         (_, Some(ProgramExit::Code(code))) => code,
         (Some(_), None) => exit_code_for_signal(SignalNumber::KILL),
+        (None, None) if running.exit == Some(ProgramExit::Signal(SignalNumber::FILE_SIZE_LIMIT)) => {
+            bail!("the debugger's output went over the limit that `ulimit -f` sets, which ended it")
+        }
         (None, None) => {
             let last_message = running.gdb.as_ref().and_then(|gdb| gdb.transcript.output.last_message.as_ref());
             let last_message =

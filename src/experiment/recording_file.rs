@@ -11,8 +11,8 @@ use std::fs::{File, TryLockError};
 use std::io::{self, Seek, SeekFrom};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use tempfile::TempPath;
 
 pub struct RecordingFile {
     pub path: PathBuf,
@@ -20,8 +20,25 @@ pub struct RecordingFile {
     /// The destination, if it is a device or a pipe. The summary is made by reading the recording back, so `file` is
     /// then a file in memory, which is copied here at the end.
     device: Option<File>,
-    /// What the file held before. It is put back if no run starts.
-    earlier_contents: Cell<Vec<u8>>,
+    /// Until the first run has started, `file` is a new file beside the one that it is to replace.
+    replacement: Cell<Option<PendingReplacement>>,
+}
+
+struct PendingReplacement {
+    /// The new file is removed when this is dropped.
+    new: TempPath,
+    earlier: PathBuf,
+    _lock_on_earlier: File,
+}
+
+impl PendingReplacement {
+    /// `None` if the folder does not allow it.
+    fn of(earlier: &File, path: &Path) -> Option<(File, Self)> {
+        let (path, permissions) = (path.canonicalize().ok()?, earlier.metadata().ok()?.permissions());
+        let (file, new) = tempfile::Builder::new().prefix(".dbgprof").tempfile_in(path.parent()?).ok()?.into_parts();
+        let _ = file.set_permissions(permissions).map(|()| file.try_lock());
+        Some((file, Self { new, earlier: path, _lock_on_earlier: earlier.try_clone().ok()? }))
+    }
 }
 
 impl RecordingFile {
@@ -36,18 +53,20 @@ impl RecordingFile {
                 let mut device = File::options().write(true).open(&path)?;
                 // An empty write fails on a device that accepts nothing, such as /dev/full.
                 io::Write::write(&mut device, &[]).map(drop)?;
-                return Ok((file_in_memory()?, Some(device), Vec::new()));
+                return Ok((file_in_memory()?, Some(device), None));
             }
             let file = File::options().read(true).write(true).create(true).truncate(false).open(&path)?;
             // Some file systems have no locks, so any other error is ignored.
             if let Err(TryLockError::WouldBlock) = file.try_lock() {
                 return Err(io::Error::other("another dbgprof is writing it; put %r (the rank) or %p in the name"));
             }
-            let earlier = std::fs::read(&path)?;
-            file.set_len(0).map(|()| (file, None, earlier))
+            match (file.metadata()?.len() > 0).then(|| PendingReplacement::of(&file, &path)).flatten() {
+                Some((new, replacement)) => Ok((new, None, Some(replacement))),
+                None => file.set_len(0).map(|()| (file, None, None)),
+            }
         };
-        let (file, device, earlier) = open().with_context(|| cannot_write(&path))?;
-        Ok(Self { path, file, device, earlier_contents: earlier.into() })
+        let (file, device, replacement) = open().with_context(|| cannot_write(&path))?;
+        Ok(Self { path, file, device, replacement: replacement.into() })
     }
 
     /// Creates a file with the default name in the current directory, and never overwrites one.
@@ -58,7 +77,7 @@ impl RecordingFile {
             let again = if attempt == 1 { String::new() } else { format!("-{attempt}") };
             let path = PathBuf::from(format!("{stem}-{}{again}.dbgprof", Pid::own()));
             match File::create_new(&path) {
-                Ok(file) => return Ok(Self { path, file, device: None, earlier_contents: Cell::default() }),
+                Ok(file) => return Ok(Self { path, file, device: None, replacement: Cell::default() }),
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
                 Err(error) => bail!("cannot write the recording to this directory: {error}; choose a file with -o"),
             }
@@ -77,7 +96,10 @@ impl RecordingFile {
     /// If `attempt` fails, removes all that it wrote to the file. Nothing else may write to the file meanwhile.
     pub(super) fn undo_on_failure<T>(&self, attempt: impl FnOnce() -> Result<T>) -> Result<T> {
         let length = (&self.file).stream_position().with_context(|| self.cannot_write())?;
-        attempt().inspect(|_| drop(self.earlier_contents.take())).inspect_err(|_| {
+        // If the renaming fails, the recording is saved under another name at the end.
+        let replace =
+            |_: &T| self.replacement.take().into_iter().for_each(|pending| _ = pending.new.persist(pending.earlier));
+        attempt().inspect(replace).inspect_err(|_| {
             // If the truncation fails, the recording ends in an empty run and can still be opened.
             let _ = self.file.set_len(length).and_then(|()| (&self.file).seek(SeekFrom::Start(length)));
         })
@@ -95,13 +117,10 @@ impl RecordingFile {
         file.and_then(|file| read_file(&file)).with_context(|| format!("cannot read back {}", self.path.display()))
     }
 
-    /// If the file holds no run, this gives it back its earlier contents, or else removes it.
+    /// Removes the file if it holds no run. An earlier file stays.
     pub fn discard_if_empty(&self) {
-        if self.device.is_none() && self.read_back().is_err() {
-            let _ = match &self.earlier_contents.take()[..] {
-                [] => std::fs::remove_file(&self.path),
-                earlier => self.file.set_len(0).and_then(|()| self.file.write_all_at(earlier, 0)),
-            };
+        if self.device.is_none() && self.replacement.take().is_none() && self.read_back().is_err() {
+            let _ = std::fs::remove_file(&self.path);
         }
     }
 

@@ -60,10 +60,13 @@ pub fn anonymize(recording: &mut Recording) {
             RecordedTextKind::Symbol => anonymizer.symbol(text),
             RecordedTextKind::Name => anonymizer.thread(text),
             RecordedTextKind::Typed => anonymizer.typed(text),
-            RecordedTextKind::Command => match gdb_command_text::impersonal_start(text) {
-                start if start == text => start.into(),
-                start => format!("{start} {LEFT_OUT}").trim_start().into(),
-            },
+            RecordedTextKind::Command => {
+                match (super::recognizable_part_of_own(text), gdb_command_text::impersonal_start(text)) {
+                    (Some(own), _) => own.into(),
+                    (None, start) if start == text => start.into(),
+                    (None, start) => format!("{start} {LEFT_OUT}").trim_start().into(),
+                }
+            }
             RecordedTextKind::Expression => LEFT_OUT.into(),
             RecordedTextKind::Answer(DebuggerQuery::Breakpoints) => text.lines().map(breakpoint_line).collect(),
             RecordedTextKind::Answer(_) | RecordedTextKind::Other => without_paths(text),

@@ -3,7 +3,7 @@
 
 use super::secrets::HIDDEN;
 use crate::debugger::{self, gdb_commands, sanitizer};
-use crate::recording::Run;
+use crate::recording::{ProcessRole, Run};
 use regex::Regex;
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -24,6 +24,11 @@ static NUMBER: LazyLock<Regex> =
 static OF_A_DEBUGGER: LazyLock<Regex> =
     LazyLock::new(|| pattern(&[gdb_commands::IMPERSONAL_PATTERN, sanitizer::IMPERSONAL_PATTERN].join("|")));
 
+/// Whether this is an option or a command of a debugger that holds nothing of the user's.
+pub(super) fn is_impersonal(text: &str) -> bool {
+    OF_A_DEBUGGER.is_match(text)
+}
+
 /// Returns the name of the option or variable, with its equals sign, and then the value. Either can be empty.
 pub fn split_argument(argument: &str) -> (&str, &str) {
     // Base64 ends in equals signs.
@@ -31,31 +36,41 @@ pub fn split_argument(argument: &str) -> (&str, &str) {
     argument.split_at(name.map_or(0, |name| name.end()))
 }
 
+#[derive(PartialEq)]
+enum CommandLinePart {
+    BeforeDebugger,
+    OfDebugger,
+    OfProgram,
+}
+
 /// `hide_in_command` gets each debugger command, whose words are the names of functions and variables.
 pub(super) fn hide_values(run: &mut Run, hide_in_command: impl Fn(&str) -> String) {
     // A recording of an earlier release does not say which files existed, but these surely did.
     let pythons = run.python.values().flat_map(|python| python.script.iter().chain(&python.module));
     let executables = run.processes.iter().map(|process| &process.executable);
-    let known: BTreeSet<_> = executables.chain(pythons).flat_map(|path| Path::new(path).file_name()).collect();
-    let (mut has_debugger, mut previous) = (false, String::new());
+    let paths = executables.chain(pythons).map(Path::new);
+    let known: BTreeSet<_> = paths.flat_map(|path| [Some(path), path.file_name().map(Path::new)]).flatten().collect();
+    let starts_debugger = run.start.under.is_none()
+        && run.processes.iter().any(|process| matches!(process.role, ProcessRole::Debugger(_)));
+    let (mut part, mut previous) = (CommandLinePart::BeforeDebugger, String::new());
     for (index, argument) in run.start.command.iter_mut().enumerate() {
         let option = std::mem::replace(&mut previous, argument.clone());
-        let (name, value) = split_argument(argument);
-        let is_file = run.start.file_arguments.contains(&index)
-            || (!argument.contains([':', '='])
-                && Path::new(argument).file_name().is_some_and(|file| known.contains(file)));
-        let is_debugger = !argument.contains([':', '=']) && debugger::by_executable(Path::new(argument)).is_some();
-        if has_debugger && gdb_commands::takes_command(&option) {
+        let ((name, value), path) = (split_argument(argument), Path::new(argument));
+        let is_file = index == 0
+            || run.start.file_arguments.contains(&index)
+            || known.contains(path.strip_prefix(".").unwrap_or(path));
+        let is_debuggers = part == CommandLinePart::OfDebugger;
+        let is_debugger =
+            starts_debugger && part == CommandLinePart::BeforeDebugger && debugger::by_executable(path).is_some();
+        if is_debugger {
+            part = CommandLinePart::OfDebugger;
+        } else if is_debuggers && gdb_commands::takes_command(&option) {
             *argument = hide_in_command(argument);
-        } else if !(index == 0
-            || is_file
-            || is_debugger
-            || NUMBER.is_match(value)
-            || (has_debugger && OF_A_DEBUGGER.is_match(argument)))
-        {
+        } else if is_debuggers && gdb_commands::begins_program(argument) {
+            part = CommandLinePart::OfProgram;
+        } else if !(is_file || NUMBER.is_match(value) || (is_debuggers && is_impersonal(argument))) {
             *argument = format!("{name}{HIDDEN}");
         }
-        has_debugger |= is_debugger;
     }
     let commands = run.start.under.iter_mut().flat_map(|under| &mut under.commands);
     commands.for_each(|command| *command = hide_in_command(command));

@@ -13,6 +13,7 @@ pub use anonymize::anonymize;
 pub use arguments::split_argument;
 
 use crate::debugger::gdb_command_text;
+use crate::debugger::gdb_commands::recognizable_part_of_own;
 use crate::recording::{DebuggerQuery, PrivateUserAndHostNames, RecordedTextKind, Recording};
 use names::PrivateNamePatterns;
 use secrets::KnownSecrets;
@@ -66,7 +67,9 @@ pub fn redact(
         // `key: value` and `token=…` mean other things in a symbol.
         *text = match kind {
             RecordedTextKind::Symbol => redactor.names.hide(text),
-            RecordedTextKind::Command => redactor.apply(&without_data(text)),
+            RecordedTextKind::Command => {
+                recognizable_part_of_own(text).map_or_else(|| redactor.apply(&without_data(text)), String::from)
+            }
             RecordedTextKind::Answer(DebuggerQuery::Breakpoints) => {
                 redactor.apply(&text.split('\n').map(without_strings).collect::<Vec<_>>().join("\n"))
             }
@@ -77,11 +80,14 @@ pub fn redact(
     redactor
 }
 
-/// A debugger command without what it passes on to the program, to a shell or to Python.
+/// A debugger command without the values that may be the user's data.
 fn without_data(command: &str) -> String {
     // A block of Python goes on in the following lines.
     let first_line = command.trim_start().lines().next().unwrap_or_default();
-    without_strings(gdb_command_text::without_program_input(gdb_command_text::without_shell_text(first_line)))
+    match arguments::is_impersonal(first_line) {
+        true => first_line.into(),
+        false => without_strings(gdb_command_text::shareable_part(first_line)),
+    }
 }
 
 /// A string in a command or a condition is the program's data, which no pattern can tell from a secret.

@@ -1,6 +1,6 @@
 use super::*;
 use crate::recording::builder::TestRecordingBuilder;
-use crate::recording::{DebuggerQuery, ProcessId, Record, RecordedPythonInfo, ThreadState};
+use crate::recording::{DebuggerKind, DebuggerQuery, ProcessId, ProcessRole, Record, RecordedPythonInfo, ThreadState};
 
 fn redacted(command: &[&str]) -> Vec<String> {
     let mut builder = TestRecordingBuilder::native();
@@ -130,6 +130,9 @@ fn shared(command: &[&str], file_arguments: &[usize]) -> String {
     let mut recording = TestRecordingBuilder::native().finish();
     recording.runs[0].start.command = command.iter().map(ToString::to_string).collect();
     recording.runs[0].start.file_arguments = file_arguments.into();
+    if command[0] == "env" {
+        recording.runs[0].processes[0].role = ProcessRole::Debugger(DebuggerKind::Gdb);
+    }
     redact(&mut recording, ArgumentValues::Hidden, PrivateUserAndHostNames::default);
     recording.runs[0].start.command.join(" ").replace("[redacted]", "?")
 }
@@ -165,7 +168,34 @@ fn a_debuggers_command_line_keeps_its_commands_without_their_data() {
     let commands = ["break solve if n == 3", "set env KEYS abc", "r abc", "shell login abc", "call use(\"abc\")"];
     let commands = commands.map(|command| ["-ex", command]);
     assert_eq!(
-        shared(&[&["env", "gdb", "-batch"], commands.as_flattened(), &["--args", "./app", "abc"]].concat(), &[14]),
-        "env gdb -batch -ex break solve if n == 3 -ex set env -ex r -ex shell -ex call use(\"…\") --args ./app ?"
+        shared(
+            &[&["env", "gdb", "-batch"], commands.as_flattened(), &["--args", "./app", "-ex", "abc"]].concat(),
+            &[14]
+        ),
+        "env gdb -batch -ex break solve if n == 3 -ex set env -ex r -ex shell -ex call use(\"…\") --args ./app -e? ?"
     );
+}
+
+#[test]
+fn only_commands_that_name_places_or_plain_settings_are_shared_whole() {
+    let whole = [
+        "break a.c:3 if n == 2",
+        "set print elements 200",
+        "set cuda api_failures hide",
+        "x/9wx cells",
+        "--tool racecheck",
+    ];
+    assert_eq!(whole.map(without_data), whole);
+    let cut = [
+        ("set exec-wrapper env DB=abc", "set exec-wrapper"),
+        ("with confirm off -- set env B=abc", "with"),
+        ("set $k='abc'", "set $k"),
+        ("set en PIN 1234", "set en"),
+        ("echo abc", "echo"),
+        ("!abc", "!"),
+        ("thread apply all echo abc", "thread apply all"),
+        ("--log-file=abc", "--log-file"),
+    ];
+    cut.into_iter().for_each(|(command, kept)| assert_eq!(without_data(command), kept));
+    assert_eq!(shared(&["./app", "gdb", "-ex", "abc", "/abc/app"], &[]), "./app ? -e? ? ?");
 }

@@ -108,7 +108,12 @@ impl TestRecordingBuilder {
         let known = self.recording.modules.iter().position(|module| module.path == path);
         let module = (path != "py").then(|| {
             known.unwrap_or_else(|| {
-                self.add(Record::Module(Module { path: path.into(), build_id: None, has_device_debug_code: false }));
+                self.add(Record::Module(Module {
+                    path: path.into(),
+                    build_id: None,
+                    has_device_debug_code: false,
+                    nvcc_version: None,
+                }));
                 self.recording.modules.len() - 1
             })
         });

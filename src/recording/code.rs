@@ -16,6 +16,24 @@ pub struct Module {
     /// Written by a record of its own.
     #[serde(skip)]
     pub has_device_debug_code: bool,
+    /// The version that built its device code. Written by a record of its own.
+    #[serde(skip)]
+    pub nvcc_version: Option<NvccVersion>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct NvccVersion {
+    pub major: u32,
+    pub minor: u32,
+    /// Older toolkits do not write it.
+    pub build: Option<u32>,
+}
+
+impl std::fmt::Display for NvccVersion {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}.{}", self.major, self.minor)?;
+        self.build.map_or(Ok(()), |build| write!(f, ".{build}"))
+    }
 }
 
 impl Module {

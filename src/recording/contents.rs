@@ -62,6 +62,9 @@ impl Recording {
             (Record::DeviceDebug(id), _) if id.index() < self.modules.len() => {
                 self.modules[id.index()].has_device_debug_code = true
             }
+            (Record::Nvcc(id, version), _) if id.index() < self.modules.len() => {
+                self.modules[id.index()].nvcc_version = Some(version)
+            }
             (Record::Run(start), _) => self.runs.push(Run::new(start)),
             (Record::Process(id, process), Some(run)) if process.origin.is_none_or(|origin| origin < id) => {
                 put(&mut run.processes, id.index(), process)?;

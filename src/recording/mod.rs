@@ -23,7 +23,8 @@ mod time;
 mod writer;
 
 pub use code::{
-    Frame, FrameFunctionNames, FrameId, Function, Module, ModuleId, SourceLocation, Stack, StackEndReason, StackId,
+    Frame, FrameFunctionNames, FrameId, Function, Module, ModuleId, NvccVersion, SourceLocation, Stack, StackEndReason,
+    StackId,
 };
 pub use contents::{FileDamage, Recording};
 pub use evidence::{AutomaticRemedy, DebuggerQuery, ObservedStopKind, PageFaultKind, ProgressCountAtTime};

@@ -2,9 +2,9 @@
 
 use super::{
     CommandChange, DebuggerQuery, Frame, FrameFunctionNames, FrameId, FunctionAndLine, GpuBusyTimes, GpuTrace,
-    GpuUsageSnapshot, MachineFactKind, MachineFactText, Module, ModuleId, ObservedBreakpoint, PrivateUserAndHostNames,
-    Process, ProcessId, ProgressCountAtTime, RecordedPythonInfo, RefusedCommand, RunEnd, RunSetup, RunningStackAttempt,
-    SamplingObstacle, Stack, StopSignalChange, Thread, ThreadId, Tick,
+    GpuUsageSnapshot, MachineFactKind, MachineFactText, Module, ModuleId, NvccVersion, ObservedBreakpoint,
+    PrivateUserAndHostNames, Process, ProcessId, ProgressCountAtTime, RecordedPythonInfo, RefusedCommand, RunEnd,
+    RunSetup, RunningStackAttempt, SamplingObstacle, Stack, StopSignalChange, Thread, ThreadId, Tick,
 };
 use serde::{Deserialize, Serialize};
 
@@ -34,6 +34,7 @@ pub enum Record {
     Names(FrameId, FrameFunctionNames),
     /// The module has device code that was built with `-G`.
     DeviceDebug(ModuleId),
+    Nvcc(ModuleId, NvccVersion),
     Stack(Stack),
     /// Begins a run. The records below belong to the latest one.
     Run(RunSetup),

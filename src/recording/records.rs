@@ -7,7 +7,8 @@ impl Recording {
         let Self { identity, probes, modules, frames, stacks, runs, damage: _, unknown_records: _ } = self;
         let modules = modules.iter().enumerate().flat_map(|(index, module)| {
             let debug = module.has_device_debug_code.then(|| Record::DeviceDebug(ModuleId::from_index(index)));
-            [Record::Module(module.clone())].into_iter().chain(debug)
+            let nvcc = module.nvcc_version.map(|version| Record::Nvcc(ModuleId::from_index(index), version));
+            [Record::Module(module.clone())].into_iter().chain(debug).chain(nvcc)
         });
         let frames = frames.iter().enumerate().flat_map(|(index, frame)| {
             let is_named = frame.naming != FrameFunctionNames::default();

@@ -31,6 +31,7 @@ impl SignalNumber {
     pub const SUSPEND: Self = Self(20);
     pub const BACKGROUND_READ: Self = Self(21);
     pub const URGENT: Self = Self(23);
+    pub const FILE_SIZE_LIMIT: Self = Self(25);
     pub const WINCH: Self = Self(28);
     pub const BAD_SYSTEM_CALL: Self = Self(31);
     /// glibc's cancellation signal, which only glibc itself can block.

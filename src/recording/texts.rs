@@ -31,7 +31,7 @@ impl Recording {
         for MachineFactText::Text(text) | MachineFactText::Failed(text) in probes.values_mut() {
             edit(RecordedTextKind::Other, text);
         }
-        for Module { path, build_id: _, has_device_debug_code: _ } in modules {
+        for Module { path, build_id: _, has_device_debug_code: _, nvcc_version: _ } in modules {
             edit(RecordedTextKind::Path, path);
         }
         for Frame { module: _, address: _, start: _, naming: FrameFunctionNames { functions, callee } } in frames {

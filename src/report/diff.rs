@@ -33,6 +33,9 @@ pub fn headline(diff: &RecordingDiff) -> String {
 
 pub fn notes(diff: &RecordingDiff) -> Vec<String> {
     let mut notes: Vec<String> = Vec::new();
+    if diff.files.commands_differ {
+        notes.push("The two recordings are of different commands, so the change need not come from a fix.".into());
+    }
     if !diff.is_same_work {
         notes.push(
             "The runs were cut short, ended differently or were not sampled throughout, \
@@ -76,7 +79,10 @@ pub fn tables(diff: &RecordingDiff, limit: usize) -> Vec<SecondsTable> {
         row(change, format!("{} ({})", shortened(&shorten(&change.key.name), LONGEST_FUNCTION_NAME), change.key.module))
     });
     let tables = [
-        table("Findings", diff.findings.iter().map(|change| row(change, change.key.to_string())).collect()),
+        table(
+            "Findings, including their time alone",
+            diff.findings.iter().map(|change| row(change, change.key.to_string())).collect(),
+        ),
         table("Where the time went", ledger.iter().map(|change| row(change, change.key.clone())).collect()),
         table("Functions, with their callees", functions.collect()),
     ];

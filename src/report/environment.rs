@@ -1,11 +1,12 @@
 //! Lists where and how a run was made, which is what a vendor asks for first.
 
 use crate::analysis::ledger::RunLedger;
+use crate::analysis::stacks::{is_library_path, owner_of};
 use crate::cuda::device_attributes::is_heading_of_devices;
-use crate::cuda::libraries;
+use crate::cuda::{driver, libraries};
 use crate::debugger::cuda_gdb::{BREAK_ON_LAUNCH, COPYRIGHT_LINE};
 use crate::recording::{DebuggerQuery, MachineFactKind, MachineFactText, Recording};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub struct RunContextSection {
     pub title: &'static str,
@@ -47,11 +48,44 @@ pub fn environment(recording: &Recording, ledger: &RunLedger) -> Vec<RunContextS
     sections.filter_map(|(title, text, is_steady)| Some(RunContextSection { title, text: text?, is_steady })).collect()
 }
 
+/// The name and the version of the driver, the toolkit and the debugger, as far as they are known.
+pub(super) fn versions(recording: &Recording, ledger: &RunLedger) -> Vec<(&'static str, String)> {
+    let from_smi = match recording.probes.get(&MachineFactKind::NvidiaSmi) {
+        Some(MachineFactText::Text(table)) => driver::version_in_smi(table),
+        _ => None,
+    };
+    let from_file = || {
+        let mut versions = recording.modules.iter().filter_map(|module| module.file_name().strip_prefix("libcuda.so."));
+        versions.find(|version| version.contains('.'))
+    };
+    let has_driver = recording.modules.iter().any(|module| driver::is_driver_file(module.file_name()));
+    let all = [
+        ("driver", from_smi.or_else(from_file).map(String::from)),
+        ("nvcc", nvcc_versions(recording).or(has_driver.then(|| "not known".into()))),
+        ("debugger", ledger.debugger_name().map(String::from)),
+    ];
+    all.into_iter().filter_map(|(name, version)| Some((name, version?))).collect()
+}
+
+/// Each version with the first file that it built. NVIDIA's own libraries are left out.
+fn nvcc_versions(recording: &Recording) -> Option<String> {
+    let mut modules: Vec<_> =
+        recording.modules.iter().filter(|module| !owner_of(module.short_name(), None).is_cuda()).collect();
+    modules.sort_by_key(|module| is_library_path(&module.path));
+    let mut seen = BTreeSet::new();
+    let versions = modules.iter().filter_map(|module| {
+        let version = module.nvcc_version.filter(|&version| seen.insert(version))?;
+        Some(format!("{version} ({})", module.file_name()))
+    });
+    Some(versions.take(3).collect::<Vec<_>>().join(", ")).filter(|text| !text.is_empty())
+}
+
 fn essentials(recording: &Recording, ledger: &RunLedger) -> String {
     let (start, answers) = (&ledger.run.start, ledger.debugger_answers());
     let mut facts = vec![("command".to_owned(), command_line(&start.command))];
     let mut add = |name: &str, value: Option<String>| facts.extend(value.map(|value| (name.into(), value)));
     add("debugger", Some(ledger.debugger_name().unwrap_or("none").into()));
+    add("nvcc", nvcc_versions(recording));
     add(
         "debugger commands",
         start.under.as_ref().map(|under| command_line(&under.commands)).filter(|line| !line.is_empty()),
@@ -79,7 +113,7 @@ pub fn build_of(build_id: Option<&str>) -> String {
     build_id.map_or("which has no build id".into(), |id| format!("build id {id}"))
 }
 
-fn command_line(words: &[String]) -> String {
+pub(super) fn command_line(words: &[String]) -> String {
     let is_plain =
         |word: &str| !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_-+=/.,:@%~[]…".contains(c));
     let quoted = words

@@ -46,9 +46,9 @@ pub fn json(analysis: &Analysis) -> String {
 
 /// docs/diff.schema.json describes it.
 pub fn diff_json(diff: &RecordingDiff) -> String {
-    let [before, after] = [diff.before, diff.after].map(|side| {
+    let [before, after] = [(diff.before, &diff.files.names[0]), (diff.after, &diff.files.names[1])].map(|(side, file)| {
         let (name, run) = (side.ledger.kind_name(), side.ledger.run);
-        json!({"name": name, "command": run.start.command, "wall_s": run.wall().seconds(), "cut": run.is_cut()})
+        json!({"name": name, "file": file, "command": run.start.command, "wall_s": run.wall().seconds(), "cut": run.is_cut()})
     });
     let functions = diff.functions.iter().map(|change| {
         json!({"name": change.key.name, "module": change.key.module, "before_s": change.before, "after_s": change.after})

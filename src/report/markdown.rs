@@ -49,6 +49,7 @@ impl MarkdownWriter {
             self.table(&job::table(job, 16));
         }
         self.block(&format!("## {}", self.plain(&headline(analysis))));
+        phrases::cost_of_one_event(&analysis.diagnosis).iter().for_each(|cost| self.block(&format!("**{cost}.**")));
         whole_run(analysis).iter().for_each(|sentences| self.block(&self.plain(sentences)));
         analysis
             .notes

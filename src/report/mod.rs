@@ -34,6 +34,7 @@ pub use html::{diff_html, html};
 pub use json::{diff_json, json};
 pub use markdown::{MarkdownAppendix, markdown};
 pub use notes::{OPEN_YAMA, restriction_and_remedy, unknown_records};
+pub use phrases::event_names;
 pub use pprof::pprof;
 pub use svg::svg;
 pub use text::{TerminalSizeAndColour, diff_text, text};

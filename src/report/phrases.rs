@@ -89,10 +89,22 @@ pub fn rest_of_added_time(diagnosis: &Diagnosis) -> Option<String> {
 /// Such as `about 8,000 breakpoint hits, 245 µs each`. `None` if they could not be counted.
 pub fn events(finding: &Finding) -> Option<String> {
     let FindingEventCountAndCost { kind, count, is_exact, each, each_alone } = finding.events?;
-    let (one, several) = match kind {
+    let (one, several) = event_names(kind);
+    let number = if is_exact { words::count(count) } else { words::rough_count(count) };
+    let each = words::short_time(each);
+    Some(match each_alone.map(words::short_time) {
+        _ if count == 1 => format!("1 {one}"),
+        Some(alone) => format!("{number} {several}: {alone} each alone, {each} debugged"),
+        None => format!("{number} {several}, {each} each"),
+    })
+}
+
+/// The singular and the plural.
+pub fn event_names(kind: FindingEventKind) -> (&'static str, &'static str) {
+    match kind {
         FindingEventKind::BreakpointHit => ("breakpoint hit", "breakpoint hits"),
         FindingEventKind::SteppingCommand => ("stepping command", "stepping commands"),
-        FindingEventKind::WarpHit => ("hit by a warp", "hits by warps"),
+        FindingEventKind::GpuStop => ("stop of the GPU", "stops of the GPU"),
         FindingEventKind::WatchpointHit => ("watchpoint hit", "watchpoint hits"),
         FindingEventKind::SingleStep => ("single step", "single steps"),
         FindingEventKind::SystemCall => ("system call", "system calls"),
@@ -103,14 +115,23 @@ pub fn events(finding: &Finding) -> Option<String> {
         FindingEventKind::JitNotification => ("notification", "notifications"),
         FindingEventKind::FailingCall => ("failing call", "failing calls"),
         FindingEventKind::Launch => ("launch", "launches"),
+        FindingEventKind::Copy => ("copy", "copies"),
         FindingEventKind::PageFault => ("page fault", "page faults"),
-    };
-    let number = if is_exact { words::count(count) } else { words::rough_count(count) };
-    let each = words::short_time(each);
-    Some(match each_alone.map(words::short_time) {
-        _ if count == 1 => format!("1 {one}"),
-        Some(alone) => format!("{number} {several}: {alone} each alone, {each} debugged"),
-        None => format!("{number} {several}, {each} each"),
+    }
+}
+
+/// Such as `4.0 µs → 80 µs a launch, alone and debugged`. It is about the largest finding that the debugger causes and whose
+/// events were counted.
+pub fn cost_of_one_event(diagnosis: &Diagnosis) -> Option<String> {
+    let mut of_debugger =
+        (1..).zip(&diagnosis.findings).filter(|(_, finding)| finding.share != FindingShare::AlsoAlone);
+    let (number, events) = of_debugger.find_map(|(number, finding)| Some((number, finding.events?)))?;
+    let (name, each) = (event_names(events.kind).0, words::short_time(events.each));
+    let article = if name.starts_with('e') { "an" } else { "a" };
+    let which = if number == 1 { String::new() } else { format!(" (finding {number})") };
+    Some(match events.each_alone.map(words::short_time) {
+        Some(alone) => format!("{alone} → {each} {article} {name}, alone and debugged{which}"),
+        None => format!("{each} {article} {name}{which}"),
     })
 }
 
@@ -144,8 +165,9 @@ pub fn places<'a>(finding: &'a Finding, limit: usize) -> Vec<FindingPlaceText<'a
     let lines = large.map(|(shown, seconds)| {
         let kernels =
             finding.places.iter().filter(|place| key(place) == shown).filter_map(|place| place.kernel.as_ref());
-        let full_kernel_names =
-            kernels.map(|kernel| &*kernel.full).filter(|full| Some(*full) != shown.0.as_deref()).collect();
+        let function = shown.2.map(UserCodeLocation::short_function);
+        let is_on_the_line = |name: &str| [shown.0.as_deref(), function.as_deref()].contains(&Some(name));
+        let full_kernel_names = kernels.map(|kernel| &*kernel.full).filter(|full| !is_on_the_line(full)).collect();
         let (inner, library_call, site) = shown;
         let share = format!("{:.0}%", 100.0 * seconds / finding.seconds);
         FindingPlaceText { share, inner, library_call, site, full_kernel_names }

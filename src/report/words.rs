@@ -27,9 +27,13 @@ pub fn count(count: u64) -> String {
 
 /// Writes an estimated count with two significant digits.
 pub fn rough_count(exact: u64) -> String {
-    let step = 10u64.pow(exact.checked_ilog10().unwrap_or(0).saturating_sub(1));
-    let rounded = count((exact.saturating_add(step / 2)) / step * step);
+    let rounded = count(rounded_estimate(exact));
     if exact > 1 { format!("about {rounded}") } else { rounded }
+}
+
+pub fn rounded_estimate(exact: u64) -> u64 {
+    let step = 10u64.pow(exact.checked_ilog10().unwrap_or(0).saturating_sub(1));
+    exact.saturating_add(step / 2) / step * step
 }
 
 /// Writes "a, b and c".

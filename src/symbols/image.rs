@@ -1,6 +1,8 @@
 //! Reads an ELF file's segments, sections and build id.
 
+use super::nvcc_version::nvcc_version_in;
 use crate::cuda::fatbin;
+use crate::recording::NvccVersion;
 use crate::sys::ElfAddress;
 use crate::sys::code::{CallInstructionTarget, LONGEST_CALL, call_ending_at, plt_slot};
 use crate::sys::mapped_file::SharedBytes;
@@ -132,6 +134,10 @@ impl ElfImage {
     /// Whether any of the file's device code was built with `-G`.
     pub fn has_device_debug_code(&self) -> bool {
         self.section(fatbin::SECTION).is_some_and(|section| fatbin::has_debug_code(section.data.bytes()))
+    }
+
+    pub fn nvcc_version(&self) -> Option<NvccVersion> {
+        nvcc_version_in(self.section(fatbin::SECTION)?.data.bytes())
     }
 
     /// Whether this C++ symbol is a kernel's. nvcc registers each kernel with the runtime under its symbol, as a string.

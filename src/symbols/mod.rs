@@ -8,6 +8,7 @@ mod image;
 mod imports;
 mod launch_stubs;
 mod lines;
+mod nvcc_version;
 mod perf_map;
 mod split_dwarf;
 mod symbolizer;

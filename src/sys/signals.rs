@@ -13,7 +13,8 @@ pub use crate::recording::SignalNumber;
 
 const ENDING_SIGNALS: [Signal; 4] = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT];
 /// A batch system or the program may send these to the whole job, as Slurm does before a time limit.
-const NOTIFYING_SIGNALS: [Signal; 7] = [
+const NOTIFYING_SIGNALS: [Signal; 8] = [
+    Signal::SIGXCPU,
     Signal::SIGUSR1,
     Signal::SIGUSR2,
     Signal::SIGALRM,
@@ -25,7 +26,17 @@ const NOTIFYING_SIGNALS: [Signal; 7] = [
 
 /// The signals that reach all of a job's processes, and are meant for the program.
 pub fn job_signals() -> SigSet {
-    ENDING_SIGNALS.into_iter().chain(NOTIFYING_SIGNALS).collect()
+    with_notifying_signals(ENDING_SIGNALS.into_iter().collect())
+}
+
+/// The real-time signals are among those, and nix's own operations on sets would drop them.
+fn with_notifying_signals(others: SigSet) -> SigSet {
+    let mut set = *others.iter().chain(NOTIFYING_SIGNALS).collect::<SigSet>().as_ref();
+    // SAFETY: the set is initialized, and sigaddset keeps it so.
+    unsafe {
+        (libc::SIGRTMIN()..=libc::SIGRTMAX()).for_each(|signal| _ = libc::sigaddset(&raw mut set, signal));
+        SigSet::from_sigset_t_unchecked(set)
+    }
 }
 
 impl SignalNumber {
@@ -137,7 +148,7 @@ impl SignalReceiver {
             .chain([Signal::SIGCHLD])
             .collect();
         // The job's other signals are not meant for dbgprof, so they are blocked and never read.
-        let mask = (set | NOTIFYING_SIGNALS.into_iter().collect::<SigSet>()).thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+        let mask = with_notifying_signals(set).thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
         let signals = SignalFd::with_flags(&set, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
         Ok(Self { signals, ignores_ctrl_c, inherited: InheritedSignalState { mask, sigchld_action } })
     }

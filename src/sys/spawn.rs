@@ -3,6 +3,7 @@
 use super::Pid;
 use super::signals::{SignalReceiver, job_signals};
 use nix::errno::Errno;
+use nix::sys::prctl;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigSet, Signal};
 use nix::unistd::{ForkResult, fork, getpid, getppid, setpgid};
@@ -29,7 +30,7 @@ impl ChildSpawner {
     pub fn new() -> nix::Result<Self> {
         // As a subreaper, dbgprof adopts orphaned helper processes. Yama lets a tracer trace only its descendants.
         // gVisor has no subreapers. An orphan that dbgprof has already found is still sampled there.
-        let _ = nix::sys::prctl::set_child_subreaper(true);
+        let _ = prctl::set_child_subreaper(true);
         let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
         // A failure does no harm: with few descriptors, /proc files are opened again for each read.
         let _ = setrlimit(Resource::RLIMIT_NOFILE, hard, hard);
@@ -53,9 +54,14 @@ impl ChildSpawner {
     ) -> io::Result<(Pid, PipeWriter)> {
         self.restore_settings_in(command, ChildJobSignals::Inherited);
         let (mut start, starter) = io::pipe()?;
+        // The child of a dbgprof with file capabilities could not be traced otherwise. Linux still keeps out every process that
+        // lacks those capabilities.
+        let was_dumpable = prctl::get_dumpable().unwrap_or(true);
+        let _ = prctl::set_dumpable(true);
         // SAFETY: there is no other thread that could hold a lock, and the child ends in `exec` or `_exit`.
         unsafe {
             if let ForkResult::Parent { child } = fork()? {
+                let _ = prctl::set_dumpable(was_dumpable);
                 return Ok((Pid(child.as_raw()), starter));
             }
             drop(starter);
@@ -70,7 +76,7 @@ impl ChildSpawner {
         // SAFETY: the closure makes only async-signal-safe system calls and allocates nothing.
         unsafe {
             command.pre_exec(move || {
-                nix::sys::prctl::set_pdeathsig(Signal::SIGTERM)?;
+                prctl::set_pdeathsig(Signal::SIGTERM)?;
                 if getppid() != parent {
                     return Err(Errno::ESRCH.into());
                 }

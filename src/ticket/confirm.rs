@@ -15,9 +15,24 @@ const TIMEOUT: Duration = Duration::from_secs(300);
 const DURATION: &str = "60s";
 
 impl ReproducerParameters {
-    /// The reproducer is built outside the ticket, since a binary holds the paths that it was built in.
-    pub fn confirm(&self, debugger: Option<&Path>) -> Result<ReproducerCheckResult> {
+    /// This also adjusts the reproducer, if that brings the cost of its events nearer to the program's.
+    pub fn confirm(&mut self, debugger: Option<&Path>) -> Result<ReproducerCheckResult> {
+        const MOST_ADJUSTMENTS: usize = 2;
         let debugger = InstalledDebugger::find(debugger.unwrap_or(Path::new(self.debugger)))?;
+        let mut result = self.try_out(&debugger)?;
+        for _ in 0..MOST_ADJUSTMENTS {
+            let Some(adjusted) = result.seconds_each.and_then(|each| self.workload.adjusted_to(self.event, each))
+            else {
+                break;
+            };
+            self.workload = adjusted;
+            result = self.try_out(&debugger)?;
+        }
+        Ok(result)
+    }
+
+    /// The reproducer is built outside the ticket, since a binary holds the paths that it was built in.
+    fn try_out(&self, debugger: &InstalledDebugger) -> Result<ReproducerCheckResult> {
         let directory = tempfile::Builder::new()
             .prefix("dbgprof-reproducer-")
             .tempdir()
@@ -34,7 +49,7 @@ impl ReproducerParameters {
 
         let mut dbgprof = Command::new("/proc/self/exe");
         dbgprof
-            .args(["run", "-q", "--no-warm-up", "-o", "recording", "--duration", DURATION, "--under"])
+            .args(["run", "-q", "-o", "recording", "--duration", DURATION, "--under"])
             .arg(std::path::absolute(&debugger.path)?);
         dbgprof
             .args(self.commands.iter().flat_map(|command| ["--ex", command]))
@@ -56,8 +71,19 @@ impl ReproducerParameters {
             wanted: self.finding,
             found: analysis.diagnosis.findings.iter().map(|finding| finding.id).collect(),
             was_first: self.is_first,
-            debugger: debugger.version,
-            ratio: analysis.slowdown.map(|slowdown| slowdown.ratio),
+            debugger: debugger.version.clone(),
+            seconds_each: analysis
+                .diagnosis
+                .findings
+                .iter()
+                .find(|finding| finding.id == self.finding)
+                .map(|finding| {
+                    // Its events are known, even where the analysis cannot count them.
+                    let all = finding.events.map_or(finding.seconds, |events| events.each * events.count as f64);
+                    all / self.workload.events as f64
+                })
+                .filter(|_| !analysis.subject().run.is_cut()),
+            of_program: self.workload.of_program,
         })
     }
 }

@@ -1,7 +1,7 @@
 //! Whether a reproducer showed the finding that it was made for.
 
-use crate::analysis::diagnose::CauseId;
-use crate::report::words;
+use crate::analysis::diagnose::{CauseId, FindingEventCountAndCost};
+use crate::report::{event_names, words};
 use std::fmt;
 
 pub struct ReproducerCheckResult {
@@ -10,14 +10,15 @@ pub struct ReproducerCheckResult {
     pub(super) found: Vec<CauseId>,
     pub(super) was_first: bool,
     pub(super) debugger: String,
-    pub(super) ratio: Option<f64>,
+    /// What one of the reproducer's events took. `None` if it does not show the finding.
+    pub(super) seconds_each: Option<f64>,
+    pub(super) of_program: Option<FindingEventCountAndCost>,
 }
 
 impl fmt::Display for ReproducerCheckResult {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (Self { wanted, debugger, .. }, rank) = (self, if self.was_first { "first " } else { "" });
-        let slower = self.ratio.map(|ratio| format!(" is {} slower and", words::ratio(ratio))).unwrap_or_default();
-        let outcome = format!("under {debugger} the reproducer{slower}");
+        let outcome = format!("under {debugger} the reproducer");
         match self.found.first() {
             Some(first) if first == wanted => {
                 write!(f, "Confirmed: {outcome} shows the same {rank}finding, `{wanted}`.")
@@ -27,6 +28,9 @@ impl fmt::Display for ReproducerCheckResult {
             }
             Some(first) => write!(f, "Not confirmed: {outcome} shows `{first}`, and not `{wanted}`."),
             None => write!(f, "Not confirmed: {outcome} shows no finding."),
-        }
+        }?;
+        let Some((each, own)) = self.seconds_each.zip(self.of_program) else { return Ok(()) };
+        let [each, own_each] = [each, own.each].map(words::short_time);
+        write!(f, " One {} takes {each} there, and took {own_each} in the program.", event_names(own.kind).0)
     }
 }

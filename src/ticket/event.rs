@@ -4,6 +4,7 @@
 use crate::analysis::diagnose::{Finding, causes};
 use crate::analysis::ledger::LedgerEntry;
 use crate::analysis::ranked;
+use crate::analysis::stacks::ClassifiedStacks;
 use crate::analysis::stop_reasons::StopReason;
 use crate::cuda::CudaPath;
 use crate::debugger::{BreakpointKind, DebuggerSettingsAndBreakpoints};
@@ -11,6 +12,11 @@ use crate::debugger::{BreakpointKind, DebuggerSettingsAndBreakpoints};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ReproducerEvent {
     Launch,
+    BackendCall(BackendCall),
+    DeviceBreakpoint,
+    /// One `next` over a line of the host, or of a kernel.
+    HostStep,
+    DeviceStep,
     FailingFree,
     FailingPeerAccess,
     Breakpoint,
@@ -24,13 +30,69 @@ pub enum ReproducerEvent {
     Library,
 }
 
+/// A CUDA call other than a launch that waits for the debugger's backend.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BackendCall {
+    /// It stands for the calls whose names have this part.
+    name_part: &'static str,
+    events: &'static str,
+    statement: &'static str,
+}
+
+const BACKEND_CALLS: [BackendCall; 8] = {
+    const fn call(name_part: &'static str, events: &'static str, statement: &'static str) -> BackendCall {
+        BackendCall { name_part, events, statement }
+    }
+    [
+        call(
+            "Memcpy",
+            "copies from one device buffer to another",
+            "cudaMemcpyAsync(cells, cells + 256, 1024, cudaMemcpyDeviceToDevice);",
+        ),
+        call("Memset", "calls of cudaMemsetAsync", "cudaMemsetAsync(cells, 0, 1024);"),
+        call("Alloc", "device allocations", "void *block;\n    cudaMalloc(&block, 1 << 22);\n    cudaFree(block);"),
+        call("Free", "device allocations", "void *block;\n    cudaMalloc(&block, 1 << 22);\n    cudaFree(block);"),
+        call(
+            "StreamCreate",
+            "new streams",
+            "cudaStream_t stream;\n    cudaStreamCreate(&stream);\n    cudaStreamDestroy(stream);",
+        ),
+        call(
+            "StreamDestroy",
+            "new streams",
+            "cudaStream_t stream;\n    cudaStreamCreate(&stream);\n    cudaStreamDestroy(stream);",
+        ),
+        call(
+            "FuncGetAttribute",
+            "calls of cudaFuncGetAttributes",
+            "cudaFuncAttributes attributes;\n    cudaFuncGetAttributes(&attributes, empty);",
+        ),
+        call(
+            "Occupancy",
+            "queries of a kernel's occupancy",
+            "int blocks;\n    cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, empty, 32, 0);",
+        ),
+    ]
+};
+
+impl BackendCall {
+    /// The call with the most time among those that a reproducer can make.
+    fn of(finding: &Finding, stacks: &ClassifiedStacks) -> Option<Self> {
+        let calls = finding.entries.iter().filter_map(|entry| Some((stacks.get(entry.stack?).api?, entry.seconds)));
+        let is_like = |name: &str, call: &Self| name.to_lowercase().contains(&call.name_part.to_lowercase());
+        ranked(calls).into_iter().find_map(|(name, _)| BACKEND_CALLS.into_iter().find(|call| is_like(name, call)))
+    }
+}
+
 impl ReproducerEvent {
-    pub fn of(finding: &Finding, answers: &DebuggerSettingsAndBreakpoints) -> Option<Self> {
+    pub fn of(finding: &Finding, answers: &DebuggerSettingsAndBreakpoints, stacks: &ClassifiedStacks) -> Option<Self> {
         let mostly = |fits: fn(&LedgerEntry) -> bool| {
             let seconds = ranked(finding.entries.iter().map(|entry| (fits(entry), entry.seconds)));
             seconds.first().is_some_and(|&(fits, _)| fits)
         };
         let calls = |name| finding.places.iter().any(|place| place.call.as_deref() == Some(name));
+        let is_in_kernel = finding.places.iter().any(|place| place.kernel.is_some())
+            || answers.backend_calls("single_step_warp").is_some_and(|steps| steps > 0);
         Some(match finding.id {
             causes::launch_overhead::ID | causes::launch_events::ID | causes::launch_blocking::ID => Self::Launch,
             causes::allocator_churn::ID if mostly(|entry| entry.path == CudaPath::Launch) => Self::Launch,
@@ -45,6 +107,10 @@ impl ReproducerEvent {
             causes::watchpoint::ID => Self::HardwareWatchpoint,
             causes::catchpoint::ID if mostly(|entry| entry.reason() == Some(StopReason::Syscall)) => Self::Syscall,
             causes::catchpoint::ID => Self::Exception,
+            causes::backend_calls::ID => Self::BackendCall(BackendCall::of(finding, stacks)?),
+            causes::device_breakpoint::ID => Self::DeviceBreakpoint,
+            causes::stepping::ID if is_in_kernel => Self::DeviceStep,
+            causes::stepping::ID => Self::HostStep,
             causes::signals::ID => Self::Signal,
             causes::thread_churn::ID => Self::Thread,
             causes::fork_churn::ID => Self::Fork,
@@ -54,29 +120,61 @@ impl ReproducerEvent {
     }
 
     pub fn needs_gpu(self) -> bool {
-        matches!(self, Self::Launch | Self::FailingFree | Self::FailingPeerAccess)
+        self.stops_in_kernel()
+            || matches!(self, Self::Launch | Self::BackendCall(_) | Self::FailingFree | Self::FailingPeerAccess)
+    }
+
+    pub fn stops_in_kernel(self) -> bool {
+        matches!(self, Self::DeviceBreakpoint | Self::DeviceStep)
+    }
+
+    pub fn is_step(self) -> bool {
+        matches!(self, Self::HostStep | Self::DeviceStep)
+    }
+
+    pub fn is_backend_call(self) -> bool {
+        matches!(self, Self::BackendCall(_))
     }
 
     pub fn events(self) -> &'static str {
         match self {
             Self::Launch => "launches of an empty kernel",
+            Self::BackendCall(call) => call.events,
+            Self::DeviceBreakpoint => "launches of a kernel with a conditional breakpoint",
+            Self::HostStep => "steps with `next` over a line of the host",
+            Self::DeviceStep => "steps with `next` over a line of a kernel",
             Self::FailingFree => "failing calls of cudaFree",
             Self::FailingPeerAccess => "failing calls of cudaDeviceEnablePeerAccess",
             Self::Breakpoint => "calls of a function with a conditional breakpoint",
-            Self::HardwareWatchpoint | Self::SoftwareWatchpoint => "stores to a watched variable",
+            Self::HardwareWatchpoint => "stores to a watched variable",
+            Self::SoftwareWatchpoint => "single steps under a software watchpoint",
             Self::Syscall => "system calls under a catchpoint",
             Self::Exception => "C++ exceptions under a catchpoint",
             Self::Signal => "signals",
             Self::Thread => "short threads",
             Self::Fork => "short child processes",
-            Self::Library => "loads of a library",
+            Self::Library => "loads and unloads of a library",
         }
     }
 
-    /// The C++ statements that cause one event.
+    /// How many events one turn of the reproducer's loop causes.
+    pub fn per_turn(self) -> u64 {
+        match self {
+            Self::Library => 2,
+            // The turn's instructions, as GCC compiles it without optimization.
+            Self::SoftwareWatchpoint => 12,
+            _ => 1,
+        }
+    }
+
+    /// The C++ statements of one turn.
     pub fn statement(self) -> &'static str {
         match self {
             Self::Launch => "empty<<<1, 32>>>();",
+            Self::BackendCall(call) => call.statement,
+            Self::DeviceBreakpoint => "visited<<<SIZE, 32>>>(1);\n    cudaDeviceSynchronize();",
+            Self::HostStep => "stepped(&counter);",
+            Self::DeviceStep => "stepped<<<1, 32>>>(cells);",
             Self::FailingFree => "int on_host;\n    cudaFree(&on_host);\n    cudaGetLastError();",
             Self::FailingPeerAccess => "cudaDeviceEnablePeerAccess(0, 0);\n    cudaGetLastError();",
             Self::Breakpoint | Self::HardwareWatchpoint | Self::SoftwareWatchpoint => "counter = counter + 1;",
@@ -92,6 +190,9 @@ impl ReproducerEvent {
     /// The debugger commands that the event needs. They leave the program not yet started, or stopped before its loop.
     pub fn commands(self) -> &'static [&'static str] {
         match self {
+            // The kernel's own variables are not known before its module is loaded.
+            Self::DeviceBreakpoint => &["tbreak visited", "run", "break if value < 0"],
+            Self::HostStep | Self::DeviceStep => &["tbreak stepped", "run"],
             Self::Breakpoint => &["break event if counter < 0"],
             Self::HardwareWatchpoint => &["tbreak repeat", "run", "watch counter if counter < 0"],
             Self::SoftwareWatchpoint => {
@@ -107,9 +208,9 @@ impl ReproducerEvent {
     /// How many context switches one event causes. Those are what a finding counts.
     pub fn context_switches(self) -> f64 {
         match self {
-            Self::Launch | Self::Signal | Self::HardwareWatchpoint => 1.0,
-            Self::Library => 8.0,
-            Self::SoftwareWatchpoint => 20.0,
+            Self::Launch | Self::BackendCall(_) | Self::Signal | Self::HardwareWatchpoint => 1.0,
+            Self::SoftwareWatchpoint => 1.0,
+            Self::Library => 4.0,
             _ => 2.0,
         }
     }
@@ -117,7 +218,8 @@ impl ReproducerEvent {
     /// What one event usually takes under the debugger. It is used where the finding has no count.
     pub fn usual_seconds(self, has_context: bool) -> f64 {
         match self {
-            Self::Launch => 60e-6,
+            Self::Launch | Self::BackendCall(_) => 60e-6,
+            Self::DeviceStep => 0.15,
             _ if has_context => 0.02 * self.context_switches(),
             _ => 100e-6 * self.context_switches(),
         }

@@ -6,6 +6,7 @@ mod confirmation;
 mod event;
 mod folder;
 mod reproducer;
+mod workload;
 
 pub use folder::TicketFolder;
 pub use reproducer::ReproducerParameters;

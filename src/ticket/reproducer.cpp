@@ -10,11 +10,32 @@
 
 using Clock = std::chrono::steady_clock;
 
-const long EVENTS = {{ events }};
+const long EVENTS = {{ workload.events }};
+const long REPEATS = {{ workload.repeats(*event) }};
 const long GAP_NS = {{ gap_ns }};
 volatile long counter;
-{% if event == ReproducerEvent::Launch %}
+{% if event == ReproducerEvent::Launch || event.is_backend_call() %}
 __global__ void empty() {}
+{% endif %}
+{%- if event.is_backend_call() || event == ReproducerEvent::DeviceStep %}
+static long *cells;
+{% endif %}
+{%- if event == ReproducerEvent::DeviceBreakpoint %}
+// The warps of each launch.
+const int SIZE = {{ workload.size }};
+__device__ int sink;
+
+__global__ void visited(int value) {
+    sink = value;
+}
+{% endif %}
+{%- if event.is_step() %}
+// Each line is for one `next`.
+{% if event.stops_in_kernel() %}__global__ {% endif %}void stepped(volatile long *sum) {
+{%- for tests in workload.line_sizes() %}
+    {% if tests > 0 %}for (long turn = 1; turn < {{ tests }}; turn++) {% endif %}*sum = 1;
+{%- endfor %}
+}
 {% endif %}
 {%- if has_context %}
 static void check(cudaError_t status) {
@@ -33,7 +54,7 @@ void event() {
 }
 
 void repeat() {
-    for (long index = 0; index < EVENTS; index++) {
+    for (long index = 0; index < REPEATS; index++) {
         event();
         if (GAP_NS) work();
     }
@@ -43,13 +64,16 @@ int main() {
 {%- if has_context %}
     check(cudaFree(nullptr));
 {%- endif %}
+{%- if event.is_backend_call() || event == ReproducerEvent::DeviceStep %}
+    check(cudaMalloc(&cells, 512 * sizeof *cells));
+{%- endif %}
     const auto start = Clock::now();
     repeat();
 {%- if has_context %}
     check(cudaDeviceSynchronize());
 {%- endif %}
     const std::chrono::duration<double> time = Clock::now() - start;
-    std::printf("%ld events in %.3f s: %.1f us each\n", EVENTS, time.count(), 1e6 * time.count() / EVENTS);
+    std::printf("events: %ld, in %.3f s, %.1f us each\n", EVENTS, time.count(), 1e6 * time.count() / EVENTS);
     std::fflush(stdout);
     _exit(0);
 }

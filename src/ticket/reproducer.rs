@@ -2,8 +2,9 @@
 //! building and running it runs nothing that a recording says.
 
 use super::event::ReproducerEvent;
+use super::workload::ReproducerWorkload;
 use crate::analysis::Analysis;
-use crate::analysis::diagnose::{CauseId, Finding, ObservedCountUnit, causes};
+use crate::analysis::diagnose::{CauseId, Finding, causes};
 use crate::analysis::ledger::{LedgerEntry, RunLedger};
 use crate::cuda::CudaPath;
 use crate::cuda::driver::has_stand_in;
@@ -13,9 +14,8 @@ use crate::debugger::cuda_gdb::{self, KERNEL_EVENTS, LAUNCH_SCOPES, SPEED_OPTION
 use crate::report::words;
 use askama::Template;
 
-/// How long the reproducer should take under the debugger. That is enough for a finding, and still quick to run.
-const SECONDS: f64 = 4.0;
-const EVENTS: std::ops::RangeInclusive<f64> = 30.0..=2e6;
+/// The most work between two events, in seconds.
+const LONGEST_GAP: f64 = 0.1;
 
 #[derive(Debug, thiserror::Error)]
 pub enum NoReproducerReason {
@@ -34,12 +34,10 @@ pub struct ReproducerParameters {
     pub(super) debugger: &'static str,
     /// Whether the finding is the recording's largest.
     pub(super) is_first: bool,
-    event: ReproducerEvent,
-    events: u64,
+    pub(super) event: ReproducerEvent,
+    pub(super) workload: ReproducerWorkload,
     /// The program's own work between two events.
     gap_ns: u64,
-    /// Whether the rate of events was measured in the recording.
-    is_counted: bool,
     /// Under cuda-gdb a host stop costs far more while there is a CUDA context.
     has_context: bool,
     has_device_debug_code: bool,
@@ -54,35 +52,38 @@ impl ReproducerParameters {
         let debugger = subject.known_debugger().filter(|debugger| debugger.is_gdb_based());
         let debugger = debugger.ok_or(NoReproducerReason::WithoutDebugger)?.name();
         let (first, answers) = (findings.first().ok_or(NoReproducerReason::NothingFound)?, subject.debugger_answers());
-        let (finding, event) =
-            (findings.iter().find_map(|finding| Some((finding, ReproducerEvent::of(finding, &answers)?))))
-                .ok_or(NoReproducerReason::OtherCause(first.id))?;
+        let (finding, event) = (findings
+            .iter()
+            .find_map(|finding| Some((finding, ReproducerEvent::of(finding, &answers, &analysis.stacks)?))))
+        .ok_or(NoReproducerReason::OtherCause(first.id))?;
         let uses_cuda =
             subject.entries.iter().any(|entry| entry.path != CudaPath::None) && !has_stand_in(analysis.recording());
         let has_context = event.needs_gpu() || (uses_cuda && answers.debugs_kernels());
 
-        let is_counted = finding.frequency.unit != ObservedCountUnit::Samples;
-        let counted = finding.frequency.count as f64 / event.context_switches();
-        let each = if is_counted { finding.seconds / counted } else { event.usual_seconds(has_context) };
+        let workload = ReproducerWorkload::of(finding, event, has_context);
         // The work between two events is at most as long as an event, so that the finding still stands out.
-        let gap = if event == ReproducerEvent::SoftwareWatchpoint {
+        let gap = if event == ReproducerEvent::SoftwareWatchpoint || event.is_step() {
             0.0
         } else {
-            each * (own_work(subject, findings) / finding.seconds).min(1.0)
+            workload.seconds_each * event.per_turn() as f64 * (own_work(subject, findings) / finding.seconds).min(1.0)
         };
         let settings = if answers.debugs_kernels() { settings(subject, &answers, finding) } else { Vec::new() };
+        let steps = std::iter::repeat_n("next", if event.is_step() { workload.events as usize } else { 0 });
         Ok(Self {
             finding: finding.id,
             debugger,
             is_first: finding.id == first.id,
             event,
-            events: (SECONDS / (each + gap)).clamp(*EVENTS.start(), *EVENTS.end()) as u64,
-            gap_ns: (gap.min(SECONDS / EVENTS.start()) * 1e9) as u64,
-            is_counted,
+            workload,
+            gap_ns: (gap.min(LONGEST_GAP) * 1e9) as u64,
             has_context,
-            has_device_debug_code: analysis.recording().modules.iter().any(|module| module.has_device_debug_code),
+            has_device_debug_code: event.stops_in_kernel()
+                || analysis.recording().modules.iter().any(|module| module.has_device_debug_code),
             blocks_launches: event == ReproducerEvent::Launch && subject.variable(LAUNCH_BLOCKING) == Some("1"),
-            commands: settings.into_iter().chain(event.commands().iter().map(ToString::to_string)).collect(),
+            commands: settings
+                .into_iter()
+                .chain(event.commands().iter().copied().chain(steps).map(String::from))
+                .collect(),
         })
     }
 
@@ -104,18 +105,22 @@ impl ReproducerParameters {
     }
 
     pub(super) fn description(&self) -> String {
+        let count = self.workload.events;
+        let likeness = match self.workload.of_program {
+            Some(own) if own.count.abs_diff(count) * 10 <= own.count => "as in the program".into(),
+            Some(own) => format!("where the program's was {}", words::rough_count(own.count)),
+            None => "and the program's is not known".into(),
+        };
+        let work = match self.gap_ns {
+            0 => String::new(),
+            gap => format!(" Between two it does {} of host work.", words::short_time(gap as f64 / 1e9)),
+        };
         format!(
-            "It has none of the program's code. For `{}` it makes {} {}, with {} of host work between two, {}. \
+            "It has none of the program's code. For `{}` it makes {}. Their number is {}, {likeness}.{work} \
              `sh run.sh` builds it and times it alone and under {}.",
             self.finding,
-            words::count(self.events),
             self.event.events(),
-            words::short_time(self.gap_ns as f64 / 1e9),
-            if self.is_counted {
-                "going by the rates that were measured"
-            } else {
-                "going by usual rates, since none could be measured"
-            },
+            words::count(count),
             self.debugger,
         )
     }
@@ -142,7 +147,7 @@ impl ReproducerParameters {
 #[cfg(not(capture))]
 impl ReproducerParameters {
     pub fn confirm(
-        &self,
+        &mut self,
         _debugger: Option<&std::path::Path>,
     ) -> anyhow::Result<super::confirmation::ReproducerCheckResult> {
         anyhow::bail!("this build cannot sample a program; that takes a build for Linux on x86-64")

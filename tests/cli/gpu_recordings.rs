@@ -49,6 +49,11 @@ fn launches_are_exact_and_kernel_times_agree_with_cuda_events() {
         assert_eq!(sum("launches"), case.own("launches"), "{name}");
         assert!((sum("gpu_s") / case.own("events") - 1.0).abs() <= 0.05, "{name}: {}", sum("gpu_s"));
     }
+    assert!(
+        Sandbox::new()
+            .render(&fixture("gpu/device-copies.dbgprof"), "text", &[])
+            .contains(" 20,000 copies: 4.1 µs each alone")
+    );
     KeptCase::open("launch-count").assert_says(" 50,000 launches: 3.5 µs each alone, 70 µs debugged");
 }
 

@@ -11,10 +11,22 @@ fn with_init_file(text: &str) -> Sandbox {
 #[test]
 fn logging_with_redirect_keeps_its_log_and_the_exit_code() {
     for debugger in debuggers() {
-        let sandbox = with_init_file("set logging file log\nset logging redirect on\nset logging enabled on\n");
+        let sandbox = with_init_file(
+            "set logging file log\nset logging overwrite on\nset logging redirect on\nset logging enabled on\necho early\n",
+        );
         sandbox.run(&["--no-warm-up", "--under", &debugger, "sh", "-c", "exit 9"]).exited(9);
-        assert!(sandbox.read("log").contains("exited with code 011"));
+        assert!(sandbox.read("log").starts_with("early") && sandbox.read("log").contains("exited with code 011"));
     }
+}
+
+#[test]
+fn commands_on_the_command_line_cannot_take_the_arguments_or_the_output_away() {
+    let commands = ["set exec-wrapper env A=1", "set logging redirect on", "set logging enabled on"]
+        .map(|command| ["--ex", command]);
+    let arguments =
+        [&["--no-warm-up", "--under", "gdb"], commands.as_flattened(), &["sh", "-c", "echo $0; exit 9", "word"]]
+            .concat();
+    assert_eq!(Sandbox::new().run(&arguments).exited(9).stdout, "word\nword\n");
 }
 
 #[test]

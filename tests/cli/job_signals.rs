@@ -26,7 +26,7 @@ fn start_job(sandbox: &Sandbox, options: &[&str], script: &str) -> Job {
 fn a_program_that_signals_its_own_group_runs_to_its_end() {
     let (sandbox, [gdb, cuda_gdb]) = (Sandbox::new(), debuggers());
     // The second signal would make dbgprof kill a program that it was already ending.
-    let script = "trap 'echo got' TERM HUP; kill 0; sleep 0.2; kill -HUP 0; sleep 0.2; echo finished; exit 5";
+    let script = "trap 'echo got' TERM HUP; trap : XCPU 40; kill -XCPU 0; kill -40 0; kill 0; sleep 0.2; kill -HUP 0; sleep 0.2; echo finished; exit 5";
     for (options, runs) in [
         (&["--repeat", "2"][..], 2),
         (&["--no-warm-up", "--under", &gdb], 2),

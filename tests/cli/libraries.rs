@@ -90,7 +90,8 @@ fn anonymized_library_code_is_still_library_code() {
             launches["places"].as_array().unwrap().iter().take(3).map(|place| place["line"].clone()).collect::<Vec<_>>()
         };
         assert_eq!(lines(&["--anonymize"]), lines(&[]), "{name}");
-        let page = render(name, "html", &["--anonymize"]);
+        // PyTorch has files of its own whose names begin like the kernel's.
+        let page = render(name, "html", &["--anonymize"]).replace("relaxed_", "");
         let own = ["simulate", "diffuse", "relax", "saxpy", "_loop.py", "thrust_solver", "/tmp/demo"];
         assert_eq!(own.iter().find(|name| page.contains(**name)), None);
     }

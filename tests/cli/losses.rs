@@ -14,6 +14,9 @@ fn an_earlier_recording_stays_if_no_run_starts() {
         sandbox.run(&options).exited(code);
         assert_eq!(std::fs::read(sandbox.path(RECORDING)).unwrap(), earlier);
     }
+    assert_eq!(sandbox.shell("ls -A").stdout, "out.dbgprof\n");
+    assert_eq!(sandbox.run(&["--prepare", "kill -KILL $PPID", "true"]).code, None);
+    assert_eq!(std::fs::read(sandbox.path(RECORDING)).unwrap(), earlier);
 }
 
 #[test]

@@ -30,6 +30,7 @@ mod losses;
 mod names;
 mod odd_systems;
 mod odd_text;
+mod page_numbers;
 mod perf_event;
 mod privacy;
 mod python;

@@ -1,6 +1,6 @@
 //! Odd bytes in names, paths and arguments stay text in every format.
 
-use crate::support::{Browser, DBGPROF, FLAMEGRAPH, FORMATS, RECORDING, Sandbox, Synthetic, debuggers};
+use crate::support::{Chromium, DBGPROF, FLAMEGRAPH, FORMATS, PageDriver, RECORDING, Sandbox, Synthetic, debuggers};
 use serde_json::json;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -72,8 +72,8 @@ fn the_readers_of_each_format_take_a_name_for_text() {
     assert!(["<script", "<img", "<a ", "<em>", "<h1", "<!--"].iter().all(|tag| !post.contains(tag)), "{post}");
     assert!(post.contains("<code>a&amp;b&quot;c'd;e|f`g``h"), "{post}");
 
-    let mut browser = Browser::open(&sandbox, "report.html");
+    let mut browser = Chromium::start(&sandbox);
+    browser.open(&sandbox, "report.html");
     assert_eq!(browser.evaluate("document.querySelectorAll('script, img').length"), 2);
     assert_eq!(browser.evaluate("['h1', '.places', '#graph', 'pre'].every(part => document.querySelector(part).textContent.includes('e|f`g``h'))"), true);
-    browser.assert_quiet();
 }

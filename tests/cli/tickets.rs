@@ -58,6 +58,73 @@ fn the_reproducer_of_signals_is_confirmed() {
 }
 
 #[test]
+fn the_reproducer_of_stepping_is_confirmed() {
+    let sandbox = Sandbox::new();
+    sandbox.install("sessions/squares.c", &["-O0"], "squares");
+    assert_confirmed(&sandbox, &["tbreak fill", "run", "next"], &["./squares", "300"], "`stepping`");
+    assert_eq!(sandbox.read("ticket/reproducer/commands.gdb").matches("next\n").count(), 1);
+}
+
+#[test]
+fn a_ticket_opens_with_one_ratio_and_the_cost_of_a_launch_and_repeats_the_programs_count() {
+    let sandbox = Sandbox::new();
+    sandbox.dbgprof(&["ticket", &fixture("gpu/launch-loop.dbgprof"), "-o", "ticket"]).succeeded();
+    let post = sandbox.read("ticket/ticket.md");
+    let opening =
+        regex::Regex::new(r"^## .* is [\d.]+× slower .*\n\n\*\*[\d.]+ µs → \d+ µs a launch, alone and debugged")
+            .unwrap();
+    assert!(opening.is_match(&post) && post.matches("× slower").count() == 1, "{post}");
+    let parts = [
+        "40,000 launches: ",
+        "Their number is 40,000, as in the program",
+        "EVENTS = 40000;",
+        "nvcc: 13.0.88 (launch_loop)",
+    ];
+    assert!(parts.iter().all(|part| post.contains(part)), "{post}");
+}
+
+/// `scripts/ticket-check` builds and runs these on a GPU.
+#[test]
+fn findings_on_the_gpu_get_their_reproducers() {
+    for (recording, statement, command) in [
+        ("sessions/gpu-next-in-kernel", "stepped<<<1, 32>>>", "run\nnext\nnext\n"),
+        ("sessions/gpu-kernel-ignore-count", "visited<<<SIZE, 32>>>", "break if value"),
+        ("gpu/device-copies", "cudaMemcpyDeviceToDevice", "run\n"),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.dbgprof(&["ticket", &fixture(&format!("{recording}.dbgprof")), "-o", "ticket"]).succeeded();
+        assert!(sandbox.read("ticket/reproducer/reproducer.cu").contains(statement), "{recording}");
+        assert!(sandbox.read("ticket/reproducer/commands.gdb").contains(command), "{recording}");
+    }
+}
+
+#[test]
+fn a_ticket_opens_with_the_cost_of_an_event_and_its_reproducer_has_the_programs_count() {
+    for (recording, parts) in [
+        ("libraries/triton", ["µs a launch, alone and debugged (finding 2).", "as in the program"]),
+        ("host/reopen-plugin", ["a load or unload.", "Their number is 1,000, as in the program"]),
+        ("host/software-watchpoint", ["a single step.", "Their number is 13,000, as in the program"]),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.dbgprof(&["ticket", &fixture(&format!("{recording}.dbgprof")), "-o", "ticket"]).succeeded();
+        let ticket = sandbox.read("ticket/ticket.md");
+        assert!(parts.iter().all(|part| ticket.contains(part)), "{ticket}");
+    }
+}
+
+/// The program launched its kernel four times with 32 warps, which all reach the breakpoint.
+#[test]
+fn the_reproducer_of_a_kernels_breakpoint_has_about_as_many_warps_as_the_program() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .dbgprof(&["ticket", &fixture("sessions/gpu-kernel-condition-32-warps.dbgprof"), "-o", "ticket"])
+        .succeeded();
+    assert!(sandbox.read("ticket/ticket.md").contains("about 4 stops of the GPU"));
+    let source = sandbox.read("ticket/reproducer/reproducer.cu");
+    assert!(source.contains("REPEATS = 4;") && source.contains("SIZE = 30;"), "{source}");
+}
+
+#[test]
 fn nothing_that_a_recording_says_gets_into_a_reproducer() {
     let (sandbox, attack) = (Sandbox::new(), "x\"; popen(\"touch ran\");\nshell touch ran\n`touch ran`");
     let mut recording = Synthetic::new(attack, 1);

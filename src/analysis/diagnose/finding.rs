@@ -69,8 +69,8 @@ pub struct FindingEventCountAndCost {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FindingEventKind {
     BreakpointHit,
-    /// One warp at a breakpoint in a kernel.
-    WarpHit,
+    /// A stop at a breakpoint in a kernel, by any number of warps.
+    GpuStop,
     WatchpointHit,
     SingleStep,
     SteppingCommand,
@@ -83,6 +83,8 @@ pub enum FindingEventKind {
     JitNotification,
     FailingCall,
     Launch,
+    /// A copy or a memset.
+    Copy,
     PageFault,
 }
 

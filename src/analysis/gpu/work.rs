@@ -53,7 +53,7 @@ impl<'r> GpuWork<'r> {
             && waits_alone.is_some_and(|alone| work.host_waits > 2.0 * alone + LONGEST_ADDED_WAIT_OF_A_TRACE);
         work.is_exact &= !work.did_other_work;
         work.scale = match trace.gap {
-            _ if work.did_other_work || trace.kernels.is_empty() => None,
+            _ if work.did_other_work || (trace.kernels.is_empty() && trace.copies.count == 0) => None,
             None | Some(GpuTraceGap::Unfinished) if is_same_work => Some(1.0),
             None | Some(GpuTraceGap::Unfinished) if in_driver > 0.0 => {
                 baseline.map(|alone| alone.seconds(waits_in_driver) / in_driver)

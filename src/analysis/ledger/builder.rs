@@ -9,7 +9,7 @@ use super::run_ledger::{DebuggerBusyTimeByCost, LedgerEntry, LedgerEntryDetail, 
 use super::spans::spans;
 use super::thread_at_tick::{ThreadAtTick, keep_those_that_share_the_tick};
 use super::threads_at_tick::ThreadsAtTick;
-use super::timeline::CostTimeline;
+use super::timeline::{CostTimeline, SliceEntryKey, TimelineDetail};
 use crate::analysis::stop_reasons::{StopReason, StopReasonAndStack};
 use crate::cuda::CudaPath;
 use crate::debugger::DebuggerActivity;
@@ -52,12 +52,16 @@ impl<'r> RunLedger<'r> {
 impl<'r> LedgerInputs<'_, 'r> {
     /// Books the selected part of the run, or all of it.
     pub fn ledger(&self, selection: Option<&FilterWithinRun>) -> RunLedger<'r> {
+        self.ledger_with(selection, TimelineDetail::Costs)
+    }
+
+    pub fn ledger_with(&self, selection: Option<&FilterWithinRun>, detail: TimelineDetail) -> RunLedger<'r> {
         let (is_filtered, everything) = (selection.is_some(), FilterWithinRun::default());
         let selection = selection.unwrap_or(&everything);
         let (run, (at, span, activity, command_times, entries, debugger_run_times, stack_counts, samples)) =
             (self.run, Default::default());
         let threads = ThreadsAtTick::new(self, selection.threads.as_deref());
-        let timeline = CostTimeline::new(selection.stretch(run), run.start.interval.seconds());
+        let timeline = CostTimeline::new(selection.stretch(run), run.start.interval.seconds(), detail);
         let mut builder = LedgerBuilder {
             observations: self,
             selection,
@@ -137,11 +141,12 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
         }
     }
 
-    fn add(&mut self, key @ (_, cost, stack, _): LedgerEntryKey, seconds: f64, switches: f64) {
+    fn add(&mut self, key @ (path, cost, stack, _): LedgerEntryKey, seconds: f64, switches: f64) {
         if seconds > 0.0 && self.selection.has_stack(stack) {
-            let sums = self.entries.entry((key, stack.and_then(|stack| self.threads.requester_of(stack)))).or_default();
+            let requested_by = stack.and_then(|stack| self.threads.requester_of(stack));
+            let sums = self.entries.entry((key, requested_by)).or_default();
             *sums = (sums.0 + seconds, sums.1 + switches);
-            self.timeline.add(&self.span, cost, seconds);
+            self.timeline.add(&self.span, SliceEntryKey { path, cost, stack, requested_by }, seconds);
         }
     }
 

@@ -19,7 +19,7 @@ pub use cost::Cost;
 pub use filter::{FilterWithinRun, ReportFilter};
 pub use observations::LedgerInputs;
 pub use run_ledger::{LedgerEntry, LedgerEntryDetail, RunLedger};
-pub use timeline::CostTimeline;
+pub use timeline::{CostTimeline, SliceEntryKey, TimelineDetail};
 
 #[cfg(test)]
 mod tests;

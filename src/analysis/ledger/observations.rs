@@ -8,7 +8,8 @@ use crate::analysis::stacks::{ClassifiedStacks, StackClassification};
 use crate::analysis::stop_reasons::{DebuggerStateHistory, DebuggerStopHistory};
 use crate::analysis::thresholds::LEADING_THREAD_SHARE;
 use crate::cuda::driver::THREAD_NAME_PREFIX;
-use crate::recording::{Micros, Run, RunId, Sample, StackId, ThreadCounterDeltas, ThreadId};
+use crate::recording::{Micros, ObservedCommand, Run, RunId, Sample, StackId, ThreadCounterDeltas, ThreadId};
+use std::ops::Range;
 
 pub struct LedgerInputs<'a, 'r> {
     pub(super) id: RunId,
@@ -47,6 +48,23 @@ impl<'a, 'r> LedgerInputs<'a, 'r> {
     /// The thread's CPU time in the whole run.
     pub fn ran(&self, thread: ThreadId) -> Micros {
         self.histories[thread.index()].growth.ran
+    }
+
+    /// When the debugger worked on each of the user's commands, in seconds from the start of the run.
+    pub fn command_spans(&self) -> Vec<(Range<f64>, &'r ObservedCommand)> {
+        let changes = &self.run.session.commands;
+        let ends = changes.iter().skip(1).map(|next| next.at).chain([self.run.wall()]);
+        let spans = changes.iter().zip(ends).filter_map(|(change, end)| {
+            Some((change.at.seconds()..end.seconds(), self.debugger_state.command_at(change.at)?))
+        });
+        let mut spans: Vec<_> = spans.collect();
+        // A command has a further record for each line that it steps to.
+        spans.dedup_by(|(later, command), (span, earlier)| {
+            let is_same = command.serial == earlier.serial;
+            span.end = if is_same { later.end } else { span.end };
+            is_same
+        });
+        spans
     }
 
     pub fn is_programs(&self, thread: ThreadId) -> bool {

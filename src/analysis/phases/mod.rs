@@ -14,6 +14,7 @@ use super::compare::{ComparedRuns, did_the_same, progress_ratio};
 use super::ledger::{Cost, LedgerEntry, RunLedger};
 use super::stacks::ClassifiedStacks;
 use super::thresholds::MAJORITY;
+use crate::recording::RunId;
 use loop_sites::MainLoopStacks;
 use std::ops::Range;
 
@@ -25,6 +26,8 @@ pub struct SteadyPhaseTimes {
     pub debugged: f64,
     /// How much longer the debugged run took to reach the phase, with the debugger's own start.
     pub longer_start: f64,
+    /// For each of the two runs, when the phase begins and when it ends.
+    pub spans: [(RunId, f64, f64); 2],
 }
 
 impl SteadyPhaseTimes {
@@ -64,6 +67,7 @@ impl<'a, 'r> SteadyPhaseFinder<'a, 'r> {
             native: by_progress.unwrap_or(length(&native)),
             debugged: length(&debugged),
             longer_start: debugged.start - native.start,
+            spans: [(comparison.native?.id, native.start, native.end), (self.subject.id, debugged.start, debugged.end)],
         })
     }
 

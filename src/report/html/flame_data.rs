@@ -1,24 +1,25 @@
-//! The data that flame.js draws: one tree, and weights on it for each run, thread and finding.
+//! The data that the page's script draws: one tree, and weights on it for each run, thread and finding. `script/data.d.mts`
+//! describes it.
 
-use crate::analysis::Analysis;
 use crate::analysis::diagnose::Finding;
-use crate::analysis::ledger::RunLedger;
+use crate::analysis::ledger::{Cost, CostTimeline, RunLedger};
+use crate::analysis::over_time::RunOverTime;
 use crate::analysis::stacks::ClassifiedStacks;
-use crate::report::call_tree::{CallTree, SecondsByNode};
+use crate::report::call_tree::{CallTag, CallTree, FrameLabel, SecondsByNode};
 use crate::report::escape::{json_for_script_element, printable};
-use crate::report::words;
+use crate::report::{phrases, words};
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::{Compression, write::GzEncoder};
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
+use std::collections::BTreeMap;
 use std::io::Write;
 
 /// Data of up to this many bytes is not compressed, so that its owner can search what they are about to share.
 const PLAIN_LIMIT: usize = 1_000_000;
 /// With compressed data of this many bytes, the whole page is under 5 MB.
 const PACKED_LIMIT: usize = 4_400_000;
-const THREAD_LIMIT: usize = 24;
 
 #[derive(Default)]
 pub struct EmbeddedFlameData {
@@ -30,14 +31,24 @@ pub struct EmbeddedFlameData {
 
 struct FlameGraphRun {
     name: String,
+    start: f64,
+    slice_length: f64,
+    slices: Vec<SecondsByNode>,
+    threads: Vec<(String, Vec<SecondsByNode>)>,
+    /// For each row of the ledger, its seconds in each slice.
+    rows: BTreeMap<String, Vec<f64>>,
+}
+
+struct FlameGraphFinding {
     weights: SecondsByNode,
-    threads: Vec<(String, SecondsByNode)>,
+    /// Sentences that say how the weights differ from the time of the finding's samples.
+    remark: String,
 }
 
 pub struct FlameGraphData<'r> {
     tree: CallTree<'r>,
     runs: Vec<FlameGraphRun>,
-    findings: Vec<SecondsByNode>,
+    findings: Vec<FlameGraphFinding>,
     /// The run that is shown first, and the one that the findings are in.
     pub first: usize,
     pub explained: usize,
@@ -47,26 +58,62 @@ pub struct FlameGraphData<'r> {
 
 impl<'r> FlameGraphData<'r> {
     pub fn new(tree: CallTree<'r>) -> Self {
-        Self { tree, runs: Vec::new(), findings: Vec::new(), first: 0, explained: 0, scale: None }
+        Self { tree: tree.with_tags(), runs: Vec::new(), findings: Vec::new(), first: 0, explained: 0, scale: None }
     }
 
-    pub fn add_run(&mut self, name: &str, analysis: &Analysis<'r>, ledger: &RunLedger<'r>) {
-        let weights = self.tree.add_entries(ledger.sampled_entries(), &analysis.stacks);
-        let threads = analysis.thread_ledgers(ledger.id, THREAD_LIMIT).into_iter().map(|of_thread| {
+    /// A finding must be added right after a run of its own recording.
+    pub fn add_run(&mut self, name: &str, ledger: &RunLedger, run: &RunOverTime, stacks: &ClassifiedStacks<'r>) {
+        self.tree.forget_stack_ids();
+        let slices = self.add_slices(&run.timeline, stacks);
+        let threads = run.threads.iter().map(|of_thread| {
             let (thread, whose) = (of_thread.thread, if of_thread.is_programs { "" } else { ", the debugger's" });
-            let weights = self.tree.add_entries(of_thread.ledger.sampled_entries(), &analysis.stacks);
-            (format!("{} ({}{whose})", printable(&thread.name), thread.tid), weights)
+            let name =
+                format!("{}: {} busy ({}{whose})", printable(&thread.name), words::seconds(of_thread.busy), thread.tid);
+            (name, self.add_slices(&of_thread.timeline, stacks))
         });
-        let threads = threads.filter(|(_, weights)| !weights.is_empty()).collect();
-        self.runs.push(FlameGraphRun { name: name.into(), weights, threads });
+        let threads = threads.filter(|(_, slices)| slices.iter().any(|weights| !weights.is_empty())).collect();
+        let mut rows = BTreeMap::<_, Vec<f64>>::new();
+        for (index, entries) in run.timeline.entries_by_slice.iter().enumerate() {
+            for (key, seconds) in entries {
+                let label = phrases::row_label(key.path, key.cost, ledger.debugger);
+                rows.entry(label).or_insert_with(|| vec![0.0; slices.len()])[index] += seconds;
+            }
+        }
+        let (start, slice_length) = (run.timeline.stretch.start, run.timeline.slice_length());
+        self.runs.push(FlameGraphRun { name: name.into(), start, slice_length, slices, threads, rows });
     }
 
-    /// Returns whether the finding has frames. One about the debugger's start has none.
+    fn add_slices(&mut self, timeline: &CostTimeline, stacks: &ClassifiedStacks<'r>) -> Vec<SecondsByNode> {
+        let slices = timeline.entries_by_slice.iter().map(|entries| {
+            let mut entries: Vec<_> = entries.iter().filter(|(key, _)| has_frames(key.cost)).collect();
+            entries.sort_unstable_by_key(|(key, _)| **key);
+            self.tree.add_times(entries.into_iter().map(|(key, &seconds)| (*key, seconds)), stacks)
+        });
+        slices.collect()
+    }
+
+    /// The weights sum to the seconds that the finding's card shows. Returns whether the finding has frames; one about the
+    /// debugger's start has none.
     pub fn add_finding(&mut self, finding: &Finding, stacks: &ClassifiedStacks<'r>) -> bool {
-        let weights = self.tree.add_entries(finding.entries.iter().filter(|entry| !entry.cost.is_set_aside()), stacks);
-        let has_frames = !weights.is_empty();
-        self.findings.push(weights);
-        has_frames
+        const UNNOTICED: f64 = 0.005;
+        let mut weights = self.tree.add_entries(finding.entries.iter().filter(|entry| has_frames(entry.cost)), stacks);
+        let (shown, in_frames) =
+            (phrases::shown_seconds(finding), weights.iter().map(|(_, seconds)| seconds).sum::<f64>());
+        let scale = (shown / in_frames).min(1.0);
+        weights.iter_mut().for_each(|(_, seconds)| *seconds *= scale);
+        let remark = match shown - in_frames {
+            rest if rest > UNNOTICED => {
+                format!(" {} of that has no stack, and counts only in \"all\".", words::seconds(rest))
+            }
+            rest if rest < -UNNOTICED => format!(
+                " Its samples hold {}. The rest is not this finding's, and is taken off each sample alike.",
+                words::seconds(in_frames)
+            ),
+            _ => String::new(),
+        };
+        weights.insert(0, (0, (shown - in_frames).max(0.0)));
+        self.findings.push(FlameGraphFinding { weights, remark });
+        in_frames > 0.0
     }
 
     /// If the tree is too large for a page, its lightest frames are dropped and their time goes to their callers.
@@ -74,10 +121,13 @@ impl<'r> FlameGraphData<'r> {
         let all = self
             .runs
             .iter()
-            .flat_map(|run| [&run.weights].into_iter().chain(run.threads.iter().map(|(_, weights)| weights)));
+            .flat_map(|run| [&run.slices].into_iter().chain(run.threads.iter().map(|(_, slices)| slices)));
         let mut heaviest = vec![0.0; self.tree.nodes.len()];
-        all.for_each(|weights| {
-            heaviest.iter_mut().zip(self.tree.totals(weights)).for_each(|(most, total)| *most = total.max(*most))
+        all.for_each(|slices| {
+            heaviest
+                .iter_mut()
+                .zip(self.tree.totals(&slices.concat()))
+                .for_each(|(most, total)| *most = total.max(*most))
         });
         let mut order: Vec<_> = (0..heaviest.len()).collect();
         // A stable sort keeps a caller before a callee of the same weight.
@@ -108,23 +158,27 @@ impl<'r> FlameGraphData<'r> {
         let mut is_kept = vec![false; self.tree.nodes.len()];
         kept.iter().for_each(|&node| is_kept[node] = true);
         // `numbers` has the new number of each old node, or that of the caller that takes its time.
-        let (mut numbers, mut label_numbers) = (vec![0; is_kept.len()], vec![None; self.tree.labels.len()]);
-        let (mut steps_up, mut label_of, mut labels) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut numbers, mut steps_up, mut label_of) = (vec![0; is_kept.len()], Vec::new(), Vec::new());
+        let (mut functions, mut tags, mut labels) =
+            (Renumbering::default(), Renumbering::default(), Renumbering::default());
         for (index, node) in self.tree.nodes.iter().enumerate() {
             numbers[index] = if is_kept[index] { label_of.len() } else { numbers[node.parent] };
             if is_kept[index] {
                 steps_up.push(numbers[index] - numbers[node.parent]);
-                label_of.push(*label_numbers[node.label].get_or_insert_with(|| {
-                    let label = &self.tree.labels[node.label];
-                    let fields = [json!(label.name), json!(label.module), json!(label.colour)].into_iter();
-                    labels.push(fields.chain(label.full_name.as_deref().map(Value::from)).collect::<Value>());
-                    labels.len() - 1
-                }));
+                label_of.push(labels.number([functions.number(node.label), tags.number(node.tag)]));
             }
         }
+        let function = |label: &FrameLabel| {
+            let fields = [json!(label.name), json!(label.module), json!(label.colour)].into_iter();
+            fields.chain(label.full_name.as_deref().map(Value::from)).collect::<Value>()
+        };
+        let tag = |tag: &CallTag| {
+            let source = tag.source.map(ToString::to_string).unwrap_or_default();
+            [&source].into_iter().chain(&tag.names).map(|name| printable(name)).collect::<Value>()
+        };
         // Weights are written as pairs: the distance from the previous node, and the microseconds.
         let flat = |weights: &SecondsByNode| {
-            let mut by_node = std::collections::BTreeMap::<usize, f64>::new();
+            let mut by_node = BTreeMap::<usize, f64>::new();
             weights.iter().for_each(|&(node, seconds)| *by_node.entry(numbers[node]).or_default() += seconds);
             let mut last = 0;
             let pair = |(node, seconds): (usize, f64)| {
@@ -132,19 +186,53 @@ impl<'r> FlameGraphData<'r> {
             };
             by_node.into_iter().flat_map(pair).collect::<Vec<_>>()
         };
+        let sliced = |slices: &[SecondsByNode]| slices.iter().map(flat).collect::<Value>();
         let run = |run: &FlameGraphRun| {
-            let threads = run.threads.iter().map(|(name, weights)| json!({"name": name, "weights": flat(weights)}));
-            json!({"name": run.name, "weights": flat(&run.weights), "threads": threads.collect::<Value>()})
+            let threads = run.threads.iter().map(|(name, slices)| json!({"name": name, "slices": sliced(slices)}));
+            let rounded = |all: &[f64]| all.iter().map(|seconds| (seconds * 1e6).round() / 1e6).collect::<Value>();
+            let rows = run.rows.iter().map(|(label, seconds)| json!({"label": label, "seconds": rounded(seconds)}));
+            json!({
+                "name": run.name,
+                "start": run.start,
+                "sliceLength": run.slice_length,
+                "slices": sliced(&run.slices),
+                "threads": threads.collect::<Value>(),
+                "rows": rows.collect::<Value>(),
+            })
         };
+        let finding =
+            |finding: &FlameGraphFinding| json!({"weights": flat(&finding.weights), "remark": finding.remark});
         json!({
-            "labels": labels,
+            "functions": functions.keys.iter().map(|&label| function(&self.tree.labels[label])).collect::<Value>(),
+            "tags": tags.keys.iter().map(|&index| tag(&self.tree.tags[index])).collect::<Value>(),
+            "labels": labels.keys.as_flattened(),
             "callees": as_callees(&label_of, &steps_up),
             "stepsUp": steps_up,
             "runs": self.runs.iter().map(run).collect::<Value>(),
-            "findings": self.findings.iter().map(flat).collect::<Value>(),
+            "findings": self.findings.iter().map(finding).collect::<Value>(),
             "first": self.first,
             "explained": self.explained,
             "scale": self.scale,
+        })
+    }
+}
+
+fn has_frames(cost: Cost) -> bool {
+    !cost.is_set_aside() && cost != Cost::Unsampled
+}
+
+/// Numbers the keys that are in use, in the order in which they come.
+#[derive(Default)]
+struct Renumbering<K> {
+    keys: Vec<K>,
+    numbers: FxHashMap<K, usize>,
+}
+
+impl<K: Copy + Eq + std::hash::Hash> Renumbering<K> {
+    fn number(&mut self, key: K) -> usize {
+        *self.numbers.entry(key).or_insert_with(|| {
+            self.keys.push(key);
+            self.keys.len() - 1
         })
     }
 }

@@ -1,9 +1,11 @@
 //! The report as one HTML page that needs no network. Only the flame graph needs JavaScript.
 
 mod flame_data;
+mod script;
 mod timeline;
 
 use super::call_tree::CallTree;
+use super::environment::{command_line, versions};
 use super::escape::{code_pieces, printable, printable_lines};
 use super::headline::{headline, whole_run};
 use super::rows::SecondsTable;
@@ -12,20 +14,42 @@ use crate::analysis::Analysis;
 use crate::analysis::compare::FunctionMatcher;
 use crate::analysis::diff::RecordingDiff;
 use crate::analysis::ledger::{Cost, RunLedger};
+use crate::analysis::over_time::RunOverTime;
 use anyhow::Result;
 use askama::Template;
 use flame_data::{EmbeddedFlameData, FlameGraphData};
 use timeline::TimelineChart;
 
-/// A sentence in pieces, each with whether it is code.
-type TextWithCodeSpans = Vec<(bool, String)>;
+const THREAD_LIMIT: usize = 24;
+
+/// A piece of a sentence.
+enum ProsePiece {
+    Words(String),
+    /// A name between backticks.
+    Code(String),
+    /// Anything else between backticks. It gets a button that copies it.
+    Command(String),
+}
+
+type TextWithCodeSpans = Vec<ProsePiece>;
+
+fn prose(sentence: &str) -> TextWithCodeSpans {
+    let piece = |(is_code, text): (bool, String)| match is_code {
+        false => ProsePiece::Words(text),
+        true if text.chars().all(|c| c.is_alphanumeric() || c == '_') => ProsePiece::Code(text),
+        true => ProsePiece::Command(text),
+    };
+    code_pieces(sentence).into_iter().map(piece).collect()
+}
 
 #[derive(Template, Default)]
 #[template(path = "report/html/page.html")]
 struct HtmlPage {
     headline: String,
     whole_run: Option<String>,
-    notes: Vec<String>,
+    /// The name and the value of each fact that stands under the headline.
+    facts: Vec<(String, ProsePiece)>,
+    notes: Vec<TextWithCodeSpans>,
     findings_heading: Option<String>,
     findings: Vec<FindingCard>,
     remarks: Vec<String>,
@@ -39,6 +63,7 @@ struct HtmlPage {
     /// The title and the text of each listing. The first is shown open.
     listings: Vec<(String, String)>,
     footer: String,
+    script: String,
 }
 
 struct FindingCard {
@@ -51,9 +76,13 @@ struct FindingCard {
 }
 
 struct PlaceTableRow {
+    /// The whole row as text, for the search.
+    line: String,
     share: String,
     what: String,
-    site: String,
+    function: String,
+    /// The file and the line.
+    source: String,
     full_kernel_names: Vec<String>,
 }
 
@@ -61,7 +90,9 @@ struct PlaceTableRow {
 pub fn html(analysis: &Analysis, first: &RunLedger) -> Result<String> {
     let (comparison, subject) = (analysis.comparison(), analysis.subject());
     let mut graph = FlameGraphData::new(CallTree::new(FunctionMatcher::default()));
-    let mut runs: Vec<_> = comparison.native.map(|native| ("Alone", native)).into_iter().collect();
+    // A filter can leave nothing of the run alone.
+    let native = comparison.native.filter(|native| !native.entries.is_empty());
+    let mut runs: Vec<_> = native.map(|native| ("Alone", native)).into_iter().collect();
     let ids = analysis.run_names();
     match analysis.job.as_ref().map(|job| &job.ranks) {
         Some(ranks) => {
@@ -74,13 +105,14 @@ pub fn html(analysis: &Analysis, first: &RunLedger) -> Result<String> {
     if runs.iter().all(|(_, shown)| shown.id != first.id) {
         runs.push((&ids[first.id.index()], first));
     }
-    for &(name, ledger) in &runs {
-        graph.add_run(name, analysis, ledger);
-    }
+    let timelines =
+        runs.iter().enumerate().map(|(number, &(name, ledger))| add_run(&mut graph, name, number, analysis, ledger));
+    let mut timelines: Vec<_> = timelines.collect();
+    timelines.reverse();
     graph.first = runs.iter().position(|(_, shown)| shown.id == first.id).unwrap_or(0);
     graph.explained = explained;
-    graph.scale = comparison
-        .baseline
+    graph.scale = native
+        .and(comparison.baseline)
         .map(|baseline| baseline.scale)
         .or(analysis.job.as_ref().and_then(|job| job.ranks.outlier().map(|_| 1.0)));
 
@@ -90,14 +122,19 @@ pub fn html(analysis: &Analysis, first: &RunLedger) -> Result<String> {
         places: phrases::places(finding, 8)
             .iter()
             .map(|place| PlaceTableRow {
+                line: printable(&format!("{} {} {}", place.share, place.what(), place.site())),
                 share: place.share.clone(),
                 what: printable(&place.what()),
-                site: printable(&place.site()),
+                function: place.site.map(|site| printable(&site.short_function())).unwrap_or_default(),
+                source: place
+                    .site
+                    .and_then(|site| Some(printable(&site.source.as_ref()?.to_string())))
+                    .unwrap_or_default(),
                 full_kernel_names: place.full_kernel_names.iter().copied().map(printable).collect(),
             })
             .collect(),
-        evidence: code_pieces(&evidence::sentences(finding).join(" ")),
-        remedies: finding.remedies.iter().map(|remedy| code_pieces(&phrases::remedy(remedy))).collect(),
+        evidence: prose(&evidence::sentences(finding).join(" ")),
+        remedies: finding.remedies.iter().map(|remedy| prose(&phrases::remedy(remedy))).collect(),
         has_frames: graph.add_finding(finding, &analysis.stacks),
     });
     let findings = cards.collect();
@@ -112,9 +149,10 @@ pub fn html(analysis: &Analysis, first: &RunLedger) -> Result<String> {
         headline: printable(&analysis.job.as_ref().map_or_else(|| headline(analysis), job::verdict)),
         notes: of_job
             .chain(analysis.notes.iter().map(|note| notes::sentence(note, analysis)))
-            .map(|note| printable(&note))
+            .map(|note| prose(&note))
             .collect(),
         whole_run: whole_run(analysis),
+        facts: facts("", analysis, subject),
         findings_heading: phrases::added_heading(&analysis.diagnosis),
         findings,
         remarks: phrases::without_findings(&analysis.diagnosis)
@@ -126,19 +164,54 @@ pub fn html(analysis: &Analysis, first: &RunLedger) -> Result<String> {
         text_tables: super::text::tables(analysis),
         tables: analysis.job.iter().map(|job| job::table(job, 32)).chain(ledger).collect(),
         flame: graph.embed()?,
-        timelines: runs.iter().rev().map(|&(name, ledger)| TimelineChart::of(name, ledger)).collect(),
+        timelines,
         backend_label: phrases::cost_label_under(Cost::Backend, subject.debugger),
         environment_title: "Environment",
         listings: listings.map(|(title, text)| (title.into(), printable_lines(&text))).collect(),
         footer: phrases::counts(subject),
+        script: script::script(),
     };
     Ok(page.render()?)
+}
+
+fn add_run<'r>(
+    graph: &mut FlameGraphData<'r>,
+    name: &str,
+    number: usize,
+    analysis: &Analysis<'r>,
+    ledger: &RunLedger,
+) -> TimelineChart {
+    let run = RunOverTime::of(analysis, ledger.id, THREAD_LIMIT);
+    graph.add_run(name, ledger, &run, &analysis.stacks);
+    TimelineChart::of(name, number, ledger, &run)
+}
+
+/// `side` is put after each name.
+fn facts(side: &str, analysis: &Analysis, ledger: &RunLedger) -> Vec<(String, ProsePiece)> {
+    let command = ProsePiece::Command(printable(&command_line(&ledger.run.start.command)));
+    let versions =
+        versions(analysis.recording(), ledger).into_iter().map(|(name, version)| format!("{name} {version}"));
+    let versions = ProsePiece::Words(printable(&versions.collect::<Vec<_>>().join(" · ")));
+    let has_text = |(_, value): &(String, ProsePiece)| !matches!(value, ProsePiece::Words(text) if text.is_empty());
+    [(format!("Command{side}"), command), (format!("Versions{side}"), versions)].into_iter().filter(has_text).collect()
 }
 
 pub fn diff_html(diff: &RecordingDiff) -> Result<String> {
     let (mut graph, sides) =
         (FlameGraphData::new(CallTree::new(diff.function_matcher())), [("Before", diff.before), ("After", diff.after)]);
-    sides.iter().for_each(|(name, side)| graph.add_run(name, side.analysis, side.ledger));
+    let timelines = sides
+        .iter()
+        .enumerate()
+        .map(|(number, (name, side))| add_run(&mut graph, name, number, side.analysis, side.ledger));
+    let timelines = timelines.collect();
+    let facts = sides.iter().zip(&diff.files.names).flat_map(|((name, side), file)| {
+        let suffix = format!(" {}", name.to_lowercase());
+        [(name.to_string(), ProsePiece::Code(printable(file)))].into_iter().chain(facts(
+            &suffix,
+            side.analysis,
+            side.ledger,
+        ))
+    });
     // The page's list of runs has the difference as its last entry, and that is shown first.
     (graph.first, graph.scale) = (sides.len(), Some(diff.scale));
     let mut tables = diff::tables(diff, 25);
@@ -154,10 +227,12 @@ pub fn diff_html(diff: &RecordingDiff) -> Result<String> {
     });
     let page = HtmlPage {
         headline: printable(&diff::headline(diff)),
-        notes: diff::notes(diff),
+        facts: facts.collect(),
+        notes: diff::notes(diff).iter().map(|note| prose(note)).collect(),
+        script: script::script(),
         tables,
         flame: graph.embed()?,
-        timelines: sides.iter().map(|(name, side)| TimelineChart::of(name, side.ledger)).collect(),
+        timelines,
         backend_label: phrases::cost_label_under(Cost::Backend, diff.after.ledger.debugger),
         environment_title,
         listings: (!changes.is_empty())

@@ -10,6 +10,8 @@ const ROW_LIMIT: usize = 15;
 pub fn diff_text(diff: &RecordingDiff, screen: TerminalSizeAndColour) -> String {
     let mut page = TextPage::new(screen);
     page.paragraph("", TextStyle::Strong, &diff::headline(diff));
+    let [before, after] = &diff.files.names;
+    page.paragraph("", TextStyle::Plain, &format!("Before is {before}, and after is {after}."));
     diff::notes(diff).iter().for_each(|note| page.paragraph("", TextStyle::Warning, note));
     for table in diff::tables(diff, ROW_LIMIT) {
         page.gap();

@@ -1,7 +1,9 @@
 //! Runs commands in a temporary directory, and parses dbgprof's output.
 
-mod browser;
+mod chromium;
+mod firefox;
 mod job;
+mod page;
 mod programs;
 mod recording;
 mod report;
@@ -9,8 +11,10 @@ mod supervisor;
 mod synthetic;
 mod terminal;
 
-pub use browser::Browser;
+pub use chromium::Chromium;
+pub use firefox::Firefox;
 pub use job::{Finished, Job, wait_until};
+pub use page::PageDriver;
 pub use programs::compiled;
 pub use recording::RecordedRun;
 pub use report::{Folded, Report, Run};

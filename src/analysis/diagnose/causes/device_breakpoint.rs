@@ -16,7 +16,7 @@ pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
     Some(
         finding
             .with_evidence(Evidence::Observation(
-                "The debugger stops the GPU and steps past the breakpoint for each warp that reaches it.",
+                "The GPU stops whenever the breakpoint is reached, and longer if many warps reach it.",
             ))
             .with_evidence(unclaimed.breakpoint_evidence(costs, BreakpointKind::Breakpoint)),
     )

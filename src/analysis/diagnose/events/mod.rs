@@ -18,6 +18,7 @@ pub(super) fn events_of(finding: &Finding, unclaimed: &EntriesLeftToDiagnose) ->
     let counter = FindingEventCounter { finding, unclaimed };
     let hits = counter.listed_hits().map(|hits| (FindingEventKind::BreakpointHit, hits));
     let exact = hits.or_else(|| Some((FindingEventKind::Launch, counter.traced_launches()?)));
+    let exact = exact.or_else(|| Some((FindingEventKind::Copy, counter.traced_copies()?)));
     let (kind, count) = exact.or_else(|| counter.estimate())?;
     let (debugged, alone) = counter.seconds(kind);
     (count >= 1.0).then(|| FindingEventCountAndCost {
@@ -40,7 +41,7 @@ impl FindingEventCounter<'_, '_, '_> {
         let is_mostly = |reason| self.share(|entry| entry.reason() == Some(reason)) > MAJORITY;
         let answers = self.unclaimed.answers;
         let (kind, count) = match self.finding.id {
-            causes::device_breakpoint::ID => (WarpHit, self.warps_stepped()),
+            causes::device_breakpoint::ID => (GpuStop, self.stops_in_kernels()),
             causes::stepping::ID => (SteppingCommand, self.stepping_commands()),
             causes::breakpoint::ID => (BreakpointHit, self.host_stops(2.0)),
             causes::watchpoint::ID if answers.lists(BreakpointKind::HardwareWatchpoint) == Some(true) => {
@@ -67,13 +68,13 @@ impl FindingEventCounter<'_, '_, '_> {
 
     /// The seconds of all the events, debugged and alone.
     fn seconds(&self, kind: FindingEventKind) -> (f64, Option<f64>) {
-        let is_launch = |entry: &LedgerEntry| entry.path == CudaPath::Launch && entry.cost != Cost::Observer;
-        match kind {
-            FindingEventKind::Launch => {
-                (self.unclaimed.ledger.seconds(is_launch).max(self.finding.seconds), self.unclaimed.alone(is_launch))
-            }
-            _ => (self.finding.seconds, None),
-        }
+        let path = match kind {
+            FindingEventKind::Launch => CudaPath::Launch,
+            FindingEventKind::Copy => CudaPath::Copy,
+            _ => return (self.finding.seconds, None),
+        };
+        let is_call = |entry: &LedgerEntry| entry.path == path && entry.cost != Cost::Observer;
+        (self.unclaimed.ledger.seconds(is_call).max(self.finding.seconds), self.unclaimed.alone(is_call))
     }
 
     /// The fraction of the finding's entries' time that fits.
@@ -117,6 +118,17 @@ impl FindingEventCounter<'_, '_, '_> {
             .then_some(all.launches as f64)
     }
 
+    /// The trace counts all copies, also those of graphs and those that do not wait for the backend. So its count holds only if
+    /// the program waited about as often.
+    fn traced_copies(&self) -> Option<f64> {
+        let copies = self.unclaimed.gpu.filter(|gpu| gpu.is_exact)?.trace.copies.count as f64;
+        let is_copy = |entry: &LedgerEntry| entry.path == CudaPath::Copy;
+        let applies = self.finding.id == causes::backend_calls::ID
+            && self.share(is_copy) > NEARLY_ALL
+            && self.has_nearly_all(is_copy);
+        (applies && self.counted(ObservedCountUnit::Waits)? > MAJORITY * copies).then_some(copies)
+    }
+
     /// Counts events that each stop the host once. cuda-gdb suspends the GPU once for each, and once in every run.
     fn host_stops(&self, switches_per_event: f64) -> Option<f64> {
         if !self.has_context() {
@@ -139,8 +151,8 @@ impl FindingEventCounter<'_, '_, '_> {
         steps.map(|command| (!command.is_count_lower_bound).then_some(command.count as f64)).sum()
     }
 
-    /// cuda-gdb steps each warp past a breakpoint once.
-    fn warps_stepped(&self) -> Option<f64> {
+    /// cuda-gdb steps one warp past the breakpoint at each stop, however many warps have reached it.
+    fn stops_in_kernels(&self) -> Option<f64> {
         let is_stepped = |entry: &LedgerEntry| {
             matches!(entry.reason(), Some(StopReason::DeviceBreakpoint | StopReason::Stepping | StopReason::Autostep))
         };

@@ -48,9 +48,11 @@ fn serve(requests: &Receiver<SymbolizerRequest>, sink: &RecordSink, debug_direct
     for request in requests {
         match request {
             SymbolizerRequest::Module(image, path) => {
+                let id = ModuleId::from_index(modules.len());
                 if image.has_device_debug_code() {
-                    sink.send(Record::DeviceDebug(ModuleId::from_index(modules.len())));
+                    sink.send(Record::DeviceDebug(id));
                 }
+                image.nvcc_version().into_iter().for_each(|version| sink.send(Record::Nvcc(id, version)));
                 modules.push((image, path, None));
             }
             SymbolizerRequest::GeneratedName(name) => generated.push(generated_function(&name)),

@@ -2,13 +2,14 @@
 
 use super::Sandbox;
 use super::job::TIMEOUT;
+use super::page::PageDriver;
 use serde_json::{Value, json};
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
 use std::sync::mpsc::{Receiver, channel};
 
 /// The sandbox ends Chromium.
-pub struct Browser {
+pub struct Chromium {
     commands: File,
     messages: Receiver<Value>,
     session: Option<Value>,
@@ -16,9 +17,8 @@ pub struct Browser {
     events: Vec<Value>,
 }
 
-impl Browser {
-    /// Opens a file of the sandbox, and returns once the flame graph is drawn.
-    pub fn open(sandbox: &Sandbox, page: &str) -> Self {
+impl Chromium {
+    pub fn start(sandbox: &Sandbox) -> Self {
         let chromium =
             ["chromium", "chromium-browser", "google-chrome"].into_iter().find_map(|name| which::which(name).ok());
         sandbox.shell("mkfifo to-browser from-browser").succeeded();
@@ -61,11 +61,7 @@ impl Browser {
         for domain in ["Runtime", "Log", "Network", "Page"] {
             browser.call(&format!("{domain}.enable"), json!({}));
         }
-        browser.call("Page.navigate", json!({"url": format!("file://{}", sandbox.path(page).display())}));
-        super::wait_until("the flame graph is drawn", || {
-            browser.assert_quiet();
-            browser.evaluate("document.querySelector('.frame') !== null") == true
-        });
+        browser.call("Emulation.setFocusEmulationEnabled", json!({"enabled": true}));
         browser
     }
 
@@ -84,15 +80,18 @@ impl Browser {
         }
     }
 
-    pub fn evaluate(&mut self, script: &str) -> Value {
-        let mut answer =
-            self.call("Runtime.evaluate", json!({"expression": script, "returnByValue": true, "awaitPromise": true}));
-        assert!(answer["exceptionDetails"].is_null(), "{script}: {answer}");
-        answer["result"]["value"].take()
+    pub fn press(&mut self, key: &str) {
+        let text = match key {
+            "Enter" => "\r",
+            _ if key.len() == 1 => key,
+            _ => "",
+        };
+        self.call("Input.dispatchKeyEvent", json!({"type": "keyDown", "key": key, "text": text}));
+        self.call("Input.dispatchKeyEvent", json!({"type": "keyUp", "key": key}));
     }
 
-    /// Asserts that nothing has reached the console, and that only the page itself was requested.
-    pub fn assert_quiet(&self) {
+    /// Asserts that nothing has reached the console, and that only pages themselves were requested.
+    fn assert_quiet(&self) {
         let named = |methods: &[&str]| {
             self.events
                 .iter()
@@ -108,6 +107,39 @@ impl Browser {
         assert!(said.is_empty(), "{said:#?}");
         let mut requests = named(&["Network.requestWillBeSent"]);
         requests.retain(|request| request["params"]["request"]["url"] != "data:,");
-        assert!(requests.len() <= 1, "{requests:#?}");
+        assert!(requests.iter().all(|request| request["params"]["type"] == "Document"), "{requests:#?}");
+    }
+}
+
+impl PageDriver for Chromium {
+    fn navigate(&mut self, url: &str) {
+        self.call("Page.navigate", json!({"url": url}));
+    }
+
+    fn evaluate(&mut self, expression: &str) -> Value {
+        let mut answer = self
+            .call("Runtime.evaluate", json!({"expression": expression, "returnByValue": true, "awaitPromise": true}));
+        assert!(answer["exceptionDetails"].is_null(), "{expression}: {answer}");
+        self.assert_quiet();
+        answer["result"]["value"].take()
+    }
+
+    fn drag(&mut self, from: [f64; 2], to: [f64; 2]) {
+        for (kind, [x, y], buttons) in
+            [("mouseMoved", from, 0), ("mousePressed", from, 1), ("mouseMoved", to, 1), ("mouseReleased", to, 0)]
+        {
+            self.call(
+                "Input.dispatchMouseEvent",
+                json!({"type": kind, "x": x, "y": y, "button": "left", "buttons": buttons, "clickCount": 1}),
+            );
+        }
+    }
+
+    fn type_text(&mut self, text: &str) {
+        self.call("Input.insertText", json!({"text": text}));
+    }
+
+    fn paste(&mut self) {
+        self.call("Input.dispatchKeyEvent", json!({"type": "keyDown", "commands": ["paste"]}));
     }
 }

@@ -1,0 +1,103 @@
+//! How many events a reproducer makes, and how large each is, so that one costs what one of the program's did.
+
+use super::event::ReproducerEvent;
+use crate::analysis::diagnose::{Finding, FindingEventCountAndCost, ObservedCountUnit};
+use crate::report::words;
+
+/// A reproducer makes fewer events than the program if those would take longer than this, in seconds.
+const LONGEST_RUN: f64 = 30.0;
+/// How long it runs if the program's events were not counted.
+const USUAL_RUN: f64 = 4.0;
+const MOST_EVENTS: f64 = 2e6;
+/// Each stepping command has a line of its own.
+const MOST_STEPS: f64 = 100.0;
+
+// The seconds that cuda-gdb 13.0 and gdb 13.1 took on the machines of docs/measurements.md.
+const STOP_OF_THE_GPU: f64 = 0.095;
+const WARP_AT_A_BREAKPOINT: f64 = 0.004;
+const FIRST_DEVICE_LINE: f64 = 0.65;
+const DEVICE_LINE: f64 = 0.05;
+const DEVICE_TURN: f64 = 0.12;
+const HOST_TURN: f64 = 0.8e-3;
+const HOST_TURN_WITH_CONTEXT: f64 = 0.06;
+
+#[derive(Clone, Copy)]
+pub struct ReproducerWorkload {
+    pub events: u64,
+    /// The warps of a launch that hits a breakpoint, or how often all stepped lines together test a loop's condition.
+    /// Otherwise one.
+    pub size: u64,
+    /// What one event is expected to take under the debugger.
+    pub seconds_each: f64,
+    /// The program's own events, if they were counted.
+    pub of_program: Option<FindingEventCountAndCost>,
+}
+
+impl ReproducerWorkload {
+    pub fn of(finding: &Finding, event: ReproducerEvent, has_context: bool) -> Self {
+        let of_program = finding.events;
+        let has_switches =
+            finding.frequency.unit != ObservedCountUnit::Samples && !event.stops_in_kernel() && !event.is_step();
+        let seconds_each = match of_program {
+            Some(events) => events.each,
+            None if has_switches => finding.seconds * event.context_switches() / finding.frequency.count as f64,
+            None => event.usual_seconds(has_context),
+        };
+        let wanted = match of_program {
+            Some(events) if events.is_exact => events.count as f64,
+            Some(events) => words::rounded_estimate(events.count) as f64,
+            None => (USUAL_RUN / seconds_each).max(30.0),
+        };
+        let most = if event.is_step() { MOST_STEPS } else { MOST_EVENTS };
+        let events = wanted.min(most).min(LONGEST_RUN / seconds_each).max(1.0).floor();
+        let all = seconds_each.min(LONGEST_RUN) * events;
+        let seconds_per_size = match event {
+            ReproducerEvent::DeviceBreakpoint => WARP_AT_A_BREAKPOINT * events,
+            ReproducerEvent::DeviceStep => DEVICE_TURN,
+            _ if has_context => HOST_TURN_WITH_CONTEXT,
+            _ => HOST_TURN,
+        };
+        let size = size_for(event, all / seconds_per_size - fixed_cost(event, events));
+        Self { events: events as u64, size, seconds_each, of_program }
+    }
+
+    /// How often the reproducer's loop turns.
+    pub fn repeats(&self, event: ReproducerEvent) -> u64 {
+        if event.is_step() { 1 } else { self.events.div_ceil(event.per_turn()) }
+    }
+
+    /// The size, divided as evenly as it can be among the lines that are stepped over.
+    pub fn line_sizes(&self) -> impl Iterator<Item = u64> {
+        (0..self.events).map(|line| self.size * (line + 1) / self.events - self.size * line / self.events)
+    }
+
+    /// The cost of stepping and of warps differs much between machines. Given what an event took, this returns the
+    /// workload whose events are as much smaller or larger. `None` if no change is needed.
+    #[cfg(capture)]
+    pub fn adjusted_to(&self, event: ReproducerEvent, measured_each: f64) -> Option<Self> {
+        const CLOSE_ENOUGH: f64 = 0.15;
+        let factor = (self.of_program?.each.min(LONGEST_RUN) / measured_each).clamp(0.05, 20.0);
+        let fixed = fixed_cost(event, self.events as f64);
+        let size = size_for(event, (self.size as f64 + fixed) * factor - fixed);
+        ((factor - 1.0).abs() > CLOSE_ENOUGH && size != self.size).then_some(Self { size, ..*self })
+    }
+}
+
+/// The nearest size that the reproducer can have.
+fn size_for(event: ReproducerEvent, wanted: f64) -> u64 {
+    match event {
+        ReproducerEvent::DeviceBreakpoint => wanted.round().max(1.0) as u64,
+        ReproducerEvent::DeviceStep | ReproducerEvent::HostStep => wanted.round() as u64,
+        _ => 1,
+    }
+}
+
+/// What the events would cost at a size of zero, in units of the size.
+fn fixed_cost(event: ReproducerEvent, events: f64) -> f64 {
+    match event {
+        ReproducerEvent::DeviceBreakpoint => STOP_OF_THE_GPU / WARP_AT_A_BREAKPOINT,
+        ReproducerEvent::DeviceStep => (FIRST_DEVICE_LINE + events * DEVICE_LINE) / DEVICE_TURN,
+        ReproducerEvent::HostStep => events,
+        _ => 0.0,
+    }
+}
