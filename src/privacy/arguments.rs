@@ -14,9 +14,12 @@ fn pattern(text: &str) -> Regex {
 }
 
 /// `--steps=`, `-steps=`, `--verbose`, `-j`, `OMP_NUM_THREADS=` and `model.depth=`. After one dash and one letter, anything but
-/// a name with an equals sign may be an attached value.
+/// a name with an equals sign may be an attached value. Unicode's `\w`, repeated 39 times, would take 2 MB in every run.
 static NAME: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^(?:--(?:[A-Za-z][\w.-]{0,39})?(?:=|$)|(?:-[A-Za-z]|[a-z])[a-z_.-]{0,39}=|[A-Z][A-Z_]{0,39}=|-[A-Za-z])")
+    pattern(concat!(
+        r"^(?:--(?:[A-Za-z][[:word:][:^ascii:].-]{0,39})?(?:=|$)",
+        r"|(?:-[A-Za-z]|[a-z])[a-z_.-]{0,39}=|[A-Z][A-Z_]{0,39}=|-[A-Za-z])"
+    ))
 });
 /// A longer run of digits is more likely an account or a key than a quantity.
 static NUMBER: LazyLock<Regex> =
