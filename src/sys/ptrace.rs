@@ -12,7 +12,7 @@ use std::marker::PhantomData;
 /// Why a tracee stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PtraceStop {
-    /// The stop comes from dbgprof's `PTRACE_INTERRUPT` or from job control.
+    /// The stop comes from dbgprof's `PTRACE_INTERRUPT`, from job control or from the end of an `execve`.
     Interrupt,
     Syscall,
     /// A signal is about to be delivered. It is lost unless the next resume or detach passes it on.
@@ -58,7 +58,9 @@ impl Tracee {
     pub fn stop(tid: Tid) -> Result<Self, SeizeError> {
         // With TRACESYSGOOD a system-call stop carries no real signal number, so that a tracee whose tracer dies in
         // such a stop is not sent a SIGTRAP.
-        ptrace::seize(tid.into(), Options::PTRACE_O_TRACESYSGOOD)?;
+        // The kernel can drop the interrupt of a second thread that is in an execve. With TRACEEXEC that thread stops
+        // all the same. Without it the wait below would last until the new program got a signal.
+        ptrace::seize(tid.into(), Options::PTRACE_O_TRACESYSGOOD | Options::PTRACE_O_TRACEEXEC)?;
         // This fails if the thread has died, or has taken over its leader's id in an execve. No stop would come then.
         ptrace::interrupt(tid.into())?;
         let (tid, status) = super::wait::next_stop().ok_or(SeizeError::Ended)?;

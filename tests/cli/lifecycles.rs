@@ -24,6 +24,11 @@ fn a_second_thread_may_replace_the_program() {
 }
 
 #[test]
+fn a_stop_that_meets_a_second_threads_execve_leaves_no_tracer_behind() {
+    Sandbox::with("exec_chain").run_with("ptrace", &["--rate", "2000", "./exec_chain", "100"]).succeeded();
+}
+
+#[test]
 fn a_vfork_child_may_sleep() {
     assert_sampled(&Sandbox::with("lifecycles"), &["vfork"], || {});
 }
