@@ -121,11 +121,12 @@ impl Sandbox {
     }
 
     /// Returns the /proc directory of each live process that works in or below the sandbox, apart from the supervisors.
+    /// A process that is exiting, as the last command's supervisor may be, loses its executable before its directory.
     pub fn processes(&self) -> Vec<PathBuf> {
         let [directory, supervisor] = [&self.path(""), &*programs::SUPERVISOR].map(|path| path.canonicalize().unwrap());
         let belongs_here = |process: &PathBuf| {
             process.join("cwd").read_link().is_ok_and(|cwd| cwd.starts_with(&directory))
-                && !process.join("exe").read_link().is_ok_and(|exe| exe == supervisor)
+                && process.join("exe").read_link().is_ok_and(|exe| exe != supervisor)
         };
         std::fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path()).filter(belongs_here).collect()
     }
