@@ -49,10 +49,12 @@ pub trait PageDriver {
         self.evaluate(&texts).as_str().unwrap().into()
     }
 
-    /// Types into the search box in place of its text, and returns the status.
+    /// Replaces the text of the search box, and returns the status. Only the last character is typed, since Firefox
+    /// draws the page after each key.
     fn search(&mut self, text: &str) -> String {
-        self.with_element("#search", "", "box => { box.focus(); box.select() }");
-        self.type_text(text);
+        let (head, last) = text.split_at(text.char_indices().last().expect("there is text to type").0);
+        self.with_element("#search", "", &format!("box => {{ box.focus(); box.value = {head:?} }}"));
+        self.type_text(last);
         self.text("#status")
     }
 
