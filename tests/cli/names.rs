@@ -57,8 +57,8 @@ fn cpp_is_demangled_with_its_inlined_calls_and_lines() {
 #[test]
 fn rust_and_fortran_are_readable_with_their_lines() {
     let (sandbox, sources) = (Sandbox::new(), in_repository("testprogs/host"));
-    // Rust's newer mangling puts the type of a method in angle brackets.
-    let builds = [("rustc", "-O", "names.rs", "names::mesh::Grid<"), ("gfortran", "-O1", "names.f90", ";mesh::relax;")];
+    let builds =
+        [("rustc", "-O", "names.rs", ";names::mesh::Grid<"), ("gfortran", "-O1", "names.f90", ";mesh::relax;")];
     for (compiler, flag, source, name) in builds {
         // The compiler runs with the real home directory, where rustup keeps it.
         let mut build = std::process::Command::new(compiler);
