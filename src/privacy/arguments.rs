@@ -14,13 +14,12 @@ fn pattern(text: &str) -> Regex {
 }
 
 /// `--steps=`, `-steps=`, `--verbose`, `-j`, `OMP_NUM_THREADS=` and `model.depth=`. After one dash and one letter, anything but
-/// a name with an equals sign may be an attached value. Unicode's `\w`, repeated 39 times, would take 2 MB in every run.
+/// a name with an equals sign may be an attached value.
 static NAME: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"^(?:--(?:[A-Za-z][[:word:][:^ascii:].-]{0,39})?(?:=|$)",
-        r"|(?:-[A-Za-z]|[a-z])[a-z_.-]{0,39}=|[A-Z][A-Z_]{0,39}=|-[A-Za-z])"
-    ))
+    pattern(r"^(?:--(?:[A-Za-z][\w.-]*)?(?:=|$)|(?:-[A-Za-z]|[a-z])[a-z_.-]{0,39}=|[A-Z][A-Z_]{0,39}=|-[A-Za-z])")
 });
+/// The characters of a name, with its dashes. As a counted repetition of `\w` in the pattern, this limit would take 2 MB.
+const LONGEST_NAME: usize = 42;
 /// A longer run of digits is more likely an account or a key than a quantity.
 static NUMBER: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(?:[+-]?(?:[0-9]{1,12}\.?|[0-9]{0,12}\.[0-9]{1,17})(?:[eE][+-]?[0-9]{1,3})?|-)?$"));
@@ -36,6 +35,7 @@ pub(super) fn is_impersonal(text: &str) -> bool {
 pub fn split_argument(argument: &str) -> (&str, &str) {
     // Base64 ends in equals signs.
     let name = NAME.find(argument).filter(|name| name.as_str().starts_with('-') || !argument.ends_with('='));
+    let name = name.filter(|name| name.as_str().trim_end_matches('=').chars().count() <= LONGEST_NAME);
     argument.split_at(name.map_or(0, |name| name.end()))
 }
 
@@ -77,4 +77,24 @@ pub(super) fn hide_values(run: &mut Run, hide_in_command: impl Fn(&str) -> Strin
     }
     let commands = run.start.under.iter_mut().flat_map(|under| &mut under.commands);
     commands.for_each(|command| *command = hide_in_command(command));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_has_letters_of_any_script_and_no_spaces_or_punctuation() {
+        assert_eq!(split_argument("--größe=5"), ("--größe=", "5"));
+        for pasted in ["--token\u{a0}hunter2", "--token＝hunter2", "--token“hunter2”"] {
+            assert_eq!(split_argument(pasted), ("", pasted));
+        }
+    }
+
+    #[test]
+    fn a_long_option_has_at_most_forty_characters() {
+        let [longest, too_long] = [39, 40].map(|count| format!("--a{}=", "ä".repeat(count)));
+        assert_eq!(split_argument(&longest), (&*longest, ""));
+        assert_eq!(split_argument(&too_long), ("", &*too_long));
+    }
 }
