@@ -135,8 +135,12 @@ impl StopWorkerSharedState {
         if stop_budget.refusals >= REFUSALS_UNTIL_DENIED {
             self.output.note_obstacle(SamplingObstacle::PtraceDenied);
         }
+        let is_borrow = matches!(method, ThreadStopMethod::Borrow(_));
+        if let Some(before) = before.filter(|_| is_borrow) {
+            stop_budget.note_borrow(began, before.timeslices);
+        }
         // A borrow causes one more stop at the thread's next system call, which the debugger ends.
-        let cost = if matches!(method, ThreadStopMethod::Borrow(_)) { held * 3 / 2 } else { held };
+        let cost = if is_borrow { held * 3 / 2 } else { held };
         stop_budget.finish(began, cost, *rate);
         self.output.send(Record::Catch(RunningStackAttempt {
             at: self.output.time_of(began),
