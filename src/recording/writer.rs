@@ -3,8 +3,8 @@
 use super::record::{FORMAT, FileHeader, VERSION};
 use super::{Record, Recording};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
-use flate2::Compression;
-use flate2::write::GzEncoder;
+use flate2::write::ZlibEncoder;
+use flate2::{Compress, Compression};
 use serde::Serialize;
 use std::fs::File;
 use std::io::{self, Write};
@@ -40,11 +40,13 @@ pub struct RecordingWriter {
 impl RecordingWriter {
     /// Writes the header at once, so that a full disk shows before anything runs.
     pub fn start(mut file: File) -> io::Result<Self> {
-        append(&mut file, [header()])?;
+        let mut encoder = MemberEncoder::new();
+        encoder.append(&mut file, [header()])?;
         let (sink, records) = crossbeam_channel::unbounded();
         let (requests, requested) = crossbeam_channel::unbounded();
-        let thread =
-            std::thread::Builder::new().name("writer".into()).spawn(move || write_until(&requested, &records, file))?;
+        let thread = std::thread::Builder::new()
+            .name("writer".into())
+            .spawn(move || write_until(&requested, &records, encoder, file))?;
         Ok(Self { sink: RecordSink(sink), requests, thread })
     }
 
@@ -69,10 +71,11 @@ impl RecordingWriter {
 /// Writes a whole recording at once.
 pub fn save(recording: &Recording, file: &mut impl Write) -> io::Result<()> {
     const RECORDS_IN_A_MEMBER: usize = 10_000;
-    append(file, [header()])?;
+    let mut encoder = MemberEncoder::new();
+    encoder.append(file, [header()])?;
     let mut records = recording.records().peekable();
     while records.peek().is_some() {
-        append(file, records.by_ref().take(RECORDS_IN_A_MEMBER))?;
+        encoder.append(file, records.by_ref().take(RECORDS_IN_A_MEMBER))?;
     }
     Ok(())
 }
@@ -84,13 +87,14 @@ fn header() -> FileHeader {
 fn write_until(
     requested: &Receiver<RecordingFlushRequest>,
     records: &Receiver<Record>,
+    mut encoder: MemberEncoder,
     mut file: File,
 ) -> io::Result<()> {
     loop {
         let request = requested.recv_timeout(FLUSH_INTERVAL);
         let is_last = matches!(request, Ok(RecordingFlushRequest::Finish) | Err(RecvTimeoutError::Disconnected));
         if !records.is_empty() {
-            append(&mut file, records.try_iter().take(records.len()))?;
+            encoder.append(&mut file, records.try_iter().take(records.len()))?;
         }
         if is_last {
             return Ok(());
@@ -98,14 +102,28 @@ fn write_until(
     }
 }
 
-/// Appends one whole gzip member, which can be read and checked without what follows it.
-pub fn append(file: &mut impl Write, lines: impl IntoIterator<Item = impl Serialize>) -> io::Result<()> {
-    let mut text = Vec::new();
-    for line in lines {
-        serde_json::to_writer(&mut text, &line)?;
-        text.push(b'\n');
+/// Appends whole gzip members, each of which can be read and checked without what follows it. One compressor serves for all,
+/// since a new one for each member leaves megabytes of the heap fragmented.
+struct MemberEncoder(ZlibEncoder<Vec<u8>>);
+
+impl MemberEncoder {
+    fn new() -> Self {
+        const WINDOW_BITS: u8 = 15;
+        Self(ZlibEncoder::new_with_compress(Vec::new(), Compress::new_gzip(Compression::default(), WINDOW_BITS)))
     }
-    let mut member = GzEncoder::new(Vec::new(), Compression::default());
-    member.write_all(&text)?;
-    file.write_all(&member.finish()?)
+
+    fn append(&mut self, file: &mut impl Write, lines: impl IntoIterator<Item = impl Serialize>) -> io::Result<()> {
+        let mut text = Vec::new();
+        for line in lines {
+            serde_json::to_writer(&mut text, &line)?;
+            text.push(b'\n');
+        }
+        self.0.write_all(&text)?;
+        file.write_all(&self.0.reset(Vec::new())?)
+    }
+}
+
+#[cfg(test)]
+pub fn append(file: &mut impl Write, lines: impl IntoIterator<Item = impl Serialize>) -> io::Result<()> {
+    MemberEncoder::new().append(file, lines)
 }

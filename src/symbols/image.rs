@@ -163,7 +163,9 @@ impl ElfImage {
                 stored.offset.checked_add(stored.compressed_size).filter(|&end| end <= self.bytes.len() as u64)?;
             self.reader().range(stored.offset as usize..end as usize)
         } else {
-            SectionReader::new(section.uncompressed_data().ok()?.into_owned().into(), LittleEndian)
+            let inflated = section.uncompressed_data().ok()?.into_owned();
+            self.bytes.release_pages();
+            SectionReader::new(inflated.into(), LittleEndian)
         };
         Some(ElfSection { address: ElfAddress(section.address()), data })
     }

@@ -30,15 +30,17 @@ impl ModuleSymbolizer {
         let separate =
             (!module.has_section(DEBUG_INFO)).then(|| debug_file::find(module, path, debug_directories)).flatten();
         let (image, debug_path) = separate.as_ref().map_or((module, path), |(image, path)| (image, path));
+        let mini_debug_info = separate.is_none().then(|| debug_file::mini_debug_info(module)).flatten();
+        // The symbols come first, so that the memory for sorting them is free again when the debug info is inflated.
+        let symbols = SymbolTable::of(separate.iter().map(|(image, _)| image).chain(&mini_debug_info).chain([module]));
         let lines = image.has_section(DEBUG_INFO).then(|| {
             let supplement = debug_file::find_supplement(image, debug_path, debug_directories);
             DwarfLineResolver::load(image, supplement.as_ref(), SplitDwarfLoader::of(path, debug_directories))
         });
-        let mini_debug_info = separate.is_none().then(|| debug_file::mini_debug_info(module)).flatten();
         let is_stripped_gdb =
             !module.has_section(".symtab") && debugger::by_executable(path).is_some_and(Debugger::is_gdb_based);
         Self {
-            symbols: SymbolTable::of(separate.iter().map(|(image, _)| image).chain(&mini_debug_info).chain([module])),
+            symbols,
             imports: ImportedSymbols::of(module).unwrap_or_default(),
             lines: lines.flatten(),
             gdb_functions: if is_stripped_gdb {

@@ -25,6 +25,14 @@ impl SharedBytes {
         let map = unsafe { memmap2::Mmap::map(file) }?;
         Ok(Self(Arc::new(ByteStorage::Mapped(map))))
     }
+
+    /// Takes the pages of a mapped file out of dbgprof's memory. They come back if they are read again.
+    pub fn release_pages(&self) {
+        if let ByteStorage::Mapped(map) = &*self.0 {
+            // SAFETY: the mapping is read-only and shared with the file, so no byte of it changes.
+            let _ = unsafe { map.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
+        }
+    }
 }
 
 /// Installs a SIGBUS handler that maps zeroes over the faulting page. `cp` truncates a library that it replaces, and
