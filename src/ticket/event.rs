@@ -1,21 +1,25 @@
 //! The event that a reproducer repeats in order to cause a finding. Nothing here takes text from a recording: it only
 //! chooses among fixed forms.
 
+use super::backend_call::{BackendCall, BackendCallCost};
 use crate::analysis::diagnose::{Finding, causes};
-use crate::analysis::ledger::LedgerEntry;
+use crate::analysis::ledger::{LedgerEntry, RunLedger};
 use crate::analysis::ranked;
 use crate::analysis::stacks::ClassifiedStacks;
 use crate::analysis::stop_reasons::StopReason;
 use crate::cuda::CudaPath;
-use crate::debugger::{BreakpointKind, DebuggerSettingsAndBreakpoints};
+use crate::debugger::BreakpointKind;
+use crate::recording::Run;
+use std::collections::BTreeMap;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ReproducerEvent {
     Launch,
     BackendCall(BackendCall),
-    DeviceBreakpoint,
-    /// One `next` over a line of the host, or of a kernel.
+    DeviceBreakpoint(BreakpointFilter),
+    /// One `next` over a line of the host with a loop, or with calls, or over a line of a kernel.
     HostStep,
+    HostStepOverCalls,
     DeviceStep,
     FailingFree,
     FailingPeerAccess,
@@ -30,62 +34,30 @@ pub enum ReproducerEvent {
     Library,
 }
 
-/// A CUDA call other than a launch that waits for the debugger's backend.
+/// What lets the program go on from a breakpoint. In a kernel a condition costs a third more than a count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct BackendCall {
-    /// It stands for the calls whose names have this part.
-    name_part: &'static str,
-    events: &'static str,
-    statement: &'static str,
+pub enum BreakpointFilter {
+    Condition,
+    IgnoreCount,
 }
 
-const BACKEND_CALLS: [BackendCall; 8] = {
-    const fn call(name_part: &'static str, events: &'static str, statement: &'static str) -> BackendCall {
-        BackendCall { name_part, events, statement }
-    }
-    [
-        call(
-            "Memcpy",
-            "copies from one device buffer to another",
-            "cudaMemcpyAsync(cells, cells + 256, 1024, cudaMemcpyDeviceToDevice);",
-        ),
-        call("Memset", "calls of cudaMemsetAsync", "cudaMemsetAsync(cells, 0, 1024);"),
-        call("Alloc", "device allocations", "void *block;\n    cudaMalloc(&block, 1 << 22);\n    cudaFree(block);"),
-        call("Free", "device allocations", "void *block;\n    cudaMalloc(&block, 1 << 22);\n    cudaFree(block);"),
-        call(
-            "StreamCreate",
-            "new streams",
-            "cudaStream_t stream;\n    cudaStreamCreate(&stream);\n    cudaStreamDestroy(stream);",
-        ),
-        call(
-            "StreamDestroy",
-            "new streams",
-            "cudaStream_t stream;\n    cudaStreamCreate(&stream);\n    cudaStreamDestroy(stream);",
-        ),
-        call(
-            "FuncGetAttribute",
-            "calls of cudaFuncGetAttributes",
-            "cudaFuncAttributes attributes;\n    cudaFuncGetAttributes(&attributes, empty);",
-        ),
-        call(
-            "Occupancy",
-            "queries of a kernel's occupancy",
-            "int blocks;\n    cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, empty, 32, 0);",
-        ),
-    ]
-};
-
-impl BackendCall {
-    /// The call with the most time among those that a reproducer can make.
-    fn of(finding: &Finding, stacks: &ClassifiedStacks) -> Option<Self> {
-        let calls = finding.entries.iter().filter_map(|entry| Some((stacks.get(entry.stack?).api?, entry.seconds)));
-        let is_like = |name: &str, call: &Self| name.to_lowercase().contains(&call.name_part.to_lowercase());
-        ranked(calls).into_iter().find_map(|(name, _)| BACKEND_CALLS.into_iter().find(|call| is_like(name, call)))
+impl BreakpointFilter {
+    fn of(run: &Run) -> Self {
+        let mut entries = run.session.breakpoints.iter().flat_map(BTreeMap::values);
+        let has_condition = run.session.breakpoints.is_none() || entries.any(|entry| entry.condition.is_some());
+        if has_condition { Self::Condition } else { Self::IgnoreCount }
     }
 }
+
+/// A single step takes less than this, in seconds. With a CUDA context, a call that `next` steps over takes far more, since
+/// cuda-gdb resumes the GPU for it and suspends it again.
+const LONGEST_SINGLE_STEP: f64 = 2e-3;
 
 impl ReproducerEvent {
-    pub fn of(finding: &Finding, answers: &DebuggerSettingsAndBreakpoints, stacks: &ClassifiedStacks) -> Option<Self> {
+    /// `has_context` says that the debugger had a GPU to suspend.
+    pub fn of(finding: &Finding, subject: &RunLedger, stacks: &ClassifiedStacks, has_context: bool) -> Option<Self> {
+        let answers = subject.debugger_answers();
+        let has_long_stops = finding.seconds > LONGEST_SINGLE_STEP * finding.frequency.count as f64;
         let mostly = |fits: fn(&LedgerEntry) -> bool| {
             let seconds = ranked(finding.entries.iter().map(|entry| (fits(entry), entry.seconds)));
             seconds.first().is_some_and(|&(fits, _)| fits)
@@ -108,8 +80,9 @@ impl ReproducerEvent {
             causes::catchpoint::ID if mostly(|entry| entry.reason() == Some(StopReason::Syscall)) => Self::Syscall,
             causes::catchpoint::ID => Self::Exception,
             causes::backend_calls::ID => Self::BackendCall(BackendCall::of(finding, stacks)?),
-            causes::device_breakpoint::ID => Self::DeviceBreakpoint,
+            causes::device_breakpoint::ID => Self::DeviceBreakpoint(BreakpointFilter::of(subject.run)),
             causes::stepping::ID if is_in_kernel => Self::DeviceStep,
+            causes::stepping::ID if has_context && has_long_stops => Self::HostStepOverCalls,
             causes::stepping::ID => Self::HostStep,
             causes::signals::ID => Self::Signal,
             causes::thread_churn::ID => Self::Thread,
@@ -125,22 +98,29 @@ impl ReproducerEvent {
     }
 
     pub fn stops_in_kernel(self) -> bool {
-        matches!(self, Self::DeviceBreakpoint | Self::DeviceStep)
+        matches!(self, Self::DeviceBreakpoint(_) | Self::DeviceStep)
     }
 
     pub fn is_step(self) -> bool {
-        matches!(self, Self::HostStep | Self::DeviceStep)
+        matches!(self, Self::HostStep | Self::HostStepOverCalls | Self::DeviceStep)
     }
 
     pub fn is_backend_call(self) -> bool {
         matches!(self, Self::BackendCall(_))
     }
 
+    /// Whether the debugger neither stops the thread for the event nor makes it wait.
+    pub fn only_adds_work(self) -> bool {
+        matches!(self, Self::BackendCall(BackendCall { cost: BackendCallCost::Work(_), .. }))
+    }
+
     pub fn events(self) -> &'static str {
         match self {
             Self::Launch => "launches of an empty kernel",
             Self::BackendCall(call) => call.events,
-            Self::DeviceBreakpoint => "launches of a kernel with a conditional breakpoint",
+            Self::DeviceBreakpoint(BreakpointFilter::Condition) => "launches of a kernel with a conditional breakpoint",
+            Self::DeviceBreakpoint(BreakpointFilter::IgnoreCount) => "launches of a kernel with an ignored breakpoint",
+            Self::HostStepOverCalls => "steps with `next` over a line of the host that calls functions",
             Self::HostStep => "steps with `next` over a line of the host",
             Self::DeviceStep => "steps with `next` over a line of a kernel",
             Self::FailingFree => "failing calls of cudaFree",
@@ -172,8 +152,8 @@ impl ReproducerEvent {
         match self {
             Self::Launch => "empty<<<1, 32>>>();",
             Self::BackendCall(call) => call.statement,
-            Self::DeviceBreakpoint => "visited<<<SIZE, 32>>>(1);\n    cudaDeviceSynchronize();",
-            Self::HostStep => "stepped(&counter);",
+            Self::DeviceBreakpoint(_) => "visited<<<SIZE, 32>>>(1);\n    cudaDeviceSynchronize();",
+            Self::HostStep | Self::HostStepOverCalls => "stepped(&counter);",
             Self::DeviceStep => "stepped<<<1, 32>>>(cells);",
             Self::FailingFree => "int on_host;\n    cudaFree(&on_host);\n    cudaGetLastError();",
             Self::FailingPeerAccess => "cudaDeviceEnablePeerAccess(0, 0);\n    cudaGetLastError();",
@@ -191,8 +171,9 @@ impl ReproducerEvent {
     pub fn commands(self) -> &'static [&'static str] {
         match self {
             // The kernel's own variables are not known before its module is loaded.
-            Self::DeviceBreakpoint => &["tbreak visited", "run", "break if value < 0"],
-            Self::HostStep | Self::DeviceStep => &["tbreak stepped", "run"],
+            Self::DeviceBreakpoint(BreakpointFilter::Condition) => &["tbreak visited", "run", "break if value < 0"],
+            Self::DeviceBreakpoint(BreakpointFilter::IgnoreCount) => &["break visited", "ignore $bpnum 1000000000"],
+            Self::HostStep | Self::HostStepOverCalls | Self::DeviceStep => &["tbreak stepped", "run"],
             Self::Breakpoint => &["break event if counter < 0"],
             Self::HardwareWatchpoint => &["tbreak repeat", "run", "watch counter if counter < 0"],
             Self::SoftwareWatchpoint => {
@@ -218,6 +199,7 @@ impl ReproducerEvent {
     /// What one event usually takes under the debugger. It is used where the finding has no count.
     pub fn usual_seconds(self, has_context: bool) -> f64 {
         match self {
+            Self::BackendCall(BackendCall { cost: BackendCallCost::Work(time), .. }) => time.as_secs_f64(),
             Self::Launch | Self::BackendCall(_) => 60e-6,
             Self::DeviceStep => 0.15,
             _ if has_context => 0.02 * self.context_switches(),

@@ -1,5 +1,6 @@
 //! The files that go on a bug ticket. docs/tickets.md describes them.
 
+mod backend_call;
 #[cfg(capture)]
 mod confirm;
 mod confirmation;

@@ -20,7 +20,7 @@ __global__ void empty() {}
 {%- if event.is_backend_call() || event == ReproducerEvent::DeviceStep %}
 static long *cells;
 {% endif %}
-{%- if event == ReproducerEvent::DeviceBreakpoint %}
+{%- if let ReproducerEvent::DeviceBreakpoint(_) = event %}
 // The warps of each launch.
 const int SIZE = {{ workload.size }};
 __device__ int sink;
@@ -29,11 +29,18 @@ __global__ void visited(int value) {
     sink = value;
 }
 {% endif %}
+{%- if event == ReproducerEvent::HostStepOverCalls %}
+void called() {}
+{% endif %}
 {%- if event.is_step() %}
 // Each line is for one `next`.
 {% if event.stops_in_kernel() %}__global__ {% endif %}void stepped(volatile long *sum) {
-{%- for tests in workload.line_sizes() %}
-    {% if tests > 0 %}for (long turn = 1; turn < {{ tests }}; turn++) {% endif %}*sum = 1;
+{%- for size in workload.line_sizes() %}
+{%- if event == ReproducerEvent::HostStepOverCalls %}
+    for (long turn = 0; turn < {{ size }}; turn++) called();
+{%- else %}
+    {% if size > 0 %}for (long turn = 1; turn < {{ size }}; turn++) {% endif %}*sum = 1;
+{%- endif %}
 {%- endfor %}
 }
 {% endif %}
@@ -65,7 +72,7 @@ int main() {
     check(cudaFree(nullptr));
 {%- endif %}
 {%- if event.is_backend_call() || event == ReproducerEvent::DeviceStep %}
-    check(cudaMalloc(&cells, 512 * sizeof *cells));
+    check(cudaMalloc(&cells, 2048 * sizeof *cells));
 {%- endif %}
     const auto start = Clock::now();
     repeat();

@@ -6,6 +6,7 @@ use super::workload::ReproducerWorkload;
 use crate::analysis::Analysis;
 use crate::analysis::diagnose::{CauseId, Finding, causes};
 use crate::analysis::ledger::{LedgerEntry, RunLedger};
+use crate::analysis::stacks::ClassifiedStacks;
 use crate::cuda::CudaPath;
 use crate::cuda::driver::has_stand_in;
 use crate::cuda::variables::LAUNCH_BLOCKING;
@@ -52,20 +53,24 @@ impl ReproducerParameters {
         let debugger = subject.known_debugger().filter(|debugger| debugger.is_gdb_based());
         let debugger = debugger.ok_or(NoReproducerReason::WithoutDebugger)?.name();
         let (first, answers) = (findings.first().ok_or(NoReproducerReason::NothingFound)?, subject.debugger_answers());
-        let (finding, event) = (findings
-            .iter()
-            .find_map(|finding| Some((finding, ReproducerEvent::of(finding, &answers, &analysis.stacks)?))))
-        .ok_or(NoReproducerReason::OtherCause(first.id))?;
         let uses_cuda =
             subject.entries.iter().any(|entry| entry.path != CudaPath::None) && !has_stand_in(analysis.recording());
-        let has_context = event.needs_gpu() || (uses_cuda && answers.debugs_kernels());
+        let suspends_gpu = uses_cuda && answers.debugs_kernels();
+        let (finding, event) = (findings.iter().find_map(|finding| {
+            Some((finding, ReproducerEvent::of(finding, subject, &analysis.stacks, suspends_gpu)?))
+        }))
+        .ok_or(NoReproducerReason::OtherCause(first.id))?;
+        let has_context = event.needs_gpu() || suspends_gpu;
 
-        let workload = ReproducerWorkload::of(finding, event, has_context);
+        let workload = ReproducerWorkload::of(finding, event, subject, has_context);
         // The work between two events is at most as long as an event, so that the finding still stands out.
-        let gap = if event == ReproducerEvent::SoftwareWatchpoint || event.is_step() {
+        let gap = if event == ReproducerEvent::SoftwareWatchpoint || event.is_step() || event.only_adds_work() {
             0.0
         } else {
-            workload.seconds_each * event.per_turn() as f64 * (own_work(subject, findings) / finding.seconds).min(1.0)
+            // Starting a thread or loading a library is work too, which the reproducer's event does itself.
+            let in_events = if event.needs_gpu() { 0.0 } else { work_at_sites_of(finding, subject, &analysis.stacks) };
+            let between_events = own_work(subject, findings) - in_events;
+            workload.seconds_each * event.per_turn() as f64 * (between_events / finding.seconds).clamp(0.0, 1.0)
         };
         let settings = if answers.debugs_kernels() { settings(subject, &answers, finding) } else { Vec::new() };
         let steps = std::iter::repeat_n("next", if event.is_step() { workload.events as usize } else { 0 });
@@ -164,6 +169,17 @@ fn own_work(subject: &RunLedger, findings: &[Finding]) -> f64 {
     };
     let claimed = outside_setup(&mut findings.iter().flat_map(|finding| &finding.entries));
     (outside_setup(&mut subject.sampled_entries()) - claimed).max(0.0)
+}
+
+/// The seconds outside the finding that were spent at its lines of the user's code.
+fn work_at_sites_of(finding: &Finding, subject: &RunLedger, stacks: &ClassifiedStacks) -> f64 {
+    let site = |entry: &LedgerEntry| stacks.get(entry.stack?).site.as_ref();
+    let sites: Vec<_> = finding.places.iter().filter_map(|place| place.site.as_ref()).collect();
+    let at_sites = |entries: &mut dyn Iterator<Item = &LedgerEntry>| {
+        let fitting = entries.filter(|entry| site(entry).is_some_and(|site| sites.contains(&site)));
+        fitting.map(|entry| entry.seconds).sum::<f64>()
+    };
+    (at_sites(&mut subject.sampled_entries()) - at_sites(&mut finding.entries.iter())).max(0.0)
 }
 
 /// Those of cuda-gdb's settings that affect speed and were not at their defaults.

@@ -2,6 +2,8 @@
 
 use super::event::ReproducerEvent;
 use crate::analysis::diagnose::{Finding, FindingEventCountAndCost, ObservedCountUnit};
+use crate::analysis::ledger::RunLedger;
+use crate::debugger::gdb_command_text::CommandKind;
 use crate::report::words;
 
 /// A reproducer makes fewer events than the program if those would take longer than this, in seconds.
@@ -19,46 +21,52 @@ const FIRST_DEVICE_LINE: f64 = 0.65;
 const DEVICE_LINE: f64 = 0.05;
 const DEVICE_TURN: f64 = 0.12;
 const HOST_TURN: f64 = 0.8e-3;
-const HOST_TURN_WITH_CONTEXT: f64 = 0.06;
+const HOST_CALL_WITH_CONTEXT: f64 = 0.045;
 
 #[derive(Clone, Copy)]
 pub struct ReproducerWorkload {
     pub events: u64,
-    /// The warps of a launch that hits a breakpoint, or how often all stepped lines together test a loop's condition.
-    /// Otherwise one.
+    /// The warps of a launch that hits a breakpoint, or how often all stepped lines together test a loop's condition
+    /// or call a function. Otherwise one.
     pub size: u64,
     /// What one event is expected to take under the debugger.
     pub seconds_each: f64,
+    /// Whether that is the program's figure, and not a usual one.
+    is_measured: bool,
     /// The program's own events, if they were counted.
     pub of_program: Option<FindingEventCountAndCost>,
 }
 
 impl ReproducerWorkload {
-    pub fn of(finding: &Finding, event: ReproducerEvent, has_context: bool) -> Self {
+    pub fn of(finding: &Finding, event: ReproducerEvent, subject: &RunLedger, has_context: bool) -> Self {
         let of_program = finding.events;
-        let has_switches =
-            finding.frequency.unit != ObservedCountUnit::Samples && !event.stops_in_kernel() && !event.is_step();
-        let seconds_each = match of_program {
-            Some(events) => events.each,
-            None if has_switches => finding.seconds * event.context_switches() / finding.frequency.count as f64,
-            None => event.usual_seconds(has_context),
+        // Quick commands can go unseen, so a report gives this as no count. They take little of the time, though.
+        let steps = subject.commands.iter().filter(|command| event.is_step() && command.kind == CommandKind::Step);
+        let steps_seen = Some(steps.map(|command| command.count).sum::<u64>() as f64).filter(|&count| count > 0.0);
+        let has_switches = finding.frequency.unit != ObservedCountUnit::Samples
+            && !(event.stops_in_kernel() || event.is_step() || event.only_adds_work());
+        let measured_each = match of_program {
+            Some(events) => Some(events.each),
+            None if has_switches => Some(finding.seconds * event.context_switches() / finding.frequency.count as f64),
+            None => steps_seen.map(|count| finding.seconds / count),
         };
+        let seconds_each = measured_each.unwrap_or(event.usual_seconds(has_context));
         let wanted = match of_program {
             Some(events) if events.is_exact => events.count as f64,
             Some(events) => words::rounded_estimate(events.count) as f64,
-            None => (USUAL_RUN / seconds_each).max(30.0),
+            None => steps_seen.unwrap_or((USUAL_RUN / seconds_each).max(30.0)),
         };
         let most = if event.is_step() { MOST_STEPS } else { MOST_EVENTS };
         let events = wanted.min(most).min(LONGEST_RUN / seconds_each).max(1.0).floor();
         let all = seconds_each.min(LONGEST_RUN) * events;
         let seconds_per_size = match event {
-            ReproducerEvent::DeviceBreakpoint => WARP_AT_A_BREAKPOINT * events,
+            ReproducerEvent::DeviceBreakpoint(_) => WARP_AT_A_BREAKPOINT * events,
             ReproducerEvent::DeviceStep => DEVICE_TURN,
-            _ if has_context => HOST_TURN_WITH_CONTEXT,
+            ReproducerEvent::HostStepOverCalls => HOST_CALL_WITH_CONTEXT,
             _ => HOST_TURN,
         };
         let size = size_for(event, all / seconds_per_size - fixed_cost(event, events));
-        Self { events: events as u64, size, seconds_each, of_program }
+        Self { events: events as u64, size, seconds_each, is_measured: measured_each.is_some(), of_program }
     }
 
     /// How often the reproducer's loop turns.
@@ -76,7 +84,8 @@ impl ReproducerWorkload {
     #[cfg(capture)]
     pub fn adjusted_to(&self, event: ReproducerEvent, measured_each: f64) -> Option<Self> {
         const CLOSE_ENOUGH: f64 = 0.15;
-        let factor = (self.of_program?.each.min(LONGEST_RUN) / measured_each).clamp(0.05, 20.0);
+        let factor =
+            (self.is_measured.then_some(self.seconds_each)?.min(LONGEST_RUN) / measured_each).clamp(0.05, 20.0);
         let fixed = fixed_cost(event, self.events as f64);
         let size = size_for(event, (self.size as f64 + fixed) * factor - fixed);
         ((factor - 1.0).abs() > CLOSE_ENOUGH && size != self.size).then_some(Self { size, ..*self })
@@ -86,8 +95,8 @@ impl ReproducerWorkload {
 /// The nearest size that the reproducer can have.
 fn size_for(event: ReproducerEvent, wanted: f64) -> u64 {
     match event {
-        ReproducerEvent::DeviceBreakpoint => wanted.round().max(1.0) as u64,
-        ReproducerEvent::DeviceStep | ReproducerEvent::HostStep => wanted.round() as u64,
+        ReproducerEvent::DeviceBreakpoint(_) => wanted.round().max(1.0) as u64,
+        _ if event.is_step() => wanted.round() as u64,
         _ => 1,
     }
 }
@@ -95,7 +104,7 @@ fn size_for(event: ReproducerEvent, wanted: f64) -> u64 {
 /// What the events would cost at a size of zero, in units of the size.
 fn fixed_cost(event: ReproducerEvent, events: f64) -> f64 {
     match event {
-        ReproducerEvent::DeviceBreakpoint => STOP_OF_THE_GPU / WARP_AT_A_BREAKPOINT,
+        ReproducerEvent::DeviceBreakpoint(_) => STOP_OF_THE_GPU / WARP_AT_A_BREAKPOINT,
         ReproducerEvent::DeviceStep => (FIRST_DEVICE_LINE + events * DEVICE_LINE) / DEVICE_TURN,
         ReproducerEvent::HostStep => events,
         _ => 0.0,

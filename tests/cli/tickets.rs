@@ -88,7 +88,13 @@ fn a_ticket_opens_with_one_ratio_and_the_cost_of_a_launch_and_repeats_the_progra
 fn findings_on_the_gpu_get_their_reproducers() {
     for (recording, statement, command) in [
         ("sessions/gpu-next-in-kernel", "stepped<<<1, 32>>>", "run\nnext\nnext\n"),
-        ("sessions/gpu-kernel-ignore-count", "visited<<<SIZE, 32>>>", "break if value"),
+        ("sessions/gpu-kernel-ignore-count", "visited<<<SIZE, 32>>>", "ignore $bpnum"),
+        ("sessions/gpu-kernel-condition-32-warps", "visited<<<SIZE, 32>>>", "break if value"),
+        // cuda-gdb suspended the GPU for each call that `next` stepped over. Of the 20 commands, 18 were seen.
+        ("gpu/next-over-calls", "turn++) called();", &format!("run\n{}while", "next\n".repeat(18))),
+        // Such a call takes 3 µs, so a reproducer needs many, and no work between them.
+        ("gpu/function-attributes", "REPEATS = 1333333;\nconst long GAP_NS = 0;", "run\n"),
+        ("gpu/memsets", "cudaMemset(cells, 0, 16384);", "run\n"),
         ("gpu/device-copies", "cudaMemcpyDeviceToDevice", "run\n"),
     ] {
         let sandbox = Sandbox::new();
@@ -110,6 +116,13 @@ fn a_ticket_opens_with_the_cost_of_an_event_and_its_reproducer_has_the_programs_
         let ticket = sandbox.read("ticket/ticket.md");
         assert!(parts.iter().all(|part| ticket.contains(part)), "{ticket}");
     }
+}
+
+#[test]
+fn a_backend_call_is_named_plainly_and_gets_its_own_remedy() {
+    let summary = |name| Sandbox::new().dbgprof(&["report", &fixture(name)]).succeeded().stdout;
+    assert!(summary("gpu/function-attributes.dbgprof").contains("Each cudaFuncGetAttributes waits for"));
+    assert!(summary("gpu/memsets.dbgprof").contains("Try: clear memory less often"));
 }
 
 /// The program launched its kernel four times with 32 warps, which all reach the breakpoint.

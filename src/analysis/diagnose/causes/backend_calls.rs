@@ -32,17 +32,22 @@ pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
 
     let summary = match backend_by_call.first() {
         Some((name, seconds)) if *seconds > MAJORITY * selected.seconds => {
-            format!("Each {name} waits for the debugger's backend")
+            let without_template_arguments = name.split('<').next().unwrap_or(name);
+            format!("Each {without_template_arguments} waits for the debugger's backend")
         }
         _ => "CUDA calls other than launches wait for the debugger's backend".into(),
     };
     let are_copies = unclaimed.is_mostly(&selected, |entry| entry.path == CudaPath::Copy);
+    let are_memsets = unclaimed.is_mostly(&selected, |entry| call(entry).is_some_and(|name| name.contains("Memset")));
     let is_in_library =
         unclaimed.is_mostly(&selected, |entry| class(entry).is_some_and(|class| class.library_call.is_some()));
     let finding = unclaimed.take_added(ID, summary, &selected, selected.seconds - alone.unwrap_or(0.0))?;
     let finding =
         if selected.switches > 0.0 { finding.with_count(selected.switches, ObservedCountUnit::Waits) } else { finding };
+    // The backend takes no time alone, so that time says something only if whole calls were counted.
+    let alone = alone.filter(|_| !whole_calls.is_empty());
     Some(finding.with_evidence(alone.map(Evidence::TimeAlone)).with_remedy(match are_copies {
+        true if are_memsets => "clear memory less often: join small memsets, clear it in a kernel, or use a CUDA graph",
         true => "copy less often: swap the pointers, join small copies into one, or capture the loop in a CUDA graph",
         false if is_in_library => "call the library less often, with more work in each call",
         false => "make these calls once outside the loop, and keep what they return",
