@@ -5,6 +5,9 @@
 #[path = "../../tests/cli/support/mod.rs"]
 mod support;
 
+#[path = "../../src/sample/thinning/stride.rs"]
+mod stride;
+
 mod cost;
 mod lab;
 mod python;

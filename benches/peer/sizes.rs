@@ -1,6 +1,7 @@
 //! Long runs, many threads and modules, and large recordings.
 
 use crate::lab::{Figures, Lab, WORKLOAD, interleaved, median, verdict};
+use crate::stride::RecentSampleCounts;
 use crate::support::{Chromium, PageDriver, Sandbox, Synthetic};
 
 pub fn scaling(lab: &Lab) {
@@ -75,14 +76,20 @@ pub fn many_functions(lab: &Lab) {
     );
 }
 
-/// An hour at 200 Hz of a program with 16 threads, of which some always run and the others sleep.
+/// An hour at the default rate of a program with 16 threads, of which some always run and the others sleep. It has the
+/// ticks that the sampler would record.
 pub fn an_hour(lab: &Lab) {
     println!();
-    for busy in [1, 16] {
+    for busy in [1, 5, 16] {
         let (mut recording, mut random) = (Synthetic::new("app", 16), fastrand::Rng::with_seed(1));
         let stacks: Vec<_> =
             (0..500).map(|index| recording.stack(&["main", "solve", &format!("step_{index}")])).collect();
-        for _ in 0..3600 * 200 {
+        let (mut counts, mut ticks) = (RecentSampleCounts::default(), 0);
+        while ticks < 3600 * 200 {
+            let stride = counts.stride().ticks();
+            (0..stride).for_each(|_| counts.add_tick(busy));
+            ticks += stride;
+            recording.change_interval(stride);
             recording.running(&(0..busy).map(|_| stacks[random.usize(..stacks.len())]).collect::<Vec<_>>());
         }
         recording.save(&lab.path("hour"));

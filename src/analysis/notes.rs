@@ -14,8 +14,8 @@ use crate::cuda::driver::has_stand_in;
 use crate::debugger::sanitizer::SanitizerSetup;
 use crate::recording::{
     BreakpointNumber, DebuggerQuery, EarlyEndReason, FileDamage, GpuTraceGap, ObservedBreakpoint,
-    ObservedBreakpointKind, PerfRestriction, ProcessRole, ProgramExit, Recording, RefusedCommand, RunId, SamplerKind,
-    SamplingObstacle, SignalNumber, SystemRestriction,
+    ObservedBreakpointKind, PerfRestriction, ProcessRole, ProgramExit, Recording, RefusedCommand, Run, RunId,
+    SamplerKind, SamplingObstacle, SignalNumber, SystemRestriction,
 };
 
 /// Times are in seconds.
@@ -55,6 +55,11 @@ pub enum Note {
     Sampler(PerfCoverageGapReason),
     /// dbgprof itself did not run for this long.
     Unsampled(f64),
+    /// After this time fewer ticks were recorded, at the least this many a second.
+    LowerRate {
+        after: f64,
+        lowest_rate: f64,
+    },
     /// A run was cut short, and the run alone is scaled by units of progress.
     ScaledByProgress,
     /// A run was cut short, and too few lines matched this pattern of `--progress`.
@@ -161,6 +166,7 @@ pub(super) fn notes(
         subject.run.obstacles.contains(&SamplingObstacle::TooManyThreads).then_some(Note::TooManyThreads),
         sampler_limitation(subject).map(Note::Sampler),
         sampling_gap(subject),
+        lower_rate(subject.run),
         progress(comparison),
         cold_first_run(comparison).or_else(|| ptx_compiled_alone(comparison, stacks)),
         warm_up.zip(native).and_then(|(warm_up, next)| SlowWarmUp::of(warm_up, next, stacks)).map(Note::SlowWarmUp),
@@ -187,6 +193,11 @@ fn pending_breakpoints(ledger: &RunLedger) -> Option<Note> {
         ledger.run.answers.get(&DebuggerQuery::Breakpoints).is_some_and(|list| list.contains("<PENDING>"));
     let pending: Vec<_> = ledger.run.session.breakpoints.as_ref()?.values().filter(is_pending).cloned().collect();
     (!pending.is_empty() && is_listed_as_pending && !ledger.run.is_cut()).then_some(Note::PendingBreakpoints(pending))
+}
+
+fn lower_rate(run: &Run) -> Option<Note> {
+    let after = run.interval_changes.first()?.after.seconds();
+    Some(Note::LowerRate { after, lowest_rate: run.longest_interval().seconds().recip() })
 }
 
 fn ending(ledger: &RunLedger) -> Option<Note> {

@@ -15,13 +15,14 @@ pub const STACK_REACH: Micros = Micros::SECOND;
 /// A running thread's stack is sought within each of these in turn. On a busy machine nearly every stack is of a thread
 /// that waited for a CPU, and a single better one that is further away must not displace them all.
 pub const RUNNING_STACK_REACHES: [Micros; 3] = [Micros(30_000), Micros(120_000), STACK_REACH];
-/// Waits for a CPU and dbgprof's own stops are averaged over windows this long, which hold 40 ticks at the usual rate.
+/// Waits for a CPU and dbgprof's own stops are averaged over windows at least this long.
 pub const SCHEDULING_WINDOW: Micros = Micros(200_000);
+/// A window is longer where it would hold fewer ticks than at the usual rate. One with no sampled stop counts no stops.
+pub const FEWEST_TICKS_IN_A_WINDOW: u64 = 40;
 /// With a CPU to spare, a thread that another one wakes waits for less than this. Longer waits are contention.
 pub const LONGEST_WAKE_UP: Micros = Micros(250);
-/// With this many turns on a CPU in one window, a debugged thread is stopped about every millisecond. Its waits for a
-/// CPU are then a cost of those stops.
-pub const FREQUENT_STOPS: u64 = 200;
+/// If a debugged thread gets a turn on a CPU this often, its waits for a CPU are a cost of its stops.
+pub const TIME_BETWEEN_FREQUENT_STOPS: Micros = Micros(1_000);
 /// With fewer sampled stops in a window, the stops do not explain its waits for a CPU. A program's start has one or two.
 pub const FEWEST_STOPS_IN_A_WINDOW: u64 = 5;
 /// A thread with this share of the program's CPU time does real work. Housekeeping threads stay well below it.

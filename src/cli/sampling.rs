@@ -27,7 +27,7 @@ pub struct SamplingArguments {
     /// Wait this long before sampling starts
     #[arg(long, value_name = "TIME", value_parser = units::delay)]
     delay: Option<Duration>,
-    /// Samples per second. With this option dbgprof keeps the rate even where stopping threads slows the program [default: 200]
+    /// Samples per second. With this option dbgprof keeps the rate even where stopping threads slows the program, and in a long run [default: 200]
     #[arg(long = "rate", value_name = "HZ", value_parser = units::rate)]
     interval: Option<Duration>,
     /// How to read the stacks of running threads
@@ -80,6 +80,7 @@ impl SamplingArguments {
         let sampling = SamplerSettings {
             perf: scope.filter(|&scope| scope == PerfPrivilegeScope::WithKernel || self.sampler == SamplerChoice::Perf),
             interval: self.interval.unwrap_or(DEFAULT_INTERVAL),
+            may_thin_ticks: self.interval.is_none(),
             stops,
             delay: self.delay.unwrap_or_default(),
         };

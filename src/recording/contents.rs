@@ -83,6 +83,11 @@ impl Recording {
                 tick.samples = tick.samples.as_slice().into();
                 run.ticks.push(tick);
             }
+            (Record::Interval(change), Some(run))
+                if run.interval_changes.last().is_none_or(|last| last.after <= change.after) =>
+            {
+                run.interval_changes.push(change)
+            }
             (Record::Catch(capture), Some(run)) if is_known(run, capture.thread, capture.stack) => {
                 run.stack_captures.push(capture)
             }

@@ -36,7 +36,7 @@ impl MemoryBudget {
     pub(super) fn spend(&mut self, record: &Record, line_length: usize) -> Result<(), MemoryLimitExceeded> {
         self.total += match record {
             Record::Tick(tick) => 128 + 128 * tick.samples.len(),
-            Record::Catch(_) | Record::Mark(_) | Record::StopSignal(_) => 160,
+            Record::Catch(_) | Record::Interval(_) | Record::Mark(_) | Record::StopSignal(_) => 160,
             Record::Stack(stack) => 800 + 16 * stack.frames.len(),
             Record::Command(_) => 400 + line_length,
             // This one replaces the earlier entries.

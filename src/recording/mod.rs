@@ -45,7 +45,9 @@ pub use run::{
     ProgramExit, RecordedPythonInfo, Run, RunEnd, RunId, RunSetup, SamplerKind, SamplingObstacle, SystemRestriction,
     Thread,
 };
-pub use samples::{RunningStackAttempt, Sample, ThreadCounterDeltas, ThreadId, ThreadState, Tick, WaitKind};
+pub use samples::{
+    IntervalChange, RunningStackAttempt, Sample, ThreadCounterDeltas, ThreadId, ThreadState, Tick, WaitKind,
+};
 pub use session::{
     BreakpointNumber, CommandChange, DebuggerSessionLog, FunctionAndLine, ObservedBreakpoint, ObservedBreakpointKind,
     ObservedCommand, RefusedCommand, StopSignalChange,

@@ -2,9 +2,10 @@
 
 use super::{
     CommandChange, DebuggerQuery, Frame, FrameFunctionNames, FrameId, FunctionAndLine, GpuBusyTimes, GpuTrace,
-    GpuUsageSnapshot, MachineFactKind, MachineFactText, Module, ModuleId, NvccVersion, ObservedBreakpoint,
-    PrivateUserAndHostNames, Process, ProcessId, ProgressCountAtTime, RecordedPythonInfo, RefusedCommand, RunEnd,
-    RunSetup, RunningStackAttempt, SamplingObstacle, Stack, StopSignalChange, Thread, ThreadId, Tick,
+    GpuUsageSnapshot, IntervalChange, MachineFactKind, MachineFactText, Module, ModuleId, NvccVersion,
+    ObservedBreakpoint, PrivateUserAndHostNames, Process, ProcessId, ProgressCountAtTime, RecordedPythonInfo,
+    RefusedCommand, RunEnd, RunSetup, RunningStackAttempt, SamplingObstacle, Stack, StopSignalChange, Thread, ThreadId,
+    Tick,
 };
 use serde::{Deserialize, Serialize};
 
@@ -44,6 +45,7 @@ pub enum Record {
     /// Adds the next thread or corrects an earlier one.
     Thread(ThreadId, Thread),
     Tick(Tick),
+    Interval(IntervalChange),
     Catch(RunningStackAttempt),
     Obstacle(SamplingObstacle),
     DebuggerVersion(String),

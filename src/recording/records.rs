@@ -32,6 +32,7 @@ fn records_of(run: &Run) -> impl Iterator<Item = Record> {
         python,
         threads,
         ticks,
+        interval_changes,
         stack_captures,
         obstacles,
         debugger_version,
@@ -53,6 +54,7 @@ fn records_of(run: &Run) -> impl Iterator<Item = Record> {
         .chain(debugger_version.iter().cloned().map(Record::DebuggerVersion))
         .chain(answers.iter().map(|(&query, text)| Record::Answer(query, text.clone())))
         .chain(stack_captures.iter().copied().map(Record::Catch))
+        .chain(interval_changes.iter().copied().map(Record::Interval))
         .chain(ticks.iter().cloned().map(Record::Tick))
         .chain(progress_marks.iter().copied().map(Record::Mark))
         .chain(gpus.iter().cloned().map(Record::Gpu))

@@ -2,7 +2,7 @@
 
 use super::table::table_id;
 use super::{AutomaticRemedy, DebuggerQuery, GpuUsageSnapshot, Micros, ProgressCountAtTime, RunningStackAttempt, Tick};
-use super::{DebuggerSessionLog, GpuBusyTimes, GpuTrace, Pid, SignalNumber, Tid};
+use super::{DebuggerSessionLog, GpuBusyTimes, GpuTrace, IntervalChange, Pid, SignalNumber, Tid};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -23,6 +23,8 @@ pub struct Run {
     pub python: BTreeMap<ProcessId, RecordedPythonInfo>,
     pub threads: Vec<Thread>,
     pub ticks: Vec<Tick>,
+    /// In order of time. Before the first, the interval is that of `start`.
+    pub interval_changes: Vec<IntervalChange>,
     pub stack_captures: Vec<RunningStackAttempt>,
     pub obstacles: BTreeSet<SamplingObstacle>,
     pub debugger_version: Option<String>,
@@ -45,6 +47,7 @@ impl Run {
             python: BTreeMap::new(),
             threads: Vec::new(),
             ticks: Vec::new(),
+            interval_changes: Vec::new(),
             stack_captures: Vec::new(),
             obstacles: BTreeSet::new(),
             debugger_version: None,
@@ -61,6 +64,17 @@ impl Run {
     pub fn wall(&self) -> Micros {
         let last_tick = self.ticks.last().map(|tick| tick.at);
         self.end.as_ref().map(|end| end.at).max(last_tick).unwrap_or_default()
+    }
+
+    /// The mean time between the ticks around this moment, and the moment after which it has held.
+    pub fn interval_at(&self, at: Micros) -> IntervalChange {
+        let earlier = &self.interval_changes[..self.interval_changes.partition_point(|change| change.after < at)];
+        earlier.last().copied().unwrap_or(IntervalChange { after: Micros(0), interval: self.start.interval })
+    }
+
+    /// Dividing a time by this never overstates its number of samples.
+    pub fn longest_interval(&self) -> Micros {
+        self.interval_changes.iter().map(|change| change.interval).fold(self.start.interval, Micros::max)
     }
 
     /// Whether the run was not followed from its start to its own end.
@@ -102,7 +116,7 @@ pub struct RunSetup {
     /// `None` also if perf_event was not wanted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub perf_limit: Option<PerfRestriction>,
-    /// The mean time between ticks.
+    /// The mean time between ticks, until an [`IntervalChange`].
     pub interval: Micros,
     /// `--delay`. Before it, only a debugger's start is sampled.
     #[serde(default)]

@@ -107,6 +107,13 @@ pub struct Tick {
     pub samples: Vec<Sample>,
 }
 
+/// The mean time between the ticks that follow. A long and busy run is recorded with fewer ticks than it began with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct IntervalChange {
+    pub after: Micros,
+    pub interval: Micros,
+}
+
 /// One attempt to read the stack of a running thread.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct RunningStackAttempt {

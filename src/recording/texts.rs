@@ -51,6 +51,7 @@ fn edit_run(run: &mut Run, edit: TextEditCallback) {
         python,
         threads,
         ticks: _,
+        interval_changes: _,
         stack_captures: _,
         obstacles: _,
         debugger_version,

@@ -52,6 +52,7 @@ pub fn id(note: &Note) -> &'static str {
         Note::TooManyThreads => "too-many-threads",
         Note::Sampler(_) => "sampler",
         Note::Unsampled(_) => "unsampled",
+        Note::LowerRate { .. } => "lower-rate",
         Note::ScaledByProgress | Note::TooLittleProgress(_) | Note::NoProgressPattern => "progress",
         Note::ColdFirstRun { .. } | Note::PtxCompiledAlone(_) => "cold-first-run",
         Note::SlowWarmUp(_) => "slow-warm-up",
@@ -125,6 +126,11 @@ pub fn sentence(note: &Note, analysis: &Analysis) -> String {
         Note::Unsampled(gap) => {
             format!("dbgprof itself did not run for {}. That time is in the total, but in no finding.", seconds(*gap))
         }
+        Note::LowerRate { after, lowest_rate } => format!(
+            "To keep the recording small, dbgprof went down to {lowest_rate:.0} samples a second, beginning after {}. \
+             --rate 200 keeps them all.",
+            seconds(*after)
+        ),
         Note::ScaledByProgress => {
             "The \"alone\" column is scaled to the work that the debugged run got through.".into()
         }

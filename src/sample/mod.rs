@@ -13,6 +13,7 @@ mod sampler;
 mod settings;
 mod single_stepping;
 mod stacks;
+mod thinning;
 mod tree_sampler;
 
 #[cfg(any(test, fuzzing))]

@@ -1,5 +1,6 @@
 //! Collects the records and counts that the sampler's threads produce during one run.
 
+use super::thinning::TickStride;
 use crate::recording::{Micros, Record, RecordSink, SamplingObstacle};
 use parking_lot::Mutex;
 use std::collections::BTreeSet;
@@ -15,6 +16,7 @@ pub struct SamplerSharedState {
     pub leaked_signals: AtomicU32,
     pub lost_samples: AtomicU64,
     pub ticks: AtomicU32,
+    pub tick_stride: Mutex<TickStride>,
     pub debugger: OnceLock<PathBuf>,
     pub has_debugger_now: AtomicBool,
     is_closed: AtomicBool,
@@ -24,7 +26,19 @@ impl SamplerSharedState {
     pub fn new(start: Instant, sink: RecordSink) -> Self {
         let (obstacles, leaked_signals, lost_samples, ticks, debugger, has_debugger_now, is_closed) =
             Default::default();
-        Self { start, sink, obstacles, leaked_signals, lost_samples, ticks, debugger, has_debugger_now, is_closed }
+        let tick_stride = Mutex::new(TickStride::EVERY_TICK);
+        Self {
+            start,
+            sink,
+            obstacles,
+            leaked_signals,
+            lost_samples,
+            ticks,
+            tick_stride,
+            debugger,
+            has_debugger_now,
+            is_closed,
+        }
     }
 
     pub fn time_of(&self, moment: Instant) -> Micros {

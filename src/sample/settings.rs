@@ -14,6 +14,8 @@ pub enum StopPolicy {
 #[derive(Clone, Copy, Debug)]
 pub struct SamplerSettings {
     pub interval: Duration,
+    /// Whether a long and busy run is recorded with fewer ticks.
+    pub may_thin_ticks: bool,
     pub stops: StopPolicy,
     /// If this is set, only the threads that perf_event cannot sample are stopped.
     pub perf: Option<PerfPrivilegeScope>,

@@ -10,6 +10,7 @@ use super::stacks::{
     BorrowableTracer, PerfEventReader, StackInterner, StopWorkerPool, ThreadStopMethod, ThreadStopRate,
     ThreadStopRequest,
 };
+use super::thinning::TickThinner;
 use crate::recording::{
     DebuggerKind, ProcessId, ProcessRole, Record, Sample, SamplingObstacle, THREAD_LIMIT, ThreadId, Tick,
 };
@@ -32,6 +33,7 @@ pub struct ProcessTreeSampler {
     thread_count: usize,
     stops: StopPolicy,
     stop_workers: StopWorkerPool,
+    thinner: Option<TickThinner>,
     perf: Option<PerfEventReader>,
     interner: Arc<StackInterner>,
     output: Arc<SamplerSharedState>,
@@ -54,6 +56,7 @@ impl ProcessTreeSampler {
             thread_count: 0,
             stops: settings.stops,
             stop_workers: StopWorkerPool::new(output.clone()),
+            thinner: settings.may_thin_ticks.then(|| TickThinner::new(settings.interval.into(), fastrand::Rng::new())),
             perf,
             interner,
             output,
@@ -86,8 +89,14 @@ impl ProcessTreeSampler {
         let is_gdb = |process: &SampledProcess| is_gdb_based(process.record.role);
         self.output.has_debugger_now.store(self.processes.iter().any(is_gdb), Ordering::Relaxed);
         self.read_debugger_state(now);
-        self.output.send(Record::Tick(Tick { at: self.output.time_of(now), samples }));
+        self.record(Tick { at: self.output.time_of(now), samples });
         self.output.ticks.fetch_add(1, Ordering::Relaxed);
+    }
+
+    fn record(&mut self, tick: Tick) {
+        let Some(thinner) = &mut self.thinner else { return self.output.send(Record::Tick(tick)) };
+        thinner.add(tick).for_each(|record| self.output.send(record));
+        *self.output.tick_stride.lock() = thinner.stride();
     }
 
     fn read_debugger_state(&mut self, now: Instant) {
@@ -164,8 +173,10 @@ impl ProcessTreeSampler {
             (_, ProcessRole::Debugger(_)) => Some(ThreadStopRate::Low),
             (_, ProcessRole::Helper) => Some(ThreadStopRate::VeryLow),
         };
+        let is_recorded = self.thinner.as_ref().is_none_or(TickThinner::records_next_tick);
         self.processes[index].sample_threads(samples, &self.output, |thread, may_be_seized| match (&method, rate) {
             (_, Some(rate)) if self.perf.as_ref().is_some_and(|perf| perf.covers(thread, rate, now)) => {}
+            _ if !is_recorded => {}
             (Some(ThreadStopMethod::Borrow(_)), _) if is_stepped => {}
             (Some(ThreadStopMethod::Seize), _) if !may_be_seized => {}
             (Some(method), Some(rate)) if thread.stop_budget.lock().try_begin(now) => {
@@ -223,6 +234,7 @@ impl ProcessTreeSampler {
     }
 
     pub fn finish(self) {
+        self.thinner.and_then(TickThinner::finish).into_iter().for_each(|record| self.output.send(record));
         self.debugger_state.into_iter().for_each(|(_, reader)| reader.finish(Instant::now()));
         self.perf.into_iter().for_each(PerfEventReader::finish);
         self.stop_workers.finish();

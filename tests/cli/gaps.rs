@@ -1,6 +1,6 @@
 //! Time that dbgprof did not see is reported as such.
 
-use crate::support::{Job, Sandbox, wait_until};
+use crate::support::{Job, RECORDING, Sandbox, Synthetic, wait_until};
 use nix::sys::signal::Signal;
 use std::time::Duration;
 
@@ -44,4 +44,22 @@ fn a_program_that_moves_between_cpus_is_followed() {
     job.finish();
     let report = sandbox.report();
     assert!(report.last_run().cost("unknown") < 0.05 * report.last_run().cost("own"), "{report:#?}");
+}
+
+#[test]
+fn ticks_that_a_long_run_leaves_out_are_no_gap() {
+    let (sandbox, mut recording) = (Sandbox::new(), Synthetic::new("app", 1));
+    // Each of the three parts lasts for ten seconds.
+    for (function, stride) in [("prepare", 1), ("solve", 20), ("save", 1)] {
+        let stack = recording.stack(&["main", function]);
+        recording.change_interval(stride);
+        (0..2000 / stride).for_each(|_| recording.running(&[stack]));
+    }
+    recording.save(&sandbox.path(RECORDING));
+    assert_eq!(sandbox.report().last_run().cost("unsampled"), 0.0);
+    let summary = sandbox.dbgprof(&["report", RECORDING]).succeeded().stdout;
+    assert!(summary.contains("went down to 10 samples a second"), "{summary}");
+    let folded = sandbox.dbgprof(&["report", RECORDING, "--format", "folded"]).succeeded().stdout;
+    let weights: Vec<f64> = folded.lines().map(|line| line.rsplit(' ').next().unwrap().parse().unwrap()).collect();
+    assert!(weights.len() == 3 && weights.iter().all(|weight| (weight / weights[0] - 1.0).abs() < 0.02), "{folded}");
 }

@@ -61,7 +61,7 @@ impl<'r> LedgerInputs<'_, 'r> {
         let (run, (at, span, activity, command_times, entries, debugger_run_times, stack_counts, samples)) =
             (self.run, Default::default());
         let threads = ThreadsAtTick::new(self, selection.threads.as_deref());
-        let timeline = CostTimeline::new(selection.stretch(run), run.start.interval.seconds(), detail);
+        let timeline = CostTimeline::new(selection.stretch(run), run.longest_interval().seconds(), detail);
         let mut builder = LedgerBuilder {
             observations: self,
             selection,
@@ -207,8 +207,9 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
             (*candidate, self.observations, self.at);
         let ((stack, class), path) = (candidate.stack.unzip(), candidate.path());
         let history = &histories[sample.thread.index()];
-        let (window, fault) =
-            (history.window(at), || history.nearest(ThreadState::Running, at).and_then(|(_, fault)| fault));
+        let (window, fault) = (history.window(self.observations.run, at), || {
+            history.nearest(ThreadState::Running, at).and_then(|(_, fault)| fault)
+        });
         let (cost, detail) = match sample.state {
             ThreadState::Suspended => (Cost::Suspended, None),
             ThreadState::Held(_) if class.is_some_and(|class| class.is_loading_program) => {
@@ -278,7 +279,7 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
                 && !observations.stack_of(sample, at).is_some_and(|(_, class)| class.debugger_activity.runs_python)
         };
         let computing = (self.threads.debuggers_threads().filter(reads_symbols))
-            .map(|sample| 1.0 - histories[sample.thread.index()].window(at).queued_share())
+            .map(|sample| 1.0 - histories[sample.thread.index()].window(run, at).queued_share())
             .fold(0.0, f64::max);
         let (reason, share) = match self.activity {
             DebuggerActivity { asks_debuginfod: true, .. } => (StopReason::Debuginfod, 1.0),

@@ -5,10 +5,10 @@
 
 use crate::analysis::nearest::nearest;
 use crate::analysis::thresholds::{
-    FEWEST_STOPS_IN_A_WINDOW, FREQUENT_STOPS, LONGEST_WAKE_UP, MAJORITY, RUNNING_STACK_REACHES, SCHEDULING_WINDOW,
-    STACK_REACH, TIME_SLICE,
+    FEWEST_STOPS_IN_A_WINDOW, FEWEST_TICKS_IN_A_WINDOW, LONGEST_WAKE_UP, MAJORITY, RUNNING_STACK_REACHES,
+    SCHEDULING_WINDOW, STACK_REACH, TIME_BETWEEN_FREQUENT_STOPS, TIME_SLICE,
 };
-use crate::recording::{Micros, PageFaultKind, Run, StackId, ThreadCounterDeltas, ThreadState};
+use crate::recording::{IntervalChange, Micros, PageFaultKind, Run, StackId, ThreadCounterDeltas, ThreadState};
 use std::collections::BTreeMap;
 
 pub type StackWithPageFault = (StackId, Option<PageFaultKind>);
@@ -21,13 +21,15 @@ pub struct ThreadStackHistory {
     queued: Vec<(Micros, StackWithPageFault)>,
     asleep: Vec<(Micros, StackWithPageFault)>,
     held: Vec<(Micros, StackWithPageFault)>,
-    windows: BTreeMap<u64, ThreadSchedulingWindow>,
+    /// The key is the start of the window.
+    windows: BTreeMap<Micros, ThreadSchedulingWindow>,
     pub growth: ThreadCounterDeltas,
 }
 
 /// How one thread was scheduled during one short stretch of the run.
 #[derive(Clone, Copy, Default)]
 pub struct ThreadSchedulingWindow {
+    length: Micros,
     growth: ThreadCounterDeltas,
     /// How long dbgprof kept the thread stopped.
     observed: Micros,
@@ -51,7 +53,8 @@ impl ThreadSchedulingWindow {
     }
 
     fn has_frequent_stops(&self) -> bool {
-        self.holds > 0 && self.growth.timeslices.saturating_sub(self.own_stops) >= FREQUENT_STOPS
+        self.holds > 0
+            && self.growth.timeslices.saturating_sub(self.own_stops) >= self.length.0 / TIME_BETWEEN_FREQUENT_STOPS.0
     }
 
     /// Whether most of the thread's waits for a CPU came after a stop, and not after a sleep or a preemption.
@@ -97,21 +100,22 @@ impl ThreadStackHistory {
         for (at, sample) in run.ticks.iter().flat_map(|tick| tick.samples.iter().map(|sample| (tick.at, sample))) {
             let thread = &mut all[sample.thread.index()];
             thread.growth += sample.growth;
-            let window = thread.windows.entry(at.0 / SCHEDULING_WINDOW.0).or_default();
+            let window = thread.window_mut(run, at);
             window.growth += sample.growth;
+            window.halts += u64::from(matches!(sample.state, ThreadState::Held(_) | ThreadState::Asleep(_)));
             window.holds += u64::from(matches!(sample.state, ThreadState::Held(_)));
-            window.runnable += if sample.state == ThreadState::Running { run.start.interval } else { Micros(0) };
+            window.runnable +=
+                if sample.state == ThreadState::Running { run.interval_at(at).interval } else { Micros(0) };
             let stacks = match sample.state {
                 ThreadState::Asleep(_) => &mut thread.asleep,
                 ThreadState::Held(_) => &mut thread.held,
                 _ => continue,
             };
-            window.halts += 1;
             stacks.extend(sample.stack.map(|stack| (at, (stack, None))));
         }
         for capture in &run.stack_captures {
             let thread = &mut all[capture.thread.index()];
-            let window = thread.windows.entry(capture.at.0 / SCHEDULING_WINDOW.0).or_default();
+            let window = thread.window_mut(run, capture.at);
             window.observed += capture.held;
             window.own_stops += u64::from(capture.held > Micros(0));
             let stacks = if capture.was_queued { &mut thread.queued } else { &mut thread.running };
@@ -141,7 +145,19 @@ impl ThreadStackHistory {
         [&self.running, &self.asleep, &self.held].into_iter().find_map(|stacks| Some(stacks.last()?.1.0))
     }
 
-    pub fn window(&self, at: Micros) -> ThreadSchedulingWindow {
-        self.windows.get(&(at.0 / SCHEDULING_WINDOW.0)).copied().unwrap_or_default()
+    pub fn window(&self, run: &Run, at: Micros) -> ThreadSchedulingWindow {
+        self.windows.get(&window_around(run, at).0).copied().unwrap_or_default()
     }
+
+    fn window_mut(&mut self, run: &Run, at: Micros) -> &mut ThreadSchedulingWindow {
+        let (start, length) = window_around(run, at);
+        self.windows.entry(start).or_insert(ThreadSchedulingWindow { length, ..Default::default() })
+    }
+}
+
+/// The start and the length of the window that holds this moment. A change of the interval begins a new one.
+fn window_around(run: &Run, at: Micros) -> (Micros, Micros) {
+    let IntervalChange { after, interval } = run.interval_at(at);
+    let length = SCHEDULING_WINDOW.max(Micros(interval.0.saturating_mul(FEWEST_TICKS_IN_A_WINDOW)));
+    (at - Micros((at - after).0 % length.0), length)
 }

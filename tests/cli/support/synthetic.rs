@@ -15,6 +15,8 @@ pub struct Synthetic {
     frames: HashMap<String, usize>,
     stacks: usize,
     now: u64,
+    /// What `change_interval` has set.
+    interval: Option<u64>,
 }
 
 impl Synthetic {
@@ -59,14 +61,23 @@ impl Synthetic {
 
     /// Adds a tick at which thread `i` runs on `stacks[i]`.
     pub fn running(&mut self, stacks: &[usize]) {
-        self.now += INTERVAL_US;
+        let interval = self.interval.unwrap_or(INTERVAL_US);
+        self.now += interval;
         let at = self.now;
         let samples: Vec<_> =
-            (0..stacks.len()).map(|thread| format!(r#"[{thread},"running",null,{INTERVAL_US},0,1,0]"#)).collect();
+            (0..stacks.len()).map(|thread| format!(r#"[{thread},"running",null,{interval},0,1,0]"#)).collect();
         self.lines.push(format!(r#"{{"tick":{{"at":{at},"samples":[{}]}}}}"#, samples.join(",")));
         let catch =
             |(thread, stack)| format!(r#"{{"catch":{{"at":{at},"thread":{thread},"stack":{stack},"held":0}}}}"#);
         self.lines.extend(stacks.iter().enumerate().map(catch));
+    }
+
+    /// Each of the following ticks stands for this many, as in a long run.
+    pub fn change_interval(&mut self, ticks: u32) {
+        let interval = INTERVAL_US * u64::from(ticks);
+        if self.interval.replace(interval).unwrap_or(INTERVAL_US) != interval {
+            self.add(json!({"interval": {"after": self.now, "interval": interval}}));
+        }
     }
 
     pub fn save(mut self, path: &Path) {

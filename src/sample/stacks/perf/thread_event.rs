@@ -5,6 +5,7 @@ use crate::sample::output::SamplerSharedState;
 use crate::sample::stacks::page_faults::fault_in_sample;
 use crate::sample::stacks::snapshot::{StackCopyCoverage, ThreadUnwindInput};
 use crate::sample::stacks::thread::{SampledThread, ThreadStopRate};
+use crate::sample::thinning::TickStride;
 use crate::sys::perf_event::{PerfEvent, PerfOpenError, PerfPrivilegeScope, PerfRecord, PerfSample, StackCopySize};
 use nix::errno::Errno;
 use std::sync::atomic::Ordering;
@@ -24,6 +25,8 @@ pub struct ThreadPerfEvent {
     event: PerfEvent,
     opened: Instant,
     period: Duration,
+    /// The event gives one sample in this many periods.
+    stride: TickStride,
     /// The event still samples at `FIRST_PERIOD`.
     has_first_period: bool,
     copy_size: StackCopySize,
@@ -51,6 +54,7 @@ impl ThreadPerfEvent {
             event,
             opened: Instant::now(),
             period,
+            stride: TickStride::EVERY_TICK,
             has_first_period: true,
             copy_size: StackCopySize::Usual,
             scope,
@@ -92,8 +96,12 @@ impl ThreadPerfEvent {
                 _ => {}
             }
         }
+        let stride = *output.tick_stride.lock();
+        if has_first_sample || (!self.has_first_period && stride != self.stride) {
+            self.stride = stride;
+            self.event.set_period(self.period * stride.ticks());
+        }
         if has_first_sample {
-            self.event.set_period(self.period);
             (self.has_first_period, self.opened) = (false, Instant::now());
         }
         // The thread may only seem idle because dbgprof itself was paused. The event stays open if it had records,
