@@ -18,9 +18,13 @@ pub struct BackendCall {
 pub enum BackendCallCost {
     /// The call waits for the debugger's helper process, as a launch does.
     Wait,
-    /// The backend only works in the calling thread, so the program's calls cannot be counted. The whole call took this
-    /// long on the machine of docs/tickets.md.
-    Work(Duration),
+    /// The backend only works in the calling thread, so the program's calls cannot be counted.
+    Work {
+        /// What the whole call took on the machine of docs/tickets.md.
+        each: Duration,
+        /// So many calls spend enough time in the backend to be a finding.
+        calls: u32,
+    },
 }
 
 const BACKEND_CALLS: [BackendCall; 7] = [
@@ -41,31 +45,31 @@ const BACKEND_CALLS: [BackendCall; 7] = [
         name_parts: &["alloc", "free"],
         events: "device allocations",
         statement: "void *block;\n    cudaMalloc(&block, 1 << 22);\n    cudaFree(block);",
-        cost: BackendCallCost::Work(Duration::from_micros(75)),
+        cost: BackendCallCost::Work { each: Duration::from_micros(75), calls: 150_000 },
     },
     BackendCall {
         name_parts: &["streamcreate", "streamdestroy"],
         events: "new streams",
         statement: "cudaStream_t stream;\n    cudaStreamCreate(&stream);\n    cudaStreamDestroy(stream);",
-        cost: BackendCallCost::Work(Duration::from_micros(5)),
+        cost: BackendCallCost::Work { each: Duration::from_micros(5), calls: 800_000 },
     },
     BackendCall {
         name_parts: &["funcgetattribute"],
         events: "calls of cudaFuncGetAttributes",
         statement: "cudaFuncAttributes attributes;\n    cudaFuncGetAttributes(&attributes, empty);",
-        cost: BackendCallCost::Work(Duration::from_micros(3)),
+        cost: BackendCallCost::Work { each: Duration::from_micros(3), calls: 1_000_000 },
     },
     BackendCall {
         name_parts: &["occupancy"],
         events: "queries of a kernel's occupancy",
         statement: "int blocks;\n    cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, empty, 32, 0);",
-        cost: BackendCallCost::Work(Duration::from_micros(1)),
+        cost: BackendCallCost::Work { each: Duration::from_micros(1), calls: 2_000_000 },
     },
     BackendCall {
         name_parts: &["getdevice"],
         events: "calls of cudaGetDevice",
         statement: "int device;\n    cudaGetDevice(&device);",
-        cost: BackendCallCost::Work(Duration::from_micros(1)),
+        cost: BackendCallCost::Work { each: Duration::from_micros(1), calls: 2_000_000 },
     },
 ];
 

@@ -111,7 +111,7 @@ impl ReproducerEvent {
 
     /// Whether the debugger neither stops the thread for the event nor makes it wait.
     pub fn only_adds_work(self) -> bool {
-        matches!(self, Self::BackendCall(BackendCall { cost: BackendCallCost::Work(_), .. }))
+        matches!(self, Self::BackendCall(BackendCall { cost: BackendCallCost::Work { .. }, .. }))
     }
 
     pub fn events(self) -> &'static str {
@@ -199,7 +199,7 @@ impl ReproducerEvent {
     /// What one event usually takes under the debugger. It is used where the finding has no count.
     pub fn usual_seconds(self, has_context: bool) -> f64 {
         match self {
-            Self::BackendCall(BackendCall { cost: BackendCallCost::Work(time), .. }) => time.as_secs_f64(),
+            Self::BackendCall(BackendCall { cost: BackendCallCost::Work { each, .. }, .. }) => each.as_secs_f64(),
             Self::Launch | Self::BackendCall(_) => 60e-6,
             Self::DeviceStep => 0.15,
             _ if has_context => 0.02 * self.context_switches(),

@@ -1,5 +1,6 @@
 //! How many events a reproducer makes, and how large each is, so that one costs what one of the program's did.
 
+use super::backend_call::{BackendCall, BackendCallCost};
 use super::event::ReproducerEvent;
 use crate::analysis::diagnose::{Finding, FindingEventCountAndCost, ObservedCountUnit};
 use crate::analysis::ledger::RunLedger;
@@ -51,10 +52,13 @@ impl ReproducerWorkload {
             None => steps_seen.map(|count| finding.seconds / count),
         };
         let seconds_each = measured_each.unwrap_or(event.usual_seconds(has_context));
-        let wanted = match of_program {
-            Some(events) if events.is_exact => events.count as f64,
-            Some(events) => words::rounded_estimate(events.count) as f64,
-            None => steps_seen.unwrap_or((USUAL_RUN / seconds_each).max(30.0)),
+        let wanted = match (of_program, event) {
+            (Some(events), _) if events.is_exact => events.count as f64,
+            (Some(events), _) => words::rounded_estimate(events.count) as f64,
+            (None, ReproducerEvent::BackendCall(BackendCall { cost: BackendCallCost::Work { calls, .. }, .. })) => {
+                calls.into()
+            }
+            (None, _) => steps_seen.unwrap_or((USUAL_RUN / seconds_each).max(30.0)),
         };
         let most = if event.is_step() { MOST_STEPS } else { MOST_EVENTS };
         let events = wanted.min(most).min(LONGEST_RUN / seconds_each).max(1.0).floor();

@@ -93,7 +93,7 @@ fn findings_on_the_gpu_get_their_reproducers() {
         // cuda-gdb suspended the GPU for each call that `next` stepped over. Of the 20 commands, 18 were seen.
         ("gpu/next-over-calls", "turn++) called();", &format!("run\n{}while", "next\n".repeat(18))),
         // Such a call takes 3 µs, so a reproducer needs many, and no work between them.
-        ("gpu/function-attributes", "REPEATS = 1333333;\nconst long GAP_NS = 0;", "run\n"),
+        ("gpu/function-attributes", "REPEATS = 1000000;\nconst long GAP_NS = 0;", "run\n"),
         ("gpu/memsets", "cudaMemset(cells, 0, 16384);", "run\n"),
         ("gpu/device-copies", "cudaMemcpyDeviceToDevice", "run\n"),
     ] {
