@@ -1,6 +1,13 @@
 //! Finds the observation that is closest in time to a moment.
 
-use crate::recording::Micros;
+use super::thresholds::LARGEST_REACH_FACTOR;
+use crate::recording::{Micros, Run};
+
+/// Where a long run was recorded with fewer ticks, the observations lie further apart, and `reach` grows with that.
+pub fn reach_at(run: &Run, at: Micros, reach: Micros) -> Micros {
+    let factor = run.interval_at(at).interval.0.checked_div(run.start.interval.0).unwrap_or(1);
+    Micros(reach.0 * factor.min(LARGEST_REACH_FACTOR))
+}
 
 /// The value in `list` that is nearest to `at`, unless it is further away than `reach`. `list` must be in order of time.
 pub fn nearest<T: Copy>(list: &[(Micros, T)], at: Micros, reach: Micros) -> Option<T> {

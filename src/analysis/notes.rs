@@ -196,8 +196,9 @@ fn pending_breakpoints(ledger: &RunLedger) -> Option<Note> {
 }
 
 fn lower_rate(run: &Run) -> Option<Note> {
-    let after = run.interval_changes.first()?.after.seconds();
-    Some(Note::LowerRate { after, lowest_rate: run.longest_interval().seconds().recip() })
+    let (after, longest) =
+        (run.interval_changes.first()?.after.seconds(), run.longest_interval(&(0.0..run.wall().seconds())));
+    (longest > run.start.interval).then(|| Note::LowerRate { after, lowest_rate: longest.seconds().recip() })
 }
 
 fn ending(ledger: &RunLedger) -> Option<Note> {

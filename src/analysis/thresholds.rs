@@ -12,6 +12,8 @@ pub const SHORTEST_GAP: Micros = Micros(50_000);
 pub const GAP_IN_INTERVALS: u64 = 10;
 /// A stack stands in for a missing one only this close in time. A program's phases are seldom shorter.
 pub const STACK_REACH: Micros = Micros::SECOND;
+/// Where ticks are thinned, a reach grows by at most this factor. Beyond a few seconds, another phase has often begun.
+pub const LARGEST_REACH_FACTOR: u64 = 8;
 /// A running thread's stack is sought within each of these in turn. On a busy machine nearly every stack is of a thread
 /// that waited for a CPU, and a single better one that is further away must not displace them all.
 pub const RUNNING_STACK_REACHES: [Micros; 3] = [Micros(30_000), Micros(120_000), STACK_REACH];

@@ -1,8 +1,8 @@
 //! A recording in memory, and how each record of the file adds to it.
 
 use super::{
-    Frame, KERNEL_LIMIT, MachineFactKind, MachineFactText, Module, PrivateUserAndHostNames, Record, Run, RunId, Stack,
-    StackId, ThreadId,
+    Frame, KERNEL_LIMIT, MachineFactKind, MachineFactText, Micros, Module, PrivateUserAndHostNames, Record, Run, RunId,
+    Stack, StackId, ThreadId,
 };
 use std::collections::BTreeMap;
 
@@ -84,7 +84,8 @@ impl Recording {
                 run.ticks.push(tick);
             }
             (Record::Interval(change), Some(run))
-                if run.interval_changes.last().is_none_or(|last| last.after <= change.after) =>
+                if (run.start.interval..=Micros::SECOND).contains(&change.interval)
+                    && run.interval_changes.last().is_none_or(|last| last.after <= change.after) =>
             {
                 run.interval_changes.push(change)
             }

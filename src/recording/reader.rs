@@ -186,8 +186,17 @@ mod tests {
 
     #[test]
     fn a_malformed_record_is_damage_and_not_an_unknown_kind() {
-        let lines =
-            [r#"{"tick": "soon"}"#, r#"{"obstacle": "weather"}"#, r#"{"a": 1, "b": 2}"#, "{}", "[1]", "7", r#""tick""#];
+        let no_interval = r#"{"interval": {"after": 1, "interval": 0}}"#;
+        let lines = [
+            no_interval,
+            r#"{"tick": "soon"}"#,
+            r#"{"obstacle": "weather"}"#,
+            r#"{"a": 1, "b": 2}"#,
+            "{}",
+            "[1]",
+            "7",
+            r#""tick""#,
+        ];
         for line in lines {
             let mut file = file_of_many_members();
             append(&mut file, [serde_json::from_str::<serde_json::Value>(line).unwrap()]).unwrap();

@@ -5,6 +5,7 @@ use super::{AutomaticRemedy, DebuggerQuery, GpuUsageSnapshot, Micros, ProgressCo
 use super::{DebuggerSessionLog, GpuBusyTimes, GpuTrace, IntervalChange, Pid, SignalNumber, Tid};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 table_id!(
     /// An index into [`super::Recording::runs`].
@@ -72,9 +73,11 @@ impl Run {
         earlier.last().copied().unwrap_or(IntervalChange { after: Micros(0), interval: self.start.interval })
     }
 
-    /// Dividing a time by this never overstates its number of samples.
-    pub fn longest_interval(&self) -> Micros {
-        self.interval_changes.iter().map(|change| change.interval).fold(self.start.interval, Micros::max)
+    /// The longest interval in this stretch of seconds.
+    pub fn longest_interval(&self, stretch: &Range<f64>) -> Micros {
+        let at_start = self.interval_at(Micros((stretch.start * 1e6) as u64)).interval;
+        let within = self.interval_changes.iter().filter(|change| stretch.contains(&change.after.seconds()));
+        within.map(|change| change.interval).fold(at_start, Micros::max)
     }
 
     /// Whether the run was not followed from its start to its own end.

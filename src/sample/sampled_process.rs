@@ -156,6 +156,10 @@ impl SampledProcess {
         self.threads.iter().find(|(_, record)| record.tid == self.record.pid.main_thread())?.0.state
     }
 
+    pub fn are_all_threads_held(&self) -> bool {
+        self.record.traced && self.threads.iter().all(|(peeker, _)| matches!(peeker.state, Some(ThreadState::Held(_))))
+    }
+
     /// Adds a sample for each thread that has changed, and calls `on_running` at once for each thread that is running.
     /// The second argument of `on_running` says whether the thread may be seized.
     pub fn sample_threads(
@@ -214,6 +218,7 @@ impl SampledProcess {
             let cpu_time_before = peeker.schedstat.unwrap_or_default().ran;
             let sample = peeker.sample(&reading, &context);
             self.idle_schedule.note_cpu_time(peeker.schedstat.unwrap_or_default().ran.saturating_sub(cpu_time_before));
+            peeker.thread.stop_budget.lock().frequent_wakes.note_sample(sample.growth, Instant::now());
             if sample.state == ThreadState::Running && reading.stat.is_some_and(|stat| stat.exec_fingerprint.is_some())
             {
                 let has_run = peeker.schedstat.is_none_or(|schedstat| schedstat.ran > STARTUP_CPU_TIME);

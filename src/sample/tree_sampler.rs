@@ -12,7 +12,8 @@ use super::stacks::{
 };
 use super::thinning::TickThinner;
 use crate::recording::{
-    DebuggerKind, ProcessId, ProcessRole, Record, Sample, SamplingObstacle, THREAD_LIMIT, ThreadId, Tick,
+    DebuggerKind, ProcessId, ProcessRole, Record, Sample, SamplingObstacle, THREAD_LIMIT, ThreadId, ThreadState, Tick,
+    WaitKind,
 };
 use crate::sys::scheduling::cpu_time;
 use crate::sys::{Pid, Tid};
@@ -88,9 +89,25 @@ impl ProcessTreeSampler {
         }
         let is_gdb = |process: &SampledProcess| is_gdb_based(process.record.role);
         self.output.has_debugger_now.store(self.processes.iter().any(is_gdb), Ordering::Relaxed);
+        let serial_before = self.latest_command_serial();
         self.read_debugger_state(now);
+        if self.latest_command_serial() != serial_before || self.is_at_prompt() {
+            self.thinner.iter_mut().for_each(TickThinner::start_afresh);
+        }
         self.record(Tick { at: self.output.time_of(now), samples });
         self.output.ticks.fetch_add(1, Ordering::Relaxed);
+    }
+
+    fn latest_command_serial(&self) -> Option<u64> {
+        self.debugger_state.as_ref()?.1.latest_serial()
+    }
+
+    fn is_at_prompt(&self) -> bool {
+        let awaits_user = |process: &SampledProcess| {
+            is_gdb_based(process.record.role)
+                && process.main_thread_state() == Some(ThreadState::Asleep(WaitKind::User))
+        };
+        self.processes.iter().any(awaits_user) && self.processes.iter().any(SampledProcess::are_all_threads_held)
     }
 
     fn record(&mut self, tick: Tick) {

@@ -2,6 +2,7 @@
 
 use crate::support::{Job, RECORDING, Sandbox, Synthetic, wait_until};
 use nix::sys::signal::Signal;
+use serde_json::{Value, json};
 use std::time::Duration;
 
 const PAUSE: Duration = Duration::from_secs(1);
@@ -62,4 +63,21 @@ fn ticks_that_a_long_run_leaves_out_are_no_gap() {
     let folded = sandbox.dbgprof(&["report", RECORDING, "--format", "folded"]).succeeded().stdout;
     let weights: Vec<f64> = folded.lines().map(|line| line.rsplit(' ').next().unwrap().parse().unwrap()).collect();
     assert!(weights.len() == 3 && weights.iter().all(|weight| (weight / weights[0] - 1.0).abs() < 0.02), "{folded}");
+}
+
+#[test]
+fn a_short_finding_before_the_thinning_stays_a_finding() {
+    let (sandbox, mut recording) = (Sandbox::new(), Synthetic::new("app", 1));
+    recording.add(json!({"module": {"path": "/lib/libc.so.6", "build_id": null}}));
+    let own = recording.stack(&["main"]);
+    recording.add(json!({"frame": {"module": 1, "address": 16, "start": 16}}));
+    recording.add(json!({"names": [1, {"functions": [{"name": "malloc"}]}]}));
+    recording.add(json!({"stack": {"frames": [0, 1], "end": "complete"}}));
+    // One of the first two seconds is spent in malloc. That is 200 samples, and would be 10 at the later rate.
+    (0..400).for_each(|tick| recording.running(&[own + tick % 2]));
+    recording.change_interval(20);
+    (0..30).for_each(|_| recording.running(&[own]));
+    recording.save(&sandbox.path(RECORDING));
+    let report = sandbox.dbgprof(&["report", RECORDING, "--format", "json"]).succeeded().stdout;
+    assert_eq!(serde_json::from_str::<Value>(&report).unwrap()["findings"][0]["id"], "allocator-churn");
 }

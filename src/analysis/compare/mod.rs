@@ -238,7 +238,7 @@ fn least_slowdown(debugged: &RunLedger, stacks: &ClassifiedStacks) -> f64 {
             || (!entry.cost.is_set_aside() && entry.stack.is_some_and(|stack| stacks.get(stack).in_backend))
     });
     // The rest may be known from only a few samples, so the largest time that they allow is used.
-    let (rest, interval) = ((debugged.active() - debuggers).max(0.0), debugged.run.longest_interval().seconds());
+    let (rest, interval) = ((debugged.active() - debuggers).max(0.0), debugged.longest_interval().seconds());
     let rest = rest + SAMPLING_ERROR_DEVIATIONS * (rest * interval).sqrt() + UNSEEN_SAMPLES * interval;
     if rest > 0.0 && !debugged.was_held_throughout() { (debugged.active() / rest).max(1.0) } else { 1.0 }
 }

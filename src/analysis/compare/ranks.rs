@@ -77,7 +77,7 @@ impl RankComparison {
         let excess = most - usual - ledger.cost(Cost::Unknown);
         let stands_out = most >= OUTLIER_RANK_RATIO * usual
             && excess >= OUTLIER_RANK_SHARE * (most + times_by_run[slowest].in_mpi)
-            && excess >= OUTLIER_RANK_SAMPLES * ledger.run.longest_interval().seconds();
+            && excess >= OUTLIER_RANK_SAMPLES * ledger.longest_interval().seconds();
         let lacks_stacks = ledgers.iter().any(|ledger| ledger.share(ledger.cost(Cost::Unknown)) >= OUTLIER_RANK_SHARE);
         let verdict = match () {
             () if stands_out => RankVerdict::Outlier,

@@ -296,7 +296,9 @@ impl EntriesLeftToDiagnose<'_, '_> {
             return self.claim_as_minor(id, selected, added);
         }
         let has_startup = self.entries(selected).any(|entry| entry.cost == Cost::Startup);
-        let samples = seconds / self.ledger.run.longest_interval().seconds();
+        let (all_samples, all_seconds) =
+            self.entries(selected).fold((0.0, 0.0), |sums, entry| (sums.0 + entry.samples, sums.1 + entry.seconds));
+        let samples = seconds * all_samples / all_seconds;
         let is_well_sampled = samples >= FEWEST_SAMPLES as f64 / 2.0 && (self.has_enough_samples() || has_startup);
         let is_large_alone_too = added < MAJORITY * seconds && self.ledger.share(seconds) >= FINDING_SHARE;
         // Savings elsewhere can offset a cause, but no cause added more than the debugger did beside its own start.

@@ -20,6 +20,14 @@ use std::ops::Range;
 
 type LedgerEntryKey = (CudaPath, Cost, Option<StackId>, Option<LedgerEntryDetail>);
 
+/// What has been booked to one entry so far.
+#[derive(Clone, Copy, Default)]
+struct LedgerEntrySums {
+    seconds: f64,
+    switches: f64,
+    samples: f64,
+}
+
 struct LedgerBuilder<'e, 'a, 'r> {
     observations: &'e LedgerInputs<'a, 'r>,
     selection: &'e FilterWithinRun,
@@ -33,8 +41,8 @@ struct LedgerBuilder<'e, 'a, 'r> {
     command_times: CommandTimeSums<'r>,
     /// The debugger prints a command's answer and reads the next line after it has left the command.
     command_before_gap: Option<&'r ObservedCommand>,
-    /// Wall time and context switches booked so far. The second part of the key is [`LedgerEntry::requested_by`].
-    entries: FxHashMap<(LedgerEntryKey, Option<StackId>), (f64, f64)>,
+    /// The second part of the key is [`LedgerEntry::requested_by`].
+    entries: FxHashMap<(LedgerEntryKey, Option<StackId>), LedgerEntrySums>,
     debugger_run_times: BTreeMap<(Cost, ProcessId), f64>,
     timeline: CostTimeline,
     stack_counts: StackCounts,
@@ -61,7 +69,8 @@ impl<'r> LedgerInputs<'_, 'r> {
         let (run, (at, span, activity, command_times, entries, debugger_run_times, stack_counts, samples)) =
             (self.run, Default::default());
         let threads = ThreadsAtTick::new(self, selection.threads.as_deref());
-        let timeline = CostTimeline::new(selection.stretch(run), run.longest_interval().seconds(), detail);
+        let timeline =
+            CostTimeline::new(selection.stretch(run), run.longest_interval(&selection.stretch(run)).seconds(), detail);
         let mut builder = LedgerBuilder {
             observations: self,
             selection,
@@ -81,14 +90,8 @@ impl<'r> LedgerInputs<'_, 'r> {
         builder.replay();
         let mut entries: Vec<_> = builder.entries.into_iter().collect();
         entries.sort_unstable_by_key(|&(key, _)| key);
-        let entry = |(((path, cost, stack, detail), requested_by), (seconds, switches))| LedgerEntry {
-            requested_by,
-            path,
-            cost,
-            stack,
-            detail,
-            seconds,
-            switches,
+        let entry = |(((path, cost, stack, detail), requested_by), LedgerEntrySums { seconds, switches, samples })| {
+            LedgerEntry { requested_by, path, cost, stack, detail, seconds, switches, samples }
         };
         let run_time = |((cost, process), seconds)| DebuggerBusyTimeByCost { cost, process, seconds };
         RunLedger {
@@ -131,7 +134,7 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
         let suspended = run.end.as_ref().map_or(0.0, |end| end.suspended.seconds()).min(left);
         for (cost, seconds) in [(Cost::Suspended, suspended), (Cost::Unsampled, left - suspended)] {
             if seconds > ROUNDING && self.selection.threads.is_none() && self.selection.has_stack(None) {
-                self.entries.entry(((CudaPath::None, cost, None, None), None)).or_default().0 += seconds;
+                self.entries.entry(((CudaPath::None, cost, None, None), None)).or_default().seconds += seconds;
             }
         }
         for capture in &run.stack_captures {
@@ -145,7 +148,9 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
         if seconds > 0.0 && self.selection.has_stack(stack) {
             let requested_by = stack.and_then(|stack| self.threads.requester_of(stack));
             let sums = self.entries.entry((key, requested_by)).or_default();
-            *sums = (sums.0 + seconds, sums.1 + switches);
+            sums.seconds += seconds;
+            sums.switches += switches;
+            sums.samples += seconds / self.observations.run.interval_at(self.at).interval.seconds();
             self.timeline.add(&self.span, SliceEntryKey { path, cost, stack, requested_by }, seconds);
         }
     }
@@ -208,7 +213,7 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
         let ((stack, class), path) = (candidate.stack.unzip(), candidate.path());
         let history = &histories[sample.thread.index()];
         let (window, fault) = (history.window(self.observations.run, at), || {
-            history.nearest(ThreadState::Running, at).and_then(|(_, fault)| fault)
+            history.nearest(self.observations.run, ThreadState::Running, at).and_then(|(_, fault)| fault)
         });
         let (cost, detail) = match sample.state {
             ThreadState::Suspended => (Cost::Suspended, None),

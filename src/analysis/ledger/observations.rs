@@ -83,7 +83,7 @@ impl<'a, 'r> LedgerInputs<'a, 'r> {
 
     /// The sample's own stack, or else the nearest one in time of the same thread in the same state.
     pub(super) fn stack_of(&self, sample: &Sample, at: Micros) -> Option<(StackId, &'a StackClassification<'r>)> {
-        let nearest = || Some(self.histories[sample.thread.index()].nearest(sample.state, at)?.0);
+        let nearest = || Some(self.histories[sample.thread.index()].nearest(self.run, sample.state, at)?.0);
         let stack = self.python.fill(sample.stack.or_else(nearest)?, sample.thread, at);
         Some((stack, self.stacks.get(stack)))
     }

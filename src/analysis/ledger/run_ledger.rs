@@ -8,8 +8,8 @@ use crate::analysis::thresholds::HELD_THROUGHOUT_SHARE;
 use crate::cuda::CudaPath;
 use crate::debugger::{self, Debugger, DebuggerSettingsAndBreakpoints};
 use crate::recording::{
-    DebuggerKind, PageFaultKind, Process, ProcessId, ProcessRole, RecordedPythonInfo, Run, RunId, StackEndReason,
-    StackId, ThreadCounterDeltas,
+    DebuggerKind, Micros, PageFaultKind, Process, ProcessId, ProcessRole, RecordedPythonInfo, Run, RunId,
+    StackEndReason, StackId, ThreadCounterDeltas,
 };
 use serde::Serialize;
 
@@ -24,6 +24,8 @@ pub struct LedgerEntry {
     pub seconds: f64,
     /// About how many times the thread was stopped or went to sleep here.
     pub switches: f64,
+    /// The seconds, divided by the interval that held while they were sampled.
+    pub samples: f64,
 }
 
 /// What else is known about an entry's time, beside its path, cost and stack.
@@ -118,6 +120,11 @@ impl<'r> RunLedger<'r> {
 
     pub fn debugger_answers(&self) -> DebuggerSettingsAndBreakpoints<'r> {
         DebuggerSettingsAndBreakpoints::new(self.run, self.known_debugger())
+    }
+
+    /// Dividing a time of this ledger by it never overstates that time's number of samples.
+    pub fn longest_interval(&self) -> Micros {
+        self.run.longest_interval(&self.timeline.stretch)
     }
 
     /// The debugger's name, with its version where that is known. `None` for a run alone.

@@ -3,7 +3,7 @@
 //! A thread's time is measured by its states, and stacks only divide the time of each state. A thread that changes
 //! state every few microseconds gives a state at each tick, but a stack only now and then.
 
-use crate::analysis::nearest::nearest;
+use crate::analysis::nearest::{nearest, reach_at};
 use crate::analysis::thresholds::{
     FEWEST_STOPS_IN_A_WINDOW, FEWEST_TICKS_IN_A_WINDOW, LONGEST_WAKE_UP, MAJORITY, RUNNING_STACK_REACHES,
     SCHEDULING_WINDOW, STACK_REACH, TIME_BETWEEN_FREQUENT_STOPS, TIME_SLICE,
@@ -128,17 +128,17 @@ impl ThreadStackHistory {
     }
 
     /// The stack in this state that is nearest in time to `at`.
-    pub fn nearest(&self, state: ThreadState, at: Micros) -> Option<StackWithPageFault> {
+    pub fn nearest(&self, run: &Run, state: ThreadState, at: Micros) -> Option<StackWithPageFault> {
         let stacks = match state {
             ThreadState::Running | ThreadState::Observed => {
                 let within = |reach| nearest(&self.running, at, reach).or_else(|| nearest(&self.queued, at, reach));
-                return RUNNING_STACK_REACHES.into_iter().find_map(within);
+                return RUNNING_STACK_REACHES.into_iter().map(|reach| reach_at(run, at, reach)).find_map(within);
             }
             ThreadState::Asleep(_) => &self.asleep,
             ThreadState::Held(_) => &self.held,
             ThreadState::Suspended | ThreadState::Gone => return None,
         };
-        nearest(stacks, at, STACK_REACH)
+        nearest(stacks, at, reach_at(run, at, STACK_REACH))
     }
 
     pub fn some_stack(&self) -> Option<StackId> {

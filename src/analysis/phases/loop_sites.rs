@@ -30,7 +30,7 @@ impl MainLoopStacks {
         let costs = recurring_costs(debugged, stacks);
         let launches: Vec<_> = debugged.sampled_entries().filter(|entry| entry.path == CudaPath::Launch).collect();
         costs.first().or(launches.first())?;
-        let (sampled, interval) = (SampledCallPaths::of(debugged.run, stacks), debugged.run.longest_interval());
+        let (sampled, interval) = (SampledCallPaths::of(debugged.run, stacks), debugged.longest_interval());
         let is_recurring = |found: &FoundLoop| {
             found.paid_seconds >= RECURRING_SHARE_OF_PHASE * found.span.length()
                 && found.recurrences >= FEWEST_RECURRENCES

@@ -6,7 +6,7 @@
 
 use super::possible::DebuggerStopFeaturesInUse;
 use super::reason::{StopReason, StopReasonAndStack, shown_by};
-use crate::analysis::nearest::nearest;
+use crate::analysis::nearest::{nearest, reach_at};
 use crate::analysis::ranked;
 use crate::analysis::roles::{ProcessRoles, RoleInRun};
 use crate::analysis::stacks::ClassifiedStacks;
@@ -26,6 +26,7 @@ type ModuleIdAndElfAddress = (Option<ModuleId>, ElfAddress);
 
 /// The stops of one run whose reason could be seen. All lists are in order of time.
 pub struct DebuggerStopHistory<'a, 'r> {
+    run: &'r Run,
     stacks: &'a ClassifiedStacks<'r>,
     possible: DebuggerStopFeaturesInUse,
     seen: Vec<(Micros, StopReasonAndStack)>,
@@ -38,11 +39,12 @@ pub struct DebuggerStopHistory<'a, 'r> {
 }
 
 impl<'a, 'r> DebuggerStopHistory<'a, 'r> {
-    pub fn of(run: &Run, roles: &ProcessRoles, stacks: &'a ClassifiedStacks<'r>) -> Self {
+    pub fn of(run: &'r Run, roles: &ProcessRoles, stacks: &'a ClassifiedStacks<'r>) -> Self {
         let (seen, by_instruction, pending, module_load_times, step_over_times) = Default::default();
         let debugger = roles.debugger.and_then(crate::debugger::by_kind);
         let possible = DebuggerStopFeaturesInUse::of(&DebuggerSettingsAndBreakpoints::new(run, debugger));
-        let mut stops = Self { stacks, possible, seen, by_instruction, pending, module_load_times, step_over_times };
+        let mut stops =
+            Self { run, stacks, possible, seen, by_instruction, pending, module_load_times, step_over_times };
         let role = |thread: ThreadId| roles.role(run.threads[thread.index()].process);
         let samples = || run.ticks.iter().flat_map(|tick| tick.samples.iter().map(|sample| (tick.at, sample)));
         let is_nvidias = |stack| stacks.get(stack).in_driver || stacks.get(stack).in_backend;
@@ -160,7 +162,8 @@ impl<'a, 'r> DebuggerStopHistory<'a, 'r> {
             .seen
             .windows(2)
             .filter(|pair| {
-                kind(pair[0].1.reason) != kind(pair[1].1.reason) && pair[1].0 - pair[0].0 < INTERLEAVING_REACH
+                kind(pair[0].1.reason) != kind(pair[1].1.reason)
+                    && pair[1].0 - pair[0].0 < reach_at(self.run, pair[0].0, INTERLEAVING_REACH)
             })
             .count();
         changes > FEWEST_INTERLEAVINGS.max(self.seen.len() / STOPS_PER_INTERLEAVING)
@@ -172,7 +175,7 @@ impl<'a, 'r> DebuggerStopHistory<'a, 'r> {
     }
 
     pub fn nearest(&self, at: Micros) -> Option<StopReasonAndStack> {
-        nearest(&self.seen, at, STOP_REASON_REACH)
+        nearest(&self.seen, at, reach_at(self.run, at, STOP_REASON_REACH))
     }
 
     /// Why the backend would call the debugger during a launch. If nothing makes it stop at launches, the kernel's module
@@ -212,6 +215,6 @@ impl<'a, 'r> DebuggerStopHistory<'a, 'r> {
             _ => pending(Micros(0)),
         };
         let here = |reason| StopReasonAndStack { reason, stack };
-        reason.map(here).or(self.nearest(since)).or(pending(PENDING_SIGNAL_REACH).map(here))
+        reason.map(here).or(self.nearest(since)).or(pending(reach_at(self.run, since, PENDING_SIGNAL_REACH)).map(here))
     }
 }

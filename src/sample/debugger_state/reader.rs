@@ -94,6 +94,11 @@ impl DebuggerStateReader {
         self.breakpoints.record_if_due(at).into_iter().for_each(|record| self.output.send(record));
     }
 
+    /// The serial number of the latest command that was seen.
+    pub fn latest_serial(&self) -> Option<u64> {
+        self.latest.as_ref().map(|(command, _)| command.serial)
+    }
+
     /// Whether the debugger's command or one of its breakpoints makes it single-step the program.
     pub fn may_single_step(&self) -> bool {
         let command =

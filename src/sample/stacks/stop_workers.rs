@@ -136,8 +136,8 @@ impl StopWorkerSharedState {
             self.output.note_obstacle(SamplingObstacle::PtraceDenied);
         }
         let is_borrow = matches!(method, ThreadStopMethod::Borrow(_));
-        if let Some(before) = before.filter(|_| is_borrow) {
-            stop_budget.note_borrow(began, before.timeslices);
+        if is_borrow && !held.is_zero() {
+            stop_budget.note_borrow(began, *rate);
         }
         // A borrow causes one more stop at the thread's next system call, which the debugger ends.
         let cost = if is_borrow { held * 3 / 2 } else { held };

@@ -3,9 +3,11 @@
 
 mod stride;
 mod thinner;
+mod thread_stride;
 
 pub use stride::TickStride;
 pub use thinner::TickThinner;
+pub use thread_stride::ThreadSampleStride;
 
 #[cfg(test)]
 mod tests;

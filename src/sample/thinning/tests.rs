@@ -1,11 +1,12 @@
-use super::TickThinner;
 use super::stride::RecentSampleCounts;
+use super::{ThreadSampleStride, TickStride, TickThinner};
 use crate::analysis::ledger::{Cost, RunLedger};
 use crate::analysis::stacks::ClassifiedStacks;
 use crate::recording::builder::TestRecordingBuilder;
 use crate::recording::{
     Micros, Record, Recording, Sample, ThreadCounterDeltas, ThreadId, ThreadState, Tick, WaitKind, read_file, save,
 };
+use std::time::{Duration, Instant};
 
 const INTERVAL: Micros = Micros(5_000);
 const TICKS_IN_A_MINUTE: u64 = 12_000;
@@ -92,4 +93,43 @@ fn a_thread_that_ends_between_recorded_ticks_is_recorded_as_gone() {
     }
     assert_eq!((gone, intervals), (threads, vec![10_000, 5_000]));
     assert!(thinner.finish().is_none());
+}
+
+#[test]
+fn a_prompt_ends_the_thinning_at_once_and_for_a_minute() {
+    let (mut thinner, mut number) = (thinner(), 0);
+    let mut recorded_of = |ticks: u64, thinner: &mut TickThinner| {
+        let sample = |thread| Sample {
+            thread: ThreadId::from_index(thread),
+            state: ThreadState::Running,
+            stack: None,
+            growth: ThreadCounterDeltas::default(),
+            trap: None,
+        };
+        let records = (0..ticks).flat_map(|_| {
+            number += 1;
+            thinner.add(Tick { at: Micros(number * INTERVAL.0), samples: (0..5).map(sample).collect() })
+        });
+        records.filter(|record| matches!(record, Record::Tick(_))).count() as u64
+    };
+    assert_eq!(recorded_of(TICKS_IN_A_MINUTE + 400, &mut thinner), TICKS_IN_A_MINUTE + 100);
+    recorded_of(1, &mut thinner);
+    thinner.start_afresh();
+    assert_eq!(recorded_of(TICKS_IN_A_MINUTE, &mut thinner), TICKS_IN_A_MINUTE);
+    assert_eq!(recorded_of(400, &mut thinner), 100);
+}
+
+#[test]
+fn only_a_busy_thread_gets_a_longer_period_for_its_stacks() {
+    let (start, stride) = (Instant::now(), TickStride(20.try_into().unwrap()));
+    let period_after = |samples: u32| {
+        let mut of_thread = ThreadSampleStride::new(Duration::from_millis(5), start);
+        (0..samples).for_each(|_| of_thread.note_sample());
+        of_thread.adapt(stride, start + Duration::from_secs(1));
+        let thinned = of_thread.period().as_millis();
+        of_thread.adapt(TickStride::EVERY_TICK, start + Duration::from_secs(1));
+        assert_eq!(of_thread.period().as_millis(), 5);
+        thinned
+    };
+    assert_eq!([200, 100, 8].map(period_after), [100, 50, 5]);
 }

@@ -33,6 +33,14 @@ impl TickThinner {
         self.place_in_block == self.recorded_place
     }
 
+    /// Records every tick again from the next on, as at the start of the run. This is for the debugger's prompt and its
+    /// commands, which are too short to be timed with fewer ticks.
+    pub fn start_afresh(&mut self) {
+        self.counts = RecentSampleCounts::default();
+        self.place_in_block = self.stride.ticks() - 1;
+        self.recorded_place = self.place_in_block;
+    }
+
     /// Returns what is to be recorded now.
     pub fn add(&mut self, tick: Tick) -> impl Iterator<Item = Record> + use<> {
         let at = tick.at;

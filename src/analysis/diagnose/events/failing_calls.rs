@@ -39,7 +39,7 @@ impl FindingEventCounter<'_, '_, '_> {
         }
         let goes_round = by_call.values().any(|&count| count > 1);
         let calls = by_call.values().sum::<u64>() as f64;
-        let ticks_in_each = self.finding.seconds / run.longest_interval().seconds() / calls;
+        let ticks_in_each = self.finding.seconds / self.unclaimed.ledger.longest_interval().seconds() / calls;
         (goes_round && ticks_in_each >= FEWEST_TICKS_IN_A_FAILING_CALL && !self.unclaimed.ledger.is_filtered)
             .then_some(calls)
     }

@@ -5,7 +5,7 @@ use crate::sample::output::SamplerSharedState;
 use crate::sample::stacks::page_faults::fault_in_sample;
 use crate::sample::stacks::snapshot::{StackCopyCoverage, ThreadUnwindInput};
 use crate::sample::stacks::thread::{SampledThread, ThreadStopRate};
-use crate::sample::thinning::TickStride;
+use crate::sample::thinning::ThreadSampleStride;
 use crate::sys::perf_event::{PerfEvent, PerfOpenError, PerfPrivilegeScope, PerfRecord, PerfSample, StackCopySize};
 use nix::errno::Errno;
 use std::sync::atomic::Ordering;
@@ -25,8 +25,7 @@ pub struct ThreadPerfEvent {
     event: PerfEvent,
     opened: Instant,
     period: Duration,
-    /// The event gives one sample in this many periods.
-    stride: TickStride,
+    stride: ThreadSampleStride,
     /// The event still samples at `FIRST_PERIOD`.
     has_first_period: bool,
     copy_size: StackCopySize,
@@ -54,7 +53,7 @@ impl ThreadPerfEvent {
             event,
             opened: Instant::now(),
             period,
-            stride: TickStride::EVERY_TICK,
+            stride: ThreadSampleStride::new(period, Instant::now()),
             has_first_period: true,
             copy_size: StackCopySize::Usual,
             scope,
@@ -83,6 +82,7 @@ impl ThreadPerfEvent {
                 PerfRecord::Mapped(range, file) => thread.address_space.note_mapping(range, file),
                 PerfRecord::Sample(sample) if !has_first_sample => {
                     has_first_sample = self.has_first_period;
+                    self.stride.note_sample();
                     if !self.record(&thread, &sample, output) {
                         let Some(event) = open_event(&thread, self.period, StackCopySize::Greatest, self.scope, output)
                         else {
@@ -96,10 +96,9 @@ impl ThreadPerfEvent {
                 _ => {}
             }
         }
-        let stride = *output.tick_stride.lock();
-        if has_first_sample || (!self.has_first_period && stride != self.stride) {
-            self.stride = stride;
-            self.event.set_period(self.period * stride.ticks());
+        let has_new_period = self.stride.adapt(*output.tick_stride.lock(), Instant::now());
+        if has_first_sample || (has_new_period && !self.has_first_period) {
+            self.event.set_period(self.stride.period());
         }
         if has_first_sample {
             (self.has_first_period, self.opened) = (false, Instant::now());

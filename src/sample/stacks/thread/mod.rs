@@ -1,6 +1,7 @@
 //! The state that the sampler keeps for each thread, which all four ways to a stack share.
 
 mod borrow_history;
+mod frequent_wakes;
 mod perf_coverage;
 mod sampled_thread;
 mod stop_budget;

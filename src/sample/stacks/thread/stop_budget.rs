@@ -1,5 +1,6 @@
 //! Limits how often a running thread is stopped.
 
+use super::frequent_wakes::FrequentWakeSigns;
 use std::time::{Duration, Instant};
 
 /// The share of a thread's time that the measured stops may take. The time that the thread's CPU needs to wake up again
@@ -7,12 +8,8 @@ use std::time::{Duration, Instant};
 const STOPPED_SHARE: f64 = 0.015;
 /// Whatever stops cost, a busy thread gives more than 25 stacks a second.
 const LONGEST_PAUSE: Duration = Duration::from_millis(30);
-/// A thread that wakes this often takes turns with others, as in a debugged launch loop. A borrow of 0.3 ms slowed such a
-/// loop for the next 15 ms, by 1 to 3 ms in all.
-const TIME_BETWEEN_FREQUENT_WAKES: Duration = Duration::from_millis(1);
-/// Such a thread is borrowed at the full rate for this long, so that a short run has enough stacks.
-const FULL_RATE_WITH_FREQUENT_WAKES: Duration = Duration::from_secs(3);
-/// After that its pauses are this many times as long. Its waits still give stacks at every tick.
+/// While a thread wakes very often, its pauses after a borrow are this many times the longest. In a debugged launch loop a
+/// borrow of 0.3 ms slowed the next 15 ms, by 1 to 3 ms in all. The thread's waits still give stacks at every tick.
 const PAUSE_FACTOR_WITH_FREQUENT_WAKES: u32 = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,52 +25,48 @@ pub enum ThreadStopRate {
     VeryLow,
 }
 
+impl ThreadStopRate {
+    fn longest_pause(self) -> Duration {
+        match self {
+            Self::EveryTick => Duration::ZERO,
+            Self::WithinBudget | Self::Low => LONGEST_PAUSE,
+            Self::VeryLow => LONGEST_PAUSE * 10,
+        }
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct ThreadStopBudget {
     is_stop_in_progress: bool,
     /// The number of stops in a row that the kernel has refused.
     pub refusals: u32,
     paused_until: Option<Instant>,
-    /// When the last borrow began, and the thread's count of timeslices then.
-    last_borrow: Option<(Instant, u64)>,
-    /// It grows while the thread wakes often, and shrinks while it does not.
-    time_with_frequent_wakes: Duration,
-    is_spared: bool,
+    pub frequent_wakes: FrequentWakeSigns,
+    /// This pause holds only for as long as the thread wakes often.
+    paused_for_wakes_until: Option<Instant>,
 }
 
 impl ThreadStopBudget {
     /// Returns whether a stop may begin now. If it may, the caller must call [`Self::finish`] afterwards.
     pub fn try_begin(&mut self, now: Instant) -> bool {
-        let may_begin = !self.is_stop_in_progress && self.paused_until.is_none_or(|until| until <= now);
+        let until = self.paused_until.max(self.paused_for_wakes_until.filter(|_| self.frequent_wakes.are_present()));
+        let may_begin = !self.is_stop_in_progress && until.is_none_or(|until| until <= now);
         self.is_stop_in_progress |= may_begin;
         may_begin
     }
 
-    /// Notes how often the thread had been given a CPU when a borrow began.
-    pub fn note_borrow(&mut self, began: Instant, timeslices: u64) {
-        let Some((before, earlier_timeslices)) = self.last_borrow.replace((began, timeslices)) else { return };
-        let (length, wakes) = (began - before, timeslices.saturating_sub(earlier_timeslices));
-        let wakes_often = length.as_secs_f64() <= wakes as f64 * TIME_BETWEEN_FREQUENT_WAKES.as_secs_f64();
-        self.time_with_frequent_wakes = match wakes_often {
-            true => (self.time_with_frequent_wakes + length).min(2 * FULL_RATE_WITH_FREQUENT_WAKES),
-            false => self.time_with_frequent_wakes.saturating_sub(length),
-        };
-        self.is_spared = wakes_often && self.time_with_frequent_wakes > FULL_RATE_WITH_FREQUENT_WAKES;
-    }
-
     pub fn finish(&mut self, began: Instant, cost: Duration, rate: ThreadStopRate) {
         self.is_stop_in_progress = false;
-        // An attempt that stopped nothing has slowed nothing.
-        let is_spared = self.is_spared && !cost.is_zero();
-        let longest_pause = LONGEST_PAUSE * if is_spared { PAUSE_FACTOR_WITH_FREQUENT_WAKES } else { 1 };
         let pause = match rate {
-            ThreadStopRate::WithinBudget if is_spared => longest_pause,
             ThreadStopRate::WithinBudget => cost.div_f64(STOPPED_SHARE).min(LONGEST_PAUSE),
-            ThreadStopRate::EveryTick => Duration::ZERO,
-            ThreadStopRate::Low => longest_pause,
-            ThreadStopRate::VeryLow => longest_pause * 10,
+            _ => rate.longest_pause(),
         };
         self.pause_until(began + pause);
+    }
+
+    /// Notes that a borrow has held the thread.
+    pub fn note_borrow(&mut self, began: Instant, rate: ThreadStopRate) {
+        self.paused_for_wakes_until = Some(began + rate.longest_pause() * PAUSE_FACTOR_WITH_FREQUENT_WAKES);
     }
 
     pub fn pause_until(&mut self, moment: Instant) {
@@ -84,6 +77,7 @@ impl ThreadStopBudget {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::recording::{Micros, ThreadCounterDeltas};
 
     fn stops_in_a_second(cost_us: u64, rate: ThreadStopRate) -> usize {
         let (start, mut stop_budget) = (Instant::now(), ThreadStopBudget::default());
@@ -106,15 +100,17 @@ mod tests {
         assert_eq!(stops_in_a_second(1_000, ThreadStopRate::EveryTick), 200);
     }
 
-    /// The borrows in each second, for a thread that wakes this often in each of those seconds.
-    fn borrows_by_second<const SECONDS: usize>(wakes_by_second: [u64; SECONDS]) -> [usize; SECONDS] {
-        let (mut now, mut timeslices, mut stop_budget) = (Instant::now(), 0, ThreadStopBudget::default());
-        wakes_by_second.map(|wakes| {
-            let borrows = (0..200).filter(|_| {
-                (now, timeslices) = (now + Duration::from_millis(5), timeslices + wakes / 200);
+    /// The borrows in each of these stretches, which are given as milliseconds and the thread's wakes in each tick.
+    fn borrows_in<const COUNT: usize>(stretches: [(u32, u64); COUNT]) -> [usize; COUNT] {
+        let (mut now, mut stop_budget) = (Instant::now(), ThreadStopBudget::default());
+        stretches.map(|(milliseconds, timeslices)| {
+            let growth = ThreadCounterDeltas { ran: Micros(4_000), timeslices, ..ThreadCounterDeltas::default() };
+            let borrows = (0..milliseconds / 5).filter(|_| {
+                now += Duration::from_millis(5);
+                stop_budget.frequent_wakes.note_sample(growth, now);
                 let begins = stop_budget.try_begin(now);
                 if begins {
-                    stop_budget.note_borrow(now, timeslices);
+                    stop_budget.note_borrow(now, ThreadStopRate::WithinBudget);
                     stop_budget.finish(now, Duration::from_micros(500), ThreadStopRate::WithinBudget);
                 }
                 begins
@@ -124,10 +120,9 @@ mod tests {
     }
 
     #[test]
-    fn a_thread_that_keeps_waking_often_is_borrowed_less_until_it_stops_that() {
-        let [first, _, third, _, fifth, _, after] = borrows_by_second([10_000, 10_000, 10_000, 10_000, 10_000, 0, 0]);
-        assert!([first, third, after].iter().all(|&borrows| borrows > 25) && (3..=4).contains(&fifth));
-        assert!(borrows_by_second([400; 6]).iter().all(|&borrows| borrows > 25));
+    fn a_thread_that_only_wakes_often_is_borrowed_less_until_it_does_other_work() {
+        assert_eq!(borrows_in([(3_000, 50), (3_000, 50), (110, 0), (2_700, 50)]), [100, 10, 4, 90]);
+        assert_eq!(borrows_in([(3_000, 2), (3_000, 2)]), [100, 100]);
     }
 
     #[test]
