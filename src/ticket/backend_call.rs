@@ -27,7 +27,8 @@ pub enum BackendCallCost {
     },
 }
 
-const BACKEND_CALLS: [BackendCall; 7] = [
+/// `cudaMalloc` is not among them. The debugger adds under a tenth to it, so its reproducer would show no finding.
+const BACKEND_CALLS: [BackendCall; 6] = [
     BackendCall {
         name_parts: &["memcpy"],
         events: "copies from one device buffer to another",
@@ -40,12 +41,6 @@ const BACKEND_CALLS: [BackendCall; 7] = [
         // A memset of a kilobyte does not wait for the backend.
         statement: "cudaMemset(cells, 0, 16384);",
         cost: BackendCallCost::Wait,
-    },
-    BackendCall {
-        name_parts: &["alloc", "free"],
-        events: "device allocations",
-        statement: "void *block;\n    cudaMalloc(&block, 1 << 22);\n    cudaFree(block);",
-        cost: BackendCallCost::Work { each: Duration::from_micros(75), calls: 150_000 },
     },
     BackendCall {
         name_parts: &["streamcreate", "streamdestroy"],

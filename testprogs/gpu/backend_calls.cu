@@ -1,12 +1,12 @@
 // Repeats a CUDA call that is not a launch.
-// Usage: backend_calls memset | memset-async | malloc | stream | attributes | occupancy | device [TIMES]
+// Usage: backend_calls memset | memset-async | stream | attributes | occupancy | device [TIMES]
 #include "../cuda/work.cuh"
 #include <string_view>
 
 int main(int argc, char **argv) {
     const std::string_view call = argc > 1 ? argv[1] : "";
     const long times = argc > 2 ? std::atol(argv[2]) : 10000;
-    float *cells, *scratch;
+    float *cells;
     cudaStream_t stream;
     cudaFuncAttributes attributes;
     int blocks, device;
@@ -15,7 +15,6 @@ int main(int argc, char **argv) {
     for (long turn = 0; turn < times; turn++) {
         if (call == "memset") check(cudaMemset(cells, 0, 4096 * sizeof *cells));
         else if (call == "memset-async") check(cudaMemsetAsync(cells, 0, sizeof(float) << 20));
-        else if (call == "malloc") check(cudaMalloc(&scratch, 16 << 20)), check(cudaFree(scratch));
         else if (call == "stream") check(cudaStreamCreate(&stream)), check(cudaStreamDestroy(stream));
         else if (call == "attributes") check(cudaFuncGetAttributes(&attributes, tide::limiter));
         else if (call == "occupancy") check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, tide::limiter, 128, 0));
