@@ -104,6 +104,8 @@ impl<'a> Recorder<'a> {
     pub fn finish(self, exit_code: Result<u8>) -> Result<RecordingOutcome> {
         let Self { interner, writer, destination, .. } = self;
         interner.wait_for_names();
+        // The debug info is freed before the recording is read back.
+        drop(interner);
         let written =
             writer.finish().and_then(|()| destination.copy_to_device()).with_context(|| destination.cannot_write());
         match (destination.read_back(), written.and(exit_code)) {

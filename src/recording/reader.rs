@@ -79,13 +79,14 @@ fn intact_members(members: &[u8]) -> Result<(&[u8], Option<FileDamage>), Recordi
 pub fn read_lines(mut lines: impl BufRead, mut budget: MemoryBudget) -> Result<Recording, RecordingReadError> {
     let (mut recording, mut line) = (Recording::default(), Vec::new());
     while recording.damage.is_none() && lines.by_ref().take(LINE_LIMIT).read_until(b'\n', &mut line)? > 0 {
-        match serde_json::from_slice(&line) {
-            Ok(record) => {
+        // Checking the whole line at once is faster than checking each of its strings.
+        match str::from_utf8(&line).ok().and_then(|text| serde_json::from_str(text).ok()) {
+            Some(record) => {
                 budget.spend(&record, line.len())?;
                 recording.damage = recording.add(record).err();
             }
-            Err(_) if is_of_unknown_kind(&line) => recording.unknown_records += 1,
-            Err(_) => recording.damage = Some(FileDamage::Corrupt),
+            None if is_of_unknown_kind(&line) => recording.unknown_records += 1,
+            None => recording.damage = Some(FileDamage::Corrupt),
         }
         line.clear();
     }

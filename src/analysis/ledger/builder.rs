@@ -212,9 +212,8 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
             (*candidate, self.observations, self.at);
         let ((stack, class), path) = (candidate.stack.unzip(), candidate.path());
         let history = &histories[sample.thread.index()];
-        let (window, fault) = (history.window(self.observations.run, at), || {
-            history.nearest(self.observations.run, ThreadState::Running, at).and_then(|(_, fault)| fault)
-        });
+        let run = self.observations.run;
+        let (window, fault) = (history.window(run, at), || history.fault_near(run, at));
         let (cost, detail) = match sample.state {
             ThreadState::Suspended => (Cost::Suspended, None),
             ThreadState::Held(_) if class.is_some_and(|class| class.is_loading_program) => {

@@ -23,6 +23,8 @@ pub struct ThreadStackHistory {
     held: Vec<(Micros, StackWithPageFault)>,
     /// The key is the start of the window.
     windows: BTreeMap<Micros, ThreadSchedulingWindow>,
+    /// Whether any stack of the running thread was in a page fault.
+    has_faults: bool,
     pub growth: ThreadCounterDeltas,
 }
 
@@ -118,6 +120,7 @@ impl ThreadStackHistory {
             let window = thread.window_mut(run, capture.at);
             window.observed += capture.held;
             window.own_stops += u64::from(capture.held > Micros(0));
+            thread.has_faults |= capture.fault.is_some();
             let stacks = if capture.was_queued { &mut thread.queued } else { &mut thread.running };
             stacks.extend(capture.stack.map(|stack| (capture.at, (stack, capture.fault))));
         }
@@ -139,6 +142,11 @@ impl ThreadStackHistory {
             ThreadState::Suspended | ThreadState::Gone => return None,
         };
         nearest(stacks, at, reach_at(run, at, STACK_REACH))
+    }
+
+    /// The page fault that the nearest stack of the running thread was in.
+    pub fn fault_near(&self, run: &Run, at: Micros) -> Option<PageFaultKind> {
+        self.has_faults.then(|| self.nearest(run, ThreadState::Running, at)?.1).flatten()
     }
 
     pub fn some_stack(&self) -> Option<StackId> {

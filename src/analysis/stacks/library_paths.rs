@@ -2,7 +2,7 @@
 //! installed package or from the CUDA toolkit, and code that a library generated.
 
 use crate::cuda::libraries::{TOOLKIT_HEADERS, is_in_install_directory};
-use regex::Regex;
+use regex::{Regex, bytes};
 use std::sync::LazyLock;
 
 /// `--anonymize` puts this before the new name of a library's file, so that it stays library code.
@@ -11,7 +11,8 @@ pub const ANONYMIZED_LIBRARY_FOLDER: &str = "[installed]/";
 /// Matches the folder that holds Python's packages or its standard library.
 const PYTHON_FOLDER: &str = r"/(?:site-packages|dist-packages|lib(?:64)?/python3\.\d+t?)/";
 
-static LIBRARY_PATH: LazyLock<Regex> = LazyLock::new(|| {
+/// Every report needs this pattern, and it compiles much faster without Unicode classes.
+static LIBRARY_PATH: LazyLock<bytes::Regex> = LazyLock::new(|| {
     let patterns = [
         r"^/(?:usr/(?:local/)?)?(?:lib|lib32|lib64|libexec|include)/",
         r"^/(?:usr/)?s?bin/|^/nix/store/|^/opt/(?:nvidia|intel|rh|cray)/",
@@ -21,13 +22,13 @@ static LIBRARY_PATH: LazyLock<Regex> = LazyLock::new(|| {
         r"/pkg/mod/|^/usr/(?:local|share)/go[-/]",
         r"/\.triton/|/__triton_launcher\.|/torchinductor_[^/]*/",
     ];
-    Regex::new(&patterns.join("|")).expect("a fixed pattern")
+    bytes::RegexBuilder::new(&patterns.join("|")).unicode(false).build().expect("a fixed pattern")
 });
 
 pub fn is_library_path(path: &str) -> bool {
     // Python gives code without a file a name such as `<frozen importlib._bootstrap>`. IPython does so for its cells.
     (path.starts_with('<') && !path.starts_with("<ipython-input"))
-        || LIBRARY_PATH.is_match(path)
+        || LIBRARY_PATH.is_match(path.as_bytes())
         || path_in_system_headers(path).is_some()
         || is_in_install_directory(path)
         || path.starts_with(ANONYMIZED_LIBRARY_FOLDER)
