@@ -9,7 +9,7 @@ use crate::analysis::stacks::ClassifiedStacks;
 use crate::analysis::stop_reasons::StopReason;
 use crate::cuda::CudaPath;
 use crate::debugger::BreakpointKind;
-use crate::recording::Run;
+use crate::recording::{ObservedBreakpoint, ObservedBreakpointKind, Run};
 use std::collections::BTreeMap;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,7 +26,9 @@ pub enum ReproducerEvent {
     Breakpoint,
     HardwareWatchpoint,
     SoftwareWatchpoint,
+    /// A system call that a catchpoint names. The debugger stops for the others too, and that costs less than half as much.
     Syscall,
+    UncaughtSyscall,
     Exception,
     Signal,
     Thread,
@@ -47,6 +49,13 @@ impl BreakpointFilter {
         let has_condition = run.session.breakpoints.is_none() || entries.any(|entry| entry.condition.is_some());
         if has_condition { Self::Condition } else { Self::IgnoreCount }
     }
+}
+
+fn has_unhit_catchpoints_only(run: &Run) -> bool {
+    let is_hit = |entry: &ObservedBreakpoint| {
+        entry.kind == ObservedBreakpointKind::Catchpoint && (entry.hits > 0 || entry.condition.is_some())
+    };
+    run.session.breakpoints.as_ref().is_some_and(|entries| !entries.values().any(is_hit))
 }
 
 /// A single step takes less than this, in seconds. With a CUDA context, a call that `next` steps over takes far more, since
@@ -77,7 +86,13 @@ impl ReproducerEvent {
                 Self::SoftwareWatchpoint
             }
             causes::watchpoint::ID => Self::HardwareWatchpoint,
-            causes::catchpoint::ID if mostly(|entry| entry.reason() == Some(StopReason::Syscall)) => Self::Syscall,
+            causes::catchpoint::ID if mostly(|entry| entry.reason() == Some(StopReason::Syscall)) => {
+                if has_unhit_catchpoints_only(subject.run) {
+                    Self::UncaughtSyscall
+                } else {
+                    Self::Syscall
+                }
+            }
             causes::catchpoint::ID => Self::Exception,
             causes::backend_calls::ID => Self::BackendCall(BackendCall::of(finding, stacks)?),
             causes::device_breakpoint::ID => Self::DeviceBreakpoint(BreakpointFilter::of(subject.run)),
@@ -129,6 +144,7 @@ impl ReproducerEvent {
             Self::HardwareWatchpoint => "stores to a watched variable",
             Self::SoftwareWatchpoint => "single steps under a software watchpoint",
             Self::Syscall => "system calls under a catchpoint",
+            Self::UncaughtSyscall => "system calls under a catchpoint for another call",
             Self::Exception => "C++ exceptions under a catchpoint",
             Self::Signal => "signals",
             Self::Thread => "short threads",
@@ -158,7 +174,7 @@ impl ReproducerEvent {
             Self::FailingFree => "int on_host;\n    cudaFree(&on_host);\n    cudaGetLastError();",
             Self::FailingPeerAccess => "cudaDeviceEnablePeerAccess(0, 0);\n    cudaGetLastError();",
             Self::Breakpoint | Self::HardwareWatchpoint | Self::SoftwareWatchpoint => "counter = counter + 1;",
-            Self::Syscall => "getppid();",
+            Self::Syscall | Self::UncaughtSyscall => "getppid();",
             Self::Exception => "try { throw 0; } catch (int) {}",
             Self::Signal => "signal(SIGALRM, SIG_IGN);\n    raise(SIGALRM);",
             Self::Thread => "std::thread([] {}).join();",
@@ -176,11 +192,11 @@ impl ReproducerEvent {
             Self::HostStep | Self::HostStepOverCalls | Self::DeviceStep => &["tbreak stepped", "run"],
             Self::Breakpoint => &["break event if counter < 0"],
             Self::HardwareWatchpoint => &["tbreak repeat", "run", "watch counter if counter < 0"],
-            Self::SoftwareWatchpoint => {
-                &["tbreak repeat", "run", "set can-use-hw-watchpoints 0", "watch counter if counter < 0"]
-            }
+            Self::SoftwareWatchpoint => &["tbreak repeat", "run", "set can-use-hw-watchpoints 0", "watch unchanged"],
             // getppid, by number since some builds of cuda-gdb know no names.
             Self::Syscall => &["catch syscall 110", "ignore $bpnum 1000000000"],
+            // reboot, which is never called.
+            Self::UncaughtSyscall => &["catch syscall 169"],
             Self::Exception => &["catch throw", "ignore $bpnum 1000000000"],
             _ => &[],
         }

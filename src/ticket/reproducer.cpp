@@ -14,6 +14,9 @@ const long EVENTS = {{ workload.events }};
 const long REPEATS = {{ workload.repeats(*event) }};
 const long GAP_NS = {{ gap_ns }};
 volatile long counter;
+{%- if event == ReproducerEvent::SoftwareWatchpoint %}
+volatile long unchanged;
+{%- endif %}
 {% if event == ReproducerEvent::Launch || event.is_backend_call() %}
 __global__ void empty() {}
 {% endif %}

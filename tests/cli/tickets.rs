@@ -118,6 +118,19 @@ fn a_ticket_opens_with_the_cost_of_an_event_and_its_reproducer_has_the_programs_
     }
 }
 
+/// A hit costs the debugger more than a stop that it passes over, so a reproducer must not add hits.
+#[test]
+fn a_reproducer_has_no_hits_where_the_program_had_none() {
+    for (recording, commands) in [
+        ("remedies/catchpoint-without-hits", "catch syscall 169\nrun\n"),
+        ("host/software-watchpoint", "watch unchanged\n"),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.dbgprof(&["ticket", &fixture(&format!("{recording}.dbgprof")), "-o", "ticket"]).succeeded();
+        assert!(sandbox.read("ticket/reproducer/commands.gdb").contains(commands), "{recording}");
+    }
+}
+
 #[test]
 fn a_backend_call_is_named_plainly_and_gets_its_own_remedy() {
     let summary = |name| Sandbox::new().dbgprof(&["report", &fixture(name)]).succeeded().stdout;
