@@ -3,7 +3,6 @@
 use crate::analysis::diagnose::Finding;
 use crate::analysis::ranked;
 use crate::analysis::stacks::ClassifiedStacks;
-use std::time::Duration;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BackendCall {
@@ -20,9 +19,7 @@ pub enum BackendCallCost {
     Wait,
     /// The backend only works in the calling thread, so the program's calls cannot be counted.
     Work {
-        /// What the whole call took on the machine of docs/tickets.md.
-        each: Duration,
-        /// So many calls spend enough time in the backend to be a finding.
+        /// So many calls spend enough time in the backend to be a finding, and take a few seconds in all.
         calls: u32,
     },
 }
@@ -46,25 +43,25 @@ const BACKEND_CALLS: [BackendCall; 6] = [
         name_parts: &["streamcreate", "streamdestroy"],
         events: "new streams",
         statement: "cudaStream_t stream;\n    cudaStreamCreate(&stream);\n    cudaStreamDestroy(stream);",
-        cost: BackendCallCost::Work { each: Duration::from_micros(5), calls: 800_000 },
+        cost: BackendCallCost::Work { calls: 800_000 },
     },
     BackendCall {
         name_parts: &["funcgetattribute"],
         events: "calls of cudaFuncGetAttributes",
         statement: "cudaFuncAttributes attributes;\n    cudaFuncGetAttributes(&attributes, empty);",
-        cost: BackendCallCost::Work { each: Duration::from_micros(3), calls: 1_000_000 },
+        cost: BackendCallCost::Work { calls: 1_000_000 },
     },
     BackendCall {
         name_parts: &["occupancy"],
         events: "queries of a kernel's occupancy",
         statement: "int blocks;\n    cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, empty, 32, 0);",
-        cost: BackendCallCost::Work { each: Duration::from_micros(1), calls: 2_000_000 },
+        cost: BackendCallCost::Work { calls: 2_000_000 },
     },
     BackendCall {
         name_parts: &["getdevice"],
         events: "calls of cudaGetDevice",
         statement: "int device;\n    cudaGetDevice(&device);",
-        cost: BackendCallCost::Work { each: Duration::from_micros(1), calls: 2_000_000 },
+        cost: BackendCallCost::Work { calls: 2_000_000 },
     },
 ];
 

@@ -10,7 +10,6 @@ use crate::analysis::stop_reasons::StopReason;
 use crate::cuda::CudaPath;
 use crate::debugger::BreakpointKind;
 use crate::recording::{ObservedBreakpoint, ObservedBreakpointKind, Run};
-use std::collections::BTreeMap;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ReproducerEvent {
@@ -43,19 +42,9 @@ pub enum BreakpointFilter {
     IgnoreCount,
 }
 
-impl BreakpointFilter {
-    fn of(run: &Run) -> Self {
-        let mut entries = run.session.breakpoints.iter().flat_map(BTreeMap::values);
-        let has_condition = run.session.breakpoints.is_none() || entries.any(|entry| entry.condition.is_some());
-        if has_condition { Self::Condition } else { Self::IgnoreCount }
-    }
-}
-
-fn has_unhit_catchpoints_only(run: &Run) -> bool {
-    let is_hit = |entry: &ObservedBreakpoint| {
-        entry.kind == ObservedBreakpointKind::Catchpoint && (entry.hits > 0 || entry.condition.is_some())
-    };
-    run.session.breakpoints.as_ref().is_some_and(|entries| !entries.values().any(is_hit))
+/// Whether an entry of the debugger's list fits. It is also true if the list could not be read.
+fn may_have_entry(run: &Run, fits: impl Fn(&ObservedBreakpoint) -> bool) -> bool {
+    run.session.breakpoints.as_ref().is_none_or(|entries| entries.values().any(fits))
 }
 
 /// A single step takes less than this, in seconds. With a CUDA context, a call that `next` steps over takes far more, since
@@ -87,15 +76,17 @@ impl ReproducerEvent {
             }
             causes::watchpoint::ID => Self::HardwareWatchpoint,
             causes::catchpoint::ID if mostly(|entry| entry.reason() == Some(StopReason::Syscall)) => {
-                if has_unhit_catchpoints_only(subject.run) {
-                    Self::UncaughtSyscall
-                } else {
-                    Self::Syscall
-                }
+                let may_be_hit = |entry: &ObservedBreakpoint| {
+                    entry.kind == ObservedBreakpointKind::Catchpoint && (entry.hits > 0 || entry.condition.is_some())
+                };
+                if may_have_entry(subject.run, may_be_hit) { Self::Syscall } else { Self::UncaughtSyscall }
             }
             causes::catchpoint::ID => Self::Exception,
             causes::backend_calls::ID => Self::BackendCall(BackendCall::of(finding, stacks)?),
-            causes::device_breakpoint::ID => Self::DeviceBreakpoint(BreakpointFilter::of(subject.run)),
+            causes::device_breakpoint::ID if may_have_entry(subject.run, |entry| entry.condition.is_some()) => {
+                Self::DeviceBreakpoint(BreakpointFilter::Condition)
+            }
+            causes::device_breakpoint::ID => Self::DeviceBreakpoint(BreakpointFilter::IgnoreCount),
             causes::stepping::ID if is_in_kernel => Self::DeviceStep,
             causes::stepping::ID if has_context && has_long_stops => Self::HostStepOverCalls,
             causes::stepping::ID => Self::HostStep,
@@ -124,9 +115,12 @@ impl ReproducerEvent {
         matches!(self, Self::BackendCall(_))
     }
 
-    /// Whether the debugger neither stops the thread for the event nor makes it wait.
-    pub fn only_adds_work(self) -> bool {
-        matches!(self, Self::BackendCall(BackendCall { cost: BackendCallCost::Work { .. }, .. }))
+    /// How often to make a call for which the debugger neither stops the thread nor makes it wait. `None` for other events.
+    pub fn fixed_count(self) -> Option<u32> {
+        match self {
+            Self::BackendCall(BackendCall { cost: BackendCallCost::Work { calls }, .. }) => Some(calls),
+            _ => None,
+        }
     }
 
     pub fn events(self) -> &'static str {
@@ -215,7 +209,6 @@ impl ReproducerEvent {
     /// What one event usually takes under the debugger. It is used where the finding has no count.
     pub fn usual_seconds(self, has_context: bool) -> f64 {
         match self {
-            Self::BackendCall(BackendCall { cost: BackendCallCost::Work { each, .. }, .. }) => each.as_secs_f64(),
             Self::Launch | Self::BackendCall(_) => 60e-6,
             Self::DeviceStep => 0.15,
             _ if has_context => 0.02 * self.context_switches(),

@@ -64,7 +64,7 @@ impl ReproducerParameters {
 
         let workload = ReproducerWorkload::of(finding, event, subject, has_context);
         // The work between two events is at most as long as an event, so that the finding still stands out.
-        let gap = if event == ReproducerEvent::SoftwareWatchpoint || event.is_step() || event.only_adds_work() {
+        let gap = if event == ReproducerEvent::SoftwareWatchpoint || event.is_step() || event.fixed_count().is_some() {
             0.0
         } else {
             // Starting a thread or loading a library is work too, which the reproducer's event does itself.

@@ -1,6 +1,5 @@
 //! How many events a reproducer makes, and how large each is, so that one costs what one of the program's did.
 
-use super::backend_call::{BackendCall, BackendCallCost};
 use super::event::ReproducerEvent;
 use crate::analysis::diagnose::{Finding, FindingEventCountAndCost, ObservedCountUnit};
 use crate::analysis::ledger::RunLedger;
@@ -44,24 +43,24 @@ impl ReproducerWorkload {
         // Quick commands can go unseen, so a report gives this as no count. They take little of the time, though.
         let steps = subject.commands.iter().filter(|command| event.is_step() && command.kind == CommandKind::Step);
         let steps_seen = Some(steps.map(|command| command.count).sum::<u64>() as f64).filter(|&count| count > 0.0);
-        let has_switches = finding.frequency.unit != ObservedCountUnit::Samples
-            && !(event.stops_in_kernel() || event.is_step() || event.only_adds_work());
+        let has_switches =
+            finding.frequency.unit != ObservedCountUnit::Samples && !event.stops_in_kernel() && !event.is_step();
         let measured_each = match of_program {
             Some(events) => Some(events.each),
             None if has_switches => Some(finding.seconds * event.context_switches() / finding.frequency.count as f64),
             None => steps_seen.map(|count| finding.seconds / count),
         };
         let seconds_each = measured_each.unwrap_or(event.usual_seconds(has_context));
-        let wanted = match (of_program, event) {
-            (Some(events), _) if events.is_exact => events.count as f64,
-            (Some(events), _) => words::rounded_estimate(events.count) as f64,
-            (None, ReproducerEvent::BackendCall(BackendCall { cost: BackendCallCost::Work { calls, .. }, .. })) => {
-                calls.into()
-            }
-            (None, _) => steps_seen.unwrap_or((USUAL_RUN / seconds_each).max(30.0)),
+        let wanted = match of_program {
+            Some(events) if events.is_exact => events.count as f64,
+            Some(events) => words::rounded_estimate(events.count) as f64,
+            None => steps_seen.unwrap_or((USUAL_RUN / seconds_each).max(30.0)),
         };
         let most = if event.is_step() { MOST_STEPS } else { MOST_EVENTS };
-        let events = wanted.min(most).min(LONGEST_RUN / seconds_each).max(1.0).floor();
+        let events = match event.fixed_count() {
+            Some(count) if of_program.is_none() => count.into(),
+            _ => wanted.min(most).min(LONGEST_RUN / seconds_each).max(1.0).floor(),
+        };
         let all = seconds_each.min(LONGEST_RUN) * events;
         let seconds_per_size = match event {
             ReproducerEvent::DeviceBreakpoint(_) => WARP_AT_A_BREAKPOINT * events,

@@ -69,8 +69,9 @@ impl<'r> LedgerInputs<'_, 'r> {
         let (run, (at, span, activity, command_times, entries, debugger_run_times, stack_counts, samples)) =
             (self.run, Default::default());
         let threads = ThreadsAtTick::new(self, selection.threads.as_deref());
-        let timeline =
-            CostTimeline::new(selection.stretch(run), run.longest_interval(&selection.stretch(run)).seconds(), detail);
+        let stretch = selection.stretch(run);
+        let interval = run.longest_interval(&stretch);
+        let timeline = CostTimeline::new(stretch, interval.seconds(), detail);
         let mut builder = LedgerBuilder {
             observations: self,
             selection,

@@ -15,6 +15,16 @@ fn thinner() -> TickThinner {
     TickThinner::new(INTERVAL, fastrand::Rng::with_seed(1))
 }
 
+fn sample(thread: usize, state: ThreadState) -> Sample {
+    Sample {
+        thread: ThreadId::from_index(thread),
+        state,
+        stack: None,
+        growth: ThreadCounterDeltas::default(),
+        trap: None,
+    }
+}
+
 /// The stride after each of these stretches of minutes and samples in a tick.
 fn strides<const COUNT: usize>(stretches: [(f64, usize); COUNT]) -> [u32; COUNT] {
     let mut counts = RecentSampleCounts::default();
@@ -69,13 +79,6 @@ fn a_thinned_run_has_all_of_its_time_and_its_counts() {
 #[test]
 fn a_thread_that_ends_between_recorded_ticks_is_recorded_as_gone() {
     let (mut thinner, mut recorded) = (thinner(), Vec::new());
-    let sample = |thread, state| Sample {
-        thread: ThreadId::from_index(thread),
-        state,
-        stack: None,
-        growth: ThreadCounterDeltas::default(),
-        trap: None,
-    };
     // A thread starts at each tick, and ends at the next. The pace falls to none, so the stride returns to one.
     let threads = 2 * TICKS_IN_A_MINUTE as usize;
     for number in 1..2 * threads {
@@ -99,16 +102,12 @@ fn a_thread_that_ends_between_recorded_ticks_is_recorded_as_gone() {
 fn a_prompt_ends_the_thinning_at_once_and_for_a_minute() {
     let (mut thinner, mut number) = (thinner(), 0);
     let mut recorded_of = |ticks: u64, thinner: &mut TickThinner| {
-        let sample = |thread| Sample {
-            thread: ThreadId::from_index(thread),
-            state: ThreadState::Running,
-            stack: None,
-            growth: ThreadCounterDeltas::default(),
-            trap: None,
-        };
         let records = (0..ticks).flat_map(|_| {
             number += 1;
-            thinner.add(Tick { at: Micros(number * INTERVAL.0), samples: (0..5).map(sample).collect() })
+            thinner.add(Tick {
+                at: Micros(number * INTERVAL.0),
+                samples: (0..5).map(|thread| sample(thread, ThreadState::Running)).collect(),
+            })
         });
         records.filter(|record| matches!(record, Record::Tick(_))).count() as u64
     };

@@ -5,6 +5,7 @@ use crate::analysis::diagnose::{CauseId, EntriesLeftToDiagnose, Evidence, Findin
 use crate::analysis::ledger::{Cost, LedgerEntry};
 use crate::analysis::ranked;
 use crate::analysis::thresholds::MAJORITY;
+use crate::cpp_names::without_template_arguments;
 use crate::cuda::CudaPath;
 
 pub const ID: CauseId = CauseId("backend-calls");
@@ -32,8 +33,7 @@ pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
 
     let summary = match backend_by_call.first() {
         Some((name, seconds)) if *seconds > MAJORITY * selected.seconds => {
-            let without_template_arguments = name.split('<').next().unwrap_or(name);
-            format!("Each {without_template_arguments} waits for the debugger's backend")
+            format!("Each {} waits for the debugger's backend", without_template_arguments(name))
         }
         _ => "CUDA calls other than launches wait for the debugger's backend".into(),
     };
