@@ -163,3 +163,12 @@ fn on_a_busy_machine_the_wait_for_a_cpu_after_a_stop_belongs_to_the_stop() {
     let findings = analysis(&recording).diagnosis.findings;
     assert!(findings.len() == 1 && findings[0].id.0 == "breakpoint" && findings[0].seconds > 0.95, "{findings:?}");
 }
+
+/// The recording has a `next` that begins just after a sampled library load of the program's start.
+#[test]
+fn steps_are_not_taken_for_the_library_loads_before_them() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/remedies/next-after-start.dbgprof");
+    let recording = crate::recording::read_file(std::fs::File::open(path).unwrap()).unwrap();
+    let findings = crate::analysis::analyze(&recording, None).unwrap().diagnosis.findings;
+    assert_eq!(findings.iter().map(|finding| finding.id.0).collect::<Vec<_>>(), ["stepping"]);
+}

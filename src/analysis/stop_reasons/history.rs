@@ -17,6 +17,7 @@ use crate::analysis::thresholds::{
 };
 use crate::cuda::CudaPath;
 use crate::debugger::DebuggerSettingsAndBreakpoints;
+use crate::debugger::gdb_command_text::{CommandKind, kind_of};
 use crate::recording::{
     ElfAddress, Frame, LONGEST_INSTRUCTION, Micros, ModuleId, ObservedStopKind, Run, SignalNumber, StackId, ThreadId,
 };
@@ -174,8 +175,13 @@ impl<'a, 'r> DebuggerStopHistory<'a, 'r> {
         Some(StopReasonAndStack { stack: usual.stack.or(stack), ..*usual })
     }
 
+    /// The stops of a stepping command take no reason from before that command, such as the start's library loads.
     pub fn nearest(&self, at: Micros) -> Option<StopReasonAndStack> {
-        nearest(&self.seen, at, reach_at(self.run, at, STOP_REASON_REACH))
+        let changes = &self.run.session.commands;
+        let current = changes[..changes.partition_point(|change| change.at <= at)].last();
+        let step = current.filter(|it| it.command.as_ref().is_some_and(|it| kind_of(&it.text) == CommandKind::Step));
+        let first = step.map_or(0, |step| self.seen.partition_point(|&(seen, _)| seen < step.at));
+        nearest(&self.seen[first..], at, reach_at(self.run, at, STOP_REASON_REACH))
     }
 
     /// Why the backend would call the debugger during a launch. If nothing makes it stop at launches, the kernel's module
