@@ -42,7 +42,7 @@ pub fn recording(lines: &[u8]) {
 }
 
 pub fn proc_files(text: &[u8]) {
-    crate::sample::parse_proc_files(text);
+    crate::linux::procfs::parse_all(text);
 }
 
 pub fn debugger_output(text: &[u8]) {

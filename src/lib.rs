@@ -17,7 +17,10 @@ mod cuda;
 mod debugger;
 
 #[cfg(capture)]
-mod sys;
+mod arch;
+
+#[cfg(capture)]
+mod linux;
 
 #[cfg(capture)]
 mod symbols;

@@ -2,8 +2,8 @@
 
 use super::sampling::{self, StderrAudience};
 use crate::experiment::AttachSession;
+use crate::linux::Tid;
 use crate::sample::AttachedProcess;
-use crate::sys::Tid;
 use anyhow::Result;
 use clap::Args;
 

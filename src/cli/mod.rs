@@ -107,8 +107,8 @@ fn dispatch() -> anyhow::Result<u8> {
     let arguments: Vec<_> = std::env::args_os().collect();
     #[cfg(capture)]
     {
-        crate::sys::secure_mode::restore_environment();
-        crate::sys::signals::survive_file_size_limit();
+        crate::linux::secure_mode::restore_environment();
+        crate::linux::signals::survive_file_size_limit();
     }
     #[cfg(capture)]
     match &arguments[..] {

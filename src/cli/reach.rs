@@ -56,7 +56,7 @@ pub fn reach(arguments: ReachArguments) -> Result<u8> {
     // With one dbgprof for each rank, only rank 0 usually gets the user's input.
     if JobRank::from_environment().is_some_and(|rank| rank.has_peers && rank.number != arguments.rank.unwrap_or(0)) {
         let error =
-            crate::sys::spawn::exec(&mut program.command(&AutomaticRemedy::default(), OutputStreams::inherited()?));
+            crate::linux::spawn::exec(&mut program.command(&AutomaticRemedy::default(), OutputStreams::inherited()?));
         return Err(ProgramStartError::from_spawn(program.name(), &error).into());
     }
     let debugger = match &arguments.under {

@@ -3,9 +3,9 @@
 use super::{terminal, units};
 use crate::analysis::analyze;
 use crate::experiment::{RecordingFile, RecordingOptions, RecordingOutcome};
+use crate::linux::perf_event::PerfPrivilegeScope;
 use crate::report::{printable, text};
 use crate::sample::{PerfAccess, SamplerSettings, StopPolicy};
-use crate::sys::perf_event::PerfPrivilegeScope;
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 use std::io::Write;

@@ -3,11 +3,11 @@
 use super::check::{DoctorCheckResult, DoctorCheckStatus};
 use super::trial;
 use crate::host::{output_of, perf_event_paranoia, yama_scope};
+use crate::linux::Tid;
+use crate::linux::signals::SignalNumber;
 use crate::recording::{PerfRestriction, SamplingObstacle, SystemRestriction};
 use crate::report::{OPEN_YAMA, restriction_and_remedy};
 use crate::sample::{AttachedProcess, PerfAccess, system_restrictions};
-use crate::sys::Tid;
-use crate::sys::signals::SignalNumber;
 use anyhow::Result;
 use std::process::Command;
 use std::time::Duration;

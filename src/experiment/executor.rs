@@ -10,11 +10,11 @@ use crate::gpu::GpuTracer;
 use crate::launch::{
     DebuggerWithCommands, GdbSession, OutputStreams, ProgramOutputRelay, ProgramStartError, RewindableStdin,
 };
+use crate::linux::Pid;
+use crate::linux::signals::SignalNumber;
+use crate::linux::spawn::ChildJobSignals;
 use crate::recording::{AutomaticRemedy, EarlyEndReason, ProgramExit, Record, RunEnd, RunSetup};
 use crate::sample::RunProcessMembership;
-use crate::sys::Pid;
-use crate::sys::signals::SignalNumber;
-use crate::sys::spawn::ChildJobSignals;
 use anyhow::{Context, Result, bail};
 use std::io::IsTerminal;
 use std::process::{Command, Stdio};
@@ -221,7 +221,7 @@ impl RunExecutor<'_> {
 }
 
 fn exit_code_for_signal(signal: SignalNumber) -> u8 {
-    crate::sys::wait::ChildTermination::Killed(signal).exit_code()
+    crate::linux::wait::ChildTermination::Killed(signal).exit_code()
 }
 
 fn outcome_of(end: &RunEnd, running: &RunSupervisor, under: Option<&DebuggerWithCommands>) -> Result<RunOutcome> {

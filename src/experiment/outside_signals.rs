@@ -1,7 +1,7 @@
 //! Tells the signals that ask dbgprof to end from those that the program sends to its own process group.
 
+use crate::linux::signals::{EndOrSuspendSignal, SignalNumber, SignalReceiver};
 use crate::sample::was_started_by_dbgprof;
-use crate::sys::signals::{EndOrSuspendSignal, SignalNumber, SignalReceiver};
 use std::time::Duration;
 
 /// A script's `kill 0` reaches dbgprof only because dbgprof is in the same group. Its SIGTSTP must still suspend the whole job.

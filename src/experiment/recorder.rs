@@ -3,12 +3,12 @@
 use super::{RecordingFile, RecordingOptions};
 use crate::gpu::{GpuPoller, NvmlGpuReader, open_gpu_monitor};
 use crate::host::{InstalledDebugger, describe_machine};
+use crate::linux::spawn::ChildSpawner;
 use crate::recording::{
     DebuggerQuery, EarlyEndReason, MachineFactKind, MachineFactText, PrivateUserAndHostNames, Record, Recording,
     RecordingWriter, RunEnd, RunSetup,
 };
 use crate::sample::{RunProcessMembership, Sampler, SamplerSettings, SamplingLosses, StackInterner};
-use crate::sys::spawn::ChildSpawner;
 use anyhow::{Context, Result};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

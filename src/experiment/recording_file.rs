@@ -1,9 +1,9 @@
 //! The file that a recording goes to.
 
 use crate::host::file_in_memory;
+use crate::linux::Pid;
 use crate::platform::is_same_file;
 use crate::recording::{Recording, read_file};
-use crate::sys::Pid;
 use anyhow::{Context, Result, bail};
 use std::cell::Cell;
 use std::ffi::OsString;

@@ -4,11 +4,12 @@ use super::outside_signals::wait_for_outside_signal;
 use super::progress::TerminalStatusLine;
 use super::terminator::ProcessTreeTerminator;
 use crate::launch::GdbSession;
+use crate::linux::Pid;
+use crate::linux::procfs::is_suspended;
+use crate::linux::signals::{EndOrSuspendSignal, SignalNumber, SignalReceiver};
+use crate::linux::wait::reap_children;
 use crate::recording::{EarlyEndReason, ProgramExit};
-use crate::sample::{RunProcessMembership, Sampler, is_suspended, pause_thread_stops};
-use crate::sys::Pid;
-use crate::sys::signals::{EndOrSuspendSignal, SignalNumber, SignalReceiver};
-use crate::sys::wait::reap_children;
+use crate::sample::{RunProcessMembership, Sampler, pause_thread_stops};
 use std::time::{Duration, Instant};
 
 pub const POLL_INTERVAL: Duration = Duration::from_millis(50);

@@ -1,7 +1,8 @@
 //! Ends a program whose run is cut short, first with SIGTERM and then, if that is not enough, with SIGKILL.
 
-use crate::sample::{RunProcessMembership, is_handling};
-use crate::sys::signals::SignalNumber;
+use crate::linux::procfs::is_handling;
+use crate::linux::signals::SignalNumber;
+use crate::sample::RunProcessMembership;
 use std::time::{Duration, Instant};
 
 const GRACE_PERIOD: Duration = Duration::from_secs(10);

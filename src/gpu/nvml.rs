@@ -2,9 +2,9 @@
 
 use crate::cuda::driver::GPU_FILE_PREFIX;
 use crate::cuda::libraries::NVML_FILE;
+use crate::linux::Pid;
+use crate::linux::procfs;
 use crate::recording::{GpuProcess, GpuUsageSnapshot};
-use crate::sample::procfs;
-use crate::sys::Pid;
 use nvml_wrapper::{Device, Nvml};
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;

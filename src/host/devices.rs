@@ -2,7 +2,7 @@
 //! the driver the same questions, in a separate process.
 
 use crate::cuda::device_attributes::{PROPERTIES, format_values};
-use crate::sys::cuda_driver::{CudaDeviceAttribute, CudaDriver, CudaDriverError};
+use crate::linux::cuda_driver::{CudaDeviceAttribute, CudaDriver, CudaDriverError};
 
 /// The hidden subcommand that prints the result of [`describe_devices`].
 pub const DEVICES_COMMAND: &str = "query-devices";

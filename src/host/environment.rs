@@ -1,7 +1,7 @@
 //! Reads the few environment variables that affect a program's speed. No other variable is ever recorded.
 
 use super::JobRank;
-use crate::sys::{Pid, Tid};
+use crate::linux::{Pid, Tid};
 use crate::{cuda, debugger};
 use std::collections::BTreeMap;
 

@@ -58,7 +58,7 @@ fn describe_system() -> String {
         ("CPU", value_in_file("/proc/cpuinfo", "model name")),
         ("CPUs for the program", std::thread::available_parallelism().ok().map(|count| count.to_string())),
         ("memory", value_in_file("/proc/meminfo", "MemTotal")),
-        ("libc", crate::sys::libc_version()),
+        ("libc", crate::linux::libc_version()),
         ("NVIDIA kernel module", driver.or(Some("not loaded".into()))),
         ("dbgprof", Some(env!("CARGO_PKG_VERSION").into())),
     ];

@@ -1,6 +1,6 @@
 //! Files that dbgprof hands to other processes. They are in memory, so they need no room in TMPDIR and are never left behind.
 
-use crate::sys::Pid;
+use crate::linux::Pid;
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use std::fs::File;

@@ -6,9 +6,9 @@ use super::{DebuggerWithCommands, OutputStreams, TargetProgram};
 use crate::debugger::DebuggerQueryCommand;
 use crate::debugger::gdb_commands::{GdbBatchScript, run_to_the_end};
 use crate::host::SharedFile;
+use crate::linux::Pid;
+use crate::linux::spawn::{ChildJobSignals, ChildSpawner};
 use crate::recording::AutomaticRemedy;
-use crate::sys::Pid;
-use crate::sys::spawn::{ChildJobSignals, ChildSpawner};
 use std::io;
 use std::process::{Command, Stdio};
 

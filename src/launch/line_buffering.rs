@@ -3,8 +3,8 @@
 //! The program gets a pseudo-terminal, and a process of its own copies from that. So no output is lost if dbgprof dies.
 
 use super::output::{OutputStreams, terminal_like};
+use crate::linux::spawn::{ChildJobSignals, ChildSpawner};
 use crate::platform::is_same_file;
-use crate::sys::spawn::{ChildJobSignals, ChildSpawner};
 use nix::poll::{PollFd, PollFlags, poll};
 use std::io::{self, IsTerminal, PipeReader};
 use std::os::fd::AsFd;

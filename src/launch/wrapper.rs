@@ -6,9 +6,9 @@
 
 use super::{OutputStreams, TargetProgram};
 use crate::host::{InheritedDescriptor, SharedFile};
+use crate::linux::signals::job_signals;
+use crate::linux::spawn::{exec, move_descriptor};
 use crate::platform::is_same_file;
-use crate::sys::signals::job_signals;
-use crate::sys::spawn::{exec, move_descriptor};
 use anyhow::{Context, Result, bail};
 use nix::unistd::{getpgrp, getppid, setpgid};
 use std::convert::Infallible;

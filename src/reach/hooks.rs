@@ -3,12 +3,12 @@
 use super::memory::ProcessMemory;
 use super::module_sites::HookPurpose;
 use super::remote_call::StoppedThread;
-use crate::cuda::driver::WAITING_MESSAGE_MARKS;
-use crate::sys::Address;
-use crate::sys::patching::{
+use crate::arch::Address;
+use crate::arch::patching::{
     Counter, EntryPatchKind, FunctionEntry, HandleTable, HookCondition, LOCK_PREFIX, PATCH_LOOKAHEAD, SystemCall,
     Trampoline,
 };
+use crate::cuda::driver::WAITING_MESSAGE_MARKS;
 use anyhow::{Context, Result};
 use std::io;
 use std::ops::Range;

@@ -1,8 +1,8 @@
 //! Keeps the table from which the program itself tells whether a launch is one of the wanted kernel.
 
 use super::memory::ProcessMemory;
-use crate::sys::Address;
-use crate::sys::patching::HandleTable;
+use crate::arch::Address;
+use crate::arch::patching::HandleTable;
 use std::collections::BTreeMap;
 use std::io;
 

@@ -1,6 +1,6 @@
 //! Reads and writes a traced process's memory, its read-only code included.
 
-use crate::sys::{Address, Pid};
+use crate::linux::{Address, Pid};
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;

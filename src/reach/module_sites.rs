@@ -2,10 +2,10 @@
 
 use super::names::{FittingFunction, fitting_functions};
 use super::settings::ReachSettings;
+use crate::arch::ElfAddress;
 use crate::cuda::handles::{self, KernelHandleLayout, KernelLaunchCall};
-use crate::sample::procfs::MemoryMapping;
+use crate::linux::procfs::MemoryMapping;
 use crate::symbols::{ElfImage, FunctionList};
-use crate::sys::ElfAddress;
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 

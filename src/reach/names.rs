@@ -1,9 +1,9 @@
 //! Finds the functions and kernels that the name after `--at` means, and the names that are near it.
 
+use crate::arch::ElfAddress;
 use crate::cpp_names::{self, FunctionPattern, NameFit};
 use crate::cuda::stubs::is_stub;
 use crate::symbols::{DefinedFunction, ElfImage, FunctionList, demangle, launched_kernel, without_clone_suffix};
-use crate::sys::ElfAddress;
 use std::collections::BTreeSet;
 
 /// How many near names are listed.

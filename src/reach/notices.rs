@@ -4,12 +4,12 @@ use super::module_sites::ModuleSites;
 use super::names::{FittingFunction, FittingName, NearNames};
 use super::settings::ReachSettings;
 use super::trigger::Trigger;
+use crate::arch::patching::TrapReason;
 use crate::cpp_names::{FunctionPattern, shorten};
 use crate::experiment::TerminalStatusLine;
+use crate::linux::Pid;
 use crate::report::printable;
 use crate::report::words;
-use crate::sys::Pid;
-use crate::sys::patching::TrapReason;
 use std::collections::BTreeSet;
 use std::time::Instant;
 

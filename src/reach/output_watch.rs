@@ -1,9 +1,9 @@
 //! Reads what a process writes to its standard output and error, line by line.
 
 use super::memory::ProcessMemory;
+use crate::arch::registers::{UserRegisters, WORD};
+use crate::linux::{Address, Pid};
 use crate::platform::is_same_file;
-use crate::sys::registers::{UserRegisters, WORD};
-use crate::sys::{Address, Pid};
 use std::os::unix::fs::FileTypeExt;
 
 /// Only this many bytes of a line are matched.

@@ -5,13 +5,13 @@
 
 use super::memory::ProcessMemory;
 use super::remote_call::StoppedThread;
+use crate::arch::injection::timespec;
+use crate::arch::patching::{ParkingAddresses, ParkingExtra, ParkingSlot, SystemCall};
+use crate::arch::registers::UserRegisters;
 use crate::debugger::gdb_hand_over::{ParkedThreads, RedirectedReturn};
-use crate::sys::injection::timespec;
-use crate::sys::patching::{ParkingAddresses, ParkingExtra, ParkingSlot, SystemCall};
-use crate::sys::registers::UserRegisters;
-use crate::sys::signals::SignalNumber;
-use crate::sys::tracing::TracedThread;
-use crate::sys::{Address, Pid};
+use crate::linux::signals::SignalNumber;
+use crate::linux::tracing::TracedThread;
+use crate::linux::{Address, Pid};
 use anyhow::Result;
 use std::time::Duration;
 

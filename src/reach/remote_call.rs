@@ -1,10 +1,10 @@
 //! Makes a stopped thread of the program run a system call.
 
 use super::memory::ProcessMemory;
-use crate::sample::procfs;
-use crate::sys::patching::{SystemCall, SystemCallCode};
-use crate::sys::tracing::{TraceEvent, TracedThread};
-use crate::sys::{Address, Pid};
+use crate::arch::patching::{SystemCall, SystemCallCode};
+use crate::linux::procfs;
+use crate::linux::tracing::{TraceEvent, TracedThread};
+use crate::linux::{Address, Pid};
 use anyhow::{Context, Result, bail};
 use nix::errno::Errno;
 use std::time::Duration;

@@ -5,12 +5,12 @@
 
 use super::memory::ProcessMemory;
 use super::remote_call::StoppedThread;
-use crate::sample::procfs::ThreadProcFiles;
-use crate::sys::Pid;
-use crate::sys::patching::SystemCall;
-use crate::sys::signals::SignalNumber;
-use crate::sys::spawn::ChildSpawner;
-use crate::sys::tracing::{self, TraceEvent, TracedThread};
+use crate::arch::patching::SystemCall;
+use crate::linux::Pid;
+use crate::linux::procfs::ThreadProcFiles;
+use crate::linux::signals::SignalNumber;
+use crate::linux::spawn::ChildSpawner;
+use crate::linux::tracing::{self, TraceEvent, TracedThread};
 use anyhow::Result;
 use nix::sys::signal::{Signal, killpg};
 use nix::sys::termios::{SetArg, Termios, tcgetattr, tcsetattr};

@@ -8,13 +8,13 @@ use super::remote_call::{StoppedThread, is_gone};
 use super::roles::ProgramRole;
 use super::settings::ReachSettings;
 use super::trigger::{CRASH_SIGNALS, MetTrigger, Trigger};
+use crate::arch::patching::NOTIFYING_SIGNAL;
 use crate::cuda::driver::is_waiting_message;
 use crate::host::environment_of;
-use crate::sample::procfs::{self, ThreadProcFiles};
-use crate::sys::Pid;
-use crate::sys::patching::NOTIFYING_SIGNAL;
-use crate::sys::signals::SignalNumber;
-use crate::sys::tracing::{TraceEvent, TracedThread};
+use crate::linux::Pid;
+use crate::linux::procfs::{self, ThreadProcFiles};
+use crate::linux::signals::SignalNumber;
+use crate::linux::tracing::{TraceEvent, TracedThread};
 use anyhow::Result;
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,9 +1,9 @@
 //! The events at which a program is handed to the debugger.
 
 use crate::debugger::gdb_hand_over::{Arrival, StreamToDrain};
-use crate::sys::Pid;
-use crate::sys::signals::SignalNumber;
-use crate::sys::tracing::TracedThread;
+use crate::linux::Pid;
+use crate::linux::signals::SignalNumber;
+use crate::linux::tracing::TracedThread;
 
 /// The signals that end a program with a core dump because of something that it did.
 pub const CRASH_SIGNALS: [SignalNumber; 7] = {

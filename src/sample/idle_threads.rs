@@ -4,8 +4,8 @@
 //! Idle threads are read in groups, one group at each tick. When the process's CPU clock has grown by more than the
 //! threads that were read have run, one of the other threads has woken, and then all threads are read.
 
-use crate::sys::Pid;
-use crate::sys::scheduling::cpu_time_of;
+use crate::linux::Pid;
+use crate::linux::scheduling::cpu_time_of;
 use std::time::Duration;
 
 /// This many threads are read at each tick, whether they are idle or not.

@@ -16,10 +16,7 @@ mod stacks;
 mod thinning;
 mod tree_sampler;
 
-#[cfg(any(test, fuzzing))]
-pub use process::procfs::parse_all as parse_proc_files;
-pub use process::procfs::{is_handling, is_suspended};
-pub use process::{AttachedProcess, RunProcessMembership, procfs, system_restrictions, was_started_by_dbgprof};
+pub use process::{AttachedProcess, RunProcessMembership, system_restrictions, was_started_by_dbgprof};
 pub use sampler::{Sampler, SamplingLosses};
 pub use settings::{SamplerSettings, StopPolicy};
 pub use stacks::{PerfAccess, StackInterner, own_libc, pause_thread_stops, read_kernel_symbol};

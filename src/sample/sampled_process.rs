@@ -3,17 +3,17 @@
 use super::debugger_state::DebuggerStateReader;
 use super::idle_threads::IdleThreadReadSchedule;
 use super::output::SamplerSharedState;
-use super::process::procfs::{self, ExecFingerprint, ProcStat, ProcStateLetter, ThreadProcFiles};
 use super::process::{ProcessRoleClues, is_cuda_debug_agent, role_of};
 use super::single_stepping::SingleSteppingSigns;
 use super::stacks::{AddressSpace, ProcessInfoForPeek, ProcessPythonState, SampledThread, StackInterner, ThreadPeeker};
 use crate::host::{RelevantEnvironmentVariables, environment_of};
+use crate::linux::procfs::{self, ExecFingerprint, ProcStat, ProcStateLetter, ThreadProcFiles};
+use crate::linux::{Address, Pid, Tid, memory};
 use crate::platform::is_same_file;
 use crate::recording::{
     Process, ProcessId, ProcessRole, Record, Sample, SamplingObstacle, Thread, ThreadCounterDeltas, ThreadId,
     ThreadState,
 };
-use crate::sys::{Address, Pid, Tid, memory};
 use rustc_hash::FxHashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};

@@ -40,7 +40,7 @@ impl Sampler {
         let perf =
             settings.perf.map(|scope| PerfEventReader::start(scope, settings.interval, output.clone())).transpose()?;
         let thread = std::thread::Builder::new().name("clock".into()).spawn(move || {
-            crate::sys::scheduling::wake_promptly();
+            crate::linux::scheduling::wake_promptly();
             let mut sampler = ProcessTreeSampler::new(tree, settings, perf, interner, clock_output);
             let mut clock = TickScheduler::new(start, settings.interval);
             loop {

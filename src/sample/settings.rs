@@ -1,6 +1,6 @@
 //! The options that say how a run is sampled.
 
-use crate::sys::perf_event::PerfPrivilegeScope;
+use crate::linux::perf_event::PerfPrivilegeScope;
 use std::time::Duration;
 
 /// When running threads are stopped for their stacks.

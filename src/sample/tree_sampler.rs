@@ -2,7 +2,6 @@
 
 use super::debugger_state::DebuggerStateReader;
 use super::output::SamplerSharedState;
-use super::process::procfs::{ProcStat, ProcStateLetter, identity, stat_of};
 use super::process::{DiscoveredProcess, ProcessDiscovery, RunProcessMembership, is_gdb_based};
 use super::sampled_process::{ProcessExecOrExitStatus, SampledProcess};
 use super::settings::{SamplerSettings, StopPolicy};
@@ -11,12 +10,13 @@ use super::stacks::{
     ThreadStopRequest,
 };
 use super::thinning::TickThinner;
+use crate::linux::procfs::{ProcStat, ProcStateLetter, identity, stat_of};
+use crate::linux::scheduling::cpu_time;
+use crate::linux::{Pid, Tid};
 use crate::recording::{
     DebuggerKind, ProcessId, ProcessRole, Record, Sample, SamplingObstacle, THREAD_LIMIT, ThreadId, ThreadState, Tick,
     WaitKind,
 };
-use crate::sys::scheduling::cpu_time;
-use crate::sys::{Pid, Tid};
 use nix::unistd::geteuid;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;

@@ -4,7 +4,7 @@ use super::debug_file;
 use super::image::ElfImage;
 use super::lines::DwarfLineResolver;
 use super::split_dwarf::SplitDwarfLoader;
-use crate::sys::ElfAddress;
+use crate::arch::ElfAddress;
 use object::{Object, ObjectSymbol, SymbolKind, elf};
 use std::path::{Path, PathBuf};
 

@@ -1,9 +1,9 @@
 //! Finds functions and variables in gdb's executable, with or without its symbols.
 
 use super::image::ElfImage;
+use crate::arch::ElfAddress;
+use crate::arch::code_search::{CodeReference, CodeReferenceKind, references};
 use crate::debugger::gdb_internals::{FUNCTIONS, GdbFunction};
-use crate::sys::ElfAddress;
-use crate::sys::code_search::{CodeReference, CodeReferenceKind, references};
 use object::{Object, ObjectSymbol, SymbolKind};
 use std::ops::Range;
 

@@ -1,11 +1,11 @@
 //! Reads an ELF file's segments, sections and build id.
 
 use super::nvcc_version::nvcc_version_in;
+use crate::arch::ElfAddress;
+use crate::arch::code::{CallInstructionTarget, LONGEST_CALL, call_ending_at, plt_slot};
 use crate::cuda::fatbin;
+use crate::linux::mapped_file::SharedBytes;
 use crate::recording::NvccVersion;
-use crate::sys::ElfAddress;
-use crate::sys::code::{CallInstructionTarget, LONGEST_CALL, call_ending_at, plt_slot};
-use crate::sys::mapped_file::SharedBytes;
 use gimli::LittleEndian;
 use object::read::elf::{ElfFile64, ProgramHeader};
 use object::{CompressionFormat, Object, ObjectSection, ObjectSymbol, elf};

@@ -1,7 +1,7 @@
 //! Lists the functions that a module imports from other modules.
 
 use super::image::ElfImage;
-use crate::sys::ElfAddress;
+use crate::arch::ElfAddress;
 use object::{Object, ObjectSymbol, ObjectSymbolTable, RelocationTarget};
 use rustc_hash::FxHashMap;
 

@@ -2,8 +2,8 @@
 
 use super::image::{ElfImage, SectionReader, empty_section, section_or_empty};
 use super::split_dwarf::SplitDwarfLoader;
+use crate::arch::ElfAddress;
 use crate::recording::SourceLocation;
-use crate::sys::ElfAddress;
 use addr2line::{Context, LookupContinuation, LookupResult};
 use gimli::{DebugAranges, DebugInfo, DebugInfoOffset, Dwarf, Reader as _, Section, SectionId};
 use rustc_hash::FxHashMap;

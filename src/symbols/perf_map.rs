@@ -1,8 +1,8 @@
 //! Parses the lines of a perf map. Each is `START SIZE NAME`, with both numbers in hexadecimal.
 
 use super::symbolizer::function_from_symbol;
+use crate::arch::Address;
 use crate::recording::{Function, SourceLocation, cut_name};
-use crate::sys::Address;
 use std::ops::Range;
 
 pub fn parse_perf_map_line(line: &str) -> Option<(Range<Address>, &str)> {

@@ -9,10 +9,10 @@ use super::launch_stubs::launched_kernel;
 use super::lines::{DwarfLineResolver, FunctionAtAddress};
 use super::split_dwarf::SplitDwarfLoader;
 use super::table::SymbolTable;
+use crate::arch::ElfAddress;
+use crate::arch::code::CallInstructionTarget;
 use crate::debugger::{self, Debugger};
 use crate::recording::{Function, SourceLocation, cut_name};
-use crate::sys::ElfAddress;
-use crate::sys::code::CallInstructionTarget;
 use std::path::{Path, PathBuf};
 
 const DEBUG_INFO: &str = ".debug_info";

@@ -1,7 +1,7 @@
 //! Looks up function names in ELF symbol tables.
 
 use super::image::ElfImage;
-use crate::sys::ElfAddress;
+use crate::arch::ElfAddress;
 use object::{Object, ObjectSymbol, SymbolKind};
 
 struct FunctionSymbol<'a> {

@@ -6,7 +6,7 @@
 use super::call_site::DecodedCallInstruction;
 use super::walk::registers_of_frame;
 use super::{AddressInModule, ThreadMemoryForUnwind};
-use crate::sys::registers::UnwindRegisters;
+use crate::arch::registers::UnwindRegisters;
 
 /// Returns an argument of a function that only passes it on to another function. `wrapper` is the index of the first
 /// function's frame in the stack that `registers` unwind to, and `argument` counts from zero.

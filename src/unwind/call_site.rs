@@ -1,8 +1,8 @@
 //! Decodes the call instruction before a return address, and tells whether that call leads to a given function.
 
 use super::{AddressInModule, ThreadMemoryForUnwind};
-use crate::sys::code;
-use crate::sys::{Address, ElfAddress};
+use crate::arch::code;
+use crate::arch::{Address, ElfAddress};
 
 /// A call is followed through at most this many PLT entries and tail calls.
 const HOP_LIMIT: u8 = 2;

@@ -4,9 +4,9 @@
 use super::call_site::DecodedCallInstruction;
 use super::rule::UnwindRule;
 use super::{AddressInModule, ThreadMemoryForUnwind};
-use crate::sys::Address;
-use crate::sys::frame_size::StackFrameSize;
-use crate::sys::registers::{UnwindRegisters, WORD};
+use crate::arch::Address;
+use crate::arch::frame_size::StackFrameSize;
+use crate::arch::registers::{UnwindRegisters, WORD};
 
 /// A frame of unknown size is searched up to this many bytes above its known minimum size.
 const SCAN_LIMIT: i64 = 1 << 20;

@@ -1,10 +1,10 @@
 //! A function that a JIT has compiled and named. It has no unwind tables, so its frames are worked out from its
 //! instructions.
 
-use crate::sys::code::call_ending_at;
-use crate::sys::jit_frame::JitFrameLayout;
-use crate::sys::registers::UnwindRegisters;
-use crate::sys::{Address, ElfAddress};
+use crate::arch::code::call_ending_at;
+use crate::arch::jit_frame::JitFrameLayout;
+use crate::arch::registers::UnwindRegisters;
+use crate::arch::{Address, ElfAddress};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 

@@ -2,12 +2,12 @@
 
 use super::rule::UnwindRule;
 use super::tables::UnwindTables;
+use crate::arch::ElfAddress;
+use crate::arch::argument_flow::{ArgumentHeldByRegister, arguments_at_call};
+use crate::arch::code::jumps_out;
+use crate::arch::frame_size::{StackFrameSize, frame_size};
 use crate::recording::ModuleId;
 use crate::symbols::ElfImage;
-use crate::sys::ElfAddress;
-use crate::sys::argument_flow::{ArgumentHeldByRegister, arguments_at_call};
-use crate::sys::code::jumps_out;
-use crate::sys::frame_size::{StackFrameSize, frame_size};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use std::ops::Range;

@@ -1,9 +1,9 @@
 //! One row of CFI, which tells how to compute the caller's registers from a frame's registers.
 
+use crate::arch::registers::{CALLEE_SAVED, PROGRAM_COUNTER, STACK_POINTER, UnwindRegisters, WORD};
+use crate::arch::{Address, ElfAddress};
 use crate::recording::StackEndReason;
 use crate::symbols::SectionReader;
-use crate::sys::registers::{CALLEE_SAVED, PROGRAM_COUNTER, STACK_POINTER, UnwindRegisters, WORD};
-use crate::sys::{Address, ElfAddress};
 use gimli::{
     BaseAddresses, CfaRule, Encoding, EvaluationResult, Expression, Format, FrameDescriptionEntry, Location, Register,
     RegisterRule, UnwindContext, UnwindSection, Value,

@@ -1,9 +1,9 @@
 //! Finds the CFI for an address in `.eh_frame` or `.debug_frame`.
 
 use super::rule::UnwindRule;
+use crate::arch::ElfAddress;
+use crate::arch::registers::WORD;
 use crate::symbols::{ElfImage, ElfSection, SectionReader};
-use crate::sys::ElfAddress;
-use crate::sys::registers::WORD;
 use gimli::{
     BaseAddresses, CieOrFde, DebugFrame, EhFrame, EhFrameHdr, FrameDescriptionEntry, ParsedEhFrameHdr, UnwindSection,
 };

@@ -2,7 +2,7 @@
 
 use super::jit_function::JitFunction;
 use super::module_info::ModuleUnwindInfo;
-use crate::sys::{Address, ElfAddress};
+use crate::arch::{Address, ElfAddress};
 use std::sync::Arc;
 
 /// What is mapped at an address that can be executed.

@@ -3,9 +3,9 @@
 use super::call_site::DecodedCallInstruction;
 use super::frame_search::{FrameGuessVerdict, find_cfa};
 use super::{AddressInModule, JitFunction, JitFunctionNameId, MappedCode, ThreadMemoryForUnwind};
+use crate::arch::registers::{PROGRAM_COUNTER, STACK_POINTER, UnwindRegisters, WORD};
+use crate::arch::{Address, ElfAddress};
 use crate::recording::{DEPTH_LIMIT, ModuleId, StackEndReason};
-use crate::sys::registers::{PROGRAM_COUNTER, STACK_POINTER, UnwindRegisters, WORD};
-use crate::sys::{Address, ElfAddress};
 
 /// Code without CFI counts as a module's entry point if it is within this many bytes after the entry address. The
 /// dynamic loader's entry point has no CFI.

@@ -1,12 +1,12 @@
 //! Where a running gdb has the functions and variables that dbgprof reads.
 
+use crate::arch::code_search::{counter_raised_by, functions_called_by, variables_used_by};
+use crate::arch::{Address, ElfAddress};
 use crate::debugger::Debugger;
 use crate::debugger::cuda_gdb::CudaGdb;
 use crate::debugger::gdb_internals::{self as gdb, GdbFunction};
 use crate::sample::stacks::SampledThread;
 use crate::symbols::gdb_functions::{GdbFunctionAddresses, variables};
-use crate::sys::code_search::{counter_raised_by, functions_called_by, variables_used_by};
-use crate::sys::{Address, ElfAddress};
 use rustc_hash::FxHashSet;
 use std::ops::Range;
 

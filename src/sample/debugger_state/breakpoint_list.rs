@@ -4,8 +4,8 @@
 //! two fields that can be recognized: the type, and the pointer with which a breakpoint points to itself.
 
 use super::memory::{GdbMemory, HalfOfWord, halves};
+use crate::arch::Address;
 use crate::recording::{BreakpointNumber, FunctionAndLine, Micros, ObservedBreakpoint, ObservedBreakpointKind};
-use crate::sys::Address;
 
 const BREAKPOINT_WORDS: usize = 64;
 const LOCATION_WORDS: usize = 72;

@@ -5,11 +5,11 @@
 
 use super::addresses::GdbAddresses;
 use super::memory::{GdbMemory, WORD, is_pointer};
+use crate::arch::Address;
+use crate::arch::registers::UnwindRegisters;
 use crate::debugger::gdb_command_text::machine_command_in;
 use crate::recording::StackEndReason;
 use crate::sample::stacks::{ExecutableMappings, SampledThread};
-use crate::sys::Address;
-use crate::sys::registers::UnwindRegisters;
 use crate::unwind::{MappedCode, ThreadMemoryForUnwind, unwind};
 use rustc_hash::FxBuildHasher;
 use std::hash::BuildHasher;

@@ -2,9 +2,9 @@
 //! since gdb keeps running and any word may be garbage.
 
 use crate::cpp_names::without_parameters;
+use crate::linux::{Address, Tid, memory};
 use crate::recording::SourceLocation;
 use crate::symbols::demangle;
-use crate::sys::{Address, Tid, memory};
 
 const TEXT_LIMIT: usize = 1024;
 pub const WORD: usize = size_of::<u64>();
@@ -102,7 +102,7 @@ fn is_source_file_name(text: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sys::Pid;
+    use crate::linux::Pid;
 
     #[test]
     fn an_address_before_another_files_table_is_no_line() {

@@ -8,13 +8,13 @@ use super::memory::{GdbMemory, halves};
 use super::stepping::SteppingCommandReader;
 use crate::debugger::gdb_command_text::{CommandKind, kind_of, listed_text, machine_command_in};
 use crate::debugger::gdb_internals::{INPUT_COUNTERS, linux_signal};
+use crate::linux::scheduling::cpu_time;
+use crate::linux::{Address, memory};
 use crate::recording::{
     CommandChange, Micros, ObservedCommand, Record, SignalNumber, StopSignalChange, ThreadState, WaitKind,
 };
 use crate::sample::output::SamplerSharedState;
 use crate::sample::stacks::SampledThread;
-use crate::sys::scheduling::cpu_time;
-use crate::sys::{Address, memory};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 

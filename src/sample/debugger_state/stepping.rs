@@ -2,8 +2,8 @@
 //! event loop, and keeps the command as an object that belongs to the stepped thread.
 
 use super::memory::{GdbMemory, HalfOfWord, halves, is_pointer};
+use crate::arch::Address;
 use crate::recording::FunctionAndLine;
-use crate::sys::Address;
 
 /// The fields that are read lie within this many words of a thread's object.
 const THREAD_WORDS: usize = 160;

@@ -1,10 +1,10 @@
 //! Finds and describes a process that dbgprof did not start, for `dbgprof attach`.
 
-use super::procfs::{self, ProcStateLetter, ProcessIdsAndOwner, is_alive, stat_of, tracer_of};
 use super::tree::RunProcessMembership;
 use crate::host::{environment_of, yama_scope};
+use crate::linux::procfs::{self, ProcStateLetter, ProcessIdsAndOwner, is_alive, stat_of, tracer_of};
+use crate::linux::{Address, Pid, Tid, memory};
 use crate::recording::SamplingObstacle;
-use crate::sys::{Address, Pid, Tid, memory};
 use anyhow::{Context, Result, ensure};
 use nix::errno::Errno;
 use nix::unistd::{Uid, geteuid};

@@ -1,9 +1,9 @@
 //! Finds the new processes of the tree. /proc's `children` files are optional and miss some, so /proc is listed.
 
-use super::procfs::{self, ProcFile, stat_of};
 use super::tree::{DiscoveredProcess, RunProcessMembership};
 use crate::debugger;
-use crate::sys::{Pid, Tid};
+use crate::linux::procfs::{self, ProcFile, stat_of};
+use crate::linux::{Pid, Tid};
 use rustc_hash::FxHashSet;
 use std::time::{Duration, Instant};
 

@@ -2,7 +2,6 @@
 
 mod attached;
 mod discovery;
-pub mod procfs;
 mod restrictions;
 mod roles;
 mod tree;

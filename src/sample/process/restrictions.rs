@@ -1,9 +1,9 @@
 //! Finds out what the machine forbids, by trying it on dbgprof itself. The program inherits the same sandbox.
 
-use super::procfs::stat_of;
 use crate::host::yama_scope;
+use crate::linux::procfs::stat_of;
+use crate::linux::{Address, Pid, memory};
 use crate::recording::SystemRestriction;
-use crate::sys::{Address, Pid, memory};
 use std::collections::BTreeSet;
 
 pub fn system_restrictions() -> BTreeSet<SystemRestriction> {

@@ -1,8 +1,8 @@
 //! Decides which processes belong to a run.
 
-use super::procfs::{self, ProcStat, is_alive, stat_of, tracer_of};
 use super::roles::is_cuda_debug_agent;
-use crate::sys::Pid;
+use crate::linux::Pid;
+use crate::linux::procfs::{self, ProcStat, is_alive, stat_of, tracer_of};
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 use std::collections::BTreeSet;

@@ -1,9 +1,9 @@
 //! Tells from a thread's system call what the thread waits for.
 
-use super::procfs::ProcSyscall;
+use crate::arch::syscalls::SyscallWaitKind;
+use crate::linux::procfs::ProcSyscall;
+use crate::linux::{Address, Tid, memory};
 use crate::recording::WaitKind;
-use crate::sys::syscalls::SyscallWaitKind;
-use crate::sys::{Address, Tid, memory};
 
 /// Returns `None` if the thread is not in a system call that waits.
 pub fn wait_kind_of(proc_syscall: &ProcSyscall, is_sibling: impl Fn(Tid) -> bool) -> Option<WaitKind> {

@@ -6,10 +6,10 @@
 //! to decide how a thread is resumed.
 
 use super::thread::SampledThread;
+use crate::arch::operands::LONGEST_INSTRUCTION;
+use crate::arch::registers::{BREAKPOINT, WORD};
+use crate::linux::{Address, memory};
 use crate::recording::StackEndReason;
-use crate::sys::operands::LONGEST_INSTRUCTION;
-use crate::sys::registers::{BREAKPOINT, WORD};
-use crate::sys::{Address, memory};
 use crate::unwind::{AddressInModule, MappedCode, UnwoundStack};
 use std::sync::atomic::Ordering;
 

@@ -6,12 +6,12 @@
 use super::code::{AddressSpace, StackInterner};
 use super::snapshot::ThreadUnwindInput;
 use super::thread::SampledThread;
+use crate::arch::registers::UnwindRegisters;
+use crate::linux::procfs::ProcStateLetter;
+use crate::linux::ptrace::Tracee;
+use crate::linux::signals::SignalNumber;
+use crate::linux::{Address, Pid};
 use crate::recording::{RecordingWriter, StackEndReason, ThreadId};
-use crate::sample::process::procfs::ProcStateLetter;
-use crate::sys::ptrace::Tracee;
-use crate::sys::registers::UnwindRegisters;
-use crate::sys::signals::SignalNumber;
-use crate::sys::{Address, Pid};
 use crate::unwind::{MappedCode, UnwoundStack};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};

@@ -4,11 +4,11 @@
 //! share of such stops is the share of time spent in faults.
 
 use super::thread::SampledThread;
+use crate::arch::operands::{LONGEST_INSTRUCTION, addresses_touched_by, has_rep_prefix};
+use crate::arch::registers::UserRegisters;
+use crate::linux::memory;
+use crate::linux::perf_event::PerfSample;
 use crate::recording::PageFaultKind;
-use crate::sys::memory;
-use crate::sys::operands::{LONGEST_INSTRUCTION, addresses_touched_by, has_rep_prefix};
-use crate::sys::perf_event::PerfSample;
-use crate::sys::registers::UserRegisters;
 use std::sync::atomic::Ordering;
 
 /// This many faults since the last stop show that the thread faults all the time, even if it is waiting for a CPU just

@@ -3,13 +3,13 @@
 use super::stack_peek::{StackPeekOutcome, StackPeeker, SyscallAndSchedStatReading};
 use super::thread::SampledThread;
 use super::traps::{has_breakpoint, trap_kind_of};
+use crate::linux::Tid;
+use crate::linux::procfs::{ProcStat, ProcStateLetter, ProcSyscall, SchedStat};
 use crate::recording::{
     ObservedStopKind, Sample, SamplingObstacle, StackId, ThreadCounterDeltas, ThreadState, WaitKind,
 };
 use crate::sample::output::SamplerSharedState;
-use crate::sample::process::procfs::{ProcStat, ProcStateLetter, ProcSyscall, SchedStat};
 use crate::sample::process::{awaits_standard_input, wait_kind_of};
-use crate::sys::Tid;
 use nix::errno::Errno;
 use std::sync::Arc;
 

@@ -1,10 +1,10 @@
 //! The signal with which a borrow stops a thread, and the signs that the program uses that signal itself.
 
-use crate::sample::process::procfs::{ProcStatus, ProcSyscall};
-use crate::sys::injection::SignalInfo;
-use crate::sys::signals::{SignalMask, SignalNumber};
-use crate::sys::syscalls::Syscall;
-use crate::sys::{Address, Pid, Tid, memory};
+use crate::arch::injection::SignalInfo;
+use crate::arch::syscalls::Syscall;
+use crate::linux::procfs::{ProcStatus, ProcSyscall};
+use crate::linux::signals::{SignalMask, SignalNumber};
+use crate::linux::{Address, Pid, Tid, memory};
 
 /// Programs ignore SIGWINCH by default, and debuggers pass it on silently. cuda-gdb uses SIGURG and SIGTRAP itself.
 pub const SAMPLING_SIGNAL: SignalNumber = SignalNumber::WINCH;

@@ -4,8 +4,8 @@ use super::page_faults::fault_at_stop;
 use super::snapshot::ThreadUnwindInput;
 use super::stop_result::{ThreadStopResult, is_running_stack, time_held};
 use super::thread::SampledThread;
-use crate::sample::process::procfs::ProcStateLetter;
-use crate::sys::ptrace::{SeizeError, Tracee};
+use crate::linux::procfs::ProcStateLetter;
+use crate::linux::ptrace::{SeizeError, Tracee};
 use std::time::Instant;
 
 pub fn capture_by_seize(thread: &SampledThread) -> Result<ThreadStopResult, SeizeError> {

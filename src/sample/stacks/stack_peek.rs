@@ -6,10 +6,10 @@
 use super::displaced_step::is_displaced_stack;
 use super::snapshot::ThreadUnwindInput;
 use super::thread::SampledThread;
+use crate::arch::Address;
+use crate::arch::registers::UnwindRegisters;
+use crate::linux::procfs::{ProcSyscall, SchedStat};
 use crate::recording::StackEndReason;
-use crate::sample::process::procfs::{ProcSyscall, SchedStat};
-use crate::sys::Address;
-use crate::sys::registers::UnwindRegisters;
 use crate::unwind::UnwoundStack;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use std::hash::BuildHasher;

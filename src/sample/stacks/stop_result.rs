@@ -1,7 +1,7 @@
 //! What a seize and a borrow both report about one stop.
 
+use crate::arch::registers::UserRegisters;
 use crate::recording::{PageFaultKind, StackId};
-use crate::sys::registers::UserRegisters;
 use std::time::{Duration, Instant};
 
 /// What one attempt to stop a thread produced.

@@ -1,12 +1,12 @@
 //! Finds out why a debugger holds a thread, as far as /proc and the thread's memory show it.
 
 use super::thread::SampledThread;
+use crate::arch::registers::BREAKPOINT;
+use crate::arch::syscalls::SyscallDebuggerStopCause;
+use crate::linux::procfs::{ProcStat, ProcSyscall};
+use crate::linux::signals::{SignalMask, SignalNumber};
+use crate::linux::{Address, memory};
 use crate::recording::ObservedStopKind;
-use crate::sample::process::procfs::{ProcStat, ProcSyscall};
-use crate::sys::registers::BREAKPOINT;
-use crate::sys::signals::{SignalMask, SignalNumber};
-use crate::sys::syscalls::SyscallDebuggerStopCause;
-use crate::sys::{Address, memory};
 use crate::unwind::MappedCode;
 
 /// Whether the debugger has put a breakpoint instruction at `address`.

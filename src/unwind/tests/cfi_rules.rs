@@ -3,8 +3,8 @@
 use super::assembler::{AssemblyLine::*, *};
 use super::elf_writer::CfiPlacement;
 use super::fake_thread::{FakeThread, slot};
+use crate::arch::{Address, ElfAddress};
 use crate::recording::StackEndReason::Complete;
-use crate::sys::{Address, ElfAddress};
 use gimli::X86_64;
 
 #[test]

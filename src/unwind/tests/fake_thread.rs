@@ -2,10 +2,10 @@
 
 use super::assembler::{LOAD_ADDRESS, ModuleAssembler};
 use super::elf_writer::CfiPlacement;
+use crate::arch::registers::UnwindRegisters;
+use crate::arch::{Address, ElfAddress};
 use crate::recording::{ModuleId, StackEndReason};
 use crate::symbols::ElfImage;
-use crate::sys::registers::UnwindRegisters;
-use crate::sys::{Address, ElfAddress};
 use crate::unwind::{
     AddressInModule, JitFunction, JitFunctionNameId, MappedCode, ModuleUnwindInfo, ThreadMemoryForUnwind, UnwoundFrame,
     UnwoundStack, forwarded_argument, unwind,

@@ -6,6 +6,8 @@ use super::signal_decision::{SendSignalDecision, decide_on_signal};
 use super::stop_handling::{BorrowNoStackReason, handle_stop};
 use super::stop_wait::{StopWaitOutcome, await_signal};
 use super::tracer::{BorrowableTracer, BorrowedTracer};
+use crate::arch::injection::InjectedSyscall;
+use crate::linux::ptrace::SeizeError;
 use crate::recording::SamplingObstacle;
 use crate::sample::output::SamplerSharedState;
 use crate::sample::stacks::page_faults::fault_at_stop;
@@ -13,8 +15,6 @@ use crate::sample::stacks::sampling_signal::SAMPLING_SIGNAL;
 use crate::sample::stacks::snapshot::ThreadUnwindInput;
 use crate::sample::stacks::stop_result::{ThreadStopResult, is_running_stack, time_held};
 use crate::sample::stacks::thread::SampledThread;
-use crate::sys::injection::InjectedSyscall;
-use crate::sys::ptrace::SeizeError;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 

@@ -2,11 +2,11 @@
 
 use super::injector::{ScratchStackSlot, SyscallInjector};
 use super::inspector::ThreadInspectorForBorrow;
+use crate::arch::injection::{InjectedSyscall, SYSCALL, SignalInfo, TIMESPEC_INVALIDATING_OFFSET, timespec};
+use crate::linux::Tid;
+use crate::linux::ptrace::SeizeError;
+use crate::linux::signals::{SignalMask, SignalNumber};
 use crate::sample::stacks::sampling_signal::{SAMPLING_SIGNAL, is_sampling_signal};
-use crate::sys::Tid;
-use crate::sys::injection::{InjectedSyscall, SYSCALL, SignalInfo, TIMESPEC_INVALIDATING_OFFSET, timespec};
-use crate::sys::ptrace::SeizeError;
-use crate::sys::signals::{SignalMask, SignalNumber};
 use std::time::Duration;
 
 /// Discards the sampling signal, and resumes the thread so that it comes to the stop `first` again without having got

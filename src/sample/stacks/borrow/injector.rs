@@ -1,10 +1,10 @@
 //! What a borrow can do through the debugger's thread. It is a trait so that the steps of a borrow can be tested
 //! without a process.
 
-use crate::sys::injection::{InjectedSyscall, SignalInfo};
-use crate::sys::ptrace::SeizeError;
-use crate::sys::registers::UserRegisters;
-use crate::sys::{Address, Tid};
+use crate::arch::injection::{InjectedSyscall, SignalInfo};
+use crate::arch::registers::UserRegisters;
+use crate::linux::ptrace::SeizeError;
+use crate::linux::{Address, Tid};
 
 /// The places in the unused part of the debugger's stack, from the top down. A signal handler writes below the frame
 /// that is next. So the two frames that can be next while signals are unblocked, `ReturnToPollFrame` and

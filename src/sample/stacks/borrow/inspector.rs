@@ -2,10 +2,10 @@
 //! of a borrow can be tested without a process.
 
 use super::stop_wait::{StopWaitOutcome, await_stop};
-use crate::sample::process::procfs::{ProcStatus, SchedStat};
+use crate::linux::procfs::{ProcStatus, SchedStat};
+use crate::linux::{Address, Tid, memory};
 use crate::sample::stacks::displaced_step::is_displaced_instruction;
 use crate::sample::stacks::thread::SampledThread;
-use crate::sys::{Address, Tid, memory};
 use std::time::Instant;
 
 pub trait ThreadInspectorForBorrow {

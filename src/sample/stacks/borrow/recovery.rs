@@ -15,13 +15,13 @@
 use super::drain::write_drain_frames;
 use super::injector::{ScratchStackSlot, SyscallInjector};
 use super::tracer::BorrowedTracer;
-use crate::sample::stacks::sampling_signal::SAMPLING_SIGNAL;
-use crate::sample::stacks::thread::SampledThread;
-use crate::sys::injection::{
+use crate::arch::injection::{
     ByteCopyForBorrowedThread, FRAME_DATA_OFFSET, FRAME_NEXT_OFFSET, InjectedSyscall, ScratchStack, SignalInfo,
     timespec,
 };
-use crate::sys::ptrace::SeizeError;
+use crate::linux::ptrace::SeizeError;
+use crate::sample::stacks::sampling_signal::SAMPLING_SIGNAL;
+use crate::sample::stacks::thread::SampledThread;
 use std::time::Duration;
 
 /// A table is indexed by one byte. Slots are aligned, so the index is the lowest byte of an entry's address.

@@ -2,12 +2,12 @@
 //! answer.
 
 use super::single_step::{NotSingleSteppingCheck, NotSingleSteppingEvidence, ThreadSchedulingSnapshot};
-use crate::sample::process::procfs::{ProcStat, ProcStateLetter, ProcStatus};
+use crate::linux::Tid;
+use crate::linux::procfs::{ProcStat, ProcStateLetter, ProcStatus};
+use crate::linux::ptrace::SeizeError;
+use crate::linux::signals::SignalMask;
 use crate::sample::stacks::sampling_signal::{SAMPLING_SIGNAL, blocks_sampling_signal};
 use crate::sample::stacks::thread::{SampledThread, ThreadBorrowHistory};
-use crate::sys::Tid;
-use crate::sys::ptrace::SeizeError;
-use crate::sys::signals::SignalMask;
 use std::time::Instant;
 
 pub enum SendSignalDecision {

@@ -1,9 +1,9 @@
 //! Rules out that a thread is in a single step, which dbgprof's resume would cancel (rule 1).
 
 use super::inspector::ThreadInspectorForBorrow;
-use crate::sample::process::procfs::{ProcStatus, SchedStat};
-use crate::sys::operands::{LONGEST_INSTRUCTION, has_rep_prefix};
-use crate::sys::registers::UserRegisters;
+use crate::arch::operands::{LONGEST_INSTRUCTION, has_rep_prefix};
+use crate::arch::registers::UserRegisters;
+use crate::linux::procfs::{ProcStatus, SchedStat};
 use std::time::{Duration, Instant};
 
 /// A single step is over long before a thread has run for this long.

@@ -4,10 +4,10 @@ use super::drain::drain;
 use super::injector::{ScratchStackSlot, SyscallInjector};
 use super::inspector::ThreadInspectorForBorrow;
 use super::single_step::NotSingleSteppingEvidence;
+use crate::arch::injection::InjectedSyscall;
+use crate::arch::registers::UserRegisters;
+use crate::linux::ptrace::SeizeError;
 use crate::sample::stacks::sampling_signal::is_sampling_signal;
-use crate::sys::injection::InjectedSyscall;
-use crate::sys::ptrace::SeizeError;
-use crate::sys::registers::UserRegisters;
 
 /// Why a borrow's stop gives no stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

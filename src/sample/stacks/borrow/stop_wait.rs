@@ -1,6 +1,6 @@
 //! Waits for a thread to stop. Only the debugger can call `waitpid` for the thread, so dbgprof polls /proc.
 
-use crate::sample::process::procfs::{ProcStateLetter, ProcStatus};
+use crate::linux::procfs::{ProcStateLetter, ProcStatus};
 use crate::sample::stacks::sampling_signal::{SAMPLING_SIGNAL, blocks_sampling_signal};
 use crate::sample::stacks::thread::SampledThread;
 use std::time::{Duration, Instant};

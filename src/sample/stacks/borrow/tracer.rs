@@ -1,13 +1,13 @@
 //! Stops a debugger's tracing thread in its idle loop, and makes it call ptrace for dbgprof.
 
 use super::injector::{ScratchStackSlot, SyscallInjector};
+use crate::arch::injection::{CALL_AND_RETURN, InjectedSyscall, LibcGadgets, SIGNAL_RETURN, ScratchStack, SignalInfo};
+use crate::arch::registers::UserRegisters;
+use crate::arch::syscalls::{Syscall, SyscallWaitKind};
+use crate::linux::ptrace::{PtraceStop, SeizeError, Tracee};
+use crate::linux::signals::SignalMask;
+use crate::linux::{Address, Tid, memory};
 use crate::sample::stacks::thread::{OwnStopMarker, SampledThread};
-use crate::sys::injection::{CALL_AND_RETURN, InjectedSyscall, LibcGadgets, SIGNAL_RETURN, ScratchStack, SignalInfo};
-use crate::sys::ptrace::{PtraceStop, SeizeError, Tracee};
-use crate::sys::registers::UserRegisters;
-use crate::sys::signals::SignalMask;
-use crate::sys::syscalls::{Syscall, SyscallWaitKind};
-use crate::sys::{Address, Tid, memory};
 use parking_lot::{Mutex, MutexGuard};
 use std::sync::Arc;
 use std::time::Duration;

@@ -3,11 +3,11 @@
 use super::interner::{FileIdentity, StackInterner};
 use super::module_file::open_module_file;
 use super::perf_map::PerfMap;
+use crate::linux::procfs::{self, MemoryMapping};
+use crate::linux::{Address, ElfAddress, Pid, Tid, memory};
 use crate::recording::ModuleId;
-use crate::sample::process::procfs::{self, MemoryMapping};
 use crate::sample::stacks::kernels::KernelNameCache;
 use crate::symbols::ElfImage;
-use crate::sys::{Address, ElfAddress, Pid, Tid, memory};
 use crate::unwind::{AddressInModule, JitFunction, MappedCode, ModuleUnwindInfo};
 use nix::errno::Errno;
 use parking_lot::Mutex;

@@ -2,10 +2,10 @@
 //! remove it long before a stack first passes through it.
 
 use super::interner::{FileIdentity, StackInterner};
-use crate::sample::process::procfs::{self, MemoryMapping};
+use crate::linux::mapped_file::SharedBytes;
+use crate::linux::procfs::{self, MemoryMapping};
+use crate::linux::{Address, Pid, Tid, memory};
 use crate::symbols::ElfImage;
-use crate::sys::mapped_file::SharedBytes;
-use crate::sys::{Address, Pid, Tid, memory};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

@@ -1,9 +1,9 @@
 //! Reads `/tmp/perf-PID.map`, in which a JIT compiler, or Python with `-X perf`, lists the code that it generates.
 
 use super::interner::StackInterner;
-use crate::sample::process::procfs;
+use crate::linux::procfs;
+use crate::linux::{Address, Pid, Tid, memory};
 use crate::symbols::parse_perf_map_line;
-use crate::sys::{Address, Pid, Tid, memory};
 use crate::unwind::JitFunction;
 use std::collections::BTreeMap;
 use std::fs::File;

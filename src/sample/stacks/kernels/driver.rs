@@ -1,9 +1,9 @@
 //! Finds the driver's launch and unload calls in a stack.
 
+use crate::arch::ElfAddress;
 use crate::cuda::handles::{KernelHandleLayout, LAUNCH_CALLS, UNLOAD_CALLS, handle_layout};
 use crate::recording::ModuleId;
 use crate::symbols::ElfImage;
-use crate::sys::ElfAddress;
 use crate::unwind::UnwoundFrame;
 
 /// A libcuda whose kernel handles dbgprof can read.

@@ -3,7 +3,7 @@
 //! A handle is read after unwinding, when the thread may have left the launch. By then the program may have unloaded
 //! the kernel, and loaded another that got the same handle.
 
-use crate::sys::Address;
+use crate::arch::Address;
 use rustc_hash::FxHashMap;
 use std::time::{Duration, Instant};
 

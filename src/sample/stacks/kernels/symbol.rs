@@ -1,8 +1,8 @@
 //! Reads a kernel's symbol from its handle.
 
+use crate::arch::Address;
+use crate::arch::registers::WORD;
 use crate::cuda::handles::KernelHandleLayout;
-use crate::sys::Address;
-use crate::sys::registers::WORD;
 use std::ffi::CStr;
 
 /// Most symbols fit in the first length. Those of templates can need the second.

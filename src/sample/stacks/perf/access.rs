@@ -1,7 +1,7 @@
 //! Finds out what perf_event allows here, by trying it.
 
+use crate::linux::perf_event::{PerfEvent, PerfOpenError, PerfPrivilegeScope};
 use crate::recording::PerfRestriction;
-use crate::sys::perf_event::{PerfEvent, PerfOpenError, PerfPrivilegeScope};
 
 pub struct PerfAccess {
     /// This is `None` if perf_event cannot be used at all.

@@ -1,9 +1,9 @@
 //! The thread that opens perf events and reads their ring buffers.
 
 use super::thread_event::ThreadPerfEvent;
+use crate::linux::perf_event::PerfPrivilegeScope;
 use crate::sample::output::SamplerSharedState;
 use crate::sample::stacks::thread::{SampledThread, ThreadStopRate};
-use crate::sys::perf_event::PerfPrivilegeScope;
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use std::sync::Arc;
 use std::thread::JoinHandle;
@@ -50,7 +50,7 @@ fn serve(
     interval: Duration,
     output: &SamplerSharedState,
 ) {
-    crate::sys::scheduling::wake_promptly();
+    crate::linux::scheduling::wake_promptly();
     let (mut events, mut buffer) = (Vec::<ThreadPerfEvent>::new(), Vec::new());
     loop {
         // Samples are read promptly, since their process may soon exit or unload a library on the stack.

@@ -1,12 +1,12 @@
 //! Opens one thread's perf event, and turns its samples into stacks in the recording.
 
+use crate::linux::perf_event::{PerfEvent, PerfOpenError, PerfPrivilegeScope, PerfRecord, PerfSample, StackCopySize};
 use crate::recording::{Micros, Record, RunningStackAttempt, SamplingObstacle};
 use crate::sample::output::SamplerSharedState;
 use crate::sample::stacks::page_faults::fault_in_sample;
 use crate::sample::stacks::snapshot::{StackCopyCoverage, ThreadUnwindInput};
 use crate::sample::stacks::thread::{SampledThread, ThreadStopRate};
 use crate::sample::thinning::ThreadSampleStride;
-use crate::sys::perf_event::{PerfEvent, PerfOpenError, PerfPrivilegeScope, PerfRecord, PerfSample, StackCopySize};
 use nix::errno::Errno;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};

@@ -1,7 +1,7 @@
 //! Reads another process's memory in blocks, each at most once. The kernel's cost is mostly per system call and per
 //! range, so many small objects are read fastest by asking for all their blocks in one call.
 
-use crate::sys::{Address, Tid, memory};
+use crate::linux::{Address, Tid, memory};
 use rustc_hash::FxHashMap;
 use std::cell::Cell;
 use std::ops::Range;

@@ -4,8 +4,8 @@ use super::block_cache::RemoteMemoryBlockCache;
 use super::layout::{
     BYTES_CONTENT, BytecodePositionKind, OBJECT_LENGTH, OBJECT_TYPE, PythonCodeObjectLayout, STRING_STATE,
 };
+use crate::arch::Address;
 use crate::recording::NAME_LIMIT;
-use crate::sys::Address;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::collections::hash_map::Entry;
 use std::hash::BuildHasher;

@@ -5,8 +5,8 @@ use super::block_cache::RemoteMemoryBlockCache;
 use super::layout::{
     BytecodePositionKind, CPythonStructLayout, PythonFrameLayout, PythonFrameLinkLayout, THREAD_STATE_SIZE_IN_3_10,
 };
+use crate::arch::Address;
 use crate::recording::DEPTH_LIMIT;
-use crate::sys::Address;
 
 const NULL: Address = Address(0);
 

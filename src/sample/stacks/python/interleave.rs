@@ -1,8 +1,8 @@
 //! Puts Python frames among the frames of a native stack, or finds that the two do not belong together.
 
 use super::frame_chain::PythonEvalLoopCall;
+use crate::arch::{Address, ElfAddress};
 use crate::recording::{DEPTH_LIMIT, ModuleId, StackEndReason};
-use crate::sys::{Address, ElfAddress};
 use crate::unwind::{UnwoundFrame, UnwoundStack};
 
 /// Where `_PyEval_EvalFrameDefault` is.

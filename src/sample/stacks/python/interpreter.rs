@@ -1,9 +1,9 @@
 //! Recognises CPython among a process's files. It needs only exported symbols, which stripping leaves.
 
 use super::layout::{CPythonStructLayout, layout_of};
+use crate::arch::Address;
 use crate::sample::stacks::code::MappedElfFile;
 use crate::symbols::ElfImage;
-use crate::sys::Address;
 
 /// A function that each version was the first to export, for the versions that have no `Py_Version`.
 const FIRST_EXPORTS: [(&str, u8, u8); 6] = [

@@ -4,7 +4,7 @@
 //! strings. So an address alone proves nothing: a remembered object is still read for each sample, only later, and must
 //! then have the same fingerprint.
 
-use crate::sys::Address;
+use crate::arch::Address;
 use rustc_hash::FxHashMap;
 
 const ENTRY_LIMIT: usize = 1 << 16;

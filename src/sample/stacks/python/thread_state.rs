@@ -3,8 +3,8 @@
 use super::block_cache::RemoteMemoryBlockCache;
 use super::frame_chain::{PythonFrameChain, read_frame_chain};
 use super::layout::{CPythonStructLayout, NEXT_THREAD};
+use crate::linux::{Address, Tid};
 use crate::recording::THREAD_LIMIT;
-use crate::sys::{Address, Tid};
 
 /// Where glibc keeps a thread's id in the structure that a `pthread_t` points to. Python 3.9 and 3.10 record only the
 /// `pthread_t`, and early releases of 3.11 do not update the id after a fork.

@@ -1,6 +1,6 @@
 //! What earlier borrows have shown about a thread.
 
-use crate::sample::process::procfs::{ProcStatus, SchedStat};
+use crate::linux::procfs::{ProcStatus, SchedStat};
 use std::time::Duration;
 
 const PAUSE_PER_LEAK: Duration = Duration::from_millis(50);

@@ -3,14 +3,14 @@
 use super::borrow_history::ThreadBorrowHistory;
 use super::perf_coverage::ThreadStackSourceState;
 use super::stop_budget::ThreadStopBudget;
+use crate::arch::registers::UserRegisters;
+use crate::arch::syscalls::Syscall;
+use crate::linux::procfs::{ProcSyscall, ThreadProcFiles};
+use crate::linux::{Address, Tid};
 use crate::recording::ThreadId;
-use crate::sample::process::procfs::{ProcSyscall, ThreadProcFiles};
 use crate::sample::stacks::code::AddressSpace;
 use crate::sample::stacks::python::{ProcessPythonState, PythonStackReader};
 use crate::sample::stacks::sampling_signal::awaits_sampling_signal;
-use crate::sys::registers::UserRegisters;
-use crate::sys::syscalls::Syscall;
-use crate::sys::{Address, Tid};
 use crate::unwind::MappedCode;
 use parking_lot::Mutex;
 use std::sync::Arc;

@@ -3,17 +3,17 @@
 use super::fakes::{
     FakeDebuggerThread, FakeProgramThread, PC, THREAD, mask_of, registers, running, stop_for, with_signal_pending,
 };
-use crate::sample::process::procfs::ProcStatus;
+use crate::arch::injection::SignalInfo;
+use crate::arch::registers::UserRegisters;
+use crate::linux::procfs::ProcStatus;
+use crate::linux::signals::{SignalMask, SignalNumber};
+use crate::linux::{Address, Pid};
 use crate::sample::stacks::borrow::drain::write_drain_frames;
 use crate::sample::stacks::borrow::injector::ScratchStackSlot;
 use crate::sample::stacks::borrow::single_step::{
     NotSingleSteppingCheck, NotSingleSteppingEvidence, ThreadSchedulingSnapshot,
 };
 use crate::sample::stacks::borrow::stop_handling::{BorrowNoStackReason, handle_stop};
-use crate::sys::injection::SignalInfo;
-use crate::sys::registers::UserRegisters;
-use crate::sys::signals::{SignalMask, SignalNumber};
-use crate::sys::{Address, Pid};
 
 fn own_stop() -> SignalInfo {
     stop_for(libc::SIGWINCH, libc::SI_TKILL, Pid::own())

@@ -1,7 +1,9 @@
 //! When a borrow may send its signal, and how long it then waits for the stop.
 
 use super::fakes::{FakeProgramThread, TRACER, mask_of, registers, running, with_signal_pending};
-use crate::sample::process::procfs::{ProcStateLetter, ProcStatus, SchedStat};
+use crate::linux::Tid;
+use crate::linux::procfs::{ProcStateLetter, ProcStatus, SchedStat};
+use crate::linux::signals::{SignalMask, SignalNumber};
 use crate::sample::stacks::borrow::signal_decision::{
     SendSignalDecision, can_take_signal_at_once, reason_not_to_signal,
 };
@@ -10,8 +12,6 @@ use crate::sample::stacks::borrow::single_step::{
 };
 use crate::sample::stacks::borrow::stop_wait::SignalDeliveryTimeout;
 use crate::sample::stacks::thread::ThreadBorrowHistory;
-use crate::sys::Tid;
-use crate::sys::signals::{SignalMask, SignalNumber};
 use std::time::{Duration, Instant};
 
 /// Each row is the time and the CPU time in microseconds, the timeslices, and the voluntary and involuntary switches.

@@ -1,13 +1,13 @@
 //! Stand-ins for the program's thread and for the debugger's thread.
 
-use crate::sample::process::procfs::{ProcStateLetter, ProcStatus, SchedStat};
+use crate::arch::injection::{InjectedSyscall, SYSCALL, SignalInfo};
+use crate::arch::registers::UserRegisters;
+use crate::linux::procfs::{ProcStateLetter, ProcStatus, SchedStat};
+use crate::linux::ptrace::SeizeError;
+use crate::linux::signals::{SignalMask, SignalNumber};
+use crate::linux::{Address, Pid, Tid};
 use crate::sample::stacks::borrow::injector::{ScratchStackSlot, SyscallInjector};
 use crate::sample::stacks::borrow::inspector::ThreadInspectorForBorrow;
-use crate::sys::injection::{InjectedSyscall, SYSCALL, SignalInfo};
-use crate::sys::ptrace::SeizeError;
-use crate::sys::registers::UserRegisters;
-use crate::sys::signals::{SignalMask, SignalNumber};
-use crate::sys::{Address, Pid, Tid};
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::mem::offset_of;

@@ -2,9 +2,9 @@
 //! not to that thread's process.
 
 use super::Tid;
-use super::registers::UserRegisters;
 use super::signals::{SignalMask, SignalNumber};
-use super::syscalls::RESTART_UNLESS_HANDLED;
+use crate::arch::registers::UserRegisters;
+use crate::arch::syscalls::RESTART_UNLESS_HANDLED;
 use nix::errno::Errno;
 use nix::sys::ptrace::{self, Options};
 use std::marker::PhantomData;
@@ -77,11 +77,11 @@ impl Tracee {
     }
 
     pub fn registers(&self) -> nix::Result<UserRegisters> {
-        ptrace::getregs(self.tid.into()).map(UserRegisters)
+        ptrace::getregs(self.tid.into()).map(UserRegisters::from_kernel)
     }
 
     pub fn set_registers(&self, registers: &UserRegisters) -> nix::Result<()> {
-        ptrace::setregs(self.tid.into(), registers.0)
+        ptrace::setregs(self.tid.into(), registers.for_kernel())
     }
 
     /// Makes the kernel repeat the system call that the stop interrupted.

@@ -1,6 +1,6 @@
 //! Parses a thread's `stat` and `schedstat` files.
 
-use crate::sys::{Address, Pid};
+use crate::linux::{Address, Pid};
 use std::time::Duration;
 
 /// The kernel's one-letter state.

@@ -1,7 +1,7 @@
 //! Parses a thread's `syscall` file, which says where a thread that is not running has halted.
 
-use crate::sys::Address;
-use crate::sys::syscalls::Syscall;
+use crate::arch::Address;
+use crate::arch::syscalls::Syscall;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ProcSyscall {

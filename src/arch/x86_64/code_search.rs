@@ -1,7 +1,7 @@
 //! Searches x86-64 machine code for the instructions that refer to an address.
 
-use super::ElfAddress;
 use super::code::instructions;
+use crate::arch::ElfAddress;
 use iced_x86::Mnemonic;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

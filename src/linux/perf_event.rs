@@ -4,8 +4,8 @@
 //! The event is never stopped between samples. Asking for single samples (`PERF_EVENT_IOC_REFRESH`) would save some
 //! samples, but it makes the kernel stop a timer from inside that timer, and that path has hung machines.
 
-use super::registers::UserRegisters;
 use super::{Address, Tid};
+use crate::arch::registers::{PERF_REGISTER_COUNT, PERF_REGISTER_MASK, UserRegisters};
 use memmap2::{MmapOptions, MmapRaw};
 use nix::errno::Errno;
 use nix::sys::wait::{WaitStatus, waitpid};
@@ -22,9 +22,6 @@ use std::time::Duration;
 
 const MMAP_FILE_NAME_OFFSET: usize = 32;
 const PAGE: usize = 4096;
-/// Selects the registers RAX to CS and R8 to R15, in perf's numbering.
-const REGISTER_MASK: u64 = 0x7ff | 0xff << 16;
-const REGISTER_COUNT: usize = REGISTER_MASK.count_ones() as usize;
 
 /// How much of the stack each sample copies. With either size, the ring buffer holds seven samples.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -97,7 +94,7 @@ impl PerfEvent {
             type_: perf::PERF_TYPE_SOFTWARE,
             config: perf::PERF_COUNT_SW_CPU_CLOCK.into(),
             sample_type: fields.into(),
-            sample_regs_user: REGISTER_MASK,
+            sample_regs_user: PERF_REGISTER_MASK,
             sample_stack_user: (copy_size.bytes() - RECORD_OVERHEAD) as u32,
             clockid: libc::CLOCK_MONOTONIC,
             ..Default::default()
@@ -236,17 +233,9 @@ fn word(record: &[u8], index: usize) -> Option<u64> {
 /// stack area, and the number of bytes of that area that are filled.
 fn parse_sample(record: &[u8], misc: u16) -> Option<PerfSample<'_>> {
     word(record, 1).filter(|&kind| kind == u64::from(perf::PERF_SAMPLE_REGS_ABI_64))?;
-    let values: [u64; REGISTER_COUNT] = std::array::from_fn(|index| word(record, 2 + index).unwrap_or(0));
-    let mut registers = UserRegisters::from_bytes([0; UserRegisters::SIZE]);
-    let r = &mut registers.0;
-    [
-        r.rax, r.rbx, r.rcx, r.rdx, r.rsi, r.rdi, r.rbp, r.rsp, r.rip, r.eflags, r.cs, r.r8, r.r9, r.r10, r.r11, r.r12,
-        r.r13, r.r14, r.r15,
-    ] = values;
-    // perf does not tell which system call the thread is in.
-    r.orig_rax = u64::MAX;
-    let stack_area_size = word(record, 2 + REGISTER_COUNT)? as usize;
-    let (stack, filled) = record.get(8 * (3 + REGISTER_COUNT)..)?.split_at_checked(stack_area_size)?;
+    let registers = UserRegisters::from_perf(std::array::from_fn(|index| word(record, 2 + index).unwrap_or(0)));
+    let stack_area_size = word(record, 2 + PERF_REGISTER_COUNT)? as usize;
+    let (stack, filled) = record.get(8 * (3 + PERF_REGISTER_COUNT)..)?.split_at_checked(stack_area_size)?;
     let now = Duration::from(clock_gettime(ClockId::CLOCK_MONOTONIC).ok()?);
     Some(PerfSample {
         age: now.saturating_sub(Duration::from_nanos(word(record, 0)?)),

@@ -2,7 +2,7 @@
 
 use super::code::instructions;
 use super::registers::UserRegisters;
-use super::{Address, ElfAddress};
+use crate::arch::{Address, ElfAddress};
 use iced_x86::{InstructionInfoFactory, Register};
 
 pub use crate::recording::LONGEST_INSTRUCTION;

@@ -3,8 +3,8 @@
 //! The CFI of a function with a frame pointer locates the frame by RBP alone. A peek, which reads a sleeping thread's
 //! registers from /proc, does not give RBP.
 
-use super::ElfAddress;
 use super::code::instructions;
+use crate::arch::ElfAddress;
 use iced_x86::{FlowControl, Instruction, Mnemonic, OpKind, Register};
 use rustc_hash::FxHashMap;
 

@@ -9,7 +9,7 @@ use std::os::fd::AsFd;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-pub use crate::recording::SignalNumber;
+pub use crate::arch::{SignalMask, SignalNumber};
 
 const ENDING_SIGNALS: [Signal; 4] = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT];
 /// A batch system or the program may send these to the whole job, as Slurm does before a time limit.
@@ -48,30 +48,6 @@ impl SignalNumber {
     pub fn send_to_thread(self, process: Pid, thread: Tid) -> nix::Result<()> {
         // SAFETY: tgkill takes only numbers.
         Errno::result(unsafe { libc::syscall(libc::SYS_tgkill, process.0, thread.0, self.0) }).map(drop)
-    }
-}
-
-/// A set of signals in the kernel's layout, which is also that of `/proc/PID/status`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct SignalMask(pub u64);
-
-impl SignalMask {
-    pub const ALL: Self = Self(u64::MAX);
-
-    pub fn all_but(signal: SignalNumber) -> Self {
-        Self(!(1 << (signal.0 - 1)))
-    }
-
-    pub fn with(self, signal: SignalNumber) -> Self {
-        Self(self.0 | !Self::all_but(signal).0)
-    }
-
-    pub fn contains(self, signal: SignalNumber) -> bool {
-        self.0 & !Self::all_but(signal).0 != 0
-    }
-
-    pub fn is_within(self, other: Self) -> bool {
-        self.0 & !other.0 == 0
     }
 }
 

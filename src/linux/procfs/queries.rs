@@ -3,8 +3,8 @@
 use super::identity::identity;
 use super::stat::{ProcStat, ProcStateLetter};
 use super::thread_files::ThreadProcFiles;
-use crate::sys::signals::SignalNumber;
-use crate::sys::{Pid, Tid};
+use crate::linux::signals::SignalNumber;
+use crate::linux::{Pid, Tid};
 use nix::time::{ClockId, clock_gettime};
 use nix::unistd::{SysconfVar, sysconf};
 use std::path::PathBuf;

@@ -1,6 +1,6 @@
 //! Parses `/proc/PID/maps`.
 
-use crate::sys::{Address, Pid, Tid};
+use crate::linux::{Address, Pid, Tid};
 use std::ffi::OsStr;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;

@@ -1,6 +1,6 @@
 //! A thread's registers, both as the kernel's full set and as the partly known set that the unwinder works on.
 
-use super::Address;
+use crate::arch::Address;
 use gimli::{Register, X86_64};
 
 pub const STACK_POINTER: Register = X86_64::RSP;
@@ -14,6 +14,9 @@ pub const WORD: i64 = 8;
 pub const RED_ZONE: i64 = 128;
 /// The byte that a debugger writes to set a breakpoint (`int3`).
 pub const BREAKPOINT: u8 = 0xcc;
+/// Selects the registers RAX to CS and R8 to R15, in perf_event's numbering.
+pub const PERF_REGISTER_MASK: u64 = 0x7ff | 0xff << 16;
+pub const PERF_REGISTER_COUNT: usize = PERF_REGISTER_MASK.count_ones() as usize;
 
 /// The registers of one stack frame, indexed by DWARF number. Any of them may be unknown, since /proc gives only the
 /// program counter and the stack pointer of a sleeping thread.
@@ -55,11 +58,30 @@ pub struct UserRegisters(pub(super) libc::user_regs_struct);
 impl UserRegisters {
     pub const SIZE: usize = size_of::<libc::user_regs_struct>();
     /// The offset at which `PTRACE_POKEUSER` finds a system call's result.
-    pub(super) const RESULT_OFFSET: u64 = std::mem::offset_of!(libc::user_regs_struct, rax) as u64;
+    pub const RESULT_OFFSET: u64 = std::mem::offset_of!(libc::user_regs_struct, rax) as u64;
 
     pub fn from_bytes(bytes: [u8; Self::SIZE]) -> Self {
         // SAFETY: the struct is made of u64 fields alone, so it has no padding and every bit pattern is valid.
         Self(unsafe { std::mem::transmute::<[u8; Self::SIZE], libc::user_regs_struct>(bytes) })
+    }
+
+    /// perf_event does not tell which system call the thread is in.
+    pub fn from_perf(values: [u64; PERF_REGISTER_COUNT]) -> Self {
+        let Self(mut r) = Self::from_bytes([0; Self::SIZE]);
+        [
+            r.rax, r.rbx, r.rcx, r.rdx, r.rsi, r.rdi, r.rbp, r.rsp, r.rip, r.eflags, r.cs, r.r8, r.r9, r.r10, r.r11,
+            r.r12, r.r13, r.r14, r.r15,
+        ] = values;
+        r.orig_rax = u64::MAX;
+        Self(r)
+    }
+
+    pub fn from_kernel(registers: libc::user_regs_struct) -> Self {
+        Self(registers)
+    }
+
+    pub fn for_kernel(self) -> libc::user_regs_struct {
+        self.0
     }
 
     pub fn to_bytes(self) -> [u8; Self::SIZE] {

@@ -3,7 +3,7 @@
 use super::code::instructions;
 use super::frame_size::{StackFrameSize, frame_size};
 use super::registers::{PROGRAM_COUNTER, STACK_POINTER, UnwindRegisters, WORD};
-use super::{Address, ElfAddress};
+use crate::arch::{Address, ElfAddress};
 use gimli::X86_64;
 use iced_x86::{Mnemonic, Register};
 

@@ -1,8 +1,8 @@
 //! Parses a thread's `status` file.
 
 use super::stat::ProcStateLetter;
-use crate::sys::Tid;
-use crate::sys::signals::SignalMask;
+use crate::linux::Tid;
+use crate::linux::signals::SignalMask;
 
 #[derive(Clone, Copy, Debug)]
 pub struct ProcStatus {
@@ -73,6 +73,6 @@ mod tests {
     fn reads_this_kernels_file() {
         let status = ProcStatus::parse(&std::fs::read("/proc/thread-self/status").unwrap()).unwrap();
         assert_eq!(status.state, ProcStateLetter::Running);
-        assert!(!status.blocked.contains(crate::sys::signals::SignalNumber::KILL));
+        assert!(!status.blocked.contains(crate::linux::signals::SignalNumber::KILL));
     }
 }

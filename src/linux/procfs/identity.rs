@@ -1,6 +1,6 @@
 //! Reads the ids and the owner of a process, which are needed only once.
 
-use crate::sys::{Pid, Tid};
+use crate::linux::{Pid, Tid};
 use nix::unistd::Uid;
 
 pub struct ProcessIdsAndOwner {

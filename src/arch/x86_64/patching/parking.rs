@@ -2,10 +2,10 @@
 //!
 //! It touches neither the stack nor the flags, so it works at any instruction and after a stack overflow.
 
+use crate::arch::registers::UserRegisters;
+use crate::arch::{Address, Pid};
+use crate::arch::{SignalMask, SignalNumber};
 use crate::debugger::gdb_hand_over::{ParkedRegisterLayout, RESTORED_REGISTERS};
-use crate::sys::registers::UserRegisters;
-use crate::sys::signals::{SignalMask, SignalNumber};
-use crate::sys::{Address, Pid};
 use iced_x86::code_asm::*;
 
 /// The length of `mov REGISTER, VALUE`, and the offset of the value in it.

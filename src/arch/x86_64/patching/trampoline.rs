@@ -4,9 +4,9 @@
 //! nothing, and the code that follows it lifts the counter's limit.
 
 use super::entry::FunctionEntry;
-use crate::sys::Address;
-use crate::sys::registers::{UserRegisters, WORD};
-use crate::sys::signals::{SignalMask, SignalNumber};
+use crate::arch::Address;
+use crate::arch::registers::{UserRegisters, WORD};
+use crate::arch::{SignalMask, SignalNumber};
 use iced_x86::BlockEncoderOptions;
 use iced_x86::code_asm::*;
 use std::ops::Range;

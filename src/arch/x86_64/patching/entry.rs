@@ -1,7 +1,7 @@
 //! Decides how a function's entry can be redirected, and moves the instructions that the patch covers.
 
-use crate::sys::Address;
-use crate::sys::registers::BREAKPOINT;
+use crate::arch::Address;
+use crate::arch::registers::BREAKPOINT;
 use iced_x86::code_asm::{CodeAssembler, dword_ptr, rsp};
 use iced_x86::{BlockEncoderOptions, Code, Decoder, DecoderOptions, IcedError, Instruction, Mnemonic, Register};
 

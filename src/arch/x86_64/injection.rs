@@ -10,9 +10,9 @@
 //! `poll`, because vector registers do not survive a call and debuggers run with the default control words.
 
 use super::registers::{RED_ZONE, UserRegisters};
-use super::signals::{SignalMask, SignalNumber};
 use super::syscalls::{INTERRUPTED, RESTART_UNLESS_HANDLED};
-use super::{Address, Pid, Tid};
+use crate::arch::{Address, Pid, Tid};
+use crate::arch::{SignalMask, SignalNumber};
 use std::mem::offset_of;
 use std::time::Duration;
 

@@ -1,8 +1,8 @@
 //! Works out from a function's machine code which registers still hold the function's arguments when it makes a call.
 
-use super::ElfAddress;
 use super::code::instructions;
 use super::registers::CALLEE_SAVED;
+use crate::arch::ElfAddress;
 use gimli::X86_64;
 use iced_x86::{Code, FlowControl, Instruction, InstructionInfoFactory, OpAccess, Register};
 use rustc_hash::FxHashMap;

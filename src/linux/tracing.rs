@@ -1,11 +1,11 @@
 //! Traces a whole process tree for as long as it runs, as `dbgprof reach` does.
 
-use super::injection::SignalInfo;
 use super::ptrace::{request_by_value, set_signal_mask};
-use super::registers::UserRegisters;
 use super::signals::{SignalMask, SignalNumber};
 use super::wait::{self, ChildTermination, WaitStatus};
 use super::{Pid, Tid};
+use crate::arch::injection::SignalInfo;
+use crate::arch::registers::UserRegisters;
 use nix::errno::Errno;
 use nix::sys::ptrace::{self, Options};
 
@@ -79,11 +79,11 @@ pub struct TracedThread(pub Tid);
 
 impl TracedThread {
     pub fn registers(self) -> nix::Result<UserRegisters> {
-        ptrace::getregs(self.0.into()).map(UserRegisters)
+        ptrace::getregs(self.0.into()).map(UserRegisters::from_kernel)
     }
 
     pub fn set_registers(self, registers: &UserRegisters) -> nix::Result<()> {
-        ptrace::setregs(self.0.into(), registers.0)
+        ptrace::setregs(self.0.into(), registers.for_kernel())
     }
 
     pub fn set_signal_mask(self, mask: SignalMask) -> nix::Result<()> {

@@ -1,6 +1,6 @@
 //! Decodes the calls and jumps in x86-64 machine code.
 
-use super::ElfAddress;
+use crate::arch::ElfAddress;
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind};
 
 /// The length in bytes of the longest call instruction that compilers emit.

@@ -4,7 +4,7 @@ use super::file::ProcFile;
 use super::stat::{ProcStat, SchedStat};
 use super::status::ProcStatus;
 use super::syscall::ProcSyscall;
-use crate::sys::{Pid, Tid};
+use crate::linux::{Pid, Tid};
 
 pub struct ThreadProcFiles {
     stat: ProcFile,

@@ -1,0 +1,21 @@
+//! The kernel's interfaces, behind safe functions: tracing, waiting, signals, memory, /proc and perf_event.
+#![allow(unsafe_code)]
+
+pub mod continue_at_exit;
+pub mod cuda_driver;
+mod ids;
+mod libc_version;
+pub mod mapped_file;
+pub mod memory;
+pub mod perf_event;
+pub mod procfs;
+pub mod ptrace;
+pub mod scheduling;
+pub mod secure_mode;
+pub mod signals;
+pub mod spawn;
+pub mod tracing;
+pub mod wait;
+
+pub use crate::arch::{Address, ElfAddress, Pid, Tid};
+pub use libc_version::libc_version;
