@@ -1,17 +1,21 @@
-//! Decides whether this build can make recordings. If so, it compiles the library that traces the GPU, the demo's workload
-//! and the demo's stand-in driver. None of them needs a CUDA toolkit.
+//! Decides whether this build can make recordings. If so, it compiles the code that dbgprof puts into programs, the
+//! library that traces the GPU, the demo's workload and the demo's stand-in driver. None of them needs a CUDA toolkit.
 
 use std::path::PathBuf;
 use std::process::Command;
 
 /// "dbgprof stand-in" in hexadecimal. Reports know the stand-in by it, and say that it is one.
 const STAND_IN_BUILD_ID: &str = "64626770726f66207374616e642d696e";
+const WHOLE_CALLS: &str = "src/linux/whole_calls";
+const AGENT: &str = "src/reach/agent/c";
 
 fn main() {
     let variable = |name| std::env::var(name).unwrap_or_default();
     let target = ["CARGO_CFG_TARGET_OS", "CARGO_CFG_TARGET_ARCH", "CARGO_CFG_TARGET_POINTER_WIDTH"].map(variable);
-    println!("cargo::rerun-if-changed=testprogs/standin");
-    println!("cargo::rerun-if-changed=src/gpu/tracer");
+    let processor = format!("src/arch/{}/in_process", target[1]);
+    for folder in ["testprogs/standin", "src/gpu/tracer", WHOLE_CALLS, AGENT] {
+        println!("cargo::rerun-if-changed={folder}");
+    }
     println!("cargo::rustc-env=DBGPROF_STAND_IN_BUILD_ID={STAND_IN_BUILD_ID}");
     println!("cargo::rustc-check-cfg=cfg(capture)");
     if target != ["linux", "x86_64", "64"] || variable("CARGO_FEATURE_CAPTURE").is_empty() {
@@ -30,6 +34,29 @@ fn main() {
     let options = ["-O2", "-std=gnu11", "-shared", "-fPIC", "-fvisibility=hidden", "-s", "-Wl,-z,nodelete", "-pthread"];
     let inputs = ["tracer.c", "totals.c", "other_profiler.c", "-ldl"];
     run(compiler_in("src/gpu/tracer").args(options).args(inputs).arg("-o").arg(out.join("tracer.so")));
+
+    println!("cargo::rerun-if-changed={processor}");
+    let finisher = [format!("{WHOLE_CALLS}/finish_transfer.c"), format!("{processor}/finisher_entry.S")];
+    run(standalone_compiler(&processor).arg("-Os").args(&finisher).arg("-o").arg(out.join("finisher.so")));
+    let agent = ["requests", "events", "counts", "crashes", "streams"].map(|name| format!("{AGENT}/{name}.c"));
+    let more = [format!("{WHOLE_CALLS}/finish_wait.c"), format!("{processor}/agent_entry.S")];
+    run(standalone_compiler(&processor)
+        .arg("-O2")
+        .args(agent)
+        .args(finisher)
+        .args(more)
+        .arg("-o")
+        .arg(out.join("agent.so")));
+}
+
+/// Compiles code that is copied into a program, where it has no C library and nothing relocates it.
+fn standalone_compiler(processor: &str) -> Command {
+    let mut command = compiler_in(".");
+    command.args(["-std=gnu11", "-shared", "-fPIC", "-nostdlib", "-ffreestanding", "-fvisibility=hidden", "-s"]);
+    command.args(["-fno-stack-protector", "-fcf-protection=none", "-fno-jump-tables", "-mgeneral-regs-only"]);
+    command.args(["-fno-asynchronous-unwind-tables", "-U_FORTIFY_SOURCE", "-Wl,-z,defs,-z,max-page-size=4096"]);
+    command.args(["-Wall", "-I", processor]);
+    command
 }
 
 fn compiler_in(folder: &str) -> Command {

@@ -15,7 +15,7 @@ use crate::debugger::sanitizer::SanitizerSetup;
 use crate::recording::{
     BreakpointNumber, DebuggerQuery, EarlyEndReason, FileDamage, GpuTraceGap, ObservedBreakpoint,
     ObservedBreakpointKind, PerfRestriction, ProcessRole, ProgramExit, Recording, RefusedCommand, Run, RunId,
-    SamplerKind, SamplingObstacle, SignalNumber, SystemRestriction,
+    SamplerKind, SamplingObstacle, SignalNumber, StopHazard, SystemRestriction,
 };
 
 /// Times are in seconds.
@@ -103,6 +103,7 @@ pub enum NoRunningStacksReason {
     PtraceDenied,
     ForeignTracer,
     SignalInUse,
+    StopHazard(StopHazard),
 }
 
 /// Why perf_event did not sample everything.
@@ -232,7 +233,7 @@ fn missing_stacks(ledger: &RunLedger) -> Option<Note> {
         Some(SamplingObstacle::ForeignTracer) => NoRunningStacksReason::ForeignTracer,
         Some(SamplingObstacle::SignalInUse) => NoRunningStacksReason::SignalInUse,
         Some(SamplingObstacle::OutOfRings | SamplingObstacle::DeepStacks | SamplingObstacle::TooManyThreads) | None => {
-            return None;
+            NoRunningStacksReason::StopHazard(*ledger.run.stop_hazards.first()?)
         }
     };
     let is_refused = obstacle.is_some_and(|obstacle| obstacle.forbids_all_stacks());

@@ -28,17 +28,6 @@ pub const DEVICE_FILES: [&str; 2] = ["/dev/nvidiactl", "/dev/dxg"];
 pub const GPU_FILE_PREFIX: &str = "/dev/nvidia";
 /// The driver loads the library that this variable names when CUDA starts. The value `none` names no library.
 pub const INJECTION_VARIABLE: &str = "CUDA_INJECTION64_PATH";
-/// With this variable, the driver prints a message at a device exception and waits for a debugger.
-pub const WAIT_ON_EXCEPTION_VARIABLE: &str = "CUDA_DEVICE_WAITS_ON_EXCEPTION";
-/// Two parts of that message. It follows the host's name, and glibc writes it in pieces of 128 bytes, so either part can
-/// be cut in two.
-const WAITING_MESSAGE_PARTS: [&str; 2] = ["WAITS_ON_EXCEPTION is set", "You can now attach a debugger"];
-/// Eight bytes of each of those parts.
-pub const WAITING_MESSAGE_MARKS: [[u8; 8]; 2] = [*b"WAITS_ON", *b"now atta"];
-
-pub fn is_waiting_message(output: &[u8]) -> bool {
-    WAITING_MESSAGE_PARTS.iter().any(|part| String::from_utf8_lossy(output).contains(part))
-}
 
 pub fn is_driver_file(file_name: &str) -> bool {
     file_name.starts_with("libcuda.so")

@@ -5,12 +5,11 @@
 use crate::recording::{Pid, SignalNumber};
 use std::ops::Range;
 
-/// The registers that a parked thread has saved, in the order in which its slot holds them.
-pub const RESTORED_REGISTERS: [&str; 9] = ["rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11"];
-
 /// Offsets in the slot of code in which one thread is parked. A slot is aligned to its size.
 #[derive(Clone, Copy)]
 pub struct ParkedRegisterLayout {
+    /// The registers that a parked thread has saved, in the order in which its slot holds them.
+    pub registers: &'static [&'static str],
     pub slot_size: u64,
     /// The code from here on loads the saved registers and leaves.
     pub restores_at: u64,
@@ -171,7 +170,7 @@ fn unpark(ParkedThreads { layout, slots: Range { start, end }, .. }: &ParkedThre
     let load = |(index, register)| {
         format!("  set var ${register} = {}\n", saved(layout.first_value + index * layout.value_stride))
     };
-    let loads: String = (0..).zip(RESTORED_REGISTERS).map(load).collect();
+    let loads: String = (0..).zip(layout.registers).map(load).collect();
     format!(
         "if (long) $pc >= {start:#x} && (long) $pc < {end:#x}
   set var $_dbgprof_slot = (long) $pc & -{:#x}

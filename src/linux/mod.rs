@@ -3,6 +3,8 @@
 
 pub mod continue_at_exit;
 pub mod cuda_driver;
+pub mod embedded_code;
+pub mod front;
 mod ids;
 mod libc_version;
 pub mod mapped_file;
@@ -12,10 +14,11 @@ pub mod procfs;
 pub mod ptrace;
 pub mod scheduling;
 pub mod secure_mode;
+pub mod shared_memory;
 pub mod signals;
 pub mod spawn;
-pub mod tracing;
 pub mod wait;
+pub mod whole_calls;
 
 pub use crate::arch::{Address, ElfAddress, Pid, Tid};
 pub use libc_version::libc_version;

@@ -1,15 +1,22 @@
 //! Sends signals, and receives those that are sent to dbgprof.
 
+use super::front::{Front, FrontNews, ReceivedSignal, take_default_action};
 use super::{Pid, Tid};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, ppoll};
+use nix::sys::prctl;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, SigmaskHow, Signal, sigaction};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
+use parking_lot::Mutex;
+use std::collections::VecDeque;
 use std::os::fd::AsFd;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub use crate::arch::{SignalMask, SignalNumber};
+
+/// Another process can end [`SignalReceiver::wait`] with this signal. It does nothing to a process that is not dbgprof.
+pub const WAKE_UP: Signal = Signal::SIGURG;
 
 const ENDING_SIGNALS: [Signal; 4] = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT];
 /// A batch system or the program may send these to the whole job, as Slurm does before a time limit.
@@ -51,7 +58,7 @@ impl SignalNumber {
     }
 }
 
-/// A signal that asks dbgprof to end, or to suspend itself.
+/// A signal that asks dbgprof to end, or to suspend itself. SIGKILL stands for the death of the [front](super::front).
 #[derive(Clone, Copy, Debug)]
 pub struct EndOrSuspendSignal {
     pub signal: SignalNumber,
@@ -102,12 +109,45 @@ pub(super) fn restore_sigpipe() -> nix::Result<()> {
 /// thread stopped.
 pub struct SignalReceiver {
     signals: SignalFd,
+    front: &'static Front,
+    inbox: Mutex<SignalInbox>,
     ignores_ctrl_c: bool,
     pub(super) inherited: InheritedSignalState,
 }
 
+/// A signal to the process group reaches both the front and the worker, and must count once.
+#[derive(Default)]
+struct SignalInbox {
+    unread: VecDeque<ReceivedSignal>,
+    /// The signals that have so far come only in one way.
+    unmatched: Vec<(ReceivedSignal, SignalPath, Instant)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum SignalPath {
+    Direct,
+    ThroughFront,
+}
+
+impl SignalInbox {
+    /// The two copies of one signal come within this time.
+    const MATCHING_TIME: Duration = Duration::from_secs(1);
+
+    fn add(&mut self, signal: ReceivedSignal, path: SignalPath, now: Instant) {
+        self.unmatched.retain(|&(.., at)| now - at < Self::MATCHING_TIME);
+        match self.unmatched.iter().position(|&(other, other_path, _)| other == signal && other_path != path) {
+            Some(index) => _ = self.unmatched.remove(index),
+            None => {
+                self.unmatched.push((signal, path, now));
+                self.unread.push_back(signal);
+            }
+        }
+    }
+}
+
 impl SignalReceiver {
-    /// This must be called before the first thread is started, so that all threads block these signals.
+    /// This must be called before the first thread is started, so that all threads block these signals. It returns in the
+    /// [worker](super::front), which is a child of the calling process.
     pub fn open() -> nix::Result<Self> {
         // Without SA_NOCLDSTOP, each of dbgprof's own ptrace stops would also wake the thread that waits for signals
         // here.
@@ -125,40 +165,73 @@ impl SignalReceiver {
             .collect();
         // The job's other signals are not meant for dbgprof, so they are blocked and never read.
         let mask = with_notifying_signals(set).thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
-        let signals = SignalFd::with_flags(&set, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
-        Ok(Self { signals, ignores_ctrl_c, inherited: InheritedSignalState { mask, sigchld_action } })
+        let front = Front::split_off_worker(&set)?;
+        // A worker that is suspended must wake to see that the front has died.
+        prctl::set_pdeathsig(Signal::SIGCONT)?;
+        Ok(Self {
+            signals: SignalFd::with_flags(&(set | WAKE_UP), SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?,
+            front,
+            inbox: Mutex::default(),
+            ignores_ctrl_c,
+            inherited: InheritedSignalState { mask, sigchld_action },
+        })
     }
 
-    /// Makes [`Self::wait`] return at each stop of a tracee or a child too, and lets dbgprof take the terminal and write
-    /// to it from the background.
+    /// Makes [`Self::wait`] return at each stop of a tracee or a child and at [`WAKE_UP`] too, and lets dbgprof take the
+    /// terminal and write to it from the background.
     pub fn prepare_for_tracing(&self) -> nix::Result<()> {
         // SAFETY: no handler is installed.
         unsafe { nix::sys::signal::signal(Signal::SIGCHLD, SigHandler::SigDfl) }?;
-        (Signal::SIGTTOU | Signal::SIGTTIN).thread_block()
+        (Signal::SIGTTOU | Signal::SIGTTIN | WAKE_UP).thread_block()
     }
 
     /// Does what Ctrl-Z would have done, and returns when dbgprof is continued.
     pub fn suspend(&self) {
-        let set = SigSet::from(Signal::SIGTSTP);
-        let _ = nix::sys::signal::raise(Signal::SIGTSTP)
-            .and_then(|()| set.thread_unblock())
-            .and_then(|()| set.thread_block());
+        take_default_action(Signal::SIGTSTP);
+        // As in the kernel, continuing discards the requests to suspend that have come meanwhile.
+        let mut inbox = self.inbox.lock();
+        self.fill(&mut inbox);
+        inbox.unread.retain(|signal| signal.number != libc::SIGTSTP);
     }
 
     /// Sleeps until the timeout passes, a child exits or a signal for dbgprof arrives.
     pub fn wait(&self, timeout: Duration) -> Option<EndOrSuspendSignal> {
-        let mut ready = [PollFd::new(self.signals.as_fd(), PollFlags::POLLIN)];
-        if ppoll(&mut ready, Some(timeout.into()), None) != Ok(1) {
-            return None;
+        let mut inbox = self.inbox.lock();
+        if inbox.unread.is_empty() {
+            let sources = [self.signals.as_fd(), self.front.descriptor()];
+            let mut ready = sources.map(|source| PollFd::new(source, PollFlags::POLLIN));
+            ppoll(&mut ready, Some(timeout.into()), None).ok().filter(|&count| count > 0)?;
+            self.fill(&mut inbox);
         }
-        let info = std::iter::from_fn(|| self.signals.read_signal().ok()?)
-            .find(|info| info.ssi_signo as i32 != libc::SIGCHLD)?;
-        let received = EndOrSuspendSignal {
-            signal: SignalNumber(info.ssi_signo as i32),
-            from_terminal: info.ssi_code == libc::SI_KERNEL,
-            sender: Pid(info.ssi_pid as i32),
-        };
-        Some(received).filter(|_| !(self.ignores_ctrl_c && received.from_terminal && received.signal.0 == libc::SIGINT))
+        let ReceivedSignal { number, code, sender } = inbox.unread.pop_front()?;
+        let from_terminal = code == libc::SI_KERNEL;
+        let is_ignored = self.ignores_ctrl_c && from_terminal && number == libc::SIGINT;
+        (!is_ignored).then_some(EndOrSuspendSignal { signal: SignalNumber(number), from_terminal, sender: Pid(sender) })
+    }
+
+    fn fill(&self, inbox: &mut SignalInbox) {
+        let now = Instant::now();
+        while let Ok(Some(info)) = self.signals.read_signal() {
+            if ![libc::SIGCHLD, WAKE_UP as i32].contains(&(info.ssi_signo as i32)) {
+                inbox.add(info.into(), SignalPath::Direct, now);
+            }
+        }
+        while let Some(news) = self.front.read_news() {
+            match news {
+                FrontNews::Signal(signal) => inbox.add(signal, SignalPath::ThroughFront, now),
+                FrontNews::Killed => {
+                    inbox.unread.push_front(ReceivedSignal { number: libc::SIGKILL, code: libc::SI_USER, sender: 0 });
+                    break;
+                }
+            }
+        }
+    }
+}
+
+impl Drop for SignalReceiver {
+    /// From now on no thread is stopped, so the worker can die with the front.
+    fn drop(&mut self) {
+        let _ = prctl::set_pdeathsig(Signal::SIGKILL);
     }
 }
 
@@ -177,5 +250,28 @@ fn is_ignored(signal: Signal) -> bool {
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
         libc::sigaction(signal as i32, std::ptr::null(), &raw mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_signal_that_comes_in_both_ways_counts_once() {
+        use SignalPath::*;
+        let count = |arrivals: &[(SignalPath, u64)]| {
+            let mut inbox = SignalInbox::default();
+            let start = Instant::now();
+            for &(path, milliseconds) in arrivals {
+                let signal = ReceivedSignal { number: libc::SIGINT, code: libc::SI_KERNEL, sender: 0 };
+                inbox.add(signal, path, start + Duration::from_millis(milliseconds));
+            }
+            inbox.unread.len()
+        };
+        assert_eq!(count(&[(Direct, 0), (ThroughFront, 1)]), 1);
+        assert_eq!(count(&[(Direct, 0), (Direct, 1), (ThroughFront, 2), (ThroughFront, 3)]), 2);
+        assert_eq!(count(&[(ThroughFront, 0), (ThroughFront, 1)]), 2);
+        assert_eq!(count(&[(ThroughFront, 0), (Direct, 5000)]), 2);
     }
 }

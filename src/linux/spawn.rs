@@ -28,13 +28,14 @@ pub struct ChildSpawner {
 impl ChildSpawner {
     /// This must be called before the first thread is started.
     pub fn new() -> nix::Result<Self> {
+        let signals = SignalReceiver::open()?;
         // As a subreaper, dbgprof adopts orphaned helper processes. Yama lets a tracer trace only its descendants.
         // gVisor has no subreapers. An orphan that dbgprof has already found is still sampled there.
         let _ = prctl::set_child_subreaper(true);
         let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
         // A failure does no harm: with few descriptors, /proc files are opened again for each read.
         let _ = setrlimit(Resource::RLIMIT_NOFILE, hard, hard);
-        Ok(Self { signals: SignalReceiver::open()?, inherited_file_limit: (soft, hard) })
+        Ok(Self { signals, inherited_file_limit: (soft, hard) })
     }
 
     /// The child is collected by [`super::wait::reap_children`].

@@ -8,6 +8,7 @@ use super::signals::SignalNumber;
 use super::{Pid, Tid};
 use crate::recording::ProgramExit;
 use nix::errno::Errno;
+use nix::sys::signal::{SigSet, Signal};
 use std::sync::atomic::{AtomicI32, Ordering};
 
 /// The child whose exit only [`reap_children`] may collect.
@@ -38,9 +39,36 @@ impl From<ChildTermination> for ProgramExit {
     }
 }
 
-pub(super) enum WaitStatus {
-    /// A ptrace stop, with its signal and its event.
-    Stopped(i32),
+/// Why a tracee stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PtraceStop {
+    /// The stop comes from dbgprof's `PTRACE_INTERRUPT`, or job control has continued the process.
+    Interrupt,
+    JobControl,
+    /// The thread has come to the end of an `execve`.
+    Executed,
+    Syscall,
+    /// A signal is about to be delivered. It is lost unless the next resume or detach passes it on.
+    Signal(SignalNumber),
+}
+
+impl PtraceStop {
+    fn from_status(status: i32) -> Self {
+        match (status >> 8, status & 0xff) {
+            (0, signal) if signal == libc::SIGTRAP | 0x80 => Self::Syscall,
+            (0, signal) => Self::Signal(SignalNumber(signal)),
+            (libc::PTRACE_EVENT_EXEC, _) => Self::Executed,
+            (_, libc::SIGTRAP) => Self::Interrupt,
+            _ => Self::JobControl,
+        }
+    }
+}
+
+/// What has happened to a child or a tracee.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WaitStatus {
+    Stopped(PtraceStop),
+    /// Job control has stopped a child that dbgprof does not trace.
     Suspended,
     Ended(ChildTermination),
 }
@@ -65,7 +93,7 @@ fn wait_for(kind: libc::idtype_t, id: i32, options: i32) -> Option<(i32, WaitSta
         libc::CLD_EXITED => WaitStatus::Ended(ChildTermination::Exited(status as u8)),
         libc::CLD_KILLED | libc::CLD_DUMPED => WaitStatus::Ended(ChildTermination::Killed(SignalNumber(status))),
         libc::CLD_STOPPED => WaitStatus::Suspended,
-        _ => WaitStatus::Stopped(status),
+        _ => WaitStatus::Stopped(PtraceStop::from_status(status)),
     };
     (pid != 0).then_some((pid, event))
 }
@@ -86,14 +114,14 @@ pub fn reap_children(wanted: Pid) -> Option<ChildTermination> {
     found
 }
 
-/// Waits for the calling thread's tracee to stop, and returns the tracee's id and status, or `None` if it has ended.
+/// Waits for the calling thread's tracee to stop, and returns the tracee's id and stop, or `None` if it has ended.
 ///
 /// The stop is left uncollected. Collecting it would make the kernel forget the stop's signal, which would then be lost
 /// if dbgprof were killed before passing it on.
-pub(super) fn next_stop() -> Option<(Tid, i32)> {
+pub(super) fn next_stop() -> Option<(Tid, PtraceStop)> {
     match wait(libc::P_ALL, 0, libc::WSTOPPED | libc::WNOWAIT)? {
-        (tid, WaitStatus::Stopped(status)) => Some((Tid(tid), status)),
-        (tid, WaitStatus::Suspended) => Some((Tid(tid), libc::SIGSTOP)),
+        (tid, WaitStatus::Stopped(stop)) => Some((Tid(tid), stop)),
+        (tid, WaitStatus::Suspended) => Some((Tid(tid), PtraceStop::JobControl)),
         (tid, WaitStatus::Ended(_)) => {
             if tid != LAUNCHED_CHILD.load(Ordering::SeqCst) {
                 wait(libc::P_PID, tid, libc::WNOHANG);
@@ -109,7 +137,20 @@ pub(super) fn peek(thread: Option<Tid>) -> Option<(Tid, WaitStatus)> {
     wait(kind, id, libc::WSTOPPED | libc::WNOHANG | libc::WNOWAIT).map(|(tid, status)| (Tid(tid), status))
 }
 
-/// Collects a stop or an end that [`peek`] has returned.
-pub(super) fn collect(thread: Tid, is_stop: bool) {
-    wait_for(libc::P_PID, thread.0, libc::WNOHANG | if is_stop { libc::WSTOPPED } else { libc::WEXITED });
+/// Returns the next event of any child or tracee, without waiting. A tracee's stop is returned until it is resumed.
+pub fn next_event() -> Option<(Tid, WaitStatus)> {
+    let (tid, status) = peek(None)?;
+    match status {
+        WaitStatus::Ended(_) => wait_for(libc::P_PID, tid.0, libc::WNOHANG | libc::WEXITED),
+        WaitStatus::Suspended => wait_for(libc::P_PID, tid.0, libc::WNOHANG | libc::WSTOPPED),
+        WaitStatus::Stopped(_) => None,
+    };
+    Some((tid, status))
+}
+
+/// Sleeps until a child or a tracee may have an event, or for a millisecond. SIGCHLD must be blocked.
+pub fn await_news() {
+    let timeout = libc::timespec { tv_sec: 0, tv_nsec: 1_000_000 };
+    // SAFETY: the call reads the set and the timeout, and writes nothing.
+    unsafe { libc::sigtimedwait(SigSet::from(Signal::SIGCHLD).as_ref(), std::ptr::null_mut(), &raw const timeout) };
 }

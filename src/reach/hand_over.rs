@@ -3,10 +3,9 @@
 use super::parking::ParkedProcess;
 use super::settings::ReachSettings;
 use super::terminal::{UsersTerminal, rejoin_group};
-use super::trigger::{MetTrigger, Trigger};
+use super::trigger::MetTrigger;
 use crate::debugger::gdb_hand_over;
 use crate::host::SharedFile;
-use crate::launch::relay_command;
 use crate::linux::Pid;
 use crate::linux::continue_at_exit::ContinueAtExit;
 use crate::linux::procfs;
@@ -14,7 +13,6 @@ use crate::linux::signals::SignalNumber;
 use crate::linux::spawn::ChildSpawner;
 use crate::linux::wait::ChildTermination;
 use anyhow::{Context, Result};
-use nix::unistd::{Whence, lseek};
 use std::io::{self, PipeWriter};
 use std::process::Command;
 
@@ -29,21 +27,14 @@ pub struct DebuggerHandOver {
 
 struct StartedDebugger {
     pid: Pid,
-    input: DebuggerInput,
+    /// Without a terminal, the debugger's input is a pipe to which nothing is written. From version 13.1, cuda-gdb reads its
+    /// input while it attaches, and would quit at the end of it.
+    _silent_input: Option<PipeWriter>,
     /// The debugger writes to this file after its last step of the hand-over, even if the attach has failed.
     end_of_steps: SharedFile,
     _scripts: Vec<SharedFile>,
     /// A debugger that is ended in the middle of its attach leaves a SIGSTOP behind. A sandbox may not offer this.
     _if_dbgprof_dies: Option<ContinueAtExit>,
-}
-
-/// From version 13.1, cuda-gdb reads commands while it attaches, and quits at the end of its input. So input that is not
-/// a terminal reaches the debugger only after the hand-over.
-enum DebuggerInput {
-    TerminalOrNone,
-    Withheld(PipeWriter),
-    /// This process copies dbgprof's input to the debugger.
-    Relayed(Pid),
 }
 
 impl DebuggerHandOver {
@@ -60,7 +51,7 @@ impl DebuggerHandOver {
         if self.parked.is_waiting() {
             self.parked.renew();
         }
-        let Some(debugger) = &mut self.debugger else {
+        let Some(debugger) = &self.debugger else {
             if self.terminal.as_ref().is_none_or(UsersTerminal::is_foreground) {
                 self.debugger = Some(
                     self.start(settings, spawner)
@@ -74,17 +65,6 @@ impl DebuggerHandOver {
             // clock only when something wakes it.
             let _ = (settings.debugs_kernels() && !self.debugs_gpu)
                 .then(|| SignalNumber::CHILD.send_to_process(debugger.pid));
-        } else if let DebuggerInput::Withheld(pipe) = &debugger.input
-            && !settings.is_batch
-        {
-            // A file from which the program has read holds its data, and no commands.
-            let has_commands = !lseek(io::stdin(), 0, Whence::SeekCur).is_ok_and(|offset| offset > 0);
-            let relay = pipe
-                .try_clone()
-                .ok()
-                .filter(|_| has_commands)
-                .and_then(|pipe| spawner.spawn_dependent(relay_command().stdout(pipe), false).ok());
-            debugger.input = relay.map_or(DebuggerInput::TerminalOrNone, DebuggerInput::Relayed);
         }
         Ok(())
     }
@@ -96,26 +76,33 @@ impl DebuggerHandOver {
             io::Result::Ok(scripts.push_mut(SharedFile::with_contents(text)?).path())
         })?;
         let mut command = Command::new(&settings.debugger.path);
-        command.args(settings.is_batch.then_some("-batch")).args(arguments);
+        command.args(self.terminal.is_none().then_some("-batch")).args(arguments);
         command.args(settings.commands.iter().flat_map(|command| ["-ex", command]));
         // With the executable, an init file can set breakpoints. After a rebuild, only /proc still has the running one.
-        let executable = procfs::executable(process, self.met.thread.0).filter(|executable| executable.exists());
+        let executable = procfs::executable(process, self.met.thread).filter(|executable| executable.exists());
         command.arg(executable.unwrap_or(format!("/proc/{process}/exe").into()));
-        let input = match &mut self.terminal {
+        // The program's standard input and output are never the debugger's, unless they are the terminal.
+        let silent_input = match &mut self.terminal {
             Some(terminal) => {
                 terminal.save_settings();
-                command.stdin(terminal.device.try_clone()?);
-                DebuggerInput::TerminalOrNone
+                command.stdin(terminal.device.try_clone()?).stdout(terminal.output()?).stderr(terminal.output()?);
+                None
             }
             None => {
                 let (reader, writer) = io::pipe()?;
-                command.stdin(reader);
-                DebuggerInput::Withheld(writer)
+                command.stdin(reader).stdout(io::stderr());
+                Some(writer)
             }
         };
         let if_dbgprof_dies = ContinueAtExit::of(process).ok();
         let pid = spawner.spawn_dependent(&mut command, self.terminal.is_some())?;
-        Ok(StartedDebugger { pid, input, end_of_steps, _scripts: scripts, _if_dbgprof_dies: if_dbgprof_dies })
+        Ok(StartedDebugger {
+            pid,
+            _silent_input: silent_input,
+            end_of_steps,
+            _scripts: scripts,
+            _if_dbgprof_dies: if_dbgprof_dies,
+        })
     }
 
     pub fn suspend_with_debugger(&self, spawner: &ChildSpawner) {
@@ -131,22 +118,13 @@ impl DebuggerHandOver {
         if let Some((terminal, debugger)) = self.terminal.as_ref().zip(self.debugger()) {
             terminal.take_back([debugger, process], was_killed);
         }
-        if let Some(StartedDebugger { input: DebuggerInput::Relayed(relay), .. }) = self.debugger {
-            let _ = SignalNumber::KILL.send_to_process(relay);
-        }
         let was_not_taken_over = self.parked.is_waiting();
         if !self.parked.is_alive() {
             return None;
         }
-        if matches!(self.met.trigger, Trigger::DeviceException) {
-            let _ = SignalNumber::KILL.send_to_process(process);
-            return Some(format!(
-                "process {process} was killed, because the driver would keep it waiting for a debugger"
-            ));
-        }
         if self.parked.has_left_group {
             // This fails if the process is ending, or if the user has attached another debugger.
-            let _ = rejoin_group(process, &self.parked.memory);
+            let _ = rejoin_group(process, self.parked.finisher);
         }
         // A debugger stops threads with SIGSTOP, which stops the whole process if the debugger has died meanwhile.
         if was_killed || was_not_taken_over || procfs::is_suspended(process) {

@@ -1,23 +1,25 @@
 //! Runs a program without a debugger until a trigger, and then hands it to one. docs/reach.md explains the method.
 
+mod agent;
+mod code_space;
+mod gathering;
 mod hand_over;
 mod hooks;
-mod kernel_handles;
-mod memory;
 mod module_sites;
 mod names;
 mod notices;
-mod output_watch;
 mod parking;
 mod process;
+mod program;
 mod release;
 mod remote_call;
 mod roles;
+mod search;
 mod session;
 mod settings;
 mod terminal;
-mod tree;
 mod trigger;
+mod watcher;
 
 pub use session::reach;
 pub use settings::{CountedTarget, ReachSettings};

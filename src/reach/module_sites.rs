@@ -1,12 +1,15 @@
-//! Finds the functions of one module that must be hooked.
+//! Finds the places in one module that must be hooked, and what the agent must know of it.
 
+use super::agent::ProcessField;
 use super::names::{FittingFunction, fitting_functions};
 use super::settings::ReachSettings;
 use crate::arch::ElfAddress;
+use crate::arch::patching::{SyscallSite, syscall_sites};
+use crate::arch::syscalls::Syscall;
 use crate::cuda::handles::{self, KernelHandleLayout, KernelLaunchCall};
 use crate::linux::procfs::MemoryMapping;
 use crate::symbols::{ElfImage, FunctionList};
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::path::{Path, PathBuf};
 
 /// The dynamic loader calls this function before and after each change to the list of libraries.
@@ -15,29 +18,47 @@ const LOADER_FUNCTION: &str = "_dl_debug_state";
 const LOADER_STATE: (&str, i64) = ("_r_debug", 24);
 /// Go makes system calls without libc.
 const GO_SECTION: &str = ".go.buildinfo";
+/// What the agent uses of the C library.
+const STREAM_SYMBOLS: [(ProcessField, &str); 5] = [
+    (ProcessField::StandardOutput, "_IO_2_1_stdout_"),
+    (ProcessField::StandardError, "_IO_2_1_stderr_"),
+    (ProcessField::LockStream, "ftrylockfile"),
+    (ProcessField::FlushStream, "fflush"),
+    (ProcessField::UnlockStream, "funlockfile"),
+];
+const PYTHON_SYMBOLS: [(ProcessField, &str); 2] = [
+    (ProcessField::PythonIsInitialized, "Py_IsInitialized"),
+    (ProcessField::PythonThreadState, "PyGILState_GetThisThreadState"),
+];
+/// Standard output in glibc and in musl, and the bit of its first word that `setvbuf` sets for line buffering.
+const LINE_BUFFERING_FLAGS: [(&str, u64); 2] = [("_IO_2_1_stdout_", 0x200), ("__stdout_FILE", 64)];
 
 #[derive(Clone, Debug)]
 pub enum HookPurpose {
-    /// `state` is the distance from the function to the loader's state.
-    Loader {
-        state: Option<i64>,
-    },
+    Function(FunctionPurpose),
+    /// `None` stands for a place that makes any call.
+    SystemCall(Option<Syscall>),
+}
+
+#[derive(Clone, Debug)]
+pub enum FunctionPurpose {
+    Loader,
     Counted(FittingFunction),
     Launch(&'static KernelLaunchCall),
     Unload,
-    Write,
-    WriteOfVectors,
+    ReadVariable,
+    TestTerminal,
 }
 
-impl HookPurpose {
+impl FunctionPurpose {
     pub fn counted_function(&self) -> Option<&FittingFunction> {
         if let Self::Counted(function) = self { Some(function) } else { None }
     }
 }
 
 #[derive(Clone, Debug)]
-pub struct HookSite {
-    pub purpose: HookPurpose,
+pub struct FunctionSite {
+    pub purpose: FunctionPurpose,
     pub address: ElfAddress,
     pub size: u64,
 }
@@ -53,70 +74,104 @@ pub struct ReadableDriver<A> {
 pub struct ModuleSites {
     pub path: PathBuf,
     pub image: ElfImage,
-    pub sites: Vec<HookSite>,
+    /// The highest address comes first.
+    pub functions: Vec<FunctionSite>,
+    pub system_calls: Vec<SyscallSite>,
+    /// The addresses that the agent is given.
+    pub agent_fields: Vec<(ProcessField, ElfAddress)>,
+    /// A word, and the bit in it that makes standard output line buffered.
+    pub line_buffering: Option<(ElfAddress, u64)>,
     pub driver: Option<ReadableDriver<ElfAddress>>,
-    /// The module writes its output without a call that can be hooked.
-    pub writes_directly: bool,
+    pub is_go: bool,
+    pub was_searched_for_near_names: Cell<bool>,
     has_inlined_calls: OnceCell<bool>,
 }
 
 impl ModuleSites {
-    pub fn of(mapping: &MemoryMapping, is_executable: bool, settings: &ReachSettings) -> Option<Self> {
-        let (path, image) = (mapping.path.clone(), ElfImage::open(&mapping.path).filter(|_| !mapping.is_deleted)?);
-        let file_name = path.file_name()?.to_string_lossy();
-        let functions = functions_of(&image, &path);
-        let named = |name: &str, purpose: HookPurpose| {
-            let function = functions.containing(name).into_iter().find(|function| function.symbol == name)?;
-            Some(HookSite { purpose, address: function.address, size: function.size })
+    pub fn of(mapping: &MemoryMapping, path: &Path, is_executable: bool, settings: &ReachSettings) -> Option<Self> {
+        let image = ElfImage::open(path).filter(|_| !mapping.is_deleted)?;
+        let file_name = mapping.path.file_name()?.to_string_lossy();
+        let listed = functions_of(&image, &mapping.path);
+        let named = |name: &str, purpose: FunctionPurpose| {
+            let function = listed.containing(name).into_iter().find(|function| function.symbol == name)?;
+            Some(FunctionSite { purpose, address: function.address, size: function.size })
         };
-        let (mut sites, is_static) = (Vec::new(), is_executable && !image.has_section(".interp"));
-        if file_name.starts_with("ld-")
-            || file_name.starts_with("ld.so")
-            || (mapping.is_libc() && image.export(LOADER_FUNCTION).is_some())
-        {
-            let state = image.export(LOADER_STATE.0).zip(image.export(LOADER_FUNCTION));
-            let state = state.map(|(state, function)| state.0.wrapping_sub(function.0) as i64 + LOADER_STATE.1);
-            sites.extend(named(LOADER_FUNCTION, HookPurpose::Loader { state }));
+        let (mut functions, mut agent_fields) = (Vec::new(), Vec::new());
+        if mapping.is_loader() || (mapping.is_libc() && image.export(LOADER_FUNCTION).is_some()) {
+            functions.extend(named(LOADER_FUNCTION, FunctionPurpose::Loader));
+            if let Some(state) = image.export(LOADER_STATE.0) {
+                agent_fields.push((ProcessField::LoaderState, state.offset(LOADER_STATE.1)));
+            }
         }
-        // musl's stdio makes its system calls itself.
-        let mut writes_directly = image.has_section(GO_SECTION)
-            || file_name.starts_with("ld-musl")
-            || path.parent().is_some_and(|folder| folder.to_string_lossy().contains("musl"));
-        if (mapping.is_libc() || is_static) && (settings.after_output.is_some() || settings.debugs_kernels()) {
-            let write = named("write", HookPurpose::Write);
-            writes_directly |= write.is_none();
-            sites.extend(write);
-            sites.extend(settings.after_output.as_ref().and_then(|_| named("writev", HookPurpose::WriteOfVectors)));
+
+        let watches_lines = settings.after_output.is_some();
+        let has_libc = mapping.is_libc() || (is_executable && !image.has_section(".interp") && !mapping.is_loader());
+        let is_go = image.has_section(GO_SECTION) && is_executable;
+        let mut line_buffering = None;
+        if has_libc && (watches_lines || settings.debugs_kernels()) {
+            functions.extend(named("getenv", FunctionPurpose::ReadVariable));
+            agent_fields.extend(addresses_of(STREAM_SYMBOLS, |name| image.symbol(name)));
         }
+        if has_libc && watches_lines {
+            functions.extend(named("isatty", FunctionPurpose::TestTerminal));
+            line_buffering = LINE_BUFFERING_FLAGS.iter().find_map(|&(name, bit)| Some((image.symbol(name)?, bit)));
+        }
+        if watches_lines && (is_executable || file_name.starts_with("libpython")) {
+            agent_fields.extend(addresses_of(PYTHON_SYMBOLS, |name| image.export(name)));
+        }
+        // Before glibc 2.34, libpthread has its own `write` and `sigaction`.
+        let makes_system_calls = has_libc || is_go || file_name.starts_with("libpthread");
+        let system_calls = if makes_system_calls { watched_system_calls(&image, settings) } else { Vec::new() };
+
         let mut driver = None;
         if let Some(target) = &settings.target {
-            let site = |function: FittingFunction| HookSite {
+            let site = |function: FittingFunction| FunctionSite {
                 address: function.address,
                 size: function.size,
-                purpose: HookPurpose::Counted(function),
+                purpose: FunctionPurpose::Counted(function),
             };
-            sites.extend(fitting_functions(&target.pattern, &functions, &image).into_iter().map(site));
+            functions.extend(fitting_functions(&target.pattern, &listed, &image).into_iter().map(site));
             if let Some(layout) = handles::handle_layout(&file_name) {
-                sites.extend(
-                    handles::COUNTED_LAUNCH_CALLS.iter().filter_map(|call| named(call.name, HookPurpose::Launch(call))),
-                );
-                sites.extend(handles::UNLOAD_CALLS.iter().filter_map(|call| named(call, HookPurpose::Unload)));
+                let launches = handles::COUNTED_LAUNCH_CALLS.iter();
+                functions.extend(launches.filter_map(|call| named(call.name, FunctionPurpose::Launch(call))));
+                functions.extend(handles::UNLOAD_CALLS.iter().filter_map(|call| named(call, FunctionPurpose::Unload)));
                 let [is_capturing, synchronize] = handles::DRAINING_CALLS.map(|call| image.export(call));
                 driver = Some(ReadableDriver { layout, draining_calls: is_capturing.zip(synchronize).map(Into::into) });
             }
         }
-        Some(Self { path, image, sites, driver, writes_directly, has_inlined_calls: OnceCell::new() })
+        functions.sort_by_key(|site| std::cmp::Reverse(site.address));
+        Some(Self {
+            path: mapping.path.clone(),
+            image,
+            functions,
+            system_calls,
+            agent_fields,
+            line_buffering,
+            driver,
+            is_go,
+            was_searched_for_near_names: Cell::new(false),
+            has_inlined_calls: OnceCell::new(),
+        })
     }
 
-    pub fn functions(&self) -> FunctionList<'_> {
+    pub fn is_of_interest(&self) -> bool {
+        !(self.functions.is_empty() && self.system_calls.is_empty() && self.agent_fields.is_empty())
+    }
+
+    /// Whether every call with this number that the module makes passes a hook.
+    pub fn reports(&self, number: i64) -> bool {
+        self.system_calls.iter().any(|site| site.number.is_some_and(|call| call.number() == number))
+    }
+
+    pub fn function_list(&self) -> FunctionList<'_> {
         functions_of(&self.image, &self.path)
     }
 
     /// Only the first function that fits is looked up, since a template can have thousands of instances.
     pub fn has_inlined_calls(&self, function: &FittingFunction) -> bool {
-        let first = self.sites.iter().find_map(|site| site.purpose.counted_function());
+        let first = self.functions.iter().rev().find_map(|site| site.purpose.counted_function());
         first.is_some_and(|first| first.address == function.address)
-            && *self.has_inlined_calls.get_or_init(|| self.functions().has_inlined_calls(function.address))
+            && *self.has_inlined_calls.get_or_init(|| self.function_list().has_inlined_calls(function.address))
     }
 
     pub fn name(&self) -> String {
@@ -126,6 +181,26 @@ impl ModuleSites {
     pub fn is_of_the_system(&self) -> bool {
         is_of_the_system(&self.path)
     }
+}
+
+/// Returns nothing unless the module has all the symbols.
+fn addresses_of<const N: usize>(
+    symbols: [(ProcessField, &str); N],
+    find: impl Fn(&str) -> Option<ElfAddress>,
+) -> Vec<(ProcessField, ElfAddress)> {
+    symbols.into_iter().map(|(field, name)| Some((field, find(name)?))).collect::<Option<_>>().unwrap_or_default()
+}
+
+fn watched_system_calls(image: &ElfImage, settings: &ReachSettings) -> Vec<SyscallSite> {
+    use libc::{SYS_execve, SYS_execveat, SYS_rt_sigaction, SYS_sigaltstack, SYS_write, SYS_writev};
+    let watches_writes = settings.after_output.is_some() || settings.debugs_kernels();
+    let is_watched = |call: Syscall| {
+        call.starts_thread_or_fork()
+            || [SYS_execve, SYS_execveat, SYS_rt_sigaction, SYS_sigaltstack].contains(&call.number())
+            || (watches_writes && [SYS_write, SYS_writev].contains(&call.number()))
+    };
+    let Some(text) = image.section(".text") else { return Vec::new() };
+    syscall_sites(text.data.bytes(), text.address).filter(|site| site.number.is_none_or(is_watched)).collect()
 }
 
 /// The debug files of the system's libraries are left out. Their internal functions have common names such as `compare`.

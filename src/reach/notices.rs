@@ -1,16 +1,18 @@
 //! Everything that `dbgprof reach` says, and what it must remember to say each thing once.
 
+use super::agent::TargetCount;
 use super::module_sites::ModuleSites;
 use super::names::{FittingFunction, FittingName, NearNames};
 use super::settings::ReachSettings;
-use super::trigger::Trigger;
-use crate::arch::patching::TrapReason;
+use super::trigger::{CRASH_SIGNALS, Trigger};
 use crate::cpp_names::{FunctionPattern, shorten};
 use crate::experiment::TerminalStatusLine;
 use crate::linux::Pid;
+use crate::linux::wait::ChildTermination;
 use crate::report::printable;
 use crate::report::words;
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::time::Instant;
 
 /// The names of a module with more symbols than this are not compared with an unknown name, which would take seconds.
@@ -18,13 +20,6 @@ const NEAR_NAME_SYMBOL_LIMIT: usize = 200_000;
 const LISTED_CANDIDATE_LIMIT: usize = 20;
 /// An unknown name is reported at most this often while the program runs.
 const UNKNOWN_NAME_NOTICE_LIMIT: usize = 3;
-
-/// The highest count that any process has reached.
-#[derive(Clone, Copy, Default)]
-pub struct TargetCount {
-    pub events: u64,
-    pub are_launches: bool,
-}
 
 pub struct Notices<'s> {
     settings: &'s ReachSettings,
@@ -111,25 +106,41 @@ impl<'s> Notices<'s> {
         ));
     }
 
-    /// Says what makes the count of a function slow or incomplete.
-    pub fn warn_about(&mut self, function: &FittingFunction, trap: Option<TrapReason>, has_inlined_calls: bool) {
+    pub fn has_inlined_calls(&mut self, function: &FittingFunction) {
         let name = shorten(&function.name.name).to_string();
-        if let Some(reason) = trap {
-            let reason = match reason {
-                TrapReason::TooShort => "it is too short",
-                TrapReason::EnteredInsidePatch => "its own code jumps or returns into its first five bytes",
-                TrapReason::UnknownCode => "the extent of its code is unknown",
-            };
-            self.say(format!(
-                "{name} cannot be patched, because {reason}. Each call is counted by a trap, which costs 20 to 45 µs, \
-                 or up to 45 s for a million calls. If dbgprof is killed, the next call ends the program"
-            ));
-        }
-        if has_inlined_calls {
-            self.say(format!(
-                "the compiler has inlined {name} in places, and those calls are not counted; -fno-inline prevents that"
-            ));
-        }
+        self.say(format!(
+            "the compiler has inlined {name} in places, and those calls are not counted; -fno-inline prevents that"
+        ));
+    }
+
+    pub fn cannot_patch(&mut self, module: &ModuleSites, error: &anyhow::Error) {
+        self.say(format!("cannot patch {}, so the trigger may be missed: {error:#}", module.name()));
+    }
+
+    pub fn cannot_follow(&mut self, executable: &Path, error: &anyhow::Error) {
+        self.say(format!("cannot follow {}, so the trigger may be missed: {error:#}", executable.display()));
+    }
+
+    pub fn not_watched(&mut self, executable: &Path, reason: &str) {
+        let name = executable.file_name().unwrap_or_default().display();
+        self.say(format!("{name} and what it starts are not watched, because {reason}"));
+    }
+
+    pub fn no_terminal(&mut self) {
+        let debugger = &self.settings.debugger.name;
+        self.say(format!("there is no terminal, so {debugger} runs only the commands of --ex, as with --batch"));
+    }
+
+    pub fn later_device_exception(&mut self, process: Pid) {
+        self.say(format!("a kernel of process {process} raised a device exception after the trigger"));
+    }
+
+    pub fn killed_stuck_process(&mut self, process: Pid) {
+        self.say(format!("process {process} was killed, because the driver would keep it waiting for a debugger"));
+    }
+
+    pub fn no_such_rank(&mut self, rank: u32) {
+        self.say(format!("the debugger was not started: no process on this machine was rank {rank}"));
     }
 
     pub fn cannot_count(&mut self, function: &FittingFunction, reason: &dyn std::fmt::Display) {
@@ -145,7 +156,7 @@ impl<'s> Notices<'s> {
         let Some(pattern) = self.pattern().filter(|_| self.candidates.is_empty() && !module.is_of_the_system()) else {
             return;
         };
-        let functions = module.functions();
+        let functions = module.function_list();
         if functions.symbol_count() < NEAR_NAME_SYMBOL_LIMIT {
             self.has_new_near_names |=
                 self.near.consider(pattern, functions.containing("").iter().map(|function| function.symbol));
@@ -202,9 +213,14 @@ impl<'s> Notices<'s> {
     }
 
     /// `has_output` says that no line is still awaited.
-    pub fn never_triggered(&mut self, count: TargetCount, has_output: bool) {
+    pub fn never_triggered(&mut self, count: TargetCount, has_output: bool, end: ChildTermination) {
         self.progress.hide();
+        let missed_crash = CRASH_SIGNALS.into_iter().find(|&signal| end == ChildTermination::Killed(signal));
         let text = match &self.settings.target {
+            _ if let Some(signal) = missed_crash => format!(
+                "{signal} ended the program where no signal handler could run, as in a thread that blocks it. \
+                 To see such a crash, run the program under the debugger from its start"
+            ),
             _ if !has_output => "no line of the program's output matched --after-output".into(),
             None => "the program did not crash".into(),
             Some(_) if self.candidates.is_empty() => format!(

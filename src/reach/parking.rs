@@ -3,14 +3,15 @@
 //! A stop by SIGSTOP would outlast dbgprof's death, and makes cuda-gdb's attach fail. So each thread naps in a loop, and
 //! leaves the loop by itself unless dbgprof keeps telling it to stay.
 
-use super::memory::ProcessMemory;
-use super::remote_call::StoppedThread;
+use super::remote_call::{ProcessAccess, SystemCall};
 use crate::arch::injection::timespec;
-use crate::arch::patching::{ParkingAddresses, ParkingExtra, ParkingSlot, SystemCall};
-use crate::arch::registers::UserRegisters;
+use crate::arch::patching::{ParkingAddresses, ParkingExtra, ParkingSlot};
+use crate::arch::registers::{UserRegisters, WORD};
 use crate::debugger::gdb_hand_over::{ParkedThreads, RedirectedReturn};
+use crate::linux::memory::ProcessMemory;
+use crate::linux::ptrace::Tracee;
 use crate::linux::signals::SignalNumber;
-use crate::linux::tracing::TracedThread;
+use crate::linux::whole_calls::{Finisher, UnfinishedCall};
 use crate::linux::{Address, Pid};
 use anyhow::Result;
 use std::time::Duration;
@@ -20,15 +21,16 @@ const NAP: Duration = Duration::from_millis(10);
 const NAPS_WITHOUT_RENEWAL: u32 = 200;
 
 pub struct ThreadToPark {
-    pub thread: TracedThread,
-    /// The registers with which it goes on.
+    pub tracee: Tracee,
+    /// The registers with which it goes on in the program.
     pub registers: UserRegisters,
-    pub signal: Option<SignalNumber>,
+    /// It finishes this call before that.
+    pub unfinished: Option<UnfinishedCall>,
 }
 
 /// The memory in the program that parking needs.
 #[derive(Clone, Copy)]
-pub struct ParkingArea {
+struct ParkingArea {
     code: Address,
     data: Address,
     threads: usize,
@@ -46,7 +48,7 @@ enum ParkingWord {
     FirstIsParked = 56,
     /// Nothing reads this.
     OthersAreParked = 64,
-    /// Each thread has 32 bits from here on.
+    /// Each thread has 32 bits from here on. The descriptions of the unfinished calls follow.
     NapsLeft = 72,
 }
 
@@ -55,54 +57,84 @@ impl ParkingArea {
         self.data.offset(word as i64)
     }
 
+    fn map(process: &mut ProcessAccess, threads: usize) -> Result<Self> {
+        let code_size = (threads as u64 + 1) * ParkingSlot::LAYOUT.slot_size;
+        let code = process.call(SystemCall::MapCode { near: Address(0), size: code_size })?;
+        let data_size = Self { code, data: Address(0), threads }.unfinished_call(threads).0;
+        Ok(Self { code, data: process.call(SystemCall::MapData { size: data_size })?, threads })
+    }
+
+    fn unfinished_call(self, index: usize) -> Address {
+        let first = self.at(ParkingWord::NapsLeft).offset(self.threads as i64 * WORD);
+        first.offset(index as i64 * UnfinishedCall::SIZE as i64)
+    }
+
     fn slot(self, index: usize) -> Address {
         self.code.offset(index as i64 * ParkingSlot::LAYOUT.slot_size as i64)
     }
 }
 
 pub struct ParkedProcess {
-    pub rank: Option<u32>,
     /// dbgprof has moved the process into a group of its own.
     pub has_left_group: bool,
-    pub memory: ProcessMemory,
+    pub finisher: Finisher,
+    memory: ProcessMemory,
     area: ParkingArea,
     redirected_return: Option<RedirectedReturn>,
 }
 
 impl ParkedProcess {
-    /// Also lets a debugger that dbgprof starts attach to the process.
-    pub fn map(stopped: StoppedThread, threads: usize) -> Result<ParkingArea> {
-        // A kernel without Yama refuses this, and needs no such permission.
-        let _ = stopped.call(SystemCall::AllowTracer(Pid::own()));
-        let code_size = (threads as u64 + 1) * ParkingSlot::LAYOUT.slot_size;
-        let code = stopped.call(SystemCall::MapCode { near: Address(0), size: code_size })?;
-        let data = stopped
-            .call(SystemCall::MapData { size: ParkingWord::NapsLeft as u64 + (threads * size_of::<u32>()) as u64 })?;
-        Ok(ParkingArea { code, data, threads })
-    }
-
-    /// The first of `threads` is the one that has met the trigger.
-    pub fn park(memory: ProcessMemory, area: ParkingArea, threads: &[ThreadToPark], rank: Option<u32>) -> Result<Self> {
+    /// `first` has the registers of the thread through which the process is accessed, which is the one that has met the
+    /// trigger, and a signal that it must still get. This also lets a debugger that dbgprof starts attach to the process.
+    pub fn park(
+        process: &mut ProcessAccess,
+        first: Option<(UserRegisters, Option<SignalNumber>)>,
+        others: &[ThreadToPark],
+        finisher: Finisher,
+    ) -> Result<Self> {
         use ParkingWord::*;
+        // A kernel without Yama refuses this, and needs no such permission.
+        let _ = process.call(SystemCall::AllowTracer(Pid::own()));
+        let area = ParkingArea::map(process, usize::from(first.is_some()) + others.len())?;
+        let memory = ProcessMemory::open(process.thread)?;
         [FirstStays, OthersStay, FirstIsParked].into_iter().try_for_each(|word| memory.set_word(area.at(word), 1))?;
         memory.write(area.at(Nap), &timespec(NAP))?;
-        let parked = Self { rank, has_left_group: false, memory, area, redirected_return: None };
+        let parked = Self { has_left_group: false, finisher, memory, area, redirected_return: None };
         parked.renew();
-        for (index, ThreadToPark { thread, registers, signal }) in threads.iter().enumerate() {
-            let words = ParkingAddresses {
-                stays: area.at(if index == 0 { FirstStays } else { OthersStay }),
-                is_parked: area.at(if index == 0 { FirstIsParked } else { OthersAreParked }),
-                naps_left: area.at(NapsLeft).offset((index * size_of::<u32>()) as i64),
-                nap: area.at(Nap),
-                no_signals: area.at(NoSignals),
+        if let Some((registers, signal)) = first {
+            parked.park_thread(0, process.stopped()?, &registers, signal)?;
+        }
+        for (index, ThreadToPark { tracee, registers, unfinished }) in (usize::from(first.is_some())..).zip(others) {
+            let registers = match unfinished {
+                Some(call) => {
+                    finisher.enter_as_if_called(call, area.unfinished_call(index), registers, &parked.memory)?
+                }
+                None => *registers,
             };
-            parked.memory.write(
-                area.slot(index),
-                &ParkingSlot::code(area.slot(index), words, registers, signal.map(ParkingExtra::Signal))?,
-            )?;
-            thread.set_registers(&registers.at(area.slot(index)))?;
+            parked.park_thread(index, tracee, &registers, None)?;
         }
         Ok(parked)
+    }
+
+    fn park_thread(
+        &self,
+        index: usize,
+        tracee: &Tracee,
+        afterwards: &UserRegisters,
+        signal: Option<SignalNumber>,
+    ) -> Result<()> {
+        use ParkingWord::*;
+        let area = self.area;
+        let words = ParkingAddresses {
+            stays: area.at(if index == 0 { FirstStays } else { OthersStay }),
+            is_parked: area.at(if index == 0 { FirstIsParked } else { OthersAreParked }),
+            naps_left: area.at(NapsLeft).offset((index * size_of::<u32>()) as i64),
+            nap: area.at(Nap),
+            no_signals: area.at(NoSignals),
+        };
+        let slot = area.slot(index);
+        self.memory.write(slot, &ParkingSlot::code(slot, words, afterwards, signal.map(ParkingExtra::Signal))?)?;
+        Ok(tracee.set_registers(&afterwards.at(slot))?)
     }
 
     /// Makes the thread that is about to enter a launch wait again when the launch returns, for at most two seconds. The
@@ -140,7 +172,7 @@ impl ParkedProcess {
 
     /// The process has neither ended nor called `execve`.
     pub fn is_alive(&self) -> bool {
-        self.memory.word(self.area.data).is_ok()
+        self.memory.is_alive()
     }
 
     pub fn for_debugger(&self) -> ParkedThreads {

@@ -3,21 +3,19 @@
 //! The debugger and the program each get a process group of their own, as when gdb starts a program. So Ctrl-C reaches
 //! only the one that has the terminal, and never a wrapper script or the rest of a pipeline.
 
-use super::memory::ProcessMemory;
-use super::remote_call::StoppedThread;
-use crate::arch::patching::SystemCall;
+use super::remote_call::{ProcessAccess, SystemCall};
 use crate::linux::Pid;
-use crate::linux::procfs::ThreadProcFiles;
+use crate::linux::procfs::{self, ThreadProcFiles};
 use crate::linux::signals::SignalNumber;
 use crate::linux::spawn::ChildSpawner;
-use crate::linux::tracing::{self, TraceEvent, TracedThread};
+use crate::linux::whole_calls::Finisher;
 use anyhow::Result;
 use nix::sys::signal::{Signal, killpg};
 use nix::sys::termios::{SetArg, Termios, tcgetattr, tcsetattr};
 use nix::unistd::{getpgid, getpgrp, tcgetpgrp, tcsetpgrp};
 use std::fs::File;
 use std::io::{self, IsTerminal};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 
 pub struct UsersTerminal {
     pub device: File,
@@ -34,6 +32,14 @@ impl UsersTerminal {
         };
         tcgetpgrp(&device).ok()?;
         Some(Self { device, settings: None }).filter(|terminal| io::stdin().is_terminal() || terminal.is_foreground())
+    }
+
+    /// Where the debugger writes. Standard output belongs to the program unless it is the terminal.
+    pub fn output(&self) -> io::Result<OwnedFd> {
+        match io::stdout().is_terminal() {
+            true => io::stdout().as_fd().try_clone_to_owned(),
+            false => Ok(File::options().write(true).open("/dev/tty")?.into()),
+        }
     }
 
     pub fn is_foreground(&self) -> bool {
@@ -77,21 +83,26 @@ impl UsersTerminal {
 }
 
 /// Moves a process that is in dbgprof's group into one of its own, and returns whether it did.
-pub fn leave_group(stopped: StoppedThread) -> bool {
-    getpgid(Some(stopped.process.into())) == Ok(getpgrp())
-        && stopped.call(SystemCall::JoinGroup(stopped.process)).is_ok()
+pub fn leave_group(process: &mut ProcessAccess) -> bool {
+    getpgid(Some(process.pid.into())) == Ok(getpgrp()) && process.call(SystemCall::JoinGroup(process.pid)).is_ok()
 }
 
 /// Moves an untraced process back into dbgprof's group. Only the process itself can do that.
-pub fn rejoin_group(process: Pid, memory: &ProcessMemory) -> Result<()> {
-    let stopped = StoppedThread { process, thread: TracedThread(process.main_thread()), memory };
-    tracing::trace_thread(stopped.thread)?;
-    stopped.thread.interrupt()?;
-    while let TraceEvent::Signal(signal) = stopped.next_event()? {
-        stopped.thread.resume(Some(signal))?;
-        stopped.thread.interrupt()?;
+pub fn rejoin_group(process: Pid, finisher: Finisher) -> Result<()> {
+    let mut process = ProcessAccess::through_any(process, process.main_thread(), finisher)?;
+    process.call(SystemCall::JoinGroup(Pid(getpgrp().as_raw()))).map(drop)
+}
+
+/// `mpirun` reads the terminal for rank 0, and would be stopped for that while the debugger has it. With the signal blocked,
+/// the read fails instead.
+pub fn keep_from_reading_terminal(launcher: Pid, finisher: Finisher) {
+    let block_in = |thread| -> Result<()> {
+        let mut process = ProcessAccess::through_any(launcher, thread, finisher)?;
+        let tracee = process.stopped()?;
+        Ok(tracee.set_signal_mask(tracee.signal_mask()?.with(SignalNumber::BACKGROUND_READ))?)
+    };
+    for thread in procfs::threads_of(launcher).filter(|&thread| finisher.is_in_place(thread)) {
+        // This fails only for a thread that has ended.
+        let _ = block_in(thread);
     }
-    let joined = stopped.call(SystemCall::JoinGroup(Pid(getpgrp().as_raw())));
-    stopped.thread.detach()?;
-    joined.map(drop)
 }

@@ -1,9 +1,8 @@
 //! The events at which a program is handed to the debugger.
 
 use crate::debugger::gdb_hand_over::{Arrival, StreamToDrain};
-use crate::linux::Pid;
 use crate::linux::signals::SignalNumber;
-use crate::linux::tracing::TracedThread;
+use crate::linux::{Pid, Tid};
 
 /// The signals that end a program with a core dump because of something that it did.
 pub const CRASH_SIGNALS: [SignalNumber; 7] = {
@@ -35,10 +34,18 @@ pub enum Trigger {
 pub struct MetTrigger {
     pub trigger: Trigger,
     pub process: Pid,
-    pub thread: TracedThread,
+    pub thread: Tid,
 }
 
 impl Trigger {
+    /// A trap and a refused system call are reported after their instruction, so they do not come again.
+    pub fn crash(signal: SignalNumber, is_from_cpu: bool) -> Self {
+        Self::Crash {
+            signal,
+            repeats: is_from_cpu && ![SignalNumber::TRAP, SignalNumber::BAD_SYSTEM_CALL].contains(&signal),
+        }
+    }
+
     /// `debugs_gpu` says that the program uses a GPU, and that the debugger can stop on it.
     pub fn arrival(&self, debugs_gpu: bool) -> Arrival {
         match self.clone() {

@@ -92,6 +92,7 @@ impl Recording {
             (Record::Catch(capture), Some(run)) if is_known(run, capture.thread, capture.stack) => {
                 run.stack_captures.push(capture)
             }
+            (Record::StopHazard(hazard), Some(run)) => drop(run.stop_hazards.insert(hazard)),
             (Record::Obstacle(obstacle), Some(run)) => drop(run.obstacles.insert(obstacle)),
             (Record::DebuggerVersion(version), Some(run)) => run.debugger_version = Some(version),
             (Record::Answer(query, text), Some(run)) => drop(run.answers.insert(query, text)),

@@ -42,8 +42,8 @@ pub use reader::read_file_within;
 pub use record::Record;
 pub use run::{
     DebuggerInvocation, DebuggerKind, EarlyEndReason, FileChecksum, PerfRestriction, Process, ProcessId, ProcessRole,
-    ProgramExit, RecordedPythonInfo, Run, RunEnd, RunId, RunSetup, SamplerKind, SamplingObstacle, SystemRestriction,
-    Thread,
+    ProgramExit, RecordedPythonInfo, Run, RunEnd, RunId, RunSetup, SamplerKind, SamplingObstacle, StopHazard,
+    SystemRestriction, Thread,
 };
 pub use samples::{
     IntervalChange, RunningStackAttempt, Sample, ThreadCounterDeltas, ThreadId, ThreadState, Tick, WaitKind,

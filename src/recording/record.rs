@@ -4,8 +4,8 @@ use super::{
     CommandChange, DebuggerQuery, Frame, FrameFunctionNames, FrameId, FunctionAndLine, GpuBusyTimes, GpuTrace,
     GpuUsageSnapshot, IntervalChange, MachineFactKind, MachineFactText, Module, ModuleId, NvccVersion,
     ObservedBreakpoint, PrivateUserAndHostNames, Process, ProcessId, ProgressCountAtTime, RecordedPythonInfo,
-    RefusedCommand, RunEnd, RunSetup, RunningStackAttempt, SamplingObstacle, Stack, StopSignalChange, Thread, ThreadId,
-    Tick,
+    RefusedCommand, RunEnd, RunSetup, RunningStackAttempt, SamplingObstacle, Stack, StopHazard, StopSignalChange,
+    Thread, ThreadId, Tick,
 };
 use serde::{Deserialize, Serialize};
 
@@ -48,6 +48,7 @@ pub enum Record {
     Interval(IntervalChange),
     Catch(RunningStackAttempt),
     Obstacle(SamplingObstacle),
+    StopHazard(StopHazard),
     DebuggerVersion(String),
     Answer(DebuggerQuery, String),
     Mark(ProgressCountAtTime),

@@ -35,6 +35,7 @@ fn records_of(run: &Run) -> impl Iterator<Item = Record> {
         interval_changes,
         stack_captures,
         obstacles,
+        stop_hazards,
         debugger_version,
         answers,
         progress_marks,
@@ -51,6 +52,7 @@ fn records_of(run: &Run) -> impl Iterator<Item = Record> {
         .chain(python.iter().map(|(&id, python)| Record::Python(id, python.clone())))
         .chain(threads.map(|(index, thread)| Record::Thread(ThreadId::from_index(index), thread)))
         .chain(obstacles.iter().copied().map(Record::Obstacle))
+        .chain(stop_hazards.iter().copied().map(Record::StopHazard))
         .chain(debugger_version.iter().cloned().map(Record::DebuggerVersion))
         .chain(answers.iter().map(|(&query, text)| Record::Answer(query, text.clone())))
         .chain(stack_captures.iter().copied().map(Record::Catch))

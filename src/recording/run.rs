@@ -28,6 +28,7 @@ pub struct Run {
     pub interval_changes: Vec<IntervalChange>,
     pub stack_captures: Vec<RunningStackAttempt>,
     pub obstacles: BTreeSet<SamplingObstacle>,
+    pub stop_hazards: BTreeSet<StopHazard>,
     pub debugger_version: Option<String>,
     pub answers: BTreeMap<DebuggerQuery, String>,
     pub progress_marks: Vec<ProgressCountAtTime>,
@@ -51,6 +52,7 @@ impl Run {
             interval_changes: Vec::new(),
             stack_captures: Vec::new(),
             obstacles: BTreeSet::new(),
+            stop_hazards: BTreeSet::new(),
             debugger_version: None,
             answers: BTreeMap::new(),
             progress_marks: Vec::new(),
@@ -219,6 +221,18 @@ pub enum SamplingObstacle {
     DeepStacks,
     /// Some threads were not sampled.
     TooManyThreads,
+}
+
+/// Why a stop could have changed what the program does, so that dbgprof did without some stops.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum StopHazard {
+    /// LeakSanitizer traces the program's threads itself, and fails if it meets one of dbgprof's stops.
+    LeakChecker,
+    /// The process had no room for the code that finishes an interrupted system call.
+    NoFinisher,
+    /// A thread made a system call whose rest cannot be made by a second call.
+    UnfinishableCall,
 }
 
 impl SamplingObstacle {

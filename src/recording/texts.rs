@@ -54,6 +54,7 @@ fn edit_run(run: &mut Run, edit: TextEditCallback) {
         interval_changes: _,
         stack_captures: _,
         obstacles: _,
+        stop_hazards: _,
         debugger_version,
         answers,
         progress_marks: _,

@@ -7,7 +7,7 @@ use super::words::{count, list, percent, seconds};
 use crate::analysis::diagnose::reach_sentence;
 use crate::analysis::notes::{NoRunningStacksReason, Note, PerfCoverageGapReason, UnusualRunEnd};
 use crate::analysis::{Analysis, SlowWarmUp, SlowWarmUpReason};
-use crate::recording::{EarlyEndReason, PerfRestriction, RefusedCommand, SystemRestriction, THREAD_LIMIT};
+use crate::recording::{EarlyEndReason, PerfRestriction, RefusedCommand, StopHazard, SystemRestriction, THREAD_LIMIT};
 
 /// The command that lets a user's processes trace each other again where Yama restricts that.
 pub const OPEN_YAMA: &str = "sudo sysctl kernel.yama.ptrace_scope=0";
@@ -235,6 +235,16 @@ fn no_stacks(reason: NoRunningStacksReason, analysis: &Analysis) -> String {
         }
         NoRunningStacksReason::SignalInUse => {
             "it blocks or handles SIGWINCH, which dbgprof needs for a running thread under a debugger".into()
+        }
+        NoRunningStacksReason::StopHazard(hazard) => {
+            let reason = match hazard {
+                StopHazard::LeakChecker => "a stop can make LeakSanitizer's check fail",
+                StopHazard::NoFinisher => {
+                    "dbgprof could not put in the code that keeps a stop from cutting a call short"
+                }
+                StopHazard::UnfinishableCall => "a stop has cut one of its system calls short",
+            };
+            format!("{reason}, so it was not stopped. --sampler perf needs no stops")
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Collects the records and counts that the sampler's threads produce during one run.
 
 use super::thinning::TickStride;
-use crate::recording::{Micros, Record, RecordSink, SamplingObstacle};
+use crate::recording::{Micros, Record, RecordSink, SamplingObstacle, StopHazard};
 use parking_lot::Mutex;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -13,6 +13,7 @@ pub struct SamplerSharedState {
     pub start: Instant,
     sink: RecordSink,
     obstacles: Mutex<BTreeSet<SamplingObstacle>>,
+    stop_hazards: Mutex<BTreeSet<StopHazard>>,
     pub leaked_signals: AtomicU32,
     pub lost_samples: AtomicU64,
     pub ticks: AtomicU32,
@@ -24,20 +25,18 @@ pub struct SamplerSharedState {
 
 impl SamplerSharedState {
     pub fn new(start: Instant, sink: RecordSink) -> Self {
-        let (obstacles, leaked_signals, lost_samples, ticks, debugger, has_debugger_now, is_closed) =
-            Default::default();
-        let tick_stride = Mutex::new(TickStride::EVERY_TICK);
         Self {
             start,
             sink,
-            obstacles,
-            leaked_signals,
-            lost_samples,
-            ticks,
-            tick_stride,
-            debugger,
-            has_debugger_now,
-            is_closed,
+            obstacles: Mutex::default(),
+            stop_hazards: Mutex::default(),
+            leaked_signals: AtomicU32::new(0),
+            lost_samples: AtomicU64::new(0),
+            ticks: AtomicU32::new(0),
+            tick_stride: Mutex::new(TickStride::EVERY_TICK),
+            debugger: OnceLock::new(),
+            has_debugger_now: AtomicBool::new(false),
+            is_closed: AtomicBool::new(false),
         }
     }
 
@@ -55,6 +54,12 @@ impl SamplerSharedState {
     pub fn note_obstacle(&self, obstacle: SamplingObstacle) {
         if self.obstacles.lock().insert(obstacle) {
             self.send(Record::Obstacle(obstacle));
+        }
+    }
+
+    pub fn note_stop_hazard(&self, hazard: StopHazard) {
+        if self.stop_hazards.lock().insert(hazard) {
+            self.send(Record::StopHazard(hazard));
         }
     }
 

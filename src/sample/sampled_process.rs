@@ -49,6 +49,14 @@ pub enum ProcessExecOrExitStatus {
     Ended,
 }
 
+/// How a running thread may be stopped at this tick.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum AllowedStops {
+    None,
+    OnlyBorrow,
+    Any,
+}
+
 impl SampledProcess {
     pub fn new(
         id: ProcessId,
@@ -161,12 +169,11 @@ impl SampledProcess {
     }
 
     /// Adds a sample for each thread that has changed, and calls `on_running` at once for each thread that is running.
-    /// The second argument of `on_running` says whether the thread may be seized.
     pub fn sample_threads(
         &mut self,
         samples: &mut Vec<Sample>,
         output: &SamplerSharedState,
-        mut on_running: impl FnMut(&Arc<SampledThread>, bool),
+        mut on_running: impl FnMut(&Arc<SampledThread>, AllowedStops),
     ) -> ProcessExecOrExitStatus {
         let is_due = self.idle_schedule.begin_tick(self.threads.len());
         let (due, idle): (Vec<_>, Vec<_>) =
@@ -196,7 +203,7 @@ impl SampledProcess {
         indexes: &[usize],
         samples: &mut Vec<Sample>,
         output: &SamplerSharedState,
-        on_running: &mut impl FnMut(&Arc<SampledThread>, bool),
+        on_running: &mut impl FnMut(&Arc<SampledThread>, AllowedStops),
     ) -> Option<ProcStat> {
         let is_debugger = matches!(self.record.role, ProcessRole::Debugger(_));
         let context = ProcessInfoForPeek { is_debugger, is_sibling: &|tid| self.tids.contains(&tid), output };
@@ -222,7 +229,12 @@ impl SampledProcess {
             if sample.state == ThreadState::Running && reading.stat.is_some_and(|stat| stat.exec_fingerprint.is_some())
             {
                 let has_run = peeker.schedstat.is_none_or(|schedstat| schedstat.ran > STARTUP_CPU_TIME);
-                on_running(&peeker.thread, !self.is_fork_without_exec || has_run);
+                let stops = match peeker.may_be_stopped(&sample) {
+                    false => AllowedStops::None,
+                    true if self.is_fork_without_exec && !has_run => AllowedStops::OnlyBorrow,
+                    true => AllowedStops::Any,
+                };
+                on_running(&peeker.thread, stops);
             } else if matches!(sample.state, ThreadState::Held(_)) && self.tracer.is_none() {
                 self.tracer_check_due = output.start;
             }

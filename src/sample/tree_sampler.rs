@@ -3,7 +3,7 @@
 use super::debugger_state::DebuggerStateReader;
 use super::output::SamplerSharedState;
 use super::process::{DiscoveredProcess, ProcessDiscovery, RunProcessMembership, is_gdb_based};
-use super::sampled_process::{ProcessExecOrExitStatus, SampledProcess};
+use super::sampled_process::{AllowedStops, ProcessExecOrExitStatus, SampledProcess};
 use super::settings::{SamplerSettings, StopPolicy};
 use super::stacks::{
     BorrowableTracer, PerfEventReader, StackInterner, StopWorkerPool, ThreadStopMethod, ThreadStopRate,
@@ -191,11 +191,11 @@ impl ProcessTreeSampler {
             (_, ProcessRole::Helper) => Some(ThreadStopRate::VeryLow),
         };
         let is_recorded = self.thinner.as_ref().is_none_or(TickThinner::records_next_tick);
-        self.processes[index].sample_threads(samples, &self.output, |thread, may_be_seized| match (&method, rate) {
+        self.processes[index].sample_threads(samples, &self.output, |thread, allowed| match (&method, rate) {
             (_, Some(rate)) if self.perf.as_ref().is_some_and(|perf| perf.covers(thread, rate, now)) => {}
-            _ if !is_recorded => {}
+            _ if !is_recorded || allowed == AllowedStops::None => {}
             (Some(ThreadStopMethod::Borrow(_)), _) if is_stepped => {}
-            (Some(ThreadStopMethod::Seize), _) if !may_be_seized => {}
+            (Some(ThreadStopMethod::Seize), _) if allowed == AllowedStops::OnlyBorrow => {}
             (Some(method), Some(rate)) if thread.stop_budget.lock().try_begin(now) => {
                 let rate = if thread.is_driver_thread.load(Ordering::Relaxed) {
                     ThreadStopRate::VeryLow

@@ -131,6 +131,15 @@ impl ElfImage {
         Some(ElfAddress(symbol.address()))
     }
 
+    /// Looks among the symbols that are not exported too.
+    pub fn symbol(&self, name: &str) -> Option<ElfAddress> {
+        self.export(name).or_else(|| {
+            let file = self.elf()?;
+            let symbol = file.symbols().find(|symbol| !symbol.is_undefined() && symbol.name() == Ok(name))?;
+            Some(ElfAddress(symbol.address()))
+        })
+    }
+
     /// Whether any of the file's device code was built with `-G`.
     pub fn has_device_debug_code(&self) -> bool {
         self.section(fatbin::SECTION).is_some_and(|section| fatbin::has_debug_code(section.data.bytes()))

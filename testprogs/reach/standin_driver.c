@@ -5,7 +5,9 @@
 #include <unistd.h>
 
 static struct handle { long tag; const char *symbol; } handles[2];
-static int loaded;
+static int loaded, waits;
+
+void cuInit(void) { waits = getenv("CUDA_DEVICE_WAITS_ON_EXCEPTION") != NULL; }
 
 void *cuModuleGetFunction(const char *symbol) {
     handles[loaded] = (struct handle){1, symbol};
@@ -19,7 +21,7 @@ int cuLaunchKernel(void *kernel, long turn) { return !kernel || !turn; }
 int cuLaunchKernelEx(void *configuration, void *kernel, long turn) { return !configuration || !kernel || !turn; }
 
 void raise_device_exception(void) {
-    if (!getenv("CUDA_DEVICE_WAITS_ON_EXCEPTION")) exit(3);
+    if (!waits) exit(3);
     char message[256];
     const int length = sprintf(message, "a-host-with-a-long-name: The application encountered a device error and "
         "CUDA_DEVICE_WAITS_ON_EXCEPTION is set. You can now attach a debugger to the application (PID %d) for inspection.\n", getpid());

@@ -42,7 +42,7 @@ struct Shape {
 NEVER_INLINED void discard(Shape *shape) { delete shape; }
 void partly_inlined(long turn) { total += turn; }
 
-// Its loop jumps to its third byte, so no jump can be written over its entry.
+// Its loop jumps to its third byte, so only two bytes of its entry can be overwritten.
 extern "C" long loop_at_entry(long turns);
 asm(".text\n.globl loop_at_entry\n.type loop_at_entry, @function\n"
     "loop_at_entry: xor %eax, %eax\n1: inc %eax\n dec %edi\n jg 1b\n ret\n.size loop_at_entry, . - loop_at_entry");
@@ -65,7 +65,7 @@ int main(int argc, char **argv) {
         return wait(&status), WEXITSTATUS(status);
     }
     if (mode == "threads") in_threads(turns, atoi(argv[3]), [](long turns) { while (turns-- > 0) visit(); });
-    else if (mode == "trapped-threads") in_threads(turns, atoi(argv[3]), [](long turns) { while (turns-- > 0) shared_calls += loop_at_entry(1); });
+    else if (mode == "looping-threads") in_threads(turns, atoi(argv[3]), [](long turns) { while (turns-- > 0) shared_calls += loop_at_entry(1); });
     else if (mode == "overflow") descend(0);
     else if (mode == "plugin")
         for (long turn = 1; turn <= turns; turn++) {

@@ -37,6 +37,7 @@ mod python;
 mod python_frames;
 mod ranks;
 mod reach;
+mod reach_harm;
 mod reach_sessions;
 mod refusals;
 mod reports;

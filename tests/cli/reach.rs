@@ -1,6 +1,8 @@
 //! `dbgprof reach` stops where it was asked to, and the program's result stays the same.
 
-use crate::support::{DBGPROF, Finished, RECORDING, Sandbox, cuda_gdb, in_repository, installed};
+use crate::support::{
+    DBGPROF, Finished, RECORDING, SHELL_PROMPT, Sandbox, Terminal, cuda_gdb, in_repository, installed,
+};
 
 /// The exit code of `walk`.
 pub const WALK_EXIT: i32 = 7;
@@ -12,24 +14,25 @@ pub fn with_walk(optimisation: &str) -> Sandbox {
 }
 
 /// `options` and `program` are words for a shell.
-fn reach(sandbox: &Sandbox, options: &str, program: &str) -> Finished {
+pub fn reach(sandbox: &Sandbox, options: &str, program: &str) -> Finished {
     let under = if options.contains("--under") { "" } else { "--under gdb" };
     sandbox.shell(&format!("\"$DBGPROF\" reach --batch {under} {options} -- {program}"))
 }
 
 #[track_caller]
-fn assert_printed(finished: &Finished, parts: &[&str]) {
+pub fn assert_printed(finished: &Finished, parts: &[&str]) {
     for part in parts {
-        assert!(finished.stdout.contains(part), "no {part:?} in:\n{}\n{}", finished.stdout, finished.stderr);
+        let is_printed = finished.stdout.contains(part) || finished.stderr.contains(part);
+        assert!(is_printed, "no {part:?} in:\n{}\n{}", finished.stdout, finished.stderr);
     }
 }
 
-/// Asserts that the debugger prints `parts`, and that the program then ends as it does alone.
+/// Asserts that the debugger prints `parts`, and that the program prints and ends as it does alone.
 #[track_caller]
-fn assert_reaches(sandbox: &Sandbox, options: &str, program: &str, parts: &[&str]) -> Finished {
+pub fn assert_reaches(sandbox: &Sandbox, options: &str, program: &str, parts: &[&str]) -> Finished {
     let (alone, reached) = (sandbox.shell(program), reach(sandbox, options, program));
     assert_printed(&reached, parts);
-    assert_printed(&reached, alone.stdout.lines().last().as_slice());
+    assert_eq!(reached.stdout, alone.stdout, "{}", reached.stderr);
     assert_eq!(reached.code, alone.code, "{}", reached.stderr);
     reached
 }
@@ -114,27 +117,21 @@ fn the_count_is_exact_with_threads_that_block_all_signals() {
     reach(&sandbox, "--at visit --hit 2000001", "./walk threads 250000 8").said("there were 2,000,000 calls of visit");
     let options = "--at visit --hit 1000000 --ex 'print *(long *) &shared_calls' --ex 'thread apply all backtrace'";
     let reached = assert_reaches(&sandbox, options, "./walk threads 250000 8", &["visit ()", " in main "]);
-    let finished_calls: u64 = reached.stdout.split("$1 = ").nth(1).unwrap().lines().next().unwrap().parse().unwrap();
+    let finished_calls: u64 = reached.stderr.split("$1 = ").nth(1).unwrap().lines().next().unwrap().parse().unwrap();
     // Each of the other seven threads may be inside an earlier call.
     assert!((999_992..1_000_000).contains(&finished_calls), "{finished_calls}");
     assert!(
-        !reached.stdout.split("$1 = ").nth(1).unwrap().contains("in ?? ()\n#1"),
+        !reached.stderr.split("$1 = ").nth(1).unwrap().contains("in ?? ()\n#1"),
         "a thread is still parked: {}",
-        reached.stdout
+        reached.stderr
     );
 }
 
 #[test]
-fn a_function_that_cannot_be_patched_is_counted_by_traps() {
+fn a_function_that_jumps_into_its_first_bytes_is_counted_in_threads_that_block_signals() {
     let sandbox = with_walk("-O2");
-    let reached = assert_reaches(
-        &sandbox,
-        "--at loop_at_entry --hit 700",
-        "./walk trapped-threads 300 3",
-        &["in loop_at_entry ()"],
-    );
-    reached.said("Each call is counted by a trap, which costs 20 to 45 µs");
-    reach(&sandbox, "--at loop_at_entry --hit 901", "./walk trapped-threads 300 3").said("there were 900 calls");
+    assert_reaches(&sandbox, "--at loop_at_entry --hit 700", "./walk looping-threads 300 3", &["in loop_at_entry ()"]);
+    reach(&sandbox, "--at loop_at_entry --hit 901", "./walk looping-threads 300 3").said("there were 900 calls");
 }
 
 #[test]
@@ -161,8 +158,7 @@ fn a_crash_stops_at_its_line_and_still_ends_the_program() {
 fn stops_right_after_a_line_of_output_that_the_program_would_hold_back() {
     let sandbox = with_walk("-O0");
     let options = "--after-output '^turn 5$' --ex 'frame function main' --ex 'print turn'";
-    let reached = assert_reaches(&sandbox, options, "./walk print 9", &["$1 = 5"]);
-    assert_printed(&reached, &["turn 4\nturn 5\n", "turn 6\n"]);
+    assert_reaches(&sandbox, options, "./walk print 9", &["$1 = 5"]);
     assert_reaches(&sandbox, "--after-output 'turn 5' --at step --hit 2", "./walk print 9", &["step (turn=7)"]);
     reach(&sandbox, "--after-output inner", "bash -c 'word=$(echo inner); echo done'")
         .said("no line of the program's output matched");
@@ -223,7 +219,7 @@ fn mistakes_are_told_before_the_program_does_its_work() {
 }
 
 /// The stand-in shows how launches are counted, and nothing about a GPU. `scripts/reach-check` does that.
-fn with_stand_in_driver() -> Sandbox {
+pub fn with_stand_in_driver() -> Sandbox {
     let sandbox = Sandbox::new();
     let sources = in_repository("testprogs/reach");
     let build = "cc -g -shared -fPIC \"$0/standin_driver.c\" -o libcuda.so.580.0 && cc -g \"$0/launches.c\" ./libcuda.so.580.0 -o launches";
@@ -285,7 +281,10 @@ fn the_command_that_a_finding_prints_reaches_the_hit() {
 
 #[test]
 fn the_demo_reaches_a_late_launch() {
-    let reached = Sandbox::new().shell("echo backtrace | setsid -w \"$DBGPROF\" demo --reach --under gdb");
-    assert_printed(&reached, &[" in main "]);
-    reached.succeeded().said("reached launch 50,000 of tide::flux");
+    let sandbox = Sandbox::new();
+    let mut terminal = Terminal::open(&sandbox);
+    terminal.ask("\"$DBGPROF\" demo --reach --under gdb\n", &["reached launch 50,000 of tide::flux", "gdb) "]);
+    terminal.ask("backtrace\n", &["main", "gdb) "]);
+    terminal.ask("detach\nquit\n", &[SHELL_PROMPT]);
+    terminal.close();
 }

@@ -1,8 +1,8 @@
 //! After `dbgprof reach` has handed over, the session is an ordinary one, and no death leaves the program waiting.
 
 use crate::reach::{WALK_EXIT, with_walk};
-use crate::support::{DBGPROF, SHELL_PROMPT, Terminal, debuggers, wait_until};
-use nix::sys::signal::Signal;
+use crate::support::{DBGPROF, Job, SHELL_PROMPT, Terminal, debuggers, wait_until};
+use nix::sys::signal::{Signal, kill};
 
 const PROMPT: &str = "gdb) ";
 
@@ -60,21 +60,21 @@ fn the_progress_line_shows_the_count_and_ctrl_c_says_it() {
 
 #[test]
 fn the_program_runs_through_its_trigger_after_dbgprof_was_killed() {
-    let sandbox = with_walk("-O0");
-    let job = sandbox.start(
-        sandbox
-            .command(DBGPROF)
-            .args("reach --under gdb --at step --hit 15 --after-output waiting -- ./walk wait 30".split(' ')),
-    );
-    job.wait_for_output("waiting");
-    job.signal(Signal::SIGKILL);
-    std::fs::write(sandbox.path("go"), "").unwrap();
-    job.wait_for_output("total 465");
+    for victim in [Job::pid, Job::worker] {
+        let sandbox = with_walk("-O0");
+        let arguments = "reach --under gdb --at step --hit 15 --after-output waiting -- ./walk wait 30";
+        let job = sandbox.start(sandbox.command(DBGPROF).args(arguments.split(' ')));
+        job.wait_for_output("waiting");
+        kill(victim(&job), Signal::SIGKILL).unwrap();
+        wait_until("dbgprof has ended", || sandbox.processes().len() == 1);
+        std::fs::write(sandbox.path("go"), "").unwrap();
+        job.wait_for_output("total 465");
+    }
 }
 
 /// Returns a debugger that passes for gdb, but never attaches.
 fn idle_debugger(sandbox: &crate::support::Sandbox, then: &str) -> &'static str {
-    let script = format!("#!/bin/sh\n[ \"$1\" = --version ] && exec gdb --version\necho started\n{then}\n");
+    let script = format!("#!/bin/sh\n[ \"$1\" = --version ] && exec gdb --version\ntouch started\n{then}\n");
     sandbox
         .finish(sandbox.command("sh").args(["-c", "printf %s \"$0\" > idle-gdb; chmod +x idle-gdb", &script]))
         .succeeded();
@@ -87,7 +87,7 @@ fn parked_threads_go_on_when_dbgprof_is_killed() {
     let under = idle_debugger(&sandbox, "exec sleep 1000");
     let arguments = format!("reach --under {under} --at visit --hit 500 -- ./walk threads 1000 3");
     let job = sandbox.start(sandbox.command(DBGPROF).args(arguments.split(' ')));
-    job.wait_for_output("started");
+    wait_until("the debugger has started", || sandbox.path("started").exists());
     assert!(!job.stdout().contains("total"));
     job.signal(Signal::SIGKILL);
     job.wait_for_output("total 3000");
@@ -98,10 +98,10 @@ fn parked_threads_go_on_when_dbgprof_is_killed() {
 fn a_stop_that_the_debugger_leaves_behind_ends_when_dbgprof_is_killed() {
     let sandbox = with_walk("-O0");
     let stop_program = "for child in $(cat /proc/$PPID/task/*/children); do [ $child = $$ ] || kill -STOP $child; done";
-    let under = idle_debugger(&sandbox, &format!("{stop_program}; echo stopped; exec sleep 1000"));
+    let under = idle_debugger(&sandbox, &format!("{stop_program}; touch stopped; exec sleep 1000"));
     let arguments = format!("reach --under {under} --at step --hit 5 -- ./walk plain 10");
     let job = sandbox.start(sandbox.command(DBGPROF).args(arguments.split(' ')));
-    job.wait_for_output("stopped");
+    wait_until("the program is stopped", || sandbox.path("stopped").exists());
     job.signal(Signal::SIGKILL);
     job.wait_for_output("total 55");
 }

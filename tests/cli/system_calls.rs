@@ -1,38 +1,112 @@
-//! A program's system calls end as they do unsampled.
+//! A program's system calls end as they do unsampled. `scripts/soak calls` is the long form.
 
-use crate::support::{Sandbox, variants};
+use crate::support::{DBGPROF, Job, RECORDING, Sandbox, variants, wait_until};
+use nix::sys::signal::Signal;
 
-/// On a busy machine few borrows succeed, so the program goes on until one has given a stack.
+/// The program has handlers for these signals, at which gdb would stop.
+const GDB: [&str; 7] = ["gdb", "-batch", "-ex", "handle SIGUSR2 SIGPIPE nostop noprint", "-ex", "run", "--args"];
+/// Without the repair, about one stop in twenty cuts one of the program's calls short.
+const ENOUGH_STOPS: usize = 300;
+
+/// The program goes on until the file `go-on` is removed.
+fn with_checking_program() -> Sandbox {
+    let sandbox = Sandbox::with("whole_calls");
+    std::fs::write(sandbox.path("go-on"), "").unwrap();
+    sandbox
+}
+
+fn start_sampled(sandbox: &Sandbox, sampler: &str, debugger: &[&str]) -> Job {
+    sandbox.start_run(&[&["--sampler", sampler, "--rate", "5000", "--"], debugger, &["./whole_calls", "9"]].concat())
+}
+
+/// Also returns once the program has found a difference.
+fn wait_for_stacks(sandbox: &Sandbox, program: &Job, count: usize) {
+    wait_until("enough stacks of running threads are recorded", || {
+        let is_recording = sandbox.dbgprof(&["report", RECORDING]).code == Some(0);
+        let stacks = || sandbox.recorded_runs().pop().map_or(0, |run| run.running_stacks.len());
+        program.stdout().contains(" gave ") || (is_recording && stacks() >= count)
+    });
+}
+
 #[track_caller]
-fn assert_timeouts_undisturbed(sampler: &str, debugger: &[&str]) {
-    let sandbox = Sandbox::with("waits");
-    let options = ["--sampler", sampler, "--rate", "5000", "--"];
-    let mut job = sandbox.start_run(&[&options[..], debugger, &["./waits", "timeouts"]].concat());
-    sandbox.wait_for_stack(";work");
-    std::fs::write(sandbox.path("stop"), "").unwrap();
-    assert_eq!(job.finish().succeeded().figures("disturbed"), [0.0], "{sampler}");
-    assert_eq!(sandbox.report().last_run().sampler, sampler);
+fn assert_ends_whole(sandbox: &Sandbox, program: &Job) {
+    std::fs::remove_file(sandbox.path("go-on")).unwrap();
+    wait_until("the program has ended", || ["all whole", " gave "].iter().any(|end| program.stdout().contains(end)));
+    assert!(program.stdout().contains("all whole"), "{}", program.stdout());
 }
 
 #[test]
-fn calls_with_a_timeout_are_never_interrupted() {
-    for sampler in variants(["ptrace"], ["perf"]) {
-        assert_timeouts_undisturbed(sampler, &[]);
-        assert_timeouts_undisturbed(sampler, &["gdb", "-batch", "-ex", "run", "--args"]);
+fn transfers_and_waits_are_whole_with_each_sampler() {
+    for (sampler, debugger) in variants([("ptrace", &[][..]), ("ptrace", &GDB), ("perf", &[])], [("perf", &GDB[..])]) {
+        let sandbox = with_checking_program();
+        let mut job = start_sampled(&sandbox, sampler, debugger);
+        // On a busy machine few borrows succeed.
+        wait_for_stacks(&sandbox, &job, if debugger.is_empty() { ENOUGH_STOPS } else { ENOUGH_STOPS / 5 });
+        assert_ends_whole(&sandbox, &job);
+        job.finish().succeeded();
+        assert_eq!(sandbox.report().last_run().sampler, sampler);
     }
 }
 
 #[test]
-fn nor_are_they_while_the_debugger_catches_system_calls() {
-    let commands = ["catch syscall epoll_wait", "ignore 1 1000000000", "run"].map(|command| ["-ex", command]);
-    assert_timeouts_undisturbed("ptrace", &[&["gdb", "-batch"], commands.as_flattened(), &["--args"]].concat());
+fn they_are_whole_while_the_debugger_catches_system_calls() {
+    let sandbox = with_checking_program();
+    let catching = ["-ex", "catch syscall 39", "-ex", "ignore 1 1000000000"];
+    let job = start_sampled(&sandbox, "ptrace", &[&GDB[..4], &catching, &GDB[4..]].concat());
+    wait_for_stacks(&sandbox, &job, 10);
+    assert_ends_whole(&sandbox, &job);
 }
 
 #[test]
-fn large_writes_are_whole_with_the_samplers_that_stop_nothing() {
-    let sandbox = Sandbox::with("waits");
-    for sampler in ["perf", "passive"] {
-        let output = sandbox.run_with(sampler, &["--rate", "2000", "--under", "gdb", "./waits", "writes"]).succeeded();
-        assert_eq!(output.figures("disturbed"), [0.0, 0.0], "{sampler}");
+fn they_are_whole_when_one_dbgprof_after_the_other_attaches_and_is_killed() {
+    let sandbox = with_checking_program();
+    let program = sandbox.start(sandbox.command("./whole_calls").args(["9", "traceable"]));
+    program.wait_for_output("ready");
+    for _ in 0..5 {
+        let _ = std::fs::remove_file(sandbox.path(RECORDING));
+        let mut attach = sandbox.command(DBGPROF);
+        attach
+            .args(["attach", "--sampler", "ptrace", "--rate", "5000", "-o", RECORDING])
+            .arg(program.pid().to_string());
+        let mut sampling = sandbox.start(&attach);
+        wait_for_stacks(&sandbox, &program, ENOUGH_STOPS / 5);
+        sampling.signal(Signal::SIGKILL);
+        sampling.finish();
+        wait_until("dbgprof has let go", || sandbox.processes().len() <= 1);
+    }
+    assert_ends_whole(&sandbox, &program);
+}
+
+#[test]
+fn a_thread_that_is_finishing_a_call_has_the_stack_of_that_call() {
+    let sandbox = with_checking_program();
+    let mut job = start_sampled(&sandbox, "ptrace", &[]);
+    wait_for_stacks(&sandbox, &job, ENOUGH_STOPS);
+    assert_ends_whole(&sandbox, &job);
+    job.finish().succeeded();
+    let folded = sandbox.dbgprof(&["report", RECORDING, "--format", "folded"]).succeeded().stdout;
+    let lost: Vec<_> = folded.lines().filter(|line| line.contains("vdso") && line.contains("[cut")).collect();
+    assert_eq!(lost, Vec::<&str>::new());
+}
+
+#[test]
+fn a_program_with_a_leak_checker_is_not_stopped() {
+    let sandbox = Sandbox::new();
+    sandbox.install("host/duty_cycle.c", &["-fsanitize=address"], "checked");
+    let options = ["--sampler", "ptrace", "--rate", "5000", "./checked"];
+    sandbox.run(&options).succeeded().said("a stop can make LeakSanitizer's check fail");
+}
+
+/// Only root can make a program that is set-user-id for another user.
+#[test]
+fn a_set_user_id_program_gets_its_privileges_if_the_tests_run_as_root() {
+    if !nix::unistd::geteuid().is_root() {
+        return;
+    }
+    let sandbox = Sandbox::with("regain");
+    sandbox.shell("cp regain privileged; chown 1 privileged; chmod u+s privileged").succeeded();
+    for command in ["run -q -o out.dbgprof --sampler ptrace --rate 10000", "reach --under gdb"] {
+        let finished = sandbox.shell_as_ordinary_user(&format!("\"$DBGPROF\" {command} -- ./regain 300"));
+        assert_eq!(finished.succeeded().figures("unprivileged"), [0.0], "{command}");
     }
 }

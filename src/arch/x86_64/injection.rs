@@ -10,7 +10,7 @@
 //! `poll`, because vector registers do not survive a call and debuggers run with the default control words.
 
 use super::registers::{RED_ZONE, UserRegisters};
-use super::syscalls::{INTERRUPTED, RESTART_UNLESS_HANDLED};
+use super::syscalls::INTERRUPTED;
 use crate::arch::{Address, Pid, Tid};
 use crate::arch::{SignalMask, SignalNumber};
 use std::mem::offset_of;
@@ -47,7 +47,6 @@ pub enum InjectedSyscall {
     SetRegisters(Tid, Address),
     GetSignalMask(Tid, Address),
     SetSignalMask(Tid, Address),
-    RestartSyscall(Tid),
     /// Resumes the tracee with `PTRACE_SYSCALL`, because `PTRACE_CONT` would cancel the debugger's `catch syscall`.
     Resume(Tid, Option<SignalNumber>),
     /// Resumes a tracee that is known to be in a single step.
@@ -73,9 +72,6 @@ impl InjectedSyscall {
             Self::SetRegisters(tid, from) => ptrace(libc::PTRACE_SETREGS, tid, 0, from.0),
             Self::GetSignalMask(tid, to) => ptrace(libc::PTRACE_GETSIGMASK, tid, mask_size, to.0),
             Self::SetSignalMask(tid, from) => ptrace(libc::PTRACE_SETSIGMASK, tid, mask_size, from.0),
-            Self::RestartSyscall(tid) => {
-                ptrace(libc::PTRACE_POKEUSER, tid, UserRegisters::RESULT_OFFSET, RESTART_UNLESS_HANDLED as u64)
-            }
             Self::Resume(tid, signal) => ptrace(libc::PTRACE_SYSCALL, tid, 0, signal.map_or(0, |s| s.0 as u64)),
             Self::Step(tid) => ptrace(libc::PTRACE_SINGLESTEP, tid, 0, 0),
             Self::Sleep(time) => (libc::SYS_clock_nanosleep, [libc::CLOCK_MONOTONIC as u64, 0, time.0, 0, 0, 0]),
@@ -123,13 +119,6 @@ pub struct SignalInfo {
     sender: i32,
 }
 
-impl From<libc::siginfo_t> for SignalInfo {
-    fn from(info: libc::siginfo_t) -> Self {
-        // SAFETY: every member of the union is plain data. The sender is used only for signals that have one.
-        Self { signal: SignalNumber(info.si_signo), code: info.si_code, sender: unsafe { info.si_pid() } }
-    }
-}
-
 impl SignalInfo {
     pub const HEAD_SIZE: usize = 20;
     pub const CODE_OFFSET: usize = offset_of!(libc::siginfo_t, si_code);
@@ -137,15 +126,6 @@ impl SignalInfo {
     pub fn from_bytes(bytes: [u8; Self::HEAD_SIZE]) -> Self {
         let field = |index: usize| i32::from_ne_bytes(bytes.as_chunks().0[index]);
         Self { signal: SignalNumber(field(0)), code: field(2), sender: field(4) }
-    }
-
-    /// Whether the CPU raised the signal, and no process sent it.
-    pub fn is_from_cpu(&self) -> bool {
-        self.code > 0
-    }
-
-    pub fn was_sent_to_thread(&self) -> bool {
-        self.code == libc::SI_TKILL
     }
 
     pub fn was_sent_to_thread_by(&self, process: Pid) -> bool {

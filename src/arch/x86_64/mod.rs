@@ -3,6 +3,7 @@
 pub mod argument_flow;
 pub mod code;
 pub mod code_search;
+pub mod finisher;
 pub mod frame_size;
 pub mod injection;
 pub mod jit_frame;

@@ -57,8 +57,6 @@ pub struct UserRegisters(pub(super) libc::user_regs_struct);
 
 impl UserRegisters {
     pub const SIZE: usize = size_of::<libc::user_regs_struct>();
-    /// The offset at which `PTRACE_POKEUSER` finds a system call's result.
-    pub const RESULT_OFFSET: u64 = std::mem::offset_of!(libc::user_regs_struct, rax) as u64;
 
     pub fn from_bytes(bytes: [u8; Self::SIZE]) -> Self {
         // SAFETY: the struct is made of u64 fields alone, so it has no padding and every bit pattern is valid.
@@ -100,6 +98,11 @@ impl UserRegisters {
     /// Returns these registers with another program counter, at which the kernel restarts no system call.
     pub fn at(&self, pc: Address) -> Self {
         Self(libc::user_regs_struct { rip: pc.0, orig_rax: u64::MAX, ..self.0 })
+    }
+
+    /// Returns these registers with another program counter, and the same system call.
+    pub fn with_pc(&self, pc: Address) -> Self {
+        Self(libc::user_regs_struct { rip: pc.0, ..self.0 })
     }
 
     pub fn with_result(&self, rax: u64) -> Self {

@@ -3,7 +3,7 @@
 use super::registers::UserRegisters;
 
 /// The kernel's ERESTARTNOHAND, which restarts the call unless a signal handler runs. User code never sees this result.
-pub const RESTART_UNLESS_HANDLED: i64 = -514;
+pub(super) const RESTART_UNLESS_HANDLED: i64 = -514;
 const RESTART_ALWAYS: i64 = -513;
 const RESTART_IF_ASKED: i64 = -512;
 const RESTART_WITH_SAVED_TIMEOUT: i64 = -516;
@@ -42,6 +42,22 @@ pub enum SyscallDebuggerStopCause {
     },
 }
 
+/// How a wait is given its timeout. `finish_wait.c` has the same values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TimeoutForm {
+    Milliseconds,
+    Timespec,
+    /// The kernel writes the time that is left into the structure.
+    UpdatedTimespec,
+    UpdatedTimeval,
+}
+
+impl TimeoutForm {
+    pub fn is_updated(self) -> bool {
+        matches!(self, Self::UpdatedTimespec | Self::UpdatedTimeval)
+    }
+}
+
 impl Syscall {
     /// The kernel writes a negative number for "not in a system call".
     pub fn from_number(number: i64) -> Option<Self> {
@@ -54,12 +70,30 @@ impl Syscall {
         self.0 == libc::SYS_restart_syscall
     }
 
-    pub fn is_write(self) -> bool {
-        self.0 == libc::SYS_write
+    pub fn number(self) -> i64 {
+        self.0
     }
 
-    pub fn is_write_of_vectors(self) -> bool {
-        self.0 == libc::SYS_writev
+    /// Whether the call starts a thread or a process, and returns in that too. `vfork` does not count, since its child
+    /// has neither its own memory nor its own stack.
+    pub fn starts_thread_or_fork(self) -> bool {
+        [libc::SYS_clone, libc::SYS_clone3, libc::SYS_fork].contains(&self.0)
+    }
+
+    /// The index and the form of the timeout, for the waits of which the kernel does not keep the deadline.
+    pub fn timeout_argument(self) -> Option<(usize, TimeoutForm)> {
+        use libc::*;
+        #[allow(non_upper_case_globals)]
+        Some(match self.0 {
+            SYS_epoll_wait | SYS_epoll_pwait => (3, TimeoutForm::Milliseconds),
+            SYS_rt_sigtimedwait => (2, TimeoutForm::Timespec),
+            SYS_epoll_pwait2 | SYS_semtimedop => (3, TimeoutForm::Timespec),
+            SYS_io_getevents | SYS_IO_PGETEVENTS => (4, TimeoutForm::Timespec),
+            SYS_ppoll => (2, TimeoutForm::UpdatedTimespec),
+            SYS_pselect6 => (4, TimeoutForm::UpdatedTimespec),
+            SYS_select => (4, TimeoutForm::UpdatedTimeval),
+            _ => return None,
+        })
     }
 
     /// Whether this is `rt_sigtimedwait`. Its first argument points to the awaited signals, and /proc shows those as
@@ -119,10 +153,13 @@ impl Syscall {
             SYS_sendto,
             SYS_sendmsg,
             SYS_sendmmsg,
+            SYS_pread64,
+            SYS_pwrite64,
             SYS_preadv2,
             SYS_pwritev2,
             SYS_splice,
             SYS_sendfile,
+            SYS_copy_file_range,
             SYS_accept,
             SYS_accept4,
             SYS_connect,
@@ -142,6 +179,26 @@ impl UserRegisters {
 
     pub fn syscall_result(&self) -> i64 {
         self.0.rax as i64
+    }
+
+    /// The call whose result the thread has. A thread keeps a call's number until it leaves the kernel, even after it has been
+    /// rewound to make the call again. It then has that number where the result was, and is no longer where the
+    /// `syscall` instruction has said that it returns to.
+    pub fn returning_syscall(&self) -> Option<Syscall> {
+        self.syscall().filter(|_| self.is_64_bit() && self.0.rcx == self.0.rip)
+    }
+
+    pub fn syscall_arguments(&self) -> [u64; 6] {
+        [self.0.rdi, self.0.rsi, self.0.rdx, self.0.r10, self.0.r8, self.0.r9]
+    }
+
+    /// Returns the registers with which the kernel makes the interrupted call again, unless a signal handler runs first.
+    pub fn restarted(&self) -> Self {
+        self.with_result(RESTART_UNLESS_HANDLED as u64)
+    }
+
+    pub fn is_restarted_unless_handled(&self) -> bool {
+        self.syscall().is_some() && self.syscall_result() == RESTART_UNLESS_HANDLED
     }
 
     /// Whether the stop made a system call fail that should be restarted instead.

@@ -24,6 +24,11 @@ impl MemoryMapping {
         ["libc.so", "libc-", "ld-musl"].iter().any(|start| name.starts_with(start.as_bytes()))
     }
 
+    pub fn is_loader(&self) -> bool {
+        let name = self.path.file_name().unwrap_or_default().as_bytes();
+        name.starts_with(b"ld-") || name.starts_with(b"ld.so")
+    }
+
     /// Whether this maps the device that holds managed memory.
     pub fn is_managed(&self) -> bool {
         self.path
@@ -36,6 +41,19 @@ impl MemoryMapping {
 pub fn mappings(pid: Pid, tid: Tid) -> Vec<MemoryMapping> {
     let text = std::fs::read(format!("/proc/{pid}/task/{tid}/maps")).unwrap_or_default();
     text.split(|&byte| byte == b'\n').filter_map(parse).collect()
+}
+
+/// Returns the ends of the mappings of code that a process never unmaps, the vDSO's first. A mapping is made of whole pages,
+/// so most end in bytes that nothing uses.
+pub fn ends_of_lasting_code(pid: Pid, tid: Tid) -> Vec<Address> {
+    let executable = std::fs::read_link(format!("/proc/{tid}/exe")).unwrap_or_default();
+    let lasts = |mapping: &MemoryMapping| {
+        mapping.path.as_os_str() == "[vdso]" || mapping.path == executable || mapping.is_libc() || mapping.is_loader()
+    };
+    let mut lasting: Vec<_> =
+        mappings(pid, tid).into_iter().filter(|mapping| mapping.is_code && lasts(mapping)).collect();
+    lasting.sort_by_key(|mapping| mapping.inode != 0);
+    lasting.into_iter().map(|mapping| mapping.range.end).collect()
 }
 
 /// Returns the addresses of all mappings, in order.

@@ -1,6 +1,7 @@
-//! Reads the files of /proc that the sampler needs. They are read thousands of times a second, so they are kept open
-//! and only a few fields are parsed.
+//! Reads the files of /proc. The sampler reads some thousands of times a second, so those are kept open and only a few
+//! fields are parsed.
 
+mod descriptors;
 mod file;
 mod identity;
 mod maps;
@@ -10,12 +11,13 @@ mod status;
 mod syscall;
 mod thread_files;
 
+pub use descriptors::{DescriptorKind, descriptor_blocks, descriptor_kind};
 pub use file::ProcFile;
 pub use identity::{ProcessIdsAndOwner, identity};
-pub use maps::{MemoryMapping, mapped_ranges, mappings};
+pub use maps::{MemoryMapping, ends_of_lasting_code, mapped_ranges, mappings};
 pub use queries::{
-    age_of, all_processes, arguments, executable, is_alive, is_handling, is_own_thread, is_suspended, stat_of,
-    threads_of, tracer_of,
+    age_of, all_processes, arguments, auxiliary_value, executable, has_ended, is_alive, is_handling, is_own_thread,
+    is_suspended, last_run_of, path_as_seen_by, stat_of, threads_of, tracer_of,
 };
 pub use stat::{ExecFingerprint, ProcStat, ProcStateLetter, SchedStat};
 pub use status::ProcStatus;

@@ -7,7 +7,7 @@ use crate::linux::signals::SignalNumber;
 use crate::linux::{Pid, Tid};
 use nix::time::{ClockId, clock_gettime};
 use nix::unistd::{SysconfVar, sysconf};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// Lists the entries of a directory whose names are numbers.
@@ -27,7 +27,7 @@ pub fn threads_of(pid: Pid) -> impl Iterator<Item = Tid> {
 }
 
 pub fn is_own_thread(tid: Tid) -> bool {
-    std::path::Path::new(&format!("/proc/self/task/{tid}")).exists()
+    Path::new(&format!("/proc/self/task/{tid}")).exists()
 }
 
 /// The link is read through a thread, since a process whose main thread has exited shows neither its executable nor its
@@ -74,4 +74,37 @@ pub fn is_suspended(pid: Pid) -> bool {
 pub fn is_handling(pid: Pid, signal: SignalNumber) -> bool {
     let status = threads_of(pid).last().and_then(|tid| ThreadProcFiles::new(pid, tid).status());
     status.is_some_and(|status| status.caught.contains(signal) && !status.pending_for_process.contains(signal))
+}
+
+/// Whether the thread is gone, or is a zombie.
+pub fn has_ended(tid: Tid) -> bool {
+    stat_of(Pid(tid.0)).is_none_or(|stat| stat.state == ProcStateLetter::Dead)
+}
+
+/// The path by which dbgprof reaches the file that has this path for the thread.
+pub fn path_as_seen_by(tid: Tid, path: &Path) -> PathBuf {
+    match path.strip_prefix("/") {
+        Ok(relative) => Path::new(&format!("/proc/{tid}/root")).join(relative),
+        Err(_) => Path::new(&format!("/proc/{tid}/cwd")).join(path),
+    }
+}
+
+/// An entry of the auxiliary vector that the kernel has given a 64-bit program.
+pub fn auxiliary_value(tid: Tid, kind: u64) -> Option<u64> {
+    let bytes = std::fs::read(format!("/proc/{tid}/auxv")).ok()?;
+    let words: Vec<_> = bytes.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect();
+    words.as_chunks().0.iter().find_map(|&[key, value]| (key == kind).then_some(value))
+}
+
+/// The CPU on which the thread last ran, and that CPU's scheduler clock at that moment.
+pub fn last_run_of(tid: Tid) -> Option<(usize, Duration)> {
+    const CPU_FIELD: usize = 39;
+    let read = |name| std::fs::read(format!("/proc/{tid}/task/{tid}/{name}")).ok();
+    let stat = String::from_utf8_lossy(&read("stat")?).into_owned();
+    // The fields after the name begin with the third.
+    let cpu = stat.rsplit_once(')')?.1.split_whitespace().nth(CPU_FIELD - 3)?.parse().ok()?;
+    let sched = String::from_utf8_lossy(&read("sched")?).into_owned();
+    let value = sched.lines().find_map(|line| line.strip_prefix("se.exec_start"))?.rsplit(':').next()?;
+    let milliseconds: f64 = value.trim().parse().ok().filter(|&milliseconds| milliseconds > 0.0)?;
+    Some((cpu, Duration::try_from_secs_f64(milliseconds / 1e3).ok()?))
 }

@@ -2,6 +2,7 @@
 
 use super::tree::{DiscoveredProcess, RunProcessMembership};
 use crate::debugger;
+use crate::linux::front::Front;
 use crate::linux::procfs::{self, ProcFile, stat_of};
 use crate::linux::{Pid, Tid};
 use rustc_hash::FxHashSet;
@@ -28,7 +29,7 @@ impl ProcessDiscovery {
             load_average,
             newest_task_id: None,
             // dbgprof never samples itself, although it is a child of the shell that it may have attached to.
-            ignored_pids: [Pid::own()].into_iter().collect(),
+            ignored_pids: [Pid::own()].into_iter().chain(Front::get().map(|front| front.pid)).collect(),
             tree,
             earliest_next_search: now,
             latest_next_search: now,

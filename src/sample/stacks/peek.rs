@@ -5,6 +5,7 @@ use super::thread::SampledThread;
 use super::traps::{has_breakpoint, trap_kind_of};
 use crate::linux::Tid;
 use crate::linux::procfs::{ProcStat, ProcStateLetter, ProcSyscall, SchedStat};
+use crate::linux::whole_calls::may_end_by_socket_timeout;
 use crate::recording::{
     ObservedStopKind, Sample, SamplingObstacle, StackId, ThreadCounterDeltas, ThreadState, WaitKind,
 };
@@ -32,6 +33,8 @@ pub struct ThreadPeeker {
     page_faults: Option<u64>,
     ticks_without_running: u32,
     stack_peeker: StackPeeker,
+    /// The thread has slept in a transfer that a socket's timeout can end, and may not have returned from it yet.
+    is_in_timed_transfer: bool,
 }
 
 struct ThreadPeekResult {
@@ -58,6 +61,7 @@ impl ThreadPeeker {
             page_faults: None,
             ticks_without_running: 0,
             stack_peeker: StackPeeker::default(),
+            is_in_timed_transfer: false,
         }
     }
 
@@ -66,6 +70,14 @@ impl ThreadPeeker {
         self.ticks_without_running > TICKS_UNTIL_IDLE
             && self.state.is_some_and(|state| state != ThreadState::Running)
             && self.schedstat.is_some()
+    }
+
+    /// Whether a thread that is running at this sample may be stopped. One that has only just woken from a transfer may
+    /// not, until it has had a CPU.
+    pub fn may_be_stopped(&mut self, sample: &Sample) -> bool {
+        let is_in_timed_transfer = self.is_in_timed_transfer;
+        self.is_in_timed_transfer &= sample.growth.timeslices == 0 && self.schedstat.is_some();
+        !is_in_timed_transfer
     }
 
     /// Returns `None` if the thread has not run since its last sample, which is then still valid.
@@ -137,6 +149,7 @@ impl ThreadPeeker {
             context.output.note_obstacle(SamplingObstacle::PtraceDenied);
         }
         let proc_syscall = proc_syscall.ok();
+        self.is_in_timed_transfer = proc_syscall.is_some_and(|call| may_end_by_socket_timeout(thread.tid, &call));
         let is_held = stat.state == ProcStateLetter::Traced;
         let readable = proc_syscall.filter(|_| stat.exec_fingerprint.is_some());
         let (stack, is_at_breakpoint) =

@@ -18,8 +18,8 @@ pub fn capture_by_seize(thread: &SampledThread) -> Result<ThreadStopResult, Seiz
     let tracee = Tracee::stop(thread.tid)?;
     let stopped = Instant::now();
     let registers = tracee.registers()?;
-    if registers.needs_restart() {
-        tracee.restart_syscall()?;
+    if let Some(resuming) = thread.registers_to_resume(tracee.tid(), &registers) {
+        tracee.set_registers(&resuming)?;
     }
     thread.syscall_in(&registers);
     if tracee.tid() != thread.tid || !is_running_stack(&registers) {

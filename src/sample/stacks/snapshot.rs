@@ -65,6 +65,7 @@ enum StackMemory<'a> {
 
 impl<'a> ThreadUnwindInput<'a> {
     pub fn take(thread: &'a SampledThread, registers: UnwindRegisters) -> Self {
+        let registers = thread.whole_calls.for_unwinding(registers);
         let (bottom, sampled_at) = (registers.sp().offset(-RED_ZONE), Instant::now());
         let length =
             thread.stack_top().and_then(|top| top.0.checked_sub(bottom.0)).filter(|&length| length < COPY_LIMIT);
@@ -83,7 +84,8 @@ impl<'a> ThreadUnwindInput<'a> {
         bytes: &'a [u8],
         sampled_at: Instant,
     ) -> Self {
-        Self::new(thread, registers, StackMemory::Copied(registers.sp(), bytes.into()), sampled_at)
+        let copy = StackMemory::Copied(registers.sp(), bytes.into());
+        Self::new(thread, thread.whole_calls.for_unwinding(registers), copy, sampled_at)
     }
 
     /// Lets the first sample of a kernel be named, if its thread is still asleep when the name has been read.

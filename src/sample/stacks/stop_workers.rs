@@ -6,7 +6,8 @@ use super::seize::capture_by_seize;
 use super::stop_result::ThreadStopResult;
 use super::thread::{SampledThread, ThreadStopRate};
 use crate::linux::ptrace::SeizeError;
-use crate::recording::{Record, RunningStackAttempt, SamplingObstacle};
+use crate::linux::whole_calls::FinisherError;
+use crate::recording::{Record, RunningStackAttempt, SamplingObstacle, StopHazard};
 use crate::sample::output::SamplerSharedState;
 use crossbeam_channel::{Receiver, Sender};
 use nix::errno::Errno;
@@ -19,6 +20,7 @@ use std::time::{Duration, Instant};
 const REFUSALS_UNTIL_DENIED: u32 = 25;
 /// dbgprof's own threads keep a thread from its CPU for less than this.
 const LONGEST_OWN_PREEMPTION: Duration = Duration::from_micros(600);
+const PAUSE_AFTER_HAZARD: Duration = Duration::from_secs(1);
 const WORKER_LIMIT: usize = 32;
 /// A stop that has not arrived by then is left to the kernel, which undoes it when dbgprof exits.
 const FINISH_TIMEOUT: Duration = Duration::from_secs(2);
@@ -112,13 +114,35 @@ impl StopWorkerSharedState {
         }
     }
 
+    /// Whether a stop would leave the program as it is. If it would not, the thread is left alone for a while.
+    fn is_harmless(&self, thread: &SampledThread, method: &ThreadStopMethod) -> Result<bool, SeizeError> {
+        let process = &thread.address_space;
+        // LeakSanitizer does not work under a debugger anyway.
+        let is_seize = matches!(method, ThreadStopMethod::Seize);
+        let hazard = match process.prepare_for_stops(thread.tid) {
+            Ok(()) if thread.whole_calls.has_lost_a_call() => Some(StopHazard::UnfinishableCall),
+            Ok(()) if is_seize && process.regions(thread.tid).has_leak_checker() => Some(StopHazard::LeakChecker),
+            Ok(()) => return Ok(true),
+            Err(FinisherError::Gone) => return Ok(false),
+            Err(FinisherError::Denied) => return Err(SeizeError::Refused(Errno::EPERM)),
+            Err(FinisherError::NoRoom) => Some(StopHazard::NoFinisher),
+            Err(FinisherError::Not64Bit) => None,
+        };
+        if let Some(hazard) = hazard {
+            self.output.note_stop_hazard(hazard);
+        }
+        thread.stop_budget.lock().pause_until(Instant::now() + PAUSE_AFTER_HAZARD);
+        Ok(false)
+    }
+
     fn try_stop(&self, ThreadStopRequest { thread, method, rate }: &ThreadStopRequest) -> Result<(), SeizeError> {
         let _in_progress = STOPS_IN_PROGRESS.read();
         let (began, before) = (Instant::now(), thread.files.schedstat());
-        let outcome = match method {
+        let outcome = self.is_harmless(thread, method).and_then(|is_harmless| match method {
+            _ if !is_harmless => Ok(ThreadStopResult::default()),
             ThreadStopMethod::Borrow(borrowable_tracer) => capture_by_borrow(thread, borrowable_tracer, &self.output),
             ThreadStopMethod::Seize => capture_by_seize(thread),
-        };
+        });
         let (ThreadStopResult { stack, held, fault }, outcome) = match outcome {
             Ok(result) => (result, Ok(())),
             Err(error) => (ThreadStopResult::default(), Err(error)),

@@ -1,11 +1,16 @@
 //! The machine code that `dbgprof reach` puts into a program. docs/reach.md explains the method.
 //!
-//! All of it keeps working without dbgprof: if nobody answers, it restores the thread's registers and goes on.
+//! All of it keeps working without dbgprof. None of it is a trap, which would end a program that has no tracer.
 
 mod entry;
+mod jump;
+mod moved_code;
 mod parking;
+mod syscall_sites;
 mod trampoline;
 
-pub use entry::{EntryPatchKind, FunctionEntry, PATCH_LOOKAHEAD, TrapReason};
-pub use parking::{ParkingAddresses, ParkingExtra, ParkingSlot, SystemCall, SystemCallCode};
-pub use trampoline::{Counter, HandleTable, HookCondition, LOCK_PREFIX, NOTIFYING_SIGNAL, Notification, Trampoline};
+pub use entry::{FunctionEntry, PATCH_LOOKAHEAD};
+pub use jump::JumpSite;
+pub use parking::{ParkingAddresses, ParkingExtra, ParkingSlot, SystemCallCode};
+pub use syscall_sites::{SyscallSite, syscall_sites};
+pub use trampoline::{AgentEvent, CountedEvent, SavedRegisters, SyscallEvents, Trampoline};

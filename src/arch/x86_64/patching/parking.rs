@@ -2,12 +2,14 @@
 //!
 //! It touches neither the stack nor the flags, so it works at any instruction and after a stack overflow.
 
+use crate::arch::Address;
 use crate::arch::registers::UserRegisters;
-use crate::arch::{Address, Pid};
 use crate::arch::{SignalMask, SignalNumber};
-use crate::debugger::gdb_hand_over::{ParkedRegisterLayout, RESTORED_REGISTERS};
+use crate::debugger::gdb_hand_over::ParkedRegisterLayout;
 use iced_x86::code_asm::*;
 
+/// The registers that the code changes and restores, by gdb's names.
+const RESTORED_REGISTERS: [&str; 9] = ["rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11"];
 /// The length of `mov REGISTER, VALUE`, and the offset of the value in it.
 const LOAD: (u64, u64) = (10, 2);
 /// `jmp *0(%rip)`, which the target's address follows.
@@ -22,22 +24,6 @@ fn restore(code: &mut CodeAssembler, UserRegisters(r): &UserRegisters) -> Result
     code.dq(&[r.rip])
 }
 
-#[derive(Clone, Copy, Debug)]
-pub enum SystemCall {
-    /// The kernel chooses another address if this one is taken or zero.
-    MapCode {
-        near: Address,
-        size: u64,
-    },
-    MapData {
-        size: u64,
-    },
-    /// Lets this process and its descendants attach where Yama's `ptrace_scope` is 1.
-    AllowTracer(Pid),
-    /// Moves the process into the group with this id.
-    JoinGroup(Pid),
-}
-
 pub struct SystemCallCode {
     pub bytes: Vec<u8>,
     /// The registers with which a thread starts the code.
@@ -49,19 +35,7 @@ impl SystemCallCode {
     /// No code is longer than this.
     pub const SIZE: u64 = 112;
 
-    pub fn new(at: Address, call: SystemCall, afterwards: &UserRegisters) -> Result<Self, IcedError> {
-        let map = |address, size, access: i32| {
-            (
-                libc::SYS_mmap,
-                [address, size, access as u64, (libc::MAP_PRIVATE | libc::MAP_ANONYMOUS) as u64, u64::MAX, 0],
-            )
-        };
-        let (number, arguments) = match call {
-            SystemCall::MapCode { near, size } => map(near.0, size, libc::PROT_READ | libc::PROT_EXEC),
-            SystemCall::MapData { size } => map(0, size, libc::PROT_READ | libc::PROT_WRITE),
-            SystemCall::JoinGroup(group) => (libc::SYS_setpgid, [0, group.0 as u64, 0, 0, 0, 0]),
-            SystemCall::AllowTracer(pid) => (libc::SYS_prctl, [libc::PR_SET_PTRACER as u64, pid.0 as u64, 0, 0, 0, 0]),
-        };
+    pub fn new(at: Address, number: i64, arguments: [u64; 6], afterwards: &UserRegisters) -> Result<Self, IcedError> {
         // The number is loaded by the code, because the return from `execve` overwrites the register.
         let mut code = CodeAssembler::new(64)?;
         code.mov(eax, number as u32)?;
@@ -104,6 +78,7 @@ pub struct ParkingSlot;
 impl ParkingSlot {
     const RESTORES_AT: u64 = 144;
     pub const LAYOUT: ParkedRegisterLayout = ParkedRegisterLayout {
+        registers: &RESTORED_REGISTERS,
         slot_size: 256,
         restores_at: Self::RESTORES_AT,
         first_value: Self::RESTORES_AT + LOAD.1,
@@ -174,11 +149,11 @@ mod tests {
         let words = ParkingAddresses { stays: far, is_parked: far, naps_left: far, nap: far, no_signals: far };
         let code = ParkingSlot::code(far, words, &registers, Some(ParkingExtra::Signal(SignalNumber::ABORT))).unwrap();
         let word = |offset: u64| u64::from_le_bytes(*code[offset as usize..].first_chunk().unwrap());
-        let ParkedRegisterLayout { first_value, value_stride, program_counter, slot_size, restores_at } =
+        let ParkedRegisterLayout { first_value, value_stride, program_counter, slot_size, restores_at, .. } =
             ParkingSlot::LAYOUT;
         assert_eq!([first_value, first_value + 8 * value_stride, program_counter].map(word), [1, 2, 3]);
         assert!(code.len() as u64 <= slot_size && code[restores_at as usize - 1] == 0);
-        let call = SystemCallCode::new(far, SystemCall::MapData { size: 1 }, &registers).unwrap();
+        let call = SystemCallCode::new(far, libc::SYS_mmap, [0; 6], &registers).unwrap();
         assert!(call.bytes.len() as u64 <= SystemCallCode::SIZE);
     }
 }

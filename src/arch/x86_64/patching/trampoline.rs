@@ -1,117 +1,154 @@
-//! The code to which a patched function jumps. It counts inside the program, and stops for dbgprof only at a limit.
+//! The code to which a patch jumps. It counts a call or tells the agent of an event, and then runs the instructions that
+//! the patch has displaced.
 //!
-//! A thread stops by sending itself [`NOTIFYING_SIGNAL`], which its tracer sees. If dbgprof has died, the signal does
-//! nothing, and the code that follows it lifts the counter's limit.
+//! It keeps every register but the flags, because compilers let a caller rely on the registers that a known callee does
+//! not use.
 
 use super::entry::FunctionEntry;
+use super::moved_code::{MovedCode, move_to, size_when_moved};
+use super::syscall_sites::SyscallSite;
 use crate::arch::Address;
-use crate::arch::registers::{UserRegisters, WORD};
-use crate::arch::{SignalMask, SignalNumber};
+use crate::arch::injection::SYSCALL;
+use crate::arch::registers::{RED_ZONE, UserRegisters, WORD};
 use iced_x86::BlockEncoderOptions;
 use iced_x86::code_asm::*;
 use std::ops::Range;
 
-/// It is ignored by default, and a program that handles it only looks at its terminal's size again.
-pub const NOTIFYING_SIGNAL: SignalNumber = SignalNumber::WINCH;
-/// Written to one of [`Trampoline::lock_prefixes`], it makes the count atomic.
-pub const LOCK_PREFIX: u8 = 0xf0;
-/// A write that is longer than this many bytes is not searched for a text.
-const LONGEST_SEARCHED_WRITE: i32 = 1024;
+/// A trampoline's own instructions take at most this many bytes.
+const OWN_CODE_SIZE: u64 = 160;
 
-/// Two words in the program: how many events it has counted, and how many pass before each further one stops.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Counter(pub Address);
-
-impl Counter {
-    pub const SIZE: u64 = 2 * WORD as u64;
-    pub const NO_LIMIT: u64 = u64::MAX;
-
-    pub fn limit(self) -> Address {
-        self.0.offset(WORD)
-    }
+/// A call of the agent: the address of its `enter_agent`, and the event.
+#[derive(Clone, Copy)]
+pub struct AgentEvent {
+    pub entry: Address,
+    pub event: i32,
 }
 
-/// A hash table in the program with a word for each kernel handle, whose lowest bit says whether it is counted. The next
-/// slot is tried if one is taken.
-#[derive(Clone, Copy, Debug)]
-pub struct HandleTable(pub Address);
-
-impl HandleTable {
-    pub const SLOTS: u64 = 1 << 16;
-    pub const SIZE: u64 = Self::SLOTS * WORD as u64;
-    const UNUSED_BITS: u32 = 4;
-
-    /// The slots in which the program looks for this handle, in order.
-    pub fn slots_for(self, handle: Address) -> impl Iterator<Item = Address> {
-        (handle.0 >> Self::UNUSED_BITS..).map(move |index| self.0.offset((index % Self::SLOTS) as i64 * WORD))
-    }
-
-    pub fn entry(handle: Address, is_counted: bool) -> u64 {
-        handle.0 ^ u64::from(is_counted)
-    }
+/// Where a trampoline counts its calls.
+#[derive(Clone, Copy)]
+pub struct CountedEvent {
+    /// Calls are counted while this word is not zero.
+    pub is_counting: Address,
+    /// The count is atomic while this word is not zero. A plain one is several times faster.
+    pub has_threads: Address,
+    /// This word points to the counts.
+    pub counts: Address,
+    pub count_offset: i32,
+    pub limit_offset: i32,
+    /// The number of earlier calls is added to this event, above its lowest byte.
+    pub over_limit: AgentEvent,
 }
 
-/// Which calls of a function are counted, and on which counter.
-#[derive(Clone, Copy, Debug)]
-pub enum HookCondition {
-    Always(Counter),
-    /// The function launches the kernel whose handle is its first or second argument.
-    Launch {
-        handle_argument: u8,
-        table: HandleTable,
-        launches: Counter,
-        unknown_handles: Counter,
-    },
-    /// The function writes to its first argument, and counts if that is standard output or standard error.
-    Output(Counter),
-    /// As `Output`, for `write` itself. A write that holds one of the texts counts on `with_text` too.
-    SearchedOutput {
-        all: Counter,
-        texts: [[u8; 8]; 2],
-        with_text: Counter,
-    },
+#[derive(Clone, Copy)]
+pub struct SyscallEvents {
+    pub before: AgentEvent,
+    /// This is for a call that returns zero in a new thread or process.
+    pub in_child: Option<AgentEvent>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Trampoline {
     pub code: Range<Address>,
-    /// Where a thread stands that has sent itself the signal.
-    pub notifies_at: Address,
-    /// Where the function's own instructions begin.
-    pub displaced_at: Address,
-    /// Counts are not atomic at first, which is faster while the process has one thread.
-    pub lock_prefixes: Vec<Address>,
+    /// The bytes between the program's stack and the event.
+    skipped_stack: i64,
     origins: Vec<(Address, Address)>,
 }
 
 impl Trampoline {
-    pub const SIZE: u64 = 512;
-    const NOTIFYING_PART: usize = 384;
+    pub fn size_for_function(entry: &FunctionEntry) -> u64 {
+        OWN_CODE_SIZE + size_when_moved(&entry.displaced)
+    }
 
-    /// Returns the trampoline and its bytes. It keeps every register but the flags, because compilers let a caller rely
-    /// on the registers that a known callee does not use.
-    pub fn build(at: Address, entry: &FunctionEntry, condition: HookCondition) -> Result<(Self, Vec<u8>), IcedError> {
-        let notifying_part = at.offset(Self::NOTIFYING_PART as i64);
-        let mut counting = CountingCode { code: CodeAssembler::new(64)?, notifying_part, lock_prefixes: Vec::new() };
-        let mut pass = counting.code.create_label();
-        counting.code.push(rax)?;
-        counting.code.push(rcx)?;
-        counting.count_if(condition, pass)?;
-        counting.code.set_label(&mut pass)?;
-        counting.code.pop(rcx)?;
-        counting.code.pop(rax)?;
-        let counted = counting.code.assemble_options(at.0, BlockEncoderOptions::RETURN_NEW_INSTRUCTION_OFFSETS)?;
-        let address_of = |label: &CodeLabel| counted.label_ip(label).map(Address);
-        let lock_prefixes = counting.lock_prefixes.iter().map(address_of).collect::<Result<_, _>>()?;
+    pub fn size_for_syscall(site: &SyscallSite) -> u64 {
+        OWN_CODE_SIZE + size_when_moved(&site.displaced_at(Address(0)))
+    }
 
-        let displaced_at = at.offset(counted.inner.code_buffer.len() as i64);
-        let moved = entry.moved_to(displaced_at)?;
-        let (notifying, notifies_at) = notifying_code(notifying_part, address_of(&pass)?)?;
-        let mut bytes = [counted.inner.code_buffer, moved.bytes].concat();
-        bytes.resize(Self::NOTIFYING_PART, 0);
-        bytes.extend(notifying);
-        let code = at..at.offset(Self::SIZE as i64);
-        Ok((Self { code, notifies_at, displaced_at, lock_prefixes, origins: moved.origins }, bytes))
+    /// Counts the calls of a function. It enters the agent only from the limit on.
+    pub fn counting(at: Address, entry: &FunctionEntry, counted: CountedEvent) -> Result<(Self, Vec<u8>), IcedError> {
+        let mut code = CodeAssembler::new(64)?;
+        let [mut agent, mut add, mut over_limit, mut pass, mut end] = [(); 5].map(|()| code.create_label());
+        code.push(rax)?;
+        code.push(rcx)?;
+        code.mov(rcx, counted.is_counting.0)?;
+        code.cmp(byte_ptr(rcx), 0)?;
+        code.je(pass)?;
+        code.mov(rcx, counted.counts.0)?;
+        code.cmp(byte_ptr(rcx + counted.has_threads.0.wrapping_sub(counted.counts.0) as i32), 0)?;
+        code.mov(rcx, qword_ptr(rcx))?;
+        code.mov(eax, 1)?;
+        code.je(add)?;
+        const LOCK_PREFIX: u8 = 0xf0;
+        code.db(&[LOCK_PREFIX])?;
+        code.set_label(&mut add)?;
+        code.xadd(qword_ptr(rcx + counted.count_offset), rax)?;
+        code.cmp(rax, qword_ptr(rcx + counted.limit_offset))?;
+        code.jae(over_limit)?;
+        code.set_label(&mut pass)?;
+        code.pop(rcx)?;
+        code.pop(rax)?;
+        code.jmp(end)?;
+
+        code.set_label(&mut agent)?;
+        code.dq(&[counted.over_limit.entry.0])?;
+        code.set_label(&mut over_limit)?;
+        code.shl(rax, 8)?;
+        code.or(rax, counted.over_limit.event)?;
+        code.pop(rcx)?;
+        code.xchg(qword_ptr(rsp), rax)?;
+        code.call(qword_ptr(agent))?;
+        code.add(rsp, WORD as i32)?;
+        code.set_label(&mut end)?;
+        code.zero_bytes()?;
+        Self::before_function(at, code, entry)
+    }
+
+    /// Tells the agent of each call of a function. The agent can return from the function in its place.
+    pub fn reporting(at: Address, entry: &FunctionEntry, event: AgentEvent) -> Result<(Self, Vec<u8>), IcedError> {
+        let mut code = CodeAssembler::new(64)?;
+        let mut end = code.create_label();
+        call_agent(&mut code, event, 0)?;
+        code.je(end)?;
+        code.ret()?;
+        code.set_label(&mut end)?;
+        code.zero_bytes()?;
+        Self::before_function(at, code, entry)
+    }
+
+    fn before_function(
+        at: Address,
+        mut code: CodeAssembler,
+        entry: &FunctionEntry,
+    ) -> Result<(Self, Vec<u8>), IcedError> {
+        let mut bytes = code.assemble(at.0)?;
+        let moved = move_to(at.offset(bytes.len() as i64), &entry.displaced, true)?;
+        bytes.extend(moved.bytes);
+        Ok((Self { code: at..at.offset(bytes.len() as i64), skipped_stack: 0, origins: moved.origins }, bytes))
+    }
+
+    /// Tells the agent of a system call, which the agent can make in the program's place. Otherwise the program's own
+    /// instruction makes it, so that a thread which waits in the call has a stack that any unwinder can read.
+    pub fn for_syscall(
+        at: Address,
+        (site, start): (&SyscallSite, Address),
+        events: SyscallEvents,
+    ) -> Result<(Self, Vec<u8>), IcedError> {
+        let MovedCode { mut bytes, origins } = move_to(at, &site.displaced_at(start), false)?;
+        let after_call = site.end_at(start);
+        let mut code = CodeAssembler::new(64)?;
+        call_agent(&mut code, events.before, RED_ZONE)?;
+        code.jne(after_call.0)?;
+        match events.in_child {
+            Some(in_child) => {
+                code.syscall()?;
+                code.test(rax, rax)?;
+                code.jnz(after_call.0)?;
+                call_agent(&mut code, in_child, RED_ZONE)?;
+                code.jmp(after_call.0)?;
+            }
+            None => code.jmp(after_call.0 - SYSCALL.len() as u64)?,
+        }
+        bytes.extend(code.assemble_options(at.0 + bytes.len() as u64, BlockEncoderOptions::NONE)?.inner.code_buffer);
+        Ok((Self { code: at..at.offset(bytes.len() as i64), skipped_stack: RED_ZONE, origins }, bytes))
     }
 
     /// The address from which the instruction at `pc` was moved here.
@@ -120,155 +157,48 @@ impl Trampoline {
     }
 }
 
-/// The first part of a trampoline, which may change `rax` and `rcx`.
-struct CountingCode {
-    code: CodeAssembler,
-    notifying_part: Address,
-    lock_prefixes: Vec<CodeLabel>,
+/// Leaves the zero flag set unless the agent has done the program's work.
+fn call_agent(code: &mut CodeAssembler, event: AgentEvent, skipped_stack: i64) -> Result<(), IcedError> {
+    let [mut agent, mut call] = [(); 2].map(|()| code.create_label());
+    code.jmp(call)?;
+    code.set_label(&mut agent)?;
+    code.dq(&[event.entry.0])?;
+    code.set_label(&mut call)?;
+    code.lea(rsp, rsp - skipped_stack)?;
+    code.push(event.event)?;
+    code.call(qword_ptr(agent))?;
+    code.cmp(qword_ptr(rsp), 0)?;
+    code.lea(rsp, rsp + skipped_stack + WORD)
 }
 
-impl CountingCode {
-    fn count_if(&mut self, condition: HookCondition, pass: CodeLabel) -> Result<(), IcedError> {
-        match condition {
-            HookCondition::Always(counter) => self.count(counter),
-            HookCondition::Launch { handle_argument, table, launches, unknown_handles } => {
-                let mut unknown = self.code.create_label();
-                self.look_up(if handle_argument == 0 { rdi } else { rsi }, table, pass, unknown)?;
-                self.count(launches)?;
-                self.code.jmp(pass)?;
-                self.code.set_label(&mut unknown)?;
-                self.count(unknown_handles)
-            }
-            HookCondition::Output(counter) => {
-                self.code.lea(eax, rdi - libc::STDOUT_FILENO)?;
-                self.code.cmp(eax, libc::STDERR_FILENO - libc::STDOUT_FILENO)?;
-                self.code.ja(pass)?;
-                self.count(counter)
-            }
-            HookCondition::SearchedOutput { all, texts, with_text } => {
-                self.count_if(HookCondition::Output(all), pass)?;
-                self.search(texts, pass)?;
-                self.count(with_text)
-            }
-        }
+/// The `struct saved_registers` of a thread that is in the agent.
+pub struct SavedRegisters {
+    pub at: Address,
+    pub words: [u64; Self::WORDS],
+}
+
+impl SavedRegisters {
+    pub const WORDS: usize = 17;
+
+    /// An address in the trampoline that the thread has come from.
+    pub fn return_address(&self) -> Address {
+        Address(self.words[15])
     }
 
-    /// At the limit, this leaves with the counter in `rcx` and the number of earlier events in `rax`.
-    fn count(&mut self, counter: Counter) -> Result<(), IcedError> {
-        let code = &mut self.code;
-        let mut prefix = code.create_label();
-        code.mov(rcx, counter.0.0)?;
-        code.mov(eax, 1)?;
-        code.set_label(&mut prefix)?;
-        code.nop()?;
-        code.xadd(qword_ptr(rcx), rax)?;
-        code.cmp(rax, qword_ptr(rcx + WORD))?;
-        self.lock_prefixes.push(prefix);
-        code.jae(self.notifying_part.0)
-    }
-
-    /// Goes on if the handle is counted.
-    fn look_up(
-        &mut self,
-        handle: AsmRegister64,
-        table: HandleTable,
-        pass: CodeLabel,
-        unknown: CodeLabel,
-    ) -> Result<(), IcedError> {
-        let code = &mut self.code;
-        let mut next_slot = code.create_label();
-        code.test(handle, handle)?;
-        code.jz(pass)?;
-        code.mov(rax, handle)?;
-        code.shr(rax, HandleTable::UNUSED_BITS)?;
-        code.set_label(&mut next_slot)?;
-        code.and(eax, HandleTable::SLOTS as u32 - 1)?;
-        code.mov(rcx, table.0.0)?;
-        code.mov(rcx, qword_ptr(rcx + rax * 8))?;
-        code.inc(eax)?;
-        code.test(rcx, rcx)?;
-        code.jz(unknown)?;
-        code.xor(rcx, handle)?;
-        code.jz(pass)?;
-        code.cmp(rcx, 1)?;
-        code.jne(next_slot)
-    }
-
-    /// Goes on if the buffer of a `write` holds one of the texts.
-    fn search(&mut self, texts: [[u8; 8]; 2], pass: CodeLabel) -> Result<(), IcedError> {
-        let code = &mut self.code;
-        let (mut next_byte, mut found) = (code.create_label(), code.create_label());
-        code.cmp(rdx, LONGEST_SEARCHED_WRITE)?;
-        code.ja(pass)?;
-        code.lea(rcx, rdx - (WORD - 1))?;
-        code.set_label(&mut next_byte)?;
-        code.dec(rcx)?;
-        code.js(pass)?;
-        for text in texts {
-            code.mov(rax, u64::from_le_bytes(text))?;
-            code.cmp(rax, qword_ptr(rsi + rcx))?;
-            code.je(found)?;
-        }
-        code.jmp(next_byte)?;
-        code.set_label(&mut found)
+    /// The registers with which the thread came to the trampoline, and this program counter. `in_agent` are those that it
+    /// has now.
+    pub fn restored(&self, in_agent: &UserRegisters, trampoline: &Trampoline, pc: Address) -> UserRegisters {
+        let UserRegisters(mut r) = in_agent.at(pc);
+        [r.r15, r.r14, r.r13, r.r12, r.rbp, r.rbx, r.r11, r.r10, r.r9, r.r8, r.rax, r.rcx, r.rdx, r.rsi, r.rdi, _, _] =
+            self.words;
+        r.rsp = self.at.offset(size_of_val(&self.words) as i64 + trampoline.skipped_stack).0;
+        UserRegisters(r)
     }
 }
 
-/// The registers that the system calls of [`notifying_code`] change, apart from `rax` and `rcx`.
-const SAVED: [AsmRegister64; 5] = [rdi, rsi, rdx, r10, r11];
-
-/// Returns the code, and the address at which the signal arrives. The thread may have the signal blocked.
-fn notifying_code(at: Address, pass: Address) -> Result<(Vec<u8>, Address), IcedError> {
-    let mut code = CodeAssembler::new(64)?;
-    let mut notified = code.create_label();
-    let system_call =
-        |code: &mut CodeAssembler, number: i64| code.mov(eax, number as u32).and_then(|()| code.syscall());
-    SAVED.into_iter().chain([rcx, rax]).try_for_each(|register| code.push(register))?;
-    code.push(0)?;
-    code.push(1i32 << (NOTIFYING_SIGNAL.0 - 1))?;
-    code.mov(edi, libc::SIG_UNBLOCK)?;
-    code.mov(rsi, rsp)?;
-    code.lea(rdx, rsp + WORD)?;
-    code.mov(r10d, size_of::<SignalMask>() as u32)?;
-    system_call(&mut code, libc::SYS_rt_sigprocmask)?;
-    system_call(&mut code, libc::SYS_gettid)?;
-    code.mov(edi, eax)?;
-    code.mov(esi, NOTIFYING_SIGNAL.0)?;
-    system_call(&mut code, libc::SYS_tkill)?;
-
-    code.set_label(&mut notified)?;
-    code.mov(edi, libc::SIG_SETMASK)?;
-    code.mov(rsi, rdx)?;
-    code.xor(edx, edx)?;
-    system_call(&mut code, libc::SYS_rt_sigprocmask)?;
-    code.add(rsp, 3 * WORD as i32)?;
-    code.pop(rcx)?;
-    code.mov(qword_ptr(rcx + WORD), Counter::NO_LIMIT as i32)?;
-    SAVED.into_iter().rev().try_for_each(|register| code.pop(register))?;
-    code.jmp(pass.0)?;
-    let assembled = code.assemble_options(at.0, BlockEncoderOptions::RETURN_NEW_INSTRUCTION_OFFSETS)?;
-    let notifies_at = Address(assembled.label_ip(&notified)?);
-    Ok((assembled.inner.code_buffer, notifies_at))
-}
-
-/// What a thread that stands at [`Trampoline::notifies_at`] has on its stack.
-pub struct Notification {
-    pub counter: Counter,
-    /// How many events the counter had before this one.
-    pub earlier_events: u64,
-    pub signal_mask: SignalMask,
-    /// The registers with which the function was entered, but for the program counter.
-    pub registers: UserRegisters,
-}
-
-impl Notification {
-    pub const STACK_WORDS: usize = 11;
-
-    pub fn from_stack(mut registers: UserRegisters, stack: [u64; Self::STACK_WORDS]) -> Self {
-        let r = &mut registers.0;
-        let (mask, earlier_events, counter);
-        [_, mask, earlier_events, counter, r.r11, r.r10, r.rdx, r.rsi, r.rdi, r.rcx, r.rax] = stack;
-        (r.rsp, r.orig_rax) = (r.rsp + size_of_val(&stack) as u64, u64::MAX);
-        Self { counter: Counter(Address(counter)), earlier_events, signal_mask: SignalMask(mask), registers }
+impl UserRegisters {
+    /// Sends a program that has not run yet to the agent's `start_agent`.
+    pub fn starting_with_agent(&self, start_agent: Address) -> Self {
+        Self(libc::user_regs_struct { rcx: self.0.rip, ..self.at(start_agent).0 })
     }
 }

@@ -3,6 +3,7 @@
 use super::injector::{ScratchStackSlot, SyscallInjector};
 use super::inspector::ThreadInspectorForBorrow;
 use crate::arch::injection::{InjectedSyscall, SYSCALL, SignalInfo, TIMESPEC_INVALIDATING_OFFSET, timespec};
+use crate::arch::registers::UserRegisters;
 use crate::linux::Tid;
 use crate::linux::ptrace::SeizeError;
 use crate::linux::signals::{SignalMask, SignalNumber};
@@ -125,9 +126,7 @@ fn drain_behind_syscall(
     let tid = thread.tid();
     tracer.set_recovery_frame(ScratchStackSlot::ReturnToPollFrame);
     let Some(registers) = tracer.registers(tid)? else { return Ok(false) };
-    if registers.needs_restart() {
-        tracer.call(InjectedSyscall::RestartSyscall(tid))?;
-    }
+    keep_call_whole(tracer, thread, &registers)?;
     let rewound = registers.before_syscall();
     if !registers.is_entering_syscall() || thread.read_code(rewound.for_unwinding().pc()) != Some(SYSCALL) {
         return Ok(false);
@@ -154,6 +153,19 @@ fn drain_behind_syscall(
         && resume_to_stop(tracer, thread, None)?
         && tracer.signal_info(tid)?.is_some_and(is_sampling_signal)
         && tracer.call(InjectedSyscall::Resume(tid, None))?)
+}
+
+/// Repairs the system call that the sampling signal has interrupted, if there is one.
+pub fn keep_call_whole(
+    tracer: &mut impl SyscallInjector,
+    thread: &impl ThreadInspectorForBorrow,
+    at_stop: &UserRegisters,
+) -> Result<(), SeizeError> {
+    if let Some(resuming) = thread.registers_to_resume(at_stop) {
+        tracer.write(ScratchStackSlot::TemporaryState, &resuming.to_bytes())?;
+        tracer.call(InjectedSyscall::SetRegisters(thread.tid(), tracer.address(ScratchStackSlot::TemporaryState)))?;
+    }
+    Ok(())
 }
 
 /// Resumes a thread that can only stop again or die as soon as it gets a CPU, and returns whether it stopped. The

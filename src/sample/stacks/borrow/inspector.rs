@@ -2,6 +2,7 @@
 //! of a borrow can be tested without a process.
 
 use super::stop_wait::{StopWaitOutcome, await_stop};
+use crate::arch::registers::UserRegisters;
 use crate::linux::procfs::{ProcStatus, SchedStat};
 use crate::linux::{Address, Tid, memory};
 use crate::sample::stacks::displaced_step::is_displaced_instruction;
@@ -20,6 +21,9 @@ pub trait ThreadInspectorForBorrow {
     fn read_code<const N: usize>(&self, address: Address) -> Option<[u8; N]>;
 
     fn is_in_displaced_step(&self, pc: Address) -> bool;
+
+    /// The registers with which the system call that a stop has interrupted stays whole, if they differ.
+    fn registers_to_resume(&self, at_stop: &UserRegisters) -> Option<UserRegisters>;
 
     /// Waits without a time limit, and returns whether the thread stopped rather than died.
     fn await_stop(&self) -> bool;
@@ -48,6 +52,10 @@ impl ThreadInspectorForBorrow for SampledThread {
 
     fn is_in_displaced_step(&self, pc: Address) -> bool {
         is_displaced_instruction(self, pc)
+    }
+
+    fn registers_to_resume(&self, at_stop: &UserRegisters) -> Option<UserRegisters> {
+        SampledThread::registers_to_resume(self, self.tid, at_stop)
     }
 
     fn await_stop(&self) -> bool {

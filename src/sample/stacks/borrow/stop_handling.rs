@@ -1,6 +1,6 @@
 //! Decides what to do with a thread that has stopped after the sampling signal was sent to it.
 
-use super::drain::drain;
+use super::drain::{drain, keep_call_whole};
 use super::injector::{ScratchStackSlot, SyscallInjector};
 use super::inspector::ThreadInspectorForBorrow;
 use super::single_step::NotSingleSteppingEvidence;
@@ -42,11 +42,9 @@ pub fn handle_stop(
         tracer.call(InjectedSyscall::Step(tid))?;
         return Ok(Err(BorrowNoStackReason::DisplacedStep));
     }
+    keep_call_whole(tracer, thread, &registers)?;
     if !evidence.holds_at(thread, &registers) {
         return Ok(Err(BorrowNoStackReason::LeftToDebugger));
-    }
-    if registers.needs_restart() {
-        tracer.call(InjectedSyscall::RestartSyscall(tid))?;
     }
     Ok(Ok(registers))
 }

@@ -6,7 +6,8 @@ use crate::sample::stacks::thread::SampledThread;
 use std::time::{Duration, Instant};
 
 /// How long a signal that is pending and not blocked may take. The thread can be in a slow ioctl, or waiting for a CPU.
-const DELIVERY_TIMEOUT: Duration = Duration::from_millis(500);
+/// A signal that comes after dbgprof has given up can interrupt a call for good, so the limit is only for a stuck thread.
+const DELIVERY_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long dbgprof waits for a signal that is blocked, or that something else has taken.
 const UNDELIVERABLE_TIMEOUT: Duration = Duration::from_millis(3);
 

@@ -4,8 +4,9 @@ use super::injector::{ScratchStackSlot, SyscallInjector};
 use crate::arch::injection::{CALL_AND_RETURN, InjectedSyscall, LibcGadgets, SIGNAL_RETURN, ScratchStack, SignalInfo};
 use crate::arch::registers::UserRegisters;
 use crate::arch::syscalls::{Syscall, SyscallWaitKind};
-use crate::linux::ptrace::{PtraceStop, SeizeError, Tracee};
+use crate::linux::ptrace::{SeizeError, Tracee};
 use crate::linux::signals::SignalMask;
+use crate::linux::wait::PtraceStop;
 use crate::linux::{Address, Tid, memory};
 use crate::sample::stacks::thread::{OwnStopMarker, SampledThread};
 use parking_lot::{Mutex, MutexGuard};
@@ -43,8 +44,8 @@ impl BorrowableTracer {
             || !saved_registers.was_asleep()
             || tracee.last_stop() != PtraceStop::Interrupt
         {
-            if saved_registers.needs_restart() {
-                tracee.restart_syscall()?;
+            if let Some(resuming) = self.thread.registers_to_resume(tracee.tid(), &saved_registers) {
+                tracee.set_registers(&resuming)?;
             }
             return Ok(None);
         }

@@ -1,9 +1,10 @@
 //! Tracks the code that one process has mapped.
 
 use super::interner::{FileIdentity, StackInterner};
-use super::module_file::open_module_file;
+use super::module_file::{has_leak_checker, open_module_file};
 use super::perf_map::PerfMap;
 use crate::linux::procfs::{self, MemoryMapping};
+use crate::linux::whole_calls::{Finisher, FinisherError};
 use crate::linux::{Address, ElfAddress, Pid, Tid, memory};
 use crate::recording::ModuleId;
 use crate::sample::stacks::kernels::KernelNameCache;
@@ -28,6 +29,7 @@ pub struct AddressSpace {
     pub kernel_handles: Mutex<KernelNameCache>,
     cache: Mutex<CachedMappings>,
     perf_map: Mutex<PerfMap>,
+    finisher: Mutex<Option<Finisher>>,
     /// This is set for a fork, which has its parent's generated code but no perf map that lists it.
     parent: Option<Arc<AddressSpace>>,
 }
@@ -48,6 +50,7 @@ pub struct ExecutableMappings(Arc<[Arc<MappingWithElfFile>]>);
 struct MappingWithElfFile {
     mapping: MemoryMapping,
     file: Option<(FileIdentity, Arc<ElfImage>)>,
+    has_leak_checker: bool,
     /// How often the file has seemed replaced. After a few times, the program is taken to have patched its own headers.
     header_mismatches: AtomicU8,
     /// The module, and the ELF address of the mapping's first byte. They are set when a stack first passes through.
@@ -77,7 +80,23 @@ impl AddressSpace {
             kernel_handles: Mutex::default(),
             cache: Mutex::default(),
             perf_map: Mutex::default(),
+            finisher: Mutex::default(),
         })
+    }
+
+    /// Makes sure that the process has the code which finishes an interrupted call. No thread may be stopped without it.
+    pub fn prepare_for_stops(&self, via_tid: Tid) -> Result<(), FinisherError> {
+        let mut finisher = self.finisher.lock();
+        if finisher.is_none() {
+            *finisher = Some(Finisher::install(self.pid, via_tid)?);
+        }
+        Ok(())
+    }
+
+    /// The process may have called `execve` since it was prepared.
+    pub fn current_finisher(&self, via_tid: Tid) -> Option<Finisher> {
+        let known = self.finisher.lock().filter(|finisher| finisher.is_in_place(via_tid));
+        known.or_else(|| Finisher::install(self.pid, via_tid).ok())
     }
 
     pub fn note_mapped_bytes(&self, mapped_bytes: u64) {
@@ -127,6 +146,7 @@ impl AddressSpace {
                 let file =
                     mapping.is_code.then(|| open_module_file(&mapping, self.pid, via_tid, &self.interner)).flatten();
                 Arc::new(MappingWithElfFile {
+                    has_leak_checker: file.as_ref().is_some_and(|(_, image)| has_leak_checker(&mapping, image)),
                     mapping,
                     file,
                     header_mismatches: AtomicU8::new(0),
@@ -205,6 +225,10 @@ impl ExecutableMappings {
         let from = &self.0[self.0.partition_point(|region| region.mapping.range.end <= range.start)..];
         let overlapping = from.iter().take_while(move |region| region.mapping.range.start < range.end);
         overlapping.map(|region| Some(region.module.get()?.as_ref()?.0.id))
+    }
+
+    pub fn has_leak_checker(&self) -> bool {
+        self.0.iter().any(|region| region.has_leak_checker)
     }
 
     pub fn is_managed(&self, address: Address) -> bool {

@@ -30,6 +30,16 @@ pub fn open_module_file(
     Some((identity, image))
 }
 
+/// Whether the module is, or has built in, the runtime of LeakSanitizer or AddressSanitizer.
+pub fn has_leak_checker(mapping: &MemoryMapping, image: &ElfImage) -> bool {
+    const LIBRARIES: [&str; 3] = ["libasan.", "liblsan.", "libclang_rt.asan"];
+    let name = mapping.path.file_name().unwrap_or_default().to_string_lossy();
+    // The runtime starts itself from this section, which few other programs have.
+    let may_have_it_built_in = image.is_program && image.has_section(".preinit_array");
+    LIBRARIES.iter().any(|library| name.starts_with(library))
+        || (may_have_it_built_in && image.symbol("__lsan_do_leak_check").is_some())
+}
+
 pub fn own_libc() -> Option<PathBuf> {
     let own = Pid::own();
     procfs::mappings(own, own.main_thread()).into_iter().find(MemoryMapping::is_libc).map(|mapping| mapping.path)

@@ -5,6 +5,7 @@ mod frequent_wakes;
 mod perf_coverage;
 mod sampled_thread;
 mod stop_budget;
+mod whole_calls;
 
 pub use borrow_history::ThreadBorrowHistory;
 pub use sampled_thread::{OwnStopMarker, SampledThread};

@@ -3,6 +3,7 @@
 use super::borrow_history::ThreadBorrowHistory;
 use super::perf_coverage::ThreadStackSourceState;
 use super::stop_budget::ThreadStopBudget;
+use super::whole_calls::WholeCallKeeper;
 use crate::arch::registers::UserRegisters;
 use crate::arch::syscalls::Syscall;
 use crate::linux::procfs::{ProcSyscall, ThreadProcFiles};
@@ -25,6 +26,7 @@ pub struct SampledThread {
     pub borrow_history: Mutex<ThreadBorrowHistory>,
     pub perf_coverage: Mutex<ThreadStackSourceState>,
     pub python: PythonStackReader,
+    pub whole_calls: WholeCallKeeper,
     pub is_driver_thread: AtomicBool,
     /// Whether any stack of the thread has had more than one frame.
     pub has_shown_callers: AtomicBool,
@@ -57,6 +59,7 @@ impl SampledThread {
             borrow_history: Mutex::default(),
             perf_coverage: Mutex::default(),
             python: PythonStackReader::new(python, tid),
+            whole_calls: WholeCallKeeper::default(),
             is_driver_thread: AtomicBool::new(false),
             has_shown_callers: AtomicBool::new(false),
             faults_at_last_stop: AtomicU64::new(u64::MAX),
@@ -69,6 +72,7 @@ impl SampledThread {
     /// Fails with `ENODATA` if the thread is running.
     pub fn proc_syscall(&self) -> nix::Result<ProcSyscall> {
         let proc_syscall = self.files.proc_syscall()?;
+        let proc_syscall = self.whole_calls.call_finished_at(proc_syscall.pc).unwrap_or(proc_syscall);
         if awaits_sampling_signal(self.tid, &proc_syscall) {
             self.borrow_history.lock().mark_signal_in_use();
         }
@@ -91,6 +95,11 @@ impl SampledThread {
             Some((original, last_pc, last_sp)) if call.is_restart() && (last_pc, last_sp) == (pc, sp) => Some(original),
             _ => Some(last.insert((call, pc, sp)).0),
         }
+    }
+
+    /// Returns the registers that the stopped thread must get so that its system call stays whole, if any.
+    pub fn registers_to_resume(&self, stopped_as: Tid, at_stop: &UserRegisters) -> Option<UserRegisters> {
+        self.whole_calls.registers_to_resume(stopped_as, &self.address_space, at_stop)
     }
 
     pub fn code_at(&self, address: Address) -> Option<MappedCode> {

@@ -53,7 +53,10 @@ fn a_system_call_that_the_signal_interrupted_is_restarted() {
         let mut debugger = FakeDebuggerThread::new(&[stop]);
         debugger.registers = Some(registers(libc::SYS_epoll_wait, -libc::EINTR, false));
         assert_eq!(handle(&mut debugger, &FakeProgramThread::default()), reason);
-        assert_eq!(debugger.changes(), ["restart"]);
+        assert_eq!(debugger.changes(), ["temporary registers"]);
+        let resuming =
+            UserRegisters::from_bytes(debugger.data_in(ScratchStackSlot::TemporaryState).try_into().unwrap());
+        assert!(resuming.is_restarted_unless_handled());
     }
 }
 

@@ -104,6 +104,10 @@ impl ThreadInspectorForBorrow for FakeProgramThread {
         self.is_in_displaced_step
     }
 
+    fn registers_to_resume(&self, at_stop: &UserRegisters) -> Option<UserRegisters> {
+        at_stop.needs_restart().then(|| at_stop.restarted())
+    }
+
     fn await_stop(&self) -> bool {
         !self.dies_when_resumed
     }
@@ -163,7 +167,6 @@ impl FakeDebuggerThread {
             InjectedSyscall::Resume(_, Some(signal)) => format!("resume with {}", signal.0),
             InjectedSyscall::Resume(_, None) => "resume".into(),
             InjectedSyscall::Step(_) => "step".into(),
-            InjectedSyscall::RestartSyscall(_) => "restart".into(),
             _ => return None,
         })
     }

@@ -1,0 +1,65 @@
+/* What the code that dbgprof puts into a program needs to know about x86-64. That code uses no C library, and no vector
+ * registers, so it can run between any two instructions of the program. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/syscall.h>
+
+/* Returns the kernel's result, which is minus the error number after a failure. */
+static inline __attribute__((always_inline)) long system_call(long number, long a, long b, long c, long d, long e, long f) {
+    register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
+    __asm__ volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9) : "rcx", "r11", "memory");
+    return number;
+}
+
+/* The same for calls with up to four arguments of any type. It leaves the other two registers alone, which saves code. */
+#define SYSTEM_CALL(...) SYSTEM_CALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0)
+#define SYSTEM_CALL_PADDED(number, a, b, c, d, ...) short_system_call(number, (long)(a), (long)(b), (long)(c), (long)(d))
+
+static inline __attribute__((always_inline)) long short_system_call(long number, long a, long b, long c, long d) {
+    register long r10 __asm__("r10") = d;
+    __asm__ volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c), "r"(r10) : "rcx", "r11", "memory");
+    return number;
+}
+
+/* The registers of a thread that has entered the agent from a trampoline, as agent_entry.S pushes them. */
+struct saved_registers {
+    long r15, r14, r13, r12, rbp, rbx, r11, r10, r9, r8, rax, rcx, rdx, rsi, rdi;
+    /* This address tells which trampoline the thread has come from. */
+    long return_address;
+    /* The trampoline's event. The agent's answer takes its place. */
+    long event;
+};
+
+/* At a function's entry, the first three arguments are in the same registers as those of a system call. */
+static inline long argument(const struct saved_registers *saved, int index) {
+    switch (index) {
+    case 0: return saved->rdi;
+    case 1: return saved->rsi;
+    case 2: return saved->rdx;
+    case 3: return saved->r10;
+    case 4: return saved->r8;
+    default: return saved->r9;
+    }
+}
+
+static inline long call_number(const struct saved_registers *saved) { return saved->rax; }
+
+static inline void set_result(struct saved_registers *saved, long result) { saved->rax = result; }
+
+/* Whether the system call starts a process that has its own memory, whatever its arguments are. */
+static inline bool always_forks(long number) { return number == SYS_fork; }
+
+/* The kernel's `struct sigaction`, which differs from the C library's. */
+struct signal_action {
+    void *handler;
+    unsigned long flags;
+    void (*restorer)(void);
+    uint64_t mask;
+};
+
+#define SIGNAL_ACTION_HAS_RESTORER 0x04000000
+
+void return_from_signal(void) __attribute__((visibility("hidden")));

@@ -1,0 +1,141 @@
+/* The agent is the code that `dbgprof reach` puts into each process, so that it need not trace any. Trampolines call it at
+ * the events below. It asks dbgprof through shared memory, and goes on by itself if dbgprof is gone.
+ *
+ * `layout.rs` has the same structures and enums. */
+#pragma once
+
+#include "processor.h"
+#include <stdatomic.h>
+
+/* The lowest byte of `saved_registers.event`. The other bytes hold the number that the comment names. */
+enum event {
+    PROGRAM_STARTS,
+    SYSTEM_CALL_BEGINS,
+    CHILD_STARTS, /* The number of the system call. */
+    LIBRARIES_CHANGE,
+    VARIABLE_IS_READ,
+    TERMINAL_IS_TESTED,
+    MODULE_IS_UNLOADED,
+    KERNEL_IS_LAUNCHED, /* The index of the handle among the arguments. */
+    CALL_IS_OVER_LIMIT, /* How many came before it. */
+    STUB_IS_OVER_LIMIT, /* The same. */
+};
+
+enum question {
+    ABOUT_TO_EXECUTE, /* The folder's descriptor and the path. */
+    EXECUTION_FAILED,
+    NEW_LIBRARIES,
+    IS_KERNEL_COUNTED, /* The handle. */
+    LIMIT_REACHED,     /* How many events have come since the wanted one. */
+    IS_LINE_AWAITED,   /* The line, its length and the descriptor. */
+    LINE_WRITTEN,
+    CRASHED, /* The signal, and whether the processor raised it. */
+    DEVICE_EXCEPTION,
+};
+
+enum answer { UNANSWERED, NO, YES };
+
+enum counter { CALLS, STUB_LAUNCHES, DRIVER_LAUNCHES, COUNTERS };
+
+#define NO_LIMIT UINT64_MAX
+
+struct request {
+    _Atomic int state;
+    int question;
+    long thread;
+    /* The thread's id is the one that dbgprof knows it by. */
+    long shares_pid_namespace;
+    /* The addresses of the thread's `saved_registers`, and its signal mask before it began to wait. */
+    long registers;
+    uint64_t signal_mask;
+    long values[3];
+    long answer;
+};
+
+struct counts {
+    _Atomic uint64_t events[COUNTERS];
+    /* This many events pass, and each later one asks dbgprof. */
+    uint64_t limits[COUNTERS];
+    _Atomic long owner;
+    long padding;
+};
+
+#define REQUEST_SLOTS 1024
+#define COUNT_SLOTS 512
+#define FILTER_STATES 2048
+
+/* dbgprof shares this with one program and all its forks. */
+struct shared {
+    /* The kernel clears the owner of this robust mutex when dbgprof dies. */
+    _Atomic int dbgprof_is_alive;
+    int rest_of_mutex[15];
+    /* No process has met a trigger yet. */
+    _Atomic long is_armed;
+    _Atomic long is_counting;
+    _Atomic long awaits_line;
+    long padding[5];
+    _Atomic long open_requests;
+    _Atomic long used_count_slots;
+    /* The highest counts of the forks whose slots have gone to others. */
+    _Atomic uint64_t highest_events[COUNTERS];
+    long more_padding[3];
+    struct counts counts[COUNT_SLOTS];
+    struct request requests[REQUEST_SLOTS];
+    /* An automaton that finds the lines which may match. */
+    unsigned char filter_accepts[FILTER_STATES];
+    uint16_t filter[FILTER_STATES][256];
+};
+
+/* Each process has its own copy. */
+struct process {
+    struct counts *counts;
+    long has_threads;
+    struct shared *shared;
+    /* It is zero in another pid namespace, where dbgprof can be reached only by its polling. */
+    long dbgprof;
+    /* A child of `vfork` has another id, and must change nothing here. */
+    long id;
+    /* Which of dbgprof's lists has this process's hooks, and whether a fork may be using the same list. */
+    long hook_list;
+    long has_forked;
+    long catches_crashes;
+    /* The loader's state, which is zero once a change is complete. */
+    const int *loader_state;
+    /* Whether the driver is to be told to wait for a debugger at a device exception, and whether it has been. */
+    long catches_device_exceptions, is_driver_told_to_wait;
+    /* Runtimes are told to write their standard output line by line. */
+    long wants_lines;
+    /* These are the C library's and Python's, or null. */
+    int *standard_output, *standard_error;
+    int (*lock_stream)(void *), (*flush_stream)(void *), (*unlock_stream)(void *);
+    int (*python_is_initialized)(void);
+    void *(*python_thread_state)(void);
+};
+
+extern struct process process;
+
+/* requests.c */
+bool is_armed(void);
+enum answer ask(const struct saved_registers *saved, enum question question, long first, long second, long third);
+bool is_readable(const void *start, size_t length);
+long make_saved_call(const struct saved_registers *saved);
+
+/* counts.c */
+void note_counts_before_fork(void);
+void take_own_counts(void);
+void stop_at_limit(const struct saved_registers *saved, enum counter counter, uint64_t earlier_events);
+void count_launch(const struct saved_registers *saved, uint64_t handle);
+void forget_kernel_handles(void);
+
+/* crashes.c */
+void start_catching_crashes(void);
+void stop_catching_crashes(void);
+void give_thread_a_signal_stack(void);
+void keep_signal_stack_after_fork(void);
+bool change_signal_action(struct saved_registers *saved);
+bool change_signal_stack(struct saved_registers *saved);
+
+/* streams.c */
+bool watch_write(struct saved_registers *saved, bool has_vectors);
+bool answer_for_variable(struct saved_registers *saved);
+bool answer_for_terminal(struct saved_registers *saved);

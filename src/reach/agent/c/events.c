@@ -1,0 +1,93 @@
+/* Hands each event to the code for it, and follows the process through `fork` and `execve`. */
+#define _GNU_SOURCE
+#include "agent.h"
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <unistd.h>
+
+#ifndef SYS_clone3
+#define SYS_clone3 435
+#endif
+
+/* dbgprof traces the thread through the call, and puts an agent into the new program. */
+static bool execute(struct saved_registers *saved, long folder, long path) {
+    /* A search of PATH tries many files that do not exist. */
+    if (!is_armed() || (folder == AT_FDCWD && SYSTEM_CALL(SYS_faccessat, folder, path, F_OK) == -ENOENT)) return false;
+    if (ask(saved, ABOUT_TO_EXECUTE, folder, path, 0) != YES) return false;
+    set_result(saved, make_saved_call(saved));
+    ask(saved, EXECUTION_FAILED, 0, 0, 0);
+    return true;
+}
+
+static void before_clone(uint64_t flags) {
+    if (!(flags & CLONE_VM)) {
+        process.has_forked = true;
+        note_counts_before_fork();
+    } else if (!(flags & CLONE_VFORK)) {
+        process.has_threads = true;
+    }
+}
+
+static void after_fork(void) {
+    process.id = SYSTEM_CALL(SYS_getpid);
+    if (SYSTEM_CALL(SYS_getppid) == 0) process.dbgprof = 0;
+    take_own_counts();
+    keep_signal_stack_after_fork();
+}
+
+/* The arguments of `clone3` may be gone by now. C libraries use it only for children that share their memory. */
+static void in_child(const struct saved_registers *saved, long call) {
+    if (always_forks(call) || (call == SYS_clone && !(argument(saved, 0) & CLONE_VM))) after_fork();
+    else if (SYSTEM_CALL(SYS_getpid) == process.id) give_thread_a_signal_stack();
+}
+
+/* Returns whether the agent has made the call itself. */
+static bool before_system_call(struct saved_registers *saved) {
+    const long first = argument(saved, 0);
+    switch (call_number(saved)) {
+    case SYS_write: return watch_write(saved, false);
+    case SYS_writev: return watch_write(saved, true);
+    case SYS_rt_sigaction: return change_signal_action(saved);
+    case SYS_sigaltstack: return change_signal_stack(saved);
+    case SYS_execve: return execute(saved, AT_FDCWD, first);
+    case SYS_execveat: return execute(saved, (int)first, argument(saved, 1));
+    case SYS_clone: before_clone(first); return false;
+    case SYS_clone3:
+        if (is_readable((void *)first, sizeof(uint64_t))) before_clone(*(uint64_t *)first);
+        return false;
+    default:
+        if (always_forks(call_number(saved))) before_clone(0);
+        return false;
+    }
+}
+
+/* Returns whether the trampoline is to skip the system call, or to return from the function. */
+static bool handle(struct saved_registers *saved, enum event event, uint64_t number) {
+    switch (event) {
+    case SYSTEM_CALL_BEGINS: return before_system_call(saved);
+    case VARIABLE_IS_READ: return answer_for_variable(saved);
+    case TERMINAL_IS_TESTED: return answer_for_terminal(saved);
+    case PROGRAM_STARTS:
+        process.id = SYSTEM_CALL(SYS_getpid);
+        process.counts->owner = process.id;
+        start_catching_crashes();
+        break;
+    case CHILD_STARTS: in_child(saved, number); break;
+    case LIBRARIES_CHANGE:
+        if (is_armed() && !(process.loader_state && *process.loader_state)) {
+            ask(saved, NEW_LIBRARIES, 0, 0, 0);
+            start_catching_crashes();
+        }
+        break;
+    case MODULE_IS_UNLOADED: forget_kernel_handles(); break;
+    case KERNEL_IS_LAUNCHED: count_launch(saved, argument(saved, number)); break;
+    case CALL_IS_OVER_LIMIT: stop_at_limit(saved, CALLS, number); break;
+    case STUB_IS_OVER_LIMIT: stop_at_limit(saved, STUB_LAUNCHES, number); break;
+    }
+    return false;
+}
+
+void handle_event(struct saved_registers *saved) {
+    saved->event = handle(saved, saved->event & 0xff, (uint64_t)saved->event >> 8);
+}

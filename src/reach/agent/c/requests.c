@@ -1,0 +1,81 @@
+/* Asks dbgprof a question, and waits for the answer. */
+#include "agent.h"
+#include <errno.h>
+#include <linux/futex.h>
+#include <signal.h>
+#include <time.h>
+
+enum request_state { FREE, CLAIMED, ASKED, ANSWERED };
+
+#define PAGE 4096
+
+/* dbgprof finds this by its name. */
+__attribute__((visibility("protected"))) struct process process;
+/* /proc shows this as the name of the shared memory. */
+__attribute__((visibility("protected"))) const char name_of_shared[] = "dbgprof-reach";
+/* Its size lets a test compare the layout with that of `layout.rs`. */
+__attribute__((visibility("protected"))) char size_of_shared[sizeof(struct shared) % PAGE];
+
+static bool is_dbgprof_alive(void) { return process.shared->dbgprof_is_alive & FUTEX_TID_MASK; }
+
+bool is_armed(void) { return process.shared->is_armed && is_dbgprof_alive(); }
+
+/* The last argument lets dbgprof find a thread that has another id in dbgprof's pid namespace. */
+static void nap_while(_Atomic int *word, int value, long thread) {
+    const struct timespec nap = {0, 100000000};
+    system_call(SYS_futex, (long)word, FUTEX_WAIT, value, (long)&nap, 0, thread);
+}
+
+static struct request *claim_request(void) {
+    while (is_dbgprof_alive()) {
+        for (struct request *request = process.shared->requests; request < process.shared->requests + REQUEST_SLOTS; request++) {
+            int expected = FREE;
+            if (atomic_compare_exchange_strong(&request->state, &expected, CLAIMED)) return request;
+        }
+        nap_while(&process.shared->requests->state, ASKED, 0);
+    }
+    return NULL;
+}
+
+/* Signals are blocked meanwhile, since a handler could leave by `longjmp` or ask another question. */
+enum answer ask(const struct saved_registers *saved, enum question question, long first, long second, long third) {
+    uint64_t mask = UINT64_MAX;
+    SYSTEM_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &mask, &mask, sizeof mask);
+    enum answer answer = UNANSWERED;
+    struct request *request = claim_request();
+    if (request) {
+        request->question = question;
+        request->thread = SYSTEM_CALL(SYS_gettid);
+        request->shares_pid_namespace = process.dbgprof != 0;
+        request->registers = (long)saved;
+        request->signal_mask = mask;
+        request->values[0] = first;
+        request->values[1] = second;
+        request->values[2] = third;
+        request->answer = UNANSWERED;
+        process.shared->open_requests++;
+        request->state = ASKED;
+        if (process.dbgprof) SYSTEM_CALL(SYS_kill, process.dbgprof, SIGURG);
+        while (request->state == ASKED && is_dbgprof_alive()) nap_while(&request->state, ASKED, request->thread);
+        answer = request->answer;
+        request->state = FREE;
+    }
+    SYSTEM_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+    return answer;
+}
+
+/* A system call that is given a bad pointer must fail with EFAULT, and must not crash in the agent. `rt_sigprocmask` reads
+ * its set before it refuses an unknown operation. */
+bool is_readable(const void *start, size_t length) {
+    const uintptr_t end = (uintptr_t)start + length;
+    if (end < (uintptr_t)start) return false;
+    for (uintptr_t page = (uintptr_t)start & -PAGE; length && page < end; page += PAGE)
+        if (SYSTEM_CALL(SYS_rt_sigprocmask, -1, page + 8, NULL, sizeof(uint64_t)) == -EFAULT) return false;
+    return true;
+}
+
+/* Makes the system call that the thread was about to make. */
+long make_saved_call(const struct saved_registers *saved) {
+    return system_call(call_number(saved), argument(saved, 0), argument(saved, 1), argument(saved, 2), argument(saved, 3),
+                       argument(saved, 4), argument(saved, 5));
+}

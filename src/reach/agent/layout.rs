@@ -1,0 +1,141 @@
+//! The structures and enums of `c/agent.h`, which describes their fields. They serve only for their offsets.
+
+pub(super) const REQUEST_SLOTS: usize = 1024;
+pub(super) const COUNT_SLOTS: usize = 512;
+pub(super) const FILTER_STATES: usize = 2048;
+pub(super) const NO_LIMIT: u64 = u64::MAX;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Event {
+    SystemCallBegins = 1,
+    ChildStarts,
+    LibrariesChange,
+    VariableIsRead,
+    TerminalIsTested,
+    ModuleIsUnloaded,
+    KernelIsLaunched,
+    CallIsOverLimit,
+    StubIsOverLimit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Question {
+    AboutToExecute,
+    ExecutionFailed,
+    NewLibraries,
+    IsKernelCounted,
+    LimitReached,
+    IsLineAwaited,
+    LineWritten,
+    Crashed,
+    DeviceException,
+}
+
+impl Question {
+    pub(super) fn from_number(number: u32) -> Option<Self> {
+        use Question::*;
+        let all = [
+            AboutToExecute,
+            ExecutionFailed,
+            NewLibraries,
+            IsKernelCounted,
+            LimitReached,
+            IsLineAwaited,
+            LineWritten,
+            Crashed,
+            DeviceException,
+        ];
+        all.get(number as usize).copied()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Answer {
+    /// The agent goes on as it would without dbgprof.
+    None,
+    No,
+    Yes,
+}
+
+impl From<bool> for Answer {
+    fn from(is_yes: bool) -> Self {
+        if is_yes { Self::Yes } else { Self::No }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Counter {
+    Calls,
+    /// Launches as the host's side of a kernel sees them.
+    StubLaunches,
+    DriverLaunches,
+}
+
+impl Counter {
+    pub(super) const ALL: [Self; 3] = [Self::Calls, Self::StubLaunches, Self::DriverLaunches];
+}
+
+pub(super) enum RequestState {
+    Free = 0,
+    Asked = 2,
+    Answered,
+}
+
+#[repr(C)]
+pub(super) struct RequestLayout {
+    pub state: u32,
+    pub question: u32,
+    pub thread: u64,
+    pub shares_pid_namespace: u64,
+    pub registers: u64,
+    pub signal_mask: u64,
+    pub values: [u64; 3],
+    pub answer: u64,
+}
+
+#[repr(C)]
+pub(super) struct CountsLayout {
+    pub events: [u64; 3],
+    pub limits: [u64; 3],
+    owner_and_padding: [u64; 2],
+}
+
+#[repr(C)]
+pub(super) struct SharedLayout {
+    mutex: [u64; 8],
+    pub is_armed: u64,
+    pub is_counting: u64,
+    pub awaits_line: u64,
+    padding: [u64; 5],
+    pub open_requests: u64,
+    pub used_count_slots: u64,
+    pub highest_events: [u64; 3],
+    more_padding: [u64; 3],
+    pub counts: [CountsLayout; COUNT_SLOTS],
+    pub requests: [RequestLayout; REQUEST_SLOTS],
+    pub filter_accepts: [u8; FILTER_STATES],
+    pub filter: [[u16; 256]; FILTER_STATES],
+}
+
+/// The words of `struct process`, in order.
+#[derive(Clone, Copy, Debug)]
+pub enum ProcessField {
+    Counts,
+    HasThreads,
+    Shared,
+    Dbgprof,
+    HookList = 5,
+    HasForked,
+    CatchesCrashes,
+    LoaderState,
+    CatchesDeviceExceptions,
+    IsDriverToldToWait,
+    WantsLines,
+    StandardOutput,
+    StandardError,
+    LockStream,
+    FlushStream,
+    UnlockStream,
+    PythonIsInitialized,
+    PythonThreadState,
+}

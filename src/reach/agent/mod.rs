@@ -1,0 +1,11 @@
+//! dbgprof's side of the agent, which is the code in `c/` that runs in each watched process.
+
+mod layout;
+mod line_filter;
+mod mailbox;
+mod placed;
+
+pub use layout::{Answer, Counter, Event, ProcessField, Question};
+pub use line_filter::LineFilter;
+pub use mailbox::{Mailbox, Request, TargetCount};
+pub use placed::PlacedAgent;

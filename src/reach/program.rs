@@ -1,0 +1,163 @@
+//! One program that a process has started with `execve`, together with the forks of that process.
+
+use super::agent::{Mailbox, PlacedAgent, ProcessField, Request, TargetCount};
+use super::hooks::Hook;
+use super::module_sites::{FunctionPurpose, HookPurpose};
+use super::names::FittingName;
+use super::process::{HookedProcess, Scrutiny};
+use super::remote_call::ProcessAccess;
+use super::roles::ProgramRole;
+use super::search::TriggerSearch;
+use super::trigger::Trigger;
+use crate::arch::patching::SavedRegisters;
+use crate::arch::registers::UserRegisters;
+use crate::cpp_names::without_template_arguments;
+use crate::cuda::handles::{KernelLaunchCall, StreamArgument};
+use crate::debugger::gdb_hand_over::StreamToDrain;
+use crate::host::environment_of;
+use crate::linux::memory::{self, ProcessMemory};
+use crate::linux::{Address, Pid, procfs};
+use crate::sample::read_kernel_symbol;
+use anyhow::{Context, Result};
+
+pub struct WatchedProgram {
+    /// The process that started it.
+    pub pid: Pid,
+    pub mailbox: Mailbox,
+    pub agent: PlacedAgent,
+    pub rank: Option<u32>,
+    pub role: ProgramRole,
+    pub may_meet_trigger: bool,
+    /// Each process has the index of its entry in its own memory. So a fork goes on using its parent's entry, and whichever
+    /// of the two loads a library first gets a copy.
+    processes: Vec<HookedProcess>,
+}
+
+impl WatchedProgram {
+    /// The process must have just called `execve`.
+    pub fn start(process: &mut ProcessAccess, search: &mut TriggerSearch, is_own_command: bool) -> Result<Self> {
+        let settings = search.settings;
+        let rank = environment_of(process.pid, process.thread).rank;
+        let role = ProgramRole::of(&procfs::executable(process.pid, process.thread).unwrap_or_default());
+        let may_meet_trigger = settings.rank.is_none_or(|wanted| rank == Some(wanted));
+        let scrutiny = match role {
+            _ if !may_meet_trigger => Scrutiny::NoTrigger,
+            ProgramRole::Wrapper | ProgramRole::JobLauncher => Scrutiny::AllButName,
+            ProgramRole::Program if is_own_command => Scrutiny::OwnCommand,
+            ProgramRole::Program => Scrutiny::AllTriggers,
+        };
+        let (agent, mailbox) = PlacedAgent::install(process, settings.target.as_ref().map(|target| target.hit))?;
+        let mut hooked = HookedProcess::new(process, agent, scrutiny);
+        let changes = hooked.find_changes(process, search);
+        let is_static = changes.is_static;
+        hooked.apply(changes, process, search)?;
+        if is_static && hooked.is_searched() {
+            search.notices.report_unknown_name();
+        }
+        Ok(Self { pid: process.pid, mailbox, agent, rank, role, may_meet_trigger, processes: vec![hooked] })
+    }
+
+    fn index_of(&self, memory: &ProcessMemory) -> Result<usize> {
+        let index = self.agent.get(memory, ProcessField::HookList)? as usize;
+        (index < self.processes.len()).then_some(index).context("the program has overwritten dbgprof's memory")
+    }
+
+    pub fn hooked(&self, memory: &ProcessMemory) -> Result<&HookedProcess> {
+        Ok(&self.processes[self.index_of(memory)?])
+    }
+
+    pub fn hook_new_libraries(&mut self, process: &mut ProcessAccess, search: &mut TriggerSearch) -> Result<()> {
+        let mut index = self.index_of(&process.memory)?;
+        let changes = self.processes[index].find_changes(process, search);
+        if !changes.is_empty() {
+            if self.agent.get(&process.memory, ProcessField::HasForked)? != 0 {
+                self.processes.push(self.processes[index].clone());
+                index = self.processes.len() - 1;
+                self.agent.set(&process.memory, ProcessField::HookList, index as u64)?;
+                self.agent.set(&process.memory, ProcessField::HasForked, 0)?;
+            }
+            self.processes[index].apply(changes, process, search)?;
+        }
+        if self.processes[index].is_searched() {
+            search.notices.report_unknown_name();
+        }
+        Ok(())
+    }
+
+    pub fn highest_count(&self) -> TargetCount {
+        let is_kernel = self.processes[0].in_executable.as_ref().is_some_and(|own| own.launches_kernel);
+        self.mailbox.counts().max_by_key(|count| (count.events, count.are_launches == is_kernel)).unwrap_or_default()
+    }
+
+    pub fn is_kernel_counted(&self, process: &ProcessAccess, search: &mut TriggerSearch, handle: u64) -> Result<bool> {
+        let hooked = self.hooked(&process.memory)?;
+        let Some((target, symbol)) = search.settings.target.as_ref().zip(kernel_symbol(hooked, process, handle)) else {
+            return Ok(false);
+        };
+        let name = FittingName::of(&target.pattern, &symbol).filter(|name| {
+            let own = hooked.in_executable.as_ref();
+            own.is_none_or(|own| without_template_arguments(&name.name) == without_template_arguments(&own.name.name))
+        });
+        match &name {
+            Some(name) => search.notices.found(name, None),
+            None => search.notices.other_kernel_launched(&symbol),
+        }
+        Ok(name.is_some())
+    }
+
+    /// Returns the hook through which the thread has come to its agent, and the registers with which it would stand at that
+    /// hook's place. `in_agent` are those that it has now.
+    pub fn origin_of(
+        &self,
+        request: &Request,
+        memory: &ProcessMemory,
+        in_agent: &UserRegisters,
+    ) -> Result<(&Hook, UserRegisters)> {
+        let saved = SavedRegisters { at: request.saved_registers, words: memory.words(request.saved_registers)? };
+        let hook = self.hooked(memory)?.hooks.with_trampoline_at(saved.return_address());
+        let hook = hook.context("a thread has come from an unknown hook")?;
+        Ok((hook, saved.restored(in_agent, &hook.trampoline, hook.place)))
+    }
+
+    /// The call or the launch whose count has reached the limit.
+    pub fn counted_trigger(&self, request: &Request, process: &ProcessAccess) -> Result<Trigger> {
+        let hooked = self.hooked(&process.memory)?;
+        let (hook, registers) = self.origin_of(request, &process.memory, &UserRegisters::from_bytes([0; _]))?;
+        match &hook.purpose {
+            HookPurpose::Function(FunctionPurpose::Launch(call)) => Ok(Trigger::Launch {
+                kernel: kernel_symbol(hooked, process, call.handle_in(registers.arguments()))
+                    .context("the kernel has lost its name")?,
+                host_symbol: call.name.into(),
+                earlier_work: stream_of(hooked, &process.memory, call, &registers),
+            }),
+            HookPurpose::Function(FunctionPurpose::Counted(function)) if function.launches_kernel => {
+                let host_symbol = function.symbol.clone();
+                Ok(Trigger::Launch { kernel: function.name.name.clone(), host_symbol, earlier_work: None })
+            }
+            HookPurpose::Function(FunctionPurpose::Counted(function)) => {
+                Ok(Trigger::Call { symbol: function.symbol.clone() })
+            }
+            _ => anyhow::bail!("a thread has reached a limit in a hook that does not count"),
+        }
+    }
+}
+
+fn kernel_symbol(hooked: &HookedProcess, process: &ProcessAccess, handle: u64) -> Option<String> {
+    read_kernel_symbol(Address(handle), hooked.driver?.layout, |at, buffer| {
+        memory::read(process.thread, at, buffer).ok()
+    })
+}
+
+fn stream_of(
+    hooked: &HookedProcess,
+    memory: &ProcessMemory,
+    call: &KernelLaunchCall,
+    registers: &UserRegisters,
+) -> Option<StreamToDrain> {
+    let [is_capturing, synchronize] = hooked.driver?.draining_calls?.map(|address| address.0);
+    let given = memory.word(match call.stream {
+        StreamArgument::OnStack(offset) => registers.sp().offset(offset),
+        StreamArgument::InConfiguration(offset) => Address(registers.arguments()[0]).offset(offset),
+    });
+    Some(StreamToDrain { stream: call.meaning_of(given.ok()?), is_capturing, synchronize })
+}
