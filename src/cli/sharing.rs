@@ -7,8 +7,8 @@ use clap::Args;
 
 #[derive(Args)]
 pub struct SharingArguments {
-    /// In output for sharing, show the program's arguments except those that look like secrets. Without this, only option
-    /// names, numbers and the names of existing files are shown
+    /// In output for sharing, show the program's arguments, the values of --ex and --progress, and the names of threads,
+    /// except what looks like a secret. Without this, only option names, round sizes and file names are shown
     #[arg(long)]
     pub keep_arguments: bool,
 }

@@ -23,6 +23,8 @@ pub const PUBLISHED_PATTERN: &str = concat!(
     "cuda|cudadebugger|cudart|cublas|cublasLt|cufft|curand|cusolver|cusparse|cupti|nccl|nvrtc|nvJitLink",
     "|cudnn(?:_(?:adv|cnn|ops|graph|heuristic|engines_precompiled|engines_runtime_compiled))?",
     "|nvidia-(?:ml|nvvm|gpucomp|ptxjitcompiler)|sanitizer-(?:public|collection)",
+    "|cufile|cusparseLt|cutensor|nvToolsExt|nvrtc-builtins|nvshmem_host|nvidia-nvvm[0-9]+",
+    "|InterceptorInjectionTarget|TreeLauncher(?:Placeholder|TargetInjection|TargetUpdatePreloadInjection)",
 );
 
 const RUNTIME_AND_DRIVER_PARTS: [&str; 3] = ["libcudart", "libnvidia-", "libcupti"];

@@ -50,11 +50,13 @@ pub struct DebuggerSettingsAndBreakpoints<'r> {
 }
 
 impl<'r> DebuggerSettingsAndBreakpoints<'r> {
-    /// A regular expression for a line of `info breakpoints` up to its address, or for a line that names nothing.
-    pub const IMPERSONAL_PATTERN: &'static str = concat!(
-        r"^(?:(?:Num .*|No breakpoints.*|\s+[a-z]+ already hit \d+ times?)$",
-        r"|\d+ +[a-z ]+ (?:keep|del|dis) +[yn]|\s+stop only if)",
-    );
+    /// A regular expression for a line of `info breakpoints` that names nothing.
+    pub const FIXED_LINE_PATTERN: &'static str = r"^(?:Num .*|No breakpoints.*|\s+[a-z]+ already hit \d+ times?)$";
+    /// A regular expression for the line of an entry, or of one of its places, up to where the user's names can begin.
+    pub const ENTRY_PATTERN: &'static str =
+        r"^\d+(?: +[a-z ]+ (?:keep|del|dis)|\.\d+) +(?:y-?|n|N\*)(?: +<(?:PENDING|MULTIPLE)>)?";
+    /// A regular expression for the words before an entry's condition.
+    pub const CONDITION_PATTERN: &'static str = r"^\s+stop only if";
 
     pub fn new(run: &'r Run, debugger: Option<&'static dyn Debugger>) -> Self {
         Self { run, debugger }

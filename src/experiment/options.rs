@@ -33,7 +33,7 @@ impl RecordingOptions {
     pub(super) fn run_start(&self, command: Vec<String>, folder: &Path) -> RunSetup {
         let names_file = |index: &usize| {
             let (_, value) = split_argument(&command[*index]);
-            !value.is_empty() && folder.join(value).exists()
+            !value.is_empty() && folder.join(value).is_file()
         };
         RunSetup {
             file_arguments: (1..command.len()).filter(names_file).collect(),

@@ -1,17 +1,16 @@
 //! Hides the values on a command line. No pattern knows every secret, so this lists what may stay: the names of options,
-//! numbers, and the names of files that existed.
+//! round numbers that are sizes, and the names of files that existed.
 
-use super::secrets::HIDDEN;
-use crate::debugger::{self, gdb_commands, sanitizer};
+use super::commands::{hide_in_command, is_impersonal};
+use super::folders::FolderAliases;
+use super::numbers::{is_round, names_size, without_long_numbers};
+use super::text::{HIDDEN, file_name, has_extension, pattern};
+use crate::debugger::{self, gdb_commands};
 use crate::recording::{ProcessRole, Run};
 use regex::Regex;
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::LazyLock;
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a fixed pattern")
-}
 
 /// `--steps=`, `-steps=`, `--verbose`, `-j`, `OMP_NUM_THREADS=` and `model.depth=`. After one dash and one letter, anything but
 /// a name with an equals sign may be an attached value.
@@ -20,16 +19,6 @@ static NAME: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// The characters of a name, with its dashes. As a counted repetition of `\w` in the pattern, this limit would take 2 MB.
 const LONGEST_NAME: usize = 42;
-/// A longer run of digits is more likely an account or a key than a quantity.
-static NUMBER: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^(?:[+-]?(?:[0-9]{1,12}\.?|[0-9]{0,12}\.[0-9]{1,17})(?:[eE][+-]?[0-9]{1,3})?|-)?$"));
-static OF_A_DEBUGGER: LazyLock<Regex> =
-    LazyLock::new(|| pattern(&[gdb_commands::IMPERSONAL_PATTERN, sanitizer::IMPERSONAL_PATTERN].join("|")));
-
-/// Whether this is an option or a command of a debugger that holds nothing of the user's.
-pub(super) fn is_impersonal(text: &str) -> bool {
-    OF_A_DEBUGGER.is_match(text)
-}
 
 /// Returns the name of the option or variable, with its equals sign, and then the value. Either can be empty.
 pub fn split_argument(argument: &str) -> (&str, &str) {
@@ -46,37 +35,76 @@ enum CommandLinePart {
     OfProgram,
 }
 
-/// `hide_in_command` gets each debugger command, whose words are the names of functions and variables.
-pub(super) fn hide_values(run: &mut Run, hide_in_command: impl Fn(&str) -> String) {
-    // A recording of an earlier release does not say which files existed, but these surely did.
-    let pythons = run.python.values().flat_map(|python| python.script.iter().chain(&python.module));
-    let executables = run.processes.iter().map(|process| &process.executable);
-    let paths = executables.chain(pythons).map(Path::new);
-    let known: BTreeSet<_> = paths.flat_map(|path| [Some(path), path.file_name().map(Path::new)]).flatten().collect();
+pub(super) fn hide_values(run: &mut Run, folders: &mut FolderAliases) {
+    let files = indexes_of_files(run);
     let starts_debugger = run.start.under.is_none()
         && run.processes.iter().any(|process| matches!(process.role, ProcessRole::Debugger(_)));
-    let (mut part, mut previous) = (CommandLinePart::BeforeDebugger, String::new());
+    let mut part = CommandLinePart::BeforeDebugger;
+    let mut previous = String::new();
+    let mut sizes = SizesInARow::default();
     for (index, argument) in run.start.command.iter_mut().enumerate() {
         let option = std::mem::replace(&mut previous, argument.clone());
-        let ((name, value), path) = (split_argument(argument), Path::new(argument));
-        let is_file = index == 0
-            || run.start.file_arguments.contains(&index)
-            || known.contains(path.strip_prefix(".").unwrap_or(path));
+        let (name, value) = split_argument(argument);
         let is_debuggers = part == CommandLinePart::OfDebugger;
-        let is_debugger =
-            starts_debugger && part == CommandLinePart::BeforeDebugger && debugger::by_executable(path).is_some();
+        let is_debugger = starts_debugger
+            && part == CommandLinePart::BeforeDebugger
+            && debugger::by_executable(Path::new(argument)).is_some();
         if is_debugger {
             part = CommandLinePart::OfDebugger;
+            *argument = folders.hide_in_path(argument);
         } else if is_debuggers && gdb_commands::takes_command(&option) {
             *argument = hide_in_command(argument);
         } else if is_debuggers && gdb_commands::begins_program(argument) {
             part = CommandLinePart::OfProgram;
-        } else if !(is_file || NUMBER.is_match(value) || (is_debuggers && is_impersonal(argument))) {
-            *argument = format!("{name}{HIDDEN}");
+        } else if files.contains(&index) {
+            let is_value_of_option = !name.is_empty() || (option.starts_with("--") && option != "--");
+            sizes.may_follow = !is_value_of_option || gdb_commands::begins_program(&option);
+            *argument = without_long_numbers(name) + &folders.hide_in_path(value);
+        } else if !(is_debuggers && is_impersonal(argument)) {
+            *argument = without_long_numbers(name) + sizes.shown_value(name, value);
         }
     }
-    let commands = run.start.under.iter_mut().flat_map(|under| &mut under.commands);
-    commands.for_each(|command| *command = hide_in_command(command));
+    for command in run.start.under.iter_mut().flat_map(|under| &mut under.commands) {
+        *command = hide_in_command(command);
+    }
+}
+
+/// The words that name a program, a script or another file. A recording may count folders among its files, so a name
+/// without an extension stays only if it is that of a program.
+fn indexes_of_files(run: &Run) -> BTreeSet<usize> {
+    let pythons = run.python.values().flat_map(|python| python.script.iter().chain(&python.module));
+    let executables = run.processes.iter().map(|process| &process.executable);
+    let programs: BTreeSet<_> = executables.chain(pythons).map(|path| file_name(path)).collect();
+    let is_file = |&(index, argument): &(usize, &String)| {
+        let name = file_name(split_argument(argument).1);
+        let is_program = !name.is_empty() && programs.contains(name) && !argument.contains("://");
+        match index {
+            // A running program can write any text over its own name.
+            0 => is_program || run.start.attached_to.is_none() || !argument.contains(' '),
+            _ => is_program || (run.start.file_arguments.contains(&index) && has_extension(name)),
+        }
+    };
+    run.start.command.iter().enumerate().filter(is_file).map(|(index, _)| index).collect()
+}
+
+/// Follows a command line to tell where a number is a size: right after the program, or after an option that says so.
+#[derive(Default)]
+struct SizesInARow {
+    may_follow: bool,
+}
+
+impl SizesInARow {
+    fn shown_value<'a>(&mut self, name: &str, value: &'a str) -> &'a str {
+        if !name.is_empty() {
+            self.may_follow = names_size(name);
+        }
+        if value.is_empty() || value == "-" || (self.may_follow && is_round(value)) {
+            return value;
+        }
+        // A word such as `pin` may be the name of the number after it.
+        self.may_follow &= value.parse::<f64>().is_ok();
+        HIDDEN
+    }
 }
 
 #[cfg(test)]

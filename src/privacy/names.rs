@@ -1,5 +1,6 @@
 //! Hides the user's home directory, user name and host name.
 
+use super::text::pattern;
 use crate::recording::PrivateUserAndHostNames;
 use regex::{Captures, Regex, RegexBuilder};
 use std::sync::LazyLock;
@@ -8,8 +9,7 @@ use std::sync::LazyLock;
 const ORDINARY: &str = "root localhost nobody user admin ubuntu debian linux test guest app dev usr lib bin tmp opt \
                         local home main none free exit set run cuda nvidia gpu gdb debug debugger driver dbgprof";
 
-static ANY_HOME: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"/(?:home|Users)/([\w.@-]+)").expect("a fixed pattern"));
+static ANY_HOME: LazyLock<Regex> = LazyLock::new(|| pattern(r"/(?:home|Users)/([\w.@-]+)"));
 
 pub fn owners_of_homes(text: &str) -> impl Iterator<Item = String> {
     ANY_HOME.captures_iter(text).map(|found| found[1].into())

@@ -1,129 +1,80 @@
-//! Which names in a recording are NVIDIA's, the system's or a framework's. All others are taken for the user's.
+//! Which functions and source files of a recording are public. The file that holds the code decides that, and never the
+//! role of a process: between its `fork` and its `execve`, a debugger's helper still has the user's executable.
 
-use crate::analysis::stacks::{
-    ClassifiedStacks, CodeCategory, FunctionOnStack, RuntimeFramework, is_installed_package, owner_of,
-    path_in_system_headers, python_package,
-};
-use crate::cpp_names::is_from_known_library;
-use crate::cuda::libraries;
-use crate::debugger;
-use crate::recording::{Module, ProcessRole, Recording, StackId};
-use regex::Regex;
+use super::known::files::{is_public_binary, public_header_path, public_python_path};
+use crate::cpp_names::is_in_library_namespace;
+use crate::cuda::api;
+use crate::debugger::{self, gdb_internals};
+use crate::recording::{Function, Recording};
 use rustc_hash::FxHashSet;
-use std::sync::LazyLock;
+use std::path::Path;
 
-const SYSTEM_DIRECTORIES: [&str; 8] =
-    ["/usr/lib/", "/usr/lib64/", "/usr/libexec/", "/usr/bin/", "/usr/sbin/", "/lib/", "/lib64/", "/bin/"];
-
-/// Matches the libraries that are public wherever they are installed.
-static PUBLIC_LIBRARY: LazyLock<Regex> = LazyLock::new(|| {
-    let system =
-        r"c|m|pthread|dl|rt|stdc\+\+|c\+\+|gcc_s|gomp|debuginfod|python|jemalloc|tcmalloc(?:_minimal)?|mimalloc";
-    let nvidia = libraries::PUBLISHED_PATTERN;
-    Regex::new(&format!(r"^(?:lib(?:{nvidia}|{system})|ld|ld-linux-x86-64|\[vdso\])(?:-?[0-9.]+)?$"))
-        .expect("a fixed pattern")
-});
-
-pub fn is_in_system_directory(path: &str) -> bool {
-    SYSTEM_DIRECTORIES.iter().any(|directory| path.starts_with(directory)) || libraries::is_in_install_directory(path)
-}
-
-/// For a file of Python's standard library or of a well-known package, its path without the folders above those.
-pub fn public_python_path(path: &str) -> Option<String> {
-    const PACKAGES: [&str; 10] =
-        ["torch", "triton", "cupy", "cupy_backends", "jax", "jaxlib", "numba", "llvmlite", "numpy", "scipy"];
-    if ["<frozen importlib", "<frozen runpy>"].iter().any(|start| path.starts_with(start)) {
-        return Some(path.into());
-    }
-    let package = python_package(path)?;
-    let folder = match is_installed_package(path) {
-        true => PACKAGES.contains(&package).then(|| path.rfind("-packages/"))??,
-        false => return path.rfind("/python3.").map(|at| format!("/lib{}", &path[at..])),
-    };
-    Some(format!("/site{}", &path[folder..]))
-}
-
-pub fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}
-
-/// The names that `--anonymize` keeps.
+/// The names that `--anonymize` keeps, in whole or in part.
 #[derive(Default)]
 pub struct NamesKeptWhenAnonymizing {
-    /// The file names of modules and executables.
-    pub files: FxHashSet<String>,
+    /// The source files of public modules.
     pub sources: FxHashSet<String>,
     /// Functions in public modules. Their whole names are kept, since no type of the user's can be in them.
     pub symbols: FxHashSet<String>,
     /// Public functions that were compiled into the user's module. Their template arguments may be the user's types.
     pub templates: FxHashSet<String>,
-    pub threads: FxHashSet<String>,
-    /// Files of libraries that only their namespace shows to be library code. Their names are not kept.
-    pub library_sources: FxHashSet<String>,
+    /// Functions without debug info that are named like CUDA calls. Each may be the user's, or part of a newer runtime.
+    pub like_cuda_calls: FxHashSet<String>,
 }
 
 impl NamesKeptWhenAnonymizing {
     pub fn of(recording: &Recording) -> Self {
         let mut public = Self::default();
-        for run in &recording.runs {
-            let is_tool = |role| match role {
-                ProcessRole::Debugger(kind) => debugger::by_kind(kind).is_some(),
-                role => role == ProcessRole::Helper,
-            };
-            let tools = run
-                .processes
-                .iter()
-                .filter(|process| is_tool(process.role) || is_in_system_directory(&process.executable));
-            public.files.extend(tools.map(|process| file_name(&process.executable).into()));
-            let threads = run.threads.iter().filter(|thread| is_tool(run.processes[thread.process.index()].role));
-            public.threads.extend(threads.map(|thread| thread.name.clone()));
+        let is_public_module = modules_with_public_code(recording);
+        for frame in &recording.frames {
+            for function in frame.naming.functions.iter().chain(&frame.naming.callee) {
+                match frame.module {
+                    Some(module) if is_public_module[module.index()] => public.add_public(function),
+                    Some(_) => public.add_linked(function),
+                    None if is_in_public_python(function) => public.add_public(function),
+                    None => {}
+                }
+            }
         }
-        public.files.extend(debugger::ALL.iter().map(|debugger| debugger.name()).chain(["dbgprof"]).map(String::from));
-        public.files.extend(
-            recording.modules.iter().filter(|module| is_public(module)).map(|module| module.file_name().into()),
-        );
-        public.templates.extend(["main", "_start"].map(String::from));
-        public.add_functions(recording);
         public
     }
 
-    fn add_functions(&mut self, recording: &Recording) {
-        let stacks = ClassifiedStacks::of(recording);
-        let mut users = FxHashSet::default();
-        for call in (0..recording.stacks.len()).flat_map(|index| stacks.calls(StackId::from_index(index))) {
-            let Some(name) = call.symbol() else { continue };
-            let add = |set: &mut FxHashSet<String>, text: &str| _ = set.contains(text) || set.insert(text.into());
-            if call.module.is_some_and(|module| self.files.contains(module.file_name())) {
-                add(&mut self.symbols, name);
-                call.source().into_iter().for_each(|source| add(&mut self.sources, &source.file));
-            } else if call.source().is_some_and(|source| public_python_path(&source.file).is_some()) {
-                add(&mut self.symbols, name);
-            } else if is_compiled_in(&call) {
-                add(&mut self.templates, name);
-            } else {
-                users.insert(name);
-                let source = call.source().filter(|source| is_from_known_library(name, Some(&source.file)));
-                source.into_iter().for_each(|source| add(&mut self.library_sources, &source.file));
+    /// The function's kernel stays private: a frame in the driver names the user's kernel that it launches.
+    fn add_public(&mut self, function: &Function) {
+        self.symbols.insert(function.name.clone());
+        self.sources.extend(function.source.as_ref().map(|source| source.file.clone()));
+    }
+
+    /// With only a table of lines, the user's function has the header of whatever was inlined into it. So the name has
+    /// to be a library's too.
+    fn add_linked(&mut self, function: &Function) {
+        let name = &function.name;
+        let is_librarys =
+            is_in_library_namespace(name) || ["core::", "alloc::"].iter().any(|start| name.starts_with(start));
+        match &function.source {
+            Some(source) if is_librarys && public_header_path(&source.file).is_some() => {
+                self.templates.insert(name.clone());
             }
+            None if api::has_api_form(name) => {
+                self.like_cuda_calls.insert(name.clone());
+            }
+            _ => {}
         }
-        self.templates.retain(|name| !users.contains(&**name) || name == "main" || name == "_start");
     }
 }
 
-/// Whether a function in one of the user's modules comes from the system or from NVIDIA.
-fn is_compiled_in(call: &FunctionOnStack) -> bool {
-    let by_name = owner_of("", call.symbol());
-    match call.source() {
-        _ if by_name == CodeCategory::Allocator || call.is_in_mpi() || call.is_go_entry_point() => true,
-        _ if call.owner == CodeCategory::Stub => false,
-        Some(source) => path_in_system_headers(&source.file).is_some(),
-        None => by_name != CodeCategory::User || call.api_name().is_some(),
-    }
+fn is_in_public_python(function: &Function) -> bool {
+    function.source.as_ref().is_some_and(|source| public_python_path(&source.file).is_some())
 }
 
-fn is_public(module: &Module) -> bool {
-    is_in_system_directory(&module.path)
-        || public_python_path(&module.path).is_some()
-        || PUBLIC_LIBRARY.is_match(module.short_name())
-        || RuntimeFramework::of(module).is_some()
+/// One flag for each module. A gdb that a site has renamed shows by its functions, which the diagnosis needs.
+fn modules_with_public_code(recording: &Recording) -> Vec<bool> {
+    let mut is_public: Vec<_> = recording.modules.iter().map(|module| is_public_binary(&module.path)).collect();
+    let is_gdbs = |function: &Function| gdb_internals::FUNCTIONS.iter().any(|known| known.name == function.name);
+    for frame in recording.frames.iter().filter(|frame| frame.naming.functions.iter().any(is_gdbs)) {
+        if let Some(index) = frame.module.map(|module| module.index()) {
+            is_public[index] |= debugger::by_executable(Path::new(&recording.modules[index].path)).is_some();
+        }
+    }
+    is_public
 }

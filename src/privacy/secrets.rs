@@ -1,18 +1,14 @@
 //! Hides text that looks like a secret: by the name that it is given to, by its place in a URL, or by its own shape.
 
+use super::text::{HIDDEN, pattern};
 use regex::Regex;
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-pub(super) const HIDDEN: &str = "[redacted]";
 /// A shorter secret is hidden only where it was given. Elsewhere it could be an ordinary word.
 const SHORTEST_SOUGHT: usize = 6;
 const MOST_SOUGHT: usize = 256;
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a fixed pattern")
-}
 
 static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\w.-]+"));
 const VALUE: &str = r#"(?:(?i:bearer|basic|token) +)?("[^"]*"|'[^']*'|[^\s"':=]\S*)"#;

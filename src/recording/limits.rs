@@ -1,6 +1,6 @@
 //! How much a recording may hold. docs/limits.md states these; each is far above what a real run gives.
 
-use super::{RecordedTextKind, Recording, Run, StackEndReason, ThreadState};
+use super::{Recording, Run, StackEndReason, ThreadState};
 
 /// The most frames in one stack. A deeper one is marked as cut.
 pub const DEPTH_LIMIT: usize = 16_384;
@@ -29,7 +29,7 @@ impl Recording {
             stack.end = StackEndReason::DepthLimit;
         }
         self.edit_texts(&mut |kind, text| {
-            if matches!(kind, RecordedTextKind::Symbol | RecordedTextKind::Path | RecordedTextKind::Name) {
+            if kind.is_name() {
                 cut_name(text);
             }
         });

@@ -2,8 +2,8 @@
 
 use super::{
     AutomaticRemedy, DebuggerInvocation, DebuggerQuery, DebuggerSessionLog, EarlyEndReason, Frame, FrameFunctionNames,
-    Function, FunctionAndLine, GpuProcess, GpuUsageSnapshot, MachineFactText, Module, ObservedBreakpoint,
-    ObservedCommand, Process, RecordedPythonInfo, Recording, RefusedCommand, Run, RunSetup, Thread,
+    Function, FunctionAndLine, GpuProcess, GpuTrace, GpuUsageSnapshot, MachineFactText, Module, ObservedBreakpoint,
+    ObservedCommand, Process, RecordedPythonInfo, Recording, RefusedCommand, Run, RunSetup, Thread, TracedKernel,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,16 +11,33 @@ pub enum RecordedTextKind {
     Path,
     /// The name of a function or a kernel.
     Symbol,
-    /// The name of a thread or a process.
-    Name,
-    /// A word of a command line, a debugger command or a pattern.
+    ThreadName,
+    /// The name of a process that is not part of the run.
+    OtherProcessName,
+    /// A word of a command line, or a value of `--ex`.
     Typed,
+    /// The pattern of `--progress`.
+    Pattern,
     /// A command that the debugger worked on.
     Command,
-    /// Text from the debugger that may be all the user's, such as a condition or an error message.
-    Expression,
+    /// What a breakpoint or a watchpoint was set on, as the user gave it.
+    Location,
+    Condition,
+    /// An error message of the debugger.
+    Message,
+    /// A command or an option that dbgprof tried as a remedy.
+    Remedy,
+    VariableName,
+    VariableValue,
     Answer(DebuggerQuery),
-    Other,
+    /// What a tool said of itself or of the machine.
+    ToolOutput,
+}
+
+impl RecordedTextKind {
+    pub(super) fn is_name(self) -> bool {
+        matches!(self, Self::Path | Self::Symbol | Self::ThreadName | Self::OtherProcessName)
+    }
 }
 
 type TextEditCallback<'a> = &'a mut dyn FnMut(RecordedTextKind, &mut String);
@@ -29,7 +46,7 @@ impl Recording {
     pub fn edit_texts(&mut self, edit: TextEditCallback) {
         let Self { identity: _, probes, modules, frames, stacks: _, runs, damage: _, unknown_records: _ } = self;
         for MachineFactText::Text(text) | MachineFactText::Failed(text) in probes.values_mut() {
-            edit(RecordedTextKind::Other, text);
+            edit(RecordedTextKind::ToolOutput, text);
         }
         for Module { path, build_id: _, has_device_debug_code: _, nvcc_version: _ } in modules {
             edit(RecordedTextKind::Path, path);
@@ -79,14 +96,17 @@ fn edit_run(run: &mut Run, edit: TextEditCallback) {
         program_checksum: _,
         restrictions: _,
     } = start;
-    command.iter_mut().chain(progress).for_each(|text| edit(RecordedTextKind::Typed, text));
+    command.iter_mut().for_each(|text| edit(RecordedTextKind::Typed, text));
+    if let Some(pattern) = progress {
+        edit(RecordedTextKind::Pattern, pattern);
+    }
     if let Some(DebuggerInvocation { name, commands }) = under {
         edit(RecordedTextKind::Path, name);
         commands.iter_mut().for_each(|text| edit(RecordedTextKind::Typed, text));
     }
     if let Some(AutomaticRemedy { commands, environment }) = trial {
-        let values = environment.iter_mut().map(|(_, value)| value);
-        commands.iter_mut().chain(values).for_each(|text| edit(RecordedTextKind::Other, text));
+        commands.iter_mut().for_each(|text| edit(RecordedTextKind::Remedy, text));
+        edit_variables(environment, edit);
     }
     for Process {
         pid: _,
@@ -100,31 +120,54 @@ fn edit_run(run: &mut Run, edit: TextEditCallback) {
     } in processes
     {
         edit(RecordedTextKind::Path, executable);
-        environment.values_mut().for_each(|value| edit(RecordedTextKind::Other, value));
+        edit_variables(environment, edit);
     }
     for RecordedPythonInfo { version, has_frames: _, script, module } in python.values_mut() {
-        edit(RecordedTextKind::Other, version);
+        edit(RecordedTextKind::ToolOutput, version);
         script.iter_mut().chain(module).for_each(|name| edit(RecordedTextKind::Path, name));
     }
     for Thread { process: _, tid: _, name } in threads {
-        edit(RecordedTextKind::Name, name);
+        edit(RecordedTextKind::ThreadName, name);
     }
-    debugger_version.iter_mut().for_each(|text| edit(RecordedTextKind::Other, text));
+    debugger_version.iter_mut().for_each(|text| edit(RecordedTextKind::ToolOutput, text));
     answers.iter_mut().for_each(|(&query, text)| edit(RecordedTextKind::Answer(query), text));
     for GpuUsageSnapshot { index: _, name, drives_display: _, has_program: _, others, is_seen_from_container: _ } in
         gpus
     {
-        edit(RecordedTextKind::Other, name);
+        edit(RecordedTextKind::ToolOutput, name);
         others
             .iter_mut()
             .filter_map(|GpuProcess { pid: _, name }| name.as_mut())
-            .for_each(|name| edit(RecordedTextKind::Name, name));
+            .for_each(|name| edit(RecordedTextKind::OtherProcessName, name));
     }
-    let kernels = gpu_trace.iter_mut().flat_map(|trace| &mut trace.kernels);
-    kernels.filter_map(|kernel| kernel.name.as_mut()).for_each(|name| edit(RecordedTextKind::Symbol, name));
+    if let Some(GpuTrace { kernels, copies: _, managed_memory: _, gap: _ }) = gpu_trace {
+        for TracedKernel {
+            name,
+            launches: _,
+            launches_by_graphs: _,
+            time: _,
+            uses_shared_memory: _,
+            is_debug_build: _,
+        } in kernels
+        {
+            name.iter_mut().for_each(|name| edit(RecordedTextKind::Symbol, name));
+        }
+    }
     edit_session(session, edit);
     if let Some(EarlyEndReason::DeviceException(name)) = end.as_mut().and_then(|end| end.cut.as_mut()) {
-        edit(RecordedTextKind::Other, name);
+        edit(RecordedTextKind::ToolOutput, name);
+    }
+}
+
+/// The variables are taken out and put back, since the keys of a map cannot be changed in place.
+fn edit_variables<Variables>(variables: &mut Variables, edit: TextEditCallback)
+where
+    Variables: Default + IntoIterator<Item = (String, String)> + Extend<(String, String)>,
+{
+    for (mut name, mut value) in std::mem::take(variables) {
+        edit(RecordedTextKind::VariableName, &mut name);
+        edit(RecordedTextKind::VariableValue, &mut value);
+        variables.extend([(name, value)]);
     }
 }
 
@@ -150,12 +193,13 @@ fn edit_session(session: &mut DebuggerSessionLog, edit: TextEditCallback) {
             enabled_from: _,
             enabled_until: _,
         } = breakpoint;
-        target.iter_mut().chain(condition).for_each(|text| edit(RecordedTextKind::Expression, text));
+        target.iter_mut().for_each(|text| edit(RecordedTextKind::Location, text));
+        condition.iter_mut().for_each(|text| edit(RecordedTextKind::Condition, text));
         all_places.extend(places);
     }
     for RefusedCommand { command, message } in refused_commands {
         edit(RecordedTextKind::Command, command);
-        edit(RecordedTextKind::Expression, message);
+        edit(RecordedTextKind::Message, message);
     }
     for FunctionAndLine { function, source } in all_places {
         function.iter_mut().for_each(|name| edit(RecordedTextKind::Symbol, name));

@@ -88,10 +88,10 @@ impl Ticket<'_> {
             });
         let always = [
             "your code and data, and all environment variables but a few that bear on speed",
-            "your home directory, user name and host name",
+            "your folders, user name and host name",
             match self.keeps_arguments {
                 true => "arguments that look like secrets",
-                false => "arguments other than option names, numbers and existing files; --keep-arguments keeps them",
+                false => "arguments other than option names, round sizes and file names; --keep-arguments keeps them",
             },
         ];
         let reproducer = self.reproducer.as_ref().err().map(|why| format!("a reproducer: {why}"));

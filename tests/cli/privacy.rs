@@ -77,6 +77,50 @@ fn a_value_that_looks_like_no_secret_is_shared_only_on_request() {
 }
 
 #[test]
+fn numbers_patterns_and_folders_are_in_nothing_that_is_shared() {
+    let sandbox = Sandbox::new();
+    let folder = "Big Kestrel";
+    std::fs::create_dir_all(sandbox.path(folder).join("kestrel_data")).unwrap();
+    let source = r#"
+        #include <sys/prctl.h>
+        #include <unistd.h>
+        void pay(long card) { usleep(100000); }
+        int main() { prctl(PR_SET_NAME, "kestrel-shop"); pay(1); pay(2); }"#;
+    std::fs::write(sandbox.path(folder).join("shop.c"), source).unwrap();
+    sandbox.shell(&format!(r#"cc -g "$PWD/{folder}/shop.c" -o "{folder}/shop""#)).succeeded();
+    let mut run = sandbox.command(DBGPROF);
+    run.env("OMP_WAIT_POLICY", "kestrel");
+    run.args(["run", "-o", RECORDING, "--progress", "kestrel sold", "--prepare", "true kestrel 58213907"]);
+    run.args(["--under", "gdb"]);
+    let commands = [
+        "break pay if card == 58213907",
+        &format!("break '{folder}/shop.c':4 if card == 0x58213907"),
+        "print 58213907",
+        "set var $card = 58213907",
+        &format!("source {folder}/missing.gdb"),
+    ];
+    run.args(commands.iter().flat_map(|command| ["--ex", command]));
+    run.arg(sandbox.path(folder).join("shop"));
+    run.args(["200", "58213907", "--card", "58213907", "-c58213907", "--card58213907", "--steps=300"]);
+    run.args(["--data", &format!("{folder}/kestrel_data"), &format!("{folder}/shop.c")]);
+    sandbox.finish(&run).succeeded();
+
+    sandbox.dbgprof(&["ticket", RECORDING, "-o", "ticket"]).succeeded();
+    let diff = sandbox.dbgprof(&["diff", RECORDING, RECORDING, "--format", "html"]).succeeded().stdout;
+    let shared = FORMATS[3..].iter().map(|format| sandbox.render(RECORDING, format, &[]));
+    for text in shared.chain([diff, ticket_text(&sandbox, "ticket")]) {
+        for private in ["58213907", "estrel", "Big "] {
+            assert!(sandbox.read(RECORDING).contains(private));
+            assert_eq!(text.lines().find(|line| line.contains(private)), None);
+        }
+    }
+    let post = sandbox.read("ticket/ticket.md");
+    for kept in ["/shop 200 ", "--steps=300", "break pay if card == …", "shop.c:4"] {
+        assert!(post.contains(kept), "{kept} is not in {post}");
+    }
+}
+
+#[test]
 fn an_anonymous_ticket_has_nvidias_names_and_none_of_the_users() {
     let sandbox = Sandbox::new();
     sandbox.dbgprof(&["ticket", &fixture("launch-loop.dbgprof"), "--anonymize", "-o", "ticket"]).succeeded();

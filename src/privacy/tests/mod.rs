@@ -1,6 +1,12 @@
+mod fixtures;
+mod markers;
+
 use super::*;
 use crate::recording::builder::TestRecordingBuilder;
-use crate::recording::{DebuggerKind, DebuggerQuery, ProcessId, ProcessRole, Record, RecordedPythonInfo, ThreadState};
+use crate::recording::{
+    DebuggerKind, DebuggerQuery, GpuProcess, GpuUsageSnapshot, Pid, PrivateUserAndHostNames, ProcessId, ProcessRole,
+    Record, RecordedPythonInfo, ThreadState,
+};
 
 fn redacted(command: &[&str]) -> Vec<String> {
     let mut builder = TestRecordingBuilder::native();
@@ -106,7 +112,7 @@ fn a_python_script_and_a_module_are_the_users_names() {
     ));
     let mut recording = builder.finish();
     redact(&mut recording, ArgumentValues::Kept, PrivateUserAndHostNames::default);
-    assert_eq!(recording.runs[0].python[&ProcessId(0)].script.as_deref(), Some("/home/[user]/acme.py"));
+    assert_eq!(recording.runs[0].python[&ProcessId(0)].script.as_deref(), Some("folder_1/acme.py"));
     anonymize(&mut recording);
     let saved = format!("{:?}", recording.records().collect::<Vec<_>>());
     assert!(saved.contains("3.12.4") && saved.contains("file_1.py") && !saved.contains("acme"), "{saved}");
@@ -138,7 +144,7 @@ fn shared(command: &[&str], file_arguments: &[usize]) -> String {
 }
 
 #[test]
-fn only_option_names_numbers_and_existing_files_are_shared() {
+fn only_option_names_sizes_and_existing_files_are_shared() {
     let kept = [
         "./app",
         "--steps",
@@ -177,25 +183,94 @@ fn a_debuggers_command_line_keeps_its_commands_without_their_data() {
 }
 
 #[test]
-fn only_commands_that_name_places_or_plain_settings_are_shared_whole() {
-    let whole = [
-        "break a.c:3 if n == 2",
-        "set print elements 200",
-        "set cuda api_failures hide",
-        "x/9wx cells",
-        "--tool racecheck",
+fn a_programs_argument_is_no_debuggers_command() {
+    assert_eq!(shared(&["./app", "gdb", "-ex", "abc", "/abc/app"], &[]), "./app ? -e? ? folder_1/app");
+}
+
+#[test]
+fn a_number_stays_only_where_it_is_a_round_size() {
+    let lines = [
+        ("./app 2000 256 4711 8", "./app 2000 256 ? 8"),
+        ("./app --pin 1000 20 -p10 -p 10 -p=10 -pin 10", "./app --pin ? ? -p? -p ? -p=? -p? ?"),
+        ("./app --account=1000 PIN=10 user.id=7 pin 10", "./app --account=? PIN=? user.id=? ? ?"),
+        ("./app --pin4711 --pin-47-11 --fp16 --pin -- 10", "./app --pin… --pin-… --fp16 --pin -- ?"),
+        ("./app --steps 4711 --batch-size 64 -n 4", "./app --steps ? --batch-size 64 -n 4"),
     ];
-    assert_eq!(whole.map(without_data), whole);
-    let cut = [
-        ("set exec-wrapper env DB=abc", "set exec-wrapper"),
-        ("with confirm off -- set env B=abc", "with"),
-        ("set $k='abc'", "set $k"),
-        ("set en PIN 1234", "set en"),
-        ("echo abc", "echo"),
-        ("!abc", "!"),
-        ("thread apply all echo abc", "thread apply all"),
-        ("--log-file=abc", "--log-file"),
+    for (line, expected) in lines {
+        assert_eq!(shared(&line.split(' ').collect::<Vec<_>>(), &[]), expected);
+    }
+}
+
+#[test]
+fn a_file_on_the_command_line_loses_its_folder_and_a_folder_is_hidden() {
+    let command = ["/srv/kestrel/app", "--mesh=kestrel/a.msh", "kestrel", "-Ikestrel/", "../b.msh"];
+    assert_eq!(shared(&command, &[1, 2, 3, 4]), "folder_1/app --mesh=folder_2/a.msh ? -I? ../b.msh");
+}
+
+#[test]
+fn no_folder_stays_in_a_path_a_symbol_or_a_tools_output() {
+    let mut builder = TestRecordingBuilder::native();
+    let main = builder.thread();
+    let stack = "py:fit@/kestrel/lib/python3.12/site-packages/model/kestrel/fit.py#2 /kestrel/app:main@kestrel/a.c#3 \
+                 /kestrel/app:example.org/kestrel/grid.Sweep /usr/lib/kestrel/libgrid.so:grid::operator/ \
+                 /usr/lib/x86_64-linux-gnu/libc.so.6:malloc";
+    builder.spend(0.01, &[(main, ThreadState::Running, stack)]);
+    builder.add(Record::DebuggerVersion("exec: /srv/big old kestrel/bin/cuda-gdb".into()));
+    let mut recording = builder.finish();
+    recording.frames[1].naming.functions[0].name = "each<(lambda at /srv/big kestrel/a.cu:3:9)>".into();
+    redact(&mut recording, ArgumentValues::Hidden, PrivateUserAndHostNames::default);
+    let saved = format!("{recording:?}");
+    assert!(["kestrel", "big", " old"].iter().all(|folder| !saved.contains(folder)), "{saved}");
+    let kept = [
+        "/site-packages/model/",
+        "/a.c\"",
+        "(lambda at …/a.cu:3:9)",
+        "…/grid.Sweep",
+        "grid::operator/",
+        "[installed]/folder_",
+        "/usr/lib/x86_64-linux-gnu/libc.so.6",
     ];
-    cut.into_iter().for_each(|(command, kept)| assert_eq!(without_data(command), kept));
-    assert_eq!(shared(&["./app", "gdb", "-ex", "abc", "/abc/app"], &[]), "./app ? -e? ? ?");
+    assert_eq!(kept.iter().find(|part| !saved.contains(**part)), None, "{saved}");
+}
+
+#[test]
+fn a_thread_or_another_process_keeps_only_a_name_that_tells_nothing_new() {
+    let mut builder = TestRecordingBuilder::native();
+    let threads: [_; 5] = std::array::from_fn(|_| builder.thread());
+    builder.spend(0.01, &[(threads[0], ThreadState::Running, "app:run_loader")]);
+    let others = ["python3", "kestrel"].map(|name| GpuProcess { pid: Pid(7), name: Some(name.into()) }).into();
+    builder.add(Record::Gpu(GpuUsageSnapshot {
+        index: 0,
+        name: "NVIDIA H200".into(),
+        drives_display: false,
+        has_program: true,
+        others,
+        is_seen_from_container: false,
+    }));
+    let mut recording = builder.finish();
+    let names = ["app", "cuda-EvtHandlr", "Loader-3", "loader-4711", "kestrel"];
+    for (thread, name) in recording.runs[0].threads.iter_mut().zip(names) {
+        thread.name = name.into();
+    }
+    redact(&mut recording, ArgumentValues::Hidden, PrivateUserAndHostNames::default);
+    let run = &recording.runs[0];
+    let threads: Vec<_> = run.threads.iter().map(|thread| &thread.name).collect();
+    assert_eq!(threads, ["app", "cuda-EvtHandlr", "Loader-3", "thread_1", "thread_2"]);
+    let others: Vec<_> = run.gpus[0].others.iter().flat_map(|process| &process.name).collect();
+    assert_eq!(others, ["python3", "process_1"]);
+}
+
+#[test]
+fn no_role_folder_or_look_makes_the_users_code_public() {
+    let mut builder = TestRecordingBuilder::debugged();
+    let main = builder.thread();
+    let stack = "/app:acme_forked /usr/bin/acme:acme_installed /usr/lib/libtorch_acme.so:acme_operator \
+                 /app:acme_inlining@/usr/include/c++/12/vector#3 /app:PMPI_acme /app:cudaMallocAcme /app:__cudart12";
+    builder.spend(0.01, &[(main, ThreadState::Running, stack)]);
+    let mut recording = builder.finish();
+    recording.runs[0].processes[0].role = ProcessRole::Helper;
+    anonymize(&mut recording);
+    let saved = format!("{recording:?}");
+    assert!(!saved.to_lowercase().contains("acme") && !saved.contains("app"), "{saved}");
+    assert!(saved.contains("__cudart12") && saved.contains("cudaFunction_"), "{saved}");
 }
