@@ -1,18 +1,19 @@
 //! `dbgprof diff`.
 
 use super::files;
+use super::formats::DiffFormat;
 use super::sharing::SharingArguments;
 use crate::analysis::analyze;
 use crate::analysis::diff::{DiffFiles, DiffSide, RecordingDiff};
 use crate::report;
 use anyhow::{Context, Result};
-use clap::{Args, ValueEnum};
+use clap::Args;
 use std::path::{Path, PathBuf};
 
 pub const EXAMPLES: &str = "\
 Examples:
   dbgprof diff before.dbgprof after.dbgprof
-  dbgprof diff before.dbgprof after.dbgprof --format html -o diff.html";
+  dbgprof diff before.dbgprof after.dbgprof -o diff.html";
 
 #[derive(Args)]
 pub struct DiffArguments {
@@ -20,9 +21,9 @@ pub struct DiffArguments {
     before: PathBuf,
     /// The recording with the new driver, debugger or code
     after: PathBuf,
-    /// The format of the comparison
-    #[arg(long, value_enum, default_value_t = DiffFormat::Text)]
-    format: DiffFormat,
+    /// The format of the comparison [default: as the extension of OUT says, or else text]
+    #[arg(long, value_enum)]
+    format: Option<DiffFormat>,
     /// Write to this file instead of standard output
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
@@ -33,22 +34,13 @@ pub struct DiffArguments {
     sharing: SharingArguments,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum DiffFormat {
-    /// The largest changes
-    Text,
-    /// Every function and every cost, for scripts
-    Json,
-    /// One page with a flame graph of the difference, for sharing
-    Html,
-}
-
 pub fn diff(DiffArguments { before, after, format, output, run, sharing }: &DiffArguments) -> Result<()> {
     let output = output.as_deref();
+    let format = format.map_or_else(|| DiffFormat::for_output(output), Ok)?;
+    files::refuse_to_overwrite_a_recording(output)?;
     let open = |path: &PathBuf| {
-        files::refuse_to_overwrite(output, path)?;
         let recording = files::open(path)?;
-        if *format != DiffFormat::Text || output.is_some() {
+        if format != DiffFormat::Text || output.is_some() {
             files::warn_if_incomplete(&recording, path);
         }
         anyhow::Ok(recording)
@@ -57,7 +49,7 @@ pub fn diff(DiffArguments { before, after, format, output, run, sharing }: &Diff
     let commands = recordings.each_ref().map(|recording| recording.runs.first().map(|run| &run.start.command));
     let names = [before, after].map(|path| path.display().to_string());
     let mut files = DiffFiles { names, commands_differ: commands[0] != commands[1] };
-    if *format == DiffFormat::Html {
+    if format == DiffFormat::Html {
         for (recording, name) in recordings.iter_mut().zip(&mut files.names) {
             // The folders are the reader's, whose names the recording does not know.
             let file_name = Path::new(name).file_name().unwrap_or_default().to_string_lossy();

@@ -3,8 +3,8 @@
 use super::terminal;
 use crate::analysis::Analysis;
 use crate::analysis::ledger::RunLedger;
-use crate::platform::{address_space_limit, is_same_file};
-use crate::recording::{MemoryBudget, Recording, read_file_within};
+use crate::platform::{address_space_limit, names_beside, write_whole};
+use crate::recording::{MemoryBudget, Recording, UNFINISHED_SUFFIX, has_header, read_file_within};
 use crate::report::{TerminalSizeAndColour, printable, unknown_records, words};
 use anyhow::{Context, Result, ensure};
 use std::fs::File;
@@ -15,7 +15,18 @@ pub fn open(path: &Path) -> Result<Recording> {
     let recording = File::open(path)
         .map_err(Into::into)
         .and_then(|file| read_file_within(&file, MemoryBudget::new(address_space_limit())));
+    warn_if_superseded(path);
     recording.with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// A dbgprof that was killed could not say that its recording has another name.
+fn warn_if_superseded(path: &Path) {
+    let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
+    let unfinished = names_beside(path, UNFINISHED_SUFFIX).take_while(|name| name.exists());
+    if let Some(newer) = unfinished.filter(|name| modified(name) > modified(path)).max_by_key(|name| modified(name)) {
+        let warning = format!("{} has a newer recording, which is not finished", newer.display());
+        let _ = writeln!(io::stderr(), "dbgprof: warning: {}", printable(&warning));
+    }
 }
 
 pub fn warn_if_incomplete(recording: &Recording, path: &Path) {
@@ -26,10 +37,13 @@ pub fn warn_if_incomplete(recording: &Recording, path: &Path) {
     }
 }
 
-pub fn refuse_to_overwrite(output: Option<&Path>, recording: &Path) -> Result<()> {
+pub fn refuse_to_overwrite_a_recording(output: Option<&Path>) -> Result<()> {
+    // Opening a pipe would wait for a writer, and reading it would take its data.
+    let Some(output) = output.filter(|output| output.is_file()) else { return Ok(()) };
     ensure!(
-        output.is_none_or(|output| !is_same_file(output, recording)),
-        "the report would overwrite the recording; give -o another name"
+        !File::open(output).is_ok_and(has_header),
+        "the report would overwrite the recording {}; give -o another name",
+        output.display()
     );
     Ok(())
 }
@@ -41,7 +55,7 @@ pub fn screen_for(output: Option<&Path>) -> TerminalSizeAndColour {
 /// Writes the report to `output`, or without one to standard output.
 pub fn write_report(report: &[u8], output: Option<&Path>) -> Result<()> {
     let written = match output {
-        Some(output) => std::fs::write(output, report),
+        Some(output) => write_whole(output, report),
         None => io::stdout().write_all(report).and_then(|()| io::stdout().flush()),
     };
     match written {

@@ -8,6 +8,7 @@ mod diff;
 #[cfg(capture)]
 mod doctor;
 mod files;
+mod formats;
 mod manuals;
 #[cfg(capture)]
 mod reach;
@@ -22,7 +23,7 @@ mod ticket;
 mod units;
 
 #[cfg(capture)]
-use crate::{host, launch};
+use crate::{experiment, host, launch};
 use clap::{CommandFactory, Parser, Subcommand};
 use std::io::Write;
 use std::process::ExitCode;
@@ -118,6 +119,10 @@ fn dispatch() -> anyhow::Result<u8> {
         }
         [_, command] if command == launch::RELAY_COMMAND => {
             launch::relay_output();
+            return Ok(0);
+        }
+        [_, command, file @ ..] if command == experiment::COPIER_COMMAND => {
+            experiment::copy_output(file.first().map(AsRef::as_ref))?;
             return Ok(0);
         }
         _ => {}

@@ -1,5 +1,6 @@
 //! `dbgprof report`.
 
+use super::formats::ReportFormat;
 use super::sharing::SharingArguments;
 use super::{files, units};
 use crate::analysis::ledger::{ReportFilter, RunLedger};
@@ -8,7 +9,7 @@ use crate::privacy::anonymize;
 use crate::recording::Recording;
 use crate::report::{self, words};
 use anyhow::{Context, Result, bail, ensure};
-use clap::{Args, ValueEnum};
+use clap::Args;
 use regex::Regex;
 use std::collections::BTreeSet;
 use std::io::IsTerminal;
@@ -17,7 +18,7 @@ use std::time::Duration;
 
 pub const EXAMPLES: &str = "\
 Examples:
-  dbgprof report app-1432.dbgprof --format html -o report.html
+  dbgprof report app-1432.dbgprof -o report.html
   dbgprof report app-1432.dbgprof --focus cudaLaunch --from 10s --to 1m
   dbgprof report rank-*.dbgprof";
 
@@ -27,9 +28,9 @@ pub struct ReportArguments {
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     /// The format of the report. markdown, html, svg and pprof are for sharing: they hide your home directory, user name, host name
-    /// and the values of the program's arguments
-    #[arg(long, value_enum, default_value_t = ReportFormat::Text)]
-    format: ReportFormat,
+    /// and the values of the program's arguments [default: as the extension of OUT says, or else text]
+    #[arg(long, value_enum)]
+    format: Option<ReportFormat>,
     /// Write to this file instead of standard output
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
@@ -55,39 +56,17 @@ pub struct ReportArguments {
     sharing: SharingArguments,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum ReportFormat {
-    /// The one-screen summary
-    Text,
-    /// The runs, their time by cost, and the findings, for scripts
-    Json,
-    /// One line per stack, weighted in microseconds, for flame-graph tools
-    Folded,
-    /// Markdown for a GitHub issue or a forum post
-    Markdown,
-    /// One page with a flame graph and a timeline; it needs no network
-    Html,
-    /// A flame graph as a picture
-    Svg,
-    /// A profile for `go tool pprof` and other readers of its format
-    Pprof,
-}
-
-impl ReportFormat {
-    fn is_for_sharing(self) -> bool {
-        !matches!(self, Self::Text | Self::Json | Self::Folded)
-    }
-}
-
 pub fn report(arguments: &ReportArguments) -> Result<()> {
-    let (ReportArguments { files: paths, format, run, .. }, output) = (arguments, arguments.output.as_deref());
+    let ReportArguments { files: paths, run, .. } = arguments;
+    let output = arguments.output.as_deref();
+    let format = arguments.format.unwrap_or_else(|| ReportFormat::for_output(output));
     let filter = arguments.filter()?;
-    paths.iter().try_for_each(|path| files::refuse_to_overwrite(output, path))?;
+    files::refuse_to_overwrite_a_recording(output)?;
     let is_for_terminal = output.is_none() && std::io::stdout().is_terminal();
-    ensure!(*format != ReportFormat::Pprof || !is_for_terminal, "pprof's format is binary; name a file with -o");
+    ensure!(format != ReportFormat::Pprof || !is_for_terminal, "pprof's format is binary; name a file with -o");
 
     // The summary of one file says so itself if that is damaged.
-    let warns = *format != ReportFormat::Text || output.is_some() || paths.len() > 1;
+    let warns = format != ReportFormat::Text || output.is_some() || paths.len() > 1;
     let open = |path: &PathBuf| {
         let recording = files::open(path)?;
         if warns {

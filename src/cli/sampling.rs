@@ -103,8 +103,9 @@ impl SamplingArguments {
         destination: RecordingFile,
         audience: StderrAudience,
     ) -> Result<u8> {
-        let RecordingOutcome { recording, exit_code } = outcome.inspect_err(|_| destination.discard_if_empty())?;
-        let saved = destination.ensure_saved();
+        let RecordingOutcome { recording, exit_code, is_finished } =
+            outcome.inspect_err(|_| destination.discard_if_empty())?;
+        let saved = if is_finished { destination.save_finished() } else { destination.save_unfinished() };
         let path = saved.as_ref().ok().map(|path| printable(&path.to_string_lossy()));
         let part = if recording.damage.is_some() { " in part" } else { "" };
         let exit_code = saved.and(exit_code);

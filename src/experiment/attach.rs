@@ -22,7 +22,7 @@ impl AttachSession {
     pub fn execute(&self, destination: &RecordingFile) -> Result<RecordingOutcome> {
         let recorder = Recorder::start(destination, &self.options, identity_with(self.program.owner))?;
         let exit_code = self.record_run(&recorder).map(|()| 0);
-        recorder.finish(exit_code)
+        recorder.finish(exit_code, 1)
     }
 
     fn record_run(&self, recorder: &Recorder) -> Result<()> {

@@ -5,6 +5,7 @@ use super::outside_signals::wait_for_outside_signal;
 use super::progress::TerminalStatusLine;
 use super::recorder::Recorder;
 use super::running::RunSupervisor;
+use super::warm_up_output::WarmUpOutput;
 use crate::debugger::DebuggerStartMethod;
 use crate::gpu::GpuTracer;
 use crate::launch::{
@@ -16,7 +17,7 @@ use crate::sys::Pid;
 use crate::sys::signals::SignalNumber;
 use crate::sys::spawn::ChildJobSignals;
 use anyhow::{Context, Result, bail};
-use std::io::IsTerminal;
+use std::cell::RefCell;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -24,6 +25,7 @@ pub struct RunExecutor<'a> {
     pub plan: &'a ExperimentSettings,
     pub input: Option<&'a RewindableStdin>,
     pub recorder: &'a Recorder<'a>,
+    pub warm_up_output: RefCell<WarmUpOutput>,
 }
 
 pub struct RunOutcome {
@@ -52,8 +54,9 @@ impl RunExecutor<'_> {
     fn run_as(&self, run: RunSetup, under: Option<&DebuggerWithCommands>) -> Result<RunOutcome> {
         self.prepare()?;
         let tracer = self.gpu_tracer_for(&run);
-        let StartedProgram { root, gdb, output_relay, start } =
-            self.recorder.begin_run(run.clone(), || self.start(&run, under, tracer.as_ref()))?;
+        let mut warm_up_output = self.warm_up_output.borrow_mut();
+        let start = || warm_up_output.start_run(&run, || self.start(&run, under, tracer.as_ref()));
+        let StartedProgram { root, gdb, output_relay, start } = self.recorder.begin_run(run.clone(), start)?;
         under.into_iter().for_each(|under| self.recorder.record_version(&under.debugger));
 
         let label = match (&run.trial, under, &self.plan.under) {
@@ -71,6 +74,7 @@ impl RunExecutor<'_> {
         };
         let end = self.sample_to_end(&mut running);
         output_relay.into_iter().for_each(ProgramOutputRelay::finish);
+        warm_up_output.end_run(&run);
         tracer.into_iter().for_each(|tracer| self.record_gpu_trace(tracer));
         outcome_of(&end?, &running, under)
     }
@@ -119,10 +123,6 @@ impl RunExecutor<'_> {
     ) -> Result<StartedProgram> {
         let (program, sink, start) = (&self.plan.program, &self.recorder.interner.sink, Instant::now());
         let (output_relay, streams) = match &self.plan.progress {
-            // A file or a pipe gets the output of the runs that count, and nothing else.
-            _ if run.is_warm_up && !std::io::stdout().is_terminal() => {
-                OutputStreams::discarded().map(|streams| (None, streams))
-            }
             Some(pattern) => ProgramOutputRelay::open(pattern, start, sink.clone())
                 .map(|(output_relay, streams)| (Some(output_relay), streams)),
             None => OutputStreams::inherited().map(|streams| (None, streams)),

@@ -1,6 +1,7 @@
 //! Decides which runs to make, and carries each of them out.
 
 mod attach;
+mod earlier_recording;
 mod executor;
 mod options;
 mod outside_signals;
@@ -10,6 +11,7 @@ mod recorder;
 mod recording_file;
 mod running;
 mod terminator;
+mod warm_up_output;
 
 pub use attach::AttachSession;
 pub use options::RecordingOptions;
@@ -18,6 +20,7 @@ pub use plan::{ExperimentSettings, GpuTraceChoice};
 pub use progress::TerminalStatusLine;
 pub use recorder::RecordingOutcome;
 pub use recording_file::RecordingFile;
+pub use warm_up_output::{COPIER_COMMAND, copy_output};
 
 use crate::analysis::analyze;
 use crate::host::JobRank;
@@ -27,6 +30,8 @@ use crate::recording::{AutomaticRemedy, Recording};
 use anyhow::{Result, bail};
 use executor::{RunExecutor, RunOutcome};
 use recorder::Recorder;
+use std::cell::RefCell;
+use warm_up_output::WarmUpOutput;
 
 /// A plan that has been checked, so that its runs can be made.
 pub struct Experiment {
@@ -58,7 +63,9 @@ impl Experiment {
 
     pub fn execute(&self, destination: &RecordingFile) -> Result<RecordingOutcome> {
         let recorder = Recorder::start(destination, &self.plan.options, identity())?;
-        let executor = RunExecutor { plan: &self.plan, input: self.input.as_ref(), recorder: &recorder };
+        let warm_up_output = RefCell::new(WarmUpOutput::new(destination.base_for_other_files()));
+        let executor =
+            RunExecutor { plan: &self.plan, input: self.input.as_ref(), recorder: &recorder, warm_up_output };
         self.plan.announce();
         let exit_code = self.measure(&executor).and_then(|last| {
             if self.plan.tries_remedies && !last.is_interrupted {
@@ -66,7 +73,8 @@ impl Experiment {
             }
             Ok(last.exit_code)
         });
-        recorder.finish(exit_code)
+        drop(executor);
+        recorder.finish(exit_code, self.plan.run_count())
     }
 
     /// Runs alone and under the debugger take turns, so that a machine that warms up or gets busy affects both alike.

@@ -63,10 +63,16 @@ impl ExperimentSettings {
         self.under.is_none() && debugger::by_executable(&self.program.path).is_some_and(Debugger::is_gdb_based)
     }
 
+    /// How many runs there are before any remedy is tried.
+    pub(super) fn run_count(&self) -> usize {
+        let runs_in_a_round = if self.under.is_some() { 2 } else { 1 };
+        runs_in_a_round * self.repeat.get() + usize::from(self.warms_up)
+    }
+
     pub(super) fn announce(&self) {
         let (name, repeat) = (self.program.name().display(), self.repeat.get());
-        let (count, warm_up) =
-            (2 * repeat + usize::from(self.warms_up), if self.warms_up { "a warm-up, then " } else { "" });
+        let count = self.run_count();
+        let warm_up = if self.warms_up { "a warm-up, then " } else { "" };
         let runs = match (&self.under, repeat) {
             (None, 1) if !self.tries_remedies => return,
             (None, 1) => "once".into(),

@@ -1,6 +1,7 @@
 //! Draws the progress line. The program writes to the same terminal, and would scroll the line away before it can be erased.
 //! So the terminal's last row is taken out of its scrolling region while the line is shown.
 
+use crate::report::printable;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle, TermLike};
 use nix::sys::termios::{LocalFlags, tcgetattr};
 use parking_lot::Mutex;
@@ -20,6 +21,11 @@ const ERASE_ROW: &str = "\x1b[2K";
 /// Writes to standard error. A failure is ignored, so that the run goes on if standard error is closed.
 pub fn say(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
+}
+
+/// Prints a message in spite of `--quiet`. This is for telling where a result is that the user would look for elsewhere.
+pub fn tell(message: &str) {
+    say(&format!("dbgprof: {}\n", printable(message)));
 }
 
 pub struct TerminalStatusLine(ProgressBar);

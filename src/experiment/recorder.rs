@@ -27,6 +27,8 @@ pub struct RecordingOutcome {
     /// The exit code, or the error that occurred after the program had started. After an error the recording still
     /// holds what was measured.
     pub exit_code: Result<u8>,
+    /// Nothing has failed, and no run that was to be measured has been skipped. The last one may have been cut short.
+    pub is_finished: bool,
 }
 
 impl<'a> Recorder<'a> {
@@ -101,15 +103,18 @@ impl<'a> Recorder<'a> {
         self.writer.flush();
     }
 
-    pub fn finish(self, exit_code: Result<u8>) -> Result<RecordingOutcome> {
+    pub fn finish(self, exit_code: Result<u8>, planned_runs: usize) -> Result<RecordingOutcome> {
         let Self { interner, writer, destination, .. } = self;
         interner.wait_for_names();
         // The debug info is freed before the recording is read back.
         drop(interner);
         let written =
-            writer.finish().and_then(|()| destination.copy_to_device()).with_context(|| destination.cannot_write());
+            writer.finish().and_then(|()| destination.copy_to_stream()).with_context(|| destination.cannot_write());
         match (destination.read_back(), written.and(exit_code)) {
-            (Ok(recording), exit_code) => Ok(RecordingOutcome { recording, exit_code }),
+            (Ok(recording), exit_code) => {
+                let is_finished = exit_code.is_ok() && recording.runs.len() >= planned_runs;
+                Ok(RecordingOutcome { recording, exit_code, is_finished })
+            }
             (Err(error), exit_code) => exit_code.and(Err(error)),
         }
     }

@@ -4,6 +4,7 @@ mod debugger_choice;
 mod gdb;
 mod input;
 mod line_buffering;
+#[expect(dead_code, reason = "no run has its output discarded")]
 mod output;
 mod program;
 mod transcript;

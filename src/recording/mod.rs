@@ -38,7 +38,7 @@ pub use machine::{MachineFactKind, MachineFactText, PrivateUserAndHostNames};
 pub use memory_budget::MemoryBudget;
 #[cfg(any(capture, test, fuzzing))]
 pub use reader::read_file;
-pub use reader::read_file_within;
+pub use reader::{RecordingReadError, has_header, read_file_within};
 pub use record::Record;
 pub use run::{
     DebuggerInvocation, DebuggerKind, EarlyEndReason, FileChecksum, PerfRestriction, Process, ProcessId, ProcessRole,
@@ -55,7 +55,7 @@ pub use session::{
 pub use signal::SignalNumber;
 pub use texts::RecordedTextKind;
 pub use time::{Micros, Nanos};
-pub use writer::{RecordSink, RecordingWriter, save};
+pub use writer::{RecordSink, RecordingWriter, UNFINISHED_SUFFIX, save};
 
 #[cfg(any(test, fuzzing))]
 pub use reader::read_lines;

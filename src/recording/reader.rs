@@ -37,17 +37,9 @@ pub fn read_file(file: impl Read) -> Result<Recording, RecordingReadError> {
 pub fn read_file_within(file: impl Read, budget: MemoryBudget) -> Result<Recording, RecordingReadError> {
     let mut input = BufReader::new(file);
     input.fill_buf()?;
-    let mut text = Vec::new();
-    GzDecoder::new(&mut input)
-        .take(HEADER_LIMIT)
-        .read_to_end(&mut text)
-        .map_err(|_| RecordingReadError::NotARecording)?;
-    match serde_json::from_slice::<FileHeader>(&text) {
-        Ok(header) if header.format == FORMAT && header.version > VERSION => {
-            return Err(RecordingReadError::Newer(header.version));
-        }
-        Ok(header) if header.format == FORMAT => {}
-        _ => return Err(RecordingReadError::NotARecording),
+    let header = read_header(&mut input).ok_or(RecordingReadError::NotARecording)?;
+    if header.version > VERSION {
+        return Err(RecordingReadError::Newer(header.version));
     }
     let mut members = Vec::new();
     input.take(INFLATED_LIMIT).read_to_end(&mut members)?;
@@ -57,6 +49,17 @@ pub fn read_file_within(file: impl Read, budget: MemoryBudget) -> Result<Recordi
     // A damaged member is a better reason than the missing end that follows from it.
     recording.damage = recording.damage.filter(|&own| own == FileDamage::Corrupt).or(damage).or(recording.damage);
     Ok(recording)
+}
+
+/// Whether the file begins as a recording of any version does.
+pub fn has_header(file: impl Read) -> bool {
+    read_header(&mut BufReader::new(file)).is_some()
+}
+
+fn read_header(input: &mut impl BufRead) -> Option<FileHeader> {
+    let mut text = Vec::new();
+    GzDecoder::new(input).take(HEADER_LIMIT).read_to_end(&mut text).ok()?;
+    serde_json::from_slice::<FileHeader>(&text).ok().filter(|header| header.format == FORMAT)
 }
 
 /// Finds the gzip members whose checksums are right. It keeps none of their data, so that a small file which inflates

@@ -14,6 +14,9 @@ use std::time::Duration;
 /// A crash of dbgprof loses at most this much of the recording.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(400);
 
+/// While a recording waits to replace an earlier one, its file has this further extension.
+pub const UNFINISHED_SUFFIX: &str = "unfinished";
+
 /// Takes records from any thread, in order. Those sent after the writer has finished are dropped.
 #[derive(Clone)]
 pub struct RecordSink(Sender<Record>);

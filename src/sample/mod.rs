@@ -19,6 +19,7 @@ mod tree_sampler;
 #[cfg(any(test, fuzzing))]
 pub use process::procfs::parse_all as parse_proc_files;
 pub use process::procfs::{is_handling, is_suspended};
+pub use process::spawn_own_helper;
 pub use process::{AttachedProcess, RunProcessMembership, procfs, system_restrictions, was_started_by_dbgprof};
 pub use sampler::{Sampler, SamplingLosses};
 pub use settings::{SamplerSettings, StopPolicy};

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 pub struct TicketFolder {
@@ -24,9 +25,12 @@ impl TicketFolder {
 
     pub(super) fn add(&mut self, name: &str, purpose: &'static str, content: impl AsRef<[u8]>) -> Result<()> {
         let path = self.path.join(name);
+        let cannot = || format!("cannot write {}", path.display());
+        path.parent().map_or(Ok(()), fs::create_dir_all).with_context(cannot)?;
+        // Another ticket may have come into the folder since it was found empty.
+        let mut file = fs::File::create_new(&path).with_context(cannot)?;
         self.files.push((name.into(), purpose));
-        let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, content));
-        written.with_context(|| format!("cannot write {}", path.display()))
+        file.write_all(content.as_ref()).with_context(cannot)
     }
 
     /// Keeps the files, and lists them.

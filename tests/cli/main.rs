@@ -39,6 +39,7 @@ mod ranks;
 mod reach;
 mod reach_sessions;
 mod refusals;
+mod replacing;
 mod reports;
 mod sanitizer;
 mod sessions;

@@ -95,6 +95,37 @@ fn a_report_goes_to_a_file_but_never_over_its_recording() {
 }
 
 #[test]
+fn the_extension_of_the_output_gives_the_format_unless_an_option_does() {
+    let sandbox = Sandbox::new();
+    let recording = launch_loop();
+    let written = |command: &[&str], options: &[&str]| {
+        sandbox.dbgprof(&[command, options].concat()).succeeded();
+        sandbox.read(options[1])
+    };
+    let report = ["report", &recording];
+    let diff = ["diff", &recording, &recording];
+    for (command, name, format) in [
+        (&report[..], "r.html", "html"),
+        (&report, "R.HTM", "html"),
+        (&report, "r.md", "markdown"),
+        (&report, "r.svg", "svg"),
+        (&report, "r.json", "json"),
+        (&report, "r.folded", "folded"),
+        (&report, "r.pb.gz", "pprof"),
+        (&report, "r.txt", "text"),
+        (&diff, "d.html", "html"),
+        (&diff, "d.json", "json"),
+        (&diff, "d", "text"),
+    ] {
+        assert!(
+            written(command, &["-o", name]) == written(command, &["-o", "other.svg", "--format", format]),
+            "{name}"
+        );
+    }
+    sandbox.dbgprof(&[&diff[..], &["-o", "d.md"]].concat()).exited(125).said("diff has no format for that extension");
+}
+
+#[test]
 fn half_a_recording_opens_with_a_warning() {
     let (sandbox, whole) = (Sandbox::new(), std::fs::read(launch_loop()).unwrap());
     std::fs::write(sandbox.path("half"), &whole[..whole.len() / 2]).unwrap();

@@ -2,6 +2,7 @@
 
 mod attached;
 mod discovery;
+mod own_helpers;
 pub mod procfs;
 mod restrictions;
 mod roles;
@@ -10,6 +11,7 @@ mod waits;
 
 pub use attached::AttachedProcess;
 pub use discovery::ProcessDiscovery;
+pub use own_helpers::spawn_own_helper;
 pub use restrictions::system_restrictions;
 pub use roles::{ProcessRoleClues, is_cuda_debug_agent, is_gdb_based, role_of};
 pub use tree::{DiscoveredProcess, RunProcessMembership, was_started_by_dbgprof};

@@ -1,5 +1,6 @@
 //! Decides which processes belong to a run.
 
+use super::own_helpers::is_own_helper;
 use super::procfs::{self, ProcStat, is_alive, stat_of, tracer_of};
 use super::roles::is_cuda_debug_agent;
 use crate::sys::Pid;
@@ -60,6 +61,7 @@ impl RunProcessMembership {
     ) -> (Vec<DiscoveredProcess>, Vec<DiscoveredProcess>) {
         let mut others: Vec<_> =
             candidates.filter_map(|pid| Some(DiscoveredProcess { pid, stat: stat_of(pid)? })).collect();
+        let helpers: Vec<_> = others.extract_if(.., |found| is_own_helper(found.pid, &found.stat)).collect();
         let mut members: Vec<DiscoveredProcess> = Vec::new();
         // One root may be a descendant of another. It is the younger one then, so sorting by age puts it later.
         others.sort_by_key(|found| (found.stat.started, found.pid));
@@ -72,6 +74,7 @@ impl RunProcessMembership {
         if matches!(self, Self::Launched { .. }) {
             LAUNCHED_SO_FAR.lock().extend(members.iter().map(|member| member.pid));
         }
+        others.extend(helpers);
         (members, others)
     }
 

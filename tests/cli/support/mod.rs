@@ -177,13 +177,19 @@ impl Sandbox {
         self.finish(self.command(DBGPROF).args(arguments))
     }
 
+    /// An earlier recording is removed first. It would stay until the new one is finished, and be taken for it.
     pub fn start_run(&self, arguments: &[&str]) -> Job {
+        let _ = std::fs::remove_file(self.path(RECORDING));
+        self.start_run_over_earlier(arguments)
+    }
+
+    pub fn start_run_over_earlier(&self, arguments: &[&str]) -> Job {
         // The tests themselves may run under nohup.
         self.start(self.command("env").args(["--default-signal", DBGPROF, "run", "-o", RECORDING]).args(arguments))
     }
 
     pub fn run(&self, arguments: &[&str]) -> Finished {
-        self.start_run(arguments).finish()
+        self.start_run_over_earlier(arguments).finish()
     }
 
     /// Fails if dbgprof falls back to another sampler.

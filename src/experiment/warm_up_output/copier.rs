@@ -1,0 +1,181 @@
+//! The process at the other end of a pipe or a socket that the program has in place of the user's.
+//!
+//! It is a process and not a thread, so that the program can go on writing if dbgprof is killed. Its standard input is the
+//! program's output, its standard output is the user's stream, and its standard error is a socket to dbgprof.
+
+use super::fingerprint::{FingerprintWriter, OutputFingerprint};
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::statvfs::fstatvfs;
+use serde::{Deserialize, Serialize};
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::net::Shutdown;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+
+/// The hidden subcommand that runs the copier.
+pub const COPIER_COMMAND: &str = "copy-output";
+/// The copier sends this once it has opened its file. No error message begins with it.
+pub const READY: [u8; 1] = [0];
+
+const CHUNK_BYTES: usize = 64 << 10;
+/// A pipe or a socket holds less than this. After the run, more can come only from a daemon that the program left behind.
+const MOST_BYTES_AFTER_THE_RUN: u64 = 16 << 20;
+
+#[derive(Serialize, Deserialize)]
+pub struct CopierReport {
+    pub output: OutputFingerprint,
+    /// Why the output went to the user's stream, although it was meant for a file.
+    pub why_not_kept: Option<String>,
+}
+
+/// Copies until the program and all its children have closed their output.
+pub fn copy_output(file: Option<&Path>) -> io::Result<()> {
+    let mut copier = Copier {
+        input: io::stdin().as_fd().try_clone_to_owned()?.into(),
+        stream: WaitingWriter(io::stdout().as_fd().try_clone_to_owned()?.into()),
+        file: file.map(LimitedFile::open).transpose()?,
+        chunk: vec![0; CHUNK_BYTES],
+        seen: FingerprintWriter::default(),
+        why_not_kept: None,
+    };
+    let mut control = UnixStream::from(io::stderr().as_fd().try_clone_to_owned()?);
+    control.write_all(&READY)?;
+
+    copier.copy_until_asked(&control)?;
+    copier.copy_what_is_waiting()?;
+    let report = CopierReport { output: copier.seen.fingerprint(), why_not_kept: copier.why_not_kept.take() };
+    // Once dbgprof has the report, it may remove the file. If dbgprof is dead, the file stays and takes the rest.
+    if control.write_all(&serde_json::to_vec(&report)?).is_ok() {
+        copier.file = None;
+        control.shutdown(Shutdown::Both)?;
+    }
+    while copier.copy_chunk()? > 0 {}
+    Ok(())
+}
+
+struct Copier {
+    input: File,
+    stream: WaitingWriter,
+    /// While there is one, it gets the bytes instead of `stream`.
+    file: Option<LimitedFile>,
+    chunk: Vec<u8>,
+    seen: FingerprintWriter,
+    why_not_kept: Option<String>,
+}
+
+impl Copier {
+    /// Returns when the input ends, or when dbgprof closes its side of the socket.
+    fn copy_until_asked(&mut self, control: &UnixStream) -> io::Result<()> {
+        loop {
+            let mut watched = [
+                PollFd::new(self.input.as_fd(), PollFlags::POLLIN),
+                PollFd::new(control.as_fd(), PollFlags::POLLIN),
+                // This reports only that the reader has gone.
+                PollFd::new(self.stream.0.as_fd(), PollFlags::empty()),
+            ];
+            wait_for(&mut watched, PollTimeout::NONE)?;
+            let [_, is_asked, has_no_reader] = watched.map(|watched| watched.any() == Some(true));
+            if has_no_reader {
+                // The copier ends, so that the program's next write fails as it would alone.
+                return Err(io::ErrorKind::BrokenPipe.into());
+            }
+            if is_asked || self.copy_chunk()? == 0 {
+                return Ok(());
+            }
+        }
+    }
+
+    fn copy_what_is_waiting(&mut self) -> io::Result<()> {
+        let mut copied = 0;
+        while copied < MOST_BYTES_AFTER_THE_RUN
+            && wait_for(&mut [PollFd::new(self.input.as_fd(), PollFlags::POLLIN)], PollTimeout::ZERO)?
+        {
+            match self.copy_chunk()? {
+                0 => break,
+                length => copied += length as u64,
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns zero at the end of the input.
+    fn copy_chunk(&mut self) -> io::Result<usize> {
+        let length = self.input.read(&mut self.chunk)?;
+        let bytes = &self.chunk[..length];
+        self.seen.add(bytes);
+        if let Some(file) = &mut self.file {
+            let Err(error) = file.append(bytes) else { return Ok(length) };
+            self.why_not_kept = Some(error.to_string());
+            file.move_to(&mut self.stream)?;
+            self.file = None;
+        }
+        self.stream.write_all(bytes)?;
+        Ok(length)
+    }
+}
+
+/// A pipe can carry more than any disk holds. The file takes at most half the free space, so that the program's own files
+/// and the recording still have room.
+struct LimitedFile {
+    file: File,
+    length: u64,
+    limit: u64,
+}
+
+impl LimitedFile {
+    fn open(path: &Path) -> io::Result<Self> {
+        let file = File::options().read(true).write(true).open(path)?;
+        let disk = fstatvfs(&file)?;
+        Ok(Self { file, length: 0, limit: disk.blocks_available().saturating_mul(disk.fragment_size()) / 2 })
+    }
+
+    fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let length = self.length + bytes.len() as u64;
+        if length > self.limit {
+            return Err(io::Error::other("it would take over half of the disk's free space"));
+        }
+        self.file.write_all(bytes)?;
+        self.length = length;
+        Ok(())
+    }
+
+    /// Leaves out the part of a chunk that a failed `append` has written, and empties the file.
+    fn move_to(&mut self, stream: &mut impl Write) -> io::Result<()> {
+        self.file.rewind()?;
+        io::copy(&mut (&self.file).take(self.length), stream)?;
+        self.file.set_len(0)
+    }
+}
+
+/// Waits for room even if the user's stream is non-blocking.
+struct WaitingWriter(File);
+
+impl Write for WaitingWriter {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        loop {
+            match self.0.write(bytes) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    wait_for(&mut [PollFd::new(self.0.as_fd(), PollFlags::POLLOUT)], PollTimeout::NONE)?;
+                }
+                written => return written,
+            }
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Returns whether any of the descriptors is ready.
+fn wait_for(watched: &mut [PollFd], timeout: PollTimeout) -> nix::Result<bool> {
+    loop {
+        match poll(watched, timeout) {
+            Err(Errno::EINTR) => {}
+            ready => return ready.map(|count| count > 0),
+        }
+    }
+}
