@@ -1,7 +1,7 @@
 //! Carries out one run: prepares it, starts the program and records how the run went.
 
 use super::ExperimentSettings;
-use super::outside_signals::wait_for_outside_signal;
+use super::outside_signals::OutsideSignals;
 use super::progress::TerminalStatusLine;
 use super::recorder::Recorder;
 use super::running::RunSupervisor;
@@ -26,6 +26,7 @@ pub struct RunExecutor<'a> {
     pub input: Option<&'a RewindableStdin>,
     pub recorder: &'a Recorder<'a>,
     pub warm_up_output: RefCell<WarmUpOutput>,
+    pub signals: OutsideSignals<'a>,
 }
 
 pub struct RunOutcome {
@@ -86,12 +87,8 @@ impl RunExecutor<'_> {
         trial: Option<&AutomaticRemedy>,
     ) -> Result<RunOutcome> {
         self.recorder.flush();
-        let signals = &self.recorder.spawner.signals;
-        while let Some(received) = wait_for_outside_signal(signals, Duration::ZERO) {
-            if received.signal != SignalNumber::SUSPEND {
-                return Ok(RunOutcome { exit_code: exit_code_for_signal(received.signal), is_interrupted: true });
-            }
-            signals.suspend();
+        if let Some(signal) = self.signals.reason_to_start_no_run() {
+            return Ok(RunOutcome { exit_code: exit_code_for_signal(signal), is_interrupted: true });
         }
         self.run(under, trial)
     }
@@ -158,7 +155,7 @@ impl RunExecutor<'_> {
             gdb: None,
             is_under_debugger: false,
             progress: TerminalStatusLine::new(label.filter(|_| !self.plan.options.is_quiet)),
-            signals: &self.recorder.spawner.signals,
+            signals: &self.signals,
             shows_debugger_messages: !self.plan.options.is_quiet,
             is_users_debugger: false,
             exit: None,

@@ -3,12 +3,14 @@
 mod attach;
 mod earlier_recording;
 mod executor;
+mod group_witness;
 mod options;
 mod outside_signals;
 mod plan;
 mod progress;
 mod recorder;
 mod recording_file;
+mod row_guard;
 mod running;
 mod terminator;
 mod warm_up_output;
@@ -29,6 +31,7 @@ use crate::platform::identity;
 use crate::recording::{AutomaticRemedy, Recording};
 use anyhow::{Result, bail};
 use executor::{RunExecutor, RunOutcome};
+use outside_signals::OutsideSignals;
 use recorder::Recorder;
 use std::cell::RefCell;
 use warm_up_output::WarmUpOutput;
@@ -64,8 +67,9 @@ impl Experiment {
     pub fn execute(&self, destination: &RecordingFile) -> Result<RecordingOutcome> {
         let recorder = Recorder::start(destination, &self.plan.options, identity())?;
         let warm_up_output = RefCell::new(WarmUpOutput::new(destination.base_for_other_files()));
+        let signals = OutsideSignals::new(&recorder.spawner.signals);
         let executor =
-            RunExecutor { plan: &self.plan, input: self.input.as_ref(), recorder: &recorder, warm_up_output };
+            RunExecutor { plan: &self.plan, input: self.input.as_ref(), recorder: &recorder, warm_up_output, signals };
         self.plan.announce();
         let exit_code = self.measure(&executor).and_then(|last| {
             if self.plan.tries_remedies && !last.is_interrupted {

@@ -1,6 +1,7 @@
 //! Draws the progress line. The program writes to the same terminal, and would scroll the line away before it can be erased.
 //! So the terminal's last row is taken out of its scrolling region while the line is shown.
 
+use super::row_guard::write_after_dbgprofs_end;
 use crate::report::printable;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle, TermLike};
 use nix::sys::termios::{LocalFlags, tcgetattr};
@@ -90,6 +91,10 @@ fn usable_last_row() -> Option<u16> {
     (is_foreground && is_cooked && rows.0 > 2 && columns.0 >= FEWEST_COLUMNS).then_some(rows.0)
 }
 
+fn commands_to_release(row: u16) -> String {
+    format!("{SAVE_CURSOR}\x1b[r\x1b[{row}H{ERASE_ROW}{RESTORE_CURSOR}")
+}
+
 impl TermLike for LastRowWriter {
     fn width(&self) -> u16 {
         terminal_size::terminal_size_of(io::stderr()).map_or(80, |(width, _)| width.0)
@@ -110,16 +115,20 @@ impl TermLike for LastRowWriter {
         let row = usable_last_row().filter(|_| !text.trim().is_empty());
         let (before, mut commands) = (std::mem::replace(&mut line.reserved_row, row), String::new());
         if let Some(before) = before.filter(|_| row != before) {
-            commands += &format!("{SAVE_CURSOR}\x1b[r\x1b[{before}H{ERASE_ROW}{RESTORE_CURSOR}");
+            commands += &commands_to_release(before);
         }
         if let Some(row) = row {
             if before != Some(row) {
+                write_after_dbgprofs_end(&commands_to_release(row));
                 // Going down and up again scrolls by one row if the cursor is in the last.
                 commands += &format!("\x1bD\x1b[A{SAVE_CURSOR}\x1b[1;{}r{RESTORE_CURSOR}", row - 1);
             }
             commands += &format!("{SAVE_CURSOR}\x1b[{row}H{ERASE_ROW}{}{RESTORE_CURSOR}", text.trim());
         }
         say(&commands);
+        if before.is_some() && row.is_none() {
+            write_after_dbgprofs_end("");
+        }
         Ok(())
     }
 

@@ -1,14 +1,15 @@
 //! Waits for a program that has been started, and handles the signals that dbgprof receives meanwhile.
 
-use super::outside_signals::wait_for_outside_signal;
+use super::outside_signals::OutsideSignals;
 use super::progress::TerminalStatusLine;
 use super::terminator::ProcessTreeTerminator;
 use crate::launch::GdbSession;
 use crate::recording::{EarlyEndReason, ProgramExit};
 use crate::sample::{RunProcessMembership, Sampler, is_suspended, pause_thread_stops};
 use crate::sys::Pid;
-use crate::sys::signals::{EndOrSuspendSignal, SignalNumber, SignalReceiver};
+use crate::sys::signals::{EndOrSuspendSignal, SignalNumber};
 use crate::sys::wait::reap_children;
+use nix::unistd::{getpgid, getpgrp};
 use std::time::{Duration, Instant};
 
 pub const POLL_INTERVAL: Duration = Duration::from_millis(50);
@@ -25,7 +26,7 @@ pub struct RunSupervisor<'a> {
     /// dbgprof has put the program under a debugger or a sanitizer.
     pub is_under_debugger: bool,
     pub progress: TerminalStatusLine,
-    pub signals: &'a SignalReceiver,
+    pub signals: &'a OutsideSignals<'a>,
     pub shows_debugger_messages: bool,
     /// The program is the user's own debugger, which therefore owns the terminal and decides when to end.
     pub is_users_debugger: bool,
@@ -106,7 +107,7 @@ impl RunSupervisor<'_> {
     /// Waits for a signal or a child's exit, and handles Ctrl-Z, the exit and the debugger's output. A signal that asks
     /// dbgprof to end is returned to the caller.
     fn wait_for_event(&mut self, timeout: Duration) -> Option<EndOrSuspendSignal> {
-        let received = wait_for_outside_signal(self.signals, timeout);
+        let received = self.signals.wait(timeout, |signal| self.program_gets_group_signal(signal));
         if let Some(EndOrSuspendSignal { signal: SignalNumber::SUSPEND, from_terminal, .. }) = received {
             let (began, _no_stops) = (Instant::now(), pause_thread_stops());
             // A shell takes the terminal back as soon as dbgprof stops, so the debugger first gets time to restore the
@@ -126,6 +127,15 @@ impl RunSupervisor<'_> {
         self.exit = self.exit.or(reap_children(self.root).map(ProgramExit::from));
         self.relay_debugger_messages();
         received.filter(|received| received.signal != SignalNumber::SUSPEND)
+    }
+
+    /// gdb keeps SIGINT from its program, and a program may have moved to a process group of its own.
+    fn program_gets_group_signal(&self, signal: SignalNumber) -> bool {
+        let is_in_group = |pid: &Pid| getpgid(Some(nix::unistd::Pid::from_raw(pid.0))) == Ok(getpgrp());
+        match self.gdb {
+            Some(_) => signal != SignalNumber(libc::SIGINT) && self.tree.debugged().iter().any(is_in_group),
+            None => is_in_group(&self.root),
+        }
     }
 
     /// Prints the debugger's new messages, and returns whether there were any.

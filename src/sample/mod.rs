@@ -19,8 +19,8 @@ mod tree_sampler;
 #[cfg(any(test, fuzzing))]
 pub use process::procfs::parse_all as parse_proc_files;
 pub use process::procfs::{is_handling, is_suspended};
-pub use process::spawn_own_helper;
-pub use process::{AttachedProcess, RunProcessMembership, procfs, system_restrictions, was_started_by_dbgprof};
+pub use process::{AttachedProcess, RunProcessMembership, procfs, system_restrictions};
+pub use process::{ProcessOrigin, origin_of, spawn_own_helper};
 pub use sampler::{Sampler, SamplingLosses};
 pub use settings::{SamplerSettings, StopPolicy};
 pub use stacks::{PerfAccess, StackInterner, own_libc, pause_thread_stops, read_kernel_symbol};

@@ -1,6 +1,6 @@
 //! Signals that go to all processes of a job are the program's to handle.
 
-use crate::support::{DBGPROF, Job, RECORDING, Sandbox, debuggers};
+use crate::support::{DBGPROF, Job, RECORDING, Sandbox, debuggers, wait_until};
 use nix::sys::signal::{Signal, killpg};
 
 /// The job has a process group of its own, whose id is the first line of its output.
@@ -51,4 +51,40 @@ fn a_warning_signal_to_the_job_reaches_the_program_and_spares_the_debugger() {
         killpg(nix::unistd::Pid::from_raw(group), Signal::SIGUSR1).unwrap();
         assert!(job.finish().exited(6).stdout.ends_with("saved\n"));
     }
+}
+
+/// Returns a script in which a short process sends a signal while dbgprof is stopped, and so cannot see who that is.
+fn unseen_kill(dbgprof: &str, target: &str) -> String {
+    format!(
+        "kill -STOP {dbgprof}; while grep -L '^State:.T' /proc/{dbgprof}/task/*/status | grep -q .; do sleep 0.01; done; \
+         sh -c \"kill -TERM {target}\"; kill -CONT {dbgprof}"
+    )
+}
+
+/// Waits until dbgprof has read the SIGTERM that is pending for it.
+const UNTIL_TAKEN: &str = "while grep -q '^ShdPnd:.*[4-7]...$' /proc/$PPID/status; do sleep 0.01; done";
+
+#[test]
+fn a_signal_to_the_group_from_a_child_that_is_gone_is_left_to_the_program() {
+    let sandbox = Sandbox::new();
+    let signal = format!("{}; {UNTIL_TAKEN}", unseen_kill("$PPID", "0"));
+    let script = format!("trap '' TERM; {signal}; {signal}; exit 5");
+    start_job(&sandbox, &["--sampler", "passive"], &script).finish().exited(5);
+    assert!(!sandbox.report().last_run().cut);
+
+    // An outsider that wants the job to end could have sent the same signal.
+    let output = start_job(&sandbox, &["--sampler", "passive", "--repeat", "2"], &script).finish();
+    output.exited(128 + Signal::SIGTERM as i32).said("no more runs are made");
+    assert!(!sandbox.report_of("out.dbgprof.unfinished").last_run().cut);
+}
+
+#[test]
+fn a_signal_to_dbgprof_alone_from_a_process_that_is_gone_ends_the_run_even_after_one_to_the_group() {
+    let sandbox = Sandbox::new();
+    let script = format!("trap : TERM; kill 0; {UNTIL_TAKEN}; trap - TERM; touch ready; exec sleep 1000");
+    let mut job = start_job(&sandbox, &["--sampler", "passive"], &script);
+    wait_until("the program has signalled its group", || sandbox.path("ready").exists());
+    let dbgprof = job.stdout().trim().to_owned();
+    sandbox.shell(&unseen_kill(&dbgprof, &dbgprof)).succeeded();
+    job.finish().exited(128 + Signal::SIGTERM as i32).said("cut short by SIGTERM");
 }

@@ -1,6 +1,6 @@
 //! The formats, and the summary on a terminal.
 
-use crate::support::{DBGPROF, Folded, Sandbox, fixture, in_repository};
+use crate::support::{DBGPROF, Folded, Sandbox, Terminal, fixture, in_repository};
 use nix::pty::{Winsize, openpty};
 use std::fs::File;
 use std::io::Read;
@@ -72,6 +72,18 @@ fn the_progress_line_leaves_nothing_among_the_programs_lines() {
     }
     let screen = terminal.screen().contents();
     assert!(was_shown && !screen.contains("dbgprof") && screen.contains("line 7\nline 8"), "{screen}");
+}
+
+#[test]
+fn the_terminal_gets_its_last_row_back_when_the_whole_job_is_killed() {
+    const WHOLE_SCREEN_SCROLLS: &str = "\x1b[r";
+    let sandbox = Sandbox::new();
+    let mut terminal = Terminal::open(&sandbox);
+    let program = "until test -e go; do sleep 0.01; done; kill -KILL 0";
+    terminal.ask(&format!("\"$DBGPROF\" run sh -c '{program}'\n"), &["\x1b[1;39r", "[dbgprof: running"]);
+    std::fs::write(sandbox.path("go"), "").unwrap();
+    terminal.expect(WHOLE_SCREEN_SCROLLS);
+    terminal.close();
 }
 
 #[test]

@@ -14,5 +14,5 @@ pub use discovery::ProcessDiscovery;
 pub use own_helpers::spawn_own_helper;
 pub use restrictions::system_restrictions;
 pub use roles::{ProcessRoleClues, is_cuda_debug_agent, is_gdb_based, role_of};
-pub use tree::{DiscoveredProcess, RunProcessMembership, was_started_by_dbgprof};
+pub use tree::{DiscoveredProcess, ProcessOrigin, RunProcessMembership, origin_of};
 pub use waits::{awaits_standard_input, wait_kind_of};

@@ -11,14 +11,24 @@ use std::collections::BTreeSet;
 /// Every process that has been found in a launched tree. Linux's limit on process ids bounds the set.
 static LAUNCHED_SO_FAR: Mutex<BTreeSet<Pid>> = Mutex::new(BTreeSet::new());
 
-/// Whether the process is a descendant of dbgprof. If it is gone, this is known only if it lived long enough to be found.
-pub fn was_started_by_dbgprof(pid: Pid) -> bool {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ProcessOrigin {
+    StartedByDbgprof,
+    Outside,
+    /// The process is gone. It was an outsider, or a descendant that did not live long enough to be found.
+    Unknown,
+}
+
+pub fn origin_of(pid: Pid) -> ProcessOrigin {
     const DEPTH_LIMIT: usize = 1000;
     let parent_of = |pid: &Pid| Some(stat_of(*pid)?.parent);
-    let mut ancestors = std::iter::successors(parent_of(&pid), parent_of).take(DEPTH_LIMIT).peekable();
-    match ancestors.peek() {
-        Some(_) => ancestors.any(|ancestor| ancestor == Pid::own()),
-        None => LAUNCHED_SO_FAR.lock().contains(&pid),
+    let ancestors: Vec<_> = std::iter::successors(parent_of(&pid), parent_of).take(DEPTH_LIMIT).collect();
+    match ancestors.last() {
+        _ if ancestors.contains(&Pid::own()) => ProcessOrigin::StartedByDbgprof,
+        // Only the first process has the parent zero. Any other chain broke off at a process that is gone.
+        Some(Pid(0)) => ProcessOrigin::Outside,
+        _ if LAUNCHED_SO_FAR.lock().contains(&pid) => ProcessOrigin::StartedByDbgprof,
+        _ => ProcessOrigin::Unknown,
     }
 }
 

@@ -62,11 +62,13 @@ impl Job {
         std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap().contains("T (stopped)")
     }
 
+    /// dbgprof's own helpers, which work in the root folder, are passed over.
     pub fn child(&self) -> Pid {
         let parent = format!("\nPPid:\t{}\n", self.pid());
         let mut processes = std::fs::read_dir("/proc").unwrap().flatten();
         let child = processes.find(|entry| {
             std::fs::read_to_string(entry.path().join("status")).is_ok_and(|status| status.contains(&parent))
+                && !entry.path().join("cwd").read_link().is_ok_and(|folder| folder.as_os_str() == "/")
         });
         Pid::from_raw(child.unwrap().file_name().to_str().unwrap().parse().unwrap())
     }
