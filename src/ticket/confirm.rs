@@ -14,25 +14,64 @@ const TIMEOUT: Duration = Duration::from_secs(300);
 /// On a slower machine than the recording's, this much of the reproducer is enough.
 const DURATION: &str = "60s";
 
+/// If the debugger adds less than this many seconds, a finding may be missing only for want of samples.
+const SHORTEST_TELLING_COST: f64 = 1.0;
+
+struct ReproducerTrial {
+    result: ReproducerCheckResult,
+    /// The seconds that the debugger added after its own start. `None` if the run was so long that it was cut short.
+    added: Option<f64>,
+}
+
+impl ReproducerTrial {
+    /// Counts from zero. A finding that is missing comes last.
+    fn rank_of_finding(&self) -> usize {
+        self.result.found.iter().position(|&id| id == self.result.wanted).unwrap_or(usize::MAX)
+    }
+
+    /// Returns how many times as much work the reproducer needs, if it was too short to be judged.
+    fn missing_factor(&self) -> Option<u64> {
+        // A very short time is mostly noise, so the work grows by no more than this at once.
+        const LARGEST_FACTOR: f64 = 20.0;
+        let is_confirmed = self.rank_of_finding() == 0;
+        let added = self.added.filter(|&added| !is_confirmed && added < SHORTEST_TELLING_COST)?;
+        let wanted = 2.0 * SHORTEST_TELLING_COST;
+        Some((wanted / added.max(wanted / LARGEST_FACTOR)) as u64)
+    }
+}
+
 impl ReproducerParameters {
-    /// This also adjusts the reproducer, if that brings the cost of its events nearer to the program's.
+    /// This also changes the reproducer, if this machine is so fast that it is too short to show its finding, or if that brings
+    /// the cost of its events nearer to the program's.
     pub fn confirm(&mut self, debugger: Option<&Path>) -> Result<ReproducerCheckResult> {
+        const MOST_LENGTHENINGS: usize = 3;
         const MOST_ADJUSTMENTS: usize = 2;
         let debugger = InstalledDebugger::find(debugger.unwrap_or(Path::new(self.debugger)))?;
-        let mut result = self.try_out(&debugger)?;
-        for _ in 0..MOST_ADJUSTMENTS {
-            let Some(adjusted) = result.seconds_each.and_then(|each| self.workload.adjusted_to(self.event, each))
-            else {
-                break;
-            };
-            self.workload = adjusted;
-            result = self.try_out(&debugger)?;
+        let mut trial = self.try_out(&debugger)?;
+        for _ in 0..MOST_LENGTHENINGS {
+            let Some(factor) = trial.missing_factor() else { break };
+            self.workload = self.workload.times(self.event, factor);
+            // The work between the events is a wait on the clock, and would hide events that have become so much cheaper.
+            self.gap_ns /= factor;
+            trial = self.try_out(&debugger)?;
         }
-        Ok(result)
+        for _ in 0..MOST_ADJUSTMENTS {
+            let each = trial.result.seconds_each;
+            let Some(adjusted) = each.and_then(|each| self.workload.adjusted_to(self.event, each)) else { break };
+            let earlier = std::mem::replace(&mut self.workload, adjusted);
+            let next = self.try_out(&debugger)?;
+            if next.rank_of_finding() > trial.rank_of_finding() {
+                // Showing the finding matters more than the cost of one event.
+                self.workload = earlier;
+                break;
+            }
+            trial = next;
+        }
+        Ok(trial.result)
     }
 
     /// The reproducer is built outside the ticket, since a binary holds the paths that it was built in.
-    fn try_out(&self, debugger: &InstalledDebugger) -> Result<ReproducerCheckResult> {
+    fn try_out(&self, debugger: &InstalledDebugger) -> Result<ReproducerTrial> {
         let directory = tempfile::Builder::new()
             .prefix("dbgprof-reproducer-")
             .tempdir()
@@ -67,7 +106,7 @@ impl ReproducerParameters {
             .any(|end| end.cut.is_none() && end.exit != Some(ProgramExit::Code(0)));
         ensure!(!has_failed, "it fails on this machine; run.sh shows how");
         let analysis = analyze(&recording, None)?;
-        Ok(ReproducerCheckResult {
+        let result = ReproducerCheckResult {
             wanted: self.finding,
             found: analysis.diagnosis.findings.iter().map(|finding| finding.id).collect(),
             was_first: self.is_first,
@@ -84,6 +123,11 @@ impl ReproducerParameters {
                 })
                 .filter(|_| !analysis.subject().run.is_cut()),
             of_program: self.workload.of_program,
-        })
+        };
+        // The rows of very short runs are not compared, so the difference is taken of the runs' whole times.
+        let debugged = analysis.subject();
+        let alone = analysis.comparison().native.filter(|_| !debugged.run.is_cut());
+        let added = alone.map(|alone| debugged.active() - alone.active());
+        Ok(ReproducerTrial { result, added })
     }
 }

@@ -38,7 +38,7 @@ pub struct ReproducerParameters {
     pub(super) event: ReproducerEvent,
     pub(super) workload: ReproducerWorkload,
     /// The program's own work between two events.
-    gap_ns: u64,
+    pub(super) gap_ns: u64,
     /// Under cuda-gdb a host stop costs far more while there is a CUDA context.
     has_context: bool,
     has_device_debug_code: bool,

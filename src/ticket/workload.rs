@@ -14,6 +14,10 @@ const MOST_EVENTS: f64 = 2e6;
 /// Each stepping command has a line of its own.
 const MOST_STEPS: f64 = 100.0;
 
+/// In less time than this, all the steps together may get too few samples for a finding.
+#[cfg(capture)]
+const SHORTEST_STEPPING: f64 = 0.5;
+
 // The seconds that cuda-gdb 13.0 and gdb 13.1 took on the machines of docs/measurements.md.
 const STOP_OF_THE_GPU: f64 = 0.095;
 const WARP_AT_A_BREAKPOINT: f64 = 0.004;
@@ -87,11 +91,23 @@ impl ReproducerWorkload {
     #[cfg(capture)]
     pub fn adjusted_to(&self, event: ReproducerEvent, measured_each: f64) -> Option<Self> {
         const CLOSE_ENOUGH: f64 = 0.15;
-        let factor =
-            (self.is_measured.then_some(self.seconds_each)?.min(LONGEST_RUN) / measured_each).clamp(0.05, 20.0);
+        let wanted_each = self.is_measured.then_some(self.seconds_each)?.min(LONGEST_RUN);
+        let shortest_each = if event.is_step() { SHORTEST_STEPPING / self.events as f64 } else { 0.0 };
+        let factor = (wanted_each.max(shortest_each) / measured_each).clamp(0.05, 20.0);
         let fixed = fixed_cost(event, self.events as f64);
         let size = size_for(event, (self.size as f64 + fixed) * factor - fixed);
         ((factor - 1.0).abs() > CLOSE_ENOUGH && size != self.size).then_some(Self { size, ..*self })
+    }
+
+    /// Returns a workload with `factor` times the work. Each step has its own line and command, so steps get longer and not
+    /// more.
+    #[cfg(capture)]
+    pub fn times(&self, event: ReproducerEvent, factor: u64) -> Self {
+        if event.is_step() {
+            Self { size: self.size.max(self.events) * factor, ..*self }
+        } else {
+            Self { events: self.events * factor, ..*self }
+        }
     }
 }
 

@@ -3,8 +3,12 @@ module mesh
 contains
   subroutine relax(x)
     real(8), volatile :: x
-    do i = 1, 60000000
-      x = x * 0.5d0 + 1
+    real :: seconds = 0
+    do while (seconds < 0.15)
+      do i = 1, 1000000
+        x = x * 0.5d0 + 1
+      end do
+      call cpu_time(seconds)
     end do
   end subroutine
 end module

@@ -18,6 +18,6 @@ int main(void) {
     }
     // On a busy machine every sample so far may have been read too late, and dropped. This library stays.
     void (*work)(void) = dlsym(dlopen("./liba.so", RTLD_NOW), "used");
-    for (int turn = 0; turn < 200; turn++) work();
+    FOR_CPU_SECONDS(0.2) work();
 }
 #endif

@@ -1,7 +1,7 @@
 /* A loop on one line, and two functions that are called unequally often. Usage: squares [TURNS [CALLS]] */
 #include <stdlib.h>
 
-long squares[1 << 16], often_written, rarely_written;
+long squares[1 << 22], often_written, rarely_written;
 
 void fill(int turns) {
     for (int turn = 0; turn < turns; turn++) squares[turn] = (long)turn * turn; // loop

@@ -1,6 +1,8 @@
 //! However a binary was linked, and whatever happens to it, its code keeps its own names.
 
-use crate::support::{RECORDING, SAMPLERS, Sandbox, each_way, in_repository, variants, with_samplers_in_turn};
+use crate::support::{
+    RECORDING, SAMPLERS, Sandbox, each_way, in_repository, turns_for_milliseconds, variants, with_samplers_in_turn,
+};
 
 #[test]
 fn every_linker_and_libc_gives_the_same_names() {
@@ -76,7 +78,8 @@ fn a_rebuild_in_mid_run_changes_no_name() {
 fn a_program_in_other_namespaces_has_the_names_of_the_file_that_it_sees() {
     let sandbox = Sandbox::with("debuggee");
     sandbox.shell("cp /bin/true app").succeeded();
-    let inside = |command| format!("mount --bind debuggee app && {command} ./app 40 1000000");
+    let turns = turns_for_milliseconds(3.0);
+    let inside = |command| format!("mount --bind debuggee app && {command} ./app 50 {turns}");
     for (sampler, command) in [("perf", ""), ("ptrace", ""), ("perf", "gdb -batch -ex run --args")] {
         sandbox.run_with(sampler, &["unshare", "-Urmpf", "--mount-proc", "sh", "-c", &inside(command)]).succeeded();
         sandbox.assert_caught_in(";main;run;work;");

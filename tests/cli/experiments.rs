@@ -1,6 +1,6 @@
 //! Several runs: repeats, remedies, and runs that never finish.
 
-use crate::support::{DBGPROF, Finished, RECORDING, Run, Sandbox, cuda_gdb, fixture};
+use crate::support::{DBGPROF, Finished, RECORDING, Run, Sandbox, cuda_gdb, fixture, with_enough_work};
 use std::net::TcpListener;
 
 /// `--duration` includes the debugger's start. cuda-gdb starts ten times faster than a gdb that finds libc's debug info.
@@ -138,8 +138,12 @@ fn a_setting_is_tried_on_the_debugger_and_no_init_file_is_changed() {
 #[ignore = "page faults are a finding only while the program gets a CPU; `scripts/soak heavy` runs it"]
 fn a_variable_is_tried_on_the_program_and_no_file_is_changed() {
     let sandbox = Sandbox::with_cause("trim_heap");
-    let show = "echo \"[$GLIBC_TUNABLES]\"; exec ./trim_heap 500";
-    let output = sandbox.run(&["--try-remedies", "--under", "gdb", "sh", "-c", show]).succeeded().said("measured:");
+    let output = with_enough_work(500, |amount| {
+        let show = format!("echo \"[$GLIBC_TUNABLES]\"; exec ./trim_heap {amount}");
+        let output = sandbox.run(&["--no-warm-up", "--try-remedies", "--under", "gdb", "sh", "-c", &show]).succeeded();
+        (output, sandbox.report().runs[0].wall_s)
+    });
+    let output = output.said("measured:");
     let seen: Vec<_> = output.stdout.lines().collect();
     assert!(
         seen[..2] == ["[]", "[]"] && seen[2].contains("trim_threshold") && seen[2].contains("mmap_threshold"),

@@ -44,9 +44,8 @@ fn the_demo_runs_alone_without_a_debugger_or_a_compiler() {
 #[test]
 fn a_conditional_breakpoint_is_named_with_its_place_and_its_condition() {
     let sandbox = Sandbox::with("debuggee");
-    let output = sandbox
-        .run(&["--under", "gdb", "--ex", "break milestone if round < 0", "./debuggee", "3000", "100"])
-        .succeeded();
+    let arguments = ["--under", "gdb", "--ex", "break milestone if round < 0", "./debuggee", "AMOUNT", "100"];
+    let output = sandbox.run_with_enough_stops(5000, &arguments);
     let report = sandbox.report();
     let finding = report.finding("breakpoint");
     assert!(finding.r#where.as_ref().unwrap().starts_with("milestone at debuggee.c:"), "{report:#?}");
@@ -64,7 +63,8 @@ fn managed_memory_is_named_at_the_line_that_touches_it() {
 #[test]
 fn the_users_own_cuda_gdb_is_asked_what_options_it_has() {
     let sandbox = Sandbox::with_cause("standin_errors");
-    let output = sandbox.run(&[&cuda_gdb(), "-batch", "-ex", "run", "--args", "./standin_errors", "2500"]).succeeded();
+    let output = sandbox
+        .run_with_enough_stops(2500, &[&cuda_gdb(), "-batch", "-ex", "run", "--args", "./standin_errors", "AMOUNT"]);
     output.said("under cuda-gdb 1").said("cudaFree fails").said("`set cuda api_failures hide`");
 }
 

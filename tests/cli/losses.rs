@@ -1,6 +1,6 @@
 //! No recording is lost without a word, and no runs are compared that ran different code.
 
-use crate::support::{RECORDING, Sandbox};
+use crate::support::{RECORDING, Sandbox, turns_for_milliseconds};
 use flate2::{Compression, write::GzEncoder};
 use std::io::Write;
 
@@ -32,7 +32,8 @@ fn a_recording_that_is_deleted_during_the_run_is_written_anew() {
 #[test]
 fn a_limit_on_file_size_is_named_and_still_applies_to_the_program() {
     let sandbox = Sandbox::with("debuggee");
-    let program = "sh -c './debuggee 100 1000000; head -c 9000 /dev/zero > large; echo status $?'";
+    let turns = turns_for_milliseconds(3.0);
+    let program = format!("sh -c './debuggee 100 {turns}; head -c 9000 /dev/zero > large; echo status $?'");
     let output = sandbox.shell(&format!(
         "(ulimit -f 4; \"$DBGPROF\" run -o {RECORDING} --rate 5000 {program} 2>&1; echo code $?) | cat"
     ));

@@ -1,6 +1,6 @@
 //! Batch jobs, file capabilities, sandboxes and restrictive kernels.
 
-use crate::support::{RECORDING, SHELL_PROMPT, Sandbox, Synthetic, Terminal, debuggers};
+use crate::support::{RECORDING, SHELL_PROMPT, Sandbox, Synthetic, Terminal, debuggers, turns_for_milliseconds};
 use serde_json::json;
 
 #[test]
@@ -51,7 +51,8 @@ fn a_sandbox_that_keeps_dbgprof_from_stacks_is_named() {
     for (prefix, reason) in
         [("LD_PRELOAD=$PWD/like_gvisor.so", "as gVisor does"), ("./without_reads", "forbids process_vm_readv")]
     {
-        let run = format!("{prefix} \"$DBGPROF\" run -o {RECORDING} --sampler ptrace ./debuggee 100 1000000");
+        let turns = turns_for_milliseconds(3.0);
+        let run = format!("{prefix} \"$DBGPROF\" run -o {RECORDING} --sampler ptrace ./debuggee 100 {turns}");
         assert!(sandbox.shell(&run).succeeded().said(reason).stdout.contains("result"));
         assert!(sandbox.report().has_note("no-running-stacks"));
     }

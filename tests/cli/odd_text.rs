@@ -1,6 +1,9 @@
 //! Odd bytes in names, paths and arguments stay text in every format.
 
-use crate::support::{Chromium, DBGPROF, FLAMEGRAPH, FORMATS, PageDriver, RECORDING, Sandbox, Synthetic, debuggers};
+use crate::support::{
+    Chromium, DBGPROF, FLAMEGRAPH, FORMATS, PageDriver, RECORDING, Sandbox, Synthetic, debuggers,
+    turns_for_milliseconds,
+};
 use serde_json::json;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -19,7 +22,7 @@ fn odd_bytes_in_paths_thread_names_and_arguments_do_no_harm() {
         command
             .args(["run", "-o", RECORDING, "--under", &debugger])
             .arg(&program)
-            .args(["40", "1000000", "1"])
+            .args(["50", &turns_for_milliseconds(3.0), "1"])
             .arg(odd);
         sandbox.finish(&command).succeeded();
         for format in &FORMATS[2..] {

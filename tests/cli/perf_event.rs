@@ -1,6 +1,6 @@
 //! The perf_event sampler, and the ways back from it.
 
-use crate::support::{RECORDING, Sandbox, installed, wait_until};
+use crate::support::{RECORDING, Sandbox, installed, turns_for_milliseconds, wait_until};
 use nix::sys::signal::Signal;
 
 /// Asserts that dbgprof falls back to ptrace, still gets the stacks of running threads, and says why in one line.
@@ -47,7 +47,8 @@ fn an_ordinary_user_gets_what_the_machine_allows_and_is_told_what_it_does_not() 
 #[test]
 fn it_stops_nothing_and_sees_what_a_borrow_cannot() {
     let sandbox = Sandbox::with("debuggee");
-    sandbox.run_with("perf", &[&installed("strace"), "-o", "calls", "./debuggee", "40", "1000000"]).succeeded();
+    let turns = turns_for_milliseconds(3.0);
+    sandbox.run_with("perf", &[&installed("strace"), "-o", "calls", "./debuggee", "50", &turns]).succeeded();
     assert!(sandbox.folded().seconds_in(";run;work;") > 0.0 && sandbox.report().last_run().overhead == 0.0);
 }
 

@@ -1,6 +1,6 @@
 //! The ranks of a real MPI job, in one report.
 
-use crate::support::{FORMATS, Report, Sandbox, fixture, in_repository, installed};
+use crate::support::{FORMATS, Report, Sandbox, fixture, in_repository, installed, with_enough_work};
 use serde_json::Value;
 
 const FILES: [&str; 4] = ["rank-3.dbgprof", "rank-0.dbgprof", "rank-2.dbgprof", "rank-1.dbgprof"];
@@ -54,9 +54,14 @@ fn a_rank_with_more_work_is_named_with_its_function_in_every_format() {
 #[test]
 fn a_rank_under_a_debugger_is_named_with_its_breakpoint() {
     let debugged = "gdb -nx -batch -ex 'break update_cell if cell < 0' -ex run --args";
-    let sandbox = run_job(&format!(
-        "if [ $OMPI_COMM_WORLD_RANK = 1 ]; then sampled {debugged} ./ranks 20 -1; else sampled ./ranks 20 -1; fi"
-    ));
+    let sandbox = with_enough_work(20, |rounds| {
+        let ranks = format!("./ranks {rounds} -1");
+        let sandbox = run_job(&format!(
+            "if [ $OMPI_COMM_WORLD_RANK = 1 ]; then sampled {debugged} {ranks}; else sampled {ranks}; fi"
+        ));
+        let stopped = sandbox.report_of("rank-1.dbgprof").last_run().cost("stopped");
+        (sandbox, stopped)
+    });
     let outlier = outlier(&sandbox);
     assert_eq!(outlier["rank"], 1, "{}", report(&sandbox, &[]));
     assert!(outlier["reason"].as_str().unwrap().contains("in update_cell"), "{outlier}");

@@ -32,7 +32,7 @@ fn at_prompt(sandbox: &Sandbox, debugger: &str, arguments: &str) -> Terminal {
 fn commands_at_a_terminal_are_listed_with_their_counts_and_their_lines() {
     for debugger in debuggers() {
         let sandbox = with_squares();
-        let mut terminal = at_prompt(&sandbox, &debugger, "60000");
+        let mut terminal = at_prompt(&sandbox, &debugger, "4000000");
         terminal.ask("tbreak fill\n", &[PROMPT]);
         terminal.ask("run\n", &["Temporary breakpoint 1, fill", PROMPT]);
         let slow = "shell until rm go 2>&-; do sleep 0.05; done";

@@ -1,7 +1,7 @@
 //! `dbgprof ticket`, its reproducer, and the probes behind its environment.
 
 use crate::support::{DBGPROF, RECORDING, Sandbox, Synthetic, fixture};
-use serde_json::json;
+use serde_json::{Value, json};
 
 #[test]
 fn a_ticket_from_a_gpu_has_the_five_things_that_nvidia_asks_for() {
@@ -26,10 +26,15 @@ fn a_ticket_from_a_gpu_has_the_five_things_that_nvidia_asks_for() {
     assert!(files.lines().count() == 8 && files.lines().all(|file| said.contains(file)), "{said}");
 }
 
-#[track_caller]
-fn assert_confirmed(sandbox: &Sandbox, commands: &[&str], program: &[&str], finding: &str) {
+/// `program` has `AMOUNT` for its amount of work.
+fn record_under_gdb(sandbox: &Sandbox, commands: &[&str], program: &[&str], first_amount: u64) {
     let commands: Vec<_> = commands.iter().flat_map(|command| ["--ex", command]).collect();
-    sandbox.run(&[&["--under", "gdb"], &commands[..], program].concat()).succeeded();
+    sandbox
+        .run_with_enough_stops(first_amount, &[&["--no-warm-up", "--under", "gdb"], &commands[..], program].concat());
+}
+
+#[track_caller]
+fn assert_confirmed(sandbox: &Sandbox, finding: &str) {
     let said = sandbox.dbgprof(&["ticket", RECORDING, "--confirm", "-o", "ticket"]).succeeded().stdout;
     // On a busy machine the wait for a CPU may come first.
     let verdict = said.lines().find(|line| line.starts_with("Confirmed") || line.ends_with("after `cpu-contention`."));
@@ -42,26 +47,44 @@ fn assert_confirmed(sandbox: &Sandbox, commands: &[&str], program: &[&str], find
 #[test]
 fn the_reproducer_of_a_breakpoint_is_confirmed_and_runs_by_its_own_script() {
     let sandbox = Sandbox::with("debuggee");
-    assert_confirmed(&sandbox, &["break milestone if round < 0"], &["./debuggee", "3000", "100"], "`breakpoint`");
+    record_under_gdb(&sandbox, &["break milestone if round < 0"], &["./debuggee", "AMOUNT", "100"], 5000);
+    assert_confirmed(&sandbox, "`breakpoint`");
     assert_eq!(sandbox.shell("sh ticket/reproducer/run.sh").succeeded().stdout.matches(" us each").count(), 2);
     assert!(!sandbox.path("ticket/reproducer/reproducer").exists());
 }
 
 #[test]
 fn the_reproducer_of_signals_is_confirmed() {
-    assert_confirmed(
-        &Sandbox::with_cause("raise_loop"),
-        &["handle SIGALRM nostop noprint"],
-        &["./raise_loop", "8000"],
-        "`signals`",
-    );
+    let sandbox = Sandbox::with_cause("raise_loop");
+    record_under_gdb(&sandbox, &["handle SIGALRM nostop noprint"], &["./raise_loop", "AMOUNT"], 20_000);
+    assert_confirmed(&sandbox, "`signals`");
+}
+
+/// With fewer context switches in the same time, the recording is that of a far slower machine.
+#[test]
+fn a_reproducer_that_is_too_short_on_this_machine_is_made_longer_and_confirmed() {
+    const SWITCHES: usize = 5;
+    let sandbox = Sandbox::new();
+    let mut fewer_switches = [1, 0, 0, 0, 0].into_iter().cycle();
+    sandbox.copy_edited(&fixture("host/raised-signals.dbgprof"), RECORDING, |record| {
+        let samples = record.pointer_mut("/tick/samples").and_then(Value::as_array_mut);
+        for sample in samples.into_iter().flatten() {
+            sample[SWITCHES] = sample[SWITCHES].as_u64().unwrap().min(fewer_switches.next().unwrap()).into();
+        }
+    });
+    sandbox.dbgprof(&["ticket", RECORDING, "-o", "untried"]).succeeded();
+    let source = sandbox.read("untried/reproducer/reproducer.cpp");
+    let events: u64 = source.split_once("EVENTS = ").unwrap().1.split_once(';').unwrap().0.parse().unwrap();
+    assert!(events < 1000, "{events} signals may be enough as they are");
+    assert_confirmed(&sandbox, "`signals`");
 }
 
 #[test]
 fn the_reproducer_of_stepping_is_confirmed() {
     let sandbox = Sandbox::new();
     sandbox.install("sessions/squares.c", &["-O0"], "squares");
-    assert_confirmed(&sandbox, &["tbreak fill", "run", "next"], &["./squares", "300"], "`stepping`");
+    record_under_gdb(&sandbox, &["tbreak fill", "run", "next"], &["./squares", "AMOUNT"], 1000);
+    assert_confirmed(&sandbox, "`stepping`");
     assert_eq!(sandbox.read("ticket/reproducer/commands.gdb").matches("next\n").count(), 1);
 }
 

@@ -1,5 +1,6 @@
 //! Runs commands in a temporary directory, and parses dbgprof's output.
 
+mod amounts;
 mod chromium;
 mod firefox;
 mod job;
@@ -11,6 +12,7 @@ mod supervisor;
 mod synthetic;
 mod terminal;
 
+pub use amounts::{turns_for_milliseconds, with_enough_work};
 pub use chromium::Chromium;
 pub use firefox::Firefox;
 pub use job::{Finished, Job, wait_until};
@@ -22,7 +24,7 @@ pub use synthetic::Synthetic;
 pub use terminal::{SHELL_PROMPT, Terminal};
 
 use std::ffi::OsStr;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
@@ -213,6 +215,23 @@ impl Sandbox {
         let (bytes, mut inflated) = (std::fs::read(self.path(name)).unwrap(), Vec::new());
         let is_compressed = flate2::read::MultiGzDecoder::new(&bytes[..]).read_to_end(&mut inflated).is_ok();
         String::from_utf8_lossy(if is_compressed { &inflated } else { &bytes }).into()
+    }
+
+    /// Writes a copy of a recording, in which `edit` has changed each record.
+    pub fn copy_edited(&self, recording: &str, name: &str, mut edit: impl FnMut(&mut serde_json::Value)) {
+        let text = self.read(recording);
+        let (header, records) = text.split_once('\n').unwrap();
+        let edited = records.lines().map(|line| {
+            let mut record = serde_json::from_str(line).unwrap();
+            edit(&mut record);
+            format!("{record}\n")
+        });
+        let mut file = std::fs::File::create(self.path(name)).unwrap();
+        for text in [format!("{header}\n"), edited.collect()] {
+            let mut member = flate2::write::GzEncoder::new(&mut file, flate2::Compression::fast());
+            member.write_all(text.as_bytes()).unwrap();
+            member.finish().unwrap();
+        }
     }
 
     /// Writes the report to a file that is named after its format.
