@@ -4,7 +4,7 @@ use super::debugger_state::DebuggerStateReader;
 use super::idle_threads::IdleThreadReadSchedule;
 use super::output::SamplerSharedState;
 use super::process::procfs::{self, ExecFingerprint, ProcStat, ProcStateLetter, ThreadProcFiles};
-use super::process::{ProcessRoleClues, is_cuda_debug_agent, role_of};
+use super::process::{ProcessRoleClues, TracerRole, is_cuda_debug_agent, role_of, role_of_tracer};
 use super::single_stepping::SingleSteppingSigns;
 use super::stacks::{AddressSpace, ProcessInfoForPeek, ProcessPythonState, SampledThread, StackInterner, ThreadPeeker};
 use crate::host::{RelevantEnvironmentVariables, environment_of};
@@ -260,9 +260,18 @@ impl SampledProcess {
         if now < self.tracer_check_due {
             return;
         }
-        let Some(status) = self.threads.first().and_then(|(peeker, _)| peeker.thread.files.status()) else { return };
+        let Some(status) = self.first_threads_status() else { return };
         if status.tracer != self.tracer && status.tracer.is_some_and(procfs::is_own_thread) {
             return;
+        }
+        if let Some(tracer) = status.tracer.filter(|_| !self.record.traced) {
+            let is_part_of_program = role_of_tracer(tracer, &self.record) == TracerRole::PartOfProgram;
+            // A tracer that has let go and ended meanwhile has shown nothing of itself.
+            let has_let_go = self.first_threads_status().is_none_or(|now| now.tracer != status.tracer);
+            if is_part_of_program || has_let_go {
+                self.tracer = status.tracer;
+                return;
+            }
         }
         (self.tracer, self.tracer_check_due) = (status.tracer, now + TRACER_CHECK_INTERVAL);
         let blocks_launches = status.tracer.is_some() && self.blocks_launches();
@@ -274,6 +283,10 @@ impl SampledProcess {
             }
             process.blocks_launches |= blocks_launches;
         });
+    }
+
+    fn first_threads_status(&self) -> Option<procfs::ProcStatus> {
+        self.threads.first()?.0.thread.files.status()
     }
 
     /// `set cuda launch_blocking on` reaches the driver through a variable that libcuda exports.

@@ -178,9 +178,14 @@ impl ProcessTreeSampler {
     fn sample_process(&mut self, index: usize, now: Instant, samples: &mut Vec<Sample>) -> ProcessExecOrExitStatus {
         self.processes[index].check_tracer(now, &self.output);
         let (tracer, shares_pid_namespace) = (self.processes[index].tracer, self.processes[index].shares_pid_namespace);
-        let method = tracer.map_or(Some(ThreadStopMethod::Seize), |tracer| {
-            self.borrowable_tracer(tracer).filter(|_| shares_pid_namespace).map(ThreadStopMethod::Borrow)
-        });
+        let method = match tracer {
+            None => Some(ThreadStopMethod::Seize),
+            // The program traces itself.
+            Some(_) if !self.processes[index].record.traced => None,
+            Some(tracer) => {
+                self.borrowable_tracer(tracer).filter(|_| shares_pid_namespace).map(ThreadStopMethod::Borrow)
+            }
+        };
         let has_stepping_command = self.debugger_state.as_ref().is_some_and(|(_, reader)| reader.may_single_step());
         let is_stepped = self.processes[index].stepping.are_present(now, has_stepping_command);
         let rate = match (self.stops, self.processes[index].record.role) {
@@ -215,7 +220,7 @@ impl ProcessTreeSampler {
         })
     }
 
-    /// Any process that traces a process of the tree is a debugger. Only the debuggers that are known to ignore an
+    /// A tracer that is not part of the program is a debugger. Only the debuggers that are known to ignore an
     /// extra system-call stop are borrowed (rule 3 in docs/sampling.md).
     fn borrowable_tracer(&mut self, tracer: Tid) -> Option<Arc<BorrowableTracer>> {
         if let Some(known) = self.borrowable_tracers.get(&tracer) {

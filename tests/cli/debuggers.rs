@@ -1,6 +1,6 @@
 //! A debugger behaves the same whether it is sampled or not.
 
-use crate::support::{Sandbox, debuggers, installed, variants};
+use crate::support::{RECORDING, Sandbox, debuggers, installed, turns_for_milliseconds, variants};
 
 /// Runs `script` in each debugger, unsampled and sampled, and returns the lines that must not differ.
 #[track_caller]
@@ -29,41 +29,68 @@ fn assert_same_session(script: &str, program: &[&str]) -> Vec<String> {
 
 #[test]
 fn breakpoints_are_all_counted() {
-    let lines = assert_same_session("break milestone\nignore 1 100000\nrun\ninfo breakpoints\n", &["300", "200000"]);
+    let lines = assert_same_session(
+        "break milestone\nignore 1 100000\nrun\ninfo breakpoints\n",
+        &["300", &turns_for_milliseconds(0.6)],
+    );
     assert!(lines.contains(&"breakpoint already hit 300 times".into()), "{lines:?}");
 }
 
 #[test]
 fn breakpoints_in_several_threads_are_all_counted() {
-    let lines =
-        assert_same_session("break milestone\nignore 1 100000\nrun\ninfo breakpoints\n", &["40", "1000000", "3"]);
+    let lines = assert_same_session(
+        "break milestone\nignore 1 100000\nrun\ninfo breakpoints\n",
+        &["40", &turns_for_milliseconds(2.0), "3"],
+    );
     assert!(lines.contains(&"breakpoint already hit 120 times".into()), "{lines:?}");
 }
 
 #[test]
 fn system_calls_are_all_caught() {
     // Some builds of cuda-gdb know system calls only by number. 110 is getppid.
-    let lines = assert_same_session("catch syscall 110\nignore 1 100000\nrun\ninfo breakpoints\n", &["150", "400000"]);
+    let lines = assert_same_session(
+        "catch syscall 110\nignore 1 100000\nrun\ninfo breakpoints\n",
+        &["150", &turns_for_milliseconds(1.0)],
+    );
     assert!(lines.contains(&"catchpoint already hit 300 times".into()), "{lines:?}");
 }
 
 #[test]
 fn steps_land_where_they_should() {
     let script = "break milestone\nrun\nwhile round < 29\nstepi 30\nprintf \"seen %p\\n\", $pc\ncontinue\nend\ndelete\ncontinue\n";
-    assert_eq!(assert_same_session(script, &["30", "2000000"]).len(), 30);
+    assert_eq!(assert_same_session(script, &["30", &turns_for_milliseconds(4.0)]).len(), 30);
 }
 
 #[test]
 fn functions_that_the_debugger_calls_give_their_results() {
     let script =
         "break milestone\nrun\nwhile round < 29\nprintf \"seen %f\\n\", work(x)\ncontinue\nend\ndelete\ncontinue\n";
-    assert_eq!(assert_same_session(script, &["30", "2000000"]).len(), 30);
+    assert_eq!(assert_same_session(script, &["30", &turns_for_milliseconds(4.0)]).len(), 30);
+}
+
+#[test]
+fn leak_sanitizers_own_tracer_is_no_debugger() {
+    let sandbox = Sandbox::new();
+    sandbox.install("host/many_blocks.c", &["-fsanitize=address"], "many_blocks");
+    // The check at the end must last long enough for the held thread to be seen.
+    let is_held_seen = |count: &u32| {
+        let output = sandbox.run(&["--sampler", "passive", "--rate", "2000", "./many_blocks", &count.to_string()]);
+        let output = output.succeeded();
+        assert_eq!(output.stdout, "ok\n");
+        assert!(!output.stderr.contains("ran under") && !output.stderr.contains("by the debugger"), "{output:?}");
+        sandbox.read(RECORDING).contains(r#"{"held":"#)
+    };
+    assert!([500_000, 1_000_000, 2_000_000, 4_000_000].iter().any(is_held_seen));
+    let report = sandbox.report();
+    assert_eq!(report.last_run().name, "native");
+    assert_eq!(report.last_run().cost("stopped"), 0.0);
 }
 
 #[test]
 fn strace_is_never_borrowed() {
     let sandbox = Sandbox::with("debuggee");
-    let strace = [&installed("strace"), "-o", "calls", "-e", "trace=getppid", "./debuggee", "50", "1000000"];
+    let turns = turns_for_milliseconds(3.0);
+    let strace = [&installed("strace"), "-o", "calls", "-e", "trace=getppid", "./debuggee", "50", &turns];
     sandbox
         .run(&[&["--sampler", "ptrace", "--rate", "2000", "--"], &strace[..]].concat())
         .succeeded()

@@ -5,7 +5,7 @@ use super::observations::LedgerInputs;
 use super::run_ledger::StackCounts;
 use super::thread_at_tick::{ThreadAtTick, WaitingThreadBookingOrder};
 use crate::analysis::roles::RoleInRun;
-use crate::recording::{Micros, Sample, StackId, ThreadId, ThreadState};
+use crate::recording::{Micros, Sample, StackId, ThreadId, ThreadState, WaitKind};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 
@@ -55,7 +55,13 @@ impl<'e, 'a, 'r> ThreadsAtTick<'e, 'a, 'r> {
         self.selected.map_or_else(|| self.observations.is_programs(thread), |selected| selected[thread.index()])
     }
 
-    pub fn update(&mut self, at: Micros, sample: Sample) {
+    pub fn update(&mut self, at: Micros, mut sample: Sample) {
+        // Without a debugger, the program holds the thread itself, as LeakSanitizer does. That is a wait like any other.
+        if let ThreadState::Held(wait) = sample.state
+            && !self.observations.roles.is_debugged
+        {
+            sample.state = ThreadState::Asleep(wait.unwrap_or(WaitKind::Other));
+        }
         let (thread, state, role) = (sample.thread, sample.state, self.observations.role(sample.thread));
         if matches!(role, RoleInRun::Debugger | RoleInRun::Helper) {
             match state {

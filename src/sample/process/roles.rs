@@ -1,8 +1,10 @@
 //! Tells debuggers, their helpers and their half-started children from the program.
 
+use super::procfs::{executable, stat_of};
 use crate::debugger::{self, Debugger};
 use crate::launch::WRAPPER_COMMAND;
-use crate::recording::ProcessRole;
+use crate::recording::{Process, ProcessRole};
+use crate::sys::{Pid, Tid};
 use std::path::Path;
 
 /// Whether this is the name of the process that NVIDIA's driver starts beside a debugged program.
@@ -50,6 +52,27 @@ pub fn role_of(process: &ProcessRoleClues) -> ProcessRole {
 /// Whether the process is a debugger that traces with ptrace and can make calls for dbgprof.
 pub fn is_gdb_based(role: ProcessRole) -> bool {
     matches!(role, ProcessRole::Debugger(kind) if debugger::by_kind(kind).is_some_and(Debugger::is_gdb_based))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TracerRole {
+    Debugger,
+    /// The tracer and its tracee are copies of one program, which has forked. LeakSanitizer holds the program's threads in this
+    /// way while it looks for leaks, and so do some crash reporters.
+    PartOfProgram,
+}
+
+pub fn role_of_tracer(tracer: Tid, tracee: &Process) -> TracerRole {
+    // /proc has a folder for each thread's id too.
+    let tracers_folder = Pid(tracer.0);
+    let is_fork = |pid| stat_of(pid).is_some_and(|stat| stat.is_fork_without_exec);
+    let has_same_executable =
+        executable(tracers_folder, tracer).is_some_and(|path| path.to_string_lossy() == tracee.executable);
+    if tracee.role == ProcessRole::Ordinary && has_same_executable && (is_fork(tracers_folder) || is_fork(tracee.pid)) {
+        TracerRole::PartOfProgram
+    } else {
+        TracerRole::Debugger
+    }
 }
 
 #[cfg(test)]
