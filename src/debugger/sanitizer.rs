@@ -123,7 +123,8 @@ impl SanitizerSetup {
     }
 }
 
-/// The option that checks only so many of the launches that pass the other filters.
+/// The option that checks only so many launches. Against its own help, the sanitizer counts the launches of all kernels for
+/// this, also those that a filter on names leaves out.
 pub fn first_launches(count: u64) -> String {
     format!("--launch-count {count}")
 }

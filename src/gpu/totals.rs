@@ -9,12 +9,13 @@ use crate::symbols::demangle;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
+use std::num::NonZeroU64;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 const WORD_BYTES: u64 = 8;
 const HEADER_WORDS: usize = 19;
-const KERNEL_WORDS: usize = 7;
+const KERNEL_WORDS: usize = 8;
 /// The first row is the sum of the kernels that found no room.
 const KERNEL_ROWS: u64 = 1 + 16_384;
 const NAME_BYTES: u64 = 8 << 20;
@@ -66,7 +67,7 @@ pub fn read(file: &File) -> io::Result<GpuTrace> {
 fn kernels(file: &File, count: u64) -> io::Result<Vec<TracedKernel>> {
     let mut by_name = BTreeMap::<Option<String>, TracedKernel>::new();
     for row in 0..=count.min(KERNEL_ROWS - 1) {
-        let [launches, launches_by_graphs, time, shared, debug, name_offset, name_length] =
+        let [launches, launches_by_graphs, time, shared, debug, first_launch, name_offset, name_length] =
             words::<KERNEL_WORDS>(file, row_offset(row))?;
         let mut symbol = vec![0; name_length.min(NAME_LIMIT as u64) as usize];
         let is_named =
@@ -80,6 +81,7 @@ fn kernels(file: &File, count: u64) -> io::Result<Vec<TracedKernel>> {
             time: Nanos(time),
             uses_shared_memory: shared != 0,
             is_debug_build: debug != 0,
+            first_launch: NonZeroU64::new(first_launch),
         });
     }
     let mut others = by_name.remove(&None).unwrap_or_default();

@@ -2,6 +2,7 @@
 
 use super::{Micros, Nanos, Pid};
 use serde::{Deserialize, Serialize};
+use std::num::NonZeroU64;
 
 /// The most kernels that a trace names. Those with the least time are summed.
 pub const KERNEL_LIMIT: usize = 2000;
@@ -30,6 +31,10 @@ pub struct TracedKernel {
     pub uses_shared_memory: bool,
     /// It was built with `-G`.
     pub is_debug_build: bool,
+    /// The number of its first launch among the launches of all kernels. Of several processes, the latest counts. Older
+    /// recordings lack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_launch: Option<NonZeroU64>,
 }
 
 /// Memsets count as copies.
@@ -126,6 +131,7 @@ impl TracedKernel {
         self.time = Nanos(self.time.0.saturating_add(other.time.0));
         self.uses_shared_memory |= other.uses_shared_memory;
         self.is_debug_build |= other.is_debug_build;
+        self.first_launch = self.first_launch.max(other.first_launch);
     }
 }
 

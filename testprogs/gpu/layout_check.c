@@ -27,6 +27,7 @@ SAME(THRASHING, COUNTER(THRASHING));
 
 SAME_OFFSET(kernel_record, end, CUpti_ActivityKernel8, end);
 SAME_OFFSET(kernel_record, static_shared_bytes, CUpti_ActivityKernel8, staticSharedMemory);
+SAME_OFFSET(kernel_record, grid, CUpti_ActivityKernel8, gridId);
 SAME_OFFSET(kernel_record, name, CUpti_ActivityKernel8, name);
 SAME_OFFSET(kernel_record, graph_node, CUpti_ActivityKernel8, graphNodeId);
 SAME_OFFSET(copy_record, end, CUpti_ActivityMemcpy5, end);

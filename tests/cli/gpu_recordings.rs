@@ -83,8 +83,29 @@ fn the_sanitizer_gets_the_kernel_that_costs_and_only_filters_that_gain() {
     [&race, &launches, &kernels].iter().for_each(|case| case.assert_first("sanitizer", case.own("lost")));
     assert!(race.report.findings[0].share_of("blur") > 0.99);
     launches.assert_says("kernel launches, sanitizer's libraries");
-    race.assert_says("`--kernel-name kns=blur --launch-count 3`");
+    race.assert_says("`--kernel-name kns=blur --launch-");
     launches.assert_says("`--launch-count 2500`");
     assert!((launches.report.findings[0].share_of("blur") - 0.2).abs() < 1e-6);
     assert!(kernels.report.findings[0].remedies.iter().all(|remedy| !remedy.action.contains("--")), "{}", kernels.text);
+}
+
+/// The recording has 300 launches, of which 60 are of `blur`. The sanitizer counts them all.
+#[test]
+fn the_sanitizers_filter_reaches_the_first_launch_of_the_kernel_that_it_names() {
+    let sandbox = Sandbox::new();
+    for (first_launch, options) in [
+        (Some(2), "--launch-count 16`"),
+        (Some(200), "--launch-count 205`"),
+        (None, "--launch-skip N --launch-count M`, where N and M count the launches of all kernels"),
+    ] {
+        sandbox.copy_edited(&fixture("gpu/racecheck.dbgprof"), "edited", |record| {
+            let kernels = record.pointer_mut("/gpu-trace/kernels").and_then(Value::as_array_mut);
+            for kernel in kernels.into_iter().flatten() {
+                kernel["first_launch"] = first_launch.into();
+            }
+        });
+        let report = sandbox.report_of("edited");
+        let action = &report.finding("sanitizer").remedies[0].action;
+        assert!(action.contains(&format!("`--kernel-name kns=blur {options}")), "{action}");
+    }
 }

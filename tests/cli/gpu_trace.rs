@@ -64,6 +64,17 @@ fn kernels_and_copies_are_summed_and_shown_in_the_reports() {
 }
 
 #[test]
+fn a_kernels_first_launch_is_numbered_among_those_of_all_kernels() {
+    let sandbox = with_stand_ins();
+    run(&sandbox, &[], "--gpu-trace ./app init two two faults");
+    let recording = sandbox.read(RECORDING);
+    let trace = recording.lines().find(|line| line.starts_with(r#"{"gpu-trace""#)).unwrap();
+    let trace: Value = serde_json::from_str(trace).unwrap();
+    let kernels = trace["gpu-trace"]["kernels"].as_array().unwrap();
+    assert_eq!(kernels.iter().map(|kernel| &kernel["first_launch"]).collect::<Vec<_>>(), [4001, 1, 2]);
+}
+
+#[test]
 fn the_processes_of_a_run_add_to_one_trace() {
     let sandbox = with_stand_ins();
     std::fs::write(sandbox.path("job"), "./app init two & ./app init two two; wait").unwrap();

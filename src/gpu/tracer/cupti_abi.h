@@ -22,7 +22,9 @@ struct kernel_record {
     uint64_t start, end;
     uint8_t before_shared_memory[44];
     int32_t static_shared_bytes, dynamic_shared_bytes;
-    uint8_t before_name[20];
+    uint8_t before_grid[12];
+    // The number of the launch among all launches of its context.
+    int64_t grid;
     const char *name;
     uint8_t before_graph_node[32];
     uint64_t graph_node;

@@ -43,11 +43,21 @@ static struct kernel_totals *new_kernel(const char *name, size_t length) {
 
 static uint64_t duration(uint64_t start, uint64_t end) { return start && end > start ? end - start : 0; }
 
+// Returns the number of the launch among all of this process, counted from one. The records of several threads can come out of
+// order, and each context numbers its grids by itself. Either count can therefore be too low, and the higher one is taken.
+static uint64_t number_of_launch(const struct kernel_record *record) {
+    static int64_t records;
+    records++;
+    return record->grid > records ? record->grid : records;
+}
+
 static void add_kernel(const struct kernel_record *record) {
+    const uint64_t number = number_of_launch(record);
     size_t length = record->name ? strnlen(record->name, LONGEST_NAME) : 0;
     struct kernel_slot *slot = length ? slot_of(record->name, length) : NULL;
     if (slot && !slot->sums) slot->sums = new_kernel(record->name, length);
     struct kernel_totals *sums = slot ? slot->sums : &totals->other_kernels;
+    if (!sums->first_launch || number < sums->first_launch) sums->first_launch = number;
     sums->launches++;
     sums->time += duration(record->start, record->end);
     if (record->graph_node) sums->launches_by_graphs++;

@@ -11,7 +11,7 @@ typedef _Atomic uint64_t counter;
 enum obstacle { NO_CUPTI = 1, OTHER_PROFILER, CUPTI_REFUSED, CANNOT_WATCH_CUPTI };
 
 struct kernel_totals {
-    counter launches, launches_by_graphs, time, uses_shared_memory, is_debug_build, name_offset, name_length;
+    counter launches, launches_by_graphs, time, uses_shared_memory, is_debug_build, first_launch, name_offset, name_length;
 };
 
 struct totals {

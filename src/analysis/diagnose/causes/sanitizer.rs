@@ -7,6 +7,7 @@ use crate::analysis::thresholds::{LAUNCHES_PER_CHECKED_LAUNCH, MAJORITY, SLOWEST
 use crate::cuda::CudaPath;
 use crate::debugger::sanitizer::{self, SanitizerSetup, SanitizerTool};
 use crate::recording::TracedKernel;
+use std::num::NonZeroU64;
 
 pub const ID: CauseId = CauseId("sanitizer");
 
@@ -69,7 +70,7 @@ impl SanitizerAdvice<'_, '_, '_> {
     fn for_launches(&self, finding: Finding) -> Finding {
         let launches = self.gpu.trace.sum_of_kernels(|_| true).launches;
         let is_rare = |kernel: &&TracedKernel| (kernel.launches as f64) < MAJORITY * MAJORITY * launches as f64;
-        let finding = self.with_first_launches(finding.in_launches(self.unclaimed), None, launches);
+        let finding = with_first_launches(finding.in_launches(self.unclaimed), launches);
         match self.gpu.trace.kernels.iter().filter(is_rare).find_map(|kernel| self.identifier(kernel)) {
             Some(name) => finding.with_remedy(only_suspected_kernel(self.setup, name)),
             None => finding,
@@ -79,15 +80,15 @@ impl SanitizerAdvice<'_, '_, '_> {
     fn for_kernels(&self, finding: Finding) -> Finding {
         let finding = Finding { summary: "compute-sanitizer slows the kernels' own instructions".into(), ..finding };
         let mut shared = self.gpu.trace.kernels.iter().filter(|kernel| kernel.uses_shared_memory);
-        let longest_shared = shared.next().and_then(|kernel| Some((kernel.launches, self.identifier(kernel)?)));
+        let longest_shared = shared.next().and_then(|kernel| Some((kernel, self.identifier(kernel)?)));
         match (self.setup.tool, longest_shared) {
-            (Some(SanitizerTool::Racecheck), Some((launches, name))) => {
+            (Some(SanitizerTool::Racecheck), Some((kernel, name))) => {
                 let finding = finding.in_kernels(self.unclaimed, |kernel| kernel.uses_shared_memory).with_evidence(
                     Evidence::Observation(
                         "racecheck follows each access to shared memory, which only these kernels use.",
                     ),
                 );
-                let finding = self.with_first_launches(finding, Some(name), launches);
+                let finding = self.with_first_launches_of(finding, kernel, name);
                 // Without its only such kernel, racecheck would check nothing.
                 match shared.any(|other| self.identifier(other).is_some_and(|other| !other.contains(name))) {
                     true => finding
@@ -106,19 +107,41 @@ impl SanitizerAdvice<'_, '_, '_> {
         .with_remedy(SMALLER_INPUT)
     }
 
-    fn with_first_launches(&self, finding: Finding, kernel: Option<&str>, launches: u64) -> Finding {
-        let count = (launches / LAUNCHES_PER_CHECKED_LAUNCH).max(1);
-        let options =
-            kernel.map(|name| self.setup.only_kernel(name)).into_iter().chain([sanitizer::first_launches(count)]);
-        let purpose = "to check only the first launches; --launch-skip N begins at a later one";
-        if (count as f64) < MAJORITY * launches as f64 {
-            finding.with_options(options.collect(), purpose)
-        } else {
-            finding
+    /// The sanitizer counts the launches of all kernels, so the count must reach past this kernel's first launch.
+    fn with_first_launches_of(&self, finding: Finding, kernel: &TracedKernel, name: &str) -> Finding {
+        if !gains_from_fewer(kernel.launches) {
+            return finding;
         }
+        let only_kernel = self.setup.only_kernel(name);
+        let Some(first) = kernel.first_launch.map(NonZeroU64::get) else {
+            return finding.with_remedy(format!(
+                "check only some of its launches: `{only_kernel} {}`, where N and M count the launches of all kernels",
+                sanitizer::SOME_LAUNCHES
+            ));
+        };
+        let later_launches = self.gpu.trace.sum_of_kernels(|_| true).launches.saturating_sub(first);
+        let count = first.saturating_add(later_launches / LAUNCHES_PER_CHECKED_LAUNCH);
+        let purpose = "to check only its first launches; the count is that of all kernels' launches";
+        finding.with_options(vec![only_kernel, sanitizer::first_launches(count)], purpose)
     }
 
     fn identifier(&self, kernel: &TracedKernel) -> Option<&str> {
         Some(&self.unclaimed.stacks.kernel_name(kernel.name.as_deref()?).identifier)
     }
+}
+
+fn with_first_launches(finding: Finding, launches: u64) -> Finding {
+    if !gains_from_fewer(launches) {
+        return finding;
+    }
+    let purpose = "to check only the first launches; --launch-skip N begins at a later one";
+    finding.with_options(vec![sanitizer::first_launches(checked_part_of(launches))], purpose)
+}
+
+fn checked_part_of(launches: u64) -> u64 {
+    (launches / LAUNCHES_PER_CHECKED_LAUNCH).max(1)
+}
+
+fn gains_from_fewer(launches: u64) -> bool {
+    (checked_part_of(launches) as f64) < MAJORITY * launches as f64
 }
