@@ -1,10 +1,11 @@
 //! Carries out one run: prepares it, starts the program and records how the run went.
 
 use super::ExperimentSettings;
-use super::outside_signals::wait_for_outside_signal;
+use super::outside_signals::OutsideSignals;
 use super::progress::TerminalStatusLine;
 use super::recorder::Recorder;
 use super::running::RunSupervisor;
+use super::warm_up_output::WarmUpOutput;
 use crate::debugger::DebuggerStartMethod;
 use crate::gpu::GpuTracer;
 use crate::launch::{
@@ -16,7 +17,7 @@ use crate::linux::spawn::ChildJobSignals;
 use crate::recording::{AutomaticRemedy, EarlyEndReason, ProgramExit, Record, RunEnd, RunSetup};
 use crate::sample::RunProcessMembership;
 use anyhow::{Context, Result, bail};
-use std::io::IsTerminal;
+use std::cell::RefCell;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -24,6 +25,8 @@ pub struct RunExecutor<'a> {
     pub plan: &'a ExperimentSettings,
     pub input: Option<&'a RewindableStdin>,
     pub recorder: &'a Recorder<'a>,
+    pub warm_up_output: RefCell<WarmUpOutput>,
+    pub signals: OutsideSignals<'a>,
 }
 
 pub struct RunOutcome {
@@ -52,8 +55,9 @@ impl RunExecutor<'_> {
     fn run_as(&self, run: RunSetup, under: Option<&DebuggerWithCommands>) -> Result<RunOutcome> {
         self.prepare()?;
         let tracer = self.gpu_tracer_for(&run);
-        let StartedProgram { root, gdb, output_relay, start } =
-            self.recorder.begin_run(run.clone(), || self.start(&run, under, tracer.as_ref()))?;
+        let mut warm_up_output = self.warm_up_output.borrow_mut();
+        let start = || warm_up_output.start_run(&run, || self.start(&run, under, tracer.as_ref()));
+        let StartedProgram { root, gdb, output_relay, start } = self.recorder.begin_run(run.clone(), start)?;
         under.into_iter().for_each(|under| self.recorder.record_version(&under.debugger));
 
         let label = match (&run.trial, under, &self.plan.under) {
@@ -71,6 +75,7 @@ impl RunExecutor<'_> {
         };
         let end = self.sample_to_end(&mut running);
         output_relay.into_iter().for_each(ProgramOutputRelay::finish);
+        warm_up_output.end_run(&run);
         tracer.into_iter().for_each(|tracer| self.record_gpu_trace(tracer));
         outcome_of(&end?, &running, under)
     }
@@ -82,12 +87,8 @@ impl RunExecutor<'_> {
         trial: Option<&AutomaticRemedy>,
     ) -> Result<RunOutcome> {
         self.recorder.flush();
-        let signals = &self.recorder.spawner.signals;
-        while let Some(received) = wait_for_outside_signal(signals, Duration::ZERO) {
-            if received.signal != SignalNumber::SUSPEND {
-                return Ok(RunOutcome { exit_code: exit_code_for_signal(received.signal), is_interrupted: true });
-            }
-            signals.suspend();
+        if let Some(signal) = self.signals.reason_to_start_no_run() {
+            return Ok(RunOutcome { exit_code: exit_code_for_signal(signal), is_interrupted: true });
         }
         self.run(under, trial)
     }
@@ -119,10 +120,6 @@ impl RunExecutor<'_> {
     ) -> Result<StartedProgram> {
         let (program, sink, start) = (&self.plan.program, &self.recorder.interner.sink, Instant::now());
         let (output_relay, streams) = match &self.plan.progress {
-            // A file or a pipe gets the output of the runs that count, and nothing else.
-            _ if run.is_warm_up && !std::io::stdout().is_terminal() => {
-                OutputStreams::discarded().map(|streams| (None, streams))
-            }
             Some(pattern) => ProgramOutputRelay::open(pattern, start, sink.clone())
                 .map(|(output_relay, streams)| (Some(output_relay), streams)),
             None => OutputStreams::inherited().map(|streams| (None, streams)),
@@ -158,7 +155,7 @@ impl RunExecutor<'_> {
             gdb: None,
             is_under_debugger: false,
             progress: TerminalStatusLine::new(label.filter(|_| !self.plan.options.is_quiet)),
-            signals: &self.recorder.spawner.signals,
+            signals: &self.signals,
             shows_debugger_messages: !self.plan.options.is_quiet,
             is_users_debugger: false,
             exit: None,

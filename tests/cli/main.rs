@@ -40,6 +40,7 @@ mod reach;
 mod reach_harm;
 mod reach_sessions;
 mod refusals;
+mod replacing;
 mod reports;
 mod sanitizer;
 mod sessions;

@@ -1,6 +1,6 @@
 //! The formats, and the summary on a terminal.
 
-use crate::support::{DBGPROF, Folded, Sandbox, fixture, in_repository};
+use crate::support::{DBGPROF, Folded, Sandbox, Terminal, fixture, in_repository};
 use nix::pty::{Winsize, openpty};
 use std::fs::File;
 use std::io::Read;
@@ -75,6 +75,18 @@ fn the_progress_line_leaves_nothing_among_the_programs_lines() {
 }
 
 #[test]
+fn the_terminal_gets_its_last_row_back_when_the_whole_job_is_killed() {
+    const WHOLE_SCREEN_SCROLLS: &str = "\x1b[r";
+    let sandbox = Sandbox::new();
+    let mut terminal = Terminal::open(&sandbox);
+    let program = "until test -e go; do sleep 0.01; done; kill -KILL 0";
+    terminal.ask(&format!("\"$DBGPROF\" run sh -c '{program}'\n"), &["\x1b[1;39r", "[dbgprof: running"]);
+    std::fs::write(sandbox.path("go"), "").unwrap();
+    terminal.expect(WHOLE_SCREEN_SCROLLS);
+    terminal.close();
+}
+
+#[test]
 fn folded_stacks_are_those_of_one_run_in_microseconds() {
     let (sandbox, recording) = (Sandbox::new(), launch_loop());
     for run in sandbox.report_of(&recording).runs {
@@ -92,6 +104,37 @@ fn a_report_goes_to_a_file_but_never_over_its_recording() {
     assert_eq!(sandbox.dbgprof(&["report", "kept", "-o", "out"]).succeeded().stdout, "");
     assert_eq!(std::fs::read_to_string(sandbox.path("out")).unwrap(), sandbox.dbgprof(&["report", "kept"]).stdout);
     sandbox.dbgprof(&["report", "kept", "-o", "./kept"]).exited(125).said("would overwrite the recording");
+}
+
+#[test]
+fn the_extension_of_the_output_gives_the_format_unless_an_option_does() {
+    let sandbox = Sandbox::new();
+    let recording = launch_loop();
+    let written = |command: &[&str], options: &[&str]| {
+        sandbox.dbgprof(&[command, options].concat()).succeeded();
+        sandbox.read(options[1])
+    };
+    let report = ["report", &recording];
+    let diff = ["diff", &recording, &recording];
+    for (command, name, format) in [
+        (&report[..], "r.html", "html"),
+        (&report, "R.HTM", "html"),
+        (&report, "r.md", "markdown"),
+        (&report, "r.svg", "svg"),
+        (&report, "r.json", "json"),
+        (&report, "r.folded", "folded"),
+        (&report, "r.pb.gz", "pprof"),
+        (&report, "r.txt", "text"),
+        (&diff, "d.html", "html"),
+        (&diff, "d.json", "json"),
+        (&diff, "d", "text"),
+    ] {
+        assert!(
+            written(command, &["-o", name]) == written(command, &["-o", "other.svg", "--format", format]),
+            "{name}"
+        );
+    }
+    sandbox.dbgprof(&[&diff[..], &["-o", "d.md"]].concat()).exited(125).said("diff has no format for that extension");
 }
 
 #[test]

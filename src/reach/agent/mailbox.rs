@@ -10,7 +10,7 @@ use crate::linux::procfs::{self, ThreadProcFiles};
 use crate::linux::shared_memory::SharedMemory;
 use crate::linux::signals::SignalMask;
 use crate::linux::{Address, Tid};
-use crate::sample::was_started_by_dbgprof;
+use crate::sample::{ProcessOrigin, origin_of};
 use std::io;
 use std::mem::offset_of;
 use std::num::NonZeroU64;
@@ -153,7 +153,7 @@ impl Mailbox {
     /// Finds a thread of another pid namespace by the arguments of its wait.
     fn thread_waiting_on(&self, slot: usize, own_id: u64) -> Option<Tid> {
         let futex = self.address.offset(slot as i64).0;
-        procfs::all_processes().filter(|&pid| was_started_by_dbgprof(pid)).find_map(|pid| {
+        procfs::all_processes().filter(|&pid| origin_of(pid) == ProcessOrigin::StartedByDbgprof).find_map(|pid| {
             procfs::threads_of(pid).find(|&tid| {
                 let call = ThreadProcFiles::new(pid, tid).proc_syscall();
                 call.is_ok_and(|call| call.arguments[0] == futex && call.arguments[5] == own_id)

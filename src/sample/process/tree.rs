@@ -1,5 +1,6 @@
 //! Decides which processes belong to a run.
 
+use super::own_helpers::is_own_helper;
 use super::roles::is_cuda_debug_agent;
 use crate::linux::Pid;
 use crate::linux::procfs::{self, ProcStat, is_alive, stat_of, tracer_of};
@@ -10,14 +11,24 @@ use std::collections::BTreeSet;
 /// Every process that has been found in a launched tree. Linux's limit on process ids bounds the set.
 static LAUNCHED_SO_FAR: Mutex<BTreeSet<Pid>> = Mutex::new(BTreeSet::new());
 
-/// Whether the process is a descendant of dbgprof. If it is gone, this is known only if it lived long enough to be found.
-pub fn was_started_by_dbgprof(pid: Pid) -> bool {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ProcessOrigin {
+    StartedByDbgprof,
+    Outside,
+    /// The process is gone. It was an outsider, or a descendant that did not live long enough to be found.
+    Unknown,
+}
+
+pub fn origin_of(pid: Pid) -> ProcessOrigin {
     const DEPTH_LIMIT: usize = 1000;
     let parent_of = |pid: &Pid| Some(stat_of(*pid)?.parent);
-    let mut ancestors = std::iter::successors(parent_of(&pid), parent_of).take(DEPTH_LIMIT).peekable();
-    match ancestors.peek() {
-        Some(_) => ancestors.any(|ancestor| ancestor == Pid::own()),
-        None => LAUNCHED_SO_FAR.lock().contains(&pid),
+    let ancestors: Vec<_> = std::iter::successors(parent_of(&pid), parent_of).take(DEPTH_LIMIT).collect();
+    match ancestors.last() {
+        _ if ancestors.contains(&Pid::own()) => ProcessOrigin::StartedByDbgprof,
+        // Only the first process has the parent zero. Any other chain broke off at a process that is gone.
+        Some(Pid(0)) => ProcessOrigin::Outside,
+        _ if LAUNCHED_SO_FAR.lock().contains(&pid) => ProcessOrigin::StartedByDbgprof,
+        _ => ProcessOrigin::Unknown,
     }
 }
 
@@ -60,6 +71,7 @@ impl RunProcessMembership {
     ) -> (Vec<DiscoveredProcess>, Vec<DiscoveredProcess>) {
         let mut others: Vec<_> =
             candidates.filter_map(|pid| Some(DiscoveredProcess { pid, stat: stat_of(pid)? })).collect();
+        let helpers: Vec<_> = others.extract_if(.., |found| is_own_helper(found.pid, &found.stat)).collect();
         let mut members: Vec<DiscoveredProcess> = Vec::new();
         // One root may be a descendant of another. It is the younger one then, so sorting by age puts it later.
         others.sort_by_key(|found| (found.stat.started, found.pid));
@@ -72,6 +84,7 @@ impl RunProcessMembership {
         if matches!(self, Self::Launched { .. }) {
             LAUNCHED_SO_FAR.lock().extend(members.iter().map(|member| member.pid));
         }
+        others.extend(helpers);
         (members, others)
     }
 
