@@ -8,6 +8,8 @@
 
 mod recording;
 
+mod text;
+
 mod platform;
 
 mod cpp_names;
@@ -40,6 +42,12 @@ mod sample;
 #[cfg(capture)]
 mod gpu;
 
+#[cfg(capture)]
+mod console;
+
+#[cfg(capture)]
+mod reach;
+
 mod analysis;
 
 mod privacy;
@@ -48,9 +56,6 @@ mod report;
 
 #[cfg(capture)]
 mod experiment;
-
-#[cfg(capture)]
-mod reach;
 
 mod ticket;
 

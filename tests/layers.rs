@@ -6,9 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// These modules use only each other, and so never ask the operating system or a process for anything.
-const PURE_MODULES: [&str; 7] = ["recording", "cpp_names", "cuda", "debugger", "analysis", "privacy", "report"];
+const PURE_MODULES: [&str; 8] = ["recording", "text", "cpp_names", "cuda", "debugger", "analysis", "privacy", "report"];
 
-/// A module or an item, counted from the crate's root: `["sys", "wait"]`.
+/// A module or an item, counted from the crate's root: `["linux", "wait"]`.
 type ItemPath = Vec<String>;
 
 #[derive(Default)]
@@ -173,12 +173,30 @@ fn joined(module: &[String], name: &str) -> ItemPath {
     [module, &[name.into()]].concat()
 }
 
+/// The names in the code and in its strings that only one processor has.
+fn processor_names_in(source: &str) -> Vec<String> {
+    const NAMES: &str = "iced_x86 X86_64 AArch64 user_regs_struct asm orig_rax rax rbx rcx rdx rsi rdi rbp rsp rip eflags \
+                         SYS_epoll_wait SYS_poll SYS_select SYS_fork SYS_vfork SYS_pause";
+    fn words_in(tokens: Vec<TokenTree>) -> Vec<String> {
+        let words_of = |token| match token {
+            TokenTree::Group(group) => words_in(tokens_of(group.stream())),
+            token => token.to_string().split(|c: char| !c.is_alphanumeric() && c != '_').map(String::from).collect(),
+        };
+        tokens.into_iter().flat_map(words_of).collect()
+    }
+    let mut words = words_in(without_test_modules(tokens_of(source.parse().unwrap())));
+    words.retain(|word| NAMES.split_whitespace().any(|name| name == word));
+    words
+}
+
+fn source_of(module: &[String]) -> String {
+    let base = Path::new("src").join(module.join("/"));
+    let files = [base.join("lib.rs"), base.join("mod.rs"), base.with_extension("rs")];
+    files.iter().find_map(|file| std::fs::read_to_string(file).ok()).unwrap()
+}
+
 fn dbgprof() -> Crate {
-    Crate::parse(&|module| {
-        let base = Path::new("src").join(module.join("/"));
-        let files = [base.join("lib.rs"), base.join("mod.rs"), base.with_extension("rs")];
-        files.iter().find_map(|file| std::fs::read_to_string(file).ok()).unwrap()
-    })
+    Crate::parse(&source_of)
 }
 
 #[test]
@@ -197,6 +215,20 @@ fn the_analysis_and_the_reports_use_nothing_of_the_capture_or_the_machine() {
 fn no_files_or_folders_import_each_other_in_a_circle() {
     let circular = dbgprof().circular_imports();
     assert!(circular.is_empty(), "these imports are part of a circle:\n{}", circular.join("\n"));
+}
+
+#[test]
+fn only_arch_names_a_processors_registers_and_instructions() {
+    let mut found = Vec::new();
+    for module in dbgprof().0.into_keys().filter(|module| module.first().is_some_and(|name| name != "arch")) {
+        let names = processor_names_in(&source_of(&module));
+        found.extend(names.into_iter().map(|name| format!("{} has {name}", module.join("::"))));
+    }
+    assert!(found.is_empty(), "these belong in src/arch:\n{}", found.join("\n"));
+    assert_eq!(
+        processor_names_in(r#"fn f() { g(r.rax, "set $rip"); } #[cfg(test)] mod t { use iced_x86; }"#),
+        ["rax", "rip"]
+    );
 }
 
 #[test]

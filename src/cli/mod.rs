@@ -94,7 +94,7 @@ enum DbgprofSubcommand {
 /// Runs the `dbgprof` command with this process's arguments.
 pub fn main() -> ExitCode {
     ExitCode::from(dispatch().unwrap_or_else(|error| {
-        let message = crate::report::printable(&format!("{error:#}"));
+        let message = crate::text::printable(&format!("{error:#}"));
         let _ = writeln!(std::io::stderr(), "dbgprof: {message}");
         #[cfg(capture)]
         if let Some(error) = error.downcast_ref::<launch::ProgramStartError>() {
@@ -117,12 +117,8 @@ fn dispatch() -> anyhow::Result<u8> {
         [_, command] if command == host::DEVICES_COMMAND => {
             return files::write_report(host::describe_devices()?.as_bytes(), None).map(|()| 0);
         }
-        [_, command] if command == launch::RELAY_COMMAND => {
-            launch::relay_output();
-            return Ok(0);
-        }
-        [_, command, file @ ..] if command == experiment::COPIER_COMMAND => {
-            experiment::copy_output(file.first().map(AsRef::as_ref))?;
+        [_, command, task @ ..] if command == experiment::COPIER_COMMAND => {
+            experiment::copy_output(experiment::CopierTask::from_arguments(task))?;
             return Ok(0);
         }
         _ => {}

@@ -27,7 +27,7 @@ pub struct ReportArguments {
     /// A recording, or those of the ranks of one parallel job
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
-    /// The format of the report. markdown, html, svg and pprof are for sharing: they hide your home directory, user name, host name
+    /// The format of the report. markdown, html, svg and pprof are for sharing: they hide your folders, user name, host name
     /// and the values of the program's arguments [default: as the extension of OUT says, or else text]
     #[arg(long, value_enum)]
     format: Option<ReportFormat>,

@@ -4,7 +4,7 @@ use super::files;
 use super::sharing::SharingArguments;
 use crate::analysis::analyze;
 use crate::privacy::anonymize;
-use crate::report::printable_lines;
+use crate::text::printable_lines;
 use crate::ticket::{ReproducerParameters, Ticket, TicketFolder};
 use anyhow::{Context, Result};
 use clap::Args;

@@ -1,6 +1,6 @@
 //! The result of one check of `dbgprof doctor`, and how it is printed.
 
-use crate::report::printable;
+use crate::text::printable;
 use std::fmt;
 
 pub struct DoctorCheckResult {

@@ -1,14 +1,15 @@
 //! Samples a program that is already running, and leaves it running.
 
-use super::progress::TerminalStatusLine;
 use super::recorder::{Recorder, RecordingOutcome};
 use super::running::POLL_INTERVAL;
 use super::{RecordingFile, RecordingOptions};
+use crate::console::{TerminalStatusLine, end_as_killed};
+use crate::linux::front::leave_job_group;
 use crate::linux::signals::{SignalNumber, SignalReceiver};
 use crate::platform::identity_with;
 use crate::recording::{EarlyEndReason, Record, RunSetup};
-use crate::report::printable;
 use crate::sample::{AttachedProcess, Sampler, pause_thread_stops};
+use crate::text::printable;
 use anyhow::{Context, Result};
 use std::path::PathBuf;
 use std::time::Instant;
@@ -21,6 +22,7 @@ pub struct AttachSession {
 impl AttachSession {
     pub fn execute(&self, destination: &RecordingFile) -> Result<RecordingOutcome> {
         let recorder = Recorder::start(destination, &self.options, identity_with(self.program.owner))?;
+        leave_job_group().context("cannot prepare to sample")?;
         let exit_code = self.record_run(&recorder).map(|()| 0);
         recorder.finish(exit_code, 1)
     }
@@ -59,6 +61,7 @@ impl AttachSession {
                     let _no_stops = pause_thread_stops();
                     progress.hide_during(|| signals.suspend());
                 }
+                Some(SignalNumber::KILL) => end_as_killed(),
                 Some(signal) => return Some(EarlyEndReason::Interrupted(signal)),
                 None if time_left.is_zero() => return Some(EarlyEndReason::Duration),
                 None => progress.show(sampler.ticks()),

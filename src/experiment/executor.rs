@@ -1,16 +1,15 @@
 //! Carries out one run: prepares it, starts the program and records how the run went.
 
 use super::ExperimentSettings;
-use super::outside_signals::OutsideSignals;
-use super::progress::TerminalStatusLine;
+use super::progress_lines::{ProgressCounter, WatchedStreams};
 use super::recorder::Recorder;
 use super::running::RunSupervisor;
 use super::warm_up_output::WarmUpOutput;
+use crate::console::OutsideSignals;
+use crate::console::TerminalStatusLine;
 use crate::debugger::DebuggerStartMethod;
 use crate::gpu::GpuTracer;
-use crate::launch::{
-    DebuggerWithCommands, GdbSession, OutputStreams, ProgramOutputRelay, ProgramStartError, RewindableStdin,
-};
+use crate::launch::{DebuggerWithCommands, GdbSession, OutputStreams, ProgramStartError, RewindableStdin};
 use crate::linux::Pid;
 use crate::linux::signals::SignalNumber;
 use crate::linux::spawn::ChildJobSignals;
@@ -38,7 +37,7 @@ pub struct RunOutcome {
 struct StartedProgram {
     root: Pid,
     gdb: Option<GdbSession>,
-    output_relay: Option<ProgramOutputRelay>,
+    progress: Option<ProgressCounter>,
     start: Instant,
 }
 
@@ -57,7 +56,7 @@ impl RunExecutor<'_> {
         let tracer = self.gpu_tracer_for(&run);
         let mut warm_up_output = self.warm_up_output.borrow_mut();
         let start = || warm_up_output.start_run(&run, || self.start(&run, under, tracer.as_ref()));
-        let StartedProgram { root, gdb, output_relay, start } = self.recorder.begin_run(run.clone(), start)?;
+        let StartedProgram { root, gdb, progress, start } = self.recorder.begin_run(run.clone(), start)?;
         under.into_iter().for_each(|under| self.recorder.record_version(&under.debugger));
 
         let label = match (&run.trial, under, &self.plan.under) {
@@ -74,7 +73,9 @@ impl RunExecutor<'_> {
             ..self.running(root, start, Some(label))
         };
         let end = self.sample_to_end(&mut running);
-        output_relay.into_iter().for_each(ProgramOutputRelay::finish);
+        if let Some(progress) = progress {
+            progress.finish();
+        }
         warm_up_output.end_run(&run);
         tracer.into_iter().for_each(|tracer| self.record_gpu_trace(tracer));
         outcome_of(&end?, &running, under)
@@ -118,14 +119,16 @@ impl RunExecutor<'_> {
         under: Option<&DebuggerWithCommands>,
         tracer: Option<&GpuTracer>,
     ) -> Result<StartedProgram> {
-        let (program, sink, start) = (&self.plan.program, &self.recorder.interner.sink, Instant::now());
-        let (output_relay, streams) = match &self.plan.progress {
-            Some(pattern) => ProgramOutputRelay::open(pattern, start, sink.clone())
-                .map(|(output_relay, streams)| (Some(output_relay), streams)),
+        let (watched, streams) = match &self.plan.progress {
+            Some(_) => WatchedStreams::open().map(|(watched, streams)| (Some(watched), streams)),
             None => OutputStreams::inherited().map(|streams| (None, streams)),
         }
         .context("cannot set up the program's output")?;
-        let (remedy, spawner) = (run.trial.clone().unwrap_or_default(), &self.recorder.spawner);
+        let mut remedy = run.trial.clone().unwrap_or_default();
+        remedy.environment.extend(watched.iter().flat_map(WatchedStreams::environment));
+        let program = &self.plan.program;
+        let spawner = &self.recorder.spawner;
+        let start = Instant::now();
         let cannot_start = |under: &DebuggerWithCommands| format!("cannot start {}", under.debugger.name);
         let (root, gdb) = match under.map(|under| (under, under.debugger.description.start_method())) {
             Some((under, DebuggerStartMethod::CommandPrefix(options_of))) => {
@@ -144,7 +147,15 @@ impl RunExecutor<'_> {
                 (spawned.map_err(|error| ProgramStartError::from_spawn(program.name(), &error))?, None)
             }
         };
-        Ok(StartedProgram { root, gdb, output_relay, start })
+        let progress = watched.zip(self.plan.progress.as_ref()).map(|(watched, pattern)| {
+            watched.count(pattern, RunProcessMembership::of(root), start, self.recorder.interner.sink.clone())
+        });
+        Ok(StartedProgram {
+            root,
+            gdb,
+            progress: progress.transpose().context("cannot count the program's lines")?,
+            start,
+        })
     }
 
     fn running(&self, root: Pid, start: Instant, label: Option<&'static str>) -> RunSupervisor<'_> {

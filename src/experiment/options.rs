@@ -1,6 +1,5 @@
 //! The options that `run` and `attach` share, which say how a process tree is sampled.
 
-use super::progress;
 use crate::privacy::split_argument;
 use crate::recording::{RunSetup, SamplerKind};
 use crate::sample::{PerfAccess, SamplerSettings, StopPolicy, system_restrictions};
@@ -25,7 +24,7 @@ impl RecordingOptions {
 
     pub(super) fn say(&self, message: &str) {
         if !self.is_quiet {
-            progress::say(&format!("dbgprof: {message}\n"));
+            crate::console::say(&format!("dbgprof: {message}\n"));
         }
     }
 

@@ -1,9 +1,10 @@
 //! The file that a recording goes to.
 
 use super::earlier_recording::{EarlierRecording, not_a_recording};
-use super::progress::tell;
+use crate::console::tell;
 use crate::host::file_in_memory;
 use crate::linux::Pid;
+use crate::linux::front::Front;
 use crate::platform::{is_file_at, is_same_file};
 use crate::recording::{Recording, RecordingReadError, read_file};
 use anyhow::{Context, Result, bail};
@@ -73,7 +74,9 @@ impl RecordingFile {
     /// The path after which other files of the same runs are named.
     pub(super) fn base_for_other_files(&self) -> PathBuf {
         match self.place {
-            RecordingPlace::Stream(_) => format!("dbgprof-{}", Pid::own()).into(),
+            RecordingPlace::Stream(_) => {
+                format!("dbgprof-{}", Front::get().map_or_else(Pid::own, |front| front.pid)).into()
+            }
             _ => self.path.clone(),
         }
     }

@@ -1,8 +1,8 @@
 //! Waits for a program that has been started, and handles the signals that dbgprof receives meanwhile.
 
-use super::outside_signals::OutsideSignals;
-use super::progress::TerminalStatusLine;
 use super::terminator::ProcessTreeTerminator;
+use crate::console::OutsideSignals;
+use crate::console::TerminalStatusLine;
 use crate::launch::GdbSession;
 use crate::linux::Pid;
 use crate::linux::procfs::is_suspended;

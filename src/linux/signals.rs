@@ -64,6 +64,8 @@ pub struct EndOrSuspendSignal {
     pub signal: SignalNumber,
     /// The signal came from a key press or a hang-up, so the terminal has sent it to the program as well.
     pub from_terminal: bool,
+    /// Both of dbgprof's processes got it, so it was sent to the whole process group.
+    pub went_to_group: bool,
     /// It is zero if the kernel, or a process in another pid namespace, sent the signal.
     pub sender: Pid,
 }
@@ -118,7 +120,7 @@ pub struct SignalReceiver {
 /// A signal to the process group reaches both the front and the worker, and must count once.
 #[derive(Default)]
 struct SignalInbox {
-    unread: VecDeque<ReceivedSignal>,
+    unread: VecDeque<(ReceivedSignal, SignalPath)>,
     /// The signals that have so far come only in one way.
     unmatched: Vec<(ReceivedSignal, SignalPath, Instant)>,
 }
@@ -127,6 +129,7 @@ struct SignalInbox {
 enum SignalPath {
     Direct,
     ThroughFront,
+    Both,
 }
 
 impl SignalInbox {
@@ -136,10 +139,15 @@ impl SignalInbox {
     fn add(&mut self, signal: ReceivedSignal, path: SignalPath, now: Instant) {
         self.unmatched.retain(|&(.., at)| now - at < Self::MATCHING_TIME);
         match self.unmatched.iter().position(|&(other, other_path, _)| other == signal && other_path != path) {
-            Some(index) => _ = self.unmatched.remove(index),
+            Some(index) => {
+                let (_, first_path, _) = self.unmatched.remove(index);
+                if let Some((_, path)) = self.unread.iter_mut().find(|unread| **unread == (signal, first_path)) {
+                    *path = SignalPath::Both;
+                }
+            }
             None => {
                 self.unmatched.push((signal, path, now));
-                self.unread.push_back(signal);
+                self.unread.push_back((signal, path));
             }
         }
     }
@@ -191,38 +199,61 @@ impl SignalReceiver {
         // As in the kernel, continuing discards the requests to suspend that have come meanwhile.
         let mut inbox = self.inbox.lock();
         self.fill(&mut inbox);
-        inbox.unread.retain(|signal| signal.number != libc::SIGTSTP);
+        inbox.unread.retain(|(signal, _)| signal.number != libc::SIGTSTP);
     }
 
     /// Sleeps until the timeout passes, a child exits or a signal for dbgprof arrives.
     pub fn wait(&self, timeout: Duration) -> Option<EndOrSuspendSignal> {
         let mut inbox = self.inbox.lock();
         if inbox.unread.is_empty() {
-            let sources = [self.signals.as_fd(), self.front.descriptor()];
-            let mut ready = sources.map(|source| PollFd::new(source, PollFlags::POLLIN));
-            ppoll(&mut ready, Some(timeout.into()), None).ok().filter(|&count| count > 0)?;
-            self.fill(&mut inbox);
+            self.fill_within(&mut inbox, timeout)?;
         }
-        let ReceivedSignal { number, code, sender } = inbox.unread.pop_front()?;
+        // If the signal went to the group, the front is about to say so.
+        let deadline = Instant::now() + SignalInbox::MATCHING_TIME;
+        while inbox
+            .unread
+            .front()
+            .is_some_and(|(first, path)| *path == SignalPath::Direct && first.code != libc::SI_KERNEL)
+            && let Some(time_left) = deadline.checked_duration_since(Instant::now())
+        {
+            self.fill_within(&mut inbox, time_left);
+        }
+        let (ReceivedSignal { number, code, sender }, path) = inbox.unread.pop_front()?;
+        let went_to_group = path == SignalPath::Both;
         let from_terminal = code == libc::SI_KERNEL;
         let is_ignored = self.ignores_ctrl_c && from_terminal && number == libc::SIGINT;
-        (!is_ignored).then_some(EndOrSuspendSignal { signal: SignalNumber(number), from_terminal, sender: Pid(sender) })
+        (!is_ignored).then_some(EndOrSuspendSignal {
+            signal: SignalNumber(number),
+            from_terminal,
+            went_to_group,
+            sender: Pid(sender),
+        })
     }
 
+    fn fill_within(&self, inbox: &mut SignalInbox, timeout: Duration) -> Option<()> {
+        let sources = [self.signals.as_fd(), self.front.descriptor()];
+        let mut ready = sources.map(|source| PollFd::new(source, PollFlags::POLLIN));
+        ppoll(&mut ready, Some(timeout.into()), None).ok().filter(|&count| count > 0)?;
+        self.fill(inbox);
+        Some(())
+    }
+
+    /// The front's signals are read first. The worker's own copy of each has then arrived too.
     fn fill(&self, inbox: &mut SignalInbox) {
         let now = Instant::now();
-        while let Ok(Some(info)) = self.signals.read_signal() {
-            if ![libc::SIGCHLD, WAKE_UP as i32].contains(&(info.ssi_signo as i32)) {
-                inbox.add(info.into(), SignalPath::Direct, now);
-            }
-        }
         while let Some(news) = self.front.read_news() {
             match news {
                 FrontNews::Signal(signal) => inbox.add(signal, SignalPath::ThroughFront, now),
                 FrontNews::Killed => {
-                    inbox.unread.push_front(ReceivedSignal { number: libc::SIGKILL, code: libc::SI_USER, sender: 0 });
+                    let killed = ReceivedSignal { number: libc::SIGKILL, code: libc::SI_USER, sender: 0 };
+                    inbox.unread.push_front((killed, SignalPath::ThroughFront));
                     break;
                 }
+            }
+        }
+        while let Ok(Some(info)) = self.signals.read_signal() {
+            if ![libc::SIGCHLD, WAKE_UP as i32].contains(&(info.ssi_signo as i32)) {
+                inbox.add(info.into(), SignalPath::Direct, now);
             }
         }
     }

@@ -5,12 +5,12 @@ use super::module_sites::ModuleSites;
 use super::names::{FittingFunction, FittingName, NearNames};
 use super::settings::ReachSettings;
 use super::trigger::{CRASH_SIGNALS, Trigger};
+use crate::console::TerminalStatusLine;
 use crate::cpp_names::{FunctionPattern, shorten};
-use crate::experiment::TerminalStatusLine;
 use crate::linux::Pid;
 use crate::linux::wait::ChildTermination;
-use crate::report::printable;
-use crate::report::words;
+use crate::text;
+use crate::text::printable;
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Instant;
@@ -67,7 +67,7 @@ impl<'s> Notices<'s> {
 
     pub fn show_progress(&self, count: TargetCount) {
         if let Some(target) = &self.settings.target {
-            self.progress.show_count(count.events, format!("of {} {}", words::count(target.hit.get()), count.unit(2)));
+            self.progress.show_count(count.events, format!("of {} {}", text::count(target.hit.get()), count.unit(2)));
         }
     }
 
@@ -194,7 +194,7 @@ impl<'s> Notices<'s> {
 
     pub fn handing_over(&mut self, trigger: &Trigger, process: Pid, rank: Option<u32>, debugs_gpu: bool) {
         self.progress.hide();
-        let hit = self.settings.target.as_ref().map_or_else(String::new, |target| words::count(target.hit.get()));
+        let hit = self.settings.target.as_ref().map_or_else(String::new, |target| text::count(target.hit.get()));
         let event = match trigger {
             Trigger::Call { .. } => format!("reached call {hit} of {}", self.name()),
             Trigger::Launch { .. } => format!("reached launch {hit} of {}", self.name()),
@@ -235,11 +235,11 @@ impl<'s> Notices<'s> {
             Some(target) => format!(
                 "there {} {} {} of {}{}, and --hit is {}",
                 if count.events == 1 { "was" } else { "were" },
-                words::count(count.events),
+                text::count(count.events),
                 count.unit(count.events),
                 self.name(),
                 if self.settings.after_output.is_some() { " after the line of output" } else { "" },
-                words::count(target.hit.get())
+                text::count(target.hit.get())
             ),
         };
         self.say(format!("the debugger was not started: {text}"));

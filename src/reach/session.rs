@@ -9,10 +9,9 @@ use super::roles::ProgramRole;
 use super::settings::ReachSettings;
 use super::terminal::{UsersTerminal, keep_from_reading_terminal};
 use super::watcher::{ProgramId, WatchState, Watcher};
+use crate::console::{end_as_killed, tell, wait_for_outside_signal};
 use crate::cuda::driver::DEVICE_FILES;
-use crate::experiment::wait_for_outside_signal;
 use crate::launch::{OutputStreams, ProgramStartError};
-use crate::linux::front::exit_at_once;
 use crate::linux::ptrace::Tracee;
 use crate::linux::signals::{EndOrSuspendSignal, SignalNumber};
 use crate::linux::spawn::ChildSpawner;
@@ -20,6 +19,7 @@ use crate::linux::wait::{self, ChildTermination, WaitStatus};
 use crate::linux::{Pid, Tid};
 use crate::recording::AutomaticRemedy;
 use anyhow::{Context, Result, bail};
+use nix::unistd::{getpgid, getpgrp};
 use std::io::Write;
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -71,7 +71,7 @@ impl<'s> ReachSession<'s> {
         let mut command = settings.program.command(&AutomaticRemedy::default(), OutputStreams::inherited()?);
         let (launched, mut starter) = spawner.spawn_waiting(&mut command, |error| {
             let error = ProgramStartError::from_spawn(settings.program.name(), &error);
-            let _ = writeln!(std::io::stderr(), "dbgprof: {}", crate::report::printable(&error.to_string()));
+            tell(&error.to_string());
             error.exit_code()
         })?;
         drop(command);
@@ -246,10 +246,10 @@ impl<'s> ReachSession<'s> {
     fn end_as_killed(&mut self) -> ! {
         self.watcher.search.notices.progress.hide();
         self.kill_stuck_processes();
-        exit_at_once(ChildTermination::Killed(SignalNumber::KILL).exit_code().into())
+        end_as_killed()
     }
 
-    fn pass_on(&mut self, EndOrSuspendSignal { signal, from_terminal, .. }: EndOrSuspendSignal) {
+    fn pass_on(&mut self, EndOrSuspendSignal { signal, from_terminal, went_to_group, .. }: EndOrSuspendSignal) {
         let debugger = self.debugger();
         match debugger {
             _ if signal == SignalNumber::KILL => _ = self.killed_at.get_or_insert_with(Instant::now),
@@ -259,7 +259,8 @@ impl<'s> ReachSession<'s> {
             Some(_) if from_terminal && signal != SignalNumber::HANG_UP => {}
             Some(debugger) if signal == SignalNumber::INTERRUPT => _ = signal.send_to_process(debugger),
             _ => {
-                let program = Some(self.launched).filter(|_| !from_terminal && self.program_end.is_none());
+                let has_it = from_terminal || (went_to_group && getpgid(Some(self.launched.into())) == Ok(getpgrp()));
+                let program = Some(self.launched).filter(|_| !has_it && self.program_end.is_none());
                 debugger.into_iter().chain(program).for_each(|process| _ = signal.send_to_process(process));
             }
         }

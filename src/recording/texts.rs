@@ -149,6 +149,7 @@ fn edit_run(run: &mut Run, edit: TextEditCallback) {
             time: _,
             uses_shared_memory: _,
             is_debug_build: _,
+            first_launch: _,
         } in kernels
         {
             name.iter_mut().for_each(|name| edit(RecordedTextKind::Symbol, name));

@@ -1,6 +1,6 @@
 //! Merges whole stacks into a tree for the flame graphs. Several ledgers can share one tree, each with its own seconds.
 
-use super::escape::{printable, shortened};
+use super::escape::shortened;
 use super::phrases::{NO_STACK, cost_label, cut_mark};
 use crate::analysis::compare::{FunctionKey, FunctionMatcher};
 use crate::analysis::ledger::{Cost, LedgerEntry, SliceEntryKey};
@@ -9,6 +9,7 @@ use crate::analysis::stacks::{
     fold_interpreter_frames, operator_label,
 };
 use crate::recording::{SourceLocation, StackId};
+use crate::text::printable;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 

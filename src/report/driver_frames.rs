@@ -1,10 +1,10 @@
 //! The hot frames inside NVIDIA's libraries, in a form that their vendor can resolve.
 
 use super::environment::build_of;
-use super::printable;
 use crate::analysis::stacks::{CodeCategory, FunctionOnStack};
 use crate::analysis::{Analysis, ranked};
 use crate::recording::{ElfAddress, ModuleId};
+use crate::text::printable;
 use std::collections::BTreeSet;
 
 /// A frame in one of NVIDIA's libraries, or in a system library that they called.

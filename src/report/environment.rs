@@ -106,7 +106,11 @@ fn essentials(recording: &Recording, ledger: &RunLedger) -> String {
     }
     let variables: BTreeMap<_, _> = ledger.run.processes.iter().flat_map(|process| &process.environment).collect();
     variables.into_iter().for_each(|(name, value)| add(name, Some(value.clone())));
-    facts.iter().map(|(name, value)| format!("{name}: {}", super::printable(value))).collect::<Vec<_>>().join("\n")
+    facts
+        .iter()
+        .map(|(name, value)| format!("{name}: {}", crate::text::printable(value)))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 pub fn build_of(build_id: Option<&str>) -> String {

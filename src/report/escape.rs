@@ -1,21 +1,7 @@
 //! Escapes text from a recording, which may come from anyone. It must stay plain text on a terminal and in a file.
 
+use crate::text::{is_unsafe, printable};
 use serde::Serialize;
-
-/// Whether the character controls a terminal, reorders the text around it, or is forbidden in XML.
-fn is_unsafe(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{2028}' | '\u{2029}' | '\u{fffe}' | '\u{ffff}')
-}
-
-pub fn printable(text: &str) -> String {
-    text.replace(is_unsafe, "\u{fffd}")
-}
-
-/// Keeps line breaks and tabs.
-pub fn printable_lines(text: &str) -> String {
-    text.replace(|c| is_unsafe(c) && c != '\n' && c != '\t', "\u{fffd}")
-}
 
 /// The first `limit` characters, with an ellipsis if there were more.
 pub fn shortened(text: &str, limit: usize) -> String {

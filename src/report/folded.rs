@@ -1,10 +1,10 @@
 //! Folded stacks, as flame-graph tools read them: `root;…;leaf microseconds`.
 
 use super::phrases::{NO_STACK, cut_mark};
-use super::printable;
 use crate::analysis::Analysis;
 use crate::analysis::ledger::RunLedger;
 use crate::analysis::ranked;
+use crate::text::printable;
 
 pub fn folded(analysis: &Analysis, ledger: &RunLedger) -> String {
     let lines = ledger.by_stack().into_iter().map(|(stack, seconds)| {

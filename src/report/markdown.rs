@@ -1,12 +1,13 @@
 //! Markdown for a GitHub issue or a forum post.
 
-use super::escape::{code_pieces, printable, printable_lines, shortened};
+use super::escape::{code_pieces, shortened};
 use super::headline::{headline, whole_run};
 use super::rows::SecondsTable;
 use super::{driver_frames, environment, evidence, job, notes, phrases, text};
 use crate::analysis::Analysis;
 use crate::analysis::diagnose::Finding;
 use crate::analysis::ledger::RunLedger;
+use crate::text::{printable, printable_lines};
 
 /// GitHub's limit for an issue, in characters. A text that has no more bytes than this is within it.
 const LIMIT: usize = 65_536;

@@ -28,7 +28,6 @@ mod text;
 
 pub use driver_frames::driver_frames;
 pub use environment::{RunContextSection, environment};
-pub use escape::{printable, printable_lines};
 pub use folded::folded;
 pub use html::{diff_html, html};
 pub use json::{diff_json, json};

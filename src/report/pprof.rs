@@ -2,11 +2,11 @@
 
 use super::headline::headline;
 use super::phrases::{NO_STACK, cut_mark};
-use super::printable;
 use crate::analysis::Analysis;
 use crate::analysis::ledger::RunLedger;
 use crate::analysis::stacks::FunctionOnStack;
 use crate::recording::{ElfAddress, ModuleId};
+use crate::text::printable;
 use flate2::{Compression, write::GzEncoder};
 use prost::Message;
 use rustc_hash::FxHashMap;

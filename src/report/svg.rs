@@ -1,12 +1,13 @@
 //! A flame graph as a picture. It has no script, so that a forum shows it as it is.
 
 use super::call_tree::{CallTree, FrameColourCategory};
-use super::escape::{printable, shortened};
+use super::escape::shortened;
 use super::headline::headline;
 use super::words;
 use crate::analysis::Analysis;
 use crate::analysis::compare::FunctionMatcher;
 use crate::analysis::ledger::RunLedger;
+use crate::text::printable;
 use askama::Template;
 
 const WIDTH: f64 = 1200.0;

@@ -1,5 +1,7 @@
 //! Writes numbers and lists as every report shows them.
 
+pub use crate::text::count;
+
 pub fn seconds(seconds: f64) -> String {
     match seconds {
         ..0.0005 => "0 s".into(),
@@ -16,13 +18,6 @@ pub fn percent(share: f64) -> String {
 
 pub fn ratio(ratio: f64) -> String {
     if ratio < 99.95 { format!("{ratio:.1}×") } else { format!("{}×", count(ratio as u64)) }
-}
-
-pub fn count(count: u64) -> String {
-    match count {
-        ..1000 => count.to_string(),
-        _ => format!("{},{:03}", self::count(count / 1000), count % 1000),
-    }
 }
 
 /// Writes an estimated count with two significant digits.

@@ -14,7 +14,8 @@ pub use reproducer::ReproducerParameters;
 
 use crate::analysis::Analysis;
 use crate::recording::{MachineFactKind, MachineFactText, save};
-use crate::report::{self, MarkdownAppendix, RunContextSection, printable_lines};
+use crate::report::{self, MarkdownAppendix, RunContextSection};
+use crate::text::printable_lines;
 use anyhow::Result;
 use confirmation::ReproducerCheckResult;
 use reproducer::NoReproducerReason;
@@ -83,7 +84,7 @@ impl Ticket<'_> {
         let unknown =
             probes.into_iter().filter_map(|(probe, name)| match self.analysis.recording().probes.get(&probe) {
                 Some(MachineFactText::Text(_)) => None,
-                Some(MachineFactText::Failed(reason)) => Some(format!("{name}: {}", report::printable(reason))),
+                Some(MachineFactText::Failed(reason)) => Some(format!("{name}: {}", crate::text::printable(reason))),
                 None => Some(format!("{name}: the recording does not have it")),
             });
         let always = [

@@ -1,6 +1,6 @@
 //! Several runs: repeats, remedies, and runs that never finish.
 
-use crate::support::{DBGPROF, Finished, RECORDING, Run, Sandbox, cuda_gdb, fixture, with_enough_work};
+use crate::support::{DBGPROF, Finished, RECORDING, Run, Sandbox, cuda_gdb, fixture, wait_until, with_enough_work};
 use std::net::TcpListener;
 
 /// `--duration` includes the debugger's start. cuda-gdb starts ten times faster than a gdb that finds libc's debug info.
@@ -90,6 +90,46 @@ fn progress_changes_no_byte_and_keeps_the_streams_apart() {
         .run(&["-q", "--progress", "tick", "sh", "-c", r"printf 'tick\r\ntock\t\ntick\rtick'; echo tick >&2"])
         .succeeded();
     assert_eq!((&*output.stdout, &*output.stderr), ("tick\r\ntock\t\ntick\rtick", "tick\n"));
+}
+
+#[test]
+fn with_progress_the_program_has_the_same_kinds_of_streams_as_alone() {
+    let sandbox = Sandbox::new();
+    let kinds = "sh -c 'test -t 1 || test -t 2 || stat -L -c %F /proc/$$/fd/1; echo second >&2; echo third'";
+    for redirection in ["> out 2>&1", "2>&1 | cat > out"] {
+        sandbox.shell(&format!("{kinds} {redirection}; mv out alone")).succeeded();
+        let run = format!("\"$DBGPROF\" run -q -o {RECORDING} --progress d {kinds} {redirection}");
+        sandbox.shell(&run).succeeded();
+        assert_eq!((sandbox.read("out"), sandbox.report().last_run().progress_units), (sandbox.read("alone"), Some(2)));
+    }
+}
+
+#[test]
+fn progress_is_seen_in_lines_that_the_program_holds_back() {
+    let sandbox = Sandbox::with("slow_lines");
+    let python = "python3 -c 'import time\nwhile True: print(\"line\"); time.sleep(0.1)'";
+    for (program, redirection) in [("./slow_lines", "> out"), ("./slow_lines", "| cat > out"), (python, "| cat > out")]
+    {
+        let _ = std::fs::remove_file(sandbox.path(RECORDING));
+        let run = format!(
+            "env -u PYTHONUNBUFFERED \"$DBGPROF\" run -q -o {RECORDING} --progress '^line' {program} {redirection}"
+        );
+        let _job = sandbox.start(sandbox.command("sh").args(["-c", &run]));
+        wait_until("lines are counted", || {
+            sandbox.dbgprof(&["report", RECORDING]).code == Some(0)
+                && sandbox.report().last_run().progress_units > Some(2)
+        });
+        // The C program's buffer takes a minute to fill.
+        assert!(program == python || sandbox.read("out").is_empty());
+    }
+}
+
+#[test]
+fn with_progress_the_output_still_arrives_after_dbgprof_was_killed() {
+    let sandbox = Sandbox::new();
+    let program = "sh -c 'echo before; kill -KILL $PPID; while test -e /proc/$PPID; do sleep 0.01; done; echo after'";
+    let finished = sandbox.shell(&format!("\"$DBGPROF\" run -q -o {RECORDING} --progress e {program} | cat"));
+    assert_eq!(finished.stdout, "before\nafter\n");
 }
 
 #[test]

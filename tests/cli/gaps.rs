@@ -21,10 +21,9 @@ fn wait_for_more_samples(sandbox: &Sandbox, beyond: f64) {
 fn a_paused_dbgprof_leaves_a_gap_and_spreads_it_over_nothing() {
     let sandbox = Sandbox::with("debuggee");
     let mut job = start_computing(&sandbox);
-    job.signal(Signal::SIGSTOP);
-    wait_until("dbgprof is stopped", || job.is_stopped());
+    let worker = job.pause_worker();
     std::thread::sleep(PAUSE);
-    job.signal(Signal::SIGCONT);
+    nix::sys::signal::kill(worker, Signal::SIGCONT).unwrap();
     job.signal(Signal::SIGTERM);
     job.finish().said("dbgprof itself did not run for");
     let report = sandbox.report();

@@ -103,7 +103,7 @@ fn of_a_gigabyte_of_debug_info_only_the_sampled_unit_is_read() {
     let mut job = sandbox.start_run(&["./debuggee", "1000000000", "100000"]);
     wait_until("lines are recorded", || sandbox.dbgprof(&["report", RECORDING]).stdout.contains("debuggee.c:"));
     // dbgprof maps the file, so the pages that it has touched show in its own mappings.
-    let mappings = std::fs::read_to_string(format!("/proc/{}/smaps", job.pid())).unwrap();
+    let mappings = std::fs::read_to_string(format!("/proc/{}/smaps", job.worker())).unwrap();
     let kib = |field| {
         let line = mappings.split_once("/debuggee\n").unwrap().1.lines().find(|line| line.starts_with(field)).unwrap();
         line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap()

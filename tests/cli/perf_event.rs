@@ -62,11 +62,10 @@ fn samples_that_find_the_ring_full_are_counted() {
         statistics.split(' ').next().unwrap().parse::<u64>().unwrap() / 1_000_000
     };
     let program = job.child();
-    job.signal(Signal::SIGSTOP);
-    wait_until("dbgprof is stopped", || job.is_stopped());
+    let worker = job.pause_worker();
     let (paused_at, known) = (cpu_ms(program), sandbox.report().last_run().wall_s);
     wait_until("the program has run for longer than an idle event lasts", || cpu_ms(program) > paused_at + 2100);
-    job.signal(Signal::SIGCONT);
+    nix::sys::signal::kill(worker, Signal::SIGCONT).unwrap();
     // The kernel reports the loss with the next sample.
     wait_until("sampling goes on", || {
         sandbox.report().last_run().wall_s > known + sandbox.report().last_run().cost("unsampled") + 1.0

@@ -1,6 +1,6 @@
 //! The file that holds one stream of the warm-up. It has a name from the start, so that it outlasts a killed dbgprof.
 
-use super::user_stream::{StreamKind, StreamName, UserStream};
+use crate::experiment::streams::{StreamKind, StreamName, UserStream};
 use crate::platform::{create_beside, folder_of, is_file_at};
 use std::fs::File;
 use std::io;

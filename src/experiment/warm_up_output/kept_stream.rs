@@ -1,11 +1,10 @@
 //! Follows one of the user's streams through the warm-up and the next run.
 
-use super::copier::CopierReport;
-use super::copier_process::CopierProcess;
-use super::fingerprint::OutputFingerprint;
 use super::kept_file::KeptFile;
-use super::user_stream::{StreamDiversion, StreamKind, UserStream};
-use crate::experiment::progress::tell;
+use crate::console::tell;
+use crate::experiment::streams::{
+    CopierProcess, CopierReport, CopierTask, OutputFingerprint, StreamDiversion, StreamKind, UserStream,
+};
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom};
 use std::os::fd::{AsFd, OwnedFd};
@@ -32,7 +31,7 @@ impl KeptStream {
         let opened = if stream.kind == StreamKind::File {
             kept.file.try_clone().map(|file| (None, file.into()))
         } else {
-            CopierProcess::start(&stream, Some(&kept.path)).map(|(copier, input)| (Some(copier), input))
+            CopierProcess::start(&stream, CopierTask::Keep(&kept.path)).map(|(copier, input)| (Some(copier), input))
         };
         let (copier, substitute) = opened.inspect_err(|_| kept.remove())?;
         Ok(Self { stream, kept, substitute: Some(substitute), current_output: copier.map(RunOutputSource::Copier) })
@@ -64,7 +63,7 @@ impl KeptStream {
     pub fn begin_comparison(&mut self) {
         if self.stream.kind == StreamKind::File {
             self.current_output = self.stream.file.metadata().ok().map(|file| RunOutputSource::EndOfFile(file.len()));
-        } else if let Ok((copier, input)) = CopierProcess::start(&self.stream, None) {
+        } else if let Ok((copier, input)) = CopierProcess::start(&self.stream, CopierTask::Compare) {
             self.current_output = Some(RunOutputSource::Copier(copier));
             self.substitute = Some(input);
         }

@@ -3,22 +3,16 @@
 //! The warm-up writes to a stream of the same kind as the user's, which ends in a file. That file is removed if the next run
 //! prints the same. Otherwise it stays and is named, since the warm-up may have been the only run that had the input.
 
-mod copier;
-mod copier_process;
-mod fingerprint;
 mod kept_file;
 mod kept_stream;
-mod user_stream;
 
-pub use copier::{COPIER_COMMAND, copy_output};
-
-use super::progress::tell;
+use super::streams::{StreamKind, UserStream};
+use crate::console::tell;
 use crate::recording::RunSetup;
 use anyhow::{Context, Result};
 use kept_stream::KeptStream;
 use std::io;
 use std::path::PathBuf;
-use user_stream::UserStream;
 
 pub struct WarmUpOutput {
     /// The files are named after this path.
@@ -55,7 +49,11 @@ impl WarmUpOutput {
 
     /// A stream that cannot be diverted gets the warm-up's output.
     fn divert_streams(&mut self) -> io::Result<()> {
-        for stream in UserStream::all()? {
+        // What the warm-up writes to a terminal or another device is seen, or is not wanted.
+        for stream in UserStream::all()?
+            .into_iter()
+            .filter(|stream| !matches!(stream.kind, StreamKind::Terminal | StreamKind::Device))
+        {
             let name = stream.name;
             match KeptStream::divert(stream, &self.beside) {
                 Ok(kept) => self.streams.push(kept),

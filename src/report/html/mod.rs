@@ -6,7 +6,7 @@ mod timeline;
 
 use super::call_tree::CallTree;
 use super::environment::{command_line, versions};
-use super::escape::{code_pieces, printable, printable_lines};
+use super::escape::code_pieces;
 use super::headline::{headline, whole_run};
 use super::rows::SecondsTable;
 use super::{diff, driver_frames, environment, environment_diff, evidence, job, notes, phrases};
@@ -15,6 +15,7 @@ use crate::analysis::compare::FunctionMatcher;
 use crate::analysis::diff::RecordingDiff;
 use crate::analysis::ledger::{Cost, RunLedger};
 use crate::analysis::over_time::RunOverTime;
+use crate::text::{printable, printable_lines};
 use anyhow::Result;
 use askama::Template;
 use flame_data::{EmbeddedFlameData, FlameGraphData};

@@ -2,9 +2,9 @@
 
 use crate::analysis::ledger::{Cost, RunLedger};
 use crate::analysis::over_time::RunOverTime;
-use crate::report::escape::printable;
 use crate::report::phrases::cost_label_under;
 use crate::report::words;
+use crate::text::printable;
 use std::ops::Range;
 
 /// A cost with a smaller share of a slice is not drawn, and one with a smaller share of the run is not in the legend.

@@ -1,6 +1,6 @@
 //! Lines of text that fit a terminal. Names from a recording pass through here, so none can control the terminal.
 
-use crate::report::printable;
+use crate::text::printable;
 use anstyle::{AnsiColor, Style};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 

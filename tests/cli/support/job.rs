@@ -59,18 +59,27 @@ impl Job {
     }
 
     pub fn is_stopped(&self) -> bool {
-        std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap().contains("T (stopped)")
+        has_stopped(self.pid())
     }
 
-    /// dbgprof's own helpers, which work in the root folder, are passed over.
+    /// The process that does dbgprof's work, if the command is dbgprof.
+    pub fn worker(&self) -> Pid {
+        child_of(self.pid())
+    }
+
+    /// Stops dbgprof's worker, and returns it.
+    pub fn pause_worker(&self) -> Pid {
+        let worker = self.worker();
+        kill(worker, Signal::SIGSTOP).unwrap();
+        wait_until("dbgprof is stopped", || has_stopped(worker));
+        worker
+    }
+
+    /// The program that the command has started.
     pub fn child(&self) -> Pid {
-        let parent = format!("\nPPid:\t{}\n", self.pid());
-        let mut processes = std::fs::read_dir("/proc").unwrap().flatten();
-        let child = processes.find(|entry| {
-            std::fs::read_to_string(entry.path().join("status")).is_ok_and(|status| status.contains(&parent))
-                && !entry.path().join("cwd").read_link().is_ok_and(|folder| folder.as_os_str() == "/")
-        });
-        Pid::from_raw(child.unwrap().file_name().to_str().unwrap().parse().unwrap())
+        let child = child_of(self.pid());
+        let is_worker = std::fs::read_to_string(format!("/proc/{child}/comm")).unwrap() == "dbg-worker\n";
+        if is_worker { child_of(child) } else { child }
     }
 
     pub fn stdout(&self) -> String {
@@ -86,6 +95,21 @@ impl Job {
         let stderr = String::from_utf8_lossy(&std::fs::read(&self.stderr).unwrap()).into();
         Finished { code: status.code(), stdout: self.stdout(), stderr }
     }
+}
+
+fn has_stopped(process: Pid) -> bool {
+    std::fs::read_to_string(format!("/proc/{process}/status")).unwrap().contains("T (stopped)")
+}
+
+/// dbgprof's own helpers, which work in the root folder, are passed over.
+fn child_of(parent: Pid) -> Pid {
+    let parent = format!("\nPPid:\t{parent}\n");
+    let mut processes = std::fs::read_dir("/proc").unwrap().flatten();
+    let child = processes.find(|entry| {
+        std::fs::read_to_string(entry.path().join("status")).is_ok_and(|status| status.contains(&parent))
+            && !entry.path().join("cwd").read_link().is_ok_and(|folder| folder.as_os_str() == "/")
+    });
+    Pid::from_raw(child.unwrap().file_name().to_str().unwrap().parse().unwrap())
 }
 
 fn read_number(from_supervisor: &mut impl BufRead, event: &str) -> i32 {

@@ -1,4 +1,4 @@
-//! The process at the other end of a pipe or a socket that the program has in place of the user's.
+//! The process at the other end of a pipe, a socket or a terminal that the program has in place of the user's.
 //!
 //! It is a process and not a thread, so that the program can go on writing if dbgprof is killed. Its standard input is the
 //! program's output, its standard output is the user's stream, and its standard error is a socket to dbgprof.
@@ -6,8 +6,10 @@
 use super::fingerprint::{FingerprintWriter, OutputFingerprint};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::signal::{SigSet, Signal};
 use nix::sys::statvfs::fstatvfs;
 use serde::{Deserialize, Serialize};
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::net::Shutdown;
@@ -24,6 +26,35 @@ const CHUNK_BYTES: usize = 64 << 10;
 /// A pipe or a socket holds less than this. After the run, more can come only from a daemon that the program left behind.
 const MOST_BYTES_AFTER_THE_RUN: u64 = 16 << 20;
 
+/// What the copier does with the program's bytes.
+#[derive(Clone, Copy)]
+pub enum CopierTask<'a> {
+    /// They go to this file instead of the user's stream.
+    Keep(&'a Path),
+    /// They are passed on, and dbgprof gets their fingerprint.
+    Compare,
+    /// They are passed on, and dbgprof gets a copy.
+    Show,
+}
+
+impl<'a> CopierTask<'a> {
+    pub(super) fn to_arguments(self) -> Vec<&'a OsStr> {
+        match self {
+            Self::Keep(file) => vec!["keep".as_ref(), file.as_os_str()],
+            Self::Compare => vec!["compare".as_ref()],
+            Self::Show => vec!["show".as_ref()],
+        }
+    }
+
+    pub fn from_arguments(arguments: &'a [OsString]) -> Self {
+        match arguments {
+            [_, file] => Self::Keep(file.as_ref()),
+            [task] if task == "show" => Self::Show,
+            _ => Self::Compare,
+        }
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct CopierReport {
     pub output: OutputFingerprint,
@@ -32,25 +63,30 @@ pub struct CopierReport {
 }
 
 /// Copies until the program and all its children have closed their output.
-pub fn copy_output(file: Option<&Path>) -> io::Result<()> {
+pub fn copy_output(task: CopierTask) -> io::Result<()> {
+    // The copier is in a group of its own, and so is a background job for the terminal.
+    SigSet::from(Signal::SIGTTOU).thread_block()?;
+    let mut control = UnixStream::from(io::stderr().as_fd().try_clone_to_owned()?);
+    let is_shown = matches!(task, CopierTask::Show);
     let mut copier = Copier {
         input: io::stdin().as_fd().try_clone_to_owned()?.into(),
         stream: WaitingWriter(io::stdout().as_fd().try_clone_to_owned()?.into()),
-        file: file.map(LimitedFile::open).transpose()?,
+        file: if let CopierTask::Keep(path) = task { Some(LimitedFile::open(path)?) } else { None },
+        viewer: is_shown.then(|| control.try_clone()).transpose()?,
         chunk: vec![0; CHUNK_BYTES],
         seen: FingerprintWriter::default(),
         why_not_kept: None,
     };
-    let mut control = UnixStream::from(io::stderr().as_fd().try_clone_to_owned()?);
     control.write_all(&READY)?;
 
     copier.copy_until_asked(&control)?;
     copier.copy_what_is_waiting()?;
     let report = CopierReport { output: copier.seen.fingerprint(), why_not_kept: copier.why_not_kept.take() };
     // Once dbgprof has the report, it may remove the file. If dbgprof is dead, the file stays and takes the rest.
-    if control.write_all(&serde_json::to_vec(&report)?).is_ok() {
+    copier.viewer = None;
+    if is_shown || control.write_all(&serde_json::to_vec(&report)?).is_ok() {
         copier.file = None;
-        control.shutdown(Shutdown::Both)?;
+        let _ = control.shutdown(Shutdown::Both);
     }
     while copier.copy_chunk()? > 0 {}
     Ok(())
@@ -61,6 +97,8 @@ struct Copier {
     stream: WaitingWriter,
     /// While there is one, it gets the bytes instead of `stream`.
     file: Option<LimitedFile>,
+    /// dbgprof gets a copy of the bytes here, for as long as it lives.
+    viewer: Option<UnixStream>,
     chunk: Vec<u8>,
     seen: FingerprintWriter,
     why_not_kept: Option<String>,
@@ -103,9 +141,16 @@ impl Copier {
 
     /// Returns zero at the end of the input.
     fn copy_chunk(&mut self) -> io::Result<usize> {
-        let length = self.input.read(&mut self.chunk)?;
+        let length = match self.input.read(&mut self.chunk) {
+            // This is how a pseudo-terminal says that its last writer has gone.
+            Err(error) if error.raw_os_error() == Some(libc::EIO) => 0,
+            length => length?,
+        };
         let bytes = &self.chunk[..length];
         self.seen.add(bytes);
+        if self.viewer.as_mut().is_some_and(|viewer| viewer.write_all(bytes).is_err()) {
+            self.viewer = None;
+        }
         if let Some(file) = &mut self.file {
             let Err(error) = file.append(bytes) else { return Ok(length) };
             self.why_not_kept = Some(error.to_string());

@@ -1,9 +1,11 @@
 //! The standard output and error that the user gave dbgprof, and how another stream takes their place for a moment.
 
-use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
+use nix::pty::{Winsize, openpty};
+use nix::sys::termios::{SetArg, cfmakeraw, tcgetattr, tcsetattr};
 use nix::unistd::{dup2_stderr, dup2_stdout};
 use std::fs::File;
-use std::io;
+use std::io::{self, IsTerminal};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::os::unix::net::UnixStream;
@@ -14,6 +16,9 @@ pub enum StreamKind {
     File,
     Pipe,
     Socket,
+    Terminal,
+    /// Any other device, such as `/dev/null`.
+    Device,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,7 +46,7 @@ pub struct UserStream {
 }
 
 impl UserStream {
-    /// Terminals and other devices are left out. What the warm-up writes there is seen, or is not wanted.
+    /// Standard output comes first.
     pub fn all() -> io::Result<Vec<Self>> {
         let output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
         let error = File::from(io::stderr().as_fd().try_clone_to_owned()?);
@@ -51,7 +56,7 @@ impl UserStream {
         } else {
             vec![(StreamName::Output, output), (StreamName::Error, error)]
         };
-        Ok(streams.into_iter().filter_map(|(name, file)| Some(Self { name, kind: kind_of(&file)?, file })).collect())
+        streams.into_iter().map(|(name, file)| Ok(Self { name, kind: kind_of(&file)?, file })).collect()
     }
 
     /// Opening this path gives a reader with a position of its own.
@@ -59,11 +64,18 @@ impl UserStream {
         format!("/proc/self/fd/{}", self.file.as_raw_fd()).into()
     }
 
-    /// Makes a socket if this is one, and otherwise a pipe. Returns the reading end and the program's end.
+    /// Makes a socket or a terminal if this is one, and otherwise a pipe. Returns the reading end and the program's end.
     pub fn channel_of_same_kind(&self) -> io::Result<(OwnedFd, OwnedFd)> {
         match self.kind {
             StreamKind::Socket => UnixStream::pair().map(|(reader, writer)| (reader.into(), writer.into())),
-            _ => io::pipe().map(|(reader, writer)| (reader.into(), writer.into())),
+            StreamKind::Terminal => terminal_like(&self.file),
+            StreamKind::File | StreamKind::Pipe | StreamKind::Device => {
+                let (reader, writer) = io::pipe()?;
+                // An unbuffered Python loses the rest of a line if a signal ends its wait for room. With a pipe that is as
+                // large as Linux allows, it hardly ever waits.
+                let _ = fcntl(&writer, FcntlArg::F_SETPIPE_SZ(1 << 20));
+                Ok((reader.into(), writer.into()))
+            }
         }
     }
 
@@ -81,13 +93,28 @@ impl UserStream {
     }
 }
 
-fn kind_of(file: &File) -> Option<StreamKind> {
-    match file.metadata().ok()?.file_type() {
-        kind if kind.is_file() => Some(StreamKind::File),
-        kind if kind.is_fifo() => Some(StreamKind::Pipe),
-        kind if kind.is_socket() => Some(StreamKind::Socket),
-        _ => None,
+fn kind_of(file: &File) -> io::Result<StreamKind> {
+    Ok(match file.metadata()?.file_type() {
+        kind if kind.is_file() => StreamKind::File,
+        kind if kind.is_fifo() => StreamKind::Pipe,
+        kind if kind.is_socket() => StreamKind::Socket,
+        _ if file.is_terminal() => StreamKind::Terminal,
+        _ => StreamKind::Device,
+    })
+}
+
+/// Opens a pseudo-terminal of the same size, which changes no byte.
+fn terminal_like(real: &File) -> io::Result<(OwnedFd, OwnedFd)> {
+    let (ws_col, ws_row) =
+        terminal_size::terminal_size_of(real).map_or((80, 24), |(width, height)| (width.0, height.0));
+    let pair = openpty(&Winsize { ws_row, ws_col, ws_xpixel: 0, ws_ypixel: 0 }, None)?;
+    let mut settings = tcgetattr(&pair.slave)?;
+    cfmakeraw(&mut settings);
+    tcsetattr(&pair.slave, SetArg::TCSANOW, &settings)?;
+    for end in [&pair.master, &pair.slave] {
+        fcntl(end, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
     }
+    Ok((pair.master, pair.slave))
 }
 
 fn replace(name: StreamName, output: BorrowedFd, error: BorrowedFd) -> nix::Result<()> {

@@ -1,11 +1,12 @@
 //! Tells the signals that ask dbgprof to end from those that the program sends to its own process group.
 
-use super::group_witness::GroupSignalWitness;
 use super::progress::tell;
 use crate::linux::Pid;
+use crate::linux::front::exit_at_once;
 use crate::linux::signals::{EndOrSuspendSignal, SignalNumber, SignalReceiver};
-use crate::sample::{ProcessOrigin, origin_of};
-use std::cell::{Cell, RefCell};
+use crate::linux::wait::ChildTermination;
+use crate::sample::{ProcessOrigin, origin_of, pause_thread_stops};
+use std::cell::Cell;
 use std::time::Duration;
 
 /// A script's `kill 0` reaches dbgprof only because dbgprof is in the same group. Its SIGTSTP must still suspend the whole job.
@@ -13,6 +14,12 @@ pub fn wait_for_outside_signal(signals: &SignalReceiver, timeout: Duration) -> O
     received_within(signals, timeout).find(|received| {
         received.signal == SignalNumber::SUSPEND || origin_of(received.sender) != ProcessOrigin::StartedByDbgprof
     })
+}
+
+/// Ends the worker after the front has been killed, once no thread is in a stop.
+pub fn end_as_killed() -> ! {
+    let _no_stops = pause_thread_stops();
+    exit_at_once(ChildTermination::Killed(SignalNumber::KILL).exit_code().into())
 }
 
 fn received_within(signals: &SignalReceiver, timeout: Duration) -> impl Iterator<Item = EndOrSuspendSignal> {
@@ -25,13 +32,12 @@ fn received_within(signals: &SignalReceiver, timeout: Duration) -> impl Iterator
 /// to the program, which has it already. It may also be an outsider's, so no further run is started.
 pub struct OutsideSignals<'a> {
     receiver: &'a SignalReceiver,
-    witness: RefCell<GroupSignalWitness>,
     left_to_program: Cell<Option<SignalNumber>>,
 }
 
 impl<'a> OutsideSignals<'a> {
     pub fn new(receiver: &'a SignalReceiver) -> Self {
-        Self { receiver, witness: RefCell::new(GroupSignalWitness::start()), left_to_program: Cell::new(None) }
+        Self { receiver, left_to_program: Cell::new(None) }
     }
 
     /// `program_gets` says whether a signal to the group takes effect in the program.
@@ -40,15 +46,16 @@ impl<'a> OutsideSignals<'a> {
     }
 
     fn is_meant_for_dbgprof(&self, received: &EndOrSuspendSignal, program_gets: impl Fn(SignalNumber) -> bool) -> bool {
-        if received.signal == SignalNumber::SUSPEND {
-            return true;
+        match received.signal {
+            SignalNumber::SUSPEND => return true,
+            SignalNumber::KILL => end_as_killed(),
+            _ => {}
         }
         // The terminal and the processes of an outer pid namespace have no id here.
         let origin = if received.sender == Pid(0) { ProcessOrigin::Outside } else { origin_of(received.sender) };
-        let went_to_group = self.witness.borrow_mut().take(received.signal);
         match origin {
             ProcessOrigin::StartedByDbgprof => false,
-            ProcessOrigin::Unknown if went_to_group && program_gets(received.signal) => {
+            ProcessOrigin::Unknown if received.went_to_group && program_gets(received.signal) => {
                 self.left_to_program.set(Some(received.signal));
                 false
             }

@@ -2,7 +2,8 @@
 //! So the terminal's last row is taken out of its scrolling region while the line is shown.
 
 use super::row_guard::write_after_dbgprofs_end;
-use crate::report::printable;
+use crate::linux::front::job_group;
+use crate::text::printable;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle, TermLike};
 use nix::sys::termios::{LocalFlags, tcgetattr};
 use parking_lot::Mutex;
@@ -85,7 +86,7 @@ struct StatusLineBuffer {
 
 /// A program that has put the terminal in raw mode draws the whole screen itself.
 fn usable_last_row() -> Option<u16> {
-    let is_foreground = nix::unistd::tcgetpgrp(io::stderr()) == Ok(nix::unistd::getpgrp());
+    let is_foreground = nix::unistd::tcgetpgrp(io::stderr()) == Ok(job_group());
     let is_cooked = tcgetattr(io::stderr()).is_ok_and(|settings| settings.local_flags.contains(LocalFlags::ICANON));
     let (columns, rows) = terminal_size::terminal_size_of(io::stderr())?;
     (is_foreground && is_cooked && rows.0 > 2 && columns.0 >= FEWEST_COLUMNS).then_some(rows.0)
