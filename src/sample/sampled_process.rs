@@ -186,7 +186,8 @@ impl SampledProcess {
         if self.threads.iter().any(|(peeker, _)| matches!(peeker.state, Some(ThreadState::Held(_)))) {
             self.stepping.note_held(Instant::now());
         }
-        if let Some(python) = self.python.take_record() {
+        // After an `execve`, a late stack may have found the interpreter of the next program.
+        if let Some(python) = self.python.take_record().filter(|_| stat_after_exec.is_none()) {
             output.send(Record::Python(self.id, python));
         }
         self.threads

@@ -54,7 +54,7 @@ static void *look_around(void *unused) {
     for (char **variable = environ; *variable; variable++)
         if (strncmp(*variable, "_=", 2)) puts(*variable);
     printf("terminal %d, bad write %zd\n", isatty(1), write(1, (void *)nowhere + 8, 10));
-    return unused;
+    return fflush(stdout), unused;
 }
 
 int main(int argc, char **argv) {

@@ -78,8 +78,8 @@ fn a_run_that_would_take_hours_is_compared_per_unit_of_progress() {
         report.finding("breakpoint").r#where.as_ref().unwrap().starts_with("update_cell at timesteps.c:"),
         "{report:#?}"
     );
-    // Lines that come while the program is being ended are passed on, and not counted.
-    assert!(units.clone().all(|units| units > 1) && units.sum::<usize>() <= output.stdout.lines().count());
+    // The lines that are still in its buffer when a run is ended count too, and a buffer holds fewer than a thousand.
+    assert!(units.clone().all(|units| units > 1) && units.sum::<usize>() <= output.stdout.lines().count() + 2 * 1000);
     assert!(output.stdout.starts_with("step 0\nstep 1\n"));
 }
 
@@ -100,7 +100,8 @@ fn with_progress_the_program_has_the_same_kinds_of_streams_as_alone() {
         sandbox.shell(&format!("{kinds} {redirection}; mv out alone")).succeeded();
         let run = format!("\"$DBGPROF\" run -q -o {RECORDING} --progress d {kinds} {redirection}");
         sandbox.shell(&run).succeeded();
-        assert_eq!((sandbox.read("out"), sandbox.report().last_run().progress_units), (sandbox.read("alone"), Some(2)));
+        assert_eq!(sandbox.read("out"), sandbox.read("alone"));
+        assert!(sandbox.read(RECORDING).contains(r#""units":2"#));
     }
 }
 

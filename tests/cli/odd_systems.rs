@@ -40,7 +40,7 @@ fn a_dbgprof_with_file_capabilities_debugs_the_program_with_its_whole_environmen
     assert!(lines.len() == 2 && lines[0] == lines[1] && lines[0].starts_with("/kept"), "{lines:?}");
     let reach =
         format!("{start} reach --under gdb --batch --ex 'print round' --at milestone --hit 3 ./debuggee 10 1000");
-    assert!(sandbox.shell_as_ordinary_user(&reach).succeeded().stdout.contains("$1 = "));
+    assert!(sandbox.shell_as_ordinary_user(&reach).succeeded().stderr.contains("$1 = "));
 }
 
 #[test]

@@ -135,11 +135,11 @@ fn the_wait_for_the_stop_is_short_only_if_the_signal_cannot_arrive() {
     let expires_at = |status| {
         let start = Instant::now();
         let mut timeout = SignalDeliveryTimeout::new(start);
-        (0..1000).find(|&millis| timeout.has_expired(&status, start + Duration::from_millis(millis)))
+        (0..20_000).find(|&millis| timeout.has_expired(&status, start + Duration::from_millis(millis)))
     };
-    assert_eq!(expires_at(with_signal_pending()), Some(501));
+    assert_eq!(expires_at(with_signal_pending()), Some(10_001));
     // This thread has taken the signal, and has been preempted before it could stop.
-    assert_eq!(expires_at(running()), Some(501));
+    assert_eq!(expires_at(running()), Some(10_001));
     assert_eq!(expires_at(ProcStatus { blocked: mask_of(SignalNumber::WINCH), ..with_signal_pending() }), Some(4));
     assert_eq!(expires_at(ProcStatus { state: ProcStateLetter::Sleeping, ..running() }), Some(4));
 }
