@@ -38,7 +38,8 @@ fn main() {
     println!("cargo::rerun-if-changed={processor}");
     let finisher = [format!("{WHOLE_CALLS}/finish_transfer.c"), format!("{processor}/finisher_entry.S")];
     run(standalone_compiler(&processor).arg("-Os").args(&finisher).arg("-o").arg(out.join("finisher.so")));
-    let agent = ["requests", "events", "counts", "crashes", "streams"].map(|name| format!("{AGENT}/{name}.c"));
+    let agent =
+        ["requests", "events", "counts", "crashes", "signal_stacks", "streams"].map(|name| format!("{AGENT}/{name}.c"));
     let more = [format!("{WHOLE_CALLS}/finish_wait.c"), format!("{processor}/agent_entry.S")];
     run(standalone_compiler(&processor)
         .arg("-O2")

@@ -22,25 +22,37 @@ pub enum ReportFormat {
     Pprof,
 }
 
-const EXTENSIONS: [(&str, ReportFormat); 10] = [
+const EXTENSIONS: [(&str, ReportFormat); 12] = [
     (".json", ReportFormat::Json),
     (".folded", ReportFormat::Folded),
     (".md", ReportFormat::Markdown),
     (".markdown", ReportFormat::Markdown),
     (".html", ReportFormat::Html),
     (".htm", ReportFormat::Html),
+    (".xhtml", ReportFormat::Html),
     (".svg", ReportFormat::Svg),
     (".pprof", ReportFormat::Pprof),
+    (".pprof.gz", ReportFormat::Pprof),
     (".pb", ReportFormat::Pprof),
     (".pb.gz", ReportFormat::Pprof),
 ];
 
+/// A file with such a name is meant to be shared, and would not be what its name says.
+const UNWRITTEN_EXTENSIONS: [&str; 8] = [".gz", ".xz", ".zst", ".bz2", ".zip", ".svgz", ".pdf", ".png"];
+
 impl ReportFormat {
     /// Text hides nothing, so a file whose name promises a format for sharing must not get it.
-    pub fn for_output(output: Option<&Path>) -> Self {
+    pub fn for_output(output: Option<&Path>) -> Result<Self> {
         let name = output.map(|path| path.to_string_lossy().to_lowercase()).unwrap_or_default();
-        let fitting = EXTENSIONS.into_iter().find(|(extension, _)| name.ends_with(extension));
-        fitting.map_or(Self::Text, |(_, format)| format)
+        match EXTENSIONS.into_iter().find(|(extension, _)| name.ends_with(extension)) {
+            Some((_, format)) => Ok(format),
+            None if UNWRITTEN_EXTENSIONS.iter().any(|extension| name.ends_with(extension)) => {
+                bail!(
+                    "dbgprof writes no format with that extension; let -o end in .html, .md, .svg or .txt, or give --format"
+                )
+            }
+            None => Ok(Self::Text),
+        }
     }
 
     pub fn is_for_sharing(self) -> bool {
@@ -60,7 +72,7 @@ pub enum DiffFormat {
 
 impl DiffFormat {
     pub fn for_output(output: Option<&Path>) -> Result<Self> {
-        Ok(match ReportFormat::for_output(output) {
+        Ok(match ReportFormat::for_output(output)? {
             ReportFormat::Text => Self::Text,
             ReportFormat::Json => Self::Json,
             ReportFormat::Html => Self::Html,

@@ -59,7 +59,7 @@ pub struct ReportArguments {
 pub fn report(arguments: &ReportArguments) -> Result<()> {
     let ReportArguments { files: paths, run, .. } = arguments;
     let output = arguments.output.as_deref();
-    let format = arguments.format.unwrap_or_else(|| ReportFormat::for_output(output));
+    let format = arguments.format.map_or_else(|| ReportFormat::for_output(output), Ok)?;
     let filter = arguments.filter()?;
     files::refuse_to_overwrite_a_recording(output)?;
     let is_for_terminal = output.is_none() && std::io::stdout().is_terminal();

@@ -16,9 +16,12 @@ use crate::linux::spawn::ChildJobSignals;
 use crate::recording::{AutomaticRemedy, EarlyEndReason, ProgramExit, Record, RunEnd, RunSetup};
 use crate::sample::RunProcessMembership;
 use anyhow::{Context, Result, bail};
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
+
+/// A reader that does not read, such as a pager, must not keep dbgprof from ending.
+const TIME_FOR_OUTPUT_AFTER_A_SIGNAL: Duration = Duration::from_secs(1);
 
 pub struct RunExecutor<'a> {
     pub plan: &'a ExperimentSettings,
@@ -73,10 +76,20 @@ impl RunExecutor<'_> {
             ..self.running(root, start, Some(label))
         };
         let end = self.sample_to_end(&mut running);
+        let (ended, interruption) = (Instant::now(), Cell::new(running.interruption));
+        let patience = || {
+            match self.signals.wait(Duration::ZERO, |_| false) {
+                Some(received) if received.signal == SignalNumber::SUSPEND => self.signals.suspend(),
+                Some(received) => interruption.set(Some(received)),
+                None => {}
+            }
+            interruption.get().is_none() || ended.elapsed() < TIME_FOR_OUTPUT_AFTER_A_SIGNAL
+        };
         if let Some(progress) = progress {
-            progress.finish();
+            progress.finish(&patience);
         }
-        warm_up_output.end_run(&run);
+        warm_up_output.end_run(&run, &patience);
+        running.interruption = interruption.get();
         tracer.into_iter().for_each(|tracer| self.record_gpu_trace(tracer));
         outcome_of(&end?, &running, under)
     }

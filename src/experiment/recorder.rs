@@ -6,7 +6,7 @@ use crate::host::{InstalledDebugger, describe_machine};
 use crate::linux::spawn::ChildSpawner;
 use crate::recording::{
     DebuggerQuery, EarlyEndReason, MachineFactKind, MachineFactText, PrivateUserAndHostNames, Record, Recording,
-    RecordingWriter, RunEnd, RunSetup,
+    RecordingWriter, Run, RunEnd, RunSetup, SignalNumber,
 };
 use crate::sample::{RunProcessMembership, Sampler, SamplerSettings, SamplingLosses, StackInterner};
 use anyhow::{Context, Result};
@@ -27,7 +27,7 @@ pub struct RecordingOutcome {
     /// The exit code, or the error that occurred after the program had started. After an error the recording still
     /// holds what was measured.
     pub exit_code: Result<u8>,
-    /// Nothing has failed, and no run that was to be measured has been skipped. The last one may have been cut short.
+    /// Nothing has failed, and no run that was to be measured has been skipped. Ctrl-C or `--duration` may have cut the last one short.
     pub is_finished: bool,
 }
 
@@ -112,10 +112,18 @@ impl<'a> Recorder<'a> {
             writer.finish().and_then(|()| destination.copy_to_stream()).with_context(|| destination.cannot_write());
         match (destination.read_back(), written.and(exit_code)) {
             (Ok(recording), exit_code) => {
-                let is_finished = exit_code.is_ok() && recording.runs.len() >= planned_runs;
+                let is_finished =
+                    exit_code.is_ok() && recording.runs.len() >= planned_runs && !recording.runs.iter().any(was_killed);
                 Ok(RecordingOutcome { recording, exit_code, is_finished })
             }
             (Err(error), exit_code) => exit_code.and(Err(error)),
         }
     }
+}
+
+/// A time limit or a closed terminal has ended the program. For `attach`, any signal is just the way to stop sampling.
+fn was_killed(run: &Run) -> bool {
+    let cut = run.end.as_ref().and_then(|end| end.cut.as_ref());
+    let is_killed = matches!(cut, Some(EarlyEndReason::Interrupted(signal)) if *signal != SignalNumber::INTERRUPT);
+    is_killed && run.start.attached_to.is_none()
 }

@@ -42,6 +42,10 @@ impl DebuggerHandOver {
         Self { parked, met, debugs_gpu, terminal, debugger: None }
     }
 
+    pub fn process(&self) -> Pid {
+        self.met.process
+    }
+
     pub fn debugger(&self) -> Option<Pid> {
         self.debugger.as_ref().map(|debugger| debugger.pid)
     }

@@ -61,6 +61,7 @@ impl ProcessHooks {
                 FunctionPurpose::Loader => reporting(Event::LibrariesChange, 0),
                 FunctionPurpose::ReadVariable => reporting(Event::VariableIsRead, 0),
                 FunctionPurpose::TestTerminal => reporting(Event::TerminalIsTested, 0),
+                FunctionPurpose::Write(call) => reporting(Event::WriteIsCalled, call.number() as i32),
             }?;
             return self.install(process, HookPurpose::Function(purpose.clone()), address, entry.jump, built);
         }

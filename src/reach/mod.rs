@@ -15,6 +15,7 @@ mod release;
 mod remote_call;
 mod roles;
 mod search;
+mod seccomp;
 mod session;
 mod settings;
 mod terminal;

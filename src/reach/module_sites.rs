@@ -18,6 +18,7 @@ const LOADER_FUNCTION: &str = "_dl_debug_state";
 const LOADER_STATE: (&str, i64) = ("_r_debug", 24);
 /// Go makes system calls without libc.
 const GO_SECTION: &str = ".go.buildinfo";
+const WRITE_FUNCTIONS: [(&str, i64); 2] = [("write", libc::SYS_write), ("writev", libc::SYS_writev)];
 /// What the agent uses of the C library.
 const STREAM_SYMBOLS: [(ProcessField, &str); 5] = [
     (ProcessField::StandardOutput, "_IO_2_1_stdout_"),
@@ -48,6 +49,8 @@ pub enum FunctionPurpose {
     Unload,
     ReadVariable,
     TestTerminal,
+    /// The C library's function for this system call.
+    Write(Syscall),
 }
 
 impl FunctionPurpose {
@@ -108,7 +111,7 @@ impl ModuleSites {
         let has_libc = mapping.is_libc() || (is_executable && !image.has_section(".interp") && !mapping.is_loader());
         let is_go = image.has_section(GO_SECTION) && is_executable;
         let mut line_buffering = None;
-        if has_libc && (watches_lines || settings.debugs_kernels()) {
+        if has_libc && settings.watches_writes() {
             functions.extend(named("getenv", FunctionPurpose::ReadVariable));
             agent_fields.extend(addresses_of(STREAM_SYMBOLS, |name| image.symbol(name)));
         }
@@ -121,7 +124,10 @@ impl ModuleSites {
         }
         // Before glibc 2.34, libpthread has its own `write` and `sigaction`.
         let makes_system_calls = has_libc || is_go || file_name.starts_with("libpthread");
-        let system_calls = if makes_system_calls { watched_system_calls(&image, settings) } else { Vec::new() };
+        let mut system_calls = if makes_system_calls { watched_system_calls(&image, settings) } else { Vec::new() };
+        if settings.watches_writes() {
+            functions.extend(hooks_before_cancellation(&mut system_calls, named));
+        }
 
         let mut driver = None;
         if let Some(target) = &settings.target {
@@ -160,7 +166,10 @@ impl ModuleSites {
 
     /// Whether every call with this number that the module makes passes a hook.
     pub fn reports(&self, number: i64) -> bool {
+        let is_its_function =
+            |site: &FunctionSite| matches!(site.purpose, FunctionPurpose::Write(call) if call.number() == number);
         self.system_calls.iter().any(|site| site.number.is_some_and(|call| call.number() == number))
+            || self.functions.iter().any(is_its_function)
     }
 
     pub fn function_list(&self) -> FunctionList<'_> {
@@ -192,15 +201,34 @@ fn addresses_of<const N: usize>(
 }
 
 fn watched_system_calls(image: &ElfImage, settings: &ReachSettings) -> Vec<SyscallSite> {
-    use libc::{SYS_execve, SYS_execveat, SYS_rt_sigaction, SYS_sigaltstack, SYS_write, SYS_writev};
-    let watches_writes = settings.after_output.is_some() || settings.debugs_kernels();
-    let is_watched = |call: Syscall| {
-        call.starts_thread_or_fork()
-            || [SYS_execve, SYS_execveat, SYS_rt_sigaction, SYS_sigaltstack].contains(&call.number())
-            || (watches_writes && [SYS_write, SYS_writev].contains(&call.number()))
+    use libc::*;
+    let always_watched =
+        [SYS_execve, SYS_execveat, SYS_rt_sigaction, SYS_sigaltstack, SYS_mlockall, SYS_prctl, SYS_seccomp];
+    let is_watched = |site: &SyscallSite| match site.number {
+        Some(call) if WRITE_FUNCTIONS.iter().any(|&(_, number)| number == call.number()) => settings.watches_writes(),
+        Some(call) => call.starts_thread_or_fork() || always_watched.contains(&call.number()),
+        None => settings.watches_writes() || !site.is_shared_cancellation_point,
     };
     let Some(text) = image.section(".text") else { return Vec::new() };
-    syscall_sites(text.data.bytes(), text.address).filter(|site| site.number.is_none_or(is_watched)).collect()
+    syscall_sites(text.data.bytes(), text.address).filter(is_watched).collect()
+}
+
+/// Replaces the places where `pthread_cancel` can end a write with the functions that lead there. A thread that was cancelled
+/// in the agent would skip its destructors, or go on to wait.
+fn hooks_before_cancellation(
+    sites: &mut Vec<SyscallSite>,
+    named: impl Fn(&str, FunctionPurpose) -> Option<FunctionSite>,
+) -> Vec<FunctionSite> {
+    let is_in = |function: &FunctionSite, site: &SyscallSite| {
+        site.is_shared_cancellation_point || site.start.0.wrapping_sub(function.address.0) < function.size
+    };
+    let functions: Vec<_> = WRITE_FUNCTIONS
+        .into_iter()
+        .filter_map(|(name, number)| named(name, FunctionPurpose::Write(Syscall::from_number(number)?)))
+        .filter(|function| sites.iter().any(|site| is_in(function, site)))
+        .collect();
+    sites.retain(|site| !functions.iter().any(|function| is_in(function, site)));
+    functions
 }
 
 /// The debug files of the system's libraries are left out. Their internal functions have common names such as `compare`.

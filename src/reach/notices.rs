@@ -32,6 +32,8 @@ pub struct Notices<'s> {
     has_new_near_names: bool,
     unknown_name_notices: usize,
     has_unreadable_driver: bool,
+    has_uncounted_function: bool,
+    has_unwatched_process: bool,
 }
 
 impl<'s> Notices<'s> {
@@ -46,6 +48,8 @@ impl<'s> Notices<'s> {
             has_new_near_names: false,
             unknown_name_notices: 0,
             has_unreadable_driver: false,
+            has_uncounted_function: false,
+            has_unwatched_process: false,
         }
     }
 
@@ -118,10 +122,12 @@ impl<'s> Notices<'s> {
     }
 
     pub fn cannot_follow(&mut self, executable: &Path, error: &anyhow::Error) {
+        self.has_unwatched_process = true;
         self.say(format!("cannot follow {}, so the trigger may be missed: {error:#}", executable.display()));
     }
 
     pub fn not_watched(&mut self, executable: &Path, reason: &str) {
+        self.has_unwatched_process = true;
         let name = executable.file_name().unwrap_or_default().display();
         self.say(format!("{name} and what it starts are not watched, because {reason}"));
     }
@@ -144,6 +150,7 @@ impl<'s> Notices<'s> {
     }
 
     pub fn cannot_count(&mut self, function: &FittingFunction, reason: &dyn std::fmt::Display) {
+        self.has_uncounted_function = true;
         self.say(format!("cannot count {}: {reason}", shorten(&function.name.name)));
     }
 
@@ -217,6 +224,9 @@ impl<'s> Notices<'s> {
         self.progress.hide();
         let missed_crash = CRASH_SIGNALS.into_iter().find(|&signal| end == ChildTermination::Killed(signal));
         let text = match &self.settings.target {
+            _ if self.has_unwatched_process && (missed_crash.is_some() || count.events == 0) => {
+                "no trigger was met while the program could be watched".into()
+            }
             _ if let Some(signal) = missed_crash => format!(
                 "{signal} ended the program where no signal handler could run, as in a thread that blocks it. \
                  To see such a crash, run the program under the debugger from its start"
@@ -232,6 +242,10 @@ impl<'s> Notices<'s> {
                     false => "A function that is inlined everywhere, or whose symbol was stripped, cannot be found",
                 }
             ),
+            Some(_) if self.has_uncounted_function => format!("not all calls of {} could be counted", self.name()),
+            Some(target) if count.events >= target.hit.get() => {
+                format!("the process ended before it could be stopped in that {}", count.unit(1))
+            }
             Some(target) => format!(
                 "there {} {} {} of {}{}, and --hit is {}",
                 if count.events == 1 { "was" } else { "were" },

@@ -4,7 +4,6 @@
 //! leaves the loop by itself unless dbgprof keeps telling it to stay.
 
 use super::remote_call::{ProcessAccess, SystemCall};
-use crate::arch::injection::timespec;
 use crate::arch::patching::{ParkingAddresses, ParkingExtra, ParkingSlot};
 use crate::arch::registers::{UserRegisters, WORD};
 use crate::debugger::gdb_hand_over::{ParkedThreads, RedirectedReturn};
@@ -14,9 +13,7 @@ use crate::linux::signals::SignalNumber;
 use crate::linux::whole_calls::{Finisher, UnfinishedCall};
 use crate::linux::{Address, Pid};
 use anyhow::Result;
-use std::time::Duration;
 
-const NAP: Duration = Duration::from_millis(10);
 /// Without dbgprof, a thread goes on after this many naps.
 const NAPS_WITHOUT_RENEWAL: u32 = 200;
 
@@ -42,14 +39,12 @@ enum ParkingWord {
     FirstStays = 0,
     OthersStay = 8,
     Scratch = 16,
-    NoSignals = 24,
-    Nap = 32,
-    NapsLeftAfterReturn = 48,
-    FirstIsParked = 56,
+    NapsLeftAfterReturn = 24,
+    FirstIsParked = 32,
     /// Nothing reads this.
-    OthersAreParked = 64,
-    /// Each thread has 32 bits from here on. The descriptions of the unfinished calls follow.
-    NapsLeft = 72,
+    OthersAreParked = 40,
+    /// Each thread has 32 bits from here on. The rest of each slot's nap follows, and then the unfinished calls.
+    NapsLeft = 48,
 }
 
 impl ParkingArea {
@@ -64,9 +59,13 @@ impl ParkingArea {
         Ok(Self { code, data: process.call(SystemCall::MapData { size: data_size })?, threads })
     }
 
-    fn unfinished_call(self, index: usize) -> Address {
+    fn rest_of_nap(self, index: usize) -> Address {
         let first = self.at(ParkingWord::NapsLeft).offset(self.threads as i64 * WORD);
-        first.offset(index as i64 * UnfinishedCall::SIZE as i64)
+        first.offset((index * size_of::<libc::timespec>()) as i64)
+    }
+
+    fn unfinished_call(self, index: usize) -> Address {
+        self.rest_of_nap(self.threads + 1).offset(index as i64 * UnfinishedCall::SIZE as i64)
     }
 
     fn slot(self, index: usize) -> Address {
@@ -98,7 +97,6 @@ impl ParkedProcess {
         let area = ParkingArea::map(process, usize::from(first.is_some()) + others.len())?;
         let memory = ProcessMemory::open(process.thread)?;
         [FirstStays, OthersStay, FirstIsParked].into_iter().try_for_each(|word| memory.set_word(area.at(word), 1))?;
-        memory.write(area.at(Nap), &timespec(NAP))?;
         let parked = Self { has_left_group: false, finisher, memory, area, redirected_return: None };
         parked.renew();
         if let Some((registers, signal)) = first {
@@ -129,8 +127,7 @@ impl ParkedProcess {
             stays: area.at(if index == 0 { FirstStays } else { OthersStay }),
             is_parked: area.at(if index == 0 { FirstIsParked } else { OthersAreParked }),
             naps_left: area.at(NapsLeft).offset((index * size_of::<u32>()) as i64),
-            nap: area.at(Nap),
-            no_signals: area.at(NoSignals),
+            rest_of_nap: area.rest_of_nap(index),
         };
         let slot = area.slot(index);
         self.memory.write(slot, &ParkingSlot::code(slot, words, afterwards, signal.map(ParkingExtra::Signal))?)?;
@@ -147,8 +144,7 @@ impl ParkedProcess {
             stays: area.at(OthersStay),
             is_parked: area.at(OthersAreParked),
             naps_left,
-            nap: area.at(Nap),
-            no_signals: area.at(NoSignals),
+            rest_of_nap: area.rest_of_nap(area.threads),
         };
         let (returned, extra) =
             (at_entry.at(Address(original)).with_result(0), returns_error_code.then_some(ParkingExtra::LeavesOnError));

@@ -216,7 +216,9 @@ impl HookedProcess {
             FunctionPurpose::Launch(_) | FunctionPurpose::Unload => {
                 self.is_searched() && self.in_executable.as_ref().is_none_or(|own| own.launches_kernel)
             }
-            FunctionPurpose::ReadVariable | FunctionPurpose::TestTerminal => self.scrutiny > Scrutiny::NoTrigger,
+            FunctionPurpose::ReadVariable | FunctionPurpose::TestTerminal | FunctionPurpose::Write(_) => {
+                self.scrutiny > Scrutiny::NoTrigger
+            }
             FunctionPurpose::Loader => true,
         }
     }

@@ -46,7 +46,7 @@ impl WatchedProgram {
             ProgramRole::Program if is_own_command => Scrutiny::OwnCommand,
             ProgramRole::Program => Scrutiny::AllTriggers,
         };
-        let (agent, mailbox) = PlacedAgent::install(process, settings.target.as_ref().map(|target| target.hit))?;
+        let (agent, mailbox) = PlacedAgent::install(process, settings)?;
         let mut hooked = HookedProcess::new(process, agent, scrutiny);
         let changes = hooked.find_changes(process, search);
         let is_static = changes.is_static;
@@ -116,7 +116,12 @@ impl WatchedProgram {
         let saved = SavedRegisters { at: request.saved_registers, words: memory.words(request.saved_registers)? };
         let hook = self.hooked(memory)?.hooks.with_trampoline_at(saved.return_address());
         let hook = hook.context("a thread has come from an unknown hook")?;
-        Ok((hook, saved.restored(in_agent, &hook.trampoline, hook.place)))
+        let registers = saved.restored(in_agent, &hook.trampoline, hook.place);
+        // The agent has written the line in the function's place.
+        if matches!(hook.purpose, HookPurpose::Function(FunctionPurpose::Write(_))) && registers.syscall_result() >= 0 {
+            return Ok((hook, registers.returned_to(Address(memory.word(registers.sp())?))));
+        }
+        Ok((hook, registers))
     }
 
     /// The call or the launch whose count has reached the limit.

@@ -2,7 +2,7 @@
 
 use super::agent::ProcessField;
 use super::gathering::GatheredThreads;
-use super::module_sites::HookPurpose;
+use super::module_sites::{FunctionPurpose, HookPurpose};
 use super::parking::ParkedProcess;
 use super::program::WatchedProgram;
 use super::remote_call::ProcessAccess;
@@ -43,9 +43,10 @@ pub fn park_and_release(
 fn remove_hooks(process: &ProcessAccess, program: &WatchedProgram) -> Result<()> {
     let driver_may_wait = program.agent.get(&process.memory, ProcessField::IsDriverToldToWait)? != 0;
     let stays = |purpose: &HookPurpose| match purpose {
+        HookPurpose::Function(FunctionPurpose::Write(_)) => driver_may_wait,
         HookPurpose::Function(_) => false,
         HookPurpose::SystemCall(call) => match call.map(|call| call.number()) {
-            Some(libc::SYS_sigaltstack) => true,
+            Some(libc::SYS_sigaltstack | libc::SYS_rt_sigaction) => true,
             Some(libc::SYS_write) | None => driver_may_wait,
             Some(_) => false,
         },

@@ -162,7 +162,8 @@ impl<'s> ReachSession<'s> {
         });
         if let Err(error) = handed_over {
             self.watcher.end_search();
-            let reason = if is_gone(&error) { "it has ended".into() } else { format!("{error:#}") };
+            let reason =
+                if is_gone(&error) { "it has ended or started another program".into() } else { format!("{error:#}") };
             self.watcher.search.notices.say(format!("cannot hand over process {}: {reason}", met.process));
         }
     }
@@ -215,10 +216,10 @@ impl<'s> ReachSession<'s> {
     }
 
     fn finish_hand_over(&mut self, debuggers_end: Option<ChildTermination>) {
-        // A process that is about to be killed does not run on.
-        self.kill_stuck_processes();
-        let hand_over = self.hand_over.take();
-        if let Some(notice) = hand_over.and_then(|it| it.finish(debuggers_end, &self.settings.debugger.name)) {
+        let Some(hand_over) = self.hand_over.take() else { return };
+        let is_stuck = self.watcher.stuck.iter().any(|stuck| stuck.pid == hand_over.process());
+        // A process that is stuck is about to be killed, and does not run on.
+        if let Some(notice) = hand_over.finish(debuggers_end, &self.settings.debugger.name).filter(|_| !is_stuck) {
             self.watcher.search.notices.say(notice);
         }
     }

@@ -26,6 +26,11 @@ pub struct CountedTarget {
 }
 
 impl ReachSettings {
+    /// The agent looks for the awaited line, or for the message with which the driver waits.
+    pub fn watches_writes(&self) -> bool {
+        self.after_output.is_some() || self.debugs_kernels()
+    }
+
     pub(super) fn debugs_kernels(&self) -> bool {
         self.debugger.description.debugs_kernels()
     }

@@ -8,6 +8,7 @@ use super::program::WatchedProgram;
 use super::remote_call::{ProcessAccess, interrupt, is_gone};
 use super::roles::ProgramRole;
 use super::search::TriggerSearch;
+use super::seccomp::SeccompFilter;
 use super::settings::ReachSettings;
 use super::trigger::{MetTrigger, Trigger};
 use crate::linux::memory::ProcessMemory;
@@ -18,11 +19,15 @@ use crate::linux::wait::PtraceStop;
 use crate::linux::whole_calls::gains_privileges;
 use crate::linux::{Address, Pid, Tid};
 use crate::platform::is_same_file;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+/// The thread that has made the wanted call may never ask, as when a signal handler has made the next call on top of it.
+const LONGEST_WAIT_FOR_WANTED_CALL: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ProgramId(usize);
@@ -54,6 +59,7 @@ pub struct Watcher<'s> {
     launched: Pid,
     started_programs: usize,
     count_of_ended_programs: TargetCount,
+    first_call_after_wanted: Option<Instant>,
 }
 
 impl StuckProcess {
@@ -78,6 +84,7 @@ impl<'s> Watcher<'s> {
             launched,
             started_programs: 0,
             count_of_ended_programs: TargetCount::default(),
+            first_call_after_wanted: None,
         }
     }
 
@@ -170,8 +177,13 @@ impl<'s> Watcher<'s> {
                 if !is_gone(&error) {
                     self.cannot_follow(pid, &error);
                 }
-                // Without an answer that dbgprof stands for, the agent ends a process whose driver waits.
-                Some(if request.question == Question::DeviceException { Answer::None } else { Answer::No })
+                // The threads that have come after this one are waiting for it.
+                if request.question == Question::LimitReached && !is_gone(&error) {
+                    self.end_search();
+                }
+                // Without an answer that dbgprof stands for, the agent does what is safe for the program.
+                let is_about_safety = matches!(request.question, Question::DeviceException | Question::MayFilterKill);
+                Some(if is_about_safety { Answer::None } else { Answer::No })
             });
             if let Some(answer) = answer {
                 self.programs[&id].mailbox.answer(&request, answer);
@@ -201,6 +213,15 @@ impl<'s> Watcher<'s> {
                 }
                 return Ok(Some(Answer::Yes));
             }
+            Question::MayFilterKill => {
+                let may_kill =
+                    first == 0 || SeccompFilter::read(&process()?.memory, Address(first))?.may_kill_for_own_calls();
+                if may_kill && self.is_searching() {
+                    let file = procfs::executable(pid, request.thread).unwrap_or_default();
+                    self.search.notices.not_watched(&file, "its seccomp filter could end it for a call of dbgprof's");
+                }
+                return Ok(Some(may_kill.into()));
+            }
             Question::LimitReached | Question::LineWritten | Question::Crashed if is_about_to_be_parked => {
                 return Ok(None);
             }
@@ -219,7 +240,11 @@ impl<'s> Watcher<'s> {
             }
             Question::IsLineAwaited => return Ok(Some(self.stops_after_line(id, &process()?, request)?.into())),
             // It has come after the wanted call, and waits for the thread that made that call.
-            Question::LimitReached if first > 0 => return Ok(None),
+            Question::LimitReached if first > 0 => {
+                let waited = self.first_call_after_wanted.get_or_insert_with(Instant::now).elapsed();
+                ensure!(waited < LONGEST_WAIT_FOR_WANTED_CALL, "the thread that made the wanted call has not stopped");
+                return Ok(None);
+            }
             Question::LimitReached => self.programs[&id].counted_trigger(request, &process()?)?,
             Question::LineWritten => Trigger::Output,
             // The user has attached a debugger, which has shown the crash already.

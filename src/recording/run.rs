@@ -233,6 +233,10 @@ pub enum StopHazard {
     NoFinisher,
     /// A thread made a system call whose rest cannot be made by a second call.
     UnfinishableCall,
+    /// A seccomp filter of the program's own could end it for a call of the code that finishes an interrupted one.
+    SeccompFilter,
+    /// The program may cancel a thread, whose destructors would not run if it were finishing an interrupted call.
+    Cancellation,
 }
 
 impl SamplingObstacle {

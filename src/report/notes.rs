@@ -243,6 +243,8 @@ fn no_stacks(reason: NoRunningStacksReason, analysis: &Analysis) -> String {
                     "dbgprof could not put in the code that keeps a stop from cutting a call short"
                 }
                 StopHazard::UnfinishableCall => "a stop has cut one of its system calls short",
+                StopHazard::SeccompFilter => "its seccomp filter could end it for a call that a stop makes necessary",
+                StopHazard::Cancellation => "a stop can make `pthread_cancel` skip a thread's destructors",
             };
             format!("{reason}, so it was not stopped. --sampler perf needs no stops")
         }

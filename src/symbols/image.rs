@@ -131,6 +131,13 @@ impl ElfImage {
         Some(ElfAddress(symbol.address()))
     }
 
+    /// Whether the file cannot be loaded without this symbol of another file.
+    pub fn needs(&self, name: &str) -> bool {
+        self.elf().is_some_and(|file| {
+            file.dynamic_symbols().any(|symbol| symbol.is_undefined() && !symbol.is_weak() && symbol.name() == Ok(name))
+        })
+    }
+
     /// Looks among the symbols that are not exported too.
     pub fn symbol(&self, name: &str) -> Option<ElfAddress> {
         self.export(name).or_else(|| {

@@ -60,6 +60,10 @@ static void *look_around(void *unused) {
 int main(int argc, char **argv) {
     const char *way = argc > 1 ? argv[1] : "";
     if (!strcmp(way, "thread-overflow")) in_threads(1, overflow);
+    if (!strcmp(way, "stack-restored")) {
+        stack_t before;
+        sigaltstack(&(stack_t){.ss_sp = malloc(1 << 16), .ss_size = 1 << 16}, &before), sigaltstack(&before, NULL), overflow(NULL);
+    }
     if (!strcmp(way, "together")) in_threads(4, fault_together);
     if (!strcmp(way, "one-shot")) sigaction(SIGSEGV, &(struct sigaction){.sa_handler = report, .sa_flags = SA_RESETHAND}, NULL), fault(NULL);
     if (!strcmp(way, "raised-again")) signal(SIGSEGV, report_and_raise), fault(NULL);

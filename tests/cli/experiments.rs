@@ -126,6 +126,33 @@ fn progress_is_seen_in_lines_that_the_program_holds_back() {
 }
 
 #[test]
+fn with_progress_python_keeps_its_buffered_writer_its_path_and_its_own_customization() {
+    let sandbox = Sandbox::new();
+    sandbox.shell("mkdir own; echo 'MARK = 7' > own/sitecustomize.py").succeeded();
+    let python = "python3 -c 'import sys, sitecustomize; print(sitecustomize.MARK, type(sys.stdout.buffer), sys.path)'";
+    let environment = "env -u PYTHONUNBUFFERED PYTHONPATH=own";
+    let run =
+        sandbox.shell(&format!("{environment} \"$DBGPROF\" run -q -o {RECORDING} --progress 7 {python}")).succeeded();
+    assert_eq!(
+        (run.stdout, run.stderr),
+        (sandbox.shell(&format!("{environment} {python}")).succeeded().stdout, String::new())
+    );
+}
+
+#[test]
+fn a_reader_that_does_not_read_keeps_no_signal_from_ending_dbgprof() {
+    let sandbox = Sandbox::new();
+    sandbox.shell("mkfifo unread").succeeded();
+    // This is more than the pipe holds, and less than it and the copier do.
+    let program = "sh -c 'head -c 100000 /dev/zero; touch written'";
+    let run = format!("exec \"$DBGPROF\" run -q -o {RECORDING} --progress x {program} 1<> unread");
+    let mut job = sandbox.start(sandbox.command("sh").args(["-c", &run]));
+    wait_until("the program has written", || sandbox.path("written").exists());
+    job.signal(nix::sys::signal::Signal::SIGTERM);
+    assert!(job.finish().code.is_some());
+}
+
+#[test]
 fn with_progress_the_output_still_arrives_after_dbgprof_was_killed() {
     let sandbox = Sandbox::new();
     let program = "sh -c 'echo before; kill -KILL $PPID; while test -e /proc/$PPID; do sleep 0.01; done; echo after'";

@@ -38,6 +38,43 @@ fn the_program_finds_no_tracer_handler_descriptor_or_variable() {
 }
 
 #[test]
+fn the_agent_stays_out_of_the_way_of_handlers_limits_and_seccomp_filters() {
+    let sandbox = with_program("confined", &[]);
+    let cases = [
+        ("signal-stacks", "on the signal stack: 0\nflag: 1\non the signal stack: 1\n"),
+        ("children", "interruptions: 0\n"),
+        ("little-space", "threads: 300\n"),
+        ("no-kill", "loaded\n"),
+        ("no-memfd echo started", "started\n"),
+    ];
+    for (way, output) in cases {
+        assert_eq!(reach(&sandbox, "", &format!("./confined {way}")).succeeded().stdout, output, "{way}");
+    }
+    for way in ["no-mount", "timer"] {
+        assert_reaches(&sandbox, "--at step --hit 900 --ex 'print turns'", &format!("./confined {way}"), &["= 899\n"]);
+    }
+    let limited = "ulimit -f 1000; \"$DBGPROF\" reach --under gdb --batch --at step -- ./confined no-mount";
+    sandbox.shell(limited).succeeded().said("takes over");
+}
+
+#[test]
+fn no_thread_is_left_waiting_in_a_process_that_cannot_be_traced() {
+    let sandbox = with_program("confined", &[]);
+    let without_privileges = if nix::unistd::geteuid().is_root() { "setpriv --bounding-set -all" } else { "" };
+    let script = format!(
+        "{without_privileges} \"$DBGPROF\" reach --under gdb --at step --hit 2000000 -- ./confined untraceable"
+    );
+    assert_eq!(sandbox.shell(&script).succeeded().said("cannot follow").stdout, "joined\n");
+}
+
+#[test]
+fn a_thread_that_is_cancelled_while_it_writes_runs_its_destructors() {
+    let sandbox = Sandbox::new();
+    sandbox.install("host/cancelled_writers.cpp", &[], "writers");
+    reach(&sandbox, "--after-output never", "./writers lines").succeeded().said("skipped destructors: 0 ");
+}
+
+#[test]
 fn the_leak_checker_and_another_debugger_can_trace_the_program() {
     let sandbox = with_program("entries", &["-fsanitize=address"]);
     assert_printed(&reach(&sandbox, "--at next --hit 99", "./entries 3").succeeded(), &["total 3"]);
@@ -57,6 +94,7 @@ fn crashes_are_caught_in_threads_in_forks_and_after_the_programs_own_handler() {
     let sandbox = with_program("crashes", &[]);
     let cases = [
         ("thread-overflow", "descend (depth="),
+        ("stack-restored", "descend (depth="),
         ("together", "in fault ("),
         ("one-shot", "in fault ("),
         ("raised-again", "in fault ("),

@@ -168,3 +168,13 @@ fn a_report_keeps_links_permissions_and_the_shells_own_files_and_spares_every_re
     }
     assert_earlier_stays(&sandbox);
 }
+
+#[test]
+fn a_run_that_is_terminated_leaves_the_earlier_recording() {
+    let sandbox = with_earlier_recording();
+    let mut job = sandbox.start_run_over_earlier(&["sh", "-c", "echo begun; exec sleep 1000"]);
+    job.wait_for_output("begun");
+    job.signal(Signal::SIGTERM);
+    job.finish().exited(128 + Signal::SIGTERM as i32).said(SAYS_WHERE);
+    assert_earlier_stays(&sandbox);
+}

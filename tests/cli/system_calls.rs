@@ -97,6 +97,22 @@ fn a_program_with_a_leak_checker_is_not_stopped() {
     sandbox.run(&options).succeeded().said("a stop can make LeakSanitizer's check fail");
 }
 
+#[test]
+fn a_thread_that_may_be_cancelled_runs_its_destructors() {
+    let sandbox = Sandbox::new();
+    sandbox.install("host/cancelled_writers.cpp", &[], "writers");
+    let options = ["--sampler", "ptrace", "--rate", "5000", "./writers", "pipe"];
+    sandbox.run(&options).succeeded().said("skipped destructors: 0 ");
+}
+
+#[test]
+fn a_program_with_a_seccomp_filter_of_its_own_is_not_stopped() {
+    let sandbox = Sandbox::with("duty_cycle");
+    sandbox.install("reach/confined.c", &[], "confined");
+    let options = ["--sampler", "ptrace", "--rate", "5000", "./confined", "no-ppoll", "./duty_cycle"];
+    sandbox.run(&options).succeeded().said("its seccomp filter could end it");
+}
+
 /// Only root can make a program that is set-user-id for another user.
 #[test]
 fn a_set_user_id_program_gets_its_privileges_if_the_tests_run_as_root() {

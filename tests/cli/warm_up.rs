@@ -126,7 +126,10 @@ fn output_that_finds_no_room_is_passed_on_whole() {
     let run = format!("{} cat input | cat > seen", THREE_RUNS.replace(RECORDING, "small/out"));
     let script = format!("mount -t tmpfs -o size=1m none small && {run}; ls small");
     let output = sandbox.finish(sandbox.command("unshare").args(["-Urm", "sh", "-c", &script])).succeeded();
-    assert_eq!(output.said("so it was passed on: it would take over half of the disk's free space").stdout, "out\n");
+    assert_eq!(
+        output.said("so it was passed on: it would take over 256 MiB, or half of the disk's free space").stdout,
+        "out\n"
+    );
     sandbox.shell("cat input input input | cmp - seen").succeeded();
 }
 
@@ -151,4 +154,13 @@ fn a_reader_that_leaves_ends_the_program_as_it_would_alone() {
     let program = "test -e warm && exec yes; touch warm; echo first";
     let script = format!("{{ env --default-signal {THREE_RUNS} sh -c '{program}'; echo $? >&2; }} | head -1");
     assert_eq!(Sandbox::new().shell(&script).succeeded().said("141").stdout, "y\n");
+}
+
+#[test]
+fn what_a_child_of_the_warm_up_writes_late_is_kept_too() {
+    let sandbox = Sandbox::new();
+    let program = "if mkdir first; then (until test -e go; do sleep 0.01; done; echo late) & fi 2> /dev/null";
+    sandbox.run(&["-q", "--under", "gdb", "sh", "-c", program]).succeeded().said("out.dbgprof.warm-up-output");
+    std::fs::write(sandbox.path("go"), "").unwrap();
+    wait_until("the late line is kept", || sandbox.read("out.dbgprof.warm-up-output") == "late\n");
 }

@@ -2,6 +2,9 @@
 
 use super::registers::UserRegisters;
 
+/// A seccomp filter knows the processor by this value.
+pub const AUDIT_ARCHITECTURE: u32 = 0xc000_003e;
+
 /// The kernel's ERESTARTNOHAND, which restarts the call unless a signal handler runs. User code never sees this result.
 pub(super) const RESTART_UNLESS_HANDLED: i64 = -514;
 const RESTART_ALWAYS: i64 = -513;

@@ -5,14 +5,16 @@
 
 mod held_back;
 mod marks;
+mod python_lines;
 mod source;
 
-use super::streams::{StreamName, UserStream};
+use super::streams::{Patience, StreamName, UserStream};
 use crate::launch::OutputStreams;
 use crate::recording::RecordSink;
 use crate::sample::RunProcessMembership;
 use held_back::HeldBackLines;
 use marks::{LineMatcher, ProgressMarks};
+use python_lines::PythonLineBuffering;
 use regex::bytes::Regex;
 use source::OutputSource;
 use std::io::{self, IsTerminal};
@@ -21,8 +23,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-/// These runtimes have buffers of their own, and write each line at once if they find the variable.
-const UNBUFFERING_VARIABLES: [&str; 2] = ["PYTHONUNBUFFERED", "GFORTRAN_UNBUFFERED_PRECONNECTED"];
+/// gfortran has a buffer of its own, and writes each line at once if it finds this variable.
+const FORTRAN_LINES: &str = "GFORTRAN_UNBUFFERED_PRECONNECTED";
 /// How often files and buffers are looked at.
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
@@ -31,11 +33,13 @@ pub struct WatchedStreams {
     sources: Vec<OutputSource>,
     /// The device and inode of the program's standard output, if the C library buffers that.
     buffered_output: Option<(u64, u64)>,
+    python: Option<PythonLineBuffering>,
 }
 
 pub struct ProgressCounter {
     is_finishing: Arc<AtomicBool>,
-    thread: JoinHandle<()>,
+    thread: JoinHandle<Counting>,
+    _python: Option<PythonLineBuffering>,
 }
 
 impl WatchedStreams {
@@ -55,13 +59,16 @@ impl WatchedStreams {
         }
         let file = nix::sys::stat::fstat(&output)?;
         let buffered_output = (!output.is_terminal()).then_some((file.st_dev, file.st_ino));
-        Ok((Self { sources, buffered_output }, OutputStreams([output, errors])))
+        // Without a folder for it, Python's lines count when its buffer is written.
+        let python = buffered_output.and_then(|output| PythonLineBuffering::prepare(output).ok());
+        Ok((Self { sources, buffered_output, python }, OutputStreams([output, errors])))
     }
 
     /// The variables that the program must get.
     pub fn environment(&self) -> impl Iterator<Item = (String, String)> {
-        let is_needed = |name: &&str| self.buffered_output.is_some() && std::env::var_os(name).is_none();
-        UNBUFFERING_VARIABLES.into_iter().filter(is_needed).map(|name| (name.into(), "1".into()))
+        let is_needed = self.buffered_output.is_some() && std::env::var_os(FORTRAN_LINES).is_none();
+        let fortran = is_needed.then(|| (FORTRAN_LINES.into(), "1".into()));
+        fortran.into_iter().chain(self.python.as_ref().and_then(PythonLineBuffering::variable))
     }
 
     pub fn count(
@@ -83,17 +90,19 @@ impl WatchedStreams {
             while !finishing.load(Ordering::SeqCst) {
                 counting.advance();
             }
-            counting.finish();
+            counting
         })?;
-        Ok(ProgressCounter { is_finishing, thread })
+        Ok(ProgressCounter { is_finishing, thread, _python: self.python })
     }
 }
 
 impl ProgressCounter {
     /// Waits until the remaining output has been passed on, and records the last mark.
-    pub fn finish(self) {
+    pub fn finish(self, patience: Patience) {
         self.is_finishing.store(true, Ordering::SeqCst);
-        let _ = self.thread.join();
+        if let Ok(counting) = self.thread.join() {
+            counting.finish(patience);
+        }
     }
 }
 
@@ -125,9 +134,9 @@ impl Counting {
         }
     }
 
-    fn finish(mut self) {
+    fn finish(mut self, patience: Patience) {
         for (source, mut matcher) in self.sources {
-            source.read_to_end(|bytes| self.written += matcher.count(bytes));
+            source.read_to_end(patience, |bytes| self.written += matcher.count(bytes));
         }
         self.marks.note(self.written);
         self.marks.finish();

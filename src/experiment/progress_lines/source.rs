@@ -1,6 +1,6 @@
 //! Where dbgprof reads a copy of one of the program's streams.
 
-use crate::experiment::streams::{CopierProcess, CopierTask, StreamKind, UserStream};
+use crate::experiment::streams::{CopierProcess, CopierTask, Patience, StreamKind, UserStream, wait_until_readable};
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, ppoll};
 use std::fs::File;
@@ -70,8 +70,15 @@ impl OutputSource {
         let _ = ppoll(&mut copiers.collect::<Vec<_>>(), Some(timeout.into()), None);
     }
 
+    fn await_bytes(&self, patience: Patience) -> bool {
+        match &self.origin {
+            Origin::Copier(shown) => wait_until_readable(shown, patience).is_ok(),
+            Origin::GrowingFile(_) | Origin::Ended => true,
+        }
+    }
+
     /// Reads what has been written so far. A daemon that the program has left behind may write on for ever.
-    pub fn read_to_end(mut self, mut take: impl FnMut(&[u8])) {
+    pub fn read_to_end(mut self, patience: Patience, mut take: impl FnMut(&[u8])) {
         let mut left = u64::MAX;
         match &mut self.origin {
             Origin::GrowingFile(file) => {
@@ -79,10 +86,11 @@ impl OutputSource {
                 left = length.saturating_sub(file.stream_position().unwrap_or(length));
             }
             // The copier passes on what is waiting, and then closes its side too.
-            Origin::Copier(shown) => _ = shown.set_nonblocking(false).and_then(|()| shown.shutdown(Shutdown::Write)),
+            Origin::Copier(shown) => _ = shown.shutdown(Shutdown::Write),
             Origin::Ended => {}
         }
         while left > 0
+            && self.await_bytes(patience)
             && let bytes @ [_, ..] = self.read_available()
         {
             left = left.saturating_sub(bytes.len() as u64);

@@ -22,6 +22,7 @@ pub const COPIER_COMMAND: &str = "copy-output";
 /// The copier sends this once it has opened its file. No error message begins with it.
 pub const READY: [u8; 1] = [0];
 
+const MOST_KEPT_BYTES: u64 = 256 << 20;
 const CHUNK_BYTES: usize = 64 << 10;
 /// A pipe or a socket holds less than this. After the run, more can come only from a daemon that the program left behind.
 const MOST_BYTES_AFTER_THE_RUN: u64 = 16 << 20;
@@ -163,7 +164,7 @@ impl Copier {
 }
 
 /// A pipe can carry more than any disk holds. The file takes at most half the free space, so that the program's own files
-/// and the recording still have room.
+/// and the recording still have room. A program such as `yes` ends only once its reader does, so there is a fixed limit too.
 struct LimitedFile {
     file: File,
     length: u64,
@@ -174,13 +175,17 @@ impl LimitedFile {
     fn open(path: &Path) -> io::Result<Self> {
         let file = File::options().read(true).write(true).open(path)?;
         let disk = fstatvfs(&file)?;
-        Ok(Self { file, length: 0, limit: disk.blocks_available().saturating_mul(disk.fragment_size()) / 2 })
+        Ok(Self {
+            file,
+            length: 0,
+            limit: (disk.blocks_available().saturating_mul(disk.fragment_size()) / 2).min(MOST_KEPT_BYTES),
+        })
     }
 
     fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
         let length = self.length + bytes.len() as u64;
         if length > self.limit {
-            return Err(io::Error::other("it would take over half of the disk's free space"));
+            return Err(io::Error::other("it would take over 256 MiB, or half of the disk's free space"));
         }
         self.file.write_all(bytes)?;
         self.length = length;

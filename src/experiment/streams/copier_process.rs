@@ -1,6 +1,7 @@
 //! Starts the copier, and asks it for its report.
 
 use super::copier::{COPIER_COMMAND, CopierReport, CopierTask, READY};
+use super::patience::{Patience, wait_until_readable};
 use super::user_stream::UserStream;
 use crate::sample::spawn_own_helper;
 use std::io::{self, Read};
@@ -42,9 +43,10 @@ impl CopierProcess {
     }
 
     /// Waits until all that the program has written so far has been copied.
-    pub fn report(self) -> io::Result<CopierReport> {
+    pub fn report(self, patience: Patience) -> io::Result<CopierReport> {
         // A copier whose input has ended has sent its report unasked, and may be gone.
         let _ = self.control.shutdown(Shutdown::Write);
+        wait_until_readable(&self.control, patience)?;
         Ok(serde_json::from_reader(&self.control)?)
     }
 }

@@ -70,11 +70,7 @@ impl UserStream {
             StreamKind::Socket => UnixStream::pair().map(|(reader, writer)| (reader.into(), writer.into())),
             StreamKind::Terminal => terminal_like(&self.file),
             StreamKind::File | StreamKind::Pipe | StreamKind::Device => {
-                let (reader, writer) = io::pipe()?;
-                // An unbuffered Python loses the rest of a line if a signal ends its wait for room. With a pipe that is as
-                // large as Linux allows, it hardly ever waits.
-                let _ = fcntl(&writer, FcntlArg::F_SETPIPE_SZ(1 << 20));
-                Ok((reader.into(), writer.into()))
+                io::pipe().map(|(reader, writer)| (reader.into(), writer.into()))
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use crate::experiment::streams::{StreamKind, StreamName, UserStream};
 use crate::platform::{create_beside, folder_of, is_file_at};
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
@@ -30,9 +30,26 @@ impl KeptFile {
         create_beside(path, suffix).map(|(file, path)| Self { file, path, name })
     }
 
-    /// The program shares the position of `file`, so the file is opened again.
+    fn own_path(&self) -> String {
+        format!("/proc/self/fd/{}", self.file.as_raw_fd())
+    }
+
     pub fn reader(&self) -> io::Result<File> {
-        File::open(format!("/proc/self/fd/{}", self.file.as_raw_fd()))
+        File::open(self.own_path())
+    }
+
+    /// Opens the file for the program. The lock lasts until the last process has closed this descriptor and its copies.
+    pub fn writer(&self) -> io::Result<File> {
+        let writer = File::options().write(true).open(self.own_path())?;
+        // A file system without locks shows no late writer.
+        let _ = writer.try_lock_shared();
+        Ok(writer)
+    }
+
+    /// Whether a process of the warm-up may still write to the file.
+    pub fn has_writer(&self) -> bool {
+        let would_block = |reader: File| matches!(reader.try_lock(), Err(TryLockError::WouldBlock));
+        self.reader().is_ok_and(would_block)
     }
 
     pub fn remove(&self) {

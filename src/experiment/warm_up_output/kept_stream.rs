@@ -3,7 +3,7 @@
 use super::kept_file::KeptFile;
 use crate::console::tell;
 use crate::experiment::streams::{
-    CopierProcess, CopierReport, CopierTask, OutputFingerprint, StreamDiversion, StreamKind, UserStream,
+    CopierProcess, CopierReport, CopierTask, OutputFingerprint, Patience, StreamDiversion, StreamKind, UserStream,
 };
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom};
@@ -29,7 +29,7 @@ impl KeptStream {
     pub fn divert(stream: UserStream, beside: &Path) -> io::Result<Self> {
         let kept = KeptFile::create(&stream, beside)?;
         let opened = if stream.kind == StreamKind::File {
-            kept.file.try_clone().map(|file| (None, file.into()))
+            kept.writer().map(|file| (None, file.into()))
         } else {
             CopierProcess::start(&stream, CopierTask::Keep(&kept.path)).map(|(copier, input)| (Some(copier), input))
         };
@@ -42,17 +42,17 @@ impl KeptStream {
         self.substitute.take().map(|substitute| self.stream.divert_to(substitute.as_fd())).transpose()
     }
 
-    /// Returns whether the file holds anything.
-    pub fn end_warm_up(&mut self) -> bool {
+    /// Returns whether the file holds anything, or may yet.
+    pub fn end_warm_up(&mut self, patience: Patience) -> bool {
         if let Some(RunOutputSource::Copier(copier)) = self.current_output.take()
-            && let Ok(CopierReport { why_not_kept: Some(reason), .. }) = copier.report()
+            && let Ok(CopierReport { why_not_kept: Some(reason), .. }) = copier.report(patience)
         {
             tell(&format!(
                 "the warm-up's {} could not be kept in a file, so it was passed on: {reason}",
                 self.stream.name
             ));
         }
-        let is_empty = self.kept.file.metadata().is_ok_and(|file| file.len() == 0);
+        let is_empty = !self.kept.has_writer() && self.kept.file.metadata().is_ok_and(|file| file.len() == 0);
         if is_empty {
             self.kept.remove();
         }
@@ -69,8 +69,13 @@ impl KeptStream {
         }
     }
 
-    pub fn end_comparison(mut self) {
-        match self.is_same_as_next_run() {
+    pub fn end_comparison(mut self, patience: Patience) {
+        let has_writer = self.kept.has_writer();
+        if !has_writer && self.kept.file.metadata().is_ok_and(|file| file.len() == 0) {
+            return self.kept.remove();
+        }
+        match self.is_same_as_next_run(patience) {
+            Ok(true) if has_writer => self.keep("may not be complete, since a process of the warm-up is still running"),
             Ok(true) => self.kept.remove(),
             Ok(false) => self.keep("differs from the next run's"),
             Err(_) => self.keep("could not be compared with the next run's"),
@@ -78,14 +83,14 @@ impl KeptStream {
     }
 
     pub fn end_without_comparison(mut self) {
-        if self.end_warm_up() {
+        if self.end_warm_up(&|| false) {
             self.keep("has no later run to be compared with");
         }
     }
 
-    fn is_same_as_next_run(&mut self) -> io::Result<bool> {
+    fn is_same_as_next_run(&mut self, patience: Patience) -> io::Result<bool> {
         let next = match self.current_output.take().ok_or(io::ErrorKind::NotFound)? {
-            RunOutputSource::Copier(copier) => copier.report()?.output,
+            RunOutputSource::Copier(copier) => copier.report(patience)?.output,
             RunOutputSource::EndOfFile(offset) => {
                 let mut file = File::open(self.stream.path())?;
                 file.seek(SeekFrom::Start(offset))?;

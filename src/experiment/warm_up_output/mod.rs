@@ -6,7 +6,7 @@
 mod kept_file;
 mod kept_stream;
 
-use super::streams::{StreamKind, UserStream};
+use super::streams::{Patience, StreamKind, UserStream};
 use crate::console::tell;
 use crate::recording::RunSetup;
 use anyhow::{Context, Result};
@@ -39,11 +39,11 @@ impl WarmUpOutput {
         start()
     }
 
-    pub fn end_run(&mut self, run: &RunSetup) {
+    pub fn end_run(&mut self, run: &RunSetup, patience: Patience) {
         if run.is_warm_up {
-            self.streams.retain_mut(KeptStream::end_warm_up);
+            self.streams.retain_mut(|stream| stream.end_warm_up(patience));
         } else {
-            self.streams.drain(..).for_each(KeptStream::end_comparison);
+            self.streams.drain(..).for_each(|stream| stream.end_comparison(patience));
         }
     }
 

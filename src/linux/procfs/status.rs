@@ -16,6 +16,8 @@ pub struct ProcStatus {
     pub voluntary_switches: u64,
     pub involuntary_switches: u64,
     pub has_shadow_stack: bool,
+    /// Before Linux 5.9, and in strict mode, this is at most one.
+    pub seccomp_filters: u32,
 }
 
 impl ProcStatus {
@@ -30,6 +32,8 @@ impl ProcStatus {
             "voluntary_ctxt_switches",
             "nonvoluntary_ctxt_switches",
             "x86_Thread_features",
+            "Seccomp",
+            "Seccomp_filters",
         ];
         let mut values = keys.map(|_| "");
         for line in text.split(|&byte| byte == b'\n').filter_map(|line| std::str::from_utf8(line).ok()) {
@@ -49,6 +53,8 @@ impl ProcStatus {
             voluntary_switches,
             involuntary_switches,
             features,
+            seccomp_mode,
+            seccomp_filters,
         ] = values;
         let mask = |digits| u64::from_str_radix(digits, 16).ok().map(SignalMask);
         Some(Self {
@@ -61,6 +67,7 @@ impl ProcStatus {
             voluntary_switches: voluntary_switches.parse().ok()?,
             involuntary_switches: involuntary_switches.parse().ok()?,
             has_shadow_stack: features.contains("shstk"),
+            seccomp_filters: seccomp_filters.parse().unwrap_or(0).max(matches!(seccomp_mode, "1" | "2").into()),
         })
     }
 }

@@ -6,6 +6,7 @@
 #include "unfinished_call.h"
 #include <errno.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 static __attribute__((noinline)) long socket_option(const struct unfinished_call *call, long option, long value[2]) {
     socklen_t size = 2 * sizeof(long);
@@ -21,9 +22,17 @@ static __attribute__((noinline)) bool read_timeout(const struct unfinished_call 
     return timeout[0] | timeout[1];
 }
 
+/* The original call would have kept its file, even if another thread closed or replaced the descriptor. A copy of the
+ * descriptor cannot do that here, since a fork or a handler's `longjmp` would leave it open. */
+static __attribute__((noinline)) long file_identity(const struct unfinished_call *call) {
+    struct stat status;
+    return SYSTEM_CALL(SYS_fstat, call->ready.fd, &status) ? 0 : status.st_ino ^ status.st_dev << 32;
+}
+
 EXPORTED long finish_transfer(struct unfinished_call *call) {
     __typeof__(call->transfer) *transfer = &call->transfer;
     const bool is_socket = call->timeout_option;
+    const long file = file_identity(call);
     bool has_timeout = false, renews_timeout = false;
     long timeout[2];
     if (is_socket) {
@@ -45,7 +54,7 @@ EXPORTED long finish_transfer(struct unfinished_call *call) {
 
         long no_time[2] = {0, 0};
         const long ready = SYSTEM_CALL(SYS_ppoll, &call->ready, 1, !waits ? no_time : has_timeout ? timeout : NULL, NULL);
-        if (ready < waits || (call->ready.revents & transfer->ending_events)) break;
+        if (ready < waits || (call->ready.revents & transfer->ending_events) || file_identity(call) != file) break;
 
         const struct call_outcome outcome = make_call(call->next);
         if (is_socket && (waits = outcome.result == -EAGAIN)) continue;

@@ -5,7 +5,9 @@ use super::unfinished_call::UnfinishedCall;
 use crate::arch::registers::{UserRegisters, WORD};
 use crate::linux::embedded_code::{EmbeddedCode, embedded_code};
 use crate::linux::memory::{self, ProcessMemory};
-use crate::linux::{Address, Pid, Tid, procfs};
+use crate::linux::procfs::{self, ProcStatus, ThreadProcFiles};
+use crate::linux::{Address, Pid, Tid};
+use crate::platform::is_same_file;
 use std::io;
 use std::sync::LazyLock;
 
@@ -130,6 +132,15 @@ impl Finisher {
         memory.write(at, &call.to_bytes(at, self.address_of(call.routine()), registers.state_to_go_back_to(0)))?;
         Ok(at)
     }
+}
+
+/// Whether the thread has a seccomp filter that may not allow the finisher's calls. Only root can read a filter. One that
+/// dbgprof has too, and that of a container, are made for any program.
+pub fn has_own_filter(tid: Tid, status: &ProcStatus) -> bool {
+    static INHERITED: LazyLock<u32> = LazyLock::new(|| {
+        ThreadProcFiles::new(Pid::own(), Pid::own().main_thread()).status().map_or(0, |own| own.seccomp_filters)
+    });
+    status.seccomp_filters > *INHERITED && is_same_file(format!("/proc/{tid}/ns/pid"), "/proc/self/ns/pid")
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ mod timed_wait;
 mod transfer;
 mod unfinished_call;
 
-pub use finisher::{Finisher, FinisherError};
+pub use finisher::{Finisher, FinisherError, has_own_filter};
 pub use lost_privileges::{gains_privileges, regain_privileges};
 pub use timed_wait::time_asleep;
 pub use transfer::may_end_by_socket_timeout;

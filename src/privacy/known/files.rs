@@ -22,15 +22,16 @@ static PUBLIC_ANYWHERE: LazyLock<Regex> = LazyLock::new(|| {
         PUBLISHED_PATTERN,
         r"stdc\+\+|c\+\+|gcc_s|gomp|pthread|debuginfod|jemalloc|tcmalloc(?:_minimal)?|mimalloc|python(?:[0-9.]+[dt]?)?",
         "torch(?:_(?:cpu|cuda|cuda_linalg|global_deps|nvshmem|python))?|c10(?:_cuda)?",
-        "mpi(?:_(?:cray|cxx|gnu|intel|mpifh|nvidia|usempif08)[_0-9]*)?|mpich|mpifort|open-pal|open-rte|pmix",
     ];
     let names = [
         &format!(r"lib(?:{})(?:-[0-9.]+|-[0-9a-f]{{8}})?\.so(?:\.[0-9]+)*", libraries.join("|")),
+        // A project's own stand-in for MPI has no version.
+        r"lib(?:mpi(?:_(?:cray|cxx|gnu|intel|mpifh|nvidia|usempif08)[_0-9]*)?|mpich|mpifort|open-pal|open-rte|pmix)\.so(?:\.[0-9]+)+",
         // These short names are glibc's only with its versions.
         r"lib[cm]\.so\.6|libdl\.so\.2|(?:lib(?:c|m|dl)|ld)-2\.[0-9]+\.so|ld-linux-x86-64\.so\.2|\[vdso\]",
         r"(?:x86_64-(?:conda-)?linux-gnu-)?gdb(?:server|-multiarch|-[0-9.]+)?",
         r"cuda-gdb(?:server|-minimal|-python[0-9.]*(?:-tui)?)?|NvDebugAgent|cudbgprocess",
-        r"compute-sanitizer|TreeLauncherSubreaper|python(?:[0-9.]+[dt]?)?|dbgprof",
+        r"compute-sanitizer|TreeLauncherSubreaper|python[23]\.[0-9]+[dt]?|dbgprof",
     ];
     pattern(&format!("^(?:{})$", names.join("|")))
 });
@@ -64,6 +65,7 @@ pub fn is_common_folder(folder: &str) -> bool {
 pub fn is_public_binary(path: &str) -> bool {
     let name = file_name(path);
     PUBLIC_ANYWHERE.is_match(name)
+        || ["/bin/python", "/bin/python3"].iter().any(|end| path.ends_with(end))
         || (is_name_of_system_file(name) && is_library_path(path))
         || public_python_path(path).is_some()
 }
@@ -109,6 +111,8 @@ mod tests {
         let public = [
             "/srv/sdk/libcudadebugger.so.580.178.04",
             "/lib64/libm-2.28.so",
+            "/srv/sdk/libmpi.so.40.30.4",
+            "/srv/env/bin/python",
             "/usr/lib/x86_64-linux-gnu/libz.so.1.3",
             "/usr/bin/timeout",
             "/srv/sdk/bin/cuda-gdb-python3.12-tui",
@@ -123,6 +127,8 @@ mod tests {
             "/srv/build/libtorch_kestrel.so",
             "/srv/build/libmpi_kestrel.so",
             "/srv/build/libcuda.so.kestrel",
+            "/srv/build/libmpi.so",
+            "/srv/build/python",
             "/srv/build/librt.so",
             "/srv/build/sort",
             "/srv/build/kestrel-gdb-test",

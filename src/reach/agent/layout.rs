@@ -12,6 +12,7 @@ pub enum Event {
     LibrariesChange,
     VariableIsRead,
     TerminalIsTested,
+    WriteIsCalled,
     ModuleIsUnloaded,
     KernelIsLaunched,
     CallIsOverLimit,
@@ -29,6 +30,7 @@ pub enum Question {
     LineWritten,
     Crashed,
     DeviceException,
+    MayFilterKill,
 }
 
 impl Question {
@@ -44,6 +46,7 @@ impl Question {
             LineWritten,
             Crashed,
             DeviceException,
+            MayFilterKill,
         ];
         all.get(number as usize).copied()
     }

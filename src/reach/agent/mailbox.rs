@@ -30,7 +30,7 @@ pub struct Request {
     pub question: Question,
     pub thread: Tid,
     pub saved_registers: Address,
-    /// The thread's own. It has blocked all signals to wait.
+    /// The thread's own. It has blocked more signals to wait.
     pub signal_mask: SignalMask,
     pub values: [u64; 3],
 }
@@ -43,7 +43,10 @@ pub struct TargetCount {
 }
 
 impl Mailbox {
-    pub const SIZE: usize = size_of::<SharedLayout>();
+    /// The memory counts against the program's limits, such as `ulimit -f`.
+    pub(super) fn size(has_line_filter: bool) -> usize {
+        if has_line_filter { size_of::<SharedLayout>() } else { offset_of!(SharedLayout, filter_accepts) }
+    }
 
     /// The first process counts up to `hit`, if there is one.
     pub(super) fn new(memory: SharedMemory, address: Address, hit: Option<NonZeroU64>) -> Self {

@@ -11,9 +11,9 @@ use crate::linux::whole_calls::Finisher;
 use crate::linux::{Address, Pid};
 use crate::platform::is_same_file;
 use crate::reach::remote_call::{ProcessAccess, SystemCall};
+use crate::reach::settings::ReachSettings;
 use anyhow::Result;
 use std::io;
-use std::num::NonZeroU64;
 use std::sync::LazyLock;
 
 static AGENT: LazyLock<EmbeddedCode> = embedded_code!("agent.so");
@@ -27,7 +27,7 @@ pub struct PlacedAgent {
 
 impl PlacedAgent {
     /// The process must have just called `execve`. It runs the agent before its own first instruction.
-    pub fn install(process: &mut ProcessAccess, hit: Option<NonZeroU64>) -> Result<(Self, Mailbox)> {
+    pub fn install(process: &mut ProcessAccess, settings: &ReachSettings) -> Result<(Self, Mailbox)> {
         let variables = AGENT.variables();
         let first_writable = variables.start / ProcessAccess::PAGE * ProcessAccess::PAGE;
         let start = process.call(SystemCall::MapCode { near: Address(0), size: variables.end })?;
@@ -42,11 +42,11 @@ impl PlacedAgent {
         // The file is made in the process, which may be in a container or belong to another user by now.
         let name = start.offset(AGENT.symbol("name_of_shared").start as i64);
         let descriptor = process.call(SystemCall::CreateFileInMemory { name })?.0 as i32;
+        let size = Mailbox::size(settings.after_output.is_some());
         let mut share = || -> Result<_> {
-            let memory =
-                SharedMemory::open(format!("/proc/{}/fd/{descriptor}", process.thread).as_ref(), Mailbox::SIZE)?;
+            let memory = SharedMemory::open(format!("/proc/{}/fd/{descriptor}", process.thread).as_ref(), size)?;
             process.call(SystemCall::LockFile(descriptor))?;
-            Ok((memory, process.call(SystemCall::MapFile { descriptor, size: Mailbox::SIZE as u64 })?))
+            Ok((memory, process.call(SystemCall::MapFile { descriptor, size: size as u64 })?))
         };
         let shared = share();
         process.call(SystemCall::Close(descriptor))?;
@@ -60,7 +60,7 @@ impl PlacedAgent {
         }
         let tracee = process.stopped()?;
         tracee.set_registers(&tracee.registers()?.starting_with_agent(agent.address_of("start_agent")))?;
-        Ok((agent, Mailbox::new(memory, mailbox, hit)))
+        Ok((agent, Mailbox::new(memory, mailbox, settings.target.as_ref().map(|target| target.hit))))
     }
 
     fn address_of(self, symbol: &str) -> Address {
@@ -114,8 +114,8 @@ mod tests {
     fn the_agent_stands_alone_and_has_the_layout_that_dbgprof_assumes() {
         let size_of = |symbol| AGENT.symbol(symbol).count();
         assert!(AGENT.stands_alone());
-        assert_eq!(size_of("process"), (ProcessField::PythonThreadState as usize + 1) * WORD as usize);
-        assert_eq!(size_of("size_of_shared"), Mailbox::SIZE % ProcessAccess::PAGE as usize);
+        assert_eq!(size_of("process"), (ProcessField::PythonThreadState as usize + 2) * WORD as usize);
+        assert_eq!(size_of("size_of_shared"), Mailbox::size(true) % ProcessAccess::PAGE as usize);
         let last_constant = AGENT.contents().map(|(address, bytes)| address + bytes.len() as u64).max().unwrap();
         assert!(last_constant <= AGENT.variables().start / ProcessAccess::PAGE * ProcessAccess::PAGE);
     }

@@ -6,7 +6,7 @@ use super::seize::capture_by_seize;
 use super::stop_result::ThreadStopResult;
 use super::thread::{SampledThread, ThreadStopRate};
 use crate::linux::ptrace::SeizeError;
-use crate::linux::whole_calls::FinisherError;
+use crate::linux::whole_calls::{FinisherError, has_own_filter};
 use crate::recording::{Record, RunningStackAttempt, SamplingObstacle, StopHazard};
 use crate::sample::output::SamplerSharedState;
 use crossbeam_channel::{Receiver, Sender};
@@ -97,6 +97,20 @@ impl StopWorkerPool {
     }
 }
 
+fn hazard_of_stopping(thread: &SampledThread, method: &ThreadStopMethod) -> Option<StopHazard> {
+    let (pid, modules) = (thread.address_space.pid, thread.address_space.regions(thread.tid));
+    Some(match method {
+        _ if thread.whole_calls.has_lost_a_call() => StopHazard::UnfinishableCall,
+        // LeakSanitizer does not work under a debugger anyway.
+        ThreadStopMethod::Seize if modules.has_leak_checker() => StopHazard::LeakChecker,
+        _ if thread.tid != pid.main_thread() && modules.cancels_threads() => StopHazard::Cancellation,
+        _ if thread.files.status().is_some_and(|status| has_own_filter(thread.tid, &status)) => {
+            StopHazard::SeccompFilter
+        }
+        _ => return None,
+    })
+}
+
 impl StopWorkerSharedState {
     fn serve(&self) {
         for request in &self.requests {
@@ -116,13 +130,11 @@ impl StopWorkerSharedState {
 
     /// Whether a stop would leave the program as it is. If it would not, the thread is left alone for a while.
     fn is_harmless(&self, thread: &SampledThread, method: &ThreadStopMethod) -> Result<bool, SeizeError> {
-        let process = &thread.address_space;
-        // LeakSanitizer does not work under a debugger anyway.
-        let is_seize = matches!(method, ThreadStopMethod::Seize);
-        let hazard = match process.prepare_for_stops(thread.tid) {
-            Ok(()) if thread.whole_calls.has_lost_a_call() => Some(StopHazard::UnfinishableCall),
-            Ok(()) if is_seize && process.regions(thread.tid).has_leak_checker() => Some(StopHazard::LeakChecker),
-            Ok(()) => return Ok(true),
+        let hazard = match thread.address_space.prepare_for_stops(thread.tid) {
+            Ok(()) => match hazard_of_stopping(thread, method) {
+                None => return Ok(true),
+                hazard => hazard,
+            },
             Err(FinisherError::Gone) => return Ok(false),
             Err(FinisherError::Denied) => return Err(SeizeError::Refused(Errno::EPERM)),
             Err(FinisherError::NoRoom) => Some(StopHazard::NoFinisher),

@@ -47,6 +47,10 @@ static inline long argument(const struct saved_registers *saved, int index) {
 
 static inline long call_number(const struct saved_registers *saved) { return saved->rax; }
 
+static inline void set_call_number(struct saved_registers *saved, long number) { saved->rax = number; }
+
+static inline long result_of_call(const struct saved_registers *saved) { return saved->rax; }
+
 static inline void set_result(struct saved_registers *saved, long result) { saved->rax = result; }
 
 /* Whether the system call starts a process that has its own memory, whatever its arguments are. */

@@ -3,10 +3,12 @@
 //! It touches neither the stack nor the flags, so it works at any instruction and after a stack overflow.
 
 use crate::arch::Address;
+use crate::arch::SignalNumber;
 use crate::arch::registers::UserRegisters;
-use crate::arch::{SignalMask, SignalNumber};
 use crate::debugger::gdb_hand_over::ParkedRegisterLayout;
 use iced_x86::code_asm::*;
+use std::mem::offset_of;
+use std::time::Duration;
 
 /// The registers that the code changes and restores, by gdb's names.
 const RESTORED_REGISTERS: [&str; 9] = ["rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11"];
@@ -14,6 +16,8 @@ const RESTORED_REGISTERS: [&str; 9] = ["rax", "rcx", "rdx", "rsi", "rdi", "r8", 
 const LOAD: (u64, u64) = (10, 2);
 /// `jmp *0(%rip)`, which the target's address follows.
 const JUMP_THROUGH_NEXT_WORD: [u8; 6] = [0xff, 0x25, 0, 0, 0, 0];
+
+const NOP: u8 = 0x90;
 
 /// Loads the registers of [`RESTORED_REGISTERS`], and jumps to the program counter.
 fn restore(code: &mut CodeAssembler, UserRegisters(r): &UserRegisters) -> Result<(), IcedError> {
@@ -58,9 +62,8 @@ pub struct ParkingAddresses {
     pub naps_left: Address,
     /// The thread sets these 32 bits to zero as it leaves.
     pub is_parked: Address,
-    /// A `timespec` with the length of a nap.
-    pub nap: Address,
-    pub no_signals: Address,
+    /// A `timespec` of the thread's own, which starts as zero. It holds what a signal handler has left of a nap.
+    pub rest_of_nap: Address,
 }
 
 /// What a thread does in a slot besides waiting.
@@ -76,6 +79,7 @@ pub enum ParkingExtra {
 pub struct ParkingSlot;
 
 impl ParkingSlot {
+    const NAP: Duration = Duration::from_millis(10);
     const RESTORES_AT: u64 = 144;
     pub const LAYOUT: ParkedRegisterLayout = ParkedRegisterLayout {
         registers: &RESTORED_REGISTERS,
@@ -95,7 +99,7 @@ impl ParkingSlot {
         extra: Option<ParkingExtra>,
     ) -> Result<Vec<u8>, IcedError> {
         let mut code = CodeAssembler::new(64)?;
-        let (mut again, mut leave) = (code.create_label(), code.create_label());
+        let [mut again, mut after_whole_nap, mut leave] = [(); 3].map(|()| code.create_label());
         if let Some(ParkingExtra::LeavesOnError) = extra {
             code.test(eax, eax)?;
             code.jnz(at.0 + Self::LAYOUT.program_counter - JUMP_THROUGH_NEXT_WORD.len() as u64)?;
@@ -106,15 +110,21 @@ impl ParkingSlot {
             code.mov(ecx, dword_ptr(rax))?;
             code.jrcxz(leave)?;
         }
+        // Unlike `nanosleep`, this keeps what the kernel has saved to go on with a wait that the parking interrupted.
+        code.mov(eax, libc::SYS_ppoll as u32)?;
+        code.mov(esi, 0)?;
+        code.mov(rdx, words.rest_of_nap.0)?;
+        code.mov(r10, rsi)?;
+        code.syscall()?;
+        code.mov(ecx, eax)?;
+        code.jrcxz(after_whole_nap)?;
+        code.jmp(again)?;
+        code.set_label(&mut after_whole_nap)?;
+        code.mov(dword_ptr(rdx + offset_of!(libc::timespec, tv_nsec)), Self::NAP.subsec_nanos())?;
+        code.mov(rax, words.naps_left.0)?;
+        code.mov(ecx, dword_ptr(rax))?;
         code.lea(ecx, rcx - 1)?;
         code.mov(dword_ptr(rax), ecx)?;
-        // Unlike `nanosleep`, this keeps what the kernel has saved to go on with a wait that the parking interrupted.
-        code.mov(eax, libc::SYS_rt_sigtimedwait as u32)?;
-        code.mov(rdi, words.no_signals.0)?;
-        code.mov(esi, 0)?;
-        code.mov(rdx, words.nap.0)?;
-        code.mov(r10d, size_of::<SignalMask>() as u32)?;
-        code.syscall()?;
         code.jmp(again)?;
         code.set_label(&mut leave)?;
         code.mov(rax, words.is_parked.0)?;
@@ -129,7 +139,8 @@ impl ParkingSlot {
         }
         code.jmp(at.0 + Self::RESTORES_AT)?;
         let mut bytes = code.assemble(at.0)?;
-        bytes.resize(Self::RESTORES_AT as usize, 0);
+        // The kernel steps back over two bytes if the debugger has moved the thread out of its nap.
+        bytes.resize(Self::RESTORES_AT as usize, NOP);
         code.reset();
         restore(&mut code, afterwards)?;
         bytes.extend(code.assemble(at.0 + Self::RESTORES_AT)?);
@@ -146,13 +157,13 @@ mod tests {
         let mut registers = UserRegisters::from_bytes([0; UserRegisters::SIZE]);
         (registers.0.rax, registers.0.r11, registers.0.rip) = (1, 2, 3);
         let far = Address(0x7f00_0000_0000);
-        let words = ParkingAddresses { stays: far, is_parked: far, naps_left: far, nap: far, no_signals: far };
+        let words = ParkingAddresses { stays: far, is_parked: far, naps_left: far, rest_of_nap: far };
         let code = ParkingSlot::code(far, words, &registers, Some(ParkingExtra::Signal(SignalNumber::ABORT))).unwrap();
         let word = |offset: u64| u64::from_le_bytes(*code[offset as usize..].first_chunk().unwrap());
         let ParkedRegisterLayout { first_value, value_stride, program_counter, slot_size, restores_at, .. } =
             ParkingSlot::LAYOUT;
         assert_eq!([first_value, first_value + 8 * value_stride, program_counter].map(word), [1, 2, 3]);
-        assert!(code.len() as u64 <= slot_size && code[restores_at as usize - 1] == 0);
+        assert!(code.len() as u64 <= slot_size && code[..restores_at as usize].ends_with(&[NOP; 2]));
         let call = SystemCallCode::new(far, libc::SYS_mmap, [0; 6], &registers).unwrap();
         assert!(call.bytes.len() as u64 <= SystemCallCode::SIZE);
     }

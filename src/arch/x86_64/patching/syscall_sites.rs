@@ -22,6 +22,8 @@ pub struct SyscallSite {
     pub number: Option<Syscall>,
     /// Nothing but this number can be in the register.
     pub is_number_certain: bool,
+    /// musl, and glibc from 2.41 on, make every call that `pthread_cancel` can end at one place.
+    pub is_shared_cancellation_point: bool,
 }
 
 impl SyscallSite {
@@ -48,9 +50,22 @@ pub fn syscall_sites(code: &[u8], address: ElfAddress) -> impl Iterator<Item = S
         let instructions: Vec<_> = decoder.into_iter().collect();
         let index = instructions.iter().position(|instruction| instruction.ip() == address.0 + offset as u64)?;
         let start = start_of_patch(&instructions, index)?;
-        let (number, is_number_certain) = number_before(&instructions, index);
+        let source = number_before(&instructions, index);
+        let (number, is_number_certain) = match source {
+            NumberSource::Constant { number, is_certain } => (Syscall::from_number(number), is_certain),
+            NumberSource::Register(_) => (None, false),
+        };
+        // That function's first argument is the thread's flag of cancellation, and its second is the number.
+        let is_shared_cancellation_point = matches!(source, NumberSource::Register(Register::RSI))
+            && instructions.get(index + 1).is_some_and(|next| next.flow_control() == FlowControl::Return);
         let leading_code = code[(start - address.0) as usize..offset].into();
-        Some(SyscallSite { start: ElfAddress(start), leading_code, number, is_number_certain })
+        Some(SyscallSite {
+            start: ElfAddress(start),
+            leading_code,
+            number,
+            is_number_certain,
+            is_shared_cancellation_point,
+        })
     })
 }
 
@@ -86,7 +101,13 @@ fn start_of_patch(instructions: &[Instruction], call: usize) -> Option<u64> {
     Some(start.ip())
 }
 
-fn number_before(instructions: &[Instruction], call: usize) -> (Option<Syscall>, bool) {
+#[derive(Clone, Copy)]
+enum NumberSource {
+    Constant { number: i64, is_certain: bool },
+    Register(Register),
+}
+
+fn number_before(instructions: &[Instruction], call: usize) -> NumberSource {
     let mut register = Register::RAX;
     for instruction in instructions[..call].iter().rev() {
         if matches!(instruction.flow_control(), FlowControl::Return | FlowControl::Interrupt | FlowControl::Exception) {
@@ -105,9 +126,9 @@ fn number_before(instructions: &[Instruction], call: usize) -> (Option<Syscall>,
             _ => break,
         };
         let is_certain = leading_run(instructions, call).any(|leading| leading.ip() == instruction.ip());
-        return (Syscall::from_number(number), is_certain);
+        return NumberSource::Constant { number, is_certain };
     }
-    (None, false)
+    NumberSource::Register(register)
 }
 
 #[cfg(test)]
@@ -129,6 +150,17 @@ mod tests {
         assert_eq!(sites(&hoisted), [(5, Some(20))]);
         // ret; mov rax, rdi; mov r9, [rsp + 8]; syscall
         assert_eq!(sites(&[0xc3, 0x48, 0x89, 0xf8, 0x4c, 0x8b, 0x4c, 0x24, 8, 0x0f, 0x05]), [(4, None)]);
+    }
+
+    #[test]
+    fn the_place_of_all_calls_that_can_be_cancelled_is_told_from_the_function_syscall() {
+        // ret; mov rax, REGISTER; mov r9, [rsp + 24]; syscall; ret
+        let is_shared = |register| {
+            let code = [0xc3, 0x48, 0x89, register, 0x4c, 0x8b, 0x4c, 0x24, 24, 0x0f, 0x05, 0xc3];
+            syscall_sites(&code, ElfAddress(0x1000)).next().unwrap().is_shared_cancellation_point
+        };
+        let (from_rsi, from_rdi) = (0xf0, 0xf8);
+        assert!(is_shared(from_rsi) && !is_shared(from_rdi));
     }
 
     #[test]

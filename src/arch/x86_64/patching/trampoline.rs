@@ -197,6 +197,11 @@ impl SavedRegisters {
 }
 
 impl UserRegisters {
+    /// Returns from the function at whose first instruction the thread stands.
+    pub fn returned_to(&self, caller: Address) -> Self {
+        Self(libc::user_regs_struct { rsp: self.sp().offset(WORD).0, ..self.at(caller).0 })
+    }
+
     /// Sends a program that has not run yet to the agent's `start_agent`.
     pub fn starting_with_agent(&self, start_agent: Address) -> Self {
         Self(libc::user_regs_struct { rcx: self.0.rip, ..self.at(start_agent).0 })

@@ -15,6 +15,7 @@ enum event {
     LIBRARIES_CHANGE,
     VARIABLE_IS_READ,
     TERMINAL_IS_TESTED,
+    WRITE_IS_CALLED, /* The number of the system call that the function makes. */
     MODULE_IS_UNLOADED,
     KERNEL_IS_LAUNCHED, /* The index of the handle among the arguments. */
     CALL_IS_OVER_LIMIT, /* How many came before it. */
@@ -31,6 +32,7 @@ enum question {
     LINE_WRITTEN,
     CRASHED, /* The signal, and whether the processor raised it. */
     DEVICE_EXCEPTION,
+    MAY_FILTER_KILL, /* The `sock_fprog` of a seccomp filter, or null for strict mode. */
 };
 
 enum answer { UNANSWERED, NO, YES };
@@ -38,6 +40,9 @@ enum answer { UNANSWERED, NO, YES };
 enum counter { CALLS, STUB_LAUNCHES, DRIVER_LAUNCHES, COUNTERS };
 
 #define NO_LIMIT UINT64_MAX
+
+#define LAST_SIGNAL 64
+#define BIT(signal) (1UL << ((signal) - 1))
 
 struct request {
     _Atomic int state;
@@ -81,7 +86,7 @@ struct shared {
     long more_padding[3];
     struct counts counts[COUNT_SLOTS];
     struct request requests[REQUEST_SLOTS];
-    /* An automaton that finds the lines which may match. */
+    /* An automaton that finds the lines which may match. The memory ends before it if no line is awaited. */
     unsigned char filter_accepts[FILTER_STATES];
     uint16_t filter[FILTER_STATES][256];
 };
@@ -110,9 +115,15 @@ struct process {
     int (*lock_stream)(void *), (*flush_stream)(void *), (*unlock_stream)(void *);
     int (*python_is_initialized)(void);
     void *(*python_thread_state)(void);
+    /* A seccomp filter could end the process for a system call of the agent's. */
+    bool is_sandboxed;
 };
 
 extern struct process process;
+
+static inline long set_action(int signal, const struct signal_action *action, struct signal_action *before) {
+    return SYSTEM_CALL(SYS_rt_sigaction, signal, action, before, sizeof action->mask);
+}
 
 /* requests.c */
 bool is_armed(void);
@@ -130,9 +141,14 @@ void forget_kernel_handles(void);
 /* crashes.c */
 void start_catching_crashes(void);
 void stop_catching_crashes(void);
-void give_thread_a_signal_stack(void);
-void keep_signal_stack_after_fork(void);
+bool is_catching_crashes(void);
 bool change_signal_action(struct saved_registers *saved);
+void let_handlers_use_signal_stacks(void);
+
+/* signal_stacks.c */
+void give_thread_a_signal_stack(void);
+void give_no_more_signal_stacks(void);
+void keep_signal_stack_after_fork(void);
 bool change_signal_stack(struct saved_registers *saved);
 
 /* streams.c */

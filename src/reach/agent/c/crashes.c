@@ -4,37 +4,24 @@
  * default back and raises the signal again. So the process ends as it would have, unless dbgprof has begun to trace it. */
 #define _GNU_SOURCE
 #include "agent.h"
-#include <errno.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <ucontext.h>
 
-#define BIT(signal) (1UL << ((signal) - 1))
 /* `CRASH_SIGNALS` in trigger.rs is the same list. */
 #define CRASH_SIGNALS (BIT(SIGSEGV) | BIT(SIGBUS) | BIT(SIGFPE) | BIT(SIGILL) | BIT(SIGABRT) | BIT(SIGTRAP) | BIT(SIGSYS))
 #define LAST_CRASH_SIGNAL SIGSYS
-
-/* A handler cannot run on a stack that has overflowed, so each thread gets a signal stack. The program's own handlers run
- * there too if they ask for one, which is why it is large. Only the pages that are used take memory. */
-#define SIGNAL_STACK_SIZE (256 << 10)
-#define GUARD_SIZE 4096
-#define SIGNAL_STACK_LIMIT 4096
-
-static struct signal_stack {
-    _Atomic long thread;
-    char *_Atomic start;
-} signal_stacks[SIGNAL_STACK_LIMIT];
-static _Atomic unsigned signal_stack_count, next_signal_stack;
 
 /* What the program has asked for, while the kernel has one of the agent's handlers instead. */
 static struct signal_action programs_actions[LAST_CRASH_SIGNAL + 1];
 static bool is_catching;
 
+/* SA_ONSTACK means nothing in a program that has no signal stack, and must not send its handlers to the agent's. */
+static _Atomic uint64_t kept_off_signal_stacks;
+static bool has_own_signal_stack;
+
 static bool is_crash_signal(long signal) { return signal > 0 && signal <= LAST_CRASH_SIGNAL && (CRASH_SIGNALS & BIT(signal)); }
 
-static long set_action(int signal, const struct signal_action *action, struct signal_action *before) {
-    return SYSTEM_CALL(SYS_rt_sigaction, signal, action, before, sizeof action->mask);
-}
+bool is_catching_crashes(void) { return is_catching; }
 
 static void on_crash(int signal, siginfo_t *info, ucontext_t *context) {
     if (is_armed() && ask(NULL, CRASHED, signal, info->si_code > 0, 0) == YES) stop_catching_crashes();
@@ -85,73 +72,51 @@ void stop_catching_crashes(void) {
     }
 }
 
+/* Remembers what the program is to be told when it asks for the action. */
+static struct signal_action action_for_kernel(int signal, struct signal_action action) {
+    kept_off_signal_stacks &= ~BIT(signal);
+    if (!is_catching) return action;
+    if (is_crash_signal(signal) && (action.handler == SIG_DFL || (action.handler != SIG_IGN && (action.flags & SA_RESETHAND)))) {
+        programs_actions[signal] = action;
+        programs_actions[signal].mask &= ~(BIT(SIGKILL) | BIT(SIGSTOP));
+        if (action.handler == SIG_DFL) return in_place_of_default();
+        action.handler = before_only_run;
+    }
+    if ((action.flags & SA_ONSTACK) && !has_own_signal_stack && signal != SIGKILL && signal != SIGSTOP) {
+        kept_off_signal_stacks |= BIT(signal);
+        action.flags &= ~SA_ONSTACK;
+    }
+    return action;
+}
+
 bool change_signal_action(struct saved_registers *saved) {
     const int signal = argument(saved, 0);
     const struct signal_action *given = (void *)argument(saved, 1);
     struct signal_action *before = (void *)argument(saved, 2);
-    if (!is_crash_signal(signal) || argument(saved, 3) != sizeof given->mask || (given && !is_readable(given, sizeof *given))) return false;
+    if (!is_catching && !kept_off_signal_stacks) return false;
+    if (signal < 1 || signal > LAST_SIGNAL || argument(saved, 3) != sizeof given->mask) return false;
+    if (given && !is_readable(given, sizeof *given)) return false;
+    const bool was_kept_off = kept_off_signal_stacks & BIT(signal);
+    if (!is_crash_signal(signal) && !was_kept_off && !(given && (given->flags & SA_ONSTACK))) return false;
 
-    struct signal_action wanted, own;
-    bool stands_in = given && is_catching && SYSTEM_CALL(SYS_getpid) == process.id;
-    if (stands_in) {
-        own = wanted = *given;
-        wanted.mask &= ~(BIT(SIGKILL) | BIT(SIGSTOP));
-        if (wanted.handler == SIG_DFL) own = in_place_of_default();
-        else if (wanted.handler != SIG_IGN && (wanted.flags & SA_RESETHAND)) own.handler = before_only_run;
-        else stands_in = false;
-    }
-    const struct signal_action hidden = programs_actions[signal];
-    if (stands_in) programs_actions[signal] = wanted;
-    const long result = set_action(signal, stands_in ? &own : given, before);
+    const struct signal_action hidden = programs_actions[is_crash_signal(signal) ? signal : 0];
+    struct signal_action replacement;
+    const bool is_replaced = given && SYSTEM_CALL(SYS_getpid) == process.id;
+    if (is_replaced) replacement = action_for_kernel(signal, *given);
+    const long result = set_action(signal, is_replaced ? &replacement : given, before);
     if (!result && before && is_agents(before)) *before = hidden;
+    else if (!result && before && was_kept_off) before->flags |= SA_ONSTACK;
     set_result(saved, result);
     return true;
 }
 
-static struct signal_stack *signal_stack_at(const void *start) {
-    for (unsigned index = 0; start && index < signal_stack_count && index < SIGNAL_STACK_LIMIT; index++)
-        if (signal_stacks[index].start == start) return &signal_stacks[index];
-    return NULL;
-}
-
-/* The program is told that it has no signal stack, except while a handler runs on it. `longjmp` asks about that. */
-bool change_signal_stack(struct saved_registers *saved) {
-    stack_t *before = (void *)argument(saved, 1);
-    const long result = make_saved_call(saved);
-    if (!result && before && !(before->ss_flags & SS_ONSTACK) && signal_stack_at(before->ss_sp)) *before = (stack_t){.ss_flags = SS_DISABLE};
-    set_result(saved, result);
-    return true;
-}
-
-/* Nothing tells the agent that a thread ends. So a new thread takes the stack of one that is gone, if it soon finds one. */
-static char *claim_signal_stack(long thread) {
-    enum { TRIES = 4 };
-    const unsigned count = signal_stack_count < SIGNAL_STACK_LIMIT ? signal_stack_count : SIGNAL_STACK_LIMIT;
-    for (unsigned tried = 0; tried < TRIES && tried < count; tried++) {
-        struct signal_stack *stack = &signal_stacks[next_signal_stack++ % count];
-        long owner = stack->thread;
-        const bool is_unused = stack->start && (owner == thread || SYSTEM_CALL(SYS_tgkill, process.id, owner, 0) == -ESRCH);
-        if (is_unused && atomic_compare_exchange_strong(&stack->thread, &owner, thread)) return stack->start;
+void let_handlers_use_signal_stacks(void) {
+    has_own_signal_stack = true;
+    const uint64_t signals = atomic_exchange(&kept_off_signal_stacks, 0);
+    for (int signal = 1; signal <= LAST_SIGNAL; signal++) {
+        struct signal_action action;
+        if (!(signals & BIT(signal)) || set_action(signal, NULL, &action)) continue;
+        action.flags |= SA_ONSTACK;
+        set_action(signal, &action, NULL);
     }
-    const unsigned index = count < SIGNAL_STACK_LIMIT ? signal_stack_count++ : count;
-    if (index >= SIGNAL_STACK_LIMIT) return NULL;
-    const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK;
-    const long mapped = system_call(SYS_mmap, 0, GUARD_SIZE + SIGNAL_STACK_SIZE, PROT_READ | PROT_WRITE, flags, -1, 0);
-    if (mapped < 0) return NULL;
-    SYSTEM_CALL(SYS_mprotect, mapped, GUARD_SIZE, PROT_NONE);
-    signal_stacks[index].thread = thread;
-    return signal_stacks[index].start = (char *)mapped + GUARD_SIZE;
-}
-
-void give_thread_a_signal_stack(void) {
-    if (!is_catching) return;
-    const stack_t stack = {.ss_sp = claim_signal_stack(SYSTEM_CALL(SYS_gettid)), .ss_size = SIGNAL_STACK_SIZE};
-    if (stack.ss_sp) SYSTEM_CALL(SYS_sigaltstack, &stack, NULL);
-}
-
-/* The thread that has forked keeps its signal stack, but has a new id. */
-void keep_signal_stack_after_fork(void) {
-    stack_t current;
-    struct signal_stack *own = SYSTEM_CALL(SYS_sigaltstack, NULL, &current) ? NULL : signal_stack_at(current.ss_sp);
-    if (own) own->thread = process.id;
 }

@@ -3,7 +3,9 @@
 #include "agent.h"
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/seccomp.h>
 #include <sched.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #ifndef SYS_clone3
@@ -42,16 +44,38 @@ static void in_child(const struct saved_registers *saved, long call) {
     else if (SYSTEM_CALL(SYS_getpid) == process.id) give_thread_a_signal_stack();
 }
 
+/* A filter also applies to every program that the process starts. Libraries probe for seccomp with a null filter. */
+static void before_seccomp(const struct saved_registers *saved, bool is_strict, bool is_filter) {
+    const long filter = is_filter ? argument(saved, 2) : 0;
+    if (!(is_strict || filter) || ask(saved, MAY_FILTER_KILL, filter, 0, 0) == NO) return;
+    stop_catching_crashes();
+    process.is_sandboxed = true;
+}
+
+/* The C library's function is left to make a call that has failed once more, so that it sets `errno`. */
+static bool in_write_function(struct saved_registers *saved, long call) {
+    set_call_number(saved, call);
+    return watch_write(saved, call == SYS_writev) && result_of_call(saved) >= 0;
+}
+
 /* Returns whether the agent has made the call itself. */
 static bool before_system_call(struct saved_registers *saved) {
-    const long first = argument(saved, 0);
+    const long first = argument(saved, 0), second = argument(saved, 1);
+    if (process.is_sandboxed && call_number(saved) != SYS_write && call_number(saved) != SYS_sigaltstack) return false;
     switch (call_number(saved)) {
     case SYS_write: return watch_write(saved, false);
     case SYS_writev: return watch_write(saved, true);
     case SYS_rt_sigaction: return change_signal_action(saved);
     case SYS_sigaltstack: return change_signal_stack(saved);
     case SYS_execve: return execute(saved, AT_FDCWD, first);
-    case SYS_execveat: return execute(saved, (int)first, argument(saved, 1));
+    case SYS_execveat: return execute(saved, (int)first, second);
+    case SYS_mlockall: give_no_more_signal_stacks(); return false;
+    case SYS_prctl:
+        if ((int)first == PR_SET_SECCOMP) before_seccomp(saved, second == SECCOMP_MODE_STRICT, second == SECCOMP_MODE_FILTER);
+        return false;
+    case SYS_seccomp:
+        before_seccomp(saved, (int)first == SECCOMP_SET_MODE_STRICT && !second, (int)first == SECCOMP_SET_MODE_FILTER);
+        return false;
     case SYS_clone: before_clone(first); return false;
     case SYS_clone3:
         if (is_readable((void *)first, sizeof(uint64_t))) before_clone(*(uint64_t *)first);
@@ -66,6 +90,7 @@ static bool before_system_call(struct saved_registers *saved) {
 static bool handle(struct saved_registers *saved, enum event event, uint64_t number) {
     switch (event) {
     case SYSTEM_CALL_BEGINS: return before_system_call(saved);
+    case WRITE_IS_CALLED: return in_write_function(saved, number);
     case VARIABLE_IS_READ: return answer_for_variable(saved);
     case TERMINAL_IS_TESTED: return answer_for_terminal(saved);
     case PROGRAM_STARTS:
@@ -73,7 +98,9 @@ static bool handle(struct saved_registers *saved, enum event event, uint64_t num
         process.counts->owner = process.id;
         start_catching_crashes();
         break;
-    case CHILD_STARTS: in_child(saved, number); break;
+    case CHILD_STARTS:
+        if (!process.is_sandboxed) in_child(saved, number);
+        break;
     case LIBRARIES_CHANGE:
         if (is_armed() && !(process.loader_state && *process.loader_state)) {
             ask(saved, NEW_LIBRARIES, 0, 0, 0);

@@ -18,7 +18,7 @@ __attribute__((visibility("protected"))) char size_of_shared[sizeof(struct share
 
 static bool is_dbgprof_alive(void) { return process.shared->dbgprof_is_alive & FUTEX_TID_MASK; }
 
-bool is_armed(void) { return process.shared->is_armed && is_dbgprof_alive(); }
+bool is_armed(void) { return process.shared->is_armed && !process.is_sandboxed && is_dbgprof_alive(); }
 
 /* The last argument lets dbgprof find a thread that has another id in dbgprof's pid namespace. */
 static void nap_while(_Atomic int *word, int value, long thread) {
@@ -37,10 +37,22 @@ static struct request *claim_request(void) {
     return NULL;
 }
 
+/* The kernel drops an ignored signal only if it is not blocked. Otherwise it interrupts another thread's call. */
+static uint64_t signals_that_are_not_ignored(void) {
+    const uint64_t ignored_by_default = BIT(SIGCHLD) | BIT(SIGCONT) | BIT(SIGURG) | BIT(SIGWINCH);
+    uint64_t signals = UINT64_MAX;
+    for (int signal = 1; signal <= LAST_SIGNAL; signal++) {
+        struct signal_action action;
+        if (set_action(signal, NULL, &action)) continue;
+        if (action.handler == SIG_IGN || (action.handler == SIG_DFL && (ignored_by_default & BIT(signal)))) signals &= ~BIT(signal);
+    }
+    return signals;
+}
+
 /* Signals are blocked meanwhile, since a handler could leave by `longjmp` or ask another question. */
 enum answer ask(const struct saved_registers *saved, enum question question, long first, long second, long third) {
-    uint64_t mask = UINT64_MAX;
-    SYSTEM_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &mask, &mask, sizeof mask);
+    uint64_t mask = signals_that_are_not_ignored();
+    SYSTEM_CALL(SYS_rt_sigprocmask, SIG_BLOCK, &mask, &mask, sizeof mask);
     enum answer answer = UNANSWERED;
     struct request *request = claim_request();
     if (request) {

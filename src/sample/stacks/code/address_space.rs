@@ -1,7 +1,7 @@
 //! Tracks the code that one process has mapped.
 
 use super::interner::{FileIdentity, StackInterner};
-use super::module_file::{has_leak_checker, open_module_file};
+use super::module_file::{cancels_threads, has_leak_checker, open_module_file};
 use super::perf_map::PerfMap;
 use crate::linux::procfs::{self, MemoryMapping};
 use crate::linux::whole_calls::{Finisher, FinisherError};
@@ -51,6 +51,7 @@ struct MappingWithElfFile {
     mapping: MemoryMapping,
     file: Option<(FileIdentity, Arc<ElfImage>)>,
     has_leak_checker: bool,
+    cancels_threads: bool,
     /// How often the file has seemed replaced. After a few times, the program is taken to have patched its own headers.
     header_mismatches: AtomicU8,
     /// The module, and the ELF address of the mapping's first byte. They are set when a stack first passes through.
@@ -147,6 +148,7 @@ impl AddressSpace {
                     mapping.is_code.then(|| open_module_file(&mapping, self.pid, via_tid, &self.interner)).flatten();
                 Arc::new(MappingWithElfFile {
                     has_leak_checker: file.as_ref().is_some_and(|(_, image)| has_leak_checker(&mapping, image)),
+                    cancels_threads: file.as_ref().is_some_and(|(_, image)| cancels_threads(image)),
                     mapping,
                     file,
                     header_mismatches: AtomicU8::new(0),
@@ -229,6 +231,10 @@ impl ExecutableMappings {
 
     pub fn has_leak_checker(&self) -> bool {
         self.0.iter().any(|region| region.has_leak_checker)
+    }
+
+    pub fn cancels_threads(&self) -> bool {
+        self.0.iter().any(|region| region.cancels_threads)
     }
 
     pub fn is_managed(&self, address: Address) -> bool {

@@ -40,6 +40,11 @@ pub fn has_leak_checker(mapping: &MemoryMapping, image: &ElfImage) -> bool {
         || (may_have_it_built_in && image.symbol("__lsan_do_leak_check").is_some())
 }
 
+/// Whether the module has both destructors and a call of `pthread_cancel`.
+pub fn cancels_threads(image: &ElfImage) -> bool {
+    image.has_section(".gcc_except_table") && image.needs("pthread_cancel")
+}
+
 pub fn own_libc() -> Option<PathBuf> {
     let own = Pid::own();
     procfs::mappings(own, own.main_thread()).into_iter().find(MemoryMapping::is_libc).map(|mapping| mapping.path)

@@ -31,6 +31,7 @@ pub fn running() -> ProcStatus {
         voluntary_switches: 0,
         involuntary_switches: 0,
         has_shadow_stack: false,
+        seccomp_filters: 0,
     }
 }
 
