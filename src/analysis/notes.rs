@@ -225,11 +225,16 @@ fn restriction(ledger: &RunLedger) -> Option<SystemRestriction> {
 
 fn missing_stacks(ledger: &RunLedger) -> Option<Note> {
     let obstacle = ledger.run.obstacles.first();
+    let has_leak_checker = ledger.run.stop_hazards.contains(&StopHazard::LeakChecker);
     let reason = match obstacle {
         Some(SamplingObstacle::OtherUser) => NoRunningStacksReason::OtherUser,
         Some(SamplingObstacle::Yama) => NoRunningStacksReason::Yama,
         _ if ledger.run.start.sampler == SamplerKind::Passive => NoRunningStacksReason::PassiveSampler,
         Some(SamplingObstacle::PtraceDenied) => NoRunningStacksReason::PtraceDenied,
+        // LeakSanitizer traces the program for a moment at its end.
+        Some(SamplingObstacle::ForeignTracer) if has_leak_checker => {
+            NoRunningStacksReason::StopHazard(StopHazard::LeakChecker)
+        }
         Some(SamplingObstacle::ForeignTracer) => NoRunningStacksReason::ForeignTracer,
         Some(SamplingObstacle::SignalInUse) => NoRunningStacksReason::SignalInUse,
         Some(SamplingObstacle::OutOfRings | SamplingObstacle::DeepStacks | SamplingObstacle::TooManyThreads) | None => {

@@ -20,6 +20,10 @@ impl SignalMask {
         self.0 & !Self::all_but(signal).0 != 0
     }
 
+    pub fn shared_with(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+
     pub fn is_within(self, other: Self) -> bool {
         self.0 & !other.0 == 0
     }

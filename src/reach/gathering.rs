@@ -6,7 +6,7 @@ use super::program::WatchedProgram;
 use super::trigger::{CRASH_SIGNALS, MetTrigger, Trigger};
 use crate::arch::registers::UserRegisters;
 use crate::linux::memory::ProcessMemory;
-use crate::linux::procfs::{self, ThreadProcFiles};
+use crate::linux::procfs::{self, ProcStatus, ThreadProcFiles};
 use crate::linux::ptrace::{RunningTracee, SeizeError, Tracee};
 use crate::linux::wait::PtraceStop;
 use crate::linux::whole_calls::{InterruptedCall, time_asleep};
@@ -156,7 +156,9 @@ impl ThreadGathering {
         let call = InterruptedCall::after_sleep(tid, &registers, thread.asleep);
         tracee.prepare(&call.clone().resumption(tid, &registers, || Some(program.agent.finisher())))?;
         let has_time = self.since.elapsed() < WAIT_FOR_THREADS_IN_THE_AGENT;
-        let must_go_on = (in_program.is_none() && has_time) || has_pending_fault(self.met.process, tid);
+        let status = ThreadProcFiles::new(self.met.process, tid).status();
+        let is_unsettled = in_program.is_none() || status.is_some_and(has_signal_to_handle);
+        let must_go_on = (is_unsettled && has_time) || status.is_some_and(has_pending_fault);
         if must_go_on && tracee.last_stop() == PtraceStop::Interrupt {
             tracee.resume();
             return Ok(Some(RunningThread { asleep: Duration::ZERO, must_be_interrupted: true, ..thread }));
@@ -220,10 +222,14 @@ fn is_fatal(pid: Pid, tid: Tid, signal: crate::linux::signals::SignalNumber) -> 
 }
 
 /// The signal of a fault or a trap would end the process if it arrived after the detach.
-fn has_pending_fault(pid: Pid, tid: Tid) -> bool {
-    ThreadProcFiles::new(pid, tid).status().is_some_and(|status| {
-        CRASH_SIGNALS
-            .into_iter()
-            .any(|signal| status.pending_for_thread.contains(signal) && !status.blocked.contains(signal))
-    })
+fn has_pending_fault(status: ProcStatus) -> bool {
+    CRASH_SIGNALS
+        .into_iter()
+        .any(|signal| status.pending_for_thread.contains(signal) && !status.blocked.contains(signal))
+}
+
+/// The handler must run now, while it still ends the thread's call. A write that has just broken its pipe would
+/// otherwise be continued, and raise a second SIGPIPE.
+fn has_signal_to_handle(status: ProcStatus) -> bool {
+    !status.pending_for_thread.shared_with(status.caught).is_within(status.blocked)
 }

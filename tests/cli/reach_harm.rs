@@ -22,6 +22,12 @@ fn calls_are_whole_beside_ignored_signals_and_across_a_hand_over() {
 }
 
 #[test]
+fn a_write_that_breaks_its_pipe_at_the_hand_over_raises_one_signal() {
+    let reached = reach(&with_program("broken_pipes", &[]), "--at checkpoint", "./broken_pipes").succeeded();
+    assert_eq!(reached.stdout, "4 writers, 4 signals\n");
+}
+
+#[test]
 fn sleeping_threads_finish_their_transfers_and_keep_their_deadlines() {
     let options = "--at checkpoint --ex 'thread apply all backtrace' --ex 'shell sleep 2'";
     let reached = reach(&with_program("sleepers", &[]), options, "./sleepers").succeeded();

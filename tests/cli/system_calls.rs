@@ -94,8 +94,7 @@ fn a_program_with_a_leak_checker_is_not_stopped() {
     let sandbox = Sandbox::new();
     sandbox.install("host/duty_cycle.c", &["-fsanitize=address"], "checked");
     let options = ["--sampler", "ptrace", "--rate", "5000", "./checked"];
-    sandbox.run(&options).succeeded();
-    assert!(sandbox.read(RECORDING).contains("leak-checker"));
+    sandbox.run(&options).succeeded().said("a stop can make LeakSanitizer's check fail");
 }
 
 #[test]

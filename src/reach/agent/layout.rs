@@ -19,7 +19,8 @@ pub enum Event {
     StubIsOverLimit,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
+#[repr(u32)]
 pub enum Question {
     AboutToExecute,
     ExecutionFailed,
@@ -31,25 +32,6 @@ pub enum Question {
     Crashed,
     DeviceException,
     MayFilterKill,
-}
-
-impl Question {
-    pub(super) fn from_number(number: u32) -> Option<Self> {
-        use Question::*;
-        let all = [
-            AboutToExecute,
-            ExecutionFailed,
-            NewLibraries,
-            IsKernelCounted,
-            LimitReached,
-            IsLineAwaited,
-            LineWritten,
-            Crashed,
-            DeviceException,
-            MayFilterKill,
-        ];
-        all.get(number as usize).copied()
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

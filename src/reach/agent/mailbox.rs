@@ -143,7 +143,7 @@ impl Mailbox {
         };
         Some(Request {
             slot,
-            question: Question::from_number(
+            question: Question::from_repr(
                 self.memory.half_word(slot + offset_of!(RequestLayout, question)).load(SeqCst),
             )?,
             thread,
