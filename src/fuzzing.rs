@@ -6,8 +6,8 @@ use crate::analysis::diff::{DiffFiles, DiffSide, RecordingDiff};
 use crate::analysis::stacks::owner_of;
 use crate::cpp_names::{identifier, shorten_distinctly};
 use crate::cuda::extended_lambdas;
+use crate::debugger;
 use crate::debugger::gdb_output::ParsedGdbOutput;
-use crate::debugger::{self, BreakpointKind, cuda_gdb};
 use crate::privacy::ArgumentValues;
 use crate::privacy::{anonymize, redact};
 use crate::recording::MemoryBudget;
@@ -55,10 +55,6 @@ pub fn debugger_output(text: &[u8]) {
     anonymize(&mut recording.clone());
     redact(&mut recording, ArgumentValues::Hidden, PrivateUserAndHostNames::default);
     let analysis = analyze(&recording, None).expect("it has a run");
-    let answers = analysis.subject().debugger_answers();
-    answers.has_command(cuda_gdb::IGNORE_API_ERRORS[0]);
-    answers.is_cuda_option_on(cuda_gdb::KERNEL_EVENTS);
-    answers.breakpoints(BreakpointKind::Breakpoint);
     report::environment(&recording, analysis.subject()).iter().for_each(|section| _ = section.facts().count());
 }
 

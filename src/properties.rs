@@ -118,7 +118,7 @@ proptest! {
     #[test]
     fn findings_minor_causes_and_the_rest_sum_to_the_added_time_in_every_format(recording in pairs_of_runs()) {
         let analysis = analyze(&recording, None).unwrap();
-        prop_assume!(analysis.subject().active() > 0.0);
+        prop_assume!(analysis.subject().active() > 0.0 && analysis.comparison().unlike_work().is_none());
         let json: serde_json::Value = serde_json::from_str(&report::json(&analysis)).unwrap();
         let [alone, debugged] = [0, 1].map(|run| json["runs"][run]["wall_s"].as_f64().unwrap());
         let [in_all, rest] = ["added_s", "unexplained_s"].map(|field| json["slowdown"][field].as_f64().unwrap());
@@ -126,15 +126,19 @@ proptest! {
         let (findings, minor) = (added_by("findings"), added_by("minor"));
         prop_assert!((in_all - (debugged - alone)).abs() < 1e-6);
         prop_assert!((findings.iter().chain(&minor).sum::<f64>() + rest - in_all).abs() < 1e-6);
-        // No cause has more than the run's own seconds, so the rest cannot hide a second that was counted twice.
-        prop_assert!(findings.iter().chain(&minor).all(|&added| added >= 0.0) && in_all - rest <= debugged + 1e-6);
+        // The causes have no more than the runs' own seconds, so the rest cannot hide a second that was counted twice.
+        let [costs, saved] = [f64::max, f64::min].map(|part| findings.iter().chain(&minor).map(|&added| part(added, 0.0)).sum::<f64>());
+        prop_assert!(costs <= debugged + 1e-6 && -saved <= alone + 1e-6);
 
-        let of_slowdown = analysis.diagnosis.findings.iter().zip(findings).filter(|(finding, _)| matches!(finding.share, FindingShare::AddedTime(_)));
-        let mut figures = vec![format!("Where the added {} went", words::seconds(in_all)), format!(": {}.", words::seconds(rest.abs()))];
-        for (_, added) in of_slowdown {
-            prop_assert!(added >= 0.1 * in_all);
-            figures.extend([words::seconds(added), words::percent(added / in_all)]);
+        let mut figures = vec![format!("Where the added {} went", words::seconds(in_all)), format!("{}.", words::seconds(rest.abs()))];
+        let mut shares = 0.0;
+        for (finding, added) in analysis.diagnosis.findings.iter().zip(findings) {
+            let FindingShare::AddedTime(share) = finding.share else { continue };
+            prop_assert!(share >= 0.1 && added >= 0.1 * in_all);
+            figures.extend([words::seconds(added), words::percent(share)]);
+            shares += share;
         }
+        prop_assert!(shares <= 1.0 + 1e-6);
         let run = analysis.subject();
         for text in [report::text(&analysis, run, TerminalSizeAndColour::PLAIN, None), report::markdown(&analysis, run, &[]), report::html(&analysis, run).unwrap()] {
             let text = text.split_whitespace().collect::<Vec<_>>().join(" ");

@@ -7,7 +7,8 @@ NVCC = cd cuda && nvcc -g -Xcompiler -fdebug-prefix-map=$(CURDIR)/cuda=.
 out := $(abspath $(OUT))
 
 causes := $(patsubst causes/%.c,$(out)/%,$(wildcard causes/*.c))
-kernels := $(patsubst cuda/%.cu,$(out)/%,$(filter-out cuda/plugin.cu,$(wildcard cuda/*.cu)))
+# The plugin is a cubin, and the checks that use the lambdas and the solver build them with flags of their own.
+kernels := $(patsubst cuda/%.cu,$(out)/%,$(filter-out cuda/plugin.cu cuda/lambdas.cu cuda/thrust_solver.cu,$(wildcard cuda/*.cu)))
 
 .PHONY: host cuda
 host: $(causes) $(addprefix $(out)/,supervisor phases debuggee duty_cycle libhot.so libwide.so wide stripped libstripped.so numbers)
@@ -47,6 +48,10 @@ $(out)/wide: $(out)/wide.o
 
 $(out)/%: cuda/%.cu
 	$(NVCC) -G -arch=$(GPU) -o $@ $*.cu -lcuda
+
+# Their cases are about waits for the GPU, to which -G would add a cause of its own.
+$(addprefix $(out)/,graph long_kernel wait_each_step): $(out)/%: cuda/%.cu
+	$(NVCC) -lineinfo -arch=$(GPU) -o $@ $*.cu
 
 $(out)/ptx_only: cuda/ptx_only.cu
 	$(NVCC) -gencode arch=compute_75,code=compute_75 -o $@ ptx_only.cu

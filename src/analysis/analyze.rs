@@ -89,7 +89,7 @@ pub fn analyze(recording: &Recording, selection: Option<FilterWithinRecording>) 
     let matched_gpu = gpu.filter(|gpu| gpu.scale.is_some() && filtered.is_none());
     let diagnosis = diagnose(filtered_comparison(whole_pair, &wholes, filtered.as_ref()), &stacks, phases, matched_gpu);
     notes.retain(|note| !note.is_told_by(&diagnosis.findings));
-    let verdict = verdict.map(|verdict| verdict.beside(&diagnosis.findings, &notes));
+    let verdict = verdict.map(|verdict| verdict.beside(whole.subject, &diagnosis.findings, &notes));
     Ok(Analysis {
         stacks,
         slowdown,

@@ -1,8 +1,7 @@
 //! Finds out why one rank of a parallel job works longer than the others.
 
 use super::compare::{ComparedRunIds, RankComparison};
-use super::diagnose::causes::cpu_contention;
-use super::diagnose::{Finding, diagnose};
+use super::diagnose::{CauseId, Finding, diagnose};
 use super::ledger::{Cost, RunLedger};
 use super::ranked;
 use super::stacks::ClassifiedStacks;
@@ -50,7 +49,7 @@ fn by_finding<'r>(
         .map(|rank| diagnose(ComparedRunIds::of_rank(rank).compare(ledgers, ledgers), stacks, None, None).findings);
     let difference = ranks.time(ranks.slowest).working - ranks.time(ranks.typical).working;
     let mut findings =
-        slowest.into_iter().filter(|finding| !ranks.is_short_of_cpus || finding.id != cpu_contention::ID);
+        slowest.into_iter().filter(|finding| !ranks.is_short_of_cpus || finding.id != CauseId::CpuContention);
     findings.find_map(|finding| {
         let usual = typical.iter().find(|other| other.id == finding.id).map_or(0.0, |other| other.seconds);
         let extra_seconds = finding.seconds - usual;

@@ -16,7 +16,7 @@ mod ranking;
 mod rebuilt;
 mod roles;
 pub mod stacks;
-pub mod stop_reasons;
+pub mod stops;
 mod thresholds;
 mod verdict;
 mod warm_up;

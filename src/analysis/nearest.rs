@@ -11,8 +11,12 @@ pub fn reach_at(run: &Run, at: Micros, reach: Micros) -> Micros {
 
 /// The value in `list` that is nearest to `at`, unless it is further away than `reach`. `list` must be in order of time.
 pub fn nearest<T: Copy>(list: &[(Micros, T)], at: Micros, reach: Micros) -> Option<T> {
+    nearest_with_time(list, at, reach).map(|(_, value)| value)
+}
+
+pub fn nearest_with_time<T: Copy>(list: &[(Micros, T)], at: Micros, reach: Micros) -> Option<(Micros, T)> {
     let after = list.partition_point(|&(seen, _)| seen < at);
     let neighbours = &list[after.saturating_sub(1)..(after + 1).min(list.len())];
     let &(seen, value) = neighbours.iter().min_by_key(|(seen, _)| seen.distance(at))?;
-    (seen.distance(at) <= reach).then_some(value)
+    (seen.distance(at) <= reach).then_some((seen, value))
 }

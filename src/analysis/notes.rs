@@ -1,27 +1,30 @@
 //! Facts that are not findings, but that a reader needs in order to trust the rest. `report/notes.rs` words them.
 
-use super::compare::ComparedRuns;
-use super::diagnose::{Finding, causes};
+use super::compare::{ComparedRuns, UnlikeWork};
+use super::diagnose::{CauseId, Finding};
 use super::gpu::{GpuSharing, GpuWork};
 use super::ledger::{Cost, LedgerEntry, RunLedger};
 use super::rebuilt::rebuilt_file;
 use super::stacks::ClassifiedStacks;
 use super::thresholds::{
-    CACHED_PTX_FRACTION, PTX_SHARE_OF_RUN_ALONE, SHORTEST_MENTIONED_GAP, SMALLEST_MENTIONED_SHARE,
+    BRIEF_SHARE_OF_RUN, CACHED_PTX_FRACTION, PTX_SHARE_OF_RUN_ALONE, SHORTEST_MENTIONED_GAP, SMALLEST_MENTIONED_SHARE,
 };
 use super::warm_up::SlowWarmUp;
 use crate::cuda::driver::has_stand_in;
+use crate::debugger::gdb_commands::is_overridden;
 use crate::debugger::sanitizer::SanitizerSetup;
 use crate::recording::{
-    BreakpointNumber, DebuggerQuery, EarlyEndReason, FileDamage, GpuTraceGap, ObservedBreakpoint,
-    ObservedBreakpointKind, PerfRestriction, ProcessRole, ProgramExit, Recording, RefusedCommand, Run, RunId,
-    SamplerKind, SamplingObstacle, SignalNumber, StopHazard, SystemRestriction,
+    BreakpointNumber, EarlyEndReason, FileDamage, GpuTraceGap, ObservedBreakpoint, ObservedBreakpointKind,
+    PerfRestriction, ProcessRole, ProgramExit, Recording, RefusedCommand, Run, RunId, SamplerKind, SamplingObstacle,
+    SignalNumber, StopHazard, SystemRestriction,
 };
 
 /// Times are in seconds.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Note {
     RefusedCommand(RefusedCommand),
+    /// dbgprof undid this `--ex`.
+    OverriddenCommand(String),
     /// The debugger never found the places of these breakpoints.
     PendingBreakpoints(Vec<ObservedBreakpoint>),
     InvalidConditions(Vec<BreakpointNumber>),
@@ -31,8 +34,8 @@ pub enum Note {
         after: f64,
         how: UnusualRunEnd,
     },
-    /// The run alone and the debugged run ended with different statuses.
-    UnlikeRuns,
+    /// The run alone and the debugged run did different work.
+    UnlikeRuns(UnlikeWork),
     Damaged(FileDamage),
     /// This many records were skipped, because a later release added their kinds.
     UnknownRecords(u64),
@@ -123,8 +126,8 @@ impl Note {
     /// Whether a finding says the same, and gives its seconds.
     pub(super) fn is_told_by(&self, findings: &[Finding]) -> bool {
         let cause = match self {
-            Self::DeviceDebugBuild(_) => causes::device_debug_build::ID,
-            Self::GpuSharing(GpuSharing { display_gpu: None, .. }) => causes::gpu_sharing::ID,
+            Self::DeviceDebugBuild(_) => CauseId::DeviceDebugBuild,
+            Self::GpuSharing(GpuSharing { display_gpu: None, .. }) => CauseId::GpuSharing,
             _ => return false,
         };
         findings.iter().any(|finding| finding.id == cause)
@@ -138,19 +141,15 @@ pub(super) fn notes(
     warm_up: Option<&RunLedger>,
     gpu: Option<GpuWork>,
 ) -> Vec<Note> {
-    let (recording, ComparedRuns { subject, native, .. }) = (stacks.recording, comparison);
-    let exit = |ledger: &RunLedger| ledger.run.end.as_ref().and_then(|end| end.exit);
-    let are_unlike =
-        native.is_some_and(|native| !native.run.is_cut() && !subject.run.is_cut() && exit(subject) != exit(native));
+    let recording = stacks.recording;
+    let ComparedRuns { subject, native, .. } = comparison;
     let has_odd_endings = [true, false].iter().any(|&is_debugged| comparison.series(is_debugged).has_odd_endings);
     let notes = [
         pending_breakpoints(subject),
-        Some(subject.debugger_answers().with_invalid_condition())
-            .filter(|all| !all.is_empty())
-            .map(Note::InvalidConditions),
+        invalid_conditions(subject),
         native.and_then(ending),
         ending(subject),
-        are_unlike.then_some(Note::UnlikeRuns),
+        comparison.unlike_work().map(Note::UnlikeRuns),
         rebuilt_file(recording, comparison).map(Note::Rebuilt),
         recording.damage.map(Note::Damaged),
         (recording.unknown_records > 0).then_some(Note::UnknownRecords(recording.unknown_records)),
@@ -177,7 +176,15 @@ pub(super) fn notes(
         device_debug_build(recording),
     ];
     let refusals = subject.run.session.refused_commands.iter().cloned().map(Note::RefusedCommand);
-    refusals.chain(notes.into_iter().flatten()).collect()
+    let users_commands = subject.run.start.under.iter().flat_map(|under| &under.commands);
+    let overridden = users_commands.filter(|command| is_overridden(command)).cloned().map(Note::OverriddenCommand);
+    refusals.chain(overridden).chain(notes.into_iter().flatten()).collect()
+}
+
+fn invalid_conditions(ledger: &RunLedger) -> Option<Note> {
+    let invalid = ledger.debugger_facts.listed.iter().flatten().filter(|entry| entry.has_invalid_condition);
+    let numbers: Vec<_> = invalid.map(|entry| entry.number).collect();
+    (!numbers.is_empty()).then_some(Note::InvalidConditions(numbers))
 }
 
 /// In a run that was cut short, the breakpoint's library may have been yet to come. A breakpoint at an address needs no name.
@@ -190,16 +197,15 @@ fn pending_breakpoints(ledger: &RunLedger) -> Option<Note> {
             && entry.hits == 0
             && entry.enabled_until.is_none()
     };
-    let is_listed_as_pending =
-        ledger.run.answers.get(&DebuggerQuery::Breakpoints).is_some_and(|list| list.contains("<PENDING>"));
+    let is_listed_as_pending = ledger.debugger_facts.listed.iter().flatten().any(|entry| entry.is_pending);
     let pending: Vec<_> = ledger.run.session.breakpoints.as_ref()?.values().filter(is_pending).cloned().collect();
     (!pending.is_empty() && is_listed_as_pending && !ledger.run.is_cut()).then_some(Note::PendingBreakpoints(pending))
 }
 
 fn lower_rate(run: &Run) -> Option<Note> {
-    let (after, longest) =
-        (run.interval_changes.first()?.after.seconds(), run.longest_interval(&(0.0..run.wall().seconds())));
-    (longest > run.start.interval).then(|| Note::LowerRate { after, lowest_rate: longest.seconds().recip() })
+    let (after, whole) = (run.interval_changes.first()?.after.seconds(), 0.0..run.wall().seconds());
+    let is_lasting = run.longest_lasting_interval(&whole, BRIEF_SHARE_OF_RUN) > run.start.interval;
+    is_lasting.then(|| Note::LowerRate { after, lowest_rate: run.longest_interval(&whole).seconds().recip() })
 }
 
 fn ending(ledger: &RunLedger) -> Option<Note> {
@@ -252,7 +258,7 @@ fn sampler_limitation(ledger: &RunLedger) -> Option<PerfCoverageGapReason> {
     Some(match (ledger.run.start.sampler, ledger.run.start.perf_limit) {
         (SamplerKind::Perf, _) if has(SamplingObstacle::OutOfRings) => PerfCoverageGapReason::OutOfRings,
         // The deep stack may have been the debugger's.
-        (SamplerKind::Perf, None) if has(SamplingObstacle::DeepStacks) && ledger.overhead() > 0.0 => {
+        (SamplerKind::Perf, None) if has(SamplingObstacle::DeepStacks) && ledger.cost(Cost::Observer) > 0.0 => {
             PerfCoverageGapReason::DeepStacks
         }
         (_, None) => return None,
@@ -269,7 +275,9 @@ fn sampling_gap(ledger: &RunLedger) -> Option<Note> {
 
 fn progress(comparison: ComparedRuns) -> Option<Note> {
     let ComparedRuns { subject, native, .. } = comparison;
-    native.filter(|native| native.run.is_cut() || subject.run.is_cut())?;
+    if comparison.seconds_per_unit().is_none() && !native?.run.is_cut() && !subject.run.is_cut() {
+        return None;
+    }
     match (&subject.run.start.progress, comparison.seconds_per_unit()) {
         (_, Some(_)) => comparison.baseline.map(|_| Note::ScaledByProgress),
         (Some(pattern), None) => Some(Note::TooLittleProgress(pattern.clone())),

@@ -14,6 +14,8 @@ pub const GAP_IN_INTERVALS: u64 = 10;
 pub const STACK_REACH: Micros = Micros::SECOND;
 /// Where ticks are thinned, a reach grows by at most this factor. Beyond a few seconds, another phase has often begun.
 pub const LARGEST_REACH_FACTOR: u64 = 8;
+/// A lower rate that holds for less than this share of a run, as while a library's threads start on every CPU, is passed over.
+pub const BRIEF_SHARE_OF_RUN: f64 = 0.15;
 /// A running thread's stack is sought within each of these in turn. On a busy machine nearly every stack is of a thread
 /// that waited for a CPU, and a single better one that is further away must not displace them all.
 pub const RUNNING_STACK_REACHES: [Micros; 3] = [Micros(30_000), Micros(120_000), STACK_REACH];
@@ -44,20 +46,14 @@ pub const STOP_REASON_REACH: Micros = Micros(250_000);
 pub const DEBUGGER_STACK_REACH: Micros = Micros(60_000);
 /// A stop for a library that lasts this long is spent reading its symbols. Only noting a library takes milliseconds.
 pub const LONG_LIBRARY_LOAD: Micros = Micros(250_000);
-/// How many stops on each side of a single step are looked at to tell whether it belongs to a breakpoint.
-pub const NEIGHBOURING_STOPS: usize = 8;
-/// A debugger takes one step for each breakpoint hit. With this many for each, it is stepping the program itself.
-pub const STEPS_PER_BREAKPOINT_WHEN_STEPPING: usize = 4;
-/// Those neighbouring stops must also be this close in time, or they belong to another phase of the program.
-pub const NEIGHBOURING_STOP_REACH: Micros = Micros::SECOND;
 /// A pending signal explains a stop this close in time if nothing else does. It is seen at only a few ticks.
 pub const PENDING_SIGNAL_REACH: Micros = Micros::SECOND;
-/// Two stops of different kinds take turns if they are this close. Further apart, they are separate phases.
-pub const INTERLEAVING_REACH: Micros = Micros(60_000);
-/// Stops are interleaved only if they take turns more often than this. A start-up alone does so a few times.
-pub const FEWEST_INTERLEAVINGS: usize = 10;
-/// They must also take turns at more than one stop in this many, or one kind still has nearly all of the count.
-pub const STOPS_PER_INTERLEAVING: usize = 10;
+/// Threads that stay held for this long, while the others wait and the debugger is idle, will not be released by themselves.
+pub const SHORTEST_DEADLOCK: Micros = Micros::SECOND;
+/// A thread that waits with a timeout wakes for less than this.
+pub const LONGEST_WAKE_IN_A_DEADLOCK: Micros = Micros(100_000);
+/// A debugger is idle if it has run before at most one tick in this many.
+pub const TICKS_PER_WAKE_OF_AN_IDLE_DEBUGGER: usize = 10;
 
 // Comparing runs.
 
@@ -67,6 +63,19 @@ pub const NOTICEABLE_RATIO: f64 = 1.15;
 pub const REAL_EFFECT_OF_A_REMEDY: f64 = 1.25;
 /// In a shorter run the start of the process outweighs its work, so no ratio is given.
 pub const SHORTEST_COMPARABLE_RUN: f64 = 0.05;
+/// A run that is held for this share of its time, and makes up for that by running less, may have done less work.
+pub const HELD_SHARE_OF_UNLIKE_RUNS: f64 = 0.2;
+/// Its CPU time must also be below this share of the other run's. The same work differs by less from run to run.
+pub const CPU_SHARE_OF_LESS_WORK: f64 = 0.85;
+/// Or it must end at the same time, with at least this share of the other run's own code missing.
+pub const OWN_CODE_OF_FEWER_TURNS: f64 = 0.4;
+/// Two failing runs got to different places if one ran this many times as long in its own code, and for
+/// [`SHORTEST_FURTHER_WORK`] more.
+pub const FURTHER_WORK_RATIO: f64 = 2.0;
+pub const SHORTEST_FURTHER_WORK: f64 = 0.2;
+/// A launch waits for the backend between once and a few times, and the waits are only estimated. Two runs made different
+/// numbers of launches if the waits and the trace's launches differ by this factor.
+pub const UNLIKE_LAUNCHES_RATIO: f64 = 6.0;
 /// With a larger share of a run not sampled, its rows lack too much to be compared with another run's.
 pub const LARGEST_UNSAMPLED_SHARE: f64 = 0.1;
 /// A first run that takes this many times as long as every later one has filled a cache for them.
@@ -107,6 +116,8 @@ pub const LOOP_SPAN_SHARE: f64 = 0.5;
 pub const PHASE_SLACK_IN_GAPS: f64 = 4.0;
 /// With this many samples in a phase, its length is known to about a tenth.
 pub const FEWEST_PHASE_SAMPLES: usize = 15;
+/// A compilation precedes the loop if the loop goes on after it for this many times the longest pause between its samples.
+pub const LOOP_PER_PAUSE_IN_COMPILATION: f64 = 2.0;
 /// Libraries or modules are loaded again and again if this share of their cost is spent unloading them.
 pub const UNLOADING_SHARE: f64 = 0.05;
 
@@ -137,25 +148,27 @@ pub const ORDINARY_STOPS: f64 = 300.0;
 pub const MAJORITY: f64 = 0.5;
 /// "Nearly all" means more than this share.
 pub const NEARLY_ALL: f64 = 0.9;
-/// A thread spends 3 to 20 µs in the kernel for each stop. Added CPU time beyond this has another cause.
-pub const LONGEST_KERNEL_TIME_OF_A_STOP: Micros = Micros(25);
 /// A smaller share of a finding or of a run is not worth a sentence.
 pub const SMALLEST_MENTIONED_SHARE: f64 = 0.05;
 /// A shorter time in which dbgprof did not run is ordinary scheduling, and gets no note.
 pub const SHORTEST_MENTIONED_GAP: f64 = 0.1;
-/// A smaller cause is left in the unexplained rest, since it would be written as zero.
+/// A cause that added or saved less is left in the unexplained rest, since it would be written as zero.
 pub const SMALLEST_MINOR_CAUSE: f64 = 0.005;
+/// A cause that users suspect is ruled out, and not listed, if it added or saved less than this share of the costs.
+pub const SMALLEST_LISTED_SUSPECT: f64 = 0.01;
+/// A thread that gives no stack runs between stops if one was seen at most this long before.
+pub const JUST_AFTER_A_STOP: Micros = Micros(30_000);
 /// If less than this share of a run was sampled, a cause is ruled out only for the sampled time.
 pub const FULLY_SAMPLED_SHARE: f64 = 0.95;
 
 // Counting events.
 
+/// Entries that are at most this far apart lie in one stretch of the run. In recursive code, no stack need come twice.
+pub const LONGEST_GAP_IN_A_STRETCH: Micros = Micros(200_000);
 /// A count is given only if it is right to within this share.
 pub const COUNT_TOLERANCE: f64 = 0.1;
 /// Linux lets a thread that competes for a CPU run for about this long at a time.
 pub const TIME_SLICE: Micros = Micros(3_000);
-/// A failing call makes about four stops. With two ticks for each, hardly any call goes unseen.
-pub const FEWEST_TICKS_IN_A_FAILING_CALL: f64 = 8.0;
 
 // Single causes and notes.
 
@@ -182,6 +195,19 @@ pub const UNLOADING_SHARE_OF_RELOADS: f64 = 0.1;
 pub const SEVERAL_CPUS: f64 = 1.5;
 /// A hardware watchpoint has this share of its stops at two instructions. Single steps are all over the code.
 pub const WATCHPOINT_ONE_PLACE_SHARE: f64 = 0.6;
+/// An activity with this share of the time spent on symbols decides what is advised.
+pub const DECISIVE_SHARE_OF_SYMBOL_TIME: f64 = 0.4;
+/// A kernel with less than this share of all launches is worth checking by itself.
+pub const RARE_KERNEL_SHARE: f64 = 0.25;
+/// A loop is replayed as a graph if this share of its kernels are launched by one.
+pub const GRAPHED_LOOP_SHARE: f64 = 0.05;
+
+// The cost of sampling.
+
+/// The cost is given only if the least and the most that it can be differ by no more than this share of the run.
+pub const SAMPLING_COST_TOLERANCE: f64 = 0.015;
+/// A borrow slows a thread that wakes very often for longer than it holds it, by up to this time in all.
+pub const LONGEST_AFTER_EFFECT_OF_A_BORROW: f64 = 0.003;
 
 // The GPU's side.
 
@@ -191,8 +217,8 @@ pub const SLOWEST_ORDINARY_LAUNCH: Micros = Micros(8);
 pub const LONGEST_ADDED_WAIT_OF_A_TRACE: f64 = 0.3;
 /// Driver 580 gives all of each such interval to the one process that it finds on the GPU.
 pub const NVML_SAMPLE_INTERVAL: Micros = Micros(200_000);
-/// compute-sanitizer took 25 to 100 µs to prepare a launch. Any more is time in the kernels that it checks.
-pub const SLOWEST_SANITIZED_LAUNCH: Micros = Micros(100);
+/// compute-sanitizer took 25 to 100 µs to prepare a launch. With twice that, most is time in the kernels that it checks.
+pub const SLOWEST_SANITIZED_LAUNCH: Micros = Micros(200);
 /// An advised filter of the sanitizer keeps one launch in this many, so that it gains clearly.
 pub const LAUNCHES_PER_CHECKED_LAUNCH: u64 = 20;
 

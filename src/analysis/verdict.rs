@@ -1,10 +1,10 @@
 //! Decides what a measured slowdown allows the headline to claim.
 
 use super::compare::{Slowdown, SlowdownBasis};
-use super::diagnose::{Finding, FindingShare};
-use super::ledger::{Cost, RunLedger};
+use super::diagnose::{CauseId, Finding, FindingShare};
+use super::ledger::{Cost, LedgerEntry, RunLedger};
 use super::notes::Note;
-use super::thresholds::{MAJORITY, NOTICEABLE_RATIO, ORDINARY_START, SHORTEST_COMPARABLE_RUN};
+use super::thresholds::{MAJORITY, NOTICEABLE_RATIO, ORDINARY_START, SHORTEST_COMPARABLE_RUN, SHORTEST_DEADLOCK};
 
 /// How the program's speed under the debugger compares with its speed alone.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,6 +24,8 @@ pub enum SpeedVerdict {
     HardlyRan,
     /// dbgprof attached, and the debugger held the program all the time.
     StoodStill,
+    /// The run ends in a deadlock that the debugger causes.
+    Hangs,
 }
 
 impl SpeedVerdict {
@@ -36,10 +38,18 @@ impl SpeedVerdict {
     }
 
     /// Withdraws a claim that the rest of the report would contradict.
-    pub(super) fn beside(self, findings: &[Finding], notes: &[Note]) -> Self {
+    pub(super) fn beside(self, debugged: &RunLedger, findings: &[Finding], notes: &[Note]) -> Self {
+        let has_own_end = debugged.run.own_exit().is_some();
+        let is_last_deadlock = |finding: &Finding| {
+            let is_at_end = |entry: &LedgerEntry| debugged.run.wall() - entry.last_tick < SHORTEST_DEADLOCK;
+            finding.id == CauseId::DebuggerDeadlock && finding.entries.iter().any(is_at_end)
+        };
+        let did_unlike_work = notes.iter().any(|note| matches!(note, Note::UnlikeRuns(_)));
         let share = |finding: &Finding| if let FindingShare::Run(share) = finding.share { share } else { 0.0 };
         let has_cold_baseline = notes.iter().any(|note| matches!(note, Note::PtxCompiledAlone(_)));
         match self {
+            _ if !has_own_end && findings.iter().any(is_last_deadlock) => Self::Hangs,
+            Self::AtLeastSlower(_) if did_unlike_work => Self::Unknown,
             // A bound this weak reads as "hardly slower". It leaves out the start, and any work that occurs alone too.
             Self::AtLeastSlower(bound)
                 if bound < 1.0 / MAJORITY && findings.iter().map(share).sum::<f64>() > MAJORITY =>

@@ -108,11 +108,6 @@ impl Debugger for CudaGdb {
             ..DebuggerActivity::default()
         }
     }
-
-    fn lists_setting(&self, command: &str, listing: &str) -> Option<bool> {
-        let option = command.strip_prefix("set cuda ")?.split(' ').next()?;
-        Some(option_line(listing, option).is_some())
-    }
 }
 
 /// The command that gives a `set cuda` option a value.
@@ -120,9 +115,19 @@ pub fn set_option(option: &str, value: &str) -> String {
     format!("set cuda {option} {value}")
 }
 
-/// What the output of `show cuda` says about an option, after its name.
-pub(super) fn option_line<'a>(listing: &'a str, option: &str) -> Option<&'a str> {
-    listing.lines().find_map(|line| line.strip_prefix("cuda ").unwrap_or(line).strip_prefix(option)?.strip_prefix(':'))
+/// Each option in the output of `show cuda`, with what that says about it.
+pub(super) fn options_in(listing: &str) -> impl Iterator<Item = (&str, &str)> {
+    listing.lines().filter_map(|line| line.strip_prefix("cuda ").unwrap_or(line).split_once(':'))
+}
+
+/// Whether the line warns of a call that has failed, or passes on an error from the driver's log.
+pub(super) fn announces_cuda_error(line: &str) -> bool {
+    ["Cuda API error detected: ", "Cuda Driver error detected: "].iter().any(|words| line.contains(words))
+}
+
+pub(super) fn failed_call_in(line: &str) -> Option<&str> {
+    let (_, rest) = line.split_once("Cuda API error detected: ")?;
+    Some(rest.split_once(" returned ")?.0)
 }
 
 /// cuda-gdb's name for the device exception that a line of its output announces.

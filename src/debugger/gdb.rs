@@ -17,6 +17,10 @@ pub const DISABLE_PRETTY_PRINTERS: &str = "disable pretty-printer";
 pub const READ_LOCAL_FILES: &str = "set sysroot /";
 pub const SKIP_LIBRARY_SYMBOLS: &str = "set auto-solib-add off";
 
+/// The settings that older versions lack. Each has the start of its command, and words from the answer to its `show`.
+pub(super) const NEWER_SETTINGS: [(&str, &str); 2] =
+    [("set debuginfod ", "Debuginfod functionality"), ("set index-cache ", "index cache is")];
+
 /// The questions about settings show those that remedies change. A version that lacks one answers with an error.
 pub(super) const QUESTIONS: [DebuggerQueryCommand; 4] = [
     (DebuggerQuery::Settings, "show auto-solib-add"),
@@ -69,37 +73,56 @@ impl Debugger for Gdb {
         let has = |function: GdbFunction| functions.contains(&function.name);
         let below_command =
             functions.rsplit(|name| *name == internals::EXECUTE_COMMAND.name).next().unwrap_or_default();
+        // gdb calls into its own Python at each stop and for each frame that it unwinds, and shuts it down as it exits.
+        let above_unwinding =
+            below_command.split(|name| *name == internals::UNWIND_FRAME.name).next().unwrap_or_default();
+        let runs_script = (any_starts_with(above_unwinding, &["_PyEval_EvalFrame"])
+            && !functions.contains(&"Py_FinalizeEx"))
+            || has(internals::LIST_PRINTED_CHILDREN);
         DebuggerActivity {
             asks_debuginfod: any_starts_with(modules, &["libdebuginfod"]),
-            runs_python: any_starts_with(modules, &["libpython"])
-                || any_starts_with(below_command, &["_PyEval_"])
-                || has(internals::LIST_PRINTED_CHILDREN),
+            runs_python: runs_script || any_starts_with(modules, &["libpython"]),
+            runs_script,
             records: has(internals::RECORD_WAIT) || any_starts_with(functions, &["record_full_base_target::wait"]),
             resets_breakpoints: has(internals::RESET_BREAKPOINTS),
             reads_remote_file: any_starts_with(functions, &["remote_target::remote_hostio_", "remote_target::fileio_"]),
             reads_symbols: has(internals::ADD_SYMBOL_FILE) || has(internals::EXPAND_SYMBOLS),
+            expands_symbols: has(internals::EXPAND_SYMBOLS),
+            reads_macros: has(internals::DECODE_MACROS),
             unwinds: has(internals::UNWIND_FRAME),
             reads_memory: has(internals::TRANSFER_MEMORY),
             ..DebuggerActivity::default()
         }
     }
-
-    fn lists_setting(&self, command: &str, listing: &str) -> Option<bool> {
-        let answers = [("set debuginfod", "Debuginfod functionality"), ("set index-cache", "index cache is")];
-        let (_, answer) = answers.into_iter().find(|(setting, _)| command.starts_with(setting))?;
-        Some(listing.contains(answer))
-    }
-
-    fn usually_has(&self, command: &str) -> bool {
-        !command.starts_with("set cuda ")
-    }
 }
 
-/// The command that makes the debugger pass a signal on without a message or a prompt.
-pub fn pass_silently(signal: SignalNumber) -> String {
-    format!("handle {signal} nostop noprint")
+/// The command that makes the debugger pass signals on without a message or a prompt.
+pub fn pass_silently(signals: &[SignalNumber]) -> String {
+    let names: Vec<_> = signals.iter().map(ToString::to_string).collect();
+    format!("handle {} nostop noprint", names.join(" "))
+}
+
+/// Whether gdb may call a function of the program in order to test this condition. Its own functions begin with a dollar sign.
+pub fn may_call_function(condition: &str) -> bool {
+    let is_in_name = |c: char| c.is_alphanumeric() || "_$".contains(c);
+    let calls = |(before, _): (usize, &str)| {
+        let name = condition[..before].trim_end().rsplit(|c| !is_in_name(c)).next().unwrap_or_default();
+        !name.is_empty() && !name.starts_with('$') && name != "sizeof"
+    };
+    condition.match_indices('(').any(calls)
 }
 
 pub(super) fn is_version_number(word: &str) -> bool {
     word.starts_with(|c: char| c.is_ascii_digit()) && word.contains('.')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_function_of_the_programs_counts_as_a_call() {
+        assert!(["is_bad(i)", "i > 3 && cells.at (i)", "(int) strlen(name)"].into_iter().all(may_call_function));
+        assert!(!["i < 0", "(long) (i + 1) > sizeof(int)", "$_streq(name, other)"].into_iter().any(may_call_function));
+    }
 }

@@ -15,7 +15,8 @@ pub(super) const QUERY_MARK: &str = "dbgprof-topic ";
 pub const IMPERSONAL_PATTERN: &str = concat!(
     r"^(?:-ex|-iex|-x|--?batch(?:-silent)?|-q|-nx|--args|run|continue",
     r"|set cuda [a-z_]+ (?:on|off|none|all|application|system|hide|ignore|stop)",
-    r"|handle SIG[A-Z0-9]+(?: (?:no)?(?:stop|print|pass))+|catch (?:syscall|throw))$"
+    r"|set (?:detach-on-fork (?:on|off)|follow-fork-mode (?:parent|child))",
+    r"|handle(?: SIG[A-Z0-9]+)+(?: (?:no)?(?:stop|print|pass))+|catch (?:syscall|throw))$"
 );
 /// A regular expression for the first word of a command whose arguments are the user's own names.
 pub const VERB_PATTERN: &str = r"^(?:b|br|[th]?break|dprintf|[ar]?watch|catch|ignore|set) ";
@@ -23,6 +24,10 @@ pub const VERB_PATTERN: &str = r"^(?:b|br|[th]?break|dprintf|[ar]?watch|catch|ig
 /// These take gdb's output back from a log that has all of it. `with` starts that log anew, which makes the change take effect.
 const STOP_REDIRECTING: [&str; 3] =
     ["set logging overwrite off", "set logging redirect off", "with logging enabled off -- echo"];
+
+/// A batch session has these whatever its user sets. With other values, the end of a child would be taken for the end of the
+/// program.
+const FORCED_SETTINGS: [(&str, &str); 2] = [("follow-fork-mode", "parent"), ("detach-on-fork", "on")];
 
 /// A session with nobody at the prompt.
 pub struct GdbBatchScript<'a> {
@@ -58,8 +63,7 @@ impl GdbBatchScript<'_> {
         });
         let mut before = self.remedy.commands.clone();
         before.extend(self.remedy.environment.iter().map(|(name, value)| set_environment(name, value)));
-        // With other values, the end of a child would be taken for the end of the program.
-        before.extend(["set follow-fork-mode parent", "set detach-on-fork on"].map(String::from));
+        before.extend(FORCED_SETTINGS.map(|(name, value)| format!("set {name} {value}")));
         before.extend(self.ask(DebuggerQuery::Settings));
 
         let after = [DebuggerQuery::Breakpoints, DebuggerQuery::Statistics].map(|query| self.ask(query)).concat();
@@ -79,6 +83,17 @@ impl GdbBatchScript<'_> {
         let (start, end) = (format!(r"echo \n{QUERY_MARK}{query:?}\n"), format!(r"echo \n{QUERY_MARK}over\n"));
         [start].into_iter().chain(commands_for(self.questions, query).map(String::from)).chain([end]).collect()
     }
+}
+
+/// Whether a batch session undoes this `--ex`. gdb takes any unambiguous prefix of a setting's name and of its value.
+pub fn is_overridden(command: &str) -> bool {
+    const SHORTEST_PREFIX: usize = 3;
+    let words: Vec<_> = command.split_whitespace().collect();
+    let ["set", setting, value, ..] = words[..] else { return false };
+    let is_named = |name: &str| setting.len() >= SHORTEST_PREFIX && name.starts_with(setting);
+    let value = if ["1", "yes", "enable"].contains(&value) { "on" } else { value };
+    let differs = |(name, forced): &(&str, &str)| is_named(name) && !forced.starts_with(value);
+    FORCED_SETTINGS.iter().any(differs) || setting == "exec-wrapper"
 }
 
 /// The arguments that make the debugger print its settings without reading init files.
@@ -152,6 +167,7 @@ pub(super) fn sets_breakpoint(command: &str) -> bool {
 }
 
 /// What a command may make the debugger stop the program for.
+#[derive(Clone, Copy, Debug)]
 pub(super) enum GdbCommandStopKind {
     /// The command neither sets an entry nor steps the program.
     Nothing,

@@ -24,12 +24,13 @@ pub const RECORD_WAIT: GdbFunction = function("record_full_wait_1", "Process rec
 pub const READ_REMOTE_FILE: GdbFunction = function("remote_target::remote_hostio_pread_vFile", "vFile:pread:");
 pub const ADD_SYMBOL_FILE: GdbFunction = function("symbol_file_add_with_addrs", "Reading symbols from %ps");
 pub const EXPAND_SYMBOLS: GdbFunction = function("dw2_instantiate_symtab", "Expanding one or more symtabs");
+pub const DECODE_MACROS: GdbFunction = function("dwarf_decode_macro_bytes", "recursive DW_MACRO_import in ");
 pub const UNWIND_FRAME: GdbFunction = function("get_prev_frame_always_1", "get_prev_frame_always_1");
 /// Asks a pretty-printer for the children of a variable in an IDE.
 pub const LIST_PRINTED_CHILDREN: GdbFunction =
     function("update_dynamic_varobj_children", "%s: requested an iterator from a non-dynamic varobj");
 
-pub const FUNCTIONS: [GdbFunction; 12] = [
+pub const FUNCTIONS: [GdbFunction; 13] = [
     EXECUTE_COMMAND,
     EXECUTE_MI_COMMAND,
     NORMAL_STOP,
@@ -40,6 +41,7 @@ pub const FUNCTIONS: [GdbFunction; 12] = [
     READ_REMOTE_FILE,
     ADD_SYMBOL_FILE,
     EXPAND_SYMBOLS,
+    DECODE_MACROS,
     UNWIND_FRAME,
     LIST_PRINTED_CHILDREN,
 ];

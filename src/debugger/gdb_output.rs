@@ -1,8 +1,11 @@
 //! Reads what gdb or cuda-gdb prints in a batch session that dbgprof has started.
 
-use super::cuda_gdb::{device_exception_in, exception_trigger_in, frame_in};
+use super::cuda_gdb::{announces_cuda_error, device_exception_in, exception_trigger_in, failed_call_in, frame_in};
 use super::gdb_commands::{COMMAND_MARK, EXIT_MARK, FRAMES_MARK, QUERY_MARK, SIGNAL_MARK};
-use crate::recording::{DebuggerQuery, FunctionAndLine, ProgramExit, Record, RefusedCommand, SignalNumber};
+use crate::cuda::api;
+use crate::recording::{
+    AnnouncedEvents, DebuggerQuery, FunctionAndLine, ProgramExit, Record, RefusedCommand, SignalNumber,
+};
 use std::collections::BTreeMap;
 
 /// The most bytes that are kept of the answer to one query.
@@ -47,6 +50,7 @@ pub struct ParsedGdbOutput {
     is_backtrace: bool,
     has_seen_kernel: bool,
     refused_commands: Vec<RefusedCommand>,
+    announced: AnnouncedEvents,
     /// The last line that was meant for the user.
     pub last_message: Option<String>,
 }
@@ -54,6 +58,9 @@ pub struct ParsedGdbOutput {
 impl ParsedGdbOutput {
     /// Reads one line without its line break, and returns whether it is meant for the user.
     pub fn parse_line(&mut self, line: &str) -> bool {
+        if self.current_query.is_none() {
+            self.count_events(line);
+        }
         if let Some(name) = line.strip_prefix(QUERY_MARK) {
             (self.current_command, self.is_backtrace) = (None, false);
             let queries = [DebuggerQuery::Settings, DebuggerQuery::Breakpoints, DebuggerQuery::Statistics];
@@ -94,6 +101,23 @@ impl ParsedGdbOutput {
         (self.answers.iter().map(|(&query, answer)| Record::Answer(query, answer.clone())))
             .chain(self.refused_commands.iter().cloned().map(Record::RefusedCommand))
             .chain(place.cloned().map(Record::DeviceException))
+            .chain((!self.announced.is_empty()).then(|| Record::Announced(self.announced.clone())))
+    }
+
+    fn count_events(&mut self, line: &str) {
+        // Until gdb has loaded libthread_db, it knows a thread only as an LWP.
+        if line.starts_with("[New Thread ") || line.starts_with("[New LWP ") {
+            self.announced.new_threads += 1;
+        }
+        if let Some(signal) = received_signal_in(line).and_then(SignalNumber::named) {
+            self.announced.add_signal(signal);
+        }
+        if announces_cuda_error(line) {
+            self.announced.cuda_errors += 1;
+        }
+        if failed_call_in(line).is_some_and(|call| call.starts_with("cuda") && !api::returns_earlier_error(call)) {
+            self.announced.failed_runtime_calls += 1;
+        }
     }
 
     /// The line at which an exception was triggered comes before its name, and the frames after it. The innermost frame with
@@ -127,7 +151,7 @@ impl ParsedGdbOutput {
         if let Some(name) = device_exception_in(line) {
             self.device_exception.get_or_insert(name.into());
         }
-        if let Some((name, _)) = line.split_once("received signal ").and_then(|(_, rest)| rest.split_once(',')) {
+        if let Some(name) = received_signal_in(line) {
             let names = self.answers.entry(DebuggerQuery::Signals).or_default();
             if names.lines().all(|known| known != name) {
                 names.extend([name, "\n"]);
@@ -140,6 +164,11 @@ impl ParsedGdbOutput {
         }
         self.last_message = Some(line.into());
     }
+}
+
+fn received_signal_in(line: &str) -> Option<&str> {
+    let (_, rest) = line.split_once("received signal ")?;
+    Some(rest.split_once(',')?.0)
 }
 
 /// A hook of the user's may quit gdb at the program's end, before dbgprof's script prints its mark. gdb writes the code in octal.
@@ -158,6 +187,24 @@ mod tests {
         let mut parsed = ParsedGdbOutput::default();
         output.lines().for_each(|line| _ = parsed.parse_line(line));
         parsed.device_exception_place.to_string()
+    }
+
+    #[test]
+    fn announced_events_are_counted() {
+        let output = "[New Thread 0x1 (LWP 2)]
+[New LWP 3]
+Program received signal SIG34, Real-time event 34.
+Thread 2 \"a\" received signal SIG34, Real-time event 34.
+warning: Cuda Driver error detected: Returning 1 (CUDA_ERROR_INVALID_VALUE) from cuMemFree_v2
+warning: Cuda API error detected: cudaFree returned (0x1)
+warning: Cuda API error detected: cudaGetLastError returned (0x1)";
+        let mut parsed = ParsedGdbOutput::default();
+        output.lines().for_each(|line| _ = parsed.parse_line(line));
+        let signals = vec![(SignalNumber(34), 2)];
+        assert_eq!(
+            parsed.announced,
+            AnnouncedEvents { new_threads: 2, signals, failed_runtime_calls: 1, cuda_errors: 3 }
+        );
     }
 
     #[test]

@@ -60,17 +60,6 @@ pub trait Debugger: Sync + std::fmt::Debug {
         DebuggerActivity::default()
     }
 
-    /// Whether `listing`, the answer to the questions about settings, shows the setting that `command` changes.
-    /// `None` if that is not one of this debugger's settings that come and go between versions.
-    fn lists_setting(&self, _command: &str, _listing: &str) -> Option<bool> {
-        None
-    }
-
-    /// Whether the debugger can be expected to have `command`, where it was not asked for its settings.
-    fn usually_has(&self, _command: &str) -> bool {
-        true
-    }
-
     /// Whether it is the program's ptrace tracer and takes gdb's commands.
     fn is_gdb_based(&self) -> bool {
         matches!(self.start_method(), DebuggerStartMethod::GdbBatch(_))
@@ -105,13 +94,18 @@ pub struct DebuggerActivity {
     pub loads_module: bool,
     pub steps_over_breakpoint: bool,
     pub asks_debuginfod: bool,
-    /// This does not hold for a command that a script in Python has given.
+    /// It is in its Python, for a script or for work of its own.
     pub runs_python: bool,
+    /// This does not hold during a command that a script has given.
+    pub runs_script: bool,
     pub steps_gpu: bool,
     pub records: bool,
     pub resets_breakpoints: bool,
     pub reads_remote_file: bool,
     pub reads_symbols: bool,
+    /// It reads all the debug info of one source file, which an index does not spare it.
+    pub expands_symbols: bool,
+    pub reads_macros: bool,
     pub unwinds: bool,
     pub reads_memory: bool,
 }
@@ -125,6 +119,9 @@ impl std::ops::BitOr for DebuggerActivity {
             steps_over_breakpoint: self.steps_over_breakpoint || other.steps_over_breakpoint,
             asks_debuginfod: self.asks_debuginfod || other.asks_debuginfod,
             runs_python: self.runs_python || other.runs_python,
+            runs_script: self.runs_script || other.runs_script,
+            expands_symbols: self.expands_symbols || other.expands_symbols,
+            reads_macros: self.reads_macros || other.reads_macros,
             steps_gpu: self.steps_gpu || other.steps_gpu,
             records: self.records || other.records,
             resets_breakpoints: self.resets_breakpoints || other.resets_breakpoints,

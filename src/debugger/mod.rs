@@ -2,8 +2,9 @@
 //!
 //! gdb and cuda-gdb share a command language, and the `gdb_…` files hold what is known about that.
 
-mod answers;
+pub mod breakpoint_listing;
 pub mod cuda_gdb;
+mod facts;
 pub mod gdb;
 pub mod gdb_command_text;
 pub mod gdb_commands;
@@ -14,7 +15,7 @@ mod interface;
 mod registry;
 pub mod sanitizer;
 
-pub use answers::{BreakpointKind, DebuggerSettingsAndBreakpoints};
+pub use facts::{BackendFunction, BreakpointKind, DebuggerFacts};
 pub use interface::{Debugger, DebuggerActivity, DebuggerQueryCommand, DebuggerStartMethod, InternalBreakpointPurpose};
 pub use registry::{
     ALL, activity_in, by_banner, by_executable, by_kind, helper_role, internal_breakpoint_in, is_injection_variable,

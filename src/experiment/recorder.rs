@@ -70,9 +70,20 @@ impl<'a> Recorder<'a> {
         let gpus = GpuPoller::start(self.gpus.clone(), tree, self.interner.clone());
         let cut = wait(&sampler);
         let (at, debugger) = (start.elapsed().into(), sampler.debugger());
-        let SamplingLosses { leaked_signals, lost_samples } = sampler.finish();
+        let SamplingLosses { leaked_signals, lost_samples, competing_cpu_time } = sampler.finish();
         gpus.finish(&self.interner.sink);
-        Ok((RunEnd { at, exit: None, cut, leaked_signals, lost_samples, suspended: Default::default() }, debugger))
+        Ok((
+            RunEnd {
+                at,
+                exit: None,
+                cut,
+                leaked_signals,
+                lost_samples,
+                competing_cpu_time,
+                suspended: Default::default(),
+            },
+            debugger,
+        ))
     }
 
     pub fn send(&self, record: Record) {

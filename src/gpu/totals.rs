@@ -14,7 +14,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 const WORD_BYTES: u64 = 8;
-const HEADER_WORDS: usize = 19;
+const HEADER_WORDS: usize = 20;
 const KERNEL_WORDS: usize = 8;
 /// The first row is the sum of the kernels that found no room.
 const KERNEL_ROWS: u64 = 1 + 16_384;
@@ -27,7 +27,7 @@ const fn row_offset(row: u64) -> u64 {
 }
 
 pub fn read(file: &File) -> io::Result<GpuTrace> {
-    let [started, finished, obstacle, status, dropped, copies, copied_bytes, copy_time, rest @ ..] =
+    let [started, finished, obstacle, status, dropped, untimed_launches, copies, copied_bytes, copy_time, rest @ ..] =
         words::<HEADER_WORDS>(file, 0)?;
     let [uses_managed_memory, sees_unified_memory, migrations @ .., kernel_count, _name_bytes] = rest;
     let [gpu_fault_groups, cpu_faults, fault_time, bytes_to_gpu, bytes_to_host, bytes_between_gpus, thrashings] =
@@ -44,6 +44,7 @@ pub fn read(file: &File) -> io::Result<GpuTrace> {
     };
     Ok(GpuTrace {
         kernels: kernels(file, kernel_count)?,
+        untimed_launches,
         copies: TracedCopies { count: copies, bytes: copied_bytes, time: Nanos(copy_time) },
         managed_memory: match (uses_managed_memory, sees_unified_memory) {
             (0, _) => TracedManagedMemory::NotAllocated,

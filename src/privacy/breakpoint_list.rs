@@ -3,13 +3,13 @@
 use super::commands::{hide_in_command, hide_in_condition, hide_in_location, hide_in_message};
 use super::known::words;
 use super::text::{LEFT_OUT, edit_lines, pattern};
-use crate::debugger::DebuggerSettingsAndBreakpoints as Listing;
+use crate::debugger::breakpoint_listing;
 use regex::Regex;
 use std::sync::LazyLock;
 
-static FIXED_LINE: LazyLock<Regex> = LazyLock::new(|| pattern(Listing::FIXED_LINE_PATTERN));
-static ENTRY: LazyLock<Regex> = LazyLock::new(|| pattern(Listing::ENTRY_PATTERN));
-static CONDITION: LazyLock<Regex> = LazyLock::new(|| pattern(Listing::CONDITION_PATTERN));
+static FIXED_LINE: LazyLock<Regex> = LazyLock::new(|| pattern(breakpoint_listing::FIXED_LINE_PATTERN));
+static ENTRY: LazyLock<Regex> = LazyLock::new(|| pattern(breakpoint_listing::ENTRY_PATTERN));
+static CONDITION: LazyLock<Regex> = LazyLock::new(|| pattern(breakpoint_listing::CONDITION_PATTERN));
 static ADDRESS: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*(?:0x[0-9a-f]+\s+)?"));
 
 /// Keeps the places and the variables.

@@ -21,7 +21,11 @@ static TOOL_THREAD: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub fn is_public_thread(name: &str) -> bool {
-    TOOL_THREAD.is_match(name) || (!name.contains('/') && is_public_binary(name)) || is_name_of_system_file(name)
+    // A file with one of these names may be the user's own, but the name tells nothing.
+    ["python", "python3"].contains(&name)
+        || TOOL_THREAD.is_match(name)
+        || (!name.contains('/') && is_public_binary(name))
+        || is_name_of_system_file(name)
 }
 
 /// The name that a program's threads have unless it gives them others.

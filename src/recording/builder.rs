@@ -112,6 +112,7 @@ impl TestRecordingBuilder {
                     path: path.into(),
                     build_id: None,
                     has_device_debug_code: false,
+                    has_symbol_index: false,
                     nvcc_version: None,
                 }));
                 self.recording.modules.len() - 1
@@ -195,6 +196,7 @@ impl TestRecordingBuilder {
             leaked_signals: 0,
             lost_samples: 0,
             suspended: Micros(0),
+            competing_cpu_time: Micros(0),
         }));
     }
 

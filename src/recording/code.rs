@@ -16,6 +16,9 @@ pub struct Module {
     /// Written by a record of its own.
     #[serde(skip)]
     pub has_device_debug_code: bool,
+    /// It has an index of its debug info, so a debugger need not build one. Written by a record of its own.
+    #[serde(skip)]
+    pub has_symbol_index: bool,
     /// The version that built its device code. Written by a record of its own.
     #[serde(skip)]
     pub nvcc_version: Option<NvccVersion>,

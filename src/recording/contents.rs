@@ -62,6 +62,9 @@ impl Recording {
             (Record::DeviceDebug(id), _) if id.index() < self.modules.len() => {
                 self.modules[id.index()].has_device_debug_code = true
             }
+            (Record::SymbolIndex(id), _) if id.index() < self.modules.len() => {
+                self.modules[id.index()].has_symbol_index = true
+            }
             (Record::Nvcc(id, version), _) if id.index() < self.modules.len() => {
                 self.modules[id.index()].nvcc_version = Some(version)
             }
@@ -123,6 +126,8 @@ impl Recording {
             }
             (Record::RefusedCommand(refused), Some(run)) => run.session.refused_commands.push(refused),
             (Record::DeviceException(place), Some(run)) => run.session.device_exception_place = Some(place),
+            (Record::Announced(events), Some(run)) => run.session.announced = events,
+            (Record::MissedCommand(at), Some(run)) => run.session.first_missed_command = Some(at),
             (Record::End(end), Some(run)) => run.end = Some(end),
             _ => return Err(FileDamage::Corrupt),
         }

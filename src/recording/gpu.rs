@@ -12,6 +12,9 @@ pub const KERNEL_LIMIT: usize = 2000;
 pub struct GpuTrace {
     /// The longest in all first.
     pub kernels: Vec<TracedKernel>,
+    /// CUPTI gave no times for this many launches. It does that after a device fault, and when device memory is short.
+    #[serde(default)]
+    pub untimed_launches: u64,
     pub copies: TracedCopies,
     pub managed_memory: TracedManagedMemory,
     /// `None` if the trace is complete.
@@ -140,6 +143,10 @@ impl GpuTrace {
         let mut sum = TracedKernel::default();
         self.kernels.iter().filter(|kernel| fits(kernel)).for_each(|kernel| sum.add(kernel));
         sum
+    }
+
+    pub fn has_untimed_launches(&self) -> bool {
+        self.untimed_launches > 0 || self.kernels.iter().any(|kernel| kernel.time == Nanos(0))
     }
 
     pub fn migrations(&self) -> Option<PageMigrations> {

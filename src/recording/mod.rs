@@ -49,8 +49,8 @@ pub use samples::{
     IntervalChange, RunningStackAttempt, Sample, ThreadCounterDeltas, ThreadId, ThreadState, Tick, WaitKind,
 };
 pub use session::{
-    BreakpointNumber, CommandChange, DebuggerSessionLog, FunctionAndLine, ObservedBreakpoint, ObservedBreakpointKind,
-    ObservedCommand, RefusedCommand, StopSignalChange,
+    AnnouncedEvents, BreakpointNumber, CommandChange, DebuggerSessionLog, FunctionAndLine, ObservedBreakpoint,
+    ObservedBreakpointKind, ObservedCommand, RefusedCommand, StopSignalChange,
 };
 pub use signal::SignalNumber;
 pub use texts::RecordedTextKind;

@@ -1,11 +1,11 @@
 //! The lines of a recording's file.
 
 use super::{
-    CommandChange, DebuggerQuery, Frame, FrameFunctionNames, FrameId, FunctionAndLine, GpuBusyTimes, GpuTrace,
-    GpuUsageSnapshot, IntervalChange, MachineFactKind, MachineFactText, Module, ModuleId, NvccVersion,
-    ObservedBreakpoint, PrivateUserAndHostNames, Process, ProcessId, ProgressCountAtTime, RecordedPythonInfo,
-    RefusedCommand, RunEnd, RunSetup, RunningStackAttempt, SamplingObstacle, Stack, StopHazard, StopSignalChange,
-    Thread, ThreadId, Tick,
+    AnnouncedEvents, CommandChange, DebuggerQuery, Frame, FrameFunctionNames, FrameId, FunctionAndLine, GpuBusyTimes,
+    GpuTrace, GpuUsageSnapshot, IntervalChange, MachineFactKind, MachineFactText, Micros, Module, ModuleId,
+    NvccVersion, ObservedBreakpoint, PrivateUserAndHostNames, Process, ProcessId, ProgressCountAtTime,
+    RecordedPythonInfo, RefusedCommand, RunEnd, RunSetup, RunningStackAttempt, SamplingObstacle, Stack, StopHazard,
+    StopSignalChange, Thread, ThreadId, Tick,
 };
 use serde::{Deserialize, Serialize};
 
@@ -35,6 +35,8 @@ pub enum Record {
     Names(FrameId, FrameFunctionNames),
     /// The module has device code that was built with `-G`.
     DeviceDebug(ModuleId),
+    /// The module has an index of its debug info.
+    SymbolIndex(ModuleId),
     Nvcc(ModuleId, NvccVersion),
     Stack(Stack),
     /// Begins a run. The records below belong to the latest one.
@@ -61,5 +63,8 @@ pub enum Record {
     StopSignal(StopSignalChange),
     RefusedCommand(RefusedCommand),
     DeviceException(FunctionAndLine),
+    Announced(AnnouncedEvents),
+    /// By this time the debugger had finished a command that ran the program, and that no tick saw.
+    MissedCommand(Micros),
     End(RunEnd),
 }

@@ -7,8 +7,9 @@ impl Recording {
         let Self { identity, probes, modules, frames, stacks, runs, damage: _, unknown_records: _ } = self;
         let modules = modules.iter().enumerate().flat_map(|(index, module)| {
             let debug = module.has_device_debug_code.then(|| Record::DeviceDebug(ModuleId::from_index(index)));
+            let symbol_index = module.has_symbol_index.then(|| Record::SymbolIndex(ModuleId::from_index(index)));
             let nvcc = module.nvcc_version.map(|version| Record::Nvcc(ModuleId::from_index(index), version));
-            [Record::Module(module.clone())].into_iter().chain(debug).chain(nvcc)
+            [Record::Module(module.clone())].into_iter().chain(debug).chain(symbol_index).chain(nvcc)
         });
         let frames = frames.iter().enumerate().flat_map(|(index, frame)| {
             let is_named = frame.naming != FrameFunctionNames::default();
@@ -42,7 +43,16 @@ fn records_of(run: &Run) -> impl Iterator<Item = Record> {
         gpus,
         gpu_busy_times,
         gpu_trace,
-        session: DebuggerSessionLog { commands, breakpoints, stop_signals, refused_commands, device_exception_place },
+        session:
+            DebuggerSessionLog {
+                commands,
+                breakpoints,
+                stop_signals,
+                refused_commands,
+                device_exception_place,
+                announced,
+                first_missed_command,
+            },
         end,
     } = run;
     let processes = processes.iter().cloned().enumerate();
@@ -67,5 +77,7 @@ fn records_of(run: &Run) -> impl Iterator<Item = Record> {
         .chain(stop_signals.iter().copied().map(Record::StopSignal))
         .chain(refused_commands.iter().cloned().map(Record::RefusedCommand))
         .chain(device_exception_place.iter().cloned().map(Record::DeviceException))
+        .chain((!announced.is_empty()).then(|| Record::Announced(announced.clone())))
+        .chain(first_missed_command.map(Record::MissedCommand))
         .chain(end.iter().cloned().map(Record::End))
 }

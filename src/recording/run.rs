@@ -82,6 +82,28 @@ impl Run {
         within.map(|change| change.interval).fold(at_start, Micros::max)
     }
 
+    /// The longest interval in this stretch, without those that together hold for less than `brief_share` of it.
+    pub fn longest_lasting_interval(&self, stretch: &Range<f64>, brief_share: f64) -> Micros {
+        let first = IntervalChange { after: Micros(0), interval: self.start.interval };
+        let ends = self.interval_changes.iter().map(|change| change.after.seconds()).chain([f64::INFINITY]);
+        let mut parts: Vec<_> = (std::iter::once(&first).chain(&self.interval_changes).zip(ends))
+            .map(|(change, end)| (change.interval, end.min(stretch.end) - change.after.seconds().max(stretch.start)))
+            .filter(|&(_, seconds)| seconds > 0.0)
+            .collect();
+        parts.sort_by_key(|&(interval, _)| std::cmp::Reverse(interval));
+        let mut left = brief_share * (stretch.end - stretch.start);
+        let lasting = parts.into_iter().find(|(_, seconds)| {
+            left -= seconds;
+            left <= 0.0
+        });
+        lasting.map_or(self.start.interval, |(interval, _)| interval)
+    }
+
+    /// `None` unless the program ended by itself, and it is known how.
+    pub fn own_exit(&self) -> Option<ProgramExit> {
+        self.end.as_ref().filter(|end| end.cut.is_none())?.exit
+    }
+
     /// Whether the run was not followed from its start to its own end.
     pub fn is_cut(&self) -> bool {
         self.start.attached_to.is_some() || self.end.as_ref().is_none_or(|end| end.cut.is_some())
@@ -183,6 +205,9 @@ pub struct RunEnd {
     /// How long the program and dbgprof were suspended together, which left a gap between ticks.
     #[serde(default)]
     pub suspended: Micros,
+    /// The CPU time that dbgprof used while the program had a thread ready for each CPU.
+    #[serde(default)]
+    pub competing_cpu_time: Micros,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -14,6 +14,34 @@ pub struct DebuggerSessionLog {
     pub stop_signals: Vec<StopSignalChange>,
     pub refused_commands: Vec<RefusedCommand>,
     pub device_exception_place: Option<FunctionAndLine>,
+    pub announced: AnnouncedEvents,
+    /// When dbgprof first found that a command had run the program between two ticks.
+    pub first_missed_command: Option<Micros>,
+}
+
+/// How often the debugger printed a message about an event. Only with `--under` does dbgprof read its output.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AnnouncedEvents {
+    pub new_threads: u64,
+    pub signals: Vec<(SignalNumber, u64)>,
+    /// The failures of calls of the CUDA runtime, without those that only return an earlier error.
+    pub failed_runtime_calls: u64,
+    /// All warnings about errors of CUDA. One failing call can cause several.
+    pub cuda_errors: u64,
+}
+
+impl AnnouncedEvents {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub fn add_signal(&mut self, signal: SignalNumber) {
+        match self.signals.iter_mut().find(|(known, _)| *known == signal) {
+            Some((_, count)) => *count += 1,
+            None => self.signals.push((signal, 1)),
+        }
+    }
 }
 
 /// From this time on, the debugger works on this command, or on none.

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use std::fmt;
+use std::ops::RangeInclusive;
 
 /// The names of signals 1 to 31, without `SIG`.
 const NAMES: [&str; 31] = [
@@ -9,6 +10,9 @@ const NAMES: [&str; 31] = [
     "STKFLT", "CHLD", "CONT", "STOP", "TSTP", "TTIN", "TTOU", "URG", "XCPU", "XFSZ", "VTALRM", "PROF", "WINCH", "IO",
     "PWR", "SYS",
 ];
+
+/// gdb names these by their numbers, such as `SIG34`.
+const REAL_TIME_NUMBERS: RangeInclusive<i32> = 32..=64;
 
 /// Any signal, real-time ones included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -39,7 +43,7 @@ impl SignalNumber {
 
     /// `name` is such as `SIGSEGV`.
     pub fn named(name: &str) -> Option<Self> {
-        (1..=NAMES.len() as i32).map(Self).find(|signal| signal.to_string() == name)
+        (1..=*REAL_TIME_NUMBERS.end()).map(Self).find(|signal| signal.to_string() == name)
     }
 }
 
@@ -47,6 +51,7 @@ impl fmt::Display for SignalNumber {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match usize::try_from(self.0).ok().and_then(|number| NAMES.get(number.checked_sub(1)?)) {
             Some(name) => write!(f, "SIG{name}"),
+            None if REAL_TIME_NUMBERS.contains(&self.0) => write!(f, "SIG{}", self.0),
             None => write!(f, "signal {}", self.0),
         }
     }
@@ -66,6 +71,6 @@ mod tests {
         let named = [S::TRAP, S::KILL, S::TERM, S::CHILD, S::CONT, S::STOP, S::SUSPEND, S::URGENT, S::WINCH];
         let names = named.map(|signal| signal.to_string()).join(" ");
         assert_eq!(names, "SIGTRAP SIGKILL SIGTERM SIGCHLD SIGCONT SIGSTOP SIGTSTP SIGURG SIGWINCH");
-        assert_eq!([0, 34, -1].map(|number| SignalNumber(number).to_string()), ["signal 0", "signal 34", "signal -1"]);
+        assert_eq!([0, 34, -1].map(|number| SignalNumber(number).to_string()), ["signal 0", "SIG34", "signal -1"]);
     }
 }

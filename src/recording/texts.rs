@@ -48,7 +48,7 @@ impl Recording {
         for MachineFactText::Text(text) | MachineFactText::Failed(text) in probes.values_mut() {
             edit(RecordedTextKind::ToolOutput, text);
         }
-        for Module { path, build_id: _, has_device_debug_code: _, nvcc_version: _ } in modules {
+        for Module { path, build_id: _, has_device_debug_code: _, has_symbol_index: _, nvcc_version: _ } in modules {
             edit(RecordedTextKind::Path, path);
         }
         for Frame { module: _, address: _, start: _, naming: FrameFunctionNames { functions, callee } } in frames {
@@ -141,7 +141,7 @@ fn edit_run(run: &mut Run, edit: TextEditCallback) {
             .filter_map(|GpuProcess { pid: _, name }| name.as_mut())
             .for_each(|name| edit(RecordedTextKind::OtherProcessName, name));
     }
-    if let Some(GpuTrace { kernels, copies: _, managed_memory: _, gap: _ }) = gpu_trace {
+    if let Some(GpuTrace { kernels, untimed_launches: _, copies: _, managed_memory: _, gap: _ }) = gpu_trace {
         for TracedKernel {
             name,
             launches: _,
@@ -174,8 +174,15 @@ where
 }
 
 fn edit_session(session: &mut DebuggerSessionLog, edit: TextEditCallback) {
-    let DebuggerSessionLog { commands, breakpoints, stop_signals: _, refused_commands, device_exception_place } =
-        session;
+    let DebuggerSessionLog {
+        commands,
+        breakpoints,
+        stop_signals: _,
+        refused_commands,
+        device_exception_place,
+        announced: _,
+        first_missed_command: _,
+    } = session;
     let mut all_places: Vec<_> = device_exception_place.iter_mut().collect();
     for ObservedCommand { serial: _, text, nested, place } in commands.iter_mut().flat_map(|change| &mut change.command)
     {

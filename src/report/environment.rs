@@ -81,7 +81,8 @@ fn nvcc_versions(recording: &Recording) -> Option<String> {
 }
 
 fn essentials(recording: &Recording, ledger: &RunLedger) -> String {
-    let (start, answers) = (&ledger.run.start, ledger.debugger_answers());
+    let start = &ledger.run.start;
+    let debugger = &ledger.debugger_facts;
     let mut facts = vec![("command".to_owned(), command_line(&start.command))];
     let mut add = |name: &str, value: Option<String>| facts.extend(value.map(|value| (name.into(), value)));
     add("debugger", Some(ledger.debugger_name().unwrap_or("none").into()));
@@ -91,8 +92,9 @@ fn essentials(recording: &Recording, ledger: &RunLedger) -> String {
         start.under.as_ref().map(|under| command_line(&under.commands)).filter(|line| !line.is_empty()),
     );
     let unread = "not read, since the session was the user's own; `show cuda break_on_launch` tells";
-    let shown = answers.cuda_option(BREAK_ON_LAUNCH).map(|line| line.split('\'').nth(1).unwrap_or(line.trim()));
-    add(BREAK_ON_LAUNCH, answers.debugs_kernels().then(|| shown.unwrap_or(unread).into()));
+    let changed = debugger.changed_cuda_options().find(|(name, _)| *name == BREAK_ON_LAUNCH);
+    let shown = debugger.is_cuda_option_on(BREAK_ON_LAUNCH).map(|_| changed.map_or("none", |(_, value)| value));
+    add(BREAK_ON_LAUNCH, debugger.debugs_kernels.then(|| shown.unwrap_or(unread).into()));
     if let Some(MachineFactText::Text(devices)) = recording.probes.get(&MachineFactKind::Devices) {
         let headings = devices.lines().filter_map(|line| line.split_once(": "));
         for (name, value) in headings.filter(|(name, _)| is_heading_of_devices(name)) {
@@ -102,7 +104,7 @@ fn essentials(recording: &Recording, ledger: &RunLedger) -> String {
     for library in [libraries::DRIVER, libraries::DEBUGGER_BACKEND] {
         let module = recording.modules.iter().find(|module| module.short_name() == library);
         let known = module.map(|module| format!("{}, {}", module.file_name(), build_of(module.build_id.as_deref())));
-        add(library, known.or(answers.debugs_kernels().then(|| "on no stack".into())));
+        add(library, known.or(debugger.debugs_kernels.then(|| "on no stack".into())));
     }
     let variables: BTreeMap<_, _> = ledger.run.processes.iter().flat_map(|process| &process.environment).collect();
     variables.into_iter().for_each(|(name, value)| add(name, Some(value.clone())));

@@ -67,12 +67,7 @@ fn sentence(evidence: &Evidence) -> String {
         Evidence::GpuWorkTime(time) => format!("The GPU's own work takes {} without a debugger.", seconds(*time)),
         Evidence::SharedGpu(lost) => gpu::lost_time(lost),
         Evidence::PageMigrations(migrations) => gpu::migrations(*migrations),
-        Evidence::WaitsAndGpuWork { debugged, alone, gpu_work } => format!(
-            "The host waits {} under the debugger and {} alone, where the GPU works for {}.",
-            seconds(*debugged),
-            seconds(*alone),
-            seconds(*gpu_work)
-        ),
+        Evidence::HasSymbolIndex(file) => format!("{file} has an index already."),
     }
 }
 

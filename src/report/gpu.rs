@@ -9,6 +9,9 @@ const NAMED_PROCESS_LIMIT: usize = 4;
 /// What the GPU did in the traced run, and how much of the host's waiting that explains.
 pub fn totals(work: &GpuWork) -> String {
     let (kernels, copies) = (work.trace.sum_of_kernels(|_| true), work.trace.copies);
+    if kernels.launches > 0 && kernels.time.seconds() == 0.0 {
+        return format!("CUPTI gave no times for its {}.", counted(kernels.launches, "launch", "launches"));
+    }
     let copied = match copies.count {
         0 => String::new(),
         _ => format!(

@@ -65,6 +65,7 @@ fn verdict_words(verdict: SpeedVerdict) -> String {
         SpeedVerdict::TooShortToTime => "is too short to time".into(),
         SpeedVerdict::SlowToStart => "is slow to start".into(),
         SpeedVerdict::HardlyRan => "hardly ran".into(),
+        SpeedVerdict::Hangs => "hangs".into(),
         SpeedVerdict::StoodStill => "stood still".into(),
     }
 }

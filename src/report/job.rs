@@ -4,13 +4,15 @@ use super::phrases::row_label;
 use super::rows::{SecondsRowText, SecondsTable};
 use super::words::{list, seconds};
 use crate::analysis::compare::RankVerdict;
+use crate::analysis::stacks::RankLibrary;
 use crate::analysis::{JobAnalysis, SlowestRankExtraTime, SlowestRankReason, ranked};
 use crate::recording::DebuggerKind;
 
 pub fn verdict(JobAnalysis { ranks, .. }: &JobAnalysis) -> String {
     let (slowest, typical, count) = (ranks.time(ranks.slowest), ranks.time(ranks.typical), ranks.times_by_run.len());
-    let [most, usual, waiting] = [slowest.working, typical.working, typical.in_mpi].map(seconds);
-    let waiting = if typical.in_mpi > 0.0 { format!(" and waits {waiting} in MPI") } else { String::new() };
+    let [most, usual, waiting] = [slowest.working, typical.working, typical.waiting].map(seconds);
+    let place = ranks.library.map_or("for other ranks".into(), |library| format!("in {}", library.name()));
+    let waiting = if typical.waiting > 0.0 { format!(" and waits {waiting} {place}") } else { String::new() };
     let mut verdict = match ranks.verdict {
         RankVerdict::Outlier => format!(
             "Rank {} stands out among {count}: it works for {most}, while a typical rank works for {usual}{waiting}",
@@ -20,8 +22,12 @@ pub fn verdict(JobAnalysis { ranks, .. }: &JobAnalysis) -> String {
             format!("None of {count} ranks stands out: a typical one works for {usual}{waiting}, and none over {most}")
         }
         RankVerdict::WithoutStacks => {
-            format!("The {count} ranks cannot be compared: without stacks, waits in MPI look like work")
+            format!("The {count} ranks cannot be compared: without stacks, waits for other ranks look like work")
         }
+        RankVerdict::WithoutTrace => format!(
+            "The {count} ranks cannot be compared: their waits for the GPU may be NCCL's waits for other ranks. \
+             --gpu-trace tells them apart"
+        ),
         RankVerdict::CutShort => format!("The {count} ranks cannot be compared"),
     };
     if ranks.is_short_of_cpus {
@@ -60,8 +66,12 @@ pub fn table(job: &JobAnalysis, limit: usize) -> SecondsTable {
     order.retain(|&(index, _)| positions.next() < Some(limit - 1) || index == typical || times.len() <= limit);
     let row = |(index, working): (usize, f64)| SecondsRowText {
         label: format!("rank {}{}", times[index].rank, if index == typical { " (typical)" } else { "" }),
-        cells: [working, times[index].in_mpi].map(|time| format!("{time:.2}")).into(),
+        cells: [working, times[index].waiting].map(|time| format!("{time:.2}")).into(),
         bar: working / longest.max(f64::MIN_POSITIVE),
     };
-    SecondsTable { title: "Ranks", columns: &["working", "in MPI"], rows: order.into_iter().map(row).collect() }
+    let columns = match job.ranks.library {
+        Some(RankLibrary::Mpi) => &["working", "in MPI"],
+        _ => &["working", "waiting"],
+    };
+    SecondsTable { title: "Ranks", columns, rows: order.into_iter().map(row).collect() }
 }

@@ -7,7 +7,7 @@ use crate::analysis::Analysis;
 use crate::analysis::diagnose::{Finding, FindingPlace, Remedy};
 use crate::analysis::diff::RecordingDiff;
 use crate::analysis::gpu::GpuWork;
-use crate::analysis::ledger::{CommandTime, RunLedger};
+use crate::analysis::ledger::{CommandTime, RunLedger, SamplingCost};
 use crate::recording::ProgramExit;
 use serde_json::{Value, json};
 
@@ -97,10 +97,9 @@ fn finding(finding: &Finding) -> Value {
         "id": finding.id,
         "seconds": finding.seconds,
         "added_s": finding.added,
-        "count": finding.frequency.count,
-        "count_of": finding.frequency.unit,
         "events": finding.events.map(|events| events.count),
         "event_s": finding.events.map(|events| events.each),
+        "event_added_s": finding.events.zip(finding.added).map(|(events, added)| added / events.count as f64),
         "phase": finding.phase,
         "where": finding.site(),
         "summary": finding.summary,
@@ -178,10 +177,11 @@ fn run(analysis: &Analysis, id: String, ledger: &RunLedger) -> Value {
     };
     let rows = ledger.rows().into_iter();
     let rows = rows.map(|((path, cost), seconds)| json!({"path": path, "cost": cost, "seconds": seconds}));
-    let in_mpi = analysis.job.as_ref().map(|job| job.ranks.time(ledger.id).in_mpi);
+    let in_mpi = analysis.job.as_ref().map(|job| job.ranks.time(ledger.id).waiting);
     let kernels = analysis.launch_seconds_by_kernel(ledger).into_iter();
     let kernels =
         kernels.map(|(name, seconds)| json!({"name": name.full, "short_name": name.short, "seconds": seconds}));
+    let sampling_cost = SamplingCost::of(ledger);
     let last_mark = run.progress_marks.iter().rfind(|mark| mark.at <= run.wall());
     json!({
         "id": id,
@@ -198,7 +198,8 @@ fn run(analysis: &Analysis, id: String, ledger: &RunLedger) -> Value {
         "cut": run.is_cut(),
         "sampler": run.start.sampler,
         "samples": run.ticks.len(),
-        "overhead": ledger.overhead(),
+        "overhead": sampling_cost.timed,
+        "overhead_is_known": sampling_cost.share().is_some(),
         "leaked_signals": end.map_or(0, |end| end.leaked_signals),
         "lost_samples": end.map_or(0, |end| end.lost_samples),
         "exit": {"code": code, "signal": signal},

@@ -4,6 +4,7 @@ use super::evidence::{NAMED_BREAKPOINT_LIMIT, breakpoint_name};
 use super::gpu;
 use super::headline::set_aside;
 use super::words::{count, list, percent, seconds};
+use crate::analysis::compare::UnlikeWork;
 use crate::analysis::diagnose::reach_sentence;
 use crate::analysis::notes::{NoRunningStacksReason, Note, PerfCoverageGapReason, UnusualRunEnd};
 use crate::analysis::{Analysis, SlowWarmUp, SlowWarmUpReason};
@@ -37,10 +38,11 @@ pub fn restriction_and_remedy(restriction: SystemRestriction) -> (&'static str, 
 pub fn id(note: &Note) -> &'static str {
     match note {
         Note::RefusedCommand(_) => "refused-command",
+        Note::OverriddenCommand(_) => "overridden-command",
         Note::PendingBreakpoints(_) => "pending-breakpoint",
         Note::InvalidConditions(_) => "invalid-condition",
         Note::Ending { .. } => "ending",
-        Note::UnlikeRuns => "unlike-runs",
+        Note::UnlikeRuns(_) => "unlike-runs",
         Note::Rebuilt(_) => "rebuilt",
         Note::Damaged(_) => "damaged",
         Note::UnknownRecords(_) => "unknown-records",
@@ -69,6 +71,10 @@ pub fn sentence(note: &Note, analysis: &Analysis) -> String {
         Note::RefusedCommand(RefusedCommand { command, message }) => {
             format!("The debugger refused `{command}`, and the program ran without it: {message}")
         }
+        Note::OverriddenCommand(command) => format!(
+            "dbgprof overrides `{command}`, since with --under it starts and follows one process. To sample a session with \
+             that setting, start the debugger yourself: `dbgprof run -- DEBUGGER ARGUMENTS`."
+        ),
         Note::PendingBreakpoints(pending) => {
             let names: Vec<_> = pending.iter().take(NAMED_BREAKPOINT_LIMIT).map(breakpoint_name).collect();
             let more = (pending.len() > names.len()).then(|| format!("{} more", pending.len() - names.len()));
@@ -94,7 +100,7 @@ pub fn sentence(note: &Note, analysis: &Analysis) -> String {
             let reach = reach.filter(|_| is_exception).map(|sentence| format!(" {sentence}")).unwrap_or_default();
             format!("{which} {}.{place}{reach}", ending(how, &seconds(*after)))
         }
-        Note::UnlikeRuns => "The two runs ended differently, so their times are not compared.".into(),
+        Note::UnlikeRuns(difference) => unlike_runs(*difference, analysis),
         Note::Damaged(damage) => format!("The recording {damage}; this is its readable part."),
         Note::UnknownRecords(skipped) => format!("The recording {}.", unknown_records(*skipped)),
         Note::StandInDriver => "This libcuda is dbgprof's stand-in, not NVIDIA's driver. No GPU was used.".into(),
@@ -127,7 +133,7 @@ pub fn sentence(note: &Note, analysis: &Analysis) -> String {
             format!("dbgprof itself did not run for {}. That time is in the total, but in no finding.", seconds(*gap))
         }
         Note::LowerRate { after, lowest_rate } => format!(
-            "To keep the recording small, dbgprof went down to {lowest_rate:.0} samples a second, beginning after {}. \
+            "To keep its own cost and the recording small, dbgprof went down to {lowest_rate:.0} samples a second, beginning after {}. \
              --rate 200 keeps them all.",
             seconds(*after)
         ),
@@ -165,6 +171,39 @@ pub fn sentence(note: &Note, analysis: &Analysis) -> String {
             let part = analysis.subject();
             format!("What follows is only {caption}: {}{}.", seconds(part.active()), set_aside(part))
         }
+    }
+}
+
+fn unlike_runs(difference: UnlikeWork, analysis: &Analysis) -> String {
+    const NAME_A_UNIT: &str =
+        "To measure the ratio, name a line of output that marks a unit of work: --progress REGEX.";
+    let comparison = analysis.whole_comparison();
+    let consequence = match comparison.seconds_per_unit() {
+        Some(_) => "so they are compared by a unit of progress",
+        None => "so their times are not compared",
+    };
+    match difference {
+        UnlikeWork::HiddenFailure { is_device_fault } => {
+            let how = if is_device_fault { "died early of a device fault" } else { "failed" };
+            let reach = reach_sentence(comparison.subject, "To start the debugger only at the fault", &[]);
+            let reach = reach.map(|sentence| format!(" {sentence}")).unwrap_or_default();
+            format!(
+                "The run alone {how}, and the debugged run got further, {consequence}. The debugger hid the fault, as it can \
+                 when it changes the timing or the addresses.{reach}"
+            )
+        }
+        UnlikeWork::Endings => format!("The two runs ended differently, {consequence}."),
+        UnlikeWork::Progress => format!("The two runs got through different amounts of work, {consequence}."),
+        UnlikeWork::LessOwnCode([alone, debugged]) => format!(
+            "The program ran in its own code for {} alone and for only {} debugged, as one does that works for a fixed time. \
+             The two runs did different work, {consequence}. {NAME_A_UNIT}",
+            seconds(alone),
+            seconds(debugged)
+        ),
+        UnlikeWork::FewerLaunches => format!(
+            "The debugged run made far fewer launches, as a program does that works for a fixed time. The two runs did \
+             different work, {consequence}. {NAME_A_UNIT}"
+        ),
     }
 }
 

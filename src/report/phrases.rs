@@ -2,11 +2,11 @@
 
 use super::words;
 use crate::analysis::diagnose::{
-    AddedTimeBreakdown, CauseId, Diagnosis, Finding, FindingEventCountAndCost, FindingEventKind, FindingPlace,
-    FindingShare, NoFindingsReason, Remedy, RemedyTrialResult, RuledOutCause, RunPartCheckedForCauses,
-    UndecidedAllocatorShare, causes,
+    AddedTimeBreakdown, CauseId, DebuggersReport, Diagnosis, Finding, FindingEventCountAndCost, FindingEventKind,
+    FindingPlace, FindingShare, NoFindingsReason, Remedy, RemedyTrialResult, RuledOutCause, RunPartCheckedForCauses,
+    UndecidedAllocatorShare,
 };
-use crate::analysis::ledger::{Cost, RunLedger};
+use crate::analysis::ledger::{Cost, RunLedger, SamplingCost};
 use crate::analysis::phases::RunPhase;
 use crate::analysis::ranked;
 use crate::analysis::stacks::UserCodeLocation;
@@ -58,32 +58,37 @@ pub fn added_heading(diagnosis: &Diagnosis) -> Option<String> {
 
 /// The added time that the findings' shares leave. Together with them it sums to the time in the heading.
 pub fn rest_of_added_time(diagnosis: &Diagnosis) -> Option<String> {
-    const NAMED_LIMIT: usize = 5;
     let AddedTimeBreakdown { minor, unexplained, .. } = diagnosis.added.as_ref().filter(|added| added.in_all > 0.0)?;
-    let (also_alone, shares): (Vec<_>, Vec<_>) =
+    let (also_alone, with_shares): (Vec<_>, Vec<_>) =
         diagnosis.findings.iter().partition(|finding| finding.share == FindingShare::AlsoAlone);
-    let also_alone =
-        also_alone.into_iter().filter_map(|finding| Some((finding.id, finding.added.filter(|&added| added > 0.0)?)));
+    let also_alone = also_alone.into_iter().filter_map(|finding| Some((finding.id, finding.added?)));
     let causes = ranked(minor.iter().map(|cause| (cause.id, cause.added)).chain(also_alone));
-    let (named, others) = causes.split_at(if causes.len() <= NAMED_LIMIT + 1 { causes.len() } else { NAMED_LIMIT });
-    let name = |id: CauseId| {
-        let is_acronym = |word: &str| ["cuda", "cpu", "gpu", "api", "ptx", "jit"].contains(&word);
-        let word = |word: &str| if is_acronym(word) { word.to_uppercase() } else { word.into() };
-        id.to_string().split('-').map(word).collect::<Vec<_>>().join(" ")
-    };
-    let mut parts: Vec<_> =
-        named.iter().map(|&(id, added)| format!("{} {}", name(id), words::seconds(added))).collect();
-    if !others.is_empty() {
-        parts.push(format!("{} others {}", others.len(), words::seconds(others.iter().map(|(_, added)| added).sum())));
-    }
-    let lead = match causes.first().zip(shares.last()) {
-        _ if shares.is_empty() => "Causes",
+    let is_shown = |(_, added): &(CauseId, f64)| words::seconds(added.abs()) != words::seconds(0.0);
+    let (costs, mut savings): (Vec<_>, Vec<_>) =
+        causes.into_iter().filter(is_shown).partition(|&(_, added)| added > 0.0);
+    savings.reverse();
+    let lead = match costs.first().zip(with_shares.last()) {
+        _ if with_shares.is_empty() => "Causes",
         Some(((_, largest), last_finding)) if Some(*largest) > last_finding.added => "Also",
         _ => "Smaller",
     };
-    let parts = if parts.is_empty() { String::new() } else { format!("{lead}: {}. ", parts.join(", ")) };
-    let rest = if *unexplained >= 0.0 { "Unexplained" } else { "Saved elsewhere" };
-    Some(format!("{parts}{rest}: {}.", words::seconds(unexplained.abs())))
+    let lists = [list_of_causes(lead, &costs, 5), list_of_causes("Saved", &savings, 2)].concat();
+    Some(format!("{lists}Unexplained: {}.", words::signed_seconds(*unexplained)))
+}
+
+/// One sentence and a space, or nothing without causes. Those beyond the limit are summed.
+fn list_of_causes(lead: &str, causes: &[(CauseId, f64)], limit: usize) -> String {
+    let (named, others) = causes.split_at(if causes.len() <= limit + 1 { causes.len() } else { limit });
+    let mut parts: Vec<_> =
+        named.iter().map(|&(id, added)| format!("{} {}", id.name(), words::signed_seconds(added))).collect();
+    if !others.is_empty() {
+        parts.push(format!(
+            "{} others {}",
+            others.len(),
+            words::signed_seconds(others.iter().map(|(_, added)| added).sum())
+        ));
+    }
+    if parts.is_empty() { String::new() } else { format!("{lead}: {}. ", parts.join(", ")) }
 }
 
 /// Such as `about 8,000 breakpoint hits, 245 µs each`. `None` if they could not be counted.
@@ -161,7 +166,8 @@ impl FindingPlaceText<'_> {
 pub fn places<'a>(finding: &'a Finding, limit: usize) -> Vec<FindingPlaceText<'a>> {
     let key = |place: &'a FindingPlace| (inner_name(place), place.library_call.as_deref(), place.site.as_ref());
     let merged = ranked(finding.places.iter().map(|place| (key(place), place.seconds)));
-    let large = merged.into_iter().take(limit).filter(|(_, seconds)| *seconds >= SMALLEST_PLACE * finding.seconds);
+    let all = finding.seconds_in_entries();
+    let large = merged.into_iter().take(limit).filter(|(_, seconds)| *seconds >= SMALLEST_PLACE * all);
     let lines = large.map(|(shown, seconds)| {
         let kernels =
             finding.places.iter().filter(|place| key(place) == shown).filter_map(|place| place.kernel.as_ref());
@@ -169,7 +175,7 @@ pub fn places<'a>(finding: &'a Finding, limit: usize) -> Vec<FindingPlaceText<'a
         let is_on_the_line = |name: &str| [shown.0.as_deref(), function.as_deref()].contains(&Some(name));
         let full_kernel_names = kernels.map(|kernel| &*kernel.full).filter(|full| !is_on_the_line(full)).collect();
         let (inner, library_call, site) = shown;
-        let share = format!("{:.0}%", 100.0 * seconds / finding.seconds);
+        let share = format!("{:.0}%", 100.0 * seconds / all);
         FindingPlaceText { share, inner, library_call, site, full_kernel_names }
     });
     lines.collect()
@@ -196,6 +202,9 @@ pub fn remedy(remedy: &Remedy) -> String {
 pub fn trial_result(trial: RemedyTrialResult, phase: Option<RunPhase>) -> String {
     let result = match trial {
         RemedyTrialResult::Faster(speedup) => format!("{} faster", words::ratio(speedup)),
+        RemedyTrialResult::AtLeastFaster(speedup) => {
+            format!("at least {} faster, and then too short to sample", words::ratio(speedup))
+        }
         RemedyTrialResult::Slower(speedup) => {
             format!("no effect for the better: {} slower", words::ratio(1.0 / speedup))
         }
@@ -227,15 +236,17 @@ pub fn ruled_out_sentences(diagnosis: &Diagnosis) -> impl Iterator<Item = String
 
 /// Beside a run alone, a share would be read as one of the added time, so only seconds are given then.
 pub fn ruled_out_cause(
-    &RuledOutCause { id, name, seconds, share, is_upper_bound }: &RuledOutCause,
+    &RuledOutCause { id, name, seconds, share, report }: &RuledOutCause,
     diagnosis: &Diagnosis,
 ) -> String {
-    let (share, bound) = (words::percent(share), if is_upper_bound { "at most " } else { "" });
+    let share = words::percent(share);
+    let bound = if report == DebuggersReport::NotKnownToBeSet { "at most " } else { "" };
     match id {
-        causes::allocator_churn::ID if diagnosis.added.is_some() => {
-            format!("{name} (minor: {})", words::seconds(seconds))
+        CauseId::AllocatorChurn if diagnosis.added.is_some() => format!("{name} (minor: {})", words::seconds(seconds)),
+        CauseId::AllocatorChurn => format!("{name} (minor: {}, {share} of the run)", words::seconds(seconds)),
+        _ if seconds == 0.0 && report == DebuggersReport::Occurred => {
+            format!("{name} (reported, but in no sampled stop)")
         }
-        causes::allocator_churn::ID => format!("{name} (minor: {}, {share} of the run)", words::seconds(seconds)),
         _ if seconds == 0.0 => format!("{name} (none seen)"),
         _ if diagnosis.added.is_some() => format!("{name} ({bound}{} in all)", words::seconds(seconds)),
         _ => format!("{name} ({bound}{share})"),
@@ -250,12 +261,13 @@ pub fn counts(ledger: &RunLedger) -> String {
     let lost = ledger.run.end.as_ref().map(|end| end.lost_samples).filter(|&lost| lost > 0);
     let has_fallen_back = ledger.run.obstacles.contains(&SamplingObstacle::OutOfRings);
     // What perf_event's interrupts take cannot be seen from outside.
-    let cost = match ledger.overhead() {
-        0.0 if ledger.run.start.sampler == SamplerKind::Perf && !has_fallen_back => "no thread stopped".into(),
-        overhead => format!("sampling cost {}", words::percent(overhead)),
+    let cost = match SamplingCost::of(ledger).share() {
+        Some(0.0) if ledger.run.start.sampler == SamplerKind::Perf && !has_fallen_back => ", no thread stopped".into(),
+        Some(share) => format!(", sampling cost {}", words::percent(share)),
+        None => String::new(),
     };
     format!(
-        "{} samples, {} stacks ({}{} missed{}), {cost}.",
+        "{} samples, {} stacks ({}{} missed{}){cost}.",
         words::count(ledger.run.ticks.len() as u64),
         words::count(stacks.taken),
         complete.map(|permille| format!("{}% complete, ", permille as f64 / 10.0)).unwrap_or_default(),

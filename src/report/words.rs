@@ -11,6 +11,12 @@ pub fn seconds(seconds: f64) -> String {
     }
 }
 
+/// Like [`seconds`], with a minus sign for a time below zero.
+pub fn signed_seconds(time: f64) -> String {
+    let size = seconds(time.abs());
+    if time < 0.0 && size != seconds(0.0) { format!("−{size}") } else { size }
+}
+
 /// `share` is a fraction of one.
 pub fn percent(share: f64) -> String {
     if share < 0.0995 { format!("{:.1}%", share * 100.0) } else { format!("{:.0}%", share * 100.0) }

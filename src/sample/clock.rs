@@ -15,6 +15,10 @@ impl TickScheduler {
         Self { interval, interval_start: start, random: fastrand::Rng::new() }
     }
 
+    pub fn set_interval(&mut self, interval: Duration) {
+        self.interval = interval;
+    }
+
     /// Ticks that were missed are skipped, not made up for in a burst.
     pub fn next_tick(&mut self, now: Instant) -> Instant {
         if self.interval_start + self.interval < now {

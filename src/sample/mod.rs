@@ -4,6 +4,7 @@
 //! at each tick of the clock, a `ProcessTreeSampler` has each `SampledProcess` sample its threads.
 
 mod clock;
+mod cpu_share;
 mod debugger_state;
 mod idle_threads;
 mod output;

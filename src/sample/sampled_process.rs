@@ -150,6 +150,15 @@ impl SampledProcess {
         self.threads.len()
     }
 
+    pub fn has_held_thread(&self) -> bool {
+        self.threads.iter().any(|(peeker, _)| matches!(peeker.state, Some(ThreadState::Held(_))))
+    }
+
+    /// The threads that were on a CPU or waiting for one when they were last read.
+    pub fn running_threads(&self) -> usize {
+        self.threads.iter().filter(|(peeker, _)| peeker.state == Some(ThreadState::Running)).count()
+    }
+
     pub fn thread(&self, tid: Tid) -> Option<&Arc<SampledThread>> {
         self.threads.iter().map(|(peeker, _)| &peeker.thread).find(|thread| thread.tid == tid)
     }
@@ -226,7 +235,7 @@ impl SampledProcess {
             let cpu_time_before = peeker.schedstat.unwrap_or_default().ran;
             let sample = peeker.sample(&reading, &context);
             self.idle_schedule.note_cpu_time(peeker.schedstat.unwrap_or_default().ran.saturating_sub(cpu_time_before));
-            peeker.thread.stop_budget.lock().frequent_wakes.note_sample(sample.growth, Instant::now());
+            peeker.thread.stop_budget.lock().frequent_wakes.note_sample(&sample, Instant::now());
             if sample.state == ThreadState::Running && reading.stat.is_some_and(|stat| stat.exec_fingerprint.is_some())
             {
                 let has_run = peeker.schedstat.is_none_or(|schedstat| schedstat.ran > STARTUP_CPU_TIME);

@@ -6,23 +6,27 @@ use super::process::RunProcessMembership;
 use super::settings::SamplerSettings;
 use super::stacks::{PerfEventReader, StackInterner};
 use super::tree_sampler::ProcessTreeSampler;
+use crate::recording::Micros;
 use crossbeam_channel::{RecvTimeoutError, Sender};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::thread::JoinHandle;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 pub struct SamplingLosses {
     /// The number of sampling signals that dbgprof could not take back, and that the debugger therefore saw.
     pub leaked_signals: u32,
     pub lost_samples: u64,
+    /// dbgprof's CPU time while the program wanted every CPU.
+    pub competing_cpu_time: Micros,
 }
 
 pub struct Sampler {
     output: Arc<SamplerSharedState>,
     stop: Sender<()>,
-    thread: JoinHandle<()>,
+    /// It returns [`SamplingLosses::competing_cpu_time`].
+    thread: JoinHandle<Duration>,
 }
 
 impl Sampler {
@@ -52,9 +56,11 @@ impl Sampler {
                 {
                     break;
                 }
-                sampler.tick();
+                if let Some(interval) = sampler.tick() {
+                    clock.set_interval(interval);
+                }
             }
-            sampler.finish();
+            sampler.finish()
         })?;
         Ok(Self { output, stop, thread })
     }
@@ -75,8 +81,9 @@ impl Sampler {
     pub fn finish(self) -> SamplingLosses {
         drop(self.stop);
         // If the clock thread has panicked, what was recorded so far is still worth showing.
-        let _ = self.thread.join();
+        let competing_cpu_time = self.thread.join().unwrap_or_default().into();
         SamplingLosses {
+            competing_cpu_time,
             leaked_signals: self.output.leaked_signals.load(Ordering::Relaxed),
             lost_samples: self.output.lost_samples.load(Ordering::Relaxed),
         }

@@ -1,17 +1,18 @@
 //! Samples every process of a run at each tick, and chooses how the stack of each running thread is read.
 
+use super::cpu_share::CpuShareLimiter;
 use super::debugger_state::DebuggerStateReader;
 use super::output::SamplerSharedState;
 use super::process::{DiscoveredProcess, ProcessDiscovery, RunProcessMembership, is_gdb_based};
 use super::sampled_process::{AllowedStops, ProcessExecOrExitStatus, SampledProcess};
 use super::settings::{SamplerSettings, StopPolicy};
 use super::stacks::{
-    BorrowableTracer, PerfEventReader, StackInterner, StopWorkerPool, ThreadStopMethod, ThreadStopRate,
+    BorrowableTracer, CpuLoad, PerfEventReader, StackInterner, StopWorkerPool, ThreadStopMethod, ThreadStopRate,
     ThreadStopRequest,
 };
 use super::thinning::TickThinner;
 use crate::linux::procfs::{ProcStat, ProcStateLetter, identity, stat_of};
-use crate::linux::scheduling::cpu_time;
+use crate::linux::scheduling::{cpu_time, cpu_time_of};
 use crate::linux::{Pid, Tid};
 use crate::recording::{
     DebuggerKind, ProcessId, ProcessRole, Record, Sample, SamplingObstacle, THREAD_LIMIT, ThreadId, ThreadState, Tick,
@@ -21,7 +22,7 @@ use nix::unistd::geteuid;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 pub struct ProcessTreeSampler {
     processes: Vec<SampledProcess>,
@@ -33,6 +34,9 @@ pub struct ProcessTreeSampler {
     process_count: usize,
     thread_count: usize,
     stops: StopPolicy,
+    /// The interval that was asked for.
+    interval: Duration,
+    cpu_share: CpuShareLimiter,
     stop_workers: StopWorkerPool,
     thinner: Option<TickThinner>,
     perf: Option<PerfEventReader>,
@@ -56,6 +60,8 @@ impl ProcessTreeSampler {
             process_count: 0,
             thread_count: 0,
             stops: settings.stops,
+            interval: settings.interval,
+            cpu_share: CpuShareLimiter::new(std::thread::available_parallelism().map_or(1, Into::into), own_cpu_time()),
             stop_workers: StopWorkerPool::new(output.clone()),
             thinner: settings.may_thin_ticks.then(|| TickThinner::new(settings.interval.into(), fastrand::Rng::new())),
             perf,
@@ -66,7 +72,8 @@ impl ProcessTreeSampler {
         sampler
     }
 
-    pub fn tick(&mut self) {
+    /// Returns the interval to the next ticks, if that changes.
+    pub fn tick(&mut self) -> Option<Duration> {
         let now = Instant::now();
         // New processes are found first, or the time of their first tick would go to the parent that waits for them.
         if self.discovery.is_due(now) {
@@ -96,6 +103,20 @@ impl ProcessTreeSampler {
         }
         self.record(Tick { at: self.output.time_of(now), samples });
         self.output.ticks.fetch_add(1, Ordering::Relaxed);
+        self.limit_cpu_share(now)
+    }
+
+    /// A rate that the user has named is kept, and there is no thinner then.
+    fn limit_cpu_share(&mut self, now: Instant) -> Option<Duration> {
+        let programs = self.processes.iter().filter(|process| process.record.role == ProcessRole::Ordinary);
+        if programs.clone().any(SampledProcess::has_held_thread) {
+            self.cpu_share.note_stop();
+        }
+        self.cpu_share.note_tick(programs.map(SampledProcess::running_threads).sum(), own_cpu_time());
+        let thinner = self.thinner.as_mut()?;
+        let interval = self.cpu_share.new_interval(self.interval)?;
+        self.output.send(thinner.set_interval(self.output.time_of(now), interval.into()));
+        Some(interval)
     }
 
     fn latest_command_serial(&self) -> Option<u64> {
@@ -195,6 +216,8 @@ impl ProcessTreeSampler {
             (_, ProcessRole::Debugger(_)) => Some(ThreadStopRate::Low),
             (_, ProcessRole::Helper) => Some(ThreadStopRate::VeryLow),
         };
+        let running_threads = self.processes[index].running_threads();
+        let load = CpuLoad { running_threads, pause_factor: self.cpu_share.pause_factor() };
         let is_recorded = self.thinner.as_ref().is_none_or(TickThinner::records_next_tick);
         self.processes[index].sample_threads(samples, &self.output, |thread, allowed| match (&method, rate) {
             (_, Some(rate)) if self.perf.as_ref().is_some_and(|perf| perf.covers(thread, rate, now)) => {}
@@ -213,7 +236,12 @@ impl ProcessTreeSampler {
                 } else {
                     rate
                 };
-                self.stop_workers.submit(ThreadStopRequest { thread: thread.clone(), method: method.clone(), rate });
+                self.stop_workers.submit(ThreadStopRequest {
+                    thread: thread.clone(),
+                    method: method.clone(),
+                    rate,
+                    load,
+                });
             }
             (None, Some(_)) => self.output.note_obstacle(SamplingObstacle::ForeignTracer),
             _ => {}
@@ -255,13 +283,19 @@ impl ProcessTreeSampler {
         })
     }
 
-    pub fn finish(self) {
+    /// Returns dbgprof's CPU time while the program wanted every CPU.
+    pub fn finish(self) -> Duration {
         self.thinner.and_then(TickThinner::finish).into_iter().for_each(|record| self.output.send(record));
         self.debugger_state.into_iter().for_each(|(_, reader)| reader.finish(Instant::now()));
         self.perf.into_iter().for_each(PerfEventReader::finish);
         self.stop_workers.finish();
         self.output.close();
+        self.cpu_share.competing
     }
+}
+
+fn own_cpu_time() -> Duration {
+    cpu_time_of(Pid::own()).unwrap_or_default()
 }
 
 /// When a second thread calls `execve`, it trades ids with the main thread, which has exited. A search for threads at

@@ -152,6 +152,10 @@ impl ElfImage {
         self.section(fatbin::SECTION).is_some_and(|section| fatbin::has_debug_code(section.data.bytes()))
     }
 
+    pub fn has_symbol_index(&self) -> bool {
+        self.has_section(".gdb_index") || self.has_section(".debug_names")
+    }
+
     pub fn nvcc_version(&self) -> Option<NvccVersion> {
         nvcc_version_in(self.section(fatbin::SECTION)?.data.bytes())
     }

@@ -116,11 +116,8 @@ impl ReproducerParameters {
                 .findings
                 .iter()
                 .find(|finding| finding.id == self.finding)
-                .map(|finding| {
-                    // Its events are known, even where the analysis cannot count them.
-                    let all = finding.events.map_or(finding.seconds, |events| events.each * events.count as f64);
-                    all / self.workload.events as f64
-                })
+                // Its events are known, even where the analysis cannot count them.
+                .map(|finding| finding.seconds / self.workload.events as f64)
                 .filter(|_| !analysis.subject().run.is_cut()),
             of_program: self.workload.of_program,
         };

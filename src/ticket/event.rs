@@ -1,103 +1,9 @@
-//! The event that a reproducer repeats in order to cause a finding. Nothing here takes text from a recording: it only
-//! chooses among fixed forms.
+//! The code and the debugger commands for each event that a reproducer can repeat.
 
-use super::backend_call::{BackendCall, BackendCallCost};
-use crate::analysis::diagnose::{Finding, causes};
-use crate::analysis::ledger::{LedgerEntry, RunLedger};
-use crate::analysis::ranked;
-use crate::analysis::stacks::ClassifiedStacks;
-use crate::analysis::stop_reasons::StopReason;
-use crate::cuda::CudaPath;
-use crate::debugger::BreakpointKind;
-use crate::recording::{ObservedBreakpoint, ObservedBreakpointKind, Run};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ReproducerEvent {
-    Launch,
-    BackendCall(BackendCall),
-    DeviceBreakpoint(BreakpointFilter),
-    /// One `next` over a line of the host with a loop, or with calls, or over a line of a kernel.
-    HostStep,
-    HostStepOverCalls,
-    DeviceStep,
-    FailingFree,
-    FailingPeerAccess,
-    Breakpoint,
-    HardwareWatchpoint,
-    SoftwareWatchpoint,
-    /// A system call that a catchpoint names. The debugger stops for the others too, and that costs less than half as much.
-    Syscall,
-    UncaughtSyscall,
-    Exception,
-    Signal,
-    Thread,
-    Fork,
-    Library,
-}
-
-/// What lets the program go on from a breakpoint. In a kernel a condition costs a third more than a count.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum BreakpointFilter {
-    Condition,
-    IgnoreCount,
-}
-
-/// Whether an entry of the debugger's list fits. It is also true if the list could not be read.
-fn may_have_entry(run: &Run, fits: impl Fn(&ObservedBreakpoint) -> bool) -> bool {
-    run.session.breakpoints.as_ref().is_none_or(|entries| entries.values().any(fits))
-}
-
-/// A single step takes less than this, in seconds. With a CUDA context, a call that `next` steps over takes far more, since
-/// cuda-gdb resumes the GPU for it and suspends it again.
-const LONGEST_SINGLE_STEP: f64 = 2e-3;
+use super::backend_call::BackendCallCost;
+use crate::analysis::diagnose::{BreakpointFilter, ReproducerEvent};
 
 impl ReproducerEvent {
-    /// `has_context` says that the debugger had a GPU to suspend.
-    pub fn of(finding: &Finding, subject: &RunLedger, stacks: &ClassifiedStacks, has_context: bool) -> Option<Self> {
-        let answers = subject.debugger_answers();
-        let has_long_stops = finding.seconds > LONGEST_SINGLE_STEP * finding.frequency.count as f64;
-        let mostly = |fits: fn(&LedgerEntry) -> bool| {
-            let seconds = ranked(finding.entries.iter().map(|entry| (fits(entry), entry.seconds)));
-            seconds.first().is_some_and(|&(fits, _)| fits)
-        };
-        let calls = |name| finding.places.iter().any(|place| place.call.as_deref() == Some(name));
-        let is_in_kernel = finding.places.iter().any(|place| place.kernel.is_some())
-            || answers.backend_calls("single_step_warp").is_some_and(|steps| steps > 0);
-        Some(match finding.id {
-            causes::launch_overhead::ID | causes::launch_events::ID | causes::launch_blocking::ID => Self::Launch,
-            causes::allocator_churn::ID if mostly(|entry| entry.path == CudaPath::Launch) => Self::Launch,
-            causes::api_errors::ID if calls("cudaDeviceEnablePeerAccess") => Self::FailingPeerAccess,
-            causes::api_errors::ID => Self::FailingFree,
-            causes::breakpoint::ID if !mostly(|entry| entry.reason() == Some(StopReason::DeviceBreakpoint)) => {
-                Self::Breakpoint
-            }
-            causes::watchpoint::ID if answers.lists(BreakpointKind::SoftwareWatchpoint) == Some(true) => {
-                Self::SoftwareWatchpoint
-            }
-            causes::watchpoint::ID => Self::HardwareWatchpoint,
-            causes::catchpoint::ID if mostly(|entry| entry.reason() == Some(StopReason::Syscall)) => {
-                let may_be_hit = |entry: &ObservedBreakpoint| {
-                    entry.kind == ObservedBreakpointKind::Catchpoint && (entry.hits > 0 || entry.condition.is_some())
-                };
-                if may_have_entry(subject.run, may_be_hit) { Self::Syscall } else { Self::UncaughtSyscall }
-            }
-            causes::catchpoint::ID => Self::Exception,
-            causes::backend_calls::ID => Self::BackendCall(BackendCall::of(finding, stacks)?),
-            causes::device_breakpoint::ID if may_have_entry(subject.run, |entry| entry.condition.is_some()) => {
-                Self::DeviceBreakpoint(BreakpointFilter::Condition)
-            }
-            causes::device_breakpoint::ID => Self::DeviceBreakpoint(BreakpointFilter::IgnoreCount),
-            causes::stepping::ID if is_in_kernel => Self::DeviceStep,
-            causes::stepping::ID if has_context && has_long_stops => Self::HostStepOverCalls,
-            causes::stepping::ID => Self::HostStep,
-            causes::signals::ID => Self::Signal,
-            causes::thread_churn::ID => Self::Thread,
-            causes::fork_churn::ID => Self::Fork,
-            causes::library_loads::ID => Self::Library,
-            _ => return None,
-        })
-    }
-
     pub fn needs_gpu(self) -> bool {
         self.stops_in_kernel()
             || matches!(self, Self::Launch | Self::BackendCall(_) | Self::FailingFree | Self::FailingPeerAccess)
@@ -118,7 +24,10 @@ impl ReproducerEvent {
     /// How often to make a call for which the debugger neither stops the thread nor makes it wait. `None` for other events.
     pub fn fixed_count(self) -> Option<u32> {
         match self {
-            Self::BackendCall(BackendCall { cost: BackendCallCost::Work { calls }, .. }) => Some(calls),
+            Self::BackendCall(kind) => match kind.call().cost {
+                BackendCallCost::Work { calls } => Some(calls),
+                BackendCallCost::Wait => None,
+            },
             _ => None,
         }
     }
@@ -126,7 +35,7 @@ impl ReproducerEvent {
     pub fn events(self) -> &'static str {
         match self {
             Self::Launch => "launches of an empty kernel",
-            Self::BackendCall(call) => call.events,
+            Self::BackendCall(kind) => kind.call().events,
             Self::DeviceBreakpoint(BreakpointFilter::Condition) => "launches of a kernel with a conditional breakpoint",
             Self::DeviceBreakpoint(BreakpointFilter::IgnoreCount) => "launches of a kernel with an ignored breakpoint",
             Self::HostStepOverCalls => "steps with `next` over a line of the host that calls functions",
@@ -161,7 +70,7 @@ impl ReproducerEvent {
     pub fn statement(self) -> &'static str {
         match self {
             Self::Launch => "empty<<<1, 32>>>();",
-            Self::BackendCall(call) => call.statement,
+            Self::BackendCall(kind) => kind.call().statement,
             Self::DeviceBreakpoint(_) => "visited<<<SIZE, 32>>>(1);\n    cudaDeviceSynchronize();",
             Self::HostStep | Self::HostStepOverCalls => "stepped(&counter);",
             Self::DeviceStep => "stepped<<<1, 32>>>(cells);",
@@ -196,7 +105,7 @@ impl ReproducerEvent {
         }
     }
 
-    /// How many context switches one event causes. Those are what a finding counts.
+    /// How many context switches one event causes.
     pub fn context_switches(self) -> f64 {
         match self {
             Self::Launch | Self::BackendCall(_) | Self::Signal | Self::HardwareWatchpoint => 1.0,

@@ -1,17 +1,15 @@
 //! A small program with a finding's cause and none of the user's code. It is made of numbers and fixed templates, so
 //! building and running it runs nothing that a recording says.
 
-use super::event::ReproducerEvent;
 use super::workload::ReproducerWorkload;
 use crate::analysis::Analysis;
-use crate::analysis::diagnose::{CauseId, Finding, causes};
+use crate::analysis::diagnose::{CauseId, Finding, ReproducerEvent};
 use crate::analysis::ledger::{LedgerEntry, RunLedger};
 use crate::analysis::stacks::ClassifiedStacks;
 use crate::cuda::CudaPath;
 use crate::cuda::driver::has_stand_in;
 use crate::cuda::variables::LAUNCH_BLOCKING;
-use crate::debugger::DebuggerSettingsAndBreakpoints;
-use crate::debugger::cuda_gdb::{self, KERNEL_EVENTS, LAUNCH_SCOPES, SPEED_OPTIONS, set_option};
+use crate::debugger::cuda_gdb::{self, KERNEL_EVENTS, LAUNCH_SCOPES, set_option};
 use crate::report::words;
 use askama::Template;
 
@@ -49,18 +47,17 @@ pub struct ReproducerParameters {
 
 impl ReproducerParameters {
     pub fn of(analysis: &Analysis) -> Result<Self, NoReproducerReason> {
-        let (subject, findings) = (analysis.subject(), &analysis.diagnosis.findings);
+        let subject = analysis.subject();
+        let findings = &analysis.diagnosis.findings;
         let debugger = subject.known_debugger().filter(|debugger| debugger.is_gdb_based());
         let debugger = debugger.ok_or(NoReproducerReason::WithoutDebugger)?.name();
-        let (first, answers) = (findings.first().ok_or(NoReproducerReason::NothingFound)?, subject.debugger_answers());
+        let first = findings.first().ok_or(NoReproducerReason::NothingFound)?;
+        let debugs_kernels = subject.debugger_facts.debugs_kernels;
         let uses_cuda =
             subject.entries.iter().any(|entry| entry.path != CudaPath::None) && !has_stand_in(analysis.recording());
-        let suspends_gpu = uses_cuda && answers.debugs_kernels();
-        let (finding, event) = (findings.iter().find_map(|finding| {
-            Some((finding, ReproducerEvent::of(finding, subject, &analysis.stacks, suspends_gpu)?))
-        }))
-        .ok_or(NoReproducerReason::OtherCause(first.id))?;
-        let has_context = event.needs_gpu() || suspends_gpu;
+        let reproducible = findings.iter().find_map(|finding| Some((finding, finding.reproducer?)));
+        let (finding, event) = reproducible.ok_or(NoReproducerReason::OtherCause(first.id))?;
+        let has_context = event.needs_gpu() || (uses_cuda && debugs_kernels);
 
         let workload = ReproducerWorkload::of(finding, event, subject, has_context);
         // The work between two events is at most as long as an event, so that the finding still stands out.
@@ -72,7 +69,7 @@ impl ReproducerParameters {
             let between_events = own_work(subject, findings) - in_events;
             workload.seconds_each * event.per_turn() as f64 * (between_events / finding.seconds).clamp(0.0, 1.0)
         };
-        let settings = if answers.debugs_kernels() { settings(subject, &answers, finding) } else { Vec::new() };
+        let settings = if debugs_kernels { settings(subject, finding) } else { Vec::new() };
         let steps = std::iter::repeat_n("next", if event.is_step() { workload.events as usize } else { 0 });
         Ok(Self {
             finding: finding.id,
@@ -183,19 +180,12 @@ fn work_at_sites_of(finding: &Finding, subject: &RunLedger, stacks: &ClassifiedS
 }
 
 /// Those of cuda-gdb's settings that affect speed and were not at their defaults.
-fn settings(subject: &RunLedger, answers: &DebuggerSettingsAndBreakpoints, finding: &Finding) -> Vec<String> {
-    let chosen = |(name, values): (&str, &[&'static str])| {
-        let has_word = |line: &str, value| line.split(|c: char| !c.is_alphabetic()).any(|word| word == value);
-        let value = match answers.cuda_option(name) {
-            Some(line) => values.iter().find(|value| has_word(line, **value)),
-            None => values.first().filter(|_| values == LAUNCH_SCOPES && answers.is_cuda_option_on(name) == Some(true)),
-        };
-        Some(set_option(name, value?))
-    };
-    let mut settings: Vec<_> = SPEED_OPTIONS.into_iter().filter_map(chosen).collect();
+fn settings(subject: &RunLedger, finding: &Finding) -> Vec<String> {
+    let mut settings: Vec<_> =
+        subject.debugger_facts.changed_cuda_options().map(|(name, value)| set_option(name, value)).collect();
     // A recording of the user's own session shows the stops at each launch, but not which option caused them.
     let stops_at_launches = |line: &String| line.contains(cuda_gdb::BREAK_ON_LAUNCH) || line.contains(KERNEL_EVENTS);
-    if finding.id == causes::launch_events::ID && !settings.iter().any(stops_at_launches) {
+    if finding.id == CauseId::LaunchEvents && !settings.iter().any(stops_at_launches) {
         settings.push(set_option(KERNEL_EVENTS, LAUNCH_SCOPES[0]));
     }
     if subject.run.processes.iter().any(|process| process.blocks_launches) {

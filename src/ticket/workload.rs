@@ -1,7 +1,6 @@
 //! How many events a reproducer makes, and how large each is, so that one costs what one of the program's did.
 
-use super::event::ReproducerEvent;
-use crate::analysis::diagnose::{Finding, FindingEventCountAndCost, ObservedCountUnit};
+use crate::analysis::diagnose::{Finding, FindingEventCountAndCost, ReproducerEvent};
 use crate::analysis::ledger::RunLedger;
 use crate::debugger::gdb_command_text::CommandKind;
 use crate::report::words;
@@ -47,11 +46,11 @@ impl ReproducerWorkload {
         // Quick commands can go unseen, so a report gives this as no count. They take little of the time, though.
         let steps = subject.commands.iter().filter(|command| event.is_step() && command.kind == CommandKind::Step);
         let steps_seen = Some(steps.map(|command| command.count).sum::<u64>() as f64).filter(|&count| count > 0.0);
-        let has_switches =
-            finding.frequency.unit != ObservedCountUnit::Samples && !event.stops_in_kernel() && !event.is_step();
+        let switches: f64 = finding.entries.iter().map(|entry| entry.switches).sum();
+        let has_switches = switches >= 1.0 && !event.stops_in_kernel() && !event.is_step();
         let measured_each = match of_program {
             Some(events) => Some(events.each),
-            None if has_switches => Some(finding.seconds * event.context_switches() / finding.frequency.count as f64),
+            None if has_switches => Some(finding.seconds * event.context_switches() / switches),
             None => steps_seen.map(|count| finding.seconds / count),
         };
         let seconds_each = measured_each.unwrap_or(event.usual_seconds(has_context));

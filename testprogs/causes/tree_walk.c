@@ -3,12 +3,15 @@
 #include <pthread.h>
 
 volatile long visited;
+static _Thread_local double in_stores, in_leaving;
 
 void leave(long depth) { __asm__ volatile("" : : "r"(depth)); }
 
 void visit(long depth) {
-    visited++;
-    if (depth > 0) visit(depth - 1), visit(depth - 1), leave(depth);
+    LAP(in_stores, visited++);
+    if (depth == 0) return;
+    visit(depth - 1), visit(depth - 1);
+    LAP(in_leaving, leave(depth));
 }
 
 static void *walk(void *depth) { return visit((long)depth), NULL; }
@@ -18,4 +21,6 @@ static void work(long depth) {
     if (pthread_create(&other, NULL, walk, (void *)depth)) exit(1);
     visit(depth);
     pthread_join(other, NULL);
+    report_laps("stores", in_stores);
+    report_laps("leaving", in_leaving);
 }

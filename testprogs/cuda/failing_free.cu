@@ -10,5 +10,7 @@ static void release(void *maybe_on_device) {
 int main(int argc, char **argv) {
     int on_host;
     check(cudaFree(nullptr));
-    for (long steps = argc > 1 ? std::atol(argv[1]) : 300; steps > 0; steps--) release(&on_host);
+    double seconds = 0;
+    for (long steps = argc > 1 ? std::atol(argv[1]) : 300; steps > 0; steps--) LAP(seconds, release(&on_host));
+    report_laps("loop", seconds);
 }

@@ -41,5 +41,7 @@ int main(int argc, char **argv) {
         else if (mode != "timer") cause(mode);
     }
     setitimer(ITIMER_REAL, &never, nullptr);
-    std::printf("loop %.4f\n", now() - start);
+    const double seconds = now() - start;
+    std::printf("loop %.4f\n", seconds);
+    report_laps("loop", seconds);
 }

@@ -18,7 +18,10 @@ int main(int argc, char **argv) {
     float *cells;
     check(cudaMalloc(&cells, tide::CELLS * sizeof *cells));
     check(cudaMemset(cells, 0, tide::CELLS * sizeof *cells));
-    for (long steps = argc > 1 ? std::atol(argv[1]) : 40000; steps > 0; steps--) step(cells);
+    step(cells);
+    const double loading_modules = in_flux + in_limiter;
+    for (long steps = argc > 1 ? std::atol(argv[1]) : 40000; steps > 1; steps--) step(cells);
     print_result(cells);
+    report_laps("loop", in_flux + in_limiter - loading_modules);
     std::printf("flux %.3f\nlimiter %.3f\n", in_flux, in_limiter);
 }

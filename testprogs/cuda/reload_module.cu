@@ -12,5 +12,7 @@ static void use_plugin() {
 
 int main(int argc, char **argv) {
     check(cudaFree(nullptr));
-    for (long times = argc > 1 ? std::atol(argv[1]) : 1000; times > 0; times--) use_plugin();
+    double seconds = 0;
+    for (long times = argc > 1 ? std::atol(argv[1]) : 1000; times > 0; times--) LAP(seconds, use_plugin());
+    report_laps("loop", seconds);
 }

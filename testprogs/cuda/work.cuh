@@ -1,5 +1,6 @@
 // The two kernels that the launch loop and its graph share, and a stopwatch.
 #pragma once
+#include "../host/laps.h"
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>

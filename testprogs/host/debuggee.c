@@ -2,8 +2,8 @@
  * It prints "ready" at its start, and at its end a result that any disturbance would change.
  * If STOP_FILE is set, it ends early once that file exists, and prints how many rounds it has done.
  * Usage: debuggee ROUNDS TURNS [THREADS] */
+#include "laps.h"
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -41,7 +41,8 @@ int main(int argc, char **argv) {
     puts("ready"), fflush(stdout);
     for (int i = 1; i < count; i++)
         if (pthread_create(&threads[i], NULL, run, &results[i])) return 1;
-    run(&results[0]);
-    for (int i = 1; i < count; i++) pthread_join(threads[i], NULL);
+    double seconds = 0;
+    LAP(seconds, run(&results[0]); for (int i = 1; i < count; i++) pthread_join(threads[i], NULL));
+    report_laps("debuggee", seconds);
     for (int i = 0; i < count; i++) printf("result %a\n", results[i]);
 }

@@ -54,7 +54,7 @@ fn launches_are_exact_and_kernel_times_agree_with_cuda_events() {
             .render(&fixture("gpu/device-copies.dbgprof"), "text", &[])
             .contains(" 20,000 copies: 4.1 µs each alone")
     );
-    KeptCase::open("launch-count").assert_says(" 50,000 launches: 3.5 µs each alone, 70 µs debugged");
+    KeptCase::open("launch-count").assert_says(" 50,000 launches: 3.5 µs each alone, 67 µs debugged");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! dbgprof as its users meet it: the real binary, real programs and the real gdb and cuda-gdb.
 
+mod accounting;
 mod accuracy;
 mod attaching;
 mod binaries;

@@ -50,9 +50,11 @@ impl<'a> OpenReport<'a> {
     fn findings_have_their_own_time(&mut self) {
         for (index, finding) in self.json(&[])["findings"].as_array().unwrap().iter().enumerate().take(2) {
             self.page.click(&format!("[data-finding='{index}']"), "");
-            let added = finding["added_s"].as_f64().unwrap();
-            assert_near(first_time(&self.page.text("#status")), added, "the status");
-            assert_near(first_time(&self.page.text(".frame")), added, "the top frame");
+            let [seconds, added] = ["seconds", "added_s"].map(|field| finding[field].as_f64().unwrap());
+            let status = self.page.text("#status");
+            assert_near(first_time(&status), seconds, "the status");
+            assert!(seconds - added < 0.02 || status.contains("the run alone spends"), "{status}");
+            assert_near(first_time(&self.page.text(".frame")), seconds, "the top frame");
             assert!(self.page.text(".frame:not(.dim)").split('|').count() > 3);
         }
     }

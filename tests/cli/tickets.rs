@@ -132,7 +132,7 @@ fn a_ticket_opens_with_the_cost_of_an_event_and_its_reproducer_has_the_programs_
     for (recording, parts) in [
         ("libraries/triton", ["µs a launch, alone and debugged (finding 2).", "as in the program"]),
         ("host/reopen-plugin", ["a load or unload.", "Their number is 1,000, as in the program"]),
-        ("host/software-watchpoint", ["a single step.", "Their number is 13,000, as in the program"]),
+        ("host/software-watchpoint", ["a single step.", "Their number is 19,000, as in the program"]),
     ] {
         let sandbox = Sandbox::new();
         sandbox.dbgprof(&["ticket", &fixture(&format!("{recording}.dbgprof")), "-o", "ticket"]).succeeded();

@@ -3,11 +3,13 @@
 mod functions;
 mod ranks;
 mod series;
+mod unlike_work;
 mod work;
 
 pub use functions::{FunctionKey, FunctionMatcher};
 pub use ranks::{RankComparison, RankVerdict};
 pub use series::ComparableRunsOfOneKind;
+pub use unlike_work::UnlikeWork;
 pub use work::{did_the_same, progress_ratio};
 
 use crate::analysis::ledger::{Cost, LedgerEntry, RunLedger};
@@ -168,6 +170,12 @@ impl<'a, 'r> ComparedRuns<'a, 'r> {
         Some(added + subject.cost(Cost::Startup))
     }
 
+    /// `None` unless both runs ended by themselves, and did different work.
+    pub fn unlike_work(&self) -> Option<UnlikeWork> {
+        let native = self.native.filter(|native| !native.run.is_cut() && !self.subject.run.is_cut())?;
+        UnlikeWork::between(native, self.subject)
+    }
+
     pub fn slowdown(&self, stacks: &ClassifiedStacks) -> Option<Slowdown> {
         let debugged = Some(self.subject).filter(|subject| subject.is_debugged)?;
         if let Some(ratio) = self.native.and_then(|native| work::ratio(debugged, native)) {
@@ -226,6 +234,14 @@ impl<'a, 'r> ComparedRuns<'a, 'r> {
             }
             _ => work::ratio(subject, trial),
         }
+    }
+
+    /// The least gain of a remedy with which the program ends after too few samples to be timed. `None` for other remedies.
+    pub fn least_speedup_of_brief_trial(&self, change: &AutomaticRemedy) -> Option<f64> {
+        let subject = self.whole_subject();
+        let trial = self.trial(change).filter(|trial| work::did_the_same(subject, trial))?;
+        let unseen = UNSEEN_SAMPLES * trial.longest_interval().seconds();
+        (trial.active() < unseen).then(|| subject.active() / (trial.active() + unseen))
     }
 }
 

@@ -1,6 +1,6 @@
 use super::*;
 use crate::recording::builder::TestRecordingBuilder;
-use crate::recording::{Recording, ThreadState};
+use crate::recording::{ProgramExit, Recording, ThreadState, WaitKind};
 
 fn slowdown(recording: &Recording) -> Option<Slowdown> {
     let stacks = ClassifiedStacks::of(recording);
@@ -75,4 +75,62 @@ fn repeats_give_the_median_and_a_cold_first_run_is_left_out() {
     let Slowdown { ratio, range, .. } = slowdown(&builder.finish()).unwrap();
     let SlowdownRange { min, max, pairs } = range.unwrap();
     assert_eq!([ratio, min, max, pairs as f64].map(|figure| (figure * 10.0).round()), [22.0, 20.0, 24.0, 30.0]);
+}
+
+#[test]
+fn a_run_that_is_held_and_runs_less_did_other_work() {
+    let recording = one_second_then(0.7, 0.3).finish();
+    let ledgers = RunLedger::of_each_run(&ClassifiedStacks::of(&recording));
+    assert!(matches!(UnlikeWork::between(&ledgers[0], &ledgers[1]), Some(UnlikeWork::LessOwnCode(_))));
+    assert!(slowdown(&recording).is_none_or(|slowdown| slowdown.basis == SlowdownBasis::Estimated));
+}
+
+#[test]
+fn a_failure_that_comes_much_later_under_the_debugger_is_another_one() {
+    let unlike_work = |running| {
+        let mut recording = one_second_then(0.5, running).finish();
+        recording.runs.iter_mut().for_each(|run| run.end.as_mut().unwrap().exit = Some(ProgramExit::Code(1)));
+        let ledgers = RunLedger::of_each_run(&ClassifiedStacks::of(&recording));
+        UnlikeWork::between(&ledgers[0], &ledgers[1])
+    };
+    assert_eq!(unlike_work(6.0), Some(UnlikeWork::HiddenFailure { is_device_fault: false }));
+    assert_eq!(unlike_work(1.1), None);
+}
+
+#[test]
+fn a_rank_that_waits_for_another_does_no_work() {
+    for waits in ["libtorch_cpu.so:c10d::Work::wait", "libtorch_cpu.so:gloo::allreduce", "libnccl.so.2:ncclGroupEnd"] {
+        let mut builder = TestRecordingBuilder::native();
+        compute(&mut builder, 5.0);
+        builder.then_native();
+        let main = builder.thread();
+        builder.spend(1.0, &[(main, ThreadState::Running, "app:main")]);
+        builder.spend(4.0, &[(main, ThreadState::Running, &format!("app:main {waits}"))]);
+        let mut recording = builder.finish();
+        recording.runs.iter_mut().zip(0..).for_each(|(run, rank)| run.start.rank = Some(rank));
+        let stacks = ClassifiedStacks::of(&recording);
+        let ranks = RankComparison::of(&RunLedger::of_each_run(&stacks), &stacks).unwrap();
+        assert!(ranks.outlier().is_some() && ranks.slowest.index() == 0, "{waits}");
+        assert!((ranks.time(ranks.typical).waiting - 4.0).abs() < 0.05, "{waits}");
+    }
+}
+
+#[test]
+fn a_run_that_also_sleeps_less_and_ends_on_time_did_other_work() {
+    let unlike_work = |debugged_work: f64| {
+        let mut builder = TestRecordingBuilder::native();
+        for (held, work) in [(0.0, 0.5), (1.2, debugged_work)] {
+            (held > 0.0).then(|| builder.then_debugged());
+            let main = builder.thread();
+            builder.spend(held, &[(main, ThreadState::Held(None), "app:main")]);
+            builder.spend(work, &[(main, ThreadState::Running, "app:main")]);
+            builder.spend(2.0 - held - work, &[(main, ThreadState::Asleep(WaitKind::Event), "app:main")]);
+        }
+        let recording = builder.finish();
+        let ledgers = RunLedger::of_each_run(&ClassifiedStacks::of(&recording));
+        UnlikeWork::between(&ledgers[0], &ledgers[1]).is_some()
+    };
+    assert!(unlike_work(0.2));
+    // A loop that a timer paces does all of its work.
+    assert!(!unlike_work(0.5));
 }

@@ -1,13 +1,13 @@
 //! How much longer one run took than another for the same work.
 
+use super::unlike_work::UnlikeWork;
 use crate::analysis::ledger::{Cost, RunLedger};
 use crate::analysis::thresholds::{PROGRESS_STRETCHES, UNEVEN_PROGRESS_RATIO};
 use crate::recording::ProgressCountAtTime;
 
-/// Whether both runs went on to their own end, with the same exit status.
+/// Whether both runs went on to their own end, and nothing shows that they did different work.
 pub fn did_the_same(a: &RunLedger, b: &RunLedger) -> bool {
-    let exit = |ledger: &RunLedger| ledger.run.end.as_ref().filter(|end| end.cut.is_none()).and_then(|end| end.exit);
-    exit(a).is_some() && exit(a) == exit(b)
+    a.run.own_exit().is_some() && b.run.own_exit().is_some() && UnlikeWork::between(a, b).is_none()
 }
 
 /// The time of `a` over the time of `b`. `None` if their work cannot be matched.

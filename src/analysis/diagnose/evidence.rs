@@ -58,12 +58,8 @@ pub enum Evidence {
     GpuWorkTime(f64),
     SharedGpu(TimeLostToOtherProcesses),
     PageMigrations(PageMigrations),
-    /// How long the host waits with and without the debugger, and how long the kernels and copies take without it.
-    WaitsAndGpuWork {
-        debugged: f64,
-        alone: f64,
-        gpu_work: f64,
-    },
+    /// The file whose debug info is read has an index already.
+    HasSymbolIndex(String),
 }
 
 /// A debugger or its helper process, and the share of some time for which it was running.

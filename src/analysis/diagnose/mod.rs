@@ -1,27 +1,38 @@
 //! Finds the causes in a run's ledger, their remedies, and the causes that can be ruled out.
+//!
+//! `accounting` gives all the time to the causes in `causes/`, and `selection` then decides how each is shown.
 
-mod added_time;
+mod accounting;
+mod advice;
 mod breakpoint_costs;
-pub mod causes;
+mod cause;
+mod cause_time;
+mod causes;
+mod claim;
 mod events;
 mod evidence;
 mod finding;
 mod glibc_tunables;
-mod late_attach;
+mod inputs;
 mod places;
+mod reach_advice;
 mod reach_command;
 mod remedy;
+mod reproducer_event;
 mod ruled_out;
+mod selection;
 mod traced_places;
-mod unclaimed;
+mod work_between_stops;
 
-pub use added_time::AddedTimeBreakdown;
+pub use cause::DebuggersReport;
+pub use causes::CauseId;
+pub use events::{FindingEventCountAndCost, FindingEventKind};
 pub use evidence::{BreakpointCost, DebuggerProcessBusyShare, Evidence};
-pub use finding::{
-    CauseId, Finding, FindingEventCountAndCost, FindingEventKind, FindingPlace, FindingShare, ObservedCountUnit,
-};
+pub use finding::{Finding, FindingShare};
+pub use places::FindingPlace;
 pub use reach_command::{DEMO_FOLDER_PREFIX, DEMO_REACH_COMMAND, reach_sentence};
 pub use remedy::{Remedy, RemedyTrialResult};
+pub use reproducer_event::{BackendCallKind, BreakpointFilter, ReproducerEvent};
 pub use ruled_out::{RuledOutCause, RunPartCheckedForCauses, UndecidedAllocatorShare};
 
 use crate::analysis::compare::ComparedRuns;
@@ -30,7 +41,10 @@ use crate::analysis::ledger::{Cost, RunLedger};
 use crate::analysis::phases::SteadyPhaseFinder;
 use crate::analysis::stacks::ClassifiedStacks;
 use crate::analysis::thresholds::NEARLY_ALL;
-use unclaimed::{EntriesLeftToDiagnose, SelectedLedgerEntries};
+use accounting::Accounts;
+use cause::Suspicion;
+use inputs::DiagnosisInputs;
+use selection::{Selection, Shown};
 
 pub struct Diagnosis {
     /// The largest first. Those that the run alone has too come after all others, except that a cause on the GPU
@@ -44,6 +58,23 @@ pub struct Diagnosis {
     pub ruled_out_scope: RunPartCheckedForCauses,
     /// Users often suspect the allocator, so they are told if it could be neither confirmed nor ruled out.
     pub undecided_allocator: Option<UndecidedAllocatorShare>,
+}
+
+/// The seconds that the debugger added. The findings' added seconds, the minor causes and the rest sum to `in_all`.
+pub struct AddedTimeBreakdown {
+    pub in_all: f64,
+    /// The largest first, so what the debugger saved comes last.
+    pub minor: Vec<MinorCause>,
+    /// The added time that no cause claims, and that of causes too small to be listed. It can be below zero.
+    pub unexplained: f64,
+}
+
+/// A cause that is no finding.
+#[derive(Clone, Copy, Debug)]
+pub struct MinorCause {
+    pub id: CauseId,
+    /// It is below zero for time that the debugger saved.
+    pub added: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,52 +92,57 @@ pub(super) fn diagnose<'r>(
     phases: Option<&SteadyPhaseFinder<'_, 'r>>,
     gpu: Option<GpuWork<'r>>,
 ) -> Diagnosis {
-    let mut unclaimed = EntriesLeftToDiagnose::new(comparison, stacks, gpu);
-    let mut findings: Vec<_> = causes::ALL.iter().filter_map(|find| find(&mut unclaimed)).collect();
-    // Without a noticeable slowdown the added time is mostly noise, and says nothing about the order.
-    let is_slower = comparison.added_in_all().is_none() || unclaimed.is_noticeably_slower();
-    let size = |finding: &Finding| match finding.share {
-        FindingShare::AlsoAlone if is_slower => (false, finding.seconds),
-        _ if is_slower => (true, finding.added.unwrap_or(finding.seconds)),
-        _ => (true, finding.seconds),
-    };
-    findings.sort_by(|a, b| size(b).0.cmp(&size(a).0).then(size(b).1.total_cmp(&size(a).1)));
-    let largest = findings.first().map_or(0.0, |first| size(first).1);
-    let is_larger_on_gpu = |finding: &Finding| causes::ON_THE_GPU.contains(&finding.id) && size(finding).1 > largest;
-    if let Some(index) = findings.iter().position(is_larger_on_gpu) {
+    let ledger = comparison.subject;
+    let inputs = DiagnosisInputs { comparison, ledger, debugger: &ledger.debugger_facts, stacks, phases, gpu };
+    let accounts = Accounts::of(&inputs);
+    let selection = Selection::new(&inputs, &accounts);
+    let mut findings = Vec::new();
+    let mut minor = Vec::new();
+    let mut ruled_out = Vec::new();
+    let mut unexplained = accounts.unclaimed.unwrap_or(0.0);
+    for (id, time) in accounts.causes {
+        match selection.show(id, &time) {
+            Shown::AsFinding(parts, share) => findings.push(Finding::new(id, parts, time, share)),
+            Shown::AsMinor(added) => minor.push(MinorCause { id, added }),
+            Shown::AsRuledOut(Suspicion { name, seen, report, .. }) => {
+                ruled_out.push(RuledOutCause { id, name, seconds: seen, share: ledger.share(seen), report });
+                unexplained += time.added().unwrap_or(0.0);
+            }
+            Shown::Not => unexplained += time.added().unwrap_or(0.0),
+        }
+    }
+    sort_findings(&mut findings, !inputs.has_run_alone() || selection.is_noticeably_slower());
+    minor.sort_by(|a, b| b.added.total_cmp(&a.added));
+    // The allocator is what users suspect most.
+    ruled_out.sort_by_key(|cause| cause.id != CauseId::AllocatorChurn);
+    Diagnosis {
+        why_no_findings: findings.is_empty().then(|| why_no_findings(ledger, inputs.has_enough_samples())),
+        findings,
+        added: comparison.added_in_all().map(|in_all| AddedTimeBreakdown { in_all, minor, unexplained }),
+        ruled_out,
+        ruled_out_scope: RunPartCheckedForCauses::of(ledger),
+        undecided_allocator: undecided_allocator(&inputs, &selection),
+    }
+}
+
+/// Without a noticeable slowdown the added time is mostly noise, and says nothing about the order.
+fn sort_findings(findings: &mut [Finding], is_slower: bool) {
+    let comes_last = |finding: &Finding| is_slower && finding.share == FindingShare::AlsoAlone;
+    let size =
+        |finding: &Finding| finding.added.filter(|_| is_slower && !comes_last(finding)).unwrap_or(finding.seconds);
+    findings.sort_by(|a, b| comes_last(a).cmp(&comes_last(b)).then(size(b).total_cmp(&size(a))));
+    let first_size = findings.first().map_or(0.0, size);
+    if let Some(index) = findings.iter().position(|finding| finding.leads_if_largest() && size(finding) > first_size) {
         findings[..=index].rotate_right(1);
     }
-    for finding in &mut findings {
-        finding.events = events::events_of(finding, &unclaimed);
-        let reach = match finding.id {
-            causes::launch_overhead::ID => reach_command::for_launches(unclaimed.ledger, finding),
-            causes::breakpoint::ID | causes::device_breakpoint::ID => {
-                reach_command::for_breakpoint(unclaimed.ledger, finding)
-            }
-            _ => None,
-        };
-        finding.remedies.extend(reach.map(|action| Remedy { is_reach_command: true, ..Remedy::by_hand(action) }));
-        finding.phase = phases.and_then(|phases| phases.phase_of(&finding.entries));
-        finding
-            .remedies
-            .iter_mut()
-            .for_each(|remedy| remedy.measure(comparison, finding.startup, finding.phase.zip(phases)));
-    }
-    let has_enough_samples = unclaimed.has_enough_samples();
-    let undecided_allocator = ruled_out::undecided_allocator(&unclaimed).filter(|_| has_enough_samples);
-    let ruled_out = if has_enough_samples { ruled_out::causes(&unclaimed, &findings) } else { Vec::new() };
-    let added = comparison.added_in_all().map(|in_all| {
-        let minor = unclaimed.minor_causes(causes::ALL, |entry| phases.is_some_and(|phases| phases.is_in_loop(entry)));
-        AddedTimeBreakdown::balance(in_all, &mut findings, minor)
-    });
-    Diagnosis {
-        why_no_findings: findings.is_empty().then(|| why_no_findings(comparison.subject, has_enough_samples)),
-        ruled_out_scope: RunPartCheckedForCauses::of(comparison.subject),
-        findings,
-        added,
-        ruled_out,
-        undecided_allocator,
-    }
+}
+
+fn undecided_allocator(inputs: &DiagnosisInputs, selection: &Selection) -> Option<UndecidedAllocatorShare> {
+    let ledger = inputs.ledger;
+    let seen = ledger.cost(Cost::Allocator);
+    let unseen = inputs.without_stacks();
+    (inputs.has_enough_samples() && !selection.is_large(seen) && selection.is_large(seen + unseen))
+        .then(|| UndecidedAllocatorShare { seen: ledger.share(seen), without_stacks: ledger.share(unseen) })
 }
 
 fn why_no_findings(ledger: &RunLedger, has_enough_samples: bool) -> NoFindingsReason {
@@ -120,6 +156,8 @@ fn why_no_findings(ledger: &RunLedger, has_enough_samples: bool) -> NoFindingsRe
     }
 }
 
+#[cfg(test)]
+mod event_tests;
 #[cfg(test)]
 mod remedy_tests;
 #[cfg(test)]

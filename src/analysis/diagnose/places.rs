@@ -1,11 +1,24 @@
 //! Divides a finding's time among the places in the program where it was spent.
 
-use super::finding::FindingPlace;
 use crate::analysis::ledger::LedgerEntry;
 use crate::analysis::ranked;
-use crate::analysis::stacks::{ClassifiedStacks, UserCodeLocation, operator_label};
+use crate::analysis::stacks::{ClassifiedStacks, KernelName, UserCodeLocation, operator_label};
 
 pub const PLACE_LIMIT: usize = 20;
+
+/// A place in the program where part of a finding's time was spent.
+#[derive(Clone, Debug, Default)]
+pub struct FindingPlace {
+    pub kernel: Option<KernelName>,
+    /// The CUDA call that was made there, if no kernel is known.
+    pub call: Option<String>,
+    /// The PyTorch operator, which is given in place of its kernels and calls.
+    pub operator: Option<String>,
+    /// The outermost call into a library from the site.
+    pub library_call: Option<String>,
+    pub site: Option<UserCodeLocation<'static>>,
+    pub seconds: f64,
+}
 
 /// Entries with the same key are one place.
 #[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,13 +30,9 @@ struct FindingPlaceKey<'a> {
     site: Option<&'a UserCodeLocation<'a>>,
 }
 
-/// The largest places first, with their seconds multiplied by `scale`.
-pub fn places<'e>(
-    entries: impl Iterator<Item = &'e LedgerEntry>,
-    stacks: &ClassifiedStacks,
-    scale: f64,
-) -> Vec<FindingPlace> {
-    let keyed = entries.filter_map(|entry| Some((key(entry, stacks)?, entry.seconds * scale)));
+/// The largest places first.
+pub fn places<'e>(entries: impl Iterator<Item = &'e LedgerEntry>, stacks: &ClassifiedStacks) -> Vec<FindingPlace> {
+    let keyed = entries.filter_map(|entry| Some((key(entry, stacks)?, entry.seconds)));
     let places = ranked(keyed).into_iter().filter(|(key, _)| *key != FindingPlaceKey::default()).take(PLACE_LIMIT);
     let place = |(key, seconds): (FindingPlaceKey, f64)| FindingPlace {
         kernel: key.kernel.map(|kernel| stacks.kernel_name(kernel).clone()),

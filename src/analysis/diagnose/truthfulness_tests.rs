@@ -1,5 +1,6 @@
 //! A report claims nothing that its recording contradicts, or could not have shown.
 
+use super::CauseId;
 use crate::analysis::ledger::Cost;
 use crate::analysis::notes::Note;
 use crate::analysis::{Analysis, SpeedVerdict, analyze};
@@ -36,29 +37,34 @@ fn analysis(recording: &Recording) -> Analysis<'_> {
     analyze(recording, None).unwrap()
 }
 
-fn first_finding(recording: &Recording) -> &'static str {
-    analysis(recording).diagnosis.findings[0].id.0
+fn first_finding(recording: &Recording) -> CauseId {
+    analysis(recording).diagnosis.findings[0].id
 }
 
-fn rules_out(recording: &Recording, id: &str) -> bool {
-    analysis(recording).diagnosis.ruled_out.iter().any(|cause| cause.id.0 == id)
+fn rules_out(recording: &Recording, id: CauseId) -> bool {
+    analysis(recording).diagnosis.ruled_out.iter().any(|cause| cause.id == id)
 }
 
 #[test]
 fn no_stop_belongs_to_a_kind_of_breakpoint_that_was_not_set() {
     for trap in [ObservedStopKind::Breakpoint, ObservedStopKind::Step, ObservedStopKind::Syscall] {
-        assert_eq!(first_finding(&session(NO_BREAKPOINTS, HELD, Some(trap), "app:main app:hot")), "debugger-stops");
+        assert_eq!(
+            first_finding(&session(NO_BREAKPOINTS, HELD, Some(trap), "app:main app:hot")),
+            CauseId::DebuggerStops
+        );
     }
     assert_eq!(
         first_finding(&session(ONE_BREAKPOINT, HELD, Some(ObservedStopKind::Breakpoint), "app:main app:hot")),
-        "breakpoint"
+        CauseId::Breakpoint
     );
-    for (fixture, id) in
-        [("causes/graph", "breakpoint"), ("causes/graph", "launch-events"), ("host/fork-per-task", "breakpoint")]
-    {
+    for (fixture, id) in [
+        ("causes/graph", CauseId::Breakpoint),
+        ("causes/graph", CauseId::LaunchEvents),
+        ("host/fork-per-task", CauseId::Breakpoint),
+    ] {
         let diagnosis = analysis(&kept(fixture)).diagnosis;
-        assert!(diagnosis.ruled_out.iter().all(|cause| cause.id.0 != id || cause.seconds == 0.0), "{fixture}");
-        assert!(diagnosis.added.unwrap().minor.iter().all(|cause| cause.id.0 != id), "{fixture}");
+        assert!(diagnosis.ruled_out.iter().all(|cause| cause.id != id || cause.seconds == 0.0), "{fixture}");
+        assert!(diagnosis.added.unwrap().minor.iter().all(|cause| cause.id != id), "{fixture}");
     }
 }
 
@@ -66,28 +72,28 @@ fn no_stop_belongs_to_a_kind_of_breakpoint_that_was_not_set() {
 fn a_watchpoint_that_has_left_its_scope_and_the_list_still_counts() {
     let mut recording = session(NO_BREAKPOINTS, HELD, Some(ObservedStopKind::Step), "app:main app:hot");
     recording.runs[0].start.under.as_mut().unwrap().commands.push("watch local".into());
-    assert_eq!(first_finding(&recording), "watchpoint");
+    assert_eq!(first_finding(&recording), CauseId::Watchpoint);
 }
 
 #[test]
 fn a_module_that_a_launch_loads_is_no_cost_of_launching() {
-    assert_eq!(first_finding(&session(NO_BREAKPOINTS, HELD, None, IN_LAUNCH)), "module-loads");
+    assert_eq!(first_finding(&session(NO_BREAKPOINTS, HELD, None, IN_LAUNCH)), CauseId::ModuleLoads);
     let loading = "app:main app:cudaLaunchKernel libcuda.so.1:cuLibraryGetModule libcudadebugger.so.1:";
-    assert_eq!(first_finding(&session(NO_BREAKPOINTS, WAITING, None, loading)), "module-loads");
+    assert_eq!(first_finding(&session(NO_BREAKPOINTS, WAITING, None, loading)), CauseId::ModuleLoads);
 }
 
 #[test]
 fn breakpoints_are_not_ruled_out_while_the_host_waits_for_a_kernel_that_may_stand_at_one() {
     let mut recording = kept("causes/wait-each-step");
     recording.runs.remove(0);
-    assert!(rules_out(&recording, "breakpoint"));
+    assert!(rules_out(&recording, CauseId::Breakpoint));
     recording.runs[0].answers.insert(DebuggerQuery::Breakpoints, ONE_BREAKPOINT.into());
-    assert!(!rules_out(&recording, "breakpoint"));
+    assert!(!rules_out(&recording, CauseId::Breakpoint));
 }
 
 #[test]
 fn a_long_start_rules_out_nothing_that_holds_much_of_the_run() {
-    assert!(!rules_out(&kept("host/debuginfod-at-start"), "cpu-contention"));
+    assert!(!rules_out(&kept("host/debuginfod-at-start"), CauseId::CpuContention));
 }
 
 #[test]
@@ -161,7 +167,7 @@ fn on_a_busy_machine_the_wait_for_a_cpu_after_a_stop_belongs_to_the_stop() {
         (sample.growth.queued, sample.growth.ran) = (sample.growth.ran, crate::recording::Micros(10));
     }
     let findings = analysis(&recording).diagnosis.findings;
-    assert!(findings.len() == 1 && findings[0].id.0 == "breakpoint" && findings[0].seconds > 0.95, "{findings:?}");
+    assert!(findings.len() == 1 && findings[0].id == CauseId::Breakpoint && findings[0].seconds > 0.95, "{findings:?}");
 }
 
 /// The recording has a `next` that begins just after a sampled library load of the program's start.
@@ -170,5 +176,5 @@ fn steps_are_not_taken_for_the_library_loads_before_them() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/remedies/next-after-start.dbgprof");
     let recording = crate::recording::read_file(std::fs::File::open(path).unwrap()).unwrap();
     let findings = crate::analysis::analyze(&recording, None).unwrap().diagnosis.findings;
-    assert_eq!(findings.iter().map(|finding| finding.id.0).collect::<Vec<_>>(), ["stepping"]);
+    assert_eq!(findings.iter().map(|finding| finding.id).collect::<Vec<_>>(), [CauseId::Stepping]);
 }

@@ -6,4 +6,4 @@ mod work;
 
 pub use lost_time::{LostTimeUncertainty, TimeLostToOtherProcesses};
 pub use sharing::{GpuSharing, OtherGpuUsers};
-pub use work::{GpuWork, waits_in_driver};
+pub use work::GpuWork;

@@ -1,8 +1,8 @@
 //! Relates the trace of the GPU, which comes from a run without the debugger, to the run that is explained.
 
 use crate::analysis::compare::{ComparedRuns, did_the_same};
-use crate::analysis::ledger::{Cost, LedgerEntry, RunLedger};
-use crate::analysis::thresholds::{LONGEST_ADDED_WAIT_OF_A_TRACE, SLOWEST_ORDINARY_LAUNCH};
+use crate::analysis::ledger::{LedgerEntry, RunLedger};
+use crate::analysis::thresholds::{LONGEST_ADDED_WAIT_OF_A_TRACE, MAJORITY, SLOWEST_ORDINARY_LAUNCH};
 use crate::cuda::CudaPath;
 use crate::recording::{GpuTrace, GpuTraceGap, TracedKernel};
 
@@ -18,13 +18,8 @@ pub struct GpuWork<'r> {
     pub is_exact: bool,
     /// The traced warm-up run waited much longer for the GPU than the run alone.
     pub did_other_work: bool,
-}
-
-/// Whether the entry can be a wait for the GPU. A copy waits for the kernels before it, and so does a launch once the
-/// driver's queue is full.
-pub fn waits_in_driver(entry: &LedgerEntry) -> bool {
-    matches!(entry.path, CudaPath::Sync | CudaPath::Copy | CudaPath::Launch | CudaPath::Memory)
-        && matches!(entry.cost, Cost::Driver | Cost::Blocked)
+    /// A launch's time in the driver is mostly a wait for the GPU.
+    pub launches_wait_for_gpu: bool,
 }
 
 impl<'r> GpuWork<'r> {
@@ -40,11 +35,13 @@ impl<'r> GpuWork<'r> {
             scale: Some(1.0),
             is_exact: false,
             did_other_work: false,
+            launches_wait_for_gpu: false,
         };
         work.host_waits = work.waits(|fits| traced.seconds(fits));
+        work.launches_wait_for_gpu = work.has_full_queue(traced);
 
         let is_same_work = traced.id == subject.id || did_the_same(traced, subject);
-        let in_driver = traced.seconds(waits_in_driver);
+        let in_driver = traced.seconds(LedgerEntry::waits_in_driver);
         work.is_exact = is_same_work && trace.gap.is_none();
         // A warm-up run may tune kernels or fill a cache, which the later runs do not.
         let waits_alone = native.map(|alone| work.waits(|fits| alone.seconds(fits)));
@@ -56,7 +53,7 @@ impl<'r> GpuWork<'r> {
             _ if work.did_other_work || (trace.kernels.is_empty() && trace.copies.count == 0) => None,
             None | Some(GpuTraceGap::Unfinished) if is_same_work => Some(1.0),
             None | Some(GpuTraceGap::Unfinished) if in_driver > 0.0 => {
-                baseline.map(|alone| alone.seconds(waits_in_driver) / in_driver)
+                baseline.map(|alone| alone.seconds(LedgerEntry::waits_in_driver) / in_driver)
             }
             _ => None,
         };
@@ -65,9 +62,15 @@ impl<'r> GpuWork<'r> {
 
     /// The seconds for which a run with the explained run's work waited for the GPU. `seconds` sums that run's entries.
     pub fn waits(&self, seconds: impl Fn(&dyn Fn(&LedgerEntry) -> bool) -> f64) -> f64 {
-        let launching = seconds(&|entry| waits_in_driver(entry) && entry.path == CudaPath::Launch);
+        let launching = seconds(&|entry| entry.waits_in_driver() && entry.path == CudaPath::Launch);
         let by_host = self.launches_by_host() * SLOWEST_ORDINARY_LAUNCH.seconds();
-        seconds(&waits_in_driver) - launching.min(by_host)
+        seconds(&LedgerEntry::waits_in_driver) - launching.min(by_host)
+    }
+
+    /// Whether the launches of the traced run mostly waited for room in the driver's queue, and so for the GPU.
+    fn has_full_queue(&self, traced: &RunLedger) -> bool {
+        let launching = traced.seconds(|entry| entry.waits_in_driver() && entry.path == CudaPath::Launch);
+        MAJORITY * launching > self.launches_by_host() * SLOWEST_ORDINARY_LAUNCH.seconds()
     }
 
     /// How many kernels the explained run launched one by one, and not through a graph.

@@ -10,23 +10,20 @@ use super::spans::spans;
 use super::thread_at_tick::{ThreadAtTick, keep_those_that_share_the_tick};
 use super::threads_at_tick::ThreadsAtTick;
 use super::timeline::{CostTimeline, SliceEntryKey, TimelineDetail};
-use crate::analysis::stop_reasons::{StopReason, StopReasonAndStack};
+use super::work_done::{WorkDone, trace_for};
+use crate::analysis::nearest::reach_at;
+use crate::analysis::stops::{Stop, StopReason, StopSource};
+use crate::analysis::thresholds::JUST_AFTER_A_STOP;
 use crate::cuda::CudaPath;
 use crate::debugger::DebuggerActivity;
-use crate::recording::{Micros, ObservedCommand, PageFaultKind, ProcessId, Sample, StackId, ThreadState, WaitKind};
+use crate::recording::{
+    Micros, ObservedCommand, PageFaultKind, ProcessId, Sample, SignalNumber, StackId, ThreadId, ThreadState, WaitKind,
+};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 type LedgerEntryKey = (CudaPath, Cost, Option<StackId>, Option<LedgerEntryDetail>);
-
-/// What has been booked to one entry so far.
-#[derive(Clone, Copy, Default)]
-struct LedgerEntrySums {
-    seconds: f64,
-    switches: f64,
-    samples: f64,
-}
 
 struct LedgerBuilder<'e, 'a, 'r> {
     observations: &'e LedgerInputs<'a, 'r>,
@@ -38,11 +35,13 @@ struct LedgerBuilder<'e, 'a, 'r> {
     prompt: PromptTracker<'r>,
     /// What the debugger's own stacks show at this tick.
     activity: DebuggerActivity,
+    /// When a thread was last seen held, and why.
+    latest_stop: Option<(Micros, StopReason)>,
     command_times: CommandTimeSums<'r>,
     /// The debugger prints a command's answer and reads the next line after it has left the command.
     command_before_gap: Option<&'r ObservedCommand>,
     /// The second part of the key is [`LedgerEntry::requested_by`].
-    entries: FxHashMap<(LedgerEntryKey, Option<StackId>), LedgerEntrySums>,
+    entries: FxHashMap<(LedgerEntryKey, Option<StackId>), LedgerEntry>,
     debugger_run_times: BTreeMap<(Cost, ProcessId), f64>,
     timeline: CostTimeline,
     stack_counts: StackCounts,
@@ -64,36 +63,32 @@ impl<'r> LedgerInputs<'_, 'r> {
     }
 
     pub fn ledger_with(&self, selection: Option<&FilterWithinRun>, detail: TimelineDetail) -> RunLedger<'r> {
-        let (is_filtered, everything) = (selection.is_some(), FilterWithinRun::default());
+        let is_filtered = selection.is_some();
+        let everything = FilterWithinRun::default();
         let selection = selection.unwrap_or(&everything);
-        let (run, (at, span, activity, command_times, entries, debugger_run_times, stack_counts, samples)) =
-            (self.run, Default::default());
-        let threads = ThreadsAtTick::new(self, selection.threads.as_deref());
+        let run = self.run;
         let stretch = selection.stretch(run);
         let interval = run.longest_interval(&stretch);
-        let timeline = CostTimeline::new(stretch, interval.seconds(), detail);
         let mut builder = LedgerBuilder {
             observations: self,
             selection,
-            threads,
-            at,
-            span,
+            threads: ThreadsAtTick::new(self, selection.threads.as_deref()),
+            at: Micros(0),
+            span: 0.0..0.0,
             prompt: PromptTracker::new(run),
-            activity,
-            command_times,
+            activity: DebuggerActivity::default(),
+            latest_stop: None,
+            command_times: CommandTimeSums::default(),
             command_before_gap: None,
-            entries,
-            debugger_run_times,
-            timeline,
-            stack_counts,
-            samples,
+            entries: FxHashMap::default(),
+            debugger_run_times: BTreeMap::new(),
+            timeline: CostTimeline::new(stretch, interval.seconds(), detail),
+            stack_counts: StackCounts::default(),
+            samples: 0,
         };
         builder.replay();
-        let mut entries: Vec<_> = builder.entries.into_iter().collect();
-        entries.sort_unstable_by_key(|&(key, _)| key);
-        let entry = |(((path, cost, stack, detail), requested_by), LedgerEntrySums { seconds, switches, samples })| {
-            LedgerEntry { requested_by, path, cost, stack, detail, seconds, switches, samples }
-        };
+        let mut entries: Vec<_> = builder.entries.into_values().collect();
+        entries.sort_unstable_by_key(|entry| (entry.path, entry.cost, entry.stack, entry.detail, entry.requested_by));
         let run_time = |((cost, process), seconds)| DebuggerBusyTimeByCost { cost, process, seconds };
         RunLedger {
             id: self.id,
@@ -103,14 +98,33 @@ impl<'r> LedgerInputs<'_, 'r> {
             python: self.roles.python(run),
             is_debugged: self.roles.is_debugged,
             debugger: self.roles.debugger,
-            entries: entries.into_iter().map(entry).collect(),
+            debugger_facts: self.debugger_facts.clone(),
+            work: self.work_done(&entries),
+            entries,
             debugger_run_times: builder.debugger_run_times.into_iter().map(run_time).collect(),
-            commands: builder.command_times.finish(),
+            commands: builder.command_times.finish(run.session.first_missed_command.is_some()),
             timeline: builder.timeline,
             stack_counts: builder.stack_counts,
             samples: builder.samples,
             growth: self.growth,
-            has_interleaved_stops: self.stops.are_interleaved(),
+            is_own_by_thread: (0..run.threads.len())
+                .map(|index| self.is_programs_own(ThreadId::from_index(index)))
+                .collect(),
+            has_calls_by_debugger: self.stops.has_calls_by_debugger(),
+        }
+    }
+
+    fn work_done(&self, entries: &[LedgerEntry]) -> WorkDone<'r> {
+        let is_own_code = |entry: &&LedgerEntry| {
+            entry.path == CudaPath::None
+                && !matches!(entry.detail, Some(LedgerEntryDetail::AtTrap(_)))
+                && matches!(entry.cost, Cost::Own | Cost::Allocator | Cost::Unknown)
+                && entry.stack.is_none_or(|stack| self.stacks.get(stack).rank_wait.is_none())
+        };
+        WorkDone {
+            own_code: entries.iter().filter(is_own_code).map(|entry| entry.seconds).sum(),
+            launch_waits: entries.iter().filter(|entry| entry.is_launch_wait()).map(|entry| entry.switches).sum(),
+            trace: trace_for(self.run, self.roles.is_debugged, self.stacks),
         }
     }
 }
@@ -135,7 +149,7 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
         let suspended = run.end.as_ref().map_or(0.0, |end| end.suspended.seconds()).min(left);
         for (cost, seconds) in [(Cost::Suspended, suspended), (Cost::Unsampled, left - suspended)] {
             if seconds > ROUNDING && self.selection.threads.is_none() && self.selection.has_stack(None) {
-                self.entries.entry(((CudaPath::None, cost, None, None), None)).or_default().seconds += seconds;
+                self.entry((CudaPath::None, cost, None, None), None).seconds += seconds;
             }
         }
         for capture in &run.stack_captures {
@@ -145,24 +159,46 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
         }
     }
 
+    fn entry(
+        &mut self,
+        key @ (path, cost, stack, detail): LedgerEntryKey,
+        requested_by: Option<StackId>,
+    ) -> &mut LedgerEntry {
+        let entry = self.entries.entry((key, requested_by)).or_insert(LedgerEntry {
+            path,
+            cost,
+            stack,
+            detail,
+            requested_by,
+            seconds: 0.0,
+            switches: 0.0,
+            samples: 0.0,
+            first_tick: self.at,
+            last_tick: self.at,
+        });
+        entry.last_tick = self.at;
+        entry
+    }
+
     fn add(&mut self, key @ (path, cost, stack, _): LedgerEntryKey, seconds: f64, switches: f64) {
         if seconds > 0.0 && self.selection.has_stack(stack) {
             let requested_by = stack.and_then(|stack| self.threads.requester_of(stack));
-            let sums = self.entries.entry((key, requested_by)).or_default();
-            sums.seconds += seconds;
-            sums.switches += switches;
-            sums.samples += seconds / self.observations.run.interval_at(self.at).interval.seconds();
+            let interval = self.observations.run.interval_at(self.at).interval;
+            let entry = self.entry(key, requested_by);
+            entry.seconds += seconds;
+            entry.switches += switches;
+            entry.samples += seconds / interval.seconds();
             self.timeline.add(&self.span, SliceEntryKey { path, cost, stack, requested_by }, seconds);
         }
     }
 
     /// `candidates` is a buffer that is reused from tick to tick.
     fn book_tick(&mut self, candidates: &mut Vec<ThreadAtTick<'a>>, seconds: f64) {
-        let LedgerInputs { roles, debugger_state, .. } = self.observations;
+        let LedgerInputs { roles, stops, .. } = self.observations;
         candidates.clear();
         candidates.extend(self.threads.candidates(self.at));
         let are_all_held = candidates.iter().all(|candidate| matches!(candidate.sample.state, ThreadState::Held(_)));
-        let command = debugger_state.command_at(self.at);
+        let command = stops.debugger_state.command_at(self.at);
         let in_stop =
             self.prompt.cost_at(self.at, self.observations, candidates, self.threads.debuggers_threads(), command);
         let stacks = self.threads.debuggers_threads().filter_map(|sample| self.observations.stack_of(sample, self.at));
@@ -177,8 +213,8 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
         };
         if let Some(command) = command.filter(|_| matches!(set_aside, None | Some(Cost::Startup))) {
             // A thread that is stepped also runs for a moment at each step.
-            let is_stepped = self.observations.stops.nearest(self.at).is_some()
-                || command.place.is_some() && self.is_debugger_busy();
+            let is_stepped =
+                stops.inferred(self.at, None).is_some() || command.place.is_some() && self.is_debugger_busy();
             self.command_times.add(command, self.activity, are_all_held || is_stepped, seconds);
         }
         self.command_before_gap = command.or(self.command_before_gap.filter(|_| in_stop == Some(Cost::Command)));
@@ -187,10 +223,19 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
         }
         match set_aside {
             Some(Cost::Startup) => return self.book_startup(seconds),
-            Some(cost) => return self.add((CudaPath::None, cost, None, None), seconds, 0.0),
-            None => keep_those_that_share_the_tick(candidates),
+            Some(cost) => {
+                let detail = (cost == Cost::Unknown).then_some(LedgerEntryDetail::NoThread);
+                return self.add((CudaPath::None, cost, None, detail), seconds, 0.0);
+            }
+            None => {
+                if !are_all_held && stops.is_beside_own_wait(self.at) {
+                    candidates.retain(|candidate| !matches!(candidate.sample.state, ThreadState::Held(_)));
+                }
+                keep_those_that_share_the_tick(candidates);
+            }
         }
-        let (seconds, mut is_measured) = (seconds / candidates.len() as f64, false);
+        let seconds = seconds / candidates.len() as f64;
+        let mut is_measured = false;
         for candidate in
             candidates.iter().filter(|candidate| self.selection.has_stack(candidate.stack.map(|(stack, _)| stack)))
         {
@@ -209,12 +254,14 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
 
     /// Books one thread's part of the tick, and returns the cost that its state stands for.
     fn book_thread(&mut self, candidate: &ThreadAtTick, mut seconds: f64, is_in_command: bool) -> Cost {
-        let (ThreadAtTick { sample, since, .. }, LedgerInputs { stops, histories, debugger_state, .. }, at) =
-            (*candidate, self.observations, self.at);
-        let ((stack, class), path) = (candidate.stack.unzip(), candidate.path());
+        let ThreadAtTick { sample, since, .. } = *candidate;
+        let LedgerInputs { run, stops, histories, .. } = self.observations;
+        let at = self.at;
+        let (stack, class) = candidate.stack.unzip();
+        let path = candidate.path();
         let history = &histories[sample.thread.index()];
-        let run = self.observations.run;
-        let (window, fault) = (history.window(run, at), || history.fault_near(run, at));
+        let window = history.window(run, at);
+        let fault = || history.fault_near(run, at);
         let (cost, detail) = match sample.state {
             ThreadState::Suspended => (Cost::Suspended, None),
             ThreadState::Held(_) if class.is_some_and(|class| class.is_loading_program) => {
@@ -223,38 +270,63 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
             }
             ThreadState::Held(_) => {
                 // The stop was told from the sample's own stack, which may lack the Python frames that `stack` has.
-                let with_python = |stop: StopReasonAndStack| match stop.stack == sample.stack {
-                    true => StopReasonAndStack { stack: sample.stack.and(stack), ..stop },
+                let with_python = |stop: Stop| match stop.stack == sample.stack {
+                    true => Stop { stack: sample.stack.and(stack), ..stop },
                     false => stop,
                 };
-                let shown = stops.explain(since, sample.stack).map(with_python);
                 if is_in_command {
                     // After a stop on the GPU, the host's stack is not where the user looks.
-                    let stack = shown.filter(|stop| stop.reason == StopReason::Breakpoint).and_then(|stop| stop.stack);
-                    let stop =
-                        StopReasonAndStack { reason: debugger_state.reason_in_command(at, self.activity), stack };
-                    self.add((CudaPath::None, Cost::Command, stack, Some(LedgerEntryDetail::Stop(stop))), seconds, 0.0);
+                    let stack = stops.breakpoint_of(since, sample.stack).and_then(|stop| with_python(stop).stack);
+                    let reason = stops.debugger_state.reason_in_command(at, self.activity);
+                    let detail = LedgerEntryDetail::Stop(Stop { reason, source: StopSource::Debugger, stack });
+                    self.add((CudaPath::None, Cost::Command, stack, Some(detail)), seconds, 0.0);
                     return Cost::Command;
                 }
-                (Cost::Stopped, self.stop_detail(shown, stack))
+                let stop = stops.explain(at, since, sample.stack, self.activity);
+                self.latest_stop = stop.map(|stop| (at, stop.reason));
+                (Cost::Stopped, stop.map(with_python).map(LedgerEntryDetail::Stop))
             }
             ThreadState::Observed => (Cost::Observer, None),
             ThreadState::Asleep(_) | ThreadState::Gone => {
-                let fault = (sample.state == ThreadState::Asleep(WaitKind::Fault))
-                    .then(|| fault().unwrap_or(PageFaultKind::Ordinary));
-                (class.map_or(Cost::Blocked, |class| Cost::on_stack(class, false)), fault.map(LedgerEntryDetail::Fault))
+                let detail = match sample.state {
+                    ThreadState::Asleep(WaitKind::Fault) => {
+                        Some(LedgerEntryDetail::Fault(fault().unwrap_or(PageFaultKind::Ordinary)))
+                    }
+                    ThreadState::Asleep(WaitKind::Join) => Some(LedgerEntryDetail::Join),
+                    _ => None,
+                };
+                (class.map_or(Cost::Blocked, |class| Cost::on_stack(class, false)), detail)
             }
             ThreadState::Running => {
-                let after_stop =
-                    window.waits_follow_stops().then(|| self.stop_detail(stops.nearest(at), stack)).flatten();
-                let why_queued = after_stop.or(window.is_contended().then_some(LedgerEntryDetail::Contention));
+                let preceding =
+                    window.waits_follow_stops().then(|| stops.preceding(at, stack, self.activity)).flatten();
+                if let Some(stop) = preceding.filter(|_| history.is_on_its_way_to_a_stop(run, at)) {
+                    // The stack that stands in for this tick is of the work between the stops.
+                    let detail = Some(LedgerEntryDetail::Stop(stop));
+                    let stack = stop.stack.or(stack);
+                    self.add((path, Cost::Queued, stack, detail), seconds * window.queued_share(), 0.0);
+                    let at_trap = Some(LedgerEntryDetail::AtTrap(stop.reason));
+                    self.add((path, Cost::Own, stack, at_trap), seconds * (1.0 - window.queued_share()), 0.0);
+                    return Cost::Own;
+                }
+                let contention = window.is_contended().then_some(LedgerEntryDetail::Contention);
+                let why_queued = preceding.map(LedgerEntryDetail::Stop).or(contention);
                 self.add((path, Cost::Observer, stack, None), seconds * window.observer_share(), 0.0);
                 self.add((path, Cost::Queued, stack, why_queued), seconds * window.queued_share(), 0.0);
                 seconds *= 1.0 - window.observer_share() - window.queued_share();
-                (
-                    class.map_or(Cost::Unknown, |class| Cost::on_stack(class, true)),
-                    fault().map(LedgerEntryDetail::Fault),
-                )
+                let between_stops = preceding.map(|stop| match stops.reason_of_instruction(stack) {
+                    Some(reason) => LedgerEntryDetail::AtTrap(reason),
+                    None => LedgerEntryDetail::BetweenStops(stop.reason),
+                });
+                // A thread that gives no stack runs too briefly for one.
+                let is_just_after =
+                    |&(seen, _): &_| stack.is_none() && at - seen <= reach_at(run, at, JUST_AFTER_A_STOP);
+                let after_latest = self.latest_stop.filter(is_just_after).map(|(_, reason)| reason);
+                let between_stops = between_stops.or(after_latest.map(LedgerEntryDetail::BetweenStops));
+                // The page fault that raises a signal is part of that signal's stop.
+                let raises_signal = preceding.is_some_and(|stop| stop.reason == StopReason::Signal(SignalNumber::SEGV));
+                let detail = fault().filter(|_| !raises_signal).map(LedgerEntryDetail::Fault).or(between_stops);
+                (class.map_or(Cost::Unknown, |class| Cost::on_stack(class, true)), detail)
             }
         };
         let is_new_halt = since == at && matches!(sample.state, ThreadState::Held(_) | ThreadState::Asleep(_));
@@ -263,21 +335,10 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
         cost
     }
 
-    /// Corrects the stop that the program's threads show by what the debugger is doing.
-    fn stop_detail(&self, shown: Option<StopReasonAndStack>, stack: Option<StackId>) -> Option<LedgerEntryDetail> {
-        let line = shown.and_then(|stop| self.observations.stacks.get(stop.stack?).site.as_ref()?.source.as_deref());
-        let reason = self.observations.debugger_state.reason_for_stop(
-            self.at,
-            shown.map(|stop| stop.reason),
-            line,
-            self.activity,
-        )?;
-        Some(LedgerEntryDetail::Stop(StopReasonAndStack { reason, stack: shown.map_or(stack, |stop| stop.stack) }))
-    }
-
     /// Books time before the program runs. A debugger that computes then is reading symbols, unless it runs a script.
     fn book_startup(&mut self, seconds: f64) {
-        let (observations @ LedgerInputs { run, roles, histories, .. }, at) = (self.observations, self.at);
+        let observations @ LedgerInputs { run, roles, histories, .. } = self.observations;
+        let at = self.at;
         let reads_symbols = |sample: &&Sample| {
             sample.state == ThreadState::Running
                 && roles.is_debugger_itself(run, run.threads[sample.thread.index()].process)
@@ -291,7 +352,7 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
             DebuggerActivity { reads_remote_file: true, .. } => (StopReason::RemoteFile, 1.0),
             _ => (StopReason::SymbolLoad, computing),
         };
-        let detail = LedgerEntryDetail::Stop(StopReasonAndStack { reason, stack: None });
+        let detail = LedgerEntryDetail::Stop(Stop { reason, source: StopSource::Debugger, stack: None });
         self.add((CudaPath::None, Cost::Startup, None, Some(detail)), seconds * share, 0.0);
         self.add((CudaPath::None, Cost::Startup, None, None), seconds * (1.0 - share), 0.0);
     }

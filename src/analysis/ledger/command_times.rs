@@ -86,13 +86,14 @@ impl<'r> CommandTimeSums<'r> {
         }
     }
 
-    /// The largest first.
-    pub fn finish(self) -> Vec<CommandTime<'r>> {
+    /// The largest first. `has_missed_command` says that some command ran the program between two ticks.
+    pub fn finish(self, has_missed_command: bool) -> Vec<CommandTime<'r>> {
         let time = |(text, CommandSums { ticks_by_serial, tasks, places }): (&'r str, CommandSums<'r>)| CommandTime {
             text,
             kind: kind_of(text),
             count: ticks_by_serial.len() as u64,
-            is_count_lower_bound: ticks_by_serial.values().any(|&ticks| ticks <= TICKS_OF_A_MISSABLE_COMMAND),
+            is_count_lower_bound: (has_missed_command && kind_of(text).runs_program())
+                || ticks_by_serial.values().any(|&ticks| ticks <= TICKS_OF_A_MISSABLE_COMMAND),
             seconds: tasks.values().sum(),
             tasks: ranked(tasks),
             places: ranked(places),

@@ -3,22 +3,27 @@
 mod builder;
 mod command_times;
 mod cost;
+mod covered_time;
 mod filter;
 mod observations;
 mod prompt;
 mod python_fill;
 mod run_ledger;
+mod sampling_cost;
 mod spans;
 mod stack_history;
 mod thread_at_tick;
 mod threads_at_tick;
 mod timeline;
+mod work_done;
 
 pub use command_times::{CommandTime, DebuggerTask};
 pub use cost::Cost;
+pub use covered_time::CoveredTime;
 pub use filter::{FilterWithinRun, ReportFilter};
 pub use observations::LedgerInputs;
 pub use run_ledger::{LedgerEntry, LedgerEntryDetail, RunLedger};
+pub use sampling_cost::SamplingCost;
 pub use timeline::{CostTimeline, SliceEntryKey, TimelineDetail};
 
 #[cfg(test)]

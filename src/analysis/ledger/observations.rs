@@ -5,9 +5,10 @@ use super::stack_history::ThreadStackHistory;
 use super::thread_at_tick::ThreadAtTick;
 use crate::analysis::roles::{ProcessRoles, RoleInRun};
 use crate::analysis::stacks::{ClassifiedStacks, StackClassification};
-use crate::analysis::stop_reasons::{DebuggerStateHistory, DebuggerStopHistory};
+use crate::analysis::stops::StopList;
 use crate::analysis::thresholds::LEADING_THREAD_SHARE;
 use crate::cuda::driver::THREAD_NAME_PREFIX;
+use crate::debugger::{self, DebuggerFacts};
 use crate::recording::{Micros, ObservedCommand, Run, RunId, Sample, StackId, ThreadCounterDeltas, ThreadId};
 use std::ops::Range;
 
@@ -18,8 +19,8 @@ pub struct LedgerInputs<'a, 'r> {
     pub(super) roles: ProcessRoles,
     pub(super) histories: Vec<ThreadStackHistory>,
     python: PythonFrameFiller,
-    pub(super) stops: DebuggerStopHistory<'a, 'r>,
-    pub(super) debugger_state: DebuggerStateHistory<'r>,
+    pub(super) debugger_facts: DebuggerFacts,
+    pub(super) stops: StopList<'a, 'r>,
     /// The sum over all of the program's threads.
     pub(super) growth: ThreadCounterDeltas,
 }
@@ -27,17 +28,21 @@ pub struct LedgerInputs<'a, 'r> {
 impl<'a, 'r> LedgerInputs<'a, 'r> {
     pub fn of(id: RunId, stacks: &'a ClassifiedStacks<'r>) -> Self {
         let run = &stacks.recording.runs[id.index()];
-        let (roles, histories, mut growth) =
-            (ProcessRoles::of(run), ThreadStackHistory::of(run), ThreadCounterDeltas::default());
-        let of_program =
-            run.threads.iter().zip(&histories).filter(|(thread, _)| roles.role(thread.process) == RoleInRun::Program);
-        of_program.for_each(|(_, seen)| growth += seen.growth);
+        let roles = ProcessRoles::of(run);
+        let histories = ThreadStackHistory::of(run);
+        let mut growth = ThreadCounterDeltas::default();
+        for (thread, history) in run.threads.iter().zip(&histories) {
+            if roles.role(thread.process) == RoleInRun::Program {
+                growth += history.growth;
+            }
+        }
+        let debugger_facts = DebuggerFacts::of(run, roles.debugger.and_then(debugger::by_kind));
         Self {
             id,
             run,
             stacks,
-            stops: DebuggerStopHistory::of(run, &roles, stacks),
-            debugger_state: DebuggerStateHistory::of(run, &roles, stacks),
+            stops: StopList::of(run, &roles, stacks, &debugger_facts),
+            debugger_facts,
             roles,
             histories,
             python: PythonFrameFiller::of(run, stacks.recording),
@@ -55,7 +60,7 @@ impl<'a, 'r> LedgerInputs<'a, 'r> {
         let changes = &self.run.session.commands;
         let ends = changes.iter().skip(1).map(|next| next.at).chain([self.run.wall()]);
         let spans = changes.iter().zip(ends).filter_map(|(change, end)| {
-            Some((change.at.seconds()..end.seconds(), self.debugger_state.command_at(change.at)?))
+            Some((change.at.seconds()..end.seconds(), self.stops.debugger_state.command_at(change.at)?))
         });
         let mut spans: Vec<_> = spans.collect();
         // A command has a further record for each line that it steps to.

@@ -1,12 +1,14 @@
 //! A run's ledger: its wall time, divided by CUDA path, cost and stack.
 
+use super::work_done::WorkDone;
 use super::{CommandTime, Cost, CostTimeline};
 use crate::analysis::ranked;
 use crate::analysis::stacks::StackClassification;
-use crate::analysis::stop_reasons::{StopReason, StopReasonAndStack};
+use crate::analysis::stops::{Stop, StopReason, StopSource};
+use crate::analysis::thresholds::BRIEF_SHARE_OF_RUN;
 use crate::analysis::thresholds::HELD_THROUGHOUT_SHARE;
 use crate::cuda::CudaPath;
-use crate::debugger::{self, Debugger, DebuggerSettingsAndBreakpoints};
+use crate::debugger::{self, Debugger, DebuggerFacts};
 use crate::recording::{
     DebuggerKind, Micros, PageFaultKind, Process, ProcessId, ProcessRole, RecordedPythonInfo, Run, RunId,
     StackEndReason, StackId, ThreadCounterDeltas,
@@ -26,20 +28,65 @@ pub struct LedgerEntry {
     pub switches: f64,
     /// The seconds, divided by the interval that held while they were sampled.
     pub samples: f64,
+    /// The first and the last tick that were booked here.
+    pub first_tick: Micros,
+    pub last_tick: Micros,
 }
 
 /// What else is known about an entry's time, beside its path, cost and stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum LedgerEntryDetail {
-    Stop(StopReasonAndStack),
+    Stop(Stop),
     Fault(PageFaultKind),
     /// Waits for a CPU that were too long to be the wake-ups of threads that hand work to each other.
     Contention,
+    /// No thread of the program was seen, as before its start and while the kernel ends it.
+    NoThread,
+    /// A wait for the end of another thread or of a child.
+    Join,
+    /// The thread ran between frequent stops that had this reason.
+    BetweenStops(StopReason),
+    /// The same, at an instruction that traps each time. The thread was in the kernel, on its way into or out of a stop.
+    AtTrap(StopReason),
 }
 
 impl LedgerEntry {
     pub fn reason(&self) -> Option<StopReason> {
         if let Some(LedgerEntryDetail::Stop(stop)) = self.detail { Some(stop.reason) } else { None }
+    }
+
+    /// The entry with this many times its seconds, switches and samples.
+    pub fn times(&self, factor: f64) -> Self {
+        Self {
+            seconds: self.seconds * factor,
+            switches: self.switches * factor,
+            samples: self.samples * factor,
+            ..*self
+        }
+    }
+
+    /// The reason of a stop while the program runs. That includes the wait for a CPU after the stop.
+    pub fn stop_reason(&self) -> Option<StopReason> {
+        self.reason().filter(|_| self.cost != Cost::Startup)
+    }
+
+    pub fn has_inferred_reason(&self) -> bool {
+        matches!(self.detail, Some(LedgerEntryDetail::Stop(Stop { source: StopSource::Inferred, .. })))
+    }
+
+    /// Whether the entry can be a wait for the GPU. A copy waits for the kernels before it, and so does a launch once the
+    /// driver's queue is full.
+    pub fn waits_in_driver(&self) -> bool {
+        matches!(self.path, CudaPath::Sync | CudaPath::Copy | CudaPath::Launch | CudaPath::Memory)
+            && matches!(self.cost, Cost::Driver | Cost::Blocked)
+    }
+
+    pub fn is_launch_wait(&self) -> bool {
+        self.path == CudaPath::Launch && self.cost == Cost::Backend
+    }
+
+    pub fn is_page_fault(&self) -> bool {
+        matches!(self.detail, Some(LedgerEntryDetail::Fault(_)))
     }
 
     /// The stack that caused the time. For a thread that was stopped along with another, that is the other's stack.
@@ -97,6 +144,7 @@ pub struct RunLedger<'r> {
     pub python: Option<&'r RecordedPythonInfo>,
     pub is_debugged: bool,
     pub debugger: Option<DebuggerKind>,
+    pub debugger_facts: DebuggerFacts,
     /// They sum to the run's wall time, unless a filter has left some out.
     pub entries: Vec<LedgerEntry>,
     pub debugger_run_times: Vec<DebuggerBusyTimeByCost>,
@@ -108,8 +156,11 @@ pub struct RunLedger<'r> {
     pub samples: u64,
     /// The sum over all of the program's threads, while they were sampled.
     pub growth: ThreadCounterDeltas,
-    /// Stops of different kinds took turns, so no entry's switches can be trusted.
-    pub has_interleaved_stops: bool,
+    /// For each of the run's threads, whether it is the program's and was not started by the driver.
+    pub is_own_by_thread: Vec<bool>,
+    /// The debugger called a function of the program, which stops the program once more each time.
+    pub has_calls_by_debugger: bool,
+    pub work: WorkDone<'r>,
 }
 
 impl<'r> RunLedger<'r> {
@@ -118,13 +169,9 @@ impl<'r> RunLedger<'r> {
         self.debugger.and_then(debugger::by_kind)
     }
 
-    pub fn debugger_answers(&self) -> DebuggerSettingsAndBreakpoints<'r> {
-        DebuggerSettingsAndBreakpoints::new(self.run, self.known_debugger())
-    }
-
-    /// Dividing a time of this ledger by it never overstates that time's number of samples.
+    /// The longest interval between ticks that is more than a brief exception.
     pub fn longest_interval(&self) -> Micros {
-        self.run.longest_interval(&self.timeline.stretch)
+        self.run.longest_lasting_interval(&self.timeline.stretch, BRIEF_SHARE_OF_RUN)
     }
 
     /// The debugger's name, with its version where that is known. `None` for a run alone.
@@ -180,11 +227,6 @@ impl<'r> RunLedger<'r> {
 
     pub fn share(&self, seconds: f64) -> f64 {
         if seconds > 0.0 { seconds / self.sampled().max(seconds) } else { 0.0 }
-    }
-
-    /// The share of the program's time that sampling took.
-    pub fn overhead(&self) -> f64 {
-        self.share(self.cost(Cost::Observer))
     }
 
     /// The entries that make up [`Self::sampled`].

@@ -3,7 +3,7 @@
 //! A thread's time is measured by its states, and stacks only divide the time of each state. A thread that changes
 //! state every few microseconds gives a state at each tick, but a stack only now and then.
 
-use crate::analysis::nearest::{nearest, reach_at};
+use crate::analysis::nearest::{nearest, nearest_with_time, reach_at};
 use crate::analysis::thresholds::{
     FEWEST_STOPS_IN_A_WINDOW, FEWEST_TICKS_IN_A_WINDOW, LONGEST_WAKE_UP, MAJORITY, RUNNING_STACK_REACHES,
     SCHEDULING_WINDOW, STACK_REACH, TIME_BETWEEN_FREQUENT_STOPS, TIME_SLICE,
@@ -21,6 +21,8 @@ pub struct ThreadStackHistory {
     queued: Vec<(Micros, StackWithPageFault)>,
     asleep: Vec<(Micros, StackWithPageFault)>,
     held: Vec<(Micros, StackWithPageFault)>,
+    /// The attempts to take a running stack that came too late.
+    too_late: Vec<(Micros, ())>,
     /// The key is the start of the window.
     windows: BTreeMap<Micros, ThreadSchedulingWindow>,
     /// Whether any stack of the running thread was in a page fault.
@@ -121,20 +123,36 @@ impl ThreadStackHistory {
             window.observed += capture.held;
             window.own_stops += u64::from(capture.held > Micros(0));
             thread.has_faults |= capture.fault.is_some();
+            if capture.stack.is_none() && capture.held == Micros(0) {
+                thread.too_late.push((capture.at, ()));
+            }
             let stacks = if capture.was_queued { &mut thread.queued } else { &mut thread.running };
             stacks.extend(capture.stack.map(|stack| (capture.at, (stack, capture.fault))));
         }
         all.iter_mut()
             .flat_map(|thread| [&mut thread.running, &mut thread.queued])
             .for_each(|stacks| stacks.sort_unstable());
+        all.iter_mut().for_each(|thread| thread.too_late.sort_unstable());
         all
+    }
+
+    /// Whether a thread with frequent stops ran at this tick, and was held again before dbgprof could take its stack.
+    pub fn is_on_its_way_to_a_stop(&self, run: &Run, at: Micros) -> bool {
+        let next = self.too_late.get(self.too_late.partition_point(|&(attempt, _)| attempt < at));
+        next.is_some_and(|&(attempt, _)| attempt - at < TIME_BETWEEN_FREQUENT_STOPS)
+            && self.window(run, at).has_frequent_stops()
     }
 
     /// The stack in this state that is nearest in time to `at`.
     pub fn nearest(&self, run: &Run, state: ThreadState, at: Micros) -> Option<StackWithPageFault> {
         let stacks = match state {
             ThreadState::Running | ThreadState::Observed => {
-                let within = |reach| nearest(&self.running, at, reach).or_else(|| nearest(&self.queued, at, reach));
+                // A thread that is stopped all the time may give no stack in between. One from before those stops is of other work.
+                let is_of_other_work =
+                    |seen| self.window(run, at).has_frequent_stops() && !self.window(run, seen).has_frequent_stops();
+                let of_list =
+                    |list, reach| nearest_with_time(list, at, reach).filter(|&(seen, _)| !is_of_other_work(seen));
+                let within = |reach| Some(of_list(&self.running, reach).or_else(|| of_list(&self.queued, reach))?.1);
                 return RUNNING_STACK_REACHES.into_iter().map(|reach| reach_at(run, at, reach)).find_map(within);
             }
             ThreadState::Asleep(_) => &self.asleep,

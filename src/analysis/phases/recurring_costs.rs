@@ -2,7 +2,7 @@
 
 use crate::analysis::ledger::{Cost, LedgerEntry, RunLedger};
 use crate::analysis::stacks::ClassifiedStacks;
-use crate::analysis::stop_reasons::StopReason;
+use crate::analysis::stops::StopReason;
 use crate::analysis::thresholds::UNLOADING_SHARE;
 
 /// The entries of the debugger's costs that can come again with each turn of a loop. Loading a library or a module is
@@ -14,7 +14,7 @@ pub fn recurring_costs<'l>(ledger: &'l RunLedger, stacks: &ClassifiedStacks) -> 
             || class(entry).is_some_and(|class| class.loads_module || class.ends_in_loader)
     };
     let is_cost = |entry: &&LedgerEntry| {
-        let Some(class) = class(entry).filter(|class| !class.starts_cuda && !class.in_import && !class.in_jit) else {
+        let Some(class) = class(entry).filter(|class| !class.starts_cuda && !class.in_import && !class.compiles) else {
             return false;
         };
         let is_once = matches!(
@@ -25,6 +25,7 @@ pub fn recurring_costs<'l>(ledger: &'l RunLedger, stacks: &ClassifiedStacks) -> 
                     | StopReason::RemoteFile
                     | StopReason::Stepping
                     | StopReason::Command
+                    | StopReason::Deadlock(_)
             )
         );
         !is_once && (entry.cost == Cost::Stopped || entry.reason().is_some() || class.in_backend)

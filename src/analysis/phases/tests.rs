@@ -111,3 +111,16 @@ fn two_costly_loops_in_a_row_are_no_steady_phase() {
     let debugged = [(40, &[load, (0.04, HELD, "app:main@2")][..]), (40, &[save, (0.04, HELD, "app:main@9")])];
     assert_eq!(steady(&[(40, &[load]), (40, &[save])], &debugged), None);
 }
+
+#[test]
+fn compilation_in_the_first_turn_is_no_part_of_the_loop() {
+    let in_compiler =
+        |function| format!("py:main@/app.py#5 py:{function}@/site-packages/torch/_inductor/compile_fx.py#9");
+    // The compiled code is called through a wrapper in the compiler's own file.
+    let (compiles, wrapper) = (in_compiler("compile_fx"), in_compiler("cudagraphify.<locals>.run"));
+    let (launches_alone, launches) = (format!("{wrapper} app:cudaLaunchKernel"), format!("{wrapper} LAUNCH"));
+    let first_turn = [(3.0, RUNNING, &*compiles)];
+    let alone = [(1, &first_turn[..]), (50, &[(0.02, RUNNING, &*launches_alone)])];
+    let debugged = [(1, &first_turn[..]), (50, &[(0.04, WAITING, &*launches)])];
+    assert_eq!(steady(&alone, &debugged), Some([1.0, 2.0, 0.0]));
+}

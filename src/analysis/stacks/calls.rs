@@ -1,6 +1,6 @@
 //! A stack as a list of functions, with inlined calls spelled out.
 
-use super::RuntimeFramework;
+use super::frameworks::{RankLibrary, RuntimeFramework};
 use super::library_paths::is_library_path;
 use super::owner::{CodeCategory, owner_of};
 use crate::cpp_names::{identifier, is_from_known_library, shorten};
@@ -154,9 +154,36 @@ impl<'r> FunctionOnStack<'r> {
         self.symbol().is_some_and(|name| name.starts_with("torch::autograd::generated::") && name.ends_with("::apply"))
     }
 
-    /// The name also tells where MPI is linked statically.
-    pub fn is_in_mpi(&self) -> bool {
-        self.framework == Some(RuntimeFramework::Mpi) || self.symbol().is_some_and(|name| name.starts_with("PMPI_"))
+    /// The library, if the function is one in which ranks wait for each other. Its name also tells where that is linked statically.
+    pub fn rank_library(&self) -> Option<RankLibrary> {
+        let name = self.symbol().unwrap_or_default();
+        let is_nccls_call = name.strip_prefix("nccl").is_some_and(|rest| rest.starts_with(char::is_uppercase));
+        if self.framework == Some(RuntimeFramework::Mpi) || name.starts_with("PMPI_") {
+            Some(RankLibrary::Mpi)
+        } else if name.starts_with("c10d::") || name.starts_with("gloo::") {
+            Some(RankLibrary::TorchDistributed)
+        } else {
+            (self.module_name() == "libnccl" || is_nccls_call).then_some(RankLibrary::Nccl)
+        }
+    }
+
+    /// Whether this is the compiler of a library that compiles code when that is first called.
+    pub fn compiles(&self) -> bool {
+        const PYTHON_FILES: [&str; 8] = [
+            "/torch/_dynamo/convert_frame.py",
+            "/torch/_inductor/compile_fx.py",
+            "/torch/_inductor/async_compile.py",
+            "/triton/compiler/compiler.py",
+            "/triton/runtime/build.py",
+            "/numba/core/compiler.py",
+            "/jax/_src/compiler.py",
+            "/cupy/cuda/compiler.py",
+        ];
+        let is_in = |source: &SourceLocation| PYTHON_FILES.iter().any(|file| source.file.ends_with(file));
+        // These files also hold the wrappers through which the compiled code is called.
+        let own_name = || self.symbol().and_then(|name| name.rsplit(['.', ':']).next()).unwrap_or_default();
+        let is_compiler = || ["compile", "build"].iter().any(|word| own_name().contains(word));
+        self.module_name() == "libnvrtc" || (self.module.is_none() && self.source().is_some_and(is_in) && is_compiler())
     }
 }
 

@@ -1,6 +1,7 @@
 //! Classifies each stack: its CUDA call, its kernel, the line of the user that led there, and whose code it runs.
 
 use super::calls::{FunctionOnStack, operator_of};
+use super::frameworks::RankLibrary;
 use super::kernels::{KernelName, kernel_names};
 use super::library_call::library_call;
 use super::library_paths::is_library_path;
@@ -33,7 +34,8 @@ pub struct StackClassification<'r> {
     pub in_allocator: bool,
     pub in_backend: bool,
     pub in_driver: bool,
-    pub in_mpi: bool,
+    /// The outermost library on the stack in which ranks wait for each other.
+    pub rank_wait: Option<RankLibrary>,
     /// The stack is a goroutine's, or that of Go's scheduler.
     pub in_go: bool,
     /// The stack is that of a thread which the driver started, and has none of the user's code.
@@ -53,7 +55,10 @@ pub struct StackClassification<'r> {
     pub reads_file: bool,
     /// The innermost function is one of libc's that send a signal, and no code of NVIDIA's has called it.
     pub sends_signal: bool,
+    /// The driver compiles PTX.
     pub in_jit: bool,
+    /// The driver or a library such as Triton compiles code.
+    pub compiles: bool,
     /// The heap is taking memory from the kernel or giving it back.
     pub resizes_heap: bool,
     /// The heap is giving memory back to the kernel.
@@ -97,7 +102,7 @@ impl<'r> StackClassification<'r> {
             in_allocator: has(CodeCategory::Allocator),
             in_backend: has(CodeCategory::Backend),
             in_driver: has(CodeCategory::Driver),
-            in_mpi: calls.iter().any(FunctionOnStack::is_in_mpi),
+            rank_wait: calls.iter().find_map(FunctionOnStack::rank_library),
             in_go,
             is_drivers_own: is_complete
                 && !inside.is_empty()
@@ -115,6 +120,7 @@ impl<'r> StackClassification<'r> {
             sends_signal: inside.is_empty()
                 && functions.iter().any(|name| ["raise", "kill", "pthread_kill", "tgkill"].contains(name)),
             in_jit: calls.iter().any(is_jit),
+            compiles: calls.iter().any(|call| is_jit(call) || call.compiles()),
             resizes_heap,
             trims_heap: resizes_heap
                 && from(CodeCategory::Allocator).next().and_then(FunctionOnStack::symbol).is_some_and(is_release),

@@ -38,6 +38,25 @@ impl RuntimeFramework {
     }
 }
 
+/// A library through which the ranks of a parallel job wait for each other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum RankLibrary {
+    Mpi,
+    /// It includes gloo.
+    TorchDistributed,
+    Nccl,
+}
+
+impl RankLibrary {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Mpi => "MPI",
+            Self::TorchDistributed => "torch.distributed",
+            Self::Nccl => "NCCL",
+        }
+    }
+}
+
 /// The operator's name as PyTorch's own profiler shows it.
 pub fn operator_label(operator: &str) -> String {
     format!("aten::{operator}")

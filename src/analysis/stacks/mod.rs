@@ -13,7 +13,7 @@ mod site;
 
 pub use calls::FunctionOnStack;
 pub use class::{ClassifiedStacks, StackClassification};
-pub use frameworks::{RuntimeFramework, operator_label};
+pub use frameworks::{RankLibrary, RuntimeFramework, operator_label};
 pub use interpreter::{InterpreterOrOtherCalls, fold_interpreter_frames};
 pub use kernels::KernelName;
 pub use library_paths::{

@@ -47,7 +47,7 @@ fn own_function<'a, 'r>(calls: &'a [FunctionOnStack<'r>]) -> Option<&'a Function
     if calls.iter().all(|call| call.framework.is_none()) {
         return calls.iter().rfind(|call| call.is_own());
     }
-    let outside = calls.iter().take_while(|call| call.operator().is_none() && !call.is_in_mpi());
+    let outside = calls.iter().take_while(|call| call.operator().is_none() && call.rank_library().is_none());
     outside.filter(|call| call.is_own() && call.symbol().is_some()).last()
 }
 

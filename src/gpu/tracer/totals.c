@@ -60,6 +60,7 @@ static void add_kernel(const struct kernel_record *record) {
     if (!sums->first_launch || number < sums->first_launch) sums->first_launch = number;
     sums->launches++;
     sums->time += duration(record->start, record->end);
+    if (!record->start) totals->untimed_launches++;
     if (record->graph_node) sums->launches_by_graphs++;
     if (record->static_shared_bytes || record->dynamic_shared_bytes) sums->uses_shared_memory = true;
     if (slot && slot->is_debug_build) sums->is_debug_build = true;

@@ -93,26 +93,23 @@ impl<'r> FlameGraphData<'r> {
         slices.collect()
     }
 
-    /// The weights sum to the seconds that the finding's card shows. Returns whether the finding has frames; one about the
-    /// debugger's start has none.
+    /// The weights are the finding's time in the debugged run. Returns whether the finding has frames; one about the debugger's
+    /// start has none.
     pub fn add_finding(&mut self, finding: &Finding, stacks: &ClassifiedStacks<'r>) -> bool {
         const UNNOTICED: f64 = 0.005;
         let mut weights = self.tree.add_entries(finding.entries.iter().filter(|entry| has_frames(entry.cost)), stacks);
-        let (shown, in_frames) =
-            (phrases::shown_seconds(finding), weights.iter().map(|(_, seconds)| seconds).sum::<f64>());
-        let scale = (shown / in_frames).min(1.0);
-        weights.iter_mut().for_each(|(_, seconds)| *seconds *= scale);
-        let remark = match shown - in_frames {
-            rest if rest > UNNOTICED => {
-                format!(" {} of that has no stack, and counts only in \"all\".", words::seconds(rest))
-            }
-            rest if rest < -UNNOTICED => format!(
-                " Its samples hold {}. The rest is not this finding's, and is taken off each sample alike.",
-                words::seconds(in_frames)
-            ),
-            _ => String::new(),
-        };
-        weights.insert(0, (0, (shown - in_frames).max(0.0)));
+        let in_frames: f64 = weights.iter().map(|(_, seconds)| seconds).sum();
+        let without_frames = (finding.seconds - in_frames).max(0.0);
+        let in_graph = in_frames + without_frames;
+        let mut remark = String::new();
+        if in_graph - phrases::shown_seconds(finding) > UNNOTICED {
+            let [all, alone] = [in_graph, in_graph - phrases::shown_seconds(finding)].map(words::seconds);
+            remark += &format!(" The graph shows {all}, of which the run alone spends {alone} too.");
+        }
+        if without_frames > UNNOTICED {
+            remark += &format!(" {} has no stack, and counts only in \"all\".", words::seconds(without_frames));
+        }
+        weights.insert(0, (0, without_frames));
         self.findings.push(FlameGraphFinding { weights, remark });
         in_frames > 0.0
     }

@@ -3,7 +3,7 @@
 use super::detail::SummaryShorteningLevel;
 use super::page::{TextPage, TextStyle, clip, clip_start, pad};
 use super::table::bar;
-use crate::analysis::diagnose::{Diagnosis, Finding, FindingShare, Remedy, causes};
+use crate::analysis::diagnose::{Diagnosis, Finding, FindingShare, Remedy};
 use crate::report::phrases::{self, FindingPlaceText};
 use crate::report::{evidence, words};
 use unicode_width::UnicodeWidthStr;
@@ -14,7 +14,7 @@ pub fn draw(page: &mut TextPage, diagnosis: &Diagnosis, detail: SummaryShortenin
     for (index, finding) in diagnosis.findings.iter().enumerate() {
         // The largest finding can be no part of the added time, and then stands above its heading.
         let is_also_alone = finding.share == FindingShare::AlsoAlone;
-        let leads = index == 0 && is_also_alone && causes::ON_THE_GPU.contains(&finding.id);
+        let leads = index == 0 && is_also_alone && finding.leads_if_largest();
         if !leads {
             page.paragraph("", TextStyle::Strong, &heading.take().unwrap_or_default());
         }

@@ -16,7 +16,7 @@ pub fn draw(page: &mut TextPage, analysis: &Analysis, limit: usize) {
     let part = if work.trace.gap.is_some() { ", as far as it was traced" } else { "" };
     page.gap();
     page.paragraph("", TextStyle::Plain, &format!("{title}{part}: {}", gpu::totals(&work)));
-    let shown = work.trace.kernels.iter().take(limit);
+    let shown = work.trace.kernels.iter().filter(|kernel| kernel.time.seconds() > 0.0).take(limit);
     let count_width = shown.clone().map(|kernel| words::count(kernel.launches).len()).max().unwrap_or(0);
     for kernel in shown {
         let (seconds, launches) = (words::short_time(kernel.time.seconds()), words::count(kernel.launches));

@@ -60,7 +60,7 @@ fn page(
         page.gap();
     }
     let (refusals, other_notes): (Vec<_>, Vec<_>) =
-        analysis.notes.iter().partition(|note| matches!(note, Note::RefusedCommand(_)));
+        analysis.notes.iter().partition(|note| matches!(note, Note::RefusedCommand(_) | Note::OverriddenCommand(_)));
     refusals.iter().for_each(|note| page.paragraph("", TextStyle::Warning, &notes::sentence(note, analysis)));
     page.paragraph("", TextStyle::Strong, &headline(analysis));
     page.paragraph("", TextStyle::Plain, &whole_run(analysis).unwrap_or_default());

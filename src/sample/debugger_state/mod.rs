@@ -6,6 +6,7 @@ mod breakpoint_list;
 mod breakpoint_log;
 mod command_stack;
 mod memory;
+mod missed_commands;
 mod reader;
 mod stepping;
 

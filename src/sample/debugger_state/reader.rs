@@ -5,6 +5,7 @@ use super::breakpoint_list::GdbBreakpointLayout;
 use super::breakpoint_log::BreakpointLog;
 use super::command_stack::commands_on_stack;
 use super::memory::{GdbMemory, halves};
+use super::missed_commands::MissedCommandDetector;
 use super::stepping::SteppingCommandReader;
 use crate::debugger::gdb_command_text::{CommandKind, kind_of, listed_text, machine_command_in};
 use crate::debugger::gdb_internals::{INPUT_COUNTERS, linux_signal};
@@ -37,6 +38,7 @@ pub struct DebuggerStateReader {
     list_due: Instant,
     breakpoints: BreakpointLog,
     stop_signal: Option<SignalNumber>,
+    missed_commands: MissedCommandDetector,
     output: Arc<SamplerSharedState>,
 }
 
@@ -48,20 +50,19 @@ impl DebuggerStateReader {
         let _ = std::thread::Builder::new()
             .name("gdb-symbols".into())
             .spawn(move || _ = found.set(GdbAddresses::of(&thread)));
-        let (readline_counters, stepping, recorded, latest, layout, breakpoints, stop_signal) = Default::default();
-        let list_due = output.start;
         Self {
             main_thread,
             stack_start,
             addresses,
-            readline_counters,
-            stepping,
-            recorded,
-            latest,
-            layout,
-            list_due,
-            breakpoints,
-            stop_signal,
+            readline_counters: None,
+            stepping: SteppingCommandReader::default(),
+            recorded: None,
+            latest: None,
+            layout: None,
+            list_due: output.start,
+            breakpoints: BreakpointLog::default(),
+            stop_signal: None,
+            missed_commands: MissedCommandDetector::default(),
             output,
         }
     }
@@ -76,6 +77,11 @@ impl DebuggerStateReader {
         } else {
             self.command(addresses)
         };
+        if let Some(stops) = addresses.stop_counter.and_then(|counter| self.memory().word(counter))
+            && self.missed_commands.finds_first(stops, command.as_ref())
+        {
+            self.output.send(Record::MissedCommand(at));
+        }
         if self.recorded.as_ref() != Some(&command) {
             self.output.send(Record::Command(CommandChange { at, command: command.clone() }));
             self.recorded = Some(command);

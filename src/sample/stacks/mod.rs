@@ -27,4 +27,4 @@ pub use peek::{ProcessInfoForPeek, ThreadPeeker};
 pub use perf::{PerfAccess, PerfEventReader};
 pub use python::ProcessPythonState;
 pub use stop_workers::{StopWorkerPool, ThreadStopMethod, ThreadStopRequest, pause_thread_stops};
-pub use thread::{SampledThread, ThreadStopRate};
+pub use thread::{CpuLoad, SampledThread, ThreadStopRate};

@@ -4,7 +4,7 @@
 use super::borrow::{BorrowableTracer, capture_by_borrow};
 use super::seize::capture_by_seize;
 use super::stop_result::ThreadStopResult;
-use super::thread::{SampledThread, ThreadStopRate};
+use super::thread::{CpuLoad, SampledThread, ThreadStopRate};
 use crate::linux::ptrace::SeizeError;
 use crate::linux::whole_calls::{FinisherError, has_own_filter};
 use crate::recording::{Record, RunningStackAttempt, SamplingObstacle, StopHazard};
@@ -44,6 +44,7 @@ pub struct ThreadStopRequest {
     pub thread: Arc<SampledThread>,
     pub method: ThreadStopMethod,
     pub rate: ThreadStopRate,
+    pub load: CpuLoad,
 }
 
 pub struct StopWorkerPool {
@@ -147,7 +148,7 @@ impl StopWorkerSharedState {
         Ok(false)
     }
 
-    fn try_stop(&self, ThreadStopRequest { thread, method, rate }: &ThreadStopRequest) -> Result<(), SeizeError> {
+    fn try_stop(&self, ThreadStopRequest { thread, method, rate, load }: &ThreadStopRequest) -> Result<(), SeizeError> {
         let _in_progress = STOPS_IN_PROGRESS.read();
         let (began, before) = (Instant::now(), thread.files.schedstat());
         let outcome = self.is_harmless(thread, method).and_then(|is_harmless| match method {
@@ -177,7 +178,7 @@ impl StopWorkerSharedState {
         }
         // A borrow causes one more stop at the thread's next system call, which the debugger ends.
         let cost = if is_borrow { held * 3 / 2 } else { held };
-        stop_budget.finish(began, cost, *rate);
+        stop_budget.finish(began, cost, *rate, *load);
         self.output.send(Record::Catch(RunningStackAttempt {
             at: self.output.time_of(began),
             thread: thread.id,

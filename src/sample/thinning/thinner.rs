@@ -41,6 +41,16 @@ impl TickThinner {
         self.recorded_place = self.place_in_block;
     }
 
+    /// Notes that ticks are made at another interval from now on, and returns the record that says so.
+    pub fn set_interval(&mut self, after: Micros, interval: Micros) -> Record {
+        self.interval = interval;
+        self.interval_record(after)
+    }
+
+    fn interval_record(&self, after: Micros) -> Record {
+        Record::Interval(IntervalChange { after, interval: Micros(self.interval.0 * u64::from(self.stride.ticks())) })
+    }
+
     /// Returns what is to be recorded now.
     pub fn add(&mut self, tick: Tick) -> impl Iterator<Item = Record> + use<> {
         let at = tick.at;
@@ -77,7 +87,6 @@ impl TickThinner {
     fn begin_block(&mut self, after: Micros) -> Option<Record> {
         let before = std::mem::replace(&mut self.stride, self.counts.stride());
         (self.place_in_block, self.recorded_place) = (0, self.random.u32(..self.stride.ticks()));
-        let interval = Micros(self.interval.0 * u64::from(self.stride.ticks()));
-        (self.stride != before).then_some(Record::Interval(IntervalChange { after, interval }))
+        (self.stride != before).then(|| self.interval_record(after))
     }
 }

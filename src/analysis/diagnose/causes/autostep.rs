@@ -1,19 +1,29 @@
 //! `autostep`: cuda-gdb single-steps every warp through some lines.
 
-use crate::analysis::diagnose::{CauseId, EntriesLeftToDiagnose, Evidence, Finding};
-use crate::analysis::stop_reasons::StopReason;
+use crate::analysis::diagnose::advice::Advice;
+use crate::analysis::diagnose::cause::{Cause, Description, FindingParts, FindingRule};
+use crate::analysis::diagnose::cause_time::CauseTime;
+use crate::analysis::diagnose::claim::Claim;
+use crate::analysis::diagnose::evidence::Evidence;
+use crate::analysis::stops::StopReason;
 use crate::recording::ObservedBreakpointKind;
 
-pub const ID: CauseId = CauseId("autostep");
+pub(super) const CAUSE: Cause = Cause {
+    name: "autostep",
+    claim: |_| Claim::stops(|reason| reason == StopReason::Autostep),
+    finding: Some(FindingParts { rule: FindingRule::IfLarge, describe, count: |_| None, reproducer: |_| None }),
+    suspicion: None,
+};
 
-pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
-    let selected = unclaimed.stops(|reason| reason == StopReason::Autostep);
-    let finding = unclaimed.take_stops(ID, "`autostep` steps each warp through its lines", &selected)?;
-    let costs = unclaimed.device_breakpoint_costs(ObservedBreakpointKind::Autostep, finding.seconds);
-    Some(
-        Finding { places: unclaimed.places_of(&costs), ..finding }
-            .with_evidence((!costs.is_empty()).then_some(Evidence::BreakpointCosts(costs)))
-            .with_remedy("find the faulting line with `compute-sanitizer`, which needs no stepping")
-            .with_remedy("give `autostep` fewer lines, and launch fewer warps"),
-    )
+fn describe(time: &CauseTime) -> Description {
+    let costs = time.device_breakpoint_costs(ObservedBreakpointKind::Autostep);
+    Description {
+        title: "`autostep` steps each warp through its lines".into(),
+        places: time.inputs.places_of(&costs),
+        evidence: if costs.is_empty() { Vec::new() } else { vec![Evidence::BreakpointCosts(costs)] },
+        remedies: vec![
+            Advice::by_hand("find the faulting line with `compute-sanitizer`, which needs no stepping"),
+            Advice::by_hand("give `autostep` fewer lines, and launch fewer warps"),
+        ],
+    }
 }

@@ -1,45 +1,56 @@
 //! `debugger-scripts`: the debugger runs pretty-printers, hooks, dashboards or the commands of a breakpoint.
 
-use crate::analysis::diagnose::{CauseId, EntriesLeftToDiagnose, Evidence, Finding};
+use crate::analysis::diagnose::advice::Advice;
+use crate::analysis::diagnose::cause::{Cause, Description, FindingParts, FindingRule};
+use crate::analysis::diagnose::cause_time::CauseTime;
+use crate::analysis::diagnose::claim::Claim;
+use crate::analysis::diagnose::evidence::Evidence;
 use crate::analysis::ledger::{CommandTime, Cost, DebuggerTask};
-use crate::analysis::stop_reasons::StopReason;
+use crate::analysis::stops::StopReason;
 use crate::debugger::gdb;
 use crate::debugger::gdb_command_text::shows_values;
 
-pub const ID: CauseId = CauseId("debugger-scripts");
-
 const TURN_IT_OFF: &str = "turn that script off. If it comes from an init file, start the debugger with `-nx`";
 
-pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
-    let selected = unclaimed.stops(|reason| reason == StopReason::Script);
-    let runs_python = |command: &CommandTime| command.tasks.iter().any(|(task, _)| *task == DebuggerTask::Python);
-    if !unclaimed.is_mostly(&selected, |entry| entry.cost == Cost::Command) {
-        return Some(
-            unclaimed
-                .take_stops(ID, "The debugger runs a script at each stop", &selected)?
-                .with_evidence(Evidence::Observation(
-                    "That is a hook, a dashboard, or the commands or Python code of a breakpoint.",
-                ))
-                .with_remedy(TURN_IT_OFF),
-        );
+pub(super) const CAUSE: Cause = Cause {
+    name: "debugger scripts",
+    claim: |_| Claim::stops(|reason| reason == StopReason::Script),
+    finding: Some(FindingParts { rule: FindingRule::IfLarge, describe, count: |_| None, reproducer: |_| None }),
+    suspicion: None,
+};
+
+fn describe(time: &CauseTime) -> Description {
+    if !time.is_mostly(|entry| entry.cost == Cost::Command) {
+        return Description {
+            title: "The debugger runs a script at each stop".into(),
+            places: time.places(),
+            evidence: vec![Evidence::Observation(
+                "That is a hook, a dashboard, or the commands or Python code of a breakpoint.",
+            )],
+            remedies: vec![Advice::by_hand(TURN_IT_OFF)],
+        };
     }
-    let slowest = unclaimed.ledger.commands.iter().find(|command| runs_python(command));
-    let is_printer = slowest.is_some_and(|command| shows_values(command.text));
-    let summary = if is_printer {
-        "The debugger shows values through pretty-printers"
-    } else {
-        "The debugger runs Python for a command"
-    };
-    let finding = unclaimed.take_added(ID, summary, &selected, selected.seconds)?;
-    let commands = unclaimed.slow_commands(finding.seconds, runs_python);
-    let finding = unclaimed.with_place_of_stop(finding).with_evidence(commands);
-    Some(match is_printer {
-        true => finding
-            .with_evidence(Evidence::Observation(
-                "A printer lists every element, even of a variable that is not constructed yet.",
-            ))
-            .with_remedy(format!("`{}`", gdb::DISABLE_PRETTY_PRINTERS))
-            .with_remedy("show fewer elements: `set print elements 20`, or a range of children in an IDE"),
-        false => finding.with_remedy(TURN_IT_OFF),
-    })
+    let runs_python = |command: &CommandTime| command.tasks.iter().any(|(task, _)| *task == DebuggerTask::Python);
+    let slowest = time.inputs.ledger.commands.iter().find(|command| runs_python(command));
+    let mut evidence = Vec::from_iter(time.slow_commands(runs_python));
+    if !slowest.is_some_and(|command| shows_values(command.text)) {
+        let title = "The debugger runs Python for a command".into();
+        return Description {
+            title,
+            places: time.places_of_stop(),
+            evidence,
+            remedies: vec![Advice::by_hand(TURN_IT_OFF)],
+        };
+    }
+    evidence
+        .push(Evidence::Observation("A printer lists every element, even of a variable that is not constructed yet."));
+    Description {
+        title: "The debugger shows values through pretty-printers".into(),
+        places: time.places_of_stop(),
+        evidence,
+        remedies: vec![
+            Advice::by_hand(format!("`{}`", gdb::DISABLE_PRETTY_PRINTERS)),
+            Advice::by_hand("show fewer elements: `set print elements 20`, or a range of children in an IDE"),
+        ],
+    }
 }

@@ -1,23 +1,40 @@
 //! `debugger-stops`: the debugger holds the program, and no reason shows.
 
-use crate::analysis::diagnose::{CauseId, EntriesLeftToDiagnose, Evidence, Finding};
+use crate::analysis::diagnose::advice::Advice;
+use crate::analysis::diagnose::cause::{Cause, Description, FindingParts, FindingRule};
+use crate::analysis::diagnose::cause_time::CauseTime;
+use crate::analysis::diagnose::claim::Claim;
+use crate::analysis::diagnose::evidence::Evidence;
 use crate::analysis::ledger::Cost;
+use crate::analysis::thresholds::MAJORITY;
 
-pub const ID: CauseId = CauseId("debugger-stops");
+pub(super) const CAUSE: Cause = Cause {
+    name: "other stops",
+    claim: |_| Claim::entries(|entry| entry.cost == Cost::Stopped),
+    finding: Some(FindingParts {
+        rule: FindingRule::IfLargeAnd(|time| time.exceeds_ordinary_start()),
+        describe,
+        count: |_| None,
+        reproducer: |_| None,
+    }),
+    suspicion: None,
+};
 
-pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
-    let selected = unclaimed.select(|entry| entry.cost == Cost::Stopped);
-    let (summary, remedy) =
-        match unclaimed.is_mostly(&selected, |entry| unclaimed.stack_fits(entry, |class| class.starts_cuda)) {
-            true => (
-                "The debugger holds the program while CUDA sets up",
-                "rerun less often: this is paid once a run, whatever its length",
-            ),
-            false => (
-                "The debugger holds the program, for a reason that does not show",
-                "look for a breakpoint, watchpoint or signal at that place with `info breakpoints` and `info signals`",
-            ),
-        };
-    let busy = unclaimed.busiest_during(Cost::Stopped).map(Evidence::RanWhileProgramWasHeld);
-    Some(unclaimed.take_unusual_stops(ID, summary, &selected)?.with_evidence(busy).with_remedy(remedy))
+fn describe(time: &CauseTime) -> Description {
+    let (title, remedy) = match time.share_on_stacks(|class| class.starts_cuda) > MAJORITY {
+        true => (
+            "The debugger holds the program while CUDA sets up",
+            "rerun less often: this is paid once a run, whatever its length",
+        ),
+        false => (
+            "The debugger holds the program, for a reason that does not show",
+            "look for a breakpoint, watchpoint or signal at that place with `info breakpoints` and `info signals`",
+        ),
+    };
+    Description {
+        title: title.into(),
+        places: time.places(),
+        evidence: Vec::from_iter(time.inputs.busiest_during(Cost::Stopped).map(Evidence::RanWhileProgramWasHeld)),
+        remedies: vec![Advice::by_hand(remedy)],
+    }
 }

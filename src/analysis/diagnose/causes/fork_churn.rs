@@ -1,23 +1,39 @@
 //! `fork-churn`: the debugger stops the program for each child that it starts, and again when the child ends.
 
-use crate::analysis::diagnose::{CauseId, EntriesLeftToDiagnose, Evidence, Finding};
-use crate::analysis::stop_reasons::StopReason;
+use crate::analysis::diagnose::advice::Advice;
+use crate::analysis::diagnose::cause::{Cause, Description, FindingParts, FindingRule};
+use crate::analysis::diagnose::cause_time::CauseTime;
+use crate::analysis::diagnose::claim::Claim;
+use crate::analysis::diagnose::evidence::Evidence;
+use crate::analysis::diagnose::inputs::DiagnosisInputs;
+use crate::analysis::diagnose::reproducer_event::ReproducerEvent;
+use crate::analysis::stops::StopReason;
 use crate::recording::SignalNumber;
 
-pub const ID: CauseId = CauseId("fork-churn");
+pub(super) const CAUSE: Cause = Cause {
+    name: "child processes",
+    claim,
+    finding: Some(FindingParts {
+        rule: FindingRule::IfLargeAnd(|time| time.exceeds_ordinary_start()),
+        describe,
+        count: |_| None,
+        reproducer: |_| Some(ReproducerEvent::Fork),
+    }),
+    suspicion: None,
+};
 
-/// Whether the program was stopped for a new child. If so, its stops for SIGCHLD belong to this cause.
-pub(super) fn forks(unclaimed: &EntriesLeftToDiagnose) -> bool {
-    unclaimed.ledger.entries.iter().any(|entry| entry.reason() == Some(StopReason::NewProcess))
+fn claim<'a>(inputs: &'a DiagnosisInputs<'a>) -> Claim<'a> {
+    let forks = inputs.ledger.entries.iter().any(|entry| entry.reason() == Some(StopReason::NewProcess));
+    Claim::stops(move |reason| {
+        forks && matches!(reason, StopReason::NewProcess | StopReason::Signal(SignalNumber::CHILD))
+    })
 }
 
-pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
-    let selected =
-        unclaimed.stops(|reason| matches!(reason, StopReason::NewProcess | StopReason::Signal(SignalNumber::CHILD)));
-    Some(
-        unclaimed
-            .take_unusual_stops(ID, "The debugger stops the program for each child process", &selected)?
-            .with_evidence(Evidence::Observation("It is held in fork or vfork, and for each child's SIGCHLD."))
-            .with_remedy("start the workers once and keep them, or do their work in this process"),
-    )
+fn describe(time: &CauseTime) -> Description {
+    Description {
+        title: "The debugger stops the program for each child process".into(),
+        places: time.places(),
+        evidence: vec![Evidence::Observation("It is held in fork or vfork, and for each child's SIGCHLD.")],
+        remedies: vec![Advice::by_hand("start the workers once and keep them, or do their work in this process")],
+    }
 }

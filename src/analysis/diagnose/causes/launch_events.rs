@@ -1,31 +1,81 @@
 //! `launch-events`: cuda-gdb is told of each kernel launch, or breaks at it.
 
-use crate::analysis::diagnose::{CauseId, EntriesLeftToDiagnose, Evidence, Finding};
-use crate::analysis::stop_reasons::StopReason;
+use crate::analysis::diagnose::advice::Advice;
+use crate::analysis::diagnose::cause::{Cause, DebuggersReport, Description, FindingParts, FindingRule, Suspicion};
+use crate::analysis::diagnose::cause_time::CauseTime;
+use crate::analysis::diagnose::claim::Claim;
+use crate::analysis::diagnose::events::{EventCount, FindingEventKind};
+use crate::analysis::diagnose::evidence::Evidence;
+use crate::analysis::diagnose::inputs::DiagnosisInputs;
+use crate::analysis::diagnose::reproducer_event::ReproducerEvent;
+use crate::analysis::stops::StopReason;
+use crate::debugger::BackendFunction;
 use crate::debugger::cuda_gdb::{BREAK_ON_LAUNCH, KERNEL_EVENTS, set_option};
 
-pub const ID: CauseId = CauseId("launch-events");
+const OPTIONS: [&str; 2] = [BREAK_ON_LAUNCH, KERNEL_EVENTS];
 
-pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
-    let [breaks, reports] = [BREAK_ON_LAUNCH, KERNEL_EVENTS].map(|name| unclaimed.answers.is_cuda_option_on(name));
-    if breaks == Some(false) && reports == Some(false) {
-        return None;
-    }
+pub(super) const CAUSE: Cause = Cause {
+    name: "stops at launches",
+    claim,
+    finding: Some(FindingParts {
+        rule: FindingRule::IfLarge,
+        describe,
+        count,
+        reproducer: |_| Some(ReproducerEvent::Launch),
+    }),
+    suspicion: Some(suspicion),
+};
+
+fn claim<'a>(inputs: &'a DiagnosisInputs<'a>) -> Claim<'a> {
     // With break_on_launch the GPU stops at each kernel's entry, wherever the host has got to by then.
-    let stops_at_entries = breaks.unwrap_or(unclaimed.answers.lists_any_breakpoint() == Some(false));
-    let selected = unclaimed.stops(|reason| {
+    let breaks = inputs.debugger.is_cuda_option_on(BREAK_ON_LAUNCH);
+    let stops_at_entries = breaks.unwrap_or(inputs.debugger.lists_any_breakpoint() == Some(false));
+    Claim::stops(move |reason| {
         reason == StopReason::LaunchEvent || (reason == StopReason::DeviceBreakpoint && stops_at_entries)
-    });
-    let settings = [(breaks, BREAK_ON_LAUNCH), (reports, KERNEL_EVENTS)];
-    let (on, suspects): (Vec<_>, Vec<_>) =
-        settings.into_iter().filter(|(is_set, _)| *is_set != Some(false)).partition(|(is_set, _)| is_set.is_some());
-    let names: Vec<_> = if on.is_empty() { &suspects } else { &on }.iter().map(|(_, name)| *name).collect();
-    let commands: Vec<_> = names.iter().map(|name| set_option(name, "none")).collect();
-    let evidence =
-        if on.is_empty() { Evidence::LaunchOptionsSuspected(names) } else { Evidence::LaunchOptionsOn(names) };
-    let commands: Vec<_> = commands.iter().map(String::as_str).collect();
-    let finding = unclaimed
-        .take_stops(ID, "The debugger stops the program at each kernel launch", &selected)?
-        .with_evidence(evidence);
-    Some(finding.with_commands(&unclaimed.answers, &commands, "and a breakpoint in the one kernel that matters"))
+    })
+}
+
+/// The options that are known to be on, or with `None` those of which nothing is known.
+fn options(inputs: &DiagnosisInputs, is_on: Option<bool>) -> Vec<&'static str> {
+    OPTIONS.into_iter().filter(|name| inputs.debugger.is_cuda_option_on(name) == is_on).collect()
+}
+
+fn describe(time: &CauseTime) -> Description {
+    let on = options(time.inputs, Some(true));
+    let (names, evidence): (_, fn(_) -> _) = match on.is_empty() {
+        true => (options(time.inputs, None), Evidence::LaunchOptionsSuspected),
+        false => (on, Evidence::LaunchOptionsOn),
+    };
+    let commands = names.iter().map(|name| set_option(name, "none"));
+    Description {
+        title: "The debugger stops the program at each kernel launch".into(),
+        places: time.places(),
+        remedies: vec![Advice::commands(commands, "and a breakpoint in the one kernel that matters")],
+        evidence: vec![evidence(names)],
+    }
+}
+
+/// A GPU that has stopped by itself is resumed without having been suspended.
+fn count(time: &CauseTime) -> Option<EventCount> {
+    let debugger = time.inputs.debugger;
+    let resumed = debugger.backend_calls(BackendFunction::ResumeDevice)?;
+    let suspended = debugger.backend_calls(BackendFunction::SuspendDevice)?;
+    let applies = time.inputs.covers_whole_run()
+        && debugger.lists_any_breakpoint() == Some(false)
+        && debugger.is_cuda_option_on(BREAK_ON_LAUNCH) == Some(true);
+    EventCount::about(FindingEventKind::Launch, resumed as f64 - suspended as f64).filter(|_| applies)
+}
+
+fn suspicion(time: &CauseTime) -> Option<Suspicion> {
+    let inputs = time.inputs;
+    let on = options(inputs, Some(true));
+    let may_break = inputs.debugger.is_cuda_option_on(BREAK_ON_LAUNCH) != Some(false);
+    inputs.debugs_cuda().then(|| Suspicion {
+        name: on.first().unwrap_or(&BREAK_ON_LAUNCH),
+        seen: inputs.stopped_for(|reason| {
+            reason == StopReason::LaunchEvent || (reason == StopReason::DeviceBreakpoint && may_break)
+        }),
+        hidden: inputs.unexplained_stops(),
+        report: if on.is_empty() { DebuggersReport::NotKnownToBeSet } else { DebuggersReport::Occurred },
+    })
 }

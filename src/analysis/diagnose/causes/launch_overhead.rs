@@ -1,86 +1,90 @@
 //! `launch-overhead`: each kernel launch costs more under the debugger.
 
-use crate::analysis::diagnose::{
-    CauseId, EntriesLeftToDiagnose, Evidence, Finding, ObservedCountUnit, SelectedLedgerEntries,
-};
-use crate::analysis::ledger::{Cost, LedgerEntry, LedgerEntryDetail};
+use crate::analysis::diagnose::advice::Advice;
+use crate::analysis::diagnose::cause::{Cause, Description, FindingParts, FindingRule};
+use crate::analysis::diagnose::cause_time::CauseTime;
+use crate::analysis::diagnose::claim::Claim;
+use crate::analysis::diagnose::events::{EventCount, FindingEventKind};
+use crate::analysis::diagnose::evidence::Evidence;
+use crate::analysis::diagnose::inputs::DiagnosisInputs;
+use crate::analysis::diagnose::reach_advice;
+use crate::analysis::diagnose::reproducer_event::ReproducerEvent;
+use crate::analysis::ledger::{Cost, LedgerEntry};
 use crate::analysis::ranked;
 use crate::analysis::thresholds::{CLEAR_LAUNCH_GROWTH, MAJORITY, SMALLEST_MENTIONED_SHARE};
 use crate::cuda::CudaPath;
 
-pub const ID: CauseId = CauseId("launch-overhead");
+pub(super) const CAUSE: Cause = Cause {
+    name: "launch overhead",
+    claim,
+    finding: Some(FindingParts {
+        rule: FindingRule::IfLargeAnd(is_more_than_noise),
+        describe,
+        count,
+        reproducer: |_| Some(ReproducerEvent::Launch),
+    }),
+    suspicion: None,
+};
 
-pub(super) const LAUNCH_LESS: &str = "launch less often: capture the loop in a CUDA graph, or fuse the kernels";
-
-pub(super) fn is_launch(entry: &LedgerEntry) -> bool {
-    entry.path == CudaPath::Launch && entry.cost != Cost::Stopped
+fn is_in_backend(entry: &LedgerEntry, inputs: &DiagnosisInputs) -> bool {
+    inputs.stack_fits(entry, |class| class.in_backend)
 }
 
-/// The time of the launches in the run alone. If an earlier finding took the allocator's time, that is left out.
-fn alone(unclaimed: &EntriesLeftToDiagnose, selected: &SelectedLedgerEntries) -> Option<f64> {
-    let has_heap = unclaimed.entries(selected).any(|entry| entry.cost == Cost::Allocator);
-    unclaimed.alone(|entry| is_launch(entry) && (has_heap || entry.cost != Cost::Allocator))
+/// Beside a run alone, the launches count whole. Without one, only their time in the backend is known to be the debugger's.
+fn claim<'a>(inputs: &'a DiagnosisInputs<'a>) -> Claim<'a> {
+    let wait_for_gpu = inputs.gpu.is_some_and(|gpu| gpu.launches_wait_for_gpu);
+    Claim::entries(move |entry| {
+        let counts_whole = inputs.has_run_alone() && !(wait_for_gpu && entry.waits_in_driver());
+        entry.path == CudaPath::Launch && (counts_whole || is_in_backend(entry, inputs))
+    })
 }
 
-/// The time that the debugger added to the launches, but no more than it added to the whole run. While the GPU is the
-/// bottleneck, slow launches only shorten the wait for it.
-pub(super) fn added_seconds(unclaimed: &EntriesLeftToDiagnose, selected: &SelectedLedgerEntries) -> Option<f64> {
-    Some(
-        (selected.seconds - alone(unclaimed, selected)?)
-            .min(unclaimed.comparison.added(|entry| entry.path != CudaPath::Setup)?),
-    )
+/// With no backend to see, launches must take clearly longer than alone.
+fn is_more_than_noise(time: &CauseTime) -> bool {
+    let worked = time.seconds_of(|entry| entry.cost != Cost::Queued);
+    let has_grown = time.claimed.alone.is_none_or(|alone| worked >= CLEAR_LAUNCH_GROWTH * alone);
+    let in_backend = time.seconds_of(|entry| is_in_backend(entry, time.inputs));
+    has_grown || time.added().is_some_and(|added| in_backend > MAJORITY * added && added > MAJORITY * in_backend)
 }
 
-pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
-    let backend = unclaimed.select(|entry| {
-        is_launch(entry)
-            && entry.detail != Some(LedgerEntryDetail::Contention)
-            && unclaimed.stack_fits(entry, |class| class.in_backend)
-    });
-    let launches = unclaimed.select(is_launch);
-    let (backend_share, alone) = (backend.seconds / launches.seconds, alone(unclaimed, &launches));
-    let worked = launches.seconds * unclaimed.fraction(&launches, |entry| entry.cost != Cost::Queued);
-    if !unclaimed.stands_out(backend.seconds) && alone.is_none_or(|alone| worked < CLEAR_LAUNCH_GROWTH * alone) {
-        return None;
-    }
-    let (selected, seconds) =
-        added_seconds(unclaimed, &launches).map_or((&backend, backend.seconds), |added| (&launches, added));
-
-    let helper = unclaimed.busiest_during(Cost::Backend).filter(|helper| helper.share >= SMALLEST_MENTIONED_SHARE);
-    let summary = match (backend_share > MAJORITY, &helper) {
+fn describe(time: &CauseTime) -> Description {
+    let inputs = time.inputs;
+    let all_launches = inputs.ledger.seconds(|entry| entry.path == CudaPath::Launch && entry.cost != Cost::Stopped);
+    let backend_share = time.seconds_of(|entry| is_in_backend(entry, inputs)) / all_launches;
+    let helper = inputs.busiest_during(Cost::Backend).filter(|helper| helper.share >= SMALLEST_MENTIONED_SHARE);
+    let title = match (time.is_mostly(|entry| is_in_backend(entry, inputs)), &helper) {
         (true, Some(_)) => "Each kernel launch waits for the debugger's helper process",
         (true, None) => "Each kernel launch goes through the debugger's backend",
         (false, _) => "Kernel launches cost more under the debugger",
     };
-    let inside = Evidence::LaunchTimeInBackend { share: backend_share, helper };
-    let finding = unclaimed.take_added(ID, summary, selected, seconds)?;
-    let finding =
-        if backend.switches > 0.0 { finding.with_count(backend.switches, ObservedCountUnit::Waits) } else { finding };
-    let named: f64 = finding
-        .places
-        .iter()
-        .filter(|place| place.kernel.is_some() || place.operator.is_some())
-        .map(|place| place.seconds)
-        .sum();
-    let traced_names = most_launched(unclaimed).filter(|_| named < MAJORITY * finding.seconds);
-    Some(
-        finding
-            .with_evidence(traced_names)
-            .with_evidence((backend.seconds > 0.0).then_some(inside))
-            .with_evidence(alone.map(Evidence::LaunchTimeAlone))
-            .with_remedy(LAUNCH_LESS),
-    )
+    let places = time.places();
+    let named = places.iter().filter(|place| place.kernel.is_some() || place.operator.is_some());
+    let mut evidence = Vec::new();
+    if named.map(|place| place.seconds).sum::<f64>() < MAJORITY * time.seconds() {
+        evidence.extend(most_launched(inputs));
+    }
+    if backend_share > 0.0 {
+        evidence.push(Evidence::LaunchTimeInBackend { share: backend_share, helper });
+    }
+    evidence.extend(time.claimed.alone.filter(|&alone| alone > 0.0).map(Evidence::LaunchTimeAlone));
+    let remedies = vec![Advice::launch_less(inputs), reach_advice::for_launches(time, &places, count(time))];
+    Description { title: title.into(), places, evidence, remedies }
 }
 
 /// The trace names the kernels that the stacks do not, such as those that are launched through the driver's API.
-fn most_launched(unclaimed: &EntriesLeftToDiagnose) -> Option<Evidence> {
+fn most_launched(inputs: &DiagnosisInputs) -> Option<Evidence> {
     const NAMED_LIMIT: usize = 3;
-    let trace = unclaimed.gpu?.trace;
+    let trace = inputs.gpu?.trace;
     let all = trace.sum_of_kernels(|_| true).launches as f64;
     let shares = trace.kernels.iter().filter_map(|kernel| {
-        Some((unclaimed.stacks.kernel_name(kernel.name.as_deref()?).short.clone(), kernel.launches as f64 / all))
+        Some((inputs.stacks.kernel_name(kernel.name.as_deref()?).short.clone(), kernel.launches as f64 / all))
     });
-    Some(ranked(shares).into_iter().take(NAMED_LIMIT).collect::<Vec<_>>())
-        .filter(|most| !most.is_empty())
-        .map(Evidence::MostLaunched)
+    let most: Vec<_> = ranked(shares).into_iter().take(NAMED_LIMIT).collect();
+    (!most.is_empty()).then_some(Evidence::MostLaunched(most))
+}
+
+/// A launch waits for the backend once.
+fn count(time: &CauseTime) -> Option<EventCount> {
+    let waits_in_backend = time.is_mostly(|entry| is_in_backend(entry, time.inputs));
+    time.traced_launches().or_else(|| time.by_switches(FindingEventKind::Launch, 1.0).filter(|_| waits_in_backend))
 }

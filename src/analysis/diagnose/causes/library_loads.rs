@@ -1,42 +1,62 @@
 //! `library-loads`: the debugger stops the program several times for each `dlopen` and `dlclose`.
 
-use crate::analysis::diagnose::{CauseId, EntriesLeftToDiagnose, Evidence, Finding, late_attach};
-use crate::analysis::stop_reasons::StopReason;
+use crate::analysis::diagnose::advice::Advice;
+use crate::analysis::diagnose::cause::{Cause, Description, FindingParts, FindingRule};
+use crate::analysis::diagnose::cause_time::CauseTime;
+use crate::analysis::diagnose::claim::Claim;
+use crate::analysis::diagnose::events::{EventCount, FindingEventKind};
+use crate::analysis::diagnose::evidence::Evidence;
+use crate::analysis::diagnose::reproducer_event::ReproducerEvent;
+use crate::analysis::stops::StopReason;
 use crate::analysis::thresholds::UNLOADING_SHARE_OF_RELOADS;
 use crate::recording::StackEndReason;
 
-pub const ID: CauseId = CauseId("library-loads");
+pub(super) const CAUSE: Cause = Cause {
+    name: "library loads",
+    claim: |_| Claim::stops(|reason| reason == StopReason::LibraryLoad),
+    finding: Some(FindingParts {
+        rule: FindingRule::IfLargeAnd(|time| time.exceeds_ordinary_start()),
+        describe,
+        count,
+        reproducer: |_| Some(ReproducerEvent::Library),
+    }),
+    suspicion: None,
+};
 
-pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
-    let selected = unclaimed.stops(|reason| reason == StopReason::LibraryLoad);
-    // Where long stops for symbols are a finding, the few short ones are for smaller libraries and belong to it.
-    if !unclaimed.stands_out(selected.seconds)
-        && unclaimed.stands_out(unclaimed.stops(|reason| reason == StopReason::SymbolLoad).seconds)
-    {
-        return None;
-    }
-    let reloads = unclaimed.unloads_again(&selected);
+fn describe(time: &CauseTime) -> Description {
+    let inputs = time.inputs;
+    let reloads = time.unloads_again();
     // The stack of a thread that is held in `dlclose` can end inside the loader, whose frame there needs a register.
     let is_cut_in_loader = |stack| {
-        let class = unclaimed.stacks.get(stack);
-        class.ends_in_loader && class.end != StackEndReason::Complete && unclaimed.stacks.calls(stack).len() == 1
+        let class = inputs.stacks.get(stack);
+        class.ends_in_loader && class.end != StackEndReason::Complete && inputs.stacks.calls(stack).len() == 1
     };
-    let may_reload = unclaimed.fraction(&selected, |entry| entry.causing_stack().is_some_and(is_cut_in_loader))
-        >= UNLOADING_SHARE_OF_RELOADS;
-    let summary = match reloads || may_reload {
+    let may_reload =
+        time.share_of(|entry| entry.causing_stack().is_some_and(is_cut_in_loader)) >= UNLOADING_SHARE_OF_RELOADS;
+    let title = match reloads || may_reload {
         true => "The debugger stops the program at each dlopen and dlclose",
         false => "The debugger stops the program for each library that it loads",
     };
-    let finding = unclaimed.take_unusual_stops(ID, summary, &selected)?.with_evidence(Evidence::Observation(
-        "It is held at the debugger's breakpoints in the dynamic loader, which no setting removes.",
-    ));
+    let mut remedies = Vec::new();
     if reloads {
-        return Some(finding.with_remedy("load each library once and keep it open"));
+        remedies.push(Advice::by_hand("load each library once and keep it open"));
+    } else {
+        if may_reload {
+            remedies.push(Advice::by_hand("if the program closes a library and loads it again, keep it open"));
+        }
+        remedies.push(Advice::attach_late(inputs, "once it has loaded its libraries"));
+        remedies.push(Advice::skip_library_symbols(inputs, super::symbol_loading::TO_SKIP_SYMBOLS));
     }
-    let finding = match may_reload {
-        true => finding.with_remedy("if the program closes a library and loads it again, keep it open"),
-        false => finding,
-    };
-    let finding = finding.with_remedy(late_attach::remedy(unclaimed, "once it has loaded its libraries"));
-    Some(super::symbol_loading::skip_libraries(finding, unclaimed, super::symbol_loading::TO_SKIP_SYMBOLS))
+    let observation = "It is held at the debugger's breakpoints in the dynamic loader, which no setting removes.";
+    Description {
+        title: title.into(),
+        places: time.places(),
+        evidence: vec![Evidence::Observation(observation)],
+        remedies,
+    }
+}
+
+/// The loader reports the beginning and the end of each change, and each report is a hit of a breakpoint.
+fn count(time: &CauseTime) -> Option<EventCount> {
+    time.by_stops(FindingEventKind::LibraryChange, 4.0)
 }

@@ -1,31 +1,42 @@
 //! `longer-gpu-waits`: the GPU has the same work under the debugger, and yet the host waits longer for it.
 
-use crate::analysis::diagnose::{CauseId, EntriesLeftToDiagnose, Evidence, Finding};
-use crate::analysis::gpu::waits_in_driver;
+use crate::analysis::diagnose::advice::Advice;
+use crate::analysis::diagnose::cause::{Cause, Description, FindingParts, FindingRule};
+use crate::analysis::diagnose::cause_time::CauseTime;
+use crate::analysis::diagnose::claim::Claim;
+use crate::analysis::diagnose::evidence::Evidence;
+use crate::analysis::diagnose::inputs::DiagnosisInputs;
 use crate::analysis::ledger::LedgerEntry;
-use crate::cuda::CudaPath;
+use crate::analysis::thresholds::FINDING_SHARE;
 
-pub const ID: CauseId = CauseId("longer-gpu-waits");
+pub(super) const CAUSE: Cause = Cause {
+    name: "longer waits for the GPU",
+    claim,
+    finding: Some(FindingParts {
+        rule: FindingRule::IfLargeAnd(is_clearly_longer),
+        describe,
+        count: |_| None,
+        reproducer: |_| None,
+    }),
+    suspicion: None,
+};
 
-fn is_wait(entry: &LedgerEntry) -> bool {
-    waits_in_driver(entry) && matches!(entry.path, CudaPath::Sync | CudaPath::Copy)
+fn claim<'a>(_: &'a DiagnosisInputs<'a>) -> Claim<'a> {
+    Claim::part_of(LedgerEntry::waits_in_driver, |waits| waits.if_added(|added| added > 0.0))
 }
 
-pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
-    let (gpu, selected, alone) = (unclaimed.gpu?, unclaimed.select(is_wait), unclaimed.alone(is_wait)?);
-    // A wait that has only moved from a launch to a later call is no added time.
-    let added = (selected.seconds - alone).min(unclaimed.comparison.added(waits_in_driver)?);
-    if added <= 0.0 {
-        return None;
+/// Waiting for the GPU is no finding by itself.
+fn is_clearly_longer(time: &CauseTime) -> bool {
+    time.added().is_some_and(|added| added >= FINDING_SHARE * time.inputs.ledger.sampled())
+}
+
+fn describe(time: &CauseTime) -> Description {
+    Description {
+        title: "Waits for the GPU take longer under the debugger".into(),
+        places: time.places_of_waits(),
+        evidence: Vec::from_iter(time.inputs.gpu.map(|gpu| Evidence::GpuWorkTime(gpu.busy_seconds()))),
+        remedies: vec![Advice::by_hand(
+            "delete the breakpoints in kernels that you do not need, and wait for the GPU less often",
+        )],
     }
-    Some(
-        unclaimed
-            .take_added(ID, "Waits for the GPU take longer under the debugger", &selected, added)?
-            .with_evidence(Evidence::WaitsAndGpuWork {
-                debugged: selected.seconds,
-                alone,
-                gpu_work: gpu.busy_seconds(),
-            })
-            .with_remedy("delete the breakpoints in kernels that you do not need, and wait for the GPU less often"),
-    )
 }

@@ -1,86 +1,124 @@
-//! One file per cause, with its id, its evidence and its remedies. docs/causes.md describes each.
+//! One file per cause, with all that is known about it. docs/causes.md describes each.
 //!
-//! To add a cause, write its file, declare it here, and put its `find` function into [`ALL`].
+//! To add a cause, write its file and give it a value in the list below.
 
-pub mod allocator_churn;
-pub mod api_errors;
-pub mod autostep;
-pub mod backend_calls;
-pub mod breakpoint;
-pub mod breakpoint_resetting;
-pub mod catchpoint;
-pub mod cpu_contention;
-pub mod debugger_commands;
-pub mod debugger_scripts;
-pub mod debugger_stops;
-pub mod debuginfod;
-pub mod device_breakpoint;
-pub mod device_debug_build;
-pub mod fork_churn;
-pub mod gpu_sharing;
-pub mod jit_registration;
-pub mod launch_blocking;
-pub mod launch_events;
-pub mod launch_overhead;
-pub mod library_loads;
-pub mod longer_gpu_waits;
-pub mod managed_memory;
-pub mod module_loads;
-pub mod page_faults;
-pub mod page_migrations;
-pub mod process_record;
-pub mod ptx_jit;
-pub mod remote_files;
-pub mod sanitizer;
-pub mod signals;
-pub mod spin_wait;
-pub mod stepping;
-pub mod symbol_loading;
-pub mod thread_churn;
-pub mod watchpoint;
+mod allocator_churn;
+mod api_errors;
+mod autostep;
+mod backend_calls;
+mod breakpoint;
+mod breakpoint_resetting;
+mod catchpoint;
+mod cpu_contention;
+mod cuda_start;
+mod debugger_commands;
+mod debugger_deadlock;
+mod debugger_scripts;
+mod debugger_start;
+mod debugger_stops;
+mod debuginfod;
+mod device_breakpoint;
+mod device_debug_build;
+mod fork_churn;
+mod gpu_sharing;
+mod jit_registration;
+mod launch_blocking;
+mod launch_events;
+mod launch_overhead;
+mod library_loads;
+mod longer_gpu_waits;
+mod managed_memory;
+mod module_loads;
+mod page_faults;
+mod page_migrations;
+mod process_record;
+mod ptx_jit;
+mod remote_files;
+mod sampling;
+mod sanitizer;
+mod shorter_gpu_waits;
+mod shorter_waits;
+mod signals;
+mod slower_own_code;
+mod spin_wait;
+mod stepping;
+mod symbol_loading;
+mod thread_churn;
+mod watchpoint;
 
-use super::{CauseId, EntriesLeftToDiagnose, Finding};
+use super::cause::Cause;
 
-/// The causes are tried in this order. Each sees only the time that those before it have left, so that no second is
-/// claimed twice. A specific cause must come before a general one that would select the same entries.
-pub(super) const ALL: &[fn(&mut EntriesLeftToDiagnose) -> Option<Finding>] = &[
-    api_errors::find,
-    launch_events::find,
-    module_loads::find,
-    jit_registration::find,
-    library_loads::find,
-    symbol_loading::find,
-    debuginfod::find,
-    remote_files::find,
-    breakpoint_resetting::find,
-    stepping::find,
-    process_record::find,
-    autostep::find,
-    device_breakpoint::find,
-    breakpoint::find,
-    watchpoint::find,
-    catchpoint::find,
-    signals::find,
-    thread_churn::find,
-    fork_churn::find,
-    debugger_scripts::find,
-    debugger_commands::find,
-    debugger_stops::find,
-    cpu_contention::find,
-    ptx_jit::find,
-    managed_memory::find,
-    page_faults::find,
-    sanitizer::find,
-    launch_blocking::find,
-    allocator_churn::find,
-    launch_overhead::find,
-    backend_calls::find,
-    gpu_sharing::find,
-    longer_gpu_waits::find,
-    page_migrations::find,
-    device_debug_build::find,
-    spin_wait::find,
-];
+macro_rules! causes {
+    ($($id:ident in $file:ident,)*) => {
+        /// Identifies a cause. Its name in kebab case is its `id` in the JSON report, and must not change once it is released.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, strum::Display, strum::EnumIter)]
+        #[serde(rename_all = "kebab-case")]
+        #[strum(serialize_all = "kebab-case")]
+        pub enum CauseId {
+            $($id,)*
+        }
 
-/// Users take these for the debugger's doing, although the run alone has them too.
-pub const ON_THE_GPU: [CauseId; 3] = [gpu_sharing::ID, page_migrations::ID, device_debug_build::ID];
+        impl CauseId {
+            pub(super) fn cause(self) -> &'static Cause {
+                match self {
+                    $(Self::$id => &$file::CAUSE,)*
+                }
+            }
+        }
+    };
+}
+
+// The first cause that claims an entry gets it. A specific cause must therefore come before a general one that would claim the
+// same entries.
+causes! {
+    Sampling in sampling,
+    CudaStart in cuda_start,
+    DebuggerDeadlock in debugger_deadlock,
+    ApiErrors in api_errors,
+    LaunchEvents in launch_events,
+    ModuleLoads in module_loads,
+    JitRegistration in jit_registration,
+    SymbolLoading in symbol_loading,
+    LibraryLoads in library_loads,
+    Debuginfod in debuginfod,
+    RemoteFiles in remote_files,
+    DebuggerStart in debugger_start,
+    BreakpointResetting in breakpoint_resetting,
+    Stepping in stepping,
+    ProcessRecord in process_record,
+    Autostep in autostep,
+    DeviceBreakpoint in device_breakpoint,
+    Breakpoint in breakpoint,
+    Watchpoint in watchpoint,
+    Catchpoint in catchpoint,
+    ForkChurn in fork_churn,
+    Signals in signals,
+    ThreadChurn in thread_churn,
+    DebuggerScripts in debugger_scripts,
+    DebuggerCommands in debugger_commands,
+    DebuggerStops in debugger_stops,
+    CpuContention in cpu_contention,
+    PtxJit in ptx_jit,
+    ManagedMemory in managed_memory,
+    PageFaults in page_faults,
+    Sanitizer in sanitizer,
+    LaunchBlocking in launch_blocking,
+    AllocatorChurn in allocator_churn,
+    LaunchOverhead in launch_overhead,
+    BackendCalls in backend_calls,
+    GpuSharing in gpu_sharing,
+    PageMigrations in page_migrations,
+    DeviceDebugBuild in device_debug_build,
+    SpinWait in spin_wait,
+    LongerGpuWaits in longer_gpu_waits,
+    ShorterGpuWaits in shorter_gpu_waits,
+    ShorterWaits in shorter_waits,
+    SlowerOwnCode in slower_own_code,
+}
+
+impl CauseId {
+    /// What the cause is called in the list of smaller causes.
+    pub fn name(self) -> &'static str {
+        self.cause().name
+    }
+}

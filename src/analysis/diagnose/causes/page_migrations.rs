@@ -1,21 +1,42 @@
 //! `page-migrations`: kernels stand still while the driver serves their faults on managed memory.
 
-use crate::analysis::diagnose::{CauseId, EntriesLeftToDiagnose, Evidence, Finding};
+use crate::analysis::diagnose::advice::Advice;
+use crate::analysis::diagnose::cause::{Cause, Description, FindingParts, FindingRule};
+use crate::analysis::diagnose::cause_time::CauseTime;
+use crate::analysis::diagnose::claim::Claim;
+use crate::analysis::diagnose::evidence::Evidence;
+use crate::analysis::diagnose::inputs::DiagnosisInputs;
+use crate::analysis::ledger::LedgerEntry;
 
-pub const ID: CauseId = CauseId("page-migrations");
+pub(super) const CAUSE: Cause = Cause {
+    name: "page migrations",
+    claim,
+    finding: Some(FindingParts { rule: FindingRule::LeadsIfLargest, describe, count: |_| None, reproducer: |_| None }),
+    suspicion: None,
+};
 
-pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
-    let gpu = unclaimed.gpu?;
-    let migrations = gpu.trace.migrations()?;
+fn claim<'a>(inputs: &'a DiagnosisInputs<'a>) -> Claim<'a> {
+    let Some((gpu, migrations)) = inputs.gpu.and_then(|gpu| Some((gpu, gpu.trace.migrations()?))) else {
+        return Claim::nothing();
+    };
     let seconds = gpu.scaled(migrations.fault_time.seconds().min(gpu.host_waits));
-    let finding = unclaimed
-        .take_gpu_time(ID, "Kernels fault on managed memory", seconds, 0.0)?
-        .with_evidence(Evidence::Observation(
-            "The seconds are those in which a fault was being served. Faults that overlap count once.",
-        ))
-        .with_evidence(Evidence::PageMigrations(migrations));
-    let prefetch = "move the data before the kernel needs it, with `cudaMemPrefetchAsync`";
-    let advise = "keep the data in one place, with `cudaMemAdvise` and `cudaMemAdviseSetPreferredLocation`";
-    let [first, second] = if migrations.thrashings > 0 { [advise, prefetch] } else { [prefetch, advise] };
-    Some(finding.with_remedy(first).with_remedy(second))
+    Claim::part_of(LedgerEntry::waits_in_driver, move |waits| waits.common_part(seconds))
+}
+
+fn describe(time: &CauseTime) -> Description {
+    let migrations = time.inputs.gpu.and_then(|gpu| gpu.trace.migrations()).unwrap_or_default();
+    let prefetch = Advice::by_hand("move the data before the kernel needs it, with `cudaMemPrefetchAsync`");
+    let advise =
+        Advice::by_hand("keep the data in one place, with `cudaMemAdvise` and `cudaMemAdviseSetPreferredLocation`");
+    Description {
+        title: "Kernels fault on managed memory".into(),
+        places: time.places_of_waits(),
+        evidence: vec![
+            Evidence::Observation(
+                "The seconds are those in which a fault was being served. Faults that overlap count once.",
+            ),
+            Evidence::PageMigrations(migrations),
+        ],
+        remedies: if migrations.thrashings > 0 { vec![advise, prefetch] } else { vec![prefetch, advise] },
+    }
 }

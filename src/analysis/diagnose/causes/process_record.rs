@@ -1,18 +1,25 @@
 //! `process-record`: `record full` single-steps the program, and logs what each instruction changes.
 
-use crate::analysis::diagnose::{CauseId, EntriesLeftToDiagnose, Evidence, Finding};
-use crate::analysis::stop_reasons::StopReason;
+use crate::analysis::diagnose::advice::Advice;
+use crate::analysis::diagnose::cause::{Cause, Description, FindingParts, FindingRule};
+use crate::analysis::diagnose::cause_time::CauseTime;
+use crate::analysis::diagnose::claim::Claim;
+use crate::analysis::diagnose::evidence::Evidence;
+use crate::analysis::stops::StopReason;
 
-pub const ID: CauseId = CauseId("process-record");
+pub(super) const CAUSE: Cause = Cause {
+    name: "process record",
+    claim: |_| Claim::stops(|reason| reason == StopReason::ProcessRecord),
+    finding: Some(FindingParts { rule: FindingRule::IfLarge, describe, count: |_| None, reproducer: |_| None }),
+    suspicion: None,
+};
 
-pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
-    let selected = unclaimed.stops(|reason| reason == StopReason::ProcessRecord);
-    Some(
-        unclaimed
-            .take_stops(ID, "The debugger records each instruction for reverse execution", &selected)?
-            .with_evidence(Evidence::Observation("Its stack is in the code of `record full`."))
-            .with_remedy(
-                "`record stop`, and start `record` again only just before the place that you want to go back from",
-            ),
-    )
+fn describe(time: &CauseTime) -> Description {
+    let remedy = "`record stop`, and start `record` again only just before the place that you want to go back from";
+    Description {
+        title: "The debugger records each instruction for reverse execution".into(),
+        places: time.places(),
+        evidence: vec![Evidence::Observation("Its stack is in the code of `record full`.")],
+        remedies: vec![Advice::by_hand(remedy)],
+    }
 }

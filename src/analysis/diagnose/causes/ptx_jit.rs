@@ -1,27 +1,28 @@
 //! `ptx-jit`: the driver compiles PTX, because the program has no code for this GPU or makes its own.
 
-use crate::analysis::diagnose::{CauseId, EntriesLeftToDiagnose, Evidence, Finding};
-use crate::analysis::ledger::LedgerEntry;
-use crate::cuda::variables::{CACHE_DISABLE, FORCE_PTX_JIT};
+use crate::analysis::diagnose::advice::Advice;
+use crate::analysis::diagnose::cause::{Cause, Description, FindingParts, FindingRule};
+use crate::analysis::diagnose::cause_time::CauseTime;
+use crate::analysis::diagnose::claim::Claim;
+use crate::analysis::diagnose::evidence::Evidence;
+use crate::cuda::variables;
 
-pub const ID: CauseId = CauseId("ptx-jit");
+pub(super) const CAUSE: Cause = Cause {
+    name: "PTX compilation",
+    claim: |inputs| Claim::entries(|entry| inputs.stack_fits(entry, |class| class.in_jit)),
+    finding: Some(FindingParts { rule: FindingRule::IfLarge, describe, count: |_| None, reproducer: |_| None }),
+    suspicion: None,
+};
 
-pub(super) fn find(unclaimed: &mut EntriesLeftToDiagnose) -> Option<Finding> {
-    let stacks = unclaimed.stacks;
-    let compiles =
-        |entry: &LedgerEntry| !entry.cost.is_set_aside() && entry.stack.is_some_and(|stack| stacks.get(stack).in_jit);
-    let selected = unclaimed.select(compiles);
-    let mut finding = unclaimed.take_inherent(ID, "The driver compiles PTX at run time", &selected, compiles)?;
-    for (name, purpose) in
-        [(FORCE_PTX_JIT, "to use the code that is built in"), (CACHE_DISABLE, "to keep the result for later runs")]
-    {
-        if unclaimed.ledger.variable(name) == Some("1") {
-            finding = finding.with_variable(name, "0", purpose);
-        }
-    }
-    Some(
-        finding
-            .with_evidence(Evidence::Observation("The result is cached, so a second run may be spared it."))
-            .with_remedy("build code for this GPU ahead of time, with `nvcc -arch=native`"),
-    )
+fn describe(time: &CauseTime) -> Description {
+    let settings = [
+        (variables::FORCE_PTX_JIT, "to use the code that is built in"),
+        (variables::CACHE_DISABLE, "to keep the result for later runs"),
+    ];
+    let set = settings.into_iter().filter(|(name, _)| time.inputs.ledger.variable(name) == Some("1"));
+    let mut remedies: Vec<_> = set.map(|(name, purpose)| Advice::variable(name, "0", purpose)).collect();
+    remedies.push(Advice::by_hand("build code for this GPU ahead of time, with `nvcc -arch=native`"));
+    let mut evidence = Vec::from_iter(time.time_alone());
+    evidence.push(Evidence::Observation("The result is cached, so a second run may be spared it."));
+    Description { title: "The driver compiles PTX at run time".into(), places: time.places(), evidence, remedies }
 }

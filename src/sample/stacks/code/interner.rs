@@ -72,6 +72,7 @@ impl StackInterner {
             path: identity.path.to_string_lossy().into(),
             build_id: image.build_id.clone(),
             has_device_debug_code: false,
+            has_symbol_index: false,
             nvcc_version: None,
         };
         if libraries::starts_driver_threads(module.short_name()) {

@@ -52,6 +52,9 @@ fn serve(requests: &Receiver<SymbolizerRequest>, sink: &RecordSink, debug_direct
                 if image.has_device_debug_code() {
                     sink.send(Record::DeviceDebug(id));
                 }
+                if image.has_symbol_index() {
+                    sink.send(Record::SymbolIndex(id));
+                }
                 image.nvcc_version().into_iter().for_each(|version| sink.send(Record::Nvcc(id, version)));
                 modules.push((image, path, None));
             }

@@ -9,4 +9,4 @@ mod whole_calls;
 
 pub use borrow_history::ThreadBorrowHistory;
 pub use sampled_thread::{OwnStopMarker, SampledThread};
-pub use stop_budget::ThreadStopRate;
+pub use stop_budget::{CpuLoad, ThreadStopRate};

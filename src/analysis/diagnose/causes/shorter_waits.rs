@@ -1,0 +1,12 @@
+//! `shorter-waits`: while the debugger holds the program, what it will wait for goes on, such as a timer or another process.
+
+use crate::analysis::diagnose::cause::Cause;
+use crate::analysis::diagnose::claim::Claim;
+use crate::analysis::diagnose::inputs::DiagnosisInputs;
+use crate::analysis::ledger::Cost;
+
+pub(super) const CAUSE: Cause = Cause { name: "shorter waits", claim, finding: None, suspicion: None };
+
+fn claim<'a>(_: &'a DiagnosisInputs<'a>) -> Claim<'a> {
+    Claim::part_of(|entry| entry.cost == Cost::Blocked, |waits| waits.if_added(|added| added < 0.0))
+}

@@ -1,0 +1,154 @@
+//! Chooses the options of the `dbgprof reach` command that avoids a cause. The command must stop the program, so it names only
+//! a call or a launch that the run has surely had.
+
+use super::advice::Advice;
+use super::cause_time::CauseTime;
+use super::events::EventCount;
+use super::evidence::BreakpointCost;
+use super::places::FindingPlace;
+use crate::analysis::ranked;
+use crate::analysis::stacks::KernelName;
+use crate::analysis::thresholds::COUNT_TOLERANCE;
+use crate::cpp_names::{identifier, without_parameters};
+use crate::recording::{ObservedBreakpoint, TracedKernel};
+
+const COUNT_WITHOUT_DEBUGGER: &str = "count without the debugger, and start it only at the hit that you want";
+const SET_BREAKPOINT_LATE: &str = "set the breakpoint late, with --hit raised to just before the call that you want";
+
+/// The launch that the user wants is not known, so the command names one near the middle of the run.
+pub(super) fn for_launches(time: &CauseTime, places: &[FindingPlace], events: Option<EventCount>) -> Advice {
+    // Only a library's generator writes a longer name.
+    const LONGEST_OWN_NAME: usize = 80;
+    let is_own = |kernel: &&KernelName| !kernel.is_librarys && kernel.identifier.len() <= LONGEST_OWN_NAME;
+    let Some(kernel) = places.iter().find_map(|place| place.kernel.as_ref().filter(is_own)) else {
+        let purpose = "start the debugger only at a crash, or at a kernel that you name with --at";
+        return Advice::Reach { purpose, options: Vec::new() };
+    };
+    let inputs = time.inputs;
+    let is_its = |name: &str| inputs.stacks.kernel_name(name).full == kernel.full;
+    let own_entries =
+        time.entries.iter().filter(|entry| inputs.stack_fits(entry, |class| class.kernel.is_some_and(is_its)));
+    let estimated = events.map(|_| own_entries.map(|entry| entry.switches).sum());
+    let launches = traced_launches(time, is_its).map(|launches| launches as f64).or(estimated).unwrap_or(0.0);
+    let is_plain = !kernel.full.contains(['{', '(']) && kernel.full == kernel.short;
+    let name = if is_plain { &kernel.full } else { &kernel.identifier };
+    let purpose = "start the debugger only at the launch that you choose with --hit";
+    Advice::Reach { purpose, options: at(name, round_down(launches / 2.0)) }
+}
+
+/// For a breakpoint on the host with a condition or an ignore count.
+pub(super) fn for_host_breakpoint(
+    time: &CauseTime,
+    costs: &[BreakpointCost],
+    events: Option<EventCount>,
+) -> Option<Advice> {
+    let breakpoint = &costs.first()?.breakpoint;
+    // An inlined function has no calls to count, so the command stops in the function that holds its code.
+    if let Some(holder) = function_around_inlined_code(time) {
+        return set_late(breakpoint, holder, 1);
+    }
+    let (function, is_on_entry) = function_of(breakpoint)?;
+    if is_on_entry && breakpoint.condition.is_none() {
+        return Some(Advice::Reach {
+            purpose: COUNT_WITHOUT_DEBUGGER,
+            options: at(function, awaited_hit(time, breakpoint)?),
+        });
+    }
+    // gdb counts no hit that fails the condition, so without a hit every call so far can be skipped.
+    let failed = events.filter(|_| is_on_entry && breakpoint.hits == 0 && costs.len() == 1);
+    set_late(
+        breakpoint,
+        function,
+        round_down(failed.map_or(0.0, |events| events.count as f64 * (1.0 - COUNT_TOLERANCE))),
+    )
+}
+
+/// `reach` counts the launches of a kernel, so there is no command for a breakpoint in a function that kernels call.
+pub(super) fn for_device_breakpoint(time: &CauseTime, costs: &[BreakpointCost]) -> Option<Advice> {
+    let breakpoint = &costs.first()?.breakpoint;
+    let (function, is_on_entry) = function_of(breakpoint)?;
+    let is_its = |name: &str| identifier(name) == identifier(function);
+    let launches = traced_launches(time, is_its);
+    let is_launched = |entry| time.inputs.stack_fits(entry, |class| class.kernel.is_some_and(is_its));
+    // A breakpoint on a kernel's name is also in its launch stub.
+    let is_kernel = breakpoint.places.len() > 1 || time.inputs.ledger.entries.iter().any(is_launched);
+    if launches.map_or(!is_kernel, |launches| launches == 0) {
+        return None;
+    }
+    if is_on_entry && breakpoint.condition.is_none() {
+        // One launch can hit the breakpoint several times.
+        let hit = awaited_hit(time, breakpoint)?.min(launches.unwrap_or(1));
+        return Some(Advice::Reach { purpose: COUNT_WITHOUT_DEBUGGER, options: at(function, hit) });
+    }
+    set_late(breakpoint, function, 1)
+}
+
+/// The launches of the fitting kernels that no graph made. `None` without a complete trace of the same work.
+fn traced_launches(time: &CauseTime, is_its: impl Fn(&str) -> bool) -> Option<u64> {
+    let trace = time.inputs.gpu.filter(|gpu| gpu.is_exact)?.trace;
+    let all = trace.sum_of_kernels(|kernel: &TracedKernel| kernel.name.as_deref().is_some_and(&is_its));
+    Some(all.launches.saturating_sub(all.launches_by_graphs))
+}
+
+/// The function that the breakpoint is in, and whether it is on that function's entry.
+fn function_of(breakpoint: &ObservedBreakpoint) -> Option<(&str, bool)> {
+    let target = breakpoint.target.as_deref()?;
+    let function = breakpoint.places.iter().rev().find_map(|place| place.function.as_deref()).map(without_parameters);
+    let is_line = target.rsplit([':', ' ']).next().is_some_and(|last| last.parse::<u32>().is_ok());
+    let is_on_entry = !target.contains('*')
+        && !is_line
+        && function.is_none_or(|function| identifier(function) == identifier(without_parameters(target)));
+    Some((if is_on_entry { target } else { function? }, is_on_entry))
+}
+
+/// `None` unless the program is mostly held in inlined code.
+fn function_around_inlined_code<'a>(time: &CauseTime<'a>) -> Option<&'a str> {
+    let by_holder = ranked(time.entries.iter().filter_map(|entry| {
+        let functions = &time.inputs.stacks.calls(entry.causing_stack()?).pop()?.frame.naming.functions;
+        Some((functions.first().filter(|_| functions.len() > 1).map(|outermost| &*outermost.name), entry.seconds))
+    }));
+    by_holder.first()?.0
+}
+
+/// The hit at which an ignore count ends. If the whole run had fewer hits, this is its last.
+fn awaited_hit(time: &CauseTime, breakpoint: &ObservedBreakpoint) -> Option<u64> {
+    let hits = breakpoint.hits.max(1);
+    match breakpoint.first_hit_after_ignoring {
+        Some(awaited) if time.inputs.ledger.run.is_cut() => Some(awaited),
+        Some(awaited) => Some(awaited.min(hits)),
+        None => breakpoint.had_ignore_count.then_some(hits),
+    }
+}
+
+fn set_late(breakpoint: &ObservedBreakpoint, function: &str, hit: u64) -> Option<Advice> {
+    let target = breakpoint.target.as_ref()?;
+    let set_again = match &breakpoint.condition {
+        Some(condition) => format!("break {target} if {condition}"),
+        None if breakpoint.had_ignore_count => format!("break {target}"),
+        None => return None,
+    };
+    Some(Advice::Reach {
+        purpose: SET_BREAKPOINT_LATE,
+        options: [at(function, hit), vec!["--ex".into(), set_again]].concat(),
+    })
+}
+
+fn at(name: &str, hit: u64) -> Vec<String> {
+    ["--at", name, "--hit", &hit.to_string()].map(String::from).into()
+}
+
+/// Keeps one significant digit, and gives at least 1.
+fn round_down(count: f64) -> u64 {
+    let count = (count as u64).max(1);
+    count - count % 10u64.pow(count.ilog10())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_suggested_hit_is_round_and_never_above_the_count() {
+        assert_eq!([0.0, 7.9, 19_999.0, f64::NAN].map(round_down), [1, 7, 10_000, 1]);
+    }
+}

@@ -1,0 +1,103 @@
+//! Parses the output of `info breakpoints`.
+
+use crate::recording::{BreakpointNumber, ObservedBreakpointKind};
+
+/// A regular expression for a line that names nothing.
+pub const FIXED_LINE_PATTERN: &str = r"^(?:Num .*|No breakpoints.*|\s+[a-z]+ already hit \d+ times?)$";
+/// A regular expression for the line of an entry, or of one of its places, up to where the user's names can begin.
+pub const ENTRY_PATTERN: &str = r"^\d+(?: +[a-z ]+ (?:keep|del|dis)|\.\d+) +(?:y-?|n|N\*)(?: +<(?:PENDING|MULTIPLE)>)?";
+/// A regular expression for the words before an entry's condition.
+pub const CONDITION_PATTERN: &str = r"^\s+stop only if";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ListedBreakpoint {
+    pub number: BreakpointNumber,
+    pub kind: ObservedBreakpointKind,
+    /// gdb counts only the hits that meet the condition.
+    pub hits: u64,
+    /// It stops only under a condition, or only in one thread or frame.
+    pub has_condition: bool,
+    /// gdb has disabled it at one of its places, since the condition is invalid there.
+    pub has_invalid_condition: bool,
+    pub is_pending: bool,
+    /// The entry on one line, without its addresses.
+    pub description: String,
+}
+
+pub(super) fn parse(listing: &str) -> Vec<ListedBreakpoint> {
+    let mut entries: Vec<ListedBreakpoint> = Vec::new();
+    for line in listing.lines() {
+        if let Some(entry) = begun_by(line) {
+            entries.push(entry);
+        } else if let Some(entry) = entries.last_mut().filter(|_| line.starts_with(char::is_whitespace)) {
+            entry.description += &format!(", {}", shortened(line));
+        }
+        let Some(entry) = entries.last_mut() else { continue };
+        entry.has_condition |= line.trim_start().starts_with("stop only i");
+        entry.has_invalid_condition |= line.contains(" N* ");
+        entry.is_pending |= line.contains("<PENDING>");
+        entry.hits = hits_in(line).unwrap_or(entry.hits);
+    }
+    entries
+}
+
+/// `None` unless this is the first line of an entry.
+fn begun_by(line: &str) -> Option<ListedBreakpoint> {
+    let (number, rest) = line.split_once(' ')?;
+    let number = BreakpointNumber(number.parse().ok()?);
+    let words: Vec<_> = rest.split_whitespace().take(2).collect();
+    let kind = match words[..] {
+        ["hw", "breakpoint"] => ObservedBreakpointKind::HardwareBreakpoint,
+        ["hw" | "read" | "acc", "watchpoint"] => ObservedBreakpointKind::HardwareWatchpoint,
+        ["watchpoint", ..] => ObservedBreakpointKind::SoftwareWatchpoint,
+        ["catchpoint", ..] => ObservedBreakpointKind::Catchpoint,
+        ["autostep", ..] => ObservedBreakpointKind::Autostep,
+        _ => ObservedBreakpointKind::Breakpoint,
+    };
+    Some(ListedBreakpoint {
+        number,
+        kind,
+        hits: 0,
+        has_condition: false,
+        has_invalid_condition: false,
+        is_pending: false,
+        description: shortened(line),
+    })
+}
+
+fn hits_in(line: &str) -> Option<u64> {
+    let (_, rest) = line.split_once(" already hit ")?;
+    rest.split(' ').next()?.parse().ok()
+}
+
+fn shortened(line: &str) -> String {
+    let is_telling = |word: &&str| !word.starts_with("0x") && !["keep", "y"].contains(word);
+    line.split_whitespace().filter(is_telling).collect::<Vec<_>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_entry_has_its_kind_its_hits_and_its_conditions() {
+        let entries = parse(
+            "Num     Type           Disp Enb Address    What
+1       breakpoint     keep y   <MULTIPLE>
+\tstop only if cell < 0
+\tbreakpoint already hit 12 times
+1.1                         N*  0x1 in flux at a.cu:13
+2       hw watchpoint  keep y              total
+3       watchpoint     keep y              cells
+4       dprintf        keep y   <PENDING>  step
+",
+        );
+        use ObservedBreakpointKind::*;
+        let kinds: Vec<_> = entries.iter().map(|entry| entry.kind).collect();
+        assert_eq!(kinds, [Breakpoint, HardwareWatchpoint, SoftwareWatchpoint, Breakpoint]);
+        assert!(entries[0].hits == 12 && entries[0].has_condition && entries[0].has_invalid_condition);
+        assert_eq!(entries[1].description, "2 hw watchpoint total");
+        assert!(entries[3].is_pending && !entries[3].has_condition && !entries[0].is_pending);
+        assert_eq!(parse("No breakpoints or watchpoints.\n"), []);
+    }
+}
