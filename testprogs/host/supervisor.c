@@ -84,6 +84,8 @@ int main(int argc, char **argv) {
     if (signals < 0 || setpgid(0, 0) || prctl(PR_SET_CHILD_SUBREAPER, 1) || (command = fork()) < 0) return perror("supervisor"), 1;
     if (command == 0) {
         close(CONTROL);
+        /* The terminal of a test in another thread would otherwise be inherited. */
+        closefrom(STDERR_FILENO + 1);
         if (open("/dev/null", O_RDONLY) == STDIN_FILENO && !setpgid(0, 0) && !sigprocmask(SIG_SETMASK, &inherited, NULL))
             execvp(argv[1], argv + 1);
         return perror(argv[1]), 127;
