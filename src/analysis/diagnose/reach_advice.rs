@@ -113,8 +113,12 @@ fn function_around_inlined_code<'a>(time: &CauseTime<'a>) -> Option<&'a str> {
 /// The hit at which an ignore count ends. If the whole run had fewer hits, this is its last.
 fn awaited_hit(time: &CauseTime, breakpoint: &ObservedBreakpoint) -> Option<u64> {
     let hits = breakpoint.hits.max(1);
+    // The last hits of a breakpoint that was deleted at its stop came after dbgprof's last reading.
+    let may_have_stopped = |awaited: u64| {
+        breakpoint.enabled_until.is_some() && hits as f64 >= (1.0 - 2.0 * COUNT_TOLERANCE) * awaited as f64
+    };
     match breakpoint.first_hit_after_ignoring {
-        Some(awaited) if time.inputs.ledger.run.is_cut() => Some(awaited),
+        Some(awaited) if time.inputs.ledger.run.is_cut() || may_have_stopped(awaited) => Some(awaited),
         Some(awaited) => Some(awaited.min(hits)),
         None => breakpoint.had_ignore_count.then_some(hits),
     }
