@@ -23,10 +23,12 @@ pub fn recording(lines: &[u8]) {
     for _ in 0..2 {
         let analysis = analyze(&recording, None).expect("a recording that opens has a run");
         let subject = analysis.subject();
-        report::text(&analysis, subject, TerminalSizeAndColour::PLAIN, None);
-        report::json(&analysis);
+        for length in [report::TextLength::OneScreen, report::TextLength::Full] {
+            report::text(&analysis, subject, TerminalSizeAndColour::PLAIN, length, None);
+        }
+        report::json(&analysis).expect("it only writes to memory");
         report::folded(&analysis, subject);
-        report::markdown(&analysis, subject, &[]);
+        report::markdown(&analysis, subject);
         report::html(&analysis, subject).expect("it only writes to memory");
         report::svg(&analysis, subject).expect("it only writes to memory");
         report::pprof(&analysis, subject).expect("it only writes to memory");

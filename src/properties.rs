@@ -109,7 +109,7 @@ proptest! {
             let in_entries: f64 = finding.entries.iter().map(|entry| entry.seconds).sum();
             prop_assert!(finding.seconds <= in_entries + 1e-6, "{} claims more than its entries hold", finding.id);
             for entry in &finding.entries {
-                let earlier = owners.insert((entry.path, entry.cost, entry.stack, entry.detail, entry.requested_by), finding.id);
+                let earlier = owners.insert((entry.key(), entry.part), finding.id);
                 prop_assert_eq!(earlier, None, "{} claims {:?} too", finding.id, entry);
             }
         }
@@ -119,7 +119,7 @@ proptest! {
     fn findings_minor_causes_and_the_rest_sum_to_the_added_time_in_every_format(recording in pairs_of_runs()) {
         let analysis = analyze(&recording, None).unwrap();
         prop_assume!(analysis.subject().active() > 0.0 && analysis.comparison().unlike_work().is_none());
-        let json: serde_json::Value = serde_json::from_str(&report::json(&analysis)).unwrap();
+        let json: serde_json::Value = serde_json::from_str(&report::json(&analysis).unwrap()).unwrap();
         let [alone, debugged] = [0, 1].map(|run| json["runs"][run]["wall_s"].as_f64().unwrap());
         let [in_all, rest] = ["added_s", "unexplained_s"].map(|field| json["slowdown"][field].as_f64().unwrap());
         let added_by = |list: &str| -> Vec<f64> { json[list].as_array().unwrap().iter().map(|cause| cause["added_s"].as_f64().unwrap()).collect() };
@@ -130,19 +130,25 @@ proptest! {
         let [costs, saved] = [f64::max, f64::min].map(|part| findings.iter().chain(&minor).map(|&added| part(added, 0.0)).sum::<f64>());
         prop_assert!(costs <= debugged + 1e-6 && -saved <= alone + 1e-6);
 
-        let mut figures = vec![format!("Where the added {} went", words::seconds(in_all)), format!("{}.", words::seconds(rest.abs()))];
-        let mut shares = 0.0;
-        for (finding, added) in analysis.diagnosis.findings.iter().zip(findings) {
-            let FindingShare::AddedTime(share) = finding.share else { continue };
-            prop_assert!(share >= 0.1 && added >= 0.1 * in_all);
-            figures.extend([words::seconds(added), words::percent(share)]);
-            shares += share;
+        let mut figures = Vec::new();
+        for part in &analysis.diagnosis.added.as_ref().unwrap().parts {
+            prop_assert!((part.causes.iter().map(|(_, added)| added).sum::<f64>() + part.unexplained - part.in_all).abs() < 1e-6);
+            figures.push(format!(": {}", words::added_seconds(part.in_all)));
         }
-        prop_assert!(shares <= 1.0 + 1e-6);
+        let in_parts: f64 = json["parts"].as_array().unwrap().iter().map(|part| part["added_s"].as_f64().unwrap()).sum();
+        prop_assert!((in_parts - in_all).abs() < 1e-6);
+        let mut shares = std::collections::BTreeMap::<_, f64>::new();
+        for finding in &analysis.diagnosis.findings {
+            let FindingShare::AddedTime { part, added, share } = finding.share else { continue };
+            prop_assert!(share >= 0.1 - 1e-9);
+            figures.extend([words::added_seconds(added), words::percent(share)]);
+            *shares.entry(part).or_default() += share;
+        }
+        prop_assert!(shares.values().all(|&sum| sum <= 1.0 + 1e-6));
         let run = analysis.subject();
-        for text in [report::text(&analysis, run, TerminalSizeAndColour::PLAIN, None), report::markdown(&analysis, run, &[]), report::html(&analysis, run).unwrap()] {
+        for text in [report::text(&analysis, run, TerminalSizeAndColour::PLAIN, report::TextLength::Full, None), report::markdown(&analysis, run), report::html(&analysis, run).unwrap()] {
             let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
-            prop_assert!(in_all <= 0.0 || figures.iter().all(|figure| text.contains(figure)), "{:?} in {}", figures, text);
+            prop_assert!(figures.iter().all(|figure| text.contains(figure)), "{:?} in {}", figures, text);
         }
     }
 
@@ -184,9 +190,9 @@ proptest! {
         });
         let analysis = analyze(&recording, None).unwrap();
         let run = analysis.subject();
-        let (json, folded, post) = (report::json(&analysis), report::folded(&analysis, run), report::markdown(&analysis, run, &[]));
+        let (json, folded, post) = (report::json(&analysis).unwrap(), report::folded(&analysis, run), report::markdown(&analysis, run));
         let (page, picture) = (report::html(&analysis, run).unwrap(), report::svg(&analysis, run).unwrap());
-        for text in [&report::text(&analysis, run, TerminalSizeAndColour::PLAIN, None), &json, &folded, &post, &page, &picture] {
+        for text in [&report::text(&analysis, run, TerminalSizeAndColour::PLAIN, report::TextLength::Full, None), &json, &folded, &post, &page, &picture] {
             let steers = |c: char| (c.is_control() && c != '\n' && c != '\t') || c == '\u{202e}';
             prop_assert!(text.contains("step") && !text.contains(steers), "{}", text);
         }

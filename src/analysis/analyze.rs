@@ -3,10 +3,11 @@
 use super::compare::{ComparedRunIds, ComparedRuns, Slowdown};
 use super::diagnose::{Diagnosis, diagnose};
 use super::gpu::GpuWork;
+use super::gpu_frames::GpuFrames;
 use super::job::JobAnalysis;
 use super::ledger::{FilterWithinRun, LedgerInputs, ReportFilter, RunLedger};
 use super::notes::{Note, notes};
-use super::phases::{SteadyPhaseFinder, SteadyPhaseTimes};
+use super::phases::{MainLoopStacks, SteadyPhaseFinder, SteadyPhaseTimes};
 use super::ranked;
 use super::stacks::{ClassifiedStacks, KernelName};
 use super::verdict::SpeedVerdict;
@@ -23,6 +24,7 @@ pub struct Analysis<'r> {
     pub steady: Option<SteadyPhaseTimes>,
     /// `None` if no run was traced. It is of a whole run, even with a filter.
     pub gpu: Option<GpuWork<'r>>,
+    pub gpu_frames: GpuFrames,
     pub diagnosis: Diagnosis,
     pub notes: Vec<Note>,
     /// `None` unless the runs are the ranks of a parallel job. The other fields are then about one of the ranks.
@@ -61,22 +63,32 @@ impl FilterWithinRecording {
 /// Analyzes the selected part of a recording, or all of it.
 pub fn analyze(recording: &Recording, selection: Option<FilterWithinRecording>) -> Result<Analysis<'_>, NoRunsError> {
     let stacks = ClassifiedStacks::of(recording);
-    let (mut wholes, mut parts) = (Vec::new(), Vec::new());
-    for id in recording.run_ids() {
-        let observations = LedgerInputs::of(id, &stacks);
-        wholes.push(observations.ledger(None));
-        parts.extend(selection.iter().map(|all| observations.ledger(Some(&all.selections_by_run[id.index()]))));
-    }
+    let mut inputs: Vec<_> = recording.run_ids().map(|id| LedgerInputs::of(id, &stacks)).collect();
+    let mut wholes: Vec<_> = inputs.iter().map(|inputs| inputs.ledger(None)).collect();
     let job = JobAnalysis::of(&wholes, &stacks);
     let whole_pair = match &job {
         Some(job) => ComparedRunIds::of_rank(job.ranks.shown()),
         None => ComparedRunIds::of(&wholes).ok_or(NoRunsError)?,
     };
+    let undivided = whole_pair.compare(&wholes, &wholes);
+    let loop_stacks = MainLoopStacks::of(undivided.subject, undivided.native, &stacks);
+    let steady = SteadyPhaseFinder::new(undivided.subject, loop_stacks.as_ref()).steady_phase(undivided);
+    // Runs that are compared by a unit of progress are all loop.
+    if let Some(steady) = steady.filter(|_| undivided.seconds_per_unit().is_none()) {
+        for id in recording.run_ids().filter(|&id| steady.span_in(id).is_some()) {
+            inputs[id.index()].loop_span = steady.span_in(id);
+            wholes[id.index()] = inputs[id.index()].ledger(None);
+        }
+    }
+    let selections = selection.iter().flat_map(|selection| &selection.selections_by_run);
+    let parts: Vec<_> =
+        inputs.iter().zip(selections).map(|(inputs, selection)| inputs.ledger(Some(selection))).collect();
+    drop(inputs);
+
     let whole = whole_pair.compare(&wholes, &wholes);
     let slowdown = whole.slowdown(&stacks);
     let verdict = slowdown.map(|slowdown| SpeedVerdict::of(whole.subject, slowdown));
-    let phases = SteadyPhaseFinder::new(whole, &stacks);
-    let steady = phases.steady_phase(whole);
+    let phases = SteadyPhaseFinder::new(whole.subject, loop_stacks.as_ref());
     let warm_up = recording.warm_up().map(|id| LedgerInputs::of(id, &stacks).ledger(None));
     let gpu = GpuWork::of(whole, warm_up.as_ref());
     let mut notes = notes(&stacks, whole, warm_up.as_ref(), gpu);
@@ -90,12 +102,14 @@ pub fn analyze(recording: &Recording, selection: Option<FilterWithinRecording>) 
     let diagnosis = diagnose(filtered_comparison(whole_pair, &wholes, filtered.as_ref()), &stacks, phases, matched_gpu);
     notes.retain(|note| !note.is_told_by(&diagnosis.findings));
     let verdict = verdict.map(|verdict| verdict.beside(whole.subject, &diagnosis.findings, &notes));
+    let gpu_frames = GpuFrames::of(gpu.as_ref(), whole.subject, &diagnosis.findings, &stacks);
     Ok(Analysis {
         stacks,
         slowdown,
         verdict,
         steady,
         gpu,
+        gpu_frames,
         diagnosis,
         notes,
         job,

@@ -30,6 +30,19 @@ pub struct SecondsChange<K> {
     pub after: f64,
 }
 
+impl<K> SecondsChange<K> {
+    pub fn size(&self) -> f64 {
+        (self.after - self.before).abs()
+    }
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct TitledCause<'a> {
+    pub id: CauseId,
+    /// That of its finding after, or else before.
+    pub title: &'a str,
+}
+
 /// How the time of the whole run changed. Each factor is above one.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum SpeedChange {
@@ -51,7 +64,7 @@ pub struct RecordingDiff<'a> {
     /// `None` if the runs did different work, or are too short to compare.
     pub speed_change: Option<SpeedChange>,
     pub rows: Vec<SecondsChange<(CudaPath, Cost)>>,
-    pub findings: Vec<SecondsChange<CauseId>>,
+    pub findings: Vec<SecondsChange<TitledCause<'a>>>,
     pub functions: Vec<SecondsChange<FunctionKey<'a>>>,
 }
 
@@ -61,10 +74,21 @@ impl<'a> RecordingDiff<'a> {
         let baseline = matched.unwrap_or(ScaledRunAlone { ledger: before.ledger, scale: 1.0 });
         let (matcher, scale) = (function_matcher(before, after), baseline.scale);
         let functions = |side: DiffSide<'a>| matcher.seconds(side.ledger, &side.analysis.stacks);
+        let mut changed_functions = seconds_changes(functions(before), functions(after), scale);
+        for change in changed_functions.iter_mut().filter(|change| change.after == 0.0) {
+            matcher.rename_to_program_before(&mut change.key);
+        }
+        let diagnosis =
+            |side: DiffSide<'a>| (side.ledger.id == side.analysis.subject().id).then_some(&side.analysis.diagnosis);
+        let findings = [after, before].into_iter().filter_map(diagnosis).flat_map(|diagnosis| &diagnosis.findings);
+        let mut titles = BTreeMap::new();
+        for finding in findings {
+            titles.entry(finding.id).or_insert(&*finding.summary);
+        }
+        // A cause that is a finding on one side only has its seconds on the other too.
         let findings = |side: DiffSide<'a>| {
-            let is_explained = side.ledger.id == side.analysis.subject().id;
-            let findings = side.analysis.diagnosis.findings.iter().filter(move |_| is_explained);
-            findings.map(|finding| (finding.id, finding.seconds))
+            let causes = diagnosis(side).into_iter().flat_map(|diagnosis| &diagnosis.seconds_by_cause);
+            causes.filter_map(|&(id, seconds)| Some((TitledCause { id, title: titles.get(&id)? }, seconds)))
         };
         let time = |ledger: &RunLedger| if scale == 1.0 { ledger.active() } else { ledger.sampled() };
         let total = SecondsChange { key: (), before: time(before.ledger) * scale, after: time(after.ledger) };
@@ -78,7 +102,7 @@ impl<'a> RecordingDiff<'a> {
             total,
             rows: seconds_changes(baseline.rows(), after.ledger.rows(), 1.0),
             findings: seconds_changes(findings(before), findings(after), scale),
-            functions: seconds_changes(functions(before), functions(after), scale),
+            functions: changed_functions,
         }
     }
 
@@ -112,6 +136,6 @@ pub fn seconds_changes<K: Ord>(
     after.into_iter().for_each(|(key, seconds)| both.entry(key).or_default().1 = seconds);
     let mut changes: Vec<_> =
         both.into_iter().map(|(key, (before, after))| SecondsChange { key, before, after }).collect();
-    changes.sort_by(|a, b| (b.after - b.before).abs().total_cmp(&(a.after - a.before).abs()));
+    changes.sort_by(|a, b| b.size().total_cmp(&a.size()));
     changes
 }

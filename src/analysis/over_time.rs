@@ -45,12 +45,11 @@ impl<'r> RunOverTime<'r> {
                 timeline: inputs.ledger_with(Some(&selection), TimelineDetail::Stacks).timeline,
             }
         };
-        let steady_phase = analysis.steady.and_then(|steady| steady.spans.into_iter().find(|(run, ..)| *run == id));
         Self {
             timeline: inputs.ledger_with(analysis.selection_in(id), TimelineDetail::Stacks).timeline,
             threads: busiest.into_iter().map(over_time).collect(),
             commands: inputs.command_spans(),
-            steady_phase: steady_phase.map(|(_, start, end)| start..end),
+            steady_phase: analysis.steady.and_then(|steady| steady.span_in(id)),
         }
     }
 }

@@ -230,3 +230,16 @@ pub const LONGEST_GAP_BETWEEN_COMMANDS: Micros = Micros(50_000);
 pub const TICKS_OF_A_MISSABLE_COMMAND: u64 = 1;
 /// cuda-gdb suspends the GPU about this often for a module that is loaded lazily while a breakpoint is set.
 pub const SUSPENSIONS_OF_A_MODULE_LOAD: f64 = 4.0;
+
+// Naming places, and the kernels that the host waits for.
+
+/// A function that calls CUDA for this many call sites is a wrapper. Two are common for any function, as in a warm-up and a loop.
+pub const FEWEST_CALLERS_OF_A_WRAPPER: usize = 3;
+/// A wrapper calls CUDA on no more lines than this: the call itself, and a check or a wait.
+pub const MOST_LINES_OF_A_WRAPPER: usize = 2;
+/// One that is given a lambda may also allocate, copy a result back, and launch in several ways.
+pub const MOST_LINES_OF_A_LAUNCH_WRAPPER: usize = 6;
+/// A kernel with a smaller share of a wait is not named.
+pub const SMALLEST_AWAITED_KERNEL: f64 = 0.03;
+/// A wait with fewer samples in the traced run names no kernel.
+pub const FEWEST_SAMPLES_OF_A_WAIT: usize = 4;

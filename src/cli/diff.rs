@@ -68,7 +68,7 @@ pub fn diff(DiffArguments { before, after, format, output, run, sharing }: &Diff
     let diff = RecordingDiff::of(side(0, before)?, side(1, after)?, files);
     let rendered = match format {
         DiffFormat::Text => report::diff_text(&diff, files::screen_for(output)),
-        DiffFormat::Json => report::diff_json(&diff),
+        DiffFormat::Json => report::diff_json(&diff)?,
         DiffFormat::Html => report::diff_html(&diff)?,
     };
     files::write_report(rendered.as_bytes(), output)

@@ -93,7 +93,7 @@ enum DbgprofSubcommand {
 
 /// Runs the `dbgprof` command with this process's arguments.
 pub fn main() -> ExitCode {
-    ExitCode::from(dispatch().unwrap_or_else(|error| {
+    let code = dispatch().unwrap_or_else(|error| {
         let message = crate::text::printable(&format!("{error:#}"));
         let _ = writeln!(std::io::stderr(), "dbgprof: {message}");
         #[cfg(capture)]
@@ -101,7 +101,14 @@ pub fn main() -> ExitCode {
             return error.exit_code();
         }
         FAILED
-    }))
+    });
+    // NVML's exit handlers free what a thread that is still in one of its calls uses. Only a worker loads NVML.
+    #[cfg(capture)]
+    if crate::linux::front::Front::get().is_some() {
+        let _ = std::io::stdout().flush();
+        crate::linux::front::exit_at_once(code.into());
+    }
+    ExitCode::from(code)
 }
 
 fn dispatch() -> anyhow::Result<u8> {

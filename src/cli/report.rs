@@ -7,7 +7,7 @@ use crate::analysis::ledger::{ReportFilter, RunLedger};
 use crate::analysis::{FilterWithinRecording, analyze};
 use crate::privacy::anonymize;
 use crate::recording::Recording;
-use crate::report::{self, words};
+use crate::report::{self, TextLength, words};
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use regex::Regex;
@@ -18,6 +18,7 @@ use std::time::Duration;
 
 pub const EXAMPLES: &str = "\
 Examples:
+  dbgprof report app-1432.dbgprof --full
   dbgprof report app-1432.dbgprof -o report.html
   dbgprof report app-1432.dbgprof --focus cudaLaunch --from 10s --to 1m
   dbgprof report rank-*.dbgprof";
@@ -34,6 +35,10 @@ pub struct ReportArguments {
     /// Write to this file instead of standard output
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
+    /// Add the ledger, all evidence and the GPU's table to the text, and do not shorten it to one screen. The other formats
+    /// always have them
+    #[arg(long)]
+    full: bool,
     /// The run whose stacks are shown: native, debugged or an id such as rank-2 [default: debugged, or the only one]
     #[arg(long, value_name = "NAME")]
     run: Option<String>,
@@ -95,10 +100,13 @@ pub fn report(arguments: &ReportArguments) -> Result<()> {
         bail!("nothing in the run fits {filter}; {}", filter_hints(&filter, ledger));
     }
     let rendered = match format {
-        ReportFormat::Text => report::text(&analysis, ledger, files::screen_for(output), None).into_bytes(),
-        ReportFormat::Json => report::json(&analysis).into(),
+        ReportFormat::Text => {
+            let length = if arguments.full { TextLength::Full } else { TextLength::OneScreen };
+            report::text(&analysis, ledger, files::screen_for(output), length, None).into_bytes()
+        }
+        ReportFormat::Json => report::json(&analysis)?.into(),
         ReportFormat::Folded => report::folded(&analysis, ledger).into(),
-        ReportFormat::Markdown => report::markdown(&analysis, ledger, &[]).into(),
+        ReportFormat::Markdown => report::markdown(&analysis, ledger).into(),
         ReportFormat::Html => report::html(&analysis, ledger)?.into(),
         ReportFormat::Svg => report::svg(&analysis, ledger)?.into(),
         ReportFormat::Pprof => report::pprof(&analysis, ledger)?,

@@ -4,7 +4,7 @@ use super::{terminal, units};
 use crate::analysis::analyze;
 use crate::experiment::{RecordingFile, RecordingOptions, RecordingOutcome};
 use crate::linux::perf_event::PerfPrivilegeScope;
-use crate::report::text;
+use crate::report::{TextLength, text};
 use crate::sample::{PerfAccess, SamplerSettings, StopPolicy};
 use crate::text::printable;
 use anyhow::{Result, ensure};
@@ -120,7 +120,7 @@ impl SamplingArguments {
             StderrAudience::User => {
                 let (analysis, screen) = (analyze(&recording, None)?, terminal::screen_of(&std::io::stderr()));
                 let closing = path.map(|path| format!("Saved{part} to {path}"));
-                format!("\n{}", text(&analysis, analysis.subject(), screen, closing.as_deref()))
+                format!("\n{}", text(&analysis, analysis.subject(), screen, TextLength::OneScreen, closing.as_deref()))
             }
         };
         let _ = std::io::stderr().write_all(words.as_bytes());

@@ -16,5 +16,5 @@ pub fn screen_of(stream: &(impl AsFd + IsTerminal)) -> TerminalSizeAndColour {
     let (columns, rows) =
         terminal_size::terminal_size_of(stream).map_or((80, 24), |(width, height)| (width.0, height.0));
     let has_colour = variable("NO_COLOR").is_none() && variable("TERM").is_none_or(|term| term != "dumb");
-    TerminalSizeAndColour { columns: columns.into(), rows: rows.into(), has_colour, is_terminal: true }
+    TerminalSizeAndColour { columns: columns.into(), rows: rows.into(), has_colour }
 }

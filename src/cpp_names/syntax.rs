@@ -25,6 +25,13 @@ pub fn identifier(name: &str) -> &str {
     last_identifier_in_symbol(name).unwrap_or_else(|| scopes(name).last().copied().map_or(name, bare))
 }
 
+/// Whether a lambda is among the function's own template arguments. On the host, nvcc puts a wrapper in the place of one.
+pub fn takes_lambda(name: &str) -> bool {
+    const LAMBDA_MARKS: [&str; 3] = ["{lambda", "__nv_dl_wrapper_t", "__nv_hdl_wrapper_t"];
+    let own_arguments = scopes(name).last().copied().map(arguments).unwrap_or_default();
+    own_arguments.iter().any(|argument| LAMBDA_MARKS.iter().any(|mark| argument.contains(mark)))
+}
+
 /// A name as a debugger writes it, without the list of parameters at its end.
 pub fn without_parameters(name: &str) -> &str {
     let (name, mut depth) = (name.trim_end_matches(" const"), 0);
@@ -85,6 +92,14 @@ mod tests {
         assert_eq!(scopes("f(a::b)::{lambda(c::d)#1}::operator()"), ["f(a::b)", "{lambda(c::d)#1}", "operator()"]);
         assert_eq!(arguments("pair<map<a, b>, void (*)(c, d)> const"), ["map<a, b>", "void (*)(c, d)"]);
         assert_eq!(arguments("cut<a, b<c"), ["a", "b<c"]);
+    }
+
+    #[test]
+    fn a_lambda_does_not_take_itself() {
+        let takes = ["forall<step()::{lambda(int)#1}>", "each<2, __nv_dl_wrapper_t<tag, int> >"];
+        let others = ["main::{lambda()#1}::operator()", "sweep<4, float>", "run<f()::{lambda()#1}>::stop"];
+        assert_eq!(takes.map(takes_lambda), [true; 2]);
+        assert_eq!(others.map(takes_lambda), [false; 3]);
     }
 
     #[test]

@@ -90,7 +90,9 @@ impl RunExecutor<'_> {
         }
         warm_up_output.end_run(&run, &patience);
         running.interruption = interruption.get();
-        tracer.into_iter().for_each(|tracer| self.record_gpu_trace(tracer));
+        if let Some(tracer) = tracer {
+            self.record_gpu_trace(tracer, start);
+        }
         outcome_of(&end?, &running, under)
     }
 
@@ -114,8 +116,8 @@ impl RunExecutor<'_> {
     }
 
     /// A program that plain gdb debugs and that never loaded the driver needs no word about a GPU.
-    fn record_gpu_trace(&self, tracer: GpuTracer) {
-        match tracer.finish() {
+    fn record_gpu_trace(&self, tracer: GpuTracer, run_start: Instant) {
+        match tracer.finish(run_start) {
             Ok(trace)
                 if self.plan.expects_gpu() || self.recorder.interner.has_driver() || !trace.kernels.is_empty() =>
             {
@@ -229,7 +231,9 @@ impl RunExecutor<'_> {
             }
         }
         while running.relay_debugger_messages() {}
-        running.gdb.iter().flat_map(|gdb| gdb.transcript.repeated_warnings()).for_each(|line| options.say(&line));
+        if let Some(sentence) = running.gdb.as_ref().and_then(|gdb| gdb.transcript.repeated_warnings()) {
+            options.say(&sentence);
+        }
         end.exit = running.gdb.as_ref().map_or(running.exit, |gdb| gdb.transcript.output.exit);
         sink.send(Record::End(end.clone()));
         running.gdb.iter().flat_map(|gdb| gdb.transcript.output.records()).for_each(|record| sink.send(record));

@@ -17,7 +17,7 @@ use std::time::Instant;
 pub struct Recorder<'a> {
     pub spawner: ChildSpawner,
     pub interner: Arc<StackInterner>,
-    gpus: Option<Arc<NvmlGpuReader>>,
+    gpus: Option<&'static NvmlGpuReader>,
     writer: RecordingWriter,
     destination: &'a RecordingFile,
 }
@@ -67,7 +67,7 @@ impl<'a> Recorder<'a> {
         wait: impl FnOnce(&Sampler) -> Option<EarlyEndReason>,
     ) -> std::io::Result<(RunEnd, Option<PathBuf>)> {
         let sampler = Sampler::start(tree.clone(), start, settings, starts_debugger, self.interner.clone())?;
-        let gpus = GpuPoller::start(self.gpus.clone(), tree, self.interner.clone());
+        let gpus = GpuPoller::start(self.gpus, tree, self.interner.clone());
         let cut = wait(&sampler);
         let (at, debugger) = (start.elapsed().into(), sampler.debugger());
         let SamplingLosses { leaked_signals, lost_samples, competing_cpu_time } = sampler.finish();

@@ -28,19 +28,25 @@ struct GpuObservations {
 }
 
 /// This must be called before the first run, because NVML's initialisation delays every program that uses the driver.
-pub fn open_gpu_monitor() -> Option<Arc<NvmlGpuReader>> {
+/// NVML is never shut down or unloaded, since a thread can be in its code until dbgprof ends.
+pub fn open_gpu_monitor() -> Option<&'static NvmlGpuReader> {
     let (sender, opened) = crossbeam_channel::bounded(1);
-    std::thread::Builder::new().name("gpus".into()).spawn(move || _ = sender.send(NvmlGpuReader::open())).ok()?;
-    opened.recv_timeout(OPEN_TIMEOUT).ok()?.map(Arc::new)
+    let open = move || _ = sender.send(NvmlGpuReader::open().map(|reader| &*Box::leak(Box::new(reader))));
+    std::thread::Builder::new().name("gpus".into()).spawn(open).ok()?;
+    opened.recv_timeout(OPEN_TIMEOUT).ok()?
 }
 
 impl GpuPoller {
-    pub fn start(gpus: Option<Arc<NvmlGpuReader>>, tree: RunProcessMembership, interner: Arc<StackInterner>) -> Self {
+    pub fn start(
+        gpus: Option<&'static NvmlGpuReader>,
+        tree: RunProcessMembership,
+        interner: Arc<StackInterner>,
+    ) -> Self {
         let (observations, (stop, stopped)) = (Arc::default(), crossbeam_channel::bounded(0));
         if let Some(gpus) = gpus {
             let (thread, shared) = (std::thread::Builder::new().name("gpus".into()), Arc::clone(&observations));
             // If the thread cannot start, the report only lacks its note on GPU sharing.
-            let _ = thread.spawn(move || poll_gpus(&gpus, &tree, &interner, &stopped, &shared));
+            let _ = thread.spawn(move || poll_gpus(gpus, &tree, &interner, &stopped, &shared));
         }
         Self { observations, _stop: stop }
     }

@@ -6,9 +6,11 @@ use crate::cuda::driver::INJECTION_VARIABLE;
 use crate::host::SharedFile;
 use crate::launch::TargetProgram;
 use crate::recording::{GpuTrace, GpuTraceGap};
+use nix::time::ClockId;
 use std::ffi::OsString;
 use std::io;
 use std::path::Path;
+use std::time::Instant;
 
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/tracer.so"));
 
@@ -17,6 +19,7 @@ pub enum GpuTracer {
         library: SharedFile,
         totals: SharedFile,
         cupti_files: OsString,
+        timeline_start: Instant,
     },
     /// The driver loads one library only, and the user's own choice stands.
     InjectionInUse,
@@ -28,14 +31,15 @@ impl GpuTracer {
             return Ok(Self::InjectionInUse);
         }
         let (library, totals) = (SharedFile::with_contents(LIBRARY)?, SharedFile::with_contents([])?);
-        totals.file.set_len(totals::FILE_BYTES)?;
+        let timeline_start = Instant::now();
+        totals::initialize(&totals.file, ClockId::CLOCK_MONOTONIC.now()?.into())?;
         let files: Vec<_> = cupti_files(program, debugger).into_iter().map(OsString::from).collect();
-        Ok(Self::Ready { library, totals, cupti_files: files.join("\n".as_ref()) })
+        Ok(Self::Ready { library, totals, cupti_files: files.join("\n".as_ref()), timeline_start })
     }
 
     /// The variables to add to the program's environment.
     pub fn environment(&self) -> Vec<(&'static str, OsString)> {
-        let Self::Ready { library, totals, cupti_files } = self else { return Vec::new() };
+        let Self::Ready { library, totals, cupti_files, .. } = self else { return Vec::new() };
         vec![
             (INJECTION_VARIABLE, library.path().into()),
             ("DBGPROF_GPU_TOTALS", totals.path().into()),
@@ -43,10 +47,10 @@ impl GpuTracer {
         ]
     }
 
-    pub fn finish(self) -> io::Result<GpuTrace> {
+    pub fn finish(self, run_start: Instant) -> io::Result<GpuTrace> {
         match self {
-            Self::Ready { library, totals, .. } => {
-                let trace = totals::read(&totals.file);
+            Self::Ready { library, totals, timeline_start, .. } => {
+                let trace = totals::read(&totals.file, (run_start - timeline_start).into());
                 // A process that the program left behind may start CUDA later, and must not find other files under these numbers.
                 std::mem::forget((library.file, totals.file));
                 trace

@@ -2,22 +2,26 @@
 
 use crate::debugger::gdb_output::ParsedGdbOutput;
 use crate::host::file_in_memory;
+use crate::text::count;
 use nix::fcntl::{FallocateFlags, fallocate};
-use std::collections::BTreeMap;
+use regex::Regex;
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Seek};
 use std::os::fd::AsRawFd;
+use std::sync::LazyLock;
 
-/// cuda-gdb warns of each failing call, and a loop can have thousands.
-const SHOWN_REPEATS: u64 = 3;
+/// The warnings for one mistake differ in these.
+static ADDRESS: LazyLock<Regex> = LazyLock::new(|| Regex::new("0x[0-9a-fA-F]{6,}").expect("the pattern is valid"));
 
 /// gdb's output, collected in an unnamed file. Unlike a pipe, a file never makes gdb wait and does not kill gdb if
 /// dbgprof dies.
 pub struct GdbOutputFileReader {
     file: BufReader<File>,
     line: Vec<u8>,
-    /// How often each warning has come.
-    warnings: BTreeMap<String, u64>,
+    /// cuda-gdb warns of each failing call, and a loop can have thousands. So each warning is shown once.
+    shown_warnings: BTreeSet<String>,
+    repeated_warnings: u64,
     pub output: ParsedGdbOutput,
 }
 
@@ -26,7 +30,8 @@ impl GdbOutputFileReader {
         Ok(Self {
             file: BufReader::new(file_in_memory()?),
             line: Vec::new(),
-            warnings: BTreeMap::new(),
+            shown_warnings: BTreeSet::new(),
+            repeated_warnings: 0,
             output: ParsedGdbOutput::default(),
         })
     }
@@ -45,7 +50,7 @@ impl GdbOutputFileReader {
             && self.line.ends_with(b"\n")
         {
             let line = String::from_utf8_lossy(&std::mem::take(&mut self.line)).into_owned();
-            if self.output.parse_line(line.trim_end()) && self.times_warned(line.trim_end()) <= SHOWN_REPEATS {
+            if self.output.parse_line(line.trim_end()) && !self.repeats_a_warning(line.trim_end()) {
                 messages.push_str(&line);
             }
         }
@@ -57,23 +62,28 @@ impl GdbOutputFileReader {
         messages
     }
 
-    /// Counts the line if it is a warning. It returns zero for any other line.
-    fn times_warned(&mut self, line: &str) -> u64 {
+    fn repeats_a_warning(&mut self, line: &str) -> bool {
         const DISTINCT_LIMIT: usize = 1000;
-        if !line.starts_with("warning: ")
-            || (self.warnings.len() >= DISTINCT_LIMIT && !self.warnings.contains_key(line))
-        {
-            return 0;
+        if !line.starts_with("warning: ") {
+            return false;
         }
-        let count = self.warnings.entry(line.into()).or_default();
-        *count += 1;
-        *count
+        let warning = ADDRESS.replace_all(line, "");
+        let is_repeat = self.shown_warnings.contains(&*warning);
+        self.repeated_warnings += u64::from(is_repeat);
+        if !is_repeat && self.shown_warnings.len() < DISTINCT_LIMIT {
+            self.shown_warnings.insert(warning.into());
+        }
+        is_repeat
     }
 
-    /// One sentence for each warning whose repeats were left out.
-    pub fn repeated_warnings(&self) -> impl Iterator<Item = String> {
-        let repeated = self.warnings.iter().filter(|(_, count)| **count > SHOWN_REPEATS);
-        repeated.map(|(warning, count)| format!("the debugger said this {count} times: {warning}"))
+    /// One sentence for all the repeats that were left out. `None` if there were none.
+    pub fn repeated_warnings(&self) -> Option<String> {
+        let times = match self.repeated_warnings {
+            0 => return None,
+            1 => "once".into(),
+            repeats => format!("{} times", count(repeats)),
+        };
+        Some(format!("the debugger repeated the warnings above {times}"))
     }
 }
 
@@ -96,15 +106,15 @@ mod tests {
     }
 
     #[test]
-    fn a_warning_is_shown_three_times_and_then_counted() {
-        const WARNING: &str = "warning: Cuda API error detected: cudaFree returned (0x1)";
+    fn each_warning_is_shown_once_and_all_repeats_are_one_line() {
         let mut transcript = GdbOutputFileReader::new().unwrap();
-        transcript.writer().unwrap().write_all(format!("{WARNING}\nown\n").repeat(1000).as_bytes()).unwrap();
+        let mut gdb = transcript.writer().unwrap();
+        for turn in 0..1000 {
+            writeln!(gdb, "warning: cudaFree returned (0x{})\nown", turn % 2).unwrap();
+            writeln!(gdb, "warning: Pointer {:#x} is not valid", 0x7f00_0000_0000_u64 + turn).unwrap();
+        }
         let shown = transcript.read_new_messages();
-        assert_eq!([WARNING, "own"].map(|line| shown.matches(line).count()), [3, 1000]);
-        assert_eq!(
-            transcript.repeated_warnings().collect::<Vec<_>>(),
-            [format!("the debugger said this 1000 times: {WARNING}")]
-        );
+        assert_eq!(["(0x0)", "(0x1)", "Pointer", "own"].map(|text| shown.matches(text).count()), [1, 1, 1, 1000]);
+        assert_eq!(transcript.repeated_warnings().unwrap(), "the debugger repeated the warnings above 1,997 times");
     }
 }

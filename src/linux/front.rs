@@ -40,6 +40,8 @@ pub(super) struct ReceivedSignal {
 
 pub(super) enum FrontNews {
     Signal(ReceivedSignal),
+    /// The front was suspended, and goes on.
+    Continued,
     Killed,
 }
 
@@ -79,7 +81,10 @@ impl Front {
         match (&self.signals).read_exact(fields.as_flattened_mut()) {
             Ok(()) => {
                 let [number, code, sender] = fields.map(i32::from_ne_bytes);
-                Some(FrontNews::Signal(ReceivedSignal { number, code, sender }))
+                Some(match number {
+                    libc::SIGCONT => FrontNews::Continued,
+                    _ => FrontNews::Signal(ReceivedSignal { number, code, sender }),
+                })
             }
             Err(error) => (error.kind() == ErrorKind::UnexpectedEof).then_some(FrontNews::Killed),
         }
@@ -114,6 +119,8 @@ fn stand_in_front(worker: nix::unistd::Pid, signals: &SignalFd, mut to_worker: F
             }
             Ok(WaitStatus::Stopped(_, signal)) if signal != Signal::SIGSTOP => {
                 take_default_action(signal);
+                // The worker then knows which of the requests to suspend came before the job was continued.
+                tell(&mut to_worker, ReceivedSignal { number: libc::SIGCONT, code: libc::SI_USER, sender: 0 });
                 let _ = kill(worker, Signal::SIGCONT);
             }
             Ok(_) => {}
@@ -123,10 +130,13 @@ fn stand_in_front(worker: nix::unistd::Pid, signals: &SignalFd, mut to_worker: F
         if let Ok(Some(info)) = signals.read_signal()
             && info.ssi_signo as i32 != libc::SIGCHLD
         {
-            let ReceivedSignal { number, code, sender } = info.into();
-            let _ = to_worker.write_all([number, code, sender].map(i32::to_ne_bytes).as_flattened());
+            tell(&mut to_worker, info.into());
         }
     }
+}
+
+fn tell(to_worker: &mut File, ReceivedSignal { number, code, sender }: ReceivedSignal) {
+    let _ = to_worker.write_all([number, code, sender].map(i32::to_ne_bytes).as_flattened());
 }
 
 /// Stops or ends this process as the signal would. If it stops, this returns when it is continued.

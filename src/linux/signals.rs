@@ -136,6 +136,11 @@ impl SignalInbox {
     /// The two copies of one signal come within this time.
     const MATCHING_TIME: Duration = Duration::from_secs(1);
 
+    /// As in the kernel, one suspension answers all requests that come before the job is continued.
+    fn discard_requests_to_suspend(&mut self) {
+        self.unread.retain(|(signal, _)| signal.number != libc::SIGTSTP);
+    }
+
     fn add(&mut self, signal: ReceivedSignal, path: SignalPath, now: Instant) {
         self.unmatched.retain(|&(.., at)| now - at < Self::MATCHING_TIME);
         match self.unmatched.iter().position(|&(other, other_path, _)| other == signal && other_path != path) {
@@ -195,11 +200,10 @@ impl SignalReceiver {
 
     /// Does what Ctrl-Z would have done, and returns when dbgprof is continued.
     pub fn suspend(&self) {
-        take_default_action(Signal::SIGTSTP);
-        // As in the kernel, continuing discards the requests to suspend that have come meanwhile.
         let mut inbox = self.inbox.lock();
         self.fill(&mut inbox);
-        inbox.unread.retain(|(signal, _)| signal.number != libc::SIGTSTP);
+        inbox.discard_requests_to_suspend();
+        take_default_action(Signal::SIGTSTP);
     }
 
     /// Sleeps until the timeout passes, a child exits or a signal for dbgprof arrives.
@@ -244,6 +248,7 @@ impl SignalReceiver {
         while let Some(news) = self.front.read_news() {
             match news {
                 FrontNews::Signal(signal) => inbox.add(signal, SignalPath::ThroughFront, now),
+                FrontNews::Continued => inbox.discard_requests_to_suspend(),
                 FrontNews::Killed => {
                     let killed = ReceivedSignal { number: libc::SIGKILL, code: libc::SI_USER, sender: 0 };
                     inbox.unread.push_front((killed, SignalPath::ThroughFront));

@@ -116,10 +116,16 @@ pub struct Stack {
     pub end: StackEndReason,
 }
 
+impl SourceLocation {
+    pub fn file_name(&self) -> &str {
+        self.file.rsplit('/').next().unwrap_or_default()
+    }
+}
+
 impl std::fmt::Display for SourceLocation {
     /// Writes the file's name without its folder.
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(self.file.rsplit('/').next().unwrap_or_default())?;
+        f.write_str(self.file_name())?;
         if self.line > 0 { write!(f, ":{}", self.line) } else { Ok(()) }
     }
 }

@@ -29,7 +29,7 @@ pub enum PageFaultKind {
 }
 
 /// A remedy that dbgprof can apply by itself.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct AutomaticRemedy {
     /// Commands for the debugger, or options of the sanitizer.
     pub commands: Vec<String>,
@@ -45,7 +45,7 @@ pub struct ProgressCountAtTime {
 }
 
 /// A question that dbgprof puts to a debugger.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum DebuggerQuery {
     /// `show cuda` and the like, in the session itself.

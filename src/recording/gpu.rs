@@ -19,6 +19,28 @@ pub struct GpuTrace {
     pub managed_memory: TracedManagedMemory,
     /// `None` if the trace is complete.
     pub gap: Option<GpuTraceGap>,
+    /// Older recordings lack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeline: Option<GpuTimeline>,
+}
+
+/// Which kernel ran at evenly spaced moments. Of kernels that ran side by side it names one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GpuTimeline {
+    /// The first moment, counted from the start of the run.
+    pub start: Micros,
+    pub step: Micros,
+    /// For each moment, one more than an index into [`GpuTrace::kernels`], or zero if no kernel with a name ran.
+    pub kernels: Vec<u16>,
+}
+
+impl GpuTimeline {
+    /// The index of the kernel that ran at the moment nearest to `at`.
+    pub fn kernel_at(&self, at: Micros) -> Option<usize> {
+        let since_start = at.0.saturating_add(self.step.0 / 2).checked_sub(self.start.0)?;
+        let moment = usize::try_from(since_start.checked_div(self.step.0)?).ok()?;
+        usize::from(*self.kernels.get(moment)?).checked_sub(1)
+    }
 }
 
 /// All launches of the kernels with one name.

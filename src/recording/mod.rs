@@ -29,8 +29,8 @@ pub use code::{
 pub use contents::{FileDamage, Recording};
 pub use evidence::{AutomaticRemedy, DebuggerQuery, ObservedStopKind, PageFaultKind, ProgressCountAtTime};
 pub use gpu::{
-    GpuBusyTimes, GpuProcess, GpuTrace, GpuTraceGap, GpuUsageSnapshot, KERNEL_LIMIT, PageMigrations, TracedCopies,
-    TracedKernel, TracedManagedMemory,
+    GpuBusyTimes, GpuProcess, GpuTimeline, GpuTrace, GpuTraceGap, GpuUsageSnapshot, KERNEL_LIMIT, PageMigrations,
+    TracedCopies, TracedKernel, TracedManagedMemory,
 };
 pub use ids::{ElfAddress, LONGEST_INSTRUCTION, Pid, Tid};
 pub use limits::{DEPTH_LIMIT, NAME_LIMIT, THREAD_LIMIT, cut_name};

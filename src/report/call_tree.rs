@@ -1,17 +1,18 @@
 //! Merges whole stacks into a tree for the flame graphs. Several ledgers can share one tree, each with its own seconds.
 
+use super::display_frames::{DisplayFrame, DisplayedCall, SummaryFrameKind, display_frames};
 use super::escape::shortened;
-use super::phrases::{NO_STACK, cost_label, cut_mark};
+use super::phrases::{NO_STACK, cost_label};
+use crate::analysis::Analysis;
 use crate::analysis::compare::{FunctionKey, FunctionMatcher};
-use crate::analysis::ledger::{Cost, LedgerEntry, SliceEntryKey};
-use crate::analysis::stacks::{
-    ClassifiedStacks, CodeCategory, FunctionOnStack, InterpreterOrOtherCalls, KernelName, RuntimeFramework,
-    fold_interpreter_frames, operator_label,
-};
+use crate::analysis::gpu_frames::GpuFrame;
+use crate::analysis::ledger::{Cost, LedgerEntry, LedgerEntryKey};
+use crate::analysis::stacks::{ClassifiedStacks, CodeCategory, FunctionOnStack, RuntimeFramework, operator_label};
 use crate::recording::{SourceLocation, StackId};
 use crate::text::printable;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
+use std::borrow::Cow;
 
 const LONGEST_NAME: usize = 400;
 const LONGEST_FULL_NAME: usize = 2000;
@@ -28,16 +29,25 @@ pub enum FrameColourCategory {
     Api,
     Driver,
     Backend,
+    /// The kernel that the host waits for.
+    Gpu,
     /// Not a frame, but a label for a thread's state or for missing frames.
     Mark,
 }
 
-pub struct FrameLabel {
+pub struct FrameLabel<'r> {
     pub name: String,
     /// `None` if `name` is not shortened.
     pub full_name: Option<String>,
-    pub module: String,
+    /// A diff of two programs has both of their names here if both have the function.
+    modules: Vec<&'r str>,
     pub colour: FrameColourCategory,
+}
+
+impl FrameLabel<'_> {
+    pub fn module(&self) -> String {
+        printable(&shortened(&self.modules.join(" → "), LONGEST_NAME))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -51,8 +61,8 @@ pub struct CallTreeNode {
 /// The names under which a report shows a call, beside those of its function.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct CallTag<'r> {
-    pub source: Option<&'r SourceLocation>,
-    /// Its name as a PyTorch operator, and as the call from the user's code into a library.
+    pub source: Option<Cow<'r, SourceLocation>>,
+    /// Its name as a PyTorch operator, and its names in the flame summary.
     pub names: Vec<String>,
 }
 
@@ -62,7 +72,7 @@ pub type SecondsByNode = Vec<(usize, f64)>;
 pub struct CallTree<'r> {
     /// The root is the first, and a parent comes before its children.
     pub nodes: Vec<CallTreeNode>,
-    pub labels: Vec<FrameLabel>,
+    pub labels: Vec<FrameLabel<'r>>,
     /// The first is empty.
     pub tags: Vec<CallTag<'r>>,
     /// `None` for a tree that nobody searches.
@@ -75,9 +85,16 @@ pub struct CallTree<'r> {
 
 impl<'r> CallTree<'r> {
     pub fn new(matcher: FunctionMatcher<'r>) -> Self {
-        let (labels, leaves_by_stack, node_ids, label_ids) = Default::default();
-        let (nodes, tags) = (vec![CallTreeNode { parent: 0, label: 0, tag: 0 }], vec![CallTag::default()]);
-        let mut tree = Self { nodes, labels, tags, tag_ids: None, leaves_by_stack, matcher, node_ids, label_ids };
+        let mut tree = Self {
+            nodes: vec![CallTreeNode { parent: 0, label: 0, tag: 0 }],
+            labels: Vec::new(),
+            tags: vec![CallTag::default()],
+            tag_ids: None,
+            leaves_by_stack: FxHashMap::default(),
+            matcher,
+            node_ids: FxHashMap::default(),
+            label_ids: FxHashMap::default(),
+        };
         tree.label(FunctionKey { name: "all".into(), module: "" }, FrameColourCategory::Mark);
         tree
     }
@@ -91,20 +108,27 @@ impl<'r> CallTree<'r> {
         self.leaves_by_stack.clear();
     }
 
-    /// Adds stacks with their costs and seconds. Time off the CPU gets one more node, which says why.
+    /// Adds stacks with their costs and seconds. A wait for a kernel gets one more node for that kernel, and other time off the
+    /// CPU one that says why.
     pub fn add_times(
         &mut self,
-        times: impl Iterator<Item = (SliceEntryKey, f64)>,
-        stacks: &ClassifiedStacks<'r>,
+        times: impl Iterator<Item = (LedgerEntryKey, f64)>,
+        analysis: &Analysis<'r>,
     ) -> SecondsByNode {
         let mut weights = FxHashMap::<usize, f64>::default();
-        for (SliceEntryKey { cost, stack, requested_by, .. }, seconds) in times {
+        for (key @ LedgerEntryKey { cost, stack, requested_by, .. }, seconds) in times {
             let known = self.leaves_by_stack.get(&[stack, requested_by]).copied();
-            let leaf = known.unwrap_or_else(|| self.insert(stack, requested_by, stacks));
+            let leaf = known.unwrap_or_else(|| self.insert(stack, requested_by, &analysis.stacks));
             self.leaves_by_stack.insert([stack, requested_by], leaf);
             let is_off_cpu = matches!(cost, Cost::Observer | Cost::Stopped | Cost::Queued | Cost::Blocked);
-            let node = if is_off_cpu { self.mark(leaf, format!("[{}]", cost_label(cost))) } else { leaf };
-            *weights.entry(node).or_default() += seconds;
+            for (gpu_frame, share) in analysis.gpu_frames.divide(&key) {
+                let node = match gpu_frame {
+                    Some(frame) => self.add_gpu_frame(leaf, frame),
+                    None if is_off_cpu => self.mark(leaf, format!("[{}]", cost_label(cost))),
+                    None => leaf,
+                };
+                *weights.entry(node).or_default() += seconds * share;
+            }
         }
         let mut weights: SecondsByNode = weights.into_iter().collect();
         weights.sort_unstable_by_key(|&(node, _)| node);
@@ -114,12 +138,9 @@ impl<'r> CallTree<'r> {
     pub fn add_entries<'e>(
         &mut self,
         entries: impl Iterator<Item = &'e LedgerEntry>,
-        stacks: &ClassifiedStacks<'r>,
+        analysis: &Analysis<'r>,
     ) -> SecondsByNode {
-        let time = |&LedgerEntry { path, cost, stack, requested_by, seconds, .. }| {
-            (SliceEntryKey { path, cost, stack, requested_by }, seconds)
-        };
-        self.add_times(entries.map(time), stacks)
+        self.add_times(entries.map(|entry| (entry.key(), entry.seconds)), analysis)
     }
 
     /// The seconds of each node, including its callees.
@@ -137,65 +158,67 @@ impl<'r> CallTree<'r> {
         stacks: &ClassifiedStacks<'r>,
     ) -> usize {
         let Some(stack) = stack else { return self.mark(0, NO_STACK.into()) };
-        let mut node = cut_mark(stacks.get(stack).end).map_or(0, |cut| self.mark(0, cut.into()));
-        let (calls, mut kernel) =
-            (stacks.calls(stack), stacks.get(stack).kernel.map(|kernel| stacks.kernel_name(kernel)));
-        // The library call is the first call below the last of the user's own.
-        let mut own_left = calls.iter().take_while(|call| !call.owner.is_cuda()).filter(|call| call.is_own()).count();
-        // A thread that works for a call of the user's is found by that call's place.
-        let class = stacks.get(requested_by.unwrap_or(stack));
-        let place = class.site.iter().filter(|_| requested_by.is_some()).map(ToString::to_string);
-        let mut library_call = Some(class.library_call.iter().cloned().chain(place).collect());
-        for segment in fold_interpreter_frames(&calls) {
-            match segment {
-                InterpreterOrOtherCalls::Interpreter { calls_python_function: true, .. } => {}
-                InterpreterOrOtherCalls::Interpreter { .. } => {
+        // A thread that works for a call of the user's is found by that call's name and place.
+        let mut names_of_request: Vec<_> = requested_by.map_or_else(Vec::new, |requester| {
+            let class = stacks.get(requester);
+            class.library_call.iter().cloned().chain(class.site.iter().map(ToString::to_string)).collect()
+        });
+        let mut node = 0;
+        for frame in display_frames(stack, stacks) {
+            node = match frame {
+                DisplayFrame::Cut(mark) => self.mark(node, mark.into()),
+                DisplayFrame::Interpreter => {
                     let key = FunctionKey { name: RuntimeFramework::Python.name().into(), module: "" };
-                    node = self.child(node, key, FrameColourCategory::System, 0);
+                    self.child(node, key, FrameColourCategory::System, 0)
                 }
-                InterpreterOrOtherCalls::Other(calls) => {
-                    for call in calls {
-                        // The stub and the driver below it can both name the kernel.
-                        let named = call.kernel().and_then(|_| kernel.take());
-                        let tag = self.tag(call, library_call.take_if(|_| own_left == 0));
-                        own_left = own_left.saturating_sub(usize::from(call.is_own()));
-                        node = self.add_call(node, call, named, tag);
-                    }
-                }
-            }
+                DisplayFrame::Call(call) => self.add_call(node, &call, std::mem::take(&mut names_of_request)),
+            };
         }
         node
     }
 
-    fn tag(&mut self, call: &FunctionOnStack<'r>, library_call: Option<Vec<String>>) -> usize {
+    fn tag(&mut self, tag: CallTag<'r>) -> usize {
         let Some(ids) = &mut self.tag_ids else { return 0 };
-        let names = call.operator().map(operator_label).into_iter().chain(library_call.into_iter().flatten()).collect();
-        *ids.entry(CallTag { source: call.source(), names }).or_insert_with_key(|tag| {
+        *ids.entry(tag).or_insert_with_key(|tag| {
             self.tags.push(tag.clone());
             self.tags.len() - 1
         })
     }
 
-    /// A call that launches `kernel` is named by it, and a template by its short name.
-    fn add_call(
-        &mut self,
-        parent: usize,
-        call: &FunctionOnStack<'r>,
-        kernel: Option<&KernelName>,
-        tag: usize,
-    ) -> usize {
+    /// A call that launches a kernel is named by it, and a template by its short name.
+    fn add_call(&mut self, parent: usize, shown: &DisplayedCall<'_, 'r>, mut names: Vec<String>) -> usize {
+        let DisplayedCall { call, kernel, in_summary } = shown;
+        let as_calls = in_summary.iter().filter(|frame| frame.kind == SummaryFrameKind::Call);
+        names.extend(as_calls.map(|frame| frame.name.to_string()));
+        names.extend(call.operator().map(operator_label));
+        let tag = self.tag(CallTag { source: call.source().map(Cow::Borrowed), names });
         let mut key = self.matcher.key(call);
-        kernel.into_iter().for_each(|kernel| key.name = format!("launch {}", kernel.full).into());
+        if let Some(kernel) = kernel {
+            key.name = format!("launch {}", kernel.full).into();
+        }
         let known_labels = self.labels.len();
         let node = self.child(parent, key.clone(), colour_of(call), tag);
-        if let Some(label) = self.labels.get_mut(known_labels).filter(|_| call.symbol().is_some()) {
-            let short = kernel.map_or_else(|| call.short_name(), |kernel| format!("launch {}", kernel.short).into());
+        let label = &mut self.labels[self.nodes[node].label];
+        if self.nodes[node].label == known_labels {
+            let short = match kernel {
+                Some(kernel) => format!("launch {}", kernel.short).into(),
+                None if call.symbol().is_some() => call.short_name(),
+                None => key.name.clone(),
+            };
             if short != key.name {
                 label.name = printable(&shortened(&short, LONGEST_NAME));
                 label.full_name = Some(printable(&shortened(&key.name, LONGEST_FULL_NAME)));
             }
         }
+        if !label.modules.contains(&call.module_name()) {
+            label.modules.push(call.module_name());
+        }
         node
+    }
+
+    fn add_gpu_frame(&mut self, parent: usize, frame: &GpuFrame) -> usize {
+        let tag = self.tag(CallTag { source: frame.source.clone().map(Cow::Owned), names: Vec::new() });
+        self.child(parent, FunctionKey { name: frame.name().into(), module: "" }, FrameColourCategory::Gpu, tag)
     }
 
     fn mark(&mut self, parent: usize, text: String) -> usize {
@@ -204,8 +227,8 @@ impl<'r> CallTree<'r> {
 
     fn label(&mut self, key: FunctionKey<'r>, colour: FrameColourCategory) -> usize {
         *self.label_ids.entry((key, colour)).or_insert_with_key(|(key, _)| {
-            let [name, module] = [&key.name, key.module].map(|text| printable(&shortened(text, LONGEST_NAME)));
-            self.labels.push(FrameLabel { name, full_name: None, module, colour });
+            let name = printable(&shortened(&key.name, LONGEST_NAME));
+            self.labels.push(FrameLabel { name, full_name: None, modules: Vec::new(), colour });
             self.labels.len() - 1
         })
     }

@@ -60,12 +60,14 @@ pub fn notes(diff: &RecordingDiff) -> Vec<String> {
     notes
 }
 
-/// Each table has at most `limit` rows. One without any is left out.
+/// Each table has at most `limit` rows. One without any is left out. The bars of all have one scale.
 pub fn tables(diff: &RecordingDiff, limit: usize) -> Vec<SecondsTable> {
+    let changes = diff.findings.iter().map(SecondsChange::size).chain(diff.rows.iter().map(SecondsChange::size));
+    let largest_change = changes.chain(diff.functions.iter().map(SecondsChange::size)).fold(0.0, f64::max);
     let table = |title, rows: Vec<BeforeAfterSecondsRow>| {
         let is_visible = |row: &BeforeAfterSecondsRow| row.after.max(row.before.unwrap_or(0.0)) >= SMALLEST_ROW;
         let rows: Vec<_> = rows.into_iter().filter(is_visible).take(limit).collect();
-        (!rows.is_empty()).then(|| SecondsTable::of_changes(title, &rows))
+        (!rows.is_empty()).then(|| SecondsTable::of_changes(title, &rows, largest_change))
     };
     let by_label = |side: fn(&SecondsChange<(CudaPath, Cost)>) -> f64| {
         ranked(
@@ -76,12 +78,15 @@ pub fn tables(diff: &RecordingDiff, limit: usize) -> Vec<SecondsTable> {
     };
     let ledger = seconds_changes(by_label(|change| change.before), by_label(|change| change.after), 1.0);
     let functions = diff.functions.iter().filter(|change| is_worth_a_row(&change.key)).map(|change| {
-        row(change, format!("{} ({})", shortened(&shorten(&change.key.name), LONGEST_FUNCTION_NAME), change.key.module))
+        let (before, after) = (&diff.before.ledger.program, &diff.after.ledger.program);
+        let is_in_both_programs = before != after && change.key.module == after && change.before > 0.0;
+        let module = if is_in_both_programs { format!("{before} → {after}") } else { change.key.module.into() };
+        row(change, format!("{} ({module})", shortened(&shorten(&change.key.name), LONGEST_FUNCTION_NAME)))
     });
     let tables = [
         table(
             "Findings, including their time alone",
-            diff.findings.iter().map(|change| row(change, change.key.to_string())).collect(),
+            diff.findings.iter().map(|change| row(change, change.key.title.into())).collect(),
         ),
         table("Where the time went", ledger.iter().map(|change| row(change, change.key.clone())).collect()),
         table("Functions, with their callees", functions.collect()),

@@ -8,11 +8,13 @@ use crate::debugger::cuda_gdb::{BREAK_ON_LAUNCH, COPYRIGHT_LINE};
 use crate::recording::{DebuggerQuery, MachineFactKind, MachineFactText, Recording};
 use std::collections::{BTreeMap, BTreeSet};
 
+#[derive(serde::Serialize, schemars::JsonSchema)]
 pub struct RunContextSection {
     pub title: &'static str,
     /// If the probe for this section failed, the text says so.
     pub text: String,
     /// Whether its `name: value` lines stay the same from run to run, so that a diff can compare them.
+    #[serde(skip)]
     is_steady: bool,
 }
 

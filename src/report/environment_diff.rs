@@ -6,7 +6,7 @@ use crate::cuda::device_attributes::is_heading_of_devices;
 use serde::Serialize;
 use std::collections::BTreeMap;
 
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 pub struct RunContextChange {
     pub name: String,
     /// `None` where that recording does not have the fact.

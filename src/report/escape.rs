@@ -22,8 +22,8 @@ fn escape_in_json(json: &str, also: &[char]) -> String {
     escaped
 }
 
-pub fn json_for_terminal(value: &serde_json::Value) -> String {
-    escape_in_json(&format!("{value:#}\n"), &[])
+pub fn json_for_terminal(value: &impl Serialize) -> serde_json::Result<String> {
+    Ok(escape_in_json(&serde_json::to_string_pretty(value)?, &[]) + "\n")
 }
 
 pub fn json_for_script_element(value: &impl Serialize) -> serde_json::Result<String> {

@@ -2,16 +2,27 @@
 
 use super::gpu;
 use super::words::{list, percent, seconds, short_time};
-use crate::analysis::diagnose::{BreakpointCost, DebuggerProcessBusyShare, Evidence, Finding};
+use crate::analysis::diagnose::{BreakpointCost, DebuggerProcessBusyShare, Evidence};
 use crate::recording::{ObservedBreakpoint, ObservedBreakpointKind};
 
 pub const NAMED_BREAKPOINT_LIMIT: usize = 4;
 
-pub fn sentences(finding: &Finding) -> Vec<String> {
-    finding.evidence.iter().map(sentence).collect()
+/// The one-screen summary shows only such evidence.
+pub fn names_what_to_change(evidence: &Evidence) -> bool {
+    matches!(
+        evidence,
+        Evidence::ListedBreakpoints(_)
+            | Evidence::BreakpointCosts(_)
+            | Evidence::Commands(_)
+            | Evidence::LaunchesBlockedBy(_)
+            | Evidence::LaunchOptionsOn(_)
+            | Evidence::LaunchOptionsSuspected(_)
+            | Evidence::SharedGpu(_)
+            | Evidence::HasSymbolIndex(_)
+    )
 }
 
-fn sentence(evidence: &Evidence) -> String {
+pub fn sentence(evidence: &Evidence) -> String {
     match evidence {
         Evidence::Observation(text) => (*text).into(),
         Evidence::TimeAlone(time) => format!("Without the debugger it takes {}.", seconds(*time)),

@@ -8,36 +8,65 @@ use crate::analysis::{Analysis, SpeedVerdict};
 
 /// A shorter time would be written as a few milliseconds, which is not worth a mention.
 const SHORTEST_SET_ASIDE: f64 = 0.005;
+pub const SET_ASIDE: [Cost; 3] = [Cost::Startup, Cost::Prompt, Cost::Suspended];
 
 /// It is about the steady phase if there is one, and otherwise about whole runs. A filter does not change it.
 pub fn headline(analysis: &Analysis) -> String {
     let comparison @ ComparedRuns { subject, .. } = analysis.whole_comparison();
-    let rank = subject.run.start.rank.map(|rank| format!(" (rank {rank})")).unwrap_or_default();
-    let (program, aside, range) = (format!("{}{rank}", subject.title()), set_aside(subject), range(analysis));
-    if let Some((steady, debugger)) = shown_steady_phase(analysis).zip(subject.debugger_name()) {
-        let verdict = verdict_words(SpeedVerdict::of_measured_ratio(steady.ratio()));
-        let [alone, debugged] = [steady.native, steady.debugged].map(seconds);
-        return format!("{program}'s loop {verdict} under {debugger}: {alone} alone, {debugged} debugged");
+    let verdict = verdict(analysis);
+    if let Some(steady) = shown_steady_phase(analysis) {
+        return format!("{verdict}: {} alone, {} debugged", seconds(steady.native), seconds(steady.debugged));
     }
-    let Some((debugger, verdict)) = subject.debugger_name().zip(analysis.verdict) else {
-        let ran = if subject.run.start.attached_to.is_some() { "was sampled" } else { "ran" };
-        return format!("{program} {ran} for {}{range}{aside}", seconds(subject.active()));
+    // The debugger's start is among the causes of the added time, and is said there unless the verdict is about it.
+    let is_about_running =
+        matches!(analysis.verdict, Some(SpeedVerdict::Slower(_) | SpeedVerdict::AboutAsFast | SpeedVerdict::NoSlower));
+    let aside = match is_about_running && analysis.diagnosis.added.is_some() && !analysis.subject().is_filtered {
+        true => set_aside(subject, &[Cost::Prompt, Cost::Suspended]),
+        false => set_aside(subject, &SET_ASIDE),
     };
-    format!("{program} {} under {debugger}{range}: {}{aside}", verdict_words(verdict), times(comparison))
+    match subject.debugger_name().and(analysis.verdict) {
+        Some(_) => format!("{verdict}{}: {}{aside}", range(analysis), times(comparison)),
+        None => format!("{verdict}{}{aside}", range(analysis)),
+    }
 }
 
-/// The sentences about the start and the whole run that follow a headline about the steady phase.
+/// The headline without the times that are compared.
+pub fn verdict(analysis: &Analysis) -> String {
+    let subject = analysis.whole_comparison().subject;
+    let rank = subject.run.start.rank.map(|rank| format!(" (rank {rank})")).unwrap_or_default();
+    let program = format!("{}{rank}", subject.title());
+    match (subject.debugger_name().zip(analysis.verdict), shown_steady_phase(analysis)) {
+        (Some((debugger, _)), Some(steady)) => {
+            format!(
+                "{program}'s loop {} under {debugger}",
+                verdict_words(SpeedVerdict::of_measured_ratio(steady.ratio()))
+            )
+        }
+        (Some((debugger, verdict)), None) => format!("{program} {} under {debugger}", verdict_words(verdict)),
+        (None, _) => {
+            let ran = if subject.run.start.attached_to.is_some() { "was sampled" } else { "ran" };
+            format!("{program} {ran} for {}", seconds(subject.active()))
+        }
+    }
+}
+
+/// The sentence about the whole run that follows a headline about the steady phase. Its debugged time has the debugger's start,
+/// so that it is the time alone plus all that the summary lists as added.
 pub fn whole_run(analysis: &Analysis) -> Option<String> {
-    let (steady, comparison) = (shown_steady_phase(analysis)?, analysis.whole_comparison());
-    let start = match steady.longer_start {
-        longer if longer >= SHORTEST_SET_ASIDE => format!("Its start takes {} longer. ", seconds(longer)),
-        _ => String::new(),
-    };
-    Some(format!("{start}The whole run{}: {}{}.", range(analysis), times(comparison), set_aside(comparison.subject)))
+    let ComparedRuns { subject, native, .. } = shown_steady_phase(analysis).map(|_| analysis.whole_comparison())?;
+    let native = native?;
+    let [alone, debugged] = [(native, 0.0), (subject, subject.cost(Cost::Startup))]
+        .map(|(ledger, start)| format!("{}{}", lower_bound_mark(ledger), seconds(ledger.active() + start)));
+    let aside = set_aside(subject, &[Cost::Prompt, Cost::Suspended]);
+    Some(format!("The whole run takes {alone} alone and {debugged} debugged{aside}{}.", range(analysis)))
+}
+
+fn lower_bound_mark(ledger: &RunLedger) -> &'static str {
+    if ledger.run.is_cut() { "over " } else { "" }
 }
 
 /// The headline of runs that were cut short gives the time for a unit of progress, which is the steady phase already.
-fn shown_steady_phase(analysis: &Analysis) -> Option<SteadyPhaseTimes> {
+pub fn shown_steady_phase(analysis: &Analysis) -> Option<SteadyPhaseTimes> {
     analysis.steady.filter(|_| analysis.whole_comparison().seconds_per_unit().is_none())
 }
 
@@ -71,8 +100,7 @@ fn verdict_words(verdict: SpeedVerdict) -> String {
 }
 
 fn times(comparison: ComparedRuns) -> String {
-    let time =
-        |ledger: &RunLedger| format!("{}{}", if ledger.run.is_cut() { "over " } else { "" }, seconds(ledger.active()));
+    let time = |ledger: &RunLedger| format!("{}{}", lower_bound_mark(ledger), seconds(ledger.active()));
     match (comparison.native, comparison.seconds_per_unit()) {
         (_, Some([debugged, alone])) => {
             format!("a unit of progress takes {} alone, {} debugged", short_time(alone), short_time(debugged))
@@ -83,11 +111,11 @@ fn times(comparison: ComparedRuns) -> String {
 }
 
 /// The clause ", plus …" for the time that ratios leave out. It is empty if there is none.
-pub fn set_aside(ledger: &RunLedger) -> String {
+pub fn set_aside(ledger: &RunLedger, costs: &[Cost]) -> String {
     let is_debugger = ledger.known_debugger().is_none_or(|debugger| debugger.is_gdb_based());
     let start = if is_debugger { "to start the debugger" } else { "to start it" };
     let aside = [(Cost::Startup, start), (Cost::Prompt, "at its prompt"), (Cost::Suspended, "suspended")];
-    let aside = aside.iter().map(|&(cost, what)| (ledger.cost(cost), what));
+    let aside = aside.iter().filter(|(cost, _)| costs.contains(cost)).map(|&(cost, what)| (ledger.cost(cost), what));
     let aside: Vec<_> = aside
         .filter(|&(time, _)| time >= SHORTEST_SET_ASIDE)
         .map(|(time, what)| format!("{} {what}", seconds(time)))

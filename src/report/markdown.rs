@@ -1,33 +1,59 @@
 //! Markdown for a GitHub issue or a forum post.
 
 use super::escape::{code_pieces, shortened};
-use super::headline::{headline, whole_run};
+use super::expected_and_actual::ExpectedAndActual;
 use super::rows::SecondsTable;
-use super::{driver_frames, environment, evidence, job, notes, phrases, text};
+use super::summary::{FindingSummary, Summary, SummaryBlock};
+use super::{driver_frames, headline, job, text};
 use crate::analysis::Analysis;
-use crate::analysis::diagnose::Finding;
 use crate::analysis::ledger::RunLedger;
 use crate::text::{printable, printable_lines};
 
 /// GitHub's limit for an issue, in characters. A text that has no more bytes than this is within it.
 const LIMIT: usize = 65_536;
 
-/// A section that a ticket adds, after the findings.
-pub struct MarkdownAppendix {
-    pub title: &'static str,
+/// The part of a ticket that says how to see the slowdown.
+pub struct ReproducerSection {
     /// Commands may stand between backticks.
     pub sentences: Vec<String>,
-    /// The title and the text of each listing.
-    pub listings: Vec<(String, String)>,
+    /// The name and the text of each file.
+    pub files: Vec<(String, String)>,
 }
 
 /// `flame_of` is the run whose stacks are drawn.
-pub fn markdown(analysis: &Analysis, flame_of: &RunLedger, appendices: &[MarkdownAppendix]) -> String {
-    let flame = text::flame_summary(analysis, flame_of);
+pub fn markdown(analysis: &Analysis, flame_of: &RunLedger) -> String {
+    let summary = Summary::of(analysis, flame_of);
+    within_limit(|post| {
+        post.job(&summary);
+        post.block(&format!("## {}", post.plain(&summary.headline)));
+        post.body(analysis, &summary);
+    })
+}
+
+/// A vendor's engineer wants to know what was expected, what happened, and how to see it. The analysis follows those.
+pub fn ticket_markdown(analysis: &Analysis, reproducer: &ReproducerSection) -> String {
+    let summary = Summary::of(analysis, analysis.subject());
+    within_limit(|post| {
+        post.block(&format!("## {}", post.plain(&headline::verdict(analysis))));
+        if let Some(ExpectedAndActual { expected, actual }) = ExpectedAndActual::of(analysis) {
+            post.block(&format!("**Expected:** {}", post.plain(&expected)));
+            post.block(&format!("**Actual:** {}", post.plain(&actual)));
+        }
+        post.block("### Reproducer");
+        reproducer.sentences.iter().for_each(|sentence| post.block(&post.prose(sentence)));
+        reproducer.files.iter().for_each(|(name, text)| post.folded(name, text));
+        post.block("### Where the time goes");
+        post.job(&summary);
+        post.body(analysis, &summary);
+    })
+}
+
+/// Writes the post with ever shorter listings until it fits.
+fn within_limit(write: impl Fn(&mut MarkdownWriter)) -> String {
     let mut room = LIMIT / 4;
     loop {
         let mut post = MarkdownWriter { text: String::new(), room };
-        post.write(analysis, &flame, appendices);
+        write(&mut post);
         if post.text.len() <= LIMIT || room == 0 {
             return post.text;
         }
@@ -42,68 +68,61 @@ struct MarkdownWriter {
 }
 
 impl MarkdownWriter {
-    fn write(&mut self, analysis: &Analysis, flame: &str, appendices: &[MarkdownAppendix]) {
-        let comparison = analysis.comparison();
-        if let Some(job) = &analysis.job {
-            self.block(&format!("## {}", self.plain(&job::verdict(job))));
-            job::reason(job, analysis.subject().debugger).iter().for_each(|reason| self.block(&self.plain(reason)));
-            self.table(&job::table(job, 16));
+    fn job(&mut self, summary: &Summary) {
+        let Some(job) = &summary.job else { return };
+        self.block(&format!("## {}", self.plain(&job.verdict)));
+        if let Some(reason) = &job.reason {
+            self.block(&self.plain(reason));
         }
-        self.block(&format!("## {}", self.plain(&headline(analysis))));
-        phrases::cost_of_one_event(&analysis.diagnosis).iter().for_each(|cost| self.block(&format!("**{cost}.**")));
-        whole_run(analysis).iter().for_each(|sentences| self.block(&self.plain(sentences)));
-        analysis
-            .notes
-            .iter()
-            .for_each(|note| self.block(&format!("> {}", self.plain(&notes::sentence(note, analysis)))));
-        phrases::added_heading(&analysis.diagnosis).iter().for_each(|heading| self.block(&format!("**{heading}**")));
-        phrases::without_findings(&analysis.diagnosis)
-            .into_iter()
-            .for_each(|sentence| self.block(&self.plain(sentence)));
-        for (index, finding) in analysis.diagnosis.findings.iter().enumerate() {
-            self.block(&format!("### {}. {}", index + 1, self.plain(&finding.summary)));
-            self.block(&format!(
-                "`{}`: {}. {}",
-                finding.id,
-                phrases::size(finding),
-                self.prose(&evidence::sentences(finding).join(" "))
-            ));
-            self.finding(finding);
-        }
-        phrases::rest_of_added_time(&analysis.diagnosis)
-            .iter()
-            .for_each(|sentences| self.block(&self.plain(sentences)));
-        phrases::ruled_out_sentences(&analysis.diagnosis).for_each(|sentence| self.block(&self.plain(&sentence)));
-        text::tables(analysis).iter().for_each(|(_, table)| self.listing(table));
-        if comparison.subject.samples > 0 {
-            self.table(&SecondsTable::of_ledger(comparison.subject, comparison.baseline, 10));
-            self.listing(flame);
-        }
-
-        let sections = environment(analysis.recording(), comparison.subject);
-        self.block("### Environment");
-        self.listing(&sections[0].text);
-        sections[1..].iter().for_each(|section| self.folded(section.title, &section.text));
-        driver_frames(analysis, 20, 2).into_iter().for_each(|frames| self.folded("Hot driver frames", &frames));
-        for appendix in appendices {
-            self.block(&format!("### {}", appendix.title));
-            appendix.sentences.iter().for_each(|sentence| self.block(&self.prose(sentence)));
-            appendix.listings.iter().for_each(|(title, text)| self.folded(title, text));
-        }
-        self.block(&format!("Measured by dbgprof: {}", phrases::counts(comparison.subject)));
+        self.table(&job::table(job.ranks, 16));
     }
 
-    fn finding(&mut self, finding: &Finding) {
-        let places = phrases::places(finding, 6).into_iter().map(|place| {
-            let names: Vec<_> = [place.what(), place.site()]
-                .into_iter()
-                .filter(|name| !name.is_empty())
-                .map(|name| self.code(&name))
-                .collect();
-            format!("- {} {}", place.share, names.join(" from "))
+    fn body(&mut self, analysis: &Analysis, summary: &Summary) {
+        if let Some(sentence) = &summary.whole_run {
+            self.block(&self.plain(sentence));
+        }
+        summary.notes.iter().for_each(|note| self.block(&format!("> {}", self.plain(&note.summary))));
+        for block in summary.blocks() {
+            match block {
+                SummaryBlock::WithoutFindings(sentence) | SummaryBlock::OtherCauses(sentence) => {
+                    self.block(&self.plain(sentence));
+                }
+                SummaryBlock::Heading(heading) => self.block(&format!("### {heading}")),
+                SummaryBlock::Finding(finding) => self.finding(finding),
+                SummaryBlock::Flame(flame) => self.listing(&text::flame_summary(flame)),
+            }
+        }
+        summary.ruled_out_in_full.iter().for_each(|sentence| self.block(&self.plain(sentence)));
+        [text::command_table(summary), text::gpu_table(summary)].iter().flatten().for_each(|table| self.listing(table));
+        if let Some(ledger) = &summary.ledger {
+            self.table(ledger);
+        }
+
+        self.block("### Environment");
+        self.listing(&summary.environment[0].text);
+        summary.environment[1..].iter().for_each(|section| self.folded(section.title, &section.text));
+        if let Some(frames) = driver_frames(analysis, 20, 2) {
+            self.folded("Hot driver frames", &frames);
+        }
+        self.block(&format!("Measured by dbgprof: {}", summary.sample_counts));
+    }
+
+    fn finding(&mut self, finding: &FindingSummary) {
+        self.block(&format!("#### {}. {}", finding.number, self.plain(finding.summary)));
+        let evidence = self.prose(&finding.evidence.join(" "));
+        self.block(format!("`{}`: {}. {evidence}", finding.id, finding.size_with_events()).trim_end());
+        let places = finding.rows.iter().map(|row| {
+            let site =
+                [row.function.as_deref(), row.source.as_deref()].into_iter().flatten().collect::<Vec<_>>().join(" at ");
+            let names = [row.what.as_deref().unwrap_or_default(), &site].into_iter().filter(|name| !name.is_empty());
+            format!(
+                "- {} {}",
+                escaped(&row.share),
+                names.map(|name| self.code(name)).collect::<Vec<_>>().join(" from ")
+            )
         });
         let remedies = finding.remedies.iter().enumerate().map(|(index, remedy)| {
-            format!("- **{}** {}", if index == 0 { "Try:" } else { "Or:" }, self.prose(&phrases::remedy(remedy)))
+            format!("- **{}** {}", if index == 0 { "Try:" } else { "Or:" }, self.prose(&remedy.sentence()))
         });
         self.block(&places.chain(remedies).collect::<Vec<_>>().join("\n"));
     }

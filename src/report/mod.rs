@@ -4,17 +4,22 @@
 // The parts that several formats share.
 mod call_tree;
 mod diff;
+mod diff_summary;
+mod display_frames;
 mod driver_frames;
 mod environment;
 mod environment_diff;
 mod escape;
 mod evidence;
+mod expected_and_actual;
 mod gpu;
 mod headline;
 mod job;
 mod notes;
 mod phrases;
 mod rows;
+mod schema_version;
+mod summary;
 pub mod words;
 
 // The formats.
@@ -31,9 +36,9 @@ pub use environment::{RunContextSection, environment};
 pub use folded::folded;
 pub use html::{diff_html, html};
 pub use json::{diff_json, json};
-pub use markdown::{MarkdownAppendix, markdown};
+pub use markdown::{ReproducerSection, markdown, ticket_markdown};
 pub use notes::{OPEN_YAMA, restriction_and_remedy, unknown_records};
 pub use phrases::event_names;
 pub use pprof::pprof;
 pub use svg::svg;
-pub use text::{TerminalSizeAndColour, diff_text, text};
+pub use text::{TerminalSizeAndColour, TextLength, diff_text, text};

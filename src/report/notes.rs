@@ -2,7 +2,7 @@
 
 use super::evidence::{NAMED_BREAKPOINT_LIMIT, breakpoint_name};
 use super::gpu;
-use super::headline::set_aside;
+use super::headline::{SET_ASIDE, set_aside};
 use super::words::{count, list, percent, seconds};
 use crate::analysis::compare::UnlikeWork;
 use crate::analysis::diagnose::reach_sentence;
@@ -169,7 +169,7 @@ pub fn sentence(note: &Note, analysis: &Analysis) -> String {
         ),
         Note::Filtered(caption) => {
             let part = analysis.subject();
-            format!("What follows is only {caption}: {}{}.", seconds(part.active()), set_aside(part))
+            format!("What follows is only {caption}: {}{}.", seconds(part.active()), set_aside(part, &SET_ASIDE))
         }
     }
 }

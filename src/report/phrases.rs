@@ -2,20 +2,14 @@
 
 use super::words;
 use crate::analysis::diagnose::{
-    AddedTimeBreakdown, CauseId, DebuggersReport, Diagnosis, Finding, FindingEventCountAndCost, FindingEventKind,
-    FindingPlace, FindingShare, NoFindingsReason, Remedy, RemedyTrialResult, RuledOutCause, RunPartCheckedForCauses,
-    UndecidedAllocatorShare,
+    CauseId, DebuggersReport, Diagnosis, FindingEventCountAndCost, FindingEventKind, NoFindingsReason,
+    RemedyTrialResult, RuledOutCause, RunPartCheckedForCauses, UndecidedAllocatorShare,
 };
 use crate::analysis::ledger::{Cost, RunLedger, SamplingCost};
 use crate::analysis::phases::RunPhase;
-use crate::analysis::ranked;
-use crate::analysis::stacks::UserCodeLocation;
-use crate::cuda::{CudaPath, api};
-use crate::recording::DebuggerKind;
-use crate::recording::{SamplerKind, SamplingObstacle, StackEndReason};
+use crate::cuda::CudaPath;
+use crate::recording::{DebuggerKind, SamplerKind, SamplingObstacle, StackEndReason};
 
-/// A place with a smaller share of its finding is not shown.
-const SMALLEST_PLACE: f64 = 0.03;
 pub const NO_STACK: &str = "[no stack]";
 
 /// The sentence that is shown if there are no findings.
@@ -33,75 +27,18 @@ pub fn without_findings(diagnosis: &Diagnosis) -> Option<&'static str> {
     })
 }
 
-/// A finding's seconds, share and events.
-pub fn size(finding: &Finding) -> String {
-    let time = match finding.share {
-        FindingShare::AddedTime(share) => format!("{} of the added time", words::percent(share)),
-        FindingShare::Run(share) => format!("{} of the run", words::percent(share)),
-        FindingShare::FilteredPart(share) => format!("{} of this part", words::percent(share)),
-        FindingShare::AlsoAlone => "with or without the debugger".into(),
-    };
-    let events = events(finding).map(|events| format!("; {events}")).unwrap_or_default();
-    format!("{}, {time}{events}", words::seconds(shown_seconds(finding)))
-}
-
-/// The seconds that go with the finding's share.
-pub fn shown_seconds(finding: &Finding) -> f64 {
-    finding.added.filter(|_| matches!(finding.share, FindingShare::AddedTime(_))).unwrap_or(finding.seconds)
-}
-
-/// The heading of the findings. `None` unless the debugger added time that was measured.
-pub fn added_heading(diagnosis: &Diagnosis) -> Option<String> {
-    let added = diagnosis.added.as_ref().filter(|added| added.in_all > 0.0)?;
-    Some(format!("Where the added {} went", words::seconds(added.in_all)))
-}
-
-/// The added time that the findings' shares leave. Together with them it sums to the time in the heading.
-pub fn rest_of_added_time(diagnosis: &Diagnosis) -> Option<String> {
-    let AddedTimeBreakdown { minor, unexplained, .. } = diagnosis.added.as_ref().filter(|added| added.in_all > 0.0)?;
-    let (also_alone, with_shares): (Vec<_>, Vec<_>) =
-        diagnosis.findings.iter().partition(|finding| finding.share == FindingShare::AlsoAlone);
-    let also_alone = also_alone.into_iter().filter_map(|finding| Some((finding.id, finding.added?)));
-    let causes = ranked(minor.iter().map(|cause| (cause.id, cause.added)).chain(also_alone));
-    let is_shown = |(_, added): &(CauseId, f64)| words::seconds(added.abs()) != words::seconds(0.0);
-    let (costs, mut savings): (Vec<_>, Vec<_>) =
-        causes.into_iter().filter(is_shown).partition(|&(_, added)| added > 0.0);
-    savings.reverse();
-    let lead = match costs.first().zip(with_shares.last()) {
-        _ if with_shares.is_empty() => "Causes",
-        Some(((_, largest), last_finding)) if Some(*largest) > last_finding.added => "Also",
-        _ => "Smaller",
-    };
-    let lists = [list_of_causes(lead, &costs, 5), list_of_causes("Saved", &savings, 2)].concat();
-    Some(format!("{lists}Unexplained: {}.", words::signed_seconds(*unexplained)))
-}
-
-/// One sentence and a space, or nothing without causes. Those beyond the limit are summed.
-fn list_of_causes(lead: &str, causes: &[(CauseId, f64)], limit: usize) -> String {
-    let (named, others) = causes.split_at(if causes.len() <= limit + 1 { causes.len() } else { limit });
-    let mut parts: Vec<_> =
-        named.iter().map(|&(id, added)| format!("{} {}", id.name(), words::signed_seconds(added))).collect();
-    if !others.is_empty() {
-        parts.push(format!(
-            "{} others {}",
-            others.len(),
-            words::signed_seconds(others.iter().map(|(_, added)| added).sum())
-        ));
-    }
-    if parts.is_empty() { String::new() } else { format!("{lead}: {}. ", parts.join(", ")) }
-}
-
-/// Such as `about 8,000 breakpoint hits, 245 µs each`. `None` if they could not be counted.
-pub fn events(finding: &Finding) -> Option<String> {
-    let FindingEventCountAndCost { kind, count, is_exact, each, each_alone } = finding.events?;
+/// Such as `about 8,000 breakpoint hits, 245 µs each`.
+pub fn events(
+    FindingEventCountAndCost { kind, count, is_exact, each, each_alone }: FindingEventCountAndCost,
+) -> String {
     let (one, several) = event_names(kind);
     let number = if is_exact { words::count(count) } else { words::rough_count(count) };
     let each = words::short_time(each);
-    Some(match each_alone.map(words::short_time) {
+    match each_alone.map(words::short_time) {
         _ if count == 1 => format!("1 {one}"),
         Some(alone) => format!("{number} {several}: {alone} each alone, {each} debugged"),
         None => format!("{number} {several}, {each} each"),
-    })
+    }
 }
 
 /// The singular and the plural.
@@ -125,80 +62,6 @@ pub fn event_names(kind: FindingEventKind) -> (&'static str, &'static str) {
     }
 }
 
-/// Such as `4.0 µs → 80 µs a launch, alone and debugged`. It is about the largest finding that the debugger causes and whose
-/// events were counted.
-pub fn cost_of_one_event(diagnosis: &Diagnosis) -> Option<String> {
-    let mut of_debugger =
-        (1..).zip(&diagnosis.findings).filter(|(_, finding)| finding.share != FindingShare::AlsoAlone);
-    let (number, events) = of_debugger.find_map(|(number, finding)| Some((number, finding.events?)))?;
-    let (name, each) = (event_names(events.kind).0, words::short_time(events.each));
-    let article = if name.starts_with('e') { "an" } else { "a" };
-    let which = if number == 1 { String::new() } else { format!(" (finding {number})") };
-    Some(match events.each_alone.map(words::short_time) {
-        Some(alone) => format!("{alone} → {each} {article} {name}, alone and debugged{which}"),
-        None => format!("{each} {article} {name}{which}"),
-    })
-}
-
-/// One line for a finding's place, or for several that read the same.
-pub struct FindingPlaceText<'a> {
-    pub share: String,
-    /// The kernel or the CUDA call. It is `None` where the library call says all that the reader needs.
-    pub inner: Option<String>,
-    pub library_call: Option<&'a str>,
-    pub site: Option<&'a UserCodeLocation<'a>>,
-    /// The full names of the kernels, where the line does not show them.
-    pub full_kernel_names: Vec<&'a str>,
-}
-
-impl FindingPlaceText<'_> {
-    /// Such as `cudaStreamSynchronize in thrust::reduce`. It may be empty.
-    pub fn what(&self) -> String {
-        self.inner.as_deref().into_iter().chain(self.library_call).collect::<Vec<_>>().join(" in ")
-    }
-
-    /// It is empty if the stack does not show the place.
-    pub fn site(&self) -> String {
-        self.site.map(ToString::to_string).unwrap_or_default()
-    }
-}
-
-pub fn places<'a>(finding: &'a Finding, limit: usize) -> Vec<FindingPlaceText<'a>> {
-    let key = |place: &'a FindingPlace| (inner_name(place), place.library_call.as_deref(), place.site.as_ref());
-    let merged = ranked(finding.places.iter().map(|place| (key(place), place.seconds)));
-    let all = finding.seconds_in_entries();
-    let large = merged.into_iter().take(limit).filter(|(_, seconds)| *seconds >= SMALLEST_PLACE * all);
-    let lines = large.map(|(shown, seconds)| {
-        let kernels =
-            finding.places.iter().filter(|place| key(place) == shown).filter_map(|place| place.kernel.as_ref());
-        let function = shown.2.map(UserCodeLocation::short_function);
-        let is_on_the_line = |name: &str| [shown.0.as_deref(), function.as_deref()].contains(&Some(name));
-        let full_kernel_names = kernels.map(|kernel| &*kernel.full).filter(|full| !is_on_the_line(full)).collect();
-        let (inner, library_call, site) = shown;
-        let share = format!("{:.0}%", 100.0 * seconds / all);
-        FindingPlaceText { share, inner, library_call, site, full_kernel_names }
-    });
-    lines.collect()
-}
-
-/// A launch call is never shown where a reader expects the name of a kernel.
-fn inner_name(place: &FindingPlace) -> Option<String> {
-    let is_in_library = place.library_call.is_some();
-    match (&place.kernel, &place.call) {
-        (Some(kernel), _) if place.site.as_ref().is_some_and(|site| site.function == kernel.full) => None,
-        (Some(kernel), _) => (!(kernel.is_librarys && is_in_library)).then(|| kernel.short.clone()),
-        (None, Some(call)) if api::path_of(call) == Some(CudaPath::Launch) => {
-            (!is_in_library).then(|| format!("via {call}"))
-        }
-        (None, call) => call.clone(),
-    }
-}
-
-pub fn remedy(remedy: &Remedy) -> String {
-    let result = remedy.trial.map(|trial| format!(" — measured: {}", trial_result(trial, remedy.measured_phase)));
-    format!("{}{}", remedy.action, result.unwrap_or_default())
-}
-
 pub fn trial_result(trial: RemedyTrialResult, phase: Option<RunPhase>) -> String {
     let result = match trial {
         RemedyTrialResult::Faster(speedup) => format!("{} faster", words::ratio(speedup)),
@@ -220,18 +83,29 @@ pub fn trial_result(trial: RemedyTrialResult, phase: Option<RunPhase>) -> String
 }
 
 /// The sentences that follow the findings, about what was ruled out and what could not be.
-pub fn ruled_out_sentences(diagnosis: &Diagnosis) -> impl Iterator<Item = String> {
+pub fn ruled_out_sentences(
+    diagnosis: &Diagnosis,
+    cause_in_words: fn(&RuledOutCause, &Diagnosis) -> String,
+) -> Vec<String> {
     let undecided = diagnosis.undecided_allocator.map(|UndecidedAllocatorShare { seen, without_stacks }| {
         let [seen, unseen] = [seen, without_stacks].map(words::percent);
         format!("The host allocator cannot be judged: it was seen in {seen} of the run, and {unseen} has no stacks.")
     });
     let lead = match diagnosis.ruled_out_scope {
-        RunPartCheckedForCauses::WholeRun => "Ruled out:",
-        RunPartCheckedForCauses::SampledTime => "Ruled out while sampled:",
-        RunPartCheckedForCauses::FilteredPart => "Ruled out in this part:",
+        RunPartCheckedForCauses::WholeRun => "Not the cause:",
+        RunPartCheckedForCauses::SampledTime => "Not the cause while sampled:",
+        RunPartCheckedForCauses::FilteredPart => "Not the cause in this part:",
     };
-    let causes: Vec<_> = diagnosis.ruled_out.iter().map(|cause| ruled_out_cause(cause, diagnosis)).collect();
-    undecided.into_iter().chain((!causes.is_empty()).then(|| format!("{lead} {}.", causes.join(", "))))
+    let causes: Vec<_> = diagnosis.ruled_out.iter().map(|cause| cause_in_words(cause, diagnosis)).collect();
+    undecided.into_iter().chain((!causes.is_empty()).then(|| format!("{lead} {}.", causes.join(", ")))).collect()
+}
+
+/// Only the allocator has its seconds, since it is what users suspect most.
+pub fn ruled_out_cause_in_brief(cause: &RuledOutCause, _: &Diagnosis) -> String {
+    match cause.id {
+        CauseId::AllocatorChurn => format!("{} ({})", cause.name, words::seconds(cause.seconds)),
+        _ => cause.name.into(),
+    }
 }
 
 /// Beside a run alone, a share would be read as one of the added time, so only seconds are given then.

@@ -4,8 +4,7 @@ use super::headline::headline;
 use super::phrases::{NO_STACK, cut_mark};
 use crate::analysis::Analysis;
 use crate::analysis::ledger::RunLedger;
-use crate::analysis::stacks::FunctionOnStack;
-use crate::recording::{ElfAddress, ModuleId};
+use crate::recording::{ElfAddress, Frame, ModuleId, SourceLocation};
 use crate::text::printable;
 use flate2::{Compression, write::GzEncoder};
 use prost::Message;
@@ -54,7 +53,7 @@ struct PprofSample {
     labels: Vec<PprofLabel>,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 struct PprofLabel {
     #[prost(int64, tag = "1")]
     key: PprofStringIndex,
@@ -110,7 +109,7 @@ struct PprofBuilder {
     file: PprofProfile,
     strings: FxHashMap<String, PprofStringIndex>,
     functions: FxHashMap<(PprofStringIndex, PprofStringIndex), u64>,
-    locations: FxHashMap<(Option<ModuleId>, ElfAddress, u64), u64>,
+    locations: FxHashMap<(Option<ModuleId>, ElfAddress, u64, u32), u64>,
 }
 
 pub fn pprof(analysis: &Analysis, ledger: &RunLedger) -> io::Result<Vec<u8>> {
@@ -128,17 +127,21 @@ pub fn pprof(analysis: &Analysis, ledger: &RunLedger) -> io::Result<Vec<u8>> {
         .sort_by_key(|mapping| recording.modules[mapping.id as usize - 1].file_name() != ledger.program);
     for entry in ledger.sampled_entries() {
         let calls = entry.stack.map(|stack| analysis.stacks.calls(stack)).unwrap_or_default();
-        let mut locations: Vec<_> = calls.iter().rev().map(|call| tables.location(&call.name(), Some(call))).collect();
+        let mut of_stack: Vec<_> =
+            calls.iter().rev().map(|call| tables.location(&call.name(), call.source(), Some(call.frame))).collect();
         let mark = entry.stack.map_or(Some(NO_STACK), |stack| cut_mark(analysis.stacks.get(stack).end));
-        locations.extend(mark.map(|mark| tables.location(mark, None)));
+        of_stack.extend(mark.map(|mark| tables.location(mark, None, None)));
         let labels = [("path", format!("{:?}", entry.path)), ("cost", format!("{:?}", entry.cost))];
         let labels =
             labels.map(|(key, value)| PprofLabel { key: tables.text(key), value: tables.text(&value.to_lowercase()) });
-        tables.file.samples.push(PprofSample {
-            locations,
-            values: vec![(entry.seconds * 1e6).round() as i64],
-            labels: labels.into(),
-        });
+        for (gpu_frame, share) in analysis.gpu_frames.divide(&entry.key()) {
+            let on_gpu = gpu_frame.map(|frame| tables.location(&frame.name(), frame.source.as_ref(), None));
+            tables.file.samples.push(PprofSample {
+                locations: on_gpu.into_iter().chain(of_stack.iter().copied()).collect(),
+                values: vec![(entry.seconds * share * 1e6).round() as i64],
+                labels: labels.to_vec(),
+            });
+        }
     }
     let file = PprofProfile {
         sample_types: vec![PprofValueType { kind, unit }],
@@ -159,18 +162,18 @@ impl PprofBuilder {
         })
     }
 
-    fn location(&mut self, name: &str, call: Option<&FunctionOnStack>) -> u64 {
-        let source = call.and_then(FunctionOnStack::source);
+    fn location(&mut self, name: &str, source: Option<&SourceLocation>, frame: Option<&Frame>) -> u64 {
+        let line = source.map_or(0, |source| source.line);
         let (name, file) = (self.text(name), self.text(source.map_or("", |source| &source.file)));
         let function = *self.functions.entry((name, file)).or_insert_with(|| {
             let id = self.file.functions.len() as u64 + 1;
             self.file.functions.push(PprofFunction { id, name, file });
             id
         });
-        let (module, address) = call.map(|call| (call.frame.module, call.frame.address)).unwrap_or_default();
-        *self.locations.entry((module, address, function)).or_insert_with(|| {
+        let (module, address) = frame.map(|frame| (frame.module, frame.address)).unwrap_or_default();
+        *self.locations.entry((module, address, function, line)).or_insert_with(|| {
             let (id, mapping) = (self.file.locations.len() as u64 + 1, module.map_or(0, |id| u64::from(id.0) + 1));
-            let lines = vec![PprofLine { function, line: source.map_or(0, |source| source.line.into()) }];
+            let lines = vec![PprofLine { function, line: line.into() }];
             self.file.locations.push(PprofLocation { id, mapping, address: address.0, lines });
             id
         })

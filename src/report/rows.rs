@@ -49,9 +49,10 @@ impl SecondsTable {
         title: &'static str,
         columns: &'static [&str],
         rows: &[BeforeAfterSecondsRow],
+        least_full_bar: f64,
         cells: impl Fn(&BeforeAfterSecondsRow) -> Vec<String>,
     ) -> Self {
-        let longest = rows.iter().map(|row| row.change().abs()).fold(f64::MIN_POSITIVE, f64::max);
+        let longest = rows.iter().map(|row| row.change().abs()).fold(least_full_bar.max(f64::MIN_POSITIVE), f64::max);
         let line = |row: &BeforeAfterSecondsRow| SecondsRowText {
             label: row.label.clone(),
             cells: cells(row),
@@ -60,8 +61,9 @@ impl SecondsTable {
         Self { title, columns, rows: rows.iter().map(line).collect() }
     }
 
-    pub fn of_changes(title: &'static str, rows: &[BeforeAfterSecondsRow]) -> Self {
-        Self::new(title, &["before", "after", "change"], rows, BeforeAfterSecondsRow::side_by_side)
+    /// A change of `full_bar` seconds gets a bar of full length.
+    pub fn of_changes(title: &'static str, rows: &[BeforeAfterSecondsRow], full_bar: f64) -> Self {
+        Self::new(title, &["before", "after", "change"], rows, full_bar, BeforeAfterSecondsRow::side_by_side)
     }
 
     pub fn of_ledger(subject: &RunLedger, native: Option<ScaledRunAlone>, limit: usize) -> Self {
@@ -72,8 +74,10 @@ impl SecondsTable {
             vec![format!("{:.2}", row.after), format!("{:.0}%", 100.0 * row.after / total)]
         };
         match native {
-            Some(_) => Self::new(TITLE, &["alone", "debugged", "added"], &rows, BeforeAfterSecondsRow::side_by_side),
-            None => Self::new(TITLE, &["seconds", "share"], &rows, with_share),
+            Some(_) => {
+                Self::new(TITLE, &["alone", "debugged", "added"], &rows, 0.0, BeforeAfterSecondsRow::side_by_side)
+            }
+            None => Self::new(TITLE, &["seconds", "share"], &rows, 0.0, with_share),
         }
     }
 }

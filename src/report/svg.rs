@@ -39,7 +39,7 @@ struct FrameRectangle {
 
 pub fn svg(analysis: &Analysis, ledger: &RunLedger) -> askama::Result<String> {
     let mut tree = CallTree::new(FunctionMatcher::default());
-    let weights = tree.add_entries(ledger.sampled_entries(), &analysis.stacks);
+    let weights = tree.add_entries(ledger.sampled_entries(), analysis);
     let totals = tree.totals(&weights);
     let width_of = |node: usize| (WIDTH - 2.0 * MARGIN) * totals[node] / totals[0];
     let mut children = vec![Vec::new(); tree.nodes.len()];
@@ -98,6 +98,7 @@ fn fill(colour: FrameColourCategory) -> &'static str {
         FrameColourCategory::Api => "#8fd6c3",
         FrameColourCategory::Driver => "#d9b8e0",
         FrameColourCategory::Backend => "#f5b95f",
+        FrameColourCategory::Gpu => "#b5dc6c",
         FrameColourCategory::Mark => "#eceef1",
     }
 }

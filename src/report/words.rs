@@ -11,15 +11,31 @@ pub fn seconds(seconds: f64) -> String {
     }
 }
 
-/// Like [`seconds`], with a minus sign for a time below zero.
-pub fn signed_seconds(time: f64) -> String {
+/// Like [`seconds`], with its sign.
+pub fn added_seconds(time: f64) -> String {
     let size = seconds(time.abs());
-    if time < 0.0 && size != seconds(0.0) { format!("−{size}") } else { size }
+    if time < 0.0 && size != seconds(0.0) { format!("−{size}") } else { format!("+{size}") }
 }
 
 /// `share` is a fraction of one.
 pub fn percent(share: f64) -> String {
     if share < 0.0995 { format!("{:.1}%", share * 100.0) } else { format!("{:.0}%", share * 100.0) }
+}
+
+/// A share of `samples` samples, rounded so far that another recording would mostly give the same or the next figure.
+pub fn sampled_percent(share: f64, samples: f64) -> String {
+    let two_deviations = 200.0 * (share * (1.0 - share).max(0.0) / samples).sqrt();
+    let step = match two_deviations {
+        ..2.5 => return format!("{:.0}%", 100.0 * share),
+        ..5.0 => 5.0,
+        ..15.0 => 10.0,
+        _ => 25.0,
+    };
+    match (100.0 * share / step).round() * step {
+        0.0 => format!("<{step}%"),
+        100.0 => format!(">{}%", 100.0 - step),
+        rounded => format!("~{rounded}%"),
+    }
 }
 
 pub fn ratio(ratio: f64) -> String {
@@ -65,5 +81,18 @@ pub fn bytes(bytes: u64) -> String {
         1000..1_000_000 => format!("{:.1} kB", bytes as f64 / 1e3),
         1_000_000..1_000_000_000 => format!("{:.1} MB", bytes as f64 / 1e6),
         _ => format!("{:.1} GB", bytes as f64 / 1e9),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_share_of_few_samples_is_rounded_further() {
+        let shares =
+            [(0.74, 2000.0), (0.22, 400.0), (0.32, 50.0), (0.32, 15.0), (0.04, 40.0), (0.96, 40.0), (1.0, 20.0)];
+        let shown = shares.map(|(share, samples)| sampled_percent(share, samples));
+        assert_eq!(shown, ["74%", "~20%", "~30%", "~25%", "<10%", ">90%", "100%"]);
     }
 }

@@ -108,7 +108,7 @@ impl ReproducerParameters {
         let analysis = analyze(&recording, None)?;
         let result = ReproducerCheckResult {
             wanted: self.finding,
-            found: analysis.diagnosis.findings.iter().map(|finding| finding.id).collect(),
+            found: analysis.diagnosis.in_reading_order().iter().map(|(_, finding)| finding.id).collect(),
             was_first: self.is_first,
             debugger: debugger.version.clone(),
             seconds_each: analysis

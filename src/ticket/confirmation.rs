@@ -6,7 +6,7 @@ use std::fmt;
 
 pub struct ReproducerCheckResult {
     pub(super) wanted: CauseId,
-    /// The reproducer's findings, the largest first.
+    /// The reproducer's findings, in the order of its summary.
     pub(super) found: Vec<CauseId>,
     pub(super) was_first: bool,
     pub(super) debugger: String,

@@ -14,7 +14,7 @@ pub use reproducer::ReproducerParameters;
 
 use crate::analysis::Analysis;
 use crate::recording::{MachineFactKind, MachineFactText, save};
-use crate::report::{self, MarkdownAppendix, RunContextSection};
+use crate::report::{self, ReproducerSection, RunContextSection};
 use crate::text::printable_lines;
 use anyhow::Result;
 use confirmation::ReproducerCheckResult;
@@ -33,18 +33,20 @@ impl Ticket<'_> {
     /// Writes the files, and returns the message for the user.
     pub fn write(&self, mut folder: TicketFolder) -> Result<String> {
         let (analysis, subject) = (self.analysis, self.analysis.subject());
-        let (mut recording, mut appendices, mut left_out) = (Vec::new(), Vec::new(), self.left_out());
+        let mut left_out = self.left_out();
+        let mut recording = Vec::new();
         save(analysis.recording(), &mut recording)?;
         let listing =
             |section: &RunContextSection| format!("# {}\n{}\n", section.title, printable_lines(&section.text));
         let environment: Vec<_> = report::environment(analysis.recording(), subject).iter().map(listing).collect();
         let sources = self.reproducer.as_ref().map_or(Ok(Vec::new()), ReproducerParameters::files)?;
-        if let Ok(reproducer) = &self.reproducer {
-            let sentences = [reproducer.description(), self.verdict()].into();
-            appendices.push(MarkdownAppendix { title: "Reproducer", sentences, listings: sources.clone() });
-        }
+        let sentences = match &self.reproducer {
+            Ok(reproducer) => vec![reproducer.description(), self.verdict()],
+            Err(why) => vec![format!("dbgprof wrote no reproducer: {why}. The recorded command is under Environment.")],
+        };
+        let post = report::ticket_markdown(analysis, &ReproducerSection { sentences, files: sources.clone() });
 
-        folder.add("ticket.md", "paste this into the post", report::markdown(analysis, subject, &appendices))?;
+        folder.add("ticket.md", "paste this into the post", post)?;
         folder.add("report.html", "findings, flame graph and timeline", report::html(analysis, subject)?)?;
         folder.add("recording.dbgprof", "for `dbgprof report` on any machine", recording)?;
         folder.add("environment.txt", "debugger, settings, nvidia-smi, deviceQuery, system", environment.join("\n"))?;

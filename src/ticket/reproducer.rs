@@ -31,7 +31,7 @@ pub enum NoReproducerReason {
 pub struct ReproducerParameters {
     pub(super) finding: CauseId,
     pub(super) debugger: &'static str,
-    /// Whether the finding is the recording's largest.
+    /// Whether the finding is the first in the recording's summary.
     pub(super) is_first: bool,
     pub(super) event: ReproducerEvent,
     pub(super) workload: ReproducerWorkload,
@@ -51,11 +51,13 @@ impl ReproducerParameters {
         let findings = &analysis.diagnosis.findings;
         let debugger = subject.known_debugger().filter(|debugger| debugger.is_gdb_based());
         let debugger = debugger.ok_or(NoReproducerReason::WithoutDebugger)?.name();
-        let first = findings.first().ok_or(NoReproducerReason::NothingFound)?;
+        let in_reading_order: Vec<_> =
+            analysis.diagnosis.in_reading_order().into_iter().map(|(_, finding)| finding).collect();
+        let first = in_reading_order.first().ok_or(NoReproducerReason::NothingFound)?;
         let debugs_kernels = subject.debugger_facts.debugs_kernels;
         let uses_cuda =
             subject.entries.iter().any(|entry| entry.path != CudaPath::None) && !has_stand_in(analysis.recording());
-        let reproducible = findings.iter().find_map(|finding| Some((finding, finding.reproducer?)));
+        let reproducible = in_reading_order.iter().find_map(|&finding| Some((finding, finding.reproducer?)));
         let (finding, event) = reproducible.ok_or(NoReproducerReason::OtherCause(first.id))?;
         let has_context = event.needs_gpu() || (uses_cuda && debugs_kernels);
 

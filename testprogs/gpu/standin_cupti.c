@@ -4,6 +4,7 @@
 #include "../../src/gpu/tracer/cupti_abi.h"
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 enum { RECORD_BYTES = 160, STATUS_NO_MORE_RECORDS = 12, STATUS_NOT_SUPPORTED = 27 };
 
@@ -30,6 +31,13 @@ int cuptiActivityEnable(int kind) { return enabled_kinds |= 1ull << kind, STATUS
 int cuptiActivityDisable(int kind) { return enabled_kinds &= ~(1ull << kind), STATUS_SUCCESS; }
 int cuptiActivityFlushPeriod(uint32_t milliseconds) { return STATUS_SUCCESS; }
 int cuptiActivityGetNumDroppedRecords(void *context, uint32_t stream, size_t *dropped) { return *dropped = 0, STATUS_SUCCESS; }
+
+int cuptiGetTimestamp(uint64_t *nanoseconds) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    *nanoseconds = now.tv_sec * 1000000000ull + now.tv_nsec;
+    return STATUS_SUCCESS;
+}
 
 int cuptiActivityRegisterCallbacks(buffer_request *on_request, buffer_delivery *on_delivery) {
     request = on_request, deliver = on_delivery;

@@ -10,6 +10,12 @@ static void (*event)(uint32_t, uint32_t, const void *);
 /* The GPU's clock, and how far the host has waited for it, in nanoseconds. */
 static uint64_t gpu_time = 1, awaited = 1;
 
+static void catch_up_with_the_host(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    gpu_time = awaited = now.tv_sec * 1000000000ull + now.tv_nsec;
+}
+
 int cuDriverGetVersion(int *version) { return *version = getenv("STAND_IN_IS_OLD") ? 1000 : 13000, 0; }
 
 void cuInit(void) {
@@ -18,6 +24,7 @@ void cuInit(void) {
     if (injected) ((int (*)(void))dlsym(injected, "InitializeInjection"))();
     void *cupti = dlopen("libcupti.so.13", RTLD_LAZY | RTLD_NOLOAD);
     if (cupti) record = dlsym(cupti, "standin_record"), event = dlsym(cupti, "standin_event");
+    catch_up_with_the_host();
 }
 
 void cuModuleLoadData(const char *cubin, size_t size) {
@@ -49,5 +56,5 @@ void count_unified_memory(uint32_t counter, uint64_t value, uint64_t start, uint
 void cuCtxSynchronize(void) {
     const uint64_t left = gpu_time - awaited;
     nanosleep(&(struct timespec){left / 1000000000, left % 1000000000}, NULL);
-    awaited = gpu_time;
+    catch_up_with_the_host();
 }

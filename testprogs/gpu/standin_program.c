@@ -37,6 +37,19 @@ static void wait_for_debug_build(void) {
     cuCtxSynchronize();
 }
 
+__attribute__((noinline)) static void wait_for_first(void) {
+    cuLaunchKernel("first", 600 * MILLISECOND, 0);
+    cuCtxSynchronize();
+    __asm__ volatile("");
+}
+
+static void wait_for_two_kernels_in_turn(void) {
+    wait_for_first();
+    cuLaunchKernel("second", 400 * MILLISECOND, 0);
+    cuCtxSynchronize();
+    __asm__ volatile("");
+}
+
 /* Each kernel takes 100 ms. Its three batches of faults take 140 ms in sum, and cover 80 ms. */
 static void wait_for_page_faults(void) {
     cuMemAllocManaged();
@@ -88,7 +101,7 @@ int main(int argc, char **argv) {
     } steps[] = {
         {"init", cuInit}, {"two", launch_two_kernels}, {"many", launch_many_kernels}, {"debug", wait_for_debug_build},
         {"faults", wait_for_page_faults}, {"profile", start_own_profiler}, {"records", profile_own_kernel},
-        {"fork", fork_child_that_exits}, {"_exit", exit_without_handlers},
+        {"fork", fork_child_that_exits}, {"_exit", exit_without_handlers}, {"turns", wait_for_two_kernels_in_turn},
     };
     for (char **word = argv + 1; *word; word++)
         for (size_t index = 0; index < sizeof steps / sizeof *steps; index++)

@@ -34,7 +34,9 @@ fn each_function_shows_its_own_change_across_builds_and_load_addresses() {
     }
     let change = |row: &Value| (row["after_s"].as_f64().unwrap() - row["before_s"].as_f64().unwrap()).abs();
     assert!(functions.is_sorted_by(|a, b| change(a) >= change(b) - 1e-9));
-    assert!(sandbox.dbgprof(&["diff", "old.dbgprof", "new.dbgprof"]).succeeded().stdout.contains("doubled (new)"));
+    assert!(
+        sandbox.dbgprof(&["diff", "old.dbgprof", "new.dbgprof"]).succeeded().stdout.contains("doubled (old → new)")
+    );
 }
 
 #[test]

@@ -54,7 +54,8 @@ fn a_conditional_breakpoint_is_named_with_its_place_and_its_condition() {
 
 #[test]
 fn managed_memory_is_named_at_the_line_that_touches_it() {
-    let summary = Sandbox::new().dbgprof(&["report", &fixture("stand-in-managed.dbgprof")]).succeeded().stdout;
+    let summary =
+        Sandbox::new().dbgprof(&["report", &fixture("stand-in-managed.dbgprof"), "--full"]).succeeded().stdout;
     for words in ["faults on managed memory", "work at managed_sweep.c:9", "minor fault", "GPU-side"] {
         assert!(summary.contains(words), "{summary}");
     }
@@ -74,8 +75,8 @@ fn a_healthy_program_has_its_suspects_ruled_out() {
     sandbox
         .run(&["--under", "gdb", "./phases", "0.4", "0.4", "0"])
         .succeeded()
-        .said("the host allocator (minor")
-        .said("breakpoints (");
+        .said("Not the cause: the host allocator (")
+        .said(", breakpoints");
 }
 
 #[test]

@@ -18,7 +18,7 @@ impl KeptCase {
         Self {
             report: Report::parse(&json),
             json: serde_json::from_str(&json).unwrap(),
-            text: sandbox.render(&recording, "text", &[]).split_whitespace().collect::<Vec<_>>().join(" "),
+            text: sandbox.render(&recording, "text", &["--full"]).split_whitespace().collect::<Vec<_>>().join(" "),
             own: serde_json::from_str(&sandbox.read(fixture(&format!("gpu/{name}.json")))).unwrap(),
         }
     }

@@ -43,6 +43,15 @@ fn launches(report: &Value) -> Vec<u64> {
 }
 
 #[test]
+fn a_wait_ends_in_the_kernel_that_runs_meanwhile() {
+    let sandbox = with_stand_ins();
+    run(&sandbox, &[], "--gpu-trace ./app init turns");
+    let folded = sandbox.folded();
+    folded.assert_always_within(";[GPU: first];", ";wait_for_first;");
+    assert!(folded.seconds_in(";[GPU: second];") > 0.0, "{folded:?}");
+}
+
+#[test]
 fn kernels_and_copies_are_summed_and_shown_in_the_reports() {
     let sandbox = with_stand_ins();
     let (finished, report) = run(&sandbox, &[], "--gpu-trace ./app init two fork");

@@ -43,7 +43,7 @@ fn launches_are_placed_at_the_users_line_with_the_library_call_beside_it() {
 fn the_summary_names_the_script_and_its_kernels_within_100_columns() {
     let expected: [&[&str]; 5] = [
         &["train.py", "import torch"],
-        &["cupy_loop.py", "diffuse in cupy.RawKernel.__call__"],
+        &["cupy_loop.py", "cupy.RawKernel.__call__", "launch diffuse"],
         &["triton_loop.py", "relax in triton.JITFunction.run"],
         &["thrust_solver", "thrust::transform<saxpy>", "sm80_xmma_gemm"],
         &["lambdas", "each<main::lambda#1>", "grid::sweep<4, grid::smooth::lambda#1>"],

@@ -47,6 +47,7 @@ mod sanitizer;
 mod sessions;
 mod signals;
 mod stacks;
+mod summaries;
 mod support;
 mod system_calls;
 mod tickets;

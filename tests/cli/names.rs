@@ -78,8 +78,12 @@ fn rust_and_fortran_are_readable_with_their_lines() {
 #[test]
 fn a_debuginfod_server_is_never_asked() {
     let (sandbox, server) = (with_stripped_library(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
-    let run = format!("DEBUGINFOD_URLS=http://{} \"$DBGPROF\" run --under gdb ./app", server.local_addr().unwrap());
-    sandbox.shell(&run).succeeded().said("libhot+0x");
+    let run = format!(
+        "DEBUGINFOD_URLS=http://{} \"$DBGPROF\" run -o {RECORDING} --under gdb ./app",
+        server.local_addr().unwrap()
+    );
+    sandbox.shell(&run).succeeded();
+    assert!(sandbox.folded().seconds_in(";libhot+0x") > 0.0);
     server.set_nonblocking(true).unwrap();
     assert_eq!(server.accept().unwrap_err().kind(), std::io::ErrorKind::WouldBlock);
 }

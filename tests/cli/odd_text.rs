@@ -78,5 +78,5 @@ fn the_readers_of_each_format_take_a_name_for_text() {
     let mut browser = Chromium::start(&sandbox);
     browser.open(&sandbox, "report.html");
     assert_eq!(browser.evaluate("document.querySelectorAll('script, img').length"), 2);
-    assert_eq!(browser.evaluate("['h1', '.places', '#graph', 'pre'].every(part => document.querySelector(part).textContent.includes('e|f`g``h'))"), true);
+    assert_eq!(browser.evaluate("['h1', '.places', '#graph', '#environment pre'].every(part => document.querySelector(part).textContent.includes('e|f`g``h'))"), true);
 }

@@ -1,6 +1,6 @@
 //! The HTML report on recordings from a real GPU, in Chromium and in Firefox. Its numbers must be those of the JSON report.
 
-use crate::support::{Chromium, Firefox, PageDriver, Sandbox, fixture, wait_until};
+use crate::support::{Chromium, Firefox, NamedKey, PageDriver, Sandbox, fixture, wait_until};
 use serde_json::Value;
 
 const CPP: &str = "gpu/launch-loop.dbgprof";
@@ -26,6 +26,12 @@ fn assert_near(shown: f64, wanted: f64, what: &str) {
     assert!((shown - wanted).abs() <= 0.008, "{what}: the page has {shown}, and the JSON {wanted}");
 }
 
+/// The time that a search has found in the frames. The findings' rows come before it.
+#[track_caller]
+fn time_of_frames(status: &str) -> f64 {
+    first_time(status.rsplit("The frames with this name have").next().unwrap())
+}
+
 fn debugged_rows(report: &Value) -> impl Iterator<Item = (&str, f64)> {
     let rows = report["runs"][1]["ledger"].as_array().unwrap().iter();
     rows.map(|row| (row["cost"].as_str().unwrap(), row["seconds"].as_f64().unwrap()))
@@ -48,7 +54,8 @@ impl<'a> OpenReport<'a> {
     }
 
     fn findings_have_their_own_time(&mut self) {
-        for (index, finding) in self.json(&[])["findings"].as_array().unwrap().iter().enumerate().take(2) {
+        for finding in self.json(&[])["findings"].as_array().unwrap().iter().take(2) {
+            let index = finding["number"].as_u64().unwrap() - 1;
             self.page.click(&format!("[data-finding='{index}']"), "");
             let [seconds, added] = ["seconds", "added_s"].map(|field| finding[field].as_f64().unwrap());
             let status = self.page.text("#status");
@@ -64,7 +71,7 @@ impl<'a> OpenReport<'a> {
         self.page.click("button", "Reset");
         for (name, focus) in names {
             let wanted = seconds_with_frames(&self.json(&["--focus", focus]));
-            assert_near(first_time(&self.page.search(name)), wanted, name);
+            assert_near(time_of_frames(&self.page.search(name)), wanted, name);
             assert!(wanted > 0.01, "{name}");
         }
         let report = self.json(&[]);
@@ -78,7 +85,7 @@ impl<'a> OpenReport<'a> {
                 ["short_kernel", "operator", "library_call", "where"].iter().filter_map(|field| place[field].as_str())
             {
                 let status = self.page.search(name);
-                assert!(first_time(&status) + 0.008 >= place["seconds"].as_f64().unwrap(), "{name}: {status}");
+                assert!(time_of_frames(&status) + 0.008 >= place["seconds"].as_f64().unwrap(), "{name}: {status}");
             }
         }
         assert_eq!(self.page.search("m.in"), "No frame has this name.");
@@ -120,6 +127,24 @@ impl<'a> OpenReport<'a> {
             seconds_with_frames(&self.json(&["--thread", tid])),
             &thread,
         );
+    }
+
+    /// The thread must be chosen already.
+    fn the_table_follows_the_thread_and_the_keyboard(&mut self) {
+        let thread = self.page.text("#table-thread");
+        let tid = thread.split_once(" busy (").unwrap().1.trim_end_matches(')');
+        self.page.with_element(".chart", "", "chart => chart.focus()");
+        self.page.press(NamedKey::ArrowRight);
+        let first_range = self.page.text("#table-range");
+        self.page.press(NamedKey::End);
+        let range = self.page.text("#table-range");
+        assert!(first_range.contains("from 0.000 s") && range != first_range, "{first_range}, and then {range}");
+        let [from, to] = [0, 1].map(|index| first_time(range.split(" to ").nth(index).unwrap()).to_string());
+        let report = self.json(&["--thread", tid, "--from", &from, "--to", &to]);
+        let largest = self.page.text("#range-rows tr:first-child .number");
+        let largest = largest.split('|').next().unwrap().parse().unwrap();
+        assert_near(largest, debugged_rows(&report).next().unwrap().1, &thread);
+        self.page.choose_thread("All threads");
     }
 
     fn nothing_is_hidden(&mut self) {
@@ -165,15 +190,17 @@ fn check(page: &mut dyn PageDriver, sandbox: &Sandbox) {
         report.names_are_found(names);
         report.a_range_filters_the_graph_and_the_table();
         report.switching_clears_what_no_longer_holds();
+        report.the_table_follows_the_thread_and_the_keyboard();
         report.nothing_is_hidden();
         report.commands_are_copied();
         assert_eq!(report.page.text("#facts").contains("nvcc 13.0.88 (launch_loop)"), name == CPP);
     }
     OpenReport::of(page, sandbox, "sessions/gpu-next-in-kernel.dbgprof");
     assert_eq!(page.text("[aria-label=Commands] span").split('|').filter(|command| *command == "next").count(), 21);
-    assert!(page.search("heat.cu:19").ends_with("Finding 1 has it: 53% relax at heat.cu:19"));
+    assert!(page.search("heat.cu:19").contains(" in its row \"relax at heat.cu:19\". The frames with this name have"));
     OpenReport::of(page, sandbox, "gpu/kernels-cpp.dbgprof");
-    assert!(page.search("react").contains("A table above has it: "));
+    assert!(page.search("react").starts_with("Matches: "));
+    assert!(page.search("launches took").contains("The table of kernels has it: "));
     OpenReport::of(page, sandbox, CPP);
     assert_eq!(page.text("[aria-label=Commands] span"), "run", "dbgprof's own commands are left out");
 

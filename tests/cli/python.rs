@@ -31,7 +31,7 @@ fn pythons_functions_have_names_and_the_interpreter_is_folded() {
         folded.assert_always_within(";py::inner;", ";py::start;");
         let summary = sandbox.dbgprof(&["report", RECORDING, "--focus", "py::inner"]).succeeded().stdout;
         let flame = summary.split_once("Flame summary").unwrap().1;
-        assert!(flame.contains("py::Net.forward → py::inner") && !flame.contains("_PyEval"), "{summary}");
+        assert!(flame.contains("Net.forward → inner") && !flame.contains("_PyEval"), "{summary}");
     });
 }
 
@@ -52,7 +52,7 @@ fn a_jits_functions_have_names_and_callers() {
 fn a_training_loop_has_its_causes_and_its_operators() {
     let sandbox = Sandbox::new();
     let report = sandbox.report_of(&fixture("pytorch.dbgprof"));
-    assert_eq!(report.finding_ids(), ["symbol-loading", "launch-overhead"]);
+    assert_eq!(report.finding_ids(), ["symbol-loading", "launch-overhead", "backend-calls"]);
     let added = report.runs[1].wall_s - report.runs[0].wall_s;
     assert!(report.findings.iter().map(|finding| finding.seconds).sum::<f64>() > 0.8 * added);
 

@@ -43,7 +43,7 @@ fn the_summary_fits_the_terminal() {
     for (columns, rows) in [(80, 24), (60, 30), (200, 50)] {
         let screen = on_terminal(&["report", &launch_loop()], (columns, rows), &[("NO_COLOR", "1")]);
         assert!(screen.contains("tide::flux<3>") && screen.contains("Try:") && !screen.contains('\x1b'), "{screen}");
-        assert!(rows < 50 || screen.contains("Flame summary"), "{screen}");
+        assert!(screen.contains("launch tide::flux<3>"), "{screen}");
         assert!(screen.lines().count() < rows.into(), "{screen}");
         assert!(screen.lines().all(|line| line.chars().count() <= columns.into()), "{screen}");
     }

@@ -41,6 +41,10 @@ fn commands_at_a_terminal_are_listed_with_their_counts_and_their_lines() {
             wait_for_summary(&sandbox, &[&format!(" {count}× shell until rm go")]);
             std::fs::write(sandbox.path("go"), "").unwrap();
             terminal.expect(PROMPT);
+            // Two equal commands count as one unless dbgprof samples the prompt between them.
+            let at_prompt = || sandbox.report().last_run().cost("prompt");
+            let before = at_prompt();
+            wait_until("the prompt is sampled", || at_prompt() > before);
         }
         terminal.ask("n\n", &[]);
         wait_for_summary(&sandbox, &["steps through the code", "fill at squares.c:7", " 1× next"]);

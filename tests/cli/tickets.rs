@@ -89,13 +89,17 @@ fn the_reproducer_of_stepping_is_confirmed() {
 }
 
 #[test]
-fn a_ticket_opens_with_one_ratio_and_the_cost_of_a_launch_and_repeats_the_programs_count() {
+fn a_ticket_opens_with_expected_and_actual_and_then_the_reproducer() {
     let sandbox = Sandbox::new();
     sandbox.dbgprof(&["ticket", &fixture("gpu/launch-loop.dbgprof"), "-o", "ticket"]).succeeded();
     let post = sandbox.read("ticket/ticket.md");
-    let opening =
-        regex::Regex::new(r"^## .* is [\d.]+× slower .*\n\n\*\*[\d.]+ µs → \d+ µs a launch, alone and debugged")
-            .unwrap();
+    let opening = [
+        r"^## .* is 19.5× slower under cuda-gdb 13.0",
+        r"\*\*Expected:\*\* The loop .* 0.14 s. One launch takes 3.4 µs.",
+        r"\*\*Actual:\*\* Under cuda-gdb 13.0 it takes 2.74 s. One launch takes 67 µs.",
+        "### Reproducer",
+    ];
+    let opening = regex::Regex::new(&opening.join("\n\n")).unwrap();
     assert!(opening.is_match(&post) && post.matches("× slower").count() == 1, "{post}");
     let parts = [
         "40,000 launches: ",
@@ -130,9 +134,9 @@ fn findings_on_the_gpu_get_their_reproducers() {
 #[test]
 fn a_ticket_opens_with_the_cost_of_an_event_and_its_reproducer_has_the_programs_count() {
     for (recording, parts) in [
-        ("libraries/triton", ["µs a launch, alone and debugged (finding 2).", "as in the program"]),
-        ("host/reopen-plugin", ["a load or unload.", "Their number is 1,000, as in the program"]),
-        ("host/software-watchpoint", ["a single step.", "Their number is 19,000, as in the program"]),
+        ("libraries/triton", ["One launch takes 69 µs.", "as in the program"]),
+        ("host/reopen-plugin", ["One load or unload takes", "Their number is 1,000, as in the program"]),
+        ("host/software-watchpoint", ["One single step takes", "Their number is 19,000, as in the program"]),
     ] {
         let sandbox = Sandbox::new();
         sandbox.dbgprof(&["ticket", &fixture(&format!("{recording}.dbgprof")), "-o", "ticket"]).succeeded();

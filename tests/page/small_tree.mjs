@@ -8,6 +8,8 @@ import { Tree } from "../../src/report/html/script/tree.mjs";
 export function smallTree() {
   const slices = [[3, 1e6, 4, 3e6], [6, 2e6, 1, 4e6]];
   const rows = [{ label: "driver", seconds: [0, 2] }, { label: "own code", seconds: [4, 4] }];
+  const threads = [{ name: "worker", slices: [[], [6, 2e6]], rows: [rows[0]] }];
+  const places = [{ names: ["cudart::lock at solver.cu:90", "cudart::lock", "step"], weights: [6, 1.5e6] }];
   return new Tree({
     functions: [
       ["all", "", "mark"], ["main", "app", "user"], ["step", "app", "user"], ["at::_ops::linear::call", "libtorch", "library"],
@@ -18,12 +20,13 @@ export function smallTree() {
     callees: [0, 1, 2, 3, 4, 5, 6, 7].map(label => ~label),
     stepsUp: [0, 1, 1, 1, 3, 1, 1, 3],
     runs: [
-      { name: "Alone", start: 0, sliceLength: 1, slices: [[7, 1e6]], threads: [], rows: [] },
-      { name: "Debugged", start: 0, sliceLength: 5, slices, threads: [{ name: "worker", slices: [[], [6, 2e6]] }], rows },
+      { name: "Alone", start: 0, sliceLength: 1, slices: [[7, 1e6]], threads: [], rows: [], loop: [7, 5e5] },
+      { name: "Debugged", start: 0, sliceLength: 5, slices, threads, rows, loop: [7, 4e6] },
     ],
-    findings: [{ weights: [6, 1.5e6], remark: "" }],
+    findings: [{ weights: [6, 1.5e6], remark: "", rows: places }],
     first: 1,
     explained: 1,
     scale: 2,
+    hasOneScale: true,
   });
 }

@@ -52,6 +52,16 @@ impl<'r> FunctionMatcher<'r> {
         FunctionKey { name, module }
     }
 
+    /// Keys have the name of the program after. A function that only the program before has must not be shown under it.
+    pub fn rename_to_program_before(&self, key: &mut FunctionKey<'r>) {
+        if let Some((before, after)) = self.programs.filter(|&(_, after)| after == key.module) {
+            if let Some(rest) = key.name.strip_prefix(after).filter(|rest| rest.starts_with(['+', ' '])) {
+                key.name = format!("{before}{rest}").into();
+            }
+            key.module = before;
+        }
+    }
+
     /// Each function's seconds, including its callees. A recursive function counts once for a stack.
     pub fn seconds(&self, ledger: &RunLedger, stacks: &ClassifiedStacks<'r>) -> FxHashMap<FunctionKey<'r>, f64> {
         let mut sums = FxHashMap::default();

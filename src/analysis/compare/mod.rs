@@ -19,7 +19,7 @@ use crate::cuda::CudaPath;
 use crate::recording::{AutomaticRemedy, RunId};
 use serde::Serialize;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum SlowdownBasis {
     Measured,
@@ -36,7 +36,7 @@ pub struct Slowdown {
 }
 
 /// The least and the greatest ratio of a debugged run to the run alone before it.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, schemars::JsonSchema)]
 pub struct SlowdownRange {
     pub min: f64,
     pub max: f64,

@@ -3,7 +3,7 @@
 use super::cause_time::CauseTime;
 use super::evidence::{BreakpointCost, Evidence};
 use super::inputs::DiagnosisInputs;
-use super::places::FindingPlace;
+use super::places::{FindingPlace, PlaceOrigin};
 use crate::analysis::stacks::{FunctionOnStack, UserCodeLocation, is_library_path};
 use crate::analysis::thresholds::LISTED_BREAKPOINT_LIMIT;
 use crate::cpp_names::identifier;
@@ -48,7 +48,14 @@ impl<'a> DiagnosisInputs<'a> {
     pub fn place_at(&self, place: &FunctionAndLine, seconds: f64) -> FindingPlace {
         let function = place.function.clone().unwrap_or("a function".into());
         let is_own = place.source.as_ref().is_some_and(|source| !is_library_path(&source.file));
+        let is_on_host = |entry| {
+            self.stack_fits(entry, |class| {
+                class.site.as_ref().is_some_and(|site| identifier(&site.function) == identifier(&function))
+            })
+        };
+        let is_on_gpu = self.suspends_gpu() && place.function.is_some() && !self.ledger.entries.iter().any(is_on_host);
         FindingPlace {
+            origin: if is_on_gpu { PlaceOrigin::Gpu } else { PlaceOrigin::Counts },
             kernel: self.stacks.launched_kernel(&function).cloned(),
             site: Some(UserCodeLocation {
                 function: function.into(),

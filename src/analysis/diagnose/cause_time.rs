@@ -1,5 +1,6 @@
 //! The time that one cause has claimed.
 
+use super::added_time::AddedByPart;
 use super::claim::SecondsInBothRuns;
 use super::evidence::Evidence;
 use super::inputs::DiagnosisInputs;
@@ -18,6 +19,8 @@ pub struct CauseTime<'a> {
     pub claimed: SecondsInBothRuns,
     /// What this cause's stops add while their thread is not held. See `work_between_stops.rs`.
     pub between_stops: f64,
+    /// It sums to [`Self::added`], and means nothing without a run alone.
+    pub added_by_part: AddedByPart,
 }
 
 impl CauseTime<'_> {

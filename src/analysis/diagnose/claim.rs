@@ -7,7 +7,15 @@ type EntryPredicate<'a> = Box<dyn Fn(&LedgerEntry) -> bool + 'a>;
 
 pub struct Claim<'a> {
     pub(super) fits: EntryPredicate<'a>,
-    pub(super) part: Option<Box<dyn Fn(SecondsInBothRuns) -> SecondsInBothRuns + 'a>>,
+    pub(super) amount: ClaimedAmount<'a>,
+}
+
+/// How much of the fitting entries a claim takes.
+pub(super) enum ClaimedAmount<'a> {
+    All,
+    Part(Box<dyn Fn(SecondsInBothRuns) -> SecondsInBothRuns + 'a>),
+    /// All of them in each part of the run where their added time fits.
+    WhereAdded(fn(f64) -> bool),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -21,7 +29,7 @@ pub struct SecondsInBothRuns {
 impl<'a> Claim<'a> {
     /// Claims the entries that fit, unless an earlier cause has.
     pub fn entries(fits: impl Fn(&LedgerEntry) -> bool + 'a) -> Self {
-        Self { fits: Box::new(fits), part: None }
+        Self { fits: Box::new(fits), amount: ClaimedAmount::All }
     }
 
     /// Claims the stops with a fitting reason, with the waits for a CPU after them.
@@ -39,24 +47,19 @@ impl<'a> Claim<'a> {
         fits: impl Fn(&LedgerEntry) -> bool + 'a,
         part: impl Fn(SecondsInBothRuns) -> SecondsInBothRuns + 'a,
     ) -> Self {
-        Self { fits: Box::new(fits), part: Some(Box::new(part)) }
+        Self { fits: Box::new(fits), amount: ClaimedAmount::Part(Box::new(part)) }
+    }
+
+    /// For waits that take longer under the debugger, or less long. The loop and the rest of the run are judged apart.
+    pub fn where_added(fits: impl Fn(&LedgerEntry) -> bool + 'a, added_fits: fn(f64) -> bool) -> Self {
+        Self { fits: Box::new(fits), amount: ClaimedAmount::WhereAdded(added_fits) }
     }
 }
 
 impl SecondsInBothRuns {
-    /// `None` without a run alone.
-    pub fn added(self) -> Option<f64> {
-        self.alone.map(|alone| self.explained - alone)
-    }
-
     /// What both runs have of these seconds, up to `limit`.
     pub fn common_part(self, limit: f64) -> Self {
         let seconds = self.explained.min(self.alone.unwrap_or(f64::INFINITY)).min(limit);
         Self { explained: seconds, alone: self.alone.map(|_| seconds) }
-    }
-
-    /// All of these seconds if the difference between the runs fits, and otherwise none.
-    pub fn if_added(self, fits: impl FnOnce(f64) -> bool) -> Self {
-        if self.added().is_some_and(fits) { self } else { self.common_part(0.0) }
     }
 }

@@ -9,7 +9,7 @@ use super::places::FindingPlace;
 use super::remedy::Remedy;
 use super::reproducer_event::ReproducerEvent;
 use crate::analysis::compare::DebuggerStartupInclusion;
-use crate::analysis::ledger::{Cost, LedgerEntry};
+use crate::analysis::ledger::{Cost, LedgerEntry, RunPart};
 use crate::analysis::phases::RunPhase;
 
 #[derive(Clone, Debug)]
@@ -37,8 +37,9 @@ pub struct Finding {
 /// A finding's size as a fraction. Each variant names the time that it is a fraction of.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum FindingShare {
-    /// All that the debugger added, before what it saved is taken off. This is used wherever there is a run alone.
-    AddedTime(f64),
+    /// All that the debugger added to one part of the run, before what it saved is taken off. This is used wherever there is a
+    /// run alone. `added` is the finding's added time in that part.
+    AddedTime { part: RunPart, added: f64, share: f64 },
     /// The run, with the debugger's start.
     Run(f64),
     /// What a filter left of the run.
@@ -51,7 +52,14 @@ impl Finding {
     pub(super) fn new(id: CauseId, parts: &FindingParts, time: CauseTime, share: FindingShare) -> Self {
         let inputs = time.inputs;
         let description = (parts.describe)(&time);
-        let phase = inputs.phases.and_then(|phases| phases.phase_of(&time.entries));
+        let by_stacks = inputs.phases.and_then(|phases| phases.phase_of(&time.entries));
+        let phase = match share {
+            FindingShare::AddedTime { part: RunPart::Loop, .. } => Some(RunPhase::Steady),
+            FindingShare::AddedTime { part: RunPart::StartAndEnd, .. } => {
+                by_stacks.filter(|&phase| phase == RunPhase::Start)
+            }
+            _ => by_stacks,
+        };
         let startup = match time.entries.iter().any(|entry| entry.cost == Cost::Startup) {
             true => DebuggerStartupInclusion::Counted,
             false => DebuggerStartupInclusion::LeftOut,

@@ -1,10 +1,8 @@
 //! Divides a finding's time among the places in the program where it was spent.
 
 use crate::analysis::ledger::LedgerEntry;
-use crate::analysis::ranked;
 use crate::analysis::stacks::{ClassifiedStacks, KernelName, UserCodeLocation, operator_label};
-
-pub const PLACE_LIMIT: usize = 20;
+use std::collections::BTreeMap;
 
 /// A place in the program where part of a finding's time was spent.
 #[derive(Clone, Debug, Default)]
@@ -18,6 +16,19 @@ pub struct FindingPlace {
     pub library_call: Option<String>,
     pub site: Option<UserCodeLocation<'static>>,
     pub seconds: f64,
+    pub origin: PlaceOrigin,
+}
+
+/// How a place's part of a finding is known.
+#[derive(Clone, Debug, Default)]
+pub enum PlaceOrigin {
+    /// The stacks of these entries show the place.
+    Stacks(Vec<LedgerEntry>),
+    /// The place is in a kernel, which the trace or the debugger has named.
+    Gpu,
+    /// The place is on the host, and the trace or the debugger has counted its part.
+    #[default]
+    Counts,
 }
 
 /// Entries with the same key are one place.
@@ -32,17 +43,23 @@ struct FindingPlaceKey<'a> {
 
 /// The largest places first.
 pub fn places<'e>(entries: impl Iterator<Item = &'e LedgerEntry>, stacks: &ClassifiedStacks) -> Vec<FindingPlace> {
-    let keyed = entries.filter_map(|entry| Some((key(entry, stacks)?, entry.seconds)));
-    let places = ranked(keyed).into_iter().filter(|(key, _)| *key != FindingPlaceKey::default()).take(PLACE_LIMIT);
-    let place = |(key, seconds): (FindingPlaceKey, f64)| FindingPlace {
+    let mut by_key = BTreeMap::<_, Vec<_>>::new();
+    for (key, entry) in entries.filter_map(|entry| Some((key(entry, stacks)?, entry))) {
+        by_key.entry(key).or_default().push(*entry);
+    }
+    by_key.remove(&FindingPlaceKey::default());
+    let place = |(key, entries): (FindingPlaceKey, Vec<LedgerEntry>)| FindingPlace {
         kernel: key.kernel.map(|kernel| stacks.kernel_name(kernel).clone()),
         call: key.call.map(String::from),
         operator: key.operator.map(operator_label),
         library_call: key.library_call.map(String::from).or(key.operator.map(operator_label)),
         site: key.site.map(UserCodeLocation::to_static),
-        seconds,
+        seconds: entries.iter().map(|entry| entry.seconds).sum(),
+        origin: PlaceOrigin::Stacks(entries),
     };
-    places.map(place).collect()
+    let mut places: Vec<_> = by_key.into_iter().map(place).collect();
+    places.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
+    places
 }
 
 fn key<'a>(entry: &LedgerEntry, stacks: &'a ClassifiedStacks) -> Option<FindingPlaceKey<'a>> {

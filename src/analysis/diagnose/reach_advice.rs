@@ -10,7 +10,8 @@ use crate::analysis::ranked;
 use crate::analysis::stacks::KernelName;
 use crate::analysis::thresholds::COUNT_TOLERANCE;
 use crate::cpp_names::{identifier, without_parameters};
-use crate::recording::{ObservedBreakpoint, TracedKernel};
+use crate::debugger::BreakpointKind;
+use crate::recording::{DebuggerQuery, ObservedBreakpoint, TracedKernel};
 
 const COUNT_WITHOUT_DEBUGGER: &str = "count without the debugger, and start it only at the hit that you want";
 const SET_BREAKPOINT_LATE: &str = "set the breakpoint late, with --hit raised to just before the call that you want";
@@ -113,9 +114,14 @@ fn function_around_inlined_code<'a>(time: &CauseTime<'a>) -> Option<&'a str> {
 /// The hit at which an ignore count ends. If the whole run had fewer hits, this is its last.
 fn awaited_hit(time: &CauseTime, breakpoint: &ObservedBreakpoint) -> Option<u64> {
     let hits = breakpoint.hits.max(1);
-    // The last hits of a breakpoint that was deleted at its stop came after dbgprof's last reading.
+    // The last hits of a breakpoint that was deleted at its stop came after dbgprof's last reading. In a session of dbgprof's own,
+    // nobody can delete it before that stop.
+    let inputs = time.inputs;
+    let is_gone_at_end = inputs.ledger.run.answers.contains_key(&DebuggerQuery::Breakpoints)
+        && inputs.debugger.listed_of_kind(BreakpointKind::Breakpoint).next().is_none();
     let may_have_stopped = |awaited: u64| {
-        breakpoint.enabled_until.is_some() && hits as f64 >= (1.0 - 2.0 * COUNT_TOLERANCE) * awaited as f64
+        let was_nearly_there = hits as f64 >= (1.0 - 2.0 * COUNT_TOLERANCE) * awaited as f64;
+        is_gone_at_end || (breakpoint.enabled_until.is_some() && was_nearly_there)
     };
     match breakpoint.first_hit_after_ignoring {
         Some(awaited) if time.inputs.ledger.run.is_cut() || may_have_stopped(awaited) => Some(awaited),

@@ -2,12 +2,13 @@
 //! here.
 
 use super::accounting::Accounts;
+use super::added_time::AddedByPart;
 use super::cause::{FindingParts, FindingRule, Suspicion};
 use super::cause_time::CauseTime;
 use super::causes::CauseId;
 use super::finding::FindingShare;
 use super::inputs::DiagnosisInputs;
-use crate::analysis::ledger::Cost;
+use crate::analysis::ledger::{Cost, RunPart};
 use crate::analysis::thresholds::{
     FEWEST_SAMPLES, FINDING_SHARE, MAJORITY, NOTICEABLE_RATIO, ORDINARY_START, SMALLEST_LISTED_SUSPECT,
     SMALLEST_MINOR_CAUSE,
@@ -15,8 +16,7 @@ use crate::analysis::thresholds::{
 
 pub(super) enum Shown {
     AsFinding(&'static FindingParts, FindingShare),
-    /// With the seconds that it added.
-    AsMinor(f64),
+    AsMinor,
     AsRuledOut(Suspicion),
     Not,
 }
@@ -24,18 +24,21 @@ pub(super) enum Shown {
 pub(super) struct Selection<'a> {
     inputs: &'a DiagnosisInputs<'a>,
     /// The sum of all added times that are above zero. What the debugger saves is not taken off.
-    costs: f64,
+    costs: AddedByPart,
     /// What the loop takes longer, if that is noticeable. A later wait can make up for it in the whole run.
     lost_by_loop: f64,
 }
 
 impl<'a> Selection<'a> {
     pub fn new(inputs: &'a DiagnosisInputs<'a>, accounts: &Accounts) -> Self {
-        let added = accounts.causes.iter().filter_map(|(_, time)| time.added()).chain(accounts.unclaimed);
-        let steady = inputs.phases.and_then(|phases| phases.steady_phase(inputs.comparison));
-        let slower = steady.filter(|steady| steady.ratio() >= NOTICEABLE_RATIO);
-        let lost_by_loop = slower.map_or(0.0, |steady| steady.debugged - steady.native);
-        Self { inputs, costs: added.filter(|&added| added > 0.0).sum(), lost_by_loop }
+        let mut costs = accounts.unclaimed.costs();
+        for (_, time) in &accounts.causes {
+            costs += &time.added_by_part.costs();
+        }
+        let added_to_loop = accounts.added.in_part(RunPart::Loop);
+        let loop_seconds = inputs.ledger.seconds(|entry| entry.part == RunPart::Loop);
+        let lost_by_loop = if is_noticeable(added_to_loop, loop_seconds) { added_to_loop } else { 0.0 };
+        Self { inputs, costs, lost_by_loop }
     }
 
     pub fn show(&self, id: CauseId, time: &CauseTime) -> Shown {
@@ -49,13 +52,15 @@ impl<'a> Selection<'a> {
         {
             return Shown::AsFinding(parts, share);
         }
-        let added = time.added().filter(|added| added.abs() >= SMALLEST_MINOR_CAUSE);
-        let is_negligible = added.is_none_or(|added| added.abs() < SMALLEST_LISTED_SUSPECT * self.costs);
+        let listable = time.added_by_part.iter().filter(|_| self.inputs.has_run_alone());
+        let listable: Vec<_> = listable.filter(|(_, added)| added.abs() >= SMALLEST_MINOR_CAUSE).collect();
+        let is_negligible =
+            listable.iter().all(|&(part, added)| added.abs() < SMALLEST_LISTED_SUSPECT * self.costs.in_part(part));
         let suspicion = cause.suspicion.filter(|_| is_negligible).and_then(|suspicion| suspicion(time));
-        match (suspicion.filter(|suspicion| self.rules_out(suspicion)), added) {
-            (Some(suspicion), _) => Shown::AsRuledOut(suspicion),
-            (None, Some(added)) => Shown::AsMinor(added),
-            (None, None) => Shown::Not,
+        match suspicion.filter(|suspicion| self.rules_out(suspicion)) {
+            Some(suspicion) => Shown::AsRuledOut(suspicion),
+            None if listable.is_empty() => Shown::Not,
+            None => Shown::AsMinor,
         }
     }
 
@@ -68,8 +73,7 @@ impl<'a> Selection<'a> {
     fn share_if_large(&self, time: &CauseTime) -> Option<FindingShare> {
         let ledger = self.inputs.ledger;
         let has_startup = time.entries.iter().any(|entry| entry.cost == Cost::Startup);
-        let samples: f64 = time.entries.iter().map(|entry| entry.samples).sum();
-        if samples < FEWEST_SAMPLES as f64 / 2.0 || !(self.inputs.has_enough_samples() || has_startup) {
+        if !has_enough_samples(time, |_| true) || !(self.inputs.has_enough_samples() || has_startup) {
             return None;
         }
         let Some((added, in_all)) = time.added().zip(self.inputs.comparison.added_in_all()) else {
@@ -79,9 +83,19 @@ impl<'a> Selection<'a> {
         };
         // Removing a cause gains no more than the run has lost. Slow launches cost nothing while the GPU is the bottleneck.
         let lost = if has_startup { in_all } else { in_all - ledger.cost(Cost::Startup) };
-        let matters = self.is_large(added.min(lost)) || added.min(self.lost_by_loop) >= FINDING_SHARE * self.costs;
-        if added > 0.0 && added >= FINDING_SHARE * self.costs && matters {
-            return Some(FindingShare::AddedTime(added / self.costs));
+        let matters_in_run = self.is_large(added.min(lost));
+        let stands_out = |&(part, added): &(RunPart, f64)| {
+            let smallest = FINDING_SHARE * self.costs.in_part(part);
+            let matters = match part {
+                RunPart::Loop => self.lost_by_loop >= smallest && has_enough_samples(time, |other| other == part),
+                // A long loop must not hide a start that keeps its user waiting.
+                RunPart::StartAndEnd => matters_in_run || added >= ORDINARY_START,
+                RunPart::Whole => matters_in_run,
+            };
+            added > 0.0 && added >= smallest && matters
+        };
+        if let Some((part, added)) = time.added_by_part.iter().filter(stands_out).max_by(|a, b| a.1.total_cmp(&b.1)) {
+            return Some(FindingShare::AddedTime { part, added, share: added / self.costs.in_part(part) });
         }
         let is_large_alone_too = added < MAJORITY * time.seconds() && ledger.share(time.seconds()) >= FINDING_SHARE;
         is_large_alone_too.then_some(FindingShare::AlsoAlone)
@@ -91,7 +105,8 @@ impl<'a> Selection<'a> {
     /// the measure then.
     pub fn is_large(&self, added: f64) -> bool {
         let DiagnosisInputs { comparison, ledger, .. } = self.inputs;
-        let runs_slower = comparison.added(|_| true).is_some_and(|while_running| self.is_noticeable(while_running));
+        let runs_slower =
+            comparison.added(|_| true).is_some_and(|while_running| is_noticeable(while_running, ledger.sampled()));
         comparison.added_in_all().is_none_or(|in_all| added >= FINDING_SHARE * in_all)
             && (runs_slower || ledger.share(added) >= FINDING_SHARE)
     }
@@ -99,10 +114,17 @@ impl<'a> Selection<'a> {
     /// Whether the debugger added noticeably to the run, with its own start counted beyond an ordinary one.
     pub fn is_noticeably_slower(&self) -> bool {
         let ordinary_start = self.inputs.ledger.cost(Cost::Startup).min(ORDINARY_START);
-        self.inputs.comparison.added_in_all().is_some_and(|in_all| self.is_noticeable(in_all - ordinary_start))
+        let added = self.inputs.comparison.added_in_all();
+        added.is_some_and(|in_all| is_noticeable(in_all - ordinary_start, self.inputs.ledger.sampled()))
     }
+}
 
-    fn is_noticeable(&self, added: f64) -> bool {
-        added >= self.inputs.ledger.sampled() * (1.0 - 1.0 / NOTICEABLE_RATIO)
-    }
+/// `debugged` is the time of which `added` is a part.
+pub(super) fn is_noticeable(added: f64, debugged: f64) -> bool {
+    added >= debugged * (1.0 - 1.0 / NOTICEABLE_RATIO)
+}
+
+fn has_enough_samples(time: &CauseTime, counts: impl Fn(RunPart) -> bool) -> bool {
+    let samples: f64 = time.entries.iter().filter(|entry| counts(entry.part)).map(|entry| entry.samples).sum();
+    samples >= FEWEST_SAMPLES as f64 / 2.0
 }

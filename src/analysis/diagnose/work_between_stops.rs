@@ -65,7 +65,7 @@ pub(super) fn claims_around<'c>(
         Some(function) => starting.contains(&function) && (entry.cost == Cost::Blocked || is_runnable(entry)),
         None => !starting.is_empty() && entry.detail == Some(LedgerEntryDetail::Join),
     };
-    vec![in_kernel, Claim::part_of(is_wait_for_end, |waits| waits.if_added(|added| added < 0.0))]
+    vec![in_kernel, Claim::where_added(is_wait_for_end, |added| added < 0.0)]
 }
 
 /// Launches and waits for the GPU have causes of their own.

@@ -4,11 +4,12 @@ use crate::analysis::compare::{ComparedRuns, did_the_same};
 use crate::analysis::ledger::{LedgerEntry, RunLedger};
 use crate::analysis::thresholds::{LONGEST_ADDED_WAIT_OF_A_TRACE, MAJORITY, SLOWEST_ORDINARY_LAUNCH};
 use crate::cuda::CudaPath;
-use crate::recording::{GpuTrace, GpuTraceGap, TracedKernel};
+use crate::recording::{GpuTrace, GpuTraceGap, Run, TracedKernel};
 
 #[derive(Clone, Copy)]
 pub struct GpuWork<'r> {
     pub trace: &'r GpuTrace,
+    pub traced_run: &'r Run,
     pub is_from_warm_up: bool,
     /// The seconds for which the host waited for the GPU in the traced run.
     pub host_waits: f64,
@@ -30,6 +31,7 @@ impl<'r> GpuWork<'r> {
         let (traced, trace) = runs.find_map(|ledger| Some((ledger, ledger.run.gpu_trace.as_ref()?)))?;
         let mut work = Self {
             trace,
+            traced_run: traced.run,
             is_from_warm_up: traced.run.start.is_warm_up,
             host_waits: 0.0,
             scale: Some(1.0),

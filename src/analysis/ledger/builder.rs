@@ -2,14 +2,16 @@
 
 use super::Cost;
 use super::command_times::CommandTimeSums;
+use super::entry::{LedgerEntry, LedgerEntryDetail, LedgerEntryKey};
 use super::filter::FilterWithinRun;
 use super::observations::LedgerInputs;
 use super::prompt::PromptTracker;
-use super::run_ledger::{DebuggerBusyTimeByCost, LedgerEntry, LedgerEntryDetail, RunLedger, StackCounts};
+use super::run_ledger::{DebuggerBusyTimeByCost, RunLedger, StackCounts};
+use super::run_part::{RunPart, divide};
 use super::spans::spans;
 use super::thread_at_tick::{ThreadAtTick, keep_those_that_share_the_tick};
 use super::threads_at_tick::ThreadsAtTick;
-use super::timeline::{CostTimeline, SliceEntryKey, TimelineDetail};
+use super::timeline::{CostTimeline, TimelineDetail};
 use super::work_done::{WorkDone, trace_for};
 use crate::analysis::nearest::reach_at;
 use crate::analysis::stops::{Stop, StopReason, StopSource};
@@ -23,7 +25,8 @@ use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-type LedgerEntryKey = (CudaPath, Cost, Option<StackId>, Option<LedgerEntryDetail>);
+/// What a thread's time at one tick is booked as.
+type Booking = (CudaPath, Cost, Option<StackId>, Option<LedgerEntryDetail>);
 
 struct LedgerBuilder<'e, 'a, 'r> {
     observations: &'e LedgerInputs<'a, 'r>,
@@ -40,8 +43,7 @@ struct LedgerBuilder<'e, 'a, 'r> {
     command_times: CommandTimeSums<'r>,
     /// The debugger prints a command's answer and reads the next line after it has left the command.
     command_before_gap: Option<&'r ObservedCommand>,
-    /// The second part of the key is [`LedgerEntry::requested_by`].
-    entries: FxHashMap<(LedgerEntryKey, Option<StackId>), LedgerEntry>,
+    entries: FxHashMap<(LedgerEntryKey, RunPart), LedgerEntry>,
     debugger_run_times: BTreeMap<(Cost, ProcessId), f64>,
     timeline: CostTimeline,
     stack_counts: StackCounts,
@@ -88,7 +90,7 @@ impl<'r> LedgerInputs<'_, 'r> {
         };
         builder.replay();
         let mut entries: Vec<_> = builder.entries.into_values().collect();
-        entries.sort_unstable_by_key(|entry| (entry.path, entry.cost, entry.stack, entry.detail, entry.requested_by));
+        entries.sort_unstable_by_key(|entry| (entry.key(), entry.part));
         let run_time = |((cost, process), seconds)| DebuggerBusyTimeByCost { cost, process, seconds };
         RunLedger {
             id: self.id,
@@ -133,7 +135,9 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
     fn replay(&mut self) {
         const ROUNDING: f64 = 1e-7;
         let (run, stretch) = (self.observations.run, self.timeline.stretch.clone());
-        let (mut left, mut candidates) = (stretch.end - stretch.start, Vec::new());
+        let loop_span = self.observations.loop_span.as_ref();
+        let mut unbooked: BTreeMap<_, _> = divide(&stretch, loop_span).collect();
+        let mut candidates = Vec::new();
         for (tick, span) in spans(run) {
             tick.samples.iter().for_each(|&sample| self.threads.update(tick.at, sample));
             if self.selection.has_moment(tick.at) {
@@ -143,13 +147,20 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
             let seconds = self.span.end - self.span.start;
             if seconds > 0.0 {
                 self.book_tick(&mut candidates, seconds);
-                left -= seconds;
+                for (part, booked) in divide(&self.span, loop_span) {
+                    *unbooked.entry(part).or_default() -= booked;
+                }
             }
         }
-        let suspended = run.end.as_ref().map_or(0.0, |end| end.suspended.seconds()).min(left);
-        for (cost, seconds) in [(Cost::Suspended, suspended), (Cost::Unsampled, left - suspended)] {
-            if seconds > ROUNDING && self.selection.threads.is_none() && self.selection.has_stack(None) {
-                self.entry((CudaPath::None, cost, None, None), None).seconds += seconds;
+        // A run that was suspended is not divided.
+        let suspended = run.end.as_ref().filter(|_| loop_span.is_none()).map_or(0.0, |end| end.suspended.seconds());
+        for (part, left) in unbooked {
+            for (cost, seconds) in [(Cost::Suspended, suspended.min(left)), (Cost::Unsampled, left - suspended)] {
+                if seconds > ROUNDING && self.selection.threads.is_none() && self.selection.has_stack(None) {
+                    let key =
+                        LedgerEntryKey { path: CudaPath::None, cost, stack: None, detail: None, requested_by: None };
+                    self.entry(key, part).seconds += seconds;
+                }
             }
         }
         for capture in &run.stack_captures {
@@ -159,17 +170,15 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
         }
     }
 
-    fn entry(
-        &mut self,
-        key @ (path, cost, stack, detail): LedgerEntryKey,
-        requested_by: Option<StackId>,
-    ) -> &mut LedgerEntry {
-        let entry = self.entries.entry((key, requested_by)).or_insert(LedgerEntry {
+    fn entry(&mut self, key: LedgerEntryKey, part: RunPart) -> &mut LedgerEntry {
+        let LedgerEntryKey { path, cost, stack, detail, requested_by } = key;
+        let entry = self.entries.entry((key, part)).or_insert(LedgerEntry {
             path,
             cost,
             stack,
             detail,
             requested_by,
+            part,
             seconds: 0.0,
             switches: 0.0,
             samples: 0.0,
@@ -180,15 +189,19 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
         entry
     }
 
-    fn add(&mut self, key @ (path, cost, stack, _): LedgerEntryKey, seconds: f64, switches: f64) {
+    fn add(&mut self, (path, cost, stack, detail): Booking, seconds: f64, switches: f64) {
         if seconds > 0.0 && self.selection.has_stack(stack) {
             let requested_by = stack.and_then(|stack| self.threads.requester_of(stack));
+            let key = LedgerEntryKey { path, cost, stack, detail, requested_by };
             let interval = self.observations.run.interval_at(self.at).interval;
-            let entry = self.entry(key, requested_by);
-            entry.seconds += seconds;
-            entry.switches += switches;
-            entry.samples += seconds / interval.seconds();
-            self.timeline.add(&self.span, SliceEntryKey { path, cost, stack, requested_by }, seconds);
+            for (part, length) in divide(&self.span, self.observations.loop_span.as_ref()) {
+                let share = length / (self.span.end - self.span.start);
+                let entry = self.entry(key, part);
+                entry.seconds += share * seconds;
+                entry.switches += share * switches;
+                entry.samples += share * seconds / interval.seconds();
+            }
+            self.timeline.add(&self.span, key, seconds);
         }
     }
 

@@ -4,7 +4,7 @@ use crate::analysis::stacks::StackClassification;
 use serde::Serialize;
 
 /// What a thread's time was spent on. Where two costs fit, the earlier one here is used.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Cost {
     /// dbgprof took no samples.

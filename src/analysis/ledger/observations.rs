@@ -23,6 +23,8 @@ pub struct LedgerInputs<'a, 'r> {
     pub(super) stops: StopList<'a, 'r>,
     /// The sum over all of the program's threads.
     pub(super) growth: ThreadCounterDeltas,
+    /// In seconds from the start of the run. The loop is found in ledgers, so the first ones are made without it.
+    pub loop_span: Option<Range<f64>>,
 }
 
 impl<'a, 'r> LedgerInputs<'a, 'r> {
@@ -47,6 +49,7 @@ impl<'a, 'r> LedgerInputs<'a, 'r> {
             histories,
             python: PythonFrameFiller::of(run, stacks.recording),
             growth,
+            loop_span: None,
         }
     }
 

@@ -1,99 +1,18 @@
 //! A run's ledger: its wall time, divided by CUDA path, cost and stack.
 
 use super::work_done::WorkDone;
-use super::{CommandTime, Cost, CostTimeline};
+use super::{CommandTime, Cost, CostTimeline, LedgerEntry};
 use crate::analysis::ranked;
 use crate::analysis::stacks::StackClassification;
-use crate::analysis::stops::{Stop, StopReason, StopSource};
 use crate::analysis::thresholds::BRIEF_SHARE_OF_RUN;
 use crate::analysis::thresholds::HELD_THROUGHOUT_SHARE;
 use crate::cuda::CudaPath;
 use crate::debugger::{self, Debugger, DebuggerFacts};
 use crate::recording::{
-    DebuggerKind, Micros, PageFaultKind, Process, ProcessId, ProcessRole, RecordedPythonInfo, Run, RunId,
-    StackEndReason, StackId, ThreadCounterDeltas,
+    DebuggerKind, Micros, Process, ProcessId, ProcessRole, RecordedPythonInfo, Run, RunId, StackEndReason, StackId,
+    ThreadCounterDeltas,
 };
 use serde::Serialize;
-
-#[derive(Clone, Copy, Debug)]
-pub struct LedgerEntry {
-    pub path: CudaPath,
-    pub cost: Cost,
-    pub stack: Option<StackId>,
-    pub detail: Option<LedgerEntryDetail>,
-    /// For a library's thread that works for a call of the user's, the stack of the thread that waits in that call.
-    pub requested_by: Option<StackId>,
-    pub seconds: f64,
-    /// About how many times the thread was stopped or went to sleep here.
-    pub switches: f64,
-    /// The seconds, divided by the interval that held while they were sampled.
-    pub samples: f64,
-    /// The first and the last tick that were booked here.
-    pub first_tick: Micros,
-    pub last_tick: Micros,
-}
-
-/// What else is known about an entry's time, beside its path, cost and stack.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum LedgerEntryDetail {
-    Stop(Stop),
-    Fault(PageFaultKind),
-    /// Waits for a CPU that were too long to be the wake-ups of threads that hand work to each other.
-    Contention,
-    /// No thread of the program was seen, as before its start and while the kernel ends it.
-    NoThread,
-    /// A wait for the end of another thread or of a child.
-    Join,
-    /// The thread ran between frequent stops that had this reason.
-    BetweenStops(StopReason),
-    /// The same, at an instruction that traps each time. The thread was in the kernel, on its way into or out of a stop.
-    AtTrap(StopReason),
-}
-
-impl LedgerEntry {
-    pub fn reason(&self) -> Option<StopReason> {
-        if let Some(LedgerEntryDetail::Stop(stop)) = self.detail { Some(stop.reason) } else { None }
-    }
-
-    /// The entry with this many times its seconds, switches and samples.
-    pub fn times(&self, factor: f64) -> Self {
-        Self {
-            seconds: self.seconds * factor,
-            switches: self.switches * factor,
-            samples: self.samples * factor,
-            ..*self
-        }
-    }
-
-    /// The reason of a stop while the program runs. That includes the wait for a CPU after the stop.
-    pub fn stop_reason(&self) -> Option<StopReason> {
-        self.reason().filter(|_| self.cost != Cost::Startup)
-    }
-
-    pub fn has_inferred_reason(&self) -> bool {
-        matches!(self.detail, Some(LedgerEntryDetail::Stop(Stop { source: StopSource::Inferred, .. })))
-    }
-
-    /// Whether the entry can be a wait for the GPU. A copy waits for the kernels before it, and so does a launch once the
-    /// driver's queue is full.
-    pub fn waits_in_driver(&self) -> bool {
-        matches!(self.path, CudaPath::Sync | CudaPath::Copy | CudaPath::Launch | CudaPath::Memory)
-            && matches!(self.cost, Cost::Driver | Cost::Blocked)
-    }
-
-    pub fn is_launch_wait(&self) -> bool {
-        self.path == CudaPath::Launch && self.cost == Cost::Backend
-    }
-
-    pub fn is_page_fault(&self) -> bool {
-        matches!(self.detail, Some(LedgerEntryDetail::Fault(_)))
-    }
-
-    /// The stack that caused the time. For a thread that was stopped along with another, that is the other's stack.
-    pub fn causing_stack(&self) -> Option<StackId> {
-        if let Some(LedgerEntryDetail::Stop(stop)) = self.detail { stop.stack.or(self.stack) } else { self.stack }
-    }
-}
 
 /// How long a debugger's process ran while the program's time went to a cost. It is not part of the run's sum.
 #[derive(Clone, Copy, Debug)]
@@ -103,10 +22,11 @@ pub struct DebuggerBusyTimeByCost {
     pub seconds: f64,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, schemars::JsonSchema)]
 pub struct StackCounts {
     /// This includes a sleeping thread's stack each time that it is reused.
     pub taken: u64,
+    /// The stacks that reach their thread's entry point.
     pub complete: u64,
     /// Attempts that gave no stack.
     pub missed: u64,

@@ -1,9 +1,8 @@
 //! The costs of a run over time.
 
 use super::Cost;
+use super::entry::LedgerEntryKey;
 use crate::analysis::thresholds::FEWEST_TICKS_IN_A_SLICE;
-use crate::cuda::CudaPath;
-use crate::recording::StackId;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
@@ -16,15 +15,7 @@ pub struct CostTimeline {
     /// Slices of equal length, each with the seconds of every cost.
     pub slices: Vec<[f64; Cost::ALL.len()]>,
     /// For each slice, the seconds of each entry. It is empty unless the ledger was made for the HTML page.
-    pub entries_by_slice: Vec<FxHashMap<SliceEntryKey, f64>>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct SliceEntryKey {
-    pub path: CudaPath,
-    pub cost: Cost,
-    pub stack: Option<StackId>,
-    pub requested_by: Option<StackId>,
+    pub entries_by_slice: Vec<FxHashMap<LedgerEntryKey, f64>>,
 }
 
 /// How much a timeline keeps of each slice.
@@ -47,7 +38,7 @@ impl CostTimeline {
     }
 
     /// Spreads the seconds evenly over `span`, which is not empty.
-    pub(super) fn add(&mut self, span: &Range<f64>, key: SliceEntryKey, seconds: f64) {
+    pub(super) fn add(&mut self, span: &Range<f64>, key: LedgerEntryKey, seconds: f64) {
         let [from, to] = [span.start, span.end].map(|at| (at - self.stretch.start) / self.slice_length());
         for (index, slice) in self.slices.iter_mut().enumerate().take(to as usize + 1).skip(from as usize) {
             let part = seconds * (to.min(index as f64 + 1.0) - from.max(index as f64)) / (to - from);

@@ -3,10 +3,9 @@
 //! The place that pays the most of a recurring cost marks the loop. Alone it may be too quick to be sampled, as a line
 //! with a breakpoint is. So the places that take turns with it count as part of the loop too.
 
-use super::call_paths::{CallChainHash, call_paths};
-use super::sample_times::{ConsecutiveSamplesOfStack, SampleTimeSpan, spans_by_key, times_on_stacks};
 use crate::analysis::ledger::{LedgerEntry, RunLedger};
-use crate::analysis::stacks::ClassifiedStacks;
+use crate::analysis::sample_times::{ConsecutiveSamplesOfStack, SampleTimeSpan, spans_by_key, times_on_stacks};
+use crate::analysis::stacks::{CallChainHash, ClassifiedStacks, call_paths};
 use crate::analysis::thresholds::{
     FEWEST_PHASE_SAMPLES, FEWEST_RECURRENCES, LOOP_SPAN_SHARE, MAJORITY, PHASE_SLACK_IN_GAPS, RIVAL_LOOP_COST_SHARE,
     TAKING_TURNS_SHARE,

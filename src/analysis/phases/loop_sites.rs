@@ -1,11 +1,10 @@
 //! The stacks that belong to a program's main loop, and the search for that loop in any run of the program.
 
-use super::call_paths::{CallChainHash, call_paths};
 use super::loop_search::{FoundLoop, SampledCallPaths, origin};
 use super::recurring_costs::recurring_costs;
-use super::sample_times::{ConsecutiveSamplesOfStack, SampleTimeSpan, spans_by_key, times_on_stacks};
 use crate::analysis::ledger::{LedgerEntry, RunLedger};
-use crate::analysis::stacks::ClassifiedStacks;
+use crate::analysis::sample_times::{ConsecutiveSamplesOfStack, SampleTimeSpan, spans_by_key, times_on_stacks};
+use crate::analysis::stacks::{CallChainHash, ClassifiedStacks, call_paths};
 use crate::analysis::thresholds::{
     FEWEST_PHASE_SAMPLES, FEWEST_RECURRENCES, LONGEST_END_IN_LOOPS, LOOP_PER_PAUSE_IN_COMPILATION, MAJORITY,
     NEARLY_ALL, PHASE_SLACK_IN_GAPS, RECURRING_SHARE_OF_PHASE,

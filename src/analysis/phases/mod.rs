@@ -4,18 +4,16 @@
 //! The steady phase runs from the first to the last line of `--progress`. Without those lines it runs from the first to
 //! the last sample in the loop that pays a recurring cost. If neither shows, there is none.
 
-mod call_paths;
 mod loop_search;
 mod loop_sites;
 mod recurring_costs;
-mod sample_times;
+
+pub(super) use loop_sites::MainLoopStacks;
 
 use super::compare::{ComparedRuns, did_the_same, progress_ratio};
 use super::ledger::{Cost, LedgerEntry, RunLedger};
-use super::stacks::ClassifiedStacks;
 use super::thresholds::MAJORITY;
 use crate::recording::RunId;
-use loop_sites::MainLoopStacks;
 use std::ops::Range;
 
 /// The steady phase of the two compared runs. Times are in seconds.
@@ -27,17 +25,22 @@ pub struct SteadyPhaseTimes {
     /// How much longer the debugged run took to reach the phase, with the debugger's own start.
     pub longer_start: f64,
     /// For each of the two runs, when the phase begins and when it ends.
-    pub spans: [(RunId, f64, f64); 2],
+    spans: [(RunId, f64, f64); 2],
 }
 
 impl SteadyPhaseTimes {
     pub fn ratio(&self) -> f64 {
         self.debugged / self.native
     }
+
+    /// `None` for a run other than the two that are compared.
+    pub fn span_in(&self, run: RunId) -> Option<Range<f64>> {
+        self.spans.into_iter().find(|(id, ..)| *id == run).map(|(_, start, end)| start..end)
+    }
 }
 
 /// The part of a run in which a cause lies.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum RunPhase {
     Start,
@@ -47,16 +50,13 @@ pub enum RunPhase {
 /// Finds the steady phase in any run of one program.
 pub struct SteadyPhaseFinder<'a, 'r> {
     subject: &'a RunLedger<'r>,
-    loop_sites: Option<MainLoopStacks>,
+    loop_sites: Option<&'a MainLoopStacks>,
 }
 
 impl<'a, 'r> SteadyPhaseFinder<'a, 'r> {
-    /// The comparison must be of whole runs.
-    pub(super) fn new(
-        ComparedRuns { subject, native, .. }: ComparedRuns<'a, 'r>,
-        stacks: &'a ClassifiedStacks<'r>,
-    ) -> Self {
-        Self { subject, loop_sites: MainLoopStacks::of(subject, native, stacks) }
+    /// `subject` must be the ledger of a whole run.
+    pub(super) fn new(subject: &'a RunLedger<'r>, loop_sites: Option<&'a MainLoopStacks>) -> Self {
+        Self { subject, loop_sites }
     }
 
     pub(super) fn steady_phase(&self, comparison: ComparedRuns<'_, 'r>) -> Option<SteadyPhaseTimes> {
@@ -72,12 +72,12 @@ impl<'a, 'r> SteadyPhaseFinder<'a, 'r> {
     }
 
     pub(super) fn is_in_loop(&self, entry: &LedgerEntry) -> bool {
-        self.loop_sites.as_ref().is_some_and(|sites| sites.is_in_loop(entry))
+        self.loop_sites.is_some_and(|sites| sites.is_in_loop(entry))
     }
 
     /// The phase that holds most of these entries of the explained run. `None` if that is not known.
     pub(super) fn phase_of(&self, entries: &[LedgerEntry]) -> Option<RunPhase> {
-        let sites = self.loop_sites.as_ref()?;
+        let sites = self.loop_sites?;
         let share = |fits: &dyn Fn(&LedgerEntry) -> bool| {
             let seconds = |entry: &LedgerEntry| entry.seconds;
             entries.iter().filter(|entry| fits(entry)).map(seconds).sum::<f64>()
@@ -108,7 +108,7 @@ impl<'a, 'r> SteadyPhaseFinder<'a, 'r> {
         let [other_phase, own] = match progress_ratio(self.subject, other) {
             Some(_) => both.map(between_progress_marks),
             None if did_the_same(other, self.subject) => {
-                let sites = self.loop_sites.as_ref()?;
+                let sites = self.loop_sites?;
                 both.map(|ledger| sites.phase_in(ledger))
             }
             None => return None,

@@ -8,6 +8,7 @@ use super::library_paths::is_library_path;
 use super::main_program::mark_main_program_as_own;
 use super::owner::{CodeCategory, is_loader};
 use super::site::{UserCodeLocation, site};
+use super::wrappers::LaunchWrappers;
 use crate::cuda::api::{self, path_of};
 use crate::cuda::{CudaPath, libraries};
 use crate::debugger::gdb_internals::EXECUTE_COMMAND;
@@ -25,9 +26,11 @@ pub struct StackClassification<'r> {
     pub kernel: Option<&'r str>,
     /// The PyTorch operator, without its namespace.
     pub operator: Option<&'r str>,
-    /// The innermost of the user's own frames outside any CUDA call.
+    /// The innermost of the user's own frames outside any CUDA call, and outside the wrappers through which that is made.
     pub site: Option<UserCodeLocation<'r>>,
-    /// The outermost call into a library below that frame.
+    /// How many of the stack's calls lead to the site, with the site's own.
+    pub site_depth: usize,
+    /// The outermost call into a library below the user's code.
     pub library_call: Option<String>,
     /// The stack is in PyTorch's backward pass, either on a thread that does its work or on the one that waits for it.
     pub in_backward_pass: bool,
@@ -76,6 +79,10 @@ impl<'r> StackClassification<'r> {
         self.site.as_ref().is_some_and(|site| site.is_own)
     }
 
+    fn calls_cuda_from_own_code(&self) -> bool {
+        self.path != CudaPath::None && self.has_own_site()
+    }
+
     fn of(calls: &[FunctionOnStack<'r>], end: StackEndReason) -> Self {
         let has = |owner| calls.iter().any(|call| call.owner == owner);
         let (outside, inside) =
@@ -91,12 +98,14 @@ impl<'r> StackClassification<'r> {
         let in_go = calls.first().is_some_and(FunctionOnStack::is_go_entry_point);
         let end = if in_go { StackEndReason::Complete } else { end };
         let is_complete = end == StackEndReason::Complete;
+        let site = site(above_heap);
         Self {
             path: path(outside, inside, api),
             api,
             kernel: inside.iter().find_map(FunctionOnStack::kernel),
             operator: operator_of(outside),
-            site: site(above_heap),
+            site: site.map(|index| UserCodeLocation::of(&calls[index])),
+            site_depth: site.map_or(0, |index| index + 1),
             library_call: below_own.and_then(library_call),
             in_backward_pass: functions.contains(&"torch::autograd::Engine::thread_main"),
             in_allocator: has(CodeCategory::Allocator),
@@ -204,11 +213,26 @@ impl<'r> ClassifiedStacks<'r> {
             FunctionOnStack::all_in(frame, recording, frame.module.is_some_and(|module| is_library[module.index()]))
         };
         let by_frame: Vec<_> = recording.frames.iter().map(calls_in).collect();
-        let by_stack: Vec<_> = recording
-            .stacks
-            .iter()
-            .map(|stack| StackClassification::of(&calls_of(stack, &by_frame), stack.end))
-            .collect();
+        let mut wrappers = LaunchWrappers::default();
+        let classify = |stack: &Stack| {
+            let calls = calls_of(stack, &by_frame);
+            let class = StackClassification::of(&calls, stack.end);
+            if class.calls_cuda_from_own_code() {
+                let own_kernel = class.kernel.filter(|_| class.library_call.is_none());
+                wrappers.observe(&calls[..class.site_depth], own_kernel);
+            }
+            class
+        };
+        let mut by_stack: Vec<_> = recording.stacks.iter().map(classify).collect();
+        for (class, stack) in
+            by_stack.iter_mut().zip(&recording.stacks).filter(|(class, _)| class.calls_cuda_from_own_code())
+        {
+            let calls = calls_of(stack, &by_frame);
+            if let Some(index) = wrappers.innermost_caller(&calls[..class.site_depth]) {
+                class.site = Some(UserCodeLocation::of(&calls[index]));
+                class.site_depth = index + 1;
+            }
+        }
         let traced = recording.runs.iter().flat_map(|run| &run.gpu_trace).flat_map(|trace| &trace.kernels);
         let traced = traced.filter_map(|kernel| kernel.name.as_deref());
         let kernel_names = kernel_names(by_stack.iter().filter_map(|class| class.kernel).chain(traced));

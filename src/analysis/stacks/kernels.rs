@@ -20,19 +20,21 @@ pub struct KernelName {
 /// The keys are the names as the recording has them.
 pub(super) fn kernel_names<'r>(recorded: impl Iterator<Item = &'r str>) -> FxHashMap<&'r str, KernelName> {
     let recorded: BTreeSet<_> = recorded.collect();
-    let full: Vec<_> =
-        recorded.iter().map(|&name| extended_lambdas::demangle(name).map_or(Cow::from(name), Cow::from)).collect();
-    let short = shorten_distinctly(&full.iter().map(AsRef::as_ref).collect::<Vec<_>>());
+    let full_name = |name: &'r str| (name, extended_lambdas::demangle(name).map_or(Cow::from(name), Cow::from));
+    // A kernel that takes a lambda has one name in its stub and another in the driver. Those two must not be told apart.
+    let (of_stubs, others): (Vec<_>, Vec<_>) =
+        recorded.into_iter().map(full_name).partition(|(name, full)| name != full);
+    distinct_names(of_stubs).chain(distinct_names(others)).collect()
+}
+
+/// Each kernel comes with its recorded name and its full name.
+fn distinct_names<'r>(kernels: Vec<(&'r str, Cow<'r, str>)>) -> impl Iterator<Item = (&'r str, KernelName)> {
+    let short = shorten_distinctly(&kernels.iter().map(|(_, full)| &**full).collect::<Vec<_>>());
     let name = |recorded, full: Cow<str>, short| KernelName {
         identifier: identifier(recorded).into(),
         is_librarys: is_in_library_namespace(&full),
         full: full.into(),
         short,
     };
-    recorded
-        .into_iter()
-        .zip(full)
-        .zip(short)
-        .map(|((recorded, full), short)| (recorded, name(recorded, full, short)))
-        .collect()
+    kernels.into_iter().zip(short).map(move |((recorded, full), short)| (recorded, name(recorded, full, short)))
 }

@@ -29,6 +29,14 @@ pub(super) fn library_call(calls: &[FunctionOnStack]) -> Option<String> {
     operator_of(calls).map(operator_label).or_else(|| library.find_map(public_name)).or_else(by_module)
 }
 
+/// The library's Python function through which the user's line reaches an operator, such as `torch.Linear.forward`. `calls` are
+/// those of [`library_call`].
+pub fn python_call_above_operator(calls: &[FunctionOnStack]) -> Option<String> {
+    let operator = calls.iter().position(|call| call.operator().is_some())?;
+    let in_python = calls[..operator].iter().filter(|call| call.python_name().is_some());
+    in_python.take_while(|call| !call.is_python_import()).find_map(public_name)
+}
+
 fn package_of<'r>(call: &FunctionOnStack<'r>) -> Option<&'r str> {
     python_package(call.module.map(|module| &module.path).or(call.source().map(|source| &source.file))?)
 }

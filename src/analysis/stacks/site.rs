@@ -17,7 +17,11 @@ pub struct UserCodeLocation<'r> {
     pub is_own: bool,
 }
 
-impl UserCodeLocation<'_> {
+impl<'r> UserCodeLocation<'r> {
+    pub(super) fn of(call: &FunctionOnStack<'r>) -> Self {
+        Self { function: call.name(), source: call.source().map(Cow::Borrowed), is_own: call.is_own() }
+    }
+
     pub fn short_function(&self) -> Cow<'_, str> {
         if self.function.starts_with("py::") { Cow::from(&*self.function) } else { shorten(&self.function) }
     }
@@ -35,29 +39,29 @@ impl fmt::Display for UserCodeLocation<'_> {
     }
 }
 
-/// `calls` are those above any call of CUDA or of the allocator. The innermost line that the user wrote is preferred.
-pub(super) fn site<'r>(calls: &[FunctionOnStack<'r>]) -> Option<UserCodeLocation<'r>> {
-    let own_line = calls.iter().rfind(|call| call.is_own() && call.source().is_some());
-    let call = own_line.or_else(|| own_function(calls)).or_else(|| library_function(calls))?;
-    Some(UserCodeLocation { function: call.name(), source: call.source().map(Cow::Borrowed), is_own: call.is_own() })
+/// Returns an index into `calls`, which are those above any call of CUDA or of the allocator. The innermost line that the user
+/// wrote is preferred.
+pub(super) fn site(calls: &[FunctionOnStack]) -> Option<usize> {
+    let own_line = calls.iter().rposition(|call| call.is_own() && call.source().is_some());
+    own_line.or_else(|| own_function(calls)).or_else(|| library_function(calls))
 }
 
 /// For a program without debug info. Code that a framework calls is not taken for the user's without a line to show it.
-fn own_function<'a, 'r>(calls: &'a [FunctionOnStack<'r>]) -> Option<&'a FunctionOnStack<'r>> {
+fn own_function(calls: &[FunctionOnStack]) -> Option<usize> {
     if calls.iter().all(|call| call.framework.is_none()) {
-        return calls.iter().rfind(|call| call.is_own());
+        return calls.iter().rposition(|call| call.is_own());
     }
     let outside = calls.iter().take_while(|call| call.operator().is_none() && call.rank_library().is_none());
-    outside.filter(|call| call.is_own() && call.symbol().is_some()).last()
+    calls[..outside.count()].iter().rposition(|call| call.is_own() && call.symbol().is_some())
 }
 
 /// For a stack with none of the user's code, as in an installed program or on a library's own thread.
-fn library_function<'a, 'r>(calls: &'a [FunctionOnStack<'r>]) -> Option<&'a FunctionOnStack<'r>> {
+fn library_function(calls: &[FunctionOnStack]) -> Option<usize> {
     let is_python = calls.iter().any(|call| call.framework == Some(RuntimeFramework::Python));
-    let is_telling = |call: &&FunctionOnStack| match is_python {
+    let is_telling = |call: &FunctionOnStack| match is_python {
         // Where the Python frames could not be read, no function of a library says which line it was.
         true => call.python_name().is_some(),
         false => call.owner == CodeCategory::Library && call.framework.is_none(),
     };
-    calls.iter().rfind(|call| call.is_backward_node()).or_else(|| calls.iter().rfind(is_telling))
+    calls.iter().rposition(|call| call.is_backward_node()).or_else(|| calls.iter().rposition(is_telling))
 }

@@ -101,3 +101,34 @@ fn an_installed_program_is_the_users_own_code() {
 fn the_users_function_in_a_librarys_namespace_is_the_users() {
     assert_eq!(place("app:main@3 app:at::native::fused@9 LAUNCH"), "nothing from at::fused at app.cu:9");
 }
+
+/// The site of each stack in a recording that has them all.
+fn sites(stacks: &[&str]) -> Vec<String> {
+    let mut builder = TestRecordingBuilder::native();
+    let main = builder.thread();
+    for stack in stacks {
+        builder.spend(0.01, &[(main, ThreadState::Running, &stack.replace("LAUNCH", LAUNCH))]);
+    }
+    let recording = builder.finish();
+    let classified = ClassifiedStacks::of(&recording);
+    (0..stacks.len())
+        .map(|index| classified.get(StackId::from_index(index)).site.as_ref().unwrap().to_string())
+        .collect()
+}
+
+#[test]
+fn a_function_through_which_many_callers_reach_cuda_is_no_place() {
+    let checked = |line| format!("app:main@3 app:step@{line} app:checked@50 libcuda.so.1:cuCtxSynchronize");
+    let stacks = [10, 11, 12, 13].map(checked);
+    assert_eq!(
+        sites(&stacks.each_ref().map(String::as_str)),
+        [10, 11, 12, 13].map(|line| format!("step at app.cu:{line}"))
+    );
+    assert_eq!(sites(&[&stacks[0]]), ["checked at app.cu:50"]);
+}
+
+#[test]
+fn a_function_that_launches_its_callers_lambda_is_no_place() {
+    let stack = "app:main@3 app:step@10 app:forall<step()::{lambda(int)#1}>@40 LAUNCH";
+    assert_eq!(sites(&[stack]), ["step at app.cu:10"]);
+}

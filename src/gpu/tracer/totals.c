@@ -51,7 +51,16 @@ static uint64_t number_of_launch(const struct kernel_record *record) {
     return record->grid > records ? record->grid : records;
 }
 
-static void add_kernel(const struct kernel_record *record) {
+static void add_to_timeline(const struct kernel_record *record, size_t index, uint64_t clock_at_start) {
+    if (!clock_at_start || record->start < clock_at_start) return;
+    uint64_t step = (record->start - clock_at_start + TIMELINE_STEP - 1) / TIMELINE_STEP;
+    for (; step < TIMELINE_LIMIT && clock_at_start + step * TIMELINE_STEP < record->end; step++) {
+        totals->timeline[step] = index + 1;
+        if (step >= totals->timeline_length) totals->timeline_length = step + 1;
+    }
+}
+
+static void add_kernel(const struct kernel_record *record, uint64_t clock_at_start) {
     const uint64_t number = number_of_launch(record);
     size_t length = record->name ? strnlen(record->name, LONGEST_NAME) : 0;
     struct kernel_slot *slot = length ? slot_of(record->name, length) : NULL;
@@ -64,6 +73,7 @@ static void add_kernel(const struct kernel_record *record) {
     if (record->graph_node) sums->launches_by_graphs++;
     if (record->static_shared_bytes || record->dynamic_shared_bytes) sums->uses_shared_memory = true;
     if (slot && slot->is_debug_build) sums->is_debug_build = true;
+    if (sums != &totals->other_kernels) add_to_timeline(record, sums - totals->kernels, clock_at_start);
 }
 
 // The faults of one batch overlap, so only time that no earlier fault has covered is added.
@@ -88,10 +98,10 @@ static void add_unified_memory(const struct unified_memory_record *record) {
     }
 }
 
-void add_record(const void *record) {
+void add_record(const void *record, uint64_t clock_at_start) {
     const struct copy_record *copy = record;
     switch (*(const uint32_t *)record) {
-    case RECORD_KERNEL: add_kernel(record); break;
+    case RECORD_KERNEL: add_kernel(record, clock_at_start); break;
     case RECORD_UNIFIED_MEMORY: add_unified_memory(record); break;
     case RECORD_COPY:
     case RECORD_PEER_COPY:

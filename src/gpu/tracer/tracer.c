@@ -53,12 +53,21 @@ static void give_buffer(uint8_t **buffer, size_t *size, size_t *record_limit) {
     *record_limit = 0;
 }
 
+// Returns zero if CUPTI does not tell its time.
+static uint64_t clock_at_timeline_start(void) {
+    uint64_t cupti_now;
+    struct timespec now;
+    if (CUPTI(cuptiGetTimestamp, &cupti_now) || clock_gettime(CLOCK_MONOTONIC, &now)) return 0;
+    return cupti_now - (now.tv_sec * 1000000000ull + now.tv_nsec - totals->timeline_start);
+}
+
 static void take_buffer(void *context, uint32_t stream, uint8_t *buffer, size_t size, size_t valid_bytes) {
     cupti_status (*next_record)(uint8_t *, size_t, void **) = function("cuptiActivityGetNextRecord");
+    const uint64_t clock_at_start = clock_at_timeline_start();
     size_t dropped = 0;
     for (void *record = NULL; valid_bytes && next_record(buffer, valid_bytes, &record) == STATUS_SUCCESS;) {
         pthread_mutex_lock(&totals_lock);
-        add_record(record);
+        add_record(record, clock_at_start);
         pthread_mutex_unlock(&totals_lock);
     }
     CUPTI(cuptiActivityGetNumDroppedRecords, context, stream, &dropped);

@@ -145,7 +145,7 @@ fn what_the_tools_said_stays_whole() {
 
 /// Each finding with its milliseconds, and the lines of its places in order.
 fn diagnosis(recording: &Recording) -> Vec<(Value, i64, Vec<Option<u64>>)> {
-    let json: Value = serde_json::from_str(&report::json(&analyze(recording, None).unwrap())).unwrap();
+    let json: Value = serde_json::from_str(&report::json(&analyze(recording, None).unwrap()).unwrap()).unwrap();
     let summary = |finding: &Value| {
         let mut lines: Vec<_> =
             finding["places"].as_array().unwrap().iter().map(|place| place["line"].as_u64()).collect();

@@ -107,10 +107,10 @@ fn every_format(recording: &Recording) -> Vec<String> {
     flate2::read::GzDecoder::new(&report::pprof(&analysis, run).unwrap()[..]).read_to_end(&mut profile).unwrap();
     vec![
         fixtures::saved_lines(recording),
-        report::text(&analysis, run, TerminalSizeAndColour::PLAIN, None),
-        report::json(&analysis),
+        report::text(&analysis, run, TerminalSizeAndColour::PLAIN, report::TextLength::Full, None),
+        report::json(&analysis).unwrap(),
         report::folded(&analysis, run),
-        report::markdown(&analysis, run, &[]),
+        report::markdown(&analysis, run),
         report::html(&analysis, run).unwrap(),
         report::svg(&analysis, run).unwrap(),
         String::from_utf8_lossy(&profile).into(),

@@ -1,12 +1,13 @@
 //! The data that the page's script draws: one tree, and weights on it for each run, thread and finding. `script/data.d.mts`
 //! describes it.
 
-use crate::analysis::diagnose::Finding;
-use crate::analysis::ledger::{Cost, CostTimeline, RunLedger};
+use crate::analysis::Analysis;
+use crate::analysis::diagnose::PlaceOrigin;
+use crate::analysis::ledger::{Cost, CostTimeline, LedgerEntry, RunLedger, RunPart};
 use crate::analysis::over_time::RunOverTime;
-use crate::analysis::stacks::ClassifiedStacks;
 use crate::report::call_tree::{CallTag, CallTree, FrameLabel, SecondsByNode};
 use crate::report::escape::json_for_script_element;
+use crate::report::summary::{FindingSummary, PlaceRow};
 use crate::report::{phrases, words};
 use crate::text::printable;
 use anyhow::Result;
@@ -34,8 +35,14 @@ struct FlameGraphRun {
     name: String,
     start: f64,
     slice_length: f64,
+    all_threads: SlicedTime,
+    threads: Vec<(String, SlicedTime)>,
+    /// `None` for a run that is not divided into its loop and the rest.
+    in_loop: Option<SecondsByNode>,
+}
+
+struct SlicedTime {
     slices: Vec<SecondsByNode>,
-    threads: Vec<(String, Vec<SecondsByNode>)>,
     /// For each row of the ledger, its seconds in each slice.
     rows: BTreeMap<String, Vec<f64>>,
 }
@@ -44,6 +51,13 @@ struct FlameGraphFinding {
     weights: SecondsByNode,
     /// Sentences that say how the weights differ from the time of the finding's samples.
     remark: String,
+    rows: Vec<FlameGraphRow>,
+}
+
+struct FlameGraphRow {
+    /// The row's text, and then its other names.
+    names: Vec<String>,
+    weights: SecondsByNode,
 }
 
 pub struct FlameGraphData<'r> {
@@ -55,73 +69,113 @@ pub struct FlameGraphData<'r> {
     pub explained: usize,
     /// The factor that scales the first run to the work of the second. Without it, the page offers no difference.
     pub scale: Option<f64>,
+    /// Whether a second is as wide in each run as in the longest. Otherwise each run fills the graph.
+    pub has_one_scale: bool,
 }
 
 impl<'r> FlameGraphData<'r> {
     pub fn new(tree: CallTree<'r>) -> Self {
-        Self { tree: tree.with_tags(), runs: Vec::new(), findings: Vec::new(), first: 0, explained: 0, scale: None }
+        Self {
+            tree: tree.with_tags(),
+            runs: Vec::new(),
+            findings: Vec::new(),
+            first: 0,
+            explained: 0,
+            scale: None,
+            has_one_scale: false,
+        }
     }
 
     /// A finding must be added right after a run of its own recording.
-    pub fn add_run(&mut self, name: &str, ledger: &RunLedger, run: &RunOverTime, stacks: &ClassifiedStacks<'r>) {
+    pub fn add_run(&mut self, name: &str, ledger: &RunLedger, run: &RunOverTime, analysis: &Analysis<'r>) {
         self.tree.forget_stack_ids();
-        let slices = self.add_slices(&run.timeline, stacks);
+        let all_threads = self.add_slices(&run.timeline, ledger, analysis);
         let threads = run.threads.iter().map(|of_thread| {
             let (thread, whose) = (of_thread.thread, if of_thread.is_programs { "" } else { ", the debugger's" });
             let name =
                 format!("{}: {} busy ({}{whose})", printable(&thread.name), words::seconds(of_thread.busy), thread.tid);
-            (name, self.add_slices(&of_thread.timeline, stacks))
+            (name, self.add_slices(&of_thread.timeline, ledger, analysis))
         });
-        let threads = threads.filter(|(_, slices)| slices.iter().any(|weights| !weights.is_empty())).collect();
-        let mut rows = BTreeMap::<_, Vec<f64>>::new();
-        for (index, entries) in run.timeline.entries_by_slice.iter().enumerate() {
-            for (key, seconds) in entries {
-                let label = phrases::row_label(key.path, key.cost, ledger.debugger);
-                rows.entry(label).or_insert_with(|| vec![0.0; slices.len()])[index] += seconds;
-            }
-        }
+        let threads = threads.filter(|(_, time)| time.slices.iter().any(|weights| !weights.is_empty())).collect();
+        let in_loop = ledger.sampled_entries().filter(|entry| entry.part == RunPart::Loop);
+        let in_loop = Some(self.tree.add_entries(in_loop, analysis)).filter(|weights| !weights.is_empty());
         let (start, slice_length) = (run.timeline.stretch.start, run.timeline.slice_length());
-        self.runs.push(FlameGraphRun { name: name.into(), start, slice_length, slices, threads, rows });
+        self.runs.push(FlameGraphRun { name: name.into(), start, slice_length, all_threads, threads, in_loop });
     }
 
-    fn add_slices(&mut self, timeline: &CostTimeline, stacks: &ClassifiedStacks<'r>) -> Vec<SecondsByNode> {
-        let slices = timeline.entries_by_slice.iter().map(|entries| {
-            let mut entries: Vec<_> = entries.iter().filter(|(key, _)| has_frames(key.cost)).collect();
-            entries.sort_unstable_by_key(|(key, _)| **key);
-            self.tree.add_times(entries.into_iter().map(|(key, &seconds)| (*key, seconds)), stacks)
-        });
-        slices.collect()
+    fn add_slices(&mut self, timeline: &CostTimeline, ledger: &RunLedger, analysis: &Analysis<'r>) -> SlicedTime {
+        let mut slices = Vec::new();
+        let mut rows = BTreeMap::<_, Vec<f64>>::new();
+        for (index, entries) in timeline.entries_by_slice.iter().enumerate() {
+            let mut entries: Vec<_> = entries.iter().map(|(&key, &seconds)| (key, seconds)).collect();
+            entries.sort_unstable_by_key(|&(key, _)| key);
+            for (key, seconds) in &entries {
+                let label = phrases::row_label(key.path, key.cost, ledger.debugger);
+                rows.entry(label).or_insert_with(|| vec![0.0; timeline.entries_by_slice.len()])[index] += seconds;
+            }
+            slices.push(self.tree.add_times(entries.into_iter().filter(|(key, _)| has_frames(key.cost)), analysis));
+        }
+        SlicedTime { slices, rows }
     }
 
     /// The weights are the finding's time in the debugged run. Returns whether the finding has frames; one about the debugger's
     /// start has none.
-    pub fn add_finding(&mut self, finding: &Finding, stacks: &ClassifiedStacks<'r>) -> bool {
+    pub fn add_finding(&mut self, summary: &FindingSummary, analysis: &Analysis<'r>) -> bool {
         const UNNOTICED: f64 = 0.005;
-        let mut weights = self.tree.add_entries(finding.entries.iter().filter(|entry| has_frames(entry.cost)), stacks);
-        let in_frames: f64 = weights.iter().map(|(_, seconds)| seconds).sum();
-        let without_frames = (finding.seconds - in_frames).max(0.0);
-        let in_graph = in_frames + without_frames;
+        let finding = summary.finding;
+        let (weights, without_frames) = self.add_with_rest(finding.entries.iter(), finding.seconds, analysis);
         let mut remark = String::new();
-        if in_graph - phrases::shown_seconds(finding) > UNNOTICED {
-            let [all, alone] = [in_graph, in_graph - phrases::shown_seconds(finding)].map(words::seconds);
-            remark += &format!(" The graph shows {all}, of which the run alone spends {alone} too.");
+        if let (Some(in_part), Some(added)) = (summary.in_part, finding.added) {
+            if finding.seconds - added > UNNOTICED {
+                remark += &format!(" Of that, the run alone spends {} too.", words::seconds(finding.seconds - added));
+            }
+            if added - in_part.added_s > UNNOTICED {
+                remark +=
+                    &format!(" {} is added in the other part of the run.", words::seconds(added - in_part.added_s));
+            }
         }
         if without_frames > UNNOTICED {
             remark += &format!(" {} has no stack, and counts only in \"all\".", words::seconds(without_frames));
         }
-        weights.insert(0, (0, without_frames));
-        self.findings.push(FlameGraphFinding { weights, remark });
-        in_frames > 0.0
+        let has_frames = weights.len() > 1;
+        let rows = summary.rows.iter().map(|row| self.row(row, analysis)).collect();
+        self.findings.push(FlameGraphFinding { weights, remark, rows });
+        has_frames
+    }
+
+    /// No stack shows a place that was counted or traced, so the seconds of such a row are at the root.
+    fn row(&mut self, row: &PlaceRow, analysis: &Analysis<'r>) -> FlameGraphRow {
+        let entries = row.places.iter().flat_map(|place| match &place.origin {
+            PlaceOrigin::Stacks(entries) => &entries[..],
+            PlaceOrigin::Gpu | PlaceOrigin::Counts => &[],
+        });
+        let site =
+            row.function.as_ref().zip(row.source.as_ref()).map(|(function, source)| format!("{function} at {source}"));
+        let names = [Some(&row.text), row.what.as_ref(), row.function.as_ref(), site.as_ref()];
+        FlameGraphRow {
+            names: names.into_iter().flatten().map(|name| printable(name)).collect(),
+            weights: self.add_with_rest(entries, row.seconds, analysis).0,
+        }
+    }
+
+    /// The root gets what the entries' frames leave of `seconds`. That rest is returned too.
+    fn add_with_rest<'e>(
+        &mut self,
+        entries: impl Iterator<Item = &'e LedgerEntry>,
+        seconds: f64,
+        analysis: &Analysis<'r>,
+    ) -> (SecondsByNode, f64) {
+        let mut weights = self.tree.add_entries(entries.filter(|entry| has_frames(entry.cost)), analysis);
+        let rest = (seconds - weights.iter().map(|(_, seconds)| seconds).sum::<f64>()).max(0.0);
+        weights.insert(0, (0, rest));
+        (weights, rest)
     }
 
     /// If the tree is too large for a page, its lightest frames are dropped and their time goes to their callers.
     pub fn embed(&self) -> Result<EmbeddedFlameData> {
-        let all = self
-            .runs
-            .iter()
-            .flat_map(|run| [&run.slices].into_iter().chain(run.threads.iter().map(|(_, slices)| slices)));
+        let all = self.runs.iter().flat_map(|run| run.threads.iter().map(|(_, time)| time).chain([&run.all_threads]));
         let mut heaviest = vec![0.0; self.tree.nodes.len()];
-        all.for_each(|slices| {
+        all.for_each(|SlicedTime { slices, .. }| {
             heaviest
                 .iter_mut()
                 .zip(self.tree.totals(&slices.concat()))
@@ -167,11 +221,11 @@ impl<'r> FlameGraphData<'r> {
             }
         }
         let function = |label: &FrameLabel| {
-            let fields = [json!(label.name), json!(label.module), json!(label.colour)].into_iter();
+            let fields = [json!(label.name), json!(label.module()), json!(label.colour)].into_iter();
             fields.chain(label.full_name.as_deref().map(Value::from)).collect::<Value>()
         };
         let tag = |tag: &CallTag| {
-            let source = tag.source.map(ToString::to_string).unwrap_or_default();
+            let source = tag.source.as_deref().map(ToString::to_string).unwrap_or_default();
             [&source].into_iter().chain(&tag.names).map(|name| printable(name)).collect::<Value>()
         };
         // Weights are written as pairs: the distance from the previous node, and the microseconds.
@@ -184,22 +238,23 @@ impl<'r> FlameGraphData<'r> {
             };
             by_node.into_iter().flat_map(pair).collect::<Vec<_>>()
         };
-        let sliced = |slices: &[SecondsByNode]| slices.iter().map(flat).collect::<Value>();
-        let run = |run: &FlameGraphRun| {
-            let threads = run.threads.iter().map(|(name, slices)| json!({"name": name, "slices": sliced(slices)}));
+        let sliced = |name: &str, time: &SlicedTime| {
             let rounded = |all: &[f64]| all.iter().map(|seconds| (seconds * 1e6).round() / 1e6).collect::<Value>();
-            let rows = run.rows.iter().map(|(label, seconds)| json!({"label": label, "seconds": rounded(seconds)}));
-            json!({
-                "name": run.name,
-                "start": run.start,
-                "sliceLength": run.slice_length,
-                "slices": sliced(&run.slices),
-                "threads": threads.collect::<Value>(),
-                "rows": rows.collect::<Value>(),
-            })
+            let rows = time.rows.iter().map(|(label, seconds)| json!({"label": label, "seconds": rounded(seconds)}));
+            json!({"name": name, "slices": time.slices.iter().map(flat).collect::<Value>(), "rows": rows.collect::<Value>()})
         };
-        let finding =
-            |finding: &FlameGraphFinding| json!({"weights": flat(&finding.weights), "remark": finding.remark});
+        let run = |run: &FlameGraphRun| {
+            let mut fields = sliced(&run.name, &run.all_threads);
+            fields["start"] = json!(run.start);
+            fields["sliceLength"] = json!(run.slice_length);
+            fields["threads"] = run.threads.iter().map(|(name, time)| sliced(name, time)).collect();
+            fields["loop"] = json!(run.in_loop.as_ref().map(flat));
+            fields
+        };
+        let finding = |finding: &FlameGraphFinding| {
+            let rows = finding.rows.iter().map(|row| json!({"names": row.names, "weights": flat(&row.weights)}));
+            json!({"weights": flat(&finding.weights), "remark": finding.remark, "rows": rows.collect::<Value>()})
+        };
         json!({
             "functions": functions.keys.iter().map(|&label| function(&self.tree.labels[label])).collect::<Value>(),
             "tags": tags.keys.iter().map(|&index| tag(&self.tree.tags[index])).collect::<Value>(),
@@ -211,6 +266,7 @@ impl<'r> FlameGraphData<'r> {
             "first": self.first,
             "explained": self.explained,
             "scale": self.scale,
+            "hasOneScale": self.has_one_scale,
         })
     }
 }

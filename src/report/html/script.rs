@@ -5,7 +5,7 @@ macro_rules! modules {
 }
 
 /// Each comes after those that it imports. All share one scope, so their top-level names must differ.
-const MODULES: [&str; 12] = modules![
+const MODULES: [&str; 13] = modules![
     "format",
     "dom",
     "tree",
@@ -13,6 +13,7 @@ const MODULES: [&str; 12] = modules![
     "frame",
     "layout",
     "selection",
+    "search_status",
     "graph",
     "timeline",
     "range_table",

@@ -14,6 +14,10 @@ pub struct TimelineChart {
     pub name: String,
     /// The run's number in the data of the flame graph.
     pub run: usize,
+    /// The time that it covers, in seconds from the start of the run.
+    stretch: Range<f64>,
+    /// Its share of the page's width.
+    pub width: f64,
     /// The marks of the time axis.
     pub axis: Vec<TimelineSpan>,
     /// Each band has a title, and is left out if it is empty.
@@ -49,9 +53,10 @@ impl TimelineSpan {
 }
 
 /// At most seven marks, at multiples of 1, 2 or 5 times a power of ten.
-fn axis(chart: &Range<f64>) -> Vec<TimelineSpan> {
+/// `page_seconds` is the time that the page's whole width stands for.
+fn axis(chart: &Range<f64>, page_seconds: f64) -> Vec<TimelineSpan> {
     const MOST_STEPS: f64 = 7.0;
-    let length = (chart.end - chart.start).max(1e-3);
+    let length = page_seconds.max(1e-3);
     let power = 10f64.powf((length / MOST_STEPS).log10().floor());
     let step = [1.0, 2.0, 5.0]
         .map(|factor| factor * power)
@@ -85,6 +90,16 @@ fn style(cost: Cost) -> String {
 }
 
 impl TimelineChart {
+    /// Makes a second as wide in each chart as in the longest.
+    pub fn give_one_scale(charts: &mut [Self]) {
+        let length = |chart: &Self| chart.stretch.end - chart.stretch.start;
+        let longest = charts.iter().map(length).fold(f64::MIN_POSITIVE, f64::max);
+        for chart in charts {
+            chart.width = length(chart) / longest;
+            chart.axis = axis(&chart.stretch, longest);
+        }
+    }
+
     pub fn of(name: &str, number: usize, ledger: &RunLedger, run: &RunOverTime) -> Self {
         let (timeline, length) = (&ledger.timeline, ledger.timeline.slice_length());
         let slice = |(index, costs): (usize, &[f64; Cost::ALL.len()])| {
@@ -102,7 +117,9 @@ impl TimelineChart {
         Self {
             name: name.into(),
             run: number,
-            axis: axis(&timeline.stretch),
+            stretch: timeline.stretch.clone(),
+            width: 1.0,
+            axis: axis(&timeline.stretch, timeline.stretch.end - timeline.stretch.start),
             bands: bands(run),
             slices: timeline.slices.iter().enumerate().map(slice).collect(),
             legend: costs

@@ -1,90 +1,72 @@
-//! The numbered findings, each with its places, evidence and remedies.
+//! One numbered finding, with its places, evidence and remedies.
 
-use super::detail::SummaryShorteningLevel;
-use super::page::{TextPage, TextStyle, clip, clip_start, pad};
+use super::clipping::clip_distinctly;
+use super::detail::TextDetail;
+use super::page::{TextPage, TextStyle, clip_start, pad};
 use super::table::bar;
-use crate::analysis::diagnose::{Diagnosis, Finding, FindingShare, Remedy};
-use crate::report::phrases::{self, FindingPlaceText};
-use crate::report::{evidence, words};
+use crate::report::summary::{FindingSummary, PlaceRow, RemedySummary};
+use crate::report::words;
+use std::collections::BTreeSet;
 use unicode_width::UnicodeWidthStr;
 
-pub fn draw(page: &mut TextPage, diagnosis: &Diagnosis, detail: SummaryShorteningLevel) {
-    page.paragraph("", TextStyle::Strong, phrases::without_findings(diagnosis).unwrap_or_default());
-    let (mut heading, mut rest) = (phrases::added_heading(diagnosis), phrases::rest_of_added_time(diagnosis));
-    for (index, finding) in diagnosis.findings.iter().enumerate() {
-        // The largest finding can be no part of the added time, and then stands above its heading.
-        let is_also_alone = finding.share == FindingShare::AlsoAlone;
-        let leads = index == 0 && is_also_alone && finding.leads_if_largest();
-        if !leads {
-            page.paragraph("", TextStyle::Strong, &heading.take().unwrap_or_default());
-        }
-        if is_also_alone && !leads {
-            page.paragraph("", TextStyle::Plain, &rest.take().unwrap_or_default());
-        }
-        draw_title(page, index + 1, finding);
-        draw_places(page, finding, detail.places());
-        if detail.is_wordy() {
-            page.paragraph("   ", TextStyle::Plain, &evidence::sentences(finding).join(" "));
-        }
-        let is_shown = |(index, remedy): &(usize, &Remedy)| {
-            detail.is_wordy() || *index == 0 || remedy.trial.is_some() || remedy.is_reach_command
-        };
-        for (index, remedy) in finding.remedies.iter().enumerate().filter(is_shown) {
-            page.paragraph(
-                if index == 0 { "   Try: " } else { "   Or:  " },
-                TextStyle::Accent,
-                &phrases::remedy(remedy),
-            );
-        }
+pub fn draw(page: &mut TextPage, finding: &FindingSummary, detail: TextDetail) {
+    draw_title(page, finding);
+    let row_limit = if finding.number == 1 { detail.places } else { detail.later_places };
+    draw_places(page, &finding.rows[..finding.rows.len().min(row_limit)]);
+    let evidence = if detail.has_all_evidence { &finding.evidence } else { &finding.culprits };
+    page.paragraph("   ", TextStyle::Plain, &evidence.join(" "));
+    let is_shown = |remedy: &&RemedySummary| detail.has_all_remedies || remedy.is_essential;
+    for (index, remedy) in finding.remedies.iter().filter(is_shown).enumerate() {
+        page.paragraph(if index == 0 { "   Try: " } else { "   Or:  " }, TextStyle::Accent, &remedy.sentence());
     }
-    page.paragraph("", TextStyle::Strong, &heading.unwrap_or_default());
-    page.paragraph("", TextStyle::Plain, &rest.unwrap_or_default());
-    phrases::ruled_out_sentences(diagnosis).for_each(|sentence| page.paragraph("", TextStyle::Plain, &sentence));
 }
 
 /// A share of the added time stands in columns at the right, with a bar, if the title leaves room for that.
-fn draw_title(page: &mut TextPage, number: usize, finding: &Finding) {
+fn draw_title(page: &mut TextPage, finding: &FindingSummary) {
     const BAR_WIDTH: usize = 10;
-    const FIGURES_WIDTH: usize = 16;
-    let (lead, title_width) = (format!("{number}. "), page.columns - FIGURES_WIDTH - BAR_WIDTH);
-    match finding.share {
-        FindingShare::AddedTime(share) if lead.len() + finding.summary.width() <= title_width => {
+    const FIGURES_WIDTH: usize = 17;
+    let lead = format!("{}. ", finding.number);
+    let title_width = page.columns - FIGURES_WIDTH - BAR_WIDTH;
+    match finding.in_part {
+        Some(in_part) if lead.len() + finding.summary.width() <= title_width => {
             let figures =
-                format!(" {:>8} {:>4}  ", words::seconds(phrases::shown_seconds(finding)), words::percent(share));
-            let title = pad(&(lead + &finding.summary), title_width) + &figures;
-            page.line(&[(TextStyle::Strong, &title), (TextStyle::Accent, &bar(share * BAR_WIDTH as f64))]);
-            page.paragraph("     ", TextStyle::Plain, &phrases::events(finding).unwrap_or_default());
+                format!(" {:>9} {:>4}  ", words::added_seconds(in_part.added_s), words::percent(in_part.share));
+            let title = pad(&(lead + finding.summary), title_width) + &figures;
+            page.line(&[(TextStyle::Strong, &title), (TextStyle::Accent, &bar(in_part.share * BAR_WIDTH as f64))]);
+            page.paragraph("     ", TextStyle::Plain, finding.events_in_words.as_deref().unwrap_or_default());
         }
-        _ => page.paragraph(&lead, TextStyle::Strong, &format!("{} ({})", finding.summary, phrases::size(finding))),
+        _ => page.paragraph(&lead, TextStyle::Strong, &format!("{} ({})", finding.summary, finding.size_with_events())),
     }
 }
 
-/// Where a line is too long, the kernel's name is cut first and the function's next. The line stays.
-fn draw_places(page: &mut TextPage, finding: &Finding, limit: usize) {
+/// Where the lines are too long, the library call around a kernel is left out first, and then the names are cut. The file and the
+/// line stay.
+fn draw_places(page: &mut TextPage, rows: &[PlaceRow]) {
     const SHARE_WIDTH: usize = 10;
-    const NARROWEST_NAME: usize = 12;
-    let (places, room) = (phrases::places(finding, limit), page.columns - SHARE_WIDTH);
-    let widest =
-        |column: fn(&FindingPlaceText) -> String| places.iter().map(|place| column(place).width()).max().unwrap_or(0);
-    let what_width =
-        widest(|place| place.what()).min(room.saturating_sub(widest(|place| place.site()) + 2).max(room * 2 / 5));
-    let site_width = if what_width > 0 { room - what_width - 2 } else { room };
-    let fitted = |name: &str, rest: String, width: usize| {
-        clip(name, width.saturating_sub(rest.width()).max(NARROWEST_NAME)) + &rest
-    };
-    for place in &places {
-        let what = match (&place.inner, place.library_call) {
-            (Some(inner), Some(library_call)) => fitted(inner, format!(" in {library_call}"), what_width),
-            _ => place.what(),
-        };
+    const NARROWEST_FUNCTION: usize = 22;
+    const GAPS_WIDTH: usize = "  ".len() + " at ".len();
+    let widest = |texts: &[&str]| texts.iter().map(|text| text.width()).max().unwrap_or(0);
+    let mut whats: Vec<_> = rows.iter().map(|row| row.what.as_deref().unwrap_or_default()).collect();
+    let functions: Vec<_> = rows.iter().map(|row| row.function.as_deref().unwrap_or_default()).collect();
+    let sources: Vec<_> = rows.iter().map(|row| row.source.as_deref().unwrap_or_default()).collect();
+
+    let room = page.columns - SHARE_WIDTH;
+    let source_width = widest(&sources).min(room / 2);
+    let for_names = (room - source_width).saturating_sub(GAPS_WIDTH);
+    let brief: Vec<_> = whats.iter().map(|what| what.split_once(" in ").map_or(*what, |(inner, _)| inner)).collect();
+    if widest(&whats) + widest(&functions) > for_names
+        && BTreeSet::from_iter(brief.iter().zip(&sources)).len() == rows.len()
+    {
+        whats = brief;
+    }
+    let for_what = for_names.saturating_sub(widest(&functions).min(NARROWEST_FUNCTION)).max(for_names / 2);
+    let what_width = widest(&whats).min(for_what);
+    let function_width = for_names - what_width;
+    let names = clip_distinctly(&whats, what_width).into_iter().zip(clip_distinctly(&functions, function_width));
+    for ((what, function), row) in names.zip(rows) {
         let what = if what_width > 0 { pad(&what, what_width) + "  " } else { String::new() };
-        let site = place.site.map(|site| match &site.source {
-            Some(source) if source.to_string().width() + NARROWEST_NAME + " at ".len() > site_width => {
-                clip_start(&source.to_string(), site_width)
-            }
-            Some(source) => fitted(&site.short_function(), format!(" at {source}"), site_width),
-            None => site.to_string(),
-        });
-        page.line(&[(TextStyle::Plain, &format!("   {:>5}  {what}{}", place.share, site.unwrap_or_default()))]);
+        let source = row.source.as_ref().map(|source| format!(" at {}", clip_start(source, source_width)));
+        let line = format!("   {:>5}  {what}{function}{}", row.share, source.unwrap_or_default());
+        page.line(&[(TextStyle::Plain, &line)]);
     }
 }

@@ -1,29 +1,29 @@
 //! The table of the kernels that the GPU ran.
 
-use super::page::{TextPage, TextStyle, clip};
-use crate::analysis::Analysis;
-use crate::report::{gpu, words};
-use unicode_width::UnicodeWidthStr;
+use super::clipping::clip_distinctly;
+use super::page::{TextPage, TextStyle};
+use crate::report::summary::GpuSummary;
+use crate::report::words;
 
-/// With a `limit` of zero, only the sentences with the totals are drawn.
-pub fn draw(page: &mut TextPage, analysis: &Analysis, limit: usize) {
-    let Some(work) = analysis.gpu.filter(|work| !work.trace.kernels.is_empty()) else { return };
-    let title = match (work.is_from_warm_up, work.did_other_work) {
-        (true, true) => "On the GPU, in the warm-up run, which did other work than the later runs",
-        (true, false) => "On the GPU, in the warm-up run",
-        (false, _) => "On the GPU",
-    };
-    let part = if work.trace.gap.is_some() { ", as far as it was traced" } else { "" };
+pub fn draw(page: &mut TextPage, gpu: &GpuSummary, limit: usize) {
+    const DEBUG_BUILD_MARK: &str = "  (-G)";
+    const SECONDS_WIDTH: usize = 10;
+    if gpu.kernels.is_empty() {
+        return;
+    }
     page.gap();
-    page.paragraph("", TextStyle::Plain, &format!("{title}{part}: {}", gpu::totals(&work)));
-    let shown = work.trace.kernels.iter().filter(|kernel| kernel.time.seconds() > 0.0).take(limit);
-    let count_width = shown.clone().map(|kernel| words::count(kernel.launches).len()).max().unwrap_or(0);
-    for kernel in shown {
-        let (seconds, launches) = (words::short_time(kernel.time.seconds()), words::count(kernel.launches));
-        let figures = format!("  {seconds:>8}  {launches:>count_width$}×  ");
-        let mark = if kernel.is_debug_build { "  (-G)" } else { "" };
-        let name = kernel.name.as_ref().map_or("all other kernels", |name| &analysis.stacks.kernel_name(name).short);
-        let name = clip(name, page.columns.saturating_sub(figures.width() + mark.len()));
-        page.line(&[(TextStyle::Plain, &format!("{figures}{name}{mark}"))]);
+    page.paragraph("", TextStyle::Plain, &gpu.totals);
+    let shown: Vec<_> = gpu.kernels.iter().filter(|kernel| kernel.gpu_s > 0.0).take(limit).collect();
+    let count_width = shown.iter().map(|kernel| words::count(kernel.launches).len()).max().unwrap_or(0);
+    let figures_width = SECONDS_WIDTH + "  ".len() + count_width + "×  ".chars().count();
+    let names: Vec<_> = shown.iter().map(|kernel| kernel.short_name.unwrap_or("all other kernels")).collect();
+    let names = clip_distinctly(&names, page.columns.saturating_sub(figures_width + DEBUG_BUILD_MARK.len()));
+    for (kernel, name) in shown.iter().zip(names) {
+        let (seconds, launches) = (words::short_time(kernel.gpu_s), words::count(kernel.launches));
+        let mark = if kernel.device_debug { DEBUG_BUILD_MARK } else { "" };
+        page.line(&[(
+            TextStyle::Plain,
+            &format!("{seconds:>SECONDS_WIDTH$}  {launches:>count_width$}×  {name}{mark}"),
+        )]);
     }
 }

@@ -1,115 +1,122 @@
-//! The one-screen summary: the answer first, then the evidence.
+//! The one-screen summary, and the full report as text.
 
+mod clipping;
 mod commands;
 mod detail;
 mod diff;
 mod findings;
 mod flame;
-mod flame_tree;
-mod folded_stack;
-mod init_file;
 mod kernels;
 mod page;
 mod table;
 
+pub(super) use commands::{CommandRowText, command_rows};
+pub use detail::TextLength;
 pub use diff::diff_text;
 pub use page::TerminalSizeAndColour;
 
-use super::headline::{headline, whole_run};
-use super::rows::SecondsTable;
-use super::{job, notes, phrases};
+use super::job;
+use super::summary::{FlameSummary, NotePosition, Summary, SummaryBlock};
 use crate::analysis::Analysis;
-use crate::analysis::compare::ComparedRuns;
 use crate::analysis::ledger::RunLedger;
-use crate::analysis::notes::Note;
-use detail::SummaryShorteningLevel;
-use flame_tree::TextFlameNode;
+use detail::TextDetail;
 use page::{TextPage, TextStyle};
 
 /// `flame_of` is the run whose stacks are drawn, and `closing` a last sentence.
-pub fn text(analysis: &Analysis, flame_of: &RunLedger, screen: TerminalSizeAndColour, closing: Option<&str>) -> String {
-    let tree = TextFlameNode::root(flame_of, &analysis.stacks);
-    // A small screen loses detail, and never the answer at its top.
-    let levels = (0..=SummaryShorteningLevel::MOST_CUTS).map(|cuts| SummaryShorteningLevel { cuts });
-    let levels = levels.filter(|level| screen.is_terminal || level.is_wordy());
-    let pages = levels.map(|level| page(analysis, (flame_of, &tree), screen, closing, level));
+pub fn text(
+    analysis: &Analysis,
+    flame_of: &RunLedger,
+    screen: TerminalSizeAndColour,
+    length: TextLength,
+    closing: Option<&str>,
+) -> String {
+    let summary = Summary::of(analysis, flame_of);
     let mut last = None;
-    for page in pages {
-        let fits = page.height() < screen.rows;
-        last = Some(page);
-        if fits {
+    // A small screen loses detail, and never the answer at its top.
+    for detail in TextDetail::longest_first(length, summary.has_run_alone()) {
+        let page = last.insert(page(&summary, screen, closing, detail));
+        if page.height() < screen.rows {
             break;
         }
     }
     last.map(TextPage::into_text).unwrap_or_default()
 }
 
-fn page(
-    analysis: &Analysis,
-    (flame_of, tree): (&RunLedger, &TextFlameNode),
-    screen: TerminalSizeAndColour,
-    closing: Option<&str>,
-    detail: SummaryShorteningLevel,
-) -> TextPage {
-    let ComparedRuns { subject, baseline, .. } = analysis.comparison();
+fn page(summary: &Summary, screen: TerminalSizeAndColour, closing: Option<&str>, detail: TextDetail) -> TextPage {
     let mut page = TextPage::new(screen);
-    if let Some(job) = &analysis.job {
-        page.paragraph("", TextStyle::Strong, &job::verdict(job));
-        page.paragraph("", TextStyle::Accent, &job::reason(job, analysis.subject().debugger).unwrap_or_default());
-        table::draw(&mut page, &job::table(job, detail.table_rows()));
-        page.gap();
-    }
-    let (refusals, other_notes): (Vec<_>, Vec<_>) =
-        analysis.notes.iter().partition(|note| matches!(note, Note::RefusedCommand(_) | Note::OverriddenCommand(_)));
-    refusals.iter().for_each(|note| page.paragraph("", TextStyle::Warning, &notes::sentence(note, analysis)));
-    page.paragraph("", TextStyle::Strong, &headline(analysis));
-    page.paragraph("", TextStyle::Plain, &whole_run(analysis).unwrap_or_default());
-    // Most users get the note on the sampler at every run, so it is not shown as a warning.
-    let (footnotes, warnings): (Vec<_>, Vec<_>) =
-        other_notes.into_iter().partition(|note| matches!(note, Note::Sampler(_)));
-    for note in warnings {
-        page.paragraph("", TextStyle::Warning, &notes::sentence(note, analysis));
-    }
-    page.gap();
-    if subject.samples == 0 && analysis.diagnosis.findings.is_empty() {
-        page.paragraph("", TextStyle::Plain, phrases::without_findings(&analysis.diagnosis).unwrap_or_default());
-        commands::draw(&mut page, subject, detail.table_rows());
-        kernels::draw(&mut page, analysis, detail.kernel_rows());
-    } else {
-        findings::draw(&mut page, &analysis.diagnosis, detail);
-        commands::draw(&mut page, subject, detail.table_rows());
-        kernels::draw(&mut page, analysis, detail.kernel_rows());
-        if detail.has_ledger() {
-            page.gap();
-            table::draw(&mut page, &SecondsTable::of_ledger(subject, baseline, detail.table_rows()));
+    page.has_gaps = detail.is_roomy;
+    let notes = |page: &mut TextPage, position, style| {
+        for note in summary.notes.iter().filter(|note| note.position == position) {
+            page.paragraph("", style, &note.summary);
         }
-    }
-    page.gap();
-    flame::draw(&mut page, analysis, flame_of, tree, detail.flame_lines());
-    if detail.is_wordy() {
+    };
+    if let Some(job) = &summary.job {
+        page.paragraph("", TextStyle::Strong, &job.verdict);
+        page.paragraph("", TextStyle::Accent, job.reason.as_deref().unwrap_or_default());
+        table::draw(&mut page, &job::table(job.ranks, detail.table_rows));
         page.gap();
     }
-    footnotes.iter().for_each(|note| page.paragraph("", TextStyle::Faint, &notes::sentence(note, analysis)));
-    let counts = (subject.samples > 0).then(|| phrases::counts(subject));
-    page.paragraph("", TextStyle::Faint, &counts.as_deref().into_iter().chain(closing).collect::<Vec<_>>().join(" "));
-    init_file::draw(&mut page, analysis);
+    notes(&mut page, NotePosition::AboveHeadline, TextStyle::Warning);
+    page.paragraph("", TextStyle::Strong, &summary.headline);
+    page.paragraph("", TextStyle::Plain, summary.whole_run.as_deref().unwrap_or_default());
+    notes(&mut page, NotePosition::BelowHeadline, TextStyle::Warning);
+    page.gap();
+    for block in summary.blocks() {
+        draw_block(&mut page, &block, detail);
+    }
+    commands::draw(&mut page, &summary.commands, detail.table_rows);
+    if let Some(gpu) = summary.gpu.as_ref().filter(|_| detail.has_gpu_table) {
+        kernels::draw(&mut page, gpu, detail.table_rows);
+    }
+    if let Some(ledger) = summary.ledger.as_ref().filter(|_| detail.has_ledger) {
+        page.gap();
+        table::draw(&mut page, ledger);
+    }
+    page.gap();
+    for sentence in if detail.has_all_evidence { &summary.ruled_out_in_full } else { &summary.ruled_out_in_brief } {
+        page.paragraph("", TextStyle::Plain, sentence);
+    }
+    notes(&mut page, NotePosition::Footer, TextStyle::Faint);
+    let counts = summary.ledger.is_some().then_some(&*summary.sample_counts);
+    page.paragraph("", TextStyle::Faint, &counts.into_iter().chain(closing).collect::<Vec<_>>().join(" "));
+    if let Some(settings) = &summary.helpful_settings {
+        page.gap();
+        page.paragraph("", TextStyle::Strong, &settings.title);
+        settings.lines.iter().for_each(|line| page.verbatim(TextStyle::Accent, line));
+    }
     page
 }
 
-/// The tables of slow commands and of kernels without the rest of the text report, each with an id. An empty one is left out.
-pub(super) fn tables(analysis: &Analysis) -> Vec<(&'static str, String)> {
-    const ROWS: usize = 12;
-    let [mut commands, mut kernels] = [(); 2].map(|()| TextPage::new(TerminalSizeAndColour::PLAIN));
-    commands::draw(&mut commands, analysis.subject(), ROWS);
-    kernels::draw(&mut kernels, analysis, ROWS);
-    let tables = [("commands", commands.into_text()), ("kernels", kernels.into_text())];
-    tables.into_iter().filter(|(_, table)| !table.trim().is_empty()).collect()
+fn draw_block(page: &mut TextPage, block: &SummaryBlock, detail: TextDetail) {
+    match block {
+        SummaryBlock::WithoutFindings(sentence) => page.paragraph("", TextStyle::Strong, sentence),
+        SummaryBlock::Heading(heading) => {
+            page.gap();
+            page.paragraph("", TextStyle::Strong, heading);
+        }
+        SummaryBlock::Finding(finding) => findings::draw(page, finding, detail),
+        SummaryBlock::OtherCauses(sentence) if detail.is_roomy => page.paragraph("   ", TextStyle::Plain, sentence),
+        SummaryBlock::OtherCauses(_) => {}
+        SummaryBlock::Flame(flame) => flame::draw(page, flame, &flame.lines_within(detail.flame_lines)),
+    }
 }
 
-/// The flame summary without the rest of the text report.
-pub(super) fn flame_summary(analysis: &Analysis, ledger: &RunLedger) -> String {
-    const LINES: usize = 24;
+/// The table of slow commands without the rest of the text report. `None` if it would be empty.
+pub(super) fn command_table(summary: &Summary) -> Option<String> {
+    on_its_own(|page| commands::draw(page, &summary.commands, TextDetail::FULL.table_rows))
+}
+
+pub(super) fn gpu_table(summary: &Summary) -> Option<String> {
+    let gpu = summary.gpu.as_ref()?;
+    on_its_own(|page| kernels::draw(page, gpu, TextDetail::FULL.table_rows))
+}
+
+pub(super) fn flame_summary(flame: &FlameSummary) -> String {
+    on_its_own(|page| flame::draw(page, flame, &flame.lines)).unwrap_or_default()
+}
+
+fn on_its_own(draw: impl FnOnce(&mut TextPage)) -> Option<String> {
     let mut page = TextPage::new(TerminalSizeAndColour::PLAIN);
-    flame::draw(&mut page, analysis, ledger, &TextFlameNode::root(ledger, &analysis.stacks), LINES);
-    page.into_text()
+    draw(&mut page);
+    (page.height() > 0).then(|| page.into_text())
 }

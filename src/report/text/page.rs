@@ -13,13 +13,11 @@ pub struct TerminalSizeAndColour {
     pub columns: usize,
     pub rows: usize,
     pub has_colour: bool,
-    /// Only a terminal loses evidence and remedies in order to fit its rows.
-    pub is_terminal: bool,
 }
 
 impl TerminalSizeAndColour {
-    /// For a file or a pipe.
-    pub const PLAIN: Self = Self { columns: 100, rows: 40, has_colour: false, is_terminal: false };
+    /// For a file or a pipe. A summary leaves the last row for the shell's prompt, so it has at most 45 lines.
+    pub const PLAIN: Self = Self { columns: 100, rows: 46, has_colour: false };
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,6 +43,7 @@ impl TextStyle {
 
 pub struct TextPage {
     pub columns: usize,
+    pub has_gaps: bool,
     has_colour: bool,
     lines: Vec<String>,
 }
@@ -53,6 +52,7 @@ impl TextPage {
     pub fn new(screen: TerminalSizeAndColour) -> Self {
         Self {
             columns: screen.columns.clamp(*COLUMNS.start(), *COLUMNS.end()),
+            has_gaps: true,
             has_colour: screen.has_colour,
             lines: Vec::new(),
         }
@@ -100,7 +100,7 @@ impl TextPage {
     }
 
     pub fn gap(&mut self) {
-        if self.lines.last().is_some_and(|line| !line.is_empty()) {
+        if self.has_gaps && self.lines.last().is_some_and(|line| !line.is_empty()) {
             self.lines.push(String::new());
         }
     }
@@ -114,14 +114,23 @@ impl TextPage {
     }
 }
 
-/// A command between backticks is one word, so that it can be copied from one line.
-fn words(text: &str) -> impl Iterator<Item = &str> {
+/// A command between backticks is one word, so that it can be copied from one line. So is a time with its unit.
+fn words(text: &str) -> Vec<&str> {
+    let starts_with_unit =
+        |text: &str| ["s", "ms", "µs"].contains(&text.split([' ', ',', '.', ')', ';']).next().unwrap_or_default());
+    let mut words = Vec::new();
+    let mut start = 0;
     let mut is_quoted = false;
-    let is_break = move |c| {
+    for (at, c) in text.char_indices() {
         is_quoted ^= c == '`';
-        c == ' ' && !is_quoted
-    };
-    text.split(is_break).filter(|word| !word.is_empty())
+        if c == ' ' && !is_quoted && !starts_with_unit(&text[at + 1..]) {
+            words.push(&text[start..at]);
+            start = at + 1;
+        }
+    }
+    words.push(&text[start..]);
+    words.retain(|word| !word.is_empty());
+    words
 }
 
 /// Breaks a shell command between its words, with a backslash at each break, so that it can still be pasted.

@@ -139,6 +139,10 @@ impl PageDriver for Chromium {
         self.call("Input.insertText", json!({"text": text}));
     }
 
+    fn press(&mut self, key: super::NamedKey) {
+        self.call("Input.dispatchKeyEvent", json!({"type": "keyDown", "key": format!("{key:?}")}));
+    }
+
     fn paste(&mut self) {
         self.call("Input.dispatchKeyEvent", json!({"type": "keyDown", "commands": ["paste"]}));
     }

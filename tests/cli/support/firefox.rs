@@ -82,6 +82,14 @@ impl PageDriver for Firefox {
         self.act("key", keys.collect());
     }
 
+    /// WebDriver gives such keys characters from the private use area.
+    fn press(&mut self, key: super::NamedKey) {
+        self.type_text(match key {
+            super::NamedKey::ArrowRight => "\u{e014}",
+            super::NamedKey::End => "\u{e010}",
+        });
+    }
+
     fn paste(&mut self) {
         const CONTROL: char = '\u{e009}';
         let keys = [("keyDown", CONTROL), ("keyDown", 'v'), ("keyUp", 'v'), ("keyUp", CONTROL)];

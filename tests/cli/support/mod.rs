@@ -16,7 +16,7 @@ pub use amounts::{turns_for_milliseconds, with_enough_work};
 pub use chromium::Chromium;
 pub use firefox::Firefox;
 pub use job::{Finished, Job, wait_until};
-pub use page::PageDriver;
+pub use page::{NamedKey, PageDriver};
 pub use programs::compiled;
 pub use recording::RecordedRun;
 pub use report::{Folded, Report, Run};

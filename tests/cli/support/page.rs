@@ -3,12 +3,19 @@
 use super::{Sandbox, wait_until};
 use serde_json::Value;
 
+#[derive(Clone, Copy, Debug)]
+pub enum NamedKey {
+    ArrowRight,
+    End,
+}
+
 /// Positions are in pixels from the window's top left corner.
 pub trait PageDriver {
     fn navigate(&mut self, url: &str);
     fn evaluate(&mut self, expression: &str) -> Value;
     fn drag(&mut self, from: [f64; 2], to: [f64; 2]);
     fn type_text(&mut self, text: &str);
+    fn press(&mut self, key: NamedKey);
     fn paste(&mut self);
 
     /// Opens a file of the sandbox, and returns once the flame graph is drawn.

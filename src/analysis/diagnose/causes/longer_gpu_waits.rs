@@ -22,7 +22,7 @@ pub(super) const CAUSE: Cause = Cause {
 };
 
 fn claim<'a>(_: &'a DiagnosisInputs<'a>) -> Claim<'a> {
-    Claim::part_of(LedgerEntry::waits_in_driver, |waits| waits.if_added(|added| added > 0.0))
+    Claim::where_added(LedgerEntry::waits_in_driver, |added| added > 0.0)
 }
 
 /// Waiting for the GPU is no finding by itself.

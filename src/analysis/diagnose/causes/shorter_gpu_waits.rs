@@ -8,5 +8,5 @@ use crate::analysis::ledger::LedgerEntry;
 pub(super) const CAUSE: Cause = Cause { name: "shorter waits for the GPU", claim, finding: None, suspicion: None };
 
 fn claim<'a>(_: &'a DiagnosisInputs<'a>) -> Claim<'a> {
-    Claim::part_of(LedgerEntry::waits_in_driver, |waits| waits.if_added(|added| added < 0.0))
+    Claim::where_added(LedgerEntry::waits_in_driver, |added| added < 0.0)
 }

@@ -8,5 +8,5 @@ use crate::analysis::ledger::Cost;
 pub(super) const CAUSE: Cause = Cause { name: "shorter waits", claim, finding: None, suspicion: None };
 
 fn claim<'a>(_: &'a DiagnosisInputs<'a>) -> Claim<'a> {
-    Claim::part_of(|entry| entry.cost == Cost::Blocked, |waits| waits.if_added(|added| added < 0.0))
+    Claim::where_added(|entry| entry.cost == Cost::Blocked, |added| added < 0.0)
 }

@@ -3,16 +3,14 @@ import { all, byId, create } from "./dom.mjs";
 import { time } from "./format.mjs";
 import { Graph } from "./graph.mjs";
 import { showRangeTable } from "./range_table.mjs";
-import { Matches, matcher, withoutFrames } from "./search.mjs";
+import { Matches, parseQuery } from "./search.mjs";
+import { namedRows, searchStatus } from "./search_status.mjs";
 import { FlameSelection } from "./selection.mjs";
 import { Timelines } from "./timeline.mjs";
 
-/** The findings' places and the tables of text. */
+/** The lists of names that are neither frames nor rows of findings. */
 function listings() {
-  return all("[data-where]").map(element => ({
-    where: element.dataset.where ?? "",
-    lines: element instanceof HTMLTableElement ? [...element.rows].map(row => row.dataset.line ?? "") : (element.textContent ?? "").split("\n"),
-  }));
+  return all("[data-where]").map(element => ({ where: element.dataset.where ?? "", lines: (element.textContent ?? "").split("\n") }));
 }
 
 export class Controls {
@@ -23,13 +21,15 @@ export class Controls {
     this.threads = byId("thread", HTMLSelectElement);
     this.text = byId("search", HTMLInputElement);
     this.isPattern = byId("pattern", HTMLInputElement);
+    this.isLoop = byId("loop", HTMLInputElement);
+    this.listings = listings();
     this.graph = new Graph(tree, new FlameSelection(tree, first), () => { byId("status", HTMLElement).textContent = this.status(); });
     this.timelines = new Timelines(runs, (run, range) => {
       const { selection } = this.graph;
       this.show(new FlameSelection(tree, run, { range, thread: run === selection.run ? selection.thread : null }));
     });
     this.runButtons = [...runs.map(run => run.name), ...(scale === null ? [] : ["Difference"])].map((textContent, run) =>
-      create("button", { type: "button", textContent, onclick: () => this.show(new FlameSelection(tree, run)) }));
+      create("button", { type: "button", textContent, onclick: () => this.show(new FlameSelection(tree, run, { isLoop: this.isLoop.checked })) }));
     byId("runs", HTMLElement).append(...this.runButtons);
     this.listen();
     this.show(this.graph.selection);
@@ -42,6 +42,7 @@ export class Controls {
       const thread = this.threads.value === "" ? null : Number(this.threads.value);
       this.show(new FlameSelection(tree, graph.selection.run, { thread, range: graph.selection.range }));
     };
+    this.isLoop.onchange = () => this.show(new FlameSelection(tree, graph.selection.run, { isLoop: this.isLoop.checked }));
     this.text.oninput = () => this.search();
     this.isPattern.onchange = () => this.search();
     const unfold = byId("unfold", HTMLInputElement);
@@ -59,7 +60,14 @@ export class Controls {
     for (const link of all("[data-finding]")) {
       link.onclick = event => {
         event.preventDefault();
-        this.follow(Number(link.dataset.finding));
+        this.clearSearch();
+        this.follow(Number(link.dataset.finding), null);
+      };
+    }
+    for (const link of all("[data-search]")) {
+      link.onclick = event => {
+        event.preventDefault();
+        this.followRow(Number(link.closest("article")?.id.replace("finding-", "")) - 1, link.dataset.search ?? "");
       };
     }
   }
@@ -73,17 +81,19 @@ export class Controls {
     this.threads.replaceChildren(new Option("All threads", ""), ...threads);
     this.threads.value = String(selection.thread ?? "");
     this.threads.disabled = !run;
+    this.isLoop.checked = selection.isLoop;
+    this.isLoop.disabled = !selection.offersLoop;
     byId("kinds", HTMLElement).hidden = !run;
     byId("changes", HTMLElement).hidden = Boolean(run);
     this.timelines.choose(selection.run, selection.range);
-    showRangeTable(run, selection.range);
+    showRangeTable(selection);
     this.graph.select(selection);
     this.graph.draw();
   }
 
   search() {
-    const fits = this.text.value.trim() === "" ? null : matcher(this.text.value, this.isPattern.checked);
-    this.graph.matches = fits && new Matches(this.tree, fits);
+    const query = this.text.value.trim() === "" ? null : parseQuery(this.text.value, this.isPattern.checked);
+    this.graph.matches = query && new Matches(this.tree, query);
     this.graph.draw();
   }
 
@@ -101,11 +111,19 @@ export class Controls {
     if (hadFocus) graph.draw(graph.root);
   }
 
-  /** @param {number} finding */
-  follow(finding) {
+  /** @param {number} finding @param {string} text The whole text of one of its rows. */
+  followRow(finding, text) {
+    this.text.value = text;
+    this.isPattern.checked = false;
+    this.search();
+    const query = this.graph.matches?.query;
+    if (query) this.follow(finding, namedRows(this.tree.data.findings, query)[finding][0] ?? null);
+  }
+
+  /** @param {number} finding @param {number | null} row */
+  follow(finding, row) {
     const { graph } = this;
-    const selection = new FlameSelection(this.tree, this.tree.data.explained, { finding });
-    this.clearSearch();
+    const selection = new FlameSelection(this.tree, this.tree.data.explained, { finding, row });
     if (selection.ofFinding) graph.zoomTo(selection.ofFinding);
     this.show(selection);
     graph.draw(graph.zoomed);
@@ -115,10 +133,12 @@ export class Controls {
 
   status() {
     const { matches, selection, zoomed } = this.graph;
-    if (matches) return matches.outermost.length ? `Matches: ${selection.amount(matches)}` : withoutFrames(listings(), matches.fits);
+    if (matches) return searchStatus(matches, selection, zoomed, this.listings);
     if (this.text.value.trim() !== "") return "This is not a valid regular expression.";
     if (selection.finding === null || !selection.ofFinding) return this.graph.describe(zoomed);
-    const { remark } = this.tree.data.findings[selection.finding];
-    return `Finding ${selection.finding + 1} is the coloured part of each frame: ${time(selection.ofFinding[0])}.${remark}`;
+    const { remark, rows } = this.tree.data.findings[selection.finding];
+    const coloured = `is the coloured part of each frame: ${time(selection.ofFinding[0])}.`;
+    if (selection.row !== null) return `The row "${rows[selection.row].names[0]}" of finding ${selection.finding + 1} ${coloured}`;
+    return `Finding ${selection.finding + 1} ${coloured}${remark}`;
   }
 }

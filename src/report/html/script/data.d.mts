@@ -3,15 +3,26 @@
 /** Pairs of numbers: the distance from the previous node, and the microseconds of the stacks that end at this node. */
 export type Weights = number[];
 
-/** A run's time in slices of equal length. */
-export interface RunData {
+/** The time of a run or of one of its threads, in slices of equal length. */
+export interface SlicedTime {
   name: string;
-  start: number;
-  sliceLength: number;
   slices: Weights[];
-  threads: { name: string; slices: Weights[] }[];
   /** The rows of the ledger, with their seconds in each slice. */
   rows: { label: string; seconds: number[] }[];
+}
+
+export interface RunData extends SlicedTime {
+  start: number;
+  sliceLength: number;
+  threads: SlicedTime[];
+  /** The part of its time that is in the loop, if it has one. */
+  loop: Weights | null;
+}
+
+/** A row of a finding's places. Its first name is its whole text. */
+export interface RowData {
+  names: string[];
+  weights: Weights;
 }
 
 export interface PageData {
@@ -24,10 +35,13 @@ export interface PageData {
   callees: number[];
   stepsUp: number[];
   runs: RunData[];
-  findings: { weights: Weights; remark: string }[];
+  /** In the order of their numbers. */
+  findings: { weights: Weights; remark: string; rows: RowData[] }[];
   first: number;
   explained: number;
   scale: number | null;
+  /** Whether a second is as wide in each run as in the longest. */
+  hasOneScale: boolean;
 }
 
 /** The slices from `first` to `last`, both included. */

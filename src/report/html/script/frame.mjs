@@ -29,6 +29,23 @@ export class Frame {
     return sum;
   }
 
+  /**
+   * The lines that have its time, each with its seconds, the largest first. A call from the user's code into other code has the
+   * user's lines, since its own say little.
+   * @param {Float64Array} seconds By node. @returns {[string, number][]}
+   */
+  lines(seconds) {
+    const { tree, code, parent } = this;
+    const isCallOfUser = parent?.code.kind === "user" && code.kind !== "user" && code.kind !== "gpu";
+    /** @type {Map<string, number>} */
+    const lines = new Map();
+    for (const node of this.nodes) {
+      const line = tree.sourceAt(isCallOfUser ? tree.parent[node] : node);
+      if (line && seconds[node] > 0) lines.set(line, (lines.get(line) ?? 0) + seconds[node]);
+    }
+    return [...lines].sort((a, b) => b[1] - a[1]);
+  }
+
   /** @param {boolean} unfoldsAll */
   children(unfoldsAll) {
     return this.below(unfoldsAll).children;

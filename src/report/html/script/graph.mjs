@@ -1,9 +1,11 @@
 // Draws the flame graph, and zooms it by mouse and keyboard.
 import { byId, create } from "./dom.mjs";
 import { Frame } from "./frame.mjs";
+import { time } from "./format.mjs";
 import { layOut, neighbour } from "./layout.mjs";
 
 const ROW_PIXELS = 20;
+const MOST_DESCRIBED_LINES = 4;
 
 export class Graph {
   /**
@@ -95,6 +97,7 @@ export class Graph {
 
   /** @param {Frame | null} focused */
   draw(focused = null) {
+    this.container.style.width = this.zoomed === this.root ? `${100 * this.selection.shareOfWidth}%` : "";
     this.boxes = layOut(this.zoomed, this.selection.widths, this.container.clientWidth, this.unfoldsAll);
     const elements = this.boxes.map(box => this.element(box));
     this.container.replaceChildren(...elements);
@@ -111,10 +114,12 @@ export class Graph {
     const { seconds, widths, before, ofFinding } = this.selection;
     const isFound = this.matches !== null && frame.has(this.matches);
     const own = ofFinding ? Math.min(1, frame.sum(ofFinding) / frame.sum(seconds)) : 1;
-    const marks = { above: isAbove, found: isFound, dim: !own || (this.matches !== null && !isFound), part: own > 0 && own < 1 };
+    const marks = { above: isAbove, found: isFound, dim: !own || (this.matches !== null && !isFound && this.selection.row === null), part: own > 0 && own < 1 };
     const classes = Object.entries(marks).filter(([, holds]) => holds).map(([name]) => name);
     const className = ["frame", frame.code.kind, ...classes].join(" ");
     const element = create("button", { type: "button", tabIndex: -1, className, textContent: `${frame.name} ${this.selection.caption(frame)}` });
+    const lines = frame.lines(widths);
+    if (lines.length) element.append(create("small", { textContent: ` ${lines[0][0]}${lines.length > 1 ? " and more" : ""}` }));
     element.style.cssText = `top:${row * ROW_PIXELS}px;left:${left * 100}%;width:${width * 100}%;--own:${own * 100}%`;
     if (before) {
       const added = frame.sum(seconds) - frame.sum(before);
@@ -127,7 +132,11 @@ export class Graph {
   /** @param {Frame} frame */
   describe(frame) {
     const module = frame.code.module && ` (${frame.code.module})`;
-    return `${frame.isFolded ? frame.name : frame.code.fullName}${module}: ${this.selection.amount(frame)}`;
+    const lines = frame.lines(this.selection.seconds);
+    const named = lines.slice(0, MOST_DESCRIBED_LINES).map(([line, seconds]) => (lines.length > 1 ? `${line} (${time(seconds)})` : line));
+    const others = lines.length > named.length ? ` and ${lines.length - named.length} more` : "";
+    const place = named.length ? `; at ${named.join(", ")}${others}` : "";
+    return `${frame.isFolded ? frame.name : frame.code.fullName}${module}: ${this.selection.amount(frame)}${place}`;
   }
 
   /** @param {number} at @param {KeyboardEvent} event */

@@ -18,43 +18,48 @@ export function matcher(text, isPattern) {
 }
 
 /**
- * For a name that no frame has, such as a line of a kernel: says where else the page has it.
- * @param {{where: string, lines: string[]}[]} listings @param {(name: string) => boolean} fits
+ * A search such as `aten::linear at train.py:15` asks for the frames with that name which are at that line or below it.
+ * @typedef {object} Query
+ * @property {string} text
+ * @property {(name: string) => boolean} fits
+ * @property {{ name: (name: string) => boolean, line: (name: string) => boolean } | null} parts
  */
-export function withoutFrames(listings, fits) {
-  const listing = listings.find(({ lines }) => lines.some(fits));
-  const line = listing?.lines.find(fits)?.trim().replace(/\s+/g, " ");
-  return `No frame has this name.${listing ? ` ${listing.where} has it: ${line}` : ""}`;
+
+/** @param {string} text @param {boolean} isPattern @returns {Query | null} */
+export function parseQuery(text, isPattern) {
+  const fits = matcher(text, isPattern);
+  const [, before = "", after = ""] = (!isPattern && /^(.*\S) at (\S+)$/.exec(text.trim())) || [];
+  // A row may name the CUDA call before the library call that makes it, and the frames have them apart.
+  const [name, line] = [before.split(/ in | from /)[0], after].map(part => matcher(part, false));
+  return fits && { text: text.trim(), fits, parts: after && name && line ? { name, line } : null };
 }
 
 export class Matches {
-  /** @param {import("./tree.mjs").Tree} tree @param {(name: string) => boolean} fits */
-  constructor(tree, fits) {
-    const { labels, tags } = tree.data;
-    const byFunction = tree.functions.map(({ name, fullName, module, fold }) =>
-      [name, fullName, module, fold].some(text => text && fits(text)));
-    const byTag = tags.map(names => names.some(text => text && fits(text)));
-    const joins = !fits(" at ");
+  /** @param {import("./tree.mjs").Tree} tree @param {Query} query */
+  constructor(tree, query) {
     this.tree = tree;
-    this.fits = fits;
-    this.byLabel = new Uint8Array(labels.length / 2).map((_, label) => {
-      const [code, tag] = [labels[2 * label], labels[2 * label + 1]];
-      const source = tags[tag][0];
-      return Number(byFunction[code] || byTag[tag] || (joins && source !== "" && fits(`${tree.functions[code].name} at ${source}`)));
-    });
+    this.query = query;
+    const isWhole = labelsWith(tree, query.fits);
+    const isNamed = query.parts && labelsWith(tree, query.parts.name);
+    const isAtLine = query.parts && labelsWith(tree, query.parts.line);
+    this.isMatch = new Uint8Array(tree.size);
+    /** Whether the node or one of its callers matches. */
+    this.isInside = new Uint8Array(tree.size);
     /** @type {number[]} The nodes that match, but for those inside another that does. */
     this.outermost = [];
-    const isInside = new Uint8Array(tree.size);
+    const isBelowLine = new Uint8Array(tree.size);
     for (let node = 1; node < tree.size; node++) {
-      const isCovered = isInside[tree.parent[node]];
-      isInside[node] = isCovered | this.byLabel[tree.labelOf[node]];
-      if (isInside[node] && !isCovered) this.outermost.push(node);
+      const [label, parent] = [tree.labelOf[node], tree.parent[node]];
+      isBelowLine[node] = isBelowLine[parent] | (isAtLine?.[label] ?? 0);
+      this.isMatch[node] = isWhole[label] | (isBelowLine[node] & (isNamed?.[label] ?? 0));
+      this.isInside[node] = this.isInside[parent] | this.isMatch[node];
+      if (this.isInside[node] && !this.isInside[parent]) this.outermost.push(node);
     }
   }
 
   /** @param {number} node */
   has(node) {
-    return this.byLabel[this.tree.labelOf[node]] === 1;
+    return this.isMatch[node] === 1;
   }
 
   /**
@@ -64,4 +69,29 @@ export class Matches {
   sum(seconds) {
     return this.outermost.reduce((sum, node) => sum + seconds[node], 0);
   }
+
+  /**
+   * The part of the sum whose stacks pass through a frame.
+   * @param {import("./frame.mjs").Frame} frame @param {Float64Array} seconds By node, with callees.
+   */
+  sumThrough(frame, seconds) {
+    const isBelow = new Uint8Array(this.tree.size);
+    for (const node of frame.nodes) isBelow[node] = 1;
+    for (let node = 1; node < this.tree.size; node++) isBelow[node] |= isBelow[this.tree.parent[node]];
+    const inMatches = frame.nodes.filter(node => this.isInside[node]);
+    const matchesInFrame = this.outermost.filter(node => isBelow[this.tree.parent[node]]);
+    return [...inMatches, ...matchesInFrame].reduce((sum, node) => sum + seconds[node], 0);
+  }
+}
+
+/**
+ * For each label, whether one of its names fits.
+ * @param {import("./tree.mjs").Tree} tree @param {(name: string) => boolean} fits
+ */
+function labelsWith(tree, fits) {
+  const { labels, tags } = tree.data;
+  const anyFits = (/** @type {(string | null)[]} */ names) => names.some(text => text && fits(text));
+  const byFunction = tree.functions.map(({ name, fullName, module, fold }) => anyFits([name, fullName, module, fold]));
+  const byTag = tags.map(anyFits);
+  return new Uint8Array(labels.length / 2).map((_, label) => Number(byFunction[labels[2 * label]] || byTag[labels[2 * label + 1]]));
 }

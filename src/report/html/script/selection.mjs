@@ -9,28 +9,56 @@ export function within(slices, range) {
   return range ? slices.slice(range.first, range.last + 1) : slices;
 }
 
+/**
+ * The seconds of all nodes.
+ * @param {import("./data.mjs").Weights[]} slices
+ */
+export function total(slices) {
+  return slices.flat().reduce((sum, number, index) => (index % 2 ? sum + number / 1e6 : sum), 0);
+}
+
+/**
+ * @typedef {object} Choices
+ * @property {number | null} [thread]
+ * @property {import("./data.mjs").SliceRange | null} [range]
+ * @property {boolean} [isLoop] It is ignored with a thread or a range, and for a run without a loop.
+ * @property {number | null} [finding]
+ * @property {number | null} [row] An index into the finding's rows.
+ */
+
 export class FlameSelection {
   /**
    * @param {import("./tree.mjs").Tree} tree
    * @param {number} run The index after the last run stands for the difference of the first two.
-   * @param {{ thread?: number | null, range?: import("./data.mjs").SliceRange | null, finding?: number | null }} choices
+   * @param {Choices} choices
    */
-  constructor(tree, run, { thread = null, range = null, finding = null } = {}) {
-    const { runs, scale, findings } = tree.data;
+  constructor(tree, run, { thread = null, range = null, isLoop = false, finding = null, row = null } = {}) {
+    const { runs, scale, findings, hasOneScale } = tree.data;
     this.runs = runs;
     this.run = run;
     this.thread = thread;
     this.range = range;
     this.finding = finding;
-    /** The finding's own seconds in each node. */
-    this.ofFinding = finding === null ? null : tree.withCallees(tree.own([findings[finding].weights]));
+    this.row = row;
+    const shownRuns = run < runs.length ? [runs[run]] : runs.slice(0, 2);
+    this.offersLoop = thread === null && range === null && shownRuns.every(shown => shown.loop);
+    this.isLoop = isLoop && this.offersLoop;
+    const chosen = finding === null ? null : row === null ? findings[finding] : findings[finding].rows[row];
+    /** The finding's own seconds in each node, or those of its row. */
+    this.ofFinding = chosen && tree.withCallees(tree.own([chosen.weights]));
+    const weightsOf = (/** @type {import("./data.mjs").RunData} */ data) => (this.isLoop && data.loop ? [data.loop] : data.slices);
+    /** The part of the graph's width that all its time takes. */
+    this.shareOfWidth = 1;
     if (run < runs.length) {
-      const { slices } = thread === null ? runs[run] : runs[run].threads[thread];
+      const slices = thread === null ? weightsOf(runs[run]) : runs[run].threads[thread].slices;
       this.seconds = tree.withCallees(tree.own(within(slices, range)));
       this.widths = this.seconds;
       this.before = null;
+      if (hasOneScale && thread === null && range === null) {
+        this.shareOfWidth = this.seconds[0] / Math.max(...runs.map(data => total(weightsOf(data)))) || 1;
+      }
     } else {
-      const [before, after] = [tree.own(runs[0].slices, scale ?? 1), tree.own(runs[1].slices)];
+      const [before, after] = [tree.own(weightsOf(runs[0]), scale ?? 1), tree.own(weightsOf(runs[1]))];
       this.seconds = tree.withCallees(after);
       this.widths = tree.withCallees(after.map((seconds, node) => Math.max(seconds, before[node])));
       this.before = tree.withCallees(before);
@@ -53,10 +81,10 @@ export class FlameSelection {
     const seconds = part.sum(this.seconds);
     if (this.before) {
       const before = part.sum(this.before);
-      const [first, second] = this.runs.map(run => run.name.toLowerCase());
+      const [first, second] = this.runs.map(run => run.name.replace(/^./, letter => letter.toLowerCase()));
       return `${first} ${time(before)}, ${second} ${time(seconds)}, ${change(seconds - before)}`;
     }
-    const own = this.ofFinding ? `; ${time(part.sum(this.ofFinding))} of it in finding ${Number(this.finding) + 1}` : "";
+    const own = this.ofFinding ? `; ${time(part.sum(this.ofFinding))} of it in ${this.row === null ? "" : "this row of "}finding ${Number(this.finding) + 1}` : "";
     return `${time(seconds)}, ${percent(seconds, this.seconds[0], 1)}${own}`;
   }
 }

@@ -1,4 +1,4 @@
-// Lets the reader choose a range of a run by dragging over its timeline.
+// Lets the reader choose a range of a run on its timeline, by mouse or keyboard.
 import { all } from "./dom.mjs";
 
 /**
@@ -9,6 +9,22 @@ import { all } from "./dom.mjs";
 export function slicesBetween(from, to, count) {
   const slice = (/** @type {number} */ share) => Math.max(0, Math.min(count - 1, Math.floor(share * count)));
   return { first: slice(Math.min(from, to)), last: slice(Math.max(from, to)) };
+}
+
+/**
+ * The range after a key, or `undefined` for a key that means nothing here. The first key chooses a tenth of the run.
+ * @param {import("./data.mjs").SliceRange | null} range @param {{ key: string, shiftKey: boolean }} event @param {number} count
+ * @returns {import("./data.mjs").SliceRange | undefined}
+ */
+export function rangeAfterKey(range, { key, shiftKey }, count) {
+  const { first, last } = range ?? { first: 0, last: Math.ceil(count / 10) - 1 };
+  const length = last - first + 1;
+  const steps = new Map([["ArrowLeft", -1], ["ArrowRight", 1], ["PageUp", -length], ["PageDown", length], ["Home", -count], ["End", count]]);
+  const step = steps.get(key);
+  if (step === undefined) return undefined;
+  if (shiftKey) return { first, last: Math.max(first, Math.min(count - 1, last + step)) };
+  const moved = Math.max(0, Math.min(count - length, first + (range || key === "End" ? step : 0)));
+  return { first: moved, last: moved + length - 1 };
 }
 
 export class Timelines {
@@ -33,6 +49,13 @@ export class Timelines {
         chart.setPointerCapture(start.pointerId);
         chart.onpointermove = event => this.mark(run, rangeTo(event));
         chart.onpointerup = event => onChoice(run, rangeTo(event));
+      };
+      chart.onkeydown = event => {
+        const [chosenRun, chosenRange] = this.chosen;
+        const range = rangeAfterKey(chosenRun === run ? chosenRange : null, event, runs[run].slices.length);
+        if (!range) return;
+        event.preventDefault();
+        onChoice(run, range);
       };
       // A touch that turns into a scroll ends the drag without a choice.
       chart.addEventListener("lostpointercapture", () => {

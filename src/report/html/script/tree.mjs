@@ -46,6 +46,14 @@ export class Tree {
   }
 
   /**
+   * The file and the line that the node's function is at. It may be empty.
+   * @param {number} node
+   */
+  sourceAt(node) {
+    return this.data.tags[this.data.labels[2 * this.labelOf[node] + 1]][0];
+  }
+
+  /**
    * Sums the weights as seconds by node, without callees.
    * @param {import("./data.mjs").Weights[]} slices
    */

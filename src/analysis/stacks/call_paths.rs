@@ -1,15 +1,16 @@
 //! Gives the same id to the same chain of the user's calls in every run, by function and line and not by address.
 
-use crate::analysis::stacks::{ClassifiedStacks, FunctionOnStack};
+use super::calls::FunctionOnStack;
+use super::class::ClassifiedStacks;
 use crate::recording::StackId;
 use rustc_hash::FxBuildHasher;
 use std::hash::BuildHasher;
 
-/// A chain that is longer than this is a recursion, whose deeper calls tell nothing more about the phase.
+/// A chain that is longer than this is a recursion, whose deeper calls tell nothing more about the place.
 const DEPTH_LIMIT: usize = 32;
 
 /// A hash of a chain of calls from the outermost inwards.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CallChainHash(u64);
 
 /// The ids of each beginning of the stack's chain, the shortest first. Each call adds two: one for its function, and

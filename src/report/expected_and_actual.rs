@@ -1,0 +1,45 @@
+//! The two sentences that a bug ticket opens with.
+
+use super::headline::{set_aside, shown_steady_phase};
+use super::phrases::event_names;
+use super::words::{seconds, short_time};
+use crate::analysis::Analysis;
+use crate::analysis::diagnose::FindingShare;
+use crate::analysis::ledger::{Cost, RunLedger};
+
+pub struct ExpectedAndActual {
+    pub expected: String,
+    pub actual: String,
+}
+
+impl ExpectedAndActual {
+    /// `None` without a debugger, since nothing is expected of such a run.
+    pub fn of(analysis: &Analysis) -> Option<Self> {
+        let comparison = analysis.whole_comparison();
+        let debugger = comparison.subject.debugger_name()?;
+        let time = |ledger: &RunLedger| {
+            format!("{}{}", if ledger.run.is_cut() { "over " } else { "" }, seconds(ledger.active()))
+        };
+        let (what, alone, debugged) = match (shown_steady_phase(analysis), comparison.seconds_per_unit()) {
+            (Some(steady), _) => ("The loop", Some(seconds(steady.native)), seconds(steady.debugged)),
+            (None, Some([debugged, alone])) => ("A unit of progress", Some(short_time(alone)), short_time(debugged)),
+            (None, None) => {
+                let start = set_aside(comparison.subject, &[Cost::Startup]);
+                ("The program", comparison.native.map(time), time(comparison.subject) + &start)
+            }
+        };
+        let mut expected = match alone {
+            Some(alone) => format!("{what} takes about as long as without a debugger, which is {alone}."),
+            None => format!("{what} takes about as long as without a debugger. That time was not measured."),
+        };
+        let mut actual = format!("Under {debugger} it takes {debugged}.");
+        let findings = analysis.diagnosis.in_reading_order().into_iter().map(|(_, finding)| finding);
+        let mut of_debugger = findings.filter(|finding| finding.share != FindingShare::AlsoAlone);
+        if let Some(events) = of_debugger.find_map(|finding| finding.events) {
+            let sentence = |each| format!(" One {} takes {}.", event_names(events.kind).0, short_time(each));
+            expected += &events.each_alone.map(sentence).unwrap_or_default();
+            actual += &sentence(events.each);
+        }
+        Some(Self { expected, actual })
+    }
+}
