@@ -6,7 +6,7 @@ use super::phrases::row_label;
 use super::rows::{BeforeAfterSecondsRow, SecondsTable};
 use super::words::{ratio, seconds};
 use crate::analysis::compare::FunctionKey;
-use crate::analysis::diff::{RecordingDiff, SecondsChange, SpeedChange, seconds_changes};
+use crate::analysis::diff::{DiffSide, RecordingDiff, SecondsChange, SpeedChange, seconds_changes};
 use crate::analysis::ledger::{Cost, RunLedger};
 use crate::analysis::ranked;
 use crate::analysis::stacks::{CodeCategory, owner_of};
@@ -62,36 +62,36 @@ pub fn notes(diff: &RecordingDiff) -> Vec<String> {
 
 /// Each table has at most `limit` rows. One without any is left out. The bars of all have one scale.
 pub fn tables(diff: &RecordingDiff, limit: usize) -> Vec<SecondsTable> {
-    let changes = diff.findings.iter().map(SecondsChange::size).chain(diff.rows.iter().map(SecondsChange::size));
-    let largest_change = changes.chain(diff.functions.iter().map(SecondsChange::size)).fold(0.0, f64::max);
-    let table = |title, rows: Vec<BeforeAfterSecondsRow>| {
-        let is_visible = |row: &BeforeAfterSecondsRow| row.after.max(row.before.unwrap_or(0.0)) >= SMALLEST_ROW;
-        let rows: Vec<_> = rows.into_iter().filter(is_visible).take(limit).collect();
-        (!rows.is_empty()).then(|| SecondsTable::of_changes(title, &rows, largest_change))
+    let by_label = |side: DiffSide, seconds: fn(&SecondsChange<(CudaPath, Cost)>) -> f64| {
+        let label = |&(path, cost): &(CudaPath, Cost)| row_label(path, cost, side.ledger.debugger);
+        ranked(diff.rows.iter().map(|change| (label(&change.key), seconds(change))))
     };
-    let by_label = |side: fn(&SecondsChange<(CudaPath, Cost)>) -> f64| {
-        ranked(
-            diff.rows
-                .iter()
-                .map(|change| (row_label(change.key.0, change.key.1, diff.after.ledger.debugger), side(change))),
-        )
-    };
-    let ledger = seconds_changes(by_label(|change| change.before), by_label(|change| change.after), 1.0);
+    let ledger = seconds_changes(
+        by_label(diff.before, |change| change.before),
+        by_label(diff.after, |change| change.after),
+        1.0,
+    );
     let functions = diff.functions.iter().filter(|change| is_worth_a_row(&change.key)).map(|change| {
         let (before, after) = (&diff.before.ledger.program, &diff.after.ledger.program);
         let is_in_both_programs = before != after && change.key.module == after && change.before > 0.0;
         let module = if is_in_both_programs { format!("{before} → {after}") } else { change.key.module.into() };
         row(change, format!("{} ({module})", shortened(&shorten(&change.key.name), LONGEST_FUNCTION_NAME)))
     });
-    let tables = [
-        table(
+    let mut tables: [(_, Vec<_>); 3] = [
+        (
             "Findings, including their time alone",
             diff.findings.iter().map(|change| row(change, change.key.title.into())).collect(),
         ),
-        table("Where the time went", ledger.iter().map(|change| row(change, change.key.clone())).collect()),
-        table("Functions, with their callees", functions.collect()),
+        ("Where the time went", ledger.iter().map(|change| row(change, change.key.clone())).collect()),
+        ("Functions, with their callees", functions.collect()),
     ];
-    tables.into_iter().flatten().collect()
+    for (_, rows) in &mut tables {
+        rows.retain(|row| row.after.max(row.before.unwrap_or(0.0)) >= SMALLEST_ROW);
+        rows.truncate(limit);
+    }
+    let largest_change = tables.iter().flat_map(|(_, rows)| rows).map(|row| row.change().abs()).fold(0.0, f64::max);
+    let filled = tables.iter().filter(|(_, rows)| !rows.is_empty());
+    filled.map(|(title, rows)| SecondsTable::of_changes(title, rows, largest_change)).collect()
 }
 
 fn row<K>(change: &SecondsChange<K>, label: String) -> BeforeAfterSecondsRow {

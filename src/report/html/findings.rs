@@ -64,7 +64,7 @@ fn card(finding: &FindingSummary, has_frames: bool) -> FindingCard {
 }
 
 fn place(row: &PlaceRow) -> PlaceTableRow {
-    const NAMED_KERNEL_LIMIT: usize = 4;
+    const NAMED_KERNEL_LIMIT: usize = 20;
     let [what, function, source] =
         [&row.what, &row.function, &row.source].map(|name| printable(name.as_deref().unwrap_or_default()));
     PlaceTableRow {

@@ -113,7 +113,7 @@ fn mark<'a>(name: impl Into<Cow<'a, str>>) -> SummaryFrame<'a> {
 /// What a thread does in a function of its own, at a line that calls nothing.
 fn state_of(entry: &LedgerEntry) -> String {
     match entry.cost {
-        _ if entry.stop_reason().is_some() => format!("[{}]", cost_label(Cost::Stopped)),
+        Cost::Queued if entry.stop_reason().is_some() => format!("[{}]", cost_label(Cost::Stopped)),
         Cost::Own => "[own code]".into(),
         cost => format!("[{}]", cost_label(cost)),
     }
@@ -157,7 +157,7 @@ fn frames_of<'a>(
         frames.drain(DEPTH_LIMIT / 2..frames.len() - DEPTH_LIMIT / 2);
     }
     if frames.is_empty() {
-        frames.push((mark(NO_STACK), None));
+        frames.push((if entry.cost == Cost::Command { mark(state_of(entry)) } else { mark(NO_STACK) }, None));
     }
     (frames, line)
 }

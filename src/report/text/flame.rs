@@ -16,8 +16,10 @@ pub fn draw(page: &mut TextPage, flame: &FlameSummary, lines: &[FlameLine]) {
     let seconds: Vec<_> = lines.iter().map(|line| in_words(line.seconds)).collect();
     let seconds_width = seconds.iter().map(|seconds| seconds.width()).max().unwrap_or(0) + 2;
     let source_width = lines.iter().flat_map(|line| &line.source).map(|source| source.width()).max().unwrap_or(0);
-    let source_width = source_width.min(page.columns / 3);
-    let room = page.columns.saturating_sub(seconds_width + 1 + source_width + 2);
+    let for_both = page.columns.saturating_sub(seconds_width + " ".len() + "  ".len());
+    let widest_label = (0..lines.len()).map(|index| label(lines, index, for_both).width()).max().unwrap_or(0);
+    let source_width = source_width.min(for_both.saturating_sub(widest_label).max(page.columns / 3));
+    let room = for_both.saturating_sub(source_width);
 
     let labels: Vec<_> = (0..lines.len()).map(|index| label(lines, index, room)).collect();
     let width = labels.iter().map(|label| label.width()).max().unwrap_or(0).min(room);

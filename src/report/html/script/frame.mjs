@@ -37,6 +37,8 @@ export class Frame {
   lines(seconds) {
     const { tree, code, parent } = this;
     const isCallOfUser = parent?.code.kind === "user" && code.kind !== "user" && code.kind !== "gpu";
+    // The lines of a launch stub are in a file that the compiler has made and deleted.
+    if (code.kind === "api" && !isCallOfUser) return [];
     /** @type {Map<string, number>} */
     const lines = new Map();
     for (const node of this.nodes) {
