@@ -13,6 +13,7 @@ use super::stacks::{ClassifiedStacks, KernelName};
 use super::verdict::SpeedVerdict;
 use crate::cuda::CudaPath;
 use crate::recording::{Recording, RunId};
+use regex::Regex;
 
 /// All that a report can say about a recording.
 pub struct Analysis<'r> {
@@ -52,7 +53,14 @@ impl FilterWithinRecording {
     /// `None` if the filter selects everything.
     pub fn of(recording: &Recording, filter: &ReportFilter) -> Option<Self> {
         let stacks = (!filter.is_empty()).then(|| ClassifiedStacks::of(recording))?;
-        let selections_by_run: Vec<_> = recording.runs.iter().map(|run| filter.select(run, &stacks)).collect();
+        let is_traced = recording.runs.iter().any(|run| run.gpu_trace.is_some());
+        let whole = (filter.focus.is_some() && is_traced).then(|| analyze(recording, None).ok()).flatten();
+        let awaits = |stack, focus: &Regex| {
+            whole
+                .as_ref()
+                .is_some_and(|whole| whole.gpu_frames.waits_mostly_for(stack, |frame| focus.is_match(&frame.name())))
+        };
+        let selections_by_run: Vec<_> = recording.runs.iter().map(|run| filter.select(run, &stacks, awaits)).collect();
         let has_thread =
             |selection: &FilterWithinRun| selection.threads.as_ref().is_none_or(|threads| threads.contains(&true));
         let is_same_work = !filter.has_window() && selections_by_run.iter().all(has_thread);

@@ -5,6 +5,7 @@ use super::diagnose::{Finding, FindingPlace, PlaceOrigin};
 use super::gpu::{AwaitedKernels, GpuWork, awaited_kernels};
 use super::ledger::{Cost, LedgerEntry, LedgerEntryKey, RunLedger};
 use super::stacks::{ClassifiedStacks, UserCodeLocation};
+use super::thresholds::MAJORITY;
 use crate::cuda::CudaPath;
 use crate::recording::{SourceLocation, StackId};
 use rustc_hash::FxHashMap;
@@ -68,6 +69,11 @@ impl GpuFrames {
             of_findings.extend(entries.map(|entry| (entry.key(), frames.clone())));
         }
         Self { of_waits, of_findings }
+    }
+
+    pub(super) fn waits_mostly_for(&self, stack: StackId, fits: impl Fn(&GpuFrame) -> bool) -> bool {
+        let frames = self.of_waits.get(&stack).into_iter().flat_map(|frames| frames.iter());
+        frames.filter(|(frame, _)| fits(frame)).map(|(_, share)| share).sum::<f64>() > MAJORITY
     }
 
     /// Divides an entry's time. The shares sum to one, and the part in which the host waits for no known kernel has no frame.

@@ -45,7 +45,7 @@ pub struct ReportArguments {
     /// Show only the threads with this name or id, as if they were the whole program. A debugger's thread works too
     #[arg(long, value_name = "NAME|TID")]
     thread: Option<String>,
-    /// Show only the stacks that have a function or a module whose name matches
+    /// Show only the stacks that have a function or a module whose name matches, or that wait for such a kernel
     #[arg(long, value_name = "REGEX")]
     focus: Option<Regex>,
     /// Leave out the time before this, counted from the start of each run, such as 10, 500ms or 1.5m

@@ -9,7 +9,7 @@ use super::known::{functions, words};
 use super::ownership::NamesKeptWhenAnonymizing;
 use super::text::{LEFT_OUT, file_name, pattern};
 use super::threads::{default_thread_name, is_public_thread};
-use crate::cpp_names::{identifier, is_in_library_namespace};
+use crate::cpp_names::{identifier, is_in_library_namespace, takes_lambda, without_template_arguments};
 use crate::cuda::stubs;
 use crate::debugger::{gdb_command_text, gdb_commands, sanitizer};
 use crate::recording::{DebuggerQuery, PrivateUserAndHostNames, RecordedTextKind as Kind, Recording};
@@ -134,6 +134,13 @@ impl Anonymizer {
             kernel
         } else if self.public.like_cuda_calls.contains(name) {
             format!("cudaFunction_{}", self.functions.number(name))
+        } else if takes_lambda(name) {
+            // The analysis knows a launch wrapper by this form.
+            format!(
+                "{}<{{lambda#{}}}>",
+                self.functions.give(&without_template_arguments(name)),
+                self.functions.number(name)
+            )
         } else {
             self.functions.give(name)
         }

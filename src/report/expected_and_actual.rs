@@ -25,12 +25,13 @@ impl ExpectedAndActual {
             (None, Some([debugged, alone])) => ("A unit of progress", Some(short_time(alone)), short_time(debugged)),
             (None, None) => {
                 let start = set_aside(comparison.subject, &[Cost::Startup]);
-                ("The program", comparison.native.map(time), time(comparison.subject) + &start)
+                let alone = comparison.native.filter(|_| comparison.unlike_work().is_none());
+                ("The program", alone.map(time), time(comparison.subject) + &start)
             }
         };
         let mut expected = match alone {
             Some(alone) => format!("{what} takes about as long as without a debugger, which is {alone}."),
-            None => format!("{what} takes about as long as without a debugger. That time was not measured."),
+            None => format!("{what} takes about as long as without a debugger. No run alone did the same work."),
         };
         let mut actual = format!("Under {debugger} it takes {debugged}.");
         let findings = analysis.diagnosis.in_reading_order().into_iter().map(|(_, finding)| finding);

@@ -188,3 +188,39 @@ fn a_diff_fits_a_phone_and_draws_both_runs_to_one_scale() {
     });
     assert!((after / before / ratio - 1.0).abs() < 0.1, "{after} and {before} against {ratio}");
 }
+
+#[test]
+fn the_focus_and_the_pages_search_find_the_waits_for_a_kernel() {
+    let (sandbox, recording) = (Sandbox::new(), fixture("gpu/debug-build-queued.dbgprof"));
+    let focused = crate::support::Folded::parse(&sandbox.render(&recording, "folded", &["--focus", "GPU: react"]));
+    assert!(focused.seconds_in(";[GPU: react];") > 3.3, "{focused:?}");
+    sandbox.dbgprof(&["report", &recording, "-o", "report.html"]).succeeded();
+    let mut page = Chromium::start(&sandbox);
+    page.open(&sandbox, "report.html");
+    page.click("[data-search]", "");
+    let status = page.text("#status");
+    let agrees = regex::Regex::new(r"has 3.41 s in its row .* have 3.4\d s, .*; 3.4\d s of it in this row").unwrap();
+    assert!(agrees.is_match(&status), "{status}");
+}
+
+#[test]
+fn a_launch_wrapper_is_no_place_with_or_without_its_name() {
+    let sandbox = Sandbox::new();
+    let lines = |options: &[&str]| {
+        let json: Value =
+            serde_json::from_str(&sandbox.render(&fixture("gpu/wrapped-launches.dbgprof"), "json", options)).unwrap();
+        list(&json["findings"][0], "places")
+            .iter()
+            .filter_map(|place| place["line"].as_u64())
+            .take(3)
+            .collect::<BTreeSet<_>>()
+    };
+    assert_eq!([lines(&[]), lines(&["--anonymize"])], [[21, 22, 23].into(), [21, 22, 23].into()]);
+}
+
+#[test]
+fn a_ticket_does_not_expect_the_time_of_a_run_that_did_other_work() {
+    let sandbox = Sandbox::new();
+    sandbox.dbgprof(&["ticket", &fixture("host/fixed-time.dbgprof"), "-o", "ticket"]).succeeded();
+    assert!(sandbox.read("ticket/ticket.md").contains("without a debugger. No run alone did the same work."));
+}

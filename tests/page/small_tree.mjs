@@ -9,7 +9,7 @@ export function smallTree() {
   const slices = [[3, 1e6, 4, 3e6], [6, 2e6, 1, 4e6]];
   const rows = [{ label: "driver", seconds: [0, 2] }, { label: "own code", seconds: [4, 4] }];
   const threads = [{ name: "worker", slices: [[], [6, 2e6]], rows: [rows[0]] }];
-  const places = [{ names: ["cudart::lock at solver.cu:90", "cudart::lock", "step"], weights: [6, 1.5e6] }];
+  const places = [{ text: "cudart::lock at solver.cu:90", names: ["cudart::lock", "step"], seconds: null, weights: [6, 1.5e6] }];
   return new Tree({
     functions: [
       ["all", "", "mark"], ["main", "app", "user"], ["step", "app", "user"], ["at::_ops::linear::call", "libtorch", "library"],

@@ -81,7 +81,7 @@ impl EntriesOfBothRuns {
             ClaimedAmount::All => self.take_fitting(&claim.fits, None),
             ClaimedAmount::Part(part) => self.take_fitting(&claim.fits, Some(part(self.seconds(&claim.fits)))),
             ClaimedAmount::WhereAdded(added_fits) => {
-                let added = self.alone.is_some().then(|| self.added(&claim.fits)).unwrap_or_default();
+                let added = if self.alone.is_some() { self.added(&claim.fits) } else { AddedByPart::default() };
                 self.take_fitting(&|entry| (claim.fits)(entry) && added_fits(added.in_part(entry.part)), None)
             }
         }

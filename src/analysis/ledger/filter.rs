@@ -11,7 +11,7 @@ use std::ops::Range;
 pub struct ReportFilter {
     /// A name or a thread id.
     pub thread: Option<String>,
-    /// Must match the name of a function or a module anywhere on a stack.
+    /// Must match the name of a function or a module anywhere on a stack, or of the kernel that it waits for.
     pub focus: Option<Regex>,
     /// Both count from the start of each run.
     pub from: Option<Micros>,
@@ -37,7 +37,13 @@ impl ReportFilter {
         self.from.is_some() || self.to.is_some()
     }
 
-    pub fn select(&self, run: &Run, stacks: &ClassifiedStacks) -> FilterWithinRun {
+    /// `awaits` says whether a stack waits mostly for kernels whose frames match.
+    pub fn select(
+        &self,
+        run: &Run,
+        stacks: &ClassifiedStacks,
+        awaits: impl Fn(StackId, &Regex) -> bool,
+    ) -> FilterWithinRun {
         let threads = |wanted: &String| {
             run.threads.iter().map(|thread| thread.name == *wanted || thread.tid.to_string() == *wanted).collect()
         };
@@ -45,6 +51,7 @@ impl ReportFilter {
             let fits = |index| {
                 let calls = stacks.calls(StackId::from_index(index));
                 calls.iter().any(|call| focus.is_match(&call.name()) || focus.is_match(call.module_name()))
+                    || awaits(StackId::from_index(index), focus)
             };
             (0..stacks.recording.stacks.len()).map(fits).collect()
         };

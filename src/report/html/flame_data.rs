@@ -2,7 +2,8 @@
 //! describes it.
 
 use crate::analysis::Analysis;
-use crate::analysis::diagnose::PlaceOrigin;
+use crate::analysis::diagnose::{Finding, PlaceOrigin};
+use crate::analysis::gpu_frames::GpuFrame;
 use crate::analysis::ledger::{Cost, CostTimeline, LedgerEntry, RunLedger, RunPart};
 use crate::analysis::over_time::RunOverTime;
 use crate::report::call_tree::{CallTag, CallTree, FrameLabel, SecondsByNode};
@@ -55,8 +56,11 @@ struct FlameGraphFinding {
 }
 
 struct FlameGraphRow {
-    /// The row's text, and then its other names.
+    text: String,
+    /// A search for a part of one of these finds the row.
     names: Vec<String>,
+    /// Only for a row that no stack of the host shows. Its weights are then those of the waits for its kernels, if any.
+    seconds: Option<f64>,
     weights: SecondsByNode,
 }
 
@@ -138,24 +142,35 @@ impl<'r> FlameGraphData<'r> {
             remark += &format!(" {} has no stack, and counts only in \"all\".", words::seconds(without_frames));
         }
         let has_frames = weights.len() > 1;
-        let rows = summary.rows.iter().map(|row| self.row(row, analysis)).collect();
+        let rows = summary.rows.iter().map(|row| self.row(row, finding, analysis)).collect();
         self.findings.push(FlameGraphFinding { weights, remark, rows });
         has_frames
     }
 
-    /// No stack shows a place that was counted or traced, so the seconds of such a row are at the root.
-    fn row(&mut self, row: &PlaceRow, analysis: &Analysis<'r>) -> FlameGraphRow {
+    fn row(&mut self, row: &PlaceRow, finding: &Finding, analysis: &Analysis<'r>) -> FlameGraphRow {
         let entries = row.places.iter().flat_map(|place| match &place.origin {
             PlaceOrigin::Stacks(entries) => &entries[..],
             PlaceOrigin::Gpu | PlaceOrigin::Counts => &[],
         });
+        let (weights, seconds) = match entries.clone().next() {
+            Some(_) => (self.add_with_rest(entries, row.seconds, analysis).0, None),
+            None => (self.waits_for_kernels_of(row, finding, analysis), Some(row.seconds)),
+        };
         let site =
             row.function.as_ref().zip(row.source.as_ref()).map(|(function, source)| format!("{function} at {source}"));
-        let names = [Some(&row.text), row.what.as_ref(), row.function.as_ref(), site.as_ref()];
-        FlameGraphRow {
-            names: names.into_iter().flatten().map(|name| printable(name)).collect(),
-            weights: self.add_with_rest(entries, row.seconds, analysis).0,
-        }
+        // The seconds of several places are not those of the one that the row names.
+        let what = row.what.as_ref().filter(|_| !row.is_joined);
+        let text = Some(&row.text).filter(|_| !row.is_joined);
+        let names =
+            [text, what, row.function.as_ref(), site.as_ref()].into_iter().flatten().map(|name| printable(name));
+        FlameGraphRow { text: printable(&row.text), names: names.collect(), seconds, weights }
+    }
+
+    fn waits_for_kernels_of(&mut self, row: &PlaceRow, finding: &Finding, analysis: &Analysis<'r>) -> SecondsByNode {
+        let kernels: Vec<_> = row.places.iter().filter_map(|place| GpuFrame::at(place)).map(|it| it.name()).collect();
+        let mut weights = self.tree.add_entries(finding.entries.iter(), analysis);
+        weights.retain(|&(node, _)| kernels.contains(&self.tree.labels[self.tree.nodes[node].label].name));
+        weights
     }
 
     /// The root gets what the entries' frames leave of `seconds`. That rest is returned too.
@@ -252,7 +267,7 @@ impl<'r> FlameGraphData<'r> {
             fields
         };
         let finding = |finding: &FlameGraphFinding| {
-            let rows = finding.rows.iter().map(|row| json!({"names": row.names, "weights": flat(&row.weights)}));
+            let rows = finding.rows.iter().map(|row| json!({"text": row.text, "names": row.names, "seconds": row.seconds, "weights": flat(&row.weights)}));
             json!({"weights": flat(&finding.weights), "remark": finding.remark, "rows": rows.collect::<Value>()})
         };
         json!({

@@ -160,9 +160,9 @@ fn size(finding: &Finding) -> String {
     match finding.share {
         FindingShare::AddedTime { part, added, share } => {
             let whole = match part {
-                RunPart::Loop => "the loop's added time",
-                RunPart::StartAndEnd => "the time added once",
-                RunPart::Whole => "the added time",
+                RunPart::Loop => "the costs in the loop",
+                RunPart::StartAndEnd => "the costs at the start and the end",
+                RunPart::Whole => "all costs",
             };
             format!("{}, {} of {whole}", words::added_seconds(added), words::percent(share))
         }

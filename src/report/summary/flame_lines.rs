@@ -99,7 +99,7 @@ impl<'a> FlameSummary<'a> {
             is_on_heaviest_path &= candidates.iter().any(continues_path);
             let eligible =
                 (0..candidates.len()).filter(|&index| !is_on_heaviest_path || continues_path(&candidates[index]));
-            let seconds = |&index: &usize| self.tree.node(candidates[index].0).seconds;
+            let seconds = |&index: &usize| self.tree.weight(candidates[index].0);
             let Some(heaviest) = eligible.max_by(|a, b| seconds(a).total_cmp(&seconds(b))) else { return lines };
             let (node, parent) = candidates.remove(heaviest);
             branches.push(Branch { chain: self.chain_from(node), parent: Some(parent) });
@@ -171,7 +171,9 @@ impl<'a> FlameSummary<'a> {
                     if index > 0 {
                         lines.push(self.line_of(&branches[index], level - 1));
                     }
-                    if rests[index].abs() >= smallest_rest {
+                    // Without its line, callees that are longer than their caller would look like a mistake.
+                    let smallest_saving = (SAME_LINE_TOLERANCE * seconds(&branches[index])).min(smallest_rest);
+                    if rests[index] >= smallest_rest || -rests[index] >= smallest_saving {
                         steps.push((Step::RestOf(index), level + 1));
                     }
                     steps.extend(callees[index].iter().rev().map(|&callee| (Step::Branch(callee), level + 1)));
@@ -207,8 +209,8 @@ impl<'a> FlameSummary<'a> {
     fn line_of_rest(&self, branch: &Branch, shown_callees: usize, depth: usize, seconds: f64) -> FlameLine {
         let callees = self.tree.node(branch.last()).children.iter().filter(|&&id| self.tree.node(id).seconds > 0.0);
         let rest = match callees.count().saturating_sub(shown_callees) {
-            _ if seconds < 0.0 => "the rest, which is quicker than alone".into(),
-            others @ 2.. => format!("the rest, with {} smaller calls", words::count(others as u64)),
+            _ if seconds < 0.0 => "the rest, quicker than alone".into(),
+            others @ 2.. => format!("the rest ({} smaller calls)", words::count(others as u64)),
             _ => "the rest".into(),
         };
         FlameLine { depth, frames: Vec::new(), rest: Some(rest), source: None, seconds }

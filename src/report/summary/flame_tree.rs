@@ -46,6 +46,12 @@ impl<'a> FlameTree<'a> {
         &self.nodes[id.0]
     }
 
+    /// A node's seconds, or those of its longest callee if that has more. Time that the debugger saves elsewhere in a call must not
+    /// hide what it adds below it.
+    pub fn weight(&self, id: FlameNodeId) -> f64 {
+        self.node(id).children.iter().map(|&child| self.node(child).seconds).fold(self.node(id).seconds, f64::max)
+    }
+
     /// A `factor` below zero takes the time of the run alone off.
     pub fn add(&mut self, entry: &LedgerEntry, factor: f64, analysis: &'a Analysis<'a>) {
         let (frames, innermost_line) = frames_of(entry, &analysis.stacks);

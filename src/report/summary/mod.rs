@@ -191,7 +191,7 @@ impl<'a> Summary<'a> {
             blocks.extend(flame.take_if(|flame| flame.is_added_time || !has_later_findings).map(SummaryBlock::Flame));
         }
         if self.has_run_alone() && has_later_findings {
-            blocks.push(SummaryBlock::Heading("No part of the added time".into()));
+            blocks.push(SummaryBlock::Heading("Not added by the debugger".into()));
         }
         blocks.extend(findings_at(FindingPosition::AfterAddedTime));
         blocks.extend(flame.map(SummaryBlock::Flame));

@@ -31,6 +31,9 @@ pub struct PlaceRow<'a> {
     pub share: String,
     #[serde(skip)]
     pub places: Vec<&'a FindingPlace>,
+    /// Whether it stands for places that would read differently.
+    #[serde(skip)]
+    pub is_joined: bool,
 }
 
 /// The words of a row.
@@ -64,6 +67,7 @@ impl<'a> PlaceRow<'a> {
                 false => format!("{:.0}%", 100.0 * seconds / all),
             };
             Self {
+                is_joined: name.text() != RowName::of(places[0]).text(),
                 text: name.text(),
                 what: name.what,
                 function: name.function,

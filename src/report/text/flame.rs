@@ -1,7 +1,7 @@
 //! Draws the lines of the flame summary as a tree.
 
 use super::clipping::clip_distinctly;
-use super::page::{TextPage, TextStyle, clip_start, pad};
+use super::page::{TextPage, TextStyle, clip, clip_start, pad};
 use crate::report::summary::{FlameLine, FlameSummary};
 use crate::report::words;
 use unicode_width::UnicodeWidthStr;
@@ -18,7 +18,7 @@ pub fn draw(page: &mut TextPage, flame: &FlameSummary, lines: &[FlameLine]) {
     let source_width = lines.iter().flat_map(|line| &line.source).map(|source| source.width()).max().unwrap_or(0);
     let for_both = page.columns.saturating_sub(seconds_width + " ".len() + "  ".len());
     let widest_label = (0..lines.len()).map(|index| label(lines, index, for_both).width()).max().unwrap_or(0);
-    let source_width = source_width.min(for_both.saturating_sub(widest_label).max(page.columns / 3));
+    let source_width = source_width.min(for_both.saturating_sub(widest_label).max(page.columns * 2 / 5));
     let room = for_both.saturating_sub(source_width);
 
     let labels: Vec<_> = (0..lines.len()).map(|index| label(lines, index, room)).collect();
@@ -36,7 +36,7 @@ fn label(lines: &[FlameLine], index: usize, room: usize) -> String {
     let branches = branches(lines, index);
     let room = room.saturating_sub(branches.width());
     let line = &lines[index];
-    let text = |line: &FlameLine| line.rest.clone().unwrap_or_else(|| chain(&line.frames, room));
+    let text = |line: &FlameLine| line.rest.as_ref().map_or_else(|| chain(&line.frames, room), |rest| clip(rest, room));
     let at_same_depth: Vec<_> = lines.iter().filter(|other| other.depth == line.depth).map(text).collect();
     let position = lines[..index].iter().filter(|other| other.depth == line.depth).count();
     branches + &clip_distinctly(&at_same_depth.iter().map(String::as_str).collect::<Vec<_>>(), room)[position]

@@ -1,4 +1,4 @@
-//! A table of seconds, with a bar for the time that each row has gained.
+//! A table of seconds, with a bar for the time that each row has gained or saved.
 
 use super::page::{TextPage, TextStyle, pad};
 use crate::report::rows::SecondsTable;
@@ -30,8 +30,11 @@ pub fn draw(page: &mut TextPage, table: &SecondsTable) {
     }
 }
 
-/// `length` is in columns.
+/// `length` is in columns. One below zero, for time that was saved, gets a lighter bar.
 pub fn bar(length: f64) -> String {
+    if length < 0.0 {
+        return "░".repeat(-length.round() as usize);
+    }
     let eighths = (length * 8.0).round() as usize;
     "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]
 }

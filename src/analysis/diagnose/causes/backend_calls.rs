@@ -70,7 +70,7 @@ fn remedy(time: &CauseTime) -> Advice {
         Advice::by_hand(format!("clear memory less often: join small memsets, or clear it in a kernel{or_graph}"))
     } else if time.is_mostly(|entry| entry.path == CudaPath::Copy) {
         Advice::by_hand(format!("copy less often: swap the pointers, or join small copies into one{or_graph}"))
-    } else if time.share_on_stacks(|class| class.library_call.is_some()) > MAJORITY {
+    } else if time.share_on_stacks(|class| class.library_call.is_some() || class.in_backward_pass) > MAJORITY {
         Advice::by_hand("call the library less often, with more work in each call")
     } else {
         Advice::by_hand("make these calls once outside the loop, and keep what they return")

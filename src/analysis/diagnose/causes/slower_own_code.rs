@@ -5,7 +5,7 @@ use crate::analysis::diagnose::claim::Claim;
 use crate::analysis::diagnose::inputs::DiagnosisInputs;
 use crate::analysis::ledger::Cost;
 
-pub(super) const CAUSE: Cause = Cause { name: "own code in the loop", claim, finding: None, suspicion: None };
+pub(super) const CAUSE: Cause = Cause { name: "own code", claim, finding: None, suspicion: None };
 
 fn claim<'a>(inputs: &'a DiagnosisInputs<'a>) -> Claim<'a> {
     Claim::entries(|entry| entry.cost == Cost::Own && inputs.phases.is_some_and(|phases| phases.is_in_loop(entry)))

@@ -123,7 +123,8 @@ export class Controls {
   /** @param {number} finding @param {number | null} row */
   follow(finding, row) {
     const { graph } = this;
-    const selection = new FlameSelection(this.tree, this.tree.data.explained, { finding, row });
+    const hasFrames = row === null || this.tree.data.findings[finding].rows[row].weights.length > 0;
+    const selection = new FlameSelection(this.tree, this.tree.data.explained, hasFrames ? { finding, row } : {});
     if (selection.ofFinding) graph.zoomTo(selection.ofFinding);
     this.show(selection);
     graph.draw(graph.zoomed);
@@ -138,7 +139,7 @@ export class Controls {
     if (selection.finding === null || !selection.ofFinding) return this.graph.describe(zoomed);
     const { remark, rows } = this.tree.data.findings[selection.finding];
     const coloured = `is the coloured part of each frame: ${time(selection.ofFinding[0])}.`;
-    if (selection.row !== null) return `The row "${rows[selection.row].names[0]}" of finding ${selection.finding + 1} ${coloured}`;
+    if (selection.row !== null) return `The row "${rows[selection.row].text}" of finding ${selection.finding + 1} ${coloured}`;
     return `Finding ${selection.finding + 1} ${coloured}${remark}`;
   }
 }

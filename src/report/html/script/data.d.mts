@@ -19,9 +19,13 @@ export interface RunData extends SlicedTime {
   loop: Weights | null;
 }
 
-/** A row of a finding's places. Its first name is its whole text. */
+/** A row of a finding's places. */
 export interface RowData {
+  text: string;
+  /** A search for a part of one of these finds the row. */
   names: string[];
+  /** They are given only for a row that no stack of the host shows. Its weights are then those of the waits for its kernels. */
+  seconds: number | null;
   weights: Weights;
 }
 

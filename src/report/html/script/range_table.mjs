@@ -22,12 +22,12 @@ export function rangeInWords(run, range) {
  * The table is shown for a range, and for a thread.
  * @param {import("./selection.mjs").FlameSelection} selection
  */
-export function showRangeTable({ runs, run: index, thread, range: chosen }) {
+export function showRangeTable({ runs, run: index, thread, range: chosen, isLoop }) {
   const run = runs[index];
   const isShown = chosen !== null || thread !== null;
   byId("tables", HTMLElement).hidden = isShown;
   byId("range-table", HTMLElement).hidden = !isShown;
-  byId("flame-range", HTMLElement).textContent = chosen ? `(${rangeInWords(run, chosen)})` : "";
+  byId("flame-range", HTMLElement).textContent = chosen ? `(${rangeInWords(run, chosen)})` : isLoop ? "(only the loop; the table above has the whole run)" : "";
   if (!isShown) return;
   const range = chosen ?? { first: 0, last: run.slices.length - 1 };
   byId("table-range", HTMLElement).textContent = `(${rangeInWords(run, range)})`;

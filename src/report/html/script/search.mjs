@@ -51,7 +51,9 @@ export class Matches {
     for (let node = 1; node < tree.size; node++) {
       const [label, parent] = [tree.labelOf[node], tree.parent[node]];
       isBelowLine[node] = isBelowLine[parent] | (isAtLine?.[label] ?? 0);
-      this.isMatch[node] = isWhole[label] | (isBelowLine[node] & (isNamed?.[label] ?? 0));
+      // The host waits for a kernel at other lines than that of its launch.
+      const isInPlace = isBelowLine[node] | Number(isNamed !== null && tree.functionAt(node).kind === "gpu");
+      this.isMatch[node] = isWhole[label] | (isInPlace & (isNamed?.[label] ?? 0));
       this.isInside[node] = this.isInside[parent] | this.isMatch[node];
       if (this.isInside[node] && !this.isInside[parent]) this.outermost.push(node);
     }

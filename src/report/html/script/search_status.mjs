@@ -10,7 +10,7 @@ const UNSEEN_SECONDS = 0.0005;
  * @param {import("./data.mjs").PageData["findings"]} findings @param {import("./search.mjs").Query} query
  */
 export function namedRows(findings, query) {
-  const isWholeText = (/** @type {import("./data.mjs").RowData} */ row) => row.names[0] === query.text;
+  const isWholeText = (/** @type {import("./data.mjs").RowData} */ row) => row.text === query.text;
   const hasWholeText = findings.some(({ rows }) => rows.some(isWholeText));
   const isNamed = hasWholeText ? isWholeText : (/** @type {import("./data.mjs").RowData} */ row) => row.names.some(query.fits);
   return findings.map(({ rows }) => rows.flatMap((row, index) => (isNamed(row) ? [index] : [])));
@@ -25,8 +25,9 @@ function inRows({ tree, query }, { run, thread, range, isLoop }) {
   if (run !== explained || thread !== null || range !== null || isLoop) return [];
   return namedRows(findings, query).flatMap((indexes, finding) => {
     const rows = indexes.map(index => findings[finding].rows[index]);
-    const place = rows.length === 1 ? `its row "${rows[0].names[0]}"` : `${rows.length} of its rows`;
-    return rows.length ? [`Finding ${finding + 1} has ${time(total(rows.map(row => row.weights)))} in ${place}.`] : [];
+    const place = rows.length === 1 ? `its row "${rows[0].text}"` : `${rows.length} of its rows`;
+    const seconds = rows.reduce((sum, row) => sum + (row.seconds ?? total([row.weights])), 0);
+    return rows.length ? [`Finding ${finding + 1} has ${time(seconds)} in ${place}.`] : [];
   });
 }
 
