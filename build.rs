@@ -39,7 +39,8 @@ fn main() {
     let finisher = [format!("{WHOLE_CALLS}/finish_transfer.c"), format!("{processor}/finisher_entry.S")];
     run(standalone_compiler(&processor).arg("-Os").args(&finisher).arg("-o").arg(out.join("finisher.so")));
     let agent =
-        ["requests", "events", "counts", "crashes", "signal_stacks", "streams"].map(|name| format!("{AGENT}/{name}.c"));
+        ["requests", "events", "counts", "kernels", "graphs", "launches", "crashes", "signal_stacks", "streams"]
+            .map(|name| format!("{AGENT}/{name}.c"));
     let more = [format!("{WHOLE_CALLS}/finish_wait.c"), format!("{processor}/agent_entry.S")];
     run(standalone_compiler(&processor)
         .arg("-O2")

@@ -78,6 +78,7 @@ pub enum Note {
     PtxCompiledAlone(f64),
     SlowWarmUp(SlowWarmUp),
     GpuTrace(GpuTraceGap),
+    RecordsWithoutTimes(u64),
     /// Up to CUDA 12.2, compute-sanitizer checks only the process that it starts.
     UncheckedChildren,
     GpuSharing(GpuSharing),
@@ -171,6 +172,7 @@ pub(super) fn notes(
         cold_first_run(comparison).or_else(|| ptx_compiled_alone(comparison, stacks)),
         warm_up.zip(native).and_then(|(warm_up, next)| SlowWarmUp::of(warm_up, next, stacks)).map(Note::SlowWarmUp),
         gpu.and_then(|gpu| gpu.trace.gap.clone()).filter(|gap| is_news(gap, recording)).map(Note::GpuTrace),
+        gpu.map(|gpu| gpu.trace.records_without_times()).filter(|&count| count > 0).map(Note::RecordsWithoutTimes),
         unchecked_children(subject),
         GpuSharing::of(subject.run).map(Note::GpuSharing),
         device_debug_build(recording),
@@ -198,7 +200,8 @@ fn pending_breakpoints(ledger: &RunLedger) -> Option<Note> {
             && entry.enabled_until.is_none()
     };
     let is_listed_as_pending = ledger.debugger_facts.listed.iter().flatten().any(|entry| entry.is_pending);
-    let pending: Vec<_> = ledger.run.session.breakpoints.as_ref()?.values().filter(is_pending).cloned().collect();
+    let pending: Vec<_> =
+        ledger.debugger_facts.observed_breakpoints(ledger.run)?.values().filter(is_pending).cloned().collect();
     (!pending.is_empty() && is_listed_as_pending && !ledger.run.is_cut()).then_some(Note::PendingBreakpoints(pending))
 }
 

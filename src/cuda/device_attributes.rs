@@ -8,6 +8,8 @@ pub enum DeviceAttributeFormat {
     ComputeMode,
 }
 
+pub const WATCHDOG: &str = "run time limit on kernels";
+
 const NUMBER: DeviceAttributeFormat = DeviceAttributeFormat::Joined("");
 
 /// Each has its name and the attributes that make it up. The numbers are those of `CUdevice_attribute` in cuda.h.
@@ -29,7 +31,7 @@ pub const PROPERTIES: [(&str, &[i32], DeviceAttributeFormat); 28] = [
     ("largest grid", &[5, 6, 7], DeviceAttributeFormat::Joined(" x ")),
     ("copy engines", &[40], NUMBER),
     ("concurrent kernels", &[31], DeviceAttributeFormat::YesOrNo),
-    ("run time limit on kernels", &[17], DeviceAttributeFormat::YesOrNo),
+    (WATCHDOG, &[17], DeviceAttributeFormat::YesOrNo),
     ("integrated", &[18], DeviceAttributeFormat::YesOrNo),
     ("maps page-locked host memory", &[19], DeviceAttributeFormat::YesOrNo),
     ("ECC", &[32], DeviceAttributeFormat::YesOrNo),

@@ -22,8 +22,17 @@ pub const KERNEL_MODULE_VERSION: (&str, &str) = ("/proc/driver/nvidia/version", 
 /// The program that prints a table of the GPUs.
 pub const NVIDIA_SMI: &str = "nvidia-smi";
 
-/// A machine with a GPU has one of these. The second is that of WSL 2.
-pub const DEVICE_FILES: [&str; 2] = ["/dev/nvidiactl", "/dev/dxg"];
+/// A machine with a GPU has one of these.
+pub const DEVICE_FILES: [&str; 2] = ["/dev/nvidiactl", WSL_DEVICE];
+pub const WSL_DEVICE: &str = "/dev/dxg";
+/// WSL has a library here under the driver's name, which passes each call on to the real one.
+pub const WSL_FORWARDING_FOLDER: &str = "/usr/lib/wsl/lib";
+/// This exists only where a GPU can drive a display.
+pub const DISPLAY_DEVICE: &str = "/dev/nvidia-modeset";
+/// The variable that names the folder in which the clients of MPS find its daemon, and the folder's default.
+pub const MPS_PIPE_FOLDER: (&str, &str) = ("CUDA_MPS_PIPE_DIRECTORY", "/tmp/nvidia-mps");
+/// The name of the MPS server's process, as far as the kernel keeps it. It runs the kernels of its clients.
+pub const MPS_SERVER: &str = "nvidia-cuda-mps";
 /// The device file of one GPU has this path, followed by the GPU's minor number.
 pub const GPU_FILE_PREFIX: &str = "/dev/nvidia";
 /// The driver loads the library that this variable names when CUDA starts. The value `none` names no library.

@@ -8,6 +8,9 @@ use crate::cpp_names;
 use regex::Regex;
 use std::sync::LazyLock;
 
+/// On the host, such a lambda has a type whose name ends with this, as `__nv_dl_wrapper_t` does.
+pub const HOST_WRAPPER: &str = "dl_wrapper_t";
+
 /// The most levels of template arguments that can be open at the lambda.
 const NESTING_LIMIT: usize = 16;
 

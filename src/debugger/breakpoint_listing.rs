@@ -1,6 +1,6 @@
 //! Parses the output of `info breakpoints`.
 
-use crate::recording::{BreakpointNumber, ObservedBreakpointKind};
+use crate::recording::{BreakpointNumber, ObservedBreakpoint, ObservedBreakpointKind};
 
 /// A regular expression for a line that names nothing.
 pub const FIXED_LINE_PATTERN: &str = r"^(?:Num .*|No breakpoints.*|\s+[a-z]+ already hit \d+ times?)$";
@@ -22,6 +22,21 @@ pub struct ListedBreakpoint {
     pub is_pending: bool,
     /// The entry on one line, without its addresses.
     pub description: String,
+}
+
+impl ListedBreakpoint {
+    /// Whether the entry with this number cannot have been what was read from the debugger's memory. A kernel's breakpoint
+    /// moves to another line when its module is unloaded.
+    pub(super) fn contradicts(&self, observed: &ObservedBreakpoint, may_be_in_kernel: bool) -> bool {
+        use ObservedBreakpointKind::*;
+        // gdb decides anew at each start whether a debug register can do a watchpoint's work.
+        let family = |kind| if kind == SoftwareWatchpoint { HardwareWatchpoint } else { kind };
+        let place = self.description.split(", ").next().and_then(|first| first.rsplit_once(" at "));
+        let listed_line = place.and_then(|(_, place)| place.rsplit_once(':')?.1.parse::<u32>().ok());
+        let lines: Vec<_> = observed.places.iter().filter_map(|place| Some(place.source.as_ref()?.line)).collect();
+        let is_elsewhere = listed_line.is_some_and(|line| !lines.is_empty() && !lines.contains(&line));
+        family(self.kind) != family(observed.kind) || (is_elsewhere && !may_be_in_kernel)
+    }
 }
 
 pub(super) fn parse(listing: &str) -> Vec<ListedBreakpoint> {

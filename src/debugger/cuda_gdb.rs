@@ -6,26 +6,10 @@ use super::interface::{
 };
 use crate::recording::{DebuggerKind, DebuggerQuery, FunctionAndLine, ProcessRole, SignalNumber, SourceLocation};
 
-/// The two `set cuda` options that stop the program at each kernel launch. Both are `none` by default.
-pub const BREAK_ON_LAUNCH: &str = "break_on_launch";
-pub const KERNEL_EVENTS: &str = "kernel_events";
-/// The values that turn either of them on.
-pub const LAUNCH_SCOPES: &[&str] = &["application", "system", "all"];
-
-/// The `set cuda` option that makes each launch wait for its kernel.
-pub const LAUNCH_BLOCKING: &str = "launch_blocking";
 /// With both commands, the program is not stopped for a CUDA call that fails.
 pub const IGNORE_API_ERRORS: [&str; 2] = ["set cuda api_failures hide", "set cuda driver_logs off"];
 /// The start of a line in the output of `show cuda` that is not a setting.
 pub const COPYRIGHT_LINE: &str = "cuda copyright";
-
-/// The `set cuda` options that change a program's speed, each with its values other than the default.
-pub const SPEED_OPTIONS: [(&str, &[&str]); 4] = [
-    (BREAK_ON_LAUNCH, LAUNCH_SCOPES),
-    (KERNEL_EVENTS, LAUNCH_SCOPES),
-    ("api_failures", &["hide", "stop"]),
-    ("driver_logs", &["off"]),
-];
 
 pub(super) const QUESTIONS: [DebuggerQueryCommand; 6] = {
     let [libraries, debuginfod, index_cache, breakpoints] = gdb::QUESTIONS;
@@ -108,16 +92,6 @@ impl Debugger for CudaGdb {
             ..DebuggerActivity::default()
         }
     }
-}
-
-/// The command that gives a `set cuda` option a value.
-pub fn set_option(option: &str, value: &str) -> String {
-    format!("set cuda {option} {value}")
-}
-
-/// Each option in the output of `show cuda`, with what that says about it.
-pub(super) fn options_in(listing: &str) -> impl Iterator<Item = (&str, &str)> {
-    listing.lines().filter_map(|line| line.strip_prefix("cuda ").unwrap_or(line).split_once(':'))
 }
 
 /// Whether the line warns of a call that has failed, or passes on an error from the driver's log.

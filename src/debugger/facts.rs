@@ -1,11 +1,14 @@
 //! What a recording knows of its debugger's settings, breakpoints and counts. The debugger's answers are parsed here, once.
 
 use super::breakpoint_listing::{self, ListedBreakpoint};
-use super::cuda_gdb::{self, SPEED_OPTIONS};
+use super::cuda_options::{self, CudaOptions};
 use super::gdb::NEWER_SETTINGS;
 use super::gdb_commands::{GdbCommandStopKind, effect_of, sets_breakpoint};
 use super::interface::Debugger;
-use crate::recording::{DebuggerQuery, ObservedBreakpointKind, Run, SignalNumber};
+use super::registry::by_kind;
+use crate::recording::{
+    BreakpointNumber, DebuggerKind, DebuggerQuery, ObservedBreakpoint, ObservedBreakpointKind, Run, SignalNumber,
+};
 use std::collections::BTreeMap;
 
 /// The kinds of entry in the debugger's list, as far as they stop the program differently.
@@ -45,6 +48,8 @@ pub enum BackendFunction {
 #[derive(Clone, Debug)]
 pub struct DebuggerFacts {
     pub debugs_kernels: bool,
+    /// The debugger is one that dbgprof knows nothing about, such as lldb.
+    pub is_foreign: bool,
     /// The list at the end of the run. `None` if the debugger was not asked.
     pub listed: Option<Vec<ListedBreakpoint>>,
     /// The signals that the debugger announced. It does not announce one that it passes on in silence.
@@ -57,16 +62,22 @@ pub struct DebuggerFacts {
     command_line_sets_breakpoint: bool,
     /// How the commands begin that not every version has, for those that this one has. `None` if it was not asked.
     newer_settings: Option<Vec<String>>,
-    /// The options of [`SPEED_OPTIONS`] that are known, each with its value unless that is the default.
-    speed_options: BTreeMap<&'static str, Option<&'static str>>,
+    pub cuda_options: CudaOptions,
+    has_misread_list: bool,
     backend_calls: BTreeMap<BackendFunction, u64>,
 }
 
 impl DebuggerFacts {
-    pub fn of(run: &Run, debugger: Option<&dyn Debugger>) -> Self {
+    pub fn of(run: &Run, kind: Option<DebuggerKind>) -> Self {
+        let debugs_kernels = kind.and_then(by_kind).is_some_and(Debugger::debugs_kernels);
         let answer = |query| run.answers.get(&query).map(String::as_str);
         let listed = answer(DebuggerQuery::Breakpoints).map(breakpoint_listing::parse);
-        let observed = run.session.breakpoints.as_ref();
+        let contradicts = |entry: &ListedBreakpoint| {
+            let observed = run.session.breakpoints.as_ref().and_then(|all| all.get(&entry.number));
+            observed.is_some_and(|observed| entry.contradicts(observed, debugs_kernels))
+        };
+        let has_misread_list = listed.iter().flatten().any(contradicts);
+        let observed = run.session.breakpoints.as_ref().filter(|_| !has_misread_list);
         let listed_kinds = listed.iter().flatten().map(|entry| entry.kind);
         let observed_kinds = observed.into_iter().flat_map(|all| all.values()).map(|entry| entry.kind);
         let known_kinds =
@@ -74,14 +85,20 @@ impl DebuggerFacts {
         let users_commands = run.start.under.iter().flat_map(|under| &under.commands);
         let signal_names = answer(DebuggerQuery::Signals).unwrap_or_default().lines();
         Self {
-            debugs_kernels: debugger.is_some_and(Debugger::debugs_kernels),
+            debugs_kernels,
+            is_foreign: kind == Some(DebuggerKind::Other),
+            has_misread_list,
             listed,
             announced_signals: signal_names.filter_map(SignalNumber::named).collect(),
             known_kinds,
             unlisted_effects: users_commands.filter(|_| observed.is_none()).map(|command| effect_of(command)).collect(),
             command_line_sets_breakpoint: run.start.command.iter().any(|argument| sets_breakpoint(argument)),
             newer_settings: answer(DebuggerQuery::Settings).or(answer(DebuggerQuery::Defaults)).map(newer_settings_in),
-            speed_options: speed_options_in(&run.start.command, answer(DebuggerQuery::Settings).unwrap_or_default()),
+            cuda_options: CudaOptions::of(
+                &run.start.command,
+                answer(DebuggerQuery::Settings).unwrap_or_default(),
+                run.debugger_version.as_deref(),
+            ),
             backend_calls: backend_calls_in(answer(DebuggerQuery::Statistics).unwrap_or_default()),
         }
     }
@@ -91,19 +108,15 @@ impl DebuggerFacts {
         let is_cudas = command.starts_with("set cuda ");
         let is_newer = is_cudas || NEWER_SETTINGS.iter().any(|(start, _)| command.starts_with(start));
         match &self.newer_settings {
+            _ if self.is_foreign => false,
             Some(starts) => !is_newer || starts.iter().any(|start| command.starts_with(start)),
             None => !is_cudas || self.debugs_kernels,
         }
     }
 
-    /// Whether one of [`SPEED_OPTIONS`] had another value than its default. `None` if that is not known.
-    pub fn is_cuda_option_on(&self, name: &str) -> Option<bool> {
-        self.speed_options.get(name).map(Option::is_some)
-    }
-
-    /// Those of [`SPEED_OPTIONS`] that are known not to have their default, each with its value.
-    pub fn changed_cuda_options(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
-        SPEED_OPTIONS.into_iter().filter_map(|(name, _)| Some((name, (*self.speed_options.get(name)?)?)))
+    /// The list that dbgprof has read from the debugger's memory. `None` if there is none, or if the debugger's own answer differs.
+    pub fn observed_breakpoints<'r>(&self, run: &'r Run) -> Option<&'r BTreeMap<BreakpointNumber, ObservedBreakpoint>> {
+        run.session.breakpoints.as_ref().filter(|_| !self.has_misread_list)
     }
 
     /// Whether the user had set any breakpoint, watchpoint or catchpoint. `None` if that is not known.
@@ -146,21 +159,8 @@ impl DebuggerFacts {
 
 fn newer_settings_in(listing: &str) -> Vec<String> {
     let gdbs = NEWER_SETTINGS.into_iter().filter(|(_, answer)| listing.contains(answer));
-    let cudas = cuda_gdb::options_in(listing).map(|(name, _)| cuda_gdb::set_option(name, ""));
+    let cudas = cuda_options::options_in(listing).map(|(name, _)| cuda_options::set_option(name, ""));
     gdbs.map(|(start, _)| start.into()).chain(cudas).collect()
-}
-
-/// What the debugger itself showed counts before its command line.
-fn speed_options_in(command_line: &[String], listing: &str) -> BTreeMap<&'static str, Option<&'static str>> {
-    let given = command_line.iter().filter_map(|argument| argument.strip_prefix("set cuda ")?.split_once(' '));
-    let mut options = BTreeMap::new();
-    for (option, text) in given.chain(cuda_gdb::options_in(listing)) {
-        if let Some((name, values)) = SPEED_OPTIONS.into_iter().find(|(name, _)| *name == option) {
-            let mut words = text.split(|c: char| !c.is_alphabetic());
-            options.insert(name, words.find_map(|word| values.iter().copied().find(|value| *value == word)));
-        }
-    }
-    options
 }
 
 fn backend_calls_in(statistics: &str) -> BTreeMap<BackendFunction, u64> {

@@ -2,7 +2,9 @@
 //!
 //! They use no Python, which some builds lack. docs/reach.md explains the steps.
 
+use super::gdb_script::{Commands, GdbScripts};
 use crate::recording::{Pid, SignalNumber};
+use std::io;
 use std::ops::Range;
 
 /// Offsets in the slot of code in which one thread is parked. A slot is aligned to its size.
@@ -66,57 +68,27 @@ pub enum Arrival {
     ByAttach,
 }
 
-/// The debugger's arguments up to the user's commands. `file_with` stores a script and returns its path. The last
-/// step writes to `end_file`.
+/// The debugger's arguments up to the user's commands. The last step writes to `end_file`.
 ///
 /// Each step is a command of its own, so that the threads get their registers back after a step has failed.
-pub fn arguments<E>(
+pub fn arguments(
     pid: Pid,
     arrival: &Arrival,
     parked: &ParkedThreads,
     end_file: &str,
-    mut file_with: impl FnMut(&str) -> Result<String, E>,
-) -> Result<Vec<String>, E> {
-    let release = |word: u64| on_host(&format!("set var *(int *) {word:#x} = 0"));
-    let function = |symbol: &str| format!("-qualified -function '{}'", symbol.replace(['\'', '\n'], ""));
+    scripts: &mut GdbScripts,
+) -> io::Result<Vec<String>> {
     // From a script, the attach shows no prompt while cuda-gdb waits for the driver.
-    let mut commands = vec!["set non-stop off".into(), format!("source {}", file_with(&format!("attach {pid}"))?)];
-    let breakpoint = match arrival {
-        // A signal handler may call the function while the thread is still parked.
-        Arrival::Function(symbol) => Some(in_c(&format!(
-            "with breakpoint pending off -- tbreak {} if !*(int *) {:#x}",
-            function(symbol),
-            parked.first_is_parked
-        ))),
-        Arrival::Kernel { symbol, earlier_work } => {
-            if let Some(stream) = earlier_work {
-                commands.push(in_each_thread(&file_with(&drain(stream, parked))?));
-            }
-            Some(in_c(&format!("with breakpoint pending on -- tbreak {}", function(symbol))))
-        }
-        Arrival::Fault => Some(String::new()),
-        Arrival::InPlace(_) | Arrival::ByAttach => None,
-    };
-    if let Some(breakpoint) = breakpoint {
-        // A signal or a catchpoint can stop the program before the thread has left its slot.
-        let look = on_host(&format!("set var $_dbgprof_is_parked = *(int *) {:#x}", parked.first_is_parked));
-        let steps = format!(
-            "{breakpoint}\n{}\n{look}\nwhile $_dbgprof_is_parked\n  continue\n  {look}\nend\n",
-            release(parked.first_stays)
-        );
-        commands.push(format!("source {}", file_with(&steps)?));
-    }
+    let mut commands = vec!["set non-stop off".into(), scripts.source(&format!("attach {pid}"))?];
+    commands.extend(arrive(arrival, parked, scripts)?);
     if let Some(RedirectedReturn { on_stack, slot, original }) = parked.redirected_return {
         let word = format!("*(long *) {on_stack:#x}");
-        commands.push(on_host(&format!("set var {word} == {slot:#x} && ({word} = {original:#x})")));
+        commands.extend(scripts.on_host(&format!("set var {word} == {slot:#x} && ({word} = {original:#x})"))?);
     }
     if !parked.slots.is_empty() {
-        let select = file_with("if $_isvoid($_dbgprof_thread)\nelse\n  thread $_dbgprof_thread\nend\n")?;
-        commands.extend([
-            in_each_thread(&file_with(&unpark(parked))?),
-            release(parked.first_stays),
-            format!("source {select}"),
-        ]);
+        commands.extend(scripts.in_each_thread(&unpark(parked))?);
+        commands.extend(release(parked.first_stays, scripts)?);
+        commands.push(scripts.source("if $_isvoid($_dbgprof_thread)\nelse\n  thread $_dbgprof_thread\nend\n")?);
     }
     // gdb never passes on a SIGTRAP.
     if let Arrival::InPlace(Some(signal)) = arrival
@@ -124,28 +96,44 @@ pub fn arguments<E>(
     {
         commands.push(format!("queue-signal {signal}"));
     }
-    commands.extend([release(parked.others_stay), format!("pipe echo over | cat > {end_file}")]);
+    commands.extend(release(parked.others_stay, scripts)?);
+    commands.push(scripts.mark(end_file));
     let options = commands.into_iter().flat_map(|command| ["-ex".into(), command]);
     Ok(["-q".into()].into_iter().chain(options).collect())
 }
 
-/// The numbers in these commands are hexadecimal, because an init file may change the radix.
-fn in_c(command: &str) -> String {
-    format!("with language c -- {command}")
+fn release(word: u64, scripts: &mut GdbScripts) -> io::Result<Commands> {
+    scripts.on_host(&format!("set var *(int *) {word:#x} = 0"))
 }
 
-/// This hides the warning that C is not the selected frame's language. Errors still show.
-fn quietly(command: &str) -> String {
-    format!("pipe {} | cat > /dev/null", in_c(command))
-}
-
-/// The focus can be in a kernel, where an address would be the GPU's.
-fn on_host(command: &str) -> String {
-    quietly(&format!("thread apply 1 -q {command}"))
-}
-
-fn in_each_thread(script: &str) -> String {
-    quietly(&format!("thread apply all -q source {script}"))
+/// Lets the thread that has met the trigger run to its place.
+fn arrive(arrival: &Arrival, parked: &ParkedThreads, scripts: &mut GdbScripts) -> io::Result<Commands> {
+    let function = |symbol: &str| format!("-qualified -function '{}'", symbol.replace(['\'', '\n'], ""));
+    let mut commands = Vec::new();
+    let breakpoint = match arrival {
+        // A signal handler may call the function while the thread is still parked.
+        Arrival::Function(symbol) => {
+            let command = format!("tbreak {} if !*(int *) {:#x}", function(symbol), parked.first_is_parked);
+            scripts.with("breakpoint pending", "off", vec![command])
+        }
+        Arrival::Kernel { symbol, earlier_work } => {
+            if let Some(stream) = earlier_work {
+                commands = scripts.in_each_thread(&drain(stream, parked))?;
+            }
+            scripts.with("breakpoint pending", "on", vec![format!("tbreak {}", function(symbol))])
+        }
+        Arrival::Fault => Vec::new(),
+        Arrival::InPlace(_) | Arrival::ByAttach => return Ok(commands),
+    };
+    let (breakpoint, release) = (scripts.in_c(breakpoint).join("\n"), release(parked.first_stays, scripts)?.join("\n"));
+    // A signal or a catchpoint can stop the program before the thread has left its slot.
+    let look =
+        scripts.on_host(&format!("set var $_dbgprof_is_parked = *(int *) {:#x}", parked.first_is_parked))?.join("\n");
+    commands.push(
+        scripts
+            .source(&format!("{breakpoint}\n{release}\n{look}\nwhile $_dbgprof_is_parked\ncontinue\n{look}\nend\n"))?,
+    );
+    Ok(commands)
 }
 
 /// An earlier launch of the same kernel may still be queued, and would take the breakpoint. Waiting for a stream that is

@@ -4,6 +4,7 @@
 
 pub mod breakpoint_listing;
 pub mod cuda_gdb;
+pub mod cuda_options;
 mod facts;
 pub mod gdb;
 pub mod gdb_command_text;
@@ -11,8 +12,11 @@ pub mod gdb_commands;
 pub mod gdb_hand_over;
 pub mod gdb_internals;
 pub mod gdb_output;
+pub mod gdb_script;
 mod interface;
+pub mod lldb;
 mod registry;
+mod release;
 pub mod sanitizer;
 
 pub use facts::{BackendFunction, BreakpointKind, DebuggerFacts};
@@ -20,3 +24,4 @@ pub use interface::{Debugger, DebuggerActivity, DebuggerQueryCommand, DebuggerSt
 pub use registry::{
     ALL, activity_in, by_banner, by_executable, by_kind, helper_role, internal_breakpoint_in, is_injection_variable,
 };
+pub use release::Release;

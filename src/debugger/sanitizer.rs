@@ -1,18 +1,22 @@
 //! NVIDIA's compute-sanitizer. It does not trace the program, but loads its own libraries into it.
 
 use super::interface::{Debugger, DebuggerStartMethod};
+use super::release::Release;
 use crate::recording::{DebuggerKind, ProcessRole, Run};
 
 const NAME: &str = "compute-sanitizer";
 
 /// The version in CUDA 12.2. Later ones have new names for the kernel filters, and check child processes too.
-const LAST_OLD_VERSION: (u32, u32) = (2023, 2);
+const LAST_OLD_VERSION: Release = Release(2023, 2);
+/// The version in CUDA 13.1, whose nvcc can put memcheck's tests into the code.
+const FIRST_WITH_COMPILED_CHECKS: Release = Release(2025, 4);
+pub const COMPILED_CHECKS: &str = "-fdevice-sanitize=memcheck";
 
 /// The options that limit the check to a range of launches.
 pub const SOME_LAUNCHES: &str = "--launch-skip N --launch-count M";
 
 /// A regular expression for the options and values that hold nothing of the user's.
-pub const IMPERSONAL_PATTERN: &str = r"^(?:--(?:tool|target-processes|kernel-(?:name|regex)(?:-exclude)?|launch-(?:count|skip))|(?:--tool[ =])?(?:mem|race|init|sync)check|(?:--target-processes[ =])?all|--launch-(?:count|skip)[ =]\d+)$";
+pub const IMPERSONAL_PATTERN: &str = r"^(?:--(?:tool|target-processes|kernel-(?:name|regex)(?:-exclude)?|launch-(?:count|skip))|-[cs](?:[ =]\d+)?|(?:--tool[ =])?(?:mem|race|init|sync)check|(?:--target-processes[ =])?all|--launch-(?:count|skip)[ =]\d+)$";
 /// A regular expression for the start of an option whose value names the user's kernels.
 pub const FILTER_PATTERN: &str = r"^--kernel-[a-z-]+[ =]";
 
@@ -73,6 +77,8 @@ pub struct SanitizerSetup {
     pub skips_children: bool,
     /// An option limits the check to some kernels or launches.
     pub has_filter: bool,
+    /// Its toolkit has [`COMPILED_CHECKS`].
+    pub has_compiled_checks: bool,
     is_old: bool,
 }
 
@@ -80,32 +86,37 @@ impl SanitizerSetup {
     /// `None` for a run without the sanitizer.
     pub fn of(run: &Run) -> Option<Self> {
         run.processes.iter().find(|process| process.is_sanitized)?;
-        let as_program =
-            || Some(&run.start.command).filter(|words| words.first().is_some_and(|program| program.ends_with(NAME)));
-        let options = run.start.under.as_ref().map(|under| &under.commands).or_else(as_program);
+        let as_program = || {
+            let (_, words) = run.start.command.split_first().filter(|(program, _)| program.ends_with(NAME))?;
+            Some(own_options(words))
+        };
+        let options = run.start.under.as_ref().map(|under| &under.commands[..]).or_else(as_program);
         Some(Self::from_options(options.map(|options| options.join(" ")).as_deref(), run.debugger_version.as_deref()))
     }
 
     fn from_options(options: Option<&str>, version: Option<&str>) -> Self {
         let value =
             |name| options?.split([' ', '=']).filter(|word| !word.is_empty()).skip_while(|word| *word != name).nth(1);
-        let numbers = |version: &str| {
-            let (year, release) = version.strip_prefix(NAME)?.trim().split_once('.')?;
-            year.parse().ok().zip(release.parse().ok())
-        };
-        let is_old = version.and_then(numbers).is_some_and(|version| version <= LAST_OLD_VERSION);
+        let release = version.and_then(|version| Release::of(NAME, version));
+        let is_old = release.is_some_and(|release| release <= LAST_OLD_VERSION);
         let tool = options.map(|_| match value("--tool") {
             Some("racecheck") => SanitizerTool::Racecheck,
             Some("initcheck") => SanitizerTool::Initcheck,
             Some("synccheck") => SanitizerTool::Synccheck,
             _ => SanitizerTool::Memcheck,
         });
-        let has_filter = options.is_some_and(|options| {
-            options.split(' ').any(|word| {
-                ["--kernel-", "--launch-count", "--launch-skip"].iter().any(|start| word.starts_with(start))
-            })
-        });
-        Self { tool, has_filter, skips_children: is_old && value("--target-processes").is_none(), is_old }
+        let is_filter = |word: &str| {
+            let is_short = word.strip_prefix("-c").or(word.strip_prefix("-s"));
+            is_short.is_some_and(|value| value.trim_start_matches('=').bytes().all(|byte| byte.is_ascii_digit()))
+                || ["--kernel-", "--launch-count", "--launch-skip"].iter().any(|start| word.starts_with(start))
+        };
+        Self {
+            tool,
+            has_filter: options.is_some_and(|options| options.split(' ').any(is_filter)),
+            skips_children: is_old && value("--target-processes").is_none(),
+            has_compiled_checks: release >= Some(FIRST_WITH_COMPILED_CHECKS),
+            is_old,
+        }
     }
 
     /// The option that checks only the kernels whose mangled names contain `part`.
@@ -123,6 +134,14 @@ impl SanitizerSetup {
     }
 }
 
+/// The words before the program. A word is an option's value if it follows one that has no equals sign.
+fn own_options(words: &[String]) -> &[String] {
+    let takes_value =
+        |word: &String| word.starts_with('-') && !word.contains('=') && !["-q", "--quiet"].contains(&&**word);
+    let is_program = |&index: &usize| !words[index].starts_with('-') && (index == 0 || !takes_value(&words[index - 1]));
+    &words[..(0..words.len()).find(is_program).unwrap_or(words.len())]
+}
+
 /// The option that checks only so many launches. Against its own help, the sanitizer counts the launches of all kernels for
 /// this, also those that a filter on names leaves out.
 pub fn first_launches(count: u64) -> String {
@@ -137,6 +156,16 @@ fn split_options(options: &[String]) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_short_options_are_filters_unless_they_are_the_programs() {
+        let has_filter = |line: &str| {
+            let words: Vec<_> = line.split(' ').map(String::from).collect();
+            SanitizerSetup::from_options(Some(&own_options(&words).join(" ")), None).has_filter
+        };
+        assert!(["-c 5 ./app", "--tool racecheck -s=10 ./app", "-s10 ./app"].into_iter().all(has_filter));
+        assert!(!["python3 -c pass", "--tool=memcheck ./app -s 4", "--save log ./app"].into_iter().any(has_filter));
+    }
 
     #[test]
     fn the_tool_and_the_version_decide_the_advice() {

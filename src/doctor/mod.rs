@@ -22,6 +22,9 @@ pub fn run_checks(mut print: impl FnMut(&DoctorCheckResult)) -> bool {
     print_status(tools::gpu());
     let ptrace = print_status(permissions::ptrace());
     print_status(permissions::attaching());
+    if let Some(check) = tools::gpu_attach() {
+        print_status(check);
+    }
     print_status(permissions::perf_event());
     print_status(tools::libc_symbols());
     has_debugger && ptrace == DoctorCheckStatus::Works

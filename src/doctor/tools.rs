@@ -5,7 +5,8 @@ use super::trial;
 use crate::cuda::device_attributes::is_heading_of_devices;
 use crate::cuda::driver;
 use crate::debugger::Debugger;
-use crate::host::{InstalledDebugger, find_tool, gpu_probes, os_release};
+use crate::debugger::cuda_gdb::CudaGdb;
+use crate::host::{InstalledDebugger, find_tool, gpu_probes, obstacles_to_gpu_attach, os_release};
 use crate::recording::MachineFactText;
 use crate::sample::own_libc;
 use crate::symbols::has_internal_symbols;
@@ -90,6 +91,21 @@ pub fn gpu() -> DoctorCheckResult {
             None => "install NVIDIA's driver; in a container, docker run --gpus all. `dbgprof demo` needs neither",
         }),
     }
+}
+
+/// `None` without a cuda-gdb, which has a check of its own.
+pub fn gpu_attach() -> Option<DoctorCheckResult> {
+    let check = |status, message: String| DoctorCheckResult::new("attaching on a GPU", status, message);
+    let obstacles = obstacles_to_gpu_attach(&find_installed(&CudaGdb).ok()?);
+    if obstacles.is_empty() {
+        return Some(check(
+            DoctorCheckStatus::Works,
+            "no case applies that NVIDIA excludes: WSL, MPS or a watchdog".into(),
+        ));
+    }
+    let cases: Vec<_> = obstacles.iter().map(|obstacle| obstacle.case.as_str()).collect();
+    let message = format!("`reach` may fail: NVIDIA does not support attaching cuda-gdb {}", cases.join(", or "));
+    Some(obstacles.iter().fold(check(DoctorCheckStatus::Limited, message), |check, it| check.with_fix(it.way_round)))
 }
 
 pub fn libc_symbols() -> DoctorCheckResult {

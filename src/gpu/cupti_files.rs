@@ -7,6 +7,9 @@ use std::path::{Path, PathBuf};
 /// The folders that can hold CUPTI in a toolkit or a conda environment.
 const TOOLKIT_FOLDERS: [&str; 4] = ["lib64", "extras/CUPTI/lib64", "lib", "targets/x86_64-linux/lib"];
 
+/// The pip of Debian, Ubuntu and Fedora installs below the first, although its Python is below the second.
+const SYSTEM_PREFIXES: [&str; 2] = ["/usr/local", "/usr"];
+
 /// A Python program may import a framework later, which then gets the copy that the tracer has loaded. So for Python and
 /// for scripts, the copy of the Python environment comes first.
 pub fn cupti_files(program: &TargetProgram, debugger: Option<&Path>) -> Vec<PathBuf> {
@@ -16,7 +19,8 @@ pub fn cupti_files(program: &TargetProgram, debugger: Option<&Path>) -> Vec<Path
     let interpreter = program.interpreter.first().map_or(&*program.path, Path::new);
 
     let pythons = [prefix_of(interpreter), prefix_on_path("python3"), variable("HOME").map(|home| home.join(".local"))];
-    let in_wheels: Vec<_> = pythons.iter().flatten().flat_map(|prefix| wheel_folders(prefix)).collect();
+    let prefixes = pythons.into_iter().flatten().chain(SYSTEM_PREFIXES.map(PathBuf::from));
+    let in_wheels: Vec<_> = prefixes.flat_map(|prefix| wheel_folders(&prefix)).collect();
     let toolkits = [
         variable("CUDA_HOME"),
         variable("CUDA_PATH"),
@@ -41,6 +45,7 @@ pub fn cupti_files(program: &TargetProgram, debugger: Option<&Path>) -> Vec<Path
 /// The folders in which NVIDIA's wheels keep their libraries.
 fn wheel_folders(prefix: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     entries(&prefix.join("lib"), "python3")
+        .chain(entries(&prefix.join("lib64"), "python3"))
         .flat_map(|python| ["site-packages", "dist-packages"].map(|packages| python.join(packages).join("nvidia")))
         .flat_map(|nvidia| entries(&nvidia, "cu"))
         .map(|package| package.join("lib"))

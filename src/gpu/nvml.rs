@@ -1,6 +1,6 @@
 //! Asks NVML which processes use the GPUs, and how much. NVML comes with the driver, and is loaded only if it is installed.
 
-use crate::cuda::driver::GPU_FILE_PREFIX;
+use crate::cuda::driver::{GPU_FILE_PREFIX, MPS_SERVER};
 use crate::cuda::libraries::NVML_FILE;
 use crate::linux::Pid;
 use crate::linux::procfs;
@@ -43,10 +43,7 @@ impl NvmlGpuReader {
         let mapped = if is_listed || !is_in_pid_namespace() { BTreeSet::new() } else { mapped_gpus(&program) };
         let observe = |(index, listed, device): (u32, ListedProcesses, Device)| {
             let is_seen_from_container = device.minor_number().is_ok_and(|minor| mapped.contains(&minor));
-            let name_of = |pid| {
-                let name = (!is_seen_from_container).then(|| std::fs::read_to_string(format!("/proc/{pid}/comm")));
-                Some(name?.ok()?.trim_end().into())
-            };
+            let name_of = |pid| name_of(pid).filter(|_| !is_seen_from_container);
             GpuUsageSnapshot {
                 index,
                 name: device.name().unwrap_or_default(),
@@ -64,7 +61,7 @@ impl NvmlGpuReader {
         let since = since.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_micros() as u64;
         let samples = self.nvml.device_by_index(gpu).and_then(|device| device.process_utilization_stats(since));
         let samples = samples.into_iter().flatten().filter(|sample| sample.timestamp > since && sample.sm_util <= 100);
-        let shares = samples.map(|sample| ProcessGpuShare {
+        let shares = samples.filter(|sample| !is_mps_server(Pid(sample.pid as i32))).map(|sample| ProcessGpuShare {
             pid: Pid(sample.pid as i32),
             until: SystemTime::UNIX_EPOCH + Duration::from_micros(sample.timestamp),
             share: f64::from(sample.sm_util) / 100.0,
@@ -84,7 +81,18 @@ fn listed_processes(device: &Device) -> ListedProcesses {
         device.mps_running_compute_processes(),
         device.running_graphics_processes(),
     ];
-    lists.into_iter().flatten().flatten().map(|process| (Pid(process.pid as i32), process.gpu_instance_id)).collect()
+    let listed =
+        lists.into_iter().flatten().flatten().map(|process| (Pid(process.pid as i32), process.gpu_instance_id));
+    listed.filter(|&(pid, _)| !is_mps_server(pid)).collect()
+}
+
+/// The server runs the kernels of its clients, the program's included. The other clients are listed by themselves.
+fn is_mps_server(pid: Pid) -> bool {
+    name_of(pid).is_some_and(|name| name == MPS_SERVER)
+}
+
+fn name_of(pid: Pid) -> Option<String> {
+    Some(std::fs::read_to_string(format!("/proc/{pid}/comm")).ok()?.trim_end().into())
 }
 
 /// A process in another MIG instance has hardware of its own, and is no neighbour.

@@ -15,8 +15,8 @@ use std::path::Path;
 use std::time::Duration;
 
 const WORD_BYTES: u64 = 8;
-const HEADER_WORDS: usize = 22;
-const TIMELINE_START_OFFSET: u64 = 20 * WORD_BYTES;
+const HEADER_WORDS: usize = 24;
+const TIMELINE_START_OFFSET: u64 = 22 * WORD_BYTES;
 const KERNEL_WORDS: usize = 8;
 /// The first row is the sum of the kernels that found no room.
 const KERNEL_ROWS: u64 = 1 + 16_384;
@@ -42,8 +42,8 @@ pub fn initialize(file: &File, timeline_start: Duration) -> io::Result<()> {
 
 /// The run began `run_start` after the timeline's start.
 pub fn read(file: &File, run_start: Micros) -> io::Result<GpuTrace> {
-    let [started, finished, obstacle, status, dropped, untimed_launches, copies, copied_bytes, copy_time, rest @ ..] =
-        words::<HEADER_WORDS>(file, 0)?;
+    let [started, finished, obstacle, status, dropped, rest @ ..] = words::<HEADER_WORDS>(file, 0)?;
+    let [untimed_launches, untimed_copies, unread_records, copies, copied_bytes, copy_time, rest @ ..] = rest;
     let [uses_managed_memory, sees_unified_memory, migrations @ .., kernel_count, _name_bytes, _, timeline_length] =
         rest;
     let [gpu_fault_groups, cpu_faults, fault_time, bytes_to_gpu, bytes_to_host, bytes_between_gpus, thrashings] =
@@ -64,6 +64,8 @@ pub fn read(file: &File, run_start: Micros) -> io::Result<GpuTrace> {
         timeline: timeline(file, timeline_length, run_start, &rows, &kernels)?,
         kernels,
         untimed_launches,
+        untimed_copies,
+        unread_records,
         copies: TracedCopies { count: copies, bytes: copied_bytes, time: Nanos(copy_time) },
         managed_memory: match (uses_managed_memory, sees_unified_memory) {
             (0, _) => TracedManagedMemory::NotAllocated,

@@ -1,6 +1,7 @@
 //! Reads the few environment variables that affect a program's speed. No other variable is ever recorded.
 
 use super::JobRank;
+use super::variables::ProcessVariables;
 use crate::linux::{Pid, Tid};
 use crate::{cuda, debugger};
 use std::collections::BTreeMap;
@@ -24,13 +25,11 @@ pub struct RelevantEnvironmentVariables {
 }
 
 pub fn environment_of(pid: Pid, tid: Tid) -> RelevantEnvironmentVariables {
-    let all = std::fs::read(format!("/proc/{pid}/task/{tid}/environ")).unwrap_or_default();
-    let pairs = all.split(|&byte| byte == 0).filter_map(|entry| std::str::from_utf8(entry).ok()?.split_once('='));
-    let kept = pairs.clone().filter(|(name, _)| SPEED_VARIABLES.contains(name) || cuda::variables::ALL.contains(name));
-    let value_of = |wanted| Some(pairs.clone().find(|&(name, _)| name == wanted)?.1.into());
+    let all = ProcessVariables::of(pid, tid);
+    let kept = all.pairs().filter(|(name, _)| SPEED_VARIABLES.contains(name) || cuda::variables::ALL.contains(name));
     RelevantEnvironmentVariables {
-        rank: JobRank::from_variables(value_of).map(|rank| rank.number),
+        rank: JobRank::of(pid, &all).map(|rank| rank.number),
         speed_variables: kept.map(|(name, value)| (name.into(), value.into())).collect(),
-        has_sanitizers_variables: pairs.clone().any(|(name, _)| debugger::is_injection_variable(name)),
+        has_sanitizers_variables: all.pairs().any(|(name, _)| debugger::is_injection_variable(name)),
     }
 }

@@ -25,10 +25,14 @@ pub fn describe_machine(identity: PrivateUserAndHostNames) -> Vec<Record> {
 pub fn gpu_probes() -> (MachineFactText, MachineFactText) {
     std::thread::scope(|scope| {
         let nvidia_smi = std::thread::Builder::new().spawn_scoped(scope, nvidia_smi);
-        let devices = run_probe(Command::new("/proc/self/exe").arg(DEVICES_COMMAND), TIMEOUT);
+        let devices = describe_gpus();
         let nvidia_smi = nvidia_smi.ok().and_then(|thread| thread.join().ok());
         (nvidia_smi.unwrap_or_else(|| MachineFactText::Failed("there was no thread to ask it from".into())), devices)
     })
+}
+
+pub(super) fn describe_gpus() -> MachineFactText {
+    run_probe(Command::new("/proc/self/exe").arg(DEVICES_COMMAND), TIMEOUT)
 }
 
 fn nvidia_smi() -> MachineFactText {

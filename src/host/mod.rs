@@ -1,5 +1,6 @@
 //! Facts about the machine, the debugger and the GPU.
 
+mod attach_support;
 mod debugger;
 mod devices;
 mod environment;
@@ -8,7 +9,9 @@ mod machine;
 mod probe;
 mod rank;
 mod shared_file;
+mod variables;
 
+pub use attach_support::obstacles_to_gpu_attach;
 pub use debugger::{InstalledDebugger, find_tool};
 pub use devices::{DEVICES_COMMAND, describe_devices};
 pub use environment::{RelevantEnvironmentVariables, environment_of};

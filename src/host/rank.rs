@@ -1,9 +1,14 @@
 //! Tells from environment variables whether a process is one rank of a parallel job.
 
+use super::variables::ProcessVariables;
+use crate::linux::{Pid, procfs};
 use std::io::IsTerminal;
 
 /// torchrun's rank. The name is so common that it counts only beside the number of ranks.
 const TORCHRUN_RANK: &str = "RANK";
+
+/// A launcher of PyTorch's sets this too. A container that merely has `RANK` in its environment mostly does not.
+const LOCAL_RANK: &str = "LOCAL_RANK";
 
 /// The variable with a process's rank, and those that can hold the number of ranks. A launcher comes before those that it can
 /// be started by. A Slurm batch script has a rank too, but it is in no job step and so has no size.
@@ -27,7 +32,7 @@ pub struct JobRank {
 
 impl JobRank {
     pub fn from_environment() -> Option<Self> {
-        let rank = Self::from_variables(|variable| std::env::var(variable).ok())?;
+        let rank = Self::of(Pid::own(), &ProcessVariables::of(Pid::own(), Pid::own().main_thread()))?;
         // The shell of `srun -n 4 --pty bash` is task 0 of four, but what its user starts there runs alone.
         let is_in_shell = rank.number == 0
             && rank.variable != TORCHRUN_RANK
@@ -36,14 +41,34 @@ impl JobRank {
         Some(Self { has_peers: rank.has_peers && !is_in_shell, ..rank })
     }
 
-    pub(super) fn from_variables(value_of: impl Fn(&'static str) -> Option<String>) -> Option<Self> {
-        let number = |variable| value_of(variable)?.trim().parse::<u32>().ok();
+    pub(super) fn of(process: Pid, variables: &ProcessVariables) -> Option<Self> {
+        let parent_of = |&pid: &Pid| Some(procfs::stat_of(pid)?.parent);
+        let ancestors = std::iter::successors(parent_of(&process), parent_of);
+        Self::of_nearest_launcher(variables, ancestors.map(|pid| ProcessVariables::of(pid, pid.main_thread())))
+    }
+
+    /// Where launchers disagree, the one that has started the process is right, and the other variables are inherited.
+    /// `ancestors` begins with the parent, and is read only in that case.
+    fn of_nearest_launcher(own: &ProcessVariables, ancestors: impl Iterator<Item = ProcessVariables>) -> Option<Self> {
+        let number = |variable| own.get(variable)?.trim().parse::<u32>().ok();
         let ranks = RANK_VARIABLES.into_iter().filter_map(|(variable, sizes)| {
             let (number, size) = (number(variable)?, sizes.iter().find_map(|size| number(size)));
             let has_peers = number > 0 || size > Some(1);
             (variable != TORCHRUN_RANK || size.is_some()).then_some(Self { variable, number, has_peers })
         });
-        ranks.min_by_key(|rank| !rank.has_peers)
+        let mut ranks: Vec<_> = ranks.collect();
+        if ranks.iter().any(|rank| rank.has_peers) {
+            ranks.retain(|rank| rank.has_peers);
+        }
+        if ranks.iter().all(|rank| rank.number == ranks[0].number) {
+            return ranks.into_iter().next();
+        }
+        let ancestors: Vec<_> = ancestors.collect();
+        ranks.into_iter().min_by_key(|rank| {
+            let has_it_too = |ancestor: &&ProcessVariables| ancestor.get(rank.variable) == own.get(rank.variable);
+            let is_doubtful = rank.variable == TORCHRUN_RANK && own.get(LOCAL_RANK).is_none();
+            (ancestors.iter().take_while(has_it_too).count(), is_doubtful)
+        })
     }
 }
 
@@ -51,10 +76,19 @@ impl JobRank {
 mod tests {
     use super::*;
 
-    fn rank(variables: &str) -> Option<(u32, bool)> {
-        let pairs = variables.split(' ').filter_map(|pair| pair.split_once('='));
-        let rank = JobRank::from_variables(|wanted| Some(pairs.clone().find(|(name, _)| *name == wanted)?.1.into()))?;
+    /// The variables of a process, and then after each `<` those of its parent.
+    fn rank(family: &str) -> Option<(u32, bool)> {
+        let mut processes = family.split(" < ").map(|variables| ProcessVariables(variables.replace(' ', "\0").into()));
+        let rank = JobRank::of_nearest_launcher(&processes.next()?, processes)?;
         Some((rank.number, rank.has_peers))
+    }
+
+    #[test]
+    fn an_inherited_rank_gives_way_to_that_of_the_nearer_launcher() {
+        let (pod, mpi) = ("RANK=0 WORLD_SIZE=2 LOCAL_RANK=0", "OMPI_COMM_WORLD_RANK=3");
+        assert_eq!(rank(&format!("{pod} {mpi} < {pod}")), Some((3, true)));
+        assert_eq!(rank(&format!("{pod} {mpi} < {mpi}")), Some((0, true)));
+        assert_eq!(rank(&format!("RANK=0 WORLD_SIZE=2 {mpi}")), Some((3, true)));
     }
 
     #[test]
@@ -65,7 +99,7 @@ mod tests {
         assert_eq!(rank("PMIX_RANK=3"), Some((3, true)));
         assert_eq!(rank("PALS_RANKID=0 PALS_LOCAL_SIZE=4"), Some((0, true)));
         assert_eq!(rank("FLUX_TASK_RANK=0 FLUX_JOB_SIZE=2 SLURM_PROCID=0"), Some((0, true)));
-        assert_eq!(rank("RANK=5 WORLD_SIZE=8 SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=2"), Some((5, true)));
+        assert_eq!(rank("RANK=5 LOCAL_RANK=1 WORLD_SIZE=8 SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=2"), Some((5, true)));
         assert_eq!(rank("RANK=5"), None);
     }
 }

@@ -69,8 +69,8 @@ impl ProcessMemory {
     }
 
     /// Reads a path or another short string, without its zero byte.
-    pub fn string(&self, from: Address) -> io::Result<Vec<u8>> {
-        let bytes = self.read(from, libc::PATH_MAX as usize)?;
+    pub fn string(&self, from: Address, limit: usize) -> io::Result<Vec<u8>> {
+        let bytes = self.read(from, limit)?;
         Ok(bytes.into_iter().take_while(|&byte| byte != 0).collect())
     }
 

@@ -5,6 +5,7 @@ use super::settings::ReachSettings;
 use super::terminal::{UsersTerminal, rejoin_group};
 use super::trigger::MetTrigger;
 use crate::debugger::gdb_hand_over;
+use crate::debugger::gdb_script::GdbScripts;
 use crate::host::SharedFile;
 use crate::linux::Pid;
 use crate::linux::continue_at_exit::ContinueAtExit;
@@ -76,9 +77,9 @@ impl DebuggerHandOver {
     fn start(&mut self, settings: &ReachSettings, spawner: &ChildSpawner) -> io::Result<StartedDebugger> {
         let (mut scripts, end_of_steps, process) = (Vec::new(), SharedFile::with_contents([])?, self.met.process);
         let (arrival, threads) = (self.met.trigger.arrival(self.debugs_gpu), self.parked.for_debugger());
-        let arguments = gdb_hand_over::arguments(process, &arrival, &threads, &end_of_steps.path(), |text| {
-            io::Result::Ok(scripts.push_mut(SharedFile::with_contents(text)?).path())
-        })?;
+        let mut file_with = |text: &str| Ok(scripts.push_mut(SharedFile::with_contents(text)?).path());
+        let mut writer = GdbScripts::new(&settings.debugger.banner, &mut file_with);
+        let arguments = gdb_hand_over::arguments(process, &arrival, &threads, &end_of_steps.path(), &mut writer)?;
         let mut command = Command::new(&settings.debugger.path);
         command.args(self.terminal.is_none().then_some("-batch")).args(arguments);
         command.args(settings.commands.iter().flat_map(|command| ["-ex", command]));

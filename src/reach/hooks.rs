@@ -1,6 +1,6 @@
 //! The patches that dbgprof has put into one process.
 
-use super::agent::{Counter, Event, PlacedAgent};
+use super::agent::{Counter, Event, PlacedAgent, WITH_STREAM_PER_THREAD};
 use super::code_space::CodeSpace;
 use super::module_sites::{FunctionPurpose, HookPurpose};
 use super::remote_call::ProcessAccess;
@@ -56,7 +56,11 @@ impl ProcessHooks {
                     let counter = if function.launches_kernel { Counter::StubLaunches } else { Counter::Calls };
                     Trampoline::counting(at, &entry, self.agent.counting(counter))
                 }
-                FunctionPurpose::Launch(call) => reporting(Event::KernelIsLaunched, call.handle_argument.into()),
+                FunctionPurpose::Launch(call) => {
+                    let per_thread = if call.has_stream_per_thread() { WITH_STREAM_PER_THREAD } else { 0 };
+                    reporting(Event::KernelIsLaunched, call.form as i32 | per_thread)
+                }
+                FunctionPurpose::Instantiate => reporting(Event::GraphIsInstantiated, 0),
                 FunctionPurpose::Unload => reporting(Event::ModuleIsUnloaded, 0),
                 FunctionPurpose::Loader => reporting(Event::LibrariesChange, 0),
                 FunctionPurpose::ReadVariable => reporting(Event::VariableIsRead, 0),

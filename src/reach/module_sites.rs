@@ -6,7 +6,8 @@ use super::settings::ReachSettings;
 use crate::arch::ElfAddress;
 use crate::arch::patching::{SyscallSite, syscall_sites};
 use crate::arch::syscalls::Syscall;
-use crate::cuda::handles::{self, KernelHandleLayout, KernelLaunchCall};
+use crate::cuda::driver::{WSL_FORWARDING_FOLDER, is_driver_file};
+use crate::cuda::handles::{self, LaunchCall};
 use crate::linux::procfs::MemoryMapping;
 use crate::symbols::{ElfImage, FunctionList};
 use std::cell::{Cell, OnceCell};
@@ -31,6 +32,16 @@ const PYTHON_SYMBOLS: [(ProcessField, &str); 2] = [
     (ProcessField::PythonIsInitialized, "Py_IsInitialized"),
     (ProcessField::PythonThreadState, "PyGILState_GetThisThreadState"),
 ];
+/// What the agent uses of the driver. A driver has each group as a whole, or not at all.
+const NAMING_SYMBOLS: [(ProcessField, &str); 2] =
+    [(ProcessField::NameOfFunction, "cuFuncGetName"), (ProcessField::NameOfKernel, "cuKernelGetName")];
+const CAPTURE_SYMBOL: (ProcessField, &str) = (ProcessField::IsCapturing, "cuStreamIsCapturing");
+const GRAPH_SYMBOLS: [(ProcessField, &str); 4] = [
+    (ProcessField::NodesOfGraph, "cuGraphGetNodes"),
+    (ProcessField::TypeOfNode, "cuGraphNodeGetType"),
+    (ProcessField::KernelOfNode, "cuGraphKernelNodeGetParams_v2"),
+    (ProcessField::GraphOfNode, "cuGraphChildGraphNodeGetGraph"),
+];
 /// Standard output in glibc and in musl, and the bit of its first word that `setvbuf` sets for line buffering.
 const LINE_BUFFERING_FLAGS: [(&str, u64); 2] = [("_IO_2_1_stdout_", 0x200), ("__stdout_FILE", 64)];
 
@@ -45,7 +56,8 @@ pub enum HookPurpose {
 pub enum FunctionPurpose {
     Loader,
     Counted(FittingFunction),
-    Launch(&'static KernelLaunchCall),
+    Launch(&'static LaunchCall),
+    Instantiate,
     Unload,
     ReadVariable,
     TestTerminal,
@@ -66,14 +78,6 @@ pub struct FunctionSite {
     pub size: u64,
 }
 
-/// A libcuda whose kernel handles dbgprof can read.
-#[derive(Clone, Copy)]
-pub struct ReadableDriver<A> {
-    pub layout: &'static KernelHandleLayout,
-    /// The functions of [`handles::DRAINING_CALLS`].
-    pub draining_calls: Option<[A; 2]>,
-}
-
 pub struct ModuleSites {
     pub path: PathBuf,
     pub image: ElfImage,
@@ -84,7 +88,8 @@ pub struct ModuleSites {
     pub agent_fields: Vec<(ProcessField, ElfAddress)>,
     /// A word, and the bit in it that makes standard output line buffered.
     pub line_buffering: Option<(ElfAddress, u64)>,
-    pub driver: Option<ReadableDriver<ElfAddress>>,
+    /// Only the driver has these. The debugger calls them to wait for the work of a stream.
+    pub draining_calls: Option<[ElfAddress; 2]>,
     pub is_go: bool,
     pub was_searched_for_near_names: Cell<bool>,
     has_inlined_calls: OnceCell<bool>,
@@ -129,7 +134,6 @@ impl ModuleSites {
             functions.extend(hooks_before_cancellation(&mut system_calls, named));
         }
 
-        let mut driver = None;
         if let Some(target) = &settings.target {
             let site = |function: FittingFunction| FunctionSite {
                 address: function.address,
@@ -137,13 +141,18 @@ impl ModuleSites {
                 purpose: FunctionPurpose::Counted(function),
             };
             functions.extend(fitting_functions(&target.pattern, &listed, &image).into_iter().map(site));
-            if let Some(layout) = handles::handle_layout(&file_name) {
-                let launches = handles::COUNTED_LAUNCH_CALLS.iter();
-                functions.extend(launches.filter_map(|call| named(call.name, FunctionPurpose::Launch(call))));
-                functions.extend(handles::UNLOAD_CALLS.iter().filter_map(|call| named(call, FunctionPurpose::Unload)));
-                let [is_capturing, synchronize] = handles::DRAINING_CALLS.map(|call| image.export(call));
-                driver = Some(ReadableDriver { layout, draining_calls: is_capturing.zip(synchronize).map(Into::into) });
-            }
+        }
+        let mut draining_calls = None;
+        if is_driver_file(&file_name) && !mapping.path.starts_with(WSL_FORWARDING_FOLDER) && settings.target.is_some() {
+            let launches = handles::LAUNCH_CALLS.iter().map(|call| (call.name, FunctionPurpose::Launch(call)));
+            let instantiations = handles::INSTANTIATE_CALLS.map(|name| (name, FunctionPurpose::Instantiate));
+            let unloads = handles::UNLOAD_CALLS.map(|name| (name, FunctionPurpose::Unload));
+            let calls = launches.chain(instantiations).chain(unloads);
+            functions.extend(calls.filter_map(|(name, purpose)| named(name, purpose)));
+            agent_fields.extend(addresses_of(NAMING_SYMBOLS, |name| image.export(name)));
+            agent_fields.extend(addresses_of([CAPTURE_SYMBOL], |name| image.export(name)));
+            agent_fields.extend(addresses_of(GRAPH_SYMBOLS, |name| image.export(name)));
+            draining_calls = image.export(CAPTURE_SYMBOL.1).zip(image.export("cuStreamSynchronize")).map(Into::into);
         }
         functions.sort_by_key(|site| std::cmp::Reverse(site.address));
         Some(Self {
@@ -153,7 +162,7 @@ impl ModuleSites {
             system_calls,
             agent_fields,
             line_buffering,
-            driver,
+            draining_calls,
             is_go,
             was_searched_for_near_names: Cell::new(false),
             has_inlined_calls: OnceCell::new(),
@@ -181,6 +190,12 @@ impl ModuleSites {
         let first = self.functions.iter().rev().find_map(|site| site.purpose.counted_function());
         first.is_some_and(|first| first.address == function.address)
             && *self.has_inlined_calls.get_or_init(|| self.function_list().has_inlined_calls(function.address))
+    }
+
+    /// Whether it is a driver from before CUDA 12.3.
+    pub fn cannot_name_kernels(&self) -> bool {
+        is_driver_file(&self.name())
+            && !self.agent_fields.iter().any(|(field, _)| matches!(field, ProcessField::NameOfKernel))
     }
 
     pub fn name(&self) -> String {

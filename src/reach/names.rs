@@ -2,6 +2,7 @@
 
 use crate::arch::ElfAddress;
 use crate::cpp_names::{self, FunctionPattern, NameFit};
+use crate::cuda::extended_lambdas;
 use crate::cuda::stubs::is_stub;
 use crate::symbols::{DefinedFunction, ElfImage, FunctionList, demangle, launched_kernel, without_clone_suffix};
 use std::collections::BTreeSet;
@@ -32,8 +33,11 @@ pub struct FittingFunction {
 
 impl FittingName {
     pub fn of(pattern: &FunctionPattern, symbol: &str) -> Option<Self> {
-        let (name, parameters) = (demangle(symbol), cpp_names::parameters(without_clone_suffix(symbol)));
-        let fit = pattern.fit(symbol, &name, parameters.as_deref())?;
+        let name = extended_lambdas::demangle(symbol).unwrap_or_else(|| demangle(symbol));
+        let parameters = cpp_names::parameters(without_clone_suffix(symbol));
+        // A report shows a kernel that takes a lambda under a short name.
+        let as_reported = || pattern.fit(symbol, &cpp_names::shorten(&name), parameters.as_deref());
+        let fit = pattern.fit(symbol, &name, parameters.as_deref()).or_else(as_reported)?;
         let plain = cpp_names::without_template_arguments(&name);
         let candidate =
             if name.contains('<') && plain != name { plain } else { plain + &parameters.unwrap_or_default() };
@@ -52,14 +56,23 @@ pub fn fitting_functions(
     image: &ElfImage,
 ) -> Vec<FittingFunction> {
     let listed = functions.containing(pattern.word());
-    let stubs: BTreeSet<_> = listed.iter().filter_map(|function| launched_kernel(function.symbol)).collect();
+    let with_stubs = listed.iter().filter_map(|function| launched_kernel(function.symbol));
+    let with_stubs: BTreeSet<_> =
+        with_stubs.map(|kernel| extended_lambdas::demangle(&kernel).unwrap_or(kernel)).collect();
+    // The two names of a kernel differ in how they write a lambda.
+    let templates: BTreeSet<_> =
+        with_stubs.iter().map(|kernel| cpp_names::without_template_arguments(kernel)).collect();
+    let has_stub = |name: &FittingName| {
+        with_stubs.contains(&name.name)
+            || (name.name.contains(extended_lambdas::HOST_WRAPPER) && templates.contains(&name.candidate))
+    };
     let fitting = |function: &DefinedFunction| {
         let (name, launches_kernel) = match launched_kernel(function.symbol) {
             Some(kernel) => (FittingName::of(pattern, &kernel)?, true),
             None if is_stub(function.symbol) || function.symbol.contains(".cold") => return None,
             None => {
                 // A kernel has a host function of its own name, which calls the stub unless that was inlined.
-                let name = FittingName::of(pattern, function.symbol).filter(|name| !stubs.contains(&name.name))?;
+                let name = FittingName::of(pattern, function.symbol).filter(|name| !has_stub(name))?;
                 (name, image.registers_kernel(function.symbol))
             }
         };

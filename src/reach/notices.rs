@@ -154,6 +154,15 @@ impl<'s> Notices<'s> {
         self.say(format!("cannot count {}: {reason}", shorten(&function.name.name)));
     }
 
+    pub fn uncounted_graph(&mut self) {
+        self.has_uncounted_function = true;
+        self.say(
+            "not all launches of a CUDA graph can be counted: it has a conditional node, or the driver does not list its kernels. \
+             To stop before its Nth replay, give `--at cuGraphLaunch --hit N`"
+                .into(),
+        );
+    }
+
     pub fn note_unreadable_driver(&mut self) {
         self.has_unreadable_driver = true;
     }
@@ -212,6 +221,12 @@ impl<'s> Notices<'s> {
         let rank = rank.map_or_else(String::new, |rank| format!(" (rank {rank})"));
         let (seconds, debugger) = (self.start.elapsed().as_secs_f64(), &self.settings.debugger.name);
         self.say(format!("{event} after {seconds:.2} s; {debugger} takes over process {process}{rank}"));
+        if let (&Trigger::Launch { launches_early: early @ 1.., .. }, Some(target), true) =
+            (trigger, &self.settings.target, debugs_gpu)
+        {
+            let first = text::count(target.hit.get().saturating_sub(early));
+            self.say(format!("it stops in launch {first}, which is this kernel's first in that replay of its graph"));
+        }
         if matches!(trigger, Trigger::Launch { .. }) && !debugs_gpu {
             self.say(
                 "it stops at the launch on the host, because stopping in a kernel takes cuda-gdb and a GPU".into(),
@@ -238,7 +253,8 @@ impl<'s> Notices<'s> {
                 self.name(),
                 self.near_names(),
                 match self.has_unreadable_driver {
-                    true => "With this driver, dbgprof cannot read the names of kernels that are compiled at run time",
+                    true =>
+                        "A driver from before CUDA 12.3 may not tell the names of kernels that are compiled at run time",
                     false => "A function that is inlined everywhere, or whose symbol was stripped, cannot be found",
                 }
             ),

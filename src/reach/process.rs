@@ -2,7 +2,7 @@
 
 use super::agent::{PlacedAgent, ProcessField};
 use super::hooks::ProcessHooks;
-use super::module_sites::{FunctionPurpose, FunctionSite, ModuleSites, ReadableDriver};
+use super::module_sites::{FunctionPurpose, FunctionSite, ModuleSites};
 use super::names::FittingFunction;
 use super::notices::Notices;
 use super::remote_call::{ProcessAccess, is_gone};
@@ -38,7 +38,7 @@ pub struct HookedProcess {
     pub hooks: ProcessHooks,
     /// What the executable has of that name. It takes precedence over libraries and other kernels.
     pub in_executable: Option<FittingFunction>,
-    pub driver: Option<ReadableDriver<Address>>,
+    pub draining_calls: Option<[Address; 2]>,
     scrutiny: Scrutiny,
     executable: PathBuf,
     /// The modules that have something of interest.
@@ -66,7 +66,7 @@ impl HookedProcess {
         Self {
             hooks: ProcessHooks::new(agent),
             in_executable: None,
-            driver: None,
+            draining_calls: None,
             scrutiny,
             executable: procfs::executable(process.pid, process.thread).unwrap_or_default(),
             modules: Vec::new(),
@@ -91,7 +91,7 @@ impl HookedProcess {
             if self.is_searched() && !has_name && !module.was_searched_for_near_names.replace(true) {
                 search.notices.searched(&module);
             }
-            if module.driver.is_none() && is_driver_file(&module.name()) {
+            if module.cannot_name_kernels() {
                 search.notices.note_unreadable_driver();
             }
             if module.is_of_interest() {
@@ -132,10 +132,7 @@ impl HookedProcess {
             if self.scrutiny > Scrutiny::NoTrigger {
                 self.inform_agent(process, search, &module, has_system_calls, loaded)?;
             }
-            if let Some(ReadableDriver { layout, draining_calls }) = module.driver {
-                self.driver =
-                    Some(ReadableDriver { layout, draining_calls: draining_calls.map(|calls| calls.map(loaded)) });
-            }
+            self.draining_calls = module.draining_calls.map(|calls| calls.map(loaded)).or(self.draining_calls);
         }
         Ok(())
     }
@@ -213,7 +210,7 @@ impl HookedProcess {
                         .as_ref()
                         .is_none_or(|own| function.name.is_template() && function.name.candidate == own.name.candidate)
             }
-            FunctionPurpose::Launch(_) | FunctionPurpose::Unload => {
+            FunctionPurpose::Launch(_) | FunctionPurpose::Instantiate | FunctionPurpose::Unload => {
                 self.is_searched() && self.in_executable.as_ref().is_none_or(|own| own.launches_kernel)
             }
             FunctionPurpose::ReadVariable | FunctionPurpose::TestTerminal | FunctionPurpose::Write(_) => {

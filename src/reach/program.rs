@@ -12,12 +12,11 @@ use super::trigger::Trigger;
 use crate::arch::patching::SavedRegisters;
 use crate::arch::registers::UserRegisters;
 use crate::cpp_names::without_template_arguments;
-use crate::cuda::handles::{KernelLaunchCall, StreamArgument};
+use crate::cuda::handles::{LONGEST_SYMBOL, is_symbol};
 use crate::debugger::gdb_hand_over::StreamToDrain;
 use crate::host::environment_of;
-use crate::linux::memory::{self, ProcessMemory};
+use crate::linux::memory::ProcessMemory;
 use crate::linux::{Address, Pid, procfs};
-use crate::sample::read_kernel_symbol;
 use anyhow::{Context, Result};
 
 pub struct WatchedProgram {
@@ -89,9 +88,14 @@ impl WatchedProgram {
         self.mailbox.counts().max_by_key(|count| (count.events, count.are_launches == is_kernel)).unwrap_or_default()
     }
 
-    pub fn is_kernel_counted(&self, process: &ProcessAccess, search: &mut TriggerSearch, handle: u64) -> Result<bool> {
+    pub fn is_kernel_counted(
+        &self,
+        process: &ProcessAccess,
+        search: &mut TriggerSearch,
+        symbol: Address,
+    ) -> Result<bool> {
         let hooked = self.hooked(&process.memory)?;
-        let Some((target, symbol)) = search.settings.target.as_ref().zip(kernel_symbol(hooked, process, handle)) else {
+        let Some((target, symbol)) = search.settings.target.as_ref().zip(kernel_symbol(&process.memory, symbol)) else {
             return Ok(false);
         };
         let name = FittingName::of(&target.pattern, &symbol).filter(|name| {
@@ -127,17 +131,32 @@ impl WatchedProgram {
     /// The call or the launch whose count has reached the limit.
     pub fn counted_trigger(&self, request: &Request, process: &ProcessAccess) -> Result<Trigger> {
         let hooked = self.hooked(&process.memory)?;
-        let (hook, registers) = self.origin_of(request, &process.memory, &UserRegisters::from_bytes([0; _]))?;
+        let (hook, _) = self.origin_of(request, &process.memory, &UserRegisters::from_bytes([0; _]))?;
+        let field = |field| self.agent.get(&process.memory, field);
         match &hook.purpose {
-            HookPurpose::Function(FunctionPurpose::Launch(call)) => Ok(Trigger::Launch {
-                kernel: kernel_symbol(hooked, process, call.handle_in(registers.arguments()))
-                    .context("the kernel has lost its name")?,
-                host_symbol: call.name.into(),
-                earlier_work: stream_of(hooked, &process.memory, call, &registers),
-            }),
+            HookPurpose::Function(FunctionPurpose::Launch(call)) => {
+                let symbol = kernel_symbol(&process.memory, Address(field(ProcessField::ReachedSymbol)?));
+                let stream = field(ProcessField::ReachedStream)?;
+                let drain = |[is_capturing, synchronize]: [Address; 2]| StreamToDrain {
+                    stream,
+                    is_capturing: is_capturing.0,
+                    synchronize: synchronize.0,
+                };
+                Ok(Trigger::Launch {
+                    kernel: symbol.context("the kernel has lost its name")?,
+                    host_symbol: call.name.into(),
+                    earlier_work: hooked.draining_calls.map(drain),
+                    launches_early: field(ProcessField::ReachedAfterFirst)?,
+                })
+            }
             HookPurpose::Function(FunctionPurpose::Counted(function)) if function.launches_kernel => {
                 let host_symbol = function.symbol.clone();
-                Ok(Trigger::Launch { kernel: function.name.name.clone(), host_symbol, earlier_work: None })
+                Ok(Trigger::Launch {
+                    kernel: function.name.name.clone(),
+                    host_symbol,
+                    earlier_work: None,
+                    launches_early: 0,
+                })
             }
             HookPurpose::Function(FunctionPurpose::Counted(function)) => {
                 Ok(Trigger::Call { symbol: function.symbol.clone() })
@@ -147,22 +166,8 @@ impl WatchedProgram {
     }
 }
 
-fn kernel_symbol(hooked: &HookedProcess, process: &ProcessAccess, handle: u64) -> Option<String> {
-    read_kernel_symbol(Address(handle), hooked.driver?.layout, |at, buffer| {
-        memory::read(process.thread, at, buffer).ok()
-    })
-}
-
-fn stream_of(
-    hooked: &HookedProcess,
-    memory: &ProcessMemory,
-    call: &KernelLaunchCall,
-    registers: &UserRegisters,
-) -> Option<StreamToDrain> {
-    let [is_capturing, synchronize] = hooked.driver?.draining_calls?.map(|address| address.0);
-    let given = memory.word(match call.stream {
-        StreamArgument::OnStack(offset) => registers.sp().offset(offset),
-        StreamArgument::InConfiguration(offset) => Address(registers.arguments()[0]).offset(offset),
-    });
-    Some(StreamToDrain { stream: call.meaning_of(given.ok()?), is_capturing, synchronize })
+/// `None` if the memory does not look like a symbol, as when an old driver's handles have another layout.
+fn kernel_symbol(memory: &ProcessMemory, at: Address) -> Option<String> {
+    let symbol = String::from_utf8(memory.string(at, LONGEST_SYMBOL).ok()?).ok()?;
+    is_symbol(&symbol).then_some(symbol)
 }

@@ -6,8 +6,9 @@ const WRAPPERS: [&str; 14] = [
     "sh", "dash", "bash", "zsh", "ksh", "csh", "tcsh", "env", "timeout", "time", "nice", "taskset", "numactl",
     "setpriv",
 ];
-const JOB_LAUNCHERS: [&str; 7] =
-    ["mpirun", "mpiexec", "orterun", "prterun", "mpiexec.hydra", "hydra_pmi_proxy", "srun"];
+/// In Open MPI 5, `mpirun` starts `prterun`, which is a link to `prte`.
+const JOB_LAUNCHERS: [&str; 10] =
+    ["mpirun", "mpiexec", "orterun", "orted", "prterun", "prte", "prted", "mpiexec.hydra", "hydra_pmi_proxy", "srun"];
 
 /// Wrappers and launchers have a `main` too, and call `malloc`, but the user does not mean theirs.
 #[derive(Clone, Copy, PartialEq, Eq)]

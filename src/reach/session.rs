@@ -11,6 +11,7 @@ use super::terminal::{UsersTerminal, keep_from_reading_terminal};
 use super::watcher::{ProgramId, WatchState, Watcher};
 use crate::console::{end_as_killed, tell, wait_for_outside_signal};
 use crate::cuda::driver::DEVICE_FILES;
+use crate::host::obstacles_to_gpu_attach;
 use crate::launch::{OutputStreams, ProgramStartError};
 use crate::linux::ptrace::Tracee;
 use crate::linux::signals::{EndOrSuspendSignal, SignalNumber};
@@ -49,6 +50,14 @@ struct ReachSession<'s> {
 pub fn reach(settings: &ReachSettings) -> Result<u8> {
     if !settings.debugger.description.is_gdb_based() {
         bail!("{} cannot take over a running program; give --under gdb or cuda-gdb", settings.debugger.name);
+    }
+    if settings.debugs_kernels() {
+        for obstacle in obstacles_to_gpu_attach(&settings.debugger) {
+            tell(&format!(
+                "NVIDIA does not support attaching cuda-gdb {}, so the hand-over may fail. To avoid that, {}",
+                obstacle.case, obstacle.way_round
+            ));
+        }
     }
     let spawner = ChildSpawner::new().context("cannot prepare to start the program")?;
     spawner.signals.prepare_for_tracing()?;

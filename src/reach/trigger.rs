@@ -20,6 +20,8 @@ pub enum Trigger {
         kernel: String,
         host_symbol: String,
         earlier_work: Option<StreamToDrain>,
+        /// A graph that launches the kernel several times can be stopped only in the first of them.
+        launches_early: u64,
     },
     Output,
     /// A signal that `repeats` comes again when the thread runs its instruction again.

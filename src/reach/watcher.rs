@@ -236,7 +236,13 @@ impl<'s> Watcher<'s> {
                 return Ok(Some(Answer::Yes));
             }
             Question::IsKernelCounted => {
-                return Ok(Some(self.programs[&id].is_kernel_counted(&process()?, &mut self.search, first)?.into()));
+                return Ok(Some(
+                    self.programs[&id].is_kernel_counted(&process()?, &mut self.search, Address(first))?.into(),
+                ));
+            }
+            Question::GraphIsUncounted => {
+                self.search.notices.uncounted_graph();
+                return Ok(Some(Answer::Yes));
             }
             Question::IsLineAwaited => return Ok(Some(self.stops_after_line(id, &process()?, request)?.into())),
             // It has come after the wanted call, and waits for the thread that made that call.
@@ -275,7 +281,8 @@ impl<'s> Watcher<'s> {
 /// `folder` and `path` are as for `execveat`.
 fn file_to_execute(process: &ProcessAccess, folder: i32, path: Address) -> Result<PathBuf> {
     // The call fails by itself if the path cannot be read.
-    let path = PathBuf::from(OsStr::from_bytes(&process.memory.string(path).unwrap_or_default()));
+    let path =
+        PathBuf::from(OsStr::from_bytes(&process.memory.string(path, libc::PATH_MAX as usize).unwrap_or_default()));
     let opened = PathBuf::from(format!("/proc/{}/fd/{folder}", process.thread));
     Ok(match () {
         () if folder == libc::AT_FDCWD || path.is_absolute() => procfs::path_as_seen_by(process.thread, &path),

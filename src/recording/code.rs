@@ -9,7 +9,7 @@ table_id!(FrameId);
 table_id!(StackId);
 
 /// An executable, a library or the vDSO.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Module {
     pub path: String,
     pub build_id: Option<String>,

@@ -15,9 +15,14 @@ pub struct GpuTrace {
     /// CUPTI gave no times for this many launches. It does that after a device fault, and when device memory is short.
     #[serde(default)]
     pub untimed_launches: u64,
+    #[serde(default)]
+    pub untimed_copies: u64,
+    /// These were of a kind that the tracer does not know, or CUPTI could not decode them.
+    #[serde(default)]
+    pub unread_records: u64,
     pub copies: TracedCopies,
     pub managed_memory: TracedManagedMemory,
-    /// `None` if the trace is complete.
+    /// `None` if all records were delivered.
     pub gap: Option<GpuTraceGap>,
     /// Older recordings lack it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -165,6 +170,11 @@ impl GpuTrace {
         let mut sum = TracedKernel::default();
         self.kernels.iter().filter(|kernel| fits(kernel)).for_each(|kernel| sum.add(kernel));
         sum
+    }
+
+    /// The records that were delivered, but add no time to the sums.
+    pub fn records_without_times(&self) -> u64 {
+        self.untimed_launches.saturating_add(self.untimed_copies).saturating_add(self.unread_records)
     }
 
     pub fn has_untimed_launches(&self) -> bool {

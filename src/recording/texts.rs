@@ -141,8 +141,16 @@ fn edit_run(run: &mut Run, edit: TextEditCallback) {
             .filter_map(|GpuProcess { pid: _, name }| name.as_mut())
             .for_each(|name| edit(RecordedTextKind::OtherProcessName, name));
     }
-    if let Some(GpuTrace { kernels, untimed_launches: _, copies: _, managed_memory: _, gap: _, timeline: _ }) =
-        gpu_trace
+    if let Some(GpuTrace {
+        kernels,
+        untimed_launches: _,
+        untimed_copies: _,
+        unread_records: _,
+        copies: _,
+        managed_memory: _,
+        gap: _,
+        timeline: _,
+    }) = gpu_trace
     {
         for TracedKernel {
             name,

@@ -4,7 +4,8 @@ use crate::analysis::ledger::RunLedger;
 use crate::analysis::stacks::{is_library_path, owner_of};
 use crate::cuda::device_attributes::is_heading_of_devices;
 use crate::cuda::{driver, libraries};
-use crate::debugger::cuda_gdb::{BREAK_ON_LAUNCH, COPYRIGHT_LINE};
+use crate::debugger::cuda_gdb::COPYRIGHT_LINE;
+use crate::debugger::cuda_options::BREAK_ON_LAUNCH;
 use crate::recording::{DebuggerQuery, MachineFactKind, MachineFactText, Recording};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -94,8 +95,11 @@ fn essentials(recording: &Recording, ledger: &RunLedger) -> String {
         start.under.as_ref().map(|under| command_line(&under.commands)).filter(|line| !line.is_empty()),
     );
     let unread = "not read, since the session was the user's own; `show cuda break_on_launch` tells";
-    let changed = debugger.changed_cuda_options().find(|(name, _)| *name == BREAK_ON_LAUNCH);
-    let shown = debugger.is_cuda_option_on(BREAK_ON_LAUNCH).map(|_| changed.map_or("none", |(_, value)| value));
+    let changed = debugger.cuda_options.changed().find(|(name, _)| *name == BREAK_ON_LAUNCH);
+    let shown = debugger
+        .cuda_options
+        .is_on(BREAK_ON_LAUNCH)
+        .map(|_| changed.map_or(debugger.cuda_options.off_value(BREAK_ON_LAUNCH), |(_, value)| value));
     add(BREAK_ON_LAUNCH, debugger.debugs_kernels.then(|| shown.unwrap_or(unread).into()));
     if let Some(MachineFactText::Text(devices)) = recording.probes.get(&MachineFactKind::Devices) {
         let headings = devices.lines().filter_map(|line| line.split_once(": "));

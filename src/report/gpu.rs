@@ -80,6 +80,10 @@ pub fn trace_gap(gap: &GpuTraceGap) -> String {
     }
 }
 
+pub fn records_without_times(records: u64) -> String {
+    format!("GPU times are too low: CUPTI gave no times for {}.", counted(records, "record", "records"))
+}
+
 pub fn lost_time(lost: &TimeLostToOtherProcesses) -> String {
     let who = if lost.processes.is_empty() {
         "processes that the container hides".into()

@@ -58,7 +58,7 @@ pub fn id(note: &Note) -> &'static str {
         Note::ScaledByProgress | Note::TooLittleProgress(_) | Note::NoProgressPattern => "progress",
         Note::ColdFirstRun { .. } | Note::PtxCompiledAlone(_) => "cold-first-run",
         Note::SlowWarmUp(_) => "slow-warm-up",
-        Note::GpuTrace(_) => "gpu-trace",
+        Note::GpuTrace(_) | Note::RecordsWithoutTimes(_) => "gpu-trace",
         Note::UncheckedChildren => "unchecked-children",
         Note::GpuSharing(_) => "gpu-sharing",
         Note::DeviceDebugBuild(_) => "device-debug-build",
@@ -159,6 +159,7 @@ pub fn sentence(note: &Note, analysis: &Analysis) -> String {
         ),
         Note::SlowWarmUp(slow) => slow_warm_up(slow),
         Note::GpuTrace(gap) => gpu::trace_gap(gap),
+        Note::RecordsWithoutTimes(records) => gpu::records_without_times(*records),
         Note::UncheckedChildren => {
             "This compute-sanitizer does not check the program's children. `--target-processes all` makes it.".into()
         }

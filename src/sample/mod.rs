@@ -21,4 +21,4 @@ pub use process::{AttachedProcess, RunProcessMembership, system_restrictions};
 pub use process::{ProcessOrigin, origin_of, spawn_own_helper};
 pub use sampler::{Sampler, SamplingLosses};
 pub use settings::{SamplerSettings, StopPolicy};
-pub use stacks::{PerfAccess, StackInterner, own_libc, pause_thread_stops, read_kernel_symbol};
+pub use stacks::{PerfAccess, StackInterner, own_libc, pause_thread_stops};

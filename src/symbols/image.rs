@@ -3,6 +3,7 @@
 use super::nvcc_version::nvcc_version_in;
 use crate::arch::ElfAddress;
 use crate::arch::code::{CallInstructionTarget, LONGEST_CALL, call_ending_at, plt_slot};
+use crate::cuda::extended_lambdas::HOST_WRAPPER;
 use crate::cuda::fatbin;
 use crate::linux::mapped_file::SharedBytes;
 use crate::recording::NvccVersion;
@@ -160,13 +161,17 @@ impl ElfImage {
         nvcc_version_in(self.section(fatbin::SECTION)?.data.bytes())
     }
 
-    /// Whether this C++ symbol is a kernel's. nvcc registers each kernel with the runtime under its symbol, as a string.
+    /// Whether this C++ symbol is a kernel's. nvcc registers each kernel with the runtime under its symbol, as a string. The
+    /// arguments of a template differ there if one is a lambda, so only the name before them is compared.
     pub fn registers_kernel(&self, symbol: &str) -> bool {
         let constants =
             self.section(".rodata").filter(|_| symbol.starts_with("_Z") && self.has_section(fatbin::SECTION));
-        constants.is_some_and(|constants| {
-            memchr::memmem::find(constants.data.bytes(), format!("{symbol}\0").as_bytes()).is_some()
-        })
+        let name = crate::cpp_names::identifier(&super::demangle(symbol)).to_owned();
+        let registered = match symbol.split_once(&format!("{}{name}I", name.len())) {
+            Some((scopes, _)) if symbol.contains(HOST_WRAPPER) => format!("{scopes}{}{name}I", name.len()),
+            _ => format!("{symbol}\0"),
+        };
+        constants.is_some_and(|constants| memchr::memmem::find(constants.data.bytes(), registered.as_bytes()).is_some())
     }
 
     pub fn has_section(&self, name: &str) -> bool {

@@ -9,7 +9,7 @@ use crate::analysis::stacks::ClassifiedStacks;
 use crate::cuda::CudaPath;
 use crate::cuda::driver::has_stand_in;
 use crate::cuda::variables::LAUNCH_BLOCKING;
-use crate::debugger::cuda_gdb::{self, KERNEL_EVENTS, LAUNCH_SCOPES, set_option};
+use crate::debugger::cuda_options::{self, BREAK_ON_LAUNCH, KERNEL_EVENTS, set_option};
 use crate::report::words;
 use askama::Template;
 
@@ -184,14 +184,15 @@ fn work_at_sites_of(finding: &Finding, subject: &RunLedger, stacks: &ClassifiedS
 /// Those of cuda-gdb's settings that affect speed and were not at their defaults.
 fn settings(subject: &RunLedger, finding: &Finding) -> Vec<String> {
     let mut settings: Vec<_> =
-        subject.debugger_facts.changed_cuda_options().map(|(name, value)| set_option(name, value)).collect();
+        subject.debugger_facts.cuda_options.changed().map(|(name, value)| set_option(name, value)).collect();
     // A recording of the user's own session shows the stops at each launch, but not which option caused them.
-    let stops_at_launches = |line: &String| line.contains(cuda_gdb::BREAK_ON_LAUNCH) || line.contains(KERNEL_EVENTS);
+    let stops_at_launches = |line: &String| line.contains(BREAK_ON_LAUNCH) || line.contains(KERNEL_EVENTS);
     if finding.id == CauseId::LaunchEvents && !settings.iter().any(stops_at_launches) {
-        settings.push(set_option(KERNEL_EVENTS, LAUNCH_SCOPES[0]));
+        settings.push(set_option(KERNEL_EVENTS, "application"));
     }
     if subject.run.processes.iter().any(|process| process.blocks_launches) {
-        settings.push(set_option(cuda_gdb::LAUNCH_BLOCKING, "on"));
+        settings.push(set_option(cuda_options::LAUNCH_BLOCKING, "on"));
     }
+    settings.retain(|setting| subject.debugger_facts.has_command(setting));
     settings
 }

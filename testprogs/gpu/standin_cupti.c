@@ -6,7 +6,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { RECORD_BYTES = 160, STATUS_NO_MORE_RECORDS = 12, STATUS_NOT_SUPPORTED = 27 };
+enum { RECORD_BYTES = 160, STATUS_NOT_SUPPORTED = 27 };
 
 typedef void callback(void *, uint32_t, uint32_t, const void *);
 typedef void buffer_request(uint8_t **, size_t *, size_t *);
@@ -69,7 +69,8 @@ void standin_event(uint32_t domain, uint32_t event, const void *details) {
 
 void standin_record(uint32_t kind, const void *record, size_t bytes) {
     const struct unified_memory_record *counted = record;
-    if (!(enabled_kinds >> kind & 1) || (kind == RECORD_UNIFIED_MEMORY && !(enabled_counters >> counted->counter & 1))) return;
+    /* A later CUPTI may deliver a kind that the client has never heard of. */
+    if ((kind < 64 && !(enabled_kinds >> kind & 1)) || (kind == RECORD_UNIFIED_MEMORY && !(enabled_counters >> counted->counter & 1))) return;
     if (used + RECORD_BYTES > size) cuptiActivityFlushAll(0), request(&buffer, &size, &(size_t){0});
     memcpy(buffer + used, record, bytes);
     memcpy(buffer + used, &kind, sizeof kind);

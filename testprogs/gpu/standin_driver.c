@@ -35,6 +35,20 @@ void cuMemAllocManaged(void) {
     if (event) event(DOMAIN_DRIVER, ALLOCATE_MANAGED, NULL);
 }
 
+void cuMemPoolCreate(uint32_t type) {
+    const struct create_pool_arguments arguments = {NULL, &type};
+    if (event) event(DOMAIN_DRIVER, CREATE_POOL, &(struct driver_call){.arguments = &arguments});
+}
+
+void deliver_odd_records(void) {
+    enum { UNKNOWN_KIND = 200 };
+    const struct kernel_record untimed = {.name = "plain"};
+    if (!record) return;
+    record(RECORD_KERNEL, &untimed, sizeof untimed);
+    record(RECORD_COPY, &untimed, sizeof untimed);
+    record(UNKNOWN_KIND, &untimed, sizeof untimed);
+}
+
 void cuLaunchKernel(const char *name, uint64_t nanoseconds, int shared_bytes) {
     const struct kernel_record kernel = {.start = gpu_time, .end = gpu_time + nanoseconds, .dynamic_shared_bytes = shared_bytes, .name = name};
     gpu_time = kernel.end;

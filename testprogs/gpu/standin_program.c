@@ -11,6 +11,7 @@
 
 void cuInit(void), cuMemAllocManaged(void), cuCtxSynchronize(void), cuModuleLoadData(const char *, size_t);
 void cuLaunchKernel(const char *name, uint64_t nanoseconds, int shared_bytes), cuMemcpyAsync(uint64_t bytes, uint64_t nanoseconds);
+void cuMemPoolCreate(uint32_t type), deliver_odd_records(void);
 void count_unified_memory(uint32_t counter, uint64_t value, uint64_t start, uint64_t end);
 
 enum { MILLISECOND = 1000000, PAGE = 4096, AN_ADDRESS = 0x7f000000 };
@@ -50,13 +51,13 @@ static void wait_for_two_kernels_in_turn(void) {
     __asm__ volatile("");
 }
 
-/* Each kernel takes 100 ms. Its three batches of faults take 140 ms in sum, and cover 80 ms. */
+/* Each kernel takes 100 ms. Its three batches of faults come out of order, take 125 ms in sum, and cover 80 ms. */
 static void wait_for_page_faults(void) {
     cuMemAllocManaged();
     for (int turn = 0; turn < 10; turn++) {
-        count_unified_memory(GPU_FAULT, 2, 0, 60 * MILLISECOND);
+        count_unified_memory(GPU_FAULT, 4, 55 * MILLISECOND, 80 * MILLISECOND);
         count_unified_memory(GPU_FAULT, 1, 10 * MILLISECOND, 50 * MILLISECOND);
-        count_unified_memory(GPU_FAULT, 4, 40 * MILLISECOND, 80 * MILLISECOND);
+        count_unified_memory(GPU_FAULT, 2, 0, 60 * MILLISECOND);
         count_unified_memory(BYTES_TO_GPU, 3 * PAGE, 0, MILLISECOND);
         count_unified_memory(BYTES_TO_HOST, PAGE, 0, MILLISECOND);
         count_unified_memory(CPU_FAULT, AN_ADDRESS, 0, 0);
@@ -65,6 +66,9 @@ static void wait_for_page_faults(void) {
     }
     cuCtxSynchronize();
 }
+
+static void create_pinned_pool(void) { cuMemPoolCreate(1); }
+static void create_managed_pool(void) { cuMemPoolCreate(ALLOCATION_IS_MANAGED); }
 
 static void ignore_event(void) {}
 
@@ -102,6 +106,7 @@ int main(int argc, char **argv) {
         {"init", cuInit}, {"two", launch_two_kernels}, {"many", launch_many_kernels}, {"debug", wait_for_debug_build},
         {"faults", wait_for_page_faults}, {"profile", start_own_profiler}, {"records", profile_own_kernel},
         {"fork", fork_child_that_exits}, {"_exit", exit_without_handlers}, {"turns", wait_for_two_kernels_in_turn},
+        {"odd", deliver_odd_records}, {"pinned-pool", create_pinned_pool}, {"managed-pool", create_managed_pool},
     };
     for (char **word = argv + 1; *word; word++)
         for (size_t index = 0; index < sizeof steps / sizeof *steps; index++)

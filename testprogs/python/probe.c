@@ -1,6 +1,10 @@
 /* A Python extension in which stacks.py spends its time. Each place in that program waits in a native function of its
  * own, so a sample's native frames tell which Python frames it must have. */
+#include <pyconfig.h>
+/* A build without the GIL has no stable ABI. */
+#ifndef Py_GIL_DISABLED
 #define Py_LIMITED_API 0x03090000
+#endif
 #include <Python.h>
 #include <pthread.h>
 #include <time.h>

@@ -4,13 +4,20 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+/* With -DNAMES_KERNELS it answers for a kernel's name, and its handles have another layout. */
+#ifdef NAMES_KERNELS
+static struct handle { long tag, unused; const char *symbol; } handles[2];
+int cuFuncGetName(const char **symbol, struct handle *kernel) { return *symbol = kernel->symbol, 0; }
+int cuKernelGetName(const char **symbol, void *kernel) { return 400; }
+#else
 static struct handle { long tag; const char *symbol; } handles[2];
+#endif
 static int loaded, waits;
 
 void cuInit(void) { waits = getenv("CUDA_DEVICE_WAITS_ON_EXCEPTION") != NULL; }
 
 void *cuModuleGetFunction(const char *symbol) {
-    handles[loaded] = (struct handle){1, symbol};
+    handles[loaded] = (struct handle){.tag = 1, .symbol = symbol};
     return &handles[loaded++];
 }
 
@@ -19,6 +26,19 @@ void cuModuleUnload(void) { loaded = 0; }
 int cuLaunchKernel(void *kernel, long turn) { return !kernel || !turn; }
 
 int cuLaunchKernelEx(void *configuration, void *kernel, long turn) { return !configuration || !kernel || !turn; }
+
+/* A graph is a list of kernels that ends with null, and each kernel is its own node. */
+int cuGraphInstantiateWithFlags(void **replay, void **graph) { return *replay = graph, 0; }
+int cuGraphLaunch(void *replay, long turn) { return !replay || !turn; }
+int cuGraphNodeGetType(void *node, int *type) { return *type = 0; }
+int cuGraphKernelNodeGetParams_v2(void *node, void **parameters) { return *parameters = node, 0; }
+int cuGraphChildGraphNodeGetGraph(void *node, void **graph) { return 1; }
+
+int cuGraphGetNodes(void **graph, void **nodes, size_t *count) {
+    for (*count = 0; graph[*count]; ++*count)
+        if (nodes) nodes[*count] = graph[*count];
+    return 0;
+}
 
 void raise_device_exception(void) {
     if (!waits) exit(3);

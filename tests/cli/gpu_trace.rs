@@ -183,3 +183,18 @@ fn a_run_that_cannot_be_traced_succeeds_and_says_why_in_one_line() {
     // No CUPTI that a machine can have installed is as old as this driver.
     check(&[("STAND_IN_IS_OLD", "1")], "./app init two", "no CUPTI was found");
 }
+
+#[test]
+fn records_without_times_and_of_unknown_kinds_are_a_gap() {
+    let (_, report) = run(&with_stand_ins(), &[], "--gpu-trace ./app init two odd");
+    assert_eq!(trace_notes(&report), ["GPU times are too low: CUPTI gave no times for 3 records."]);
+    assert_eq!(report["gpu"]["complete"], false);
+}
+
+#[test]
+fn only_a_managed_pool_starts_the_counters_of_unified_memory() {
+    let sandbox = with_stand_ins();
+    let counters =
+        |pool| run(&sandbox, &[], &format!("--gpu-trace ./app init {pool} two")).1["gpu"]["unified_memory"].take();
+    assert!(counters("pinned-pool").is_null() && counters("managed-pool").is_object());
+}

@@ -231,6 +231,25 @@ fn python_3_13_agrees_under_cuda_gdb() {
 }
 
 #[test]
+fn python_3_15_agrees_by_its_own_offsets() {
+    check_alone("ptrace", &[&conda_python("DBGPROF_PYTHON_3_15", "python3.15"), "stacks.py"]);
+}
+
+#[test]
+fn python_3_14_agrees_without_the_gil() {
+    let (sandbox, python) = (sandbox_with_program(), conda_python("DBGPROF_PYTHON_3_14T", "python3.14t"));
+    let headers =
+        sandbox.finish(sandbox.command(&python).args(["-c", "import sysconfig; print(sysconfig.get_path('include'))"]));
+    sandbox.install(
+        "python/probe.c",
+        &["-shared", "-fPIC", "-O0", &format!("-I{}", headers.stdout.trim())],
+        "probe.so",
+    );
+    let records = check(&sandbox, "ptrace", &[&python, "-X", "gil=0", "stacks.py"], &[Source::Stop, Source::Asleep]);
+    assert!(records[0]["version"].as_str().unwrap().ends_with('t'), "{records:?}");
+}
+
+#[test]
 fn a_stripped_python_agrees_under_gdb_with_perf_event() {
     // gdb embeds Python too, and gets no record.
     assert_eq!(check_under("gdb", "perf", SYSTEM_PYTHON).len(), 1);

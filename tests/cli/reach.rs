@@ -239,6 +239,26 @@ fn counts_a_kernel_by_its_handle_or_at_its_stub_on_a_stand_in_driver() {
 }
 
 #[test]
+fn asks_a_stand_in_driver_of_any_version_for_names_and_counts_the_replays_of_a_graph() {
+    let sandbox = Sandbox::new();
+    sandbox.install("reach/standin_driver.c", &["-O0", "-shared", "-fPIC", "-DNAMES_KERNELS"], "libcuda.so.1");
+    let source = in_repository("testprogs/reach/replays.c");
+    sandbox.finish(sandbox.command("cc").arg(source).args(["./libcuda.so.1", "-o", "replays"])).succeeded();
+    assert_reaches(&sandbox, "--at each --hit 8", "./replays 9", &["cuGraphLaunch (", "turn=4)"]);
+    reach(&sandbox, "--at 'each<main::lambda#2>' --hit 20", "./replays 9").said("there were 19 launches");
+}
+
+#[test]
+fn says_before_the_run_that_cuda_gdb_cannot_attach_under_mps() {
+    let script = format!(
+        "touch control; export CUDA_MPS_PIPE_DIRECTORY=.; \"$DBGPROF\" reach --under {} -- echo started 2>&1",
+        cuda_gdb()
+    );
+    let output = Sandbox::new().shell(&script).succeeded().stdout;
+    assert!(output.split_once("started\n").unwrap().0.contains("to a client of MPS"), "{output}");
+}
+
+#[test]
 fn a_stand_in_drivers_device_exception_starts_cuda_gdb() {
     let reached =
         reach(&with_stand_in_driver(), &format!("--under {} --ex backtrace", cuda_gdb()), "./launches 5 fault");

@@ -184,7 +184,7 @@ fn nothing_that_a_recording_says_gets_into_a_reproducer() {
     recording.add(
         json!({"process": [1, {"pid": 9, "executable": attack, "role": {"debugger": "cuda-gdb"}, "traced": false}]}),
     );
-    recording.add(json!({"answer": ["settings", format!("cuda kernel_events: 'all' {attack}")]}));
+    recording.add(json!({"answer": ["settings", format!("cuda kernel_events: 'all'\ncuda api_failures: {attack}")]}));
     let stack = recording.stack(&["main", attack, "cudaLaunchKernel", "malloc"]);
     (0..100).for_each(|_| recording.running(&[stack]));
     recording.save(&sandbox.path(RECORDING));

@@ -7,6 +7,8 @@ use crate::debugger::gdb::SKIP_LIBRARY_SYMBOLS;
 pub enum Advice {
     /// Only the user can make this change. Commands stand between backticks.
     ByHand(String),
+    /// The same, with commands of gdb. Another debugger's user gets the second sentence, or nothing.
+    InGdb(String, Option<&'static str>),
     Commands {
         commands: Vec<String>,
         purpose: String,
@@ -33,6 +35,14 @@ impl Advice {
         Self::ByHand(action.into())
     }
 
+    pub fn in_gdb(action: impl Into<String>) -> Self {
+        Self::InGdb(action.into(), None)
+    }
+
+    pub fn in_gdb_or(action: impl Into<String>, in_other_debugger: &'static str) -> Self {
+        Self::InGdb(action.into(), Some(in_other_debugger))
+    }
+
     pub fn commands(commands: impl IntoIterator<Item = impl Into<String>>, purpose: impl Into<String>) -> Self {
         Self::Commands { commands: commands.into_iter().map(Into::into).collect(), purpose: purpose.into() }
     }
@@ -45,14 +55,15 @@ impl Advice {
     pub fn attach_late(inputs: &DiagnosisInputs, when: &str) -> Self {
         let debugger = inputs.ledger.known_debugger().filter(|debugger| debugger.is_gdb_based());
         let name = debugger.map_or("gdb", |debugger| debugger.name());
-        Self::ByHand(format!("start the program alone, and attach with `{name} -p PID` {when}"))
+        let action = format!("start the program alone, and attach with `{name} -p PID` {when}");
+        Self::in_gdb_or(action, "start the program alone, and attach the debugger later")
     }
 
     pub fn skip_library_symbols(inputs: &DiagnosisInputs, purpose: &str) -> Self {
         let purpose = format!("{purpose}; a breakpoint in a library then needs `sharedlibrary NAME`");
         // The setting can disable breakpoints in libraries, which would make a trial look faster than the remedy is.
         match inputs.debugger.may_have_breakpoints() {
-            true => Self::ByHand(format!("`{SKIP_LIBRARY_SYMBOLS}` {purpose}")),
+            true => Self::in_gdb(format!("`{SKIP_LIBRARY_SYMBOLS}` {purpose}")),
             false => Self::commands([SKIP_LIBRARY_SYMBOLS], purpose),
         }
     }

@@ -18,13 +18,13 @@ fn is_same_line(a: &SourceLocation, b: &SourceLocation) -> bool {
 impl<'a> DiagnosisInputs<'a> {
     /// The entries of these kinds that dbgprof saw in the debugger's memory.
     pub fn observed(&self, kinds: &[ObservedBreakpointKind]) -> Vec<&'a ObservedBreakpoint> {
-        let all = self.ledger.run.session.breakpoints.iter().flat_map(|all| all.values());
+        let all = self.debugger.observed_breakpoints(self.ledger.run).into_iter().flat_map(|all| all.values());
         all.filter(|entry| kinds.contains(&entry.kind)).collect()
     }
 
     /// Whether an entry of the debugger's list fits. It is also true if the list could not be read.
     pub fn may_have_entry(&self, fits: impl Fn(&ObservedBreakpoint) -> bool) -> bool {
-        self.ledger.run.session.breakpoints.as_ref().is_none_or(|entries| entries.values().any(fits))
+        self.debugger.observed_breakpoints(self.ledger.run).is_none_or(|entries| entries.values().any(fits))
     }
 
     /// The costs if there are any, and otherwise what `info breakpoints` lists of this kind.

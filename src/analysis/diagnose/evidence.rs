@@ -35,7 +35,7 @@ pub enum Evidence {
     RanWhileProgramWasHeld(DebuggerProcessBusyShare),
     /// This environment variable is 1, which makes each launch wait for its kernel.
     LaunchesBlockedBy(&'static str),
-    /// The debugger reported that these options, which stop the program at each launch, were on.
+    /// The debugger reported that these options, which act at each launch, were on.
     LaunchOptionsOn(Vec<&'static str>),
     /// The debugger was not asked, but the stops look like those of one of these options.
     LaunchOptionsSuspected(Vec<&'static str>),

@@ -40,7 +40,8 @@ impl Remedy {
         let is_reach_command = matches!(advice, Advice::Reach { .. });
         let with_commands = |commands| Some(AutomaticRemedy { commands, ..AutomaticRemedy::default() });
         let (action, change) = match advice {
-            Advice::ByHand(action) => (action, None),
+            Advice::InGdb(_, in_other) if ledger.debugger_facts.is_foreign => (in_other?.into(), None),
+            Advice::ByHand(action) | Advice::InGdb(action, _) => (action, None),
             Advice::Commands { mut commands, purpose } => {
                 commands.retain(|command| ledger.debugger_facts.has_command(command));
                 commands.first()?;

@@ -8,7 +8,7 @@ use crate::analysis::stacks::{ClassifiedStacks, StackClassification};
 use crate::analysis::stops::StopList;
 use crate::analysis::thresholds::LEADING_THREAD_SHARE;
 use crate::cuda::driver::THREAD_NAME_PREFIX;
-use crate::debugger::{self, DebuggerFacts};
+use crate::debugger::DebuggerFacts;
 use crate::recording::{Micros, ObservedCommand, Run, RunId, Sample, StackId, ThreadCounterDeltas, ThreadId};
 use std::ops::Range;
 
@@ -38,7 +38,7 @@ impl<'a, 'r> LedgerInputs<'a, 'r> {
                 growth += history.growth;
             }
         }
-        let debugger_facts = DebuggerFacts::of(run, roles.debugger.and_then(debugger::by_kind));
+        let debugger_facts = DebuggerFacts::of(run, roles.debugger);
         Self {
             id,
             run,

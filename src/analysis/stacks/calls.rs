@@ -17,11 +17,17 @@ pub struct FunctionOnStack<'r> {
     pub function: Option<&'r Function>,
     pub owner: CodeCategory,
     pub framework: Option<RuntimeFramework>,
+    is_kernel_certain: bool,
 }
 
 impl<'r> FunctionOnStack<'r> {
     /// `is_library_module` says whether the frame's module is installed.
-    pub(super) fn all_in(frame: &'r Frame, recording: &'r Recording, is_library_module: bool) -> Vec<Self> {
+    pub(super) fn all_in(
+        frame: &'r Frame,
+        recording: &'r Recording,
+        is_library_module: bool,
+        is_kernel_certain: bool,
+    ) -> Vec<Self> {
         let module = frame.module.map(|id| &recording.modules[id.index()]);
         let framework = module.and_then(RuntimeFramework::of);
         let call = |function: Option<&'r Function>| {
@@ -34,7 +40,7 @@ impl<'r> FunctionOnStack<'r> {
                 CodeCategory::User if function.is_some_and(is_library_function) => CodeCategory::Library,
                 owner => owner,
             };
-            Self { frame, module, function, owner, framework }
+            Self { frame, module, function, owner, framework, is_kernel_certain }
         };
         if frame.naming.functions.is_empty() {
             vec![call(None)]
@@ -117,7 +123,7 @@ impl<'r> FunctionOnStack<'r> {
     }
 
     pub fn kernel(&self) -> Option<&'r str> {
-        self.function?.kernel.as_deref()
+        self.function?.kernel.as_deref().filter(|_| self.is_kernel_certain)
     }
 
     pub fn has_api_form(&self) -> bool {

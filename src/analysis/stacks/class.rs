@@ -2,6 +2,7 @@
 
 use super::calls::{FunctionOnStack, operator_of};
 use super::frameworks::RankLibrary;
+use super::handle_names::{are_handle_names_trusted, is_in_driver};
 use super::kernels::{KernelName, kernel_names};
 use super::library_call::library_call;
 use super::library_paths::is_library_path;
@@ -209,8 +210,15 @@ pub struct ClassifiedStacks<'r> {
 impl<'r> ClassifiedStacks<'r> {
     pub fn of(recording: &'r Recording) -> Self {
         let is_library: Vec<_> = recording.modules.iter().map(|module| is_library_path(&module.path)).collect();
+        let trusts_handles = are_handle_names_trusted(recording);
         let calls_in = |frame: &'r Frame| {
-            FunctionOnStack::all_in(frame, recording, frame.module.is_some_and(|module| is_library[module.index()]))
+            let is_library_module = frame.module.is_some_and(|module| is_library[module.index()]);
+            FunctionOnStack::all_in(
+                frame,
+                recording,
+                is_library_module,
+                trusts_handles || !is_in_driver(frame, recording),
+            )
         };
         let by_frame: Vec<_> = recording.frames.iter().map(calls_in).collect();
         let mut wrappers = LaunchWrappers::default();

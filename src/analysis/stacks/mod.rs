@@ -4,6 +4,7 @@ mod call_paths;
 mod calls;
 mod class;
 mod frameworks;
+mod handle_names;
 mod interpreter;
 mod kernels;
 mod library_call;

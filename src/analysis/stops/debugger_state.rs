@@ -11,12 +11,16 @@ use crate::analysis::thresholds::{DEBUGGER_STACK_REACH, STOP_REASON_REACH};
 use crate::debugger::gdb_command_text::{CommandKind, kind_of, shows_values};
 use crate::debugger::gdb_commands::is_dbgprofs_own;
 use crate::debugger::{self, BreakpointKind, Debugger, DebuggerActivity, DebuggerFacts, DebuggerStartMethod};
-use crate::recording::{CommandChange, Micros, ObservedBreakpointKind, ObservedCommand, Run, SignalNumber, ThreadId};
-use std::collections::BTreeSet;
+use crate::recording::{
+    BreakpointNumber, CommandChange, Micros, ObservedBreakpoint, ObservedBreakpointKind, ObservedCommand, Run,
+    SignalNumber, ThreadId,
+};
+use std::collections::{BTreeMap, BTreeSet};
 
 pub struct DebuggerStateHistory<'r> {
     run: &'r Run,
     debugger: Option<&'static dyn Debugger>,
+    breakpoints: Option<&'r BTreeMap<BreakpointNumber, ObservedBreakpoint>>,
     may_stop_in_kernels: bool,
     lists_software_watchpoint: bool,
     gpu_steps: Sightings,
@@ -52,6 +56,7 @@ impl<'r> DebuggerStateHistory<'r> {
         let mut history = Self {
             run,
             debugger: roles.debugger.and_then(debugger::by_kind),
+            breakpoints: facts.observed_breakpoints(run),
             may_stop_in_kernels: StopReason::DeviceBreakpoint.is_possible(facts),
             lists_software_watchpoint: facts.lists(BreakpointKind::SoftwareWatchpoint) == Some(true),
             gpu_steps: sightings(|activity| activity.steps_gpu),
@@ -87,7 +92,7 @@ impl<'r> DebuggerStateHistory<'r> {
 
     /// Whether an entry of this kind was enabled. `None` if the debugger's list could not be read.
     fn has_enabled(&self, at: Micros, kind: ObservedBreakpointKind) -> Option<bool> {
-        let mut all = self.run.session.breakpoints.as_ref()?.values();
+        let mut all = self.breakpoints?.values();
         Some(all.any(|entry| {
             entry.kind == kind && entry.enabled_from <= at && entry.enabled_until.is_none_or(|until| at < until)
         }))

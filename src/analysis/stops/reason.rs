@@ -1,6 +1,6 @@
 //! The reasons for which a debugger stops a program.
 
-use crate::debugger::cuda_gdb::{BREAK_ON_LAUNCH, KERNEL_EVENTS};
+use crate::debugger::cuda_options::{BREAK_ON_LAUNCH, KERNEL_EVENTS, LAUNCH_BACKTRACE};
 use crate::debugger::{BreakpointKind, DebuggerFacts};
 use crate::recording::{SignalNumber, StackId};
 
@@ -70,7 +70,7 @@ impl StopReason {
     /// Whether the debugger's lists of breakpoints and options leave this reason open. A stop can look like one of the user's
     /// without being one: the debugger has breakpoints of its own and steps over them, and dbgprof causes system-call stops.
     pub fn is_possible(self, facts: &DebuggerFacts) -> bool {
-        let may_be_on = |option| facts.is_cuda_option_on(option) != Some(false);
+        let may_be_on = |option| facts.cuda_options.is_on(option) != Some(false);
         let has_breakpoints = || facts.may_have_had(BreakpointKind::Breakpoint);
         let has_catchpoints = || facts.may_have_had(BreakpointKind::Catchpoint);
         match self {
@@ -79,7 +79,7 @@ impl StopReason {
             Self::Step => facts.may_have_had(BreakpointKind::Watchpoint),
             Self::Syscall => has_catchpoints(),
             Self::Exception => has_catchpoints() || has_breakpoints(),
-            Self::LaunchEvent => may_be_on(BREAK_ON_LAUNCH) || may_be_on(KERNEL_EVENTS),
+            Self::LaunchEvent => [BREAK_ON_LAUNCH, KERNEL_EVENTS, LAUNCH_BACKTRACE].into_iter().any(may_be_on),
             _ => true,
         }
     }

@@ -50,7 +50,7 @@ impl SeenTraps {
         let is_programs =
             |sample: &Sample| roles.role(run.threads[sample.thread.index()].process) == RoleInRun::Program;
         let is_nvidias = |stack| stacks.get(stack).in_driver || stacks.get(stack).in_backend;
-        let mut observed = run.session.breakpoints.iter().flat_map(|all| all.values());
+        let mut observed = facts.observed_breakpoints(run).into_iter().flat_map(|all| all.values());
         let mut reader = TrapReader {
             stacks,
             debugger: roles.debugger.and_then(debugger::by_kind),

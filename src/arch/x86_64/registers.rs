@@ -109,11 +109,6 @@ impl UserRegisters {
         Self(libc::user_regs_struct { rax, ..self.0 })
     }
 
-    /// The first three arguments of a function that has just been entered, or of a system call.
-    pub fn arguments(&self) -> [u64; 3] {
-        [self.0.rdi, self.0.rsi, self.0.rdx]
-    }
-
     /// Whether the current instruction was begun and will be tried again, as after a page fault.
     pub fn instruction_is_unfinished(&self) -> bool {
         const RESUME_FLAG: u64 = 1 << 16;

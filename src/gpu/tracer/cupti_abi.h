@@ -6,9 +6,11 @@
 #include <stdint.h>
 
 typedef int cupti_status;
-enum { STATUS_SUCCESS = 0, STATUS_OTHER_SUBSCRIBER = 39 };
+enum { STATUS_SUCCESS = 0, STATUS_NO_MORE_RECORDS = 12, STATUS_OTHER_SUBSCRIBER = 39 };
 enum { FLUSH_FORCED = 1 };
-enum { DOMAIN_DRIVER = 1, ALLOCATE_MANAGED = 371 };
+enum { DOMAIN_DRIVER = 1, ALLOCATE_MANAGED = 371, CREATE_POOL = 607, GET_DEFAULT_POOL = 801, GET_POOL = 802 };
+// The type of a pool's allocations. CUDA 13 has added this one.
+enum { ALLOCATION_IS_MANAGED = 2 };
 enum { DOMAIN_RESOURCE = 3, MODULE_LOADED = 6 };
 enum { SCOPE_ALL_DEVICES = 2 };
 
@@ -43,6 +45,22 @@ struct unified_memory_record {
 
 struct counter_setting {
     uint32_t scope, counter, device, is_enabled;
+};
+
+struct driver_call {
+    uint8_t before_arguments[16];
+    const void *arguments;
+};
+
+// A pool's properties begin with the type of its allocations.
+struct create_pool_arguments {
+    void *pool;
+    const uint32_t *properties;
+};
+
+struct get_pool_arguments {
+    void *pool, *location;
+    uint32_t type;
 };
 
 struct loaded_module {

@@ -76,12 +76,32 @@ static void add_kernel(const struct kernel_record *record, uint64_t clock_at_sta
     if (sums != &totals->other_kernels) add_to_timeline(record, sums - totals->kernels, clock_at_start);
 }
 
-// The faults of one batch overlap, so only time that no earlier fault has covered is added.
+// The times that faults have covered, sorted and apart from each other. Of more than the limit, the earlier half is forgotten.
+enum { INTERVAL_LIMIT = 1 << 16 };
+static struct interval { uint64_t start, end; } covered[INTERVAL_LIMIT];
+static size_t covered_count;
+
+// Faults overlap, and their records come in any order, so only time that no other fault has covered is added.
 static void add_fault_time(uint64_t start, uint64_t end) {
-    static uint64_t covered_until;
-    if (!duration(start, end) || end <= covered_until) return;
-    totals->fault_time += end - (start > covered_until ? start : covered_until);
-    covered_until = end;
+    if (!duration(start, end)) return;
+    if (covered_count == INTERVAL_LIMIT) {
+        covered_count /= 2;
+        memcpy(covered, covered + covered_count, covered_count * sizeof *covered);
+    }
+    size_t after = covered_count;
+    while (after && covered[after - 1].start > end) after--;
+    size_t first = after;
+    uint64_t known = 0;
+    for (; first && covered[first - 1].end >= start; first--) {
+        const struct interval joined = covered[first - 1];
+        known += joined.end - joined.start;
+        if (joined.start < start) start = joined.start;
+        if (joined.end > end) end = joined.end;
+    }
+    memmove(covered + first + 1, covered + after, (covered_count - after) * sizeof *covered);
+    covered_count += first + 1 - after;
+    covered[first] = (struct interval){start, end};
+    totals->fault_time += end - start - known;
 }
 
 static void add_unified_memory(const struct unified_memory_record *record) {
@@ -109,6 +129,9 @@ void add_record(const void *record, uint64_t clock_at_start) {
         totals->copies++;
         totals->copied_bytes += copy->bytes;
         totals->copy_time += duration(copy->start, copy->end);
+        if (!copy->start) totals->untimed_copies++;
+        break;
+    default: totals->unread_records++;
     }
 }
 

@@ -17,7 +17,8 @@ struct kernel_totals {
 };
 
 struct totals {
-    counter started_processes, finished_processes, obstacle, cupti_status, dropped_records, untimed_launches;
+    counter started_processes, finished_processes, obstacle, cupti_status, dropped_records;
+    counter untimed_launches, untimed_copies, unread_records;
     counter copies, copied_bytes, copy_time;
     counter uses_managed_memory, sees_unified_memory;
     counter gpu_faults, cpu_faults, fault_time, bytes_to_gpu, bytes_to_host, bytes_between_gpus, thrashings;

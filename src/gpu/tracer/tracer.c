@@ -23,6 +23,7 @@ static const char CUPTI_FILE[] = "libcupti.so.";
 // These load CUPTI even if they profile nothing. Their profilers start CUDA first, or subscribe to CUPTI's callbacks.
 static const char *const FRAMEWORKS[] = {"/libtorch", "/jaxlib/", "/libtensorflow"};
 static const enum record_kind KINDS[] = {RECORD_KERNEL, RECORD_COPY, RECORD_PEER_COPY, RECORD_MEMSET};
+static const int WAYS_TO_MANAGED_MEMORY[] = {ALLOCATE_MANAGED, CREATE_POOL, GET_DEFAULT_POOL, GET_POOL};
 static const enum counter_kind COUNTERS[] = {BYTES_TO_GPU, BYTES_TO_HOST, CPU_FAULT, GPU_FAULT, THRASHING, BYTES_BETWEEN_GPUS};
 enum { FLUSH_PERIOD_MS = 100, SMALLEST_BUFFER = 2 << 10, LARGEST_BUFFER = 1 << 20 };
 
@@ -65,11 +66,13 @@ static void take_buffer(void *context, uint32_t stream, uint8_t *buffer, size_t 
     cupti_status (*next_record)(uint8_t *, size_t, void **) = function("cuptiActivityGetNextRecord");
     const uint64_t clock_at_start = clock_at_timeline_start();
     size_t dropped = 0;
-    for (void *record = NULL; valid_bytes && next_record(buffer, valid_bytes, &record) == STATUS_SUCCESS;) {
+    cupti_status status = STATUS_NO_MORE_RECORDS;
+    for (void *record = NULL; valid_bytes && (status = next_record(buffer, valid_bytes, &record)) == STATUS_SUCCESS;) {
         pthread_mutex_lock(&totals_lock);
         add_record(record, clock_at_start);
         pthread_mutex_unlock(&totals_lock);
     }
+    if (status != STATUS_NO_MORE_RECORDS) totals->unread_records++;
     CUPTI(cuptiActivityGetNumDroppedRecords, context, stream, &dropped);
     totals->dropped_records += dropped;
     free(buffer);
@@ -85,9 +88,20 @@ static void trace_unified_memory(void) {
         totals->sees_unified_memory = true;
 }
 
-static void on_event(void *unused, uint32_t domain, uint32_t event, const struct resource_event *details) {
+static bool asks_for_managed_memory(uint32_t event, const struct driver_call *call) {
+    if (event == CREATE_POOL) {
+        const uint32_t *properties = ((const struct create_pool_arguments *)call->arguments)->properties;
+        return properties && *properties == ALLOCATION_IS_MANAGED;
+    }
+    if (event == GET_DEFAULT_POOL || event == GET_POOL)
+        return ((const struct get_pool_arguments *)call->arguments)->type == ALLOCATION_IS_MANAGED;
+    return event == ALLOCATE_MANAGED;
+}
+
+static void on_event(void *unused, uint32_t domain, uint32_t event, const void *data) {
+    const struct resource_event *details = data;
     if (traced_process != getpid()) return;
-    if (domain == DOMAIN_DRIVER && event == ALLOCATE_MANAGED) {
+    if (domain == DOMAIN_DRIVER && asks_for_managed_memory(event, data)) {
         static atomic_flag was_tried = ATOMIC_FLAG_INIT;
         totals->uses_managed_memory = true;
         if (!atomic_flag_test_and_set(&was_tried)) call_unwatched(trace_unified_memory);
@@ -161,7 +175,9 @@ static enum obstacle start(void) {
         return status ? CUPTI_REFUSED : CANNOT_WATCH_CUPTI;
     }
     traced_process = getpid();
-    CUPTI(cuptiEnableCallback, true, subscriber, DOMAIN_DRIVER, ALLOCATE_MANAGED);
+    // An older CUPTI refuses the calls that it does not know.
+    for (size_t index = 0; index < COUNT(WAYS_TO_MANAGED_MEMORY); index++)
+        CUPTI(cuptiEnableCallback, true, subscriber, DOMAIN_DRIVER, WAYS_TO_MANAGED_MEMORY[index]);
     CUPTI(cuptiEnableCallback, true, subscriber, DOMAIN_RESOURCE, MODULE_LOADED);
     CUPTI(cuptiActivityFlushPeriod, FLUSH_PERIOD_MS);
     atexit(finish);

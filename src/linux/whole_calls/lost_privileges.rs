@@ -31,7 +31,8 @@ pub fn regain_privileges(tid: Tid, registers: &UserRegisters) -> Option<UserRegi
     }
     let memory = ProcessMemory::open(tid).ok()?;
     let name = Address(procfs::auxiliary_value(tid, libc::AT_EXECFN)?);
-    let path = procfs::path_as_seen_by(tid, OsStr::from_bytes(&memory.string(name).ok()?).as_ref());
+    let path =
+        procfs::path_as_seen_by(tid, OsStr::from_bytes(&memory.string(name, libc::PATH_MAX as usize).ok()?).as_ref());
     // For a script, the kernel has already put the interpreter's name before the arguments.
     if !is_same_file(path, executable) {
         return None;

@@ -3,6 +3,8 @@
 pub(super) const REQUEST_SLOTS: usize = 1024;
 pub(super) const COUNT_SLOTS: usize = 512;
 pub(super) const FILTER_STATES: usize = 2048;
+/// This is added to the form of a launch call.
+pub const WITH_STREAM_PER_THREAD: i32 = 4;
 pub(super) const NO_LIMIT: u64 = u64::MAX;
 
 #[derive(Clone, Copy, Debug)]
@@ -15,6 +17,7 @@ pub enum Event {
     WriteIsCalled,
     ModuleIsUnloaded,
     KernelIsLaunched,
+    GraphIsInstantiated,
     CallIsOverLimit,
     StubIsOverLimit,
 }
@@ -32,6 +35,7 @@ pub enum Question {
     Crashed,
     DeviceException,
     MayFilterKill,
+    GraphIsUncounted,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -123,4 +127,14 @@ pub enum ProcessField {
     UnlockStream,
     PythonIsInitialized,
     PythonThreadState,
+    NameOfFunction,
+    NameOfKernel,
+    IsCapturing,
+    NodesOfGraph,
+    TypeOfNode,
+    KernelOfNode,
+    GraphOfNode,
+    ReachedSymbol,
+    ReachedStream,
+    ReachedAfterFirst,
 }

@@ -5,7 +5,7 @@ mod line_filter;
 mod mailbox;
 mod placed;
 
-pub use layout::{Answer, Counter, Event, ProcessField, Question};
+pub use layout::{Answer, Counter, Event, ProcessField, Question, WITH_STREAM_PER_THREAD};
 pub use line_filter::LineFilter;
 pub use mailbox::{Mailbox, Request, TargetCount};
 pub use placed::PlacedAgent;

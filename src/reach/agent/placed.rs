@@ -114,7 +114,7 @@ mod tests {
     fn the_agent_stands_alone_and_has_the_layout_that_dbgprof_assumes() {
         let size_of = |symbol| AGENT.symbol(symbol).count();
         assert!(AGENT.stands_alone());
-        assert_eq!(size_of("process"), (ProcessField::PythonThreadState as usize + 2) * WORD as usize);
+        assert_eq!(size_of("process"), (ProcessField::ReachedAfterFirst as usize + 2) * WORD as usize);
         assert_eq!(size_of("size_of_shared"), Mailbox::size(true) % ProcessAccess::PAGE as usize);
         let last_constant = AGENT.contents().map(|(address, bytes)| address + bytes.len() as u64).max().unwrap();
         assert!(last_constant <= AGENT.variables().start / ProcessAccess::PAGE * ProcessAccess::PAGE);

@@ -90,7 +90,7 @@ impl<'a> GpuSummary<'a> {
         let extent = if work.trace.gap.is_some() { ", as far as it was traced" } else { "" };
         let copies = work.trace.copies;
         Some(Self {
-            complete: work.trace.gap.is_none(),
+            complete: work.trace.gap.is_none() && work.trace.records_without_times() == 0,
             host_wait_s: work.host_waits,
             kernels: kernels.collect(),
             copies: CopiesOnGpu { count: copies.count, bytes: copies.bytes, gpu_s: copies.time.seconds() },

@@ -9,5 +9,6 @@ mod memory;
 mod missed_commands;
 mod reader;
 mod stepping;
+mod thread_search;
 
 pub use reader::DebuggerStateReader;

@@ -141,7 +141,7 @@ impl DebuggerStateReader {
             .collect();
         let outer =
             texts.iter().position(|text| kind_of(text) != CommandKind::Container).or(texts.len().checked_sub(1));
-        let stepping = self.stepping.command(memory, addresses.selected_thread);
+        let stepping = self.stepping.command(memory, addresses.selected_thread, self.stack_start);
         let is_stepping = stepping.as_ref().is_some_and(|stepping| !stepping.is_finished);
         // A stepping command is finished a moment before gdb prints the stop, which is part of its time.
         let current = self.recorded.as_ref().and_then(Option::as_ref);

@@ -1,10 +1,10 @@
 //! Tells debuggers, their helpers and their half-started children from the program.
 
-use crate::debugger::{self, Debugger};
+use crate::debugger::{self, Debugger, lldb};
 use crate::launch::WRAPPER_COMMAND;
 use crate::linux::procfs::{executable, stat_of};
 use crate::linux::{Pid, Tid};
-use crate::recording::{Process, ProcessRole};
+use crate::recording::{DebuggerKind, Process, ProcessRole};
 use std::path::Path;
 
 /// Whether this is the name of the process that NVIDIA's driver starts beside a debugged program.
@@ -41,8 +41,9 @@ pub fn role_of(process: &ProcessRoleClues) -> ProcessRole {
     {
         ProcessRole::Helper
     } else {
-        let by_executable =
-            debugger::by_executable(process.executable).map(|found| ProcessRole::Debugger(found.kind()));
+        let is_lldb = process.executable.file_name().is_some_and(|name| lldb::is_executable(&name.to_string_lossy()));
+        let kind = debugger::by_executable(process.executable).map(Debugger::kind);
+        let by_executable = kind.or(is_lldb.then_some(DebuggerKind::Other)).map(ProcessRole::Debugger);
         debugger::helper_role(process.name, process.has_sanitizers_variables)
             .or(by_executable)
             .unwrap_or(ProcessRole::Ordinary)

@@ -22,7 +22,6 @@ mod traps;
 
 pub use borrow::BorrowableTracer;
 pub use code::{AddressSpace, ExecutableMappings, StackInterner, own_libc};
-pub use kernels::read_kernel_symbol;
 pub use peek::{ProcessInfoForPeek, ThreadPeeker};
 pub use perf::{PerfAccess, PerfEventReader};
 pub use python::ProcessPythonState;

@@ -180,7 +180,7 @@ impl<'a> ThreadUnwindInput<'a> {
             driver.launch_in(&unwound.frames)
         })?;
         let handle = Address(unwind::forwarded_argument(self.registers, launch.index, launch.handle_argument, self)?);
-        let symbol = read_kernel_symbol(handle, launch.layout, |at, bytes| memory::read(tid, at, bytes).ok())?;
+        let symbol = read_kernel_symbol(handle, |at, bytes| memory::read(tid, at, bytes).ok())?;
         let is_confirmed = process.kernel_handles.lock().confirms(handle, &symbol, self.sampled_at, Instant::now());
         (is_confirmed || (self.stands_still)())
             .then(|| unwound.frames[launch.index].name = Some(process.interner.launch(launch.call, &symbol)))

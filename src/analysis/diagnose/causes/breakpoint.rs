@@ -62,7 +62,8 @@ pub(super) fn remedies_for(costs: &[BreakpointCost]) -> Vec<Advice> {
         Some(_) => None,
     };
     let later = "`disable` the breakpoint, and `enable` it once the program is near the place";
-    in_code.into_iter().chain([later]).map(Advice::by_hand).collect()
+    let later = Advice::in_gdb_or(later, "disable the breakpoint until the program is near the place");
+    in_code.into_iter().map(Advice::by_hand).chain([later]).collect()
 }
 
 /// A hit takes two stops: one at the breakpoint, and one after the step over it.

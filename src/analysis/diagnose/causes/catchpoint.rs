@@ -39,7 +39,10 @@ fn describe(time: &CauseTime) -> Description {
         title: title.into(),
         places: time.places(),
         evidence,
-        remedies: vec![Advice::by_hand("`delete` the catchpoint, and `break` on the one function that matters")],
+        remedies: vec![Advice::in_gdb_or(
+            "`delete` the catchpoint, and `break` on the one function that matters",
+            "stop only in the one function that matters",
+        )],
     }
 }
 

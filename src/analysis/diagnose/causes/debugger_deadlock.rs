@@ -25,8 +25,11 @@ fn describe(time: &CauseTime) -> Description {
                 "The others wait, and the debugger is idle. With `set detach-on-fork off` it lets only one process run.",
             )],
             remedies: vec![
-                Advice::by_hand("`set detach-on-fork on`, so that the processes which you do not debug run freely"),
-                Advice::by_hand("`set schedule-multiple on`, to debug all of them and let all run"),
+                Advice::in_gdb_or(
+                    "`set detach-on-fork on`, so that the processes which you do not debug run freely",
+                    "let all processes run",
+                ),
+                Advice::in_gdb("`set schedule-multiple on`, to debug all of them and let all run"),
             ],
         };
     }
@@ -37,8 +40,8 @@ fn describe(time: &CauseTime) -> Description {
             "The others wait, and the debugger is idle. With `set scheduler-locking on` or `step` it lets only one thread run.",
         )],
         remedies: vec![
-            Advice::by_hand("`set scheduler-locking off`, so that all threads run"),
-            Advice::by_hand("in non-stop mode, resume all threads with `continue -a`"),
+            Advice::in_gdb_or("`set scheduler-locking off`, so that all threads run", "let all threads run"),
+            Advice::in_gdb("in non-stop mode, resume all threads with `continue -a`"),
         ],
     }
 }

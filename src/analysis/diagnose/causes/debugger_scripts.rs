@@ -27,7 +27,7 @@ fn describe(time: &CauseTime) -> Description {
             evidence: vec![Evidence::Observation(
                 "That is a hook, a dashboard, or the commands or Python code of a breakpoint.",
             )],
-            remedies: vec![Advice::by_hand(TURN_IT_OFF)],
+            remedies: vec![Advice::in_gdb_or(TURN_IT_OFF, "turn that script off")],
         };
     }
     let runs_python = |command: &CommandTime| command.tasks.iter().any(|(task, _)| *task == DebuggerTask::Python);
@@ -39,7 +39,7 @@ fn describe(time: &CauseTime) -> Description {
             title,
             places: time.places_of_stop(),
             evidence,
-            remedies: vec![Advice::by_hand(TURN_IT_OFF)],
+            remedies: vec![Advice::in_gdb_or(TURN_IT_OFF, "turn that script off")],
         };
     }
     evidence
@@ -49,8 +49,11 @@ fn describe(time: &CauseTime) -> Description {
         places: time.places_of_stop(),
         evidence,
         remedies: vec![
-            Advice::by_hand(format!("`{}`", gdb::DISABLE_PRETTY_PRINTERS)),
-            Advice::by_hand("show fewer elements: `set print elements 20`, or a range of children in an IDE"),
+            Advice::in_gdb(format!("`{}`", gdb::DISABLE_PRETTY_PRINTERS)),
+            Advice::in_gdb_or(
+                "show fewer elements: `set print elements 20`, or a range of children in an IDE",
+                "show fewer elements",
+            ),
         ],
     }
 }

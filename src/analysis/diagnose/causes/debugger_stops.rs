@@ -24,17 +24,20 @@ fn describe(time: &CauseTime) -> Description {
     let (title, remedy) = match time.share_on_stacks(|class| class.starts_cuda) > MAJORITY {
         true => (
             "The debugger holds the program while CUDA sets up",
-            "rerun less often: this is paid once a run, whatever its length",
+            Advice::by_hand("rerun less often: this is paid once a run, whatever its length"),
         ),
         false => (
             "The debugger holds the program, for a reason that does not show",
-            "look for a breakpoint, watchpoint or signal at that place with `info breakpoints` and `info signals`",
+            Advice::in_gdb_or(
+                "look for a breakpoint, watchpoint or signal at that place with `info breakpoints` and `info signals`",
+                "look for a breakpoint, watchpoint or signal at that place",
+            ),
         ),
     };
     Description {
         title: title.into(),
         places: time.places(),
         evidence: Vec::from_iter(time.inputs.busiest_during(Cost::Stopped).map(Evidence::RanWhileProgramWasHeld)),
-        remedies: vec![Advice::by_hand(remedy)],
+        remedies: vec![remedy],
     }
 }

@@ -10,7 +10,7 @@ use crate::analysis::diagnose::reproducer_event::ReproducerEvent;
 use crate::analysis::ledger::LedgerEntry;
 use crate::analysis::thresholds::MAJORITY;
 use crate::cuda::{CudaPath, variables};
-use crate::debugger::cuda_gdb;
+use crate::debugger::cuda_options;
 
 pub(super) const CAUSE: Cause = Cause {
     name: "blocking launches",
@@ -53,7 +53,7 @@ fn describe(time: &CauseTime) -> Description {
                 "It has turned launch blocking on in the driver. The seconds include its ordinary cost of a launch.",
             )],
             remedies: vec![Advice::commands(
-                [cuda_gdb::set_option(cuda_gdb::LAUNCH_BLOCKING, "off")],
+                [cuda_options::set_option(cuda_options::LAUNCH_BLOCKING, "off")],
                 "to let launches overlap",
             )],
         };

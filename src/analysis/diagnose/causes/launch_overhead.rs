@@ -13,6 +13,7 @@ use crate::analysis::ledger::{Cost, LedgerEntry};
 use crate::analysis::ranked;
 use crate::analysis::thresholds::{CLEAR_LAUNCH_GROWTH, MAJORITY, SMALLEST_MENTIONED_SHARE};
 use crate::cuda::CudaPath;
+use crate::debugger::cuda_options::LAUNCH_BACKTRACE;
 
 pub(super) const CAUSE: Cause = Cause {
     name: "launch overhead",
@@ -67,7 +68,13 @@ fn describe(time: &CauseTime) -> Description {
         evidence.push(Evidence::LaunchTimeInBackend { share: backend_share, helper });
     }
     evidence.extend(time.claimed.alone.filter(|&alone| alone > 0.0).map(Evidence::LaunchTimeAlone));
-    let remedies = vec![Advice::launch_less(inputs), reach_advice::for_launches(time, &places, count(time))];
+    let mut remedies = vec![Advice::launch_less(inputs), reach_advice::for_launches(time, &places, count(time))];
+    let options = &inputs.debugger.cuda_options;
+    if options.is_on(LAUNCH_BACKTRACE) == Some(true) {
+        evidence.insert(0, Evidence::LaunchOptionsOn(vec![LAUNCH_BACKTRACE]));
+        let purpose = "so that the host's stack is not taken at each launch";
+        remedies.insert(0, Advice::commands([options.turn_off(LAUNCH_BACKTRACE)], purpose));
+    }
     Description { title: title.into(), places, evidence, remedies }
 }
 

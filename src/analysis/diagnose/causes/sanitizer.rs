@@ -11,7 +11,7 @@ use crate::analysis::ledger::LedgerEntry;
 use crate::analysis::thresholds::{LAUNCHES_PER_CHECKED_LAUNCH, MAJORITY, RARE_KERNEL_SHARE, SLOWEST_SANITIZED_LAUNCH};
 use crate::cuda::CudaPath;
 use crate::debugger::sanitizer::{self, SanitizerSetup, SanitizerTool};
-use crate::recording::TracedKernel;
+use crate::recording::{Module, TracedKernel};
 use std::num::NonZeroU64;
 
 const SMALLER_INPUT: &str = "check a smaller input, or fewer steps";
@@ -34,6 +34,21 @@ fn claim<'a>(inputs: &'a DiagnosisInputs<'a>) -> Claim<'a> {
 }
 
 fn describe(time: &CauseTime) -> Description {
+    let mut description = describe_with_filters(time);
+    let Some(setup) = SanitizerSetup::of(time.inputs.ledger.run) else { return description };
+    let is_from_new_nvcc =
+        |module: &Module| module.nvcc_version.is_some_and(|nvcc| (nvcc.major, nvcc.minor) >= (13, 1));
+    let toolkit_has_it = setup.has_compiled_checks || time.inputs.stacks.recording.modules.iter().any(is_from_new_nvcc);
+    if setup.tool == Some(SanitizerTool::Memcheck) && toolkit_has_it {
+        description.remedies.push(Advice::by_hand(format!(
+            "build with `nvcc {}`, which puts the checks into the code; its gain has not been measured",
+            sanitizer::COMPILED_CHECKS
+        )));
+    }
+    description
+}
+
+fn describe_with_filters(time: &CauseTime) -> Description {
     let inputs = time.inputs;
     let inside = time.seconds_of(|entry| inputs.stack_fits(entry, |class| class.in_backend));
     let cost = time.added().unwrap_or(time.seconds());

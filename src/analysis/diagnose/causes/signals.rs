@@ -74,11 +74,11 @@ fn describe(time: &CauseTime) -> Description {
     }
     let announced: Vec<_> =
         signals.iter().copied().filter(|signal| inputs.debugger.announced_signals.contains(signal)).collect();
-    if announced.is_empty() {
-        evidence.push(Evidence::Observation("`handle … nostop noprint` hides such a stop and does not remove it."));
-    } else {
+    if !announced.is_empty() {
         remedies
             .push(Advice::commands([gdb::pass_silently(&announced)], "to make each stop shorter; the stops remain"));
+    } else if !inputs.debugger.is_foreign {
+        evidence.push(Evidence::Observation("`handle … nostop noprint` hides such a stop and does not remove it."));
     }
     // Nobody sends these. A runtime that survives them, such as a JVM, faults on purpose.
     if let Some(&(SignalNumber::SEGV | SignalNumber::BUS | SignalNumber::FPE | SignalNumber::ILL)) = signals.first() {

@@ -14,6 +14,8 @@ use crate::recording::{Module, Sample, ThreadState};
 
 pub(super) const TO_SKIP_SYMBOLS: &str = "to skip the libraries' symbols";
 
+const LESS_DEBUG_INFO: &str = "give `-g` only to the files that you debug, and `-g1` to the others";
+
 pub(super) const CAUSE: Cause = Cause {
     name: "symbol loading",
     claim,
@@ -60,10 +62,10 @@ fn describe(time: &CauseTime) -> Description {
         }
     } else if let Some(program) = indexed_program(inputs) {
         evidence.push(Evidence::HasSymbolIndex(program.file_name().into()));
-        remedies.push(less_debug_info());
+        remedies.push(Advice::by_hand(LESS_DEBUG_INFO));
     } else if is_decisive(time, |activity| activity.expands_symbols) {
         evidence.push(Evidence::Observation("It reads whole source files, which an index does not spare it."));
-        remedies.push(less_debug_info());
+        remedies.push(Advice::by_hand(LESS_DEBUG_INFO));
     } else {
         remedies.push(index(inputs, "the program's debug info"));
     }
@@ -76,11 +78,7 @@ fn index(inputs: &DiagnosisInputs, what: &str) -> Advice {
     if inputs.debugger.has_command(gdb::ENABLE_INDEX_CACHE) {
         action += &format!(", or put `{}` in your init file", gdb::ENABLE_INDEX_CACHE);
     }
-    Advice::ByHand(action)
-}
-
-fn less_debug_info() -> Advice {
-    Advice::by_hand("give `-g` only to the files that you debug, and `-g1` to the others")
+    Advice::in_gdb_or(action, LESS_DEBUG_INFO)
 }
 
 fn indexed_program<'a>(inputs: &DiagnosisInputs<'a>) -> Option<&'a Module> {

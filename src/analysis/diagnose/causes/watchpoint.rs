@@ -57,9 +57,12 @@ fn describe(time: &CauseTime) -> Description {
     if kind == ObservedBreakpointKind::SoftwareWatchpoint {
         let by_address = "watch an object of at most 8 bytes by its address, with `watch -l`, so that a debug register does \
                           the work";
-        remedies.push(Advice::by_hand(by_address));
+        remedies.push(Advice::in_gdb(by_address));
     }
-    remedies.push(Advice::by_hand("`disable` the watchpoint, and `enable` it once the program is near the place"));
+    remedies.push(Advice::in_gdb_or(
+        "`disable` the watchpoint, and `enable` it once the program is near the place",
+        "disable the watchpoint until the program is near the place, or step less",
+    ));
     Description { title: title.into(), places: time.places(), evidence, remedies }
 }
 

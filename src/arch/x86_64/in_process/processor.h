@@ -7,6 +7,9 @@
 #include <stdint.h>
 #include <sys/syscall.h>
 
+#define SMALLEST_PAGE 4096
+#define LARGEST_PAGE 4096
+
 /* Returns the kernel's result, which is minus the error number after a failure. */
 static inline __attribute__((always_inline)) long system_call(long number, long a, long b, long c, long d, long e, long f) {
     register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
@@ -43,6 +46,20 @@ static inline long argument(const struct saved_registers *saved, int index) {
     case 4: return saved->r8;
     default: return saved->r9;
     }
+}
+
+/* An argument of the function at whose entry the thread stands. Those on the stack follow the caller's return address. */
+static inline long function_argument(const struct saved_registers *saved, int index) {
+    enum { IN_REGISTERS = 6 };
+    return index >= IN_REGISTERS ? ((const long *)(saved + 1))[1 + index - IN_REGISTERS] : index == 3 ? saved->rcx : argument(saved, index);
+}
+
+/* Calls that function with its first six arguments, and without passing its hook. The trampoline has the displaced instructions
+ * this many bytes after its call of the agent. */
+#define TO_DISPLACED_CODE 13
+static inline long call_hooked_function(const struct saved_registers *saved) {
+    long (*function)(long, long, long, long, long, long) = (void *)(saved->return_address + TO_DISPLACED_CODE);
+    return function(saved->rdi, saved->rsi, saved->rdx, saved->rcx, saved->r8, saved->r9);
 }
 
 static inline long call_number(const struct saved_registers *saved) { return saved->rax; }

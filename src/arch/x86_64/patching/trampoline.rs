@@ -207,3 +207,18 @@ impl UserRegisters {
         Self(libc::user_regs_struct { rcx: self.0.rip, ..self.at(start_agent).0 })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_agent_knows_where_the_displaced_instructions_are() {
+        let (function, event) = ([0x55, 0x48, 0x89, 0xe5, 0x5d, 0xc3], AgentEvent { entry: Address(1), event: 1 });
+        let entry = &FunctionEntry::examine(&function, Address(0x10_0000), 6).unwrap()[0];
+        let (trampoline, bytes) = Trampoline::reporting(Address(0x20_0000), entry, event).unwrap();
+        let after_call = bytes.windows(2).position(|opcode| opcode == [0xff, 0x15]).unwrap() as u64 + 6;
+        let distance = trampoline.origins[0].0.0 - trampoline.code.start.0 - after_call;
+        assert!(include_str!("../in_process/processor.h").contains(&format!("TO_DISPLACED_CODE {distance}\n")));
+    }
+}

@@ -17,7 +17,8 @@ enum event {
     TERMINAL_IS_TESTED,
     WRITE_IS_CALLED, /* The number of the system call that the function makes. */
     MODULE_IS_UNLOADED,
-    KERNEL_IS_LAUNCHED, /* The index of the handle among the arguments. */
+    KERNEL_IS_LAUNCHED, /* An `enum launch_form`. */
+    GRAPH_IS_INSTANTIATED,
     CALL_IS_OVER_LIMIT, /* How many came before it. */
     STUB_IS_OVER_LIMIT, /* The same. */
 };
@@ -26,18 +27,21 @@ enum question {
     ABOUT_TO_EXECUTE, /* The folder's descriptor and the path. */
     EXECUTION_FAILED,
     NEW_LIBRARIES,
-    IS_KERNEL_COUNTED, /* The handle. */
+    IS_KERNEL_COUNTED, /* The symbol. */
     LIMIT_REACHED,     /* How many events have come since the wanted one. */
     IS_LINE_AWAITED,   /* The line, its length and the descriptor. */
     LINE_WRITTEN,
     CRASHED, /* The signal, and whether the processor raised it. */
     DEVICE_EXCEPTION,
     MAY_FILTER_KILL, /* The `sock_fprog` of a seccomp filter, or null for strict mode. */
+    GRAPH_IS_UNCOUNTED,
 };
 
 enum answer { UNANSWERED, NO, YES };
 
 enum counter { CALLS, STUB_LAUNCHES, DRIVER_LAUNCHES, COUNTERS };
+
+enum launch_form { PLAIN_LAUNCH, EXTENDED_LAUNCH, GRAPH_LAUNCH, WITH_STREAM_PER_THREAD = 4 };
 
 #define NO_LIMIT UINT64_MAX
 
@@ -115,6 +119,14 @@ struct process {
     int (*lock_stream)(void *), (*flush_stream)(void *), (*unlock_stream)(void *);
     int (*python_is_initialized)(void);
     void *(*python_thread_state)(void);
+    /* These are the driver's, or null. Each returns zero for success. The first two exist from CUDA 12.3. */
+    int (*name_of_function)(const char **, uint64_t), (*name_of_kernel)(const char **, uint64_t);
+    int (*is_capturing)(uint64_t stream, int *), (*nodes_of_graph)(uint64_t, uint64_t *, size_t *);
+    int (*type_of_node)(uint64_t, int *), (*kernel_of_node)(uint64_t, void *), (*graph_of_node)(uint64_t, uint64_t *);
+    /* The launch that has reached the limit: its kernel, its stream, and how many launches of its graph lie between the first one
+     * of that kernel and itself. */
+    const char *reached_symbol;
+    uint64_t reached_stream, reached_after_first;
     /* A seccomp filter could end the process for a system call of the agent's. */
     bool is_sandboxed;
 };
@@ -135,8 +147,28 @@ long make_saved_call(const struct saved_registers *saved);
 void note_counts_before_fork(void);
 void take_own_counts(void);
 void stop_at_limit(const struct saved_registers *saved, enum counter counter, uint64_t earlier_events);
-void count_launch(const struct saved_registers *saved, uint64_t handle);
+
+/* kernels.c */
+/* What the agent knows of all kernels that have one symbol. */
+struct kernel {
+    _Atomic uint64_t hash;
+    _Atomic enum answer is_counted;
+};
+const char *symbol_of(uint64_t handle);
+struct kernel *kernel_of(const struct saved_registers *saved, uint64_t handle);
 void forget_kernel_handles(void);
+
+/* graphs.c */
+/* The counted kernels that one replay launches, in the order in which they were added to the graph. */
+struct counted_graph {
+    _Atomic uint64_t handle;
+    uint64_t count, *kernels;
+};
+bool instantiate_graph(struct saved_registers *saved);
+const struct counted_graph *counted_graph(uint64_t handle);
+
+/* launches.c */
+void on_launch(const struct saved_registers *saved, enum launch_form form);
 
 /* crashes.c */
 void start_catching_crashes(void);

@@ -1,11 +1,6 @@
-/* Counts launches, and stops at the wanted call or launch. Trampolines count calls by themselves. */
+/* Gives each process its counts, and stops at the wanted call or launch. Trampolines count calls by themselves. */
 #include "agent.h"
 #include <errno.h>
-
-/* A hash table with a word for each kernel handle, whose lowest bit says whether the kernel is counted. */
-#define HANDLE_SLOTS (1 << 15)
-static _Atomic uint64_t handles[HANDLE_SLOTS];
-static _Atomic int handle_count;
 
 static uint64_t events_before_fork[COUNTERS], limits_before_fork[COUNTERS];
 /* A fork that gets no shared slot counts here. dbgprof then hears of its count only at the limit. */
@@ -53,31 +48,4 @@ void stop_at_limit(const struct saved_registers *saved, enum counter counter, ui
         ask(saved, LIMIT_REACHED, earlier_events - limit, 0, 0);
     }
     process.counts->limits[counter] = NO_LIMIT;
-}
-
-/* Another kernel can get the handle of one that has been unloaded. */
-void forget_kernel_handles(void) {
-    if (!atomic_exchange(&handle_count, 0)) return;
-    for (int slot = 0; slot < HANDLE_SLOTS; slot++) atomic_store_explicit(&handles[slot], 0, memory_order_relaxed);
-}
-
-static bool is_counted(const struct saved_registers *saved, uint64_t handle) {
-    /* A search ends only at a free slot. */
-    if (handle_count >= HANDLE_SLOTS / 2) forget_kernel_handles();
-    for (uint64_t slot = handle >> 4;; slot++) {
-        uint64_t entry = handles[slot % HANDLE_SLOTS];
-        if (entry && (entry ^ handle) <= 1) return entry != handle;
-        if (entry) continue;
-        const bool is_wanted = ask(saved, IS_KERNEL_COUNTED, handle, 0, 0) == YES;
-        /* If another thread has taken the slot, this handle is asked about again. */
-        if (atomic_compare_exchange_strong(&handles[slot % HANDLE_SLOTS], &entry, handle ^ is_wanted)) handle_count++;
-        /* The driver sees every launch, and a stub sees none where it was inlined. */
-        if (is_wanted) process.counts->limits[STUB_LAUNCHES] = NO_LIMIT;
-        return is_wanted;
-    }
-}
-
-void count_launch(const struct saved_registers *saved, uint64_t handle) {
-    if (handle && is_armed() && is_counted(saved, handle) && process.shared->is_counting)
-        stop_at_limit(saved, DRIVER_LAUNCHES, process.counts->events[DRIVER_LAUNCHES]++);
 }

@@ -93,6 +93,7 @@ static bool handle(struct saved_registers *saved, enum event event, uint64_t num
     case WRITE_IS_CALLED: return in_write_function(saved, number);
     case VARIABLE_IS_READ: return answer_for_variable(saved);
     case TERMINAL_IS_TESTED: return answer_for_terminal(saved);
+    case GRAPH_IS_INSTANTIATED: return instantiate_graph(saved);
     case PROGRAM_STARTS:
         process.id = SYSTEM_CALL(SYS_getpid);
         process.counts->owner = process.id;
@@ -108,9 +109,13 @@ static bool handle(struct saved_registers *saved, enum event event, uint64_t num
         }
         break;
     case MODULE_IS_UNLOADED: forget_kernel_handles(); break;
-    case KERNEL_IS_LAUNCHED: count_launch(saved, argument(saved, number)); break;
+    case KERNEL_IS_LAUNCHED: on_launch(saved, number); break;
     case CALL_IS_OVER_LIMIT: stop_at_limit(saved, CALLS, number); break;
-    case STUB_IS_OVER_LIMIT: stop_at_limit(saved, STUB_LAUNCHES, number); break;
+    case STUB_IS_OVER_LIMIT:
+        /* A stub does not know the symbol of a kernel that takes a lambda, and is passed by a launch that is only captured. */
+        if (process.name_of_function) process.counts->limits[STUB_LAUNCHES] = NO_LIMIT;
+        stop_at_limit(saved, STUB_LAUNCHES, number);
+        break;
     }
     return false;
 }

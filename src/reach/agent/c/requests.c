@@ -7,14 +7,12 @@
 
 enum request_state { FREE, CLAIMED, ASKED, ANSWERED };
 
-#define PAGE 4096
-
 /* dbgprof finds this by its name. */
 __attribute__((visibility("protected"))) struct process process;
 /* /proc shows this as the name of the shared memory. */
 __attribute__((visibility("protected"))) const char name_of_shared[] = "dbgprof-reach";
 /* Its size lets a test compare the layout with that of `layout.rs`. */
-__attribute__((visibility("protected"))) char size_of_shared[sizeof(struct shared) % PAGE];
+__attribute__((visibility("protected"))) char size_of_shared[sizeof(struct shared) % SMALLEST_PAGE];
 
 static bool is_dbgprof_alive(void) { return process.shared->dbgprof_is_alive & FUTEX_TID_MASK; }
 
@@ -81,7 +79,7 @@ enum answer ask(const struct saved_registers *saved, enum question question, lon
 bool is_readable(const void *start, size_t length) {
     const uintptr_t end = (uintptr_t)start + length;
     if (end < (uintptr_t)start) return false;
-    for (uintptr_t page = (uintptr_t)start & -PAGE; length && page < end; page += PAGE)
+    for (uintptr_t page = (uintptr_t)start & -SMALLEST_PAGE; length && page < end; page += SMALLEST_PAGE)
         if (SYSTEM_CALL(SYS_rt_sigprocmask, -1, page + 8, NULL, sizeof(uint64_t)) == -EFAULT) return false;
     return true;
 }

@@ -1,15 +1,14 @@
 //! Finds the driver's launch and unload calls in a stack.
 
 use crate::arch::ElfAddress;
-use crate::cuda::handles::{KernelHandleLayout, LAUNCH_CALLS, UNLOAD_CALLS, handle_layout};
+use crate::cuda::driver::is_driver_file;
+use crate::cuda::handles::{LAUNCH_CALLS, UNLOAD_CALLS};
 use crate::recording::ModuleId;
 use crate::symbols::ElfImage;
 use crate::unwind::UnwoundFrame;
 
-/// A libcuda whose kernel handles dbgprof can read.
 pub struct LibcudaLaunchCallFinder {
     module: ModuleId,
-    layout: &'static KernelHandleLayout,
     launch_calls: [Option<ElfAddress>; LAUNCH_CALLS.len()],
     unload_calls: [Option<ElfAddress>; UNLOAD_CALLS.len()],
 }
@@ -21,16 +20,14 @@ pub struct LaunchCallOnStack {
     pub call: &'static str,
     /// The position of the kernel's handle among the call's arguments.
     pub handle_argument: u8,
-    pub layout: &'static KernelHandleLayout,
 }
 
 impl LibcudaLaunchCallFinder {
     /// Returns `None` for any other module.
     pub fn of(module: ModuleId, file_name: &str, image: &ElfImage) -> Option<Self> {
-        Some(Self {
+        is_driver_file(file_name).then(|| Self {
             module,
-            layout: handle_layout(file_name)?,
-            launch_calls: LAUNCH_CALLS.map(|(call, _)| image.export(call)),
+            launch_calls: LAUNCH_CALLS.each_ref().map(|call| image.export(call.name)),
             unload_calls: UNLOAD_CALLS.map(|call| image.export(call)),
         })
     }
@@ -38,8 +35,8 @@ impl LibcudaLaunchCallFinder {
     /// Returns the outermost launch, which is the program's own if a tool launches a kernel from within it.
     pub fn launch_in(&self, frames: &[UnwoundFrame]) -> Option<LaunchCallOnStack> {
         frames.iter().enumerate().rev().find_map(|(index, frame)| {
-            let (call, handle_argument) = LAUNCH_CALLS[self.position_among(&self.launch_calls, frame)?];
-            Some(LaunchCallOnStack { index, call, handle_argument, layout: self.layout })
+            let call = &LAUNCH_CALLS[self.position_among(&self.launch_calls, frame)?];
+            Some(LaunchCallOnStack { index, call: call.name, handle_argument: call.handle_argument()? })
         })
     }
 

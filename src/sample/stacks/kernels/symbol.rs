@@ -2,35 +2,30 @@
 
 use crate::arch::Address;
 use crate::arch::registers::WORD;
-use crate::cuda::handles::KernelHandleLayout;
+use crate::cuda::handles::{HANDLE_TAGS, LONGEST_SYMBOL, SYMBOL_IN_HANDLE, is_symbol};
 use std::ffi::CStr;
 
-/// Most symbols fit in the first length. Those of templates can need the second.
-const READ_LENGTHS: [usize; 2] = [512, 32 << 10];
+/// Most symbols fit in the first length.
+const READ_LENGTHS: [usize; 2] = [512, LONGEST_SYMBOL];
 
 /// Returns `None` if the memory does not look like a handle, as when a program passes an invalid one. `read` fills the
 /// buffer up to the first unmapped page, and returns the number of bytes read.
-pub fn read_kernel_symbol(
-    handle: Address,
-    layout: &KernelHandleLayout,
-    read: impl Fn(Address, &mut [u8]) -> Option<usize>,
-) -> Option<String> {
+pub fn read_kernel_symbol(handle: Address, read: impl Fn(Address, &mut [u8]) -> Option<usize>) -> Option<String> {
     let bytes_at = |address, length| {
         let mut bytes = vec![0; length];
         let length = read(address, &mut bytes)?;
         bytes.truncate(length);
         Some(bytes)
     };
-    let fields = bytes_at(handle, layout.symbol + WORD as usize)?;
-    if !layout.tags.contains(&u32::from_ne_bytes(*fields.first_chunk()?)) {
+    let fields = bytes_at(handle, SYMBOL_IN_HANDLE + WORD as usize)?;
+    if !HANDLE_TAGS.contains(&u32::from_ne_bytes(*fields.first_chunk()?)) {
         return None;
     }
-    let address = Address(u64::from_ne_bytes(*fields.get(layout.symbol..)?.first_chunk()?));
+    let address = Address(u64::from_ne_bytes(*fields.get(SYMBOL_IN_HANDLE..)?.first_chunk()?));
     let symbol = READ_LENGTHS.into_iter().find_map(|length| {
         Some(CStr::from_bytes_until_nul(&bytes_at(address, length)?).ok()?.to_string_lossy().into_owned())
     })?;
-    let is_identifier = symbol.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_$.".contains(&byte));
-    (is_identifier && !symbol.is_empty()).then_some(symbol)
+    is_symbol(&symbol).then_some(symbol)
 }
 
 #[cfg(test)]
@@ -40,9 +35,7 @@ mod tests {
     /// Reads from a memory that has a handle at address 0, and ends with the symbol's bytes.
     fn symbol_of(tag: u64, symbol: &[u8]) -> Option<String> {
         let memory = [&tag.to_ne_bytes(), &16u64.to_ne_bytes(), symbol].concat();
-        read_kernel_symbol(Address(0), &KernelHandleLayout { tags: [1, 2], symbol: 8 }, |at, buffer| {
-            std::io::Read::read(&mut memory.get(at.0 as usize..)?, buffer).ok()
-        })
+        read_kernel_symbol(Address(0), |at, buffer| std::io::Read::read(&mut memory.get(at.0 as usize..)?, buffer).ok())
     }
 
     #[test]

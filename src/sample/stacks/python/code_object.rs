@@ -1,9 +1,7 @@
 //! Reads the names and line tables of code objects.
 
 use super::block_cache::RemoteMemoryBlockCache;
-use super::layout::{
-    BYTES_CONTENT, BytecodePositionKind, OBJECT_LENGTH, OBJECT_TYPE, PythonCodeObjectLayout, STRING_STATE,
-};
+use super::layout::{BytecodePositionKind, PythonCodeObjectLayout, PythonObjectLayout};
 use crate::arch::Address;
 use crate::recording::NAME_LIMIT;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -20,7 +18,7 @@ const INSTRUCTION_SIZE: i64 = 2;
 
 /// The code objects of one sample. Each map's key is the address of the object.
 pub struct PythonCodeObjectCache {
-    layout: &'static PythonCodeObjectLayout,
+    layout: PythonCodeObjectLayout,
     /// The address of `PyCode_Type`.
     code_type: Address,
     headers: FxHashMap<Address, PythonCodeObjectHeader>,
@@ -57,7 +55,7 @@ pub struct PythonFrame {
 pub struct TornPythonFrameError;
 
 impl PythonCodeObjectCache {
-    pub fn new(layout: &'static PythonCodeObjectLayout, code_type: Address) -> Self {
+    pub fn new(layout: PythonCodeObjectLayout, code_type: Address) -> Self {
         let (headers, strings, line_tables) = Default::default();
         Self { layout, code_type, headers, strings, line_tables }
     }
@@ -77,8 +75,8 @@ impl PythonCodeObjectCache {
                 read_once(strings, string, || read_string(memory, layout, string))?;
             }
             read_once(line_tables, code.line_table, || {
-                let length = memory.word(code.line_table.offset(OBJECT_LENGTH))?.min(LINE_TABLE_LIMIT);
-                memory.bytes(code.line_table.offset(BYTES_CONTENT), length as usize)
+                let length = memory.word(code.line_table.offset(layout.objects.length()))?.min(LINE_TABLE_LIMIT);
+                memory.bytes(code.line_table.offset(layout.objects.bytes_content()), length as usize)
             })?;
         }
         Some(())
@@ -104,9 +102,7 @@ impl PythonCodeObjectCache {
         let header = &self.headers[&code];
         let offset = match self.layout.position {
             BytecodePositionKind::Index { unit } => position * unit,
-            BytecodePositionKind::Pointer { instructions, .. } => {
-                position.wrapping_sub(code.offset(instructions).0 as i64)
-            }
+            BytecodePositionKind::Pointer { .. } => position,
         };
         // A frame that has not begun is one instruction before its first.
         if offset < -INSTRUCTION_SIZE || header.bytecode.is_some_and(|(size, _)| offset >= size) {
@@ -132,20 +128,31 @@ fn read_once<T>(known: &mut FxHashMap<Address, T>, at: Address, read: impl FnOnc
     Some(())
 }
 
+fn is_alive(memory: &mut RemoteMemoryBlockCache, layout: PythonObjectLayout, object: Address) -> Option<bool> {
+    if layout.is_free_threaded {
+        // The owning thread has a count of its own, and the count of all others begins above two flags.
+        const OWN_COUNT: i64 = 12;
+        const SHARED_COUNT: i64 = 16;
+        return Some(memory.int(object.offset(OWN_COUNT))? != 0 || memory.word(object.offset(SHARED_COUNT))? >> 2 != 0);
+    }
+    // From 3.14 on, the upper 16 bits are flags.
+    Some((1..REFERENCE_LIMIT).contains(&(memory.word(object)? << 16 >> 16)))
+}
+
 fn read_header(
     memory: &mut RemoteMemoryBlockCache,
     layout: &PythonCodeObjectLayout,
     code_type: Address,
     code: Address,
 ) -> Option<PythonCodeObjectHeader> {
-    if !(1..REFERENCE_LIMIT).contains(&memory.word(code)?) || memory.pointer(code.offset(OBJECT_TYPE))? != code_type {
+    if !is_alive(memory, layout.objects, code)? || memory.pointer(code.offset(layout.objects.kind))? != code_type {
         return None;
     }
     let mut in_bytes = |field| Some(i64::from(memory.int(code.offset(field))?) * INSTRUCTION_SIZE);
     let bytecode = match layout.position {
         BytecodePositionKind::Index { .. } => None,
         BytecodePositionKind::Pointer { first_traceable, .. } => {
-            Some((in_bytes(OBJECT_LENGTH)?, in_bytes(first_traceable)?))
+            Some((in_bytes(layout.objects.length())?, in_bytes(first_traceable)?))
         }
     };
     Some(PythonCodeObjectHeader {
@@ -164,13 +171,14 @@ fn read_string(
     layout: &PythonCodeObjectLayout,
     string: Address,
 ) -> Option<RawPythonString> {
-    let state = memory.byte(string.offset(STRING_STATE))?;
-    let (bytes_per_character, is_compact, is_ascii) = (usize::from((state >> 2) & 7), state & 32 != 0, state & 64 != 0);
+    let (state_offset, first_bit) = layout.objects.string_state;
+    let state = memory.byte(string.offset(state_offset))? >> first_bit;
+    let (bytes_per_character, is_compact, is_ascii) = (usize::from(state & 7), state & 8 != 0, state & 16 != 0);
     if !is_compact || !matches!(bytes_per_character, 1 | 2 | 4) {
         return None;
     }
     // One character beyond the limit makes the name end in an ellipsis.
-    let length = memory.word(string.offset(OBJECT_LENGTH))?.min(NAME_LIMIT as u64 + 1) as usize;
+    let length = memory.word(string.offset(layout.objects.length()))?.min(NAME_LIMIT as u64 + 1) as usize;
     let header = if is_ascii { layout.string_headers.0 } else { layout.string_headers.1 };
     Some(RawPythonString {
         bytes: memory.bytes(string.offset(header), length * bytes_per_character)?,

@@ -13,7 +13,7 @@ const NULL: Address = Address(0);
 /// A frame as it lies in memory, before its code object is read.
 pub struct RawPythonFrame {
     pub code: Address,
-    /// [`BytecodePositionKind`] says what this counts.
+    /// An index in the units of [`BytecodePositionKind::Index`], or else in bytes.
     pub position: i64,
 }
 
@@ -60,6 +60,8 @@ pub fn read_frame_chain(
     while cursor.frame != NULL {
         calls.push(cursor.read_call(&mut cframe)?);
     }
+    // From 3.15 on, the list ends with an entry frame that belongs to the thread state, and to no call.
+    calls.pop_if(|call| call.frames.is_empty());
     // The list ends with a `CFrame` inside the thread state. If one more is left, each frame has got its callee's.
     let has_spare_cframe = matches!(layout.frames.links, PythonFrameLinkLayout::ObjectsAndCFrames { .. })
         && !(thread_state..thread_state.offset(THREAD_STATE_SIZE_IN_3_10)).contains(&cframe);
@@ -69,7 +71,7 @@ pub fn read_frame_chain(
 impl PythonFrameCursor<'_, '_> {
     /// Reads the frames of one native call, and moves the cursor and `cframe` to the next outer call.
     fn read_call(&mut self, cframe: &mut Address) -> Option<PythonEvalLoopCall<RawPythonFrame>> {
-        const OWNED_BY_NATIVE_STACK: u8 = 3;
+        const FIRST_OWNER_OF_ENTRY_FRAMES: u8 = 3;
         let mut frames = Vec::new();
         let native_address = match self.layout.frames.links {
             PythonFrameLinkLayout::Objects { .. } => {
@@ -92,30 +94,48 @@ impl PythonFrameCursor<'_, '_> {
                 Some(std::mem::replace(cframe, outer))
             }
             PythonFrameLinkLayout::EntryFrames { owner, .. } => {
-                while self.memory.byte(self.frame.offset(owner))? != OWNED_BY_NATIVE_STACK {
+                while self.memory.byte(self.frame.offset(owner))? < FIRST_OWNER_OF_ENTRY_FRAMES {
                     frames.push(self.step()?);
                 }
-                let entry_frame = self.frame;
-                self.step()?;
-                Some(entry_frame)
+                Some(self.leave_frame()?)
             }
         };
         Some(PythonEvalLoopCall { native_address, frames })
     }
 
-    /// Reads the frame at the cursor and moves on to its caller. The limit ends a list that runs in a circle.
-    fn step(&mut self) -> Option<RawPythonFrame> {
+    /// Moves the cursor to the caller, and returns the frame at which it was. The limit ends a list that runs in a circle.
+    fn leave_frame(&mut self) -> Option<Address> {
         self.steps += 1;
-        if self.steps > DEPTH_LIMIT {
-            return None;
-        }
-        let PythonFrameLayout { previous, code, position, .. } = self.layout.frames;
-        let frame = self.frame;
-        self.frame = self.memory.pointer(frame.offset(previous))?;
+        let caller = self.memory.pointer(self.frame.offset(self.layout.frames.previous))?;
+        (self.steps <= DEPTH_LIMIT).then(|| std::mem::replace(&mut self.frame, caller))
+    }
+
+    /// Reads the frame at the cursor and moves on to its caller.
+    fn step(&mut self) -> Option<RawPythonFrame> {
+        /// From 3.14 on, the lowest bits of a reference tell how it is counted.
+        const TAG_BITS: u64 = 3;
+        let PythonFrameLayout { code, position, .. } = self.layout.frames;
+        let frame = self.leave_frame()?;
+        let code = Address(self.memory.word(frame.offset(code))? & !TAG_BITS);
         let position = match self.layout.code.position {
             BytecodePositionKind::Index { .. } => self.memory.int(frame.offset(position))?.into(),
-            BytecodePositionKind::Pointer { .. } => self.memory.word(frame.offset(position))?.cast_signed(),
+            BytecodePositionKind::Pointer { instructions, .. } => {
+                let pointer = self.memory.word(frame.offset(position))?;
+                pointer.wrapping_sub(self.running_bytecode(frame, code, instructions)?.0).cast_signed()
+            }
         };
-        Some(RawPythonFrame { code: self.memory.pointer(frame.offset(code))?, position })
+        Some(RawPythonFrame { code, position })
+    }
+
+    /// The start of the instructions that the frame runs.
+    fn running_bytecode(&mut self, frame: Address, code: Address, instructions: i64) -> Option<Address> {
+        let Some(layout) = self.layout.frames.own_bytecode else { return Some(code.offset(instructions)) };
+        match self.memory.int(frame.offset(layout.index))? {
+            0 => Some(code.offset(instructions)),
+            index => {
+                let copies = self.memory.pointer(code.offset(layout.copies))?;
+                self.memory.pointer(copies.offset((1 + i64::from(index)) * size_of::<Address>() as i64))
+            }
+        }
     }
 }

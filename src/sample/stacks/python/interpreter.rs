@@ -1,5 +1,6 @@
 //! Recognises CPython among a process's files. It needs only exported symbols, which stripping leaves.
 
+use super::debug_offsets::{DEBUG_OFFSETS_BYTES, published_layout};
 use super::layout::{CPythonStructLayout, layout_of};
 use crate::arch::Address;
 use crate::sample::stacks::code::MappedElfFile;
@@ -22,7 +23,7 @@ pub struct PythonInterpreter {
 }
 
 pub struct PythonRuntimeAddresses {
-    pub layout: &'static CPythonStructLayout,
+    pub layout: CPythonStructLayout,
     /// The address of `_PyRuntime`.
     pub runtime: Address,
     /// The address of `PyCode_Type`.
@@ -50,10 +51,13 @@ impl PythonInterpreter {
     }
 }
 
-fn version_of(image: &ElfImage) -> (String, Option<&'static CPythonStructLayout>) {
+fn version_of(image: &ElfImage) -> (String, Option<CPythonStructLayout>) {
     let exports = |name| image.export(name).is_some();
     if let Some(&number) = image.export("Py_Version").and_then(|at| image.loaded(at, 4).first_chunk()) {
-        return numbered_version(u32::from_le_bytes(number), exports("_Py_DecRefShared"));
+        let (version, listed) = numbered_version(u32::from_le_bytes(number), exports("_Py_DecRefShared"));
+        let published =
+            image.export("_PyRuntime").and_then(|at| published_layout(image.loaded(at, DEBUG_OFFSETS_BYTES)));
+        return (version, published.or(listed));
     }
     let is_python_2 = exports("PyString_FromString");
     match FIRST_EXPORTS.into_iter().find(|&(name, major, _)| exports(name) && is_python_2 == (major == 2)) {
@@ -62,8 +66,8 @@ fn version_of(image: &ElfImage) -> (String, Option<&'static CPythonStructLayout>
     }
 }
 
-/// `number` is `PY_VERSION_HEX`. Alphas, betas and builds without the GIL have other layouts than the release.
-fn numbered_version(number: u32, is_free_threaded: bool) -> (String, Option<&'static CPythonStructLayout>) {
+/// `number` is `PY_VERSION_HEX`. Alphas and betas have other layouts than the release.
+fn numbered_version(number: u32, is_free_threaded: bool) -> (String, Option<CPythonStructLayout>) {
     let [major, minor, micro, release] = number.to_be_bytes();
     let (suffix, is_stable) = match (release >> 4, release & 15) {
         (0xa, serial) => (format!("a{serial}"), false),
@@ -72,7 +76,7 @@ fn numbered_version(number: u32, is_free_threaded: bool) -> (String, Option<&'st
         _ => (String::new(), true),
     };
     let version = format!("{major}.{minor}.{micro}{suffix}{}", if is_free_threaded { "t" } else { "" });
-    (version, layout_of(major, minor).filter(|_| is_stable && !is_free_threaded))
+    (version, layout_of(major, minor).filter(|_| is_stable))
 }
 
 #[cfg(test)]
@@ -80,11 +84,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_known_releases_with_the_gil_have_a_layout() {
+    fn only_the_releases_before_3_13_have_a_listed_layout() {
         for (number, is_free_threaded, version, is_known) in [
             (0x030b_02f0, false, "3.11.2", true),
-            (0x030d_00c1, false, "3.13.0rc1", true),
-            (0x030d_00b2, false, "3.13.0b2", false),
+            (0x030c_00c1, false, "3.12.0rc1", true),
+            (0x030c_00b2, false, "3.12.0b2", false),
             (0x030d_01f0, true, "3.13.1t", false),
             (0x0363_00f0, false, "3.99.0", false),
         ] {

@@ -1,26 +1,20 @@
-//! The byte offsets of the fields that dbgprof reads in CPython's structures on x86-64. They are what `offsetof` gives
-//! for the headers of each version, and CPython keeps them fixed from a version's first release candidate on.
+//! The byte offsets of the fields that dbgprof reads in CPython's structures. The tables here are what `offsetof` gives for
+//! the versions that do not publish their offsets, and CPython keeps them fixed from a version's first release candidate on.
 
 use super::line_table::PythonLineTableFormat;
 
-/// `PyObject.ob_type`.
-pub const OBJECT_TYPE: i64 = 8;
-/// The length of a `bytes` or a `str`, or the number of a code object's instructions.
-pub const OBJECT_LENGTH: i64 = 16;
-/// `PyBytesObject.ob_sval`.
-pub const BYTES_CONTENT: i64 = 32;
-/// `PyASCIIObject.state`.
-pub const STRING_STATE: i64 = 32;
 /// `PyThreadState.next`.
 pub const NEXT_THREAD: i64 = 8;
 pub const THREAD_STATE_SIZE_IN_3_10: i64 = 280;
 
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct CPythonStructLayout {
     pub threads: PythonThreadListLayout,
     pub frames: PythonFrameLayout,
     pub code: PythonCodeObjectLayout,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct PythonThreadListLayout {
     /// `_PyRuntimeState.interpreters.head`.
     pub first_interpreter: i64,
@@ -34,17 +28,50 @@ pub struct PythonThreadListLayout {
     pub tid: Option<i64>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct PythonFrameLayout {
     pub links: PythonFrameLinkLayout,
     pub previous: i64,
     pub code: i64,
     /// `f_lasti` in a frame object, and the instruction pointer in an interpreter frame.
     pub position: i64,
+    pub own_bytecode: Option<ThreadLocalBytecodeLayout>,
+}
+
+/// Without the GIL, each thread runs its own copy of a code object's instructions.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ThreadLocalBytecodeLayout {
+    /// `tlbc_index` of a frame.
+    pub index: i64,
+    /// `co_tlbc`, which points to a length that the addresses of the copies follow.
+    pub copies: i64,
+}
+
+/// The start of every object, and the fields of `bytes` and `str`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct PythonObjectLayout {
+    pub is_free_threaded: bool,
+    /// `PyObject.ob_type`, which ends the header.
+    pub kind: i64,
+    /// The byte of `PyASCIIObject.state` that has the width of a character, and the bit at which that begins.
+    pub string_state: (i64, u8),
+}
+
+impl PythonObjectLayout {
+    /// The length of a `bytes` or a `str`, or the number of a code object's instructions.
+    pub fn length(self) -> i64 {
+        self.kind + 8
+    }
+
+    /// `PyBytesObject.ob_sval`.
+    pub fn bytes_content(self) -> i64 {
+        self.kind + 24
+    }
 }
 
 /// How a thread state leads to its frames, and how those are tied to the native calls of the evaluation function. A
 /// `CFrame` is a structure that each such call keeps on the native stack.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum PythonFrameLinkLayout {
     /// Each frame object has a native call to itself. Nothing points to the native stack.
     Objects { current_frame: i64 },
@@ -57,7 +84,9 @@ pub enum PythonFrameLinkLayout {
     EntryFrames { cframe: Option<i64>, current_frame: i64, owner: i64 },
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct PythonCodeObjectLayout {
+    pub objects: PythonObjectLayout,
     /// `co_version`, which no two code objects share.
     pub version: Option<i64>,
     pub first_line: i64,
@@ -72,7 +101,7 @@ pub struct PythonCodeObjectLayout {
 }
 
 /// What a frame's position counts.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum BytecodePositionKind {
     /// A 32-bit index into the bytecode, in units of this many bytes.
     Index { unit: i64 },
@@ -93,8 +122,10 @@ const PYTHON_3_9: CPythonStructLayout = CPythonStructLayout {
         previous: 24,
         code: 32,
         position: 104,
+        own_bytecode: None,
     },
     code: PythonCodeObjectLayout {
+        objects: PythonObjectLayout { is_free_threaded: false, kind: 8, string_state: (32, 2) },
         version: None,
         first_line: 40,
         file: 104,
@@ -133,8 +164,10 @@ const PYTHON_3_11: CPythonStructLayout = CPythonStructLayout {
         previous: 48,
         code: 32,
         position: 56,
+        own_bytecode: None,
     },
     code: PythonCodeObjectLayout {
+        objects: PYTHON_3_9.code.objects,
         version: None,
         first_line: 72,
         file: 112,
@@ -152,7 +185,7 @@ const PYTHON_3_12: CPythonStructLayout = CPythonStructLayout {
         links: PythonFrameLinkLayout::EntryFrames { cframe: Some(56), current_frame: 0, owner: 70 },
         previous: 8,
         code: 0,
-        position: 56,
+        ..PYTHON_3_11.frames
     },
     code: PythonCodeObjectLayout {
         version: Some(92),
@@ -163,31 +196,12 @@ const PYTHON_3_12: CPythonStructLayout = CPythonStructLayout {
     },
 };
 
-const PYTHON_3_13: CPythonStructLayout = CPythonStructLayout {
-    threads: PythonThreadListLayout {
-        first_interpreter: 632,
-        next_interpreter: 7264,
-        first_thread: 7344,
-        pthread: 152,
-        tid: Some(160),
-    },
-    frames: PythonFrameLayout {
-        links: PythonFrameLinkLayout::EntryFrames { cframe: None, current_frame: 72, owner: 70 },
-        ..PYTHON_3_12.frames
-    },
-    code: PythonCodeObjectLayout {
-        position: BytecodePositionKind::Pointer { instructions: 200, first_traceable: 184 },
-        ..PYTHON_3_12.code
-    },
-};
-
-pub fn layout_of(major: u8, minor: u8) -> Option<&'static CPythonStructLayout> {
+pub fn layout_of(major: u8, minor: u8) -> Option<CPythonStructLayout> {
     match (major, minor) {
-        (3, 9) => Some(&PYTHON_3_9),
-        (3, 10) => Some(&PYTHON_3_10),
-        (3, 11) => Some(&PYTHON_3_11),
-        (3, 12) => Some(&PYTHON_3_12),
-        (3, 13) => Some(&PYTHON_3_13),
+        (3, 9) => Some(PYTHON_3_9),
+        (3, 10) => Some(PYTHON_3_10),
+        (3, 11) => Some(PYTHON_3_11),
+        (3, 12) => Some(PYTHON_3_12),
         _ => None,
     }
 }

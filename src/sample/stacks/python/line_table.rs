@@ -1,7 +1,7 @@
 //! Finds the line of a bytecode offset. CPython describes the formats in `Objects/lnotab_notes.txt` and
 //! `Objects/locations.md`.
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum PythonLineTableFormat {
     /// Up to 3.9: pairs of bytes, which advance the offset and then the line.
     Increments,

@@ -4,6 +4,7 @@
 mod block_cache;
 mod code_object;
 mod command_line;
+mod debug_offsets;
 mod frame_chain;
 mod interleave;
 mod interpreter;

@@ -2,6 +2,7 @@
 
 use super::block_cache::{BLOCK, RemoteMemory, RemoteMemoryBlockCache};
 use super::code_object::PythonCodeObjectCache;
+use super::debug_offsets::tests::layout_of_3;
 use super::frame_chain::PythonEvalLoopCall;
 use super::interleave::{PythonEvalFunctionLocation, interleave};
 use super::layout::{self, BytecodePositionKind, CPythonStructLayout, PythonFrameLinkLayout, layout_of};
@@ -13,14 +14,14 @@ use crate::unwind::{JitFunctionNameId, UnwoundFrame, UnwoundStack};
 use std::cell::Cell;
 use std::ops::Range;
 
-const MINORS: [u8; 5] = [9, 10, 11, 12, 13];
+const MINORS: [u8; 7] = [9, 10, 11, 12, 13, 14, 15];
 const HEAP: Address = Address(0x7000_0000_0000);
 const CODE_TYPE: Address = Address(0x1234_5678);
 const TID: Tid = Tid(77);
 
 /// A process with one thread state. Its functions begin at line 10, and their frames are at line 11.
 struct FakePython {
-    layout: &'static CPythonStructLayout,
+    layout: CPythonStructLayout,
     heap: Vec<u8>,
     used: usize,
     system_calls: Cell<usize>,
@@ -49,7 +50,7 @@ impl FakePython {
     /// Each name is a function that was called from native code.
     fn new(minor: u8, names: &[&str]) -> Self {
         let mut python = Self {
-            layout: layout_of(3, minor).unwrap(),
+            layout: layout_of(3, minor).or_else(|| layout_of_3(minor)).unwrap(),
             heap: vec![0; 256 * BLOCK],
             used: 0,
             system_calls: Cell::new(0),
@@ -61,7 +62,7 @@ impl FakePython {
             known: Cell::new(None),
             fingerprints: Cell::default(),
         };
-        let list = &python.layout.threads;
+        let list = python.layout.threads;
         let [runtime, interpreter, other_thread, thread_state, pthread] =
             [1024, 8192, 512, 512, 1024].map(|size| python.allocate(size));
         (python.runtime, python.thread_state, python.cframe) = (runtime, thread_state, thread_state.offset(264));
@@ -91,30 +92,31 @@ impl FakePython {
         let string = self.allocate(128);
         let wide: Vec<_> = text.chars().flat_map(|character| u32::from(character).to_ne_bytes()).collect();
         let (state, header, bytes) = match text.is_ascii() {
-            true => (0b110_0100, self.layout.code.string_headers.0, text.as_bytes()),
-            false => (0b011_0000, self.layout.code.string_headers.1, &wide[..]),
+            true => (0b1_1001, self.layout.code.string_headers.0, text.as_bytes()),
+            false => (0b0_1100, self.layout.code.string_headers.1, &wide[..]),
         };
-        self.write(string.offset(layout::OBJECT_LENGTH), &text.chars().count().to_ne_bytes());
-        self.write(string.offset(layout::STRING_STATE), &[state]);
+        self.write(string.offset(self.layout.code.objects.length()), &text.chars().count().to_ne_bytes());
+        let (state_offset, first_bit) = self.layout.code.objects.string_state;
+        self.write(string.offset(state_offset), &[state << first_bit]);
         self.write(string.offset(header), bytes);
         string
     }
 
     fn code(&mut self, name: &str) -> Address {
-        let fields = &self.layout.code;
+        let fields = self.layout.code;
         let (code, table, name, file) = (self.allocate(256), self.allocate(64), self.string(name), self.string("a.py"));
         let lines: &[u8] = match fields.line_table_format {
             PythonLineTableFormat::Increments => &[0, 1],
             PythonLineTableFormat::Ranges => &[8, 1],
             PythonLineTableFormat::Locations => &[0x80 | 11 << 3 | 3, 0, 0],
         };
-        self.write(table.offset(layout::OBJECT_LENGTH), &lines.len().to_ne_bytes());
-        self.write(table.offset(layout::BYTES_CONTENT), lines);
-        self.write(code, &[1]);
-        self.write(code.offset(layout::OBJECT_LENGTH), &[4]);
+        self.write(table.offset(self.layout.code.objects.length()), &lines.len().to_ne_bytes());
+        self.write(table.offset(fields.objects.bytes_content()), lines);
+        self.write(code.offset(if fields.objects.is_free_threaded { 12 } else { 0 }), &[1]);
+        self.write(code.offset(self.layout.code.objects.length()), &[4]);
         self.write(code.offset(fields.first_line), &[10]);
         for (field, to) in
-            [(layout::OBJECT_TYPE, CODE_TYPE), (fields.name, name), (fields.file, file), (fields.line_table, table)]
+            [(fields.objects.kind, CODE_TYPE), (fields.name, name), (fields.file, file), (fields.line_table, table)]
         {
             self.point(code, field, to);
         }
@@ -139,7 +141,7 @@ impl FakePython {
     }
 
     fn call(&mut self, name: &str) {
-        let (fields, frame, code) = (&self.layout.frames, self.allocate(128), self.code(name));
+        let (fields, frame, code) = (self.layout.frames, self.allocate(128), self.code(name));
         let mut previous = self.frames.last().copied().unwrap_or_default();
         match fields.links {
             PythonFrameLinkLayout::Objects { current_frame } => self.point(self.thread_state, current_frame, frame),
@@ -170,10 +172,10 @@ impl FakePython {
     /// Returns `NAME:LINE` for each frame, the innermost first.
     fn read_as(&self, tid: Tid) -> Option<String> {
         let (mut memory, mut known) = (RemoteMemoryBlockCache::new(self), self.known.get());
-        let search = PythonThreadStateSearch { layout: self.layout, runtime: self.runtime, tid };
+        let search = PythonThreadStateSearch { layout: &self.layout, runtime: self.runtime, tid };
         let chain = search.frames(&mut memory, &mut known)?;
         self.known.set(known);
-        let mut code = PythonCodeObjectCache::new(&self.layout.code, CODE_TYPE);
+        let mut code = PythonCodeObjectCache::new(self.layout.code, CODE_TYPE);
         let addresses: Vec<_> = chain.iter().flat_map(|call| &call.frames).map(|frame| frame.code).collect();
         code.read(&mut memory, &addresses)?;
         self.fingerprints.set(addresses.iter().map(|&address| code.fingerprint(address)).collect());
@@ -228,9 +230,9 @@ fn a_frame_that_has_not_begun_is_as_traceback_shows_it() {
 
 #[test]
 fn a_freed_code_object_gives_no_frames() {
-    assert_torn(&MINORS, |python| python.point(python.codes[1], 0, Address(0)));
-    assert_torn(&MINORS, |python| python.point(python.codes[1], 0, HEAP));
-    assert_torn(&MINORS, |python| python.point(python.codes[1], layout::OBJECT_TYPE, HEAP));
+    assert_torn(&MINORS, |python| python.write(python.codes[1], &[0; 16]));
+    assert_torn(&[9, 12, 13, 15], |python| python.point(python.codes[1], 0, HEAP));
+    assert_torn(&MINORS, |python| python.point(python.codes[1], python.layout.code.objects.kind, HEAP));
 }
 
 #[test]
@@ -280,7 +282,7 @@ fn blocks_are_read_together_and_only_once() {
 
 proptest::proptest! {
     #[test]
-    fn any_damage_is_survived(minor in 9..14u8, damage in proptest::collection::vec((0..300usize, 0..4u64, 0..3000u64), 1..20)) {
+    fn any_damage_is_survived(minor in 9..16u8, damage in proptest::collection::vec((0..300usize, 0..4u64, 0..3000u64), 1..20)) {
         let mut python = FakePython::new(minor, &["main", "train", "step"]);
         for (word, kind, value) in damage {
             let value = [value, HEAP.0 + python.used as u64 - value, u64::MAX - value, 1 << (value % 64)][kind as usize];

@@ -77,15 +77,15 @@ impl PythonStackReader {
 
     /// Returns `None` if the thread has no Python frames, or if they are torn.
     pub fn read_frames(&self) -> Option<PartlyReadPythonStack<'_>> {
-        let PythonRuntimeAddresses { layout, runtime, code_type, .. } =
-            *self.detector.internals().filter(|_| self.has_entered_python())?;
+        let &PythonRuntimeAddresses { ref layout, runtime, code_type, .. } =
+            self.detector.internals().filter(|_| self.has_entered_python())?;
         let tid =
             *self.namespace_tid.get_or_init(|| procfs::identity(self.tid).map_or(self.tid, |ids| ids.namespace_tid));
         let (mut memory, mut last_read) = (RemoteMemoryBlockCache::new(&self.tid), self.last_read.lock());
         memory.prefetch(last_read.blocks.iter().copied());
         let chain = PythonThreadStateSearch { layout, runtime, tid }.frames(&mut memory, &mut last_read.thread_state);
         let (code_to_read, code_read) = self.split_off_lasting_code(chain.as_deref().unwrap_or_default());
-        let mut code = PythonCodeObjectCache::new(&layout.code, code_type);
+        let mut code = PythonCodeObjectCache::new(layout.code, code_type);
         let is_code_alive = code.read(&mut memory, &code_read).is_some();
         last_read.blocks = memory.used_blocks();
         let stack = UnmergedPythonStack { detector: &self.detector, chain: chain.filter(|_| is_code_alive)?, code };

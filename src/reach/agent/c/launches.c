@@ -1,0 +1,48 @@
+/* Counts the launches of the wanted kernel, those that a graph replays included. */
+#include "agent.h"
+
+enum { STREAM_PER_THREAD = 2, STREAM_IN_CONFIGURATION = 4, STREAM_OF_PLAIN_LAUNCH = 8 };
+
+/* The stream as any other call names it. */
+static uint64_t stream_of(const struct saved_registers *saved, enum launch_form form) {
+    const enum launch_form call = form & ~WITH_STREAM_PER_THREAD;
+    const uint64_t *configuration = (uint64_t *)function_argument(saved, 0);
+    const uint64_t stream = call == PLAIN_LAUNCH   ? (uint64_t)function_argument(saved, STREAM_OF_PLAIN_LAUNCH)
+                            : call == GRAPH_LAUNCH ? (uint64_t)function_argument(saved, 1)
+                            : configuration        ? configuration[STREAM_IN_CONFIGURATION]
+                                                   : 0;
+    return !stream && call != form ? STREAM_PER_THREAD : stream;
+}
+
+/* A launch into a stream that is being captured runs nothing. */
+static bool is_captured(uint64_t stream) {
+    int status = 0;
+    return process.is_capturing && !process.is_capturing(stream, &status) && status;
+}
+
+/* One call launches these kernels. */
+static void count(const struct saved_registers *saved, uint64_t stream, const uint64_t *kernels, uint64_t launches) {
+    if (!launches || !process.shared->is_counting || is_captured(stream)) return;
+    const uint64_t earlier = atomic_fetch_add(&process.counts->events[DRIVER_LAUNCHES], launches);
+    const uint64_t limit = process.counts->limits[DRIVER_LAUNCHES], wanted = limit - earlier;
+    if (earlier + launches <= limit) return;
+    if (earlier > limit) return stop_at_limit(saved, DRIVER_LAUNCHES, earlier);
+    uint64_t first = 0;
+    while (kernels[first] != kernels[wanted]) first++;
+    process.reached_symbol = symbol_of(kernels[wanted]);
+    process.reached_stream = stream;
+    process.reached_after_first = wanted - first;
+    stop_at_limit(saved, DRIVER_LAUNCHES, limit);
+}
+
+void on_launch(const struct saved_registers *saved, enum launch_form form) {
+    const enum launch_form call = form & ~WITH_STREAM_PER_THREAD;
+    const uint64_t handle = function_argument(saved, call == EXTENDED_LAUNCH);
+    if (!is_armed()) return;
+    if (call == GRAPH_LAUNCH) {
+        const struct counted_graph *graph = counted_graph(handle);
+        if (graph) count(saved, stream_of(saved, form), graph->kernels, graph->count);
+    } else if (kernel_of(saved, handle)->is_counted == YES) {
+        count(saved, stream_of(saved, form), &handle, 1);
+    }
+}
