@@ -8,6 +8,8 @@ use std::process::Command;
 const STAND_IN_BUILD_ID: &str = "64626770726f66207374616e642d696e";
 const WHOLE_CALLS: &str = "src/linux/whole_calls";
 const AGENT: &str = "src/reach/agent/c";
+const AGENT_SOURCES: &str =
+    "requests events counts kernels graphs launches crashes quit_key signal_actions signal_stacks streams";
 
 fn main() {
     let variable = |name| std::env::var(name).unwrap_or_default();
@@ -38,9 +40,7 @@ fn main() {
     println!("cargo::rerun-if-changed={processor}");
     let finisher = [format!("{WHOLE_CALLS}/finish_transfer.c"), format!("{processor}/finisher_entry.S")];
     run(standalone_compiler(&processor).arg("-Os").args(&finisher).arg("-o").arg(out.join("finisher.so")));
-    let agent =
-        ["requests", "events", "counts", "kernels", "graphs", "launches", "crashes", "signal_stacks", "streams"]
-            .map(|name| format!("{AGENT}/{name}.c"));
+    let agent = AGENT_SOURCES.split(' ').map(|name| format!("{AGENT}/{name}.c"));
     let more = [format!("{WHOLE_CALLS}/finish_wait.c"), format!("{processor}/agent_entry.S")];
     run(standalone_compiler(&processor)
         .arg("-O2")

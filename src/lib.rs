@@ -12,6 +12,8 @@ mod text;
 
 mod platform;
 
+mod launchers;
+
 mod cpp_names;
 
 mod cuda;

@@ -6,7 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// These modules use only each other, and so never ask the operating system or a process for anything.
-const PURE_MODULES: [&str; 8] = ["recording", "text", "cpp_names", "cuda", "debugger", "analysis", "privacy", "report"];
+const PURE_MODULES: [&str; 9] =
+    ["recording", "text", "launchers", "cpp_names", "cuda", "debugger", "analysis", "privacy", "report"];
 
 /// A module or an item, counted from the crate's root: `["linux", "wait"]`.
 type ItemPath = Vec<String>;

@@ -10,6 +10,7 @@ use super::notes::{Note, notes};
 use super::phases::{MainLoopStacks, SteadyPhaseFinder, SteadyPhaseTimes};
 use super::ranked;
 use super::stacks::{ClassifiedStacks, KernelName};
+use super::stop::StopAnalysis;
 use super::verdict::SpeedVerdict;
 use crate::cuda::CudaPath;
 use crate::recording::{Recording, RunId};
@@ -30,6 +31,8 @@ pub struct Analysis<'r> {
     pub notes: Vec<Note>,
     /// `None` unless the runs are the ranks of a parallel job. The other fields are then about one of the ranks.
     pub job: Option<JobAnalysis>,
+    /// With this, the recording is about a place and not about time, and has no findings.
+    pub stop: Option<StopAnalysis<'r>>,
     whole_ledgers_by_run: Vec<RunLedger<'r>>,
     /// A filter's selection, and the ledger of what it leaves of each run.
     filtered: Option<(FilterWithinRecording, Vec<RunLedger<'r>>)>,
@@ -73,7 +76,8 @@ pub fn analyze(recording: &Recording, selection: Option<FilterWithinRecording>) 
     let stacks = ClassifiedStacks::of(recording);
     let mut inputs: Vec<_> = recording.run_ids().map(|id| LedgerInputs::of(id, &stacks)).collect();
     let mut wholes: Vec<_> = inputs.iter().map(|inputs| inputs.ledger(None)).collect();
-    let job = JobAnalysis::of(&wholes, &stacks);
+    let stop = StopAnalysis::of(&wholes, &stacks);
+    let job = stop.is_none().then(|| JobAnalysis::of(&wholes, &stacks)).flatten();
     let whole_pair = match &job {
         Some(job) => ComparedRunIds::of_rank(job.ranks.shown()),
         None => ComparedRunIds::of(&wholes).ok_or(NoRunsError)?,
@@ -107,7 +111,11 @@ pub fn analyze(recording: &Recording, selection: Option<FilterWithinRecording>) 
     let filtered = selection.map(|selection| (selection, parts));
     // The trace has only sums, which say nothing about a part of the run.
     let matched_gpu = gpu.filter(|gpu| gpu.scale.is_some() && filtered.is_none());
-    let diagnosis = diagnose(filtered_comparison(whole_pair, &wholes, filtered.as_ref()), &stacks, phases, matched_gpu);
+    let diagnosis = match stop {
+        Some(_) => Diagnosis::default(),
+        None => diagnose(filtered_comparison(whole_pair, &wholes, filtered.as_ref()), &stacks, phases, matched_gpu),
+    };
+    notes.retain(|note| stop.is_none() || note.bears_on_stacks());
     notes.retain(|note| !note.is_told_by(&diagnosis.findings));
     let verdict = verdict.map(|verdict| verdict.beside(whole.subject, &diagnosis.findings, &notes));
     let gpu_frames = GpuFrames::of(gpu.as_ref(), whole.subject, &diagnosis.findings, &stacks);
@@ -121,6 +129,7 @@ pub fn analyze(recording: &Recording, selection: Option<FilterWithinRecording>) 
         diagnosis,
         notes,
         job,
+        stop,
         whole_ledgers_by_run: wholes,
         filtered,
         whole_pair,

@@ -18,6 +18,7 @@ mod rebuilt;
 mod roles;
 mod sample_times;
 pub mod stacks;
+pub mod stop;
 pub mod stops;
 mod thresholds;
 mod verdict;

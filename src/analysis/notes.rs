@@ -124,6 +124,15 @@ pub enum PerfCoverageGapReason {
 }
 
 impl Note {
+    /// Whether it matters in a report that shows only where the threads are.
+    pub(super) fn bears_on_stacks(&self) -> bool {
+        use Note::*;
+        matches!(
+            self,
+            Damaged(_) | UnknownRecords(_) | StandInDriver | Restricted(_) | UnknownPython(_) | TooManyThreads
+        )
+    }
+
     /// Whether a finding says the same, and gives its seconds.
     pub(super) fn is_told_by(&self, findings: &[Finding]) -> bool {
         let cause = match self {

@@ -243,3 +243,6 @@ pub const MOST_LINES_OF_A_LAUNCH_WRAPPER: usize = 6;
 pub const SMALLEST_AWAITED_KERNEL: f64 = 0.03;
 /// A wait with fewer samples in the traced run names no kernel.
 pub const FEWEST_SAMPLES_OF_A_WAIT: usize = 4;
+
+/// A job is shown as standing still only after this many seconds. It is just below the shortest `--duration` that is usual.
+pub const SHORTEST_STANDSTILL: f64 = 0.8;

@@ -14,5 +14,5 @@ pub use signal_mask::SignalMask;
 #[cfg(target_arch = "x86_64")]
 pub use x86_64::{
     argument_flow, code, code_search, finisher, frame_size, injection, jit_frame, operands, patching, registers,
-    syscalls,
+    signal_frame, syscalls,
 };

@@ -1,6 +1,7 @@
 //! `dbgprof demo`. Its workload and the stand-in driver are compiled by build.rs and carried in the binary.
 
 use super::run::RunAndDemoArguments;
+use super::stop_report::{StopPrinter, run_record};
 use crate::analysis::diagnose::{DEMO_FOLDER_PREFIX, DEMO_REACH_COMMAND};
 use crate::cpp_names::FunctionPattern;
 use crate::experiment::Experiment;
@@ -81,7 +82,8 @@ fn reach_in(program: TargetProgram, debugger: InstalledDebugger) -> Result<u8> {
         "dbgprof: running `dbgprof reach --at {kernel} --hit {hit} -- {WORKLOAD}`; try `backtrace`, then `continue`"
     );
     let target = Some(CountedTarget { pattern: FunctionPattern::new(kernel), hit });
-    crate::reach::reach(&ReachSettings {
+    let settings = ReachSettings {
+        first_records: vec![run_record(&program, None)],
         program,
         debugger,
         target,
@@ -89,7 +91,11 @@ fn reach_in(program: TargetProgram, debugger: InstalledDebugger) -> Result<u8> {
         rank: None,
         commands: Vec::new(),
         is_batch: false,
-    })
+        stall: None,
+        under: None,
+        is_other_rank: false,
+    };
+    crate::reach::reach(&settings, &mut StopPrinter::default())
 }
 
 fn unpack() -> std::io::Result<TempDir> {

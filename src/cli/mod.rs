@@ -18,6 +18,8 @@ mod run;
 #[cfg(capture)]
 mod sampling;
 mod sharing;
+#[cfg(capture)]
+mod stop_report;
 mod terminal;
 mod ticket;
 mod units;

@@ -12,7 +12,7 @@ use clap::Args;
 use regex::bytes::Regex;
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -105,11 +105,9 @@ impl RunAndDemoArguments {
     /// Makes the runs, prints the summary and returns the exit code.
     pub fn execute(&self, experiment: Experiment) -> Result<u8> {
         let program = &experiment.plan.program;
-        let arguments = program.arguments[1..].iter().map(Path::new);
-        let inputs: Vec<_> = arguments.chain([&*program.path, Path::new("/proc/self/fd/0")]).collect();
         let (name, rank) =
             (program.path.file_name().unwrap_or_default().to_string_lossy(), JobRank::from_environment());
-        let destination = self.sampling.destination(&name, rank.map(|rank| rank.number), &inputs)?;
+        let destination = self.sampling.destination(&name, rank.map(|rank| rank.number), &program.inputs())?;
         self.sampling.conclude(experiment.execute(&destination), destination, audience(&experiment.plan))
     }
 }

@@ -18,7 +18,7 @@ Examples:
 
 #[derive(Args)]
 pub struct TicketArguments {
-    /// A recording that `dbgprof run` made
+    /// A recording that `run`, `attach` or `reach` made
     file: PathBuf,
     /// The directory for the ticket. It must be new or empty
     #[arg(short, long, value_name = "DIR")]

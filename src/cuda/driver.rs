@@ -58,6 +58,14 @@ pub fn smi_without_processes(output: &str) -> &str {
     table.and_then(|table| Some(table.rsplit_once('\n')?.0)).unwrap_or(output).trim_end()
 }
 
+/// The place in the last of the lines that the driver prints when a kernel fails an assertion. They are like
+/// ``FILE:LINE: FUNCTION: block: [0,0,0], thread: [0,0,0] Assertion `TEXT` failed.``
+pub fn failed_assertion_in(output: &str) -> Option<crate::recording::SourceLocation> {
+    let is_assertion = |line: &&str| line.contains(": block: [") && line.contains("] Assertion `");
+    let (file, line) = output.lines().rfind(is_assertion)?.split(": ").next()?.rsplit_once(':')?;
+    Some(crate::recording::SourceLocation { file: file.into(), line: line.parse().ok()? })
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

@@ -6,3 +6,6 @@ pub const LAUNCH_BLOCKING: &str = "CUDA_LAUNCH_BLOCKING";
 pub const MODULE_LOADING: &str = "CUDA_MODULE_LOADING";
 
 pub const ALL: [&str; 4] = [CACHE_DISABLE, FORCE_PTX_JIT, LAUNCH_BLOCKING, MODULE_LOADING];
+
+/// The driver dumps the GPU's state at a device exception, and aborts the program. It costs nothing before that.
+pub const CORE_DUMP: &str = "CUDA_ENABLE_COREDUMP_ON_EXCEPTION";

@@ -110,15 +110,9 @@ pub(super) fn device_exception_in(line: &str) -> Option<&str> {
     Some(name.split_once(", ").map_or(name, |(_, words)| words).trim_end_matches('.'))
 }
 
-fn source_in(text: &str) -> Option<SourceLocation> {
+pub(super) fn source_in(text: &str) -> Option<SourceLocation> {
     let (file, line) = text.rsplit_once(':')?;
     Some(SourceLocation { file: file.into(), line: line.parse().ok()? })
-}
-
-/// The line that caused a device exception. The kernel has often run on for some lines when it stops.
-pub(super) fn exception_trigger_in(line: &str) -> Option<SourceLocation> {
-    let (_, place) = line.strip_prefix("The exception was triggered at PC")?.strip_suffix(')')?.rsplit_once('(')?;
-    source_in(place)
 }
 
 /// The function and the line in a frame as the debugger prints it at a stop or in a backtrace.

@@ -31,8 +31,9 @@ const EXECUTION_COMMANDS: [(&str, CommandKind, &[&str]); 14] = [
     ("advance", CommandKind::RunToPlace, &["adv"]),
     ("finish", CommandKind::RunToPlace, &["fin", "-exec-finish"]),
 ];
-const CONTAINERS: [&str; 10] =
-    ["source", "while", "if", "python", "py", "with", "pipe", "eval", "interpreter-exec", "-interpreter-exec"];
+/// Up to version 12, gdb's buffer for an `if` holds its `end` while the body runs.
+const CONTAINERS: [&str; 11] =
+    ["source", "while", "if", "end", "python", "py", "with", "pipe", "eval", "interpreter-exec", "-interpreter-exec"];
 
 /// The words of gdb's own commands that are commonly slow. None of them is a name of the user's.
 const GDB_WORDS: &str = "all all-registers apply args attach autostep awatch b backtrace blocks br break breakpoints bt call \

@@ -4,8 +4,11 @@
 
 use super::gdb_script::{Commands, GdbScripts};
 use crate::recording::{Pid, SignalNumber};
+use std::collections::BTreeSet;
 use std::io;
 use std::ops::Range;
+
+const DEEPEST_KERNEL_STACK: u32 = 32;
 
 /// Offsets in the slot of code in which one thread is parked. A slot is aligned to its size.
 #[derive(Clone, Copy)]
@@ -68,18 +71,34 @@ pub enum Arrival {
     ByAttach,
 }
 
-/// The debugger's arguments up to the user's commands. The last step writes to `end_file`.
+/// The frame that is selected in the end.
+#[derive(Clone, Copy)]
+pub struct FrameToSelect {
+    pub pc: u64,
+    pub sp: u64,
+}
+
+pub struct HandOverPlan<'p> {
+    pub pid: Pid,
+    pub arrival: Arrival,
+    pub parked: ParkedThreads,
+    pub frame: Option<FrameToSelect>,
+    /// The file names of the only libraries whose symbols the attach reads.
+    pub libraries: Option<&'p BTreeSet<String>>,
+    /// What the attach prints goes to this file too, and a backtrace after it.
+    pub log_file: Option<String>,
+    /// The debugger writes to these files after the attach and after the last step, even if the attach has failed.
+    pub attach_end_file: String,
+    pub end_file: String,
+}
+
+/// The debugger's arguments up to the user's commands.
 ///
 /// Each step is a command of its own, so that the threads get their registers back after a step has failed.
-pub fn arguments(
-    pid: Pid,
-    arrival: &Arrival,
-    parked: &ParkedThreads,
-    end_file: &str,
-    scripts: &mut GdbScripts,
-) -> io::Result<Vec<String>> {
-    // From a script, the attach shows no prompt while cuda-gdb waits for the driver.
-    let mut commands = vec!["set non-stop off".into(), scripts.source(&format!("attach {pid}"))?];
+pub fn arguments(plan: &HandOverPlan, scripts: &mut GdbScripts) -> io::Result<Vec<String>> {
+    let HandOverPlan { arrival, parked, end_file, .. } = plan;
+    let mut commands = vec!["set non-stop off".into()];
+    commands.extend(attach(plan, scripts)?);
     commands.extend(arrive(arrival, parked, scripts)?);
     if let Some(RedirectedReturn { on_stack, slot, original }) = parked.redirected_return {
         let word = format!("*(long *) {on_stack:#x}");
@@ -88,7 +107,10 @@ pub fn arguments(
     if !parked.slots.is_empty() {
         commands.extend(scripts.in_each_thread(&unpark(parked))?);
         commands.extend(release(parked.first_stays, scripts)?);
-        commands.push(scripts.source("if $_isvoid($_dbgprof_thread)\nelse\n  thread $_dbgprof_thread\nend\n")?);
+        // The focus stays in a kernel that the attach has found.
+        if !matches!(arrival, Arrival::ByAttach) {
+            commands.push(scripts.source("if $_isvoid($_dbgprof_thread)\nelse\n  thread $_dbgprof_thread\nend\n")?);
+        }
     }
     // gdb never passes on a SIGTRAP.
     if let Arrival::InPlace(Some(signal)) = arrival
@@ -97,9 +119,39 @@ pub fn arguments(
         commands.push(format!("queue-signal {signal}"));
     }
     commands.extend(release(parked.others_stay, scripts)?);
+    if let Some(FrameToSelect { pc, sp }) = plan.frame {
+        let search = format!("while $pc != {pc:#x} || $sp != {sp:#x}\n  up-silently\nend\nframe\n");
+        let search = scripts.source(&search)?;
+        commands.extend(scripts.in_c(vec![search]));
+    }
+    let mut commands = scripts.keeping_settings(commands)?;
     commands.push(scripts.mark(end_file));
     let options = commands.into_iter().flat_map(|command| ["-ex".into(), command]);
     Ok(["-q".into()].into_iter().chain(options).collect())
+}
+
+fn attach(plan: &HandOverPlan, scripts: &mut GdbScripts) -> io::Result<Commands> {
+    // From a script, the attach shows no prompt while cuda-gdb waits for the driver.
+    let mut commands = vec![scripts.source(&format!("attach {}", plan.pid))?];
+    if let Some(libraries) = plan.libraries.filter(|_| scripts.has_with) {
+        commands = scripts.with("auto-solib-add", "off", commands);
+        commands.push(scripts.source(&format!("sharedlibrary {}", pattern_of(libraries)))?);
+    }
+    if let Some(file) = &plan.log_file {
+        commands = scripts.logged(file, commands)?;
+        commands.push(format!("pipe backtrace {DEEPEST_KERNEL_STACK:#x} | cat >> {file}"));
+    }
+    commands.push(scripts.mark(&plan.attach_end_file));
+    Ok(commands)
+}
+
+/// gdb knows a library by the name of a link, which has another version than the file. Its regular expressions are grep's.
+fn pattern_of(libraries: &BTreeSet<String>) -> String {
+    let stem = |name: &String| {
+        let stem = name.split(['.', '-']).next().unwrap_or_default().chars();
+        format!("/{}[-.][^/]*$", stem.map(|c| if c.is_ascii_alphanumeric() { c } else { '.' }).collect::<String>())
+    };
+    libraries.iter().map(stem).collect::<Vec<_>>().join(r"\|")
 }
 
 fn release(word: u64, scripts: &mut GdbScripts) -> io::Result<Commands> {

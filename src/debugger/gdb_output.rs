@@ -1,7 +1,8 @@
 //! Reads what gdb or cuda-gdb prints in a batch session that dbgprof has started.
 
-use super::cuda_gdb::{announces_cuda_error, device_exception_in, exception_trigger_in, failed_call_in, frame_in};
+use super::cuda_gdb::{announces_cuda_error, device_exception_in, failed_call_in, frame_in};
 use super::gdb_commands::{COMMAND_MARK, EXIT_MARK, FRAMES_MARK, QUERY_MARK, SIGNAL_MARK};
+use super::gpu_answer::frames_of_exception;
 use crate::cuda::api;
 use crate::recording::{
     AnnouncedEvents, DebuggerQuery, FunctionAndLine, ProgramExit, Record, RefusedCommand, SignalNumber,
@@ -124,7 +125,7 @@ impl ParsedGdbOutput {
     /// a line may be a function that the kernel has called.
     fn parse_frame(&mut self, line: &str) {
         let place = &mut self.device_exception_place;
-        place.source = place.source.take().or_else(|| exception_trigger_in(line));
+        place.source = place.source.take().or_else(|| frames_of_exception(line)?.swap_remove(0).source);
         // Once the program is being ended, the frames are those of the host.
         let is_of_exception = self.device_exception.is_some()
             && self.answers.get(&DebuggerQuery::Signals).is_none_or(|names| !names.contains("SIGTERM"));

@@ -10,8 +10,12 @@ use std::io;
 /// `with` and `pipe` came with this release. RHEL 8 has an older one.
 const FIRST_RELEASE_WITH_WITH: Release = Release(9, 1);
 
+const FIRST_RELEASE_WITH_LOGGING_ENABLED: Release = Release(12, 1);
+
 pub struct GdbScripts<'f> {
-    has_with: bool,
+    pub has_with: bool,
+    /// The command that turns logging on or off.
+    logging_switch: &'static str,
     /// Stores a script, and returns its path.
     file_with: &'f mut dyn FnMut(&str) -> io::Result<String>,
 }
@@ -23,7 +27,10 @@ impl<'f> GdbScripts<'f> {
     /// `banner` is what the debugger prints for `--version`.
     pub fn new(banner: &str, file_with: &'f mut dyn FnMut(&str) -> io::Result<String>) -> Self {
         let release = Gdb.version_in(banner).and_then(|version| Release::of(Gdb.name(), &version));
-        Self { has_with: release.is_none_or(|release| release >= FIRST_RELEASE_WITH_WITH), file_with }
+        let is_from = |first| release.is_none_or(|release| release >= first);
+        let logging_switch =
+            if is_from(FIRST_RELEASE_WITH_LOGGING_ENABLED) { "set logging enabled" } else { "set logging" };
+        Self { has_with: is_from(FIRST_RELEASE_WITH_WITH), logging_switch, file_with }
     }
 
     /// The command that runs this script.
@@ -31,7 +38,23 @@ impl<'f> GdbScripts<'f> {
         Ok(format!("source {}", (self.file_with)(script)?))
     }
 
-    /// Runs a command with a setting changed. An old gdb gives the setting the value `auto` afterwards.
+    /// An old gdb cannot change a setting for one command. So these go before and after all others, and give the settings their
+    /// values back from what `show` has said.
+    pub fn keeping_settings(&mut self, commands: Commands) -> io::Result<Commands> {
+        if self.has_with {
+            return Ok(commands);
+        }
+        const AS_COMMANDS: &str = concat!(
+            r#"s/.*language is "\([^;"]*\).*/set language \1/p;"#,
+            r"s/.*pending breakpoints is \([a-z]*\).*/set breakpoint pending \1/p"
+        );
+        let (answers, script) = ((self.file_with)("")?, (self.file_with)("")?);
+        let ask = self.redirected(&answers, vec!["show language".into(), "show breakpoint pending".into()])?;
+        let restore = vec![format!("shell sed -n '{AS_COMMANDS}' {answers} > {script}"), format!("source {script}")];
+        Ok([ask, commands, restore].concat())
+    }
+
+    /// Runs a command with a setting changed.
     pub fn with(&self, setting: &str, value: &str, commands: Commands) -> Commands {
         match self.has_with {
             true => commands.iter().map(|command| format!("with {setting} {value} -- {command}")).collect(),
@@ -49,7 +72,13 @@ impl<'f> GdbScripts<'f> {
         if self.has_with {
             return Ok(commands.iter().map(|command| format!("pipe {command} | cat > /dev/null")).collect());
         }
-        let hide = self.source("set logging file /dev/null\nset logging redirect on\nset logging on\n")?;
+        self.redirected("/dev/null", commands)
+    }
+
+    /// This is for an old gdb, and ends a log that the user has begun.
+    fn redirected(&mut self, file: &str, commands: Commands) -> io::Result<Commands> {
+        let hide = self
+            .source(&format!("set logging off\nset logging file {file}\nset logging redirect on\nset logging on\n"))?;
         let show = self.source("set logging off\nset logging redirect off\nset logging file gdb.txt\n")?;
         Ok([vec![hide], commands, vec![show]].concat())
     }
@@ -66,6 +95,14 @@ impl<'f> GdbScripts<'f> {
     pub fn in_each_thread(&mut self, script: &str) -> io::Result<Commands> {
         let command = self.source(script)?;
         self.in_threads("all", &command)
+    }
+
+    /// Copies what the commands print to a file. gdb flushes that even when it crashes.
+    pub fn logged(&mut self, file: &str, commands: Commands) -> io::Result<Commands> {
+        let switch = self.logging_switch;
+        let start = self.with("logging file", file, vec![format!("{switch} on")]).join("\n");
+        let (start, end) = (self.source(&start)?, self.source(&format!("{switch} off"))?);
+        Ok([vec![start], commands, vec![end]].concat())
     }
 
     /// Writes a line to a file.

@@ -13,6 +13,7 @@ pub mod gdb_hand_over;
 pub mod gdb_internals;
 pub mod gdb_output;
 pub mod gdb_script;
+pub mod gpu_answer;
 mod interface;
 pub mod lldb;
 mod registry;

@@ -4,7 +4,7 @@ use super::interface::{Debugger, DebuggerStartMethod};
 use super::release::Release;
 use crate::recording::{DebuggerKind, ProcessRole, Run};
 
-const NAME: &str = "compute-sanitizer";
+pub const NAME: &str = "compute-sanitizer";
 
 /// The version in CUDA 12.2. Later ones have new names for the kernel filters, and check child processes too.
 const LAST_OLD_VERSION: Release = Release(2023, 2);
@@ -83,6 +83,10 @@ pub struct SanitizerSetup {
 }
 
 impl SanitizerSetup {
+    /// For a sanitizer that has not been run.
+    pub const CURRENT: Self =
+        Self { tool: None, skips_children: false, has_filter: false, has_compiled_checks: false, is_old: false };
+
     /// `None` for a run without the sanitizer.
     pub fn of(run: &Run) -> Option<Self> {
         run.processes.iter().find(|process| process.is_sanitized)?;
@@ -140,6 +144,11 @@ fn own_options(words: &[String]) -> &[String] {
         |word: &String| word.starts_with('-') && !word.contains('=') && !["-q", "--quiet"].contains(&&**word);
     let is_program = |&index: &usize| !words[index].starts_with('-') && (index == 0 || !takes_value(&words[index - 1]));
     &words[..(0..words.len()).find(is_program).unwrap_or(words.len())]
+}
+
+/// The options that check only the launch with this number among all launches, counted from 1.
+pub fn one_launch(number: u64) -> String {
+    format!("--launch-skip {} {}", number.saturating_sub(1), first_launches(1))
 }
 
 /// The option that checks only so many launches. Against its own help, the sanitizer counts the launches of all kernels for

@@ -29,7 +29,7 @@ impl RecordingOptions {
     }
 
     /// `folder` is the program's working directory.
-    pub(super) fn run_start(&self, command: Vec<String>, folder: &Path) -> RunSetup {
+    pub fn run_start(&self, command: Vec<String>, folder: &Path) -> RunSetup {
         let names_file = |index: &usize| {
             let (_, value) = split_argument(&command[*index]);
             !value.is_empty() && folder.join(value).is_file()

@@ -6,14 +6,14 @@ use crate::host::file_in_memory;
 use crate::linux::Pid;
 use crate::linux::front::Front;
 use crate::platform::{is_file_at, is_same_file};
-use crate::recording::{Recording, RecordingReadError, read_file};
+use crate::recording::{Recording, RecordingReadError, read_file, save};
 use anyhow::{Context, Result, bail};
 use std::ffi::OsString;
 use std::fs::{File, TryLockError};
 use std::io::{self, Seek, SeekFrom, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::FileTypeExt;
+use std::os::unix::fs::{FileExt, FileTypeExt};
 use std::path::{Path, PathBuf};
 
 pub struct RecordingFile {
@@ -98,7 +98,15 @@ impl RecordingFile {
         })
     }
 
-    pub(super) fn copy_to_stream(&self) -> io::Result<()> {
+    /// Replaces all that has been written with a whole recording.
+    pub fn rewrite(&self, recording: &Recording) -> Result<()> {
+        let mut bytes = Vec::new();
+        save(recording, &mut bytes)?;
+        let written = self.file.write_all_at(&bytes, 0).and_then(|()| self.file.set_len(bytes.len() as u64));
+        written.with_context(|| self.cannot_write())
+    }
+
+    pub fn copy_to_stream(&self) -> io::Result<()> {
         let RecordingPlace::Stream(stream) = &self.place else { return Ok(()) };
         (&self.file).rewind()?;
         io::copy(&mut &self.file, &mut &*stream).map(drop)

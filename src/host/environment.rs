@@ -22,6 +22,7 @@ pub struct RelevantEnvironmentVariables {
     /// The process has the variables through which compute-sanitizer loads its libraries into a program.
     pub has_sanitizers_variables: bool,
     pub rank: Option<u32>,
+    pub dumps_gpu_core: bool,
 }
 
 pub fn environment_of(pid: Pid, tid: Tid) -> RelevantEnvironmentVariables {
@@ -29,6 +30,7 @@ pub fn environment_of(pid: Pid, tid: Tid) -> RelevantEnvironmentVariables {
     let kept = all.pairs().filter(|(name, _)| SPEED_VARIABLES.contains(name) || cuda::variables::ALL.contains(name));
     RelevantEnvironmentVariables {
         rank: JobRank::of(pid, &all).map(|rank| rank.number),
+        dumps_gpu_core: all.get(cuda::variables::CORE_DUMP).is_some_and(|value| value != "0"),
         speed_variables: kept.map(|(name, value)| (name.into(), value.into())).collect(),
         has_sanitizers_variables: all.pairs().any(|(name, _)| debugger::is_injection_variable(name)),
     }

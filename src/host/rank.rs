@@ -28,6 +28,8 @@ pub struct JobRank {
     pub number: u32,
     /// The job is known to have other ranks.
     pub has_peers: bool,
+    /// A container can have the variable without being a rank of this job.
+    pub may_be_inherited: bool,
 }
 
 impl JobRank {
@@ -53,8 +55,14 @@ impl JobRank {
         let number = |variable| own.get(variable)?.trim().parse::<u32>().ok();
         let ranks = RANK_VARIABLES.into_iter().filter_map(|(variable, sizes)| {
             let (number, size) = (number(variable)?, sizes.iter().find_map(|size| number(size)));
+            let may_be_inherited = variable == TORCHRUN_RANK && own.get(LOCAL_RANK).is_none();
             let has_peers = number > 0 || size > Some(1);
-            (variable != TORCHRUN_RANK || size.is_some()).then_some(Self { variable, number, has_peers })
+            (variable != TORCHRUN_RANK || size.is_some()).then_some(Self {
+                variable,
+                number,
+                has_peers,
+                may_be_inherited,
+            })
         });
         let mut ranks: Vec<_> = ranks.collect();
         if ranks.iter().any(|rank| rank.has_peers) {
@@ -66,8 +74,7 @@ impl JobRank {
         let ancestors: Vec<_> = ancestors.collect();
         ranks.into_iter().min_by_key(|rank| {
             let has_it_too = |ancestor: &&ProcessVariables| ancestor.get(rank.variable) == own.get(rank.variable);
-            let is_doubtful = rank.variable == TORCHRUN_RANK && own.get(LOCAL_RANK).is_none();
-            (ancestors.iter().take_while(has_it_too).count(), is_doubtful)
+            (ancestors.iter().take_while(has_it_too).count(), rank.may_be_inherited)
         })
     }
 }

@@ -84,6 +84,11 @@ impl TargetProgram {
         }
     }
 
+    /// The files that the program may need.
+    pub fn inputs(&self) -> Vec<&Path> {
+        self.arguments[1..].iter().map(Path::new).chain([&*self.path, Path::new("/proc/self/fd/0")]).collect()
+    }
+
     pub fn name(&self) -> &OsStr {
         &self.arguments[0]
     }

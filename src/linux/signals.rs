@@ -113,7 +113,7 @@ pub struct SignalReceiver {
     signals: SignalFd,
     front: &'static Front,
     inbox: Mutex<SignalInbox>,
-    ignores_ctrl_c: bool,
+    ignored_keys: SigSet,
     pub(super) inherited: InheritedSignalState,
 }
 
@@ -161,7 +161,9 @@ impl SignalInbox {
 impl SignalReceiver {
     /// This must be called before the first thread is started, so that all threads block these signals. It returns in the
     /// [worker](super::front), which is a child of the calling process.
-    pub fn open() -> nix::Result<Self> {
+    ///
+    /// `always_taken` are the keys of the terminal whose signals dbgprof takes from `kill` even if they are ignored.
+    pub fn open(always_taken: SigSet) -> nix::Result<Self> {
         // Without SA_NOCLDSTOP, each of dbgprof's own ptrace stops would also wake the thread that waits for signals
         // here.
         let exits_only = SigAction::new(SigHandler::SigDfl, SaFlags::SA_NOCLDSTOP, SigSet::empty());
@@ -169,11 +171,11 @@ impl SignalReceiver {
         let sigchld_action = unsafe { sigaction(Signal::SIGCHLD, &exits_only) }?;
         let handled = ENDING_SIGNALS.into_iter().chain([Signal::SIGTSTP]);
         // A signal that is ignored is not blocked here, because a blocked signal arrives even if it is ignored, which
-        // would defeat nohup. SIGINT is the exception: a script's background job ignores it only to survive Ctrl-C, and
+        // would defeat nohup. A script's background job ignores SIGINT and SIGQUIT only to survive the terminal's keys, and
         // the script still expects `kill -INT` to end the job.
-        let ignores_ctrl_c = is_ignored(Signal::SIGINT);
+        let ignored_keys = always_taken.iter().filter(|&signal| is_ignored(signal)).collect();
         let set: SigSet = handled
-            .filter(|&signal| signal == Signal::SIGINT || !is_ignored(signal))
+            .filter(|&signal| always_taken.contains(signal) || !is_ignored(signal))
             .chain([Signal::SIGCHLD])
             .collect();
         // The job's other signals are not meant for dbgprof, so they are blocked and never read.
@@ -185,7 +187,7 @@ impl SignalReceiver {
             signals: SignalFd::with_flags(&(set | WAKE_UP), SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?,
             front,
             inbox: Mutex::default(),
-            ignores_ctrl_c,
+            ignored_keys,
             inherited: InheritedSignalState { mask, sigchld_action },
         })
     }
@@ -225,7 +227,7 @@ impl SignalReceiver {
         let (ReceivedSignal { number, code, sender }, path) = inbox.unread.pop_front()?;
         let went_to_group = path == SignalPath::Both;
         let from_terminal = code == libc::SI_KERNEL;
-        let is_ignored = self.ignores_ctrl_c && from_terminal && number == libc::SIGINT;
+        let is_ignored = from_terminal && self.ignored_keys.iter().any(|key| key as i32 == number);
         (!is_ignored).then_some(EndOrSuspendSignal {
             signal: SignalNumber(number),
             from_terminal,

@@ -28,7 +28,15 @@ pub struct ChildSpawner {
 impl ChildSpawner {
     /// This must be called before the first thread is started.
     pub fn new() -> nix::Result<Self> {
-        let signals = SignalReceiver::open()?;
+        Self::with(SignalReceiver::open(Signal::SIGINT.into())?)
+    }
+
+    /// The same for a command that acts on SIGQUIT.
+    pub fn taking_quit() -> nix::Result<Self> {
+        Self::with(SignalReceiver::open(Signal::SIGINT | Signal::SIGQUIT)?)
+    }
+
+    fn with(signals: SignalReceiver) -> nix::Result<Self> {
         // As a subreaper, dbgprof adopts orphaned helper processes. Yama lets a tracer trace only its descendants.
         // gVisor has no subreapers. An orphan that dbgprof has already found is still sampled there.
         let _ = prctl::set_child_subreaper(true);

@@ -1,6 +1,7 @@
 //! Stops all threads of the process that has met the trigger, each at a place in the program's own code.
 
 use super::agent::{Answer, Question, Request};
+use super::handled_crash::crash_under_handler;
 use super::parking::ThreadToPark;
 use super::program::WatchedProgram;
 use super::trigger::{CRASH_SIGNALS, MetTrigger, Trigger};
@@ -11,7 +12,8 @@ use crate::linux::ptrace::{RunningTracee, SeizeError, Tracee};
 use crate::linux::wait::PtraceStop;
 use crate::linux::whole_calls::{InterruptedCall, time_asleep};
 use crate::linux::{Pid, Tid};
-use anyhow::{Context, Result};
+use crate::sample::HeldThread;
+use anyhow::{Context, Result, ensure};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
@@ -21,6 +23,9 @@ use std::time::{Duration, Instant};
 const WAIT_FOR_THREADS_AT_THE_HOOK: Duration = Duration::from_millis(30);
 /// A thread that is still doing dbgprof's work after this long is parked there.
 const WAIT_FOR_THREADS_IN_THE_AGENT: Duration = Duration::from_secs(2);
+
+/// A thread that hangs in the kernel never stops.
+const WAIT_FOR_HUNG_THREADS: Duration = Duration::from_secs(10);
 
 pub struct ThreadGathering {
     pub met: MetTrigger,
@@ -53,6 +58,25 @@ pub struct GatheredThreads {
     pub only_held: Vec<Tracee>,
 }
 
+impl GatheredThreads {
+    pub fn look_for_handled_crash(&mut self) {
+        let MetTrigger { trigger: Trigger::Crash { .. } | Trigger::Failure, process, thread, .. } = self.met else {
+            return;
+        };
+        let held = self.held().into_iter().find(|held| held.tid == thread);
+        self.met.handled =
+            held.and_then(|held| crash_under_handler(process, held, &ProcessMemory::open(thread).ok()?)).map(Box::new);
+    }
+
+    /// Each thread with the registers at which it stands in the program.
+    pub fn held(&self) -> Vec<HeldThread> {
+        let parked =
+            self.to_park.iter().map(|thread| HeldThread { tid: thread.tracee.tid(), registers: thread.registers });
+        let held = |tracee: &Tracee| Some(HeldThread { tid: tracee.tid(), registers: tracee.registers().ok()? });
+        parked.chain(self.only_held.iter().filter_map(held)).collect()
+    }
+}
+
 impl ThreadGathering {
     pub fn begin(met: MetTrigger, debugs_gpu: bool) -> Result<Self> {
         Ok(Self {
@@ -70,6 +94,9 @@ impl ThreadGathering {
 
     /// Returns whether all threads have stopped. `executing` are the threads that dbgprof traces already.
     pub fn advance(&mut self, program: &WatchedProgram, executing: &mut BTreeMap<Tid, RunningTracee>) -> bool {
+        if self.met.trigger.is_of_whole_job() && self.since.elapsed() > WAIT_FOR_HUNG_THREADS {
+            return true;
+        }
         if self.debugs_gpu && self.since.elapsed() < WAIT_FOR_THREADS_AT_THE_HOOK {
             return false;
         }
@@ -140,7 +167,7 @@ impl ThreadGathering {
         }
         if let Some(request) = program.mailbox.open_requests().into_iter().find(|request| request.thread == tid) {
             match request.question {
-                Question::LimitReached | Question::LineWritten => {
+                Question::LimitReached | Question::LineWritten | Question::AboutToFail => {
                     return self.take_out_of_agent(program, tracee, &request, &registers).map(|()| None);
                 }
                 Question::Crashed => {
@@ -207,6 +234,7 @@ impl ThreadGathering {
         if let Some(error) = self.refusal {
             return Err(error).context("it cannot be traced, as when another debugger has it");
         }
+        ensure!(self.running.is_empty(), "one of its threads hangs in the kernel, and cannot be stopped");
         self.to_park.sort_by_key(|parked| parked.tracee.tid() != self.met.thread);
         Ok(GatheredThreads {
             met: self.met,

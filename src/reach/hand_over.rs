@@ -1,11 +1,14 @@
 //! Runs the debugger on a parked process.
 
+use super::attach_watch::{AttachWatch, LONGEST_IDLE_ATTACH};
+use super::large_libraries::LibraryChoice;
 use super::parking::ParkedProcess;
 use super::settings::ReachSettings;
 use super::terminal::{UsersTerminal, rejoin_group};
-use super::trigger::MetTrigger;
-use crate::debugger::gdb_hand_over;
+use super::trigger::{MetTrigger, Trigger};
+use crate::debugger::gdb_hand_over::{self, Arrival, FrameToSelect, HandOverPlan};
 use crate::debugger::gdb_script::GdbScripts;
+use crate::debugger::gpu_answer::gpu_answer_in;
 use crate::host::SharedFile;
 use crate::linux::Pid;
 use crate::linux::continue_at_exit::ContinueAtExit;
@@ -13,6 +16,7 @@ use crate::linux::procfs;
 use crate::linux::signals::SignalNumber;
 use crate::linux::spawn::ChildSpawner;
 use crate::linux::wait::ChildTermination;
+use crate::recording::{AttachOutcome, DebuggersGpuAnswer};
 use anyhow::{Context, Result};
 use std::io::{self, PipeWriter};
 use std::process::Command;
@@ -22,6 +26,7 @@ pub struct DebuggerHandOver {
     met: MetTrigger,
     debugs_gpu: bool,
     terminal: Option<UsersTerminal>,
+    libraries: Option<LibraryChoice>,
     /// `None` while dbgprof is a background job, and waits for the terminal.
     debugger: Option<StartedDebugger>,
 }
@@ -33,14 +38,51 @@ struct StartedDebugger {
     _silent_input: Option<PipeWriter>,
     /// The debugger writes to this file after its last step of the hand-over, even if the attach has failed.
     end_of_steps: SharedFile,
+    end_of_attach: SharedFile,
+    /// `None` unless the debugger is asked about the GPU.
+    log: Option<SharedFile>,
+    watch: AttachWatch,
+    has_hung: bool,
     _scripts: Vec<SharedFile>,
     /// A debugger that is ended in the middle of its attach leaves a SIGSTOP behind. A sandbox may not offer this.
     _if_dbgprof_dies: Option<ContinueAtExit>,
 }
 
 impl DebuggerHandOver {
-    pub fn new(met: MetTrigger, parked: ParkedProcess, debugs_gpu: bool, terminal: Option<UsersTerminal>) -> Self {
-        Self { parked, met, debugs_gpu, terminal, debugger: None }
+    pub fn new(
+        met: MetTrigger,
+        parked: ParkedProcess,
+        debugs_gpu: bool,
+        terminal: Option<UsersTerminal>,
+        libraries: Option<LibraryChoice>,
+    ) -> Self {
+        Self { parked, met, debugs_gpu, terminal, libraries, debugger: None }
+    }
+
+    pub fn trigger(&self) -> &Trigger {
+        &self.met.trigger
+    }
+
+    /// Whether the attach itself tells where the GPU is.
+    pub fn asks_about_gpu(&self) -> bool {
+        matches!(self.met.trigger.arrival(self.debugs_gpu), Arrival::ByAttach)
+    }
+
+    /// Whether the debugger has attached, and dbgprof's messages would not get in the way of its prompt.
+    pub fn has_attached_in_batch(&self) -> bool {
+        self.terminal.is_none() && self.debugger.as_ref().is_some_and(|debugger| is_marked(&debugger.end_of_attach))
+    }
+
+    /// It is complete once the debugger has attached or ended.
+    pub fn gpu_answer(&self) -> Option<DebuggersGpuAnswer> {
+        let debugger = self.debugger.as_ref()?;
+        let log = std::fs::read(debugger.log.as_ref()?.path()).ok()?;
+        let outcome = match () {
+            () if debugger.has_hung => AttachOutcome::Hung(LONGEST_IDLE_ATTACH.into()),
+            () if is_marked(&debugger.end_of_attach) => AttachOutcome::Attached,
+            () => AttachOutcome::Ended,
+        };
+        Some(gpu_answer_in(&String::from_utf8_lossy(&log), outcome))
     }
 
     pub fn process(&self) -> Pid {
@@ -56,7 +98,7 @@ impl DebuggerHandOver {
         if self.parked.is_waiting() {
             self.parked.renew();
         }
-        let Some(debugger) = &self.debugger else {
+        let Some(debugger) = &mut self.debugger else {
             if self.terminal.as_ref().is_none_or(UsersTerminal::is_foreground) {
                 self.debugger = Some(
                     self.start(settings, spawner)
@@ -65,7 +107,11 @@ impl DebuggerHandOver {
             }
             return Ok(());
         };
-        if debugger.end_of_steps.file.metadata().is_ok_and(|file| file.len() == 0) {
+        let awaits_user = || self.terminal.as_ref().is_some_and(UsersTerminal::is_at_prompt);
+        if self.debugs_gpu && !is_marked(&debugger.end_of_attach) && debugger.watch.hangs(awaits_user()) {
+            debugger.has_hung = SignalNumber::KILL.send_to_process(debugger.pid).is_ok();
+        }
+        if !is_marked(&debugger.end_of_steps) {
             // From version 13.1, cuda-gdb waits five seconds for a driver that the program has not loaded, and looks at the
             // clock only when something wakes it.
             let _ = (settings.debugs_kernels() && !self.debugs_gpu)
@@ -76,10 +122,25 @@ impl DebuggerHandOver {
 
     fn start(&mut self, settings: &ReachSettings, spawner: &ChildSpawner) -> io::Result<StartedDebugger> {
         let (mut scripts, end_of_steps, process) = (Vec::new(), SharedFile::with_contents([])?, self.met.process);
-        let (arrival, threads) = (self.met.trigger.arrival(self.debugs_gpu), self.parked.for_debugger());
+        let end_of_attach = SharedFile::with_contents([])?;
+        let log = self.asks_about_gpu().then(|| SharedFile::with_contents([])).transpose()?;
+        let plan = HandOverPlan {
+            pid: process,
+            arrival: self.met.trigger.arrival(self.debugs_gpu),
+            parked: self.parked.for_debugger(),
+            frame: self
+                .met
+                .handled
+                .as_ref()
+                .map(|crash| FrameToSelect { pc: crash.interrupted.pc().0, sp: crash.interrupted.sp().0 }),
+            libraries: self.libraries.as_ref().map(|choice| &choice.needed),
+            log_file: log.as_ref().map(SharedFile::path),
+            attach_end_file: end_of_attach.path(),
+            end_file: end_of_steps.path(),
+        };
         let mut file_with = |text: &str| Ok(scripts.push_mut(SharedFile::with_contents(text)?).path());
         let mut writer = GdbScripts::new(&settings.debugger.banner, &mut file_with);
-        let arguments = gdb_hand_over::arguments(process, &arrival, &threads, &end_of_steps.path(), &mut writer)?;
+        let arguments = gdb_hand_over::arguments(&plan, &mut writer)?;
         let mut command = Command::new(&settings.debugger.path);
         command.args(self.terminal.is_none().then_some("-batch")).args(arguments);
         command.args(settings.commands.iter().flat_map(|command| ["-ex", command]));
@@ -105,6 +166,10 @@ impl DebuggerHandOver {
             pid,
             _silent_input: silent_input,
             end_of_steps,
+            end_of_attach,
+            log,
+            watch: AttachWatch::start(pid),
+            has_hung: false,
             _scripts: scripts,
             _if_dbgprof_dies: if_dbgprof_dies,
         })
@@ -116,13 +181,16 @@ impl DebuggerHandOver {
         }
     }
 
-    /// Gives the terminal back and lets the program go on. Returns what the user should be told. `termination` is the
-    /// debugger's, if one was started.
+    /// `termination` is the debugger's, if one was started.
+    pub fn take_terminal_back(&self, termination: Option<ChildTermination>) {
+        if let Some((terminal, debugger)) = self.terminal.as_ref().zip(self.debugger()) {
+            terminal.take_back([debugger, self.met.process], matches!(termination, Some(ChildTermination::Killed(_))));
+        }
+    }
+
+    /// Lets the program go on. Returns what the user should be told.
     pub fn finish(self, termination: Option<ChildTermination>, debugger_name: &str) -> Option<String> {
         let (process, was_killed) = (self.met.process, matches!(termination, Some(ChildTermination::Killed(_))));
-        if let Some((terminal, debugger)) = self.terminal.as_ref().zip(self.debugger()) {
-            terminal.take_back([debugger, process], was_killed);
-        }
         let was_not_taken_over = self.parked.is_waiting();
         if !self.parked.is_alive() {
             return None;
@@ -136,10 +204,16 @@ impl DebuggerHandOver {
             let _ = SignalNumber::CONT.send_to_process(process);
         }
         let is_news = was_not_taken_over && termination.is_some();
-        is_news.then(|| format!("{debugger_name} ended before it had taken over, so the program runs on"))
+        let has_hung = self.debugger.as_ref().is_some_and(|debugger| debugger.has_hung);
+        let event = if has_hung { "hung in its attach and was ended" } else { "ended before it had taken over" };
+        is_news.then(|| format!("{debugger_name} {event}, so the program runs on"))
     }
 
     pub fn is_process_alive(&self) -> bool {
         self.parked.is_alive()
     }
+}
+
+fn is_marked(mark: &SharedFile) -> bool {
+    mark.file.metadata().is_ok_and(|file| file.len() > 0)
 }

@@ -61,6 +61,9 @@ impl ProcessHooks {
                     reporting(Event::KernelIsLaunched, call.form as i32 | per_thread)
                 }
                 FunctionPurpose::Instantiate => reporting(Event::GraphIsInstantiated, 0),
+                FunctionPurpose::Exit => reporting(Event::ExitIsCalled, 0),
+                FunctionPurpose::AbortJob => reporting(Event::JobIsAborted, 0),
+                FunctionPurpose::FatalPanic => reporting(Event::GoPanicIsFatal, 0),
                 FunctionPurpose::Unload => reporting(Event::ModuleIsUnloaded, 0),
                 FunctionPurpose::Loader => reporting(Event::LibrariesChange, 0),
                 FunctionPurpose::ReadVariable => reporting(Event::VariableIsRead, 0),
@@ -128,6 +131,25 @@ impl ProcessHooks {
             }
         }
         Ok(())
+    }
+
+    /// Undoes [`Self::remove`]. All threads must be stopped, and none may go on inside a patch.
+    pub fn restore(&self, memory: &ProcessMemory) -> io::Result<()> {
+        for Hook { jump, trampoline, .. } in &self.hooks {
+            let is_unpatched = memory
+                .read(jump.address, jump.original_bytes().len())
+                .is_ok_and(|found| found == jump.original_bytes());
+            if let Some(patch) = jump.patch(trampoline.code.start).filter(|_| is_unpatched) {
+                memory.write(jump.address, &patch)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Where a thread must go on that stands between two instructions which a patch has replaced.
+    pub fn copy_of_overwritten(&self, pc: Address) -> Option<Address> {
+        let hook = self.hooks.iter().find(|hook| hook.jump.address != pc && hook.jump.overwritten().contains(&pc))?;
+        hook.trampoline.copy_of(pc)
     }
 
     pub fn with_trampoline_at(&self, pc: Address) -> Option<&Hook> {

@@ -19,6 +19,12 @@ const LOADER_FUNCTION: &str = "_dl_debug_state";
 const LOADER_STATE: (&str, i64) = ("_r_debug", 24);
 /// Go makes system calls without libc.
 const GO_SECTION: &str = ".go.buildinfo";
+/// Go turns a fault into a panic, and calls this once nothing has recovered from it.
+const GO_FATAL_PANIC: &str = "runtime.fatalpanic";
+/// The launcher ends the process before this returns.
+const ABORT_JOB: &str = "PMPI_Abort";
+/// The runtimes of the sanitizers end a process without libc.
+const SANITIZER_SYMBOL: &str = "__sanitizer_set_death_callback";
 const WRITE_FUNCTIONS: [(&str, i64); 2] = [("write", libc::SYS_write), ("writev", libc::SYS_writev)];
 /// What the agent uses of the C library.
 const STREAM_SYMBOLS: [(ProcessField, &str); 5] = [
@@ -59,6 +65,9 @@ pub enum FunctionPurpose {
     Launch(&'static LaunchCall),
     Instantiate,
     Unload,
+    Exit,
+    AbortJob,
+    FatalPanic,
     ReadVariable,
     TestTerminal,
     /// The C library's function for this system call.
@@ -91,6 +100,8 @@ pub struct ModuleSites {
     /// Only the driver has these. The debugger calls them to wait for the work of a stream.
     pub draining_calls: Option<[ElfAddress; 2]>,
     pub is_go: bool,
+    /// It is a C library, or has its own in place of one.
+    pub makes_system_calls: bool,
     pub was_searched_for_near_names: Cell<bool>,
     has_inlined_calls: OnceCell<bool>,
 }
@@ -112,7 +123,7 @@ impl ModuleSites {
             }
         }
 
-        let watches_lines = settings.after_output.is_some();
+        let watches_lines = settings.watches_lines();
         let has_libc = mapping.is_libc() || (is_executable && !image.has_section(".interp") && !mapping.is_loader());
         let is_go = image.has_section(GO_SECTION) && is_executable;
         let mut line_buffering = None;
@@ -134,6 +145,23 @@ impl ModuleSites {
             functions.extend(hooks_before_cancellation(&mut system_calls, named));
         }
 
+        if let Some(text) =
+            image.section(".text").filter(|_| !makes_system_calls && image.export(SANITIZER_SYMBOL).is_some())
+        {
+            let is_exit = |site: &SyscallSite| site.number.is_some_and(|call| call.number() == libc::SYS_exit_group);
+            system_calls.extend(syscall_sites(text.data.bytes(), text.address).filter(is_exit));
+        }
+        // glibc's own call of `exit_group` leaves no room for a jump.
+        if has_libc {
+            functions.extend(named("_exit", FunctionPurpose::Exit));
+        }
+        if is_go {
+            functions.extend(named(GO_FATAL_PANIC, FunctionPurpose::FatalPanic));
+        }
+        if image.export(ABORT_JOB).is_some() {
+            functions.extend(named(ABORT_JOB, FunctionPurpose::AbortJob));
+        }
+
         if let Some(target) = &settings.target {
             let site = |function: FittingFunction| FunctionSite {
                 address: function.address,
@@ -143,7 +171,10 @@ impl ModuleSites {
             functions.extend(fitting_functions(&target.pattern, &listed, &image).into_iter().map(site));
         }
         let mut draining_calls = None;
-        if is_driver_file(&file_name) && !mapping.path.starts_with(WSL_FORWARDING_FOLDER) && settings.target.is_some() {
+        if is_driver_file(&file_name)
+            && !mapping.path.starts_with(WSL_FORWARDING_FOLDER)
+            && (settings.target.is_some() || settings.watches_launches())
+        {
             let launches = handles::LAUNCH_CALLS.iter().map(|call| (call.name, FunctionPurpose::Launch(call)));
             let instantiations = handles::INSTANTIATE_CALLS.map(|name| (name, FunctionPurpose::Instantiate));
             let unloads = handles::UNLOAD_CALLS.map(|name| (name, FunctionPurpose::Unload));
@@ -164,6 +195,7 @@ impl ModuleSites {
             line_buffering,
             draining_calls,
             is_go,
+            makes_system_calls,
             was_searched_for_near_names: Cell::new(false),
             has_inlined_calls: OnceCell::new(),
         })
@@ -217,8 +249,16 @@ fn addresses_of<const N: usize>(
 
 fn watched_system_calls(image: &ElfImage, settings: &ReachSettings) -> Vec<SyscallSite> {
     use libc::*;
-    let always_watched =
-        [SYS_execve, SYS_execveat, SYS_rt_sigaction, SYS_sigaltstack, SYS_mlockall, SYS_prctl, SYS_seccomp];
+    let always_watched = [
+        SYS_execve,
+        SYS_execveat,
+        SYS_exit_group,
+        SYS_rt_sigaction,
+        SYS_sigaltstack,
+        SYS_mlockall,
+        SYS_prctl,
+        SYS_seccomp,
+    ];
     let is_watched = |site: &SyscallSite| match site.number {
         Some(call) if WRITE_FUNCTIONS.iter().any(|&(_, number)| number == call.number()) => settings.watches_writes(),
         Some(call) => call.starts_thread_or_fork() || always_watched.contains(&call.number()),

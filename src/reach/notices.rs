@@ -4,16 +4,17 @@ use super::agent::TargetCount;
 use super::module_sites::ModuleSites;
 use super::names::{FittingFunction, FittingName, NearNames};
 use super::settings::ReachSettings;
-use super::trigger::{CRASH_SIGNALS, Trigger};
+use super::trigger::{CRASH_SIGNALS, MetTrigger, Trigger};
 use crate::console::TerminalStatusLine;
 use crate::cpp_names::{FunctionPattern, shorten};
 use crate::linux::Pid;
 use crate::linux::wait::ChildTermination;
+use crate::recording::StopTrigger;
 use crate::text;
 use crate::text::printable;
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// The names of a module with more symbols than this are not compared with an unknown name, which would take seconds.
 const NEAR_NAME_SYMBOL_LIMIT: usize = 200_000;
@@ -40,7 +41,9 @@ impl<'s> Notices<'s> {
     pub fn new(settings: &'s ReachSettings) -> Self {
         Self {
             settings,
-            progress: TerminalStatusLine::new(settings.target.as_ref().map(|_| "reach")),
+            progress: TerminalStatusLine::new(
+                settings.target.as_ref().filter(|_| !settings.is_other_rank).map(|_| "reach"),
+            ),
             start: Instant::now(),
             said: BTreeSet::new(),
             candidates: BTreeSet::new(),
@@ -190,6 +193,7 @@ impl<'s> Notices<'s> {
     pub fn report_unknown_name(&mut self) {
         let has_news = std::mem::take(&mut self.has_new_near_names) || self.unknown_name_notices == 0;
         if self.pattern().is_some()
+            && !self.settings.is_other_rank
             && self.candidates.is_empty()
             && has_news
             && self.unknown_name_notices < UNKNOWN_NAME_NOTICE_LIMIT
@@ -208,19 +212,53 @@ impl<'s> Notices<'s> {
         if names.is_empty() { String::new() } else { format!(" (near names: {})", names.join(", ")) }
     }
 
-    pub fn handing_over(&mut self, trigger: &Trigger, process: Pid, rank: Option<u32>, debugs_gpu: bool) {
+    pub fn job_stopped(&mut self, trigger: StopTrigger) {
+        let event = match trigger {
+            StopTrigger::Stall(limit) => format!(
+                "the job has made no progress for {}",
+                humantime::format_duration(Duration::from_micros(limit.0))
+            ),
+            _ => "this is the job as it is now".into(),
+        };
+        if !self.settings.is_other_rank {
+            self.progress.say(&format!("dbgprof: {event}, after {:.2} s\n", self.start.elapsed().as_secs_f64()));
+        }
+    }
+
+    pub fn search_ended_by_session(&mut self) {
+        self.say("--at and --after-output no longer apply, since dbgprof does not see what the program does under a debugger".into());
+    }
+
+    pub fn watches_again(&mut self, process: Pid) {
+        self.progress.say(&format!("dbgprof: process {process} runs on, and dbgprof watches it again\n"));
+    }
+
+    pub fn skipped_libraries(&mut self, count: usize) {
+        self.say(format!("the debugger skips the symbols of large Python packages ({count} of its libraries); `sharedlibrary` reads them"));
+    }
+
+    pub fn handing_over(&mut self, met: &MetTrigger, rank: Option<u32>, debugs_gpu: bool) {
+        let MetTrigger { trigger, process, .. } = met;
         self.progress.hide();
         let hit = self.settings.target.as_ref().map_or_else(String::new, |target| text::count(target.hit.get()));
-        let event = match trigger {
-            Trigger::Call { .. } => format!("reached call {hit} of {}", self.name()),
-            Trigger::Launch { .. } => format!("reached launch {hit} of {}", self.name()),
-            Trigger::Output => "reached the line of output".into(),
-            Trigger::Crash { signal, .. } => format!("the program received {signal}"),
-            Trigger::DeviceException => "a kernel raised a device exception".into(),
+        let event = match (trigger, &met.handled) {
+            (_, Some(crash)) => Some(format!("the program received {}", crash.signal)),
+            (Trigger::Call { .. }, _) => Some(format!("reached call {hit} of {}", self.name())),
+            (Trigger::Launch { .. }, _) => Some(format!("reached launch {hit} of {}", self.name())),
+            (Trigger::Output, _) => Some("reached the line of output".into()),
+            (Trigger::Crash { signal, .. }, _) => Some(format!("the program received {signal}")),
+            (Trigger::Failure, _) => Some("the program is about to end with a panic".into()),
+            (Trigger::DeviceException, _) => Some("a kernel raised a device exception".into()),
+            (Trigger::Stall | Trigger::Request, _) => None,
         };
         let rank = rank.map_or_else(String::new, |rank| format!(" (rank {rank})"));
         let (seconds, debugger) = (self.start.elapsed().as_secs_f64(), &self.settings.debugger.name);
-        self.say(format!("{event} after {seconds:.2} s; {debugger} takes over process {process}{rank}"));
+        let handler = if met.handled.is_some() { ", and its handler is about to end it" } else { "" };
+        let event = event.map_or_else(String::new, |event| format!("{event} after {seconds:.2} s{handler}; "));
+        self.progress.say(&format!(
+            "dbgprof: {}\n",
+            printable(&format!("{event}{debugger} takes over process {process}{rank}"))
+        ));
         if let (&Trigger::Launch { launches_early: early @ 1.., .. }, Some(target), true) =
             (trigger, &self.settings.target, debugs_gpu)
         {
@@ -247,7 +285,13 @@ impl<'s> Notices<'s> {
                  To see such a crash, run the program under the debugger from its start"
             ),
             _ if !has_output => "no line of the program's output matched --after-output".into(),
-            None => "the program did not crash".into(),
+            None => match end {
+                ChildTermination::Exited(0) => "the program did not crash".into(),
+                ChildTermination::Exited(code) => {
+                    format!("the program exited with code {code}, and dbgprof saw no crash that led to it")
+                }
+                ChildTermination::Killed(signal) => format!("the program was ended by {signal}"),
+            },
             Some(_) if self.candidates.is_empty() => format!(
                 "the program had no function or kernel named `{}`{}. {}",
                 self.name(),

@@ -7,7 +7,10 @@ use super::names::FittingFunction;
 use super::notices::Notices;
 use super::remote_call::{ProcessAccess, is_gone};
 use super::search::TriggerSearch;
+use super::settings::ReachSettings;
+use super::terminal::gets_terminals_signals;
 use crate::cuda::driver::is_driver_file;
+use crate::host::environment_of;
 use crate::linux::procfs::{self, MemoryMapping};
 use crate::linux::{Address, ElfAddress, Pid, Tid};
 use crate::platform::is_same_file;
@@ -128,10 +131,8 @@ impl HookedProcess {
             self.is_go |= module.is_go;
             // A function's patch can move that of a system call, but not the other way round.
             let has_system_calls = self.hook_system_calls(process, &mut search.notices, &module, in_mapping)?;
-            self.hook_functions(process, &mut search.notices, &module, in_mapping)?;
-            if self.scrutiny > Scrutiny::NoTrigger {
-                self.inform_agent(process, search, &module, has_system_calls, loaded)?;
-            }
+            self.hook_functions(process, search, &module, in_mapping)?;
+            self.inform_agent(process, search, &module, has_system_calls && module.makes_system_calls, loaded)?;
             self.draining_calls = module.draining_calls.map(|calls| calls.map(loaded)).or(self.draining_calls);
         }
         Ok(())
@@ -160,11 +161,11 @@ impl HookedProcess {
     fn hook_functions(
         &mut self,
         process: &mut ProcessAccess,
-        notices: &mut Notices,
+        TriggerSearch { settings, notices, .. }: &mut TriggerSearch,
         module: &ModuleSites,
         in_mapping: impl Fn(ElfAddress) -> Option<Address>,
     ) -> Result<()> {
-        let wanted = module.functions.iter().filter(|site| self.wants(site));
+        let wanted = module.functions.iter().filter(|site| self.wants(site, settings));
         let sites: Vec<_> = wanted.filter_map(|site| Some((site, in_mapping(site.address)?))).collect();
         let counted = || sites.iter().rev().filter_map(|(site, _)| site.purpose.counted_function());
         if module.path == self.executable {
@@ -200,7 +201,15 @@ impl HookedProcess {
         Ok(())
     }
 
-    fn wants(&self, site: &FunctionSite) -> bool {
+    fn counts_kernels(&self, settings: &ReachSettings) -> bool {
+        settings.target.is_some()
+            && self.is_searched()
+            && self.in_executable.as_ref().is_none_or(|own| own.launches_kernel)
+    }
+
+    fn wants(&self, site: &FunctionSite, settings: &ReachSettings) -> bool {
+        // The progress of every rank counts.
+        let is_watched = self.scrutiny > Scrutiny::NoTrigger || settings.stall.is_some();
         match &site.purpose {
             // A library can have instances of a template that the executable has other instances of.
             FunctionPurpose::Counted(function) => {
@@ -211,9 +220,10 @@ impl HookedProcess {
                         .is_none_or(|own| function.name.is_template() && function.name.candidate == own.name.candidate)
             }
             FunctionPurpose::Launch(_) | FunctionPurpose::Instantiate | FunctionPurpose::Unload => {
-                self.is_searched() && self.in_executable.as_ref().is_none_or(|own| own.launches_kernel)
+                self.counts_kernels(settings) || (is_watched && settings.watches_launches())
             }
-            FunctionPurpose::ReadVariable | FunctionPurpose::TestTerminal | FunctionPurpose::Write(_) => {
+            FunctionPurpose::ReadVariable | FunctionPurpose::TestTerminal | FunctionPurpose::Write(_) => is_watched,
+            FunctionPurpose::Exit | FunctionPurpose::AbortJob | FunctionPurpose::FatalPanic => {
                 self.scrutiny > Scrutiny::NoTrigger
             }
             FunctionPurpose::Loader => true,
@@ -230,8 +240,12 @@ impl HookedProcess {
         loaded: impl Fn(ElfAddress) -> Address,
     ) -> Result<()> {
         let set = |field, value: u64| self.hooks.agent.set(&process.memory, field, value);
-        // Lines that go elsewhere are not the user's to wait for, and writing them one by one would only slow the program.
-        let wants_lines = search.settings.after_output.is_some() && is_held_back_output(process.thread);
+        let (settings, has_triggers) = (search.settings, self.scrutiny > Scrutiny::NoTrigger);
+        // Lines that go elsewhere are not the user's to wait for, and writing them one by one would only slow the program. They
+        // are progress all the same.
+        let awaits_line = has_triggers && settings.after_output.is_some() && is_held_back_output(process.thread);
+        let wants_lines = awaits_line || settings.stall.is_some();
+        set(ProcessField::CountsKernels, self.counts_kernels(settings).into())?;
         for &(field, address) in &module.agent_fields {
             if wants_lines || !matches!(field, ProcessField::PythonThreadState) {
                 set(field, loaded(address).0)?;
@@ -245,10 +259,14 @@ impl HookedProcess {
         }
         set(ProcessField::WantsLines, wants_lines.into())?;
         // The handler can be hidden from the program only where the agent sees it ask.
-        if module.reports(libc::SYS_rt_sigaction) && !self.is_go {
-            set(ProcessField::CatchesCrashes, 1)?;
+        if module.reports(libc::SYS_rt_sigaction) {
+            set(ProcessField::CatchesCrashes, (has_triggers && !self.is_go).into())?;
+            set(ProcessField::HidesQuitKey, gets_terminals_signals(process.pid).into())?;
         }
-        if search.settings.debugs_kernels() && module.reports(libc::SYS_write) {
+        // The driver neither waits nor dumps a core if it is told to do both.
+        let may_wait =
+            has_triggers && settings.debugs_kernels() && !environment_of(process.pid, process.thread).dumps_gpu_core;
+        if may_wait && module.reports(libc::SYS_write) {
             set(ProcessField::CatchesDeviceExceptions, 1)?;
         }
         let sees_new_threads =

@@ -1,12 +1,11 @@
 //! One program that a process has started with `execve`, together with the forks of that process.
 
-use super::agent::{Mailbox, PlacedAgent, ProcessField, Request, TargetCount};
+use super::agent::{Mailbox, PlacedAgent, ProcessField, Question, Request, TargetCount};
 use super::hooks::Hook;
 use super::module_sites::{FunctionPurpose, HookPurpose};
 use super::names::FittingName;
 use super::process::{HookedProcess, Scrutiny};
 use super::remote_call::ProcessAccess;
-use super::roles::ProgramRole;
 use super::search::TriggerSearch;
 use super::trigger::Trigger;
 use crate::arch::patching::SavedRegisters;
@@ -15,6 +14,7 @@ use crate::cpp_names::without_template_arguments;
 use crate::cuda::handles::{LONGEST_SYMBOL, is_symbol};
 use crate::debugger::gdb_hand_over::StreamToDrain;
 use crate::host::environment_of;
+use crate::launchers::ProgramRole;
 use crate::linux::memory::ProcessMemory;
 use crate::linux::{Address, Pid, procfs};
 use anyhow::{Context, Result};
@@ -121,6 +121,9 @@ impl WatchedProgram {
         let hook = self.hooked(memory)?.hooks.with_trampoline_at(saved.return_address());
         let hook = hook.context("a thread has come from an unknown hook")?;
         let registers = saved.restored(in_agent, &hook.trampoline, hook.place);
+        if request.question == Question::AboutToFail && matches!(hook.purpose, HookPurpose::SystemCall(_)) {
+            return Ok((hook, registers.before_system_call()));
+        }
         // The agent has written the line in the function's place.
         if matches!(hook.purpose, HookPurpose::Function(FunctionPurpose::Write(_))) && registers.syscall_result() >= 0 {
             return Ok((hook, registers.returned_to(Address(memory.word(registers.sp())?))));
@@ -167,7 +170,7 @@ impl WatchedProgram {
 }
 
 /// `None` if the memory does not look like a symbol, as when an old driver's handles have another layout.
-fn kernel_symbol(memory: &ProcessMemory, at: Address) -> Option<String> {
+pub fn kernel_symbol(memory: &ProcessMemory, at: Address) -> Option<String> {
     let symbol = String::from_utf8(memory.string(at, LONGEST_SYMBOL).ok()?).ok()?;
     is_symbol(&symbol).then_some(symbol)
 }

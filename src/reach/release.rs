@@ -39,14 +39,16 @@ pub fn park_and_release(
     Ok(parked)
 }
 
-/// The agent must go on hiding its signal stacks, and must still see a driver that has been told to wait begin to do so.
+/// The agent must go on hiding its signal stacks and actions, and must still see a driver that has been told to wait begin to do so.
 fn remove_hooks(process: &ProcessAccess, program: &WatchedProgram) -> Result<()> {
     let driver_may_wait = program.agent.get(&process.memory, ProcessField::IsDriverToldToWait)? != 0;
+    let hides_quit_key = program.agent.get(&process.memory, ProcessField::HidesQuitKey)? != 0;
     let stays = |purpose: &HookPurpose| match purpose {
         HookPurpose::Function(FunctionPurpose::Write(_)) => driver_may_wait,
         HookPurpose::Function(_) => false,
         HookPurpose::SystemCall(call) => match call.map(|call| call.number()) {
             Some(libc::SYS_sigaltstack | libc::SYS_rt_sigaction) => true,
+            Some(libc::SYS_execve | libc::SYS_execveat) => hides_quit_key,
             Some(libc::SYS_write) | None => driver_may_wait,
             Some(_) => false,
         },

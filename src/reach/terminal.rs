@@ -11,7 +11,7 @@ use crate::linux::spawn::ChildSpawner;
 use crate::linux::whole_calls::Finisher;
 use anyhow::Result;
 use nix::sys::signal::{Signal, killpg};
-use nix::sys::termios::{SetArg, Termios, tcgetattr, tcsetattr};
+use nix::sys::termios::{LocalFlags, SetArg, Termios, tcgetattr, tcsetattr};
 use nix::unistd::{getpgid, getpgrp, tcgetpgrp, tcsetpgrp};
 use std::fs::File;
 use std::io::{self, IsTerminal};
@@ -44,6 +44,11 @@ impl UsersTerminal {
 
     pub fn is_foreground(&self) -> bool {
         tcgetpgrp(&self.device) == Ok(getpgrp())
+    }
+
+    /// A debugger that waits for an answer reads the keys one by one.
+    pub fn is_at_prompt(&self) -> bool {
+        tcgetattr(&self.device).is_ok_and(|settings| !settings.local_flags.contains(LocalFlags::ICANON))
     }
 
     pub fn save_settings(&mut self) {
@@ -80,6 +85,11 @@ impl UsersTerminal {
             let _ = killpg(getpgrp(), Signal::SIGCONT);
         }
     }
+}
+
+/// Whether a key that sends dbgprof a signal sends it to this process too.
+pub fn gets_terminals_signals(process: Pid) -> bool {
+    File::open("/dev/tty").is_ok() && getpgid(Some(process.into())) == Ok(getpgrp())
 }
 
 /// Moves a process that is in dbgprof's group into one of its own, and returns whether it did.

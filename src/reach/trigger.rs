@@ -1,5 +1,6 @@
 //! The events at which a program is handed to the debugger.
 
+use crate::arch::signal_frame::SignalFrame;
 use crate::debugger::gdb_hand_over::{Arrival, StreamToDrain};
 use crate::linux::signals::SignalNumber;
 use crate::linux::{Pid, Tid};
@@ -29,14 +30,31 @@ pub enum Trigger {
         signal: SignalNumber,
         repeats: bool,
     },
+    /// The thread is about to end the process from the handler of a crash, or in a panic of Go's.
+    Failure,
     DeviceException,
+    Stall,
+    Request,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct MetTrigger {
     pub trigger: Trigger,
     pub process: Pid,
     pub thread: Tid,
+    /// The crash whose handler the thread is in.
+    pub handled: Option<Box<SignalFrame>>,
+}
+
+impl MetTrigger {
+    pub fn new(trigger: Trigger, process: Pid, thread: Tid) -> Self {
+        Self { trigger, process, thread, handled: None }
+    }
+
+    /// For a trigger that no single thread has met.
+    pub fn of_job(trigger: Trigger, process: Pid) -> Self {
+        Self::new(trigger, process, process.main_thread())
+    }
 }
 
 impl Trigger {
@@ -53,11 +71,16 @@ impl Trigger {
         match self.clone() {
             Self::Launch { kernel, earlier_work, .. } if debugs_gpu => Arrival::Kernel { symbol: kernel, earlier_work },
             Self::Call { symbol } | Self::Launch { host_symbol: symbol, .. } => Arrival::Function(symbol),
-            Self::Output => Arrival::InPlace(None),
+            Self::Stall | Self::Request if debugs_gpu => Arrival::ByAttach,
+            Self::Output | Self::Failure | Self::Stall | Self::Request => Arrival::InPlace(None),
             Self::Crash { repeats: true, .. } => Arrival::Fault,
             Self::Crash { .. } => Arrival::InPlace(self.withheld_signal()),
             Self::DeviceException => Arrival::ByAttach,
         }
+    }
+
+    pub fn is_of_whole_job(&self) -> bool {
+        matches!(self, Self::Stall | Self::Request)
     }
 
     /// The signal that the thread must still get.

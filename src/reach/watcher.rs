@@ -3,14 +3,16 @@
 //! A thread is traced only from just before its `execve` until the new program has an agent.
 
 use super::agent::{Answer, LineFilter, Question, Request, TargetCount};
+use super::handled_crash::crash_under_handler;
 use super::process::AmbiguousName;
 use super::program::WatchedProgram;
 use super::remote_call::{ProcessAccess, interrupt, is_gone};
-use super::roles::ProgramRole;
 use super::search::TriggerSearch;
 use super::seccomp::SeccompFilter;
 use super::settings::ReachSettings;
 use super::trigger::{MetTrigger, Trigger};
+use crate::arch::registers::UserRegisters;
+use crate::launchers::ProgramRole;
 use crate::linux::memory::ProcessMemory;
 use crate::linux::procfs::{self, DescriptorKind};
 use crate::linux::ptrace::{RunningTracee, SeizeError, Tracee};
@@ -19,6 +21,7 @@ use crate::linux::wait::PtraceStop;
 use crate::linux::whole_calls::gains_privileges;
 use crate::linux::{Address, Pid, Tid};
 use crate::platform::is_same_file;
+use crate::sample::HeldThread;
 use anyhow::{Context, Result, ensure};
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -39,6 +42,10 @@ pub enum WatchState {
     Counting,
     /// The threads of this process that come to a trigger are left waiting, since they are about to be parked.
     Met(ProgramId, MetTrigger),
+    /// A debugger has had a process, so calls and lines have been missed. Progress is still watched.
+    Following {
+        catches_failures: bool,
+    },
     Over,
 }
 
@@ -56,6 +63,12 @@ pub struct Watcher<'s> {
     pub executing: BTreeMap<Tid, RunningTracee>,
     pub stuck: Vec<StuckProcess>,
     pub has_seen_wanted_rank: bool,
+    /// The process that a debugger has. Nothing is a trigger meanwhile.
+    pub debugged: Option<Pid>,
+    /// Their progress cannot be seen.
+    unwatched: Vec<Pid>,
+    have_ended_programs_progressed: bool,
+    is_disarmed: bool,
     launched: Pid,
     started_programs: usize,
     count_of_ended_programs: TargetCount,
@@ -81,6 +94,10 @@ impl<'s> Watcher<'s> {
             executing: BTreeMap::new(),
             stuck: Vec::new(),
             has_seen_wanted_rank: false,
+            debugged: None,
+            unwatched: Vec::new(),
+            have_ended_programs_progressed: false,
+            is_disarmed: false,
             launched,
             started_programs: 0,
             count_of_ended_programs: TargetCount::default(),
@@ -92,10 +109,45 @@ impl<'s> Watcher<'s> {
         matches!(self.state, WatchState::AwaitingLine(_) | WatchState::Counting)
     }
 
+    pub fn is_following(&self) -> bool {
+        !self.is_disarmed
+    }
+
+    fn catches_failures(&self) -> bool {
+        self.is_searching()
+            || (matches!(self.state, WatchState::Following { catches_failures: true }) && self.debugged.is_none())
+    }
+
+    /// Whether any process has written, launched or made a counted call since this was last asked.
+    pub fn take_progress(&mut self) -> bool {
+        let earlier = std::mem::take(&mut self.have_ended_programs_progressed);
+        self.programs.values().fold(earlier, |any, program| program.mailbox.take_progress() || any)
+    }
+
+    pub fn has_unwatched_process(&mut self) -> bool {
+        self.unwatched.retain(|pid| !procfs::has_ended(pid.main_thread()));
+        !self.unwatched.is_empty()
+    }
+
+    pub fn note_unwatched(&mut self, process: Pid) {
+        if self.search.settings.stall.is_some() && !self.unwatched.contains(&process) {
+            self.unwatched.push(process);
+            self.search.notices.say("no stall is reported while a process runs whose progress cannot be seen".into());
+        }
+    }
+
+    /// The program that this process runs, or that it was forked from.
+    pub fn program_of(&self, process: Pid) -> Option<ProgramId> {
+        let memory = ProcessMemory::open(process.main_thread()).ok()?;
+        let fitting = self.programs.iter().filter(|(_, program)| program.agent.is_in(&memory));
+        fitting.max_by_key(|(_, program)| program.pid == process).map(|(&id, _)| id)
+    }
+
     /// Traces a thread that is about to run this file, unless that would cost the program its privileges.
     pub fn follow(&mut self, thread: Tid, file: &Path) -> Result<Answer, SeizeError> {
         if gains_privileges(file) {
             self.search.notices.not_watched(file, "it would not get its privileges");
+            self.note_unwatched(Pid(thread.0));
             return Ok(Answer::No);
         }
         self.executing.insert(thread, RunningTracee::seize(thread)?);
@@ -120,7 +172,11 @@ impl<'s> Watcher<'s> {
     }
 
     fn start_program(&mut self, pid: Pid, tracee: Tracee) -> Result<()> {
-        if !self.is_searching() || !tracee.registers()?.is_64_bit() {
+        if !self.is_following() {
+            return Ok(());
+        }
+        if !tracee.registers()?.is_64_bit() {
+            self.note_unwatched(pid);
             return Ok(());
         }
         let mut process = ProcessAccess::through_stopped(pid, tracee)?;
@@ -141,17 +197,20 @@ impl<'s> Watcher<'s> {
         Ok(())
     }
 
-    fn cannot_follow(&mut self, pid: Pid, error: &anyhow::Error) {
-        if self.is_searching() {
+    pub fn cannot_follow(&mut self, pid: Pid, error: &anyhow::Error) {
+        if self.is_following() {
             let file = procfs::executable(pid, pid.main_thread()).unwrap_or_else(|| format!("process {pid}").into());
             self.search.notices.cannot_follow(&file, error);
+            self.note_unwatched(pid);
         }
     }
 
     pub fn forget_ended_programs(&mut self) {
         self.count_of_ended_programs = self.highest_count();
         let met = if let WatchState::Met(id, _) = self.state { Some(id) } else { None };
-        self.programs.retain(|&id, program| Some(id) == met || program.mailbox.is_in_use());
+        for (_, ended) in self.programs.extract_if(.., |&id, program| Some(id) != met && !program.mailbox.is_in_use()) {
+            self.have_ended_programs_progressed |= ended.mailbox.take_progress();
+        }
     }
 
     pub fn highest_count(&self) -> TargetCount {
@@ -161,7 +220,27 @@ impl<'s> Watcher<'s> {
 
     pub fn end_search(&mut self) {
         self.state = WatchState::Over;
+        self.is_disarmed = true;
         self.programs.values().for_each(|program| program.mailbox.disarm());
+    }
+
+    /// For a trigger that no agent has asked about.
+    pub fn begin_hand_over(&mut self, id: ProgramId, met: MetTrigger) {
+        if self.is_searching() && self.search.settings.has_own_trigger() && matches!(met.trigger, Trigger::Request) {
+            self.search.notices.search_ended_by_session();
+        }
+        self.state = WatchState::Met(id, met);
+    }
+
+    /// Ends the search for what a debugger's session makes dbgprof miss. A stall is still to be found, and a look at the job
+    /// is no reason to miss a later crash.
+    pub fn end_search_at(&mut self, trigger: &Trigger) {
+        let catches_failures = trigger.is_of_whole_job();
+        if self.is_disarmed || (!catches_failures && self.search.settings.stall.is_none()) {
+            return self.end_search();
+        }
+        self.state = WatchState::Following { catches_failures };
+        self.programs.values().for_each(|program| program.mailbox.start_counting());
     }
 
     pub fn answer_requests(&mut self) {
@@ -203,11 +282,8 @@ impl<'s> Watcher<'s> {
             }
             Question::DeviceException => {
                 self.stuck.push(StuckProcess { pid, memory: process()?.memory });
-                if self.is_searching() {
-                    self.state = WatchState::Met(
-                        id,
-                        MetTrigger { trigger: Trigger::DeviceException, process: pid, thread: request.thread },
-                    );
+                if self.catches_failures() {
+                    self.state = WatchState::Met(id, MetTrigger::new(Trigger::DeviceException, pid, request.thread));
                 } else {
                     self.search.notices.later_device_exception(pid);
                 }
@@ -216,16 +292,24 @@ impl<'s> Watcher<'s> {
             Question::MayFilterKill => {
                 let may_kill =
                     first == 0 || SeccompFilter::read(&process()?.memory, Address(first))?.may_kill_for_own_calls();
-                if may_kill && self.is_searching() {
+                if may_kill && self.is_following() {
                     let file = procfs::executable(pid, request.thread).unwrap_or_default();
                     self.search.notices.not_watched(&file, "its seccomp filter could end it for a call of dbgprof's");
+                    self.note_unwatched(pid);
                 }
                 return Ok(Some(may_kill.into()));
             }
-            Question::LimitReached | Question::LineWritten | Question::Crashed if is_about_to_be_parked => {
+            Question::LimitReached | Question::LineWritten | Question::Crashed | Question::AboutToFail
+                if is_about_to_be_parked =>
+            {
                 return Ok(None);
             }
-            _ if !self.is_searching() => return Ok(Some(Answer::No)),
+            _ if !self.is_following() || is_about_to_be_parked || self.debugged == Some(pid) => {
+                return Ok(Some(Answer::No));
+            }
+            Question::LimitReached | Question::LineWritten if !self.is_searching() => return Ok(Some(Answer::No)),
+            Question::Crashed | Question::AboutToFail if !self.catches_failures() => return Ok(Some(Answer::No)),
+
             Question::AboutToExecute => {
                 let file = file_to_execute(&process()?, first as i32, Address(second))?;
                 return Ok(Some(self.follow(request.thread, &file)?));
@@ -254,11 +338,23 @@ impl<'s> Watcher<'s> {
             Question::LimitReached => self.programs[&id].counted_trigger(request, &process()?)?,
             Question::LineWritten => Trigger::Output,
             // The user has attached a debugger, which has shown the crash already.
-            Question::Crashed if procfs::tracer_of(pid).is_some() => return Ok(Some(Answer::No)),
+            Question::Crashed | Question::AboutToFail if procfs::tracer_of(pid).is_some() => {
+                return Ok(Some(Answer::No));
+            }
+            Question::AboutToFail if first == 0 && !self.is_in_crash_handler(id, &process()?, request)? => {
+                return Ok(Some(Answer::No));
+            }
+            Question::AboutToFail => Trigger::Failure,
             Question::Crashed => Trigger::crash(SignalNumber(first as i32), second != 0),
         };
-        self.state = WatchState::Met(id, MetTrigger { trigger, process: pid, thread: request.thread });
+        self.state = WatchState::Met(id, MetTrigger::new(trigger, pid, request.thread));
         Ok(None)
+    }
+
+    fn is_in_crash_handler(&self, id: ProgramId, process: &ProcessAccess, request: &Request) -> Result<bool> {
+        let (_, registers) =
+            self.programs[&id].origin_of(request, &process.memory, &UserRegisters::from_bytes([0; _]))?;
+        Ok(crash_under_handler(process.pid, HeldThread { tid: request.thread, registers }, &process.memory).is_some())
     }
 
     fn stops_after_line(&mut self, id: ProgramId, process: &ProcessAccess, request: &Request) -> Result<bool> {

@@ -128,6 +128,11 @@ impl Recording {
             (Record::DeviceException(place), Some(run)) => run.session.device_exception_place = Some(place),
             (Record::Announced(events), Some(run)) => run.session.announced = events,
             (Record::MissedCommand(at), Some(run)) => run.session.first_missed_command = Some(at),
+            (Record::Stop(stop), Some(run))
+                if stop.held_stacks.iter().all(|&(thread, stack)| is_known(run, thread, Some(stack))) =>
+            {
+                run.stop = Some(stop)
+            }
             (Record::End(end), Some(run)) => run.end = Some(end),
             _ => return Err(FileDamage::Corrupt),
         }

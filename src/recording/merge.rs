@@ -67,7 +67,9 @@ impl Recording {
         }
         for run in &mut self.runs {
             let sampled = run.ticks.iter_mut().flat_map(|tick| &mut tick.samples).map(|sample| &mut sample.stack);
-            for stack in sampled.chain(run.stack_captures.iter_mut().map(|capture| &mut capture.stack)).flatten() {
+            let captured = run.stack_captures.iter_mut().map(|capture| &mut capture.stack);
+            let held = run.stop.iter_mut().flat_map(|stop| &mut stop.held_stacks).map(|(_, stack)| stack);
+            for stack in sampled.chain(captured).flatten().chain(held) {
                 *stack = StackId::from_index(stack.index() + earlier.stacks.len());
             }
         }

@@ -17,6 +17,7 @@ mod run;
 mod samples;
 mod session;
 mod signal;
+mod stop;
 mod table;
 mod texts;
 mod time;
@@ -53,6 +54,7 @@ pub use session::{
     ObservedBreakpointKind, ObservedCommand, RefusedCommand, StopSignalChange,
 };
 pub use signal::SignalNumber;
+pub use stop::{AttachOutcome, DebuggersGpuAnswer, RecordedLaunch, RecordedStop, StopTrigger};
 pub use texts::RecordedTextKind;
 pub use time::{Micros, Nanos};
 pub use writer::{RecordSink, RecordingWriter, UNFINISHED_SUFFIX, save};

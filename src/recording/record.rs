@@ -4,8 +4,8 @@ use super::{
     AnnouncedEvents, CommandChange, DebuggerQuery, Frame, FrameFunctionNames, FrameId, FunctionAndLine, GpuBusyTimes,
     GpuTrace, GpuUsageSnapshot, IntervalChange, MachineFactKind, MachineFactText, Micros, Module, ModuleId,
     NvccVersion, ObservedBreakpoint, PrivateUserAndHostNames, Process, ProcessId, ProgressCountAtTime,
-    RecordedPythonInfo, RefusedCommand, RunEnd, RunSetup, RunningStackAttempt, SamplingObstacle, Stack, StopHazard,
-    StopSignalChange, Thread, ThreadId, Tick,
+    RecordedPythonInfo, RecordedStop, RefusedCommand, RunEnd, RunSetup, RunningStackAttempt, SamplingObstacle, Stack,
+    StopHazard, StopSignalChange, Thread, ThreadId, Tick,
 };
 use serde::{Deserialize, Serialize};
 
@@ -66,5 +66,6 @@ pub enum Record {
     Announced(AnnouncedEvents),
     /// By this time the debugger had finished a command that ran the program, and that no tick saw.
     MissedCommand(Micros),
+    Stop(Box<RecordedStop>),
     End(RunEnd),
 }

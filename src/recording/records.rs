@@ -53,6 +53,7 @@ fn records_of(run: &Run) -> impl Iterator<Item = Record> {
                 announced,
                 first_missed_command,
             },
+        stop,
         end,
     } = run;
     let processes = processes.iter().cloned().enumerate();
@@ -79,5 +80,6 @@ fn records_of(run: &Run) -> impl Iterator<Item = Record> {
         .chain(device_exception_place.iter().cloned().map(Record::DeviceException))
         .chain((!announced.is_empty()).then(|| Record::Announced(announced.clone())))
         .chain(first_missed_command.map(Record::MissedCommand))
+        .chain(stop.iter().cloned().map(Record::Stop))
         .chain(end.iter().cloned().map(Record::End))
 }

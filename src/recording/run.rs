@@ -2,7 +2,7 @@
 
 use super::table::table_id;
 use super::{AutomaticRemedy, DebuggerQuery, GpuUsageSnapshot, Micros, ProgressCountAtTime, RunningStackAttempt, Tick};
-use super::{DebuggerSessionLog, GpuBusyTimes, GpuTrace, IntervalChange, Pid, SignalNumber, Tid};
+use super::{DebuggerSessionLog, GpuBusyTimes, GpuTrace, IntervalChange, Pid, RecordedStop, SignalNumber, Tid};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -37,6 +37,8 @@ pub struct Run {
     /// `None` if the run was not traced.
     pub gpu_trace: Option<GpuTrace>,
     pub session: DebuggerSessionLog,
+    /// Only `dbgprof reach` records one.
+    pub stop: Option<Box<RecordedStop>>,
     /// `None` if the recording stops short.
     pub end: Option<RunEnd>,
 }
@@ -60,6 +62,7 @@ impl Run {
             gpu_busy_times: Vec::new(),
             gpu_trace: None,
             session: DebuggerSessionLog::default(),
+            stop: None,
             end: None,
         }
     }
@@ -312,6 +315,9 @@ pub struct Process {
     /// The debugger has told its driver to wait for each kernel.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub blocks_launches: bool,
+    /// Its rank in a parallel job. The children of a rank have it too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rank: Option<u32>,
 }
 
 impl Process {

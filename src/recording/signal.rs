@@ -21,6 +21,7 @@ pub struct SignalNumber(pub i32);
 impl SignalNumber {
     pub const HANG_UP: Self = Self(1);
     pub const INTERRUPT: Self = Self(2);
+    pub const QUIT: Self = Self(3);
     pub const ILL: Self = Self(4);
     pub const TRAP: Self = Self(5);
     pub const ABORT: Self = Self(6);

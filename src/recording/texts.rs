@@ -1,9 +1,10 @@
 //! Visits every piece of free text in a recording. The patterns name all fields, so that a new one cannot be forgotten here.
 
 use super::{
-    AutomaticRemedy, DebuggerInvocation, DebuggerQuery, DebuggerSessionLog, EarlyEndReason, Frame, FrameFunctionNames,
-    Function, FunctionAndLine, GpuProcess, GpuTrace, GpuUsageSnapshot, MachineFactText, Module, ObservedBreakpoint,
-    ObservedCommand, Process, RecordedPythonInfo, Recording, RefusedCommand, Run, RunSetup, Thread, TracedKernel,
+    AutomaticRemedy, DebuggerInvocation, DebuggerQuery, DebuggerSessionLog, DebuggersGpuAnswer, EarlyEndReason, Frame,
+    FrameFunctionNames, Function, FunctionAndLine, GpuProcess, GpuTrace, GpuUsageSnapshot, MachineFactText, Module,
+    ObservedBreakpoint, ObservedCommand, Process, RecordedLaunch, RecordedPythonInfo, RecordedStop, Recording,
+    RefusedCommand, Run, RunSetup, Thread, TracedKernel,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,6 +80,7 @@ fn edit_run(run: &mut Run, edit: TextEditCallback) {
         gpu_busy_times: _,
         gpu_trace,
         session,
+        stop,
         end,
     } = run;
     let RunSetup {
@@ -118,6 +120,7 @@ fn edit_run(run: &mut Run, edit: TextEditCallback) {
         is_sanitized: _,
         environment,
         blocks_launches: _,
+        rank: _,
     } in processes
     {
         edit(RecordedTextKind::Path, executable);
@@ -166,6 +169,9 @@ fn edit_run(run: &mut Run, edit: TextEditCallback) {
         }
     }
     edit_session(session, edit);
+    if let Some(stop) = stop {
+        edit_stop(stop, edit);
+    }
     if let Some(EarlyEndReason::DeviceException(name)) = end.as_mut().and_then(|end| end.cut.as_mut()) {
         edit(RecordedTextKind::ToolOutput, name);
     }
@@ -220,8 +226,38 @@ fn edit_session(session: &mut DebuggerSessionLog, edit: TextEditCallback) {
         edit(RecordedTextKind::Command, command);
         edit(RecordedTextKind::Message, message);
     }
-    for FunctionAndLine { function, source } in all_places {
-        function.iter_mut().for_each(|name| edit(RecordedTextKind::Symbol, name));
-        source.iter_mut().for_each(|source| edit(RecordedTextKind::Path, &mut source.file));
+    for place in all_places {
+        edit_place(place, edit);
+    }
+}
+
+fn edit_place(FunctionAndLine { function, source }: &mut FunctionAndLine, edit: TextEditCallback) {
+    function.iter_mut().for_each(|name| edit(RecordedTextKind::Symbol, name));
+    source.iter_mut().for_each(|source| edit(RecordedTextKind::Path, &mut source.file));
+}
+
+fn edit_stop(stop: &mut RecordedStop, edit: TextEditCallback) {
+    let RecordedStop {
+        trigger: _,
+        after: _,
+        process: _,
+        thread: _,
+        held_stacks: _,
+        under,
+        last_launch,
+        uses_graphs: _,
+        assertion,
+        gpu_answer,
+    } = stop;
+    under.iter_mut().for_each(|name| edit(RecordedTextKind::Path, name));
+    assertion.iter_mut().for_each(|source| edit(RecordedTextKind::Path, &mut source.file));
+    if let Some(RecordedLaunch { symbol, kernel, number: _, number_of_kernel: _, thread: _ }) = last_launch {
+        edit(RecordedTextKind::Symbol, symbol);
+        edit(RecordedTextKind::Symbol, kernel);
+    }
+    if let Some(DebuggersGpuAnswer { outcome: _, exception, kernel, frames, grid: _ }) = gpu_answer {
+        exception.iter_mut().for_each(|name| edit(RecordedTextKind::ToolOutput, name));
+        kernel.iter_mut().for_each(|name| edit(RecordedTextKind::Symbol, name));
+        frames.iter_mut().for_each(|frame| edit_place(frame, edit));
     }
 }

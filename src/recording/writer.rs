@@ -29,6 +29,10 @@ enum RecordingFlushRequest {
 }
 
 impl RecordSink {
+    pub fn discarding() -> Self {
+        Self(crossbeam_channel::unbounded().0)
+    }
+
     pub fn send(&self, record: Record) {
         let _ = self.0.send(record);
     }

@@ -88,7 +88,16 @@ fn essentials(recording: &Recording, ledger: &RunLedger) -> String {
     let debugger = &ledger.debugger_facts;
     let mut facts = vec![("command".to_owned(), command_line(&start.command))];
     let mut add = |name: &str, value: Option<String>| facts.extend(value.map(|value| (name.into(), value)));
-    add("debugger", Some(ledger.debugger_name().unwrap_or("none").into()));
+    add(
+        "debugger",
+        Some(
+            ledger
+                .debugger_name()
+                .or(ledger.run.debugger_version.as_deref().filter(|_| ledger.run.stop.is_some()))
+                .unwrap_or("none")
+                .into(),
+        ),
+    );
     add("nvcc", nvcc_versions(recording));
     add(
         "debugger commands",

@@ -1,11 +1,14 @@
 //! The two sentences that a bug ticket opens with.
 
-use super::headline::{set_aside, shown_steady_phase};
+use super::headline::{set_aside, shown_steady_phase, verdict};
 use super::phrases::event_names;
+use super::stop_sentences::about_gpu;
 use super::words::{seconds, short_time};
 use crate::analysis::Analysis;
 use crate::analysis::diagnose::FindingShare;
 use crate::analysis::ledger::{Cost, RunLedger};
+use crate::analysis::stop::StopReason;
+use crate::recording::StopTrigger;
 
 pub struct ExpectedAndActual {
     pub expected: String,
@@ -13,8 +16,19 @@ pub struct ExpectedAndActual {
 }
 
 impl ExpectedAndActual {
-    /// `None` without a debugger, since nothing is expected of such a run.
+    /// `None` without a debugger or a failure, since nothing is expected of such a run.
     pub fn of(analysis: &Analysis) -> Option<Self> {
+        if let Some(stop) = &analysis.stop {
+            let is_fault = match stop.reason {
+                StopReason::Trigger(recorded) => {
+                    recorded.trigger.is_failure() || matches!(recorded.trigger, StopTrigger::Stall(_))
+                }
+                StopReason::Standstill(_) => true,
+            };
+            let sentences = [format!("{}.", verdict(analysis))].into_iter().chain(about_gpu(stop, &analysis.stacks));
+            let actual = sentences.collect::<Vec<_>>().join(" ");
+            return is_fault.then(|| Self { expected: "The program runs to its end.".into(), actual });
+        }
         let comparison = analysis.whole_comparison();
         let debugger = comparison.subject.debugger_name()?;
         let time = |ledger: &RunLedger| {

@@ -1,5 +1,6 @@
 //! The first line of a report, which says how much slower the program was.
 
+use super::stop_sentences;
 use super::words::{ratio, seconds, short_time};
 use crate::analysis::compare::{ComparedRuns, RunTimeRange, SlowdownRange};
 use crate::analysis::ledger::{Cost, RunLedger};
@@ -14,6 +15,9 @@ pub const SET_ASIDE: [Cost; 3] = [Cost::Startup, Cost::Prompt, Cost::Suspended];
 pub fn headline(analysis: &Analysis) -> String {
     let comparison @ ComparedRuns { subject, .. } = analysis.whole_comparison();
     let verdict = verdict(analysis);
+    if analysis.stop.is_some() {
+        return verdict;
+    }
     if let Some(steady) = shown_steady_phase(analysis) {
         return format!("{verdict}: {} alone, {} debugged", seconds(steady.native), seconds(steady.debugged));
     }
@@ -33,6 +37,9 @@ pub fn headline(analysis: &Analysis) -> String {
 /// The headline without the times that are compared.
 pub fn verdict(analysis: &Analysis) -> String {
     let subject = analysis.whole_comparison().subject;
+    if let Some(stop) = &analysis.stop {
+        return stop_sentences::headline(stop, subject.title(), &analysis.stacks);
+    }
     let rank = subject.run.start.rank.map(|rank| format!(" (rank {rank})")).unwrap_or_default();
     let program = format!("{}{rank}", subject.title());
     match (subject.debugger_name().zip(analysis.verdict), shown_steady_phase(analysis)) {

@@ -42,7 +42,7 @@ pub fn ticket_markdown(analysis: &Analysis, reproducer: &ReproducerSection) -> S
         post.block("### Reproducer");
         reproducer.sentences.iter().for_each(|sentence| post.block(&post.prose(sentence)));
         reproducer.files.iter().for_each(|(name, text)| post.folded(name, text));
-        post.block("### Where the time goes");
+        post.block(if summary.stop.is_some() { "### Where the program was" } else { "### Where the time goes" });
         post.job(&summary);
         post.body(analysis, &summary);
     })
@@ -89,6 +89,7 @@ impl MarkdownWriter {
                 }
                 SummaryBlock::Heading(heading) => self.block(&format!("### {heading}")),
                 SummaryBlock::Finding(finding) => self.finding(finding),
+                SummaryBlock::Stop(stop) => self.listing(&text::whole_stop(stop)),
                 SummaryBlock::Flame(flame) => self.listing(&text::flame_summary(flame)),
             }
         }
@@ -101,7 +102,7 @@ impl MarkdownWriter {
         self.block("### Environment");
         self.listing(&summary.environment[0].text);
         summary.environment[1..].iter().for_each(|section| self.folded(section.title, &section.text));
-        if let Some(frames) = driver_frames(analysis, 20, 2) {
+        if let Some(frames) = driver_frames(analysis, 20, 2).filter(|_| summary.stop.is_none()) {
             self.folded("Hot driver frames", &frames);
         }
         self.block(&format!("Measured by dbgprof: {}", summary.sample_counts));

@@ -3,6 +3,7 @@
 //! `process/` finds out which processes and threads exist, and `stacks/` reads their stacks. The files here drive both:
 //! at each tick of the clock, a `ProcessTreeSampler` has each `SampledProcess` sample its threads.
 
+mod brief;
 mod clock;
 mod cpu_share;
 mod debugger_state;
@@ -17,6 +18,7 @@ mod stacks;
 mod thinning;
 mod tree_sampler;
 
+pub use brief::{BRIEF_SAMPLING, HeldThread, frame_stack_pointers, sample_briefly};
 pub use process::{AttachedProcess, RunProcessMembership, system_restrictions};
 pub use process::{ProcessOrigin, origin_of, spawn_own_helper};
 pub use sampler::{Sampler, SamplingLosses};

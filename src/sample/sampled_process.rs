@@ -68,7 +68,7 @@ impl SampledProcess {
     ) -> Self {
         let via_tid = procfs::threads_of(pid).last().unwrap_or(pid.main_thread());
         let executable = procfs::executable(pid, via_tid).unwrap_or_else(|| stat.name.clone().into());
-        let RelevantEnvironmentVariables { speed_variables, has_sanitizers_variables, .. } =
+        let RelevantEnvironmentVariables { speed_variables, has_sanitizers_variables, rank, .. } =
             environment_of(pid, via_tid);
         let arguments = procfs::arguments(pid, via_tid);
         let role = role_of(&ProcessRoleClues {
@@ -88,6 +88,7 @@ impl SampledProcess {
             is_sanitized: has_sanitizers_variables && role == ProcessRole::Ordinary,
             environment: speed_variables,
             blocks_launches: false,
+            rank,
         };
         output.send(Record::Process(id, record.clone()));
         Self {

@@ -7,8 +7,8 @@ use super::process::{DiscoveredProcess, ProcessDiscovery, RunProcessMembership, 
 use super::sampled_process::{AllowedStops, ProcessExecOrExitStatus, SampledProcess};
 use super::settings::{SamplerSettings, StopPolicy};
 use super::stacks::{
-    BorrowableTracer, CpuLoad, PerfEventReader, StackInterner, StopWorkerPool, ThreadStopMethod, ThreadStopRate,
-    ThreadStopRequest,
+    BorrowableTracer, CpuLoad, PerfEventReader, SampledThread, StackInterner, StopWorkerPool, ThreadStopMethod,
+    ThreadStopRate, ThreadStopRequest,
 };
 use super::thinning::TickThinner;
 use crate::linux::procfs::{ProcStat, ProcStateLetter, identity, stat_of};
@@ -274,6 +274,14 @@ impl ProcessTreeSampler {
             }
         };
         self.borrowable_tracers.entry(tracer).or_insert(borrowable_tracer).clone()
+    }
+
+    pub fn thread(&self, tid: Tid) -> Option<&Arc<SampledThread>> {
+        self.processes.iter().find_map(|process| process.thread(tid))
+    }
+
+    pub fn has_running_thread(&self) -> bool {
+        self.processes.iter().any(|process| process.running_threads() > 0)
     }
 
     /// Whether the program under the debugger has been seen outside the dynamic loader.

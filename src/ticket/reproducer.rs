@@ -20,6 +20,8 @@ const LONGEST_GAP: f64 = 0.1;
 pub enum NoReproducerReason {
     #[error("the run had neither gdb nor cuda-gdb")]
     WithoutDebugger,
+    #[error("a crash or a hang takes the program itself")]
+    NeedsProgram,
     #[error("there is no finding to reproduce")]
     NothingFound,
     #[error("there is none for {0}")]
@@ -47,6 +49,9 @@ pub struct ReproducerParameters {
 
 impl ReproducerParameters {
     pub fn of(analysis: &Analysis) -> Result<Self, NoReproducerReason> {
+        if analysis.stop.is_some() {
+            return Err(NoReproducerReason::NeedsProgram);
+        }
         let subject = analysis.subject();
         let findings = &analysis.diagnosis.findings;
         let debugger = subject.known_debugger().filter(|debugger| debugger.is_gdb_based());

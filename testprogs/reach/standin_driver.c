@@ -23,7 +23,14 @@ void *cuModuleGetFunction(const char *symbol) {
 
 void cuModuleUnload(void) { loaded = 0; }
 
-int cuLaunchKernel(void *kernel, long turn) { return !kernel || !turn; }
+void raise_device_exception(void);
+
+/* With blocking launches, the exception comes inside the launch of the turn that this variable names. */
+int cuLaunchKernel(void *kernel, long turn) {
+    const char *failing = getenv("STANDIN_FAILING_TURN");
+    if (failing && atol(failing) == turn) raise_device_exception();
+    return !kernel || !turn;
+}
 
 int cuLaunchKernelEx(void *configuration, void *kernel, long turn) { return !configuration || !kernel || !turn; }
 

@@ -40,6 +40,7 @@ mod ranks;
 mod reach;
 mod reach_harm;
 mod reach_sessions;
+mod reach_stops;
 mod refusals;
 mod replacing;
 mod reports;

@@ -171,7 +171,8 @@ fn on_a_terminal_the_debugger_talks_to_the_terminal_and_not_to_a_redirected_stre
     terminal.ask("detach\nquit\n", &[SHELL_PROMPT]);
     terminal.close();
     assert_eq!(sandbox.read("out"), "total 55\n");
-    assert!(sandbox.read("err").lines().all(|line| line.starts_with("dbgprof: ")), "{}", sandbox.read("err"));
+    let errors = sandbox.read("err");
+    assert!(errors.contains("reached call 5") && !errors.contains("No symbol") && !errors.contains("gdb)"), "{errors}");
 }
 
 #[test]

@@ -31,7 +31,7 @@ pub use events::{FindingEventCountAndCost, FindingEventKind};
 pub use evidence::{BreakpointCost, DebuggerProcessBusyShare, Evidence};
 pub use finding::{Finding, FindingShare};
 pub use places::{FindingPlace, PlaceOrigin};
-pub use reach_command::{DEMO_FOLDER_PREFIX, DEMO_REACH_COMMAND, reach_sentence};
+pub use reach_command::{DEMO_FOLDER_PREFIX, DEMO_REACH_COMMAND, reach_sentence, shell_word};
 pub use remedy::{Remedy, RemedyTrialResult};
 pub use reproducer_event::{BackendCallKind, BreakpointFilter, ReproducerEvent};
 pub use ruled_out::{RuledOutCause, RunPartCheckedForCauses, UndecidedAllocatorShare};
@@ -49,6 +49,7 @@ use cause::Suspicion;
 use inputs::DiagnosisInputs;
 use selection::{Selection, Shown, is_noticeable};
 
+#[derive(Default)]
 pub struct Diagnosis {
     /// The largest first. Those that the run alone has too come after all others, except that a cause on the GPU
     /// comes first if it is the largest of all.

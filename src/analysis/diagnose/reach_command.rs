@@ -32,7 +32,7 @@ pub fn reach_sentence(ledger: &RunLedger, purpose: &str, options: &[String]) -> 
 }
 
 /// Quotes a word for bash and zsh. A backtick would end the command in a report, and a control character would not be shown.
-fn shell_word(word: &str) -> String {
+pub fn shell_word(word: &str) -> String {
     let needs_escape = |c: char| c == '`' || c.is_control();
     if !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_-+=/.,:@%".contains(c)) {
         word.into()

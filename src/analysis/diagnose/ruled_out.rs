@@ -17,8 +17,9 @@ pub struct RuledOutCause {
 }
 
 /// The part of a run for which causes were ruled out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Default)]
 pub enum RunPartCheckedForCauses {
+    #[default]
     WholeRun,
     SampledTime,
     FilteredPart,

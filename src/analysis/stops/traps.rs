@@ -141,8 +141,10 @@ impl TrapReader<'_> {
             // Without a stack, the thread is in a step over a breakpoint that need not be the user's.
             Some(ObservedStopKind::Breakpoint) => by_function.or(class.map(|_| StopReason::Breakpoint))?,
             Some(ObservedStopKind::Step) => {
-                let instruction = instructions(self.stacks, sample.stack).next();
-                if let Some(breakpoint) = instruction.and_then(|instruction| self.after_breakpoints.get(&instruction)) {
+                // lldb steps over a breakpoint on a call in place, and so ends up in the callee.
+                let depth = if self.debugger.is_some() { 1 } else { 2 };
+                let mut innermost = instructions(self.stacks, sample.stack).take(depth);
+                if let Some(breakpoint) = innermost.find_map(|instruction| self.after_breakpoints.get(&instruction)) {
                     return Some(*breakpoint);
                 }
                 // A thread that is being single-stepped passes through the loader too, without loading a library.

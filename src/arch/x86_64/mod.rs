@@ -10,4 +10,5 @@ pub mod jit_frame;
 pub mod operands;
 pub mod patching;
 pub mod registers;
+pub mod signal_frame;
 pub mod syscalls;

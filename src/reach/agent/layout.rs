@@ -18,6 +18,9 @@ pub enum Event {
     ModuleIsUnloaded,
     KernelIsLaunched,
     GraphIsInstantiated,
+    ExitIsCalled,
+    JobIsAborted,
+    GoPanicIsFatal,
     CallIsOverLimit,
     StubIsOverLimit,
 }
@@ -36,6 +39,7 @@ pub enum Question {
     DeviceException,
     MayFilterKill,
     GraphIsUncounted,
+    AboutToFail,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,7 +99,8 @@ pub(super) struct SharedLayout {
     pub is_armed: u64,
     pub is_counting: u64,
     pub awaits_line: u64,
-    padding: [u64; 5],
+    pub has_progressed: u64,
+    padding: [u64; 4],
     pub open_requests: u64,
     pub used_count_slots: u64,
     pub highest_events: [u64; 3],
@@ -116,6 +121,8 @@ pub enum ProcessField {
     HookList = 5,
     HasForked,
     CatchesCrashes,
+    HidesQuitKey,
+    CountsKernels,
     LoaderState,
     CatchesDeviceExceptions,
     IsDriverToldToWait,
@@ -137,4 +144,10 @@ pub enum ProcessField {
     ReachedSymbol,
     ReachedStream,
     ReachedAfterFirst,
+    LastSymbol,
+    Launches,
+    LaunchesOfLastKernel,
+    LastLaunchStack,
+    UsesGraphs,
+    MissesLaunches,
 }

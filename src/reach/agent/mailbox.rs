@@ -11,6 +11,7 @@ use crate::linux::shared_memory::SharedMemory;
 use crate::linux::signals::SignalMask;
 use crate::linux::{Address, Tid};
 use crate::sample::{ProcessOrigin, origin_of};
+use std::cell::Cell;
 use std::io;
 use std::mem::offset_of;
 use std::num::NonZeroU64;
@@ -20,6 +21,7 @@ pub struct Mailbox {
     memory: SharedMemory,
     /// Where the processes have it.
     address: Address,
+    events_at_last_look: Cell<u64>,
 }
 
 /// A thread waits in its agent until this is answered.
@@ -50,7 +52,7 @@ impl Mailbox {
 
     /// The first process counts up to `hit`, if there is one.
     pub(super) fn new(memory: SharedMemory, address: Address, hit: Option<NonZeroU64>) -> Self {
-        let mailbox = Self { memory, address };
+        let mailbox = Self { memory, address, events_at_last_look: Cell::new(0) };
         for counter in Counter::ALL {
             mailbox.set(Self::limit_at(0, counter), hit.map_or(NO_LIMIT, |hit| hit.get() - 1));
         }
@@ -89,6 +91,26 @@ impl Mailbox {
         address.offset(offset_of!(SharedLayout, is_counting) as i64)
     }
 
+    pub(super) fn has_progressed_word(address: Address) -> Address {
+        address.offset(offset_of!(SharedLayout, has_progressed) as i64)
+    }
+
+    /// Whether a process has written, launched or made a counted call since this was last asked.
+    pub fn take_progress(&self) -> bool {
+        let events = (0..self.used_slots()).flat_map(|slot| Counter::ALL.map(|counter| self.events_in(slot, counter)));
+        let events = events.fold(0, u64::wrapping_add);
+        let has_counted = self.events_at_last_look.replace(events) != events;
+        self.memory.word(offset_of!(SharedLayout, has_progressed)).swap(0, SeqCst) != 0 || has_counted
+    }
+
+    fn used_slots(&self) -> usize {
+        (self.get(offset_of!(SharedLayout, used_count_slots)) as usize).min(COUNT_SLOTS)
+    }
+
+    fn events_in(&self, slot: usize, counter: Counter) -> u64 {
+        self.get(Self::counts_at(slot) + Self::offsets_in_counts(counter)[0])
+    }
+
     pub fn await_line(&self, filter: &LineFilter) -> io::Result<()> {
         let transitions: Vec<_> =
             filter.transitions.as_flattened().iter().flat_map(|state| state.to_ne_bytes()).collect();
@@ -117,10 +139,10 @@ impl Mailbox {
 
     /// The counts of all processes, those that have ended included.
     pub fn counts(&self) -> impl Iterator<Item = TargetCount> {
-        let slots = (self.get(offset_of!(SharedLayout, used_count_slots)) as usize).min(COUNT_SLOTS);
+        let slots = self.used_slots();
         Counter::ALL.into_iter().map(move |counter| {
             let counting = (0..slots).filter(|&slot| self.get(Self::limit_at(slot, counter)) != NO_LIMIT);
-            let current = counting.map(|slot| self.get(Self::counts_at(slot) + Self::offsets_in_counts(counter)[0]));
+            let current = counting.map(|slot| self.events_in(slot, counter));
             let earlier = self.get(offset_of!(SharedLayout, highest_events) + counter as usize * WORD as usize);
             TargetCount { events: current.fold(earlier, u64::max), are_launches: counter != Counter::Calls }
         })

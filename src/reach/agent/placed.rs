@@ -79,6 +79,19 @@ impl PlacedAgent {
         memory.set_word(self.field(field), value)
     }
 
+    /// The last few kilobytes that the process has written to standard error since its driver started.
+    pub fn latest_errors(self, memory: &ProcessMemory) -> io::Result<String> {
+        let (start, size) = (self.address_of("latest_errors"), AGENT.symbol("latest_errors").count() - WORD as usize);
+        let mut bytes = memory.read(start.offset(WORD), size)?;
+        bytes.rotate_left(memory.word(start)? as usize % size);
+        Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\0').into())
+    }
+
+    /// Whether the process has this agent.
+    pub fn is_in(self, memory: &ProcessMemory) -> bool {
+        self.get(memory, ProcessField::Shared).is_ok_and(|shared| shared == self.mailbox.0)
+    }
+
     pub fn finisher(self) -> Finisher {
         Finisher::within(&AGENT, self.start)
     }
@@ -97,6 +110,7 @@ impl PlacedAgent {
         let over_limit = if counter == Counter::Calls { Event::CallIsOverLimit } else { Event::StubIsOverLimit };
         CountedEvent {
             is_counting: Mailbox::is_counting_word(self.mailbox),
+            has_progressed: Mailbox::has_progressed_word(self.mailbox),
             has_threads: self.field(ProcessField::HasThreads),
             counts: self.field(ProcessField::Counts),
             count_offset,
@@ -114,7 +128,7 @@ mod tests {
     fn the_agent_stands_alone_and_has_the_layout_that_dbgprof_assumes() {
         let size_of = |symbol| AGENT.symbol(symbol).count();
         assert!(AGENT.stands_alone());
-        assert_eq!(size_of("process"), (ProcessField::ReachedAfterFirst as usize + 2) * WORD as usize);
+        assert_eq!(size_of("process"), (ProcessField::MissesLaunches as usize + 2) * WORD as usize);
         assert_eq!(size_of("size_of_shared"), Mailbox::size(true) % ProcessAccess::PAGE as usize);
         let last_constant = AGENT.contents().map(|(address, bytes)| address + bytes.len() as u64).max().unwrap();
         assert!(last_constant <= AGENT.variables().start / ProcessAccess::PAGE * ProcessAccess::PAGE);

@@ -12,6 +12,7 @@ pub enum PageBlock {
     Sentence(String),
     Finding(FindingCard),
     FlameSummary(String),
+    Stop(String),
 }
 
 pub struct FindingCard {
@@ -44,6 +45,7 @@ pub fn blocks<'r>(summary: &Summary, analysis: &Analysis<'r>, graph: &mut FlameG
         }
         SummaryBlock::Heading(heading) => PageBlock::Heading(heading),
         SummaryBlock::Finding(finding) => PageBlock::Finding(card(finding, graph.add_finding(finding, analysis))),
+        SummaryBlock::Stop(stop) => PageBlock::Stop(text::whole_stop(stop)),
         SummaryBlock::Flame(flame) => PageBlock::FlameSummary(text::flame_summary(flame)),
     };
     let mut blocks: Vec<_> = summary.blocks().into_iter().map(block).collect();

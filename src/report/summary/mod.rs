@@ -10,6 +10,7 @@ mod helpful_settings;
 mod parts;
 mod place_rows;
 mod runs;
+mod stop;
 
 pub use commands::CommandSummary;
 pub use findings::{FindingSummary, RemedySummary};
@@ -17,6 +18,7 @@ pub use flame_lines::{FlameLine, FlameSummary};
 pub use gpu::GpuSummary;
 pub use helpful_settings::HelpfulSettings;
 pub use place_rows::PlaceRow;
+pub use stop::{StackLine, StopSummary};
 
 use super::headline::{headline, whole_run};
 use super::rows::SecondsTable;
@@ -42,6 +44,8 @@ pub struct Summary<'a> {
     pub headline: String,
     /// The sentence about the whole run that follows a headline about the loop.
     pub whole_run: Option<String>,
+    /// Where the job was at a trigger of `reach`, or where it stood still. There are no findings then. Null otherwise.
+    pub stop: Option<StopSummary>,
     runs: Vec<RunSummary<'a>>,
     /// The rank that stands out. The slowdown, findings and notes are about this rank, or about a typical rank if none does.
     outlier: Option<OutlierRank>,
@@ -121,6 +125,7 @@ pub enum SummaryBlock<'s> {
     /// The sentence with the rest of the time in the heading above.
     OtherCauses(&'s str),
     Flame(&'s FlameSummary<'s>),
+    Stop(&'s StopSummary),
 }
 
 impl<'a> Summary<'a> {
@@ -144,6 +149,7 @@ impl<'a> Summary<'a> {
             schema: SchemaVersion::CURRENT,
             headline: headline(analysis),
             whole_run: whole_run(analysis),
+            stop: StopSummary::of(analysis),
             runs: RunSummary::all_of(analysis),
             outlier: job.as_ref().and_then(OutlierRank::of),
             slowdown: SlowdownSummary::of(analysis),
@@ -161,7 +167,7 @@ impl<'a> Summary<'a> {
             without_findings: phrases::without_findings(diagnosis),
             ruled_out_in_brief: phrases::ruled_out_sentences(diagnosis, phrases::ruled_out_cause_in_brief),
             ruled_out_in_full: phrases::ruled_out_sentences(diagnosis, phrases::ruled_out_cause),
-            ledger: (subject.samples > 0)
+            ledger: (subject.samples > 0 && analysis.stop.is_none())
                 .then(|| SecondsTable::of_ledger(subject, comparison.baseline, LEDGER_ROW_LIMIT)),
             sample_counts: phrases::counts(subject),
             helpful_settings: HelpfulSettings::of(analysis),
@@ -175,6 +181,9 @@ impl<'a> Summary<'a> {
 
     /// The flame summary follows the part that the headline is about, or else all findings.
     pub fn blocks(&self) -> Vec<SummaryBlock<'_>> {
+        if let Some(stop) = &self.stop {
+            return vec![SummaryBlock::Stop(stop)];
+        }
         let findings_at = |position| {
             let mut findings: Vec<_> = self.findings.iter().filter(|finding| finding.position == position).collect();
             findings.sort_by_key(|finding| finding.number);

@@ -8,6 +8,7 @@ mod findings;
 mod flame;
 mod kernels;
 mod page;
+mod stop;
 mod table;
 
 pub(super) use commands::{CommandRowText, command_rows};
@@ -16,7 +17,7 @@ pub use diff::diff_text;
 pub use page::TerminalSizeAndColour;
 
 use super::job;
-use super::summary::{FlameSummary, NotePosition, Summary, SummaryBlock};
+use super::summary::{FlameSummary, NotePosition, StopSummary, Summary, SummaryBlock};
 use crate::analysis::Analysis;
 use crate::analysis::ledger::RunLedger;
 use detail::TextDetail;
@@ -31,6 +32,16 @@ pub fn text(
     closing: Option<&str>,
 ) -> String {
     let summary = Summary::of(analysis, flame_of);
+    if let Some(stop) = &summary.stop {
+        let mut page = TextPage::new(screen);
+        page.paragraph("", TextStyle::Strong, &summary.headline);
+        summary.notes.iter().for_each(|note| page.paragraph("", TextStyle::Warning, &note.summary));
+        page.gap();
+        draw_stop(&mut page, stop, length == TextLength::Full);
+        page.gap();
+        page.paragraph("", TextStyle::Faint, closing.unwrap_or_default());
+        return page.into_text();
+    }
     let mut last = None;
     // A small screen loses detail, and never the answer at its top.
     for detail in TextDetail::longest_first(length, summary.has_run_alone()) {
@@ -97,8 +108,37 @@ fn draw_block(page: &mut TextPage, block: &SummaryBlock, detail: TextDetail) {
         SummaryBlock::Finding(finding) => findings::draw(page, finding, detail),
         SummaryBlock::OtherCauses(sentence) if detail.is_roomy => page.paragraph("   ", TextStyle::Plain, sentence),
         SummaryBlock::OtherCauses(_) => {}
+        SummaryBlock::Stop(stop) => draw_stop(page, stop, false),
         SummaryBlock::Flame(flame) => flame::draw(page, flame, &flame.lines_within(detail.flame_lines)),
     }
+}
+
+fn draw_stop(page: &mut TextPage, summary: &StopSummary, is_full: bool) {
+    stop::draw_processes(page, summary, is_full);
+    page.gap();
+    stop::draw_rest(page, summary);
+}
+
+/// The two parts in which `reach` prints a stop, before and after it has asked the debugger.
+#[derive(Clone, Copy)]
+pub enum StopPart {
+    Processes,
+    Rest,
+}
+
+/// It is empty if the part has nothing to say.
+pub fn stop_text(analysis: &Analysis, part: StopPart, screen: TerminalSizeAndColour) -> String {
+    let mut page = TextPage::new(screen);
+    match (StopSummary::of(analysis), part) {
+        (Some(summary), StopPart::Processes) => stop::draw_processes(&mut page, &summary, false),
+        (Some(summary), StopPart::Rest) => stop::draw_rest(&mut page, &summary),
+        (None, _) => {}
+    }
+    if page.height() > 0 { page.into_text() } else { String::new() }
+}
+
+pub(super) fn whole_stop(summary: &StopSummary) -> String {
+    on_its_own(|page| draw_stop(page, summary, false)).unwrap_or_default()
 }
 
 /// The table of slow commands without the rest of the text report. `None` if it would be empty.

@@ -25,5 +25,6 @@ pub use code::{AddressSpace, ExecutableMappings, StackInterner, own_libc};
 pub use peek::{ProcessInfoForPeek, ThreadPeeker};
 pub use perf::{PerfAccess, PerfEventReader};
 pub use python::ProcessPythonState;
+pub use snapshot::ThreadUnwindInput;
 pub use stop_workers::{StopWorkerPool, ThreadStopMethod, ThreadStopRequest, pause_thread_stops};
 pub use thread::{CpuLoad, SampledThread, ThreadStopRate};

@@ -29,6 +29,8 @@ pub struct AgentEvent {
 pub struct CountedEvent {
     /// Calls are counted while this word is not zero.
     pub is_counting: Address,
+    /// A call that is not counted sets this word.
+    pub has_progressed: Address,
     /// The count is atomic while this word is not zero. A plain one is several times faster.
     pub has_threads: Address,
     /// This word points to the counts.
@@ -66,12 +68,13 @@ impl Trampoline {
     /// Counts the calls of a function. It enters the agent only from the limit on.
     pub fn counting(at: Address, entry: &FunctionEntry, counted: CountedEvent) -> Result<(Self, Vec<u8>), IcedError> {
         let mut code = CodeAssembler::new(64)?;
-        let [mut agent, mut add, mut over_limit, mut pass, mut end] = [(); 5].map(|()| code.create_label());
+        let [mut agent, mut add, mut uncounted, mut over_limit, mut pass, mut end] =
+            [(); 6].map(|()| code.create_label());
         code.push(rax)?;
         code.push(rcx)?;
         code.mov(rcx, counted.is_counting.0)?;
         code.cmp(byte_ptr(rcx), 0)?;
-        code.je(pass)?;
+        code.je(uncounted)?;
         code.mov(rcx, counted.counts.0)?;
         code.cmp(byte_ptr(rcx + counted.has_threads.0.wrapping_sub(counted.counts.0) as i32), 0)?;
         code.mov(rcx, qword_ptr(rcx))?;
@@ -87,6 +90,13 @@ impl Trampoline {
         code.pop(rcx)?;
         code.pop(rax)?;
         code.jmp(end)?;
+
+        code.set_label(&mut uncounted)?;
+        let has_progressed = byte_ptr(rcx + counted.has_progressed.0.wrapping_sub(counted.is_counting.0) as i32);
+        code.cmp(has_progressed, 0)?;
+        code.jne(pass)?;
+        code.mov(has_progressed, 1)?;
+        code.jmp(pass)?;
 
         code.set_label(&mut agent)?;
         code.dq(&[counted.over_limit.entry.0])?;
@@ -155,6 +165,11 @@ impl Trampoline {
     pub fn origin_of(&self, pc: Address) -> Option<Address> {
         self.origins.iter().find(|(new, _)| *new == pc).map(|&(_, old)| old)
     }
+
+    /// The address to which the instruction at `pc` was moved.
+    pub fn copy_of(&self, pc: Address) -> Option<Address> {
+        self.origins.iter().find(|(_, old)| *old == pc).map(|&(new, _)| new)
+    }
 }
 
 /// Leaves the zero flag set unless the agent has done the program's work.
@@ -200,6 +215,11 @@ impl UserRegisters {
     /// Returns from the function at whose first instruction the thread stands.
     pub fn returned_to(&self, caller: Address) -> Self {
         Self(libc::user_regs_struct { rsp: self.sp().offset(WORD).0, ..self.at(caller).0 })
+    }
+
+    /// Puts a thread that stands after a system call before it.
+    pub fn before_system_call(&self) -> Self {
+        self.at(self.pc().offset(-(SYSCALL.len() as i64)))
     }
 
     /// Sends a program that has not run yet to the agent's `start_agent`.

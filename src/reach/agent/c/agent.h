@@ -19,6 +19,9 @@ enum event {
     MODULE_IS_UNLOADED,
     KERNEL_IS_LAUNCHED, /* An `enum launch_form`. */
     GRAPH_IS_INSTANTIATED,
+    EXIT_IS_CALLED,
+    JOB_IS_ABORTED,
+    GO_PANIC_IS_FATAL,
     CALL_IS_OVER_LIMIT, /* How many came before it. */
     STUB_IS_OVER_LIMIT, /* The same. */
 };
@@ -35,6 +38,7 @@ enum question {
     DEVICE_EXCEPTION,
     MAY_FILTER_KILL, /* The `sock_fprog` of a seccomp filter, or null for strict mode. */
     GRAPH_IS_UNCOUNTED,
+    ABOUT_TO_FAIL, /* Whether that is a crash even outside a signal handler. */
 };
 
 enum answer { UNANSWERED, NO, YES };
@@ -47,6 +51,8 @@ enum launch_form { PLAIN_LAUNCH, EXTENDED_LAUNCH, GRAPH_LAUNCH, WITH_STREAM_PER_
 
 #define LAST_SIGNAL 64
 #define BIT(signal) (1UL << ((signal) - 1))
+/* `CRASH_SIGNALS` in trigger.rs is the same list. */
+#define CRASH_SIGNALS (BIT(SIGSEGV) | BIT(SIGBUS) | BIT(SIGFPE) | BIT(SIGILL) | BIT(SIGABRT) | BIT(SIGTRAP) | BIT(SIGSYS))
 
 struct request {
     _Atomic int state;
@@ -82,7 +88,9 @@ struct shared {
     _Atomic long is_armed;
     _Atomic long is_counting;
     _Atomic long awaits_line;
-    long padding[5];
+    /* A process has written or launched since dbgprof last cleared this. */
+    _Atomic long has_progressed;
+    long padding[4];
     _Atomic long open_requests;
     _Atomic long used_count_slots;
     /* The highest counts of the forks whose slots have gone to others. */
@@ -108,6 +116,10 @@ struct process {
     long hook_list;
     long has_forked;
     long catches_crashes;
+    /* The process is in the group to which dbgprof's terminal sends SIGQUIT. */
+    long hides_quit_key;
+    /* The name after `--at` may be that of a kernel. */
+    long counts_kernels;
     /* The loader's state, which is zero once a change is complete. */
     const int *loader_state;
     /* Whether the driver is to be told to wait for a debugger at a device exception, and whether it has been. */
@@ -127,17 +139,33 @@ struct process {
      * of that kernel and itself. */
     const char *reached_symbol;
     uint64_t reached_stream, reached_after_first;
+    /* The process's latest launch: its kernel or null, its number among all launches and among those of its kernel, and an address
+     * in the stack of its thread. The numbers are wrong if the process uses graphs, or has run without its hooks. */
+    const char *last_symbol;
+    _Atomic uint64_t launches;
+    uint64_t launches_of_last_kernel;
+    const void *last_launch_stack;
+    long uses_graphs, misses_launches;
     /* A seccomp filter could end the process for a system call of the agent's. */
     bool is_sandboxed;
 };
 
 extern struct process process;
 
+/* Any other declaration would be reached through a table of addresses, which nothing fills in. */
+#pragma GCC visibility push(hidden)
+
+/* A store would take the cache line from all other threads. */
+static inline void note_progress(void) {
+    if (!process.shared->has_progressed) process.shared->has_progressed = true;
+}
+
 static inline long set_action(int signal, const struct signal_action *action, struct signal_action *before) {
     return SYSTEM_CALL(SYS_rt_sigaction, signal, action, before, sizeof action->mask);
 }
 
 /* requests.c */
+bool is_dbgprof_alive(void);
 bool is_armed(void);
 enum answer ask(const struct saved_registers *saved, enum question question, long first, long second, long third);
 bool is_readable(const void *start, size_t length);
@@ -153,6 +181,9 @@ void stop_at_limit(const struct saved_registers *saved, enum counter counter, ui
 struct kernel {
     _Atomic uint64_t hash;
     _Atomic enum answer is_counted;
+    _Atomic uint64_t launches;
+    /* It is null if the kernel stands for several, and valid until the next module is unloaded. */
+    const char *symbol;
 };
 const char *symbol_of(uint64_t handle);
 struct kernel *kernel_of(const struct saved_registers *saved, uint64_t handle);
@@ -174,6 +205,19 @@ void on_launch(const struct saved_registers *saved, enum launch_form form);
 void start_catching_crashes(void);
 void stop_catching_crashes(void);
 bool is_catching_crashes(void);
+void before_failure(const struct saved_registers *saved, bool is_crash);
+struct signal_action action_for_crash(int signal, struct signal_action action);
+bool is_crash_stand_in(const struct signal_action *action);
+
+/* quit_key.c */
+void start_hiding_quit_key(void);
+void stop_ignoring_quit_key(void);
+struct signal_action action_for_quit_key(struct signal_action action);
+bool is_quit_key_stand_in(const struct signal_action *action);
+
+/* signal_actions.c */
+/* What the program has asked for, while the kernel has a stand-in of the agent's. */
+extern struct signal_action programs_actions[LAST_SIGNAL + 1];
 bool change_signal_action(struct saved_registers *saved);
 void let_handlers_use_signal_stacks(void);
 
@@ -187,3 +231,5 @@ bool change_signal_stack(struct saved_registers *saved);
 bool watch_write(struct saved_registers *saved, bool has_vectors);
 bool answer_for_variable(struct saved_registers *saved);
 bool answer_for_terminal(struct saved_registers *saved);
+
+#pragma GCC visibility pop

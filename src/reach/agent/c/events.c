@@ -15,10 +15,13 @@
 /* dbgprof traces the thread through the call, and puts an agent into the new program. */
 static bool execute(struct saved_registers *saved, long folder, long path) {
     /* A search of PATH tries many files that do not exist. */
-    if (!is_armed() || (folder == AT_FDCWD && SYSTEM_CALL(SYS_faccessat, folder, path, F_OK) == -ENOENT)) return false;
-    if (ask(saved, ABOUT_TO_EXECUTE, folder, path, 0) != YES) return false;
+    if (folder == AT_FDCWD && SYSTEM_CALL(SYS_faccessat, folder, path, F_OK) == -ENOENT) return false;
+    const bool is_followed = is_armed() && ask(saved, ABOUT_TO_EXECUTE, folder, path, 0) == YES;
+    if (!is_followed && !process.hides_quit_key) return false;
+    stop_ignoring_quit_key();
     set_result(saved, make_saved_call(saved));
-    ask(saved, EXECUTION_FAILED, 0, 0, 0);
+    if (SYSTEM_CALL(SYS_getpid) == process.id) start_hiding_quit_key();
+    if (is_followed) ask(saved, EXECUTION_FAILED, 0, 0, 0);
     return true;
 }
 
@@ -49,6 +52,7 @@ static void before_seccomp(const struct saved_registers *saved, bool is_strict, 
     const long filter = is_filter ? argument(saved, 2) : 0;
     if (!(is_strict || filter) || ask(saved, MAY_FILTER_KILL, filter, 0, 0) == NO) return;
     stop_catching_crashes();
+    stop_ignoring_quit_key();
     process.is_sandboxed = true;
 }
 
@@ -69,6 +73,9 @@ static bool before_system_call(struct saved_registers *saved) {
     case SYS_sigaltstack: return change_signal_stack(saved);
     case SYS_execve: return execute(saved, AT_FDCWD, first);
     case SYS_execveat: return execute(saved, (int)first, second);
+    case SYS_exit_group:
+        if (first & 0xff) before_failure(saved, false);
+        return false;
     case SYS_mlockall: give_no_more_signal_stacks(); return false;
     case SYS_prctl:
         if ((int)first == PR_SET_SECCOMP) before_seccomp(saved, second == SECCOMP_MODE_STRICT, second == SECCOMP_MODE_FILTER);
@@ -98,6 +105,7 @@ static bool handle(struct saved_registers *saved, enum event event, uint64_t num
         process.id = SYSTEM_CALL(SYS_getpid);
         process.counts->owner = process.id;
         start_catching_crashes();
+        start_hiding_quit_key();
         break;
     case CHILD_STARTS:
         if (!process.is_sandboxed) in_child(saved, number);
@@ -106,8 +114,14 @@ static bool handle(struct saved_registers *saved, enum event event, uint64_t num
         if (is_armed() && !(process.loader_state && *process.loader_state)) {
             ask(saved, NEW_LIBRARIES, 0, 0, 0);
             start_catching_crashes();
+            start_hiding_quit_key();
         }
         break;
+    case EXIT_IS_CALLED:
+        if (function_argument(saved, 0) & 0xff) before_failure(saved, false);
+        break;
+    case JOB_IS_ABORTED: before_failure(saved, false); break;
+    case GO_PANIC_IS_FATAL: before_failure(saved, true); break;
     case MODULE_IS_UNLOADED: forget_kernel_handles(); break;
     case KERNEL_IS_LAUNCHED: on_launch(saved, number); break;
     case CALL_IS_OVER_LIMIT: stop_at_limit(saved, CALLS, number); break;

@@ -76,7 +76,8 @@ static bool remember(const struct saved_registers *saved, uint64_t handle, uint6
 
 /* The agent makes the call, since the handle is known only afterwards. */
 bool instantiate_graph(struct saved_registers *saved) {
-    if (!is_armed()) return false;
+    process.uses_graphs = true;
+    if (!is_armed() || !process.counts_kernels) return false;
     const int status = call_hooked_function(saved);
     if (!status && !(process.nodes_of_graph && remember(saved, *(uint64_t *)function_argument(saved, 0), function_argument(saved, 1))))
         ask(saved, GRAPH_IS_UNCOUNTED, 0, 0, 0);

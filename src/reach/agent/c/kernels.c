@@ -47,8 +47,9 @@ static struct kernel *look_at(const struct saved_registers *saved, uint64_t hand
     const char *symbol = symbol_of(handle);
     if (!symbol) return &other_kernel;
     struct kernel *kernel = kernel_named(symbol);
+    if (kernel) kernel->symbol = symbol;
     if (kernel && kernel->is_counted) return kernel;
-    const bool is_counted = ask(saved, IS_KERNEL_COUNTED, (long)symbol, 0, 0) == YES;
+    const bool is_counted = process.counts_kernels && ask(saved, IS_KERNEL_COUNTED, (long)symbol, 0, 0) == YES;
     /* The driver sees every launch, and a stub sees none where it was inlined. */
     if (is_counted) process.counts->limits[STUB_LAUNCHES] = NO_LIMIT;
     if (!kernel) kernel = is_counted ? &other_counted_kernel : &other_kernel;
@@ -58,6 +59,7 @@ static struct kernel *look_at(const struct saved_registers *saved, uint64_t hand
 
 /* Another kernel can get the handle of one that has been unloaded. */
 void forget_kernel_handles(void) {
+    process.last_symbol = NULL;
     if (!atomic_exchange(&handle_count, 0)) return;
     for (struct known_handle *known = handles; known < handles + SLOTS; known++)
         if (known->handle) known->kernel = NULL, known->handle = 0;

@@ -1,4 +1,4 @@
-/* Counts the launches of the wanted kernel, those that a graph replays included. */
+/* Numbers all launches, and counts those of the wanted kernel, with the ones that a graph replays. */
 #include "agent.h"
 
 enum { STREAM_PER_THREAD = 2, STREAM_IN_CONFIGURATION = 4, STREAM_OF_PLAIN_LAUNCH = 8 };
@@ -39,10 +39,17 @@ void on_launch(const struct saved_registers *saved, enum launch_form form) {
     const enum launch_form call = form & ~WITH_STREAM_PER_THREAD;
     const uint64_t handle = function_argument(saved, call == EXTENDED_LAUNCH);
     if (!is_armed()) return;
+    note_progress();
     if (call == GRAPH_LAUNCH) {
         const struct counted_graph *graph = counted_graph(handle);
+        process.last_symbol = NULL;
         if (graph) count(saved, stream_of(saved, form), graph->kernels, graph->count);
-    } else if (kernel_of(saved, handle)->is_counted == YES) {
-        count(saved, stream_of(saved, form), &handle, 1);
+        return;
     }
+    struct kernel *kernel = kernel_of(saved, handle);
+    process.launches++;
+    process.last_symbol = kernel->symbol;
+    process.launches_of_last_kernel = ++kernel->launches;
+    process.last_launch_stack = saved;
+    if (kernel->is_counted == YES) count(saved, stream_of(saved, form), &handle, 1);
 }

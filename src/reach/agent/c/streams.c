@@ -22,6 +22,12 @@ static struct unfinished_line {
     unsigned char bytes[LINE_LIMIT];
 } unfinished_lines[2];
 
+/* The latest bytes of standard error, in a ring. The driver prints a kernel's failed assertion before its message. */
+__attribute__((visibility("protected"))) struct {
+    _Atomic size_t written;
+    char bytes[4096];
+} latest_errors;
+
 static long thread_in_drivers_message;
 static bool has_python_made_its_streams;
 
@@ -102,9 +108,17 @@ static void on_device_exception(const struct saved_registers *saved) {
     SYSTEM_CALL(SYS_kill, SYSTEM_CALL(SYS_getpid), SIGKILL);
 }
 
+static void keep_as_latest_errors(const char *text, size_t length) {
+    if (length > sizeof latest_errors.bytes) text += length - sizeof latest_errors.bytes, length = sizeof latest_errors.bytes;
+    if (!is_readable(text, length)) return;
+    const size_t start = atomic_fetch_add(&latest_errors.written, length);
+    for (size_t index = 0; index < length; index++) latest_errors.bytes[(start + index) % sizeof latest_errors.bytes] = text[index];
+}
+
 static bool watch_for_drivers_message(struct saved_registers *saved) {
     const char *text = (const char *)argument(saved, 1);
     const size_t length = argument(saved, 2);
+    keep_as_latest_errors(text, length);
     const bool is_its_end = thread_in_drivers_message && thread_in_drivers_message == SYSTEM_CALL(SYS_gettid);
     if (!is_its_end && !is_drivers_message(text, length)) return false;
     const bool goes_on = !is_its_end && length == MESSAGE_PIECE && text[length - 1] != '\n';
@@ -118,6 +132,7 @@ static bool watch_for_drivers_message(struct saved_registers *saved) {
 bool watch_write(struct saved_registers *saved, bool has_vectors) {
     const int descriptor = argument(saved, 0);
     if (descriptor != STDOUT_FILENO && descriptor != STDERR_FILENO) return false;
+    note_progress();
     if (process.is_driver_told_to_wait && descriptor == STDERR_FILENO && !has_vectors && watch_for_drivers_message(saved)) return true;
     if (!process.shared->awaits_line || !is_armed()) return false;
 

@@ -28,3 +28,8 @@ impl ProgramRole {
         }
     }
 }
+
+/// It also knows those that are scripts, and whose executable is therefore an interpreter.
+pub fn is_job_launcher(command: &Path) -> bool {
+    ProgramRole::of(command) == ProgramRole::JobLauncher || command.ends_with("torchrun")
+}
