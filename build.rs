@@ -9,7 +9,7 @@ const STAND_IN_BUILD_ID: &str = "64626770726f66207374616e642d696e";
 const WHOLE_CALLS: &str = "src/linux/whole_calls";
 const AGENT: &str = "src/reach/agent/c";
 const AGENT_SOURCES: &str =
-    "requests events counts kernels graphs launches crashes quit_key signal_actions signal_stacks streams";
+    "requests events counts kernels graphs launches probes crashes quit_key signal_actions signal_stacks streams";
 
 fn main() {
     let variable = |name| std::env::var(name).unwrap_or_default();

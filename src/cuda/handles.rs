@@ -59,6 +59,10 @@ pub const INSTANTIATE_CALLS: [&str; 5] = [
 /// After one of these calls, another kernel can get the same handle.
 pub const UNLOAD_CALLS: [&str; 2] = ["cuModuleUnload", "cuLibraryUnload"];
 
+/// These end a context, with what its kernels have left on the GPU.
+pub const CONTEXT_END_CALLS: [&str; 4] =
+    ["cuDevicePrimaryCtxReset", "cuDevicePrimaryCtxReset_v2", "cuCtxDestroy", "cuCtxDestroy_v2"];
+
 /// A `CUfunction` and a `CUkernel` point to a structure that begins with one of these 32-bit tags. NVIDIA does not document it.
 pub const HANDLE_TAGS: [u32; 2] = [1, 2];
 /// The offset in that structure of the pointer to the kernel's symbol, which is a C string.

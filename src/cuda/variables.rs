@@ -9,3 +9,7 @@ pub const ALL: [&str; 4] = [CACHE_DISABLE, FORCE_PTX_JIT, LAUNCH_BLOCKING, MODUL
 
 /// The driver dumps the GPU's state at a device exception, and aborts the program. It costs nothing before that.
 pub const CORE_DUMP: &str = "CUDA_ENABLE_COREDUMP_ON_EXCEPTION";
+
+pub fn are_launches_blocking(variables: &std::collections::BTreeMap<String, String>) -> bool {
+    variables.get(LAUNCH_BLOCKING).is_some_and(|value| value == "1")
+}

@@ -133,6 +133,9 @@ pub fn arguments(plan: &HandOverPlan, scripts: &mut GdbScripts) -> io::Result<Ve
 fn attach(plan: &HandOverPlan, scripts: &mut GdbScripts) -> io::Result<Commands> {
     // From a script, the attach shows no prompt while cuda-gdb waits for the driver.
     let mut commands = vec![scripts.source(&format!("attach {}", plan.pid))?];
+    if scripts.has_with {
+        commands = scripts.with("print thread-events", "off", commands);
+    }
     if let Some(libraries) = plan.libraries.filter(|_| scripts.has_with) {
         commands = scripts.with("auto-solib-add", "off", commands);
         commands.push(scripts.source(&format!("sharedlibrary {}", pattern_of(libraries)))?);

@@ -167,7 +167,10 @@ impl ThreadGathering {
         }
         if let Some(request) = program.mailbox.open_requests().into_iter().find(|request| request.thread == tid) {
             match request.question {
-                Question::LimitReached | Question::LineWritten | Question::AboutToFail => {
+                Question::LimitReached
+                | Question::LineWritten
+                | Question::AboutToFail
+                | Question::HeldAfterException => {
                     return self.take_out_of_agent(program, tracee, &request, &registers).map(|()| None);
                 }
                 Question::Crashed => {

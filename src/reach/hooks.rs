@@ -61,6 +61,7 @@ impl ProcessHooks {
                     reporting(Event::KernelIsLaunched, call.form as i32 | per_thread)
                 }
                 FunctionPurpose::Instantiate => reporting(Event::GraphIsInstantiated, 0),
+                FunctionPurpose::EndGpuWork => reporting(Event::GpuWorkEnds, 0),
                 FunctionPurpose::Exit => reporting(Event::ExitIsCalled, 0),
                 FunctionPurpose::AbortJob => reporting(Event::JobIsAborted, 0),
                 FunctionPurpose::FatalPanic => reporting(Event::GoPanicIsFatal, 0),

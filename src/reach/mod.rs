@@ -13,6 +13,7 @@ mod module_sites;
 mod names;
 mod notices;
 mod parking;
+mod probes;
 mod process;
 mod program;
 mod rearm;

@@ -48,6 +48,12 @@ const GRAPH_SYMBOLS: [(ProcessField, &str); 4] = [
     (ProcessField::KernelOfNode, "cuGraphKernelNodeGetParams_v2"),
     (ProcessField::GraphOfNode, "cuGraphChildGraphNodeGetGraph"),
 ];
+const PROBE_SYMBOLS: [(ProcessField, &str); 4] = [
+    (ProcessField::LoadLibrary, "cuLibraryLoadData"),
+    (ProcessField::KernelOfLibrary, "cuLibraryGetKernel"),
+    (ProcessField::LaunchKernel, "cuLaunchKernel"),
+    (ProcessField::QueryStream, "cuStreamQuery"),
+];
 /// Standard output in glibc and in musl, and the bit of its first word that `setvbuf` sets for line buffering.
 const LINE_BUFFERING_FLAGS: [(&str, u64); 2] = [("_IO_2_1_stdout_", 0x200), ("__stdout_FILE", 64)];
 
@@ -65,6 +71,8 @@ pub enum FunctionPurpose {
     Launch(&'static LaunchCall),
     Instantiate,
     Unload,
+    /// The process is about to lose its work on the GPU.
+    EndGpuWork,
     Exit,
     AbortJob,
     FatalPanic,
@@ -155,6 +163,9 @@ impl ModuleSites {
         if has_libc {
             functions.extend(named("_exit", FunctionPurpose::Exit));
         }
+        if has_libc && settings.debugs_kernels() {
+            functions.extend(named("exit", FunctionPurpose::EndGpuWork));
+        }
         if is_go {
             functions.extend(named(GO_FATAL_PANIC, FunctionPurpose::FatalPanic));
         }
@@ -178,11 +189,13 @@ impl ModuleSites {
             let launches = handles::LAUNCH_CALLS.iter().map(|call| (call.name, FunctionPurpose::Launch(call)));
             let instantiations = handles::INSTANTIATE_CALLS.map(|name| (name, FunctionPurpose::Instantiate));
             let unloads = handles::UNLOAD_CALLS.map(|name| (name, FunctionPurpose::Unload));
-            let calls = launches.chain(instantiations).chain(unloads);
+            let ends = handles::CONTEXT_END_CALLS.map(|name| (name, FunctionPurpose::EndGpuWork));
+            let calls = launches.chain(instantiations).chain(unloads).chain(ends);
             functions.extend(calls.filter_map(|(name, purpose)| named(name, purpose)));
             agent_fields.extend(addresses_of(NAMING_SYMBOLS, |name| image.export(name)));
             agent_fields.extend(addresses_of([CAPTURE_SYMBOL], |name| image.export(name)));
             agent_fields.extend(addresses_of(GRAPH_SYMBOLS, |name| image.export(name)));
+            agent_fields.extend(addresses_of(PROBE_SYMBOLS, |name| image.export(name)));
             draining_calls = image.export(CAPTURE_SYMBOL.1).zip(image.export("cuStreamSynchronize")).map(Into::into);
         }
         functions.sort_by_key(|site| std::cmp::Reverse(site.address));

@@ -10,6 +10,7 @@ use super::search::TriggerSearch;
 use super::settings::ReachSettings;
 use super::terminal::gets_terminals_signals;
 use crate::cuda::driver::is_driver_file;
+use crate::cuda::variables::are_launches_blocking;
 use crate::host::environment_of;
 use crate::linux::procfs::{self, MemoryMapping};
 use crate::linux::{Address, ElfAddress, Pid, Tid};
@@ -223,9 +224,10 @@ impl HookedProcess {
                 self.counts_kernels(settings) || (is_watched && settings.watches_launches())
             }
             FunctionPurpose::ReadVariable | FunctionPurpose::TestTerminal | FunctionPurpose::Write(_) => is_watched,
-            FunctionPurpose::Exit | FunctionPurpose::AbortJob | FunctionPurpose::FatalPanic => {
-                self.scrutiny > Scrutiny::NoTrigger
-            }
+            FunctionPurpose::EndGpuWork
+            | FunctionPurpose::Exit
+            | FunctionPurpose::AbortJob
+            | FunctionPurpose::FatalPanic => self.scrutiny > Scrutiny::NoTrigger,
             FunctionPurpose::Loader => true,
         }
     }
@@ -264,10 +266,10 @@ impl HookedProcess {
             set(ProcessField::HidesQuitKey, gets_terminals_signals(process.pid).into())?;
         }
         // The driver neither waits nor dumps a core if it is told to do both.
-        let may_wait =
-            has_triggers && settings.debugs_kernels() && !environment_of(process.pid, process.thread).dumps_gpu_core;
-        if may_wait && module.reports(libc::SYS_write) {
+        let environment = environment_of(process.pid, process.thread);
+        if has_triggers && settings.debugs_kernels() && !environment.dumps_gpu_core && module.reports(libc::SYS_write) {
             set(ProcessField::CatchesDeviceExceptions, 1)?;
+            set(ProcessField::HasBlockingLaunches, are_launches_blocking(&environment.speed_variables).into())?;
         }
         let sees_new_threads =
             module.system_calls.iter().any(|site| site.number.is_some_and(|call| call.starts_thread_or_fork()));

@@ -4,6 +4,7 @@ use super::gathering::ThreadGathering;
 use super::hand_over::DebuggerHandOver;
 use super::job_end::{JobEnd, STALL_EXIT_CODE};
 use super::large_libraries::choose_libraries;
+use super::probes::{restore_return_address, restore_return_address_in};
 use super::process::has_driver;
 use super::program::WatchedProgram;
 use super::rearm::rearm;
@@ -20,6 +21,7 @@ use crate::cuda::driver::DEVICE_FILES;
 use crate::host::obstacles_to_gpu_attach;
 use crate::launch::{OutputStreams, ProgramStartError};
 use crate::launchers::ProgramRole;
+use crate::linux::memory::ProcessMemory;
 use crate::linux::procfs::{self, tracer_of};
 use crate::linux::ptrace::Tracee;
 use crate::linux::signals::{EndOrSuspendSignal, SignalNumber};
@@ -230,6 +232,8 @@ impl<'s> ReachSession<'s> {
     /// Reports all processes, and chooses one for the debugger.
     fn stop_job(&mut self, trigger: Trigger, recorded: StopTrigger) {
         self.watcher.search.notices.job_stopped(recorded);
+        // After a failure, that one stack is cut at its launch.
+        self.watcher.programs.values().for_each(|program| _ = restore_return_address_in(program));
         let processes = self.begin_report(self.recorder.record_job(recorded));
         let wanted =
             processes.iter().find(|process| self.settings.rank.is_none() || process.rank == self.settings.rank);
@@ -315,10 +319,11 @@ impl<'s> ReachSession<'s> {
         threads.look_for_handled_crash();
         let (met, debugs_gpu) = (threads.met.clone(), threads.debugs_gpu);
         let WatchedProgram { rank, agent, .. } = self.watcher.programs[&id];
+        restore_return_address(agent, &ProcessMemory::open(met.thread)?)?;
         if self.killed_at.is_none() {
             self.watcher.search.notices.handing_over(&met, rank, debugs_gpu);
             if !met.trigger.is_of_whole_job() {
-                self.begin_report(self.recorder.record_process(&met, threads.held(), agent));
+                self.begin_report(self.recorder.record_process(&met, threads.held(), &self.watcher.programs[&id]));
             }
         }
         let terminal = self.terminal();

@@ -1,7 +1,8 @@
 //! Records where the job is at a trigger, and has that reported.
 
 use super::agent::{PlacedAgent, ProcessField};
-use super::program::kernel_symbol;
+use super::probes::skip_probes_frames;
+use super::program::{WatchedProgram, kernel_symbol};
 use super::settings::ReachSettings;
 use super::trigger::{MetTrigger, Trigger};
 use crate::cuda::driver::failed_assertion_in;
@@ -48,8 +49,14 @@ impl StopRecorder<'_> {
     }
 
     /// `held` are all threads of the process that has met the trigger.
-    pub fn record_process(&self, met: &MetTrigger, mut held: Vec<HeldThread>, agent: PlacedAgent) -> Result<Recording> {
-        let memory = ProcessMemory::open(met.thread)?;
+    pub fn record_process(
+        &self,
+        met: &MetTrigger,
+        mut held: Vec<HeldThread>,
+        program: &WatchedProgram,
+    ) -> Result<Recording> {
+        let (memory, agent) = (ProcessMemory::open(met.thread)?, program.agent);
+        skip_probes_frames(program, &memory, &mut held)?;
         let hit = self.settings.target.as_ref().map_or(1, |target| target.hit.get());
         let trigger = match (&met.trigger, &met.handled) {
             (_, Some(crash)) => StopTrigger::HandledCrash(crash.signal),
@@ -139,5 +146,8 @@ fn last_launch(agent: PlacedAgent, memory: &ProcessMemory, held: &[HeldThread]) 
         number: field(ProcessField::Launches).filter(|_| has_seen_all),
         number_of_kernel: field(ProcessField::LaunchesOfLastKernel).filter(|_| has_seen_all),
         thread: nearest.map(|thread| thread.tid),
+        follows_probes: field(ProcessField::HasBlockingLaunches)? != 0
+            && field(ProcessField::MissesProbes)? == 0
+            && field(ProcessField::MissesLaunches)? == 0,
     })
 }

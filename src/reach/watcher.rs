@@ -289,6 +289,8 @@ impl<'s> Watcher<'s> {
                 }
                 return Ok(Some(Answer::Yes));
             }
+            // The process is about to be handed over or killed.
+            Question::HeldAfterException => return Ok(None),
             Question::MayFilterKill => {
                 let may_kill =
                     first == 0 || SeccompFilter::read(&process()?.memory, Address(first))?.may_kill_for_own_calls();

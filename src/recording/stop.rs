@@ -63,6 +63,9 @@ pub struct RecordedLaunch {
     pub number_of_kernel: Option<u64>,
     /// The thread that made the launch, if it was held.
     pub thread: Option<Tid>,
+    /// dbgprof has made the GPU raise any fault of each earlier launch before this one began.
+    #[serde(default)]
+    pub follows_probes: bool,
 }
 
 /// What cuda-gdb said about the GPU while it attached.

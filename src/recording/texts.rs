@@ -251,7 +251,9 @@ fn edit_stop(stop: &mut RecordedStop, edit: TextEditCallback) {
     } = stop;
     under.iter_mut().for_each(|name| edit(RecordedTextKind::Path, name));
     assertion.iter_mut().for_each(|source| edit(RecordedTextKind::Path, &mut source.file));
-    if let Some(RecordedLaunch { symbol, kernel, number: _, number_of_kernel: _, thread: _ }) = last_launch {
+    if let Some(RecordedLaunch { symbol, kernel, number: _, number_of_kernel: _, thread: _, follows_probes: _ }) =
+        last_launch
+    {
         edit(RecordedTextKind::Symbol, symbol);
         edit(RecordedTextKind::Symbol, kernel);
     }

@@ -25,10 +25,17 @@ void cuModuleUnload(void) { loaded = 0; }
 
 void raise_device_exception(void);
 
-/* With blocking launches, the exception comes inside the launch of the turn that this variable names. */
+static char probe;
+static int has_unraised_fault;
+int cuLibraryLoadData(void **library) { return 0; }
+int cuLibraryGetKernel(void **kernel) { return *kernel = &probe, 0; }
+int cuStreamQuery(void *stream) { return 0; }
+
+/* The launch of the turn that this variable names faults. As on a GPU, that is raised only inside a later launch. */
 int cuLaunchKernel(void *kernel, long turn) {
     const char *failing = getenv("STANDIN_FAILING_TURN");
-    if (failing && atol(failing) == turn) raise_device_exception();
+    if (has_unraised_fault) raise_device_exception();
+    has_unraised_fault = failing && atol(failing) == turn && kernel != &probe;
     return !kernel || !turn;
 }
 

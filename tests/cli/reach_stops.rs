@@ -243,6 +243,9 @@ fn only_a_blocking_launch_is_named_as_the_one_that_failed() {
     assert_eq!(json!([kernel["name"], kernel["launch"], kernel["launch_of_kernel"]]), json!(["tide::relax", 79, 40]));
     assert!(kernel["launched_at"].as_str().unwrap().starts_with("main at launches.c:"), "{kernel}");
 
+    let in_last_launch = sandbox.shell(&format!("STANDIN_FAILING_TURN=50 {reach}"));
+    assert_printed(&in_last_launch.exited(137), &["raised a device exception", "may be any earlier one"]);
+
     let with_core_dumps = sandbox.shell(&format!("CUDA_ENABLE_COREDUMP_ON_EXCEPTION=1 {reach} fault"));
     with_core_dumps.exited(3);
 }

@@ -16,7 +16,8 @@ impl RuntimeFramework {
     }
 
     fn by_name(module: &str) -> Option<Self> {
-        const MPI: [&str; 6] = ["libmpi", "libmpich", "libmpifort", "libopen-pal", "libopen-rte", "libpmix"];
+        // Open MPI's plugins begin with `mca_`.
+        const MPI: [&str; 7] = ["mca", "libmpi", "libmpich", "libmpifort", "libopen-pal", "libopen-rte", "libpmix"];
         let version = module.trim_start_matches("lib").strip_prefix("python");
         if version
             .is_some_and(|version| version.trim_end_matches(['d', 't']).chars().all(|c| ".0123456789".contains(c)))

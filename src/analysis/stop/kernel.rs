@@ -4,7 +4,7 @@ use super::processes::StoppedProcess;
 use crate::analysis::stacks::ClassifiedStacks;
 use crate::cpp_names::identifier;
 use crate::cuda::CudaPath;
-use crate::cuda::variables::LAUNCH_BLOCKING;
+use crate::cuda::variables::are_launches_blocking;
 use crate::recording::{DebuggersGpuAnswer, FunctionAndLine, RecordedLaunch, RecordedStop, StackId, StopTrigger};
 
 pub struct StoppedKernel<'r> {
@@ -22,7 +22,7 @@ impl<'r> StoppedKernel<'r> {
     pub fn of(stop: &'r RecordedStop, process: &StoppedProcess<'r>, stacks: &ClassifiedStacks<'r>) -> Option<Self> {
         let answer = stop.gpu_answer.as_ref();
         let named = answer.and_then(|answer| answer.kernel.as_deref());
-        let are_launches_blocking = process.record.environment.get(LAUNCH_BLOCKING).is_some_and(|value| value == "1");
+        let are_launches_blocking = are_launches_blocking(&process.record.environment);
         let held = stop.held_stacks.iter().map(|&(thread, stack)| (process.run.threads[thread.index()].tid, stack));
         let launching: Vec<_> = held.filter(|&(_, stack)| stacks.get(stack).path == CudaPath::Launch).collect();
         let launch = stop.last_launch.as_ref().and_then(|launch| {
@@ -31,7 +31,11 @@ impl<'r> StoppedKernel<'r> {
                 StopTrigger::Launch(_) => launch.thread == stop.thread,
                 // Unless each launch waits for its kernel, the host is many launches ahead. A graph's replay does not wait.
                 StopTrigger::DeviceException if are_launches_blocking && launching.len() == 1 => {
-                    !stop.uses_graphs || named.is_some_and(|name| identifier(name) == identifier(&launch.kernel))
+                    // The fault of a warp that has ended is raised only in a later launch. A warp that has the focus has not ended.
+                    let is_in_time = launch.follows_probes || answer.is_some_and(|answer| answer.grid.is_some());
+                    is_in_time
+                        && (!stop.uses_graphs
+                            || named.is_some_and(|name| identifier(name) == identifier(&launch.kernel)))
                 }
                 _ => false,
             };

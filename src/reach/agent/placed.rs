@@ -92,6 +92,10 @@ impl PlacedAgent {
         self.get(memory, ProcessField::Shared).is_ok_and(|shared| shared == self.mailbox.0)
     }
 
+    pub fn return_from_launch(self) -> Address {
+        self.address_of("launch_returns")
+    }
+
     pub fn finisher(self) -> Finisher {
         Finisher::within(&AGENT, self.start)
     }

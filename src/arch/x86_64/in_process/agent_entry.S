@@ -27,6 +27,17 @@ start_agent:
     lea rsp, [rsp + 8]
     jmp rcx
 
+/* The stack pointer goes back to the word that has led here. */
+    .globl return_from_launch, launch_returns
+    .hidden return_from_launch
+return_from_launch:
+launch_returns:
+    lea rsp, [rsp - 8]
+    push 10
+    call 1b
+    lea rsp, [rsp + 8]
+    ret
+
 /* Unwinders know a signal frame by exactly these bytes. */
     nop
     .globl return_from_signal

@@ -54,6 +54,13 @@ static inline long function_argument(const struct saved_registers *saved, int in
     return index >= IN_REGISTERS ? ((const long *)(saved + 1))[1 + index - IN_REGISTERS] : index == 3 ? saved->rcx : argument(saved, index);
 }
 
+static inline uint64_t *return_address_of_function(const struct saved_registers *saved) { return (uint64_t *)(saved + 1); }
+
+/* A function can be made to return to this, which enters the agent with the event below. The agent must then write the real return
+ * address. agent_entry.S has the same number. */
+void return_from_launch(void) __attribute__((visibility("hidden")));
+#define EVENT_OF_RETURN_FROM_LAUNCH 10
+
 /* Calls that function with its first six arguments, and without passing its hook. The trampoline has the displaced instructions
  * this many bytes after its call of the agent. */
 #define TO_DISPLACED_CODE 13

@@ -19,6 +19,8 @@ enum event {
     MODULE_IS_UNLOADED,
     KERNEL_IS_LAUNCHED, /* An `enum launch_form`. */
     GRAPH_IS_INSTANTIATED,
+    LAUNCH_RETURNS = EVENT_OF_RETURN_FROM_LAUNCH,
+    GPU_WORK_ENDS,
     EXIT_IS_CALLED,
     JOB_IS_ABORTED,
     GO_PANIC_IS_FATAL,
@@ -39,6 +41,7 @@ enum question {
     MAY_FILTER_KILL, /* The `sock_fprog` of a seccomp filter, or null for strict mode. */
     GRAPH_IS_UNCOUNTED,
     ABOUT_TO_FAIL, /* Whether that is a crash even outside a signal handler. */
+    HELD_AFTER_EXCEPTION,
 };
 
 enum answer { UNANSWERED, NO, YES };
@@ -135,16 +138,23 @@ struct process {
     int (*name_of_function)(const char **, uint64_t), (*name_of_kernel)(const char **, uint64_t);
     int (*is_capturing)(uint64_t stream, int *), (*nodes_of_graph)(uint64_t, uint64_t *, size_t *);
     int (*type_of_node)(uint64_t, int *), (*kernel_of_node)(uint64_t, void *), (*graph_of_node)(uint64_t, uint64_t *);
+    int (*load_library)(uint64_t *, const char *, void *, void *, int, void *, void *, int), (*kernel_of_library)(uint64_t *, uint64_t, const char *);
+    int (*launch_kernel)(uint64_t, int, int, int, int, int, int, int, uint64_t, void *, void *), (*query_stream)(uint64_t);
+    /* The state of `probes.c`. The slot is the word of a launching thread's stack that has held the return address. */
+    long has_blocking_launches, has_device_exception, misses_probes, probing_thread;
+    const struct saved_registers *probing_registers;
+    uint64_t *_Atomic replaced_slot, replaced_return_address, probing_stream;
     /* The launch that has reached the limit: its kernel, its stream, and how many launches of its graph lie between the first one
      * of that kernel and itself. */
     const char *reached_symbol;
     uint64_t reached_stream, reached_after_first;
     /* The process's latest launch: its kernel or null, its number among all launches and among those of its kernel, and an address
-     * in the stack of its thread. The numbers are wrong if the process uses graphs, or has run without its hooks. */
+     * in the stack of its thread and one in its trampoline. The numbers are wrong if the process uses graphs, or has run without its hooks. */
     const char *last_symbol;
     _Atomic uint64_t launches;
     uint64_t launches_of_last_kernel;
     const void *last_launch_stack;
+    long last_launch_hook;
     long uses_graphs, misses_launches;
     /* A seccomp filter could end the process for a system call of the agent's. */
     bool is_sandboxed;
@@ -200,6 +210,14 @@ const struct counted_graph *counted_graph(uint64_t handle);
 
 /* launches.c */
 void on_launch(const struct saved_registers *saved, enum launch_form form);
+bool is_captured(uint64_t stream);
+
+/* probes.c */
+bool is_probe(uint64_t handle);
+void probe_after_launch(const struct saved_registers *saved, uint64_t stream);
+void on_return_from_launch(const struct saved_registers *saved);
+void probe_before_end(const struct saved_registers *saved);
+void wait_after_device_exception(const struct saved_registers *saved);
 
 /* crashes.c */
 void start_catching_crashes(void);

@@ -117,6 +117,8 @@ static bool handle(struct saved_registers *saved, enum event event, uint64_t num
             start_hiding_quit_key();
         }
         break;
+    case LAUNCH_RETURNS: on_return_from_launch(saved); break;
+    case GPU_WORK_ENDS: probe_before_end(saved); break;
     case EXIT_IS_CALLED:
         if (function_argument(saved, 0) & 0xff) before_failure(saved, false);
         break;

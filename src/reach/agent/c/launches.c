@@ -15,7 +15,7 @@ static uint64_t stream_of(const struct saved_registers *saved, enum launch_form 
 }
 
 /* A launch into a stream that is being captured runs nothing. */
-static bool is_captured(uint64_t stream) {
+bool is_captured(uint64_t stream) {
     int status = 0;
     return process.is_capturing && !process.is_capturing(stream, &status) && status;
 }
@@ -38,18 +38,21 @@ static void count(const struct saved_registers *saved, uint64_t stream, const ui
 void on_launch(const struct saved_registers *saved, enum launch_form form) {
     const enum launch_form call = form & ~WITH_STREAM_PER_THREAD;
     const uint64_t handle = function_argument(saved, call == EXTENDED_LAUNCH);
-    if (!is_armed()) return;
+        if (is_probe(handle) || !is_armed()) return;
+    wait_after_device_exception(saved);
     note_progress();
+    process.last_launch_hook = saved->return_address;
     if (call == GRAPH_LAUNCH) {
         const struct counted_graph *graph = counted_graph(handle);
         process.last_symbol = NULL;
         if (graph) count(saved, stream_of(saved, form), graph->kernels, graph->count);
-        return;
+    } else {
+        struct kernel *kernel = kernel_of(saved, handle);
+        process.launches++;
+        process.last_symbol = kernel->symbol;
+        process.launches_of_last_kernel = ++kernel->launches;
+        process.last_launch_stack = saved;
+        if (kernel->is_counted == YES) count(saved, stream_of(saved, form), &handle, 1);
     }
-    struct kernel *kernel = kernel_of(saved, handle);
-    process.launches++;
-    process.last_symbol = kernel->symbol;
-    process.launches_of_last_kernel = ++kernel->launches;
-    process.last_launch_stack = saved;
-    if (kernel->is_counted == YES) count(saved, stream_of(saved, form), &handle, 1);
+    probe_after_launch(saved, stream_of(saved, form));
 }

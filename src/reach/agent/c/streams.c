@@ -98,6 +98,7 @@ static bool is_drivers_message(const char *text, size_t length) {
 
 /* The driver now leaves the GPU stopped for good, and even a debugger's detach ends the process. */
 static void on_device_exception(const struct saved_registers *saved) {
+    process.has_device_exception = true;
     if (process.standard_output && process.lock_stream && !process.lock_stream(process.standard_output)) {
         process.flush_stream(process.standard_output);
         process.unlock_stream(process.standard_output);
