@@ -1,5 +1,6 @@
 //! Runs the debugger on a parked process.
 
+use super::agent::PlacedAgent;
 use super::attach_watch::{AttachWatch, LONGEST_IDLE_ATTACH};
 use super::large_libraries::LibraryChoice;
 use super::parking::ParkedProcess;
@@ -22,6 +23,7 @@ use std::io::{self, PipeWriter};
 use std::process::Command;
 
 pub struct DebuggerHandOver {
+    pub agent: PlacedAgent,
     parked: ParkedProcess,
     met: MetTrigger,
     debugs_gpu: bool,
@@ -51,12 +53,13 @@ struct StartedDebugger {
 impl DebuggerHandOver {
     pub fn new(
         met: MetTrigger,
+        agent: PlacedAgent,
         parked: ParkedProcess,
         debugs_gpu: bool,
         terminal: Option<UsersTerminal>,
         libraries: Option<LibraryChoice>,
     ) -> Self {
-        Self { parked, met, debugs_gpu, terminal, libraries, debugger: None }
+        Self { agent, parked, met, debugs_gpu, terminal, libraries, debugger: None }
     }
 
     pub fn trigger(&self) -> &Trigger {

@@ -270,7 +270,7 @@ impl<'s> ReachSession<'s> {
         if let Some((_, hand_over)) = &self.hand_over
             && let Some(answer) = hand_over.gpu_answer()
         {
-            add_gpu_answer(&mut recording, hand_over.process(), answer);
+            add_gpu_answer(&mut recording, hand_over.process(), hand_over.agent, answer);
         }
         self.watcher.search.notices.progress.hide_during(|| self.reporter.report_rest(&recording));
     }
@@ -349,7 +349,7 @@ impl<'s> ReachSession<'s> {
         }
         self.watcher.debugged = Some(met.process);
         let (_, hand_over) =
-            self.hand_over.insert((id, DebuggerHandOver::new(met, parked, debugs_gpu, terminal, libraries)));
+            self.hand_over.insert((id, DebuggerHandOver::new(met, agent, parked, debugs_gpu, terminal, libraries)));
         if !hand_over.asks_about_gpu() {
             self.end_report();
         }

@@ -125,11 +125,15 @@ impl StopRecorder<'_> {
     }
 }
 
-/// Adds what the debugger has said about the GPU of this process.
-pub fn add_gpu_answer(recording: &mut Recording, process: Pid, answer: DebuggersGpuAnswer) {
+/// Adds what the debugger has said about the GPU of this process. The driver may have printed a failed assertion only meanwhile.
+pub fn add_gpu_answer(recording: &mut Recording, process: Pid, agent: PlacedAgent, answer: DebuggersGpuAnswer) {
     if let Some(stop) = recording.runs.last_mut().and_then(|run| run.stop.as_mut()) {
         stop.process = Some(process);
         stop.gpu_answer = Some(answer);
+        if stop.trigger == StopTrigger::DeviceException && stop.assertion.is_none() {
+            let errors = ProcessMemory::open(process.main_thread()).and_then(|memory| agent.latest_errors(&memory));
+            stop.assertion = errors.ok().and_then(|errors| failed_assertion_in(&errors));
+        }
     }
 }
 

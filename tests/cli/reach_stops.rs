@@ -249,3 +249,24 @@ fn only_a_blocking_launch_is_named_as_the_one_that_failed() {
     let with_core_dumps = sandbox.shell(&format!("CUDA_ENABLE_COREDUMP_ON_EXCEPTION=1 {reach} fault"));
     with_core_dumps.exited(3);
 }
+
+/// The recordings are from a real GPU.
+#[test]
+fn the_launch_of_a_fault_is_named_only_where_it_is_certain() {
+    let sandbox = Sandbox::new();
+    let kernel_in = |name| {
+        let file = in_repository(&format!("tests/fixtures/stops/{name}.dbgprof"));
+        let kernel = &stop_in(&sandbox, &file.to_string_lossy())["kernel"];
+        json!([kernel["where"], kernel["launch"], kernel["launched_at"]])
+    };
+    let fault = "deposit at late_faults.cu:18";
+    assert_eq!(kernel_in("fault-blocking"), json!([fault, 2990 * 42, "enqueue_turn at late_faults.cu:32"]));
+    // In the last of these no probe has run, and the host stands in the launch after the one that failed.
+    for name in ["fault", "fault-in-graph", "fault-raised-late"] {
+        assert_eq!(kernel_in(name), json!([fault, null, null]), "{name}");
+    }
+    assert_eq!(
+        kernel_in("triton-blocking"),
+        json!(["shift at triton_fault.py:12", 15003, "simulate at triton_fault.py:20"])
+    );
+}

@@ -20,12 +20,12 @@ static bool can_probe(void) { return process.is_driver_told_to_wait && process.l
 /* Returns whether the probe has been launched. The report shows the thread where it came to the agent. */
 static bool launch_probe(const struct saved_registers *saved, uint64_t stream) {
     uint64_t library;
+    process.probing_thread = SYSTEM_CALL(SYS_gettid);
+    process.probing_registers = saved;
     if (!probe && (process.load_library(&library, probe_code, NULL, NULL, 0, NULL, NULL, 0) || process.kernel_of_library(&probe, library, "dbgprof_probe"))) {
         process.load_library = NULL;
         return false;
     }
-    process.probing_thread = SYSTEM_CALL(SYS_gettid);
-    process.probing_registers = saved;
     return !process.launch_kernel(probe, PROBE_BLOCKS, 1, 1, PROBE_THREADS, 1, 1, 0, stream, NULL, NULL);
 }
 
