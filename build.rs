@@ -8,8 +8,7 @@ use std::process::Command;
 const STAND_IN_BUILD_ID: &str = "64626770726f66207374616e642d696e";
 const WHOLE_CALLS: &str = "src/linux/whole_calls";
 const AGENT: &str = "src/reach/agent/c";
-const AGENT_SOURCES: &str =
-    "requests events counts kernels graphs launches probes crashes quit_key signal_actions signal_stacks streams";
+const AGENT_SOURCES: &str = "requests events counts kernels graphs launches probes conditions crashes quit_key signal_actions signal_stacks streams";
 
 fn main() {
     let variable = |name| std::env::var(name).unwrap_or_default();
@@ -29,7 +28,7 @@ fn main() {
     let (driver, build_id) = (out.join("libcuda.so.1"), format!("-Wl,--build-id=0x{STAND_IN_BUILD_ID}"));
     let library = ["-O2", "-shared", "-fPIC", "-s", "-Wl,-soname,libcuda.so.1", &build_id, "libcuda.c"];
     run(demo_compiler().args(library).arg("-o").arg(&driver));
-    let program = ["-O1", "-g", "-Wl,-rpath,$ORIGIN", "transport.c", "cudart.c"];
+    let program = ["-O0", "-g", "-Wl,-rpath,$ORIGIN", "transport.c", "cudart.c"];
     run(demo_compiler().args(program).arg(&driver).arg("-o").arg(out.join("transport")));
 
     // CUPTI calls the tracer until the process ends, so it must never be unloaded.

@@ -33,6 +33,9 @@ mod symbols;
 mod unwind;
 
 #[cfg(capture)]
+mod conditions;
+
+#[cfg(capture)]
 mod host;
 
 #[cfg(capture)]

@@ -3,6 +3,7 @@
 use super::run::RunAndDemoArguments;
 use super::stop_report::{StopPrinter, run_record};
 use crate::analysis::diagnose::{DEMO_FOLDER_PREFIX, DEMO_REACH_COMMAND};
+use crate::conditions::Condition;
 use crate::cpp_names::FunctionPattern;
 use crate::experiment::Experiment;
 use crate::host::InstalledDebugger;
@@ -29,15 +30,15 @@ Examples:
   dbgprof demo --try-remedies -o demo.dbgprof
   dbgprof demo --reach";
 
-/// The kernel and the launch at which `--reach` stops.
-const REACHED: (&str, NonZeroU64) = ("tide::flux", NonZeroU64::new(50_000).unwrap());
+/// The place and the condition at which `--reach` stops.
+const REACHED: (&str, &str) = ("step", "number == 15000");
 
 #[derive(Args)]
 pub struct DemoArguments {
     /// The debugger [default: cuda-gdb or else gdb, if one is installed]
     #[arg(long, value_name = "DEBUGGER")]
     under: Option<PathBuf>,
-    /// Show `dbgprof reach` instead: run alone up to a late kernel launch, and then start the debugger
+    /// Show `dbgprof reach` instead: run alone until a condition holds in a late step, and then start the debugger
     #[arg(long, conflicts_with_all = ["repeat", "try_remedies", "output", "duration"])]
     reach: bool,
     #[command(flatten)]
@@ -69,19 +70,22 @@ pub fn demo(DemoArguments { under, reach, options }: DemoArguments) -> Result<u8
     if offers_reach {
         let _ = writeln!(
             std::io::stderr(),
-            "To run at full speed up to a late launch, and debug from there: {DEMO_REACH_COMMAND}"
+            "To run at full speed up to a late step, and debug from there: {DEMO_REACH_COMMAND}"
         );
     }
     Ok(exit_code)
 }
 
 fn reach_in(program: TargetProgram, debugger: InstalledDebugger) -> Result<u8> {
-    let (kernel, hit) = REACHED;
+    let (function, condition) = REACHED;
     let _ = writeln!(
         std::io::stderr(),
-        "dbgprof: running `dbgprof reach --at {kernel} --hit {hit} -- {WORKLOAD}`; try `backtrace`, then `continue`"
+        "dbgprof: running `dbgprof reach --at {function} --if '{condition}' -- {WORKLOAD}`\n\
+         dbgprof: try `backtrace`, then `break {function} if number == 19000` and `fast-continue`"
     );
-    let target = Some(CountedTarget { pattern: FunctionPattern::new(kernel), hit });
+    let condition = Some(Condition::parse(condition).map_err(anyhow::Error::msg)?);
+    let target =
+        Some(CountedTarget { pattern: FunctionPattern::new(function), line: None, condition, hit: NonZeroU64::MIN });
     let settings = ReachSettings {
         first_records: vec![run_record(&program, None)],
         program,

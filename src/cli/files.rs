@@ -10,7 +10,7 @@ use crate::text::printable;
 use anyhow::{Context, Result, ensure};
 use std::fs::File;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub fn open(path: &Path) -> Result<Recording> {
     let recording = File::open(path)
@@ -76,4 +76,14 @@ pub fn pick_run<'a, 'r>(analysis: &'a Analysis<'r>, name: Option<&str>) -> Resul
     let Some(name) = name else { return Ok(analysis.subject()) };
     let unknown = || format!("there is no run named {name}; the recording has {}", words::list(&analysis.run_names()));
     analysis.find_run(name).with_context(unknown)
+}
+
+/// One recording, or those of the ranks of one job.
+pub fn merged(paths: &[PathBuf], open: impl Fn(&Path) -> Result<Recording>) -> Result<Recording> {
+    match paths {
+        [path] => open(path),
+        paths => paths.iter().try_fold(Recording::default(), |mut job, path| {
+            job.merge(open(path)?).with_context(|| format!("cannot merge {}", path.display())).map(|()| job)
+        }),
+    }
 }

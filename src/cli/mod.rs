@@ -58,7 +58,7 @@ enum DbgprofSubcommand {
     #[command(after_help = run::EXAMPLES)]
     #[cfg(capture)]
     Run(run::RunArguments),
-    /// Run a program at its own speed up to a crash, a call or a kernel launch, and then hand it to the debugger
+    /// Run a program at its own speed up to a crash, a hang, a condition or a kernel launch, and then hand it to the debugger
     #[command(after_help = reach::EXAMPLES)]
     #[cfg(capture)]
     Reach(reach::ReachArguments),
@@ -125,6 +125,9 @@ fn dispatch() -> anyhow::Result<u8> {
         [_, command, rest @ ..] if command == launch::WRAPPER_COMMAND => match launch::become_program(rest)? {},
         [_, command] if command == host::DEVICES_COMMAND => {
             return files::write_report(host::describe_devices()?.as_bytes(), None).map(|()| 0);
+        }
+        [_, command, socket] if command == crate::reach::STEP_COMMAND => {
+            return Ok(crate::reach::ask_for_step(socket).map(|()| 0)?);
         }
         [_, command, task @ ..] if command == experiment::COPIER_COMMAND => {
             experiment::copy_output(experiment::CopierTask::from_arguments(task))?;

@@ -2,6 +2,7 @@
 
 use super::stop_report::{StopPrinter, run_record};
 use super::units;
+use crate::conditions::Condition;
 use crate::console::tell;
 use crate::cpp_names::FunctionPattern;
 use crate::experiment::RecordingFile;
@@ -9,7 +10,7 @@ use crate::host::{InstalledDebugger, JobRank, describe_machine};
 use crate::launch::{DebuggerWithCommands, OutputStreams, ProgramStartError, TargetProgram};
 use crate::launchers::is_job_launcher;
 use crate::platform::identity;
-use crate::reach::{CountedTarget, ReachSettings, StallLimit};
+use crate::reach::{CountedTarget, ReachSettings, SourceLine, StallLimit};
 use crate::recording::AutomaticRemedy;
 use anyhow::{Context, Result, bail};
 use clap::Args;
@@ -23,6 +24,7 @@ pub const EXAMPLES: &str = "\
 Examples:
   dbgprof reach -- ./app input.xml
   dbgprof reach --at tide::flux --hit 300000 -- ./app
+  dbgprof reach --at solver.c:88 --if 'step > 9000 && energy < 0' -- ./app
   dbgprof reach --after-output '^epoch 12' --at softmax_kernel -- python3 train.py
   dbgprof reach --at solve --hit 5000 --ex backtrace --batch -- ./app
   dbgprof reach --rank 2 --at solve -- mpirun -n 4 ./app
@@ -33,10 +35,13 @@ pub struct ReachArguments {
     /// The debugger that takes over: gdb, cuda-gdb or a path to one [default: cuda-gdb if it is installed, or else gdb]
     #[arg(long, value_name = "DEBUGGER")]
     under: Option<PathBuf>,
-    /// Stop in this function or kernel, named as in gdb. A crash and a device exception always stop the program
-    #[arg(long, value_name = "NAME", value_parser = function_name)]
+    /// Stop in this function or kernel, named as in gdb, or at FILE:LINE. A crash and a device exception always stop the program
+    #[arg(long, value_name = "PLACE", value_parser = place)]
     at: Option<FunctionPattern>,
-    /// Stop at this call or launch, counted from 1 [default: 1]
+    /// Stop there only if this holds, such as 'step > 9000 && isnan(cell->energy)'. It is tested inside the program
+    #[arg(long = "if", value_name = "CONDITION", requires = "at", allow_hyphen_values = true, value_parser = Condition::parse)]
+    condition: Option<Condition>,
+    /// Stop at this call, launch or pass, counted from 1 among those for which --if holds [default: 1]
     #[arg(long, value_name = "N", requires = "at", value_parser = hit_number)]
     hit: Option<NonZeroU64>,
     /// Stop after the first line of output that matches. With --at, start counting there
@@ -101,7 +106,12 @@ pub fn reach(arguments: ReachArguments) -> Result<u8> {
     let settings = ReachSettings {
         program,
         debugger,
-        target: arguments.at.map(|pattern| CountedTarget { pattern, hit }),
+        target: arguments.at.map(|pattern| CountedTarget {
+            line: SourceLine::parse(&pattern.text),
+            pattern,
+            condition: arguments.condition.filter(|_| !is_other_rank),
+            hit,
+        }),
         after_output: arguments.after_output.filter(|_| !is_other_rank),
         rank: arguments.rank.filter(|_| !is_other_rank),
         commands: if is_other_rank { Vec::new() } else { commands },
@@ -116,15 +126,14 @@ pub fn reach(arguments: ReachArguments) -> Result<u8> {
     printer.finish().and(exit_code)
 }
 
-fn function_name(text: &str) -> Result<FunctionPattern, &'static str> {
+fn place(text: &str) -> Result<FunctionPattern, &'static str> {
     let pattern = FunctionPattern::new(text);
-    let is_line = text.trim().rsplit(':').next().is_some_and(|last| last.parse::<u32>().is_ok());
-    match () {
-        () if pattern.text.is_empty() => Err("the name is empty"),
-        () if is_line => {
-            Err("it takes a function or a kernel, not a line; reach the line's function, and add --ex 'advance LINE'")
-        }
-        () => Ok(pattern),
+    match SourceLine::parse(&pattern.text) {
+        None if pattern.text.is_empty() => Err("the name is empty"),
+        None if pattern.text.parse::<u32>().is_ok() => Err("a line needs its file, as in solver.c:88"),
+        None if pattern.text.contains(" if ") => Err("give the condition with --if"),
+        Some(line) if line.file.is_empty() || line.line == 0 => Err("a line is written as in solver.c:88"),
+        _ => Ok(pattern),
     }
 }
 

@@ -6,14 +6,13 @@ use super::{files, units};
 use crate::analysis::ledger::{ReportFilter, RunLedger};
 use crate::analysis::{FilterWithinRecording, analyze};
 use crate::privacy::anonymize;
-use crate::recording::Recording;
 use crate::report::{self, TextLength, words};
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
 use regex::Regex;
 use std::collections::BTreeSet;
 use std::io::IsTerminal;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub const EXAMPLES: &str = "\
@@ -72,19 +71,14 @@ pub fn report(arguments: &ReportArguments) -> Result<()> {
 
     // The summary of one file says so itself if that is damaged.
     let warns = format != ReportFormat::Text || output.is_some() || paths.len() > 1;
-    let open = |path: &PathBuf| {
+    let open = |path: &Path| {
         let recording = files::open(path)?;
         if warns {
             files::warn_if_incomplete(&recording, path);
         }
         anyhow::Ok(recording)
     };
-    let mut recording = match &paths[..] {
-        [path] => open(path)?,
-        paths => paths.iter().try_fold(Recording::default(), |mut job, path| {
-            job.merge(open(path)?).with_context(|| format!("cannot merge {}", path.display())).map(|()| job)
-        })?,
-    };
+    let mut recording = files::merged(paths, open)?;
     let mut selection = FilterWithinRecording::of(&recording, &filter);
     if format.is_for_sharing() || arguments.anonymize {
         let redactor = arguments.sharing.redact(&mut recording);

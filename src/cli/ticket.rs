@@ -18,8 +18,9 @@ Examples:
 
 #[derive(Args)]
 pub struct TicketArguments {
-    /// A recording that `run`, `attach` or `reach` made
-    file: PathBuf,
+    /// A recording that `run`, `attach` or `reach` made, or those of the ranks of one job
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
     /// The directory for the ticket. It must be new or empty
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
@@ -37,8 +38,9 @@ pub struct TicketArguments {
 }
 
 pub fn ticket(arguments: &TicketArguments) -> Result<()> {
-    let mut recording = files::open(&arguments.file)?;
-    files::warn_if_incomplete(&recording, &arguments.file);
+    let mut recording = files::merged(&arguments.files, |path| {
+        files::open(path).inspect(|recording| files::warn_if_incomplete(recording, path))
+    })?;
     let folder = TicketFolder::create(&arguments.output)?;
     arguments.sharing.redact(&mut recording);
     if arguments.anonymize {

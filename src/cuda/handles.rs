@@ -41,6 +41,10 @@ impl LaunchCall {
         }
     }
 
+    pub fn is_of_graph(&self) -> bool {
+        matches!(self.form, LaunchForm::Graph)
+    }
+
     /// To such a call, stream 0 is the calling thread's own.
     pub fn has_stream_per_thread(&self) -> bool {
         self.name.ends_with("_ptsz")

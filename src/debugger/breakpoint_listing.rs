@@ -22,6 +22,23 @@ pub struct ListedBreakpoint {
     pub is_pending: bool,
     /// The entry on one line, without its addresses.
     pub description: String,
+    pub is_enabled: bool,
+    /// It does nothing but stop at its places, unlike a watchpoint or a dprintf.
+    pub is_plain: bool,
+    pub is_for_one_thread: bool,
+    pub condition: Option<String>,
+    pub ignore_count: u64,
+    /// Only those that are enabled.
+    pub places: Vec<ListedPlace>,
+    /// As the user gave it.
+    pub pending_location: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ListedPlace {
+    pub address: u64,
+    pub function: Option<String>,
+    pub line: Option<u32>,
 }
 
 impl ListedBreakpoint {
@@ -39,7 +56,7 @@ impl ListedBreakpoint {
     }
 }
 
-pub(super) fn parse(listing: &str) -> Vec<ListedBreakpoint> {
+pub fn parse(listing: &str) -> Vec<ListedBreakpoint> {
     let mut entries: Vec<ListedBreakpoint> = Vec::new();
     for line in listing.lines() {
         if let Some(entry) = begun_by(line) {
@@ -52,6 +69,20 @@ pub(super) fn parse(listing: &str) -> Vec<ListedBreakpoint> {
         entry.has_invalid_condition |= line.contains(" N* ");
         entry.is_pending |= line.contains("<PENDING>");
         entry.hits = hits_in(line).unwrap_or(entry.hits);
+        entry.is_for_one_thread |= line.starts_with("\tstop only in ");
+        if let Some(condition) = line.strip_prefix("\tstop only if ") {
+            entry.condition = Some(condition.trim_end_matches(" (host evals)").into());
+        }
+        if let Some(count) = line.strip_prefix("\tignore next ") {
+            entry.ignore_count = count.split(' ').next().and_then(|count| count.parse().ok()).unwrap_or(0);
+        }
+        if line.starts_with(|first: char| first.is_ascii_digit()) {
+            entry.places.extend(place_in(line));
+            // A location of a library that has been unloaded is pending too.
+            let pending = line.split_once(" y ").and_then(|(_, rest)| rest.trim_start().strip_prefix("<PENDING>"));
+            entry.pending_location =
+                pending.map(|location| location_name(location.trim()).into()).or(entry.pending_location.take());
+        }
     }
     entries
 }
@@ -77,7 +108,33 @@ fn begun_by(line: &str) -> Option<ListedBreakpoint> {
         has_invalid_condition: false,
         is_pending: false,
         description: shortened(line),
+        is_enabled: rest.split_whitespace().take(4).any(|word| word == "y"),
+        is_plain: matches!(words[..], ["breakpoint", _] | ["hw", "breakpoint"]),
+        is_for_one_thread: false,
+        condition: None,
+        ignore_count: 0,
+        places: Vec::new(),
+        pending_location: None,
     })
+}
+
+/// The line ends like `y   0x15bb in descend(long) at a.c:17`, or like `y   0x15bb <descend+4>`.
+fn place_in(line: &str) -> Option<ListedPlace> {
+    let (address, what) = line.split_once(" y ")?.1.trim_start().strip_prefix("0x")?.split_once(' ')?;
+    let source = what.strip_prefix("in ").and_then(|what| what.rsplit_once(" at "));
+    Some(ListedPlace {
+        address: u64::from_str_radix(address, 16).ok()?,
+        function: source
+            .map(|(function, _)| function)
+            .or_else(|| what.trim().strip_prefix('<')?.strip_suffix('>')?.split('+').next())
+            .map(String::from),
+        line: source.and_then(|(_, source)| source.rsplit_once(':')?.1.split(' ').next()?.parse().ok()),
+    })
+}
+
+/// Takes the options and the quotes off a location that names a function.
+fn location_name(location: &str) -> &str {
+    location.trim_start_matches("-qualified ").trim_start_matches("-function ").trim_matches('\'')
 }
 
 fn hits_in(line: &str) -> Option<u64> {
@@ -113,6 +170,13 @@ mod tests {
         assert!(entries[0].hits == 12 && entries[0].has_condition && entries[0].has_invalid_condition);
         assert_eq!(entries[1].description, "2 hw watchpoint total");
         assert!(entries[3].is_pending && !entries[3].has_condition && !entries[0].is_pending);
+        assert_eq!((entries[0].condition.as_deref(), entries[0].places.len()), (Some("cell < 0"), 0));
+        assert_eq!((entries[3].is_plain, entries[3].pending_location.as_deref()), (false, Some("step")));
+        let [entry] = &parse("5  breakpoint  del  y  0x1f in f(int) at a b.c:7\n\tignore next 12 hits\n")[..] else {
+            panic!()
+        };
+        let place = ListedPlace { address: 0x1f, function: Some("f(int)".into()), line: Some(7) };
+        assert_eq!((&entry.places[..], entry.ignore_count, entry.is_enabled), (&[place][..], 12, true));
         assert_eq!(parse("No breakpoints or watchpoints.\n"), []);
     }
 }

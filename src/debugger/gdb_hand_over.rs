@@ -2,8 +2,9 @@
 //!
 //! They use no Python, which some builds lack. docs/reach.md explains the steps.
 
+use super::gdb_fast_continue::{self, GO_ON, LIST_BREAKPOINTS, NOTE_STOPPED_THREAD, StepHelper};
 use super::gdb_script::{Commands, GdbScripts};
-use crate::recording::{Pid, SignalNumber};
+use crate::recording::{BreakpointNumber, Pid, SignalNumber};
 use std::collections::BTreeSet;
 use std::io;
 use std::ops::Range;
@@ -59,16 +60,41 @@ pub struct StreamToDrain {
 /// How the debugger gets from the parked thread to the place that the user wants to see.
 #[derive(Clone, Debug)]
 pub enum Arrival {
-    /// The thread is about to enter the function that has this symbol.
-    Function(String),
-    /// The thread is about to launch the kernel that has this symbol.
-    Kernel { symbol: String, earlier_work: Option<StreamToDrain> },
+    /// The thread is about to come to this location.
+    Place(String),
+    /// The thread is about to launch a kernel. Without a new breakpoint, the user has one there.
+    Kernel { breakpoint: Option<NewBreakpoint>, earlier_work: Option<StreamToDrain> },
+    /// All threads go on, and the debugger tests its breakpoints as usual. With `is_at_place`, the thread stands at one of them.
+    Retest { breakpoint: Option<NewBreakpoint>, is_at_place: bool },
     /// The thread's next instruction faults again.
     Fault,
     /// The thread is in its place. The signal is one that it was about to get.
     InPlace(Option<SignalNumber>),
     /// The attach itself shows the place, as for a device exception.
     ByAttach,
+}
+
+/// A temporary one.
+#[derive(Clone, Debug)]
+pub struct NewBreakpoint {
+    pub location: String,
+    pub condition: Option<String>,
+    pub ignored: u64,
+}
+
+/// A silent breakpoint at which the debugger asks dbgprof whether the program is to run alone again.
+pub struct RetestEnd {
+    pub address: u64,
+    pub ignored: u64,
+    /// The debugger lists its breakpoints to this file before it lets the program run.
+    pub listing_file: String,
+}
+
+/// What an attach at the end of `fast-continue` has besides.
+pub struct Resumption {
+    pub ignore_counts: Vec<(BreakpointNumber, u64)>,
+    /// cuda-gdb lets the program and its kernels run while it attaches.
+    pub disabled_meanwhile: Vec<BreakpointNumber>,
 }
 
 /// The frame that is selected in the end.
@@ -90,26 +116,61 @@ pub struct HandOverPlan<'p> {
     /// The debugger writes to these files after the attach and after the last step, even if the attach has failed.
     pub attach_end_file: String,
     pub end_file: String,
+    pub retest_end: Option<RetestEnd>,
+    pub resumption: Option<Resumption>,
+}
+
+pub fn location_of_symbol(symbol: &str) -> String {
+    format!("-qualified {}", location_of_function(symbol))
+}
+
+pub fn location_of_function(name: &str) -> String {
+    format!("-function '{}'", name.replace(['\'', '\n'], ""))
+}
+
+pub fn location_of_line(file: &str, line: u32) -> String {
+    format!("-source '{}' -line {line}", file.replace(['\'', '\n'], ""))
 }
 
 /// The debugger's arguments up to the user's commands.
-///
-/// Each step is a command of its own, so that the threads get their registers back after a step has failed.
-pub fn arguments(plan: &HandOverPlan, scripts: &mut GdbScripts) -> io::Result<Vec<String>> {
-    let HandOverPlan { arrival, parked, end_file, .. } = plan;
-    let mut commands = vec!["set non-stop off".into()];
+pub fn arguments(
+    mut plan: HandOverPlan,
+    helper: Option<&StepHelper>,
+    scripts: &mut GdbScripts,
+) -> io::Result<Vec<String>> {
+    plan.retest_end.take_if(|_| helper.is_none() || !scripts.has_with);
+    let [definition, more_steps] = gdb_fast_continue::definition(helper, scripts)?;
+    let commands = [vec![definition], steps(&plan, scripts)?, vec![more_steps]].concat();
+    let options = commands.into_iter().flat_map(|command| ["-ex".into(), command]);
+    Ok(["-q".into()].into_iter().chain(options).collect())
+}
+
+/// Each step is a command of its own, so that on the command line the threads get their registers back after one has failed.
+pub fn steps(plan: &HandOverPlan, scripts: &mut GdbScripts) -> io::Result<Commands> {
+    let HandOverPlan { arrival, parked, end_file, resumption, .. } = plan;
+    let disabled = resumption.iter().flat_map(|resumption| &resumption.disabled_meanwhile);
+    let for_disabled = |command| disabled.clone().map(move |number| format!("{command} {}", number.0));
+    let mut commands: Commands = for_disabled("disable").chain(["set non-stop off".into()]).collect();
     commands.extend(attach(plan, scripts)?);
-    commands.extend(arrive(arrival, parked, scripts)?);
+    if let Arrival::Kernel { earlier_work: Some(stream), .. } = arrival {
+        commands.extend(scripts.in_each_thread(&drain(stream, parked))?);
+    }
+    commands.extend(for_disabled("enable"));
+    let ignore_counts = resumption.iter().flat_map(|resumption| &resumption.ignore_counts);
+    commands.extend(ignore_counts.map(|(number, count)| scripts.hidden(format!("ignore {} {count:#x}", number.0))));
+    commands.extend(arrive(plan, scripts)?);
     if let Some(RedirectedReturn { on_stack, slot, original }) = parked.redirected_return {
         let word = format!("*(long *) {on_stack:#x}");
         commands.extend(scripts.on_host(&format!("set var {word} == {slot:#x} && ({word} = {original:#x})"))?);
     }
     if !parked.slots.is_empty() {
+        commands.push("set var $_dbgprof_thread = $_dbgprof_nothing".into());
         commands.extend(scripts.in_each_thread(&unpark(parked))?);
         commands.extend(release(parked.first_stays, scripts)?);
         // The focus stays in a kernel that the attach has found.
         if !matches!(arrival, Arrival::ByAttach) {
-            commands.push(scripts.source("if $_isvoid($_dbgprof_thread)\nelse\n  thread $_dbgprof_thread\nend\n")?);
+            let select = scripts.source("if $_isvoid($_dbgprof_thread)\nelse\n  thread $_dbgprof_thread\nend\n")?;
+            commands.push(if matches!(arrival, Arrival::Retest { .. }) { scripts.hidden(select) } else { select });
         }
     }
     // gdb never passes on a SIGTRAP.
@@ -126,8 +187,33 @@ pub fn arguments(plan: &HandOverPlan, scripts: &mut GdbScripts) -> io::Result<Ve
     }
     let mut commands = scripts.keeping_settings(commands)?;
     commands.push(scripts.mark(end_file));
-    let options = commands.into_iter().flat_map(|command| ["-ex".into(), command]);
-    Ok(["-q".into()].into_iter().chain(options).collect())
+    if let Arrival::Retest { breakpoint, is_at_place } = arrival {
+        commands.extend(set_breakpoints(breakpoint.as_ref(), plan, scripts)?);
+        // `continue` can step over the breakpoint at which a thread stands.
+        let run = if *is_at_place { scripts.source("jump *$pc\n")? } else { "continue".into() };
+        commands.extend([run, NOTE_STOPPED_THREAD.into()]);
+    }
+    commands.extend(plan.retest_end.as_ref().map(|_| GO_ON.into()));
+    Ok(commands)
+}
+
+/// A condition is in the language of its place.
+fn set_breakpoints(new: Option<&NewBreakpoint>, plan: &HandOverPlan, scripts: &mut GdbScripts) -> io::Result<Commands> {
+    let mut commands = Vec::new();
+    if let Some(NewBreakpoint { location, condition, ignored }) = new {
+        let condition = condition.as_ref().map(|condition| format!(" if {condition}")).unwrap_or_default();
+        commands = scripts.with("breakpoint pending", "on", vec![format!("tbreak {location}{condition}")]);
+        commands.extend(
+            (*ignored > 0).then(|| scripts.hidden(format!("ignore $bpnum {:#x}", (*ignored).min(i32::MAX as u64)))),
+        );
+    }
+    if let Some(RetestEnd { address, ignored, listing_file }) = &plan.retest_end {
+        let script =
+            scripts.source(&format!("tbreak *{address:#x}\nignore $bpnum {ignored:#x}\ncommands\nsilent\nend\n"))?;
+        commands.extend(scripts.on_host(&script)?);
+        commands.push(format!("pipe {LIST_BREAKPOINTS} | cat > {listing_file}"));
+    }
+    Ok(commands)
 }
 
 fn attach(plan: &HandOverPlan, scripts: &mut GdbScripts) -> io::Result<Commands> {
@@ -139,6 +225,9 @@ fn attach(plan: &HandOverPlan, scripts: &mut GdbScripts) -> io::Result<Commands>
     if let Some(libraries) = plan.libraries.filter(|_| scripts.has_with) {
         commands = scripts.with("auto-solib-add", "off", commands);
         commands.push(scripts.source(&format!("sharedlibrary {}", pattern_of(libraries)))?);
+    }
+    if plan.resumption.is_some() && plan.log_file.is_none() {
+        commands = commands.into_iter().map(|command| scripts.hidden(command)).collect();
     }
     if let Some(file) = &plan.log_file {
         commands = scripts.logged(file, commands)?;
@@ -162,33 +251,24 @@ fn release(word: u64, scripts: &mut GdbScripts) -> io::Result<Commands> {
 }
 
 /// Lets the thread that has met the trigger run to its place.
-fn arrive(arrival: &Arrival, parked: &ParkedThreads, scripts: &mut GdbScripts) -> io::Result<Commands> {
-    let function = |symbol: &str| format!("-qualified -function '{}'", symbol.replace(['\'', '\n'], ""));
-    let mut commands = Vec::new();
-    let breakpoint = match arrival {
+fn arrive(plan: &HandOverPlan, scripts: &mut GdbScripts) -> io::Result<Commands> {
+    let parked = &plan.parked;
+    let breakpoint = match &plan.arrival {
         // A signal handler may call the function while the thread is still parked.
-        Arrival::Function(symbol) => {
-            let command = format!("tbreak {} if !*(int *) {:#x}", function(symbol), parked.first_is_parked);
-            scripts.with("breakpoint pending", "off", vec![command])
+        Arrival::Place(location) => {
+            let command = format!("tbreak {location} if !*(int *) {:#x}", parked.first_is_parked);
+            scripts.in_c(scripts.with("breakpoint pending", "off", vec![command]))
         }
-        Arrival::Kernel { symbol, earlier_work } => {
-            if let Some(stream) = earlier_work {
-                commands = scripts.in_each_thread(&drain(stream, parked))?;
-            }
-            scripts.with("breakpoint pending", "on", vec![format!("tbreak {}", function(symbol))])
-        }
+        Arrival::Kernel { breakpoint, .. } => set_breakpoints(breakpoint.as_ref(), plan, scripts)?,
         Arrival::Fault => Vec::new(),
-        Arrival::InPlace(_) | Arrival::ByAttach => return Ok(commands),
+        Arrival::Retest { .. } | Arrival::InPlace(_) | Arrival::ByAttach => return Ok(Vec::new()),
     };
-    let (breakpoint, release) = (scripts.in_c(breakpoint).join("\n"), release(parked.first_stays, scripts)?.join("\n"));
+    let (breakpoint, release) = (breakpoint.join("\n"), release(parked.first_stays, scripts)?.join("\n"));
     // A signal or a catchpoint can stop the program before the thread has left its slot.
     let look =
         scripts.on_host(&format!("set var $_dbgprof_is_parked = *(int *) {:#x}", parked.first_is_parked))?.join("\n");
-    commands.push(
-        scripts
-            .source(&format!("{breakpoint}\n{release}\n{look}\nwhile $_dbgprof_is_parked\ncontinue\n{look}\nend\n"))?,
-    );
-    Ok(commands)
+    let run = format!("while $_dbgprof_is_parked\ncontinue\n{NOTE_STOPPED_THREAD}\n{look}\nend");
+    Ok(vec![scripts.source(&format!("{breakpoint}\n{release}\n{look}\n{run}\n"))?])
 }
 
 /// An earlier launch of the same kernel may still be queued, and would take the breakpoint. Waiting for a stream that is

@@ -66,11 +66,16 @@ impl<'f> GdbScripts<'f> {
         self.with("language", "c", commands)
     }
 
+    /// An old gdb shows the command's output all the same.
+    pub fn hidden(&self, command: String) -> String {
+        if self.has_with { format!("pipe {command} | cat > /dev/null") } else { command }
+    }
+
     /// This hides the warning that C is not the selected frame's language.
     fn quietly(&mut self, command: String) -> io::Result<Commands> {
         let commands = self.in_c(vec![command]);
         if self.has_with {
-            return Ok(commands.iter().map(|command| format!("pipe {command} | cat > /dev/null")).collect());
+            return Ok(commands.into_iter().map(|command| self.hidden(command)).collect());
         }
         self.redirected("/dev/null", commands)
     }

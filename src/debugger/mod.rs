@@ -9,6 +9,7 @@ mod facts;
 pub mod gdb;
 pub mod gdb_command_text;
 pub mod gdb_commands;
+pub mod gdb_fast_continue;
 pub mod gdb_hand_over;
 pub mod gdb_internals;
 pub mod gdb_output;

@@ -39,6 +39,10 @@ impl CodeSpace {
         Ok(self.take(targets, size))
     }
 
+    pub fn give_back(&mut self, unused: Range<Address>) {
+        self.0.insert(0, unused);
+    }
+
     fn take(&mut self, targets: &[RangeInclusive<Address>], size: u64) -> Option<Address> {
         self.0.iter_mut().find_map(|free| {
             let start = targets.iter().find_map(|targets| {

@@ -170,7 +170,8 @@ impl ThreadGathering {
                 Question::LimitReached
                 | Question::LineWritten
                 | Question::AboutToFail
-                | Question::HeldAfterException => {
+                | Question::HeldAtLaunch
+                | Question::BreakpointIsHit => {
                     return self.take_out_of_agent(program, tracee, &request, &registers).map(|()| None);
                 }
                 Question::Crashed => {

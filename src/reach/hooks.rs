@@ -1,10 +1,11 @@
 //! The patches that dbgprof has put into one process.
 
-use super::agent::{Counter, Event, PlacedAgent, WITH_STREAM_PER_THREAD};
+use super::agent::{AgentTest, Counter, Event, PlacedAgent, WITH_STREAM_PER_THREAD};
 use super::code_space::CodeSpace;
 use super::module_sites::{FunctionPurpose, HookPurpose};
 use super::remote_call::ProcessAccess;
 use crate::arch::patching::{FunctionEntry, JumpSite, PATCH_LOOKAHEAD, SyscallEvents, SyscallSite, Trampoline};
+use crate::arch::registers::WORD;
 use crate::linux::Address;
 use crate::linux::memory::ProcessMemory;
 use anyhow::{Context, Result, bail};
@@ -92,6 +93,58 @@ impl ProcessHooks {
         self.install(process, HookPurpose::SystemCall(site.number), site.end_at(start), jump, built)
     }
 
+    /// `room` is as [`BranchTargets::room_at`](crate::arch::patching::BranchTargets::room_at) gives it. Of two places near each other, the second must be
+    /// patched first. With `may_be_running`, as few instructions as can be are overwritten.
+    pub fn patch_place(
+        &mut self,
+        process: &mut ProcessAccess,
+        place: Address,
+        room: usize,
+        test: &AgentTest,
+        may_be_running: bool,
+    ) -> Result<()> {
+        if self.hooks.iter().any(|hook| hook.jump.address != place && hook.trampoline.copy_of(place).is_some()) {
+            bail!("dbgprof has moved the code at {:#x} for a hook of its own", place.0);
+        }
+        let (mut ways, test_bytes) =
+            (FunctionEntry::ways_at(&process.memory.read(place, PATCH_LOOKAHEAD)?, place, room), test.bytes(None));
+        if may_be_running {
+            ways.reverse();
+        }
+        for way in ways {
+            let code_size = Trampoline::size_for_function(&way) + WORD as u64;
+            let Some(at) = self.reserve(process, &way.jump, code_size + test_bytes.len() as u64)? else { continue };
+            let test_at = Address((at.0 + code_size) / WORD as u64 * WORD as u64);
+            // What an instruction refers to can be out of reach from there.
+            let Ok((mut trampoline, bytes)) =
+                Trampoline::at_place(at, &way, self.agent.event(Event::PlaceIsPassed, 0), test_at)
+            else {
+                continue;
+            };
+            trampoline.code.end = at.offset((code_size as usize + test_bytes.len()) as i64);
+            process.memory.write(test_at, &test_bytes)?;
+            return self.install(process, HookPurpose::Place(test.decision), place, way.jump, (trampoline, bytes));
+        }
+        bail!("no jump fits at {:#x}", place.0)
+    }
+
+    /// Drops the hooks of places and of counted functions, which must have been removed.
+    pub fn forget_target(&mut self) {
+        let is_of_target = |hook: &mut Hook| {
+            matches!(hook.purpose, HookPurpose::Place(_) | HookPurpose::Function(FunctionPurpose::Counted(_)))
+        };
+        for hook in self.hooks.extract_if(.., is_of_target).filter(|hook| matches!(hook.purpose, HookPurpose::Place(_)))
+        {
+            self.space.give_back(hook.trampoline.code);
+        }
+    }
+
+    /// Where a thread that stands at a place goes on without its tests.
+    pub fn past_places_at(&self, pc: Address) -> Option<Address> {
+        let first = self.hooks.iter().find(|hook| hook.place == pc && matches!(hook.purpose, HookPurpose::Place(_)))?;
+        first.trampoline.copy_of(pc)
+    }
+
     fn reserve(&mut self, process: &mut ProcessAccess, jump: &JumpSite, size: u64) -> Result<Option<Address>> {
         let overwritten = jump.overwritten();
         let is_in_the_way =
@@ -135,8 +188,8 @@ impl ProcessHooks {
     }
 
     /// Undoes [`Self::remove`]. All threads must be stopped, and none may go on inside a patch.
-    pub fn restore(&self, memory: &ProcessMemory) -> io::Result<()> {
-        for Hook { jump, trampoline, .. } in &self.hooks {
+    pub fn restore(&self, memory: &ProcessMemory, is_wanted: impl Fn(&HookPurpose) -> bool) -> io::Result<()> {
+        for Hook { jump, trampoline, .. } in self.hooks.iter().filter(|hook| is_wanted(&hook.purpose)) {
             let is_unpatched = memory
                 .read(jump.address, jump.original_bytes().len())
                 .is_ok_and(|found| found == jump.original_bytes());

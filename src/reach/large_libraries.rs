@@ -18,10 +18,15 @@ pub struct LibraryChoice {
     pub skipped: usize,
 }
 
-/// `None` if there is nothing to skip.
-pub fn choose_libraries(met: &MetTrigger, debugs_gpu: bool, stop: &Recording) -> Option<LibraryChoice> {
-    let is_on_gpu = matches!(met.trigger.arrival(debugs_gpu), Arrival::Kernel { .. } | Arrival::ByAttach);
-    let shown_stack = if is_on_gpu { Vec::new() } else { modules_on_stack(stop, met.thread) };
+/// `None` if there is nothing to skip. After the first attach, the user can have breakpoints in any library.
+pub fn choose_libraries(
+    met: &MetTrigger,
+    arrival: &Arrival,
+    stop: Option<&Recording>,
+    is_first: bool,
+) -> Option<LibraryChoice> {
+    let is_on_gpu = matches!(arrival, Arrival::Kernel { .. } | Arrival::ByAttach);
+    let shown_stack = if is_on_gpu { Vec::new() } else { modules_on_stack(stop.filter(|_| is_first)?, met.thread) };
     let mappings =
         procfs::mappings(met.process, met.thread).into_iter().filter(|mapping| mapping.is_code && mapping.inode != 0);
     let files: BTreeSet<PathBuf> = mappings.map(|mapping| mapping.path).collect();

@@ -1,18 +1,24 @@
 //! Runs a program without a debugger until a trigger, and then hands it to one. docs/reach.md explains the method.
 
 mod agent;
+mod arrival;
+mod attach;
 mod attach_watch;
 mod code_space;
+mod fast_continue;
 mod gathering;
 mod hand_over;
 mod handled_crash;
 mod hooks;
 mod job_end;
+mod kernel_tests;
 mod large_libraries;
 mod module_sites;
 mod names;
 mod notices;
 mod parking;
+mod place_patches;
+mod places;
 mod probes;
 mod process;
 mod program;
@@ -30,6 +36,7 @@ mod terminal;
 mod trigger;
 mod watcher;
 
+pub use fast_continue::{STEP_COMMAND, ask_for_step};
 pub use session::reach;
-pub use settings::{CountedTarget, ReachSettings, StallLimit};
+pub use settings::{CountedTarget, ReachSettings, SourceLine, StallLimit};
 pub use stops::{ProcessAndRank, StopReporter};

@@ -1,15 +1,16 @@
 //! Finds the places in one module that must be hooked, and what the agent must know of it.
 
-use super::agent::ProcessField;
+use super::agent::{Decision, ProcessField};
 use super::names::{FittingFunction, fitting_functions};
 use super::settings::ReachSettings;
 use crate::arch::ElfAddress;
 use crate::arch::patching::{SyscallSite, syscall_sites};
 use crate::arch::syscalls::Syscall;
+use crate::cpp_names::FunctionPattern;
 use crate::cuda::driver::{WSL_FORWARDING_FOLDER, is_driver_file};
 use crate::cuda::handles::{self, LaunchCall};
 use crate::linux::procfs::MemoryMapping;
-use crate::symbols::{ElfImage, FunctionList};
+use crate::symbols::{DebugEntries, ElfImage, FunctionList};
 use std::cell::{Cell, OnceCell};
 use std::path::{Path, PathBuf};
 
@@ -62,6 +63,8 @@ pub enum HookPurpose {
     Function(FunctionPurpose),
     /// `None` stands for a place that makes any call.
     SystemCall(Option<Syscall>),
+    /// An instruction at which the agent has a test.
+    Place(Decision),
 }
 
 #[derive(Clone, Debug)]
@@ -97,6 +100,8 @@ pub struct FunctionSite {
 
 pub struct ModuleSites {
     pub path: PathBuf,
+    /// In a container, dbgprof finds the file at another path than the program does.
+    pub readable_path: PathBuf,
     pub image: ElfImage,
     /// The highest address comes first.
     pub functions: Vec<FunctionSite>,
@@ -111,7 +116,7 @@ pub struct ModuleSites {
     /// It is a C library, or has its own in place of one.
     pub makes_system_calls: bool,
     pub was_searched_for_near_names: Cell<bool>,
-    has_inlined_calls: OnceCell<bool>,
+    debug_entries: OnceCell<Option<DebugEntries>>,
 }
 
 impl ModuleSites {
@@ -173,7 +178,7 @@ impl ModuleSites {
             functions.extend(named(ABORT_JOB, FunctionPurpose::AbortJob));
         }
 
-        if let Some(target) = &settings.target {
+        if let Some(target) = settings.target.as_ref().filter(|target| target.line.is_none()) {
             let site = |function: FittingFunction| FunctionSite {
                 address: function.address,
                 size: function.size,
@@ -210,7 +215,8 @@ impl ModuleSites {
             is_go,
             makes_system_calls,
             was_searched_for_near_names: Cell::new(false),
-            has_inlined_calls: OnceCell::new(),
+            debug_entries: OnceCell::new(),
+            readable_path: path.into(),
         })
     }
 
@@ -230,11 +236,33 @@ impl ModuleSites {
         functions_of(&self.image, &self.path)
     }
 
-    /// Only the first function that fits is looked up, since a template can have thousands of instances.
-    pub fn has_inlined_calls(&self, function: &FittingFunction) -> bool {
-        let first = self.functions.iter().rev().find_map(|site| site.purpose.counted_function());
-        first.is_some_and(|first| first.address == function.address)
-            && *self.has_inlined_calls.get_or_init(|| self.function_list().has_inlined_calls(function.address))
+    /// The lowest address comes first.
+    pub fn counted_functions(&self) -> impl Iterator<Item = &FittingFunction> {
+        self.functions.iter().rev().filter_map(|site| site.purpose.counted_function())
+    }
+
+    pub fn debug_entries(&self) -> Option<&DebugEntries> {
+        self.debug_entries.get_or_init(|| DebugEntries::of(&self.image, &self.readable_path)).as_ref()
+    }
+
+    pub fn has_gpu_code(&self) -> bool {
+        self.image.has_section(crate::cuda::fatbin::SECTION)
+    }
+
+    /// Whether this is the symbol of a kernel's host function.
+    pub fn is_kernel(&self, symbol: &str) -> bool {
+        let has_stub = || {
+            fitting_functions(&FunctionPattern::new(symbol), &self.function_list(), &self.image)
+                .iter()
+                .any(|function| function.launches_kernel)
+        };
+        self.has_gpu_code() && (self.image.registers_kernel(symbol) || (!symbol.starts_with("_Z") && has_stub()))
+    }
+
+    pub fn is_driver_or_libc(&self) -> bool {
+        ["libcuda.", "libcudadebugger.", "libnvidia", "libc.", "libc-", "libpthread", "ld-"]
+            .iter()
+            .any(|start| self.name().starts_with(start))
     }
 
     /// Whether it is a driver from before CUDA 12.3.
@@ -271,9 +299,18 @@ fn watched_system_calls(image: &ElfImage, settings: &ReachSettings) -> Vec<Sysca
         SYS_mlockall,
         SYS_prctl,
         SYS_seccomp,
+        SYS_kill,
+        SYS_tgkill,
+        SYS_munmap,
+        SYS_mprotect,
+        SYS_mremap,
+        SYS_shmdt,
+        SYS_brk,
     ];
+    let transfers = [SYS_sendfile, SYS_splice, SYS_copy_file_range];
     let is_watched = |site: &SyscallSite| match site.number {
         Some(call) if WRITE_FUNCTIONS.iter().any(|&(_, number)| number == call.number()) => settings.watches_writes(),
+        Some(call) if transfers.contains(&call.number()) => settings.stall.is_some(),
         Some(call) => call.starts_thread_or_fork() || always_watched.contains(&call.number()),
         None => settings.watches_writes() || !site.is_shared_cancellation_point,
     };

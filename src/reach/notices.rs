@@ -1,8 +1,9 @@
 //! Everything that `dbgprof reach` says, and what it must remember to say each thing once.
 
-use super::agent::TargetCount;
+use super::agent::{Decision, TargetCount};
 use super::module_sites::ModuleSites;
 use super::names::{FittingFunction, FittingName, NearNames};
+use super::places::TargetPlaces;
 use super::settings::ReachSettings;
 use super::trigger::{CRASH_SIGNALS, MetTrigger, Trigger};
 use crate::console::TerminalStatusLine;
@@ -22,6 +23,8 @@ const LISTED_CANDIDATE_LIMIT: usize = 20;
 /// An unknown name is reported at most this often while the program runs.
 const UNKNOWN_NAME_NOTICE_LIMIT: usize = 3;
 
+const COST_OF_TRAPS: &str = "Each pass then stops the program, which is thousands of times slower";
+
 pub struct Notices<'s> {
     settings: &'s ReachSettings,
     pub progress: TerminalStatusLine,
@@ -29,6 +32,7 @@ pub struct Notices<'s> {
     said: BTreeSet<String>,
     /// The functions and kernels that are being counted.
     candidates: BTreeSet<String>,
+    has_places: bool,
     near: NearNames,
     has_new_near_names: bool,
     unknown_name_notices: usize,
@@ -47,6 +51,7 @@ impl<'s> Notices<'s> {
             start: Instant::now(),
             said: BTreeSet::new(),
             candidates: BTreeSet::new(),
+            has_places: false,
             near: NearNames::default(),
             has_new_near_names: false,
             unknown_name_notices: 0,
@@ -74,7 +79,8 @@ impl<'s> Notices<'s> {
 
     pub fn show_progress(&self, count: TargetCount) {
         if let Some(target) = &self.settings.target {
-            self.progress.show_count(count.events, format!("of {} {}", text::count(target.hit.get()), count.unit(2)));
+            self.progress
+                .show_count(count.events, format!("of {} {}", text::count(target.hit.get()), self.unit(count, 2)));
         }
     }
 
@@ -113,11 +119,62 @@ impl<'s> Notices<'s> {
         ));
     }
 
-    pub fn has_inlined_calls(&mut self, function: &FittingFunction) {
-        let name = shorten(&function.name.name).to_string();
+    pub fn found_places(&mut self, places: &TargetPlaces) {
+        self.has_places = true;
+        places.remarks.iter().for_each(|remark| self.say(remark.clone()));
+    }
+
+    pub fn mistake_in_condition(&mut self, module: &ModuleSites, mistake: &str) -> String {
+        (self.has_places, self.has_uncounted_function) = (true, true);
+        format!("cannot test the condition at {} in {}: {mistake}", self.name(), module.name())
+    }
+
+    pub fn tested_on_gpu(&mut self, part: &str) {
         self.say(format!(
-            "the compiler has inlined {name} in places, and those calls are not counted; -fno-inline prevents that"
+            "only cuda-gdb can test `{part}`, which can take seconds in each launch for which the rest holds. \
+             dbgprof tests the arguments of a kernel that was built with -g"
         ));
+    }
+
+    pub fn needs_traps(&mut self, reason: &anyhow::Error) {
+        self.say(format!("{reason:#}, so the debugger takes over when that function is first called. {COST_OF_TRAPS}"));
+    }
+
+    pub fn falls_back_to_traps(&mut self, reason: &anyhow::Error) {
+        self.progress.say(&format!(
+            "fast-continue continues as usual, because {}. {COST_OF_TRAPS}\n",
+            printable(&format!("{reason:#}"))
+        ));
+    }
+
+    pub fn reads_terminal(&mut self) {
+        self.progress.say("fast-continue continues as usual, because the program needs the terminal.\n");
+    }
+
+    pub fn replays_graph(&mut self) {
+        self.progress.say("fast-continue continues as usual, because the program replays a CUDA graph, whose launches it cannot test.\n");
+    }
+
+    fn is_found(&self) -> bool {
+        !self.candidates.is_empty() || self.has_places
+    }
+
+    fn is_line(&self) -> bool {
+        self.settings.target.as_ref().is_some_and(|target| target.line.is_some())
+    }
+
+    fn unit(&self, count: TargetCount, number: u64) -> &'static str {
+        let kind = if count.are_launches { 2 } else { usize::from(self.is_line()) };
+        [["call", "calls"], ["pass", "passes"], ["launch", "launches"]][kind][usize::from(number != 1)]
+    }
+
+    /// It follows the name of the target.
+    fn restriction(&self) -> &'static str {
+        if self.settings.target.as_ref().is_some_and(|target| target.condition.is_some()) {
+            " for which the condition held"
+        } else {
+            ""
+        }
     }
 
     pub fn cannot_patch(&mut self, module: &ModuleSites, error: &anyhow::Error) {
@@ -172,7 +229,9 @@ impl<'s> Notices<'s> {
 
     /// Looks for near names in a module that has nothing which fits.
     pub fn searched(&mut self, module: &ModuleSites) {
-        let Some(pattern) = self.pattern().filter(|_| self.candidates.is_empty() && !module.is_of_the_system()) else {
+        let Some(pattern) =
+            self.pattern().filter(|_| !self.is_found() && !self.is_line() && !module.is_of_the_system())
+        else {
             return;
         };
         let functions = module.function_list();
@@ -183,7 +242,7 @@ impl<'s> Notices<'s> {
     }
 
     pub fn other_kernel_launched(&mut self, symbol: &str) {
-        if let Some(pattern) = self.pattern().filter(|_| self.candidates.is_empty()) {
+        if let Some(pattern) = self.pattern().filter(|_| !self.is_found()) {
             self.has_new_near_names |= self.near.consider(pattern, [symbol].into_iter());
             self.report_unknown_name();
         }
@@ -194,13 +253,14 @@ impl<'s> Notices<'s> {
         let has_news = std::mem::take(&mut self.has_new_near_names) || self.unknown_name_notices == 0;
         if self.pattern().is_some()
             && !self.settings.is_other_rank
-            && self.candidates.is_empty()
+            && !self.is_found()
             && has_news
             && self.unknown_name_notices < UNKNOWN_NAME_NOTICE_LIMIT
         {
             self.unknown_name_notices += 1;
+            let missing = if self.is_line() { "no debug info has code at" } else { "no function or kernel is named" };
             self.say(format!(
-                "no function or kernel is named `{}` so far{}. A library or a kernel that is loaded later may still bring it",
+                "{missing} `{}` so far{}. A library or a kernel that is loaded later may still bring it",
                 self.name(),
                 self.near_names()
             ));
@@ -243,13 +303,24 @@ impl<'s> Notices<'s> {
         let hit = self.settings.target.as_ref().map_or_else(String::new, |target| text::count(target.hit.get()));
         let event = match (trigger, &met.handled) {
             (_, Some(crash)) => Some(format!("the program received {}", crash.signal)),
-            (Trigger::Call { .. }, _) => Some(format!("reached call {hit} of {}", self.name())),
-            (Trigger::Launch { .. }, _) => Some(format!("reached launch {hit} of {}", self.name())),
+            (Trigger::Breakpoint { decision: Decision::ByDebugger, .. }, _) => {
+                Some("the rest of the condition is to be tested".into())
+            }
+            (
+                Trigger::Breakpoint { decision: Decision::Traps, .. }
+                | Trigger::Launch { decision: Decision::Traps, .. },
+                _,
+            ) => Some("only a breakpoint of the debugger's can go on from here".into()),
+            (Trigger::Call { .. } | Trigger::Breakpoint { .. } | Trigger::Launch { .. }, _) => {
+                let unit =
+                    self.unit(TargetCount { events: 1, are_launches: matches!(trigger, Trigger::Launch { .. }) }, 1);
+                Some(format!("reached {unit} {hit} of {}{}", self.name(), self.restriction()))
+            }
             (Trigger::Output, _) => Some("reached the line of output".into()),
             (Trigger::Crash { signal, .. }, _) => Some(format!("the program received {signal}")),
             (Trigger::Failure, _) => Some("the program is about to end with a panic".into()),
             (Trigger::DeviceException, _) => Some("a kernel raised a device exception".into()),
-            (Trigger::Stall | Trigger::Request, _) => None,
+            (Trigger::Stall | Trigger::Request | Trigger::Resumption, _) => None,
         };
         let rank = rank.map_or_else(String::new, |rank| format!(" (rank {rank})"));
         let (seconds, debugger) = (self.start.elapsed().as_secs_f64(), &self.settings.debugger.name);
@@ -264,6 +335,9 @@ impl<'s> Notices<'s> {
         {
             let first = text::count(target.hit.get().saturating_sub(early));
             self.say(format!("it stops in launch {first}, which is this kernel's first in that replay of its graph"));
+        }
+        if matches!(trigger, Trigger::Launch { decision: Decision::Traps, .. }) && debugs_gpu {
+            self.say("dbgprof cannot tell which launches matter, as with a graph or a line outside a kernel's own body, so the program runs at cuda-gdb's speed".into());
         }
         if matches!(trigger, Trigger::Launch { .. }) && !debugs_gpu {
             self.say(
@@ -292,36 +366,35 @@ impl<'s> Notices<'s> {
                 }
                 ChildTermination::Killed(signal) => format!("the program was ended by {signal}"),
             },
-            Some(_) if self.candidates.is_empty() => format!(
+            Some(_) if !self.is_found() && self.is_line() => {
+                format!("the program had no code at `{}`. A line needs a build with -g", self.name())
+            }
+            Some(_) if !self.is_found() => format!(
                 "the program had no function or kernel named `{}`{}. {}",
                 self.name(),
                 self.near_names(),
                 match self.has_unreadable_driver {
                     true =>
                         "A driver from before CUDA 12.3 may not tell the names of kernels that are compiled at run time",
-                    false => "A function that is inlined everywhere, or whose symbol was stripped, cannot be found",
+                    false =>
+                        "Without debug info, a function that is inlined everywhere or whose symbol was stripped cannot be found",
                 }
             ),
             Some(_) if self.has_uncounted_function => format!("not all calls of {} could be counted", self.name()),
             Some(target) if count.events >= target.hit.get() => {
-                format!("the process ended before it could be stopped in that {}", count.unit(1))
+                format!("the process ended before it could be stopped in that {}", self.unit(count, 1))
             }
             Some(target) => format!(
-                "there {} {} {} of {}{}, and --hit is {}",
+                "there {} {} {} of {}{}{}, and --hit is {}",
                 if count.events == 1 { "was" } else { "were" },
                 text::count(count.events),
-                count.unit(count.events),
+                self.unit(count, count.events),
                 self.name(),
+                self.restriction(),
                 if self.settings.after_output.is_some() { " after the line of output" } else { "" },
                 text::count(target.hit.get())
             ),
         };
         self.say(format!("the debugger was not started: {text}"));
-    }
-}
-
-impl TargetCount {
-    fn unit(self, number: u64) -> &'static str {
-        [["call", "calls"], ["launch", "launches"]][usize::from(self.are_launches)][usize::from(number != 1)]
     }
 }

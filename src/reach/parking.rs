@@ -4,18 +4,23 @@
 //! leaves the loop by itself unless dbgprof keeps telling it to stay.
 
 use super::remote_call::{ProcessAccess, SystemCall};
-use crate::arch::patching::{ParkingAddresses, ParkingExtra, ParkingSlot};
+use crate::arch::patching::{AgentEvent, ParkingAddresses, ParkingExtra, ParkingSlot, Trampoline};
 use crate::arch::registers::{UserRegisters, WORD};
-use crate::debugger::gdb_hand_over::{ParkedThreads, RedirectedReturn};
+use crate::debugger::gdb_hand_over::{ParkedThreads, RedirectedReturn, StreamToDrain};
 use crate::linux::memory::ProcessMemory;
 use crate::linux::ptrace::Tracee;
 use crate::linux::signals::SignalNumber;
 use crate::linux::whole_calls::{Finisher, UnfinishedCall};
 use crate::linux::{Address, Pid};
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 /// Without dbgprof, a thread goes on after this many naps.
 const NAPS_WITHOUT_RENEWAL: u32 = 200;
+
+/// Nothing renews the stay of a thread that waits for the debugger to detach.
+const NAPS_DURING_DETACH: u32 = 1000;
+/// `fast-continue` has room for twice the threads of the latest attach, and so many more.
+const SPARE_SLOTS: usize = 1024;
 
 pub struct ThreadToPark {
     pub tracee: Tracee,
@@ -68,6 +73,16 @@ impl ParkingArea {
         self.rest_of_nap(self.threads + 1).offset(index as i64 * UnfinishedCall::SIZE as i64)
     }
 
+    fn words_of(self, index: usize) -> ParkingAddresses {
+        use ParkingWord::*;
+        ParkingAddresses {
+            stays: self.at(if index == 0 { FirstStays } else { OthersStay }),
+            is_parked: self.at(if index == 0 { FirstIsParked } else { OthersAreParked }),
+            naps_left: self.at(NapsLeft).offset((index * size_of::<u32>()) as i64),
+            rest_of_nap: self.rest_of_nap(index),
+        }
+    }
+
     fn slot(self, index: usize) -> Address {
         self.code.offset(index as i64 * ParkingSlot::LAYOUT.slot_size as i64)
     }
@@ -77,9 +92,47 @@ pub struct ParkedProcess {
     /// dbgprof has moved the process into a group of its own.
     pub has_left_group: bool,
     pub finisher: Finisher,
+    process: Pid,
     memory: ProcessMemory,
     area: ParkingArea,
+    /// dbgprof cannot map memory while the debugger has the process.
+    area_for_detach: ParkingArea,
     redirected_return: Option<RedirectedReturn>,
+    /// The redirected return waits for the kernel, and is no slot like the others.
+    awaits_kernel: bool,
+}
+
+/// The threads that the debugger has moved into slots before its detach. Dropping the value lets them go on.
+pub struct ParkedForDetach {
+    memory: ProcessMemory,
+    area: ParkingArea,
+    /// Where each goes on, and whether it has been stopped by the breakpoint there. The first slot is not used for a thread.
+    threads: Vec<(Address, bool)>,
+}
+
+impl ParkedForDetach {
+    pub fn slots(&self) -> impl Iterator<Item = Address> {
+        (1..=self.threads.len()).map(|index| self.area.slot(index))
+    }
+
+    /// Lets `resumption` choose another address for each thread to go on at. The first tells the agent of an event on its way.
+    pub fn redirect(&self, resumption: impl Fn(Address, bool) -> Option<Address>, event: AgentEvent) -> Result<()> {
+        for (index, (slot, &(pc, has_seen_breakpoint))) in self.slots().zip(&self.threads).enumerate() {
+            let mut pc = resumption(pc, has_seen_breakpoint).unwrap_or(pc);
+            if index == 0 {
+                self.memory.write(self.area.slot(0), &Trampoline::detour(self.area.slot(0), event, pc)?)?;
+                pc = self.area.slot(0);
+            }
+            self.memory.set_word(slot.offset(ParkingSlot::LAYOUT.program_counter as i64), pc.0)?;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for ParkedForDetach {
+    fn drop(&mut self) {
+        let _ = self.memory.set_word(self.area.at(ParkingWord::OthersStay), 0);
+    }
 }
 
 impl ParkedProcess {
@@ -97,7 +150,17 @@ impl ParkedProcess {
         let area = ParkingArea::map(process, usize::from(first.is_some()) + others.len())?;
         let memory = ProcessMemory::open(process.thread)?;
         [FirstStays, OthersStay, FirstIsParked].into_iter().try_for_each(|word| memory.set_word(area.at(word), 1))?;
-        let parked = Self { has_left_group: false, finisher, memory, area, redirected_return: None };
+        let area_for_detach = ParkingArea::map(process, 2 * area.threads + SPARE_SLOTS)?;
+        let parked = Self {
+            has_left_group: false,
+            finisher,
+            memory,
+            area,
+            area_for_detach,
+            redirected_return: None,
+            awaits_kernel: false,
+            process: process.pid,
+        };
         parked.renew();
         if let Some((registers, signal)) = first {
             parked.park_thread(0, process.stopped()?, &registers, signal)?;
@@ -121,14 +184,7 @@ impl ParkedProcess {
         afterwards: &UserRegisters,
         signal: Option<SignalNumber>,
     ) -> Result<()> {
-        use ParkingWord::*;
-        let area = self.area;
-        let words = ParkingAddresses {
-            stays: area.at(if index == 0 { FirstStays } else { OthersStay }),
-            is_parked: area.at(if index == 0 { FirstIsParked } else { OthersAreParked }),
-            naps_left: area.at(NapsLeft).offset((index * size_of::<u32>()) as i64),
-            rest_of_nap: area.rest_of_nap(index),
-        };
+        let (area, words) = (self.area, self.area.words_of(index));
         let slot = area.slot(index);
         self.memory.write(slot, &ParkingSlot::code(slot, words, afterwards, signal.map(ParkingExtra::Signal))?)?;
         Ok(tracee.set_registers(&afterwards.at(slot))?)
@@ -154,6 +210,44 @@ impl ParkedProcess {
         Ok(self.memory.set_word(at_entry.sp(), slot.0)?)
     }
 
+    /// Makes the thread that is about to enter a launch wait for the kernel before it returns.
+    pub fn await_kernel_at_return(&mut self, at_entry: &UserRegisters, stream: &StreamToDrain) -> Result<()> {
+        let (slot, original) = (self.area.slot(self.area.threads), self.memory.word(at_entry.sp())?);
+        self.memory
+            .write(slot, &ParkingSlot::calling(slot, Address(stream.synchronize), stream.stream, Address(original))?)?;
+        self.redirected_return = Some(RedirectedReturn { on_stack: at_entry.sp().0, slot: slot.0, original });
+        self.awaits_kernel = true;
+        Ok(self.memory.set_word(at_entry.sp(), slot.0)?)
+    }
+
+    /// The address that the launching thread comes to once the awaited kernel has ended.
+    pub fn end_of_kernel(&self) -> Option<Address> {
+        self.redirected_return.filter(|_| self.awaits_kernel).map(|redirected| Address(redirected.original))
+    }
+
+    /// Writes a slot for each thread, which goes on with these registers. The flags are as for [`ParkedForDetach`].
+    pub fn park_for_detach(&self, threads: Vec<(UserRegisters, bool)>) -> Result<ParkedForDetach> {
+        let area = self.area_for_detach;
+        ensure!(threads.len() < area.threads, "the program has started too many threads");
+        let is_in_slot =
+            |(registers, _): &(UserRegisters, bool)| (area.slot(0)..area.slot(area.threads)).contains(&registers.pc());
+        ensure!(!threads.iter().any(is_in_slot), "an earlier one has failed");
+        let memory = ProcessMemory::open(self.process.main_thread())?;
+        memory.set_word(area.at(ParkingWord::OthersStay), 1)?;
+        memory.write(area.at(ParkingWord::NapsLeft), &NAPS_DURING_DETACH.to_ne_bytes().repeat(threads.len() + 1))?;
+        for (index, (registers, _)) in threads.first().into_iter().chain(&threads).enumerate() {
+            memory.write(
+                area.slot(index),
+                &ParkingSlot::code(area.slot(index), area.words_of(index), registers, None)?,
+            )?;
+        }
+        Ok(ParkedForDetach {
+            memory,
+            area,
+            threads: threads.iter().map(|&(registers, flag)| (registers.pc(), flag)).collect(),
+        })
+    }
+
     /// Tells the threads to stay. This does nothing once the process has ended.
     pub fn renew(&self) {
         let _ = self
@@ -175,7 +269,8 @@ impl ParkedProcess {
         let area = self.area;
         ParkedThreads {
             layout: ParkingSlot::LAYOUT,
-            slots: area.slot(0).0..area.slot(area.threads + usize::from(self.redirected_return.is_some())).0,
+            slots: area.slot(0).0
+                ..area.slot(area.threads + usize::from(self.redirected_return.is_some() && !self.awaits_kernel)).0,
             redirected_return: self.redirected_return,
             first_stays: area.at(ParkingWord::FirstStays).0,
             first_is_parked: area.at(ParkingWord::FirstIsParked).0,

@@ -1,10 +1,13 @@
 //! Hooks the modules of one process as they are loaded.
 
-use super::agent::{PlacedAgent, ProcessField};
+use super::agent::{AgentTest, Decision, PlacedAgent, ProcessField};
 use super::hooks::ProcessHooks;
+use super::kernel_tests::KernelBreakpoint;
 use super::module_sites::{FunctionPurpose, FunctionSite, ModuleSites};
 use super::names::FittingFunction;
 use super::notices::Notices;
+use super::place_patches::LoadedModule;
+use super::places::TargetPlaces;
 use super::remote_call::{ProcessAccess, is_gone};
 use super::search::TriggerSearch;
 use super::settings::ReachSettings;
@@ -20,10 +23,10 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-/// The name after `--at` fits several functions of the program's executable.
+/// The name after `--at` fits several functions of the program's executable, or the condition cannot be tested there.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct AmbiguousName(String);
+pub struct WrongTarget(String);
 
 /// Which triggers a process can meet.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,6 +46,10 @@ pub struct HookedProcess {
     /// What the executable has of that name. It takes precedence over libraries and other kernels.
     pub in_executable: Option<FittingFunction>,
     pub draining_calls: Option<[Address; 2]>,
+    /// What its modules have of the line, the inlined calls or the condition.
+    pub places: Vec<Rc<TargetPlaces>>,
+    /// From the first `fast-continue` on, these are looked for in place of the target.
+    pub kernel_breakpoints: Option<Vec<KernelBreakpoint>>,
     scrutiny: Scrutiny,
     executable: PathBuf,
     /// The modules that have something of interest.
@@ -71,6 +78,8 @@ impl HookedProcess {
             hooks: ProcessHooks::new(agent),
             in_executable: None,
             draining_calls: None,
+            places: Vec::new(),
+            kernel_breakpoints: None,
             scrutiny,
             executable: procfs::executable(process.pid, process.thread).unwrap_or_default(),
             modules: Vec::new(),
@@ -79,7 +88,7 @@ impl HookedProcess {
     }
 
     pub fn is_searched(&self) -> bool {
-        self.scrutiny >= Scrutiny::AllTriggers
+        self.scrutiny >= Scrutiny::AllTriggers && self.kernel_breakpoints.is_none()
     }
 
     pub fn find_changes(&self, process: &ProcessAccess, search: &mut TriggerSearch) -> ModuleChanges {
@@ -92,13 +101,14 @@ impl HookedProcess {
                 continue;
             };
             let has_name = module.functions.iter().any(|site| site.purpose.counted_function().is_some());
-            if self.is_searched() && !has_name && !module.was_searched_for_near_names.replace(true) {
+            let has_places = self.is_searched() && !search.places_in(&module).is_empty();
+            if self.is_searched() && !has_name && !has_places && !module.was_searched_for_near_names.replace(true) {
                 search.notices.searched(&module);
             }
             if module.cannot_name_kernels() {
                 search.notices.note_unreadable_driver();
             }
-            if module.is_of_interest() {
+            if module.is_of_interest() || has_places {
                 loaded.push((mapping.clone(), module));
             }
         }
@@ -109,7 +119,7 @@ impl HookedProcess {
         }
     }
 
-    /// The only error that is not about the process's end is an [`AmbiguousName`].
+    /// The only error that is not about the process's end is a [`WrongTarget`].
     pub fn apply(
         &mut self,
         changes: ModuleChanges,
@@ -133,6 +143,7 @@ impl HookedProcess {
             // A function's patch can move that of a system call, but not the other way round.
             let has_system_calls = self.hook_system_calls(process, &mut search.notices, &module, in_mapping)?;
             self.hook_functions(process, search, &module, in_mapping)?;
+            self.hook_places(process, search, &module, &mapping)?;
             self.inform_agent(process, search, &module, has_system_calls && module.makes_system_calls, loaded)?;
             self.draining_calls = module.draining_calls.map(|calls| calls.map(loaded)).or(self.draining_calls);
         }
@@ -162,17 +173,20 @@ impl HookedProcess {
     fn hook_functions(
         &mut self,
         process: &mut ProcessAccess,
-        TriggerSearch { settings, notices, .. }: &mut TriggerSearch,
-        module: &ModuleSites,
+        search: &mut TriggerSearch,
+        module: &Rc<ModuleSites>,
         in_mapping: impl Fn(ElfAddress) -> Option<Address>,
     ) -> Result<()> {
+        let has_inlined_calls = self.is_searched() && !search.places_in(module).on_host.is_empty();
+        let TriggerSearch { settings, notices, .. } = search;
+        let has_condition = settings.target.as_ref().is_some_and(|target| target.condition.is_some());
         let wanted = module.functions.iter().filter(|site| self.wants(site, settings));
         let sites: Vec<_> = wanted.filter_map(|site| Some((site, in_mapping(site.address)?))).collect();
         let counted = || sites.iter().rev().filter_map(|(site, _)| site.purpose.counted_function());
         if module.path == self.executable {
             let candidates: BTreeSet<_> = counted().map(|function| function.name.candidate.as_str()).collect();
             if self.scrutiny == Scrutiny::OwnCommand && candidates.len() > 1 {
-                return Err(AmbiguousName(notices.ambiguity(&candidates)).into());
+                return Err(WrongTarget(notices.ambiguity(&candidates)).into());
             }
             self.in_executable = self.in_executable.take().or(counted().next().cloned());
         }
@@ -189,20 +203,66 @@ impl HookedProcess {
                 );
                 continue;
             }
+            // Only the head of such a function counts, and that has been inlined.
+            let is_split_off = |function: &FittingFunction| function.symbol.contains(".part.") && has_inlined_calls;
+            if function.is_some_and(|function| has_condition || is_split_off(function)) {
+                continue;
+            }
             match (self.hooks.patch_function(process, &site.purpose, address, site.size), function) {
                 (Err(error), _) if is_gone(&error) => return Err(error),
                 (Err(error), Some(function)) => notices.cannot_count(function, &error),
                 (Err(error), None) => notices.cannot_patch(module, &error),
-                (Ok(()), Some(function)) if !function.launches_kernel && module.has_inlined_calls(function) => {
-                    notices.has_inlined_calls(function);
-                }
                 (Ok(()), _) => {}
             }
         }
         Ok(())
     }
 
+    fn hook_places(
+        &mut self,
+        process: &mut ProcessAccess,
+        search: &mut TriggerSearch,
+        module: &Rc<ModuleSites>,
+        mapping: &MemoryMapping,
+    ) -> Result<()> {
+        let is_executable = module.path == self.executable;
+        let is_shadowed = !is_executable && self.in_executable.as_ref().is_some_and(|own| !own.name.is_template());
+        let Some(places) =
+            (self.is_searched() && !is_shadowed).then(|| search.places_in(module)).filter(|places| !places.is_empty())
+        else {
+            return Ok(());
+        };
+        if let Some(mistake) = &places.mistake {
+            let text = search.notices.mistake_in_condition(module, mistake);
+            if is_executable && self.scrutiny == Scrutiny::OwnCommand {
+                return Err(WrongTarget(text).into());
+            }
+            search.notices.say(text);
+            return Ok(());
+        }
+        search.notices.found_places(&places);
+        self.places.push(places.clone());
+        let all = LoadedModule::all_in(process.pid, process.thread, search);
+        let Some(loaded) = all.iter().find(|loaded| loaded.mapping.range == mapping.range) else { return Ok(()) };
+        let here = places.on_host.iter().filter(|(address, _)| mapping.range.contains(&loaded.address_of(*address)));
+        let tests = here.map(|(address, condition)| {
+            let test = loaded.test_for(condition, None, &all);
+            (*address, if test.decision == Decision::Certain { test } else { test.uncounted() })
+        });
+        for unpatched in loaded.patch_places(&mut self.hooks, process, tests.collect(), false)? {
+            let at_entry = unpatched.function.map(|entry| vec![(entry, AgentTest::for_traps())]);
+            match at_entry.map(|entry| loaded.patch_places(&mut self.hooks, process, entry, false)).transpose()? {
+                Some(failed) if failed.is_empty() => search.notices.needs_traps(&unpatched.error),
+                _ => search.notices.cannot_patch(module, &unpatched.error),
+            }
+        }
+        Ok(())
+    }
+
     fn counts_kernels(&self, settings: &ReachSettings) -> bool {
+        if let Some(breakpoints) = &self.kernel_breakpoints {
+            return !breakpoints.is_empty();
+        }
         settings.target.is_some()
             && self.is_searched()
             && self.in_executable.as_ref().is_none_or(|own| own.launches_kernel)

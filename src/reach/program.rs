@@ -1,16 +1,19 @@
 //! One program that a process has started with `execve`, together with the forks of that process.
 
-use super::agent::{Mailbox, PlacedAgent, ProcessField, Question, Request, TargetCount};
+use super::agent::{AgentTest, Decision, Mailbox, PlacedAgent, ProcessField, Question, Request, TargetCount};
 use super::hooks::Hook;
+use super::kernel_tests::{compiled_for_kernel, give_tests_to_agent};
 use super::module_sites::{FunctionPurpose, HookPurpose};
 use super::names::FittingName;
+use super::place_patches::LoadedModule;
 use super::process::{HookedProcess, Scrutiny};
 use super::remote_call::ProcessAccess;
 use super::search::TriggerSearch;
+use super::settings::CountedTarget;
 use super::trigger::Trigger;
 use crate::arch::patching::SavedRegisters;
 use crate::arch::registers::UserRegisters;
-use crate::cpp_names::without_template_arguments;
+use crate::cpp_names::{identifier, without_template_arguments};
 use crate::cuda::handles::{LONGEST_SYMBOL, is_symbol};
 use crate::debugger::gdb_hand_over::StreamToDrain;
 use crate::host::environment_of;
@@ -65,19 +68,24 @@ impl WatchedProgram {
         Ok(&self.processes[self.index_of(memory)?])
     }
 
-    pub fn hook_new_libraries(&mut self, process: &mut ProcessAccess, search: &mut TriggerSearch) -> Result<()> {
-        let mut index = self.index_of(&process.memory)?;
-        let changes = self.processes[index].find_changes(process, search);
-        if !changes.is_empty() {
-            if self.agent.get(&process.memory, ProcessField::HasForked)? != 0 {
-                self.processes.push(self.processes[index].clone());
-                index = self.processes.len() - 1;
-                self.agent.set(&process.memory, ProcessField::HookList, index as u64)?;
-                self.agent.set(&process.memory, ProcessField::HasForked, 0)?;
-            }
-            self.processes[index].apply(changes, process, search)?;
+    /// The process's entry, which no other process uses.
+    pub fn own_entry(&mut self, memory: &ProcessMemory) -> Result<&mut HookedProcess> {
+        let mut index = self.index_of(memory)?;
+        if self.agent.get(memory, ProcessField::HasForked)? != 0 {
+            self.processes.push(self.processes[index].clone());
+            index = self.processes.len() - 1;
+            self.agent.set(memory, ProcessField::HookList, index as u64)?;
+            self.agent.set(memory, ProcessField::HasForked, 0)?;
         }
-        if self.processes[index].is_searched() {
+        Ok(&mut self.processes[index])
+    }
+
+    pub fn hook_new_libraries(&mut self, process: &mut ProcessAccess, search: &mut TriggerSearch) -> Result<()> {
+        let changes = self.hooked(&process.memory)?.find_changes(process, search);
+        if !changes.is_empty() {
+            self.own_entry(&process.memory)?.apply(changes, process, search)?;
+        }
+        if self.hooked(&process.memory)?.is_searched() {
             search.notices.report_unknown_name();
         }
         Ok(())
@@ -88,25 +96,43 @@ impl WatchedProgram {
         self.mailbox.counts().max_by_key(|count| (count.events, count.are_launches == is_kernel)).unwrap_or_default()
     }
 
+    /// `first_test` is where the agent expects the address of the kernel's tests.
     pub fn is_kernel_counted(
         &self,
-        process: &ProcessAccess,
+        process: &mut ProcessAccess,
         search: &mut TriggerSearch,
         symbol: Address,
+        first_test: Address,
     ) -> Result<bool> {
         let hooked = self.hooked(&process.memory)?;
-        let Some((target, symbol)) = search.settings.target.as_ref().zip(kernel_symbol(&process.memory, symbol)) else {
-            return Ok(false);
+        let Some(symbol) = kernel_symbol(&process.memory, symbol) else { return Ok(false) };
+        let (pid, thread, settings) = (process.pid, process.thread, search.settings);
+        let tests: Vec<_> = match (&hooked.kernel_breakpoints, &settings.target) {
+            (Some(breakpoints), _) => {
+                let own = breakpoints.iter().filter(|breakpoint| breakpoint.identifier == identifier(&symbol));
+                own.map(|breakpoint| breakpoint.test_for(&symbol, &LoadedModule::all_in(pid, thread, search))).collect()
+            }
+            (None, Some(target)) if is_target(&symbol, target, hooked, search) => {
+                let modules =
+                    target.condition.as_ref().map(|_| LoadedModule::all_in(pid, thread, search)).unwrap_or_default();
+                let compiled = compiled_for_kernel(&symbol, target.condition.as_ref(), &modules);
+                compiled.for_debugger.iter().for_each(|rest| search.notices.tested_on_gpu(rest));
+                let mut test = AgentTest::without_addresses(&compiled, None);
+                // A launch need not come to the line.
+                if target.line.is_some() {
+                    test.decision = Decision::ByDebugger;
+                }
+                vec![test]
+            }
+            (None, Some(target))
+                if target.line.is_some() && settings.debugs_kernels() && may_be_on_gpu(target, hooked) =>
+            {
+                vec![AgentTest::for_traps()]
+            }
+            _ => Vec::new(),
         };
-        let name = FittingName::of(&target.pattern, &symbol).filter(|name| {
-            let own = hooked.in_executable.as_ref();
-            own.is_none_or(|own| without_template_arguments(&name.name) == without_template_arguments(&own.name.name))
-        });
-        match &name {
-            Some(name) => search.notices.found(name, None),
-            None => search.notices.other_kernel_launched(&symbol),
-        }
-        Ok(name.is_some())
+        give_tests_to_agent(&tests, process, first_test)?;
+        Ok(!tests.is_empty())
     }
 
     /// Returns the hook through which the thread has come to its agent, and the registers with which it would stand at that
@@ -131,13 +157,36 @@ impl WatchedProgram {
         Ok((hook, registers))
     }
 
-    /// The call or the launch whose count has reached the limit.
-    pub fn counted_trigger(&self, request: &Request, process: &ProcessAccess) -> Result<Trigger> {
+    /// The call, the launch or the place whose count has reached the limit, or whose breakpoint is hit.
+    pub fn counted_trigger(
+        &self,
+        request: &Request,
+        process: &ProcessAccess,
+        target: Option<&CountedTarget>,
+    ) -> Result<Trigger> {
         let hooked = self.hooked(&process.memory)?;
         let (hook, _) = self.origin_of(request, &process.memory, &UserRegisters::from_bytes([0; _]))?;
         let field = |field| self.agent.get(&process.memory, field);
         match &hook.purpose {
+            &HookPurpose::Place(decision) => {
+                let is_unmarked = decision != Decision::Traps && hooked.places.iter().any(|places| places.are_unmarked);
+                Ok(Trigger::Breakpoint { place: hook.place, decision, is_unmarked })
+            }
+            // The arguments of a graph's kernels are not read.
+            HookPurpose::Function(FunctionPurpose::Launch(call))
+                if call.is_of_graph() && request.question == Question::BreakpointIsHit =>
+            {
+                Ok(Trigger::Breakpoint { place: hook.place, decision: Decision::Traps, is_unmarked: false })
+            }
             HookPurpose::Function(FunctionPurpose::Launch(call)) => {
+                let decision = match call.is_of_graph() {
+                    true if target.is_some_and(|target| target.condition.is_some() || target.line.is_some()) => {
+                        Decision::Traps
+                    }
+                    true => Decision::Certain,
+                    false => Decision::from_repr(field(ProcessField::ReachedDecision)?)
+                        .context("the program has overwritten dbgprof's memory")?,
+                };
                 let symbol = kernel_symbol(&process.memory, Address(field(ProcessField::ReachedSymbol)?));
                 let stream = field(ProcessField::ReachedStream)?;
                 let drain = |[is_capturing, synchronize]: [Address; 2]| StreamToDrain {
@@ -150,6 +199,7 @@ impl WatchedProgram {
                     host_symbol: call.name.into(),
                     earlier_work: hooked.draining_calls.map(drain),
                     launches_early: field(ProcessField::ReachedAfterFirst)?,
+                    decision,
                 })
             }
             HookPurpose::Function(FunctionPurpose::Counted(function)) if function.launches_kernel => {
@@ -159,6 +209,7 @@ impl WatchedProgram {
                     host_symbol,
                     earlier_work: None,
                     launches_early: 0,
+                    decision: Decision::Certain,
                 })
             }
             HookPurpose::Function(FunctionPurpose::Counted(function)) => {
@@ -167,6 +218,32 @@ impl WatchedProgram {
             _ => anyhow::bail!("a thread has reached a limit in a hook that does not count"),
         }
     }
+}
+
+fn is_target(kernel: &str, target: &CountedTarget, hooked: &HookedProcess, search: &mut TriggerSearch) -> bool {
+    if target.line.is_some() {
+        return hooked
+            .places
+            .iter()
+            .flat_map(|places| &places.kernels)
+            .any(|known| identifier(known) == identifier(kernel));
+    }
+    let name = FittingName::of(&target.pattern, kernel).filter(|name| {
+        let own = hooked.in_executable.as_ref();
+        own.is_none_or(|own| without_template_arguments(&name.name) == without_template_arguments(&own.name.name))
+    });
+    match &name {
+        Some(name) => search.notices.found(name, None),
+        None => search.notices.other_kernel_launched(kernel),
+    }
+    name.is_some()
+}
+
+/// Whether the line can be in a function that any kernel calls, or in a kernel of which the host's debug info knows nothing.
+fn may_be_on_gpu(target: &CountedTarget, hooked: &HookedProcess) -> bool {
+    let is_for_gpu =
+        target.line.as_ref().is_some_and(|line| [".cu", ".cuh", ".py"].iter().any(|end| line.file.ends_with(end)));
+    hooked.places.iter().any(|places| places.may_be_on_gpu) || (hooked.places.is_empty() && is_for_gpu)
 }
 
 /// `None` if the memory does not look like a symbol, as when an old driver's handles have another layout.

@@ -1,7 +1,9 @@
 //! Puts the hooks back into a process that the debugger has left.
 
 use super::agent::ProcessField;
+use super::fast_continue::CarriedBreakpoints;
 use super::gathering::ThreadGathering;
+use super::process::HookedProcess;
 use super::remote_call::ProcessAccess;
 use super::trigger::{MetTrigger, Trigger};
 use super::watcher::{ProgramId, Watcher};
@@ -10,7 +12,8 @@ use crate::linux::ptrace::SeizeError;
 use anyhow::{Context, Result};
 use std::time::Duration;
 
-pub fn rearm(watcher: &mut Watcher, id: ProgramId, pid: Pid) -> Result<()> {
+/// Breakpoints that are `carried` take the place of the target of `--at`.
+pub fn rearm(watcher: &mut Watcher, id: ProgramId, pid: Pid, carried: Option<&CarriedBreakpoints>) -> Result<()> {
     let program = watcher.programs.get_mut(&id).ok_or(SeizeError::Ended)?;
     let mut gathering = ThreadGathering::begin(MetTrigger::of_job(Trigger::Request, pid), false)?;
     while !gathering.advance(program, &mut watcher.executing) {
@@ -19,16 +22,42 @@ pub fn rearm(watcher: &mut Watcher, id: ProgramId, pid: Pid) -> Result<()> {
     let mut others: Vec<_> = gathering.finish()?.to_park.into_iter().map(|thread| thread.tracee).collect();
     let mut process = ProcessAccess::through_stopped(pid, others.pop().ok_or(SeizeError::Ended)?)?;
     // The agent has not seen what the process did under the debugger.
-    program.agent.set(&process.memory, ProcessField::HasThreads, 1)?;
-    program.agent.set(&process.memory, ProcessField::MissesLaunches, 1)?;
-    program.hooked(&process.memory)?.hooks.restore(&process.memory)?;
-    let hooked_libraries = program.hook_new_libraries(&mut process, &mut watcher.search);
-    let hooks = &program.hooked(&process.memory)?.hooks;
+    for field in [ProcessField::HasThreads, ProcessField::MissesLaunches, ProcessField::MustResume] {
+        program.agent.set(&process.memory, field, 1)?;
+    }
+    let hooked = program.own_entry(&process.memory)?;
+    if let Some(carried) = carried {
+        hooked.hooks.forget_target();
+        hooked.kernel_breakpoints = Some(carried.in_kernels.clone());
+        hooked.hooks.agent.set(
+            &process.memory,
+            ProcessField::CountsKernels,
+            (!carried.in_kernels.is_empty()).into(),
+        )?;
+    }
+    hooked.hooks.restore(&process.memory, |_| true)?;
+    let hooked_libraries =
+        program.hook_new_libraries(&mut process, &mut watcher.search).context("cannot hook its new libraries");
+    let hooked = program.own_entry(&process.memory)?;
+    let patched = carried.map_or(Ok(()), |carried| patch_breakpoints(hooked, &mut process, carried));
     for tracee in others.iter().chain([&*process.stopped()?]) {
         let registers = tracee.registers()?;
-        if let Some(copy) = hooks.copy_of_overwritten(registers.pc()) {
+        if let Some(copy) = hooked.hooks.copy_of_overwritten(registers.pc()) {
             tracee.set_registers(&registers.with_pc(copy))?;
         }
     }
-    hooked_libraries.context("cannot hook its new libraries")
+    hooked_libraries.and(patched)
+}
+
+fn patch_breakpoints(
+    hooked: &mut HookedProcess,
+    process: &mut ProcessAccess,
+    carried: &CarriedBreakpoints,
+) -> Result<()> {
+    for (module, places) in &carried.on_host {
+        if let Some(unpatched) = module.patch_places(&mut hooked.hooks, process, places.clone(), true)?.pop() {
+            return Err(unpatched.error);
+        }
+    }
+    Ok(())
 }

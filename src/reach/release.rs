@@ -1,6 +1,6 @@
 //! Takes the hooks out of the process that has met the trigger, parks its threads, and detaches from them.
 
-use super::agent::ProcessField;
+use super::agent::{Decision, ProcessField};
 use super::gathering::GatheredThreads;
 use super::module_sites::{FunctionPurpose, HookPurpose};
 use super::parking::ParkedProcess;
@@ -33,8 +33,14 @@ pub fn park_and_release(
     let first = first.map(|registers| (registers, met.trigger.withheld_signal()));
     let mut parked = ParkedProcess::park(&mut process, first, &to_park, program.agent.finisher())?;
     parked.has_left_group = has_left_group;
-    if let (Trigger::Launch { earlier_work, .. }, Some((launching, _)), true) = (&met.trigger, first, debugs_gpu) {
-        parked.park_again_at_return(&launching, earlier_work.is_some())?;
+    if let (Trigger::Launch { earlier_work, decision, .. }, Some((launching, _)), true) =
+        (&met.trigger, first, debugs_gpu)
+    {
+        match (decision, earlier_work) {
+            (Decision::Traps, _) => {}
+            (Decision::ByDebugger, Some(stream)) => parked.await_kernel_at_return(&launching, stream)?,
+            _ => parked.park_again_at_return(&launching, earlier_work.is_some())?,
+        }
     }
     Ok(parked)
 }
@@ -45,7 +51,7 @@ fn remove_hooks(process: &ProcessAccess, program: &WatchedProgram) -> Result<()>
     let hides_quit_key = program.agent.get(&process.memory, ProcessField::HidesQuitKey)? != 0;
     let stays = |purpose: &HookPurpose| match purpose {
         HookPurpose::Function(FunctionPurpose::Write(_)) => driver_may_wait,
-        HookPurpose::Function(_) => false,
+        HookPurpose::Function(_) | HookPurpose::Place(_) => false,
         HookPurpose::SystemCall(call) => match call.map(|call| call.number()) {
             Some(libc::SYS_sigaltstack | libc::SYS_rt_sigaction) => true,
             Some(libc::SYS_execve | libc::SYS_execveat) => hides_quit_key,

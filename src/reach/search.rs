@@ -2,7 +2,8 @@
 
 use super::module_sites::ModuleSites;
 use super::notices::Notices;
-use super::settings::ReachSettings;
+use super::places::TargetPlaces;
+use super::settings::{CountedTarget, ReachSettings};
 use crate::linux::Tid;
 use crate::linux::procfs::{self, MemoryMapping};
 use std::collections::HashMap;
@@ -16,11 +17,22 @@ pub struct TriggerSearch<'s> {
     pub notices: Notices<'s>,
     /// The key is a file's inode, path and time of change.
     modules: HashMap<(u64, PathBuf, Option<SystemTime>), Option<Rc<ModuleSites>>>,
+    /// The key is the address of one of those.
+    places: HashMap<*const ModuleSites, Rc<TargetPlaces>>,
 }
 
 impl<'s> TriggerSearch<'s> {
     pub fn new(settings: &'s ReachSettings) -> Self {
-        Self { settings, notices: Notices::new(settings), modules: HashMap::new() }
+        Self { settings, notices: Notices::new(settings), modules: HashMap::new(), places: HashMap::new() }
+    }
+
+    /// The system's libraries are searched only for a condition in a function that they export.
+    pub fn places_in(&mut self, module: &Rc<ModuleSites>) -> Rc<TargetPlaces> {
+        let needs_places =
+            |target: &&CountedTarget| target.condition.is_some() && module.counted_functions().next().is_some();
+        let target = self.settings.target.as_ref().filter(|target| !module.is_of_the_system() || needs_places(target));
+        let find = || Rc::new(target.map(|target| TargetPlaces::of(module, target, self.settings)).unwrap_or_default());
+        self.places.entry(Rc::as_ptr(module)).or_insert_with(find).clone()
     }
 
     /// Reads the file that this thread has mapped, the first time that it is met.

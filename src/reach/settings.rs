@@ -1,6 +1,8 @@
 //! What the user has asked `dbgprof reach` for.
 
+use crate::conditions::Condition;
 use crate::cpp_names::FunctionPattern;
+use crate::debugger::gdb_hand_over::{location_of_function, location_of_line};
 use crate::host::InstalledDebugger;
 use crate::launch::TargetProgram;
 use crate::recording::Record;
@@ -35,15 +37,46 @@ pub struct StallLimit {
     pub shared_folder: Option<PathBuf>,
 }
 
-/// A function or a kernel, and which of its calls or launches is wanted.
+/// A function, a kernel or a line, and which of its calls, launches or passes is wanted.
 pub struct CountedTarget {
+    /// No function fits that of a line.
     pub pattern: FunctionPattern,
+    pub line: Option<SourceLine>,
+    /// Only the hits for which it holds are counted.
+    pub condition: Option<Condition>,
     pub hit: NonZeroU64,
+}
+
+pub struct SourceLine {
+    pub file: String,
+    pub line: u32,
+}
+
+impl SourceLine {
+    /// `None` unless the text is `FILE:LINE`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (file, line) = text.rsplit_once(':')?;
+        Some(Self {
+            file: file.trim().trim_matches(['\'', '"']).trim_start_matches("./").into(),
+            line: line.trim().parse().ok()?,
+        })
+    }
+
+    pub fn file_name(&self) -> &str {
+        self.file.rsplit('/').next().unwrap_or_default()
+    }
 }
 
 impl CountedTarget {
     /// No program gets this far.
     pub const LAST_HIT: NonZeroU64 = NonZeroU64::new(1 << 62).unwrap();
+
+    /// For the debugger's `break`.
+    pub(super) fn location(&self) -> String {
+        self.line
+            .as_ref()
+            .map_or_else(|| location_of_function(&self.pattern.text), |line| location_of_line(&line.file, line.line))
+    }
 }
 
 impl ReachSettings {

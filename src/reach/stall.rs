@@ -45,6 +45,11 @@ impl StallClock {
         !self.is_reported && self.silence >= self.limit
     }
 
+    /// Whether so much of the limit has passed that the reason is worth looking for.
+    pub fn is_silent(&self) -> bool {
+        self.silence > self.limit / 4
+    }
+
     /// The time so far says nothing about the job.
     pub fn restart(&mut self) {
         self.silence = Duration::ZERO;

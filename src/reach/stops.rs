@@ -11,8 +11,8 @@ use crate::host::file_in_memory;
 use crate::linux::memory::ProcessMemory;
 use crate::linux::{Address, Pid};
 use crate::recording::{
-    DebuggersGpuAnswer, EarlyEndReason, Micros, Record, RecordedLaunch, RecordedStop, Recording, RecordingWriter,
-    RunEnd, StopTrigger, read_file,
+    DebuggersGpuAnswer, EarlyEndReason, MachineFactKind, MachineFactText, Micros, Record, RecordedLaunch, RecordedStop,
+    Recording, RecordingWriter, RunEnd, StopTrigger, read_file,
 };
 use crate::sample::{HeldThread, RunProcessMembership, StackInterner, sample_briefly};
 use crate::symbols::demangle;
@@ -63,10 +63,10 @@ impl StopRecorder<'_> {
             (Trigger::Crash { signal, .. }, _) => StopTrigger::Crash(*signal),
             (Trigger::Failure, _) => StopTrigger::GoPanic,
             (Trigger::DeviceException, _) => StopTrigger::DeviceException,
-            (Trigger::Call { .. }, _) => StopTrigger::Call(hit),
+            (Trigger::Call { .. } | Trigger::Breakpoint { .. }, _) => StopTrigger::Call(hit),
             (Trigger::Launch { .. }, _) => StopTrigger::Launch(hit),
             (Trigger::Output, _) => StopTrigger::Output,
-            (Trigger::Stall | Trigger::Request, _) => StopTrigger::Request,
+            (Trigger::Stall | Trigger::Request | Trigger::Resumption, _) => StopTrigger::Request,
         };
         if let Some((crash, thread)) = met.handled.as_ref().zip(held.iter_mut().find(|thread| thread.tid == met.thread))
         {
@@ -105,6 +105,10 @@ impl StopRecorder<'_> {
         let writer = RecordingWriter::start(file.try_clone()?)?;
         let sink = writer.sink();
         self.settings.first_records.iter().for_each(|record| sink.send(record.clone()));
+        sink.send(Record::Probe(
+            MachineFactKind::Debugger,
+            MachineFactText::Text(self.settings.debugger.banner.clone()),
+        ));
         sink.send(Record::DebuggerVersion(self.settings.debugger.version.clone()));
         let (interner, start) = (StackInterner::new(writer.sink(), Vec::new())?, Instant::now());
         let held_stacks = sample_briefly(self.job.clone(), held, start, &interner);

@@ -1,9 +1,10 @@
 //! The events at which a program is handed to the debugger.
 
+use super::agent::Decision;
 use crate::arch::signal_frame::SignalFrame;
-use crate::debugger::gdb_hand_over::{Arrival, StreamToDrain};
+use crate::debugger::gdb_hand_over::StreamToDrain;
 use crate::linux::signals::SignalNumber;
-use crate::linux::{Pid, Tid};
+use crate::linux::{Address, Pid, Tid};
 
 /// The signals that end a program with a core dump because of something that it did.
 pub const CRASH_SIGNALS: [SignalNumber; 7] = {
@@ -23,7 +24,17 @@ pub enum Trigger {
         earlier_work: Option<StreamToDrain>,
         /// A graph that launches the kernel several times can be stopped only in the first of them.
         launches_early: u64,
+        decision: Decision,
     },
+    /// The thread stands at a place that has a test.
+    Breakpoint {
+        place: Address,
+        decision: Decision,
+        /// The debugger would not find the place by its line.
+        is_unmarked: bool,
+    },
+    /// `fast-continue` cannot go on, so the program continues under the debugger.
+    Resumption,
     Output,
     /// A signal that `repeats` comes again when the thread runs its instruction again.
     Crash {
@@ -66,21 +77,26 @@ impl Trigger {
         }
     }
 
-    /// `debugs_gpu` says that the program uses a GPU, and that the debugger can stop on it.
-    pub fn arrival(&self, debugs_gpu: bool) -> Arrival {
-        match self.clone() {
-            Self::Launch { kernel, earlier_work, .. } if debugs_gpu => Arrival::Kernel { symbol: kernel, earlier_work },
-            Self::Call { symbol } | Self::Launch { host_symbol: symbol, .. } => Arrival::Function(symbol),
-            Self::Stall | Self::Request if debugs_gpu => Arrival::ByAttach,
-            Self::Output | Self::Failure | Self::Stall | Self::Request => Arrival::InPlace(None),
-            Self::Crash { repeats: true, .. } => Arrival::Fault,
-            Self::Crash { .. } => Arrival::InPlace(self.withheld_signal()),
-            Self::DeviceException => Arrival::ByAttach,
+    /// The place on the host at which the debugger tests the rest of a condition.
+    pub fn undecided_place(&self) -> Option<Address> {
+        if let Self::Breakpoint { place, decision: Decision::ByDebugger, .. } = *self { Some(place) } else { None }
+    }
+
+    /// Whether the program stays where it is, whatever the debugger finds.
+    pub fn is_certain(&self) -> bool {
+        match *self {
+            Self::Breakpoint { decision, .. } | Self::Launch { decision, .. } => decision == Decision::Certain,
+            Self::Resumption => false,
+            _ => true,
         }
     }
 
+    pub fn is_failure(&self) -> bool {
+        matches!(self, Self::Crash { .. } | Self::Failure | Self::DeviceException)
+    }
+
     pub fn is_of_whole_job(&self) -> bool {
-        matches!(self, Self::Stall | Self::Request)
+        matches!(self, Self::Stall | Self::Request | Self::Resumption)
     }
 
     /// The signal that the thread must still get.

@@ -2,9 +2,9 @@
 //!
 //! A thread is traced only from just before its `execve` until the new program has an agent.
 
-use super::agent::{Answer, LineFilter, Question, Request, TargetCount};
+use super::agent::{Answer, LineFilter, ProcessField, Question, Request, TargetCount};
 use super::handled_crash::crash_under_handler;
-use super::process::AmbiguousName;
+use super::process::WrongTarget;
 use super::program::WatchedProgram;
 use super::remote_call::{ProcessAccess, interrupt, is_gone};
 use super::search::TriggerSearch;
@@ -46,6 +46,8 @@ pub enum WatchState {
     Following {
         catches_failures: bool,
     },
+    /// This process runs alone for `fast-continue`, and the debugger waits for it.
+    FastRun(Pid),
     Over,
 }
 
@@ -113,8 +115,9 @@ impl<'s> Watcher<'s> {
         !self.is_disarmed
     }
 
-    fn catches_failures(&self) -> bool {
+    fn catches_failures(&self, process: Pid) -> bool {
         self.is_searching()
+            || matches!(self.state, WatchState::FastRun(running) if running == process)
             || (matches!(self.state, WatchState::Following { catches_failures: true }) && self.debugged.is_none())
     }
 
@@ -154,7 +157,7 @@ impl<'s> Watcher<'s> {
         Ok(Answer::Yes)
     }
 
-    /// Handles the stop of a followed thread. The only error is an [`AmbiguousName`].
+    /// Handles the stop of a followed thread. The only error is a [`WrongTarget`].
     pub fn on_stop(&mut self, tracee: Tracee) -> Result<()> {
         if tracee.last_stop() != PtraceStop::Executed {
             tracee.resume();
@@ -164,7 +167,7 @@ impl<'s> Watcher<'s> {
         let pid = Pid(tracee.tid().0);
         self.executing.retain(|&thread, _| thread != pid.main_thread() && !procfs::has_ended(thread));
         match self.start_program(pid, tracee) {
-            Err(error) if error.is::<AmbiguousName>() => return Err(error),
+            Err(error) if error.is::<WrongTarget>() => return Err(error),
             Err(error) if !is_gone(&error) => self.cannot_follow(pid, &error),
             _ => {}
         }
@@ -181,7 +184,7 @@ impl<'s> Watcher<'s> {
         }
         let mut process = ProcessAccess::through_stopped(pid, tracee)?;
         let started = WatchedProgram::start(&mut process, &mut self.search, pid == self.launched);
-        if started.as_ref().is_err_and(|error| error.is::<AmbiguousName>()) {
+        if started.as_ref().is_err_and(|error| error.is::<WrongTarget>()) {
             // The program is still stopped, and must not begin its work.
             SignalNumber::KILL.send_to_process(pid)?;
         }
@@ -235,7 +238,7 @@ impl<'s> Watcher<'s> {
     /// Ends the search for what a debugger's session makes dbgprof miss. A stall is still to be found, and a look at the job
     /// is no reason to miss a later crash.
     pub fn end_search_at(&mut self, trigger: &Trigger) {
-        let catches_failures = trigger.is_of_whole_job();
+        let catches_failures = matches!(trigger, Trigger::Stall | Trigger::Request);
         if self.is_disarmed || (!catches_failures && self.search.settings.stall.is_none()) {
             return self.end_search();
         }
@@ -273,6 +276,7 @@ impl<'s> Watcher<'s> {
     /// Returns `None` if the thread is to go on waiting.
     fn answer_to(&mut self, id: ProgramId, pid: Pid, request: &Request) -> Result<Option<Answer>> {
         let is_about_to_be_parked = matches!(&self.state, WatchState::Met(_, met) if met.process == pid);
+        let is_fast_running = matches!(self.state, WatchState::FastRun(running) if running == pid);
         let process = || ProcessAccess::through(pid, request.thread);
         let [first, second, _] = request.values;
         let trigger = match request.question {
@@ -282,15 +286,21 @@ impl<'s> Watcher<'s> {
             }
             Question::DeviceException => {
                 self.stuck.push(StuckProcess { pid, memory: process()?.memory });
-                if self.catches_failures() {
+                if self.catches_failures(pid) {
                     self.state = WatchState::Met(id, MetTrigger::new(Trigger::DeviceException, pid, request.thread));
                 } else {
                     self.search.notices.later_device_exception(pid);
                 }
                 return Ok(Some(Answer::Yes));
             }
-            // The process is about to be handed over or killed.
-            Question::HeldAfterException => return Ok(None),
+            Question::HeldAtLaunch => {
+                let is_set =
+                    |field| Ok::<_, std::io::Error>(self.programs[&id].agent.get(&process()?.memory, field)? != 0);
+                let is_held = is_set(ProcessField::HasDeviceException)?
+                    || is_set(ProcessField::IsPaused)?
+                    || is_about_to_be_parked;
+                return Ok((!is_held).then_some(Answer::No));
+            }
             Question::MayFilterKill => {
                 let may_kill =
                     first == 0 || SeccompFilter::read(&process()?.memory, Address(first))?.may_kill_for_own_calls();
@@ -301,16 +311,22 @@ impl<'s> Watcher<'s> {
                 }
                 return Ok(Some(may_kill.into()));
             }
-            Question::LimitReached | Question::LineWritten | Question::Crashed | Question::AboutToFail
+            Question::LimitReached
+            | Question::LineWritten
+            | Question::Crashed
+            | Question::AboutToFail
+            | Question::BreakpointIsHit
                 if is_about_to_be_parked =>
             {
                 return Ok(None);
             }
-            _ if !self.is_following() || is_about_to_be_parked || self.debugged == Some(pid) => {
+            Question::AboutToExecute if !self.is_following() => return Ok(Some(Answer::No)),
+            _ if !(self.is_following() || is_fast_running) || is_about_to_be_parked || self.debugged == Some(pid) => {
                 return Ok(Some(Answer::No));
             }
             Question::LimitReached | Question::LineWritten if !self.is_searching() => return Ok(Some(Answer::No)),
-            Question::Crashed | Question::AboutToFail if !self.catches_failures() => return Ok(Some(Answer::No)),
+            Question::BreakpointIsHit if !self.is_searching() && !is_fast_running => return Ok(Some(Answer::No)),
+            Question::Crashed | Question::AboutToFail if !self.catches_failures(pid) => return Ok(Some(Answer::No)),
 
             Question::AboutToExecute => {
                 let file = file_to_execute(&process()?, first as i32, Address(second))?;
@@ -323,7 +339,9 @@ impl<'s> Watcher<'s> {
             }
             Question::IsKernelCounted => {
                 return Ok(Some(
-                    self.programs[&id].is_kernel_counted(&process()?, &mut self.search, Address(first))?.into(),
+                    self.programs[&id]
+                        .is_kernel_counted(&mut process()?, &mut self.search, Address(first), Address(second))?
+                        .into(),
                 ));
             }
             Question::GraphIsUncounted => {
@@ -337,7 +355,9 @@ impl<'s> Watcher<'s> {
                 ensure!(waited < LONGEST_WAIT_FOR_WANTED_CALL, "the thread that made the wanted call has not stopped");
                 return Ok(None);
             }
-            Question::LimitReached => self.programs[&id].counted_trigger(request, &process()?)?,
+            Question::LimitReached | Question::BreakpointIsHit => {
+                self.programs[&id].counted_trigger(request, &process()?, self.search.settings.target.as_ref())?
+            }
             Question::LineWritten => Trigger::Output,
             // The user has attached a debugger, which has shown the crash already.
             Question::Crashed | Question::AboutToFail if procfs::tracer_of(pid).is_some() => {

@@ -74,6 +74,7 @@ impl TestRecordingBuilder {
             is_sanitized: false,
             environment: Default::default(),
             blocks_launches: false,
+            last_write: None,
             rank: None,
         };
         self.add(Record::Process(ProcessId(0), process));

@@ -318,6 +318,9 @@ pub struct Process {
     /// Its rank in a parallel job. The children of a rank have it too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rank: Option<u32>,
+    /// When its main thread was last seen to have written anything. Only a rank that outlives the sampling has this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_write: Option<Micros>,
 }
 
 impl Process {

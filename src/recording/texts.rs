@@ -120,6 +120,7 @@ fn edit_run(run: &mut Run, edit: TextEditCallback) {
         is_sanitized: _,
         environment,
         blocks_launches: _,
+        last_write: _,
         rank: _,
     } in processes
     {

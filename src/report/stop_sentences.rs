@@ -109,7 +109,7 @@ pub fn about_stacks(stop: &StopAnalysis) -> Option<&'static str> {
             Some("That is where the host has got to. The launch that failed may be any earlier one.")
         }
         None | Some(StopTrigger::Stall(_)) if peers > 1 && stop.groups.iter().all(|group| !group.differs) => {
-            Some("No process differs from the others on the host.")
+            Some("No process stands out from the others on the host.")
         }
         _ => None,
     }

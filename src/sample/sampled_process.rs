@@ -11,7 +11,7 @@ use crate::linux::procfs::{self, ExecFingerprint, ProcStat, ProcStateLetter, Thr
 use crate::linux::{Address, Pid, Tid, memory};
 use crate::platform::is_same_file;
 use crate::recording::{
-    Process, ProcessId, ProcessRole, Record, Sample, SamplingObstacle, Thread, ThreadCounterDeltas, ThreadId,
+    Micros, Process, ProcessId, ProcessRole, Record, Sample, SamplingObstacle, Thread, ThreadCounterDeltas, ThreadId,
     ThreadState,
 };
 use rustc_hash::FxHashSet;
@@ -31,6 +31,8 @@ pub struct SampledProcess {
     pub shares_pid_namespace: bool,
     pub stepping: SingleSteppingSigns,
     tracer_check_due: Instant,
+    /// How many bytes the main thread of a rank has written, and when that was last seen to grow.
+    written: (Option<u64>, Option<Micros>),
     launch_blocking_flag: Option<Address>,
     exec_fingerprint: Option<ExecFingerprint>,
     is_fork_without_exec: bool,
@@ -89,6 +91,7 @@ impl SampledProcess {
             environment: speed_variables,
             blocks_launches: false,
             rank,
+            last_write: None,
         };
         output.send(Record::Process(id, record.clone()));
         Self {
@@ -99,6 +102,7 @@ impl SampledProcess {
             stepping: SingleSteppingSigns::default(),
             shares_pid_namespace: is_same_file(format!("/proc/{via_tid}/ns/pid"), "/proc/self/ns/pid"),
             tracer_check_due: output.start,
+            written: (None, None),
             launch_blocking_flag: None,
             exec_fingerprint: stat.exec_fingerprint,
             is_fork_without_exec: stat.is_fork_without_exec,
@@ -297,6 +301,10 @@ impl SampledProcess {
             }
         }
         (self.tracer, self.tracer_check_due) = (status.tracer, now + TRACER_CHECK_INTERVAL);
+        let written = self.record.rank.and_then(|_| procfs::bytes_written_by(self.record.pid.main_thread()));
+        if std::mem::replace(&mut self.written.0, written).is_some_and(|before| Some(before) < written) {
+            self.written.1 = Some((now - output.start).into());
+        }
         let blocks_launches = status.tracer.is_some() && self.blocks_launches();
         self.update_record(output, |process| {
             process.traced |= status.tracer.is_some();
@@ -306,6 +314,11 @@ impl SampledProcess {
             }
             process.blocks_launches |= blocks_launches;
         });
+    }
+
+    pub fn record_last_write(&mut self, output: &SamplerSharedState) {
+        let (_, last_write) = self.written;
+        self.update_record(output, |process| process.last_write = last_write);
     }
 
     fn first_threads_status(&self) -> Option<procfs::ProcStatus> {

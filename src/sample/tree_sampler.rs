@@ -292,7 +292,8 @@ impl ProcessTreeSampler {
     }
 
     /// Returns dbgprof's CPU time while the program wanted every CPU.
-    pub fn finish(self) -> Duration {
+    pub fn finish(mut self) -> Duration {
+        self.processes.iter_mut().for_each(|process| process.record_last_write(&self.output));
         self.thinner.and_then(TickThinner::finish).into_iter().for_each(|record| self.output.send(record));
         self.debugger_state.into_iter().for_each(|(_, reader)| reader.finish(Instant::now()));
         self.perf.into_iter().for_each(PerfEventReader::finish);

@@ -2,11 +2,9 @@
 
 use super::debug_file;
 use super::image::ElfImage;
-use super::lines::DwarfLineResolver;
-use super::split_dwarf::SplitDwarfLoader;
 use crate::arch::ElfAddress;
 use object::{Object, ObjectSymbol, SymbolKind, elf};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 #[derive(Clone, Copy, Debug)]
 pub struct DefinedFunction<'a> {
@@ -19,7 +17,6 @@ pub struct DefinedFunction<'a> {
 
 pub struct FunctionList<'a> {
     module: &'a ElfImage,
-    path: PathBuf,
     separate: Option<ElfImage>,
 }
 
@@ -27,7 +24,7 @@ impl<'a> FunctionList<'a> {
     /// With `with_debug_file`, a stripped module gets the symbols of its separate debug file.
     pub fn of(module: &'a ElfImage, path: &Path, with_debug_file: bool) -> Self {
         let separate = (with_debug_file && !module.has_section(".symtab")).then(|| debug_file::find(module, path, &[]));
-        Self { module, path: path.into(), separate: separate.flatten().map(|(image, _)| image) }
+        Self { module, separate: separate.flatten().map(|(image, _)| image) }
     }
 
     fn image(&self) -> &ElfImage {
@@ -68,11 +65,5 @@ impl<'a> FunctionList<'a> {
             }
         }
         functions
-    }
-
-    /// Whether the debug info shows the function inlined into a caller in its own source file.
-    pub fn has_inlined_calls(&self, function: ElfAddress) -> bool {
-        let lines = || DwarfLineResolver::load(self.image(), None, SplitDwarfLoader::of(&self.path, &[]));
-        self.image().has_section(".debug_info") && lines().is_some_and(|mut lines| lines.has_inlined_calls(function))
     }
 }

@@ -148,6 +148,14 @@ impl ElfImage {
         })
     }
 
+    pub fn is_thread_local(&self, name: &str) -> bool {
+        self.elf().is_some_and(|file| {
+            file.symbols()
+                .chain(file.dynamic_symbols())
+                .any(|symbol| symbol.kind() == object::SymbolKind::Tls && symbol.name() == Ok(name))
+        })
+    }
+
     /// Whether any of the file's device code was built with `-G`.
     pub fn has_device_debug_code(&self) -> bool {
         self.section(fatbin::SECTION).is_some_and(|section| fatbin::has_debug_code(section.data.bytes()))

@@ -66,26 +66,6 @@ impl DwarfLineResolver {
         functions.reverse();
         functions
     }
-
-    /// Whether the unit of the function that starts at `address` also has the function inlined. The function and its
-    /// inlined copies then refer to one abstract entry.
-    pub fn has_inlined_calls(&mut self, address: ElfAddress) -> bool {
-        let Some(context) = self.contexts.at(address.0) else { return false };
-        let Some(unit) = context.find_dwarf_and_unit(address.0).skip_all_loads() else { return false };
-        let (mut entries, mut own_origin, mut inlined_origins) = (unit.entries(), None, Vec::new());
-        while let Ok(Some(entry)) = entries.next_dfs() {
-            let Some(origin) = entry.attr_value(gimli::DW_AT_abstract_origin) else { continue };
-            if entry.tag() == gimli::DW_TAG_inlined_subroutine {
-                inlined_origins.push(origin);
-            } else if entry.tag() == gimli::DW_TAG_subprogram
-                && let Ok(mut ranges) = unit.die_ranges(entry)
-                && std::iter::from_fn(|| ranges.next().ok()?).any(|range| range.begin == address.0)
-            {
-                own_origin = Some(origin);
-            }
-        }
-        own_origin.is_some_and(|origin| inlined_origins.contains(&origin))
-    }
 }
 
 impl DwarfUnitCache {

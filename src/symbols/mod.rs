@@ -2,6 +2,7 @@
 
 mod debug_file;
 mod demangle;
+mod entries;
 mod function_list;
 pub mod gdb_functions;
 mod image;
@@ -15,6 +16,7 @@ mod symbolizer;
 mod table;
 
 pub use demangle::{demangle, without_clone_suffix};
+pub use entries::{DebugEntries, DebugEntry};
 pub use function_list::{DefinedFunction, FunctionList};
 pub use image::{ElfImage, ElfSection, SectionReader};
 pub use launch_stubs::launched_kernel;

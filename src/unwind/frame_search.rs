@@ -40,7 +40,7 @@ pub fn find_cfa<T: ThreadMemoryForUnwind>(
         .is_some_and(|entry_rule| entry_rule.cfa(&at_entry, &mut |at| target.stack_word(at)) == Ok(sp.offset(WORD)));
     if is_entered_by_call
         && matches!(size, StackFrameSize::Exactly(_))
-        && DecodedCallInstruction::in_slot(lowest_slot, target).is_some()
+        && (DecodedCallInstruction::in_slot(lowest_slot, target).is_some() || ends_signal_handler(lowest_slot, target))
     {
         return Some(lowest_slot.offset(WORD));
     }
@@ -66,6 +66,12 @@ pub fn find_cfa<T: ThreadMemoryForUnwind>(
         }
     }
     None
+}
+
+/// No call comes before the code to which a signal handler returns.
+fn ends_signal_handler(slot: Address, target: &mut impl ThreadMemoryForUnwind) -> bool {
+    let code = target.stack_word(slot).and_then(|address| target.locate(Address(address)));
+    code.and_then(|code| code.module.rule_at(code.address)).is_some_and(|rule| rule.is_signal_frame)
 }
 
 fn slots(from: Address, length: i64) -> impl Iterator<Item = Address> {

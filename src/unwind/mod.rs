@@ -18,5 +18,7 @@ mod walk;
 pub use argument::forwarded_argument;
 pub use jit_function::{JitFunction, JitFunctionNameId};
 pub use module_info::ModuleUnwindInfo;
+pub use rule::FrameAddressFormula;
+pub use tables::frame_address_at;
 pub use target::{AddressInModule, MappedCode, ThreadMemoryForUnwind};
 pub use walk::{UnwoundFrame, UnwoundStack, unwind};

@@ -19,6 +19,13 @@ enum CfiFormula {
     Expression(Expression<SectionReader>),
 }
 
+/// How the CFA is computed at one address.
+#[derive(Clone)]
+pub enum FrameAddressFormula {
+    FromRegister(Register, i64),
+    Expression(Expression<SectionReader>),
+}
+
 enum RegisterRecoveryRule {
     Undefined,
     Equals(CfiFormula),
@@ -78,6 +85,14 @@ impl UnwindRule {
     /// A function that aligns its stack through a spare register keeps a second copy of its return address.
     pub fn copies_return_address(&self) -> bool {
         matches!(self.cfa, CfiFormula::Expression(_))
+    }
+
+    pub fn frame_address_formula(self) -> Option<FrameAddressFormula> {
+        match self.cfa {
+            CfiFormula::FromRegister(register, offset) => Some(FrameAddressFormula::FromRegister(register, offset)),
+            CfiFormula::Expression(expression) => Some(FrameAddressFormula::Expression(expression)),
+            CfiFormula::FromCfa(_) => None,
+        }
     }
 
     pub fn cfa(

@@ -1,6 +1,6 @@
 //! Finds the CFI for an address in `.eh_frame` or `.debug_frame`.
 
-use super::rule::UnwindRule;
+use super::rule::{FrameAddressFormula, UnwindRule};
 use crate::arch::ElfAddress;
 use crate::arch::registers::WORD;
 use crate::symbols::{ElfImage, ElfSection, SectionReader};
@@ -21,6 +21,10 @@ struct CfiSection<S> {
     section: S,
     /// The first address that each entry covers and the entry's offset in the section, sorted by address.
     entry_starts: OnceLock<Vec<(u64, usize)>>,
+}
+
+pub fn frame_address_at(image: &ElfImage, address: ElfAddress) -> Option<FrameAddressFormula> {
+    UnwindTables::of(image).rule_at(image, address)?.frame_address_formula()
 }
 
 impl UnwindTables {

@@ -1,4 +1,4 @@
-/* Faults under a handler of its own. Usage: handled exits | aborts | raises | recovers | term */
+/* Faults under a handler of its own. Usage: handled exits | succeeds | kills | hangs | aborts | raises | recovers | term */
 #define _GNU_SOURCE
 #include <setjmp.h>
 #include <signal.h>
@@ -13,6 +13,9 @@ static sigjmp_buf recovery;
 static void on_signal(int number) {
     if (number == SIGTERM) _exit(5);
     if (!strcmp(mode, "exits")) _exit(174);
+    if (!strcmp(mode, "succeeds")) _exit(0);
+    if (!strcmp(mode, "kills")) raise(SIGKILL);
+    while (!strcmp(mode, "hangs")) pause();
     if (!strcmp(mode, "aborts")) abort();
     if (!strcmp(mode, "raises")) signal(number, SIG_DFL), sigprocmask(SIG_SETMASK, &(sigset_t){0}, NULL), raise(number);
     siglongjmp(recovery, 1);

@@ -22,7 +22,7 @@ static void update_boundaries(void) {
     for (volatile int cell = 0; cell < 4000; cell++) {}
 }
 
-static void step(void) {
+static void step(long number) {
     for (int axis = 0; axis < 3; axis++)
         flux();
     limiter();
@@ -30,6 +30,6 @@ static void step(void) {
 }
 
 int main(int argc, char **argv) {
-    for (long steps = argc > 1 ? atol(argv[1]) : 20000; steps > 0; steps--) step();
+    for (long steps = argc > 1 ? atol(argv[1]) : 20000, number = 1; number <= steps; number++) step(number);
     return 0;
 }

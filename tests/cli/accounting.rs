@@ -49,8 +49,8 @@ fn a_remedy_that_leaves_too_little_to_sample_has_helped() {
 }
 
 #[test]
-fn the_printed_reach_command_fires_although_the_hits_are_not_known() {
+fn the_first_remedy_is_reach_with_the_users_own_condition() {
     let report = Sandbox::new().report_of(&fixture("host/call-in-condition.dbgprof"));
     let remedies = &report.finding("breakpoint").remedies;
-    assert!(remedies.iter().any(|remedy| remedy.action.contains("--at visit --hit 1 ")), "{remedies:#?}");
+    assert!(remedies[0].action.contains("--at visit --if 'is_odd_one(index)' -- "), "{remedies:#?}");
 }

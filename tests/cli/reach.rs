@@ -199,11 +199,11 @@ fn mistakes_are_told_before_the_program_does_its_work() {
     };
     refused("--at mix", "ambiguous. Give --at one of: 'ns::mix(double)', 'ns::mix(int)'");
     refused("--under no-such-gdb", "cannot find the debugger no-such-gdb");
-    refused("--at walk.cpp:21", "not a line");
+    refused("--at 21", "a line needs its file");
     refused("--at step --hit 0", "a whole number from 1 up");
-    refused("--hit 3", "--at <NAME>");
+    refused("--hit 3", "--at <PLACE>");
     reach(&sandbox, "", "./missing").exited(127);
-    reach(&sandbox, "--at partly_inlined", "./walk all 3").said("the compiler has inlined partly_inlined");
+    reach(&sandbox, "--at partly_inlined --hit 9", "./walk all 3").said("there were 3 calls");
 
     let mut command = sandbox.command("sh");
     let mut job =
@@ -300,10 +300,11 @@ fn the_command_that_a_finding_prints_reaches_the_hit() {
 }
 
 #[test]
-fn the_demo_reaches_a_late_launch() {
+fn the_demo_reaches_a_late_step() {
     let sandbox = Sandbox::new();
     let mut terminal = Terminal::open(&sandbox);
-    terminal.ask("\"$DBGPROF\" demo --reach --under gdb\n", &["reached launch 50,000 of tide::flux", "gdb) "]);
+    terminal.ask("\"$DBGPROF\" demo --reach --under gdb\n", &["reached call 1 of step", "=15000)", "gdb) "]);
+    terminal.ask("break step if number == 19000\nfast-continue\n", &["=19000)", "gdb) "]);
     terminal.ask("backtrace\n", &["main", "gdb) "]);
     terminal.ask("detach\nquit\n", &[SHELL_PROMPT]);
     terminal.close();

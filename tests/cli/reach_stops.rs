@@ -24,7 +24,7 @@ fn with_stuck_rank() -> Sandbox {
 }
 
 /// `FILE:LINE` of the line in a test program that has this comment.
-fn line_with(file: &str, comment: &str) -> String {
+pub fn line_with(file: &str, comment: &str) -> String {
     let source = std::fs::read_to_string(in_repository(&format!("testprogs/reach/{file}"))).unwrap();
     format!("{file}:{}", source.lines().position(|line| line.ends_with(comment)).unwrap() + 1)
 }
@@ -90,6 +90,11 @@ fn a_slow_program_that_makes_progress_is_never_stopped() {
     let cases = [
         ("", "sh -c './stalls prints 80 > log'"),
         ("", python),
+        (
+            "",
+            "python3 -c 'import time\nlog = open(\"/dev/stderr\", \"a\", 1)\nfor turn in range(80): time.sleep(0.05); print(turn, file=log)'",
+        ),
+        ("", "sh -c 'echo > line; for turn in $(seq 20); do sleep 0.2; cat line; done > copies'"),
         ("--at turn --hit 1000", "./stalls calls 80"),
         ("--at turn --after-output never", "./stalls calls 80"),
     ];
@@ -125,6 +130,7 @@ fn ranks_with_their_own_dbgprof_share_progress_and_their_recordings_merge() {
         sandbox.shell(&format!("{MPIRUN} \"$DBGPROF\" reach --under gdb --stall 4s -o stop-%r -- ./stuck_rank 120 2"));
     assert_printed(&job.exited(STALLED), &["\n1 left"]);
     assert_rank_2_differs(&stop_in(&sandbox, "stop-0 stop-1 stop-2 stop-3"));
+    sandbox.shell("\"$DBGPROF\" ticket stop-? -o ticket && grep 'Rank 2.*differs' ticket/ticket.md").succeeded();
 }
 
 #[test]
@@ -140,6 +146,15 @@ fn attach_shows_a_job_that_already_hangs_in_the_same_way() {
         attached.stderr
     );
     assert_rank_2_differs(&stop_in(&sandbox, RECORDING));
+}
+
+#[test]
+fn attach_takes_no_job_for_hung_that_still_prints() {
+    let sandbox = with_stuck_rank();
+    let job = sandbox.start(sandbox.command("sh").args(["-c", &format!("exec {MPIRUN} ./stuck_rank 9999 -1")]));
+    job.wait_for_output("9998 left");
+    sandbox.dbgprof(&["attach", "--duration", "2s", "-o", RECORDING, &job.pid().to_string()]).succeeded();
+    assert!(sandbox.dbgprof(&["report", "--format", "json", RECORDING]).succeeded().stdout.contains("\"stop\": null"));
 }
 
 #[test]
@@ -184,7 +199,7 @@ fn ctrl_backslash_gives_a_prompt_and_never_reaches_the_program() {
 fn a_crash_that_a_handler_takes_is_shown_at_the_faulting_line() {
     let sandbox = with_program("handled", &[]);
     let fault = line_with("handled.c", "// the fault");
-    for mode in ["exits", "aborts", "raises"] {
+    for mode in ["exits", "succeeds", "kills", "aborts", "raises"] {
         let options = format!("-o {mode}.dbgprof --ex 'print step'");
         assert_reaches(
             &sandbox,
@@ -194,6 +209,7 @@ fn a_crash_that_a_handler_takes_is_shown_at_the_faulting_line() {
         );
         assert_eq!(stop_in(&sandbox, &format!("{mode}.dbgprof"))["processes"][0]["where"], format!("push at {fault}"));
     }
+    assert_printed(&reach(&sandbox, "--stall 1s", "./handled hangs").exited(STALLED), &["on_signal", &fault]);
     for (mode, code) in [("recovers", 3), ("term", 5)] {
         let said = format!("exited with code {code}, and dbgprof saw no crash");
         assert_reaches(&sandbox, &format!("-o {RECORDING}"), &format!("./handled {mode}"), &[&said]);

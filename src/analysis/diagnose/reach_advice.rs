@@ -6,7 +6,6 @@ use super::cause_time::CauseTime;
 use super::events::EventCount;
 use super::evidence::BreakpointCost;
 use super::places::FindingPlace;
-use crate::analysis::ranked;
 use crate::analysis::stacks::KernelName;
 use crate::analysis::thresholds::COUNT_TOLERANCE;
 use crate::cpp_names::{identifier, without_parameters};
@@ -14,7 +13,7 @@ use crate::debugger::BreakpointKind;
 use crate::recording::{DebuggerQuery, ObservedBreakpoint, TracedKernel};
 
 const COUNT_WITHOUT_DEBUGGER: &str = "count without the debugger, and start it only at the hit that you want";
-const SET_BREAKPOINT_LATE: &str = "set the breakpoint late, with --hit raised to just before the call that you want";
+const TEST_WITHOUT_DEBUGGER: &str = "test the condition without the debugger, and start it only when that holds";
 
 /// The launch that the user wants is not known, so the command names one near the middle of the run.
 pub(super) fn for_launches(time: &CauseTime, places: &[FindingPlace], events: Option<EventCount>) -> Advice {
@@ -38,36 +37,15 @@ pub(super) fn for_launches(time: &CauseTime, places: &[FindingPlace], events: Op
 }
 
 /// For a breakpoint on the host with a condition or an ignore count.
-pub(super) fn for_host_breakpoint(
-    time: &CauseTime,
-    costs: &[BreakpointCost],
-    events: Option<EventCount>,
-) -> Option<Advice> {
+pub(super) fn for_host_breakpoint(time: &CauseTime, costs: &[BreakpointCost]) -> Option<Advice> {
     let breakpoint = &costs.first()?.breakpoint;
-    // An inlined function has no calls to count, so the command stops in the function that holds its code.
-    if let Some(holder) = function_around_inlined_code(time) {
-        return set_late(breakpoint, holder, 1);
-    }
-    let (function, is_on_entry) = function_of(breakpoint)?;
-    if is_on_entry && breakpoint.condition.is_none() {
-        return Some(Advice::Reach {
-            purpose: COUNT_WITHOUT_DEBUGGER,
-            options: at(function, awaited_hit(time, breakpoint)?),
-        });
-    }
-    // gdb counts no hit that fails the condition, so without a hit every call so far can be skipped.
-    let failed = events.filter(|_| is_on_entry && breakpoint.hits == 0 && costs.len() == 1);
-    set_late(
-        breakpoint,
-        function,
-        round_down(failed.map_or(0.0, |events| events.count as f64 * (1.0 - COUNT_TOLERANCE))),
-    )
+    at_breakpoint(breakpoint, awaited_hit(time, breakpoint))
 }
 
 /// `reach` counts the launches of a kernel, so there is no command for a breakpoint in a function that kernels call.
 pub(super) fn for_device_breakpoint(time: &CauseTime, costs: &[BreakpointCost]) -> Option<Advice> {
     let breakpoint = &costs.first()?.breakpoint;
-    let (function, is_on_entry) = function_of(breakpoint)?;
+    let function = function_of(breakpoint)?;
     let is_its = |name: &str| identifier(name) == identifier(function);
     let launches = traced_launches(time, is_its);
     let is_launched = |entry| time.inputs.stack_fits(entry, |class| class.kernel.is_some_and(is_its));
@@ -76,12 +54,8 @@ pub(super) fn for_device_breakpoint(time: &CauseTime, costs: &[BreakpointCost]) 
     if launches.map_or(!is_kernel, |launches| launches == 0) {
         return None;
     }
-    if is_on_entry && breakpoint.condition.is_none() {
-        // One launch can hit the breakpoint several times.
-        let hit = awaited_hit(time, breakpoint)?.min(launches.unwrap_or(1));
-        return Some(Advice::Reach { purpose: COUNT_WITHOUT_DEBUGGER, options: at(function, hit) });
-    }
-    set_late(breakpoint, function, 1)
+    // One launch can hit the breakpoint several times.
+    at_breakpoint(breakpoint, awaited_hit(time, breakpoint).map(|hit| hit.min(launches.unwrap_or(1))))
 }
 
 /// The launches of the fitting kernels that no graph made. `None` without a complete trace of the same work.
@@ -91,24 +65,14 @@ fn traced_launches(time: &CauseTime, is_its: impl Fn(&str) -> bool) -> Option<u6
     Some(all.launches.saturating_sub(all.launches_by_graphs))
 }
 
-/// The function that the breakpoint is in, and whether it is on that function's entry.
-fn function_of(breakpoint: &ObservedBreakpoint) -> Option<(&str, bool)> {
-    let target = breakpoint.target.as_deref()?;
-    let function = breakpoint.places.iter().rev().find_map(|place| place.function.as_deref()).map(without_parameters);
-    let is_line = target.rsplit([':', ' ']).next().is_some_and(|last| last.parse::<u32>().is_ok());
-    let is_on_entry = !target.contains('*')
-        && !is_line
-        && function.is_none_or(|function| identifier(function) == identifier(without_parameters(target)));
-    Some((if is_on_entry { target } else { function? }, is_on_entry))
-}
-
-/// `None` unless the program is mostly held in inlined code.
-fn function_around_inlined_code<'a>(time: &CauseTime<'a>) -> Option<&'a str> {
-    let by_holder = ranked(time.entries.iter().filter_map(|entry| {
-        let functions = &time.inputs.stacks.calls(entry.causing_stack()?).pop()?.frame.naming.functions;
-        Some((functions.first().filter(|_| functions.len() > 1).map(|outermost| &*outermost.name), entry.seconds))
-    }));
-    by_holder.first()?.0
+fn function_of(breakpoint: &ObservedBreakpoint) -> Option<&str> {
+    breakpoint
+        .places
+        .iter()
+        .rev()
+        .find_map(|place| place.function.as_deref())
+        .or(breakpoint.target.as_deref())
+        .map(without_parameters)
 }
 
 /// The hit at which an ignore count ends. If the whole run had fewer hits, this is its last.
@@ -130,16 +94,26 @@ fn awaited_hit(time: &CauseTime, breakpoint: &ObservedBreakpoint) -> Option<u64>
     }
 }
 
-fn set_late(breakpoint: &ObservedBreakpoint, function: &str, hit: u64) -> Option<Advice> {
-    let target = breakpoint.target.as_ref()?;
-    let set_again = match &breakpoint.condition {
-        Some(condition) => format!("break {target} if {condition}"),
-        None if breakpoint.had_ignore_count => format!("break {target}"),
-        None => return None,
+/// `None` for a breakpoint that stops at every hit, or whose place or condition `reach` does not take.
+fn at_breakpoint(breakpoint: &ObservedBreakpoint, hit: Option<u64>) -> Option<Advice> {
+    let target = breakpoint.target.as_deref().filter(|target| !target.starts_with('*'))?;
+    let is_line = target.rsplit([':', ' ']).next().is_some_and(|last| last.parse::<i32>().is_ok());
+    let place = match breakpoint.places.iter().find_map(|place| place.source.as_ref()) {
+        // The user may have left out the file.
+        Some(source) if is_line => source.to_string(),
+        None if is_line && !target.contains(':') => return None,
+        _ => target.trim_start_matches("-qualified ").trim_start_matches("-function ").into(),
     };
+    // The debugger's own variables do not exist before it starts.
+    let condition = breakpoint.condition.as_ref();
+    if condition.is_some_and(|condition| condition.split('$').skip(1).any(|name| !name.starts_with(['_', 'r']))) {
+        return None;
+    }
+    let purpose = if condition.is_some() { TEST_WITHOUT_DEBUGGER } else { hit.map(|_| COUNT_WITHOUT_DEBUGGER)? };
+    let options = [("--at", Some(place)), ("--if", condition.cloned()), ("--hit", hit.map(|hit| hit.to_string()))];
     Some(Advice::Reach {
-        purpose: SET_BREAKPOINT_LATE,
-        options: [at(function, hit), vec!["--ex".into(), set_again]].concat(),
+        purpose,
+        options: options.into_iter().filter_map(|(name, value)| Some([name.into(), value?])).flatten().collect(),
     })
 }
 

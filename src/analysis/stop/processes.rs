@@ -132,9 +132,9 @@ pub fn grouped<'r>(mut processes: Vec<StoppedProcess<'r>>, stacks: &ClassifiedSt
         (!processes[0].is_peer, 2 * processes.len() > peers, awaits_ranks, processes.len(), in_barrier)
     };
     let least_alike = groups.iter().map(likeness).min();
+    let has_others = groups.iter().any(|group| group.processes[0].is_peer && Some(likeness(group)) != least_alike);
     for group in &mut groups {
-        group.differs =
-            group.processes[0].is_peer && group.processes.len() < peers && Some(likeness(group)) == least_alike;
+        group.differs = has_others && Some(likeness(group)) == least_alike;
     }
     groups.sort_by_cached_key(|group| (!has_met_trigger(&group.processes[0]), likeness(group)));
     groups

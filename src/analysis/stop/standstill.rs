@@ -16,6 +16,7 @@ pub fn standstill_since(run: &Run, histories: &[ThreadHistory], stacks: &Classif
     let mut since = last_end.unwrap_or_default().max(run.start.delay);
     for process in peers() {
         process.stack?;
+        since = since.max(process.record.last_write.unwrap_or_default());
         for (index, (_, history)) in process.threads.iter().enumerate() {
             let is_users = history.sightings.iter().any(|&(_, stack)| stacks.get(stack).has_own_site());
             if is_users || index == 0 {

@@ -18,6 +18,28 @@ pub const BREAKPOINT: u8 = 0xcc;
 pub const PERF_REGISTER_MASK: u64 = 0x7ff | 0xff << 16;
 pub const PERF_REGISTER_COUNT: usize = PERF_REGISTER_MASK.count_ones() as usize;
 
+pub(super) const USER_CODE_SEGMENT: u64 = 0x33;
+
+/// The registers that a condition can read.
+pub enum RegisterKind {
+    General,
+    Vector(u16),
+}
+
+impl RegisterKind {
+    pub fn of(Register(number): Register) -> Option<Self> {
+        let vector =
+            (X86_64::XMM0.0..=X86_64::XMM15.0).contains(&number).then(|| Self::Vector(number - X86_64::XMM0.0));
+        if number <= X86_64::R15.0 { Some(Self::General) } else { vector }
+    }
+}
+
+/// A general register by gdb's name, if gdb takes it for a `long`.
+pub fn register_named(name: &str) -> Option<Register> {
+    X86_64::name_to_register(name)
+        .filter(|&register| register.0 <= X86_64::R15.0 && ![X86_64::RSP, X86_64::RBP].contains(&register))
+}
+
 /// The registers of one stack frame, indexed by DWARF number. Any of them may be unknown, since /proc gives only the
 /// program counter and the stack pointer of a sleeping thread.
 #[derive(Clone, Copy, Debug, Default)]
@@ -117,7 +139,6 @@ impl UserRegisters {
 
     /// Returns false for a 32-bit process, whose registers and system calls are laid out differently.
     pub fn is_64_bit(&self) -> bool {
-        const USER_CODE_SEGMENT: u64 = 0x33;
         self.0.cs == USER_CODE_SEGMENT
     }
 

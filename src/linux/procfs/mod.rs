@@ -16,8 +16,8 @@ pub use file::ProcFile;
 pub use identity::{ProcessIdsAndOwner, identity};
 pub use maps::{MemoryMapping, ends_of_lasting_code, mapped_ranges, mappings};
 pub use queries::{
-    age_of, all_processes, arguments, auxiliary_value, executable, has_ended, is_alive, is_handling, is_own_thread,
-    is_suspended, last_run_of, path_as_seen_by, stat_of, threads_of, tracer_of,
+    age_of, all_processes, arguments, auxiliary_value, bytes_written_by, executable, has_ended, is_alive, is_handling,
+    is_own_thread, is_suspended, last_run_of, path_as_seen_by, stat_of, threads_of, tracer_of,
 };
 pub use stat::{ExecFingerprint, ProcStat, ProcStateLetter, SchedStat};
 pub use status::ProcStatus;

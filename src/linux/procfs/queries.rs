@@ -66,6 +66,11 @@ pub fn tracer_of(pid: Pid) -> Option<Pid> {
 }
 
 /// Whether job control has stopped the process.
+pub fn bytes_written_by(tid: Tid) -> Option<u64> {
+    let counts = std::fs::read_to_string(format!("/proc/{tid}/task/{tid}/io")).ok()?;
+    counts.lines().find_map(|line| line.strip_prefix("wchar: ")?.parse().ok())
+}
+
 pub fn is_suspended(pid: Pid) -> bool {
     stat_of(pid).is_some_and(|stat| stat.state == ProcStateLetter::Stopped)
 }

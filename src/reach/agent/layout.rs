@@ -5,6 +5,7 @@ pub(super) const COUNT_SLOTS: usize = 512;
 pub(super) const FILTER_STATES: usize = 2048;
 /// This is added to the form of a launch call.
 pub const WITH_STREAM_PER_THREAD: i32 = 4;
+pub const BREAKPOINT_SLOTS: usize = 64;
 pub(super) const NO_LIMIT: u64 = u64::MAX;
 
 #[derive(Clone, Copy, Debug)]
@@ -24,6 +25,8 @@ pub enum Event {
     GoPanicIsFatal,
     CallIsOverLimit,
     StubIsOverLimit,
+    PlaceIsPassed,
+    DebuggerHasLeft,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
@@ -41,7 +44,8 @@ pub enum Question {
     MayFilterKill,
     GraphIsUncounted,
     AboutToFail,
-    HeldAfterException,
+    HeldAtLaunch,
+    BreakpointIsHit,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -148,7 +152,8 @@ pub enum ProcessField {
     LaunchKernel,
     QueryStream,
     HasBlockingLaunches,
-    MissesProbes = 34,
+    HasDeviceException,
+    MissesProbes,
     ProbingThread,
     ProbingRegisters,
     ReplacedSlot,
@@ -163,4 +168,12 @@ pub enum ProcessField {
     LastLaunchHook,
     UsesGraphs,
     MissesLaunches,
+    IsPaused,
+    MustResume,
+    IsFastRunning,
+    Search,
+    ReachedDecision,
+    /// One word for each breakpoint.
+    HitsToIgnore,
+    WatchesProgress = Self::HitsToIgnore as isize + BREAKPOINT_SLOTS as isize,
 }

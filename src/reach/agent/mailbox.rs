@@ -126,6 +126,10 @@ impl Mailbox {
         self.set(offset_of!(SharedLayout, awaits_line), 0);
     }
 
+    pub fn arm(&self) {
+        self.set(offset_of!(SharedLayout, is_armed), 1);
+    }
+
     /// From now on the agents ask only about device exceptions.
     pub fn disarm(&self) {
         self.set(offset_of!(SharedLayout, is_armed), 0);

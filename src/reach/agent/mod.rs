@@ -4,8 +4,10 @@ mod layout;
 mod line_filter;
 mod mailbox;
 mod placed;
+mod test;
 
-pub use layout::{Answer, Counter, Event, ProcessField, Question, WITH_STREAM_PER_THREAD};
+pub use layout::{Answer, BREAKPOINT_SLOTS, Counter, Event, ProcessField, Question, WITH_STREAM_PER_THREAD};
 pub use line_filter::LineFilter;
 pub use mailbox::{Mailbox, Request, TargetCount};
 pub use placed::PlacedAgent;
+pub use test::{AgentTest, Decision};

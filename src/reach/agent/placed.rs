@@ -55,6 +55,7 @@ impl PlacedAgent {
         let agent = Self { start, mailbox };
         agent.set(&process.memory, ProcessField::Shared, mailbox.0)?;
         agent.set(&process.memory, ProcessField::Counts, Mailbox::first_counts(mailbox).0)?;
+        agent.set(&process.memory, ProcessField::WatchesProgress, settings.stall.is_some().into())?;
         if is_same_file(format!("/proc/{}/ns/pid", process.thread), "/proc/self/ns/pid") {
             agent.set(&process.memory, ProcessField::Dbgprof, Pid::own().0 as u64)?;
         }
@@ -77,6 +78,21 @@ impl PlacedAgent {
 
     pub fn set(self, memory: &ProcessMemory, field: ProcessField, value: u64) -> io::Result<()> {
         memory.set_word(self.field(field), value)
+    }
+
+    /// The word that counts down the hits which the breakpoint in this slot ignores.
+    pub fn hits_to_ignore(self, slot: usize) -> Address {
+        self.field(ProcessField::HitsToIgnore).offset(slot as i64 * WORD)
+    }
+
+    pub fn start_fast_run(self, memory: &ProcessMemory) -> io::Result<()> {
+        self.set(memory, ProcessField::Search, self.get(memory, ProcessField::Search)? + 1)?;
+        self.set(memory, ProcessField::IsFastRunning, 1)
+    }
+
+    pub fn stop_fast_run(self, memory: &ProcessMemory) -> io::Result<()> {
+        self.set(memory, ProcessField::IsFastRunning, 0)?;
+        self.set(memory, ProcessField::IsPaused, 0)
     }
 
     /// The last few kilobytes that the process has written to standard error since its driver started.
@@ -132,7 +148,7 @@ mod tests {
     fn the_agent_stands_alone_and_has_the_layout_that_dbgprof_assumes() {
         let size_of = |symbol| AGENT.symbol(symbol).count();
         assert!(AGENT.stands_alone());
-        assert_eq!(size_of("process"), (ProcessField::MissesLaunches as usize + 2) * WORD as usize);
+        assert_eq!(size_of("process"), (ProcessField::WatchesProgress as usize + 2) * WORD as usize);
         assert_eq!(size_of("size_of_shared"), Mailbox::size(true) % ProcessAccess::PAGE as usize);
         let last_constant = AGENT.contents().map(|(address, bytes)| address + bytes.len() as u64).max().unwrap();
         assert!(last_constant <= AGENT.variables().start / ProcessAccess::PAGE * ProcessAccess::PAGE);

@@ -40,8 +40,7 @@ fn may_be_the_users(time: &CauseTime) -> bool {
 
 fn describe(time: &CauseTime) -> Description {
     let costs = time.host_breakpoint_costs();
-    let mut remedies = remedies_for(&costs);
-    remedies.extend(reach_advice::for_host_breakpoint(time, &costs, count(time)));
+    let remedies = reach_advice::for_host_breakpoint(time, &costs).into_iter().chain(remedies_for(&costs)).collect();
     let mut evidence = vec![Evidence::Observation("Each hit stops it, even if a condition is false.")];
     if time.inputs.ledger.has_calls_by_debugger {
         evidence.push(Evidence::Observation("A condition calls a function of the program, which takes further stops."));

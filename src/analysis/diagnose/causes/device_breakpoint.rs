@@ -23,8 +23,10 @@ fn describe(time: &CauseTime) -> Description {
     let costs = time.device_breakpoint_costs(ObservedBreakpointKind::Breakpoint);
     // Launches are asynchronous, so the host waits in some later call, which is not the place to look at.
     let places = time.inputs.places_of(&costs);
-    let mut remedies = super::breakpoint::remedies_for(&costs);
-    remedies.extend(reach_advice::for_device_breakpoint(time, &costs));
+    let remedies = reach_advice::for_device_breakpoint(time, &costs)
+        .into_iter()
+        .chain(super::breakpoint::remedies_for(&costs))
+        .collect();
     let mut evidence = vec![Evidence::Observation(
         "The GPU stops whenever the breakpoint is reached, and longer if many warps reach it.",
     )];

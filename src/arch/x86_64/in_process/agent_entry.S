@@ -38,6 +38,26 @@ launch_returns:
     lea rsp, [rsp + 8]
     ret
 
+    .globl read_or_fail, failed_read
+    .hidden read_or_fail, failed_read
+read_or_fail:
+    mov edx, 1
+    cmp esi, 4
+    jb 3f
+    ja 2f
+    mov eax, [rdi]
+    ret
+2:  mov rax, [rdi]
+    ret
+3:  movzx eax, byte ptr [rdi]
+    cmp esi, 1
+    je 4f
+    movzx eax, word ptr [rdi]
+4:  ret
+failed_read:
+    xor edx, edx
+    ret
+
 /* Unwinders know a signal frame by exactly these bytes. */
     nop
     .globl return_from_signal

@@ -54,6 +54,26 @@ static inline long function_argument(const struct saved_registers *saved, int in
     return index >= IN_REGISTERS ? ((const long *)(saved + 1))[1 + index - IN_REGISTERS] : index == 3 ? saved->rcx : argument(saved, index);
 }
 
+/* A general register by its number in DWARF, for a thread that has come from the middle of a function. */
+static inline uint64_t register_at_place(const struct saved_registers *saved, int number) {
+    enum { STACK_POINTER = 7, SKIPPED_AT_PLACE = 136 };
+    static const unsigned char positions[] = {10, 12, 11, 5, 13, 14, 4, 0, 9, 8, 7, 6, 3, 2, 1, 0};
+    return number == STACK_POINTER ? (uint64_t)(saved + 1) + SKIPPED_AT_PLACE : ((const uint64_t *)saved)[positions[number]];
+}
+
+struct read_value {
+    uint64_t value, is_read;
+};
+
+/* Reads 1, 2, 4 or 8 bytes. If that faults, a signal handler can send the thread to `failed_read`, which follows the function. */
+__attribute__((visibility("hidden"))) struct read_value read_or_fail(uint64_t address, int size), failed_read(void);
+
+/* The program counter in the context that a signal handler gets. */
+static inline uintptr_t *interrupted_place(void *context) {
+    enum { WORDS_BEFORE = 21 };
+    return (uintptr_t *)context + WORDS_BEFORE;
+}
+
 static inline uint64_t *return_address_of_function(const struct saved_registers *saved) { return (uint64_t *)(saved + 1); }
 
 /* A function can be made to return to this, which enters the agent with the event below. The agent must then write the real return

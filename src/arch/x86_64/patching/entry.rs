@@ -20,7 +20,7 @@ pub enum UnpatchableFunction {
     LoopsToEntry,
 }
 
-/// One way to patch a function.
+/// One way to patch a function, at its entry or at another instruction.
 #[derive(Clone, Debug)]
 pub struct FunctionEntry {
     pub jump: JumpSite,

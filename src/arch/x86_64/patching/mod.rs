@@ -6,11 +6,13 @@ mod entry;
 mod jump;
 mod moved_code;
 mod parking;
+mod place;
 mod syscall_sites;
 mod trampoline;
 
 pub use entry::{FunctionEntry, PATCH_LOOKAHEAD};
 pub use jump::JumpSite;
-pub use parking::{ParkingAddresses, ParkingExtra, ParkingSlot, SystemCallCode};
+pub use parking::{ParkingAddresses, ParkingExtra, ParkingSlot, REGISTERS_FROM_DEBUGGER, SystemCallCode};
+pub use place::BranchTargets;
 pub use syscall_sites::{SyscallSite, syscall_sites};
 pub use trampoline::{AgentEvent, CountedEvent, SavedRegisters, SyscallEvents, Trampoline};

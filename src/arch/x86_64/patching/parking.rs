@@ -4,7 +4,7 @@
 
 use crate::arch::Address;
 use crate::arch::SignalNumber;
-use crate::arch::registers::UserRegisters;
+use crate::arch::registers::{USER_CODE_SEGMENT, UserRegisters};
 use crate::debugger::gdb_hand_over::ParkedRegisterLayout;
 use iced_x86::code_asm::*;
 use std::mem::offset_of;
@@ -12,6 +12,9 @@ use std::time::Duration;
 
 /// The registers that the code changes and restores, by gdb's names.
 const RESTORED_REGISTERS: [&str; 9] = ["rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11"];
+/// What dbgprof must be told of a thread to park it while the debugger has it.
+pub const REGISTERS_FROM_DEBUGGER: [&str; 11] =
+    ["rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "rip", "orig_rax"];
 /// The length of `mov REGISTER, VALUE`, and the offset of the value in it.
 const LOAD: (u64, u64) = (10, 2);
 /// `jmp *0(%rip)`, which the target's address follows.
@@ -26,6 +29,15 @@ fn restore(code: &mut CodeAssembler, UserRegisters(r): &UserRegisters) -> Result
     registers.into_iter().zip(values).try_for_each(|(register, value)| code.mov(register, value))?;
     code.db(&JUMP_THROUGH_NEXT_WORD)?;
     code.dq(&[r.rip])
+}
+
+impl UserRegisters {
+    /// From the values of [`REGISTERS_FROM_DEBUGGER`].
+    pub fn from_debugger(values: [u64; REGISTERS_FROM_DEBUGGER.len()]) -> Self {
+        let Self(mut r) = Self::from_bytes([0; Self::SIZE]);
+        [r.rax, r.rcx, r.rdx, r.rsi, r.rdi, r.r8, r.r9, r.r10, r.r11, r.rip, r.orig_rax] = values;
+        Self(libc::user_regs_struct { cs: USER_CODE_SEGMENT, ..r })
+    }
 }
 
 pub struct SystemCallCode {
@@ -144,7 +156,26 @@ impl ParkingSlot {
         code.reset();
         restore(&mut code, afterwards)?;
         bytes.extend(code.assemble(at.0 + Self::RESTORES_AT)?);
+        // The same holds for the next slot, if the debugger dies while it moves a thread there.
+        bytes.resize(Self::LAYOUT.slot_size as usize, NOP);
         Ok(bytes)
+    }
+
+    /// For a thread that comes from a function which returns an error code. Unless it has one, it calls `function` in that
+    /// one's place.
+    pub fn calling(at: Address, function: Address, argument: u64, caller: Address) -> Result<Vec<u8>, IcedError> {
+        let mut code = CodeAssembler::new(64)?;
+        let mut leave = code.create_label();
+        code.mov(rcx, caller.0)?;
+        code.push(rcx)?;
+        code.test(eax, eax)?;
+        code.jnz(leave)?;
+        code.mov(rdi, argument)?;
+        code.mov(rcx, function.0)?;
+        code.jmp(rcx)?;
+        code.set_label(&mut leave)?;
+        code.ret()?;
+        code.assemble(at.0)
     }
 }
 

@@ -1,8 +1,8 @@
 //! The code to which a patch jumps. It counts a call or tells the agent of an event, and then runs the instructions that
 //! the patch has displaced.
 //!
-//! It keeps every register but the flags, because compilers let a caller rely on the registers that a known callee does
-//! not use.
+//! It keeps every register, because compilers let a caller rely on the registers that a known callee does not use. The flags
+//! are kept only in the middle of a function.
 
 use super::entry::FunctionEntry;
 use super::moved_code::{MovedCode, move_to, size_when_moved};
@@ -16,6 +16,9 @@ use std::ops::Range;
 
 /// A trampoline's own instructions take at most this many bytes.
 const OWN_CODE_SIZE: u64 = 160;
+
+/// The red zone and the flags. `register_at_place` in processor.h has the same number.
+const SKIPPED_AT_PLACE: i64 = RED_ZONE + WORD;
 
 /// A call of the agent: the address of its `enter_agent`, and the event.
 #[derive(Clone, Copy)]
@@ -124,6 +127,24 @@ impl Trampoline {
         Self::before_function(at, code, entry)
     }
 
+    /// Tells the agent of each pass of any instruction. `value` is added to the event, above its lowest byte.
+    pub fn at_place(
+        at: Address,
+        entry: &FunctionEntry,
+        event: AgentEvent,
+        value: Address,
+    ) -> Result<(Self, Vec<u8>), IcedError> {
+        let (trampoline, bytes) = Self::before_function(at, call_agent_anywhere(event, value)?, entry)?;
+        Ok((Self { skipped_stack: SKIPPED_AT_PLACE, ..trampoline }, bytes))
+    }
+
+    /// Code that tells the agent of an event, and then goes on at an address.
+    pub fn detour(at: Address, event: AgentEvent, afterwards: Address) -> Result<Vec<u8>, IcedError> {
+        let mut code = call_agent_anywhere(event, Address(0))?;
+        code.jmp(afterwards.0)?;
+        code.assemble(at.0)
+    }
+
     fn before_function(
         at: Address,
         mut code: CodeAssembler,
@@ -172,6 +193,31 @@ impl Trampoline {
     }
 }
 
+fn call_agent_anywhere(event: AgentEvent, value: Address) -> Result<CodeAssembler, IcedError> {
+    let mut code = CodeAssembler::new(64)?;
+    let [mut agent, mut number, mut call] = [(); 3].map(|()| code.create_label());
+    code.jmp(call)?;
+    code.set_label(&mut agent)?;
+    code.dq(&[event.entry.0])?;
+    code.set_label(&mut number)?;
+    code.dq(&[value.0 << 8 | event.event as u64])?;
+    code.set_label(&mut call)?;
+    code.lea(rsp, rsp - RED_ZONE)?;
+    code.pushfq()?;
+    code.push(qword_ptr(number))?;
+    code.call(qword_ptr(agent))?;
+    // This is faster than `popfq`. The sum overflows if the overflow flag was set, and `sahf` restores the other flags.
+    code.mov(qword_ptr(rsp), rax)?;
+    code.movzx(eax, word_ptr(rsp + WORD))?;
+    code.rol(ax, 8)?;
+    code.and(al, 0x08)?;
+    code.add(al, 0x78)?;
+    code.sahf()?;
+    code.pop(rax)?;
+    code.lea(rsp, rsp + SKIPPED_AT_PLACE)?;
+    Ok(code)
+}
+
 /// Leaves the zero flag set unless the agent has done the program's work.
 fn call_agent(code: &mut CodeAssembler, event: AgentEvent, skipped_stack: i64) -> Result<(), IcedError> {
     let [mut agent, mut call] = [(); 2].map(|()| code.create_label());
@@ -193,7 +239,8 @@ pub struct SavedRegisters {
 }
 
 impl SavedRegisters {
-    pub const WORDS: usize = 17;
+    /// The last is the word after the structure, which has the flags if the trampoline keeps them.
+    pub const WORDS: usize = 18;
 
     /// An address in the trampoline that the thread has come from.
     pub fn return_address(&self) -> Address {
@@ -204,9 +251,30 @@ impl SavedRegisters {
     /// has now.
     pub fn restored(&self, in_agent: &UserRegisters, trampoline: &Trampoline, pc: Address) -> UserRegisters {
         let UserRegisters(mut r) = in_agent.at(pc);
-        [r.r15, r.r14, r.r13, r.r12, r.rbp, r.rbx, r.r11, r.r10, r.r9, r.r8, r.rax, r.rcx, r.rdx, r.rsi, r.rdi, _, _] =
-            self.words;
-        r.rsp = self.at.offset(size_of_val(&self.words) as i64 + trampoline.skipped_stack).0;
+        [
+            r.r15,
+            r.r14,
+            r.r13,
+            r.r12,
+            r.rbp,
+            r.rbx,
+            r.r11,
+            r.r10,
+            r.r9,
+            r.r8,
+            r.rax,
+            r.rcx,
+            r.rdx,
+            r.rsi,
+            r.rdi,
+            _,
+            _,
+            _,
+        ] = self.words;
+        r.rsp = self.at.offset(size_of_val(&self.words) as i64 - WORD + trampoline.skipped_stack).0;
+        if trampoline.skipped_stack == SKIPPED_AT_PLACE {
+            r.eflags = self.words[Self::WORDS - 1];
+        }
         UserRegisters(r)
     }
 }

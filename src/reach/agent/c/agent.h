@@ -5,6 +5,7 @@
 #pragma once
 
 #include "processor.h"
+#include <linux/futex.h>
 #include <stdatomic.h>
 
 /* The lowest byte of `saved_registers.event`. The other bytes hold the number that the comment names. */
@@ -26,13 +27,15 @@ enum event {
     GO_PANIC_IS_FATAL,
     CALL_IS_OVER_LIMIT, /* How many came before it. */
     STUB_IS_OVER_LIMIT, /* The same. */
+    PLACE_IS_PASSED,    /* The address of its `struct test`. */
+    DEBUGGER_HAS_LEFT,
 };
 
 enum question {
     ABOUT_TO_EXECUTE, /* The folder's descriptor and the path. */
     EXECUTION_FAILED,
     NEW_LIBRARIES,
-    IS_KERNEL_COUNTED, /* The symbol. */
+    IS_KERNEL_COUNTED, /* The symbol, and where dbgprof is to write the address of its first test. */
     LIMIT_REACHED,     /* How many events have come since the wanted one. */
     IS_LINE_AWAITED,   /* The line, its length and the descriptor. */
     LINE_WRITTEN,
@@ -41,7 +44,8 @@ enum question {
     MAY_FILTER_KILL, /* The `sock_fprog` of a seccomp filter, or null for strict mode. */
     GRAPH_IS_UNCOUNTED,
     ABOUT_TO_FAIL, /* Whether that is a crash even outside a signal handler. */
-    HELD_AFTER_EXCEPTION,
+    HELD_AT_LAUNCH,
+    BREAKPOINT_IS_HIT,
 };
 
 enum answer { UNANSWERED, NO, YES };
@@ -76,6 +80,25 @@ struct counts {
     uint64_t limits[COUNTERS];
     _Atomic long owner;
     long padding;
+};
+
+struct instruction {
+    /* The detail is a register or a size. For an operator, it says that the right operand is on the stack, and not in `value`. */
+    uint32_t operation, detail;
+    uint64_t value;
+};
+
+#define BREAKPOINT_SLOTS 64
+#define COUNTED_TEST -1
+
+/* A condition at one place, or for one kernel. */
+struct test {
+    /* The index in `hits_to_ignore`, or COUNTED_TEST for the target of `--at`. */
+    long breakpoint;
+    /* dbgprof's `Decision`, which is zero if nothing is left to the debugger. */
+    long decision;
+    const struct test *next;
+    struct instruction code[];
 };
 
 #define REQUEST_SLOTS 1024
@@ -156,6 +179,12 @@ struct process {
     const void *last_launch_stack;
     long last_launch_hook;
     long uses_graphs, misses_launches;
+    /* The state of `fast-continue`. Launches wait while the debugger is leaving, and the agent then has work to do at its next
+     * event. The number of the search tells which kernels have to be asked about again. */
+    long is_paused, must_resume, is_fast_running, search, reached_decision;
+    _Atomic long hits_to_ignore[BREAKPOINT_SLOTS];
+    /* A write to any descriptor of the first standard output or error is progress. */
+    long watches_progress;
     /* A seccomp filter could end the process for a system call of the agent's. */
     bool is_sandboxed;
 };
@@ -174,9 +203,11 @@ static inline long set_action(int signal, const struct signal_action *action, st
     return SYSTEM_CALL(SYS_rt_sigaction, signal, action, before, sizeof action->mask);
 }
 
+static inline bool is_dbgprof_alive(void) { return process.shared->dbgprof_is_alive & FUTEX_TID_MASK; }
+
+static inline bool is_armed(void) { return process.shared->is_armed && !process.is_sandboxed && is_dbgprof_alive(); }
+
 /* requests.c */
-bool is_dbgprof_alive(void);
-bool is_armed(void);
 enum answer ask(const struct saved_registers *saved, enum question question, long first, long second, long third);
 bool is_readable(const void *start, size_t length);
 long make_saved_call(const struct saved_registers *saved);
@@ -194,6 +225,9 @@ struct kernel {
     _Atomic uint64_t launches;
     /* It is null if the kernel stands for several, and valid until the next module is unloaded. */
     const char *symbol;
+    /* Without any, each launch counts. */
+    const struct test *tests;
+    long search;
 };
 const char *symbol_of(uint64_t handle);
 struct kernel *kernel_of(const struct saved_registers *saved, uint64_t handle);
@@ -211,18 +245,29 @@ const struct counted_graph *counted_graph(uint64_t handle);
 /* launches.c */
 void on_launch(const struct saved_registers *saved, enum launch_form form);
 bool is_captured(uint64_t stream);
+void wait_while_held(const struct saved_registers *saved);
 
 /* probes.c */
 bool is_probe(uint64_t handle);
 void probe_after_launch(const struct saved_registers *saved, uint64_t stream);
 void on_return_from_launch(const struct saved_registers *saved);
 void probe_before_end(const struct saved_registers *saved);
-void wait_after_device_exception(const struct saved_registers *saved);
+
+/* conditions.c */
+void stop_at_breakpoint(const struct saved_registers *saved, const struct test *test);
+void on_place(const struct saved_registers *saved, const struct test *test);
+const struct test *first_passed_test(const struct test *test, const struct saved_registers *saved, uint64_t parameters);
+
+/* safe_reads.h */
+extern _Atomic uint64_t generation_of_pages;
+static inline void forget_readable_pages(void) { generation_of_pages++; }
 
 /* crashes.c */
+void resume_catching_crashes(void);
 void start_catching_crashes(void);
 void stop_catching_crashes(void);
-bool is_catching_crashes(void);
+extern bool is_catching;
+static inline bool is_catching_crashes(void) { return is_catching; }
 void before_failure(const struct saved_registers *saved, bool is_crash);
 struct signal_action action_for_crash(int signal, struct signal_action action);
 bool is_crash_stand_in(const struct signal_action *action);
@@ -236,6 +281,7 @@ bool is_quit_key_stand_in(const struct signal_action *action);
 /* signal_actions.c */
 /* What the program has asked for, while the kernel has a stand-in of the agent's. */
 extern struct signal_action programs_actions[LAST_SIGNAL + 1];
+void replace_action(int signal, struct signal_action current);
 bool change_signal_action(struct saved_registers *saved);
 void let_handlers_use_signal_stacks(void);
 
@@ -246,6 +292,8 @@ void keep_signal_stack_after_fork(void);
 bool change_signal_stack(struct saved_registers *saved);
 
 /* streams.c */
+void note_first_streams(void);
+void note_output_to(int descriptor);
 bool watch_write(struct saved_registers *saved, bool has_vectors);
 bool answer_for_variable(struct saved_registers *saved);
 bool answer_for_terminal(struct saved_registers *saved);

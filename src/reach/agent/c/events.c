@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <linux/seccomp.h>
 #include <sched.h>
+#include <signal.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -37,6 +38,7 @@ static void before_clone(uint64_t flags) {
 static void after_fork(void) {
     process.id = SYSTEM_CALL(SYS_getpid);
     if (SYSTEM_CALL(SYS_getppid) == 0) process.dbgprof = 0;
+    process.is_fast_running = process.is_paused = false;
     take_own_counts();
     keep_signal_stack_after_fork();
 }
@@ -56,6 +58,10 @@ static void before_seccomp(const struct saved_registers *saved, bool is_strict, 
     process.is_sandboxed = true;
 }
 
+static void before_signal(const struct saved_registers *saved, int signal) {
+    if (signal == SIGKILL || signal == SIGTERM) before_failure(saved, false);
+}
+
 /* The C library's function is left to make a call that has failed once more, so that it sets `errno`. */
 static bool in_write_function(struct saved_registers *saved, long call) {
     set_call_number(saved, call);
@@ -73,9 +79,17 @@ static bool before_system_call(struct saved_registers *saved) {
     case SYS_sigaltstack: return change_signal_stack(saved);
     case SYS_execve: return execute(saved, AT_FDCWD, first);
     case SYS_execveat: return execute(saved, (int)first, second);
-    case SYS_exit_group:
-        if (first & 0xff) before_failure(saved, false);
-        return false;
+    case SYS_exit_group: before_failure(saved, false); return false;
+    case SYS_kill: before_signal(saved, second); return false;
+    case SYS_tgkill: before_signal(saved, argument(saved, 2)); return false;
+    case SYS_sendfile: note_output_to(first); return false;
+    case SYS_splice:
+    case SYS_copy_file_range: note_output_to(argument(saved, 2)); return false;
+    case SYS_munmap:
+    case SYS_mprotect:
+    case SYS_mremap:
+    case SYS_shmdt:
+    case SYS_brk: forget_readable_pages(); return false;
     case SYS_mlockall: give_no_more_signal_stacks(); return false;
     case SYS_prctl:
         if ((int)first == PR_SET_SECCOMP) before_seccomp(saved, second == SECCOMP_MODE_STRICT, second == SECCOMP_MODE_FILTER);
@@ -94,7 +108,7 @@ static bool before_system_call(struct saved_registers *saved) {
 }
 
 /* Returns whether the trampoline is to skip the system call, or to return from the function. */
-static bool handle(struct saved_registers *saved, enum event event, uint64_t number) {
+static __attribute__((noinline)) bool handle(struct saved_registers *saved, enum event event, uint64_t number) {
     switch (event) {
     case SYSTEM_CALL_BEGINS: return before_system_call(saved);
     case WRITE_IS_CALLED: return in_write_function(saved, number);
@@ -104,6 +118,7 @@ static bool handle(struct saved_registers *saved, enum event event, uint64_t num
     case PROGRAM_STARTS:
         process.id = SYSTEM_CALL(SYS_getpid);
         process.counts->owner = process.id;
+        note_first_streams();
         start_catching_crashes();
         start_hiding_quit_key();
         break;
@@ -111,6 +126,7 @@ static bool handle(struct saved_registers *saved, enum event event, uint64_t num
         if (!process.is_sandboxed) in_child(saved, number);
         break;
     case LIBRARIES_CHANGE:
+        forget_readable_pages();
         if (is_armed() && !(process.loader_state && *process.loader_state)) {
             ask(saved, NEW_LIBRARIES, 0, 0, 0);
             start_catching_crashes();
@@ -120,12 +136,12 @@ static bool handle(struct saved_registers *saved, enum event event, uint64_t num
     case LAUNCH_RETURNS: on_return_from_launch(saved); break;
     case GPU_WORK_ENDS: probe_before_end(saved); break;
     case EXIT_IS_CALLED:
-        if (function_argument(saved, 0) & 0xff) before_failure(saved, false);
-        break;
     case JOB_IS_ABORTED: before_failure(saved, false); break;
     case GO_PANIC_IS_FATAL: before_failure(saved, true); break;
     case MODULE_IS_UNLOADED: forget_kernel_handles(); break;
     case KERNEL_IS_LAUNCHED: on_launch(saved, number); break;
+    case PLACE_IS_PASSED:
+    case DEBUGGER_HAS_LEFT: break;
     case CALL_IS_OVER_LIMIT: stop_at_limit(saved, CALLS, number); break;
     case STUB_IS_OVER_LIMIT:
         /* A stub does not know the symbol of a kernel that takes a lambda, and is passed by a launch that is only captured. */
@@ -136,6 +152,18 @@ static bool handle(struct saved_registers *saved, enum event event, uint64_t num
     return false;
 }
 
+/* The agent has not seen what the process did under the debugger. */
+static __attribute__((noinline)) void resume(void) {
+    forget_readable_pages();
+    forget_kernel_handles();
+    process.must_resume = false;
+    resume_catching_crashes();
+}
+
 void handle_event(struct saved_registers *saved) {
-    saved->event = handle(saved, saved->event & 0xff, (uint64_t)saved->event >> 8);
+    const enum event event = saved->event & 0xff;
+    const uint64_t number = (uint64_t)saved->event >> 8;
+    if (process.must_resume) resume();
+    if (event == PLACE_IS_PASSED) on_place(saved, (const struct test *)number);
+    else saved->event = handle(saved, event, number);
 }

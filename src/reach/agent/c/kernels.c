@@ -48,12 +48,15 @@ static struct kernel *look_at(const struct saved_registers *saved, uint64_t hand
     if (!symbol) return &other_kernel;
     struct kernel *kernel = kernel_named(symbol);
     if (kernel) kernel->symbol = symbol;
-    if (kernel && kernel->is_counted) return kernel;
-    const bool is_counted = process.counts_kernels && ask(saved, IS_KERNEL_COUNTED, (long)symbol, 0, 0) == YES;
+    if (kernel && kernel->is_counted && kernel->search == process.search) return kernel;
+    const struct test *volatile tests = NULL;
+    const bool is_counted = process.counts_kernels && ask(saved, IS_KERNEL_COUNTED, (long)symbol, (long)&tests, 0) == YES;
     /* The driver sees every launch, and a stub sees none where it was inlined. */
     if (is_counted) process.counts->limits[STUB_LAUNCHES] = NO_LIMIT;
     if (!kernel) kernel = is_counted ? &other_counted_kernel : &other_kernel;
+    kernel->tests = tests;
     kernel->is_counted = is_counted ? YES : NO;
+    kernel->search = process.search;
     return kernel;
 }
 

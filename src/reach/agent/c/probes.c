@@ -63,10 +63,5 @@ void probe_before_end(const struct saved_registers *saved) {
         for (int naps = 0; naps < NAPS && !process.has_device_exception && process.query_stream(0) == NOT_READY; naps++)
             SYSTEM_CALL(SYS_nanosleep, &nap);
     process.probing_registers = NULL;
-    wait_after_device_exception(saved);
-}
-
-/* A thread that went on launching would fill the driver's queue, and then keep a lock that the debugger's attach needs. */
-void wait_after_device_exception(const struct saved_registers *saved) {
-    if (process.has_device_exception) ask(saved, HELD_AFTER_EXCEPTION, 0, 0, 0);
+        wait_while_held(saved);
 }

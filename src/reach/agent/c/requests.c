@@ -14,10 +14,6 @@ __attribute__((visibility("protected"))) const char name_of_shared[] = "dbgprof-
 /* Its size lets a test compare the layout with that of `layout.rs`. */
 __attribute__((visibility("protected"))) char size_of_shared[sizeof(struct shared) % SMALLEST_PAGE];
 
-bool is_dbgprof_alive(void) { return process.shared->dbgprof_is_alive & FUTEX_TID_MASK; }
-
-bool is_armed(void) { return process.shared->is_armed && !process.is_sandboxed && is_dbgprof_alive(); }
-
 /* The last argument lets dbgprof find a thread that has another id in dbgprof's pid namespace. */
 static void nap_while(_Atomic int *word, int value, long thread) {
     const struct timespec nap = {0, 100000000};

@@ -27,6 +27,11 @@ static struct signal_action action_for_kernel(int signal, const struct signal_ac
     return action;
 }
 
+void replace_action(int signal, struct signal_action current) {
+    current = action_for_kernel(signal, current);
+    set_action(signal, &current, NULL);
+}
+
 bool change_signal_action(struct saved_registers *saved) {
     const int signal = argument(saved, 0);
     const struct signal_action *given = (void *)argument(saved, 1);

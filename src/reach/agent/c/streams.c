@@ -3,6 +3,7 @@
 #include "agent.h"
 #include <limits.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -130,10 +131,25 @@ static bool watch_for_drivers_message(struct saved_registers *saved) {
     return true;
 }
 
+static struct stat first_streams[2];
+
+void note_first_streams(void) {
+    for (int index = 0; index < 2 && process.watches_progress; index++) SYSTEM_CALL(SYS_fstat, STDOUT_FILENO + index, &first_streams[index]);
+}
+
+/* A logger can have its own descriptor for a stream, from `dup` or from /dev/stderr. */
+void note_output_to(int descriptor) {
+    struct stat file;
+    if (descriptor == STDOUT_FILENO || descriptor == STDERR_FILENO) return note_progress();
+    if (!process.watches_progress || process.shared->has_progressed || !is_armed() || SYSTEM_CALL(SYS_fstat, descriptor, &file)) return;
+    for (int index = 0; index < 2; index++)
+        if (file.st_ino == first_streams[index].st_ino && file.st_dev == first_streams[index].st_dev) note_progress();
+}
+
 bool watch_write(struct saved_registers *saved, bool has_vectors) {
     const int descriptor = argument(saved, 0);
+    note_output_to(descriptor);
     if (descriptor != STDOUT_FILENO && descriptor != STDERR_FILENO) return false;
-    note_progress();
     if (process.is_driver_told_to_wait && descriptor == STDERR_FILENO && !has_vectors && watch_for_drivers_message(saved)) return true;
     if (!process.shared->awaits_line || !is_armed()) return false;
 

@@ -1,0 +1,166 @@
+//! Finds the variable that a name means at one address of the program, or in the launch of a kernel.
+
+use super::instructions::{Computation, Operation};
+use super::locations::{Frame, Storage};
+use super::types::{Scalar, Type, enclosing_names};
+use super::{Compiled, Obstacle, OrDebugger};
+use crate::arch::ElfAddress;
+use crate::arch::registers::{WORD, register_named};
+use crate::symbols::{DebugEntries, DebugEntry, ElfImage};
+use crate::unwind::frame_address_at;
+use gimli::*;
+
+pub struct Scope<'d> {
+    image: &'d ElfImage,
+    /// The blocks and inlined calls around the address, the innermost first, and last the function.
+    blocks: Vec<DebugEntry<'d>>,
+    pub(super) frame: Frame<'d>,
+    pub(super) language: Language,
+    /// Only the kernel's arguments can be read, and nothing that they point to.
+    pub(super) is_launch: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Language {
+    C,
+    Fortran,
+    Rust,
+}
+
+/// Something that has a place, or once had one.
+#[derive(Clone)]
+pub(super) struct Object<'d> {
+    /// That of the variable which it is a part of.
+    pub name: String,
+    pub ty: Type<'d>,
+    pub storage: Storage,
+}
+
+impl<'d> Scope<'d> {
+    pub fn at(image: &'d ElfImage, entries: Option<&'d DebugEntries>, address: ElfAddress) -> Self {
+        let outer = |block: &DebugEntry<'d>| block.parent().filter(|_| block.tag() != DW_TAG_subprogram);
+        let blocks: Vec<_> =
+            std::iter::successors(entries.and_then(|entries| entries.scope_at(address)), outer).collect();
+        let fortran = [
+            DW_LANG_Fortran77,
+            DW_LANG_Fortran90,
+            DW_LANG_Fortran95,
+            DW_LANG_Fortran03,
+            DW_LANG_Fortran08,
+            DW_LANG_Fortran18,
+        ];
+        // With link-time optimization, only the unit of a function's origin has its language.
+        let language = match blocks.last().and_then(|function| function.origins().last()?.language()) {
+            Some(language) if fortran.contains(&language) => Language::Fortran,
+            Some(language) if language == DW_LANG_Rust => Language::Rust,
+            _ => Language::C,
+        };
+        let frame =
+            Frame { address, function: blocks.last().cloned(), frame_address: frame_address_at(image, address) };
+        Self { image, blocks, frame, language, is_launch: false }
+    }
+
+    /// nvcc gives each kernel a host function that has the kernel's parameters, and which starts at this address.
+    pub fn of_launch(image: &'d ElfImage, entries: Option<&'d DebugEntries>, host_function: ElfAddress) -> Self {
+        Self { is_launch: true, ..Self::at(image, entries, host_function) }
+    }
+
+    /// The symbols of the function and of those that are inlined at the address.
+    pub fn function_symbols(&self) -> impl Iterator<Item = String> {
+        self.blocks.iter().filter_map(DebugEntry::symbol)
+    }
+
+    pub(super) fn local(&self, name: &str) -> Option<Compiled<Object<'d>>> {
+        if self.is_launch {
+            return self.kernel_parameter(name).map(Ok);
+        }
+        if let Some(register) = name.strip_prefix('$').and_then(register_named) {
+            return Some(Storage::of_register(register).map(|storage| Object {
+                name: name.into(),
+                ty: Type::Scalar(Scalar::LONG),
+                storage,
+            }));
+        }
+        // An inlined call may not mention the variables that it has lost.
+        let declared = self.blocks.iter().flat_map(DebugEntry::origins).flat_map(|block| block.children());
+        let is_opened = |entry: &DebugEntry| [DW_TAG_common_block, DW_TAG_enumeration_type].contains(&entry.tag());
+        let mut declared = declared.flat_map(|entry| if is_opened(&entry) { entry.children() } else { vec![entry] });
+        let is_value = |entry: &DebugEntry| {
+            [DW_TAG_variable, DW_TAG_formal_parameter, DW_TAG_constant, DW_TAG_enumerator].contains(&entry.tag())
+        };
+        let variable = declared.find(|entry| is_value(entry) && entry.name().is_some_and(|own| own == name))?;
+        Some(self.object(name, &variable))
+    }
+
+    fn kernel_parameter(&self, name: &str) -> Option<Object<'d>> {
+        let declared = self
+            .blocks
+            .last()?
+            .origins()
+            .take_while(|origin| origin.own(DW_AT_declaration).is_none())
+            .last()?
+            .children();
+        // The parameters of a pack would shift the numbers of later ones.
+        let before_pack = declared.into_iter().take_while(|entry| entry.tag() != DW_TAG_GNU_formal_parameter_pack);
+        let mut parameters = before_pack.filter(|entry| entry.tag() == DW_TAG_formal_parameter).zip(0..);
+        let (parameter, index) = parameters.find(|(entry, _)| entry.name().is_some_and(|own| own == name))?;
+        let address = Computation::KernelParameters.with_constant(Operation::Add, index * WORD as u64).load(WORD as u8);
+        Some(Object { name: name.into(), ty: Type::of(&parameter), storage: Storage::Memory(address) })
+    }
+
+    /// A name is looked for in the function's own namespace, and then in those around it.
+    pub(super) fn global(&self, name: &str) -> Compiled<Object<'d>> {
+        let function = self
+            .blocks
+            .iter()
+            .find(|block| block.tag() != DW_TAG_lexical_block)
+            .filter(|_| !self.is_launch)
+            .or_debugger()?;
+        let around = if name.starts_with("::") { Vec::new() } else { enclosing_names(function) };
+        let mut qualifiers: Vec<_> = name.trim_start_matches("::").split("::").map(String::from).collect();
+        let last = qualifiers.pop().unwrap_or_default();
+        let paths: Vec<_> = (0..=around.len()).rev().map(|depth| [&around[..depth], &qualifiers].concat()).collect();
+        let nearness = |entry: &DebugEntry| {
+            let ancestors: Vec<_> = std::iter::successors(entry.parent(), DebugEntry::parent).collect();
+            let is_value = [DW_TAG_variable, DW_TAG_constant, DW_TAG_enumerator].contains(&entry.tag());
+            let mut path = enclosing_names(entry);
+            // An enumeration and a module of Fortran's may be named, but need not be.
+            let own =
+                ancestors.first().filter(|parent| [DW_TAG_enumeration_type, DW_TAG_module].contains(&parent.tag()));
+            path.extend(own.and_then(DebugEntry::name).filter(|own| qualifiers.last() == Some(own)));
+            let depth = paths.iter().position(|wanted| *wanted == path)?;
+            (is_value && ancestors.iter().all(|scope| scope.tag() != DW_TAG_subprogram))
+                .then_some((depth, entry.own(DW_AT_declaration).is_some()))
+        };
+        let nearest = |entries: Vec<DebugEntry<'d>>| {
+            entries
+                .into_iter()
+                .filter_map(|entry| Some((nearness(&entry)?, entry)))
+                .min_by_key(|&(nearness, _)| nearness)
+        };
+        let home = function.origins().last().or_debugger()?;
+        let (_, variable) = home.named_in_each_unit(&last).find_map(nearest).or_debugger()?;
+        self.object(name, &variable)
+    }
+
+    fn object(&self, name: &str, variable: &DebugEntry<'d>) -> Compiled<Object<'d>> {
+        let ty = match variable.tag() == DW_TAG_enumerator {
+            true => Type::of(&variable.parent().or_debugger()?),
+            false => Type::of(variable),
+        };
+        let symbol = variable.symbol().filter(|_| variable.attribute(DW_AT_external).is_some());
+        let storage = match (self.frame.storage_of(variable)?, symbol) {
+            (Storage::Memory(Computation::InModule(own)), Some(symbol)) => {
+                Storage::Memory(Computation::Global { symbol, own: Some(own) })
+            }
+            (Storage::OptimizedOut, Some(symbol)) if self.image.is_thread_local(&symbol) => {
+                return Err(Obstacle::NeedsDebugger);
+            }
+            (Storage::OptimizedOut, Some(symbol)) => {
+                Storage::Memory(Computation::Global { own: self.image.symbol(&symbol), symbol })
+            }
+            (storage, _) => storage,
+        };
+        Ok(Object { name: name.into(), ty, storage })
+    }
+}

@@ -1,0 +1,10 @@
+//! `fast-continue`: the debugger detaches, the agent tests its breakpoints, and the same debugger attaches again.
+//! docs/conditions.md explains the method.
+
+mod carried;
+mod channel;
+mod helper;
+
+pub use carried::CarriedBreakpoints;
+pub use channel::{ChannelEvent, StepChannel};
+pub use helper::{STEP_COMMAND, ask_for_step};

@@ -1,0 +1,24 @@
+// Launches a kernel with arguments on the stand-in driver, and has the host functions that nvcc would write for it.
+#include <cstdio>
+#include <cstdlib>
+
+extern "C" void *cuModuleGetFunction(const char *symbol), cuInit();
+extern "C" int cuLaunchKernelEx(void *configuration, void *kernel, void **parameters);
+
+struct Grid { int cells; double spacing; };
+
+__attribute__((section(".nv_fatbin"), used)) static const char no_device_code[8] = {};
+static void *kernel;
+
+void relax(float *cells, Grid grid, long turn) {
+    long configuration[8] = {};
+    void *parameters[] = {&cells, &grid, &turn};
+    cuLaunchKernelEx(configuration, kernel, parameters);
+}
+
+int main(int argc, char **argv) {
+    cuInit();
+    kernel = cuModuleGetFunction("_Z5relaxPf4Gridl");
+    for (long turn = 1; turn <= atol(argv[1]); turn++) relax(nullptr, {int(turn % 7), turn / 4.0}, turn);
+    puts("launched");
+}

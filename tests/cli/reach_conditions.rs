@@ -1,0 +1,225 @@
+//! `dbgprof reach` at lines and inlined calls, and with `--if`.
+
+use crate::reach::{assert_printed, assert_reaches, reach, with_stand_in_driver};
+use crate::reach_stops::line_with;
+use crate::support::{Sandbox, in_repository, installed, variants};
+
+pub fn with_states(flags: &[&str]) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.install("reach/states.cpp", flags, "states");
+    sandbox
+}
+
+pub fn line(comment: &str) -> String {
+    line_with("states.cpp", comment)
+}
+
+/// How often the condition holds in a run.
+#[track_caller]
+fn hits(sandbox: &Sandbox, place: &str, condition: &str, program: &str) -> u64 {
+    let condition = if condition.is_empty() { String::new() } else { format!("--if '{condition}'") };
+    let errors = assert_reaches(sandbox, &format!("--at '{place}' {condition} --hit 999999999"), program, &[]).stderr;
+    let count = regex::Regex::new(r"there w\w+ ([\d,]+) ")
+        .unwrap()
+        .captures(&errors)
+        .unwrap_or_else(|| panic!("{condition}: {errors}"));
+    count[1].replace(',', "").parse().unwrap()
+}
+
+#[test]
+fn a_line_and_an_inlined_function_count_in_every_instance() {
+    for flags in [&["-O0"][..], &["-O2"], &["-O2", "-no-pie", "-gdwarf-4"], &["-O2", "-gsplit-dwarf"]] {
+        let sandbox = with_states(flags);
+        assert_eq!(hits(&sandbox, &line("// in each instance"), "", "./states 50"), 150, "{flags:?}");
+        let in_instance = format!("--at {} --if 'amount == 7' --hit 3", line("// in each instance"));
+        assert_reaches(&sandbox, &in_instance, "./states 50", &["add<short> (amount=7)", "// in each instance"]);
+        assert_eq!(hits(&sandbox, "add", "amount > 40", "./states 50"), 30, "{flags:?}");
+        assert_reaches(&sandbox, "--at add --hit 8 --ex 'print amount'", "./states 50", &["add<long>", "$1 = 3"]);
+        let options = format!(
+            "--at {} --if 'steps > 30 && cell && cell->depth < 999' --hit 2 --ex 'print steps'",
+            line("// in a method")
+        );
+        assert_reaches(&sandbox, &options, "./states 50", &["// in a method", "$1 = 36", "reached pass 2"]);
+    }
+}
+
+#[test]
+fn a_mistake_is_reported_before_the_program_runs() {
+    let sandbox = with_states(&["-O2"]);
+    let cases = [
+        ("visit", "turn = 9", "to compare, write `==`"),
+        ("visit", "trun == 9", "No symbol \"trun\""),
+        ("visit", "turn == ", "syntax error"),
+        ("visit", "cell->enrgy < 0", "`Cell` has no member `enrgy`"),
+        ("visit", "heat % 2", "takes integers"),
+    ];
+    for (place, condition, message) in cases {
+        let refused =
+            reach(&sandbox, &format!("--at {place} --if '{condition}'"), "./states 5").exited(125).said(message);
+        assert_eq!(refused.stdout, "");
+    }
+    sandbox.shell("printf 'int rand(void);\\nint main(void) {\\n  int lost = rand();\\n  rand();\\n  return rand() & 0;\\n}' > a.c; cc -g -O2 a.c").succeeded();
+    reach(&sandbox, "--at a.c:5 --if 'lost > 1'", "./a.out").exited(125).said("`lost` is optimized out there");
+    reach(&sandbox, "--at missing.c:3", "./states 5").succeeded().said("no code at `missing.c:3`");
+}
+
+#[test]
+fn testing_a_condition_never_changes_the_program() {
+    let sandbox = with_states(&["-O2"]);
+    assert_eq!(hits(&sandbox, "peek", "*pointer == 0", "./states 20 dangle"), 2);
+    assert_eq!(hits(&sandbox, "Solver::advance", "cell->energy < 99", "./states 20"), 10);
+    assert_eq!(hits(&sandbox, "visit", "turn / (turn % 2) > 0", "./states 20"), 10);
+    for program in ["./states 20", "./states 20 trap-floats"] {
+        assert_eq!(hits(&sandbox, "visit", "isnan((heat - heat) / 0) && 1e308 * (turn + 9) > 1", program), 20);
+    }
+}
+
+#[test]
+fn the_debugger_tests_a_call_after_the_other_parts_have_held() {
+    let sandbox = with_states(&["-O0"]);
+    // The first is rarely tested by the debugger, and the second many times in a row.
+    let cases = [
+        ("is_late(turn) && turn % 1000000 == 0", "", 3000000),
+        ("turn > 2499900 && is_late(turn)", "--hit 3", 2500003),
+    ];
+    for (condition, hit, turn) in cases {
+        let options = format!("--at visit --if '{condition}' {hit} --ex 'print turn' --ex 'info breakpoints'");
+        assert_reaches(
+            &sandbox,
+            &options,
+            "./states 3000001",
+            &["only the debugger can test `is_late(turn)`", &format!("$1 = {turn}\nNo breakpoints")],
+        );
+    }
+}
+
+#[test]
+fn conditions_are_tested_in_fortran_and_rust() {
+    let fortran = "module fields\n  type cell\n    integer :: depth\n    real :: heat\n  end type\n  real(8), allocatable :: grid(:, :)\ncontains\n\
+        subroutine relax(step, one, row)\n  integer :: step\n  type(cell) :: one\n  real(8) :: row(:)\n  row(1) = row(2) + step + one%depth\nend subroutine\nend module\n\
+        use fields\ntype(cell) :: one\nallocate(grid(0:3, 2:5))\ngrid = 0\ndo i = 1, 50\n  one = cell(i, i / 4.0)\n  grid(1, 3) = i\n  call relax(i, one, grid(1, :))\nend do\nprint *, sum(grid)\nend\n";
+    let rust = "struct Cell { heat: f64, pair: (u8, i64) }\n#[inline(never)]\nfn relax(step: i32, cell: &Cell, row: &[u16]) {\n    \
+        std::hint::black_box((step, cell, row));\n}\nfn main() {\n    for step in 1..=std::hint::black_box(50) {\n        \
+        relax(step, &Cell { heat: step as f64 / 4.0, pair: (1, -step as i64) }, &[7, step as u16]);\n    }\n}\n";
+    let sandbox = Sandbox::new();
+    std::fs::write(sandbox.path("a.f90"), fortran).unwrap();
+    std::fs::write(sandbox.path("b.rs"), rust).unwrap();
+    let rustc = std::path::Path::new(env!("CARGO")).with_file_name("rustc");
+    for level in [0, 2] {
+        sandbox
+            .shell(&format!(
+                "{} -g -O{level} -fno-inline -fno-ipa-sra a.f90 -o a && {} -g -Copt-level={level} b.rs",
+                installed("gfortran"),
+                rustc.display()
+            ))
+            .succeeded();
+        for condition in ["STEP .gt. 40 .and. one%heat /= 0", "grid(1, 3) > 40", "step > 40 && one.depth == step"] {
+            assert_eq!(hits(&sandbox, "a.f90:12", condition, "./a"), 10, "{condition} at {level}");
+        }
+        assert_reaches(&sandbox, "--at relax --if 'step == 45' --ex 'print step'", "./a", &["$1 = 45"]);
+        for condition in ["step > 40", "cell.heat > 10", "cell.pair.1 < -40 && row[1] == step"] {
+            assert_eq!(hits(&sandbox, "b::relax", condition, "./b"), 10, "{condition} at {level}");
+        }
+    }
+    sandbox.shell("gfortran -g a.f90 -o a").succeeded();
+    assert_eq!(hits(&sandbox, "a.f90:12", "row(2) > 40", "./a"), 10);
+}
+
+/// The driver is a stand-in, so the debugger stops on the host.
+#[test]
+fn a_kernels_arguments_are_tested_at_its_launch() {
+    let sandbox = with_stand_in_driver();
+    let source = in_repository("testprogs/reach/kernel_arguments.cpp");
+    sandbox.shell(&format!("c++ -g {} ./libcuda.so.580.0 -o arguments", source.display())).succeeded();
+    assert_eq!(hits(&sandbox, "relax", "grid.cells == 3 && grid.spacing > 5", "./arguments 50"), 4);
+    let options = "--at relax --if 'turn > 1000 && !cells' --hit 2 --ex up --ex 'print turn'";
+    assert_reaches(&sandbox, options, "./arguments 2000", &["reached launch 2 of relax", "$1 = 1002"]);
+    reach(&sandbox, "--at relax --if grid.cels", "./arguments 5").exited(125).said("has no member `cels`");
+}
+
+/// Writes conditions over the variables of `states.cpp` that gdb can always test.
+struct Generator(fastrand::Rng);
+
+impl Generator {
+    fn one_of(&mut self, choices: &str) -> String {
+        self.0.choice(choices.split(' ').collect::<Vec<_>>()).unwrap().into()
+    }
+
+    fn integer(&mut self, depth: u32) -> String {
+        const VARIABLES: &str = "turn count mask tiny twice calls width pair.first pair.second cell->depth cell->flag cell->level cell->whole \
+            cell->bytes[1] cell->next->depth (*cell).whole cells[2].level cells[turn%4].flag grid::width phase total (cell-cells) (int)mode";
+        if depth > 0 {
+            let (left, right) = (self.integer(depth - 1), self.integer(depth - 1));
+            return match self.0.u8(..8) {
+                0 => format!("({left} {} ({right} | 1))", self.one_of("/ %")),
+                1 => format!("({left} {} ({right} & 7))", self.one_of("<< >>")),
+                2 => format!("({}({left}))", self.one_of("- ~ ! (short) (unsigned) (long) (char)")),
+                _ => format!("({left} {} {right})", self.one_of("+ - * & | ^")),
+            };
+        }
+        let choices =
+            if self.0.u8(..4) == 0 { "0 1 3 -7 20 100u 0x7fffffff 4000000000 -1L 5ul COOL" } else { VARIABLES };
+        self.one_of(choices)
+    }
+
+    fn float(&mut self, depth: u32) -> String {
+        if depth == 0 {
+            return self.one_of("heat ratio cell->energy cell->next->energy grid::table[1][2] grid::table[turn%3][turn%4] 0.5 -2.25 0.1f 1e3");
+        }
+        let right = if self.0.bool() { self.float(depth - 1) } else { self.integer(0) };
+        format!("({} {} {right})", self.float(depth - 1), self.one_of("+ - * /"))
+    }
+
+    fn condition(&mut self, depth: u32) -> String {
+        let (comparison, [left, right]) = (self.one_of("== != < <= > >= < >"), [(); 2].map(|()| self.0.u32(..3)));
+        match self.0.u8(if depth == 0 { 0..7 } else { 0..12 }) {
+            0..3 => format!("{} {comparison} {}", self.integer(left), self.integer(right)),
+            3..5 => format!("{} {comparison} {}", self.float(left), self.float(right)),
+            5 => format!("{} {comparison} {}", self.float(left), self.integer(right)),
+            6 => format!("cell->next {comparison} {}", self.one_of("cell cell+1 &cells[2] cells")),
+            7..10 => format!("{} && {}", self.condition(depth - 1), self.condition(depth - 1)),
+            10 => format!("({} || {})", self.condition(depth - 1), self.condition(depth - 1)),
+            _ => format!("!({})", self.condition(depth - 1)),
+        }
+    }
+}
+
+/// `scripts/soak heavy` tries 1,000.
+#[test]
+fn generated_conditions_stop_at_the_same_hit_as_in_gdb() {
+    let (place, rounds) = (line("// all variables"), variants([10], [490]).into_iter().sum::<usize>());
+    let compare = |seed, optimisation| {
+        let (sandbox, mut generator) = (with_states(&[optimisation]), Generator(fastrand::Rng::with_seed(seed)));
+        let conditions: Vec<_> = (0..rounds).map(|_| generator.condition(2)).collect();
+        let print =
+            |(index, condition)| format!("dprintf {place},\"hit {index} %ld\\n\",turn\ncondition $bpnum {condition}\n");
+        std::fs::write(
+            sandbox.path("script"),
+            conditions.iter().enumerate().map(print).collect::<String>() + "run 40\n",
+        )
+        .unwrap();
+        let by_gdb = sandbox.shell("gdb -nx -batch -x script ./states").succeeded();
+        assert!(!by_gdb.stderr.contains("rror"), "{}", by_gdb.stderr);
+        for (index, condition) in conditions.iter().enumerate() {
+            let turns: Vec<_> =
+                by_gdb.stdout.lines().filter_map(|line| line.strip_prefix(&format!("hit {index} "))).collect();
+            // To stop at the last hit, reach must agree on how many come before it.
+            let reached = reach(
+                &sandbox,
+                &format!("--at {place} --if '{condition}' --hit {} --ex 'print turn'", turns.len().max(1)),
+                "./states 40",
+            );
+            let expected = turns.last().map_or("there were 0 passes".into(), |turn| format!("$1 = {turn}\n"));
+            assert!(
+                reached.stderr.contains(&expected) && !reached.stderr.contains("only the debugger"),
+                "{optimisation} {condition}: no {expected} in {}",
+                reached.stderr
+            );
+            assert_printed(&reached, &["total "]);
+        }
+    };
+    std::thread::scope(|threads| {
+        threads.spawn(|| compare(1, "-O0"));
+        compare(2, "-O2");
+    });
+}
