@@ -70,7 +70,7 @@ impl<'d> Scope<'d> {
                 Ok(Value::pointer(stored(storage, Scalar::ADDRESS)?, *target))
             }
             (Type::Array(array, indexed), Storage::Memory(address))
-                if self.language == Language::C && !self.is_launch =>
+                if self.language == Language::C && !self.is_launch() =>
             {
                 let is_last = indexed + 1 >= dimensions_of(&array).len();
                 Ok(Value::pointer(address, if is_last { Type::of(&array) } else { Type::Array(array, indexed + 1) }))
@@ -92,7 +92,7 @@ impl<'d> Scope<'d> {
             }
             Expression::Unary("*", pointer) => return self.followed(self.pointee(self.value(pointer)?)?),
             Expression::Unary("&", operand) => match self.operand(operand)? {
-                Operand::Object(Object { ty, storage: Storage::Memory(address), .. }) if !self.is_launch => {
+                Operand::Object(Object { ty, storage: Storage::Memory(address), .. }) if !self.is_launch() => {
                     Value::pointer(address, ty)
                 }
                 _ => return Err(Obstacle::NeedsDebugger),
@@ -161,7 +161,7 @@ impl<'d> Scope<'d> {
 
     /// A kernel's pointers lead to the GPU's memory.
     fn pointee(&self, pointer: Value<'d>) -> Compiled<Object<'d>> {
-        let ty = pointer.target.filter(|_| !self.is_launch).or_debugger()?;
+        let ty = pointer.target.filter(|_| !self.is_launch()).or_debugger()?;
         Ok(Object { name: String::new(), ty, storage: Storage::Memory(pointer.computation) })
     }
 

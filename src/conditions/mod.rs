@@ -6,6 +6,7 @@
 mod arithmetic;
 mod compile;
 mod instructions;
+mod kernel_parameters;
 mod locations;
 mod scope;
 mod syntax;

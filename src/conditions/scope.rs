@@ -1,6 +1,7 @@
 //! Finds the variable that a name means at one address of the program, or in the launch of a kernel.
 
 use super::instructions::{Computation, Operation};
+use super::kernel_parameters::parameters_of;
 use super::locations::{Frame, Storage};
 use super::types::{Scalar, Type, enclosing_names};
 use super::{Compiled, Obstacle, OrDebugger};
@@ -9,6 +10,7 @@ use crate::arch::registers::{WORD, register_named};
 use crate::symbols::{DebugEntries, DebugEntry, ElfImage};
 use crate::unwind::frame_address_at;
 use gimli::*;
+use std::time::SystemTime;
 
 pub struct Scope<'d> {
     image: &'d ElfImage,
@@ -16,8 +18,8 @@ pub struct Scope<'d> {
     blocks: Vec<DebugEntry<'d>>,
     pub(super) frame: Frame<'d>,
     pub(super) language: Language,
-    /// Only the kernel's arguments can be read, and nothing that they point to.
-    pub(super) is_launch: bool,
+    /// At a launch, only the kernel's arguments can be read, and nothing that they point to.
+    kernel_parameters: Option<Vec<(String, DebugEntry<'d>)>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -57,21 +59,25 @@ impl<'d> Scope<'d> {
         };
         let frame =
             Frame { address, function: blocks.last().cloned(), frame_address: frame_address_at(image, address) };
-        Self { image, blocks, frame, language, is_launch: false }
+        Self { image, blocks, frame, language, kernel_parameters: None }
     }
 
-    /// nvcc gives each kernel a host function that has the kernel's parameters, and which starts at this address.
-    pub fn of_launch(image: &'d ElfImage, entries: Option<&'d DebugEntries>, host_function: ElfAddress) -> Self {
-        Self { is_launch: true, ..Self::at(image, entries, host_function) }
+    /// `kernel` is the kernel itself or its host function, in a module that was `built` at this time.
+    pub fn of_launch(image: &'d ElfImage, kernel: &DebugEntry<'d>, built: Option<SystemTime>) -> Self {
+        Self { kernel_parameters: Some(parameters_of(kernel, built)), ..Self::at(image, None, ElfAddress(0)) }
     }
 
-    /// The symbols of the function and of those that are inlined at the address.
-    pub fn function_symbols(&self) -> impl Iterator<Item = String> {
-        self.blocks.iter().filter_map(DebugEntry::symbol)
+    pub(super) fn is_launch(&self) -> bool {
+        self.kernel_parameters.is_some()
+    }
+
+    /// The function and those that are inlined at the address, the innermost first, each with its symbol and its first line.
+    pub fn functions(&self) -> impl Iterator<Item = (String, Option<u64>)> {
+        self.blocks.iter().filter_map(|block| Some((block.symbol()?, block.number(DW_AT_decl_line))))
     }
 
     pub(super) fn local(&self, name: &str) -> Option<Compiled<Object<'d>>> {
-        if self.is_launch {
+        if self.is_launch() {
             return self.kernel_parameter(name).map(Ok);
         }
         if let Some(register) = name.strip_prefix('$').and_then(register_named) {
@@ -93,29 +99,15 @@ impl<'d> Scope<'d> {
     }
 
     fn kernel_parameter(&self, name: &str) -> Option<Object<'d>> {
-        let declared = self
-            .blocks
-            .last()?
-            .origins()
-            .take_while(|origin| origin.own(DW_AT_declaration).is_none())
-            .last()?
-            .children();
-        // The parameters of a pack would shift the numbers of later ones.
-        let before_pack = declared.into_iter().take_while(|entry| entry.tag() != DW_TAG_GNU_formal_parameter_pack);
-        let mut parameters = before_pack.filter(|entry| entry.tag() == DW_TAG_formal_parameter).zip(0..);
-        let (parameter, index) = parameters.find(|(entry, _)| entry.name().is_some_and(|own| own == name))?;
+        let ((_, parameter), index) =
+            self.kernel_parameters.iter().flatten().zip(0..).find(|((own, _), _)| own == name)?;
         let address = Computation::KernelParameters.with_constant(Operation::Add, index * WORD as u64).load(WORD as u8);
-        Some(Object { name: name.into(), ty: Type::of(&parameter), storage: Storage::Memory(address) })
+        Some(Object { name: name.into(), ty: Type::of(parameter), storage: Storage::Memory(address) })
     }
 
     /// A name is looked for in the function's own namespace, and then in those around it.
     pub(super) fn global(&self, name: &str) -> Compiled<Object<'d>> {
-        let function = self
-            .blocks
-            .iter()
-            .find(|block| block.tag() != DW_TAG_lexical_block)
-            .filter(|_| !self.is_launch)
-            .or_debugger()?;
+        let function = self.blocks.iter().find(|block| block.tag() != DW_TAG_lexical_block).or_debugger()?;
         let around = if name.starts_with("::") { Vec::new() } else { enclosing_names(function) };
         let mut qualifiers: Vec<_> = name.trim_start_matches("::").split("::").map(String::from).collect();
         let last = qualifiers.pop().unwrap_or_default();

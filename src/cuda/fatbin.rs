@@ -30,9 +30,15 @@ pub struct FatbinEntry<'a> {
     pub compression: Option<(FatbinCompression, usize)>,
 }
 
+impl FatbinEntry<'_> {
+    pub fn is_debug_code(&self) -> bool {
+        self.flags & DEBUG_FLAG != 0
+    }
+}
+
 /// Whether any of the device code in the section was built with `-G`.
 pub fn has_debug_code(section: &[u8]) -> bool {
-    entries(section).any(|entry| entry.flags & DEBUG_FLAG != 0)
+    entries(section).any(|entry| entry.is_debug_code())
 }
 
 /// Containers follow one another, and so do the entries in each. Both have their payload's size at offset 8.

@@ -28,7 +28,6 @@ pub struct ListedBreakpoint {
     pub is_for_one_thread: bool,
     pub condition: Option<String>,
     pub ignore_count: u64,
-    /// Only those that are enabled.
     pub places: Vec<ListedPlace>,
     /// As the user gave it.
     pub pending_location: Option<String>,
@@ -37,6 +36,8 @@ pub struct ListedBreakpoint {
 #[derive(Clone, Debug, PartialEq)]
 pub struct ListedPlace {
     pub address: u64,
+    /// cuda-gdb disables the place in a kernel's host function.
+    pub is_enabled: bool,
     pub function: Option<String>,
     pub line: Option<u32>,
 }
@@ -120,10 +121,13 @@ fn begun_by(line: &str) -> Option<ListedBreakpoint> {
 
 /// The line ends like `y   0x15bb in descend(long) at a.c:17`, or like `y   0x15bb <descend+4>`.
 fn place_in(line: &str) -> Option<ListedPlace> {
-    let (address, what) = line.split_once(" y ")?.1.trim_start().strip_prefix("0x")?.split_once(' ')?;
+    let (columns, rest) = line.split_once(" 0x")?;
+    let state = columns.split_whitespace().last().filter(|state| ["y", "y-", "n", "N*"].contains(state))?;
+    let (address, what) = rest.split_once(' ')?;
     let source = what.strip_prefix("in ").and_then(|what| what.rsplit_once(" at "));
     Some(ListedPlace {
         address: u64::from_str_radix(address, 16).ok()?,
+        is_enabled: state == "y",
         function: source
             .map(|(function, _)| function)
             .or_else(|| what.trim().strip_prefix('<')?.strip_suffix('>')?.split('+').next())
@@ -170,12 +174,12 @@ mod tests {
         assert!(entries[0].hits == 12 && entries[0].has_condition && entries[0].has_invalid_condition);
         assert_eq!(entries[1].description, "2 hw watchpoint total");
         assert!(entries[3].is_pending && !entries[3].has_condition && !entries[0].is_pending);
-        assert_eq!((entries[0].condition.as_deref(), entries[0].places.len()), (Some("cell < 0"), 0));
+        assert_eq!((entries[0].condition.as_deref(), entries[0].places[0].is_enabled), (Some("cell < 0"), false));
         assert_eq!((entries[3].is_plain, entries[3].pending_location.as_deref()), (false, Some("step")));
         let [entry] = &parse("5  breakpoint  del  y  0x1f in f(int) at a b.c:7\n\tignore next 12 hits\n")[..] else {
             panic!()
         };
-        let place = ListedPlace { address: 0x1f, function: Some("f(int)".into()), line: Some(7) };
+        let place = ListedPlace { address: 0x1f, is_enabled: true, function: Some("f(int)".into()), line: Some(7) };
         assert_eq!((&entry.places[..], entry.ignore_count, entry.is_enabled), (&[place][..], 12, true));
         assert_eq!(parse("No breakpoints or watchpoints.\n"), []);
     }

@@ -110,7 +110,13 @@ pub fn leaving(moves: &[(u64, u64)], scripts: &mut GdbScripts) -> io::Result<Str
         let cases = moves.iter().map(|(thread, address)| {
             format!("if $_thread == {thread:#x}\n  select-frame 0\n  set var $pc = {address:#x}\nend\n")
         });
-        commands = scripts.in_each_thread(&cases.collect::<String>())?;
+        // gdb then tries to unwind the thread, and can fail. With -s it goes on to the next.
+        let script = scripts.source(&cases.collect::<String>())?;
+        commands = scripts
+            .in_c(vec![format!("thread apply all -q -s {script}")])
+            .into_iter()
+            .map(|command| scripts.hidden(command))
+            .collect();
     }
     commands.extend([scripts.hidden("detach".into()), GO_ON.into()]);
     Ok(commands.join("\n"))

@@ -201,7 +201,9 @@ pub fn steps(plan: &HandOverPlan, scripts: &mut GdbScripts) -> io::Result<Comman
 fn set_breakpoints(new: Option<&NewBreakpoint>, plan: &HandOverPlan, scripts: &mut GdbScripts) -> io::Result<Commands> {
     let mut commands = Vec::new();
     if let Some(NewBreakpoint { location, condition, ignored }) = new {
-        let condition = condition.as_ref().map(|condition| format!(" if {condition}")).unwrap_or_default();
+        // The variables of a kernel are not known before the driver has loaded it.
+        let force = if scripts.has_forced_conditions { " -force-condition" } else { "" };
+        let condition = condition.as_ref().map(|condition| format!("{force} if {condition}")).unwrap_or_default();
         commands = scripts.with("breakpoint pending", "on", vec![format!("tbreak {location}{condition}")]);
         commands.extend(
             (*ignored > 0).then(|| scripts.hidden(format!("ignore $bpnum {:#x}", (*ignored).min(i32::MAX as u64)))),

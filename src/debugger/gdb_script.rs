@@ -12,8 +12,11 @@ const FIRST_RELEASE_WITH_WITH: Release = Release(9, 1);
 
 const FIRST_RELEASE_WITH_LOGGING_ENABLED: Release = Release(12, 1);
 
+const FIRST_RELEASE_WITH_FORCED_CONDITIONS: Release = Release(11, 1);
+
 pub struct GdbScripts<'f> {
     pub has_with: bool,
+    pub has_forced_conditions: bool,
     /// The command that turns logging on or off.
     logging_switch: &'static str,
     /// Stores a script, and returns its path.
@@ -30,7 +33,12 @@ impl<'f> GdbScripts<'f> {
         let is_from = |first| release.is_none_or(|release| release >= first);
         let logging_switch =
             if is_from(FIRST_RELEASE_WITH_LOGGING_ENABLED) { "set logging enabled" } else { "set logging" };
-        Self { has_with: is_from(FIRST_RELEASE_WITH_WITH), logging_switch, file_with }
+        Self {
+            has_with: is_from(FIRST_RELEASE_WITH_WITH),
+            has_forced_conditions: is_from(FIRST_RELEASE_WITH_FORCED_CONDITIONS),
+            logging_switch,
+            file_with,
+        }
     }
 
     /// The command that runs this script.

@@ -13,7 +13,7 @@ pub fn arrival_at(trigger: &Trigger, target: Option<&CountedTarget>, counted: u6
             condition: target
                 .condition
                 .as_ref()
-                .filter(|_| decision != Decision::Certain)
+                .filter(|_| ![Decision::Certain, Decision::IfReached].contains(&decision))
                 .map(|condition| condition.for_debugger()),
             ignored,
         })

@@ -1,6 +1,6 @@
 //! Decides what the agent is to test at the launches of a kernel.
 
-use super::agent::{AgentTest, Decision};
+use super::agent::AgentTest;
 use super::place_patches::LoadedModule;
 use super::places::condition_at_launch;
 use super::remote_call::{ProcessAccess, SystemCall};
@@ -29,15 +29,12 @@ pub fn compiled_for_kernel(symbol: &str, condition: Option<&Condition>, modules:
 
 impl KernelBreakpoint {
     pub fn test_for(&self, symbol: &str, modules: &[LoadedModule]) -> AgentTest {
-        let mut test = AgentTest::without_addresses(
+        let test = AgentTest::without_addresses(
             &compiled_for_kernel(symbol, self.condition.as_ref(), modules),
             Some(self.slot),
         );
         // The breakpoint may be in another instance.
-        if self.is_template {
-            test.decision = Decision::ByDebugger;
-        }
-        test
+        if self.is_template { test.if_reached() } else { test }
     }
 }
 

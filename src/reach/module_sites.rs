@@ -249,14 +249,18 @@ impl ModuleSites {
         self.image.has_section(crate::cuda::fatbin::SECTION)
     }
 
-    /// Whether this is the symbol of a kernel's host function.
+    /// Whether this is the symbol or the name of a kernel's host function.
     pub fn is_kernel(&self, symbol: &str) -> bool {
         let has_stub = || {
-            fitting_functions(&FunctionPattern::new(symbol), &self.function_list(), &self.image)
-                .iter()
-                .any(|function| function.launches_kernel)
+            fitting_functions(
+                &FunctionPattern::new(&crate::symbols::demangle(symbol)),
+                &self.function_list(),
+                &self.image,
+            )
+            .iter()
+            .any(|function| function.launches_kernel)
         };
-        self.has_gpu_code() && (self.image.registers_kernel(symbol) || (!symbol.starts_with("_Z") && has_stub()))
+        self.has_gpu_code() && (self.image.registers_kernel(symbol) || has_stub())
     }
 
     pub fn is_driver_or_libc(&self) -> bool {

@@ -132,7 +132,7 @@ impl<'s> Notices<'s> {
     pub fn tested_on_gpu(&mut self, part: &str) {
         self.say(format!(
             "only cuda-gdb can test `{part}`, which can take seconds in each launch for which the rest holds. \
-             dbgprof tests the arguments of a kernel that was built with -g"
+             dbgprof tests the arguments of a kernel that was built with -G, or with -g from a source that has not changed"
         ));
     }
 

@@ -2,14 +2,15 @@
 //! is asked, without a process, so that they are the addresses of its own breakpoint.
 
 use super::module_sites::ModuleSites;
+use super::names::FittingName;
 use super::settings::{CountedTarget, ReachSettings};
 use crate::arch::ElfAddress;
 use crate::conditions::{CompiledCondition, Condition, Obstacle, Scope};
-use crate::cpp_names::{identifier, without_parameters};
+use crate::cpp_names::{FunctionPattern, identifier, without_parameters};
 use crate::debugger::breakpoint_listing::{self, ListedPlace};
 use crate::debugger::gdb_hand_over::location_of_symbol;
 use crate::host::file_in_memory;
-use crate::symbols::launched_kernel;
+use crate::symbols::{DebugEntries, DebugEntry, demangle, launched_kernel};
 use crate::text;
 use nix::unistd::getppid;
 use std::fs::File;
@@ -62,8 +63,10 @@ impl TargetPlaces {
             && listed.iter().all(|place| place.line != Some(wanted.line))
             && let unmarked @ [_, ..] = &entries.addresses_of_line(wanted.file.as_ref(), wanted.line)[..]
         {
-            listed =
-                unmarked.iter().map(|address| ListedPlace { address: address.0, function: None, line: None }).collect();
+            listed = unmarked
+                .iter()
+                .map(|address| ListedPlace { address: address.0, is_enabled: true, function: None, line: None })
+                .collect();
             places.are_unmarked = true;
         }
         listed.sort_by_key(|place| std::cmp::Reverse(place.address));
@@ -83,7 +86,7 @@ impl TargetPlaces {
             let locations =
                 if places.are_unmarked { vec![format!("*{:#x}", places.on_host[0].0.0)] } else { locations };
             match ask_debugger(module, settings, &locations, &format!(" if {}", condition.for_debugger())) {
-                (accepted, error) if accepted.is_empty() => {
+                (accepted, error) if accepted.iter().all(|place| !place.is_enabled) => {
                     places.mistake = Some(format!("{} says: {error}", settings.debugger.name))
                 }
                 _ if places.are_unmarked && places.on_host.len() > 1 => {
@@ -107,10 +110,15 @@ impl TargetPlaces {
         settings: &ReachSettings,
     ) -> Vec<ElfAddress> {
         let mut on_host = Vec::new();
+        self.may_be_on_gpu = listed.is_empty() && module.has_gpu_code() && settings.debugs_kernels();
         for place in listed {
             let address = ElfAddress(place.address);
             let scope = Scope::at(&module.image, module.debug_entries(), address);
-            let kernel = scope.function_symbols().find(|symbol| module.is_kernel(symbol));
+            let wanted = target.line.as_ref().map(|wanted| wanted.line.into());
+            let kernel = scope
+                .functions()
+                .find(|(symbol, first_line)| *first_line <= wanted && module.is_kernel(symbol))
+                .map(|(symbol, _)| symbol);
             // Where a line has no code, gdb takes the next that has.
             let later = place.line.filter(|&line| target.line.as_ref().is_some_and(|wanted| wanted.line != line));
             match (kernel, later) {
@@ -158,14 +166,33 @@ impl TargetPlaces {
     }
 }
 
-/// `None` unless the module has the kernel's host function.
+/// `None` unless the module has the kernel, with debug info.
 pub fn condition_at_launch(
     module: &ModuleSites,
     symbol: &str,
     condition: &Condition,
 ) -> Option<Result<CompiledCondition, Obstacle>> {
-    let host_function = module.image.symbol(symbol)?;
-    Some(CompiledCondition::of(condition, &Scope::of_launch(&module.image, module.debug_entries(), host_function)))
+    // The host function of a template is static, and so has another symbol.
+    let by_name = || {
+        let (pattern, list) = (FunctionPattern::new(&demangle(symbol)), module.function_list());
+        let functions = list.containing(pattern.word());
+        functions
+            .iter()
+            .find(|function| !function.symbol.contains('.') && FittingName::of(&pattern, function.symbol).is_some())
+            .map(|function| function.address)
+    };
+    let on_gpu =
+        module.image.debug_cubin_with(symbol).and_then(|cubin| DebugEntries::of(&cubin, &module.readable_path));
+    let on_host = || {
+        std::iter::successors(
+            module.debug_entries()?.scope_at(module.image.symbol(symbol).or_else(by_name)?),
+            DebugEntry::parent,
+        )
+        .find(|scope| scope.tag() == gimli::DW_TAG_subprogram)
+    };
+    let kernel = on_gpu.as_ref().and_then(|entries| entries.function_with(symbol)).or_else(on_host)?;
+    let built = module.readable_path.metadata().and_then(|file| file.modified()).ok();
+    Some(CompiledCondition::of(condition, &Scope::of_launch(&module.image, &kernel, built)))
 }
 
 /// gdb also finds the name in any namespace. Without a condition, calls that are not inlined are counted at their entry.
@@ -177,8 +204,10 @@ fn addresses_of_function(module: &ModuleSites, target: &CountedTarget, listed: &
     let best =
         listed.iter().filter_map(fit_of).chain(module.counted_functions().map(|function| function.name.fit)).max();
     let is_wanted = |place: &&ListedPlace| {
-        let symbols: Vec<_> =
-            Scope::at(&module.image, module.debug_entries(), ElfAddress(place.address)).function_symbols().collect();
+        let symbols: Vec<_> = Scope::at(&module.image, module.debug_entries(), ElfAddress(place.address))
+            .functions()
+            .map(|(symbol, _)| symbol)
+            .collect();
         let is_named = |symbol: &String| identifier(symbol) == target.pattern.word();
         let is_inlined = symbols.split_last().is_some_and(|(_, inlined)| inlined.iter().any(is_named));
         let is_in_counted =

@@ -117,12 +117,8 @@ impl WatchedProgram {
                     target.condition.as_ref().map(|_| LoadedModule::all_in(pid, thread, search)).unwrap_or_default();
                 let compiled = compiled_for_kernel(&symbol, target.condition.as_ref(), &modules);
                 compiled.for_debugger.iter().for_each(|rest| search.notices.tested_on_gpu(rest));
-                let mut test = AgentTest::without_addresses(&compiled, None);
-                // A launch need not come to the line.
-                if target.line.is_some() {
-                    test.decision = Decision::ByDebugger;
-                }
-                vec![test]
+                let test = AgentTest::without_addresses(&compiled, None);
+                vec![if target.line.is_some() { test.if_reached() } else { test }]
             }
             (None, Some(target))
                 if target.line.is_some() && settings.debugs_kernels() && may_be_on_gpu(target, hooked) =>

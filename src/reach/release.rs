@@ -38,7 +38,9 @@ pub fn park_and_release(
     {
         match (decision, earlier_work) {
             (Decision::Traps, _) => {}
-            (Decision::ByDebugger, Some(stream)) => parked.await_kernel_at_return(&launching, stream)?,
+            (Decision::IfReached | Decision::ByDebugger, Some(stream)) => {
+                parked.await_kernel_at_return(&launching, stream)?
+            }
             _ => parked.park_again_at_return(&launching, earlier_work.is_some())?,
         }
     }

@@ -5,11 +5,16 @@ use super::image::{ElfImage, SectionReader, section_or_empty};
 use super::split_dwarf::SplitDwarfLoader;
 use crate::arch::ElfAddress;
 use addr2line::SplitDwarfLoad;
-use gimli::{AttributeValue, DwAt, DwTag, Dwarf, Reader as _, Unit, UnitHeader, UnitOffset, UnitRef};
+use gimli::{
+    AttributeValue, DwAt, DwTag, Dwarf, FileEntry, LineProgramHeader, Reader as _, Unit, UnitHeader, UnitOffset,
+    UnitRef,
+};
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::ops::Range;
-use std::path::Path;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -120,21 +125,13 @@ impl DebugEntries {
         let mut addresses = Vec::new();
         for mut unit in self.units.iter().filter_map(|(header, _)| self.dwarf.unit(header.clone()).ok()) {
             let Some(mut rows) = unit.line_program.take().map(|program| program.rows()) else { continue };
-            let text = |value| {
-                self.dwarf
-                    .attr_string(&unit, value)
-                    .ok()
-                    .and_then(|text| Some(text.to_string_lossy().ok()?.into_owned()))
-            };
             while let Ok(Some((header, row))) = rows.next_row() {
-                if let Some(entry) = row
-                    .file(header)
-                    .filter(|_| row.line().is_some_and(|own| own.get() == u64::from(line)) && !row.end_sequence())
+                let file_of_row = || path_of(unit.unit_ref(&self.dwarf), header, row.file(header)?);
+                if row.line().is_some_and(|own| own.get() == u64::from(line))
+                    && !row.end_sequence()
+                    && file_of_row().is_some_and(|path| path.ends_with(file))
                 {
-                    let folder = entry.directory(header).and_then(text).unwrap_or_default();
-                    let is_wanted =
-                        Path::new(&folder).join(text(entry.path_name()).unwrap_or_default()).ends_with(file);
-                    addresses.extend(is_wanted.then_some(ElfAddress(row.address())));
+                    addresses.push(ElfAddress(row.address()));
                 }
             }
         }
@@ -148,12 +145,36 @@ impl DebugEntries {
         addresses
     }
 
+    /// This reads all units, and so is meant for the small debug info of one cubin.
+    pub fn function_with(&self, symbol: &str) -> Option<DebugEntry<'_>> {
+        let mut entries = self
+            .all_units()
+            .flat_map(|unit| unit.index().parents.iter().filter_map(move |&(offset, _)| self.entry(unit, offset)));
+        entries.find(|entry| {
+            entry.tag() == gimli::DW_TAG_subprogram
+                && entry.own(gimli::DW_AT_low_pc).is_some()
+                && entry.symbol().is_some_and(|own| own == symbol)
+        })
+    }
+
     /// The innermost block, inlined call or function.
     pub fn scope_at(&self, ElfAddress(address): ElfAddress) -> Option<DebugEntry<'_>> {
         self.all_units().filter(|unit| unit.code.iter().any(|range| range.contains(&address))).find_map(|unit| {
             self.entry(unit, unit.index().scopes.iter().rfind(|(range, _)| range.contains(&address))?.1)
         })
     }
+}
+
+fn path_of(
+    unit: UnitRef<SectionReader>,
+    header: &LineProgramHeader<SectionReader>,
+    file: &FileEntry<SectionReader>,
+) -> Option<PathBuf> {
+    let (name, folder) = (
+        unit.attr_string(file.path_name()).ok()?,
+        file.directory(header).and_then(|folder| unit.attr_string(folder).ok()),
+    );
+    Some(unit.comp_dir.iter().chain(&folder).chain([&name]).map(|part| OsStr::from_bytes(part.bytes())).collect())
 }
 
 impl DebugUnit {
@@ -226,7 +247,16 @@ impl<'d> DebugEntry<'d> {
     }
 
     pub fn symbol(&self) -> Option<String> {
-        self.text(gimli::DW_AT_linkage_name).or_else(|| self.name())
+        [gimli::DW_AT_linkage_name, gimli::DW_AT_MIPS_linkage_name, gimli::DW_AT_name]
+            .into_iter()
+            .find_map(|name| self.text(name))
+    }
+
+    pub fn source_file(&self) -> Option<PathBuf> {
+        let (entry, AttributeValue::FileIndex(index)) = self.attribute(gimli::DW_AT_decl_file)? else { return None };
+        let unit = entry.unit();
+        let header = unit.unit.line_program.as_ref()?.header();
+        path_of(unit, header, header.file(index)?)
     }
 
     /// The entry that an attribute refers to.

@@ -161,6 +161,21 @@ impl ElfImage {
         self.section(fatbin::SECTION).is_some_and(|section| fatbin::has_debug_code(section.data.bytes()))
     }
 
+    /// The machine code that was built with `-G` and has this kernel.
+    pub fn debug_cubin_with(&self, symbol: &str) -> Option<Self> {
+        let section = self.section(fatbin::SECTION)?;
+        let with_debug_info =
+            fatbin::entries(section.data.bytes()).filter(|entry| entry.is_cubin && entry.is_debug_code());
+        let mut cubins =
+            with_debug_info.filter_map(|entry| super::nvcc_version::inflated(&entry, INFLATED_LIMIT as usize));
+        Self::parse(
+            cubins
+                .find(|cubin| memchr::memmem::find(cubin, format!(".text.{symbol}\0").as_bytes()).is_some())?
+                .into_owned()
+                .into(),
+        )
+    }
+
     pub fn has_symbol_index(&self) -> bool {
         self.has_section(".gdb_index") || self.has_section(".debug_names")
     }

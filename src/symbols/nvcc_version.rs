@@ -13,12 +13,12 @@ const CUBIN_LIMIT: usize = 4;
 
 pub(super) fn nvcc_version_in(section: &[u8]) -> Option<NvccVersion> {
     let cubins = fatbin::entries(section).filter(|entry| entry.is_cubin).take(CUBIN_LIMIT);
-    cubins.filter_map(|entry| inflated(&entry)).find_map(|cubin| version_of(&cubin))
+    cubins.filter_map(|entry| inflated(&entry, CUBIN_BYTES_LIMIT)).find_map(|cubin| version_of(&cubin))
 }
 
-fn inflated<'a>(entry: &FatbinEntry<'a>) -> Option<Cow<'a, [u8]>> {
+pub(super) fn inflated<'a>(entry: &FatbinEntry<'a>, limit: usize) -> Option<Cow<'a, [u8]>> {
     let Some((method, length)) = entry.compression else { return Some(entry.payload.into()) };
-    let mut cubin = vec![0; Some(length).filter(|&length| length <= CUBIN_BYTES_LIMIT)?];
+    let mut cubin = vec![0; Some(length).filter(|&length| length <= limit)?];
     match method {
         FatbinCompression::Lz4 => drop(lz4_flex::block::decompress_into(entry.payload, &mut cubin).ok()?),
         FatbinCompression::Zstd => {

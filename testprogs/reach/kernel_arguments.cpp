@@ -10,9 +10,14 @@ struct Grid { int cells; double spacing; };
 __attribute__((section(".nv_fatbin"), used)) static const char no_device_code[8] = {};
 static void *kernel;
 
-void relax(float *cells, Grid grid, long turn) {
+#if 0
+__global__ void relax(float *cells,
+                      Grid grid, long turn) {
+#endif
+#line 15
+void relax(float *__cuda_0, Grid __cuda_1, long __cuda_2) {
     long configuration[8] = {};
-    void *parameters[] = {&cells, &grid, &turn};
+    void *parameters[] = {&__cuda_0, &__cuda_1, &__cuda_2};
     cuLaunchKernelEx(configuration, kernel, parameters);
 }
 

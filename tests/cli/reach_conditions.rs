@@ -132,7 +132,7 @@ fn a_kernels_arguments_are_tested_at_its_launch() {
     let source = in_repository("testprogs/reach/kernel_arguments.cpp");
     sandbox.shell(&format!("c++ -g {} ./libcuda.so.580.0 -o arguments", source.display())).succeeded();
     assert_eq!(hits(&sandbox, "relax", "grid.cells == 3 && grid.spacing > 5", "./arguments 50"), 4);
-    let options = "--at relax --if 'turn > 1000 && !cells' --hit 2 --ex up --ex 'print turn'";
+    let options = "--at relax --if 'turn > 1000 && !cells' --hit 2 --ex up --ex 'print __cuda_2'";
     assert_reaches(&sandbox, options, "./arguments 2000", &["reached launch 2 of relax", "$1 = 1002"]);
     reach(&sandbox, "--at relax --if grid.cels", "./arguments 5").exited(125).said("has no member `cels`");
 }

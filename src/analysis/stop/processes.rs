@@ -41,7 +41,13 @@ impl<'r> StoppedProcess<'r> {
         for (index, history) in histories.into_iter().enumerate().filter(|(_, history)| history.is_alive()) {
             all[run.threads[index].process.index()].threads.push((ThreadId::from_index(index), history));
         }
-        all.retain(|process| !process.threads.is_empty() && process.record.role != ProcessRole::Helper);
+        // After `fast-continue`, the debugger is among them.
+        let is_of_program = |record| {
+            let origin = |process: &&Process| Some(&run.processes[process.origin?.index()]);
+            std::iter::successors(Some(record), origin)
+                .all(|process| !matches!(process.role, ProcessRole::Helper | ProcessRole::Debugger(_)))
+        };
+        all.retain(|process| !process.threads.is_empty() && is_of_program(process.record));
         let parents: Vec<_> = all.iter().filter_map(Self::parent).collect();
         let has_ranks = all.iter().any(|process| process.record.rank.is_some());
         let only_starts_others = |process: &Self| {

@@ -9,6 +9,8 @@ use crate::linux::Address;
 pub enum Decision {
     /// The agent has tested everything.
     Certain,
+    /// The same, but the launch need not come to the breakpoint. If it does not, the program runs alone again.
+    IfReached,
     /// The debugger tests the rest. If that does not hold, the program runs alone again.
     ByDebugger,
     /// The agent cannot test the place itself, so the program stays under the debugger.
@@ -37,6 +39,10 @@ impl AgentTest {
     /// It hands the program over the first time.
     pub fn for_traps() -> Self {
         Self { decision: Decision::Traps, ..Self::without_addresses(&CompiledCondition::default(), Some(0)) }
+    }
+
+    pub fn if_reached(self) -> Self {
+        Self { decision: if self.decision == Decision::Certain { Decision::IfReached } else { self.decision }, ..self }
     }
 
     /// It hands the program over each time that it holds, since only the debugger knows whether that is a hit.

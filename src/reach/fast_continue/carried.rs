@@ -62,14 +62,22 @@ impl CarriedBreakpoints {
         for place in &breakpoint.places {
             let Some(index) = modules.iter().position(|module| module.mapping.range.contains(&Address(place.address)))
             else {
-                kernels.push(place.function.clone().unwrap_or_default());
+                kernels.extend(place.is_enabled.then(|| place.function.clone().unwrap_or_default()));
                 continue;
             };
             let module = &modules[index];
             let address = ElfAddress(place.address.wrapping_sub(module.bias.0));
             let scope = Scope::at(&module.sites.image, module.sites.debug_entries(), address);
-            if scope.function_symbols().any(|symbol| module.sites.is_kernel(&symbol)) {
+            if scope
+                .functions()
+                .map(|(symbol, _)| symbol)
+                .chain(place.function.clone())
+                .any(|symbol| module.sites.is_kernel(&symbol))
+            {
                 kernels.extend(place.function.clone());
+                continue;
+            }
+            if !place.is_enabled {
                 continue;
             }
             // The debugger stops where it cannot test a condition, and says why.
@@ -85,6 +93,7 @@ impl CarriedBreakpoints {
         if !kernels.is_empty() && breakpoint.ignore_count > 0 {
             return Err("ignores hits on the GPU, which are not launches");
         }
+        kernels.dedup();
         for name in kernels {
             let name = without_parameters(name.strip_prefix("void ").unwrap_or(&name));
             if !is_kernel(identifier(name), modules, launched) {
