@@ -4,6 +4,7 @@
 
 use super::breakpoint_listing::{self, ListedBreakpoint};
 use super::gdb_script::GdbScripts;
+use super::release::Release;
 use std::io;
 
 /// A step that ends with this command is followed by another.
@@ -91,6 +92,11 @@ impl SessionDescription {
             breakpoints: breakpoint_listing::parse(text),
         })
     }
+}
+
+/// Release 12.1 does not, and those up to 12.8 have not been looked at.
+pub fn keeps_breakpoints_at_detach(version: &str) -> bool {
+    Release::of("cuda-gdb", version).is_none_or(|release| release >= Release(12, 9))
 }
 
 /// The command that prints a line.

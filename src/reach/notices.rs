@@ -10,7 +10,7 @@ use crate::console::TerminalStatusLine;
 use crate::cpp_names::{FunctionPattern, shorten};
 use crate::linux::Pid;
 use crate::linux::wait::ChildTermination;
-use crate::recording::StopTrigger;
+use crate::recording::{BreakpointNumber, StopTrigger};
 use crate::text;
 use crate::text::printable;
 use std::collections::BTreeSet;
@@ -144,6 +144,13 @@ impl<'s> Notices<'s> {
         self.progress.say(&format!(
             "fast-continue continues as usual, because {}. {COST_OF_TRAPS}\n",
             printable(&format!("{reason:#}"))
+        ));
+    }
+
+    pub fn breakpoint_was_deleted(&mut self, number: BreakpointNumber) {
+        self.say(format!(
+            "the debugger has deleted breakpoint {} at its detach; it keeps those on a function or a line",
+            number.0
         ));
     }
 

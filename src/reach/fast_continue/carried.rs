@@ -12,6 +12,8 @@ use crate::reach::place_patches::LoadedModule;
 use crate::recording::{BreakpointNumber, ObservedBreakpointKind};
 use std::io;
 
+const GONE: u64 = i64::MAX as u64;
+
 #[derive(Default)]
 pub struct CarriedBreakpoints {
     /// For each slot: the breakpoint, and its ignore count if the agent counts that down.
@@ -116,8 +118,19 @@ impl CarriedBreakpoints {
         Ok(())
     }
 
+    /// cuda-gdb deletes a breakpoint on an address when it detaches. Returns the breakpoints that are gone.
+    pub fn forget_all_but(&mut self, listed: &[ListedBreakpoint]) -> Vec<BreakpointNumber> {
+        let gone = self.slots.iter_mut().filter(|(number, _)| listed.iter().all(|entry| entry.number != *number));
+        // The agent ignores all their hits.
+        let ignore_always = |(number, count): &mut (BreakpointNumber, Option<u64>)| {
+            *count = Some(GONE);
+            *number
+        };
+        gone.map(ignore_always).collect()
+    }
+
     pub fn numbers(&self) -> Vec<BreakpointNumber> {
-        self.slots.iter().map(|&(number, _)| number).collect()
+        self.slots.iter().filter(|(_, count)| *count != Some(GONE)).map(|&(number, _)| number).collect()
     }
 
     pub fn give_ignore_counts(&self, agent: PlacedAgent, memory: &ProcessMemory) -> io::Result<()> {
@@ -131,7 +144,7 @@ impl CarriedBreakpoints {
             let left = memory.word(agent.hits_to_ignore(slot)).ok()?;
             Some((number, Some(left).filter(|&left| count.is_some_and(|count| left <= count)).or(count.map(|_| 0))?))
         };
-        self.slots.iter().enumerate().filter_map(left).collect()
+        self.slots.iter().enumerate().filter(|(_, (_, count))| *count != Some(GONE)).filter_map(left).collect()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::ReachSession;
 use crate::arch::registers::UserRegisters;
-use crate::debugger::gdb_fast_continue::{SessionDescription, as_usual, leaving, saying};
+use crate::debugger::gdb_fast_continue::{SessionDescription, as_usual, keeps_breakpoints_at_detach, leaving, saying};
 use crate::linux::memory::ProcessMemory;
 use crate::linux::signals::SignalNumber;
 use crate::linux::wait::ChildTermination;
@@ -92,7 +92,7 @@ impl ReachSession<'_> {
         let process = hand_over.process();
         let is_attached = procfs::tracer_of(process).is_some();
         if hand_over.fast_run.is_some() && !is_attached {
-            return self.begin_fast_run(id, hand_over);
+            return self.begin_fast_run(id, hand_over, description);
         }
         self.end_fast_run(hand_over);
         if let Some(last_step) = hand_over.step_after_retest(description) {
@@ -139,6 +139,9 @@ impl ReachSession<'_> {
 
         // cuda-gdb's detach runs the driver's code, which needs the driver's threads and its locks. The launches wait instead.
         let debugs_gpu = self.debugs_gpu(process, process.main_thread());
+        let keeps_breakpoints =
+            !debugs_gpu || keeps_breakpoints_at_detach(&self.settings.debugger.version) || carried.numbers().is_empty();
+        ensure!(keeps_breakpoints, "before version 12.9, cuda-gdb can delete all breakpoints when it detaches");
         let may_hold_lock = |pc: Address| {
             modules.iter().any(|module| module.mapping.range.contains(&pc) && module.sites.is_driver_or_libc())
         };
@@ -165,9 +168,12 @@ impl ReachSession<'_> {
         Ok(moves)
     }
 
-    fn begin_fast_run(&mut self, id: ProgramId, hand_over: &mut DebuggerHandOver) {
+    fn begin_fast_run(&mut self, id: ProgramId, hand_over: &mut DebuggerHandOver, description: &SessionDescription) {
         let (process, agent) = (hand_over.process(), hand_over.agent);
         let Some(FastRun { carried, leaving, since }) = &mut hand_over.fast_run else { return };
+        for number in carried.forget_all_but(&description.breakpoints) {
+            self.watcher.search.notices.breakpoint_was_deleted(number);
+        }
         let armed = rearm(&mut self.watcher, id, process, Some(carried)).and_then(|()| {
             let (memory, program) = (ProcessMemory::open(process.main_thread())?, &self.watcher.programs[&id]);
             carried.give_ignore_counts(agent, &memory)?;

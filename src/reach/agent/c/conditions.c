@@ -95,7 +95,9 @@ static bool is_testing(void) { return (process.shared->is_counting || process.is
 void stop_at_breakpoint(const struct saved_registers *saved, const struct test *test) {
     _Atomic long *ignored = &process.hits_to_ignore[test->breakpoint];
     if (atomic_fetch_sub(ignored, 1) > 0) return;
+    stop_catching_crashes();
     ask(saved, BREAKPOINT_IS_HIT, 0, 0, 0);
+    resume_catching_crashes();
     *ignored = LONG_MAX;
 }
 
