@@ -1,8 +1,8 @@
 //! The operators of a condition, with the conversions of C.
 
 use super::instructions::{Computation, Operation};
+use super::obstacle::{Compiled, Obstacle, OrDebugger};
 use super::types::{Scalar, Type};
-use super::{Compiled, Obstacle, OrDebugger};
 
 /// An integer fills all bits with its sign or with zeros, and any float has the bits of a double.
 #[derive(Clone)]

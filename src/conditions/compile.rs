@@ -3,10 +3,10 @@
 use super::arithmetic::{Value, not};
 use super::instructions::{AddressesInProcess, Computation, Operation};
 use super::locations::Storage;
+use super::obstacle::{Compiled, Obstacle, OrDebugger};
 use super::scope::{Language, Object, Scope};
 use super::syntax::{Condition, Expression};
 use super::types::{Scalar, Type, dimensions_of, member_of};
-use super::{Compiled, Obstacle, OrDebugger};
 use crate::symbols::DebugEntry;
 
 #[derive(Clone, Default)]

@@ -1,7 +1,7 @@
 //! Works out where a variable is at one address of the program, from its DWARF location.
 
 use super::instructions::{Computation, Operation};
-use super::{Compiled, Obstacle, OrDebugger};
+use super::obstacle::{Compiled, Obstacle, OrDebugger};
 use crate::arch::ElfAddress;
 use crate::arch::registers::{RegisterKind, WORD};
 use crate::symbols::{DebugEntry, SectionReader};

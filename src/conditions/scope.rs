@@ -3,8 +3,8 @@
 use super::instructions::{Computation, Operation};
 use super::kernel_parameters::parameters_of;
 use super::locations::{Frame, Storage};
+use super::obstacle::{Compiled, Obstacle, OrDebugger};
 use super::types::{Scalar, Type, enclosing_names};
-use super::{Compiled, Obstacle, OrDebugger};
 use crate::arch::ElfAddress;
 use crate::arch::registers::{WORD, register_named};
 use crate::symbols::{DebugEntries, DebugEntry, ElfImage};

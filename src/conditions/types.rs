@@ -1,6 +1,6 @@
 //! The types of a condition's values, as the debug info describes them.
 
-use super::{Compiled, Obstacle, OrDebugger};
+use super::obstacle::{Compiled, Obstacle, OrDebugger};
 use crate::symbols::DebugEntry;
 use gimli::*;
 

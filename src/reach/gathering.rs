@@ -32,6 +32,8 @@ pub struct ThreadGathering {
     /// The process uses a GPU, and the debugger can stop on it.
     pub debugs_gpu: bool,
     pub memory: ProcessMemory,
+    /// An earlier attach has left a thread of the backend's, which the next one needs, and which looks like one of the program's.
+    has_debug_backend: bool,
     since: Instant,
     seen: BTreeSet<Tid>,
     running: Vec<RunningThread>,
@@ -81,6 +83,10 @@ impl ThreadGathering {
     pub fn begin(met: MetTrigger, debugs_gpu: bool) -> Result<Self> {
         Ok(Self {
             memory: ProcessMemory::open(met.thread)?,
+            has_debug_backend: debugs_gpu
+                && procfs::mappings(met.process, met.thread)
+                    .iter()
+                    .any(|mapping| mapping.path.to_string_lossy().contains("/libcudadebugger.")),
             met,
             debugs_gpu,
             since: Instant::now(),
@@ -217,7 +223,9 @@ impl ThreadGathering {
     fn keep(&mut self, tracee: Tracee, registers: UserRegisters, call: InterruptedCall) -> Result<()> {
         let survives_attach = registers.is_restarted_unless_handled() || matches!(call, InterruptedCall::Undisturbed);
         // After a device exception the driver itself keeps the program waiting.
-        if matches!(self.met.trigger, Trigger::DeviceException) || (self.debugs_gpu && survives_attach) {
+        if matches!(self.met.trigger, Trigger::DeviceException)
+            || (self.debugs_gpu && (survives_attach || self.has_debug_backend))
+        {
             // The patches are about to be taken out, and the thread may be between two instructions of one.
             if matches!(call, InterruptedCall::Undisturbed) {
                 tracee.set_registers(&registers)?;

@@ -42,7 +42,7 @@ pub struct DebuggerHandOver {
 /// From the debugger's detach until its next attach.
 pub struct FastRun {
     pub carried: CarriedBreakpoints,
-    /// The threads wait until dbgprof has put the hooks back.
+    /// The threads wait until dbgprof has put the hooks back. `None` if they wait at the places and the launches instead.
     pub leaving: Option<ParkedForDetach>,
     pub since: Instant,
 }

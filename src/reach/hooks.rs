@@ -3,7 +3,7 @@
 use super::agent::{AgentTest, Counter, Event, PlacedAgent, WITH_STREAM_PER_THREAD};
 use super::code_space::CodeSpace;
 use super::module_sites::{FunctionPurpose, HookPurpose};
-use super::remote_call::ProcessAccess;
+use super::remote_call::{ProcessAccess, is_gone};
 use crate::arch::patching::{FunctionEntry, JumpSite, PATCH_LOOKAHEAD, SyscallEvents, SyscallSite, Trampoline};
 use crate::arch::registers::WORD;
 use crate::linux::Address;
@@ -113,7 +113,12 @@ impl ProcessHooks {
         }
         for way in ways {
             let code_size = Trampoline::size_for_function(&way) + WORD as u64;
-            let Some(at) = self.reserve(process, &way.jump, code_size + test_bytes.len() as u64)? else { continue };
+            let at = match self.reserve(process, &way.jump, code_size + test_bytes.len() as u64) {
+                Ok(Some(at)) => at,
+                Err(error) if is_gone(&error) => return Err(error),
+                // No memory can be mapped while the debugger has the process.
+                Ok(None) | Err(_) => continue,
+            };
             let test_at = Address((at.0 + code_size) / WORD as u64 * WORD as u64);
             // What an instruction refers to can be out of reach from there.
             let Ok((mut trampoline, bytes)) =
@@ -126,6 +131,17 @@ impl ProcessHooks {
             return self.install(process, HookPurpose::Place(test.decision), place, way.jump, (trampoline, bytes));
         }
         bail!("no jump fits at {:#x}", place.0)
+    }
+
+    /// Maps memory for later trampolines of the code around this address.
+    pub fn make_room_near(&mut self, process: &mut ProcessAccess, code: Address) -> Result<()> {
+        const NEAR: u64 = 1 << 30;
+        let targets = [Address(code.0.saturating_sub(NEAR))..=Address(code.0 + NEAR)];
+        self.space.reserve(process, (code, &targets), WORD as u64).map(drop)
+    }
+
+    pub fn has_launch_hooks(&self) -> bool {
+        self.hooks.iter().any(|hook| hook.purpose.is_launch())
     }
 
     /// Drops the hooks of places and of counted functions, which must have been removed.

@@ -85,6 +85,12 @@ pub enum FunctionPurpose {
     Write(Syscall),
 }
 
+impl HookPurpose {
+    pub fn is_launch(&self) -> bool {
+        matches!(self, Self::Function(FunctionPurpose::Launch(_)))
+    }
+}
+
 impl FunctionPurpose {
     pub fn counted_function(&self) -> Option<&FittingFunction> {
         if let Self::Counted(function) = self { Some(function) } else { None }
@@ -261,12 +267,6 @@ impl ModuleSites {
             .any(|function| function.launches_kernel)
         };
         self.has_gpu_code() && (self.image.registers_kernel(symbol) || has_stub())
-    }
-
-    pub fn is_driver_or_libc(&self) -> bool {
-        ["libcuda.", "libcudadebugger.", "libnvidia", "libc.", "libc-", "libpthread", "ld-"]
-            .iter()
-            .any(|start| self.name().starts_with(start))
     }
 
     /// Whether it is a driver from before CUDA 12.3.

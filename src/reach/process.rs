@@ -144,6 +144,9 @@ impl HookedProcess {
             let has_system_calls = self.hook_system_calls(process, &mut search.notices, &module, in_mapping)?;
             self.hook_functions(process, search, &module, in_mapping)?;
             self.hook_places(process, search, &module, &mapping)?;
+            if is_driver_file(&module.name()) {
+                self.make_room_for_gates(process)?;
+            }
             self.inform_agent(process, search, &module, has_system_calls && module.makes_system_calls, loaded)?;
             self.draining_calls = module.draining_calls.map(|calls| calls.map(loaded)).or(self.draining_calls);
         }
@@ -257,6 +260,20 @@ impl HookedProcess {
             }
         }
         Ok(())
+    }
+
+    /// With a driver, `fast-continue` patches its places while the debugger still has the process. There is room near the libraries.
+    fn make_room_for_gates(&mut self, process: &mut ProcessAccess) -> Result<()> {
+        let mappings = procfs::mappings(process.pid, process.thread);
+        let code = mappings.iter().find(|mapping| mapping.is_code && mapping.path == self.executable);
+        code.map_or(Ok(()), |code| self.hooks.make_room_near(process, code.range.start))
+    }
+
+    /// From now on the agent tests these in place of the target.
+    pub fn carry(&mut self, process: &ProcessAccess, breakpoints: &[KernelBreakpoint]) -> Result<()> {
+        self.hooks.forget_target();
+        self.kernel_breakpoints = Some(breakpoints.into());
+        Ok(self.hooks.agent.set(&process.memory, ProcessField::CountsKernels, (!breakpoints.is_empty()).into())?)
     }
 
     fn counts_kernels(&self, settings: &ReachSettings) -> bool {

@@ -3,7 +3,6 @@
 use super::agent::ProcessField;
 use super::fast_continue::CarriedBreakpoints;
 use super::gathering::ThreadGathering;
-use super::process::HookedProcess;
 use super::remote_call::ProcessAccess;
 use super::trigger::{MetTrigger, Trigger};
 use super::watcher::{ProgramId, Watcher};
@@ -27,19 +26,13 @@ pub fn rearm(watcher: &mut Watcher, id: ProgramId, pid: Pid, carried: Option<&Ca
     }
     let hooked = program.own_entry(&process.memory)?;
     if let Some(carried) = carried {
-        hooked.hooks.forget_target();
-        hooked.kernel_breakpoints = Some(carried.in_kernels.clone());
-        hooked.hooks.agent.set(
-            &process.memory,
-            ProcessField::CountsKernels,
-            (!carried.in_kernels.is_empty()).into(),
-        )?;
+        hooked.carry(&process, &carried.in_kernels)?;
     }
     hooked.hooks.restore(&process.memory, |_| true)?;
     let hooked_libraries =
         program.hook_new_libraries(&mut process, &mut watcher.search).context("cannot hook its new libraries");
     let hooked = program.own_entry(&process.memory)?;
-    let patched = carried.map_or(Ok(()), |carried| patch_breakpoints(hooked, &mut process, carried));
+    let patched = carried.map_or(Ok(()), |carried| carried.patch(&mut hooked.hooks, &mut process));
     for tracee in others.iter().chain([&*process.stopped()?]) {
         let registers = tracee.registers()?;
         if let Some(copy) = hooked.hooks.copy_of_overwritten(registers.pc()) {
@@ -47,17 +40,4 @@ pub fn rearm(watcher: &mut Watcher, id: ProgramId, pid: Pid, carried: Option<&Ca
         }
     }
     hooked_libraries.and(patched)
-}
-
-fn patch_breakpoints(
-    hooked: &mut HookedProcess,
-    process: &mut ProcessAccess,
-    carried: &CarriedBreakpoints,
-) -> Result<()> {
-    for (module, places) in &carried.on_host {
-        if let Some(unpatched) = module.patch_places(&mut hooked.hooks, process, places.clone(), true)?.pop() {
-            return Err(unpatched.error);
-        }
-    }
-    Ok(())
 }

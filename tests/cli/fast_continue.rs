@@ -79,6 +79,19 @@ fn no_hit_is_missed_or_seen_twice_in_threads() {
     assert!((2_999_997..=3_000_000).contains(&calls), "{calls}");
 }
 
+/// The driver is a stand-in. With a driver, the threads wait for the detach at the breakpoints, and are not parked.
+#[test]
+fn with_a_driver_no_hit_is_missed_or_seen_twice_either() {
+    let sandbox = crate::reach::with_stand_in_driver();
+    let again = "--ex fast-continue --ex 'print turn'";
+    let options = format!(
+        "--at launches.c:21 --hit 5 --ex 'break launches.c:19' --ex 'break launches.c:20' {again} {again} {again} --ex 'delete 2' --ex 'condition 3 turn == 300000' {again}"
+    );
+    let reached =
+        assert_reaches(&sandbox, &options, "./launches 300001", &["$1 = 6\n", "$2 = 6\n", "$3 = 7\n", "$4 = 300000\n"]);
+    assert!(!reached.stderr.contains("as usual"), "{}", reached.stderr);
+}
+
 #[test]
 fn a_crash_brings_the_prompt_back() {
     let options = format!("--at visit {}", commands(&["fast-continue", "print total != 0"]));

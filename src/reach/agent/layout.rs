@@ -173,6 +173,7 @@ pub enum ProcessField {
     IsFastRunning,
     Search,
     ReachedDecision,
+    SkippedStack,
     /// One word for each breakpoint.
     HitsToIgnore,
     WatchesProgress = Self::HitsToIgnore as isize + BREAKPOINT_SLOTS as isize,

@@ -92,6 +92,7 @@ impl PlacedAgent {
 
     pub fn stop_fast_run(self, memory: &ProcessMemory) -> io::Result<()> {
         self.set(memory, ProcessField::IsFastRunning, 0)?;
+        self.set(memory, ProcessField::SkippedStack, 0)?;
         self.set(memory, ProcessField::IsPaused, 0)
     }
 

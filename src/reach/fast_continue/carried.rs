@@ -6,9 +6,11 @@ use crate::debugger::breakpoint_listing::ListedBreakpoint;
 use crate::linux::memory::ProcessMemory;
 use crate::linux::{Address, ElfAddress};
 use crate::reach::agent::{AgentTest, BREAKPOINT_SLOTS, Decision, PlacedAgent};
+use crate::reach::hooks::ProcessHooks;
 use crate::reach::kernel_tests::KernelBreakpoint;
 use crate::reach::names::fitting_functions;
 use crate::reach::place_patches::LoadedModule;
+use crate::reach::remote_call::ProcessAccess;
 use crate::recording::{BreakpointNumber, ObservedBreakpointKind};
 use std::io;
 
@@ -18,7 +20,7 @@ const GONE: u64 = i64::MAX as u64;
 pub struct CarriedBreakpoints {
     /// For each slot: the breakpoint, and its ignore count if the agent counts that down.
     slots: Vec<(BreakpointNumber, Option<u64>)>,
-    pub on_host: Vec<(LoadedModule, Vec<(ElfAddress, AgentTest)>)>,
+    on_host: Vec<(LoadedModule, Vec<(ElfAddress, AgentTest)>)>,
     pub in_kernels: Vec<KernelBreakpoint>,
 }
 
@@ -115,6 +117,15 @@ impl CarriedBreakpoints {
             self.on_host[index].1.push((address, test));
         }
         self.slots.push((breakpoint.number, Some(breakpoint.ignore_count).filter(|&count| is_certain && count > 0)));
+        Ok(())
+    }
+
+    pub fn patch(&self, hooks: &mut ProcessHooks, process: &mut ProcessAccess) -> anyhow::Result<()> {
+        for (module, places) in &self.on_host {
+            if let Some(unpatched) = module.patch_places(hooks, process, places.clone(), true)?.pop() {
+                return Err(unpatched.error);
+            }
+        }
         Ok(())
     }
 

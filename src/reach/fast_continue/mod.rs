@@ -3,8 +3,10 @@
 
 mod carried;
 mod channel;
+mod gates;
 mod helper;
 
 pub use carried::CarriedBreakpoints;
 pub use channel::{ChannelEvent, StepChannel};
+pub use gates::close_gates;
 pub use helper::{STEP_COMMAND, ask_for_step};

@@ -8,9 +8,8 @@ use crate::linux::signals::SignalNumber;
 use crate::linux::wait::ChildTermination;
 use crate::linux::{Address, Pid, procfs};
 use crate::reach::agent::{Event, ProcessField};
-use crate::reach::fast_continue::{CarriedBreakpoints, ChannelEvent};
+use crate::reach::fast_continue::{CarriedBreakpoints, ChannelEvent, close_gates};
 use crate::reach::hand_over::{DebuggerHandOver, FastRun};
-use crate::reach::module_sites::{FunctionPurpose, HookPurpose};
 use crate::reach::place_patches::LoadedModule;
 use crate::reach::program::kernel_symbol;
 use crate::reach::rearm::rearm;
@@ -36,11 +35,8 @@ impl ReachSession<'_> {
             Some(ChannelEvent::Key(_)) => self.interrupt_fast_run(id, Trigger::Request),
             Some(ChannelEvent::Abandoned) => self.end_fast_run(&mut hand_over),
             None if self.fast_running().is_some() => self.look_at_fast_run(id, &mut hand_over),
-            None if hand_over
-                .fast_run
-                .as_ref()
-                .is_some_and(|run| run.leaving.is_some() && run.since.elapsed() > LONGEST_DETACH) =>
-            {
+            None if matches!(self.watcher.state, WatchState::Met(..)) => {}
+            None if hand_over.fast_run.as_ref().is_some_and(|run| run.since.elapsed() > LONGEST_DETACH) => {
                 self.end_fast_run(&mut hand_over)
             }
             None => {}
@@ -135,36 +131,34 @@ impl ReachSession<'_> {
             [ProcessField::ReachedSymbol, ProcessField::LastSymbol].into_iter().filter_map(symbol_in).collect();
         let carried =
             CarriedBreakpoints::of(&description.breakpoints, &modules, &launched).map_err(anyhow::Error::msg)?;
-        let hooks = &self.watcher.programs.get(&id).context("the program has ended")?.hooked(&memory)?.hooks;
+        let keeps_breakpoints = !self.debugs_gpu(process, process.main_thread())
+            || keeps_breakpoints_at_detach(&self.settings.debugger.version);
+        ensure!(
+            keeps_breakpoints || carried.numbers().is_empty(),
+            "before version 12.9, cuda-gdb can delete all breakpoints when it detaches"
+        );
 
-        // cuda-gdb's detach runs the driver's code, which needs the driver's threads and its locks. The launches wait instead.
-        let debugs_gpu = self.debugs_gpu(process, process.main_thread());
-        let keeps_breakpoints =
-            !debugs_gpu || keeps_breakpoints_at_detach(&self.settings.debugger.version) || carried.numbers().is_empty();
-        ensure!(keeps_breakpoints, "before version 12.9, cuda-gdb can delete all breakpoints when it detaches");
-        let may_hold_lock = |pc: Address| {
-            modules.iter().any(|module| module.mapping.range.contains(&pc) && module.sites.is_driver_or_libc())
-        };
-        let must_run = |registers: &UserRegisters| {
-            debugs_gpu
-                && (registers.syscall().is_some() || may_hold_lock(registers.pc()))
-                && hooks.copy_of_overwritten(registers.pc()).is_none()
-        };
         let thread =
             |values: &Vec<u64>| Some((*values.first()?, UserRegisters::from_debugger(values[1..].try_into().ok()?)));
-        let mut threads: Vec<_> =
+        let threads: Vec<_> =
             description.threads.iter().map(thread).collect::<Option<_>>().context("its threads cannot be read")?;
-        threads.retain(|(_, registers)| !must_run(registers));
-        let parked = threads
-            .iter()
-            .map(|(number, registers)| (registers.for_resuming(), description.stopped_threads.contains(number)));
-        let leaving = hand_over.parked().park_for_detach(parked.collect())?;
-        let moves = threads.iter().zip(leaving.slots()).map(|(&(number, _), slot)| (number, slot.0)).collect();
-        if debugs_gpu {
-            agent.set(&memory, ProcessField::IsPaused, 1)?;
-            hooks.restore(&memory, |purpose| matches!(purpose, HookPurpose::Function(FunctionPurpose::Launch(_))))?;
-        }
-        hand_over.fast_run = Some(FastRun { carried, leaving: Some(leaving), since: Instant::now() });
+        let hooked = self.watcher.programs.get_mut(&id).context("the program has ended")?.own_entry(&memory)?;
+        let (leaving, moves) = if hooked.hooks.has_launch_hooks() {
+            let seen =
+                description.stopped_threads.iter().filter_map(|seen| threads.iter().find(|(number, _)| number == seen));
+            let (all, seen): (Vec<_>, Vec<_>) =
+                (threads.iter().map(|thread| thread.1).collect(), seen.map(|thread| thread.1).collect());
+            close_gates(hooked, process, &carried, &all, &seen)?;
+            (None, Vec::new())
+        } else {
+            let parked = threads
+                .iter()
+                .map(|(number, registers)| (registers.for_resuming(), description.stopped_threads.contains(number)));
+            let leaving = hand_over.parked().park_for_detach(parked.collect())?;
+            let moves = threads.iter().zip(leaving.slots()).map(|(&(number, _), slot)| (number, slot.0)).collect();
+            (Some(leaving), moves)
+        };
+        hand_over.fast_run = Some(FastRun { carried, leaving, since: Instant::now() });
         Ok(moves)
     }
 
@@ -174,7 +168,7 @@ impl ReachSession<'_> {
         for number in carried.forget_all_but(&description.breakpoints) {
             self.watcher.search.notices.breakpoint_was_deleted(number);
         }
-        let armed = rearm(&mut self.watcher, id, process, Some(carried)).and_then(|()| {
+        let armed = rearm(&mut self.watcher, id, process, leaving.as_ref().map(|_| &*carried)).and_then(|()| {
             let (memory, program) = (ProcessMemory::open(process.main_thread())?, &self.watcher.programs[&id]);
             carried.give_ignore_counts(agent, &memory)?;
             agent.start_fast_run(&memory)?;

@@ -54,11 +54,17 @@ static inline long function_argument(const struct saved_registers *saved, int in
     return index >= IN_REGISTERS ? ((const long *)(saved + 1))[1 + index - IN_REGISTERS] : index == 3 ? saved->rcx : argument(saved, index);
 }
 
-/* A general register by its number in DWARF, for a thread that has come from the middle of a function. */
+/* For a thread that has come from the middle of a function. */
+static inline uint64_t stack_pointer_at_place(const struct saved_registers *saved) {
+    enum { SKIPPED_AT_PLACE = 136 };
+    return (uint64_t)(saved + 1) + SKIPPED_AT_PLACE;
+}
+
+/* A general register of such a thread, by its number in DWARF. */
 static inline uint64_t register_at_place(const struct saved_registers *saved, int number) {
-    enum { STACK_POINTER = 7, SKIPPED_AT_PLACE = 136 };
+    enum { STACK_POINTER = 7 };
     static const unsigned char positions[] = {10, 12, 11, 5, 13, 14, 4, 0, 9, 8, 7, 6, 3, 2, 1, 0};
-    return number == STACK_POINTER ? (uint64_t)(saved + 1) + SKIPPED_AT_PLACE : ((const uint64_t *)saved)[positions[number]];
+    return number == STACK_POINTER ? stack_pointer_at_place(saved) : ((const uint64_t *)saved)[positions[number]];
 }
 
 struct read_value {

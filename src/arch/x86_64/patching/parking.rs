@@ -13,8 +13,8 @@ use std::time::Duration;
 /// The registers that the code changes and restores, by gdb's names.
 const RESTORED_REGISTERS: [&str; 9] = ["rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11"];
 /// What dbgprof must be told of a thread to park it while the debugger has it.
-pub const REGISTERS_FROM_DEBUGGER: [&str; 11] =
-    ["rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "rip", "orig_rax"];
+pub const REGISTERS_FROM_DEBUGGER: [&str; 12] =
+    ["rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "rip", "rsp", "orig_rax"];
 /// The length of `mov REGISTER, VALUE`, and the offset of the value in it.
 const LOAD: (u64, u64) = (10, 2);
 /// `jmp *0(%rip)`, which the target's address follows.
@@ -35,7 +35,7 @@ impl UserRegisters {
     /// From the values of [`REGISTERS_FROM_DEBUGGER`].
     pub fn from_debugger(values: [u64; REGISTERS_FROM_DEBUGGER.len()]) -> Self {
         let Self(mut r) = Self::from_bytes([0; Self::SIZE]);
-        [r.rax, r.rcx, r.rdx, r.rsi, r.rdi, r.r8, r.r9, r.r10, r.r11, r.rip, r.orig_rax] = values;
+        [r.rax, r.rcx, r.rdx, r.rsi, r.rdi, r.r8, r.r9, r.r10, r.r11, r.rip, r.rsp, r.orig_rax] = values;
         Self(libc::user_regs_struct { cs: USER_CODE_SEGMENT, ..r })
     }
 }

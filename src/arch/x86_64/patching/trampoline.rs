@@ -17,7 +17,7 @@ use std::ops::Range;
 /// A trampoline's own instructions take at most this many bytes.
 const OWN_CODE_SIZE: u64 = 160;
 
-/// The red zone and the flags. `register_at_place` in processor.h has the same number.
+/// The red zone and the flags. `stack_pointer_at_place` in processor.h has the same number.
 const SKIPPED_AT_PLACE: i64 = RED_ZONE + WORD;
 
 /// A call of the agent: the address of its `enter_agent`, and the event.

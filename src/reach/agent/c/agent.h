@@ -179,9 +179,11 @@ struct process {
     const void *last_launch_stack;
     long last_launch_hook;
     long uses_graphs, misses_launches;
-    /* The state of `fast-continue`. Launches wait while the debugger is leaving, and the agent then has work to do at its next
-     * event. The number of the search tells which kernels have to be asked about again. */
+    /* The state of `fast-continue`. Launches and places wait while the debugger is leaving, and the agent then has work to do at
+     * its next event. The number of the search tells which kernels have to be asked about again. The thread with the skipped stack
+     * pointer stands at a breakpoint that has stopped it already. */
     long is_paused, must_resume, is_fast_running, search, reached_decision;
+    uint64_t skipped_stack;
     _Atomic long hits_to_ignore[BREAKPOINT_SLOTS];
     /* A write to any descriptor of the first standard output or error is progress. */
     long watches_progress;

@@ -103,6 +103,11 @@ void stop_at_breakpoint(const struct saved_registers *saved, const struct test *
 
 void on_place(const struct saved_registers *saved, const struct test *test) {
     note_progress();
+    if (process.skipped_stack && process.skipped_stack == stack_pointer_at_place(saved)) {
+        process.skipped_stack = 0;
+        return;
+    }
+    if (process.is_paused) wait_while_held(saved);
     if (!is_testing() || !holds(test->code, saved, 0)) return;
     if (test->breakpoint != COUNTED_TEST) stop_at_breakpoint(saved, test);
     else if (process.shared->is_counting) stop_at_limit(saved, CALLS, atomic_fetch_add(&process.counts->events[CALLS], 1));
