@@ -1,19 +1,18 @@
 //! Draws the progress line. The program writes to the same terminal, and would scroll the line away before it can be erased.
-//! So the terminal's last row is taken out of its scrolling region while the line is shown.
+//! So the terminal's last row is taken out of its scrolling region while the line is shown. Crates for progress bars assume that
+//! nobody else writes to the terminal.
 
 use super::row_guard::write_after_dbgprofs_end;
 use crate::linux::front::job_group;
-use crate::text::printable;
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle, TermLike};
+use crate::text::{self, printable};
 use nix::sys::termios::{LocalFlags, tcgetattr};
-use parking_lot::Mutex;
-use std::borrow::Cow;
+use std::cell::Cell;
 use std::io::{self, IsTerminal, Write};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// A run that ends sooner than this shows no progress line.
 const DELAY_BEFORE_FIRST_DRAW: Duration = Duration::from_millis(700);
-const REDRAWS_PER_SECOND: u8 = 4;
+const TIME_BETWEEN_DRAWS: Duration = Duration::from_millis(250);
 const FEWEST_COLUMNS: u16 = 50;
 
 const SAVE_CURSOR: &str = "\x1b7";
@@ -30,126 +29,93 @@ pub fn tell(message: &str) {
     say(&format!("dbgprof: {}\n", printable(message)));
 }
 
-pub struct TerminalStatusLine(ProgressBar);
+pub struct TerminalStatusLine {
+    /// `None` if no line is to be drawn.
+    label: Cell<Option<&'static str>>,
+    start: Instant,
+    next_draw: Cell<Instant>,
+    /// The number of the last row, while the line has it.
+    reserved_row: Cell<Option<u16>>,
+}
 
 impl TerminalStatusLine {
     /// Without a label, no progress line is shown.
     pub fn new(label: Option<&'static str>) -> Self {
-        let is_shown = label.is_some()
-            && io::stderr().is_terminal()
-            && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
-        let target = match is_shown {
-            true => ProgressDrawTarget::term_like_with_hz(Box::new(LastRowWriter::default()), REDRAWS_PER_SECOND),
-            false => ProgressDrawTarget::hidden(),
-        };
-        let style = ProgressStyle::with_template("[dbgprof: {prefix}, {elapsed}, {human_pos} {msg}]");
-        let bar = ProgressBar::with_draw_target(None, target)
-            .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
-        Self(bar.with_prefix(label.unwrap_or_default()).with_finish(ProgressFinish::AndClear))
+        let can_draw = io::stderr().is_terminal() && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
+        let start = Instant::now();
+        Self {
+            label: Cell::new(label.filter(|_| can_draw)),
+            start,
+            next_draw: Cell::new(start + DELAY_BEFORE_FIRST_DRAW),
+            reserved_row: Cell::new(None),
+        }
     }
 
     pub fn show(&self, samples: u32) {
         self.show_count(samples.into(), "samples");
     }
 
-    pub fn show_count(&self, count: u64, unit: impl Into<Cow<'static, str>>) {
-        if self.0.elapsed() > DELAY_BEFORE_FIRST_DRAW && !self.0.is_finished() {
-            self.0.set_position(count);
-            self.0.set_message(unit);
-            self.0.tick();
+    pub fn show_count(&self, count: u64, unit: &str) {
+        let now = Instant::now();
+        let Some(label) = self.label.get().filter(|_| now >= self.next_draw.get()) else { return };
+        self.next_draw.set(now + TIME_BETWEEN_DRAWS);
+        let Some((columns, row)) = usable_size() else { return self.release_row() };
+        if self.reserved_row.get() != Some(row) {
+            self.release_row();
+            self.reserve(row);
         }
+        let elapsed = humantime::format_duration(Duration::from_secs((now - self.start).as_secs()));
+        let line = format!("[dbgprof: {label}, {elapsed}, {} {unit}]", text::count(count));
+        let fitting = usize::from(columns) - 1;
+        say(&format!("{SAVE_CURSOR}\x1b[{row}H{ERASE_ROW}{line:.fitting$}{RESTORE_CURSOR}"));
     }
 
     pub fn say(&self, text: &str) {
-        self.hide_during(|| say(text));
+        self.release_row();
+        say(text);
     }
 
+    /// The line comes back when it is next shown.
     pub fn hide_during(&self, action: impl FnOnce()) {
-        if self.0.message().is_empty() || self.0.is_finished() { action() } else { self.0.suspend(action) }
+        self.release_row();
+        action();
     }
 
+    /// The line does not come back.
     pub fn hide(&self) {
-        self.0.finish_and_clear();
+        self.label.set(None);
+        self.release_row();
+    }
+
+    fn reserve(&self, row: u16) {
+        self.reserved_row.set(Some(row));
+        write_after_dbgprofs_end(&commands_to_release(row));
+        // Going down and up again scrolls by one row if the cursor is in the last.
+        say(&format!("\x1bD\x1b[A{SAVE_CURSOR}\x1b[1;{}r{RESTORE_CURSOR}", row - 1));
+    }
+
+    fn release_row(&self) {
+        if let Some(row) = self.reserved_row.take() {
+            say(&commands_to_release(row));
+            write_after_dbgprofs_end("");
+        }
     }
 }
 
-/// A terminal for indicatif that draws the text in the last row, and leaves the cursor where it is.
-#[derive(Debug, Default)]
-struct LastRowWriter(Mutex<StatusLineBuffer>);
-
-#[derive(Debug, Default)]
-struct StatusLineBuffer {
-    pending_text: String,
-    /// The number of the last row, while the line has it.
-    reserved_row: Option<u16>,
+impl Drop for TerminalStatusLine {
+    fn drop(&mut self) {
+        self.release_row();
+    }
 }
 
-/// A program that has put the terminal in raw mode draws the whole screen itself.
-fn usable_last_row() -> Option<u16> {
+/// The terminal's columns and rows. A program that has put it in raw mode draws the whole screen itself.
+fn usable_size() -> Option<(u16, u16)> {
     let is_foreground = nix::unistd::tcgetpgrp(io::stderr()) == Ok(job_group());
     let is_cooked = tcgetattr(io::stderr()).is_ok_and(|settings| settings.local_flags.contains(LocalFlags::ICANON));
     let (columns, rows) = terminal_size::terminal_size_of(io::stderr())?;
-    (is_foreground && is_cooked && rows.0 > 2 && columns.0 >= FEWEST_COLUMNS).then_some(rows.0)
+    (is_foreground && is_cooked && rows.0 > 2 && columns.0 >= FEWEST_COLUMNS).then_some((columns.0, rows.0))
 }
 
 fn commands_to_release(row: u16) -> String {
     format!("{SAVE_CURSOR}\x1b[r\x1b[{row}H{ERASE_ROW}{RESTORE_CURSOR}")
-}
-
-impl TermLike for LastRowWriter {
-    fn width(&self) -> u16 {
-        terminal_size::terminal_size_of(io::stderr()).map_or(80, |(width, _)| width.0)
-    }
-
-    fn write_str(&self, text: &str) -> io::Result<()> {
-        self.0.lock().pending_text.push_str(text);
-        Ok(())
-    }
-
-    fn write_line(&self, text: &str) -> io::Result<()> {
-        self.write_str(text)
-    }
-
-    fn flush(&self) -> io::Result<()> {
-        let mut line = self.0.lock();
-        let text = std::mem::take(&mut line.pending_text);
-        let row = usable_last_row().filter(|_| !text.trim().is_empty());
-        let (before, mut commands) = (std::mem::replace(&mut line.reserved_row, row), String::new());
-        if let Some(before) = before.filter(|_| row != before) {
-            commands += &commands_to_release(before);
-        }
-        if let Some(row) = row {
-            if before != Some(row) {
-                write_after_dbgprofs_end(&commands_to_release(row));
-                // Going down and up again scrolls by one row if the cursor is in the last.
-                commands += &format!("\x1bD\x1b[A{SAVE_CURSOR}\x1b[1;{}r{RESTORE_CURSOR}", row - 1);
-            }
-            commands += &format!("{SAVE_CURSOR}\x1b[{row}H{ERASE_ROW}{}{RESTORE_CURSOR}", text.trim());
-        }
-        say(&commands);
-        if before.is_some() && row.is_none() {
-            write_after_dbgprofs_end("");
-        }
-        Ok(())
-    }
-
-    fn clear_line(&self) -> io::Result<()> {
-        Ok(())
-    }
-
-    fn move_cursor_up(&self, _: usize) -> io::Result<()> {
-        Ok(())
-    }
-
-    fn move_cursor_down(&self, _: usize) -> io::Result<()> {
-        Ok(())
-    }
-
-    fn move_cursor_left(&self, _: usize) -> io::Result<()> {
-        Ok(())
-    }
-
-    fn move_cursor_right(&self, _: usize) -> io::Result<()> {
-        Ok(())
-    }
 }

@@ -83,14 +83,15 @@ impl Debugger for CudaGdb {
 
     /// NVIDIA ships cuda-gdb with its symbols.
     fn activity_in(&self, functions: &[&str], _modules: &[&str]) -> DebuggerActivity {
-        DebuggerActivity {
-            loads_module: any_starts_with(functions, &MODULE_FUNCTIONS),
-            steps_over_breakpoint: any_starts_with(functions, &["start_step_over"])
-                && any_starts_with(functions, &["cuda_"]),
-            steps_gpu: any_starts_with(functions, &STEPPING_FUNCTIONS),
-            reads_memory: any_starts_with(functions, &["cuda_read_memory"]),
-            ..DebuggerActivity::default()
-        }
+        DebuggerActivity::shown([
+            (DebuggerActivity::LOADS_MODULE, any_starts_with(functions, &MODULE_FUNCTIONS)),
+            (
+                DebuggerActivity::STEPS_OVER_BREAKPOINT,
+                any_starts_with(functions, &["start_step_over"]) && any_starts_with(functions, &["cuda_"]),
+            ),
+            (DebuggerActivity::STEPS_GPU, any_starts_with(functions, &STEPPING_FUNCTIONS)),
+            (DebuggerActivity::READS_MEMORY, any_starts_with(functions, &["cuda_read_memory"])),
+        ])
     }
 }
 

@@ -79,20 +79,25 @@ impl Debugger for Gdb {
         let runs_script = (any_starts_with(above_unwinding, &["_PyEval_EvalFrame"])
             && !functions.contains(&"Py_FinalizeEx"))
             || has(internals::LIST_PRINTED_CHILDREN);
-        DebuggerActivity {
-            asks_debuginfod: any_starts_with(modules, &["libdebuginfod"]),
-            runs_python: runs_script || any_starts_with(modules, &["libpython"]),
-            runs_script,
-            records: has(internals::RECORD_WAIT) || any_starts_with(functions, &["record_full_base_target::wait"]),
-            resets_breakpoints: has(internals::RESET_BREAKPOINTS),
-            reads_remote_file: any_starts_with(functions, &["remote_target::remote_hostio_", "remote_target::fileio_"]),
-            reads_symbols: has(internals::ADD_SYMBOL_FILE) || has(internals::EXPAND_SYMBOLS),
-            expands_symbols: has(internals::EXPAND_SYMBOLS),
-            reads_macros: has(internals::DECODE_MACROS),
-            unwinds: has(internals::UNWIND_FRAME),
-            reads_memory: has(internals::TRANSFER_MEMORY),
-            ..DebuggerActivity::default()
-        }
+        DebuggerActivity::shown([
+            (DebuggerActivity::ASKS_DEBUGINFOD, any_starts_with(modules, &["libdebuginfod"])),
+            (DebuggerActivity::RUNS_PYTHON, runs_script || any_starts_with(modules, &["libpython"])),
+            (DebuggerActivity::RUNS_SCRIPT, runs_script),
+            (
+                DebuggerActivity::RECORDS,
+                has(internals::RECORD_WAIT) || any_starts_with(functions, &["record_full_base_target::wait"]),
+            ),
+            (DebuggerActivity::RESETS_BREAKPOINTS, has(internals::RESET_BREAKPOINTS)),
+            (
+                DebuggerActivity::READS_REMOTE_FILE,
+                any_starts_with(functions, &["remote_target::remote_hostio_", "remote_target::fileio_"]),
+            ),
+            (DebuggerActivity::READS_SYMBOLS, has(internals::ADD_SYMBOL_FILE) || has(internals::EXPAND_SYMBOLS)),
+            (DebuggerActivity::EXPANDS_SYMBOLS, has(internals::EXPAND_SYMBOLS)),
+            (DebuggerActivity::READS_MACROS, has(internals::DECODE_MACROS)),
+            (DebuggerActivity::UNWINDS, has(internals::UNWIND_FRAME)),
+            (DebuggerActivity::READS_MEMORY, has(internals::TRANSFER_MEMORY)),
+        ])
     }
 }
 

@@ -88,48 +88,34 @@ pub enum InternalBreakpointPurpose {
     Exception,
 }
 
-/// What a debugger's own stack shows it to be doing.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct DebuggerActivity {
-    pub loads_module: bool,
-    pub steps_over_breakpoint: bool,
-    pub asks_debuginfod: bool,
-    /// It is in its Python, for a script or for work of its own.
-    pub runs_python: bool,
-    /// This does not hold during a command that a script has given.
-    pub runs_script: bool,
-    pub steps_gpu: bool,
-    pub records: bool,
-    pub resets_breakpoints: bool,
-    pub reads_remote_file: bool,
-    pub reads_symbols: bool,
-    /// It reads all the debug info of one source file, which an index does not spare it.
-    pub expands_symbols: bool,
-    pub reads_macros: bool,
-    pub unwinds: bool,
-    pub reads_memory: bool,
+bitflags::bitflags! {
+    /// What a debugger's own stack shows it to be doing.
+    #[derive(Clone, Copy, Debug, Default)]
+    pub struct DebuggerActivity: u16 {
+        const LOADS_MODULE = 1 << 0;
+        const STEPS_OVER_BREAKPOINT = 1 << 1;
+        const ASKS_DEBUGINFOD = 1 << 2;
+        /// It is in its Python, for a script or for work of its own.
+        const RUNS_PYTHON = 1 << 3;
+        /// This does not hold during a command that a script has given.
+        const RUNS_SCRIPT = 1 << 4;
+        const STEPS_GPU = 1 << 5;
+        const RECORDS = 1 << 6;
+        const RESETS_BREAKPOINTS = 1 << 7;
+        const READS_REMOTE_FILE = 1 << 8;
+        const READS_SYMBOLS = 1 << 9;
+        /// It reads all the debug info of one source file, which an index does not spare it.
+        const EXPANDS_SYMBOLS = 1 << 10;
+        const READS_MACROS = 1 << 11;
+        const UNWINDS = 1 << 12;
+        const READS_MEMORY = 1 << 13;
+    }
 }
 
-impl std::ops::BitOr for DebuggerActivity {
-    type Output = Self;
-
-    fn bitor(self, other: Self) -> Self {
-        Self {
-            loads_module: self.loads_module || other.loads_module,
-            steps_over_breakpoint: self.steps_over_breakpoint || other.steps_over_breakpoint,
-            asks_debuginfod: self.asks_debuginfod || other.asks_debuginfod,
-            runs_python: self.runs_python || other.runs_python,
-            runs_script: self.runs_script || other.runs_script,
-            expands_symbols: self.expands_symbols || other.expands_symbols,
-            reads_macros: self.reads_macros || other.reads_macros,
-            steps_gpu: self.steps_gpu || other.steps_gpu,
-            records: self.records || other.records,
-            resets_breakpoints: self.resets_breakpoints || other.resets_breakpoints,
-            reads_remote_file: self.reads_remote_file || other.reads_remote_file,
-            reads_symbols: self.reads_symbols || other.reads_symbols,
-            unwinds: self.unwinds || other.unwinds,
-            reads_memory: self.reads_memory || other.reads_memory,
-        }
+impl DebuggerActivity {
+    /// The activities for which the stack has a sign.
+    pub(super) fn shown(signs: impl IntoIterator<Item = (Self, bool)>) -> Self {
+        signs.into_iter().filter(|&(_, shows)| shows).map(|(activity, _)| activity).collect()
     }
 }
 

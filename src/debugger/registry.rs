@@ -41,7 +41,7 @@ pub fn internal_breakpoint_in(function: &str) -> Option<InternalBreakpointPurpos
 
 /// See [`Debugger::activity_in`].
 pub fn activity_in(functions: &[&str], modules: &[&str]) -> DebuggerActivity {
-    ALL.into_iter().fold(DebuggerActivity::default(), |all, debugger| all | debugger.activity_in(functions, modules))
+    ALL.into_iter().map(|debugger| debugger.activity_in(functions, modules)).collect()
 }
 
 #[cfg(test)]

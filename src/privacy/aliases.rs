@@ -1,20 +1,19 @@
 //! Numbered names in the place of the user's. The same name always gets the same number.
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexSet;
 
 pub struct NumberedAliases {
     kind: &'static str,
-    numbers: FxHashMap<String, usize>,
+    names: IndexSet<String>,
 }
 
 impl NumberedAliases {
     pub fn new(kind: &'static str) -> Self {
-        Self { kind, numbers: FxHashMap::default() }
+        Self { kind, names: IndexSet::new() }
     }
 
     pub fn number(&mut self, name: &str) -> usize {
-        let next = self.numbers.len() + 1;
-        *self.numbers.entry(name.into()).or_insert(next)
+        self.names.insert_full(name.into()).0 + 1
     }
 
     pub fn give(&mut self, name: &str) -> String {
@@ -23,6 +22,6 @@ impl NumberedAliases {
     }
 
     pub fn known(&self, name: &str) -> Option<String> {
-        self.numbers.get(name).map(|number| format!("{}_{number}", self.kind))
+        self.names.get_index_of(name).map(|index| format!("{}_{}", self.kind, index + 1))
     }
 }

@@ -80,7 +80,7 @@ impl<'s> Notices<'s> {
     pub fn show_progress(&self, count: TargetCount) {
         if let Some(target) = &self.settings.target {
             self.progress
-                .show_count(count.events, format!("of {} {}", text::count(target.hit.get()), self.unit(count, 2)));
+                .show_count(count.events, &format!("of {} {}", text::count(target.hit.get()), self.unit(count, 2)));
         }
     }
 

@@ -10,7 +10,8 @@ use crate::analysis::ledger::{Cost, LedgerEntry, LedgerEntryKey};
 use crate::analysis::stacks::{ClassifiedStacks, CodeCategory, FunctionOnStack, RuntimeFramework, operator_label};
 use crate::recording::{SourceLocation, StackId};
 use crate::text::printable;
-use rustc_hash::FxHashMap;
+use indexmap::{IndexMap, IndexSet};
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::Serialize;
 use std::borrow::Cow;
 
@@ -66,41 +67,39 @@ pub struct CallTag<'r> {
     pub names: Vec<String>,
 }
 
+pub type FxIndexSet<T> = IndexSet<T, FxBuildHasher>;
+
 /// The index of a node, and the seconds of the stacks that end there.
 pub type SecondsByNode = Vec<(usize, f64)>;
 
 pub struct CallTree<'r> {
     /// The root is the first, and a parent comes before its children.
-    pub nodes: Vec<CallTreeNode>,
-    pub labels: Vec<FrameLabel<'r>>,
+    pub nodes: FxIndexSet<CallTreeNode>,
+    pub labels: IndexMap<(FunctionKey<'r>, FrameColourCategory), FrameLabel<'r>, FxBuildHasher>,
     /// The first is empty.
-    pub tags: Vec<CallTag<'r>>,
-    /// `None` for a tree that nobody searches.
-    tag_ids: Option<FxHashMap<CallTag<'r>, usize>>,
+    pub tags: FxIndexSet<CallTag<'r>>,
+    /// A tree that nobody searches needs no tags.
+    has_tags: bool,
     leaves_by_stack: FxHashMap<[Option<StackId>; 2], usize>,
     matcher: FunctionMatcher<'r>,
-    node_ids: FxHashMap<CallTreeNode, usize>,
-    label_ids: FxHashMap<(FunctionKey<'r>, FrameColourCategory), usize>,
 }
 
 impl<'r> CallTree<'r> {
     pub fn new(matcher: FunctionMatcher<'r>) -> Self {
         let mut tree = Self {
-            nodes: vec![CallTreeNode { parent: 0, label: 0, tag: 0 }],
-            labels: Vec::new(),
-            tags: vec![CallTag::default()],
-            tag_ids: None,
+            nodes: FxIndexSet::from_iter([CallTreeNode { parent: 0, label: 0, tag: 0 }]),
+            labels: IndexMap::default(),
+            tags: FxIndexSet::from_iter([CallTag::default()]),
+            has_tags: false,
             leaves_by_stack: FxHashMap::default(),
             matcher,
-            node_ids: FxHashMap::default(),
-            label_ids: FxHashMap::default(),
         };
         tree.label(FunctionKey { name: "all".into(), module: "" }, FrameColourCategory::Mark);
         tree
     }
 
     pub fn with_tags(self) -> Self {
-        Self { tag_ids: Some([(CallTag::default(), 0)].into_iter().collect()), ..self }
+        Self { has_tags: true, ..self }
     }
 
     /// This must be called before the stacks of another recording are added.
@@ -178,11 +177,7 @@ impl<'r> CallTree<'r> {
     }
 
     fn tag(&mut self, tag: CallTag<'r>) -> usize {
-        let Some(ids) = &mut self.tag_ids else { return 0 };
-        *ids.entry(tag).or_insert_with_key(|tag| {
-            self.tags.push(tag.clone());
-            self.tags.len() - 1
-        })
+        if self.has_tags { self.tags.insert_full(tag).0 } else { 0 }
     }
 
     /// A call that launches a kernel is named by it, and a template by its short name.
@@ -226,19 +221,18 @@ impl<'r> CallTree<'r> {
     }
 
     fn label(&mut self, key: FunctionKey<'r>, colour: FrameColourCategory) -> usize {
-        *self.label_ids.entry((key, colour)).or_insert_with_key(|(key, _)| {
+        let entry = self.labels.entry((key, colour));
+        let index = entry.index();
+        entry.or_insert_with_key(|(key, _)| {
             let name = printable(&shortened(&key.name, LONGEST_NAME));
-            self.labels.push(FrameLabel { name, full_name: None, modules: Vec::new(), colour });
-            self.labels.len() - 1
-        })
+            FrameLabel { name, full_name: None, modules: Vec::new(), colour }
+        });
+        index
     }
 
     fn child(&mut self, parent: usize, key: FunctionKey<'r>, colour: FrameColourCategory, tag: usize) -> usize {
         let node = CallTreeNode { parent, label: self.label(key, colour), tag };
-        *self.node_ids.entry(node).or_insert_with(|| {
-            self.nodes.push(node);
-            self.nodes.len() - 1
-        })
+        self.nodes.insert_full(node).0
     }
 }
 

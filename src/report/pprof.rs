@@ -7,8 +7,8 @@ use crate::analysis::ledger::RunLedger;
 use crate::recording::{ElfAddress, Frame, ModuleId, SourceLocation};
 use crate::text::printable;
 use flate2::{Compression, write::GzEncoder};
+use indexmap::IndexSet;
 use prost::Message;
-use rustc_hash::FxHashMap;
 use std::io::{self, Write};
 
 /// An index into the table of strings.
@@ -107,9 +107,11 @@ struct PprofFunction {
 #[derive(Default)]
 struct PprofBuilder {
     file: PprofProfile,
-    strings: FxHashMap<String, PprofStringIndex>,
-    functions: FxHashMap<(PprofStringIndex, PprofStringIndex), u64>,
-    locations: FxHashMap<(Option<ModuleId>, ElfAddress, u64, u32), u64>,
+    strings: IndexSet<String>,
+    /// Each has a name and a file.
+    functions: IndexSet<[PprofStringIndex; 2]>,
+    /// Each has a module, an address, the id of a function and a line.
+    locations: IndexSet<(Option<ModuleId>, ElfAddress, u64, u32)>,
 }
 
 pub fn pprof(analysis: &Analysis, ledger: &RunLedger) -> io::Result<Vec<u8>> {
@@ -143,7 +145,15 @@ pub fn pprof(analysis: &Analysis, ledger: &RunLedger) -> io::Result<Vec<u8>> {
             });
         }
     }
+    let function = |([name, file], id)| PprofFunction { id, name, file };
+    let location = |((module, ElfAddress(address), function, line), id): ((Option<ModuleId>, _, _, u32), _)| {
+        let mapping = module.map_or(0, |module| u64::from(module.0) + 1);
+        PprofLocation { id, mapping, address, lines: vec![PprofLine { function, line: line.into() }] }
+    };
     let file = PprofProfile {
+        strings: tables.strings.iter().map(|text| printable(text)).collect(),
+        functions: tables.functions.into_iter().zip(1..).map(function).collect(),
+        locations: tables.locations.into_iter().zip(1..).map(location).collect(),
         sample_types: vec![PprofValueType { kind, unit }],
         duration_nanos: (ledger.run.wall().seconds() * 1e9) as i64,
         comments: vec![headline],
@@ -156,26 +166,15 @@ pub fn pprof(analysis: &Analysis, ledger: &RunLedger) -> io::Result<Vec<u8>> {
 
 impl PprofBuilder {
     fn text(&mut self, text: &str) -> PprofStringIndex {
-        self.strings.get(text).copied().unwrap_or_else(|| {
-            self.file.strings.push(printable(text));
-            *self.strings.entry(text.into()).or_insert(self.file.strings.len() as PprofStringIndex - 1)
-        })
+        self.strings.insert_full(text.into()).0 as PprofStringIndex
     }
 
+    /// Returns its id. pprof counts ids from one.
     fn location(&mut self, name: &str, source: Option<&SourceLocation>, frame: Option<&Frame>) -> u64 {
         let line = source.map_or(0, |source| source.line);
-        let (name, file) = (self.text(name), self.text(source.map_or("", |source| &source.file)));
-        let function = *self.functions.entry((name, file)).or_insert_with(|| {
-            let id = self.file.functions.len() as u64 + 1;
-            self.file.functions.push(PprofFunction { id, name, file });
-            id
-        });
+        let function = [self.text(name), self.text(source.map_or("", |source| &source.file))];
+        let function = self.functions.insert_full(function).0 as u64 + 1;
         let (module, address) = frame.map(|frame| (frame.module, frame.address)).unwrap_or_default();
-        *self.locations.entry((module, address, function, line)).or_insert_with(|| {
-            let (id, mapping) = (self.file.locations.len() as u64 + 1, module.map_or(0, |id| u64::from(id.0) + 1));
-            let lines = vec![PprofLine { function, line: line.into() }];
-            self.file.locations.push(PprofLocation { id, mapping, address: address.0, lines });
-            id
-        })
+        self.locations.insert_full((module, address, function, line)).0 as u64 + 1
     }
 }

@@ -215,7 +215,7 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
         let in_stop =
             self.prompt.cost_at(self.at, self.observations, candidates, self.threads.debuggers_threads(), command);
         let stacks = self.threads.debuggers_threads().filter_map(|sample| self.observations.stack_of(sample, self.at));
-        self.activity = stacks.fold(DebuggerActivity::default(), |all, (_, class)| all | class.debugger_activity);
+        self.activity = stacks.map(|(_, class)| class.debugger_activity).collect();
         let is_suspended = |sample: &Sample| sample.state == ThreadState::Suspended;
         let set_aside = match () {
             () if candidates.is_empty() && self.selection.threads.is_some() => return,
@@ -355,14 +355,16 @@ impl<'a> LedgerBuilder<'_, 'a, '_> {
         let reads_symbols = |sample: &&Sample| {
             sample.state == ThreadState::Running
                 && roles.is_debugger_itself(run, run.threads[sample.thread.index()].process)
-                && !observations.stack_of(sample, at).is_some_and(|(_, class)| class.debugger_activity.runs_python)
+                && !observations
+                    .stack_of(sample, at)
+                    .is_some_and(|(_, class)| class.debugger_activity.contains(DebuggerActivity::RUNS_PYTHON))
         };
         let computing = (self.threads.debuggers_threads().filter(reads_symbols))
             .map(|sample| 1.0 - histories[sample.thread.index()].window(run, at).queued_share())
             .fold(0.0, f64::max);
         let (reason, share) = match self.activity {
-            DebuggerActivity { asks_debuginfod: true, .. } => (StopReason::Debuginfod, 1.0),
-            DebuggerActivity { reads_remote_file: true, .. } => (StopReason::RemoteFile, 1.0),
+            activity if activity.contains(DebuggerActivity::ASKS_DEBUGINFOD) => (StopReason::Debuginfod, 1.0),
+            activity if activity.contains(DebuggerActivity::READS_REMOTE_FILE) => (StopReason::RemoteFile, 1.0),
             _ => (StopReason::SymbolLoad, computing),
         };
         let detail = LedgerEntryDetail::Stop(Stop { reason, source: StopSource::Debugger, stack: None });

@@ -51,14 +51,14 @@ pub struct CommandTimeSums<'r>(BTreeMap<&'r str, CommandSums<'r>>);
 impl DebuggerTask {
     fn of(kind: CommandKind, activity: DebuggerActivity, does_program_stand: bool) -> Self {
         let fitting = [
-            (activity.records, Self::Recording),
-            (activity.reads_remote_file, Self::RemoteFiles),
-            (activity.runs_python, Self::Python),
-            (activity.reads_symbols, Self::Symbols),
+            (activity.contains(DebuggerActivity::RECORDS), Self::Recording),
+            (activity.contains(DebuggerActivity::READS_REMOTE_FILE), Self::RemoteFiles),
+            (activity.contains(DebuggerActivity::RUNS_PYTHON), Self::Python),
+            (activity.contains(DebuggerActivity::READS_SYMBOLS), Self::Symbols),
             (kind == CommandKind::Step && does_program_stand, Self::Stepping),
             (!does_program_stand, Self::RunningProgram),
-            (activity.unwinds, Self::Unwinding),
-            (activity.reads_memory, Self::Memory),
+            (activity.contains(DebuggerActivity::UNWINDS), Self::Unwinding),
+            (activity.contains(DebuggerActivity::READS_MEMORY), Self::Memory),
         ];
         fitting.into_iter().find(|(fits, _)| *fits).map_or(Self::Other, |(_, task)| task)
     }

@@ -7,6 +7,7 @@
 use crate::analysis::nearest::nearest;
 use crate::analysis::thresholds::STACK_REACH;
 use crate::recording::{Micros, Recording, Run, StackId, ThreadId};
+use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
 /// Numbers the distinct sequences of native frames in a recording.
@@ -28,14 +29,14 @@ impl PythonFrameFiller {
         let samples =
             run.ticks.iter().flat_map(|tick| tick.samples.iter().map(|sample| (tick.at, sample.thread, sample.stack)));
         let captures = run.stack_captures.iter().map(|capture| (capture.at, capture.thread, capture.stack));
-        let (mut numbers, mut known) = (FxHashMap::default(), FxHashMap::default());
+        let (mut numbers, mut known) = (IndexSet::new(), FxHashMap::default());
         for (at, thread, stack) in samples.chain(captures) {
             let Some(stack) = stack else { continue };
             let (number, has_python) = *known.entry(stack).or_insert_with(|| {
                 let frames = &recording.stacks[stack.index()].frames;
                 let native: Vec<_> = frames.iter().filter(|id| recording.frames[id.index()].module.is_some()).collect();
-                let (has_python, next) = (native.len() < frames.len(), numbers.len());
-                (*numbers.entry(native).or_insert(next), has_python)
+                let has_python = native.len() < frames.len();
+                (numbers.insert_full(native).0, has_python)
             });
             match has_python {
                 true => filler.with_python.entry((thread, number)).or_default().push((at, stack)),

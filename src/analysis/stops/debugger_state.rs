@@ -49,19 +49,21 @@ impl<'r> DebuggerStateHistory<'r> {
         let mut activities: Vec<_> =
             debuggers.filter_map(|(at, _, stack)| Some((at, stacks.get(stack?).debugger_activity))).collect();
         activities.sort_by_key(|&(at, _)| at);
-        let sightings = |shows: fn(&DebuggerActivity) -> bool| {
-            Sightings(activities.iter().filter(|(_, activity)| shows(activity)).map(|&(at, _)| (at, ())).collect())
+        let sightings = |wanted: DebuggerActivity| {
+            Sightings(
+                activities.iter().filter(|(_, activity)| activity.contains(wanted)).map(|&(at, _)| (at, ())).collect(),
+            )
         };
-        let python = sightings(|activity| activity.runs_script);
+        let python = sightings(DebuggerActivity::RUNS_SCRIPT);
         let mut history = Self {
             run,
             debugger: roles.debugger.and_then(debugger::by_kind),
             breakpoints: facts.observed_breakpoints(run),
             may_stop_in_kernels: StopReason::DeviceBreakpoint.is_possible(facts),
             lists_software_watchpoint: facts.lists(BreakpointKind::SoftwareWatchpoint) == Some(true),
-            gpu_steps: sightings(|activity| activity.steps_gpu),
-            steps_over_breakpoints: sightings(|activity| activity.steps_over_breakpoint),
-            module_loads: sightings(|activity| activity.loads_module),
+            gpu_steps: sightings(DebuggerActivity::STEPS_GPU),
+            steps_over_breakpoints: sightings(DebuggerActivity::STEPS_OVER_BREAKPOINT),
+            module_loads: sightings(DebuggerActivity::LOADS_MODULE),
             commands_with_python: BTreeSet::new(),
         };
         let with_python = python.0.into_iter().filter_map(|(at, ())| history.command_at(at));
@@ -113,11 +115,11 @@ impl<'r> DebuggerStateHistory<'r> {
         let uses_printers = |command: &ObservedCommand| {
             shows_values(&command.text) && self.commands_with_python.contains(&command.serial)
         };
-        if activity.asks_debuginfod {
+        if activity.contains(DebuggerActivity::ASKS_DEBUGINFOD) {
             StopReason::Debuginfod
-        } else if activity.reads_remote_file {
+        } else if activity.contains(DebuggerActivity::READS_REMOTE_FILE) {
             StopReason::RemoteFile
-        } else if activity.runs_script || self.command_at(at).is_some_and(uses_printers) {
+        } else if activity.contains(DebuggerActivity::RUNS_SCRIPT) || self.command_at(at).is_some_and(uses_printers) {
             StopReason::Script
         } else {
             StopReason::Command
@@ -145,17 +147,19 @@ impl<'r> DebuggerStateHistory<'r> {
             && self.module_loads.are_near(since, DEBUGGER_STACK_REACH);
         let is_load =
             loads_module || matches!(suggested, Some(LibraryLoad | SymbolLoad | ModuleLoad | JitRegistration));
-        let is_on_gpu = activity.steps_gpu
+        let is_on_gpu = activity.contains(DebuggerActivity::STEPS_GPU)
             || (!matches!(suggested, Some(Breakpoint | ApiError | Signal(_)))
                 && self.gpu_steps.are_near(at, STOP_REASON_REACH));
         let steps_over_kernels_breakpoint = matches!(suggested, None | Some(LaunchEvent))
             && self.may_stop_in_kernels
             && self.steps_over_breakpoints.are_near(since, STOP_REASON_REACH);
         Some(match suggested {
-            _ if activity.asks_debuginfod => Debuginfod,
-            _ if activity.reads_remote_file => RemoteFile,
-            _ if activity.records => ProcessRecord,
-            _ if is_load && activity.resets_breakpoints && has(Kind::Breakpoint) => BreakpointReset,
+            _ if activity.contains(DebuggerActivity::ASKS_DEBUGINFOD) => Debuginfod,
+            _ if activity.contains(DebuggerActivity::READS_REMOTE_FILE) => RemoteFile,
+            _ if activity.contains(DebuggerActivity::RECORDS) => ProcessRecord,
+            _ if is_load && activity.contains(DebuggerActivity::RESETS_BREAKPOINTS) && has(Kind::Breakpoint) => {
+                BreakpointReset
+            }
             // The steps for a software watchpoint pass through the loader too, for each symbol that is bound lazily.
             Some(LibraryLoad)
                 if self.has_enabled(at, Kind::SoftwareWatchpoint).unwrap_or(self.lists_software_watchpoint) =>
@@ -164,7 +168,7 @@ impl<'r> DebuggerStateHistory<'r> {
             }
             // The scripts that come with libraries run when those are loaded.
             Some(LibraryLoad | SymbolLoad) if !is_on_gpu && !loads_module => return None,
-            _ if activity.runs_script || self.runs_hook(at) => Script,
+            _ if activity.contains(DebuggerActivity::RUNS_SCRIPT) || self.runs_hook(at) => Script,
             _ if self.is_in_stepping_command(at) && (is_on_gpu || self.is_commands_step(at, suggested, class)) => {
                 Stepping
             }

@@ -6,7 +6,7 @@ use crate::analysis::diagnose::{Finding, PlaceOrigin};
 use crate::analysis::gpu_frames::GpuFrame;
 use crate::analysis::ledger::{Cost, CostTimeline, LedgerEntry, RunLedger, RunPart};
 use crate::analysis::over_time::RunOverTime;
-use crate::report::call_tree::{CallTag, CallTree, FrameLabel, SecondsByNode};
+use crate::report::call_tree::{CallTag, CallTree, FrameLabel, FxIndexSet, SecondsByNode};
 use crate::report::escape::json_for_script_element;
 use crate::report::summary::{FindingSummary, PlaceRow};
 use crate::report::{phrases, words};
@@ -227,12 +227,13 @@ impl<'r> FlameGraphData<'r> {
         // `numbers` has the new number of each old node, or that of the caller that takes its time.
         let (mut numbers, mut steps_up, mut label_of) = (vec![0; is_kept.len()], Vec::new(), Vec::new());
         let (mut functions, mut tags, mut labels) =
-            (Renumbering::default(), Renumbering::default(), Renumbering::default());
+            (FxIndexSet::default(), FxIndexSet::default(), FxIndexSet::default());
         for (index, node) in self.tree.nodes.iter().enumerate() {
             numbers[index] = if is_kept[index] { label_of.len() } else { numbers[node.parent] };
             if is_kept[index] {
                 steps_up.push(numbers[index] - numbers[node.parent]);
-                label_of.push(labels.number([functions.number(node.label), tags.number(node.tag)]));
+                let label = [functions.insert_full(node.label).0, tags.insert_full(node.tag).0];
+                label_of.push(labels.insert_full(label).0);
             }
         }
         let function = |label: &FrameLabel| {
@@ -271,9 +272,9 @@ impl<'r> FlameGraphData<'r> {
             json!({"weights": flat(&finding.weights), "remark": finding.remark, "rows": rows.collect::<Value>()})
         };
         json!({
-            "functions": functions.keys.iter().map(|&label| function(&self.tree.labels[label])).collect::<Value>(),
-            "tags": tags.keys.iter().map(|&index| tag(&self.tree.tags[index])).collect::<Value>(),
-            "labels": labels.keys.as_flattened(),
+            "functions": functions.iter().map(|&label| function(&self.tree.labels[label])).collect::<Value>(),
+            "tags": tags.iter().map(|&index| tag(&self.tree.tags[index])).collect::<Value>(),
+            "labels": labels.iter().flatten().collect::<Vec<_>>(),
             "callees": as_callees(&label_of, &steps_up),
             "stepsUp": steps_up,
             "runs": self.runs.iter().map(run).collect::<Value>(),
@@ -288,22 +289,6 @@ impl<'r> FlameGraphData<'r> {
 
 fn has_frames(cost: Cost) -> bool {
     !cost.is_set_aside() && cost != Cost::Unsampled
-}
-
-/// Numbers the keys that are in use, in the order in which they come.
-#[derive(Default)]
-struct Renumbering<K> {
-    keys: Vec<K>,
-    numbers: FxHashMap<K, usize>,
-}
-
-impl<K: Copy + Eq + std::hash::Hash> Renumbering<K> {
-    fn number(&mut self, key: K) -> usize {
-        *self.numbers.entry(key).or_insert_with(|| {
-            self.keys.push(key);
-            self.keys.len() - 1
-        })
-    }
 }
 
 /// Each node's label, as its place among the callees that its caller's label has had so far. A new callee is the

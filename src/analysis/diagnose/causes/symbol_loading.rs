@@ -48,7 +48,7 @@ fn describe(time: &CauseTime) -> Description {
     let mut evidence = vec![time.work_before_and_during_run()];
     let mut remedies = Vec::new();
     let in_stops = time.seconds_of(|entry| entry.cost != Cost::Startup);
-    if is_decisive(time, |activity| activity.reads_macros) {
+    if is_decisive(time, DebuggerActivity::READS_MACROS) {
         evidence.push(Evidence::Observation("Its stack is in the code that reads macro info, which no index covers."));
         remedies.push(Advice::by_hand("build with `-g` in place of `-g3`, which leaves the macros out"));
         remedies.push(Advice::by_hand("debug a copy made with `objcopy -R .debug_macro PROGRAM COPY`"));
@@ -56,14 +56,14 @@ fn describe(time: &CauseTime) -> Description {
         remedies.push(Advice::skip_library_symbols(inputs, TO_SKIP_SYMBOLS));
         // An index covers only DWARF, which Python's packages are shipped without.
         if time.share_on_stacks(|class| class.in_import) <= MAJORITY
-            && !is_decisive(time, |activity| activity.expands_symbols)
+            && !is_decisive(time, DebuggerActivity::EXPANDS_SYMBOLS)
         {
             remedies.push(index(inputs, "each library that was built with `-g` and has no index"));
         }
     } else if let Some(program) = indexed_program(inputs) {
         evidence.push(Evidence::HasSymbolIndex(program.file_name().into()));
         remedies.push(Advice::by_hand(LESS_DEBUG_INFO));
-    } else if is_decisive(time, |activity| activity.expands_symbols) {
+    } else if is_decisive(time, DebuggerActivity::EXPANDS_SYMBOLS) {
         evidence.push(Evidence::Observation("It reads whole source files, which an index does not spare it."));
         remedies.push(Advice::by_hand(LESS_DEBUG_INFO));
     } else {
@@ -87,14 +87,14 @@ fn indexed_program<'a>(inputs: &DiagnosisInputs<'a>) -> Option<&'a Module> {
 }
 
 /// Whether an activity shows in a large part of the stacks that were taken of the running debugger in the cause's time.
-fn is_decisive(time: &CauseTime, shows: fn(DebuggerActivity) -> bool) -> bool {
+fn is_decisive(time: &CauseTime, wanted: DebuggerActivity) -> bool {
     let ledger = time.inputs.ledger;
     let covered = CoveredTime::of(&time.entries);
     let captures = ledger.run.stack_captures.iter().filter(|capture| covered.contains(capture.at));
     let debuggers = captures.filter(|capture| !ledger.is_own_by_thread[capture.thread.index()]);
     let activities: Vec<_> =
         debuggers.filter_map(|capture| Some(time.inputs.stacks.get(capture.stack?).debugger_activity)).collect();
-    let showing = activities.iter().filter(|&&activity| shows(activity)).count();
+    let showing = activities.iter().filter(|activity| activity.contains(wanted)).count();
     showing as f64 > DECISIVE_SHARE_OF_SYMBOL_TIME * activities.len() as f64
 }
 
