@@ -26,7 +26,7 @@ fn main() {
 
     let out = PathBuf::from(variable("OUT_DIR"));
     let (driver, build_id) = (out.join("libcuda.so.1"), format!("-Wl,--build-id=0x{STAND_IN_BUILD_ID}"));
-    let library = ["-O2", "-shared", "-fPIC", "-s", "-Wl,-soname,libcuda.so.1", &build_id, "libcuda.c"];
+    let library = ["-O2", "-shared", "-fPIC", "-s", "-Wl,-soname,libcuda.so.1", &build_id, "libcuda.c", "-ldl"];
     run(demo_compiler().args(library).arg("-o").arg(&driver));
     let program = ["-O0", "-g", "-Wl,-rpath,$ORIGIN", "transport.c", "cudart.c"];
     run(demo_compiler().args(program).arg(&driver).arg("-o").arg(out.join("transport")));

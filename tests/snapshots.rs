@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// A comparison of each format version, and a single run. They are small enough for all their output to be read.
-const IN_EVERY_FORMAT: [&str; 3] = ["launch-loop", "version-2", "host/heap-and-breakpoint"];
+const IN_EVERY_FORMAT: [&str; 3] = ["formats/version-1", "formats/version-2", "causes/host/heap-and-breakpoint"];
 
 fn recordings_in(folder: &Path) -> Vec<PathBuf> {
     let paths = std::fs::read_dir(folder).unwrap().map(|file| file.unwrap().path());
@@ -16,7 +16,7 @@ fn recordings_in(folder: &Path) -> Vec<PathBuf> {
     found.filter(|path| path.extension().is_some_and(|end| end == "dbgprof")).collect()
 }
 
-/// Such as `causes/graph`.
+/// Such as `causes/gpu/graph`.
 fn fixture_names() -> Vec<String> {
     let name = |path: PathBuf| path.strip_prefix("tests/fixtures").unwrap().with_extension("").display().to_string();
     let names: Vec<_> = recordings_in(Path::new("tests/fixtures")).into_iter().map(name).collect();
@@ -66,7 +66,7 @@ fn the_other_formats() {
 
 #[test]
 fn the_formats_of_stacks() {
-    let fixture = "host/heap-and-breakpoint";
+    let fixture = "causes/host/heap-and-breakpoint";
     for format in ["folded", "svg"] {
         assert_snapshot(format, fixture, &dbgprof(&["report", &path_of(fixture), "--format", format]));
     }
@@ -75,7 +75,7 @@ fn the_formats_of_stacks() {
 /// The reports in a ticket have their own snapshots.
 #[test]
 fn tickets() {
-    for fixture in ["launch-loop", "causes/failing-free", "causes/device-breakpoint", "host/raised-signals"] {
+    for fixture in ["formats/version-1", "causes/gpu/failing-free", "causes/gpu/device-breakpoint", "causes/host/raised-signals"] {
         let parent = tempfile::tempdir().unwrap();
         let folder = parent.path().join("ticket");
         let said = dbgprof(&["ticket", &path_of(fixture), "-o", folder.to_str().unwrap()]);
@@ -99,16 +99,16 @@ fn filters() {
         ("thread", &["--thread", "launch_loop"]),
     ];
     for (name, options) in filters {
-        assert_snapshot("filter", name, &dbgprof(&[&["report", &path_of("launch-loop")], options].concat()));
+        assert_snapshot("filter", name, &dbgprof(&[&["report", &path_of("formats/version-1")], options].concat()));
     }
 }
 
 #[test]
 fn diffs() {
     let diff = |before, after, format| dbgprof(&["diff", &path_of(before), &path_of(after), "--format", format]);
-    for (before, after) in [("launch-loop", "graph"), ("version-2", "launch-loop"), ("remedy-api-errors", "pytorch")] {
+    for (before, after) in [("formats/version-1", "formats/version-1-graph"), ("formats/version-2", "formats/version-1"), ("remedies/api-errors", "libraries/pytorch-training")] {
         assert_snapshot("diff", &format!("{before}-to-{after}"), &diff(before, after, "text"));
     }
-    assert_snapshot("diff", "json", &diff("launch-loop", "graph", "json"));
-    assert_snapshot("diff", "html", &text_of_page(&diff("launch-loop", "graph", "html")));
+    assert_snapshot("diff", "json", &diff("formats/version-1", "formats/version-1-graph", "json"));
+    assert_snapshot("diff", "html", &text_of_page(&diff("formats/version-1", "formats/version-1-graph", "html")));
 }

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 use tempfile::TempDir;
 
-pub const WORKLOAD: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/testprogs/bench/busy.c");
+pub const WORKLOAD: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/testprogs/host/busy.c");
 
 pub struct Lab(TempDir);
 

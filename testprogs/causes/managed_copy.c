@@ -1,6 +1,6 @@
 /* Copies new input into stand-in managed memory after each kernel, for this many milliseconds. */
 #include "then.h"
-#include "standin_managed.h"
+#include "../standin/managed_memory.h"
 #include <string.h>
 
 static void work(long milliseconds) {

@@ -1,6 +1,6 @@
 /* Writes to each page of stand-in managed memory after each kernel, for this many milliseconds. */
 #include "then.h"
-#include "standin_managed.h"
+#include "../standin/managed_memory.h"
 
 static void work(long milliseconds) {
     char *cells = malloc_managed();

@@ -1,6 +1,6 @@
 """Prints the share of its time that was taken from a busy loop below DEPTH Python frames.
 
-Usage: deep.py SECONDS DEPTH. The loop is `gaps_in` of ./libbusy.so, which is built from bench/busy.c.
+Usage: deep.py SECONDS DEPTH. The loop is `gaps_in` of ./libbusy.so, which is built from host/busy.c.
 
 Each frame has a function and a file of its own. A module is imported before each is made, so that they lie scattered
 over the heap as those of a real program do.

@@ -9,13 +9,13 @@ fn summary_of(recording: &str) -> String {
 
 #[test]
 fn a_program_that_works_for_a_fixed_time_is_not_about_as_fast() {
-    let summary = summary_of("host/fixed-time.dbgprof");
+    let summary = summary_of("causes/host/fixed-time.dbgprof");
     assert!(summary.contains("The two runs did different work") && !summary.contains("as fast"), "{summary}");
 }
 
 #[test]
 fn a_hang_is_named_with_the_setting_behind_it() {
-    let summary = summary_of("host/held-child.dbgprof");
+    let summary = summary_of("causes/host/held-child.dbgprof");
     assert!(summary.contains("hangs under gdb") && summary.contains("`set detach-on-fork on`"), "{summary}");
 }
 
@@ -29,7 +29,7 @@ fn a_command_that_dbgprof_overrides_is_reported() {
 
 #[test]
 fn two_costly_signals_are_in_one_line() {
-    let report = Sandbox::new().report_of(&fixture("host/two-signals.dbgprof"));
+    let report = Sandbox::new().report_of(&fixture("causes/host/two-signals.dbgprof"));
     let remedy = &report.finding("signals").remedies[0].action;
     assert!(
         ["`handle SIGPWR SIGXCPU nostop", "`handle SIGXCPU SIGPWR nostop"].iter().any(|line| remedy.starts_with(line))
@@ -50,7 +50,7 @@ fn a_remedy_that_leaves_too_little_to_sample_has_helped() {
 
 #[test]
 fn the_first_remedy_is_reach_with_the_users_own_condition() {
-    let report = Sandbox::new().report_of(&fixture("host/call-in-condition.dbgprof"));
+    let report = Sandbox::new().report_of(&fixture("causes/host/call-in-condition.dbgprof"));
     let remedies = &report.finding("breakpoint").remedies;
     assert!(remedies[0].action.contains("--at visit --if 'is_odd_one(index)' -- "), "{remedies:#?}");
 }

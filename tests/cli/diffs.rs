@@ -41,7 +41,7 @@ fn each_function_shows_its_own_change_across_builds_and_load_addresses() {
 
 #[test]
 fn a_changed_setting_and_the_finding_that_it_brings_are_named() {
-    let [before, after] = ["causes/launch-loop.dbgprof", "causes/break-on-launch.dbgprof"].map(fixture);
+    let [before, after] = ["causes/gpu/launch-loop.dbgprof", "causes/gpu/break-on-launch.dbgprof"].map(fixture);
     let diff = diff(&Sandbox::new(), &[&before, &after]);
     let setting = diff["environment"].as_array().unwrap().iter().find(|change| change["name"] == "break_on_launch");
     assert!(setting.unwrap()["after"] == "application", "{diff:#}");
@@ -56,7 +56,7 @@ fn a_changed_setting_and_the_finding_that_it_brings_are_named() {
 
 #[test]
 fn a_recording_does_not_differ_from_itself_and_half_of_it_is_other_work() {
-    let (sandbox, whole) = (Sandbox::new(), fixture("launch-loop.dbgprof"));
+    let (sandbox, whole) = (Sandbox::new(), fixture("formats/version-1.dbgprof"));
     let same = diff(&sandbox, &[&whole, &whole, "--run", "native"]);
     assert_eq!(
         (&same["environment"], &same["notes"], &same["after"]["name"]),

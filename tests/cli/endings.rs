@@ -142,7 +142,7 @@ fn the_recording_opens_from_the_programs_first_moment() {
 #[test]
 fn a_breakpoint_that_overtakes_a_borrows_signal_counts_once_though_dbgprof_is_killed() {
     let sandbox = Sandbox::with("debuggee");
-    sandbox.install("soak/aim.c", &["-shared", "-fPIC"], "aim.so");
+    sandbox.install("tools/aim.c", &["-shared", "-fPIC"], "aim.so");
     let library = sandbox.path("aim.so");
     // dbgprof is killed before it sends the signal, just after, once it has read the stop's cause, and in the drain.
     for (calls, debugger) in [-1, 0, 4, 8].into_iter().zip(debuggers().iter().cycle()) {

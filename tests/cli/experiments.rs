@@ -235,16 +235,16 @@ fn summary(recording: &str) -> (Option<f64>, String) {
 
 #[test]
 fn a_remedy_that_helped_ends_the_summary_as_lines_for_the_init_file() {
-    let (speedup, text) = summary("remedy-api-errors.dbgprof");
+    let (speedup, text) = summary("remedies/api-errors.dbgprof");
     assert!(speedup.unwrap() > 10.0);
     assert!(text.ends_with("~/.cuda-gdbinit:\n  set cuda api_failures hide\n  set cuda driver_logs off\n"), "{text}");
-    let (speedup, text) = summary("remedy-heap-trimming.dbgprof");
+    let (speedup, text) = summary("remedies/heap-trimming.dbgprof");
     assert!(speedup.unwrap() > 2.0 && text.contains("~/.gdbinit:\n  set environment GLIBC_TUNABLES="), "{text}");
 }
 
 #[test]
 fn a_remedy_without_effect_is_called_so() {
-    let (_, text) = summary("remedy-without-effect.dbgprof");
+    let (_, text) = summary("remedies/without-effect.dbgprof");
     assert!(text.contains("measured: no effect") && text.ends_with("No remedy that was tried helped.\n"), "{text}");
 }
 
@@ -268,15 +268,15 @@ fn the_remedies_for_loading_follow_from_what_the_program_loads() {
     const SKIP: &str = "set auto-solib-add off";
     let expected: [(&str, &str, &[&str]); 10] = [
         ("libraries/pytorch", "symbol-loading", &[SKIP]),
-        ("host/wide-library", "symbol-loading", &[SKIP, "gdb-add-index"]),
+        ("causes/host/wide-library", "symbol-loading", &[SKIP, "gdb-add-index"]),
         ("remedies/linked-library", "symbol-loading", &[SKIP, "gdb-add-index"]),
-        ("host/wide-program", "symbol-loading", &["gdb-add-index"]),
+        ("causes/host/wide-program", "symbol-loading", &["gdb-add-index"]),
         ("libraries/cupy", "library-loads", &["`cuda-gdb -p PID`", SKIP]),
-        ("host/many-plugins", "library-loads", &["`cuda-gdb -p PID`", SKIP]),
-        ("host/reopen-plugin", "library-loads", &["keep it open"]),
-        ("causes/dlopen", "library-loads", &["keep it open", "`cuda-gdb -p PID`", SKIP]),
-        ("causes/many-libraries", "module-loads", &["`cuda-gdb -p PID`"]),
-        ("causes/reload-module", "module-loads", &["once and keep it"]),
+        ("causes/host/many-plugins", "library-loads", &["`cuda-gdb -p PID`", SKIP]),
+        ("causes/host/reopen-plugin", "library-loads", &["keep it open"]),
+        ("causes/gpu/dlopen", "library-loads", &["keep it open", "`cuda-gdb -p PID`", SKIP]),
+        ("causes/gpu/many-libraries", "module-loads", &["`cuda-gdb -p PID`"]),
+        ("causes/gpu/reload-module", "module-loads", &["once and keep it"]),
     ];
     for (name, id, parts) in expected {
         let report = Sandbox::new().report_of(&fixture(&format!("{name}.dbgprof")));

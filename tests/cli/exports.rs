@@ -5,7 +5,7 @@ use serde_json::json;
 
 #[test]
 fn pprof_reads_the_same_seconds_with_lines_and_labels() {
-    let (sandbox, recording) = (Sandbox::new(), fixture("launch-loop.dbgprof"));
+    let (sandbox, recording) = (Sandbox::new(), fixture("formats/version-1.dbgprof"));
     sandbox.render(&recording, "pprof", &[]);
     let top = |options| {
         sandbox.shell(&format!("go tool pprof -top -unit=ms -nodefraction=0 {options} report.pprof")).succeeded().stdout
@@ -23,7 +23,7 @@ fn pprof_reads_the_same_seconds_with_lines_and_labels() {
 
 #[test]
 fn flamegraph_pl_reads_folded_stacks_and_xmllint_the_svg() {
-    let (sandbox, recording) = (Sandbox::new(), fixture("launch-loop.dbgprof"));
+    let (sandbox, recording) = (Sandbox::new(), fixture("formats/version-1.dbgprof"));
     sandbox.render(&recording, "folded", &[]);
     let theirs = sandbox.shell(&format!("{FLAMEGRAPH} report.folded")).succeeded();
     assert!(theirs.stderr.is_empty() && theirs.stdout.contains("<title>step (9,48"), "{theirs:?}");
@@ -58,7 +58,7 @@ fn a_recording_renders_the_same_without_its_binaries() {
 
 #[test]
 fn a_closed_pipe_is_no_error_and_a_full_disk_is_a_clear_one() {
-    let (sandbox, recording) = (Sandbox::new(), fixture("launch-loop.dbgprof"));
+    let (sandbox, recording) = (Sandbox::new(), fixture("formats/version-1.dbgprof"));
     let reports = FORMATS.map(|format| format!("report {recording} --format {format}"));
     for command in reports.iter().chain([&format!("diff {recording} {recording}")]) {
         // The reader has gone before the first byte is written.

@@ -3,7 +3,7 @@
 use crate::support::{Folded, Report, Sandbox, fixture};
 
 fn folded(options: &[&str]) -> Folded {
-    Folded::parse(&Sandbox::new().render(&fixture("launch-loop.dbgprof"), "folded", options))
+    Folded::parse(&Sandbox::new().render(&fixture("formats/version-1.dbgprof"), "folded", options))
 }
 
 #[test]
@@ -14,7 +14,7 @@ fn stretches_of_time_add_up_to_the_run_and_are_not_compared() {
         (parts[1] - 1.5).abs() < 1e-3 && (parts.iter().sum::<f64>() - folded(&[]).seconds_in(";")).abs() < 1e-3,
         "{parts:?}"
     );
-    let summary = Sandbox::new().render(&fixture("launch-loop.dbgprof"), "text", &["--from", "2", "--to", "3"]);
+    let summary = Sandbox::new().render(&fixture("formats/version-1.dbgprof"), "text", &["--from", "2", "--to", "3"]);
     assert!(
         summary.contains("loop is 16.5× slower")
             && summary.contains("only --from 2s --to 3s")
@@ -29,7 +29,7 @@ fn a_focus_keeps_whole_stacks_and_narrows_the_findings() {
     focused.assert_always_within(";", ";main;step;tide::limiter;");
     assert!((focused.seconds_in(";") - folded(&[]).seconds_in(";tide::limiter;")).abs() < 1e-3);
     let report =
-        Report::parse(&Sandbox::new().render(&fixture("launch-loop.dbgprof"), "json", &["--focus", "limiter"]));
+        Report::parse(&Sandbox::new().render(&fixture("formats/version-1.dbgprof"), "json", &["--focus", "limiter"]));
     assert!(report.findings[0].share_of("tide::limiter") > 0.99 && report.has_note("filtered"), "{report:#?}");
 }
 
@@ -50,13 +50,13 @@ fn a_thread_of_the_drivers_that_has_the_programs_name_takes_none_of_its_time() {
 #[test]
 fn a_filter_takes_the_real_names_and_does_not_give_them_away() {
     let post =
-        Sandbox::new().render(&fixture("launch-loop.dbgprof"), "markdown", &["--focus", "limiter", "--anonymize"]);
+        Sandbox::new().render(&fixture("formats/version-1.dbgprof"), "markdown", &["--focus", "limiter", "--anonymize"]);
     assert!(post.contains("100% `kernel_") && !post.contains("limiter"), "{post}");
 }
 
 #[test]
 fn a_filter_that_leaves_nothing_says_what_there_is() {
-    let (sandbox, recording) = (Sandbox::new(), fixture("launch-loop.dbgprof"));
+    let (sandbox, recording) = (Sandbox::new(), fixture("formats/version-1.dbgprof"));
     let refused = |options: &[&str]| sandbox.dbgprof(&[&["report", &recording], options].concat()).exited(125);
     refused(&["--thread", "worker"]).said("cuda-EvtHandlr (");
     refused(&["--from", "1h"]).said("it took 10.22 s");

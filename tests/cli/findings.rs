@@ -25,7 +25,7 @@ fn the_stand_in_driver_churns_the_heap_under_real_cuda_gdb() {
 
 #[test]
 fn the_demos_heap_churn_is_named_at_the_line_of_the_launch() {
-    let report = Sandbox::new().report_of(&fixture("host/demo.dbgprof"));
+    let report = Sandbox::new().report_of(&fixture("causes/host/demo.dbgprof"));
     assert_eq!(report.finding("allocator-churn").r#where.as_deref(), Some("step at transport.c:27"), "{report:#?}");
     let largest = report.last_run().ledger.iter().find(|row| row.cost != "startup").unwrap();
     assert_eq!((&*largest.path, &*largest.cost), ("launch", "allocator"));
@@ -55,7 +55,7 @@ fn a_conditional_breakpoint_is_named_with_its_place_and_its_condition() {
 #[test]
 fn managed_memory_is_named_at_the_line_that_touches_it() {
     let summary =
-        Sandbox::new().dbgprof(&["report", &fixture("stand-in-managed.dbgprof"), "--full"]).succeeded().stdout;
+        Sandbox::new().dbgprof(&["report", &fixture("causes/host/stand-in-managed.dbgprof"), "--full"]).succeeded().stdout;
     for words in ["faults on managed memory", "work at managed_sweep.c:9", "minor fault", "GPU-side"] {
         assert!(summary.contains(words), "{summary}");
     }
@@ -81,13 +81,13 @@ fn a_healthy_program_has_its_suspects_ruled_out() {
 
 #[test]
 fn a_launch_loop_on_a_gpu_is_launch_overhead_split_by_kernel() {
-    let (sandbox, recording) = (Sandbox::new(), fixture("launch-loop.dbgprof"));
+    let (sandbox, recording) = (Sandbox::new(), fixture("formats/version-1.dbgprof"));
     let report = sandbox.report_of(&recording);
     assert_eq!(report.finding_ids(), ["launch-overhead"]);
     assert!(report.slowdown.as_ref().unwrap().ratio > 5.0);
     report.last_run().assert_stacks_complete();
 
-    let stopwatch = sandbox.shell(&format!("cat '{}'", fixture("launch-loop.txt")));
+    let stopwatch = sandbox.shell(&format!("cat '{}'", fixture("formats/version-1.txt")));
     let [flux, limiter] = ["flux", "limiter"].map(|kernel| stopwatch.figures(kernel)[1]);
     for (kernel, seconds) in [("tide::flux<3>", flux), ("tide::limiter", limiter)] {
         assert!((report.findings[0].share_of(kernel) - seconds / (flux + limiter)).abs() < 0.1, "{report:#?}");
@@ -96,5 +96,5 @@ fn a_launch_loop_on_a_gpu_is_launch_overhead_split_by_kernel() {
 
 #[test]
 fn the_same_work_as_a_graph_has_no_launch_overhead() {
-    assert!(!Sandbox::new().report_of(&fixture("graph.dbgprof")).finding_ids().contains(&"launch-overhead"));
+    assert!(!Sandbox::new().report_of(&fixture("formats/version-1-graph.dbgprof")).finding_ids().contains(&"launch-overhead"));
 }

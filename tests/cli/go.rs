@@ -6,7 +6,7 @@ fn with_go_program() -> Sandbox {
     let sandbox = Sandbox::new();
     let mut go = sandbox.command("go");
     go.env("GOCACHE", concat!(env!("CARGO_TARGET_TMPDIR"), "/go-cache")).args(["build", "-gcflags=-N -l", "-o", "app"]);
-    sandbox.finish(go.arg(in_repository("testprogs/host/goroutines.go"))).succeeded();
+    sandbox.finish(go.arg(in_repository("testprogs/languages/goroutines.go"))).succeeded();
     sandbox
 }
 

@@ -13,13 +13,13 @@ struct KeptCase {
 
 impl KeptCase {
     fn open(name: &str) -> Self {
-        let (sandbox, recording) = (Sandbox::new(), fixture(&format!("gpu/{name}.dbgprof")));
+        let (sandbox, recording) = (Sandbox::new(), fixture(&format!("traces/{name}.dbgprof")));
         let json = sandbox.render(&recording, "json", &[]);
         Self {
             report: Report::parse(&json),
             json: serde_json::from_str(&json).unwrap(),
             text: sandbox.render(&recording, "text", &["--full"]).split_whitespace().collect::<Vec<_>>().join(" "),
-            own: serde_json::from_str(&sandbox.read(fixture(&format!("gpu/{name}.json")))).unwrap(),
+            own: serde_json::from_str(&sandbox.read(fixture(&format!("traces/{name}.json")))).unwrap(),
         }
     }
 
@@ -51,7 +51,7 @@ fn launches_are_exact_and_kernel_times_agree_with_cuda_events() {
     }
     assert!(
         Sandbox::new()
-            .render(&fixture("gpu/device-copies.dbgprof"), "text", &[])
+            .render(&fixture("traces/device-copies.dbgprof"), "text", &[])
             .contains(" 20,000 copies: 4.1 µs each alone")
     );
     KeptCase::open("launch-count").assert_says(" 50,000 launches: 3.5 µs each alone, 67 µs debugged");
@@ -98,7 +98,7 @@ fn the_sanitizers_filter_reaches_the_first_launch_of_the_kernel_that_it_names() 
         (Some(200), "--launch-count 205`"),
         (None, "--launch-skip N --launch-count M`, where N and M count the launches of all kernels"),
     ] {
-        sandbox.copy_edited(&fixture("gpu/racecheck.dbgprof"), "edited", |record| {
+        sandbox.copy_edited(&fixture("traces/racecheck.dbgprof"), "edited", |record| {
             let kernels = record.pointer_mut("/gpu-trace/kernels").and_then(Value::as_array_mut);
             for kernel in kernels.into_iter().flatten() {
                 kernel["first_launch"] = first_launch.into();

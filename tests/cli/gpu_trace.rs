@@ -9,13 +9,13 @@ fn with_stand_ins() -> Sandbox {
     let sandbox = Sandbox::new();
     let build_id = concat!("-Wl,--build-id=0x", env!("DBGPROF_STAND_IN_BUILD_ID"));
     let driver = ["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", build_id];
-    sandbox.install("gpu/standin_driver.c", &driver, "libcuda.so.1");
+    sandbox.install("standin/libcuda.c", &driver, "libcuda.so.1");
     std::fs::create_dir_all(sandbox.path("toolkit/lib64")).unwrap();
     let cupti = ["-shared", "-fPIC", "-Wl,-soname,libcupti.so.13"];
-    sandbox.install("gpu/standin_cupti.c", &cupti, "toolkit/lib64/libcupti.so.13");
-    let driver = compiled("gpu/standin_driver.c", &driver);
+    sandbox.install("standin/cupti.c", &cupti, "toolkit/lib64/libcupti.so.13");
+    let driver = compiled("standin/libcuda.c", &driver);
     let search = "-Wl,-rpath,$ORIGIN:$ORIGIN/toolkit/lib64";
-    sandbox.install("gpu/standin_program.c", &[driver.to_str().unwrap(), search], "app");
+    sandbox.install("standin/traced.c", &[driver.to_str().unwrap(), search], "app");
     sandbox
 }
 

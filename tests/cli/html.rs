@@ -13,7 +13,7 @@ fn page_of(sandbox: &Sandbox, recording: &str) -> Chromium {
 #[test]
 fn the_flame_graph_zooms_searches_switches_runs_and_follows_a_finding() {
     let sandbox = Sandbox::new();
-    let mut page = page_of(&sandbox, &fixture("launch-loop.dbgprof"));
+    let mut page = page_of(&sandbox, &fixture("formats/version-1.dbgprof"));
     assert!(page.text("h1").contains("loop is 16.5× slower"));
     assert!((0.2..0.3).contains(&page.width("launch tide::limiter")));
     page.click(".frame", "launch tide::limiter");

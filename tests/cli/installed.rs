@@ -19,7 +19,8 @@ fn doctor_finds_what_works() {
 
 #[test]
 fn doctor_tries_things_and_says_how_to_mend_them() {
-    let sandbox = Sandbox::with("without_perf_event");
+    let sandbox = Sandbox::new();
+    sandbox.install("tools/without_perf_event.c", &[], "without_perf_event");
     // This gdb prints a good version, so only running a program shows that it is broken.
     let broken =
         r#"printf '#!/bin/sh\n[ $1 = --version ] && echo GNU gdb 9.1 || { echo no libpython; exit 1; }' > gdb"#;

@@ -23,7 +23,7 @@ fn read(bytes: &[u8]) -> Finished {
 
 #[test]
 fn what_is_not_a_whole_recording_is_named_for_what_it_is() {
-    let whole = std::fs::read(fixture("launch-loop.dbgprof")).unwrap();
+    let whole = std::fs::read(fixture("formats/version-1.dbgprof")).unwrap();
     let mut flipped = whole.clone();
     flipped[whole.len() / 2] ^= 4;
     assert!(
@@ -39,7 +39,7 @@ fn what_is_not_a_whole_recording_is_named_for_what_it_is() {
 #[test]
 fn a_file_that_inflates_past_the_limit_is_refused_before_it_takes_memory() {
     let ticks = member(&b"{\"tick\":{\"at\":99999999}}\n".repeat(400_000));
-    read(&[std::fs::read(fixture("launch-loop.dbgprof")).unwrap(), ticks.repeat(220)].concat())
+    read(&[std::fs::read(fixture("formats/version-1.dbgprof")).unwrap(), ticks.repeat(220)].concat())
         .exited(125)
         .said("limit of 2 GiB");
 }
@@ -72,7 +72,7 @@ fn a_stack_or_a_name_past_its_limit_is_marked_as_cut() {
 
 #[test]
 fn a_recording_of_each_format_version_opens_whole() {
-    for (version, name) in [(1, "launch-loop.dbgprof"), (2, "version-2.dbgprof")] {
+    for (version, name) in [(1, "formats/version-1.dbgprof"), (2, "formats/version-2.dbgprof")] {
         let sandbox = Sandbox::new();
         assert!(sandbox.read(fixture(name)).starts_with(&format!(r#"{{"format":"dbgprof","version":{version},"#)));
         let report = sandbox.report_of(&fixture(name));

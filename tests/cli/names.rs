@@ -56,7 +56,7 @@ fn cpp_is_demangled_with_its_inlined_calls_and_lines() {
 
 #[test]
 fn rust_and_fortran_are_readable_with_their_lines() {
-    let (sandbox, sources) = (Sandbox::new(), in_repository("testprogs/host"));
+    let (sandbox, sources) = (Sandbox::new(), in_repository("testprogs/languages"));
     let builds =
         [("rustc", "-O", "names.rs", ";names::mesh::Grid<"), ("gfortran", "-O1", "names.f90", ";mesh::relax;")];
     for (compiler, flag, source, name) in builds {
@@ -102,7 +102,7 @@ fn a_library_that_is_rewritten_in_place_does_no_harm() {
 fn of_a_gigabyte_of_debug_info_only_the_sampled_unit_is_read() {
     let sandbox = Sandbox::with("debuggee");
     sandbox
-        .shell(&format!("python3 {} debuggee", in_repository("testprogs/host/widen_debug_info.py").display()))
+        .shell(&format!("python3 {} debuggee", in_repository("testprogs/tools/widen_debug_info.py").display()))
         .succeeded();
     let mut job = sandbox.start_run(&["./debuggee", "1000000000", "100000"]);
     wait_until("lines are recorded", || sandbox.dbgprof(&["report", RECORDING]).stdout.contains("debuggee.c:"));

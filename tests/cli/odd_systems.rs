@@ -46,8 +46,8 @@ fn a_dbgprof_with_file_capabilities_debugs_the_program_with_its_whole_environmen
 #[test]
 fn a_sandbox_that_keeps_dbgprof_from_stacks_is_named() {
     let sandbox = Sandbox::with("debuggee");
-    sandbox.install("host/like_gvisor.c", &["-shared", "-fPIC"], "like_gvisor.so");
-    sandbox.install("host/without_perf_event.c", &["-DREFUSED=SYS_process_vm_readv"], "without_reads");
+    sandbox.install("standin/gvisor.c", &["-shared", "-fPIC"], "like_gvisor.so");
+    sandbox.install("tools/without_perf_event.c", &["-DREFUSED=SYS_process_vm_readv"], "without_reads");
     for (prefix, reason) in
         [("LD_PRELOAD=$PWD/like_gvisor.so", "as gVisor does"), ("./without_reads", "forbids process_vm_readv")]
     {

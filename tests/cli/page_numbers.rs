@@ -3,7 +3,7 @@
 use crate::support::{Chromium, Firefox, NamedKey, PageDriver, Sandbox, fixture, wait_until};
 use serde_json::Value;
 
-const CPP: &str = "gpu/launch-loop.dbgprof";
+const CPP: &str = "traces/launch-loop.dbgprof";
 const PYTORCH: &str = "libraries/pytorch.dbgprof";
 
 struct OpenReport<'a> {
@@ -198,7 +198,7 @@ fn check(page: &mut dyn PageDriver, sandbox: &Sandbox) {
     OpenReport::of(page, sandbox, "sessions/gpu-next-in-kernel.dbgprof");
     assert_eq!(page.text("[aria-label=Commands] span").split('|').filter(|command| *command == "next").count(), 21);
     assert!(page.search("heat.cu:19").contains(" in its row \"relax at heat.cu:19\". The frames with this name have"));
-    OpenReport::of(page, sandbox, "gpu/kernels-cpp.dbgprof");
+    OpenReport::of(page, sandbox, "traces/kernels-cpp.dbgprof");
     assert!(page.search("react").starts_with("Matches: "));
     assert!(page.search("launches took").contains("The table of kernels has it: "));
     OpenReport::of(page, sandbox, CPP);

@@ -15,7 +15,7 @@ fn assert_falls_back(sandbox: &Sandbox, prefix: &str, sampler: &str, why: &str) 
 #[test]
 fn seccomp_may_refuse_it_or_kill_for_it() {
     let sandbox = Sandbox::with("phases");
-    sandbox.install("host/without_perf_event.c", &[], "without_perf_event");
+    sandbox.install("tools/without_perf_event.c", &[], "without_perf_event");
     assert_falls_back(&sandbox, "./without_perf_event", "auto", "perf_event is refused");
     assert_falls_back(&sandbox, "FATAL=1 ./without_perf_event", "perf", "perf_event is refused");
 }
@@ -39,7 +39,7 @@ fn an_ordinary_user_gets_what_the_machine_allows_and_is_told_what_it_does_not() 
     }
     // At -1 the kernel sets no limit.
     if paranoia >= 0 {
-        sandbox.install("host/use_up_rings.c", &[], "use_up_rings");
+        sandbox.install("tools/use_up_rings.c", &[], "use_up_rings");
         assert_falls_back(&sandbox, "ulimit -l 0; ./use_up_rings", "perf", "perf_event gets no locked memory");
     }
 }

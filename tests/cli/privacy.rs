@@ -123,7 +123,7 @@ fn numbers_patterns_and_folders_are_in_nothing_that_is_shared() {
 #[test]
 fn an_anonymous_ticket_has_nvidias_names_and_none_of_the_users() {
     let sandbox = Sandbox::new();
-    sandbox.dbgprof(&["ticket", &fixture("launch-loop.dbgprof"), "--anonymize", "-o", "ticket"]).succeeded();
+    sandbox.dbgprof(&["ticket", &fixture("formats/version-1.dbgprof"), "--anonymize", "-o", "ticket"]).succeeded();
     let text = ticket_text(&sandbox, "ticket");
     assert!(["tide", "flux", "limiter", "launch_loop", "/tmp/work"].iter().all(|name| !text.contains(name)));
     assert!(
@@ -149,7 +149,7 @@ fn the_users_types_do_not_show_in_the_standard_librarys_templates() {
 fn anonymizing_changes_no_diagnosis() {
     let sandbox = Sandbox::new();
     let folders =
-        ["causes", "gpu"].map(|folder| std::fs::read_dir(in_repository("tests/fixtures").join(folder)).unwrap());
+        ["causes/gpu", "traces"].map(|folder| std::fs::read_dir(in_repository("tests/fixtures").join(folder)).unwrap());
     let files = folders.into_iter().flatten().map(|file| file.unwrap().path());
     for recording in files.filter(|path| path.extension().is_some_and(|end| end == "dbgprof")) {
         let [plain, anonymous] = [&[][..], &["--anonymize"]].map(|options| {

@@ -51,12 +51,12 @@ fn a_jits_functions_have_names_and_callers() {
 #[test]
 fn a_training_loop_has_its_causes_and_its_operators() {
     let sandbox = Sandbox::new();
-    let report = sandbox.report_of(&fixture("pytorch.dbgprof"));
+    let report = sandbox.report_of(&fixture("libraries/pytorch-training.dbgprof"));
     assert_eq!(report.finding_ids(), ["symbol-loading", "launch-overhead", "backend-calls"]);
     let added = report.runs[1].wall_s - report.runs[0].wall_s;
     assert!(report.findings.iter().map(|finding| finding.seconds).sum::<f64>() > 0.8 * added);
 
-    let json: Value = serde_json::from_str(&sandbox.render(&fixture("pytorch.dbgprof"), "json", &[])).unwrap();
+    let json: Value = serde_json::from_str(&sandbox.render(&fixture("libraries/pytorch-training.dbgprof"), "json", &[])).unwrap();
     let place = &json["findings"][1]["places"][0];
     assert_eq!((&place["operator"], &place["where"]), (&"aten::linear".into(), &"py::Net.forward at train.py".into()));
 }

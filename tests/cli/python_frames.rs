@@ -260,7 +260,7 @@ fn a_libpython_agrees_for_an_ordinary_user_without_perf_event() {
     let sandbox = sandbox_with_program();
     let flags = [format!("-I{}", system_headers()), format!("-l{}", system_python_name())];
     sandbox.install("python/shared_python.c", &[&flags[0], &flags[1]], "python");
-    sandbox.install("host/without_perf_event.c", &[], "without_perf_event");
+    sandbox.install("tools/without_perf_event.c", &[], "without_perf_event");
     let script =
         format!("PYTHONHOME=/usr ./without_perf_event $DBGPROF run -o {RECORDING} --rate 1000 ./python stacks.py");
     finish_and_compare(&sandbox, sandbox.start_as_ordinary_user(&script), &[Source::Stop, Source::Asleep]);

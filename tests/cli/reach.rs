@@ -218,11 +218,11 @@ fn mistakes_are_told_before_the_program_does_its_work() {
     job.finish().exited(WALK_EXIT);
 }
 
-/// The stand-in shows how launches are counted, and nothing about a GPU. `scripts/reach-check` does that.
+/// The stand-in shows how launches are counted, and nothing about a GPU. `scripts/measure reach` does that.
 pub fn with_stand_in_driver() -> Sandbox {
     let sandbox = Sandbox::new();
-    let sources = in_repository("testprogs/reach");
-    let build = "cc -g -shared -fPIC \"$0/standin_driver.c\" -o libcuda.so.580.0 && cc -g \"$0/launches.c\" ./libcuda.so.580.0 -o launches";
+    let sources = in_repository("testprogs/standin");
+    let build = "cc -g -shared -fPIC \"$0/libcuda.c\" -ldl -o libcuda.so.580.0 && cc -g \"$0/launches.c\" ./libcuda.so.580.0 -o launches";
     sandbox.finish(sandbox.command("sh").args(["-c", build]).arg(sources)).succeeded();
     sandbox
 }
@@ -241,8 +241,8 @@ fn counts_a_kernel_by_its_handle_or_at_its_stub_on_a_stand_in_driver() {
 #[test]
 fn asks_a_stand_in_driver_of_any_version_for_names_and_counts_the_replays_of_a_graph() {
     let sandbox = Sandbox::new();
-    sandbox.install("reach/standin_driver.c", &["-O0", "-shared", "-fPIC", "-DNAMES_KERNELS"], "libcuda.so.1");
-    let source = in_repository("testprogs/reach/replays.c");
+    sandbox.install("standin/libcuda.c", &["-O0", "-shared", "-fPIC", "-DNAMES_KERNELS"], "libcuda.so.1");
+    let source = in_repository("testprogs/standin/replays.c");
     sandbox.finish(sandbox.command("cc").arg(source).args(["./libcuda.so.1", "-o", "replays"])).succeeded();
     assert_reaches(&sandbox, "--at each --hit 8", "./replays 9", &["cuGraphLaunch (", "turn=4)"]);
     reach(&sandbox, "--at 'each<main::lambda#2>' --hit 20", "./replays 9").said("there were 19 launches");

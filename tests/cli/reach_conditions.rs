@@ -129,7 +129,7 @@ fn conditions_are_tested_in_fortran_and_rust() {
 #[test]
 fn a_kernels_arguments_are_tested_at_its_launch() {
     let sandbox = with_stand_in_driver();
-    let source = in_repository("testprogs/reach/kernel_arguments.cpp");
+    let source = in_repository("testprogs/standin/kernel_arguments.cpp");
     sandbox.shell(&format!("c++ -g {} ./libcuda.so.580.0 -o arguments", source.display())).succeeded();
     assert_eq!(hits(&sandbox, "relax", "grid.cells == 3 && grid.spacing > 5", "./arguments 50"), 4);
     let options = "--at relax --if 'turn > 1000 && !cells' --hit 2 --ex up --ex 'print __cuda_2'";

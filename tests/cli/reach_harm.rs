@@ -147,7 +147,7 @@ fn static_and_musl_programs_are_watched_too() {
 fn a_go_program_is_counted_read_and_followed() {
     let sandbox = with_walk("-O0");
     let mut build = sandbox.command("go");
-    build.args(["build", "-o", "descend"]).arg(in_repository("testprogs/reach/descend.go"));
+    build.args(["build", "-o", "descend"]).arg(in_repository("testprogs/languages/descend.go"));
     sandbox.finish(build.env("GOCACHE", concat!(env!("CARGO_TARGET_TMPDIR"), "/go"))).succeeded();
     assert_reaches(&sandbox, "--at main.descend --hit 4000", "./descend", &["(depth=4000"]);
     reach(&sandbox, "--after-output '^sum'", "./descend").succeeded().said("reached the line of output");

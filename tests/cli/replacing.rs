@@ -83,7 +83,7 @@ fn a_file_that_the_program_has_put_in_the_earlier_recordings_place_stays() {
 #[test]
 fn a_full_disk_costs_no_earlier_recording_report_or_diff() {
     let sandbox = with_earlier_recording();
-    let recording = fixture("launch-loop.dbgprof");
+    let recording = fixture("formats/version-1.dbgprof");
     // One page stays free. That is enough for a recording to begin, and too little for its program's long argument.
     let script = format!(
         "mkdir disk && mount -t tmpfs -o size=256k none disk && cd disk && cp ../earlier out.dbgprof && echo old > page.html

@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::Read;
 
 fn launch_loop() -> String {
-    fixture("launch-loop.dbgprof")
+    fixture("formats/version-1.dbgprof")
 }
 
 fn on_terminal(arguments: &[&str], (ws_col, ws_row): (u16, u16), environment: &[(&str, &str)]) -> String {

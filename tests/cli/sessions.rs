@@ -6,7 +6,7 @@ const PROMPT: &str = "gdb) ";
 
 fn with_squares() -> Sandbox {
     let sandbox = Sandbox::new();
-    sandbox.install("sessions/squares.c", &["-O0"], "squares");
+    sandbox.install("host/squares.c", &["-O0"], "squares");
     sandbox
 }
 

@@ -4,7 +4,8 @@ use crate::support::{Chromium, PageDriver, Sandbox, fixture};
 use serde_json::Value;
 use std::collections::BTreeSet;
 
-const WITHOUT_GPU: [&str; 4] = ["host-", "stand-in-", "remedy-heap-", "remedy-without-"];
+/// The sessions whose names begin so had no GPU.
+const WITHOUT_GPU: &str = "host-";
 
 /// Their names are relative to the folder of fixtures.
 fn gpu_fixtures() -> Vec<String> {
@@ -12,10 +13,11 @@ fn gpu_fixtures() -> Vec<String> {
         let names =
             std::fs::read_dir(fixture(folder)).unwrap().map(|file| file.unwrap().file_name().into_string().unwrap());
         names
-            .filter(|name| name.ends_with(".dbgprof") && !WITHOUT_GPU.iter().any(|start| name.starts_with(start)))
+            .filter(|name| name.ends_with(".dbgprof") && !name.starts_with(WITHOUT_GPU))
             .map(move |name| format!("{folder}/{name}"))
     };
-    let names: Vec<_> = [".", "causes", "gpu", "libraries", "sessions"].into_iter().flat_map(in_folder).collect();
+    let folders = ["formats", "causes/gpu", "traces", "libraries", "sessions"];
+    let names: Vec<_> = folders.into_iter().flat_map(in_folder).chain(["remedies/api-errors.dbgprof".into()]).collect();
     assert!(names.len() > 60, "{names:?}");
     names
 }
@@ -131,7 +133,7 @@ fn the_loop_comes_before_a_longer_start() {
 
 #[test]
 fn each_wait_names_its_own_kernel() {
-    let lines = flame_lines("gpu/three-waits.dbgprof");
+    let lines = flame_lines("traces/three-waits.dbgprof");
     let wanted = [
         "cudaDeviceSynchronize → [GPU: solve] at three_waits.cu:24",
         "cudaDeviceSynchronize → [GPU: assemble] at three_waits.cu:22",
@@ -145,11 +147,11 @@ fn each_wait_names_its_own_kernel() {
 /// The launch of `clamp` finds the driver's queue full, and waits there for `react`.
 #[test]
 fn every_format_gives_a_wait_to_the_kernel_that_the_finding_blames() {
-    let (sandbox, recording) = (Sandbox::new(), fixture("gpu/debug-build-queued.dbgprof"));
+    let (sandbox, recording) = (Sandbox::new(), fixture("traces/debug-build-queued.dbgprof"));
     for format in ["text", "json", "markdown", "html", "svg"] {
         assert!(sandbox.render(&recording, format, &[]).contains("[GPU: react]"), "{format}");
     }
-    let in_finding = number(&json_of(&sandbox, "gpu/debug-build-queued.dbgprof")["findings"][0]["rows"][0], "seconds");
+    let in_finding = number(&json_of(&sandbox, "traces/debug-build-queued.dbgprof")["findings"][0]["rows"][0], "seconds");
     let folded = crate::support::Folded::parse(&sandbox.render(&recording, "folded", &[]));
     assert!((folded.seconds_in(";[GPU: react];") / in_finding - 1.0).abs() < 0.03, "{in_finding}: {folded:?}");
     sandbox.dbgprof(&["report", &recording, "-o", "profile.pprof"]).succeeded();
@@ -160,7 +162,7 @@ fn every_format_gives_a_wait_to_the_kernel_that_the_finding_blames() {
 #[test]
 fn a_diff_fits_a_phone_and_draws_both_runs_to_one_scale() {
     let sandbox = Sandbox::new();
-    let [before, after] = ["launch-loop.dbgprof", "libraries/lambdas.dbgprof"].map(fixture);
+    let [before, after] = ["formats/version-1.dbgprof", "libraries/lambdas.dbgprof"].map(fixture);
     sandbox.dbgprof(&["diff", &before, &after, "-o", "diff.html"]).succeeded();
     let json: Value =
         serde_json::from_str(&sandbox.dbgprof(&["diff", &before, &after, "--format", "json"]).stdout).unwrap();
@@ -191,7 +193,7 @@ fn a_diff_fits_a_phone_and_draws_both_runs_to_one_scale() {
 
 #[test]
 fn the_focus_and_the_pages_search_find_the_waits_for_a_kernel() {
-    let (sandbox, recording) = (Sandbox::new(), fixture("gpu/debug-build-queued.dbgprof"));
+    let (sandbox, recording) = (Sandbox::new(), fixture("traces/debug-build-queued.dbgprof"));
     let focused = crate::support::Folded::parse(&sandbox.render(&recording, "folded", &["--focus", "GPU: react"]));
     assert!(focused.seconds_in(";[GPU: react];") > 3.3, "{focused:?}");
     sandbox.dbgprof(&["report", &recording, "-o", "report.html"]).succeeded();
@@ -208,7 +210,7 @@ fn a_launch_wrapper_is_no_place_with_or_without_its_name() {
     let sandbox = Sandbox::new();
     let lines = |options: &[&str]| {
         let json: Value =
-            serde_json::from_str(&sandbox.render(&fixture("gpu/wrapped-launches.dbgprof"), "json", options)).unwrap();
+            serde_json::from_str(&sandbox.render(&fixture("traces/wrapped-launches.dbgprof"), "json", options)).unwrap();
         list(&json["findings"][0], "places")
             .iter()
             .filter_map(|place| place["line"].as_u64())
@@ -221,6 +223,6 @@ fn a_launch_wrapper_is_no_place_with_or_without_its_name() {
 #[test]
 fn a_ticket_does_not_expect_the_time_of_a_run_that_did_other_work() {
     let sandbox = Sandbox::new();
-    sandbox.dbgprof(&["ticket", &fixture("host/fixed-time.dbgprof"), "-o", "ticket"]).succeeded();
+    sandbox.dbgprof(&["ticket", &fixture("causes/host/fixed-time.dbgprof"), "-o", "ticket"]).succeeded();
     assert!(sandbox.read("ticket/ticket.md").contains("without a debugger. No run alone did the same work."));
 }

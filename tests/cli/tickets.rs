@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 #[test]
 fn a_ticket_from_a_gpu_has_the_five_things_that_nvidia_asks_for() {
     let sandbox = Sandbox::new();
-    let said = sandbox.dbgprof(&["ticket", &fixture("version-2.dbgprof"), "-o", "ticket"]).succeeded().stdout;
+    let said = sandbox.dbgprof(&["ticket", &fixture("formats/version-2.dbgprof"), "-o", "ticket"]).succeeded().stdout;
     let post = sandbox.read("ticket/ticket.md");
     let five = [
         "NVIDIA (R) cuda-gdb 13.0",
@@ -66,7 +66,7 @@ fn a_reproducer_that_is_too_short_on_this_machine_is_made_longer_and_confirmed()
     const SWITCHES: usize = 5;
     let sandbox = Sandbox::new();
     let mut fewer_switches = [1, 0, 0, 0, 0].into_iter().cycle();
-    sandbox.copy_edited(&fixture("host/raised-signals.dbgprof"), RECORDING, |record| {
+    sandbox.copy_edited(&fixture("causes/host/raised-signals.dbgprof"), RECORDING, |record| {
         let samples = record.pointer_mut("/tick/samples").and_then(Value::as_array_mut);
         for sample in samples.into_iter().flatten() {
             sample[SWITCHES] = sample[SWITCHES].as_u64().unwrap().min(fewer_switches.next().unwrap()).into();
@@ -82,7 +82,7 @@ fn a_reproducer_that_is_too_short_on_this_machine_is_made_longer_and_confirmed()
 #[test]
 fn the_reproducer_of_stepping_is_confirmed() {
     let sandbox = Sandbox::new();
-    sandbox.install("sessions/squares.c", &["-O0"], "squares");
+    sandbox.install("host/squares.c", &["-O0"], "squares");
     record_under_gdb(&sandbox, &["tbreak fill", "run", "next"], &["./squares", "AMOUNT"], 1000);
     assert_confirmed(&sandbox, "`stepping`");
     assert_eq!(sandbox.read("ticket/reproducer/commands.gdb").matches("next\n").count(), 1);
@@ -91,7 +91,7 @@ fn the_reproducer_of_stepping_is_confirmed() {
 #[test]
 fn a_ticket_opens_with_expected_and_actual_and_then_the_reproducer() {
     let sandbox = Sandbox::new();
-    sandbox.dbgprof(&["ticket", &fixture("gpu/launch-loop.dbgprof"), "-o", "ticket"]).succeeded();
+    sandbox.dbgprof(&["ticket", &fixture("traces/launch-loop.dbgprof"), "-o", "ticket"]).succeeded();
     let post = sandbox.read("ticket/ticket.md");
     let opening = [
         r"^## .* is 19.5× slower under cuda-gdb 13.0",
@@ -118,11 +118,11 @@ fn findings_on_the_gpu_get_their_reproducers() {
         ("sessions/gpu-kernel-ignore-count", "visited<<<SIZE, 32>>>", "ignore $bpnum"),
         ("sessions/gpu-kernel-condition-32-warps", "visited<<<SIZE, 32>>>", "break if value"),
         // cuda-gdb suspended the GPU for each call that `next` stepped over. Of the 20 commands, 18 were seen.
-        ("gpu/next-over-calls", "turn++) called();", &format!("run\n{}while", "next\n".repeat(18))),
+        ("traces/next-over-calls", "turn++) called();", &format!("run\n{}while", "next\n".repeat(18))),
         // Such a call takes 3 µs, so a reproducer needs many, and no work between them.
-        ("gpu/function-attributes", "REPEATS = 1000000;\nconst long GAP_NS = 0;", "run\n"),
-        ("gpu/memsets", "cudaMemset(cells, 0, 16384);", "run\n"),
-        ("gpu/device-copies", "cudaMemcpyDeviceToDevice", "run\n"),
+        ("traces/function-attributes", "REPEATS = 1000000;\nconst long GAP_NS = 0;", "run\n"),
+        ("traces/memsets", "cudaMemset(cells, 0, 16384);", "run\n"),
+        ("traces/device-copies", "cudaMemcpyDeviceToDevice", "run\n"),
     ] {
         let sandbox = Sandbox::new();
         sandbox.dbgprof(&["ticket", &fixture(&format!("{recording}.dbgprof")), "-o", "ticket"]).succeeded();
@@ -135,8 +135,8 @@ fn findings_on_the_gpu_get_their_reproducers() {
 fn a_ticket_opens_with_the_cost_of_an_event_and_its_reproducer_has_the_programs_count() {
     for (recording, parts) in [
         ("libraries/triton", ["One launch takes 69 µs.", "as in the program"]),
-        ("host/reopen-plugin", ["One load or unload takes", "Their number is 1,000, as in the program"]),
-        ("host/software-watchpoint", ["One single step takes", "Their number is 19,000, as in the program"]),
+        ("causes/host/reopen-plugin", ["One load or unload takes", "Their number is 1,000, as in the program"]),
+        ("causes/host/software-watchpoint", ["One single step takes", "Their number is 19,000, as in the program"]),
     ] {
         let sandbox = Sandbox::new();
         sandbox.dbgprof(&["ticket", &fixture(&format!("{recording}.dbgprof")), "-o", "ticket"]).succeeded();
@@ -150,7 +150,7 @@ fn a_ticket_opens_with_the_cost_of_an_event_and_its_reproducer_has_the_programs_
 fn a_reproducer_has_no_hits_where_the_program_had_none() {
     for (recording, commands) in [
         ("remedies/catchpoint-without-hits", "catch syscall 169\nrun\n"),
-        ("host/software-watchpoint", "watch unchanged\n"),
+        ("causes/host/software-watchpoint", "watch unchanged\n"),
     ] {
         let sandbox = Sandbox::new();
         sandbox.dbgprof(&["ticket", &fixture(&format!("{recording}.dbgprof")), "-o", "ticket"]).succeeded();
@@ -161,8 +161,8 @@ fn a_reproducer_has_no_hits_where_the_program_had_none() {
 #[test]
 fn a_backend_call_is_named_plainly_and_gets_its_own_remedy() {
     let summary = |name| Sandbox::new().dbgprof(&["report", &fixture(name)]).succeeded().stdout;
-    assert!(summary("gpu/function-attributes.dbgprof").contains("Each cudaFuncGetAttributes waits for"));
-    assert!(summary("gpu/memsets.dbgprof").contains("Try: clear memory less often"));
+    assert!(summary("traces/function-attributes.dbgprof").contains("Each cudaFuncGetAttributes waits for"));
+    assert!(summary("traces/memsets.dbgprof").contains("Try: clear memory less often"));
 }
 
 /// The program launched its kernel four times with 32 warps, which all reach the breakpoint.
@@ -195,7 +195,7 @@ fn nothing_that_a_recording_says_gets_into_a_reproducer() {
 
 #[test]
 fn a_ticket_says_what_it_lacks_and_is_whole_or_absent() {
-    let (sandbox, recording) = (Sandbox::new(), fixture("launch-loop.dbgprof"));
+    let (sandbox, recording) = (Sandbox::new(), fixture("formats/version-1.dbgprof"));
     sandbox.run(&["true"]).succeeded();
     let said = sandbox.dbgprof(&["ticket", RECORDING, "--confirm", "-o", "plain"]).succeeded().stdout;
     assert!(said.contains("a reproducer: the run had neither") && said.contains("driver frames: no stack"), "{said}");

@@ -58,9 +58,9 @@ fn no_stop_belongs_to_a_kind_of_breakpoint_that_was_not_set() {
         CauseId::Breakpoint
     );
     for (fixture, id) in [
-        ("causes/graph", CauseId::Breakpoint),
-        ("causes/graph", CauseId::LaunchEvents),
-        ("host/fork-per-task", CauseId::Breakpoint),
+        ("causes/gpu/graph", CauseId::Breakpoint),
+        ("causes/gpu/graph", CauseId::LaunchEvents),
+        ("causes/host/fork-per-task", CauseId::Breakpoint),
     ] {
         let diagnosis = analysis(&kept(fixture)).diagnosis;
         assert!(diagnosis.ruled_out.iter().all(|cause| cause.id != id || cause.seconds == 0.0), "{fixture}");
@@ -84,7 +84,7 @@ fn a_module_that_a_launch_loads_is_no_cost_of_launching() {
 
 #[test]
 fn breakpoints_are_not_ruled_out_while_the_host_waits_for_a_kernel_that_may_stand_at_one() {
-    let mut recording = kept("causes/wait-each-step");
+    let mut recording = kept("causes/gpu/wait-each-step");
     recording.runs.remove(0);
     assert!(rules_out(&recording, CauseId::Breakpoint));
     recording.runs[0].answers.insert(DebuggerQuery::Breakpoints, ONE_BREAKPOINT.into());
@@ -93,12 +93,12 @@ fn breakpoints_are_not_ruled_out_while_the_host_waits_for_a_kernel_that_may_stan
 
 #[test]
 fn a_long_start_rules_out_nothing_that_holds_much_of_the_run() {
-    assert!(!rules_out(&kept("host/debuginfod-at-start"), CauseId::CpuContention));
+    assert!(!rules_out(&kept("causes/host/debuginfod-at-start"), CauseId::CpuContention));
 }
 
 #[test]
 fn a_program_that_ends_before_its_first_sample_can_be_slow_to_start() {
-    let mut recording = kept("host/debuginfod-at-start");
+    let mut recording = kept("causes/host/debuginfod-at-start");
     let run = &mut recording.runs[1];
     let is_programs = |thread: usize| run.processes[run.threads[thread].process.index()].traced;
     let is_programs: Vec<_> = (0..run.threads.len()).map(is_programs).collect();
@@ -147,7 +147,7 @@ fn the_backends_thread_takes_none_of_a_launch_loops_time() {
 
 #[test]
 fn frequent_stops_own_nearly_all_the_time_that_they_add() {
-    for fixture in ["host/conditional-breakpoint", "host/caught-syscall", "host/software-watchpoint"] {
+    for fixture in ["causes/host/conditional-breakpoint", "causes/host/caught-syscall", "causes/host/software-watchpoint"] {
         let added = analysis(&kept(fixture)).diagnosis.added.unwrap();
         assert!(added.unexplained.abs() < 0.05 * added.in_all, "{fixture}: {}", added.unexplained);
     }

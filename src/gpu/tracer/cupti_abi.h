@@ -1,6 +1,6 @@
 // The numbers and offsets of CUPTI's interface that the tracer uses, so that it builds without a CUDA toolkit. They are the
 // same from CUDA 11.8 to 13.5, since later versions only add fields at the end of a record.
-// testprogs/gpu/layout_check.c compares them with a toolkit's headers.
+// testprogs/tools/layout_check.c compares them with a toolkit's headers.
 #pragma once
 #include <stddef.h>
 #include <stdint.h>

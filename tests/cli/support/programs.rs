@@ -8,7 +8,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 /// It is linked statically, so that an `LD_PRELOAD` which is meant for the command does not act on the supervisor.
-pub static SUPERVISOR: LazyLock<PathBuf> = LazyLock::new(|| compiled("host/supervisor.c", &["-static"]));
+pub static SUPERVISOR: LazyLock<PathBuf> = LazyLock::new(|| compiled("tools/supervisor.c", &["-static"]));
 
 /// Returns the compiler's command for a file of `testprogs`.
 pub fn compiler(source: &str) -> Command {

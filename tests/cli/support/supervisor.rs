@@ -1,4 +1,4 @@
-//! Starts commands under `testprogs/host/supervisor.c`, so that none of their processes outlives the test.
+//! Starts commands under `testprogs/tools/supervisor.c`, so that none of their processes outlives the test.
 
 use super::programs::SUPERVISOR;
 use std::fs::File;

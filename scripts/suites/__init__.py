@@ -1,0 +1,1 @@
+"""The suites of scripts/measure. Each has a function `checks`."""
