@@ -75,7 +75,9 @@ fn the_formats_of_stacks() {
 /// The reports in a ticket have their own snapshots.
 #[test]
 fn tickets() {
-    for fixture in ["formats/version-1", "causes/gpu/failing-free", "causes/gpu/device-breakpoint", "causes/host/raised-signals"] {
+    for fixture in
+        ["formats/version-1", "causes/gpu/failing-free", "causes/gpu/device-breakpoint", "causes/host/raised-signals"]
+    {
         let parent = tempfile::tempdir().unwrap();
         let folder = parent.path().join("ticket");
         let said = dbgprof(&["ticket", &path_of(fixture), "-o", folder.to_str().unwrap()]);
@@ -106,7 +108,11 @@ fn filters() {
 #[test]
 fn diffs() {
     let diff = |before, after, format| dbgprof(&["diff", &path_of(before), &path_of(after), "--format", format]);
-    for (before, after) in [("formats/version-1", "formats/version-1-graph"), ("formats/version-2", "formats/version-1"), ("remedies/api-errors", "libraries/pytorch-training")] {
+    for (before, after) in [
+        ("formats/version-1", "formats/version-1-graph"),
+        ("formats/version-2", "formats/version-1"),
+        ("remedies/api-errors", "libraries/pytorch-training"),
+    ] {
         assert_snapshot("diff", &format!("{before}-to-{after}"), &diff(before, after, "text"));
     }
     assert_snapshot("diff", "json", &diff("formats/version-1", "formats/version-1-graph", "json"));

@@ -4,10 +4,13 @@ use super::arithmetic::{Value, not};
 use super::instructions::{AddressesInProcess, Computation, Operation};
 use super::locations::Storage;
 use super::obstacle::{Compiled, Obstacle, OrDebugger};
-use super::scope::{Language, Object, Scope};
-use super::syntax::{Condition, Expression};
+use super::scope::{Object, Scope};
+use super::syntax::{Condition, Expression, Language};
 use super::types::{Scalar, Type, dimensions_of, member_of};
 use crate::symbols::DebugEntry;
+
+/// The address of an element that lies outside the bounds of its array, in a language that has bounds.
+const UNREADABLE: Computation = Computation::Constant(0);
 
 #[derive(Clone, Default)]
 pub struct CompiledCondition {
@@ -27,7 +30,7 @@ impl CompiledCondition {
     /// The error is never [`Obstacle::NeedsDebugger`].
     pub fn of(condition: &Condition, scope: &Scope) -> Result<Self, Obstacle> {
         let mut compiled = Self::default();
-        for (text, expression) in condition.parts(scope.language == Language::Fortran) {
+        for (text, expression) in condition.parts(scope.language) {
             match expression.or_debugger().and_then(|expression| scope.value(&expression)).map(Value::truth) {
                 Ok(part) if part.fits_agents_stack() => compiled.parts.push(part),
                 Ok(_) | Err(Obstacle::NeedsDebugger) => compiled.for_debugger.push(text.into()),
@@ -206,14 +209,22 @@ impl<'d> Scope<'d> {
             Operand::Object(ref object @ Object { ty: Type::Array(ref array, indexed), .. }) => {
                 return self.followed(self.array_element(object, array, indexed, indexes)?);
             }
-            slice @ Operand::Object(Object { ty: Type::Record(_), .. }) if self.language == Language::Rust => {
-                self.member(slice, "data_ptr").map_err(|_| Obstacle::NeedsDebugger)?
+            Operand::Object(slice @ Object { ty: Type::Record(_), .. }) if self.language == Language::Rust => {
+                return self.followed(self.slice_element(slice, indexes).map_err(|_| Obstacle::NeedsDebugger)?);
             }
             pointer if self.language == Language::C => pointer,
             _ => return Err(Obstacle::NeedsDebugger),
         };
         let [index] = indexes.try_into().ok().or_debugger()?;
         self.followed(self.pointee(self.read(pointer)?.combined("+", index, Scalar::LONG)?)?)
+    }
+
+    fn slice_element(&self, slice: Object<'d>, indexes: Vec<Value<'d>>) -> Compiled<Object<'d>> {
+        let [index] = indexes.try_into().ok().or_debugger()?;
+        let field = |name| self.read(self.member(Operand::Object(slice.clone()), name)?);
+        let is_inside = index.computation.clone().with(Operation::LessUnsigned, field("length")?.computation);
+        let pointer = field("data_ptr")?.combined("+", index, Scalar::LONG)?;
+        self.pointee(Value { computation: is_inside.choice(pointer.computation, UNREADABLE), ..pointer })
     }
 
     /// An array of Fortran's can keep its address, its bounds and its strides in a descriptor.
@@ -242,23 +253,27 @@ impl<'d> Scope<'d> {
             given.reverse();
         }
         let (mut offset, mut stride) = (Computation::Constant(0), Type::of(array).size().map(Computation::Constant));
+        let mut bounds = Vec::new();
         for (dimension, index) in dimensions.iter().zip(given) {
             let lowest =
                 number(dimension, gimli::DW_AT_lower_bound)?.unwrap_or(Computation::Constant(is_fortran.into()));
             stride = number(dimension, gimli::DW_AT_byte_stride)?.or(stride);
-            if let Some(index) = index {
-                offset = offset.with(
-                    Add,
-                    index.computation.with(Subtract, lowest.clone()).with(Multiply, stride.clone().or_debugger()?),
-                );
-            }
             let highest = number(dimension, gimli::DW_AT_upper_bound).ok().flatten();
             let length = number(dimension, gimli::DW_AT_count)?
-                .or(highest.map(|highest| highest.with(Subtract, lowest).with_constant(Add, 1)));
+                .or(highest.map(|highest| highest.with(Subtract, lowest.clone()).with_constant(Add, 1)));
+            if let Some(index) = index {
+                let position = index.computation.with(Subtract, lowest);
+                if let Some(length) = length.clone().filter(|_| self.language != Language::C) {
+                    bounds.push(position.clone().with(LessUnsigned, length));
+                }
+                offset = offset.with(Add, position.with(Multiply, stride.clone().or_debugger()?));
+            }
             stride = stride.zip(length).map(|(stride, length)| stride.with(Multiply, length));
         }
+        let checked =
+            |address| bounds.into_iter().fold(address, |address, is_inside| is_inside.choice(address, UNREADABLE));
         let storage = match (number(array, gimli::DW_AT_data_location)?.or(descriptor.cloned()), offset) {
-            (Some(start), offset) => Storage::Memory(start.with(Add, offset)),
+            (Some(start), offset) => Storage::Memory(checked(start.with(Add, offset))),
             (None, Computation::Constant(offset)) => whole.storage.clone().at(offset)?,
             (None, _) if matches!(whole.storage, Storage::OptimizedOut) => Storage::OptimizedOut,
             (None, _) => return Err(Obstacle::NeedsDebugger),

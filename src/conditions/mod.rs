@@ -9,6 +9,7 @@ mod instructions;
 mod kernel_parameters;
 mod locations;
 mod obstacle;
+mod outer_names;
 mod scope;
 mod syntax;
 mod tokens;

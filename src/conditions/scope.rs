@@ -4,7 +4,9 @@ use super::instructions::{Computation, Operation};
 use super::kernel_parameters::parameters_of;
 use super::locations::{Frame, Storage};
 use super::obstacle::{Compiled, Obstacle, OrDebugger};
-use super::types::{Scalar, Type, enclosing_names};
+use super::outer_names::outer_variable;
+use super::syntax::Language;
+use super::types::{Scalar, Type};
 use crate::arch::ElfAddress;
 use crate::arch::registers::{WORD, register_named};
 use crate::symbols::{DebugEntries, DebugEntry, ElfImage};
@@ -20,13 +22,6 @@ pub struct Scope<'d> {
     pub(super) language: Language,
     /// At a launch, only the kernel's arguments can be read, and nothing that they point to.
     kernel_parameters: Option<Vec<(String, DebugEntry<'d>)>>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Language {
-    C,
-    Fortran,
-    Rust,
 }
 
 /// Something that has a place, or once had one.
@@ -105,34 +100,8 @@ impl<'d> Scope<'d> {
         Some(Object { name: name.into(), ty: Type::of(parameter), storage: Storage::Memory(address) })
     }
 
-    /// A name is looked for in the function's own namespace, and then in those around it.
     pub(super) fn global(&self, name: &str) -> Compiled<Object<'d>> {
-        let function = self.blocks.iter().find(|block| block.tag() != DW_TAG_lexical_block).or_debugger()?;
-        let around = if name.starts_with("::") { Vec::new() } else { enclosing_names(function) };
-        let mut qualifiers: Vec<_> = name.trim_start_matches("::").split("::").map(String::from).collect();
-        let last = qualifiers.pop().unwrap_or_default();
-        let paths: Vec<_> = (0..=around.len()).rev().map(|depth| [&around[..depth], &qualifiers].concat()).collect();
-        let nearness = |entry: &DebugEntry| {
-            let ancestors: Vec<_> = std::iter::successors(entry.parent(), DebugEntry::parent).collect();
-            let is_value = [DW_TAG_variable, DW_TAG_constant, DW_TAG_enumerator].contains(&entry.tag());
-            let mut path = enclosing_names(entry);
-            // An enumeration and a module of Fortran's may be named, but need not be.
-            let own =
-                ancestors.first().filter(|parent| [DW_TAG_enumeration_type, DW_TAG_module].contains(&parent.tag()));
-            path.extend(own.and_then(DebugEntry::name).filter(|own| qualifiers.last() == Some(own)));
-            let depth = paths.iter().position(|wanted| *wanted == path)?;
-            (is_value && ancestors.iter().all(|scope| scope.tag() != DW_TAG_subprogram))
-                .then_some((depth, entry.own(DW_AT_declaration).is_some()))
-        };
-        let nearest = |entries: Vec<DebugEntry<'d>>| {
-            entries
-                .into_iter()
-                .filter_map(|entry| Some((nearness(&entry)?, entry)))
-                .min_by_key(|&(nearness, _)| nearness)
-        };
-        let home = function.origins().last().or_debugger()?;
-        let (_, variable) = home.named_in_each_unit(&last).find_map(nearest).or_debugger()?;
-        self.object(name, &variable)
+        self.object(name, &outer_variable(&self.blocks, name, self.language).or_debugger()?)
     }
 
     fn object(&self, name: &str, variable: &DebugEntry<'d>) -> Compiled<Object<'d>> {

@@ -23,6 +23,25 @@ const BINARY_OPERATORS: [&[&str]; 10] = [
     &["*", "/", "%"],
 ];
 
+const BINARY_OPERATORS_OF_RUST: [&[&str]; 9] = [
+    &["||"],
+    &["&&"],
+    &["==", "!=", "<", "<=", ">", ">="],
+    &["|"],
+    &["^"],
+    &["&"],
+    &["<<", ">>"],
+    &["+", "-"],
+    &["*", "/", "%"],
+];
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Language {
+    C,
+    Fortran,
+    Rust,
+}
+
 #[derive(Clone, Debug)]
 pub struct Condition {
     pub text: String,
@@ -78,11 +97,11 @@ impl Condition {
     }
 
     /// Each part's text, and its expression if the parser knows it.
-    pub(super) fn parts(&self, is_fortran: bool) -> impl Iterator<Item = (&str, Option<Expression>)> {
+    pub(super) fn parts(&self, language: Language) -> impl Iterator<Item = (&str, Option<Expression>)> {
         self.parts.iter().map(move |part| {
             let tokens = &self.tokens[part.clone()];
             let span = tokens.first().zip(tokens.last()).map_or(0..0, |(first, last)| first.span.start..last.span.end);
-            let mut parser = Parser { tokens, is_fortran };
+            let mut parser = Parser { tokens, language };
             let expression = (tokens.len() <= MOST_TOKENS_IN_PART).then(|| parser.choice()).flatten();
             (&self.text[span], expression.filter(|_| parser.tokens.is_empty()))
         })
@@ -109,7 +128,7 @@ impl Condition {
 
 struct Parser<'t> {
     tokens: &'t [Token],
-    is_fortran: bool,
+    language: Language,
 }
 
 impl Parser<'_> {
@@ -130,14 +149,22 @@ impl Parser<'_> {
     }
 
     fn binary(&mut self, level: usize) -> Option<Expression> {
-        let Some(&operators) = BINARY_OPERATORS.get(level) else { return self.unary() };
+        let is_rust = self.language == Language::Rust;
+        let levels: &[_] = if is_rust { &BINARY_OPERATORS_OF_RUST } else { &BINARY_OPERATORS };
+        let Some(&operators) = levels.get(level) else { return self.unary() };
         // Fortran's `.not.` binds less tightly than a comparison.
         if operators == ["|"] && self.take(&["not"]).is_some() {
             return Some(Expression::Unary("!", self.binary(level)?.into()));
         }
         let mut left = self.binary(level + 1)?;
         while let Some(operator) = self.take(operators) {
-            left = Expression::Binary(operator, left.into(), self.binary(level + 1)?.into());
+            let right = self.binary(level + 1)?;
+            // Rust's `!` also complements an integer, which the debug info does not tell from a truth value here.
+            let has_negation = [&left, &right].iter().any(|operand| matches!(operand, Expression::Unary("!", _)));
+            if is_rust && has_negation && !["&&", "||"].contains(&operator) {
+                return None;
+            }
+            left = Expression::Binary(operator, left.into(), right.into());
         }
         Some(left)
     }
@@ -154,7 +181,8 @@ impl Parser<'_> {
             return Some(Expression::Cast(scalar, stars, self.unary()?.into()));
         }
         let mut operand = self.primary()?;
-        let suffixes: &[_] = if self.is_fortran { &["[", "(", ".", "->", "%"] } else { &["[", "(", ".", "->"] };
+        let suffixes: &[_] =
+            if self.language == Language::Fortran { &["[", "(", ".", "->", "%"] } else { &["[", "(", ".", "->"] };
         while let Some(suffix) = self.take(suffixes) {
             operand = match (suffix, operand) {
                 ("[", array) => Expression::Element(array.into(), self.list("]")?),
@@ -207,8 +235,9 @@ impl Parser<'_> {
         match token.text.as_bytes() {
             b"true" => integer(1),
             b"false" | b"nullptr" | b"NULL" => integer(0),
-            &[b'\'', character @ ..0x80, b'\''] if !self.is_fortran => integer(character.into()),
+            &[b'\'', character @ ..0x80, b'\''] if self.language != Language::Fortran => integer(character.into()),
             _ if token.is_name() => Some(Expression::Name(token.text.clone())),
+            [b'0', b'0'..=b'9', ..] if self.language == Language::Rust => None,
             _ => number(&token.text.to_ascii_lowercase()),
         }
     }
@@ -243,7 +272,11 @@ mod tests {
     use super::*;
 
     fn parts(text: &str) -> Vec<(String, bool)> {
-        Condition::parse(text).unwrap().parts(false).map(|(text, parsed)| (text.into(), parsed.is_some())).collect()
+        Condition::parse(text)
+            .unwrap()
+            .parts(Language::C)
+            .map(|(text, parsed)| (text.into(), parsed.is_some()))
+            .collect()
     }
 
     #[test]

@@ -137,7 +137,7 @@ pub fn dimensions_of<'d>(array: &DebugEntry<'d>) -> Vec<DebugEntry<'d>> {
 }
 
 /// A unit may only declare a class that another defines.
-fn definition_of<'d>(record: &DebugEntry<'d>) -> Option<DebugEntry<'d>> {
+pub fn definition_of<'d>(record: &DebugEntry<'d>) -> Option<DebugEntry<'d>> {
     let is_defined =
         |entry: &DebugEntry| entry.own(DW_AT_declaration).is_none() && entry.own(DW_AT_byte_size).is_some();
     if is_defined(record) {

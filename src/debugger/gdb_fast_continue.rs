@@ -15,7 +15,7 @@ pub const LIST_BREAKPOINTS: &str = "with print address on -- info breakpoints";
 
 const HELP: &str = "Continue to the enabled breakpoints at the program's own speed.
 The debugger detaches, dbgprof tests the breakpoints inside the program, and the debugger attaches again.
-Ctrl-C, a crash and the program's end bring the prompt back too.";
+Ctrl-C, a crash and the program's end bring the prompt back too. Any other signal goes to the program, with no stop.";
 
 /// How the debugger reaches dbgprof.
 pub struct StepHelper {
@@ -37,6 +37,8 @@ pub struct SessionDescription {
     /// The debugger's number for each thread, and then its registers.
     pub threads: Vec<Vec<u64>>,
     pub breakpoints: Vec<ListedBreakpoint>,
+    /// A thread is in a function that the debugger has called. Only the debugger knows where that returns to.
+    pub is_in_call: bool,
 }
 
 /// Returns the commands that define `fast-continue`, and that run further steps after one which ends with [`GO_ON`].
@@ -48,9 +50,11 @@ pub fn definition(helper: Option<&StepHelper>, scripts: &mut GdbScripts) -> io::
         }
         None => (as_usual("it needs gdb 9 or later, and a dbgprof without file capabilities"), "echo".into()),
     };
+    let refusal = saying("fast-continue takes no count. To skip hits, give `ignore BREAKPOINT COUNT` first.");
     let start = ["is_new", "goes_on", "stopped"].map(|name| format!("set var $_dbgprof_{name} = 0\n")).concat();
-    let script =
-        format!("{start}define fast-continue\ndont-repeat\n{body}\nend\ndocument fast-continue\n{HELP}\nend\n");
+    let script = format!(
+        "{start}define fast-continue\ndont-repeat\nif $argc\n{refusal}\nelse\n{body}\nend\nend\ndocument fast-continue\n{HELP}\nend\n"
+    );
     Ok([scripts.source(&script)?, more_steps])
 }
 
@@ -64,7 +68,7 @@ fn steps(
         " %lx".repeat(registers.len())
     ))?;
     let description = scripts.source(&format!(
-        "printf \"{secret} %x %x %x\\n\", $_dbgprof_is_new, $_thread, $_dbgprof_stopped\nthread apply all -q -s {of_thread}\n{LIST_BREAKPOINTS}\n"
+        "printf \"{secret} %x %x %x\\n\", $_dbgprof_is_new, $_thread, $_dbgprof_stopped\nthread apply all -q -s {of_thread}\nmaintenance print dummy-frames\n{LIST_BREAKPOINTS}\n"
     ))?;
     let description = scripts.in_c(vec![description]).concat();
     scripts.source(&format!(
@@ -90,6 +94,7 @@ impl SessionDescription {
             stopped_threads: first[1..].into(),
             threads: text.lines().filter_map(|line| numbers(line.strip_prefix("thread ")?)).collect(),
             breakpoints: breakpoint_listing::parse(text),
+            is_in_call: text.lines().any(|line| line.starts_with("0x") && line.contains(": id={")),
         })
     }
 }
@@ -123,6 +128,8 @@ pub fn leaving(moves: &[(u64, u64)], scripts: &mut GdbScripts) -> io::Result<Str
             .into_iter()
             .map(|command| scripts.hidden(command))
             .collect();
+        // gdb aborts if it cannot find the selected frame again afterwards.
+        commands.insert(0, "select-frame 0".into());
     }
     commands.extend([scripts.hidden("detach".into()), GO_ON.into()]);
     Ok(commands.join("\n"))

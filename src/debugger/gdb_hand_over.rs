@@ -190,7 +190,7 @@ pub fn steps(plan: &HandOverPlan, scripts: &mut GdbScripts) -> io::Result<Comman
     if let Arrival::Retest { breakpoint, is_at_place } = arrival {
         commands.extend(set_breakpoints(breakpoint.as_ref(), plan, scripts)?);
         // `continue` can step over the breakpoint at which a thread stands.
-        let run = if *is_at_place { scripts.source("jump *$pc\n")? } else { "continue".into() };
+        let run = if *is_at_place { scripts.testing_condition("jump *$pc")? } else { "continue".into() };
         commands.extend([run, NOTE_STOPPED_THREAD.into()]);
     }
     commands.extend(plan.retest_end.as_ref().map(|_| GO_ON.into()));

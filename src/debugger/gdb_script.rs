@@ -14,11 +14,14 @@ const FIRST_RELEASE_WITH_LOGGING_ENABLED: Release = Release(12, 1);
 
 const FIRST_RELEASE_WITH_FORCED_CONDITIONS: Release = Release(11, 1);
 
+const FIRST_RELEASE_WITH_HYPHENS_IN_UNWIND: Release = Release(15, 1);
+
 pub struct GdbScripts<'f> {
     pub has_with: bool,
     pub has_forced_conditions: bool,
     /// The command that turns logging on or off.
     logging_switch: &'static str,
+    unwind_setting: &'static str,
     /// Stores a script, and returns its path.
     file_with: &'f mut dyn FnMut(&str) -> io::Result<String>,
 }
@@ -37,6 +40,11 @@ impl<'f> GdbScripts<'f> {
             has_with: is_from(FIRST_RELEASE_WITH_WITH),
             has_forced_conditions: is_from(FIRST_RELEASE_WITH_FORCED_CONDITIONS),
             logging_switch,
+            unwind_setting: if is_from(FIRST_RELEASE_WITH_HYPHENS_IN_UNWIND) {
+                "unwind-on-signal"
+            } else {
+                "unwindonsignal"
+            },
             file_with,
         }
     }
@@ -67,6 +75,16 @@ impl<'f> GdbScripts<'f> {
         match self.has_with {
             true => commands.iter().map(|command| format!("with {setting} {value} -- {command}")).collect(),
             false => [vec![format!("set {setting} {value}")], commands, vec![format!("set {setting} auto")]].concat(),
+        }
+    }
+
+    /// Runs the program while the debugger tests a condition of dbgprof's. If a function in that faults, the thread is put back
+    /// where it was, and does not get the signal.
+    pub fn testing_condition(&mut self, command: &str) -> io::Result<String> {
+        let (setting, run) = (self.unwind_setting, self.source(&format!("{command}\n"))?);
+        match self.has_with {
+            true => Ok(format!("with confirm off -- with {setting} on -- {run}")),
+            false => self.source(&format!("set {setting} on\n{run}\nset {setting} off\n")),
         }
     }
 

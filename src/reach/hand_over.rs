@@ -214,6 +214,9 @@ impl DebuggerHandOver {
         if was_killed || was_not_taken_over || procfs::is_suspended(process) {
             let _ = SignalNumber::CONT.send_to_process(process);
         }
+        if let Some(ChildTermination::Killed(signal)) = termination.filter(|_| !was_not_taken_over) {
+            return Some(format!("{debugger_name} was ended by {signal}, so the program runs on"));
+        }
         let is_news = was_not_taken_over && termination.is_some();
         let event =
             if self.attach.has_hung { "hung in its attach and was ended" } else { "ended before it had taken over" };

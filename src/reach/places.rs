@@ -26,6 +26,7 @@ pub struct TargetPlaces {
     /// The host has no code at the line, and the module has code for the GPU.
     pub may_be_on_gpu: bool,
     /// gdb cannot find the line, since the compiler has marked no statement there. GCC leaves the marks out of optimized templates.
+    /// Or it knows the function only by a longer name, as in Rust.
     pub are_unmarked: bool,
     /// What the user should be told.
     pub remarks: Vec<String>,
@@ -58,7 +59,8 @@ impl TargetPlaces {
             .filter(|_| target.condition.is_some())
             .map(|function| location_of_symbol(&function.symbol));
         let locations: Vec<_> = [target.location()].into_iter().chain(symbols).collect();
-        let (mut listed, _) = ask_debugger(module, settings, &locations, "");
+        let (mut listed, complaint) = ask_debugger(module, settings, &locations, "");
+        places.are_unmarked = target.line.is_none() && complaint.ends_with("not defined.");
         if let Some((wanted, entries)) = target.line.as_ref().zip(entries)
             && listed.iter().all(|place| place.line != Some(wanted.line))
             && let unmarked @ [_, ..] = &entries.addresses_of_line(wanted.file.as_ref(), wanted.line)[..]
@@ -91,11 +93,12 @@ impl TargetPlaces {
                 }
                 _ if places.are_unmarked && places.on_host.len() > 1 => {
                     places.mistake = Some(format!(
-                        "only the debugger can test `{rest}`, and it cannot find that line in optimized code"
+                        "only the debugger can test `{rest}`, and it cannot find all instances of that place"
                     ))
                 }
                 _ => places.remarks.push(format!(
-                    "only the debugger can test `{rest}`, so it attaches whenever the rest of the condition holds"
+                    "only the debugger can test `{rest}`, so it attaches whenever the rest of the condition holds. \
+                     As at any breakpoint, it runs a called function in the program, and stops if it meets an error"
                 )),
             }
         }

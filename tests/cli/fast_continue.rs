@@ -48,6 +48,24 @@ fn breakpoints_keep_their_conditions_ignore_counts_numbers_and_displays() {
 }
 
 #[test]
+fn it_works_from_an_outer_frame_and_refuses_a_count() {
+    let given = commands(&["up", "break visit if turn == 900", "fast-continue 5", "fast-continue", "print turn"]);
+    assert_reaches(
+        &with_states(&["-O0"]),
+        &format!("--at visit {given}"),
+        "./states 1000",
+        &["takes no count", "$1 = 900"],
+    );
+}
+
+#[test]
+fn it_continues_as_usual_in_a_function_that_the_debugger_has_called() {
+    let given = commands(&["break is_late", "print is_late(3)", "delete", "fast-continue"]);
+    let expected = ["because a thread is in a function that the debugger has called", "total "];
+    assert_reaches(&with_states(&["-O0"]), &format!("--at visit {given}"), "./states 10", &expected);
+}
+
+#[test]
 fn it_works_in_a_cuda_gdb_without_python() {
     let given = commands(&["break visit if turn == 3000000", "fast-continue", "print turn"]);
     assert_reaches(

@@ -49,8 +49,11 @@ fn a_thread_of_the_drivers_that_has_the_programs_name_takes_none_of_its_time() {
 
 #[test]
 fn a_filter_takes_the_real_names_and_does_not_give_them_away() {
-    let post =
-        Sandbox::new().render(&fixture("formats/version-1.dbgprof"), "markdown", &["--focus", "limiter", "--anonymize"]);
+    let post = Sandbox::new().render(
+        &fixture("formats/version-1.dbgprof"),
+        "markdown",
+        &["--focus", "limiter", "--anonymize"],
+    );
     assert!(post.contains("100% `kernel_") && !post.contains("limiter"), "{post}");
 }
 

@@ -54,8 +54,10 @@ fn a_conditional_breakpoint_is_named_with_its_place_and_its_condition() {
 
 #[test]
 fn managed_memory_is_named_at_the_line_that_touches_it() {
-    let summary =
-        Sandbox::new().dbgprof(&["report", &fixture("causes/host/stand-in-managed.dbgprof"), "--full"]).succeeded().stdout;
+    let summary = Sandbox::new()
+        .dbgprof(&["report", &fixture("causes/host/stand-in-managed.dbgprof"), "--full"])
+        .succeeded()
+        .stdout;
     for words in ["faults on managed memory", "work at managed_sweep.c:9", "minor fault", "GPU-side"] {
         assert!(summary.contains(words), "{summary}");
     }
@@ -96,5 +98,10 @@ fn a_launch_loop_on_a_gpu_is_launch_overhead_split_by_kernel() {
 
 #[test]
 fn the_same_work_as_a_graph_has_no_launch_overhead() {
-    assert!(!Sandbox::new().report_of(&fixture("formats/version-1-graph.dbgprof")).finding_ids().contains(&"launch-overhead"));
+    assert!(
+        !Sandbox::new()
+            .report_of(&fixture("formats/version-1-graph.dbgprof"))
+            .finding_ids()
+            .contains(&"launch-overhead")
+    );
 }

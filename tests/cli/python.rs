@@ -56,7 +56,8 @@ fn a_training_loop_has_its_causes_and_its_operators() {
     let added = report.runs[1].wall_s - report.runs[0].wall_s;
     assert!(report.findings.iter().map(|finding| finding.seconds).sum::<f64>() > 0.8 * added);
 
-    let json: Value = serde_json::from_str(&sandbox.render(&fixture("libraries/pytorch-training.dbgprof"), "json", &[])).unwrap();
+    let json: Value =
+        serde_json::from_str(&sandbox.render(&fixture("libraries/pytorch-training.dbgprof"), "json", &[])).unwrap();
     let place = &json["findings"][1]["places"][0];
     assert_eq!((&place["operator"], &place["where"]), (&"aten::linear".into(), &"py::Net.forward at train.py".into()));
 }

@@ -48,7 +48,10 @@ fn a_rank_with_more_work_is_named_with_its_function_in_every_format() {
     let without_end = sandbox.dbgprof(&["report", "rank-0.dbgprof", "cut"]).succeeded().stdout;
     assert!(without_end.starts_with("The 2 ranks cannot be compared"), "{without_end}");
     sandbox.dbgprof(&["report", FILES[0], FILES[0]]).exited(125).said("an earlier file is rank 3 too");
-    sandbox.dbgprof(&["report", FILES[0], &fixture("formats/version-1-graph.dbgprof")]).exited(125).said("`dbgprof diff` compares");
+    sandbox
+        .dbgprof(&["report", FILES[0], &fixture("formats/version-1-graph.dbgprof")])
+        .exited(125)
+        .said("`dbgprof diff` compares");
 }
 
 #[test]

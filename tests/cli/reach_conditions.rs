@@ -117,12 +117,65 @@ fn conditions_are_tested_in_fortran_and_rust() {
             assert_eq!(hits(&sandbox, "a.f90:12", condition, "./a"), 10, "{condition} at {level}");
         }
         assert_reaches(&sandbox, "--at relax --if 'step == 45' --ex 'print step'", "./a", &["$1 = 45"]);
-        for condition in ["step > 40", "cell.heat > 10", "cell.pair.1 < -40 && row[1] == step"] {
+        assert_eq!(hits(&sandbox, "b::relax", "row[2] != 12345", "./b"), 0);
+        assert_eq!(hits(&sandbox, "a.f90:12", "grid(4, 3) < 99", "./a"), 0);
+        let by_short_name =
+            assert_reaches(&sandbox, "--at relax --if 'step == 7' --ex 'print step'", "./b", &["$1 = 7"]);
+        assert!(!by_short_name.stderr.contains("Error"), "{}", by_short_name.stderr);
+        for condition in
+            ["step > 40", "cell.heat > 10", "cell.pair.1 < -40 && row[1] == step", "!(step > 20) && step & 1 == 0"]
+        {
             assert_eq!(hits(&sandbox, "b::relax", condition, "./b"), 10, "{condition} at {level}");
         }
     }
     sandbox.shell("gfortran -g a.f90 -o a").succeeded();
     assert_eq!(hits(&sandbox, "a.f90:12", "row(2) > 40", "./a"), 10);
+}
+
+#[test]
+fn a_name_means_what_it_means_at_the_place() {
+    let sandbox = Sandbox::new();
+    for flags in [["-O0", "-gdwarf-5"], ["-O0", "-gdwarf-4"]] {
+        sandbox.install("reach/shadows.cpp", &flags, "shadows");
+        let cases = [
+            ("// in a static method", "limit", 20),
+            ("// in a static method", "count", 17),
+            ("// in a static method", "::count", 4),
+            ("// in a template", "count", 12),
+            ("// after using", "depth", 21),
+        ];
+        for (comment, name, value) in cases {
+            assert_eq!(
+                hits(&sandbox, &line_with("shadows.cpp", comment), &format!("turn <= {name}"), "./shadows"),
+                value
+            );
+        }
+    }
+}
+
+#[test]
+fn a_name_of_fortrans_is_that_of_the_module_in_use() {
+    let sandbox = Sandbox::new();
+    let source = in_repository("testprogs/languages/modules.f90");
+    sandbox.shell(&format!("{} -g {} -o modules", installed("gfortran"), source.display())).succeeded();
+    for (line, name, value) in [(15, "n", 20), (15, "last", 30), (15, "k", 3), (21, "n", 20), (26, "n", 5)] {
+        assert_eq!(hits(&sandbox, &format!("modules.f90:{line}"), &format!("i <= {name}"), "./modules"), value);
+    }
+}
+
+#[test]
+fn a_called_function_that_faults_does_not_end_the_program() {
+    let sandbox = Sandbox::new();
+    sandbox.install("reach/shadows.cpp", &["-O0"], "shadows");
+    let options = format!("--at {} --if 'value_at(pointer) == 3'", line_with("shadows.cpp", "// with a pointer"));
+    assert_printed(&reach(&sandbox, &options, "./shadows").succeeded(), &["Error in testing", "total "]);
+}
+
+#[test]
+fn a_thread_that_blocks_signals_survives_memory_that_goes_away() {
+    let sandbox = Sandbox::new();
+    sandbox.install("reach/truncated.c", &[], "truncated");
+    assert_eq!(hits(&sandbox, "visit", "*cell == 0", "./truncated"), 10);
 }
 
 /// The driver is a stand-in, so the debugger stops on the host.

@@ -151,7 +151,8 @@ fn every_format_gives_a_wait_to_the_kernel_that_the_finding_blames() {
     for format in ["text", "json", "markdown", "html", "svg"] {
         assert!(sandbox.render(&recording, format, &[]).contains("[GPU: react]"), "{format}");
     }
-    let in_finding = number(&json_of(&sandbox, "traces/debug-build-queued.dbgprof")["findings"][0]["rows"][0], "seconds");
+    let in_finding =
+        number(&json_of(&sandbox, "traces/debug-build-queued.dbgprof")["findings"][0]["rows"][0], "seconds");
     let folded = crate::support::Folded::parse(&sandbox.render(&recording, "folded", &[]));
     assert!((folded.seconds_in(";[GPU: react];") / in_finding - 1.0).abs() < 0.03, "{in_finding}: {folded:?}");
     sandbox.dbgprof(&["report", &recording, "-o", "profile.pprof"]).succeeded();
@@ -210,7 +211,8 @@ fn a_launch_wrapper_is_no_place_with_or_without_its_name() {
     let sandbox = Sandbox::new();
     let lines = |options: &[&str]| {
         let json: Value =
-            serde_json::from_str(&sandbox.render(&fixture("traces/wrapped-launches.dbgprof"), "json", options)).unwrap();
+            serde_json::from_str(&sandbox.render(&fixture("traces/wrapped-launches.dbgprof"), "json", options))
+                .unwrap();
         list(&json["findings"][0], "places")
             .iter()
             .filter_map(|place| place["line"].as_u64())

@@ -69,7 +69,12 @@ fn there_is_no_count_where_switches_would_mislead() {
 
 #[test]
 fn the_count_times_the_added_cost_of_one_event_is_the_added_time() {
-    for fixture in ["causes/gpu/launch-loop", "causes/host/conditional-breakpoint", "causes/host/raised-signals", "libraries/thrust"] {
+    for fixture in [
+        "causes/gpu/launch-loop",
+        "causes/host/conditional-breakpoint",
+        "causes/host/raised-signals",
+        "libraries/thrust",
+    ] {
         let finding = first_finding(fixture);
         let FindingEventCountAndCost { count, each, each_alone, .. } = finding.events.unwrap();
         let product = count as f64 * (each - each_alone.unwrap_or(0.0));

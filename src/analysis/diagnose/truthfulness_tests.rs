@@ -147,7 +147,9 @@ fn the_backends_thread_takes_none_of_a_launch_loops_time() {
 
 #[test]
 fn frequent_stops_own_nearly_all_the_time_that_they_add() {
-    for fixture in ["causes/host/conditional-breakpoint", "causes/host/caught-syscall", "causes/host/software-watchpoint"] {
+    for fixture in
+        ["causes/host/conditional-breakpoint", "causes/host/caught-syscall", "causes/host/software-watchpoint"]
+    {
         let added = analysis(&kept(fixture)).diagnosis.added.unwrap();
         assert!(added.unexplained.abs() < 0.05 * added.in_all, "{fixture}: {}", added.unexplained);
     }

@@ -125,6 +125,7 @@ impl ReachSession<'_> {
         let (process, agent) = (hand_over.process(), hand_over.agent);
         let memory = ProcessMemory::open(process.main_thread())?;
         ensure!(agent.get(&memory, ProcessField::HasDeviceException)? == 0, "a kernel has raised a device exception");
+        ensure!(!description.is_in_call, "a thread is in a function that the debugger has called");
         let modules = LoadedModule::all_in(process, process.main_thread(), &mut self.watcher.search);
         let symbol_in = |field| kernel_symbol(&memory, Address(agent.get(&memory, field).ok()?));
         let launched: Vec<_> =

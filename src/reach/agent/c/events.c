@@ -123,6 +123,8 @@ static __attribute__((noinline)) bool handle(struct saved_registers *saved, enum
         start_hiding_quit_key();
         break;
     case CHILD_STARTS:
+        /* A new thread can get the stack of an earlier one. */
+        forget_readable_pages();
         if (!process.is_sandboxed) in_child(saved, number);
         break;
     case LIBRARIES_CHANGE:
