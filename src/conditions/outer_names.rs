@@ -52,7 +52,8 @@ fn is_value(entry: &DebugEntry) -> bool {
 
 /// Looks among the enumerators of the scope's enumerations, and in the bases of a class, too.
 fn declared_in<'d>(scope: &DebugEntry<'d>, name: &str, depth: usize) -> Option<DebugEntry<'d>> {
-    let children = definition_of(scope).unwrap_or(scope.clone()).children();
+    let is_class = [DW_TAG_structure_type, DW_TAG_class_type].contains(&scope.tag());
+    let children = if is_class { definition_of(scope)?.children() } else { scope.children() };
     let is_plain_enumeration =
         |child: &&DebugEntry| child.tag() == DW_TAG_enumeration_type && child.own(DW_AT_enum_class).is_none();
     let enumerators = children.iter().filter(is_plain_enumeration).flat_map(DebugEntry::children);

@@ -79,7 +79,7 @@ pub fn is_symbol(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_$.".contains(&byte))
 }
 
-/// Whether `testprogs/tools/check_kernel_names.py` has passed with the branch of this driver, such as `580.178.04`.
+/// Whether `scripts/measure kernel-names` has passed with the branch of this driver, such as `580.178.04`.
 pub fn has_checked_handles(driver_version: &str) -> bool {
     driver_version.split_once('.').is_some_and(|(branch, _)| ["580", "590", "595"].contains(&branch))
 }

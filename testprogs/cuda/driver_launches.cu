@@ -1,5 +1,5 @@
 // Launches eight kernels in random order through the driver API, with both launch calls and both kinds of handle.
-// Kernel N is named krn_N and is launched only below site<N>, so check_kernel_names.py can judge each sample.
+// Kernel N is named krn_N and is launched only below site<N>, so `scripts/measure kernel-names` can judge each sample.
 // With "reload", each kernel is loaded for one launch, so that different kernels get the same handle.
 // Usage: driver_launches [SECONDS [THREADS [reload]]]
 #include "driver.cuh"

@@ -1,5 +1,5 @@
 // Two kernels in a loop, to be stopped and stepped in. Usage: heat [STEPS [WARPS [stray | assert | urgent | timer]]]
-// scripts/session-check names the lines that end in a comment.
+// cases/sessions.toml names the lines that end in a comment.
 #include <cassert>
 #include <chrono>
 #include <csignal>

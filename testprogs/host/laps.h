@@ -1,4 +1,4 @@
-/* A program's own stopwatch for one cause. scripts/matrix compares it with what dbgprof reports. */
+/* A program's own stopwatch for one cause. `scripts/measure causes` compares it with what dbgprof reports. */
 #pragma once
 #include <stdio.h>
 #include <stdlib.h>

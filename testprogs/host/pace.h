@@ -1,4 +1,4 @@
-/* Repeats a step until the file `stop` exists, and prints the time every few milliseconds. scripts/sampling-cost reads it. */
+/* Repeats a step until the file `stop` exists, and prints the time every few milliseconds. `scripts/measure sampling-cost` reads it. */
 #pragma once
 #include "laps.h"
 #include <unistd.h>

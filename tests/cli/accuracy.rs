@@ -1,6 +1,6 @@
 //! Compares the ledger with the times that programs measure themselves.
 
-use crate::support::{Finished, Run, SAMPLERS, Sandbox};
+use crate::support::{Finished, Run, Sandbox, samplers};
 
 /// The program's own clock keeps running while dbgprof stops the thread or waits for a CPU, so the tolerance grows by
 /// that time.
@@ -16,7 +16,7 @@ fn assert_costs(run: &Run, stopwatch: &Finished, index: usize, costs: &[&str]) {
 #[test]
 fn computing_sleeping_and_churning_are_told_apart_and_idle_threads_take_no_time() {
     let sandbox = Sandbox::with("phases");
-    for sampler in SAMPLERS {
+    for sampler in samplers() {
         let stopwatch = sandbox.run_with(sampler, &["--under", "gdb", "./phases", "0.5", "0.3", "0.5"]).succeeded();
         let report = sandbox.report();
         assert_eq!(report.runs.iter().map(|run| &*run.name).collect::<Vec<_>>(), ["native", "debugged"]);
@@ -33,7 +33,7 @@ fn computing_sleeping_and_churning_are_told_apart_and_idle_threads_take_no_time(
 #[test]
 fn work_in_step_with_the_sampling_rate_gets_its_true_share() {
     let sandbox = Sandbox::with("duty_cycle");
-    for sampler in SAMPLERS {
+    for sampler in samplers() {
         // A sampler that kept in step with the program would book nothing, or over three times too much.
         let worked =
             sandbox.run_with(sampler, &["--rate", "100", "./duty_cycle", "120", "3"]).succeeded().figures("own")[0];
@@ -58,7 +58,7 @@ fn the_passive_sampler_stops_nothing_and_says_what_it_cannot_see() {
 #[test]
 fn a_short_threads_time_is_not_its_waiting_parents() {
     let sandbox = Sandbox::with("short_threads");
-    for sampler in SAMPLERS {
+    for sampler in samplers() {
         let stopwatch = sandbox.run_with(sampler, &["./short_threads"]).succeeded();
         let report = sandbox.report();
         assert!(report.last_run().cost("blocked") < 0.25 * stopwatch.figures("own")[0], "{report:#?}");
@@ -79,7 +79,7 @@ fn a_program_is_not_taken_for_its_debugger() {
 #[test]
 fn a_thread_that_wakes_among_a_thousand_sleepers_is_seen_in_time() {
     let sandbox = Sandbox::with("big_pool");
-    for sampler in SAMPLERS {
+    for sampler in samplers() {
         let awake = sandbox.run_with(sampler, &["./big_pool"]).succeeded().figures("awake")[0];
         let unseen = sandbox.report().last_run().cost("unsampled");
         assert!(sandbox.folded().seconds_in(";task;") + unseen > 0.85 * awake, "{awake}: {:#?}", sandbox.folded());

@@ -1,6 +1,6 @@
 //! `attach`: a session that is already under way is sampled, and goes on.
 
-use crate::support::{DBGPROF, Job, RECORDING, Run, Sandbox, debuggers, wait_until, with_samplers_in_turn};
+use crate::support::{DBGPROF, Job, RECORDING, Run, Sandbox, both_debuggers, wait_until, with_samplers_in_turn};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
@@ -33,7 +33,7 @@ fn start_attach(sandbox: &Sandbox, pid: Pid) -> Job {
 
 #[test]
 fn a_slow_breakpoint_is_named_in_two_seconds_by_either_id() {
-    let (sandbox, [gdb, cuda_gdb]) = (Sandbox::with_cause("timesteps"), debuggers());
+    let (sandbox, [gdb, cuda_gdb]) = (Sandbox::with_cause("timesteps"), both_debuggers());
     for (debugger, sampler) in with_samplers_in_turn(&[&gdb, &cuda_gdb]) {
         let job = start_slow_session(&sandbox, debugger);
         let program = job.child();

@@ -1,7 +1,7 @@
 //! However a binary was linked, and whatever happens to it, its code keeps its own names.
 
 use crate::support::{
-    RECORDING, SAMPLERS, Sandbox, each_way, in_repository, turns_for_milliseconds, variants, with_samplers_in_turn,
+    RECORDING, Sandbox, each_way, in_repository, samplers, turns_for_milliseconds, variants, with_samplers_in_turn,
 };
 
 #[test]
@@ -58,7 +58,7 @@ fn a_sample_is_never_named_after_a_library_that_came_later() {
 
 #[test]
 fn a_rebuild_in_mid_run_changes_no_name() {
-    for sampler in SAMPLERS {
+    for sampler in samplers() {
         let sandbox = Sandbox::new();
         sandbox.install("host/hot_library.c", &["-shared", "-fPIC"], "libhot.so");
         sandbox.link_hot_library_user();
@@ -111,7 +111,7 @@ fn damaged_elf_and_dwarf_give_less_and_do_no_harm() {
         (0..range.len() / 8).for_each(|_| bytes[random.usize(range.clone())] = random.u8(..));
         bytes
     }));
-    for (bytes, sampler) in damaged.iter().zip(SAMPLERS.iter().cycle()) {
+    for (bytes, sampler) in damaged.iter().zip(samplers().iter().cycle()) {
         std::fs::write(sandbox.path("libhot.so"), bytes).unwrap();
         let summary = sandbox.run_with(sampler, &["./app"]).succeeded().stderr;
         assert!(!summary.contains("panicked") && sandbox.report().last_run().cost("own") > 0.03, "{summary}");

@@ -1,5 +1,5 @@
 //! Live runs of programs with one cause each. The recording must hold the evidence of the cause, and the report must have
-//! its finding. The finding's rank depends on the machine's load, so tests/matrix.rs checks that on kept recordings.
+//! its finding. The finding's rank depends on the machine's load, so tests/kept_cases.rs checks that on kept recordings.
 
 use crate::support::{Report, Sandbox, compiled, cuda_gdb, wait_until};
 use serde_json::{Value, json};

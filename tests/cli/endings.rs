@@ -1,7 +1,7 @@
 //! Runs that are cut short, and a dbgprof that is killed.
 
 use crate::support::{
-    DBGPROF, Job, RECORDING, Sandbox, cuda_gdb, debuggers, variants, wait_until, with_samplers_in_turn,
+    DBGPROF, Job, RECORDING, Sandbox, both_debuggers, cuda_gdb, debuggers, variants, wait_until, with_samplers_in_turn,
 };
 use nix::sys::signal::Signal;
 use std::path::PathBuf;
@@ -107,7 +107,7 @@ fn assert_ends_undisturbed(sandbox: &Sandbox, job: &Job, is_debugged: bool) {
 
 #[test]
 fn a_program_and_its_debugger_outlive_a_killed_dbgprof() {
-    let (sandbox, [gdb, cuda_gdb]) = (Sandbox::with("debuggee"), debuggers());
+    let (sandbox, [gdb, cuda_gdb]) = (Sandbox::with("debuggee"), both_debuggers());
     for (command, is_debugged) in
         [(ENDLESS.to_vec(), false), (counting_hits(&gdb), true), (counting_hits(&cuda_gdb), true)]
     {

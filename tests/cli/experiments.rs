@@ -204,7 +204,7 @@ fn a_setting_is_tried_on_the_debugger_and_no_init_file_is_changed() {
 
 #[test]
 #[ignore = "page faults are a finding only while the program gets a CPU; `scripts/soak heavy` runs it"]
-fn a_variable_is_tried_on_the_program_and_no_file_is_changed() {
+fn heavy_a_variable_is_tried_on_the_program_and_no_file_is_changed() {
     let sandbox = Sandbox::with_cause("trim_heap");
     let output = with_enough_work(500, |amount| {
         let show = format!("echo \"[$GLIBC_TUNABLES]\"; exec ./trim_heap {amount}");

@@ -1,4 +1,4 @@
-//! Judges the recordings that `scripts/trace-check` made on a real GPU, by the programs' own stopwatches and CUDA events.
+//! Judges the recordings that `scripts/measure trace` made on a real GPU, by the programs' own stopwatches and CUDA events.
 
 use crate::support::{Report, Sandbox, fixture};
 use serde_json::Value;

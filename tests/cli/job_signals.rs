@@ -1,6 +1,6 @@
 //! Signals that go to all processes of a job are the program's to handle.
 
-use crate::support::{DBGPROF, Job, RECORDING, Sandbox, debuggers, wait_until};
+use crate::support::{DBGPROF, Job, RECORDING, Sandbox, both_debuggers, debuggers, wait_until};
 use nix::sys::signal::{Signal, killpg};
 
 /// The job has a process group of its own, whose id is the first line of its output.
@@ -24,7 +24,7 @@ fn start_job(sandbox: &Sandbox, options: &[&str], script: &str) -> Job {
 
 #[test]
 fn a_program_that_signals_its_own_group_runs_to_its_end() {
-    let (sandbox, [gdb, cuda_gdb]) = (Sandbox::new(), debuggers());
+    let (sandbox, [gdb, cuda_gdb]) = (Sandbox::new(), both_debuggers());
     // The second signal would make dbgprof kill a program that it was already ending.
     let script = "trap 'echo got' TERM HUP; trap : XCPU 40; kill -XCPU 0; kill -40 0; kill 0; sleep 0.2; kill -HUP 0; sleep 0.2; echo finished; exit 5";
     for (options, runs) in [

@@ -1,6 +1,6 @@
 //! What the program is given, and what comes back from it.
 
-use crate::support::{DBGPROF, RECORDING, Sandbox, debuggers};
+use crate::support::{DBGPROF, RECORDING, Sandbox, both_debuggers, debuggers};
 use serde_json::json;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 #[test]
 fn dbgprof_exits_as_the_program_did() {
     let sandbox = Sandbox::new();
-    let [gdb, cuda_gdb] = debuggers();
+    let [gdb, cuda_gdb] = both_debuggers();
     for under in [&[][..], &["--under", &gdb], &["--under", &cuda_gdb]] {
         let run = |script| sandbox.run(&[under, &["sh", "-c", script]].concat());
         run("exit 3").exited(3).said("exited with status 3");

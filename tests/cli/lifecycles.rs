@@ -1,6 +1,6 @@
 //! Threads and processes that begin, stop and end in unusual ways.
 
-use crate::support::{RECORDING, SAMPLERS, Sandbox, Synthetic, each_way, wait_until};
+use crate::support::{RECORDING, Sandbox, Synthetic, each_way, samplers, wait_until};
 use nix::sys::signal::{Signal, kill};
 use serde_json::json;
 
@@ -71,7 +71,7 @@ fn many_threads_and_children_need_few_descriptors() {
 
 #[test]
 #[ignore = "starts over 40,000 threads and processes; `scripts/soak heavy` runs it"]
-fn thousands_of_threads_and_children_need_few_descriptors() {
+fn heavy_thousands_of_threads_and_children_need_few_descriptors() {
     assert_needs_few_descriptors(10_000, 1000);
 }
 
@@ -88,7 +88,7 @@ fn a_recording_that_left_out_threads_says_so() {
 
 #[test]
 #[ignore = "holds 10,100 threads at once; `scripts/soak heavy` runs it"]
-fn threads_past_the_limit_are_left_out_with_a_note() {
+fn heavy_threads_past_the_limit_are_left_out_with_a_note() {
     let sandbox = Sandbox::with("lifecycles");
     sandbox.run(&["./lifecycles", "idle-threads", "10100"]).succeeded().said("over 10,000 threads at once");
 }
@@ -96,7 +96,7 @@ fn threads_past_the_limit_are_left_out_with_a_note() {
 #[test]
 fn a_stopped_program_stays_still_and_then_goes_on() {
     let sandbox = Sandbox::with("debuggee");
-    for sampler in SAMPLERS {
+    for sampler in samplers() {
         let mut job =
             sandbox.start_run(&["--sampler", sampler, "--rate", "1000", "./debuggee", "1000000000", "100000"]);
         job.wait_for_output("ready");

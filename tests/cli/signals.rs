@@ -1,11 +1,11 @@
 //! A program that uses signals or ptrace itself sees only its own.
 
-use crate::support::{Sandbox, debuggers, variants};
+use crate::support::{Sandbox, both_debuggers, variants};
 
 #[track_caller]
 fn assert_undisturbed(mode: &str, most_foreign: f64) {
     let sandbox = Sandbox::with("own_signals");
-    let [gdb, cuda_gdb] = debuggers();
+    let [gdb, cuda_gdb] = both_debuggers();
     for (sampler, debugger) in variants([("ptrace", &gdb)], [("ptrace", &cuda_gdb), ("perf", &gdb)]) {
         let output =
             sandbox.run_with(sampler, &["--rate", "2000", "--under", debugger, "./own_signals", mode]).succeeded();

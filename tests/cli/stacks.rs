@@ -1,6 +1,6 @@
 //! Stacks that are hard to walk. Each program runs and sleeps on them, because a sleeping thread's RBP is unknown.
 
-use crate::support::{Folded, SAMPLERS, Sandbox, each_way, installed, with_samplers_in_turn};
+use crate::support::{Folded, Sandbox, each_way, installed, samplers, with_samplers_in_turn};
 
 const FROM_ENTRY: &str = ";_start;__libc_start_main;__libc_start_call_main;main;";
 
@@ -11,8 +11,8 @@ fn stacks_with(sampler: &str, mode: &[&str], flags: &[&str]) -> Folded {
     sandbox.folded()
 }
 
-fn stacks_of(mode: &[&str], flags: &[&str]) -> [Folded; 2] {
-    SAMPLERS.map(|sampler| stacks_with(sampler, mode, flags))
+fn stacks_of(mode: &[&str], flags: &[&str]) -> Vec<Folded> {
+    samplers().into_iter().map(|sampler| stacks_with(sampler, mode, flags)).collect()
 }
 
 #[track_caller]

@@ -110,7 +110,7 @@ fn a_ticket_opens_with_expected_and_actual_and_then_the_reproducer() {
     assert!(parts.iter().all(|part| post.contains(part)), "{post}");
 }
 
-/// `scripts/ticket-check` builds and runs these on a GPU.
+/// `scripts/measure tickets` builds and runs these on a GPU.
 #[test]
 fn findings_on_the_gpu_get_their_reproducers() {
     for (recording, statement, command) in [

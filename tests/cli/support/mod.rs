@@ -34,11 +34,19 @@ use tempfile::TempDir;
 pub const DBGPROF: &str = env!("CARGO_BIN_EXE_dbgprof");
 pub const RECORDING: &str = "out.dbgprof";
 
-/// The samplers that give the stacks of running threads.
-pub const SAMPLERS: [&str; 2] = ["ptrace", "perf"];
 pub const FORMATS: [&str; 7] = ["text", "json", "folded", "markdown", "html", "svg", "pprof"];
 /// Debian ships Brendan Gregg's flamegraph.pl with NYTProf.
 pub const FLAMEGRAPH: &str = "perl /usr/share/perl5/Devel/NYTProf/flamegraph.pl";
+
+/// `scripts/test` sets this. Without it, a test that goes through debuggers or samplers takes only gdb and ptrace.
+pub fn has_all_tools() -> bool {
+    std::env::var_os("DBGPROF_TEST_ALL_TOOLS").is_some()
+}
+
+/// The samplers that give the stacks of running threads. Most systems allow perf_event only to root.
+pub fn samplers() -> Vec<&'static str> {
+    if has_all_tools() { vec!["ptrace", "perf"] } else { vec!["ptrace"] }
+}
 
 /// Returns the variants of a check that are to be run. `scripts/soak heavy` runs the `more` ones too.
 pub fn variants<T>(usual: impl IntoIterator<Item = T>, more: impl IntoIterator<Item = T>) -> Vec<T> {
@@ -48,7 +56,7 @@ pub fn variants<T>(usual: impl IntoIterator<Item = T>, more: impl IntoIterator<I
 
 /// Pairs each case with one sampler, taking the samplers in turn. The other pairs are further variants.
 pub fn with_samplers_in_turn<T: Copy>(cases: &[T]) -> Vec<(T, &'static str)> {
-    let pairs = |first| cases.iter().copied().zip(SAMPLERS.into_iter().cycle().skip(first));
+    let pairs = |first| cases.iter().copied().zip(samplers().into_iter().cycle().skip(first));
     variants(pairs(0), pairs(1))
 }
 
@@ -56,7 +64,8 @@ pub fn with_samplers_in_turn<T: Copy>(cases: &[T]) -> Vec<(T, &'static str)> {
 /// borrowed debugger. The options describe the recording's last run.
 pub fn each_way(check: impl FnMut(&[&str])) {
     let usual = [&["--sampler", "ptrace"][..], &["--sampler", "perf"], &["--sampler", "ptrace", "--under", "gdb"]];
-    variants(usual, [&["--sampler", "perf", "--under", "gdb"][..]]).into_iter().for_each(check);
+    let ways = variants(usual, [&["--sampler", "perf", "--under", "gdb"][..]]);
+    ways.into_iter().filter(|options| samplers().contains(&options[1])).for_each(check);
 }
 
 pub fn in_repository(path: &str) -> PathBuf {
@@ -67,9 +76,13 @@ pub fn fixture(name: &str) -> String {
     in_repository("tests/fixtures").join(name).to_str().unwrap().into()
 }
 
-/// Returns the paths of gdb and cuda-gdb.
-pub fn debuggers() -> [String; 2] {
+pub fn both_debuggers() -> [String; 2] {
     [installed("gdb"), cuda_gdb()]
+}
+
+/// Returns the paths of the debuggers that this size of tests has.
+pub fn debuggers() -> Vec<String> {
+    if has_all_tools() { vec![installed("gdb"), cuda_gdb()] } else { vec![installed("gdb")] }
 }
 
 pub fn cuda_gdb() -> String {
