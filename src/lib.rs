@@ -1,7 +1,7 @@
 //! dbgprof explains why a program is slow under cuda-gdb or gdb.
 //!
 //! The public surface is the command line, the JSON report and the recording. Each module uses only those that are
-//! listed before it here; `tests/layers.rs` checks that, and docs/architecture.md describes each.
+//! listed before it here; `tests/layers.rs` checks that, and docs/internals/architecture.md describes each.
 //!
 //! The modules marked `capture` make recordings, and are built only for Linux on x86-64. `build.rs` sets that flag.
 #![cfg_attr(not(capture), allow(dead_code, unused_imports, reason = "parts of the shared modules serve only capture"))]

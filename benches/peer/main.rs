@@ -1,4 +1,4 @@
-//! dbgprof beside perf. `cargo bench` runs every part, and `cargo bench -- NAME…` some. docs/measurements.md has the
+//! dbgprof beside perf. `cargo bench` runs every part, and `cargo bench -- NAME…` some. docs/internals/measurements.md has the
 //! method. It needs perf, gdb, GNU time and chromium, a quiet machine, and the right to sample the kernel.
 
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]

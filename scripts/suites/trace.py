@@ -111,7 +111,7 @@ def sanitizer(setup: Setup) -> Iterator[Faults]:
     }
     for name, (tool, command) in cases.items():
         checked = figures_of(["compute-sanitizer", "--tool", tool, *command])["loop"]
-        lost = checked - run(command)["loop"]
+        lost = checked - figures_of(command)["loop"]
         report = record(setup, name, ["--under", "compute-sanitizer", "--ex", f"--tool {tool}"], command, {"lost": lost})[1]
         yield first_finding(name, report, "sanitizer", lost)
         for options in advised_options(report):

@@ -1,6 +1,6 @@
 //! The commands with which gdb and cuda-gdb take over a program that `dbgprof reach` has parked.
 //!
-//! They use no Python, which some builds lack. docs/reach.md explains the steps.
+//! They use no Python, which some builds lack. docs/internals/reach.md explains the steps.
 
 use super::gdb_fast_continue::{self, GO_ON, LIST_BREAKPOINTS, NOTE_STOPPED_THREAD, StepHelper};
 use super::gdb_script::{Commands, GdbScripts};

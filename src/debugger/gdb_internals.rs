@@ -1,4 +1,4 @@
-//! The functions and variables inside gdb that dbgprof reads. docs/debugger-state.md explains the method.
+//! The functions and variables inside gdb that dbgprof reads. docs/internals/debugger-state.md explains the method.
 
 use crate::recording::SignalNumber;
 

@@ -1,5 +1,5 @@
 //! Sees the GPU's side of a run: the program's own work through CUPTI, and other processes through NVML.
-//! docs/gpu.md describes both. `tracer/` has the C source of the library that the driver loads into the program.
+//! docs/internals/gpu.md describes both. `tracer/` has the C source of the library that the driver loads into the program.
 
 mod cupti_files;
 mod nvml;

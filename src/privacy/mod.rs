@@ -1,5 +1,5 @@
 //! Removes private data from a recording. Reports for sharing are made from what is left, so no
-//! format has to remember it. docs/tickets.md lists what goes.
+//! format has to remember it. docs/internals/tickets.md lists what goes.
 
 mod aliases;
 mod anonymize;

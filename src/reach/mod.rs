@@ -1,4 +1,4 @@
-//! Runs a program without a debugger until a trigger, and then hands it to one. docs/reach.md explains the method.
+//! Runs a program without a debugger until a trigger, and then hands it to one. docs/internals/reach.md explains the method.
 
 mod agent;
 mod arrival;

@@ -1,4 +1,4 @@
-//! How much a recording may hold. docs/limits.md states these; each is far above what a real run gives.
+//! How much a recording may hold. docs/internals/limits.md states these; each is far above what a real run gives.
 
 use super::{Recording, Run, StackEndReason, ThreadState};
 

@@ -1,5 +1,5 @@
 //! The data model and its file: the only thing that crosses from capture to analysis.
-//! docs/recording.md describes the format.
+//! docs/internals/recording.md describes the format.
 
 mod code;
 mod contents;

@@ -145,8 +145,8 @@ pub fn pprof(analysis: &Analysis, ledger: &RunLedger) -> io::Result<Vec<u8>> {
             });
         }
     }
-    let function = |([name, file], id)| PprofFunction { id, name, file };
-    let location = |((module, ElfAddress(address), function, line), id): ((Option<ModuleId>, _, _, u32), _)| {
+    let function = |([name, file], id): ([_; 2], _)| PprofFunction { id, name, file };
+    let location = |((module, ElfAddress(address), function, line), id): ((Option<ModuleId>, _, _, u32), u64)| {
         let mapping = module.map_or(0, |module| u64::from(module.0) + 1);
         PprofLocation { id, mapping, address, lines: vec![PprofLine { function, line: line.into() }] }
     };

@@ -1,4 +1,4 @@
-//! Samples a process tree. docs/sampling.md explains the four ways to a stack: peek, perf, seize and borrow.
+//! Samples a process tree. docs/internals/sampling.md explains the four ways to a stack: peek, perf, seize and borrow.
 //!
 //! `process/` finds out which processes and threads exist, and `stacks/` reads their stacks. The files here drive both:
 //! at each tick of the clock, a `ProcessTreeSampler` has each `SampledProcess` sample its threads.

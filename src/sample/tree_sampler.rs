@@ -249,7 +249,7 @@ impl ProcessTreeSampler {
     }
 
     /// A tracer that is not part of the program is a debugger. Only the debuggers that are known to ignore an
-    /// extra system-call stop are borrowed (rule 3 in docs/sampling.md).
+    /// extra system-call stop are borrowed (rule 3 in docs/internals/sampling.md).
     fn borrowable_tracer(&mut self, tracer: Tid) -> Option<Arc<BorrowableTracer>> {
         if let Some(known) = self.borrowable_tracers.get(&tracer) {
             return known.clone();

@@ -17,7 +17,7 @@ const MOST_STEPS: f64 = 100.0;
 #[cfg(capture)]
 const SHORTEST_STEPPING: f64 = 0.5;
 
-// The seconds that cuda-gdb 13.0 and gdb 13.1 took on the machines of docs/measurements.md.
+// The seconds that cuda-gdb 13.0 and gdb 13.1 took on the machines of docs/internals/measurements.md.
 const STOP_OF_THE_GPU: f64 = 0.095;
 const WARP_AT_A_BREAKPOINT: f64 = 0.004;
 const FIRST_DEVICE_LINE: f64 = 0.65;

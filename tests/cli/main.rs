@@ -29,6 +29,7 @@ mod libraries;
 mod lifecycles;
 mod limits;
 mod losses;
+mod manual;
 mod names;
 mod odd_systems;
 mod odd_text;

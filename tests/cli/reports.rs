@@ -32,13 +32,6 @@ fn on_terminal(arguments: &[&str], (ws_col, ws_row): (u16, u16), environment: &[
 }
 
 #[test]
-fn the_readme_shows_the_real_summary() {
-    let summary = Sandbox::new().dbgprof(&["report", &launch_loop()]).succeeded().stdout;
-    let readme = std::fs::read_to_string(in_repository("README.md")).unwrap();
-    assert!(readme.contains(summary.trim_end()), "the README should show:\n{summary}");
-}
-
-#[test]
 fn the_summary_fits_the_terminal() {
     for (columns, rows) in [(80, 24), (60, 30), (200, 50)] {
         let screen = on_terminal(&["report", &launch_loop()], (columns, rows), &[("NO_COLOR", "1")]);

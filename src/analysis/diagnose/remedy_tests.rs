@@ -1,4 +1,4 @@
-//! The first remedy depends on what the recording shows. docs/remedies.md has the measurement behind each choice.
+//! The first remedy depends on what the recording shows. docs/internals/remedies.md has the measurement behind each choice.
 
 use super::CauseId;
 use crate::analysis::analyze;

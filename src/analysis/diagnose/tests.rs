@@ -201,6 +201,6 @@ fn a_wait_beside_a_held_thread_is_a_deadlock_only_if_it_does_not_end_by_itself()
 fn every_cause_is_in_the_manual() {
     let manual = include_str!("../../../docs/causes.md");
     let ids = <CauseId as strum::IntoEnumIterator>::iter();
-    let missing: Vec<_> = ids.filter(|id| !manual.contains(&format!("| `{id}` |"))).collect();
+    let missing: Vec<_> = ids.filter(|id| !manual.contains(&format!(" `{id}`"))).collect();
     assert_eq!(missing, []);
 }

@@ -1,4 +1,4 @@
-//! Books every second of a run to one CUDA path and one cost. docs/reading-a-report.md defines both.
+//! Books every second of a run to one CUDA path and one cost. docs/internals/accounting.md defines both.
 
 mod builder;
 mod command_times;

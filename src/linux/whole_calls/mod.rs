@@ -1,7 +1,7 @@
 //! Makes a system call whole after a stop has interrupted it. Everything that stops a thread resumes it through here.
 //!
 //! A stop acts on a call like a signal without a handler. The kernel restarts most calls, but some fail with EINTR, and a
-//! transfer that has begun returns its count so far. docs/sampling.md describes what is done about each.
+//! transfer that has begun returns its count so far. docs/internals/sampling.md describes what is done about each.
 
 mod finisher;
 mod lost_privileges;

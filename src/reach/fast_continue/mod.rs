@@ -1,5 +1,5 @@
 //! `fast-continue`: the debugger detaches, the agent tests its breakpoints, and the same debugger attaches again.
-//! docs/conditions.md explains the method.
+//! docs/internals/conditions.md explains the method.
 
 mod carried;
 mod channel;

@@ -1,5 +1,5 @@
 //! Reads from gdb's memory what it is doing: its command, its breakpoints and its latest event. gdb is never stopped or
-//! written to for this. docs/debugger-state.md explains the method.
+//! written to for this. docs/internals/debugger-state.md explains the method.
 
 mod addresses;
 mod breakpoint_list;

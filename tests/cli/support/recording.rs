@@ -1,4 +1,4 @@
-//! Reads evidence straight from a recording's lines, as docs/recording.md describes them. Unlike the order of findings,
+//! Reads evidence straight from a recording's lines, as docs/internals/recording.md describes them. Unlike the order of findings,
 //! this evidence does not depend on how busy the machine is.
 
 use serde_json::Value;

@@ -1,4 +1,4 @@
-//! Builds recordings as docs/recording.md describes them, for names and sizes that no small program gives.
+//! Builds recordings as docs/internals/recording.md describes them, for names and sizes that no small program gives.
 
 use flate2::{Compression, write::GzEncoder};
 use serde_json::{Value, json};

@@ -101,7 +101,7 @@ fn only_suspected_kernel(setup: SanitizerSetup, example: &str) -> Advice {
     Advice::by_hand(format!("check only the kernel that you suspect, as with `{}`", setup.only_kernel(example)))
 }
 
-/// Gives only the kinds of filter that were measured to gain for each kind of cost. docs/gpu.md has the figures.
+/// Gives only the kinds of filter that were measured to gain for each kind of cost. docs/internals/gpu.md has the figures.
 struct FilterAdvice<'t, 'a> {
     time: &'t CauseTime<'a>,
     gpu: GpuWork<'a>,

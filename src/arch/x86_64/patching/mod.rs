@@ -1,4 +1,4 @@
-//! The machine code that `dbgprof reach` puts into a program. docs/reach.md explains the method.
+//! The machine code that `dbgprof reach` puts into a program. docs/internals/reach.md explains the method.
 //!
 //! All of it keeps working without dbgprof. None of it is a trap, which would end a program that has no tracer.
 

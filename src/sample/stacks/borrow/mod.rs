@@ -2,7 +2,7 @@
 //!
 //! A thread has one tracer, and only the tracer can read its registers. So dbgprof stops the debugger while it idles,
 //! sends the thread a signal that programs ignore, and has the debugger's thread make the ptrace calls that read the
-//! registers and discard the signal. The debugger then wakes and finds no event. docs/sampling.md gives five rules that
+//! registers and discard the signal. The debugger then wakes and finds no event. docs/internals/sampling.md gives five rules that
 //! make this safe, and the comments in this folder cite them by number.
 
 mod capture;

@@ -1,4 +1,4 @@
-//! Names the kernel that a thread is launching through the driver API, where no launch stub tells it. docs/sampling.md
+//! Names the kernel that a thread is launching through the driver API, where no launch stub tells it. docs/internals/sampling.md
 //! explains the method.
 
 mod driver;

@@ -1,5 +1,5 @@
 //! Reads the frames of a CPython thread from outside, and puts them among the frames of its native stack. Nothing here
-//! attaches to a process or stops it. docs/python.md explains the method.
+//! attaches to a process or stops it. docs/internals/python.md explains the method.
 
 mod block_cache;
 mod code_object;
