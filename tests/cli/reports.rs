@@ -1,6 +1,6 @@
 //! The formats, and the summary on a terminal.
 
-use crate::support::{DBGPROF, Folded, Sandbox, Terminal, fixture, in_repository};
+use crate::support::{DBGPROF, Folded, Sandbox, Terminal, fixture};
 use nix::pty::{Winsize, openpty};
 use std::fs::File;
 use std::io::Read;
