@@ -119,8 +119,9 @@ fn conditions_are_tested_in_fortran_and_rust() {
         assert_reaches(&sandbox, "--at relax --if 'step == 45' --ex 'print step'", "./a", &["$1 = 45"]);
         assert_eq!(hits(&sandbox, "b::relax", "row[2] != 12345", "./b"), 0);
         assert_eq!(hits(&sandbox, "a.f90:12", "grid(4, 3) < 99", "./a"), 0);
-        let by_short_name =
-            assert_reaches(&sandbox, "--at relax --if 'step == 7' --ex 'print step'", "./b", &["$1 = 7"]);
+        // The optimized function begins with an inlined call, in whose frame gdb stops.
+        let options = "--at relax --if 'step == 7' --ex 'frame apply all -q -s print step'";
+        let by_short_name = assert_reaches(&sandbox, options, "./b", &["$1 = 7"]);
         assert!(!by_short_name.stderr.contains("Error"), "{}", by_short_name.stderr);
         for condition in
             ["step > 40", "cell.heat > 10", "cell.pair.1 < -40 && row[1] == step", "!(step > 20) && step & 1 == 0"]
