@@ -8,18 +8,21 @@ use std::process::Command;
 const STAND_IN_BUILD_ID: &str = "64626770726f66207374616e642d696e";
 const WHOLE_CALLS: &str = "src/linux/whole_calls";
 const AGENT: &str = "src/reach/agent/c";
-const AGENT_SOURCES: &str = "requests events counts kernels graphs launches probes conditions crashes quit_key signal_actions signal_stacks streams";
+const AGENT_SOURCES: &str = "requests events counts conditions crashes quit_key signal_actions signal_stacks streams";
+/// The agent has these only where it hooks the driver.
+const DRIVER_SOURCES: &str = "kernels graphs launches probes";
 
 fn main() {
     let variable = |name| std::env::var(name).unwrap_or_default();
     let target = ["CARGO_CFG_TARGET_OS", "CARGO_CFG_TARGET_ARCH", "CARGO_CFG_TARGET_POINTER_WIDTH"].map(variable);
     let processor = format!("src/arch/{}/in_process", target[1]);
-    for folder in ["testprogs/standin", "src/gpu/tracer", WHOLE_CALLS, AGENT] {
+    for folder in ["testprogs/standin", "src/gpu/tracer", "src/arch/any_processor.h", WHOLE_CALLS, AGENT] {
         println!("cargo::rerun-if-changed={folder}");
     }
     println!("cargo::rustc-env=DBGPROF_STAND_IN_BUILD_ID={STAND_IN_BUILD_ID}");
     println!("cargo::rustc-check-cfg=cfg(capture)");
-    if target != ["linux", "x86_64", "64"] || variable("CARGO_FEATURE_CAPTURE").is_empty() {
+    let is_arm = target == ["linux", "aarch64", "64"] && variable("CARGO_CFG_TARGET_ENDIAN") == "little";
+    if !(is_arm || target == ["linux", "x86_64", "64"]) || variable("CARGO_FEATURE_CAPTURE").is_empty() {
         return;
     }
     println!("cargo::rustc-cfg=capture");
@@ -38,10 +41,13 @@ fn main() {
 
     println!("cargo::rerun-if-changed={processor}");
     let finisher = [format!("{WHOLE_CALLS}/finish_transfer.c"), format!("{processor}/finisher_entry.S")];
-    run(standalone_compiler(&processor).arg("-Os").args(&finisher).arg("-o").arg(out.join("finisher.so")));
-    let agent = AGENT_SOURCES.split(' ').map(|name| format!("{AGENT}/{name}.c"));
+    run(standalone_compiler(&processor, is_arm).arg("-Os").args(&finisher).arg("-o").arg(out.join("finisher.so")));
+    let agent = AGENT_SOURCES
+        .split(' ')
+        .chain(DRIVER_SOURCES.split(' ').filter(|_| !is_arm))
+        .map(|name| format!("{AGENT}/{name}.c"));
     let more = [format!("{WHOLE_CALLS}/finish_wait.c"), format!("{processor}/agent_entry.S")];
-    run(standalone_compiler(&processor)
+    run(standalone_compiler(&processor, is_arm)
         .arg("-O2")
         .args(agent)
         .args(finisher)
@@ -51,11 +57,17 @@ fn main() {
 }
 
 /// Compiles code that is copied into a program, where it has no C library and nothing relocates it.
-fn standalone_compiler(processor: &str) -> Command {
+fn standalone_compiler(processor: &str, is_arm: bool) -> Command {
     let mut command = compiler_in(".");
     command.args(["-std=gnu11", "-shared", "-fPIC", "-nostdlib", "-ffreestanding", "-fvisibility=hidden", "-s"]);
-    command.args(["-fno-stack-protector", "-fcf-protection=none", "-fno-jump-tables", "-mgeneral-regs-only"]);
-    command.args(["-fno-asynchronous-unwind-tables", "-U_FORTIFY_SOURCE", "-Wl,-z,defs,-z,max-page-size=4096"]);
+    command.args(["-fno-stack-protector", "-fno-jump-tables", "-mgeneral-regs-only"]);
+    command.args(["-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-U_FORTIFY_SOURCE", "-Wl,-z,defs"]);
+    if is_arm {
+        // The finisher can lie in a page whose functions need landing pads, and `finisher.rs` says why x17 is spared.
+        command.args(["-mbranch-protection=bti", "-ffixed-x17", "-mno-outline-atomics", "-Wl,-z,max-page-size=65536"]);
+    } else {
+        command.args(["-fcf-protection=none", "-Wl,-z,max-page-size=4096"]);
+    }
     command.args(["-Wall", "-I", processor]);
     command
 }

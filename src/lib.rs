@@ -3,8 +3,13 @@
 //! The public surface is the command line, the JSON report and the recording. Each module uses only those that are
 //! listed before it here; `tests/layers.rs` checks that, and docs/internals/architecture.md describes each.
 //!
-//! The modules marked `capture` make recordings, and are built only for Linux on x86-64. `build.rs` sets that flag.
+//! The modules marked `capture` make recordings, and are built only for Linux on x86-64 and 64-bit Arm. `build.rs` sets
+//! that flag.
 #![cfg_attr(not(capture), allow(dead_code, unused_imports, reason = "parts of the shared modules serve only capture"))]
+#![cfg_attr(
+    target_arch = "aarch64",
+    allow(dead_code, reason = "some code serves only what Arm lacks, such as the borrow")
+)]
 
 mod recording;
 

@@ -7,7 +7,8 @@ use super::ledger::{Cost, LedgerEntry, RunLedger};
 use super::rebuilt::rebuilt_file;
 use super::stacks::ClassifiedStacks;
 use super::thresholds::{
-    BRIEF_SHARE_OF_RUN, CACHED_PTX_FRACTION, PTX_SHARE_OF_RUN_ALONE, SHORTEST_MENTIONED_GAP, SMALLEST_MENTIONED_SHARE,
+    BRIEF_SHARE_OF_RUN, CACHED_PTX_FRACTION, ORDINARY_PAGE_FAULTS, PTX_SHARE_OF_RUN_ALONE, SHORTEST_MENTIONED_GAP,
+    SMALLEST_MENTIONED_SHARE,
 };
 use super::warm_up::SlowWarmUp;
 use crate::cuda::driver::has_stand_in;
@@ -15,8 +16,8 @@ use crate::debugger::gdb_commands::is_overridden;
 use crate::debugger::sanitizer::SanitizerSetup;
 use crate::recording::{
     BreakpointNumber, EarlyEndReason, FileDamage, GpuTraceGap, ObservedBreakpoint, ObservedBreakpointKind,
-    PerfRestriction, ProcessRole, ProgramExit, Recording, RefusedCommand, Run, RunId, SamplerKind, SamplingObstacle,
-    SignalNumber, StopHazard, SystemRestriction,
+    PerfRestriction, ProcessRole, Processor, ProgramExit, Recording, RefusedCommand, Run, RunId, SamplerKind,
+    SamplingObstacle, SignalNumber, StopHazard, SystemRestriction,
 };
 
 /// Times are in seconds.
@@ -55,6 +56,8 @@ pub enum Note {
     /// Some repeats ended with another status than the first run.
     UnlikeRepeats,
     TooManyThreads,
+    /// The program had this many page faults, whose time cannot be told from its own on Arm.
+    UntimedPageFaults(u64),
     Sampler(PerfCoverageGapReason),
     /// dbgprof itself did not run for this long.
     Unsampled(f64),
@@ -106,6 +109,8 @@ pub enum NoRunningStacksReason {
     PassiveSampler,
     PtraceDenied,
     ForeignTracer,
+    /// Only perf_event can read a running thread that has a tracer.
+    NoBorrowOnArm,
     SignalInUse,
     StopHazard(StopHazard),
 }
@@ -174,6 +179,8 @@ pub(super) fn notes(
             .map(|python| Note::UnknownPython(python.version.clone())),
         has_odd_endings.then_some(Note::UnlikeRepeats),
         subject.run.obstacles.contains(&SamplingObstacle::TooManyThreads).then_some(Note::TooManyThreads),
+        (subject.run.start.processor == Processor::Arm64 && subject.growth.page_faults >= ORDINARY_PAGE_FAULTS)
+            .then_some(Note::UntimedPageFaults(subject.growth.page_faults)),
         sampler_limitation(subject).map(Note::Sampler),
         sampling_gap(subject),
         lower_rate(subject.run),
@@ -252,6 +259,9 @@ fn missing_stacks(ledger: &RunLedger) -> Option<Note> {
         // LeakSanitizer traces the program for a moment at its end.
         Some(SamplingObstacle::ForeignTracer) if has_leak_checker => {
             NoRunningStacksReason::StopHazard(StopHazard::LeakChecker)
+        }
+        Some(SamplingObstacle::ForeignTracer) if ledger.run.start.processor == Processor::Arm64 => {
+            NoRunningStacksReason::NoBorrowOnArm
         }
         Some(SamplingObstacle::ForeignTracer) => NoRunningStacksReason::ForeignTracer,
         Some(SamplingObstacle::SignalInUse) => NoRunningStacksReason::SignalInUse,

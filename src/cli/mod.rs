@@ -154,7 +154,7 @@ fn dispatch() -> anyhow::Result<u8> {
         #[cfg(not(capture))]
         Ok(DbgprofSubcommand::Unavailable(words)) => anyhow::bail!(
             "this build has no `{}`. It only reads recordings, with report, diff and ticket; \
-             making one takes a build for Linux on x86-64",
+             making one takes a build for Linux on x86-64 or 64-bit Arm",
             words[0]
         ),
         Err(usage) => {

@@ -15,8 +15,8 @@ pub const CUPTI_VERSIONS: [&str; 3] = ["13", "12", "11.8"];
 
 /// The toolkit's programs are here, often without being on PATH.
 pub const TOOLKIT_PROGRAMS: &str = "/usr/local/cuda/bin";
-/// The paths of the toolkit's headers contain this.
-pub const TOOLKIT_HEADERS: &str = "/targets/x86_64-linux/";
+/// The paths of the toolkit's headers and libraries contain one of these. The last two are for Arm's servers and for Jetson.
+pub const TOOLKIT_TARGETS: [&str; 3] = ["/targets/x86_64-linux/", "/targets/sbsa-linux/", "/targets/aarch64-linux/"];
 
 /// A regular expression for the libraries that NVIDIA publishes, without their `lib` and their version.
 pub const PUBLISHED_PATTERN: &str = concat!(

@@ -1,6 +1,7 @@
 //! Carries out one run: prepares it, starts the program and records how the run went.
 
 use super::ExperimentSettings;
+use super::plan::GpuTraceChoice;
 use super::progress_lines::{ProgressCounter, WatchedStreams};
 use super::recorder::Recorder;
 use super::running::RunSupervisor;
@@ -111,7 +112,9 @@ impl RunExecutor<'_> {
 
     fn gpu_tracer_for(&self, run: &RunSetup) -> Option<GpuTracer> {
         let debugger = self.plan.under.as_ref().map(|under| &*under.debugger.path);
-        let tracer = self.plan.traces_gpu_in(run).then(|| GpuTracer::prepare(&self.plan.program, debugger))?;
+        let is_asked_for = self.plan.gpu_trace == GpuTraceChoice::AskedFor;
+        let tracer =
+            self.plan.traces_gpu_in(run).then(|| GpuTracer::prepare(&self.plan.program, debugger, is_asked_for))?;
         tracer.inspect_err(|error| self.plan.options.say(&format!("cannot trace the GPU: {error}"))).ok()
     }
 

@@ -42,6 +42,7 @@ impl RecordingOptions {
             under: None,
             attached_to: None,
             rank: None,
+            processor: crate::arch::PROCESSOR,
             sampler: match self.sampling {
                 SamplerSettings { perf: Some(_), .. } => SamplerKind::Perf,
                 SamplerSettings { stops: StopPolicy::Never, .. } => SamplerKind::Passive,

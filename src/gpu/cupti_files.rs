@@ -5,7 +5,14 @@ use crate::launch::TargetProgram;
 use std::path::{Path, PathBuf};
 
 /// The folders that can hold CUPTI in a toolkit or a conda environment.
-const TOOLKIT_FOLDERS: [&str; 4] = ["lib64", "extras/CUPTI/lib64", "lib", "targets/x86_64-linux/lib"];
+const TOOLKIT_FOLDERS: [&str; 6] = [
+    "lib64",
+    "extras/CUPTI/lib64",
+    "lib",
+    "targets/x86_64-linux/lib",
+    "targets/sbsa-linux/lib",
+    "targets/aarch64-linux/lib",
+];
 
 /// The pip of Debian, Ubuntu and Fedora installs below the first, although its Python is below the second.
 const SYSTEM_PREFIXES: [&str; 2] = ["/usr/local", "/usr"];

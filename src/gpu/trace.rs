@@ -2,10 +2,11 @@
 
 use super::cupti_files::cupti_files;
 use super::totals;
+use crate::arch::PROCESSOR;
 use crate::cuda::driver::INJECTION_VARIABLE;
 use crate::host::SharedFile;
 use crate::launch::TargetProgram;
-use crate::recording::{GpuTrace, GpuTraceGap};
+use crate::recording::{GpuTrace, GpuTraceGap, Processor};
 use nix::time::ClockId;
 use std::ffi::OsString;
 use std::io;
@@ -15,20 +16,19 @@ use std::time::Instant;
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/tracer.so"));
 
 pub enum GpuTracer {
-    Ready {
-        library: SharedFile,
-        totals: SharedFile,
-        cupti_files: OsString,
-        timeline_start: Instant,
-    },
-    /// The driver loads one library only, and the user's own choice stands.
-    InjectionInUse,
+    Ready { library: SharedFile, totals: SharedFile, cupti_files: OsString, timeline_start: Instant },
+    NotLoaded(GpuTraceGap),
 }
 
 impl GpuTracer {
-    pub fn prepare(program: &TargetProgram, debugger: Option<&Path>) -> io::Result<Self> {
+    pub fn prepare(program: &TargetProgram, debugger: Option<&Path>, is_asked_for: bool) -> io::Result<Self> {
+        // The driver loads one library only, and the user's own choice stands.
         if std::env::var_os(INJECTION_VARIABLE).is_some_and(|library| !library.is_empty() && library != "none") {
-            return Ok(Self::InjectionInUse);
+            return Ok(Self::NotLoaded(GpuTraceGap::InjectionInUse));
+        }
+        // There the tracer cannot make way for a profiler of the program's own.
+        if PROCESSOR == Processor::Arm64 && !is_asked_for {
+            return Ok(Self::NotLoaded(GpuTraceGap::CannotWatchCupti));
         }
         let (library, totals) = (SharedFile::with_contents(LIBRARY)?, SharedFile::with_contents([])?);
         let timeline_start = Instant::now();
@@ -55,7 +55,7 @@ impl GpuTracer {
                 std::mem::forget((library.file, totals.file));
                 trace
             }
-            Self::InjectionInUse => Ok(GpuTrace { gap: Some(GpuTraceGap::InjectionInUse), ..GpuTrace::default() }),
+            Self::NotLoaded(gap) => Ok(GpuTrace { gap: Some(gap), ..GpuTrace::default() }),
         }
     }
 }

@@ -53,13 +53,19 @@ pub fn os_release(name: &str) -> Option<String> {
     value_in_file("/etc/os-release", &format!("{name}="))
 }
 
+/// Arm's kernels give only the numbers of the maker and of the design.
+fn arm_model() -> Option<String> {
+    let [maker, part] = ["CPU implementer", "CPU part"].map(|key| value_in_file("/proc/cpuinfo", key));
+    Some(format!("{} implementer {} part {}", crate::arch::PROCESSOR, maker?, part?))
+}
+
 fn describe_system() -> String {
     let (file, key) = driver::KERNEL_MODULE_VERSION;
     let driver = value_in_file(file, key).map(|line| line.split("  ").take(2).collect::<Vec<_>>().join(" "));
     let facts = [
         ("OS", os_release("PRETTY_NAME")),
         ("kernel", std::fs::read_to_string("/proc/sys/kernel/osrelease").ok()),
-        ("CPU", value_in_file("/proc/cpuinfo", "model name")),
+        ("CPU", value_in_file("/proc/cpuinfo", "model name").or_else(arm_model)),
         ("CPUs for the program", std::thread::available_parallelism().ok().map(|count| count.to_string())),
         ("memory", value_in_file("/proc/meminfo", "MemTotal")),
         ("libc", crate::linux::libc_version()),

@@ -1,5 +1,6 @@
 //! Read-only bytes that can be shared between threads, and that come from a mapped file or from a buffer.
 
+use super::pages::page_size;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 use std::fs::File;
 use std::io;
@@ -39,16 +40,16 @@ impl SharedBytes {
 /// touching a mapped page past a file's end raises SIGBUS.
 fn survive_truncation() {
     extern "C" fn map_zero_page(_: libc::c_int, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
-        const PAGE: usize = 4096;
+        let size = page_size();
         // SAFETY: the kernel passes a valid siginfo_t, and the page that is replaced no longer has a file behind it.
         // Both calls are plain system calls.
         unsafe {
             let (page, flags) = (
-                (*info).si_addr().map_addr(|at| at / PAGE * PAGE),
+                (*info).si_addr().map_addr(|at| at / size * size),
                 libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
             );
             if (*info).si_code != libc::BUS_ADRERR
-                || libc::mmap(page, PAGE, libc::PROT_READ, flags, -1, 0) == libc::MAP_FAILED
+                || libc::mmap(page, size, libc::PROT_READ, flags, -1, 0) == libc::MAP_FAILED
             {
                 libc::abort();
             }

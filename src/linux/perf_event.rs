@@ -4,6 +4,7 @@
 //! The event is never stopped between samples. Asking for single samples (`PERF_EVENT_IOC_REFRESH`) would save some
 //! samples, but it makes the kernel stop a timer from inside that timer, and that path has hung machines.
 
+use super::pages::page_size;
 use super::{Address, Tid};
 use crate::arch::registers::{PERF_REGISTER_COUNT, PERF_REGISTER_MASK, UserRegisters};
 use memmap2::{MmapOptions, MmapRaw};
@@ -21,7 +22,6 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 const MMAP_FILE_NAME_OFFSET: usize = 32;
-const PAGE: usize = 4096;
 
 /// How much of the stack each sample copies. With either size, the ring buffer holds seven samples.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,7 +87,7 @@ impl PerfEvent {
         copy_size: StackCopySize,
         scope: PerfPrivilegeScope,
     ) -> Result<Self, PerfOpenError> {
-        const RECORD_OVERHEAD: usize = 256;
+        const RECORD_OVERHEAD: usize = (PERF_REGISTER_COUNT * 8 + 64).next_multiple_of(256);
         let fields = perf::PERF_SAMPLE_TIME | perf::PERF_SAMPLE_REGS_USER | perf::PERF_SAMPLE_STACK_USER;
         let mut attributes = perf::perf_event_attr {
             size: size_of::<perf::perf_event_attr>() as u32,
@@ -111,7 +111,7 @@ impl PerfEvent {
         // SAFETY: a result that is no error is a new descriptor, which nothing else owns.
         let descriptor = unsafe { OwnedFd::from_raw_fd(Errno::result(result).map_err(PerfOpenError::Open)?) };
         let ring = MmapOptions::new()
-            .len(PAGE + 8 * copy_size.bytes())
+            .len(page_size() + 8 * copy_size.bytes())
             .map_raw(&descriptor)
             .map_err(|_| PerfOpenError::Ring)?;
         Ok(Self { descriptor, ring })
@@ -138,13 +138,15 @@ impl PerfEvent {
 
     /// Fills `into` from the ring buffer's data area, and wraps around at the area's end.
     fn copy(&self, from: u64, into: &mut [u8]) {
-        let size = self.ring.len() - PAGE;
+        let size = self.ring.len() - page_size();
         let start = from as usize % size;
         let (first, second) = into.split_at_mut(into.len().min(size - start));
         for (offset, part) in [(start, first), (0, second)] {
             // SAFETY: a record is shorter than the data area, so both parts lie inside that area. The kernel does not
             // write between the tail and the head.
-            unsafe { self.ring.as_ptr().add(PAGE + offset).copy_to_nonoverlapping(part.as_mut_ptr(), part.len()) };
+            unsafe {
+                self.ring.as_ptr().add(page_size() + offset).copy_to_nonoverlapping(part.as_mut_ptr(), part.len())
+            };
         }
     }
 

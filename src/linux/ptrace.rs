@@ -1,6 +1,8 @@
 //! Stops and resumes the threads of other processes. A tracee belongs to the one thread that seized it, not to that
 //! thread's process.
 
+#[cfg(target_arch = "aarch64")]
+use super::hidden_call;
 use super::signals::{SignalMask, SignalNumber};
 use super::wait::{self, PtraceStop, WaitStatus};
 use super::whole_calls::{Resumption, regain_privileges};
@@ -97,12 +99,43 @@ impl Tracee {
         self.stop
     }
 
+    #[cfg(target_arch = "x86_64")]
     pub fn registers(&self) -> nix::Result<UserRegisters> {
         ptrace::getregs(self.tid.into()).map(UserRegisters::from_kernel)
     }
 
+    #[cfg(target_arch = "aarch64")]
+    pub fn registers(&self) -> nix::Result<UserRegisters> {
+        hidden_call::read_registers(self.tid, self.stop)
+    }
+
+    #[cfg(target_arch = "x86_64")]
     pub fn set_registers(&self, registers: &UserRegisters) -> nix::Result<()> {
         ptrace::setregs(self.tid.into(), registers.for_kernel())
+    }
+
+    #[cfg(target_arch = "aarch64")]
+    pub fn set_registers(&self, registers: &UserRegisters) -> nix::Result<()> {
+        // A call such as `epoll_pwait` still has its own signal mask. Setting the thread's mask ends that, so a signal that the
+        // call is to wait for cannot be handled before the call is made again.
+        if registers.is_restarted_unless_handled() {
+            self.set_signal_mask(self.signal_mask()?)?;
+        }
+        hidden_call::write_registers(self.tid, self.stop, registers)
+    }
+
+    /// Lets `run` have the thread make system calls, and gives the thread its vector registers back afterwards.
+    pub fn keeping_vectors<T>(
+        &mut self,
+        run: impl FnOnce(&mut Self) -> Result<T, SeizeError>,
+    ) -> Result<T, SeizeError> {
+        #[cfg(target_arch = "aarch64")]
+        if let Some(vectors) = hidden_call::VectorState::of(self.tid, &self.registers()?) {
+            let result = run(self)?;
+            vectors.restore(self.tid)?;
+            return Ok(result);
+        }
+        run(self)
     }
 
     /// Makes the thread go on in this way once it is resumed.

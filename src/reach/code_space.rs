@@ -1,11 +1,10 @@
 //! Finds room for trampolines in a process, where their jumps can reach them.
 
 use super::remote_call::{ProcessAccess, SystemCall};
-use crate::linux::{Address, procfs};
+use crate::linux::{Address, page_size, procfs};
 use anyhow::Result;
 use std::ops::{Range, RangeInclusive};
 
-const PAGE: u64 = ProcessAccess::PAGE;
 const USUAL_REGION_SIZE: u64 = 64 << 10;
 /// The kernel's usual `mmap_min_addr`.
 const LOWEST_ADDRESS: Address = Address(1 << 16);
@@ -29,8 +28,9 @@ impl CodeSpace {
         let taken = procfs::mapped_ranges(process.pid, process.thread);
         let ends = [LOWEST_ADDRESS].into_iter().chain(taken.iter().map(|range| range.end));
         let gaps: Vec<_> = ends.zip(&taken).map(|(start, next)| start..next.start).collect();
-        let regions =
-            targets.iter().flat_map(|targets| gaps.iter().filter_map(|gap| region_in(gap, targets, from, size)));
+        let regions = targets
+            .iter()
+            .flat_map(|targets| gaps.iter().filter_map(|gap| region_in(gap, targets, from, size, page_size() as u64)));
         // A gap below comes first, since the heap grows into one above.
         let nearest = regions.min_by_key(|region| (region.start > from, region.start.0.abs_diff(from.0)));
         let Some(Range { start, end }) = nearest else { return Ok(None) };
@@ -61,6 +61,7 @@ fn region_in(
     targets: &RangeInclusive<Address>,
     from: Address,
     size: u64,
+    page: u64,
 ) -> Option<Range<Address>> {
     // Later trampolines can share the region only if the jump is free to choose.
     let is_free_to_choose = targets.end().0 - targets.start().0 > USUAL_REGION_SIZE;
@@ -68,7 +69,7 @@ fn region_in(
     let lowest = gap.start.max(*targets.start()).0;
     let highest = gap.end.0.checked_sub(size)?.min(targets.end().0);
     let start = (lowest <= highest).then(|| from.0.clamp(lowest, highest))?;
-    Some(Address(start / PAGE * PAGE)..Address((start + size).next_multiple_of(PAGE)))
+    Some(Address(start / page * page)..Address((start + size).next_multiple_of(page)))
 }
 
 #[cfg(test)]
@@ -80,7 +81,7 @@ mod tests {
         let gap = Address(0x10_0000)..Address(0x40_0000);
         let region = |targets: RangeInclusive<u64>| {
             let targets = Address(*targets.start())..=Address(*targets.end());
-            region_in(&gap, &targets, Address(0x40_1000), 0x100).map(|region| region.start.0..region.end.0)
+            region_in(&gap, &targets, Address(0x40_1000), 0x100, 4096).map(|region| region.start.0..region.end.0)
         };
         assert_eq!(region(0..=0x8000_0000), Some(0x3f_0000..0x40_0000));
         assert_eq!(region(0x20_0fc0..=0x20_0fc0), Some(0x20_0000..0x20_2000));

@@ -4,7 +4,9 @@ use super::agent::{AgentTest, Counter, Event, PlacedAgent, WITH_STREAM_PER_THREA
 use super::code_space::CodeSpace;
 use super::module_sites::{FunctionPurpose, HookPurpose};
 use super::remote_call::{ProcessAccess, is_gone};
-use crate::arch::patching::{FunctionEntry, JumpSite, PATCH_LOOKAHEAD, SyscallEvents, SyscallSite, Trampoline};
+use crate::arch::patching::{
+    FunctionEntry, JUMP_RANGE, JumpSite, PATCH_LOOKAHEAD, SyscallEvents, SyscallSite, Trampoline,
+};
 use crate::arch::registers::WORD;
 use crate::linux::Address;
 use crate::linux::memory::ProcessMemory;
@@ -103,7 +105,11 @@ impl ProcessHooks {
         test: &AgentTest,
         may_be_running: bool,
     ) -> Result<()> {
-        if self.hooks.iter().any(|hook| hook.jump.address != place && hook.trampoline.copy_of(place).is_some()) {
+        if self
+            .hooks
+            .iter()
+            .any(|hook| ![hook.place, hook.jump.address].contains(&place) && hook.trampoline.copy_of(place).is_some())
+        {
             bail!("dbgprof has moved the code at {:#x} for a hook of its own", place.0);
         }
         let (mut ways, test_bytes) =
@@ -135,9 +141,19 @@ impl ProcessHooks {
 
     /// Maps memory for later trampolines of the code around this address.
     pub fn make_room_near(&mut self, process: &mut ProcessAccess, code: Address) -> Result<()> {
-        const NEAR: u64 = 1 << 30;
+        const NEAR: u64 = JUMP_RANGE / 2;
         let targets = [Address(code.0.saturating_sub(NEAR))..=Address(code.0 + NEAR)];
         self.space.reserve(process, (code, &targets), WORD as u64).map(drop)
+    }
+
+    /// The loader puts the libraries side by side below itself, and CUDA's can fill more than a short jump spans. Memory that is
+    /// mapped before then leaves a gap in which the small libraries land, such as the C library, all within reach of it.
+    pub fn keep_room_for_libraries(&mut self, process: &mut ProcessAccess) -> Result<()> {
+        const LARGEST_LIBRARIES: u64 = 1 << 30;
+        if JUMP_RANGE >= LARGEST_LIBRARIES {
+            return Ok(());
+        }
+        self.make_room_near(process, self.agent.start().offset(-(JUMP_RANGE as i64) * 3 / 4))
     }
 
     pub fn has_launch_hooks(&self) -> bool {

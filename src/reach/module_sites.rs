@@ -4,8 +4,9 @@ use super::agent::{Decision, ProcessField};
 use super::names::{FittingFunction, fitting_functions};
 use super::settings::ReachSettings;
 use crate::arch::ElfAddress;
-use crate::arch::patching::{SyscallSite, syscall_sites};
+use crate::arch::patching::{HOOKS_DRIVER, SyscallSite, syscall_sites};
 use crate::arch::syscalls::Syscall;
+use crate::arch::syscalls::numbers;
 use crate::cpp_names::FunctionPattern;
 use crate::cuda::driver::{WSL_FORWARDING_FOLDER, is_driver_file};
 use crate::cuda::handles::{self, LaunchCall};
@@ -174,7 +175,7 @@ impl ModuleSites {
         if has_libc {
             functions.extend(named("_exit", FunctionPurpose::Exit));
         }
-        if has_libc && settings.debugs_kernels() {
+        if has_libc && settings.watches_kernels() {
             functions.extend(named("exit", FunctionPurpose::EndGpuWork));
         }
         if is_go {
@@ -194,6 +195,7 @@ impl ModuleSites {
         }
         let mut draining_calls = None;
         if is_driver_file(&file_name)
+            && HOOKS_DRIVER
             && !mapping.path.starts_with(WSL_FORWARDING_FOLDER)
             && (settings.target.is_some() || settings.watches_launches())
         {
@@ -228,6 +230,11 @@ impl ModuleSites {
 
     pub fn is_of_interest(&self) -> bool {
         !(self.functions.is_empty() && self.system_calls.is_empty() && self.agent_fields.is_empty())
+            || self.is_unhooked_driver()
+    }
+
+    pub fn is_unhooked_driver(&self) -> bool {
+        !HOOKS_DRIVER && is_driver_file(&self.name())
     }
 
     /// Whether every call with this number that the module makes passes a hook.
@@ -271,7 +278,8 @@ impl ModuleSites {
 
     /// Whether it is a driver from before CUDA 12.3.
     pub fn cannot_name_kernels(&self) -> bool {
-        is_driver_file(&self.name())
+        HOOKS_DRIVER
+            && is_driver_file(&self.name())
             && !self.agent_fields.iter().any(|(field, _)| matches!(field, ProcessField::NameOfKernel))
     }
 
@@ -311,7 +319,7 @@ fn watched_system_calls(image: &ElfImage, settings: &ReachSettings) -> Vec<Sysca
         SYS_shmdt,
         SYS_brk,
     ];
-    let transfers = [SYS_sendfile, SYS_splice, SYS_copy_file_range];
+    let transfers = [numbers::SYS_sendfile, SYS_splice, SYS_copy_file_range];
     let is_watched = |site: &SyscallSite| match site.number {
         Some(call) if WRITE_FUNCTIONS.iter().any(|&(_, number)| number == call.number()) => settings.watches_writes(),
         Some(call) if transfers.contains(&call.number()) => settings.stall.is_some(),

@@ -230,6 +230,14 @@ impl<'s> Notices<'s> {
         );
     }
 
+    pub fn unhooked_driver(&mut self) {
+        let stalls =
+            if self.settings.stall.is_some() { " No stall is reported, but Ctrl-\\ shows the job." } else { "" };
+        self.say(format!(
+            "on Arm, dbgprof sees no launches and no faults on the GPU. A kernel is reached only at its host function.{stalls}"
+        ));
+    }
+
     pub fn note_unreadable_driver(&mut self) {
         self.has_unreadable_driver = true;
     }

@@ -4,7 +4,7 @@
 //! leaves the loop by itself unless dbgprof keeps telling it to stay.
 
 use super::remote_call::{ProcessAccess, SystemCall};
-use crate::arch::patching::{AgentEvent, ParkingAddresses, ParkingExtra, ParkingSlot, Trampoline};
+use crate::arch::patching::{AgentEvent, ParkingAddresses, ParkingExtra, ParkingSlot};
 use crate::arch::registers::{UserRegisters, WORD};
 use crate::debugger::gdb_hand_over::{ParkedThreads, RedirectedReturn, StreamToDrain};
 use crate::linux::memory::ProcessMemory;
@@ -36,6 +36,7 @@ struct ParkingArea {
     code: Address,
     data: Address,
     threads: usize,
+    finisher: Finisher,
 }
 
 /// Offsets in the data of a [`ParkingArea`].
@@ -48,7 +49,8 @@ enum ParkingWord {
     FirstIsParked = 32,
     /// Nothing reads this.
     OthersAreParked = 40,
-    /// Each thread has 32 bits from here on. The rest of each slot's nap follows, and then the unfinished calls.
+    /// Each thread has 32 bits from here on. The rest of each slot's nap follows, then the unfinished calls,
+    /// and then what each slot needs to leave.
     NapsLeft = 48,
 }
 
@@ -57,11 +59,11 @@ impl ParkingArea {
         self.data.offset(word as i64)
     }
 
-    fn map(process: &mut ProcessAccess, threads: usize) -> Result<Self> {
+    fn map(process: &mut ProcessAccess, threads: usize, finisher: Finisher) -> Result<Self> {
         let code_size = (threads as u64 + 1) * ParkingSlot::LAYOUT.slot_size;
         let code = process.call(SystemCall::MapCode { near: Address(0), size: code_size })?;
-        let data_size = Self { code, data: Address(0), threads }.unfinished_call(threads).0;
-        Ok(Self { code, data: process.call(SystemCall::MapData { size: data_size })?, threads })
+        let data_size = Self { code, data: Address(0), threads, finisher }.way_out(threads + 1).0;
+        Ok(Self { code, data: process.call(SystemCall::MapData { size: data_size })?, threads, finisher })
     }
 
     fn rest_of_nap(self, index: usize) -> Address {
@@ -73,6 +75,10 @@ impl ParkingArea {
         self.rest_of_nap(self.threads + 1).offset(index as i64 * UnfinishedCall::SIZE as i64)
     }
 
+    fn way_out(self, index: usize) -> Address {
+        Address(self.unfinished_call(self.threads).0.next_multiple_of(16)).offset(index as i64 * ParkingSlot::WAY_OUT.0)
+    }
+
     fn words_of(self, index: usize) -> ParkingAddresses {
         use ParkingWord::*;
         ParkingAddresses {
@@ -80,6 +86,7 @@ impl ParkingArea {
             is_parked: self.at(if index == 0 { FirstIsParked } else { OthersAreParked }),
             naps_left: self.at(NapsLeft).offset((index * size_of::<u32>()) as i64),
             rest_of_nap: self.rest_of_nap(index),
+            way_out: (self.way_out(index), ParkingSlot::WAY_OUT.1.map(|routine| self.finisher.address_of(routine))),
         }
     }
 
@@ -118,12 +125,10 @@ impl ParkedForDetach {
     /// Lets `resumption` choose another address for each thread to go on at. The first tells the agent of an event on its way.
     pub fn redirect(&self, resumption: impl Fn(Address, bool) -> Option<Address>, event: AgentEvent) -> Result<()> {
         for (index, (slot, &(pc, has_seen_breakpoint))) in self.slots().zip(&self.threads).enumerate() {
-            let mut pc = resumption(pc, has_seen_breakpoint).unwrap_or(pc);
-            if index == 0 {
-                self.memory.write(self.area.slot(0), &Trampoline::detour(self.area.slot(0), event, pc)?)?;
-                pc = self.area.slot(0);
+            let pc = resumption(pc, has_seen_breakpoint).unwrap_or(pc);
+            for (at, bytes) in ParkingSlot::redirection(slot, pc, (index == 0).then_some((event, self.area.slot(0))))? {
+                self.memory.write(at, &bytes)?;
             }
-            self.memory.set_word(slot.offset(ParkingSlot::LAYOUT.program_counter as i64), pc.0)?;
         }
         Ok(())
     }
@@ -147,10 +152,10 @@ impl ParkedProcess {
         use ParkingWord::*;
         // A kernel without Yama refuses this, and needs no such permission.
         let _ = process.call(SystemCall::AllowTracer(Pid::own()));
-        let area = ParkingArea::map(process, usize::from(first.is_some()) + others.len())?;
+        let area = ParkingArea::map(process, usize::from(first.is_some()) + others.len(), finisher)?;
         let memory = ProcessMemory::open(process.thread)?;
         [FirstStays, OthersStay, FirstIsParked].into_iter().try_for_each(|word| memory.set_word(area.at(word), 1))?;
-        let area_for_detach = ParkingArea::map(process, 2 * area.threads + SPARE_SLOTS)?;
+        let area_for_detach = ParkingArea::map(process, 2 * area.threads + SPARE_SLOTS, finisher)?;
         let parked = Self {
             has_left_group: false,
             finisher,
@@ -196,12 +201,7 @@ impl ParkedProcess {
         use ParkingWord::*;
         let (area, original) = (self.area, self.memory.word(at_entry.sp())?);
         let (slot, naps_left) = (area.slot(area.threads), area.at(NapsLeftAfterReturn));
-        let words = ParkingAddresses {
-            stays: area.at(OthersStay),
-            is_parked: area.at(OthersAreParked),
-            naps_left,
-            rest_of_nap: area.rest_of_nap(area.threads),
-        };
+        let words = ParkingAddresses { naps_left, ..area.words_of(area.threads) };
         let (returned, extra) =
             (at_entry.at(Address(original)).with_result(0), returns_error_code.then_some(ParkingExtra::LeavesOnError));
         self.memory.set_word(naps_left, NAPS_WITHOUT_RENEWAL.into())?;

@@ -93,7 +93,11 @@ impl LoadedModule {
             });
             // Two tests at one address follow each other.
             let room = targets.room_at(address).min((std::mem::replace(&mut above, address).0 - address.0) as usize);
-            match hooks.patch_place(process, self.address_of(address), room, &test, may_be_running) {
+            let patched = match targets.obstacle_at(address) {
+                Some(obstacle) => Err(anyhow::Error::msg(obstacle)),
+                None => hooks.patch_place(process, self.address_of(address), room, &test, may_be_running),
+            };
+            match patched {
                 Err(error) if is_gone(&error) => return Err(error),
                 Err(error) => unpatched.push(UnpatchedPlace { function: start, error }),
                 Ok(()) => {}

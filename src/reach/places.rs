@@ -113,7 +113,7 @@ impl TargetPlaces {
         settings: &ReachSettings,
     ) -> Vec<ElfAddress> {
         let mut on_host = Vec::new();
-        self.may_be_on_gpu = listed.is_empty() && module.has_gpu_code() && settings.debugs_kernels();
+        self.may_be_on_gpu = listed.is_empty() && module.has_gpu_code() && settings.watches_kernels();
         for place in listed {
             let address = ElfAddress(place.address);
             let scope = Scope::at(&module.image, module.debug_entries(), address);
@@ -126,7 +126,7 @@ impl TargetPlaces {
             let later = place.line.filter(|&line| target.line.as_ref().is_some_and(|wanted| wanted.line != line));
             match (kernel, later) {
                 (Some(kernel), _) => self.kernels.push(kernel),
-                (None, Some(_)) if module.has_gpu_code() && settings.debugs_kernels() => self.may_be_on_gpu = true,
+                (None, Some(_)) if module.has_gpu_code() && settings.watches_kernels() => self.may_be_on_gpu = true,
                 (None, _) => {
                     self.remarks.extend(
                         later.map(|line| format!("{} has no code, so line {line} stands for it", target.pattern.text)),

@@ -50,6 +50,7 @@ pub struct HookedProcess {
     pub places: Vec<Rc<TargetPlaces>>,
     /// From the first `fast-continue` on, these are looked for in place of the target.
     pub kernel_breakpoints: Option<Vec<KernelBreakpoint>>,
+    pub has_unhooked_driver: bool,
     scrutiny: Scrutiny,
     executable: PathBuf,
     /// The modules that have something of interest.
@@ -80,6 +81,7 @@ impl HookedProcess {
             draining_calls: None,
             places: Vec::new(),
             kernel_breakpoints: None,
+            has_unhooked_driver: false,
             scrutiny,
             executable: procfs::executable(process.pid, process.thread).unwrap_or_default(),
             modules: Vec::new(),
@@ -144,7 +146,10 @@ impl HookedProcess {
             let has_system_calls = self.hook_system_calls(process, &mut search.notices, &module, in_mapping)?;
             self.hook_functions(process, search, &module, in_mapping)?;
             self.hook_places(process, search, &module, &mapping)?;
-            if is_driver_file(&module.name()) {
+            if module.is_unhooked_driver() {
+                self.has_unhooked_driver = true;
+                search.notices.unhooked_driver();
+            } else if is_driver_file(&module.name()) {
                 self.make_room_for_gates(process)?;
             }
             self.inform_agent(process, search, &module, has_system_calls && module.makes_system_calls, loaded)?;
@@ -344,7 +349,8 @@ impl HookedProcess {
         }
         // The driver neither waits nor dumps a core if it is told to do both.
         let environment = environment_of(process.pid, process.thread);
-        if has_triggers && settings.debugs_kernels() && !environment.dumps_gpu_core && module.reports(libc::SYS_write) {
+        if has_triggers && settings.watches_kernels() && !environment.dumps_gpu_core && module.reports(libc::SYS_write)
+        {
             set(ProcessField::CatchesDeviceExceptions, 1)?;
             set(ProcessField::HasBlockingLaunches, are_launches_blocking(&environment.speed_variables).into())?;
         }

@@ -11,7 +11,7 @@ use super::remote_call::ProcessAccess;
 use super::search::TriggerSearch;
 use super::settings::CountedTarget;
 use super::trigger::Trigger;
-use crate::arch::patching::SavedRegisters;
+use crate::arch::patching::{HOOKS_DRIVER, SavedRegisters};
 use crate::arch::registers::UserRegisters;
 use crate::cpp_names::{identifier, without_template_arguments};
 use crate::cuda::handles::{LONGEST_SYMBOL, is_symbol};
@@ -50,6 +50,7 @@ impl WatchedProgram {
         };
         let (agent, mailbox) = PlacedAgent::install(process, settings)?;
         let mut hooked = HookedProcess::new(process, agent, scrutiny);
+        hooked.hooks.keep_room_for_libraries(process)?;
         let changes = hooked.find_changes(process, search);
         let is_static = changes.is_static;
         hooked.apply(changes, process, search)?;
@@ -91,6 +92,11 @@ impl WatchedProgram {
         Ok(())
     }
 
+    /// Whether one of its processes may launch kernels that the agent does not see.
+    pub fn has_unseen_launches(&self) -> bool {
+        self.processes.iter().any(|process| process.has_unhooked_driver)
+    }
+
     pub fn highest_count(&self) -> TargetCount {
         let is_kernel = self.processes[0].in_executable.as_ref().is_some_and(|own| own.launches_kernel);
         self.mailbox.counts().max_by_key(|count| (count.events, count.are_launches == is_kernel)).unwrap_or_default()
@@ -121,7 +127,7 @@ impl WatchedProgram {
                 vec![if target.line.is_some() { test.if_reached() } else { test }]
             }
             (None, Some(target))
-                if target.line.is_some() && settings.debugs_kernels() && may_be_on_gpu(target, hooked) =>
+                if target.line.is_some() && settings.watches_kernels() && may_be_on_gpu(target, hooked) =>
             {
                 vec![AgentTest::for_traps()]
             }
@@ -147,8 +153,8 @@ impl WatchedProgram {
             return Ok((hook, registers.before_system_call()));
         }
         // The agent has written the line in the function's place.
-        if matches!(hook.purpose, HookPurpose::Function(FunctionPurpose::Write(_))) && registers.syscall_result() >= 0 {
-            return Ok((hook, registers.returned_to(Address(memory.word(registers.sp())?))));
+        if matches!(hook.purpose, HookPurpose::Function(FunctionPurpose::Write(_))) && saved.result() >= 0 {
+            return Ok((hook, registers.returned(|at| memory.word(at))?.with_result(saved.result() as u64)));
         }
         Ok((hook, registers))
     }
@@ -198,7 +204,7 @@ impl WatchedProgram {
                     decision,
                 })
             }
-            HookPurpose::Function(FunctionPurpose::Counted(function)) if function.launches_kernel => {
+            HookPurpose::Function(FunctionPurpose::Counted(function)) if function.launches_kernel && HOOKS_DRIVER => {
                 let host_symbol = function.symbol.clone();
                 Ok(Trigger::Launch {
                     kernel: function.name.name.clone(),

@@ -71,8 +71,6 @@ pub struct ProcessAccess {
 }
 
 impl ProcessAccess {
-    pub const PAGE: u64 = 4096;
-
     /// The thread must be waiting in its agent, where a stop interrupts no call of the program's.
     pub fn through(pid: Pid, thread: Tid) -> io::Result<Self> {
         Ok(Self { pid, thread, memory: ProcessMemory::open(thread)?, tracee: None, unused_code: None })
@@ -112,8 +110,10 @@ impl ProcessAccess {
         let code = SystemCallCode::new(at, number, arguments, &afterwards)?;
         self.memory.write(at, &code.bytes)?;
         let tracee = self.stopped()?;
-        tracee.set_registers(&code.registers)?;
-        let result = run_through(tracee, code.returns_to)?;
+        let result = tracee.keeping_vectors(|tracee| {
+            tracee.set_registers(&code.registers)?;
+            run_through(tracee, code.returns_to)
+        })?;
         tracee.set_registers(&afterwards)?;
         self.memory.write(at, &vec![0; code.bytes.len()])?;
         match i32::try_from(-result) {

@@ -1,5 +1,6 @@
 //! What the user has asked `dbgprof reach` for.
 
+use crate::arch::patching::HOOKS_DRIVER;
 use crate::conditions::Condition;
 use crate::cpp_names::FunctionPattern;
 use crate::debugger::gdb_hand_over::{location_of_function, location_of_line};
@@ -82,7 +83,7 @@ impl CountedTarget {
 impl ReachSettings {
     /// The agent looks for progress, for the awaited line, or for the message with which the driver waits.
     pub fn watches_writes(&self) -> bool {
-        self.watches_lines() || self.debugs_kernels()
+        self.watches_lines() || self.watches_kernels()
     }
 
     /// A line that a buffer holds back would be missed.
@@ -92,11 +93,16 @@ impl ReachSettings {
 
     /// Whether all launches are watched, and not only those of the target.
     pub(super) fn watches_launches(&self) -> bool {
-        self.stall.is_some() || self.debugs_kernels()
+        self.stall.is_some() || self.watches_kernels()
     }
 
     pub(super) fn has_own_trigger(&self) -> bool {
         !self.is_other_rank && (self.target.is_some() || self.after_output.is_some())
+    }
+
+    /// Whether a kernel or a fault on the GPU can be a trigger.
+    pub(super) fn watches_kernels(&self) -> bool {
+        HOOKS_DRIVER && self.debugs_kernels()
     }
 
     pub(super) fn debugs_kernels(&self) -> bool {

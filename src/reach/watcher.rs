@@ -129,7 +129,7 @@ impl<'s> Watcher<'s> {
 
     pub fn has_unwatched_process(&mut self) -> bool {
         self.unwatched.retain(|pid| !procfs::has_ended(pid.main_thread()));
-        !self.unwatched.is_empty()
+        !self.unwatched.is_empty() || self.programs.values().any(WatchedProgram::has_unseen_launches)
     }
 
     pub fn note_unwatched(&mut self, process: Pid) {

@@ -54,6 +54,7 @@ impl TestRecordingBuilder {
             under,
             attached_to: None,
             rank: None,
+            processor: Default::default(),
             sampler: SamplerKind::Ptrace,
             perf_limit: None,
             interval: INTERVAL,

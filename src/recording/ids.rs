@@ -39,5 +39,5 @@ impl ElfAddress {
     }
 }
 
-/// The most bytes that one x86-64 instruction takes.
+/// The most bytes that one instruction takes.
 pub const LONGEST_INSTRUCTION: usize = 15;

@@ -31,3 +31,14 @@ pub enum MachineFactText {
     /// The text is the reason for the failure.
     Failed(String),
 }
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+pub enum Processor {
+    #[default]
+    #[serde(rename = "x86_64")]
+    #[strum(to_string = "x86_64")]
+    X64,
+    #[serde(rename = "aarch64")]
+    #[strum(to_string = "aarch64")]
+    Arm64,
+}

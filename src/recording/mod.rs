@@ -35,7 +35,7 @@ pub use gpu::{
 };
 pub use ids::{ElfAddress, LONGEST_INSTRUCTION, Pid, Tid};
 pub use limits::{DEPTH_LIMIT, NAME_LIMIT, THREAD_LIMIT, cut_name};
-pub use machine::{MachineFactKind, MachineFactText, PrivateUserAndHostNames};
+pub use machine::{MachineFactKind, MachineFactText, PrivateUserAndHostNames, Processor};
 pub use memory_budget::MemoryBudget;
 #[cfg(any(capture, test, fuzzing))]
 pub use reader::read_file;

@@ -1,5 +1,6 @@
 //! What was seen of one run: how it began and ended, and its processes and threads.
 
+use super::Processor;
 use super::table::table_id;
 use super::{AutomaticRemedy, DebuggerQuery, GpuUsageSnapshot, Micros, ProgressCountAtTime, RunningStackAttempt, Tick};
 use super::{DebuggerSessionLog, GpuBusyTimes, GpuTrace, IntervalChange, Pid, RecordedStop, SignalNumber, Tid};
@@ -142,6 +143,8 @@ pub struct RunSetup {
     pub attached_to: Option<Pid>,
     /// The process's rank in a parallel job.
     pub rank: Option<u32>,
+    #[serde(default)]
+    pub processor: Processor,
     pub sampler: SamplerKind,
     /// `None` also if perf_event was not wanted.
     #[serde(default, skip_serializing_if = "Option::is_none")]

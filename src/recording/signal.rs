@@ -1,4 +1,4 @@
-//! Signals by their numbers on Linux on x86-64. A recording has these numbers whichever system reads it.
+//! Signals by their numbers on Linux on x86-64 and Arm. A recording has these numbers whichever system reads it.
 
 use serde::{Deserialize, Serialize};
 use std::fmt;

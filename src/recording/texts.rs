@@ -88,6 +88,7 @@ fn edit_run(run: &mut Run, edit: TextEditCallback) {
         under,
         attached_to: _,
         rank: _,
+        processor: _,
         sampler: _,
         perf_limit: _,
         interval: _,

@@ -69,7 +69,7 @@ pub fn trace_gap(gap: &GpuTraceGap) -> String {
         GpuTraceGap::InjectionInUse => unseen("CUDA_INJECTION64_PATH is already set"),
         GpuTraceGap::NoCupti => unseen("no CUPTI was found (set CUDA_HOME)"),
         GpuTraceGap::CuptiRefused(status) => unseen(&format!("CUPTI failed with error {status}")),
-        GpuTraceGap::CannotWatchCupti => unseen("CUPTI's code cannot be patched here"),
+        GpuTraceGap::CannotWatchCupti => unseen("CUPTI's code cannot be patched here (on Arm, give --gpu-trace)"),
         GpuTraceGap::OtherProfiler => {
             "Kernel times were not measured once the program's own profiler had CUPTI.".into()
         }

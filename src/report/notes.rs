@@ -52,6 +52,7 @@ pub fn id(note: &Note) -> &'static str {
         Note::UnknownPython(_) => "unknown-python",
         Note::UnlikeRepeats => "unlike-repeats",
         Note::TooManyThreads => "too-many-threads",
+        Note::UntimedPageFaults(_) => "untimed-page-faults",
         Note::Sampler(_) => "sampler",
         Note::Unsampled(_) => "unsampled",
         Note::LowerRate { .. } => "lower-rate",
@@ -121,6 +122,9 @@ pub fn sentence(note: &Note, analysis: &Analysis) -> String {
         ),
         Note::UnlikeRepeats => {
             "Later runs ended unlike the first, and are left out. Does the program need --prepare?".into()
+        }
+        Note::UntimedPageFaults(faults) => {
+            format!("On Arm, the time in the program's {} page faults counts as its own work.", count(*faults))
         }
         Note::TooManyThreads => {
             format!(
@@ -272,6 +276,9 @@ fn no_stacks(reason: NoRunningStacksReason, analysis: &Analysis) -> String {
         NoRunningStacksReason::ForeignTracer => {
             "its tracer is not a gdb that dbgprof watches in its own pid namespace, so a running thread cannot be read"
                 .into()
+        }
+        NoRunningStacksReason::NoBorrowOnArm => {
+            "on Arm, a debugged thread gives them only while it sleeps or is held. --sampler perf gets the rest".into()
         }
         NoRunningStacksReason::SignalInUse => {
             "it blocks or handles SIGWINCH, which dbgprof needs for a running thread under a debugger".into()

@@ -265,7 +265,7 @@ impl ProcessTreeSampler {
                 if identity(tracer).is_some_and(|identity| identity.owner == geteuid()) {
                     self.output.debugger.get_or_init(|| debugger.record.executable.clone().into());
                 }
-                debugger.thread(tracer).cloned().map(BorrowableTracer::new)
+                debugger.thread(tracer).cloned().and_then(BorrowableTracer::of)
             }
             _ => {
                 debugger

@@ -2,6 +2,7 @@
 
 use super::backend_call::BackendCallCost;
 use crate::analysis::diagnose::{BreakpointFilter, ReproducerEvent};
+use crate::recording::Processor;
 
 impl ReproducerEvent {
     pub fn needs_gpu(self) -> bool {
@@ -87,7 +88,7 @@ impl ReproducerEvent {
     }
 
     /// The debugger commands that the event needs. They leave the program not yet started, or stopped before its loop.
-    pub fn commands(self) -> &'static [&'static str] {
+    pub fn commands(self, processor: Processor) -> &'static [&'static str] {
         match self {
             // The kernel's own variables are not known before its module is loaded.
             Self::DeviceBreakpoint(BreakpointFilter::Condition) => &["tbreak visited", "run", "break if value < 0"],
@@ -97,8 +98,10 @@ impl ReproducerEvent {
             Self::HardwareWatchpoint => &["tbreak repeat", "run", "watch counter if counter < 0"],
             Self::SoftwareWatchpoint => &["tbreak repeat", "run", "set can-use-hw-watchpoints 0", "watch unchanged"],
             // getppid, by number since some builds of cuda-gdb know no names.
+            Self::Syscall if processor == Processor::Arm64 => &["catch syscall 173", "ignore $bpnum 1000000000"],
             Self::Syscall => &["catch syscall 110", "ignore $bpnum 1000000000"],
             // reboot, which is never called.
+            Self::UncaughtSyscall if processor == Processor::Arm64 => &["catch syscall 142"],
             Self::UncaughtSyscall => &["catch syscall 169"],
             Self::Exception => &["catch throw", "ignore $bpnum 1000000000"],
             _ => &[],

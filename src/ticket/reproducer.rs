@@ -91,7 +91,7 @@ impl ReproducerParameters {
             blocks_launches: event == ReproducerEvent::Launch && subject.variable(LAUNCH_BLOCKING) == Some("1"),
             commands: settings
                 .into_iter()
-                .chain(event.commands().iter().copied().chain(steps).map(String::from))
+                .chain(event.commands(subject.run.start.processor).iter().copied().chain(steps).map(String::from))
                 .collect(),
         })
     }
@@ -159,7 +159,7 @@ impl ReproducerParameters {
         &mut self,
         _debugger: Option<&std::path::Path>,
     ) -> anyhow::Result<super::confirmation::ReproducerCheckResult> {
-        anyhow::bail!("this build cannot sample a program; that takes a build for Linux on x86-64")
+        anyhow::bail!("this build cannot sample a program; that takes a build for Linux on x86-64 or 64-bit Arm")
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::{AddressInModule, ThreadMemoryForUnwind};
 use crate::arch::code;
+use crate::arch::registers::without_signature;
 use crate::arch::{Address, ElfAddress};
 
 /// A call is followed through at most this many PLT entries and tail calls.
@@ -22,6 +23,10 @@ impl ModuleAddressWithLoadBias {
     fn at(address: Address, target: &mut impl ThreadMemoryForUnwind) -> Option<Self> {
         let at = target.locate(address)?;
         Some(Self { load_bias: address.0.wrapping_sub(at.address.0), at })
+    }
+
+    fn address(&self) -> Address {
+        Address(self.at.address.0.wrapping_add(self.load_bias))
     }
 
     fn follow(&self, to: code::CallInstructionTarget, target: &mut impl ThreadMemoryForUnwind) -> Option<Self> {
@@ -62,7 +67,7 @@ impl DecodedCallInstruction {
     }
 
     pub fn in_slot(slot: Address, target: &mut impl ThreadMemoryForUnwind) -> Option<Self> {
-        Self::returning_to(Address(target.stack_word(slot)?), target)
+        Self::returning_to(without_signature(target.stack_word(slot)?), target)
     }
 
     /// Whether the call goes through a register, so that the code does not tell its target.
@@ -72,6 +77,30 @@ impl DecodedCallInstruction {
 
     pub fn leads_to(&self, function: &AddressInModule, target: &mut impl ThreadMemoryForUnwind) -> bool {
         self.from.leads_to(self.to, function, HOP_LIMIT, target)
+    }
+
+    /// The addresses that the call leads to, directly or through PLT entries and tail calls.
+    pub fn destinations(&self, target: &mut impl ThreadMemoryForUnwind) -> Vec<Address> {
+        const MOST_DESTINATIONS: usize = 48;
+        let mut reached = Vec::from_iter(self.from.follow(self.to, target));
+        let mut index = 0;
+        while let Some(callee) = reached.get(index).filter(|_| index < MOST_DESTINATIONS) {
+            let AddressInModule { module, address } = &callee.at;
+            let hops = match module.image.plt_slot(*address) {
+                Some(slot) => vec![code::CallInstructionTarget::Slot(slot)],
+                None => {
+                    module.jump_targets(*address).iter().copied().map(code::CallInstructionTarget::Direct).collect()
+                }
+            };
+            let next: Vec<_> = hops.into_iter().filter_map(|hop| callee.follow(hop, target)).collect();
+            for callee in next {
+                if reached.iter().all(|known| known.address() != callee.address()) {
+                    reached.push(callee);
+                }
+            }
+            index += 1;
+        }
+        reached.iter().map(ModuleAddressWithLoadBias::address).collect()
     }
 
     /// Whether the call enters the function with no other code in between, which could change the arguments.

@@ -7,11 +7,13 @@ mod argument;
 mod call_site;
 mod frame_search;
 mod jit_function;
+mod leaf_caller;
 mod module_info;
 mod rule;
 mod tables;
 mod target;
 #[cfg(test)]
+#[cfg(target_arch = "x86_64")]
 mod tests;
 mod walk;
 

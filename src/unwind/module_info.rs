@@ -4,17 +4,23 @@ use super::rule::UnwindRule;
 use super::tables::UnwindTables;
 use crate::arch::ElfAddress;
 use crate::arch::argument_flow::{ArgumentHeldByRegister, arguments_at_call};
-use crate::arch::code::jumps_out;
+use crate::arch::code::{is_in_bare_plt_entry, jumps_out, return_addresses_in};
+use crate::arch::code_search::{CodeReferenceKind, references};
 use crate::arch::frame_size::{StackFrameSize, frame_size};
+use crate::arch::signal_frame::is_bare_signal_return;
 use crate::recording::ModuleId;
 use crate::symbols::ElfImage;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// Functions longer than this are not decoded.
 const FUNCTION_SIZE_LIMIT: u64 = 1 << 20;
+/// A module with more code is not searched for the calls of a function.
+const SEARCHED_CODE_LIMIT: usize = 4 << 20;
+/// This many bytes show what kind of code without CFI a thread is in.
+const TELLING_BYTES: usize = 32;
 
 pub struct ModuleUnwindInfo {
     pub id: ModuleId,
@@ -24,6 +30,8 @@ pub struct ModuleUnwindInfo {
     frame_sizes: PerAddressCache<StackFrameSize>,
     jump_targets: PerAddressCache<Arc<[ElfAddress]>>,
     arguments: PerAddressCache<Option<ArgumentHeldByRegister>>,
+    /// The target and the place of each direct call, sorted.
+    calls: OnceLock<Vec<(ElfAddress, ElfAddress)>>,
 }
 
 struct PerAddressCache<T>(Mutex<FxHashMap<ElfAddress, T>>);
@@ -54,6 +62,7 @@ impl ModuleUnwindInfo {
             frame_sizes: PerAddressCache::new(),
             jump_targets: PerAddressCache::new(),
             arguments: PerAddressCache::new(),
+            calls: OnceLock::new(),
         }
     }
 
@@ -80,6 +89,32 @@ impl ModuleUnwindInfo {
             Some(rule) => jumps_out(self.function_bytes(&rule.function), rule.function.start).collect(),
             None => Arc::default(),
         })
+    }
+
+    /// The places in this module that call the function directly.
+    pub(super) fn calls_of(&self, function: ElfAddress) -> impl Iterator<Item = ElfAddress> {
+        let calls = self.calls.get_or_init(|| {
+            let text = self.image.section(".text").filter(|text| text.data.bytes().len() <= SEARCHED_CODE_LIMIT);
+            let all = text.iter().flat_map(|text| references(text.data.bytes(), text.address));
+            let mut calls: Vec<_> =
+                all.filter(|it| it.kind == CodeReferenceKind::Call).map(|it| (it.to, it.from)).collect();
+            calls.sort_unstable();
+            calls
+        });
+        let from_first = &calls[calls.partition_point(|&(to, _)| to < function)..];
+        from_first.iter().take_while(move |&&(to, _)| to == function).map(|&(_, from)| from)
+    }
+
+    pub(super) fn return_addresses_in(&self, function: &Range<ElfAddress>) -> impl Iterator<Item = ElfAddress> {
+        return_addresses_in(self.function_bytes(function), function.start)
+    }
+
+    pub(super) fn is_bare_signal_return(&self, pc: ElfAddress) -> bool {
+        is_bare_signal_return(|at| self.image.loaded(at, TELLING_BYTES), pc)
+    }
+
+    pub(super) fn is_in_bare_plt_entry(&self, pc: ElfAddress) -> bool {
+        is_in_bare_plt_entry(|at| self.image.loaded(at, TELLING_BYTES), pc)
     }
 
     /// Returns the start of the function at `start`, and those of the parts that the compiler has split off from it. A

@@ -1,6 +1,8 @@
 //! One row of CFI, which tells how to compute the caller's registers from a frame's registers.
 
-use crate::arch::registers::{CALLEE_SAVED, PROGRAM_COUNTER, STACK_POINTER, UnwindRegisters, WORD};
+use crate::arch::registers::{
+    CALLEE_SAVED, PROGRAM_COUNTER, PUSHED_BY_CALL, STACK_POINTER, UnwindRegisters, WORD, without_signature,
+};
 use crate::arch::{Address, ElfAddress};
 use crate::recording::StackEndReason;
 use crate::symbols::SectionReader;
@@ -36,6 +38,8 @@ pub struct UnwindRule {
     pub function: Range<ElfAddress>,
     /// The frame is a signal trampoline, so its caller was interrupted at its program counter and made no call.
     pub is_signal_frame: bool,
+    /// The column that has the return address.
+    pub return_address: Register,
     cfa: CfiFormula,
     registers: Vec<(Register, RegisterRecoveryRule)>,
 }
@@ -70,16 +74,29 @@ impl UnwindRule {
         Some(Self {
             function: ElfAddress(entry.initial_address())..ElfAddress(entry.end_address()),
             is_signal_frame: entry.is_signal_trampoline(),
+            return_address: entry.cie().return_address_register(),
             cfa,
             registers: registers.collect::<Option<_>>()?,
         })
     }
 
-    /// Whether this is the frame of a thread's entry point, whose CFI marks it by having no return address.
+    fn rule_for_return_address(&self) -> Option<&RegisterRecoveryRule> {
+        self.registers.iter().find(|(register, _)| *register == self.return_address).map(|(_, recovery)| recovery)
+    }
+
+    /// Whether this is the frame of a thread's entry point, whose CFI marks it by having no return address. On a processor
+    /// that passes it in a register, a function without a rule for it still has it there.
     pub fn is_outermost(&self) -> bool {
-        !self.registers.iter().any(|(register, recovery)| {
-            *register == PROGRAM_COUNTER && !matches!(recovery, RegisterRecoveryRule::Undefined)
-        })
+        self.rule_for_return_address().map_or(PUSHED_BY_CALL > 0, |it| matches!(it, RegisterRecoveryRule::Undefined))
+    }
+
+    /// The distance from the CFA to the return address. `None` if that is not on the stack.
+    pub fn return_address_offset(&self) -> Option<i64> {
+        match self.rule_for_return_address() {
+            _ if PUSHED_BY_CALL > 0 => Some(-PUSHED_BY_CALL),
+            Some(&RegisterRecoveryRule::SavedAt(CfiFormula::FromCfa(offset))) => Some(offset),
+            _ => None,
+        }
     }
 
     /// A function that aligns its stack through a spare register keeps a second copy of its return address.
@@ -114,6 +131,7 @@ impl UnwindRule {
         for register in CALLEE_SAVED {
             caller.set(register, registers.get(register));
         }
+        let mut return_address = registers.get(self.return_address).ok_or(StackEndReason::MissingRegister);
         for (register, recovery) in &self.registers {
             let value = match recovery {
                 RegisterRecoveryRule::Undefined => Err(StackEndReason::MissingRegister),
@@ -122,9 +140,14 @@ impl UnwindRule {
                     formula.evaluate(registers, Some(cfa), read_word).and_then(|at| load(at, read_word))
                 }
             };
-            // Only a missing return address is an error here, since the other registers may never be needed.
-            caller.set(*register, if *register == PROGRAM_COUNTER { Some(value?) } else { value.ok() });
+            if *register == self.return_address {
+                return_address = value;
+            } else {
+                caller.set(*register, value.ok());
+            }
         }
+        // Only a missing return address is an error here, since the other registers may never be needed.
+        caller.set(PROGRAM_COUNTER, Some(without_signature(return_address?).0));
         Ok(caller)
     }
 }

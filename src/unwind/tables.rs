@@ -2,7 +2,7 @@
 
 use super::rule::{FrameAddressFormula, UnwindRule};
 use crate::arch::ElfAddress;
-use crate::arch::registers::WORD;
+use crate::arch::registers::{CFI_VENDOR, WORD};
 use crate::symbols::{ElfImage, ElfSection, SectionReader};
 use gimli::{
     BaseAddresses, CieOrFde, DebugFrame, EhFrame, EhFrameHdr, FrameDescriptionEntry, ParsedEhFrameHdr, UnwindSection,
@@ -37,14 +37,20 @@ impl UnwindTables {
         let by_index = || image.loaded_from(ElfAddress(index.as_ref()?.eh_frame_ptr().direct().ok()?));
         let eh_frame = image.section(".eh_frame").or_else(by_index).map(|ElfSection { address, data }| {
             bases = bases.clone().set_eh_frame(address.0);
-            CfiSection::new(EhFrame::from(data))
+            let mut section = EhFrame::from(data);
+            section.set_vendor(CFI_VENDOR);
+            CfiSection::new(section)
         });
         Self { bases, index, eh_frame, debug_frame: OnceLock::new() }
     }
 
     pub fn rule_at(&self, image: &ElfImage, address: ElfAddress) -> Option<UnwindRule> {
         self.by_eh_frame(address).or_else(|| {
-            let load = || Some(CfiSection::new(DebugFrame::from(image.section(".debug_frame")?.data)));
+            let load = || {
+                let mut section = DebugFrame::from(image.section(".debug_frame")?.data);
+                section.set_vendor(CFI_VENDOR);
+                Some(CfiSection::new(section))
+            };
             let table = self.debug_frame.get_or_init(load).as_ref()?;
             UnwindRule::read(&table.section, &self.bases, &table.entry_at(&self.bases, address)?, address)
         })

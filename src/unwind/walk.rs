@@ -2,8 +2,11 @@
 
 use super::call_site::DecodedCallInstruction;
 use super::frame_search::{FrameGuessVerdict, find_cfa};
+use super::leaf_caller::find_return_address;
+use super::rule::UnwindRule;
 use super::{AddressInModule, JitFunction, JitFunctionNameId, MappedCode, ThreadMemoryForUnwind};
-use crate::arch::registers::{PROGRAM_COUNTER, STACK_POINTER, UnwindRegisters, WORD};
+use crate::arch::registers::{UnwindRegisters, WORD};
+use crate::arch::signal_frame::SignalFrame;
 use crate::arch::{Address, ElfAddress};
 use crate::recording::{DEPTH_LIMIT, ModuleId, StackEndReason};
 
@@ -149,6 +152,9 @@ fn step<T: ThreadMemoryForUnwind>(
         start: rule.as_ref().map(|rule| rule.function.start),
         name: None,
     });
+    if at.module.is_bare_signal_return(at.address.offset(adjustment)) {
+        return Ok((interrupted_by_signal(registers.sp(), target)?, ProgramCounterKind::Exact));
+    }
     let Some(rule) = rule else { return step_without_cfi(&at, registers, pc_kind, target) };
     if rule.is_outermost() {
         return Err(StackEndReason::Complete);
@@ -164,7 +170,15 @@ fn step<T: ThreadMemoryForUnwind>(
         }
         cfa => cfa,
     }?;
-    let caller = rule.caller(cfa, registers, &mut |at| target.stack_word(at))?;
+    let caller = match rule.caller(cfa, registers, &mut |at| target.stack_word(at)) {
+        Err(StackEndReason::MissingRegister)
+            if pc_kind == ProgramCounterKind::Exact && rule.return_address_offset().is_none() =>
+        {
+            let leaf = registers.pc().offset(rule.function.start.0.wrapping_sub(at.address.0) as i64);
+            caller_of_leaf(&rule, (leaf, cfa), *registers, target)
+        }
+        caller => caller,
+    }?;
     if rule.is_signal_frame {
         // The interrupted code may be on another stack.
         return Ok((caller, ProgramCounterKind::Exact));
@@ -174,6 +188,43 @@ fn step<T: ThreadMemoryForUnwind>(
     let sp_rises =
         caller.sp() > registers.sp() || (caller.sp() == registers.sp() && pc_kind == ProgramCounterKind::Exact);
     if sp_rises { Ok((caller, ProgramCounterKind::ReturnAddress)) } else { Err(StackEndReason::BadFrame) }
+}
+
+fn interrupted_by_signal(
+    frame: Address,
+    target: &mut impl ThreadMemoryForUnwind,
+) -> Result<UnwindRegisters, StackEndReason> {
+    let mut words = [0; SignalFrame::WORDS];
+    for (index, word) in (0..).zip(&mut words) {
+        *word = target.stack_word(frame.offset(index * WORD)).ok_or(StackEndReason::UnreadableMemory)?;
+    }
+    Ok(SignalFrame::parse(&words).ok_or(StackEndReason::BadFrame)?.interrupted.for_unwinding())
+}
+
+/// `leaf` is the start of a function whose return address is in a register that is not known.
+fn caller_of_leaf<T: ThreadMemoryForUnwind>(
+    rule: &UnwindRule,
+    (leaf, cfa): (Address, Address),
+    mut registers: UnwindRegisters,
+    target: &mut T,
+) -> Result<UnwindRegisters, StackEndReason> {
+    // The start of the function at this return address, and the call that it returns to in turn.
+    let frame_above = |pc: Address, target: &mut T| {
+        let (caller, mut frames) = (UnwindRegisters::at(pc, cfa), Vec::new());
+        let (above, _) =
+            step(&caller, ProgramCounterKind::ReturnAddress, FrameGuessPolicy::Refused, &mut frames, target).ok()?;
+        let start = pc.offset(frames[0].start?.0.wrapping_sub(frames[0].address.0 + 1) as i64);
+        Some((start, DecodedCallInstruction::returning_to(above.pc(), target)?))
+    };
+    let is_confirmed = |pc, target: &mut T| match frame_above(pc, target) {
+        Some((_, call)) if call.is_computed() => {
+            matches!(check_guess(UnwindRegisters::at(pc, cfa), target), FrameGuessVerdict::Confirmed)
+        }
+        above => above.is_some_and(|(start, call)| call.destinations(target).contains(&start)),
+    };
+    let found = find_return_address((leaf, cfa), target, |pc, target| frame_above(pc, target).is_some(), is_confirmed);
+    registers.set(rule.return_address, found.map(|address| address.0));
+    rule.caller(cfa, &registers, &mut |at| target.stack_word(at))
 }
 
 /// Returns `None` unless the return address that is found follows a call instruction.
@@ -199,16 +250,20 @@ fn step_without_cfi(
     pc_kind: ProgramCounterKind,
     target: &mut impl ThreadMemoryForUnwind,
 ) -> Result<(UnwindRegisters, ProgramCounterKind), StackEndReason> {
+    let caller = registers.after_return(|at| target.stack_word(at)).filter(|_| pc_kind == ProgramCounterKind::Exact);
+    if pc_kind == ProgramCounterKind::Exact && at.module.is_in_bare_plt_entry(at.address) {
+        return caller.map(|caller| (caller, ProgramCounterKind::ReturnAddress)).ok_or(StackEndReason::MissingRegister);
+    }
     let entry = at.module.image.entry;
     if entry != ElfAddress(0) && at.address.0.wrapping_sub(entry.0) < LONGEST_ENTRY_POINT {
         return Err(StackEndReason::Complete);
     }
-    let call = DecodedCallInstruction::in_slot(registers.sp(), target).filter(|_| pc_kind == ProgramCounterKind::Exact);
-    if call.is_some_and(|call| call.targets_just_before(at, LONGEST_FRAMELESS_LEAF, target)) {
-        let mut caller = *registers;
-        caller.set(PROGRAM_COUNTER, target.stack_word(registers.sp()));
-        caller.set(STACK_POINTER, Some(registers.sp().offset(WORD).0));
-        return Ok((caller, ProgramCounterKind::ReturnAddress));
-    }
-    Err(StackEndReason::NoUnwindInfo)
+    let is_called_nearby = |caller: &UnwindRegisters| {
+        let call = DecodedCallInstruction::returning_to(caller.pc(), target);
+        call.is_some_and(|call| call.targets_just_before(at, LONGEST_FRAMELESS_LEAF, target))
+    };
+    caller
+        .filter(is_called_nearby)
+        .map(|caller| (caller, ProgramCounterKind::ReturnAddress))
+        .ok_or(StackEndReason::NoUnwindInfo)
 }

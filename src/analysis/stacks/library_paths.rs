@@ -1,7 +1,7 @@
 //! Tells from its path whether a source file or a module is library code: code from the system's folders, from an
 //! installed package or from the CUDA toolkit, and code that a library generated.
 
-use crate::cuda::libraries::{TOOLKIT_HEADERS, is_in_install_directory};
+use crate::cuda::libraries::{TOOLKIT_TARGETS, is_in_install_directory};
 use regex::{Regex, bytes};
 use std::sync::LazyLock;
 
@@ -41,8 +41,8 @@ pub fn path_in_system_headers(file: &str) -> Option<&str> {
         let next = part.strip_prefix("/include/c++/").map(|rest| rest.trim_start_matches('v'));
         next.is_none_or(|next| next.starts_with(|c: char| c.is_ascii_digit()))
     };
-    let marks = ["/usr/include/", "/include/c++/", "/rustc/", TOOLKIT_HEADERS];
-    marks.iter().filter_map(|mark| Some(&file[file.find(mark)?..])).find(has_version)
+    let marks = ["/usr/include/", "/include/c++/", "/rustc/"];
+    marks.iter().chain(&TOOLKIT_TARGETS).filter_map(|mark| Some(&file[file.find(mark)?..])).find(has_version)
 }
 
 /// Whether the file is in a Python package that is not part of the standard library.

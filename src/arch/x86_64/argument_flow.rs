@@ -1,110 +1,39 @@
-//! Works out from a function's machine code which registers still hold the function's arguments when it makes a call.
+//! What each instruction does to the registers that can hold a function's arguments.
 
-use super::code::instructions;
 use super::registers::CALLEE_SAVED;
 use crate::arch::ElfAddress;
+use crate::arch::held_arguments::{CallingConvention, RegisterWrites};
 use gimli::X86_64;
-use iced_x86::{Code, FlowControl, Instruction, InstructionInfoFactory, OpAccess, Register};
-use rustc_hash::FxHashMap;
+use iced_x86::{Code, Instruction, InstructionInfoFactory, OpAccess, Register};
 
-/// The registers that pass the first integer and pointer arguments.
-const ARGUMENTS: [gimli::Register; 6] = [X86_64::RDI, X86_64::RSI, X86_64::RDX, X86_64::RCX, X86_64::R8, X86_64::R9];
+pub use crate::arch::held_arguments::ArgumentHeldByRegister;
+
+static CONVENTION: CallingConvention = CallingConvention {
+    arguments: &[X86_64::RDI, X86_64::RSI, X86_64::RDX, X86_64::RCX, X86_64::R8, X86_64::R9],
+    callee_saved: &CALLEE_SAVED,
+};
 /// The general registers, in the order of their DWARF numbers.
 const REGISTERS: [Register; 16] = {
     use Register::*;
     [RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15]
 };
 
-/// For each register, the position of the argument that it is certain to hold.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct ArgumentHeldByRegister([Option<u8>; REGISTERS.len()]);
-
-impl ArgumentHeldByRegister {
-    /// Returns the position at which the call passes this argument on to its callee.
-    pub fn passed_on_as(&self, argument: u8) -> Option<u8> {
-        ARGUMENTS.iter().position(|&register| self.holds(register, argument)).map(|position| position as u8)
-    }
-
-    /// Returns a callee-saved register that holds the argument. CFI recovers such a register during the call.
-    pub fn saved_in(&self, argument: u8) -> Option<gimli::Register> {
-        CALLEE_SAVED.into_iter().find(|&register| self.holds(register, argument))
-    }
-
-    fn holds(&self, register: gimli::Register, argument: u8) -> bool {
-        self.0[usize::from(register.0)] == Some(argument)
-    }
-
-    fn from_fn(mut argument_in: impl FnMut(gimli::Register) -> Option<u8>) -> Self {
-        Self(std::array::from_fn(|number| argument_in(gimli::Register(number as u16))))
-    }
-
-    fn at_entry() -> Self {
-        Self::from_fn(|register| ARGUMENTS.iter().position(|&other| other == register).map(|position| position as u8))
-    }
-
-    fn filtered(self, keep: impl Fn(gimli::Register, u8) -> bool) -> Self {
-        Self::from_fn(|register| self.0[usize::from(register.0)].filter(|&argument| keep(register, argument)))
-    }
-
-    fn after(mut self, instruction: &Instruction, info: &mut InstructionInfoFactory) -> Self {
-        if is_call(instruction) {
-            return self.filtered(|register, _| CALLEE_SAVED.contains(&register));
-        }
-        let number_of = |register: Register| REGISTERS.iter().position(|&full| full == register.full_register());
-        let is_move = matches!(instruction.code(), Code::Mov_r64_rm64 | Code::Mov_rm64_r64);
-        let moved = number_of(instruction.op1_register()).filter(|_| is_move).and_then(|source| self.0[source]);
-        for used in info.info(instruction).used_registers() {
-            let is_written = !matches!(used.access(), OpAccess::Read | OpAccess::CondRead);
-            if let Some(number) = number_of(used.register()).filter(|_| is_written) {
-                self.0[number] = moved;
-            }
-        }
-        self
-    }
-}
-
-fn is_call(instruction: &Instruction) -> bool {
-    matches!(instruction.flow_control(), FlowControl::Call | FlowControl::IndirectCall)
-}
-
-/// Follows every path from the function's first instruction to the call that returns to `return_address`. A register
-/// holds an argument only if it does on all of them. Returns `None` if there is no such call, or if the function jumps
-/// to a place that its code does not show, from where it might come back with other values.
 pub fn arguments_at_call(
     function: &[u8],
     start: ElfAddress,
     return_address: ElfAddress,
 ) -> Option<ArgumentHeldByRegister> {
-    let mut known = FxHashMap::<u64, ArgumentHeldByRegister>::default();
-    let mut paths = vec![(start.0, ArgumentHeldByRegister::at_entry())];
-    let (mut info, mut at_call) = (InstructionInfoFactory::new(), None);
-    while let Some((from, mut registers)) = paths.pop() {
-        let code = function.get(from.checked_sub(start.0)? as usize..).filter(|code| !code.is_empty())?;
-        for instruction in instructions(code, ElfAddress(from)) {
-            if let Some(&earlier) = known.get(&instruction.ip()) {
-                registers = registers.filtered(|register, argument| earlier.holds(register, argument));
-                if registers == earlier {
-                    break;
-                }
-            }
-            known.insert(instruction.ip(), registers);
-            if is_call(&instruction) && instruction.next_ip() == return_address.0 {
-                at_call = Some(registers);
-            }
-            registers = registers.after(&instruction, &mut info);
-            match instruction.flow_control() {
-                FlowControl::ConditionalBranch => paths.push((instruction.near_branch_target(), registers)),
-                FlowControl::UnconditionalBranch => {
-                    paths.push((instruction.near_branch_target(), registers));
-                    break;
-                }
-                FlowControl::IndirectBranch => return None,
-                FlowControl::Return | FlowControl::Exception => break,
-                _ => {}
-            }
+    let mut info = InstructionInfoFactory::new();
+    CONVENTION.arguments_at_call((function, start), return_address, |instruction: &Instruction| {
+        let number_of = |register: Register| REGISTERS.iter().position(|&full| full == register.full_register());
+        let is_move = matches!(instruction.code(), Code::Mov_r64_rm64 | Code::Mov_rm64_r64);
+        let used = info.info(instruction).used_registers().iter();
+        let written = used.filter(|used| !matches!(used.access(), OpAccess::Read | OpAccess::CondRead));
+        RegisterWrites {
+            changed: written.filter_map(|used| number_of(used.register())).fold(0, |all, number| all | 1 << number),
+            source: number_of(instruction.op1_register()).filter(|_| is_move).map(|it| gimli::Register(it as u16)),
         }
-    }
-    at_call
+    })
 }
 
 #[cfg(test)]

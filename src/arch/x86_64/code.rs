@@ -1,20 +1,14 @@
 //! Decodes the calls and jumps in x86-64 machine code.
 
 use crate::arch::ElfAddress;
+use crate::arch::flow::{self, DecodedInstruction, Flow};
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind};
+use std::ops::Range;
+
+pub use crate::arch::call_target::CallInstructionTarget;
 
 /// The length in bytes of the longest call instruction that compilers emit.
 pub const LONGEST_CALL: usize = 8;
-
-/// Where a call or a jump goes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum CallInstructionTarget {
-    Direct(ElfAddress),
-    /// The target is the address that is stored in this GOT slot, as for a PLT entry.
-    Slot(ElfAddress),
-    /// The target is computed from a register, so the code alone does not tell it.
-    Computed,
-}
 
 impl CallInstructionTarget {
     fn of(instruction: &Instruction) -> Self {
@@ -53,14 +47,43 @@ pub fn plt_slot(code: &[u8], start: ElfAddress) -> Option<ElfAddress> {
     }
 }
 
-/// Returns the targets of the direct jumps that leave a function. These are its tail calls and the jumps to its cold
-/// part.
+/// Whether the thread is in a PLT entry that has no CFI. Linkers give them CFI on this processor.
+pub fn is_in_bare_plt_entry<'c>(_code_at: impl Fn(ElfAddress) -> &'c [u8], _pc: ElfAddress) -> bool {
+    false
+}
+
 pub fn jumps_out(function: &[u8], start: ElfAddress) -> impl Iterator<Item = ElfAddress> {
-    let inside = start..start.offset(function.len() as i64);
-    instructions(function, start)
-        .filter(|i| matches!(i.flow_control(), FlowControl::UnconditionalBranch | FlowControl::ConditionalBranch))
-        .map(|i| ElfAddress(i.near_branch_target()))
-        .filter(move |target| !inside.contains(target))
+    flow::jumps_out::<Instruction>(function, start)
+}
+
+/// The addresses to which the calls of a function return.
+pub fn return_addresses_in(function: &[u8], start: ElfAddress) -> impl Iterator<Item = ElfAddress> {
+    instructions(function, start).filter(|i| i.flow() == Flow::Call).map(|call| call.range().end)
+}
+
+impl DecodedInstruction for Instruction {
+    fn all_in(code: &[u8], start: ElfAddress) -> impl Iterator<Item = Self> {
+        instructions(code, start)
+    }
+
+    fn range(&self) -> Range<ElfAddress> {
+        ElfAddress(self.ip())..ElfAddress(self.next_ip())
+    }
+
+    fn flow(&self) -> Flow {
+        match self.flow_control() {
+            FlowControl::Call | FlowControl::IndirectCall => Flow::Call,
+            FlowControl::ConditionalBranch => Flow::Branch(ElfAddress(self.near_branch_target())),
+            FlowControl::UnconditionalBranch => Flow::Jump(ElfAddress(self.near_branch_target())),
+            FlowControl::IndirectBranch => Flow::ComputedJump,
+            FlowControl::Return | FlowControl::Exception => Flow::End,
+            _ => Flow::Next,
+        }
+    }
+
+    fn is_padding(&self) -> bool {
+        self.mnemonic() == Mnemonic::Nop
+    }
 }
 
 #[cfg(test)]

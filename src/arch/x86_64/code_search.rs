@@ -4,20 +4,7 @@ use super::code::instructions;
 use crate::arch::ElfAddress;
 use iced_x86::Mnemonic;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum CodeReferenceKind {
-    /// `lea` of an address that is relative to the instruction.
-    TakesAddress,
-    Call,
-    Jump,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct CodeReference {
-    pub kind: CodeReferenceKind,
-    pub from: ElfAddress,
-    pub to: ElfAddress,
-}
+pub use crate::arch::call_target::{CodeReference, CodeReferenceKind};
 
 /// Tries every byte as the start of an instruction, which is many times faster than decoding. A few results are
 /// therefore no instructions, but these hardly ever refer to an address that the caller looks for.

@@ -2,8 +2,8 @@
 //! other half.
 
 use super::registers::{RED_ZONE, UserRegisters, WORD};
-use super::syscalls::RESTART_UNLESS_HANDLED;
 use crate::arch::Address;
+use crate::arch::syscall_kinds::RESTART_UNLESS_HANDLED;
 
 /// The number of words that [`UserRegisters::state_to_go_back_to`] returns.
 pub const SAVED_WORDS: usize = 9;
@@ -17,6 +17,11 @@ impl UserRegisters {
     /// The place of the return address, if the thread called a function now.
     pub fn next_return_slot(&self) -> Address {
         self.sp().offset(-WORD)
+    }
+
+    /// The words that such a call would put on the stack. The last is in the return slot.
+    pub fn words_of_call(&self) -> Vec<u64> {
+        vec![self.pc().0]
     }
 
     /// What the finishing code restores. `in_return_slot` is the word at [`Self::next_return_slot`].
@@ -37,7 +42,7 @@ impl UserRegisters {
         Self(libc::user_regs_struct { rip: entry.0, rcx: call.0, rsp: call.0, rax, ..self.0 })
     }
 
-    /// Sends the thread to `enter_as_if_called`. Its program counter must have been written to the return slot.
+    /// Sends the thread to `enter_as_if_called`. The [`Self::words_of_call`] must have been written.
     pub fn entering_finisher_as_if_called(&self, entry: Address, call: Address) -> Self {
         Self(libc::user_regs_struct { rcx: call.0, rsp: self.next_return_slot().0, ..self.at(entry).0 })
     }

@@ -1,95 +1,28 @@
-//! Works out from a function's machine code how far the function has moved the stack pointer at a given instruction.
-//!
-//! The CFI of a function with a frame pointer locates the frame by RBP alone. A peek, which reads a sleeping thread's
-//! registers from /proc, does not give RBP.
+//! What each instruction does to the stack pointer.
 
-use super::code::instructions;
 use crate::arch::ElfAddress;
-use iced_x86::{FlowControl, Instruction, Mnemonic, OpKind, Register};
-use rustc_hash::FxHashMap;
+use crate::arch::stack_size::size_at;
+use iced_x86::{Instruction, Mnemonic, OpKind, Register};
 
-/// The number of bytes between the stack pointer and the return address.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum StackFrameSize {
-    Exactly(i64),
-    /// Only a lower bound is known, because the function aligns its stack or calls `alloca`, or its code cannot be
-    /// followed.
-    AtLeast(i64),
-}
+pub use crate::arch::stack_size::StackFrameSize;
 
-impl StackFrameSize {
-    fn grown(self, by: i64) -> Self {
-        match self {
-            Self::Exactly(size) => Self::Exactly(size + by),
-            Self::AtLeast(size) => Self::AtLeast((size + by).max(0)),
-        }
-    }
-
-    pub fn minimum(self) -> i64 {
-        let (Self::Exactly(size) | Self::AtLeast(size)) = self;
-        size
-    }
-
-    fn after(self, instruction: &Instruction) -> Self {
-        let writes_sp = instruction.op0_kind() == OpKind::Register && instruction.op0_register() == Register::RSP;
-        let immediate = instruction.try_immediate(1).ok().map(|value| value as i64);
-        match (instruction.mnemonic(), writes_sp, immediate) {
-            (Mnemonic::Push | Mnemonic::Pop | Mnemonic::Pushfq | Mnemonic::Popfq, ..) => {
-                self.grown(-i64::from(instruction.stack_pointer_increment()))
-            }
-            (Mnemonic::Sub, true, Some(bytes)) => self.grown(bytes),
-            (Mnemonic::Add, true, Some(bytes)) => self.grown(-bytes),
-            (Mnemonic::Sub | Mnemonic::And, true, _) => Self::AtLeast(self.minimum()),
-            (Mnemonic::Cmp | Mnemonic::Test, ..) => self,
-            (Mnemonic::Leave, ..) | (_, true, _) => Self::AtLeast(0),
-            _ => self,
-        }
-    }
-}
-
-/// Follows every path from the function's first instruction. The size is exact only if all paths to `at` agree on it.
 pub fn frame_size(function: &[u8], start: ElfAddress, at: ElfAddress) -> StackFrameSize {
-    let mut sizes = FxHashMap::<u64, StackFrameSize>::default();
-    let mut paths = vec![(start.0, StackFrameSize::Exactly(0))];
-    // No visible jump reaches the cases of a switch or the landing pads of exceptions. They are given the frame size of
-    // the function's body.
-    let mut body_size = None;
-    let mut unreached = instructions(function, start).filter(|i| i.mnemonic() != Mnemonic::Nop).map(|i| i.ip());
-    loop {
-        while let Some((from, mut size)) = paths.pop() {
-            let Some(code) = from.checked_sub(start.0).and_then(|offset| function.get(offset as usize..)) else {
-                continue;
-            };
-            for instruction in instructions(code, ElfAddress(from)) {
-                match sizes.get(&instruction.ip()) {
-                    Some(&known) if known == size || matches!(known, StackFrameSize::AtLeast(_)) => break,
-                    Some(known) => size = StackFrameSize::AtLeast(known.minimum().min(size.minimum())),
-                    None => {}
-                }
-                sizes.insert(instruction.ip(), size);
-                size = size.after(&instruction);
-                match instruction.flow_control() {
-                    FlowControl::ConditionalBranch => paths.push((instruction.near_branch_target(), size)),
-                    FlowControl::UnconditionalBranch => {
-                        paths.push((instruction.near_branch_target(), size));
-                        break;
-                    }
-                    FlowControl::IndirectBranch => {
-                        body_size = body_size.or((size.minimum() > 0).then_some(size));
-                        break;
-                    }
-                    FlowControl::Return | FlowControl::Exception => break,
-                    _ => {}
-                }
-            }
+    size_at(function, start, at, after)
+}
+
+fn after(size: StackFrameSize, instruction: &Instruction) -> StackFrameSize {
+    let writes_sp = instruction.op0_kind() == OpKind::Register && instruction.op0_register() == Register::RSP;
+    let immediate = instruction.try_immediate(1).ok().map(|value| value as i64);
+    match (instruction.mnemonic(), writes_sp, immediate) {
+        (Mnemonic::Push | Mnemonic::Pop | Mnemonic::Pushfq | Mnemonic::Popfq, ..) => {
+            size.grown(-i64::from(instruction.stack_pointer_increment()))
         }
-        if let Some(&size) = sizes.get(&at.0) {
-            return size;
-        }
-        match (body_size, unreached.find(|ip| !sizes.contains_key(ip))) {
-            (Some(size), Some(ip)) => paths.push((ip, size)),
-            _ => return StackFrameSize::AtLeast(0),
-        }
+        (Mnemonic::Sub, true, Some(bytes)) => size.grown(bytes),
+        (Mnemonic::Add, true, Some(bytes)) => size.grown(-bytes),
+        (Mnemonic::Sub | Mnemonic::And, true, _) => StackFrameSize::AtLeast(size.minimum()),
+        (Mnemonic::Cmp | Mnemonic::Test, ..) => size,
+        (Mnemonic::Leave, ..) | (_, true, _) => StackFrameSize::AtLeast(0),
+        _ => size,
     }
 }
 

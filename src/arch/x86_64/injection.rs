@@ -10,7 +10,7 @@
 //! `poll`, because vector registers do not survive a call and debuggers run with the default control words.
 
 use super::registers::{RED_ZONE, UserRegisters};
-use super::syscalls::INTERRUPTED;
+use crate::arch::syscall_kinds::INTERRUPTED;
 use crate::arch::{Address, Pid, Tid};
 use crate::arch::{SignalMask, SignalNumber};
 use std::mem::offset_of;

@@ -12,3 +12,5 @@ pub mod patching;
 pub mod registers;
 pub mod signal_frame;
 pub mod syscalls;
+
+pub const PROCESSOR: crate::recording::Processor = crate::recording::Processor::X64;

@@ -12,13 +12,25 @@ pub const CALLEE_SAVED: [Register; 6] = [X86_64::RBX, X86_64::RBP, X86_64::R12, 
 pub const WORD: i64 = 8;
 /// The number of bytes below the stack pointer that a function may use without moving the stack pointer.
 pub const RED_ZONE: i64 = 128;
-/// The byte that a debugger writes to set a breakpoint (`int3`).
-pub const BREAKPOINT: u8 = 0xcc;
+/// A call puts this many bytes on the stack. Where that is zero, the return address is in a register.
+pub const PUSHED_BY_CALL: i64 = WORD;
+/// What a debugger writes to set a breakpoint (`int3`).
+pub const BREAKPOINT: [u8; 1] = [0xcc];
+/// Until the debugger has reset its program counter, a thread that has hit a breakpoint is this many bytes past it.
+pub const PAST_BREAKPOINT: i64 = 1;
+/// The addresses of a process are below this.
+pub const END_OF_ADDRESSES: u64 = 1 << 47;
+pub const CFI_VENDOR: gimli::Vendor = gimli::Vendor::Default;
 /// Selects the registers RAX to CS and R8 to R15, in perf_event's numbering.
 pub const PERF_REGISTER_MASK: u64 = 0x7ff | 0xff << 16;
 pub const PERF_REGISTER_COUNT: usize = PERF_REGISTER_MASK.count_ones() as usize;
 
 pub(super) const USER_CODE_SEGMENT: u64 = 0x33;
+
+/// Return addresses are not signed on this processor.
+pub fn without_signature(return_address: u64) -> Address {
+    Address(return_address)
+}
 
 /// The registers that a condition can read.
 pub enum RegisterKind {
@@ -70,6 +82,18 @@ impl UnwindRegisters {
 
     pub fn sp(&self) -> Address {
         Address(self.get(STACK_POINTER).unwrap_or(0))
+    }
+
+    /// The caller's registers, if the thread's function has not touched the stack or the return address.
+    pub fn after_return(mut self, mut read_word: impl FnMut(Address) -> Option<u64>) -> Option<Self> {
+        self.set(PROGRAM_COUNTER, Some(read_word(self.sp())?));
+        self.set(STACK_POINTER, Some(self.sp().offset(WORD).0));
+        Some(self)
+    }
+
+    /// The registers that a function can have to which the word in this slot of the stack returns, the likeliest first.
+    pub fn returning_from(slot: Address, read_word: impl FnMut(Address) -> Option<u64>) -> Vec<Self> {
+        Vec::from_iter(Self::at(Address(0), slot).after_return(read_word))
     }
 }
 

@@ -1,7 +1,12 @@
 //! What the kernel puts on the stack when it calls a signal handler.
 
 use super::registers::UserRegisters;
-use crate::arch::SignalNumber;
+use crate::arch::{ElfAddress, SignalNumber};
+
+/// Whether this is the code to which a signal handler returns, and it has no CFI. The C library gives it CFI on this processor.
+pub fn is_bare_signal_return<'c>(_code_at: impl Fn(ElfAddress) -> &'c [u8], _pc: ElfAddress) -> bool {
+    false
+}
 
 #[derive(Clone, Copy)]
 pub struct SignalFrame {

@@ -8,6 +8,13 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#ifndef __x86_64__
+// No patch of CUPTI has been tried here, so dbgprof traces the GPU only where the user asks for it.
+bool watch_for_other_profiler(void *cupti, void (*step_aside)(void)) { return true; }
+
+void call_unwatched(void (*function)(void)) { function(); }
+#else
+
 #define FIRST_CALLS(X)                                                                                                         \
     X(cuptiSubscribe) X(cuptiSubscribe_v2) X(cuptiActivityRegisterCallbacks) X(cuptiActivityRegisterCallbacks_v2)             \
     X(cuptiActivityRegisterTimestampCallback) X(cuptiActivitySetAttribute) X(cuptiProfilerInitialize)                         \
@@ -88,3 +95,4 @@ bool watch_for_other_profiler(void *cupti, void (*step_aside)(void)) {
     write_jumps();
     return is_watching;
 }
+#endif

@@ -76,7 +76,7 @@ impl Finisher {
         self.code.contents().any(|(start, bytes)| (start..start + bytes.len() as u64).contains(&in_file))
     }
 
-    fn address_of(self, symbol: &str) -> Address {
+    pub fn address_of(self, symbol: &str) -> Address {
         self.bias.offset(self.code.symbol(symbol).start as i64)
     }
 
@@ -118,7 +118,8 @@ impl Finisher {
     ) -> io::Result<UserRegisters> {
         let saved = registers.state_to_go_back_to(memory.word(registers.next_return_slot())?);
         memory.write(at, &call.to_bytes(at, self.address_of(call.routine()), saved))?;
-        memory.set_word(registers.next_return_slot(), registers.pc().0)?;
+        let pushed: Vec<_> = registers.words_of_call().into_iter().flat_map(u64::to_ne_bytes).collect();
+        memory.write(registers.sp().offset(-(pushed.len() as i64)), &pushed)?;
         Ok(registers.entering_finisher_as_if_called(self.address_of("enter_as_if_called"), at))
     }
 
@@ -150,7 +151,10 @@ mod tests {
     #[test]
     fn the_finisher_is_one_piece_of_code_that_fits_behind_a_vdso() {
         let sizes: Vec<_> = TRANSFER_FINISHER.contents().map(|(_, bytes)| bytes.len()).collect();
-        assert!(matches!(sizes[..], [..900]), "{sizes:?}");
+        assert!(
+            matches!(sizes[..], [size] if size < if cfg!(target_arch = "x86_64") { 900 } else { 1400 }),
+            "{sizes:?}"
+        );
         assert!(TRANSFER_FINISHER.stands_alone() && TRANSFER_FINISHER.variables().is_empty());
     }
 }

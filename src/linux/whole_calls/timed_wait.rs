@@ -2,6 +2,7 @@
 
 use super::unfinished_call::{Direction, RestOfCall, UnfinishedCall};
 use crate::arch::registers::UserRegisters;
+use crate::arch::syscalls::numbers;
 use crate::arch::syscalls::{Syscall, TimeoutForm};
 use crate::linux::procfs::{self, DescriptorKind};
 use crate::linux::{Address, Tid, memory};
@@ -74,7 +75,7 @@ fn direction_of(call: Syscall) -> Option<Direction> {
     match call.number() {
         SYS_read | SYS_readv | SYS_preadv2 | SYS_recvfrom | SYS_recvmsg | SYS_recvmmsg | SYS_accept | SYS_accept4
         | SYS_splice => Some(Direction::In),
-        SYS_write | SYS_writev | SYS_pwritev2 | SYS_sendto | SYS_sendmsg | SYS_sendmmsg | SYS_sendfile => {
+        SYS_write | SYS_writev | SYS_pwritev2 | SYS_sendto | SYS_sendmsg | SYS_sendmmsg | numbers::SYS_sendfile => {
             Some(Direction::Out)
         }
         _ => None,

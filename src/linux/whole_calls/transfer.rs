@@ -6,6 +6,7 @@
 use super::unfinished_call::{Direction, RestOfCall, RestOfTransfer, UnfinishedCall, Waiting};
 use crate::arch::registers::{UserRegisters, WORD};
 use crate::arch::syscalls::Syscall;
+use crate::arch::syscalls::numbers;
 use crate::linux::procfs::{self, DescriptorKind, ProcSyscall};
 use crate::linux::{Address, Tid, memory};
 use std::mem::offset_of;
@@ -53,7 +54,7 @@ pub fn may_end_by_socket_timeout(tid: Tid, asleep: &ProcSyscall) -> bool {
     let waits_for_all = |flags: u64| flags as i32 & libc::MSG_WAITALL != 0;
     let [descriptor, _, third, fourth, ..] = asleep.arguments;
     match asleep.syscall.map(Syscall::number) {
-        Some(libc::SYS_write | libc::SYS_writev | libc::SYS_pwritev2 | libc::SYS_sendfile) => {
+        Some(libc::SYS_write | libc::SYS_writev | libc::SYS_pwritev2 | numbers::SYS_sendfile) => {
             procfs::descriptor_kind(tid, descriptor as i32) == Some(DescriptorKind::Socket)
         }
         Some(libc::SYS_splice) => procfs::descriptor_kind(tid, third as i32) == Some(DescriptorKind::Socket),
@@ -91,7 +92,7 @@ impl ReturnedCall {
             SYS_sendmmsg => self.messages(Direction::Out),
             // Its timeout ends it between two messages, and is of no use to a second call.
             SYS_recvmmsg if fourth as i32 & MSG_WAITFORONE == 0 && fifth == 0 => self.messages(Direction::In),
-            SYS_sendfile => self.copy_between_files(first, 3, self.arguments),
+            numbers::SYS_sendfile => self.copy_between_files(first, 3, self.arguments),
             SYS_copy_file_range => self.copy_between_files(third, 4, self.arguments),
             // A splice from a pipe ends once the pipe is empty, and so must its rest.
             SYS_splice => {

@@ -3,7 +3,7 @@
 
 use super::listed;
 use crate::analysis::stacks::{is_installed_package, is_library_path, path_in_system_headers, python_package};
-use crate::cuda::libraries::{PUBLISHED_PATTERN, TOOLKIT_HEADERS};
+use crate::cuda::libraries::{PUBLISHED_PATTERN, TOOLKIT_TARGETS};
 use crate::privacy::text::{file_name, pattern};
 use regex::Regex;
 use rustc_hash::FxHashSet;
@@ -28,8 +28,8 @@ static PUBLIC_ANYWHERE: LazyLock<Regex> = LazyLock::new(|| {
         // A project's own stand-in for MPI has no version.
         r"lib(?:mpi(?:_(?:cray|cxx|gnu|intel|mpifh|nvidia|usempif08)[_0-9]*)?|mpich|mpifort|open-pal|open-rte|pmix)\.so(?:\.[0-9]+)+",
         // These short names are glibc's only with its versions.
-        r"lib[cm]\.so\.6|libdl\.so\.2|(?:lib(?:c|m|dl)|ld)-2\.[0-9]+\.so|ld-linux-x86-64\.so\.2|\[vdso\]",
-        r"(?:x86_64-(?:conda-)?linux-gnu-)?gdb(?:server|-multiarch|-[0-9.]+)?",
+        r"lib[cm]\.so\.6|libdl\.so\.2|(?:lib(?:c|m|dl)|ld)-2\.[0-9]+\.so|ld-linux-(?:x86-64\.so\.2|aarch64\.so\.1)|\[vdso\]",
+        r"(?:(?:x86_64|aarch64)-(?:conda-)?linux-gnu-)?gdb(?:server|-multiarch|-[0-9.]+)?",
         r"cuda-gdb(?:server|-minimal|-python[0-9.]*(?:-tui)?)?|NvDebugAgent|cudbgprocess",
         r"compute-sanitizer|TreeLauncherSubreaper|python[23]\.[0-9]+[dt]?|dbgprof",
     ];
@@ -42,16 +42,18 @@ static FROZEN_MODULE: LazyLock<Regex> =
 
 /// Matches the start of what [`path_in_system_headers`] returns, if the header belongs to a compiler, glibc or CUDA.
 static HEADER_FOLDER: LazyLock<Regex> = LazyLock::new(|| {
-    let in_system_folder = r"(?:x86_64-linux-gnu/)?(?:c\+\+|bits|sys|crt|cub|cuda|thrust)/";
+    let in_system_folder = r"(?:(?:x86_64|aarch64)-linux-gnu/)?(?:c\+\+|bits|sys|crt|cub|cuda|thrust)/";
     let directly_there = r"(?:ctype|math|pthread|stdio|stdlib|string|unistd|cuda_runtime|cuda_runtime_api)\.h$";
-    let elsewhere = format!(r"/include/c\+\+/|/rustc/[0-9a-f]{{40}}/library/|{TOOLKIT_HEADERS}include/");
+    let elsewhere =
+        format!(r"/include/c\+\+/|/rustc/[0-9a-f]{{40}}/library/|(?:{})include/", TOOLKIT_TARGETS.join("|"));
     pattern(&format!("^(?:/usr/include/(?:{in_system_folder}|{directly_there})|{elsewhere})"))
 });
 static HEADER_FILE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\.(?:h|hpp|tcc|inl|cuh|rs)$"));
 
 /// Matches a folder that every machine has, or that NVIDIA's installers make.
 static COMMON_FOLDER: LazyLock<Regex> = LazyLock::new(|| {
-    let system = r"usr|local|opt|tmp|s?bin|lib(?:32|64|exec)?|include|x86_64-linux(?:-gnu)?|gconv|wsl|\.\.?|~";
+    let system =
+        r"usr|local|opt|tmp|s?bin|lib(?:32|64|exec)?|include|(?:x86_64|aarch64|sbsa)-linux(?:-gnu)?|gconv|wsl|\.\.?|~";
     let nvidia = r"nvidia|cuda(?:-[0-9.]+|-gdb)?|targets|compute-sanitizer|extras|CUPTI|compat";
     pattern(&format!("^(?:(?:{system}|{nvidia})?/)*$"))
 });

@@ -8,7 +8,7 @@ use crate::linux::embedded_code::{EmbeddedCode, embedded_code};
 use crate::linux::memory::ProcessMemory;
 use crate::linux::shared_memory::SharedMemory;
 use crate::linux::whole_calls::Finisher;
-use crate::linux::{Address, Pid};
+use crate::linux::{Address, Pid, page_size};
 use crate::platform::is_same_file;
 use crate::reach::remote_call::{ProcessAccess, SystemCall};
 use crate::reach::settings::ReachSettings;
@@ -29,7 +29,7 @@ impl PlacedAgent {
     /// The process must have just called `execve`. It runs the agent before its own first instruction.
     pub fn install(process: &mut ProcessAccess, settings: &ReachSettings) -> Result<(Self, Mailbox)> {
         let variables = AGENT.variables();
-        let first_writable = variables.start / ProcessAccess::PAGE * ProcessAccess::PAGE;
+        let first_writable = variables.start / page_size() as u64 * page_size() as u64;
         let start = process.call(SystemCall::MapCode { near: Address(0), size: variables.end })?;
         process.call(SystemCall::MakeData {
             at: start.offset(first_writable as i64),
@@ -62,6 +62,11 @@ impl PlacedAgent {
         let tracee = process.stopped()?;
         tracee.set_registers(&tracee.registers()?.starting_with_agent(agent.address_of("start_agent")))?;
         Ok((agent, Mailbox::new(memory, mailbox, settings.target.as_ref().map(|target| target.hit))))
+    }
+
+    /// The kernel has put the agent where the first library would have been.
+    pub fn start(self) -> Address {
+        self.start
     }
 
     fn address_of(self, symbol: &str) -> Address {
@@ -150,8 +155,8 @@ mod tests {
         let size_of = |symbol| AGENT.symbol(symbol).count();
         assert!(AGENT.stands_alone());
         assert_eq!(size_of("process"), (ProcessField::WatchesProgress as usize + 2) * WORD as usize);
-        assert_eq!(size_of("size_of_shared"), Mailbox::size(true) % ProcessAccess::PAGE as usize);
+        assert_eq!(size_of("size_of_shared"), Mailbox::size(true) % 4096);
         let last_constant = AGENT.contents().map(|(address, bytes)| address + bytes.len() as u64).max().unwrap();
-        assert!(last_constant <= AGENT.variables().start / ProcessAccess::PAGE * ProcessAccess::PAGE);
+        assert!(last_constant <= AGENT.variables().start / page_size() as u64 * page_size() as u64);
     }
 }

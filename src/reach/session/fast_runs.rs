@@ -1,6 +1,7 @@
 //! The session's part in `fast-continue`: it answers the debugger, and watches the program while that runs alone.
 
 use super::ReachSession;
+use crate::arch::patching::HOOKS_DRIVER;
 use crate::arch::registers::UserRegisters;
 use crate::debugger::gdb_fast_continue::{SessionDescription, as_usual, keeps_breakpoints_at_detach, leaving, saying};
 use crate::linux::memory::ProcessMemory;
@@ -126,6 +127,10 @@ impl ReachSession<'_> {
         let memory = ProcessMemory::open(process.main_thread())?;
         ensure!(agent.get(&memory, ProcessField::HasDeviceException)? == 0, "a kernel has raised a device exception");
         ensure!(!description.is_in_call, "a thread is in a function that the debugger has called");
+        ensure!(
+            HOOKS_DRIVER || !self.debugs_gpu(process, process.main_thread()),
+            "on Arm, dbgprof cannot hold the launches while cuda-gdb detaches"
+        );
         let modules = LoadedModule::all_in(process, process.main_thread(), &mut self.watcher.search);
         let symbol_in = |field| kernel_symbol(&memory, Address(agent.get(&memory, field).ok()?));
         let launched: Vec<_> =
@@ -139,8 +144,12 @@ impl ReachSession<'_> {
             "before version 12.9, cuda-gdb can delete all breakpoints when it detaches"
         );
 
-        let thread =
-            |values: &Vec<u64>| Some((*values.first()?, UserRegisters::from_debugger(values[1..].try_into().ok()?)));
+        let thread = |values: &Vec<u64>| {
+            Some((
+                *values.first()?,
+                UserRegisters::from_debugger(values[1..].try_into().ok()?, |at| memory.word(at).ok()),
+            ))
+        };
         let threads: Vec<_> =
             description.threads.iter().map(thread).collect::<Option<_>>().context("its threads cannot be read")?;
         let hooked = self.watcher.programs.get_mut(&id).context("the program has ended")?.own_entry(&memory)?;

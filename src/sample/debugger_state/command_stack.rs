@@ -6,7 +6,7 @@
 use super::addresses::GdbAddresses;
 use super::memory::{GdbMemory, WORD, is_pointer};
 use crate::arch::Address;
-use crate::arch::registers::UnwindRegisters;
+use crate::arch::registers::{UnwindRegisters, without_signature};
 use crate::debugger::gdb_command_text::machine_command_in;
 use crate::recording::StackEndReason;
 use crate::sample::stacks::{ExecutableMappings, SampledThread};
@@ -30,6 +30,12 @@ pub struct CommandOnStack {
     pub is_in_stop: bool,
 }
 
+struct FrameInCopy {
+    /// The return address into the function, or zero if that is not in gdb's executable.
+    pc: u64,
+    words: Range<usize>,
+}
+
 struct OuterStackCopy<'a> {
     thread: &'a SampledThread,
     mappings: ExecutableMappings,
@@ -45,21 +51,21 @@ pub fn commands_on_stack(
 ) -> Vec<CommandOnStack> {
     let (memory, bottom) = (GdbMemory(thread.tid), stack_start.offset(-((OUTER_WORDS * WORD) as i64)));
     let words = memory.words(bottom, OUTER_WORDS);
-    let is_in = |code: &[Range<Address>], word: u64| code.iter().any(|code| code.contains(&Address(word)));
+    let is_in = |code: &[Range<Address>], word: u64| code.iter().any(|code| code.contains(&without_signature(word)));
     let is_command = |word| is_in(&addresses.execute_command, word) || is_in(&addresses.execute_mi_command, word);
     let mut copy = OuterStackCopy { thread, mappings: thread.address_space.regions(thread.tid), bottom, words: &words };
     let mut return_addresses = (0..words.len()).filter(|&index| is_command(words[index]));
     let Some(frames) = return_addresses.find_map(|index| copy.frames_from(index)) else { return Vec::new() };
 
-    let command_in = |(depth, frame): (usize, &Range<usize>)| {
-        let text = match *words.get(frame.start.checked_sub(1)?)? {
+    let command_in = |(depth, FrameInCopy { pc, words: frame }): (usize, &FrameInCopy)| {
+        let text = match *pc {
             at if is_in(&addresses.execute_command, at) => typed_command(
                 memory,
                 words.get(frame.clone())?,
                 words.get(frame.start.saturating_sub(CALLEE_WORDS)..frame.end)?,
             ),
             at if is_command(at) => {
-                let holders = frame.start..frames[depth..].iter().take(FRAMES_TO_MI_LINE).next_back()?.end;
+                let holders = frame.start..frames[depth..].iter().take(FRAMES_TO_MI_LINE).next_back()?.words.end;
                 words
                     .get(holders)?
                     .iter()
@@ -69,9 +75,7 @@ pub fn commands_on_stack(
             _ => None,
         };
         let text = text?;
-        let is_in_stop = frames[depth..]
-            .iter()
-            .any(|frame| words.get(frame.start.wrapping_sub(1)).is_some_and(|&at| is_in(&addresses.normal_stop, at)));
+        let is_in_stop = frames[depth..].iter().any(|frame| is_in(&addresses.normal_stop, frame.pc));
         Some(CommandOnStack { is_in_stop, callers: FxBuildHasher.hash_one((words.get(frame.end..)?, &text)), text })
     };
     frames.iter().enumerate().rev().filter_map(command_in).collect()
@@ -101,13 +105,22 @@ fn typed_command(memory: GdbMemory, frame: &[u64], with_callees: &[u64]) -> Opti
 }
 
 impl OuterStackCopy<'_> {
-    /// The words of each frame, the innermost first, if the word with this index is a return address that is in use.
-    fn frames_from(&mut self, index: usize) -> Option<Vec<Range<usize>>> {
-        let stack_pointer = self.bottom.offset(((index + 1) * WORD) as i64);
-        let stack = unwind(UnwindRegisters::at(Address(self.words[index]), stack_pointer), self);
-        let index_of = |at: Address| at.0.wrapping_sub(self.bottom.0) as usize / WORD;
-        let frames = stack.stack_pointers.array_windows().map(|&[start, end]| index_of(start)..index_of(end));
-        (stack.end == StackEndReason::Complete).then(|| frames.collect())
+    /// The frames, the innermost first, if the word with this index is a return address that is in use.
+    fn frames_from(&mut self, index: usize) -> Option<Vec<FrameInCopy>> {
+        let (bottom, slot) = (self.bottom, self.bottom.offset((index * WORD) as i64));
+        let index_of = |at: Address| at.0.wrapping_sub(bottom.0) as usize / WORD;
+        UnwindRegisters::returning_from(slot, |at| self.stack_word(at)).into_iter().find_map(|registers| {
+            let stack = unwind(registers, self);
+            let first = stack.frames.first().filter(|_| stack.end == StackEndReason::Complete)?;
+            let frames = stack.frames.iter().zip(stack.stack_pointers.array_windows()).map(|(frame, &[start, end])| {
+                let pc = registers.pc().0.wrapping_add(frame.address.0).wrapping_sub(first.address.0);
+                FrameInCopy {
+                    pc: if frame.module == first.module { pc } else { 0 },
+                    words: index_of(start)..index_of(end),
+                }
+            });
+            Some(frames.collect())
+        })
     }
 }
 

@@ -1,6 +1,7 @@
 //! Reads gdb's objects without knowing their layout, which differs between versions. Each read checks what it finds,
 //! since gdb keeps running and any word may be garbage.
 
+use crate::arch::registers::END_OF_ADDRESSES;
 use crate::cpp_names::without_parameters;
 use crate::linux::{Address, Tid, memory};
 use crate::recording::SourceLocation;
@@ -20,7 +21,7 @@ pub enum HalfOfWord {
 
 /// Whether a word can be the address of something in the heap or in the executable.
 pub fn is_pointer(word: u64) -> bool {
-    (1 << 22..1 << 47).contains(&word)
+    (1 << 22..END_OF_ADDRESSES).contains(&word)
 }
 
 /// The two 32-bit numbers in a word, in the order of their addresses.

@@ -6,10 +6,9 @@
 //! to decide how a thread is resumed.
 
 use super::thread::SampledThread;
-use crate::arch::operands::LONGEST_INSTRUCTION;
 use crate::arch::registers::{BREAKPOINT, WORD};
 use crate::linux::{Address, memory};
-use crate::recording::StackEndReason;
+use crate::recording::{LONGEST_INSTRUCTION, StackEndReason};
 use crate::unwind::{AddressInModule, MappedCode, UnwoundStack};
 use std::sync::atomic::Ordering;
 
@@ -24,7 +23,7 @@ pub fn is_displaced_instruction(thread: &SampledThread, pc: Address) -> bool {
 }
 
 fn is_overwritten(in_memory: &[u8], in_file: &[u8]) -> bool {
-    in_memory.iter().zip(in_file).any(|(byte, original)| byte != original && *byte != BREAKPOINT)
+    in_memory.iter().zip(in_file).any(|(byte, original)| byte != original && [*byte] != BREAKPOINT[..])
 }
 
 /// Empties a stack that no thread can have, and that the copy of an instruction at the entry point explains. It may
@@ -60,13 +59,14 @@ pub fn is_displaced_stack(unwound: &UnwoundStack) -> bool {
 }
 
 #[cfg(test)]
+#[cfg(target_arch = "x86_64")]
 mod tests {
     use super::*;
 
     #[test]
     fn a_breakpoint_at_the_entry_point_is_no_displaced_instruction() {
         assert!(!is_overwritten(&[1, 2, 3], &[1, 2, 3]));
-        assert!(!is_overwritten(&[BREAKPOINT, 2, 3], &[1, 2, 3]));
+        assert!(!is_overwritten(&[BREAKPOINT[0], 2, 3], &[1, 2, 3]));
         assert!(is_overwritten(&[1, 9, 3], &[1, 2, 3]));
     }
 }

@@ -3,6 +3,7 @@
 use super::stack_peek::{StackPeekOutcome, StackPeeker, SyscallAndSchedStatReading};
 use super::thread::SampledThread;
 use super::traps::{has_breakpoint, trap_kind_of};
+use crate::arch::registers::PAST_BREAKPOINT;
 use crate::linux::Tid;
 use crate::linux::procfs::{ProcStat, ProcStateLetter, ProcSyscall, SchedStat};
 use crate::linux::whole_calls::may_end_by_socket_timeout;
@@ -190,8 +191,7 @@ impl ThreadPeeker {
         schedstat: Option<SchedStat>,
     ) -> (Option<StackId>, bool) {
         let thread = &*self.thread;
-        // Until the debugger has reset its program counter, a thread that hit a breakpoint is one byte past it.
-        let mut candidates = [proc_syscall.pc.offset(-1), proc_syscall.pc]
+        let mut candidates = [proc_syscall.pc.offset(-PAST_BREAKPOINT), proc_syscall.pc]
             .into_iter()
             .filter(|_| is_held && proc_syscall.syscall.is_none());
         let breakpoint = candidates.find(|&address| has_breakpoint(thread, address));

@@ -11,9 +11,9 @@ use crate::unwind::MappedCode;
 
 /// Whether the debugger has put a breakpoint instruction at `address`.
 pub fn has_breakpoint(thread: &SampledThread, address: Address) -> bool {
-    memory::read_array(thread.tid, address) == Ok([BREAKPOINT])
+    memory::read_array(thread.tid, address) == Ok(BREAKPOINT)
         && match thread.code_at(address) {
-            Some(MappedCode::File(at)) => at.module.image.loaded(at.address, 1) != [BREAKPOINT],
+            Some(MappedCode::File(at)) => at.module.image.loaded(at.address, BREAKPOINT.len()) != BREAKPOINT,
             _ => false,
         }
 }

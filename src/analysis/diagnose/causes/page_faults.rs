@@ -9,6 +9,7 @@ use crate::analysis::diagnose::glibc_tunables;
 use crate::analysis::diagnose::inputs::DiagnosisInputs;
 use crate::analysis::ledger::LedgerEntry;
 use crate::analysis::thresholds::{NEARLY_ALL, ORDINARY_PAGE_FAULTS, ORDINARY_START, TRIMMING_SHARE_OF_FAULTS};
+use crate::recording::Processor;
 
 pub(super) const CAUSE: Cause = Cause {
     name: "page faults",
@@ -47,8 +48,9 @@ fn describe(time: &CauseTime) -> Description {
     Description { title: title.into(), places: time.places(), evidence, remedies }
 }
 
+/// On Arm, no sample shows a page fault.
 fn suspicion(time: &CauseTime) -> Option<Suspicion> {
-    Some(Suspicion {
+    (time.inputs.ledger.run.start.processor != Processor::Arm64).then(|| Suspicion {
         name: "page faults",
         seen: time.inputs.ledger.seconds(LedgerEntry::is_page_fault),
         hidden: time.inputs.without_stacks(),

@@ -2,13 +2,11 @@
  * registers, so it can run between any two instructions of the program. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <sys/syscall.h>
+#include "../../any_processor.h"
 
 #define SMALLEST_PAGE 4096
 #define LARGEST_PAGE 4096
+#define HOOKS_DRIVER 1
 
 /* Returns the kernel's result, which is minus the error number after a failure. */
 static inline __attribute__((always_inline)) long system_call(long number, long a, long b, long c, long d, long e, long f) {
@@ -16,10 +14,6 @@ static inline __attribute__((always_inline)) long system_call(long number, long 
     __asm__ volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9) : "rcx", "r11", "memory");
     return number;
 }
-
-/* The same for calls with up to four arguments of any type. It leaves the other two registers alone, which saves code. */
-#define SYSTEM_CALL(...) SYSTEM_CALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0)
-#define SYSTEM_CALL_PADDED(number, a, b, c, d, ...) short_system_call(number, (long)(a), (long)(b), (long)(c), (long)(d))
 
 static inline __attribute__((always_inline)) long short_system_call(long number, long a, long b, long c, long d) {
     register long r10 __asm__("r10") = d;
@@ -67,13 +61,6 @@ static inline uint64_t register_at_place(const struct saved_registers *saved, in
     return number == STACK_POINTER ? stack_pointer_at_place(saved) : ((const uint64_t *)saved)[positions[number]];
 }
 
-struct read_value {
-    uint64_t value, is_read;
-};
-
-/* Reads 1, 2, 4 or 8 bytes. If that faults, a signal handler can send the thread to `failed_read`, which follows the function. */
-__attribute__((visibility("hidden"))) struct read_value read_or_fail(uint64_t address, int size), failed_read(void);
-
 /* The program counter in the context that a signal handler gets. */
 static inline uintptr_t *interrupted_place(void *context) {
     enum { WORDS_BEFORE = 21 };
@@ -105,15 +92,3 @@ static inline void set_result(struct saved_registers *saved, long result) { save
 
 /* Whether the system call starts a process that has its own memory, whatever its arguments are. */
 static inline bool always_forks(long number) { return number == SYS_fork; }
-
-/* The kernel's `struct sigaction`, which differs from the C library's. */
-struct signal_action {
-    void *handler;
-    unsigned long flags;
-    void (*restorer)(void);
-    uint64_t mask;
-};
-
-#define SIGNAL_ACTION_HAS_RESTORER 0x04000000
-
-void return_from_signal(void) __attribute__((visibility("hidden")));

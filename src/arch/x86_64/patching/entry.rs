@@ -3,6 +3,7 @@
 use super::jump::{JUMP_LENGTH, JumpSite};
 use super::moved_code::is_call;
 use crate::arch::Address;
+use crate::arch::patch_types::UnpatchableFunction;
 use iced_x86::{Code, Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register};
 
 /// Compilers fill the space up to a multiple of this with padding, into which the patch of a short function may reach.
@@ -11,14 +12,6 @@ const FUNCTION_ALIGNMENT: u64 = 16;
 pub const PATCH_LOOKAHEAD: usize = 32;
 /// A longer function is never moved as a whole.
 const LONGEST_MOVED_FUNCTION: u64 = 4096;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum UnpatchableFunction {
-    #[error("it does not start with an instruction")]
-    NoCode,
-    #[error("it begins with a loop whose turns cannot be told from calls")]
-    LoopsToEntry,
-}
 
 /// One way to patch a function, at its entry or at another instruction.
 #[derive(Clone, Debug)]

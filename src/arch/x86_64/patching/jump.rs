@@ -9,6 +9,8 @@ use std::ops::{Range, RangeInclusive};
 const JUMP_OPCODE: u8 = 0xe9;
 const NO_OPERATION: u8 = 0x90;
 pub(super) const JUMP_LENGTH: usize = 5;
+/// A jump reaches about this far in either direction.
+pub const JUMP_RANGE: u64 = 1 << 31;
 
 #[derive(Clone, Debug)]
 pub struct JumpSite {

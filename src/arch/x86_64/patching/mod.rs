@@ -10,9 +10,15 @@ mod place;
 mod syscall_sites;
 mod trampoline;
 
+pub use crate::arch::patch_types::{
+    AgentEvent, CountedEvent, ParkingAddresses, ParkingExtra, SyscallEvents, SyscallSite, Trampoline,
+};
 pub use entry::{FunctionEntry, PATCH_LOOKAHEAD};
-pub use jump::JumpSite;
-pub use parking::{ParkingAddresses, ParkingExtra, ParkingSlot, REGISTERS_FROM_DEBUGGER, SystemCallCode};
+pub use jump::{JUMP_RANGE, JumpSite};
+pub use parking::{ParkingSlot, REGISTERS_FROM_DEBUGGER, SystemCallCode};
 pub use place::BranchTargets;
-pub use syscall_sites::{SyscallSite, syscall_sites};
-pub use trampoline::{AgentEvent, CountedEvent, SavedRegisters, SyscallEvents, Trampoline};
+pub use syscall_sites::syscall_sites;
+pub use trampoline::SavedRegisters;
+
+/// Whether the agent hooks NVIDIA's driver. `processor.h` says the same.
+pub const HOOKS_DRIVER: bool = true;

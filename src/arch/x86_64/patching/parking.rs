@@ -3,7 +3,7 @@
 //! It touches neither the stack nor the flags, so it works at any instruction and after a stack overflow.
 
 use crate::arch::Address;
-use crate::arch::SignalNumber;
+use crate::arch::patch_types::{AgentEvent, ParkingAddresses, ParkingExtra, Trampoline};
 use crate::arch::registers::{USER_CODE_SEGMENT, UserRegisters};
 use crate::debugger::gdb_hand_over::ParkedRegisterLayout;
 use iced_x86::code_asm::*;
@@ -33,7 +33,10 @@ fn restore(code: &mut CodeAssembler, UserRegisters(r): &UserRegisters) -> Result
 
 impl UserRegisters {
     /// From the values of [`REGISTERS_FROM_DEBUGGER`].
-    pub fn from_debugger(values: [u64; REGISTERS_FROM_DEBUGGER.len()]) -> Self {
+    pub fn from_debugger(
+        values: [u64; REGISTERS_FROM_DEBUGGER.len()],
+        _read_word: impl FnOnce(Address) -> Option<u64>,
+    ) -> Self {
         let Self(mut r) = Self::from_bytes([0; Self::SIZE]);
         [r.rax, r.rcx, r.rdx, r.rsi, r.rdi, r.r8, r.r9, r.r10, r.r11, r.rip, r.rsp, r.orig_rax] = values;
         Self(libc::user_regs_struct { cs: USER_CODE_SEGMENT, ..r })
@@ -65,34 +68,14 @@ impl SystemCallCode {
     }
 }
 
-/// The words that a parked thread reads.
-#[derive(Clone, Copy)]
-pub struct ParkingAddresses {
-    /// The thread leaves when these 32 bits are zero.
-    pub stays: Address,
-    /// The thread counts these 32 bits down after each nap, and leaves at zero. dbgprof keeps setting them again.
-    pub naps_left: Address,
-    /// The thread sets these 32 bits to zero as it leaves.
-    pub is_parked: Address,
-    /// A `timespec` of the thread's own, which starts as zero. It holds what a signal handler has left of a nap.
-    pub rest_of_nap: Address,
-}
-
-/// What a thread does in a slot besides waiting.
-#[derive(Clone, Copy)]
-pub enum ParkingExtra {
-    /// It takes this signal, which was held back from it, if it leaves without the debugger's help.
-    Signal(SignalNumber),
-    /// It comes from a function that returns an error code, and waits only if that is zero.
-    LeavesOnError,
-}
-
 /// The code in which one thread waits.
 pub struct ParkingSlot;
 
 impl ParkingSlot {
     const NAP: Duration = Duration::from_millis(10);
     const RESTORES_AT: u64 = 144;
+    /// The bytes and the routine of [`ParkingAddresses::way_out`].
+    pub const WAY_OUT: (i64, Option<&str>) = (0, None);
     pub const LAYOUT: ParkedRegisterLayout = ParkedRegisterLayout {
         registers: &RESTORED_REGISTERS,
         slot_size: 256,
@@ -161,6 +144,19 @@ impl ParkingSlot {
         Ok(bytes)
     }
 
+    /// The bytes to write so that a parked thread goes on at `pc`. With an event, it first tells the agent of that, and may use
+    /// the spare slot for it.
+    pub fn redirection(
+        slot: Address,
+        pc: Address,
+        event: Option<(AgentEvent, Address)>,
+    ) -> Result<Vec<(Address, Vec<u8>)>, IcedError> {
+        let detour = event.map(|(event, spare)| Trampoline::detour(spare, event, pc).map(|code| (spare, code)));
+        let next = event.map_or(pc, |(_, spare)| spare);
+        let word = (slot.offset(Self::LAYOUT.program_counter as i64), next.0.to_ne_bytes().into());
+        detour.into_iter().chain([Ok(word)]).collect()
+    }
+
     /// For a thread that comes from a function which returns an error code. Unless it has one, it calls `function` in that
     /// one's place.
     pub fn calling(at: Address, function: Address, argument: u64, caller: Address) -> Result<Vec<u8>, IcedError> {
@@ -182,13 +178,15 @@ impl ParkingSlot {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::arch::SignalNumber;
 
     #[test]
     fn the_debugger_finds_the_registers_where_the_layout_says() {
         let mut registers = UserRegisters::from_bytes([0; UserRegisters::SIZE]);
         (registers.0.rax, registers.0.r11, registers.0.rip) = (1, 2, 3);
         let far = Address(0x7f00_0000_0000);
-        let words = ParkingAddresses { stays: far, is_parked: far, naps_left: far, rest_of_nap: far };
+        let words =
+            ParkingAddresses { stays: far, is_parked: far, naps_left: far, rest_of_nap: far, way_out: (far, None) };
         let code = ParkingSlot::code(far, words, &registers, Some(ParkingExtra::Signal(SignalNumber::ABORT))).unwrap();
         let word = |offset: u64| u64::from_le_bytes(*code[offset as usize..].first_chunk().unwrap());
         let ParkedRegisterLayout { first_value, value_stride, program_counter, slot_size, restores_at, .. } =

@@ -32,6 +32,11 @@ impl BranchTargets {
         Self { known: (!parts.is_empty() && !body.iter().any(is_unknown)).then_some(known) }
     }
 
+    /// Why the agent cannot be called at this place. It can be called anywhere on this processor.
+    pub fn obstacle_at(&self, _place: ElfAddress) -> Option<&'static str> {
+        None
+    }
+
     /// How many bytes from this address on are reached only through it. Zero stands for its own instruction.
     pub fn room_at(&self, place: ElfAddress) -> usize {
         let distances = self.known.iter().flatten().filter_map(|target| target.0.checked_sub(place.0 + 1));

@@ -3,7 +3,8 @@
 
 use super::jump::{JUMP_LENGTH, JumpSite};
 use crate::arch::injection::SYSCALL;
-use crate::arch::syscalls::Syscall;
+use crate::arch::patch_types::SyscallSite;
+use crate::arch::syscall_kinds::Syscall;
 use crate::arch::{Address, ElfAddress};
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register};
 
@@ -11,20 +12,6 @@ use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKi
 const SURROUNDINGS: usize = 400;
 /// A patch begins at most this many instructions before the call.
 const MOST_DISPLACED: usize = 8;
-
-#[derive(Clone, Debug)]
-pub struct SyscallSite {
-    /// The patch begins here.
-    pub start: ElfAddress,
-    /// The instructions from there on, up to and without the `syscall`.
-    leading_code: Vec<u8>,
-    /// `None` if the number is an argument of the function, as in `syscall`.
-    pub number: Option<Syscall>,
-    /// Nothing but this number can be in the register.
-    pub is_number_certain: bool,
-    /// musl, and glibc from 2.41 on, make every call that `pthread_cancel` can end at one place.
-    pub is_shared_cancellation_point: bool,
-}
 
 impl SyscallSite {
     pub fn jump_at(&self, start: Address) -> JumpSite {

@@ -6,58 +6,18 @@
 
 use super::entry::FunctionEntry;
 use super::moved_code::{MovedCode, move_to, size_when_moved};
-use super::syscall_sites::SyscallSite;
 use crate::arch::Address;
 use crate::arch::injection::SYSCALL;
+use crate::arch::patch_types::{AgentEvent, CountedEvent, SyscallEvents, SyscallSite, Trampoline, TrampolineKind};
 use crate::arch::registers::{RED_ZONE, UserRegisters, WORD};
 use iced_x86::BlockEncoderOptions;
 use iced_x86::code_asm::*;
-use std::ops::Range;
 
 /// A trampoline's own instructions take at most this many bytes.
 const OWN_CODE_SIZE: u64 = 160;
 
 /// The red zone and the flags. `stack_pointer_at_place` in processor.h has the same number.
 const SKIPPED_AT_PLACE: i64 = RED_ZONE + WORD;
-
-/// A call of the agent: the address of its `enter_agent`, and the event.
-#[derive(Clone, Copy)]
-pub struct AgentEvent {
-    pub entry: Address,
-    pub event: i32,
-}
-
-/// Where a trampoline counts its calls.
-#[derive(Clone, Copy)]
-pub struct CountedEvent {
-    /// Calls are counted while this word is not zero.
-    pub is_counting: Address,
-    /// A call that is not counted sets this word.
-    pub has_progressed: Address,
-    /// The count is atomic while this word is not zero. A plain one is several times faster.
-    pub has_threads: Address,
-    /// This word points to the counts.
-    pub counts: Address,
-    pub count_offset: i32,
-    pub limit_offset: i32,
-    /// The number of earlier calls is added to this event, above its lowest byte.
-    pub over_limit: AgentEvent,
-}
-
-#[derive(Clone, Copy)]
-pub struct SyscallEvents {
-    pub before: AgentEvent,
-    /// This is for a call that returns zero in a new thread or process.
-    pub in_child: Option<AgentEvent>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Trampoline {
-    pub code: Range<Address>,
-    /// The bytes between the program's stack and the event.
-    skipped_stack: i64,
-    origins: Vec<(Address, Address)>,
-}
 
 impl Trampoline {
     pub fn size_for_function(entry: &FunctionEntry) -> u64 {
@@ -135,11 +95,11 @@ impl Trampoline {
         value: Address,
     ) -> Result<(Self, Vec<u8>), IcedError> {
         let (trampoline, bytes) = Self::before_function(at, call_agent_anywhere(event, value)?, entry)?;
-        Ok((Self { skipped_stack: SKIPPED_AT_PLACE, ..trampoline }, bytes))
+        Ok((Self { kind: TrampolineKind::Place, ..trampoline }, bytes))
     }
 
     /// Code that tells the agent of an event, and then goes on at an address.
-    pub fn detour(at: Address, event: AgentEvent, afterwards: Address) -> Result<Vec<u8>, IcedError> {
+    pub(super) fn detour(at: Address, event: AgentEvent, afterwards: Address) -> Result<Vec<u8>, IcedError> {
         let mut code = call_agent_anywhere(event, Address(0))?;
         code.jmp(afterwards.0)?;
         code.assemble(at.0)
@@ -153,7 +113,10 @@ impl Trampoline {
         let mut bytes = code.assemble(at.0)?;
         let moved = move_to(at.offset(bytes.len() as i64), &entry.displaced, true)?;
         bytes.extend(moved.bytes);
-        Ok((Self { code: at..at.offset(bytes.len() as i64), skipped_stack: 0, origins: moved.origins }, bytes))
+        Ok((
+            Self { code: at..at.offset(bytes.len() as i64), kind: TrampolineKind::Function, origins: moved.origins },
+            bytes,
+        ))
     }
 
     /// Tells the agent of a system call, which the agent can make in the program's place. Otherwise the program's own
@@ -179,17 +142,7 @@ impl Trampoline {
             None => code.jmp(after_call.0 - SYSCALL.len() as u64)?,
         }
         bytes.extend(code.assemble_options(at.0 + bytes.len() as u64, BlockEncoderOptions::NONE)?.inner.code_buffer);
-        Ok((Self { code: at..at.offset(bytes.len() as i64), skipped_stack: RED_ZONE, origins }, bytes))
-    }
-
-    /// The address from which the instruction at `pc` was moved here.
-    pub fn origin_of(&self, pc: Address) -> Option<Address> {
-        self.origins.iter().find(|(new, _)| *new == pc).map(|&(_, old)| old)
-    }
-
-    /// The address to which the instruction at `pc` was moved.
-    pub fn copy_of(&self, pc: Address) -> Option<Address> {
-        self.origins.iter().find(|(_, old)| *old == pc).map(|&(new, _)| new)
+        Ok((Self { code: at..at.offset(bytes.len() as i64), kind: TrampolineKind::SystemCall, origins }, bytes))
     }
 }
 
@@ -247,6 +200,11 @@ impl SavedRegisters {
         Address(self.words[15])
     }
 
+    /// What the agent has set as the result of the call.
+    pub fn result(&self) -> i64 {
+        self.words[10] as i64
+    }
+
     /// The registers with which the thread came to the trampoline, and this program counter. `in_agent` are those that it
     /// has now.
     pub fn restored(&self, in_agent: &UserRegisters, trampoline: &Trampoline, pc: Address) -> UserRegisters {
@@ -271,8 +229,13 @@ impl SavedRegisters {
             _,
             _,
         ] = self.words;
-        r.rsp = self.at.offset(size_of_val(&self.words) as i64 - WORD + trampoline.skipped_stack).0;
-        if trampoline.skipped_stack == SKIPPED_AT_PLACE {
+        let skipped_stack = match trampoline.kind {
+            TrampolineKind::Function => 0,
+            TrampolineKind::Place => SKIPPED_AT_PLACE,
+            TrampolineKind::SystemCall => RED_ZONE,
+        };
+        r.rsp = self.at.offset(size_of_val(&self.words) as i64 - WORD + skipped_stack).0;
+        if trampoline.kind == TrampolineKind::Place {
             r.eflags = self.words[Self::WORDS - 1];
         }
         UserRegisters(r)
@@ -281,8 +244,9 @@ impl SavedRegisters {
 
 impl UserRegisters {
     /// Returns from the function at whose first instruction the thread stands.
-    pub fn returned_to(&self, caller: Address) -> Self {
-        Self(libc::user_regs_struct { rsp: self.sp().offset(WORD).0, ..self.at(caller).0 })
+    pub fn returned<E>(&self, read_word: impl FnOnce(Address) -> Result<u64, E>) -> Result<Self, E> {
+        let caller = Address(read_word(self.sp())?);
+        Ok(Self(libc::user_regs_struct { rsp: self.sp().offset(WORD).0, ..self.at(caller).0 }))
     }
 
     /// Puts a thread that stands after a system call before it.

@@ -213,6 +213,7 @@ static inline bool is_armed(void) { return process.shared->is_armed && !process.
 enum answer ask(const struct saved_registers *saved, enum question question, long first, long second, long third);
 bool is_readable(const void *start, size_t length);
 long make_saved_call(const struct saved_registers *saved);
+void wait_while_held(const struct saved_registers *saved);
 
 /* counts.c */
 void note_counts_before_fork(void);
@@ -247,7 +248,6 @@ const struct counted_graph *counted_graph(uint64_t handle);
 /* launches.c */
 void on_launch(const struct saved_registers *saved, enum launch_form form);
 bool is_captured(uint64_t stream);
-void wait_while_held(const struct saved_registers *saved);
 
 /* probes.c */
 bool is_probe(uint64_t handle);

@@ -107,6 +107,17 @@ static bool before_system_call(struct saved_registers *saved) {
     }
 }
 
+static inline bool handle_in_driver(struct saved_registers *saved, enum event event, uint64_t number) {
+    switch (event) {
+    case GRAPH_IS_INSTANTIATED: return instantiate_graph(saved);
+    case LAUNCH_RETURNS: on_return_from_launch(saved); break;
+    case GPU_WORK_ENDS: probe_before_end(saved); break;
+    case MODULE_IS_UNLOADED: forget_kernel_handles(); break;
+    default: on_launch(saved, number);
+    }
+    return false;
+}
+
 /* Returns whether the trampoline is to skip the system call, or to return from the function. */
 static __attribute__((noinline)) bool handle(struct saved_registers *saved, enum event event, uint64_t number) {
     switch (event) {
@@ -114,7 +125,11 @@ static __attribute__((noinline)) bool handle(struct saved_registers *saved, enum
     case WRITE_IS_CALLED: return in_write_function(saved, number);
     case VARIABLE_IS_READ: return answer_for_variable(saved);
     case TERMINAL_IS_TESTED: return answer_for_terminal(saved);
-    case GRAPH_IS_INSTANTIATED: return instantiate_graph(saved);
+    case GRAPH_IS_INSTANTIATED:
+    case LAUNCH_RETURNS:
+    case GPU_WORK_ENDS:
+    case MODULE_IS_UNLOADED:
+    case KERNEL_IS_LAUNCHED: return HOOKS_DRIVER && handle_in_driver(saved, event, number);
     case PROGRAM_STARTS:
         process.id = SYSTEM_CALL(SYS_getpid);
         process.counts->owner = process.id;
@@ -135,13 +150,9 @@ static __attribute__((noinline)) bool handle(struct saved_registers *saved, enum
             start_hiding_quit_key();
         }
         break;
-    case LAUNCH_RETURNS: on_return_from_launch(saved); break;
-    case GPU_WORK_ENDS: probe_before_end(saved); break;
     case EXIT_IS_CALLED:
     case JOB_IS_ABORTED: before_failure(saved, false); break;
     case GO_PANIC_IS_FATAL: before_failure(saved, true); break;
-    case MODULE_IS_UNLOADED: forget_kernel_handles(); break;
-    case KERNEL_IS_LAUNCHED: on_launch(saved, number); break;
     case PLACE_IS_PASSED:
     case DEBUGGER_HAS_LEFT: break;
     case CALL_IS_OVER_LIMIT: stop_at_limit(saved, CALLS, number); break;
@@ -157,7 +168,7 @@ static __attribute__((noinline)) bool handle(struct saved_registers *saved, enum
 /* The agent has not seen what the process did under the debugger. */
 static __attribute__((noinline)) void resume(void) {
     forget_readable_pages();
-    forget_kernel_handles();
+    if (HOOKS_DRIVER) forget_kernel_handles();
     process.must_resume = false;
     resume_catching_crashes();
 }

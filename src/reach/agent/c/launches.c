@@ -35,12 +35,6 @@ static void count(const struct saved_registers *saved, uint64_t stream, const ui
     stop_at_limit(saved, DRIVER_LAUNCHES, limit);
 }
 
-/* After a device exception, a thread that went on launching would fill the driver's queue, and then keep a lock that the debugger's
- * attach needs. While the debugger is leaving, its launches would not be tested. */
-void wait_while_held(const struct saved_registers *saved) {
-    if ((process.has_device_exception || process.is_paused) && is_dbgprof_alive()) ask(saved, HELD_AT_LAUNCH, 0, 0, 0);
-}
-
 static void test_launch(const struct saved_registers *saved, enum launch_form form, uint64_t handle, const struct kernel *kernel) {
     const bool is_extended = (form & ~WITH_STREAM_PER_THREAD) == EXTENDED_LAUNCH;
     const uint64_t parameters = function_argument(saved, is_extended ? PARAMETERS_OF_EXTENDED_LAUNCH : PARAMETERS_OF_PLAIN_LAUNCH);
@@ -67,7 +61,7 @@ static void ask_about_replay(const struct saved_registers *saved) {
 void on_launch(const struct saved_registers *saved, enum launch_form form) {
     const enum launch_form call = form & ~WITH_STREAM_PER_THREAD;
     const uint64_t handle = function_argument(saved, call == EXTENDED_LAUNCH);
-        if (is_probe(handle)) return;
+    if (is_probe(handle)) return;
     if (process.is_paused || is_armed()) wait_while_held(saved);
     if (!is_armed()) return;
     note_progress();

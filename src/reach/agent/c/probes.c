@@ -63,5 +63,5 @@ void probe_before_end(const struct saved_registers *saved) {
         for (int naps = 0; naps < NAPS && !process.has_device_exception && process.query_stream(0) == NOT_READY; naps++)
             SYSTEM_CALL(SYS_nanosleep, &nap);
     process.probing_registers = NULL;
-        wait_while_held(saved);
+    wait_while_held(saved);
 }

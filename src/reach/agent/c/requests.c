@@ -85,3 +85,9 @@ long make_saved_call(const struct saved_registers *saved) {
     return system_call(call_number(saved), argument(saved, 0), argument(saved, 1), argument(saved, 2), argument(saved, 3),
                        argument(saved, 4), argument(saved, 5));
 }
+
+/* After a device exception, a thread that went on launching would fill the driver's queue, and then keep a lock that the debugger's
+ * attach needs. While the debugger is leaving, its launches would not be tested. */
+void wait_while_held(const struct saved_registers *saved) {
+    if ((process.has_device_exception || process.is_paused) && is_dbgprof_alive()) ask(saved, HELD_AT_LAUNCH, 0, 0, 0);
+}

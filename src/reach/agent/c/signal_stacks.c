@@ -9,7 +9,7 @@
 /* If another thread has a signal stack of the program's, its handlers run on the agent's stacks too, which is why these are
  * large. Only the pages that are used take memory. */
 #define SIGNAL_STACK_SIZE (256 << 10)
-#define GUARD_SIZE 4096
+#define GUARD_SIZE LARGEST_PAGE
 #define SIGNAL_STACK_LIMIT 4096
 /* The stacks take at most one part in this many of a limited address space. */
 #define ADDRESS_SPACE_DIVISOR 256

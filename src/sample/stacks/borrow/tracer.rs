@@ -24,6 +24,11 @@ pub struct BorrowableTracer {
 }
 
 impl BorrowableTracer {
+    /// `None` on a processor that has no borrow.
+    pub fn of(thread: Arc<SampledThread>) -> Option<Arc<Self>> {
+        Some(Self::new(thread))
+    }
+
     pub fn new(thread: Arc<SampledThread>) -> Arc<Self> {
         Arc::new(Self { thread, gadgets: Mutex::new(None) })
     }

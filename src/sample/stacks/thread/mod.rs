@@ -2,6 +2,8 @@
 
 mod borrow_history;
 mod frequent_wakes;
+#[cfg(target_arch = "aarch64")]
+mod hidden_waits;
 mod perf_coverage;
 mod sampled_thread;
 mod stop_budget;

@@ -11,6 +11,7 @@ use crate::linux::{Address, Tid};
 use crate::recording::ThreadId;
 use crate::sample::stacks::code::AddressSpace;
 use crate::sample::stacks::python::{ProcessPythonState, PythonStackReader};
+#[cfg(target_arch = "x86_64")]
 use crate::sample::stacks::sampling_signal::awaits_sampling_signal;
 use crate::unwind::MappedCode;
 use parking_lot::Mutex;
@@ -33,6 +34,8 @@ pub struct SampledThread {
     pub faults_at_last_stop: AtomicU64,
     /// The last system call that the thread was seen in, with its program counter and stack pointer.
     last_syscall: Mutex<Option<(Syscall, Address, Address)>>,
+    #[cfg(target_arch = "aarch64")]
+    hidden_waits: super::hidden_waits::HiddenWaits,
     /// The address above the outermost frame. It is zero until a complete stack has shown it.
     stack_top: AtomicU64,
     /// Counts the beginnings and the ends of dbgprof's stops of this thread, so it is odd during a stop.
@@ -64,6 +67,8 @@ impl SampledThread {
             has_shown_callers: AtomicBool::new(false),
             faults_at_last_stop: AtomicU64::new(u64::MAX),
             last_syscall: Mutex::default(),
+            #[cfg(target_arch = "aarch64")]
+            hidden_waits: Default::default(),
             stack_top: AtomicU64::new(0),
             own_stop_edges: AtomicU64::new(0),
         })
@@ -73,6 +78,9 @@ impl SampledThread {
     pub fn proc_syscall(&self) -> nix::Result<ProcSyscall> {
         let proc_syscall = self.files.proc_syscall()?;
         let proc_syscall = self.whole_calls.call_finished_at(proc_syscall.pc).unwrap_or(proc_syscall);
+        #[cfg(target_arch = "aarch64")]
+        let proc_syscall = self.hidden_waits.revealed(self.tid, proc_syscall);
+        #[cfg(target_arch = "x86_64")]
         if awaits_sampling_signal(self.tid, &proc_syscall) {
             self.borrow_history.lock().mark_signal_in_use();
         }
