@@ -65,6 +65,8 @@ fn standalone_compiler(processor: &str, is_arm: bool) -> Command {
     if is_arm {
         // The finisher can lie in a page whose functions need landing pads, and `finisher.rs` says why x17 is spared.
         command.args(["-mbranch-protection=bti", "-ffixed-x17", "-mno-outline-atomics", "-Wl,-z,max-page-size=65536"]);
+        // Exported variables would otherwise be reached through a table of addresses.
+        command.args(["-fPIE", "-Wl,-Bsymbolic"]);
     } else {
         command.args(["-fcf-protection=none", "-Wl,-z,max-page-size=4096"]);
     }

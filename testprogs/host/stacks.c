@@ -43,11 +43,21 @@ static void restore_slot(int signal) { (void)signal, *slot = bound; }
 
 static int in_plt(int x) {
     char *entry;
+#ifdef __aarch64__
+    /* The entry begins with `adrp` and `ldr`, and a branch shows where it is. */
+    const int *branch;
+    __asm__("adr %0, 1f; b 2f; 1: b abs; 2:" : "=r"(branch));
+    const int *code = branch + (*branch << 6 >> 6);
+    const long pages = (long)(code[0] << 8 >> 13) << 2 | (code[0] >> 29 & 3);
+    entry = (char *)code, slot = (void **)(((long)code & -4096) + pages * 4096) + (code[1] >> 10 & 4095);
+#else
     int distance;
     __asm__("lea abs@PLT(%%rip), %0" : "=r"(entry));
     char *jump = memmem(entry, 16, "\xff\x25", 2);
     memcpy(&distance, jump + 2, sizeof distance);
-    slot = (void **)(jump + 6 + distance), bound = *slot, *slot = entry;
+    slot = (void **)(jump + 6 + distance);
+#endif
+    bound = *slot, *slot = entry;
     signal(SIGVTALRM, restore_slot);
     setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_usec = 100000}, NULL);
     int (*volatile call)(int) = (int (*)(int))entry;

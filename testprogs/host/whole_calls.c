@@ -128,9 +128,16 @@ static void close_both(int ends[2]) { close(ends[0]), close(ends[1]); }
 
 /* A compiler may rely on the arguments being in their registers after a system call. */
 static long write_keeping_registers(long end) {
+#ifdef __aarch64__
+    register long result __asm__("x0") = end, second __asm__("x1") = (long)sent, third __asm__("x2") = SIZE, fourth __asm__("x3") = 4,
+                         fifth __asm__("x16") = 5, sixth __asm__("x18") = 6, number __asm__("x8") = SYS_write;
+    __asm__ volatile("svc #0" : "+r"(result), "+r"(second), "+r"(third), "+r"(fourth), "+r"(fifth), "+r"(sixth), "+r"(number) : : "memory");
+    const long first = number == SYS_write ? end : -1;
+#else
     long result = SYS_write, first = end, second = (long)sent, third = SIZE;
     register long fourth __asm__("r10") = 4, fifth __asm__("r8") = 5, sixth __asm__("r9") = 6;
     __asm__ volatile("syscall" : "+a"(result), "+D"(first), "+S"(second), "+d"(third), "+r"(fourth), "+r"(fifth), "+r"(sixth) : : "rcx", "r11", "memory");
+#endif
     return first == end && second == (long)sent && third == SIZE && fourth == 4 && fifth == 5 && sixth == 6 ? result : -1;
 }
 

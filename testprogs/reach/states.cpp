@@ -11,6 +11,11 @@
 
 #define NEVER_INLINED __attribute__((noipa))
 // Keeps a variable in its register up to here.
+#ifdef __aarch64__
+#define FLOAT_REGISTER "w"
+#else
+#define FLOAT_REGISTER "x"
+#endif
 #define KEEP(constraint, variable) asm volatile("" : : constraint(variable) : "memory")
 
 enum Phase { WARM, RUN, COOL };
@@ -45,7 +50,7 @@ NEVER_INLINED void visit(long turn, int count, unsigned mask, signed char tiny, 
     long twice = 2 * count + 1;
     KEEP("r", twice);
     total += turn ^ twice; // all variables
-    KEEP("r", turn); KEEP("r", count); KEEP("r", mask); KEEP("r", tiny); KEEP("x", heat); KEEP("x", ratio); KEEP("r", cell);
+    KEEP("r", turn); KEEP("r", count); KEEP("r", mask); KEEP("r", tiny); KEEP(FLOAT_REGISTER, heat); KEEP(FLOAT_REGISTER, ratio); KEEP("r", cell);
     KEEP("r", pair.first); KEEP("r", pair.second); KEEP("r", &width); KEEP("r", twice); KEEP("m", calls);
 }
 

@@ -45,7 +45,12 @@ void partly_inlined(long turn) { total += turn; }
 // Its loop jumps to its third byte, so only two bytes of its entry can be overwritten.
 extern "C" long loop_at_entry(long turns);
 asm(".text\n.globl loop_at_entry\n.type loop_at_entry, @function\n"
-    "loop_at_entry: xor %eax, %eax\n1: inc %eax\n dec %edi\n jg 1b\n ret\n.size loop_at_entry, . - loop_at_entry");
+#ifdef __aarch64__
+    "loop_at_entry: mov x1, #0\n1: add x1, x1, #1\n subs w0, w0, #1\n b.gt 1b\n mov x0, x1\n ret\n"
+#else
+    "loop_at_entry: xor %eax, %eax\n1: inc %eax\n dec %edi\n jg 1b\n ret\n"
+#endif
+    ".size loop_at_entry, . - loop_at_entry");
 
 static void in_threads(long turns, int count, void (*work)(long)) {
     sigset_t all;

@@ -1,7 +1,7 @@
 //! `dbgprof reach` stops where it was asked to, and the program's result stays the same.
 
 use crate::support::{
-    DBGPROF, Finished, RECORDING, SHELL_PROMPT, Sandbox, Terminal, cuda_gdb, in_repository, installed,
+    DBGPROF, Finished, IS_ARM, RECORDING, SHELL_PROMPT, Sandbox, Terminal, cuda_gdb, in_repository, installed,
 };
 
 /// The exit code of `walk`.
@@ -43,10 +43,11 @@ fn stops_before_the_first_statement_of_the_wanted_call_as_an_ordinary_user() {
     let options = "--at ns::step --hit 1,000,000 --ex backtrace --ex next --ex 'x/bx ns::step'";
     let reached = sandbox
         .shell_as_ordinary_user(&format!("\"$DBGPROF\" reach --under gdb --batch {options} -- ./walk plain 1000001"));
-    // 0x55 is the function's own `push %rbp`.
+    // This is the first byte of the function's own `stp` or `sub`, or of its `push %rbp`.
+    let first_byte = if IS_ARM { "\t0xf" } else { "\t0x55" };
     assert_printed(
         &reached,
-        &["ns::step (turn=1000000)", "// first statement", " in main ", "// second statement", "\t0x55"],
+        &["ns::step (turn=1000000)", "// first statement", " in main ", "// second statement", first_byte],
     );
     assert!(
         !reached.stdout.contains("arning") && !reached.stderr.contains("arning"),

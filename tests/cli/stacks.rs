@@ -1,6 +1,6 @@
-//! Stacks that are hard to walk. Each program runs and sleeps on them, because a sleeping thread's RBP is unknown.
+//! Stacks that are hard to walk. Each program runs and sleeps on them, because a sleeping thread's frame pointer is unknown.
 
-use crate::support::{Folded, Sandbox, each_way, installed, samplers, with_samplers_in_turn};
+use crate::support::{Folded, Sandbox, each_way, installed, samplers, samplers_under_debugger, with_samplers_in_turn};
 
 const FROM_ENTRY: &str = ";_start;__libc_start_main;__libc_start_call_main;main;";
 
@@ -111,8 +111,8 @@ fn at_code_without_cfi_a_stack_is_marked_as_cut() {
 }
 
 #[test]
-fn through_a_frame_that_is_found_by_rbx_or_through_memory() {
-    for name in ["cfa_in_rbx", "cfa_in_memory"] {
+fn through_a_frame_that_is_found_by_a_register_or_through_memory() {
+    for name in ["cfa_in_register", "cfa_in_memory"] {
         below_assembly(&name.replace('_', "-"), |folded| {
             folded.assert_always_within(";dwell;", &format!("{FROM_ENTRY}{name};dwell;"))
         });
@@ -127,7 +127,7 @@ fn under_a_debugger_too() {
         ("recursion 5000", "recurse;recurse;"),
         ("alternate-stack", "interrupted;raise;"),
     ];
-    for ((mode, callers), sampler) in with_samplers_in_turn(&cases) {
+    for ((mode, callers), sampler) in cases.into_iter().zip(samplers_under_debugger().into_iter().cycle()) {
         let arguments: Vec<_> =
             ["gdb", "-batch", "-ex", "run", "--args", "./stacks"].into_iter().chain(mode.split(' ')).collect();
         sandbox.run_with(sampler, &arguments).succeeded();

@@ -1,6 +1,6 @@
 //! A program's system calls end as they do unsampled. `scripts/soak calls` is the long form.
 
-use crate::support::{DBGPROF, Job, RECORDING, Sandbox, variants, wait_until};
+use crate::support::{DBGPROF, IS_ARM, Job, RECORDING, Sandbox, variants, wait_until};
 use nix::sys::signal::Signal;
 
 /// The program has handlers for these signals, at which gdb would stop.
@@ -38,6 +38,7 @@ fn assert_ends_whole(sandbox: &Sandbox, program: &Job) {
 #[test]
 fn transfers_and_waits_are_whole_with_each_sampler() {
     for (sampler, debugger) in variants([("ptrace", &[][..]), ("ptrace", &GDB), ("perf", &[])], [("perf", &GDB[..])]) {
+        let sampler = if IS_ARM && !debugger.is_empty() { "perf" } else { sampler };
         let sandbox = with_checking_program();
         let mut job = start_sampled(&sandbox, sampler, debugger);
         // On a busy machine few borrows succeed.
@@ -49,6 +50,7 @@ fn transfers_and_waits_are_whole_with_each_sampler() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
 fn they_are_whole_while_the_debugger_catches_system_calls() {
     let sandbox = with_checking_program();
     let catching = ["-ex", "catch syscall 39", "-ex", "ignore 1 1000000000"];

@@ -74,7 +74,7 @@ impl PlacedAgent {
     }
 
     fn field(self, field: ProcessField) -> Address {
-        self.address_of("process").offset(field as i64 * WORD)
+        self.address_of("process_state").offset(field as i64 * WORD)
     }
 
     pub fn get(self, memory: &ProcessMemory, field: ProcessField) -> io::Result<u64> {
@@ -154,7 +154,7 @@ mod tests {
     fn the_agent_stands_alone_and_has_the_layout_that_dbgprof_assumes() {
         let size_of = |symbol| AGENT.symbol(symbol).count();
         assert!(AGENT.stands_alone());
-        assert_eq!(size_of("process"), (ProcessField::WatchesProgress as usize + 2) * WORD as usize);
+        assert_eq!(size_of("process_state"), (ProcessField::WatchesProgress as usize + 2) * WORD as usize);
         assert_eq!(size_of("size_of_shared"), Mailbox::size(true) % 4096);
         let last_constant = AGENT.contents().map(|(address, bytes)| address + bytes.len() as u64).max().unwrap();
         assert!(last_constant <= AGENT.variables().start / page_size() as u64 * page_size() as u64);

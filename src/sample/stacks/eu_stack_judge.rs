@@ -17,8 +17,8 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-/// Each program prints a line and then runs until it is killed. The distribution builds without frame pointers.
-const PROGRAMS: [&str; 7] = [
+/// Each program prints a line and then runs until it is killed. For x86-64, the distribution builds without frame pointers.
+const PROGRAMS: &[&str] = &[
     r#"exec /usr/bin/python3 -uc 'import json, re; print()
 while True: re.sub("a+", lambda m: "b", json.dumps(json.loads(json.dumps({"a": [1.5, str(id)] * 20})), indent=1))'"#,
     r#"exec perl -e '$| = 1; print "\n"; while (1) { my %h; $h{$_} = sprintf("%x", $_) =~ s/a/b/r for 1..999; @a = sort { $a <=> $b } keys %h }'"#,
@@ -26,7 +26,11 @@ while True: re.sub("a+", lambda m: "b", json.dumps(json.loads(json.dumps({"a": [
     r#"printf 'echo \\n\nwhile 1\ninfo functions ^str.*cpy\ndisassemble qsort_r\nend\n' > script; exec gdb -nx -batch -ex 'shell echo' -ex 'set logging file /dev/null' -ex 'set logging redirect on' -ex 'set logging enabled on' -x script $(cc -print-file-name=libc.so.6)"#,
     r#"c++ -O0 -o app "$TESTPROGS/varied_frames.cpp" && exec ./app"#,
     r#"c++ -O2 -fno-omit-frame-pointer -o app "$TESTPROGS/varied_frames.cpp" && exec ./app"#,
-    r#"c++ -O2 -o app "$TESTPROGS/varied_frames.cpp" && exec ./app"#,
+    r#"c++ -O2 -fomit-frame-pointer -o app "$TESTPROGS/varied_frames.cpp" && exec ./app"#,
+    #[cfg(target_arch = "aarch64")]
+    r#"c++ -O2 -mbranch-protection=standard -o app "$TESTPROGS/varied_frames.cpp" && exec ./app"#,
+    #[cfg(target_arch = "aarch64")]
+    r#"c++ -O2 -fomit-frame-pointer -mbranch-protection=pac-ret+leaf -o app "$TESTPROGS/varied_frames.cpp" && exec ./app"#,
 ];
 
 #[derive(Debug, Default)]
@@ -76,7 +80,8 @@ impl EuStackAgreementCounts {
         let regions = thread.address_space.regions(thread.tid);
         // A caller is recorded by the last byte of its call, and an interrupted frame by its program counter.
         let agree = ours.frames.iter().zip(theirs).all(|(frame, pc)| {
-            [0, -1].into_iter().any(|back| {
+            // On Arm, the kernel has moved a thread back whose system call is to be made again.
+            [0, -1].into_iter().chain(cfg!(target_arch = "aarch64").then_some(4)).any(|back| {
                 match thread.address_space.mapped_at(&regions, pc.offset(back), thread.tid) {
                     Some(MappedCode::File(at)) => (Some(at.module.id), at.address) == (frame.module, frame.address),
                     _ => false,
@@ -103,7 +108,7 @@ fn stacks_agree_with_eu_stack() {
         (tempfile::tempdir().unwrap(), RecordingWriter::start(tempfile::tempfile().unwrap()).unwrap());
     let interner = StackInterner::new(writer.sink(), Vec::new()).unwrap();
     let [mut with_all, mut with_pc_and_sp] = [(); 2].map(|()| EuStackAgreementCounts::default());
-    for script in PROGRAMS {
+    for &script in PROGRAMS {
         let program = start(script, directory.path());
         let pid = Pid(program.0.id() as i32);
         let thread = SampledThread::new(
@@ -138,7 +143,7 @@ fn stacks_agree_with_eu_stack() {
             SignalNumber::CONT.send_to_process(pid).unwrap();
         }
     }
-    println!("with all registers: {with_all:?}\nwithout RBP: {with_pc_and_sp:?}");
+    println!("with all registers: {with_all:?}\nwith two: {with_pc_and_sp:?}");
     // At most 0.1% of stacks may differ with all registers, and 0.5% with two. A short run may have one more.
     assert!(
         with_all.wrong + with_all.cut <= stops / 1000 + u32::from(stops < 1000)

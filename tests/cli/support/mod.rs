@@ -34,6 +34,8 @@ use tempfile::TempDir;
 pub const DBGPROF: &str = env!("CARGO_BIN_EXE_dbgprof");
 pub const RECORDING: &str = "out.dbgprof";
 
+pub const IS_ARM: bool = cfg!(target_arch = "aarch64");
+
 pub const FORMATS: [&str; 7] = ["text", "json", "folded", "markdown", "html", "svg", "pprof"];
 /// Debian ships Brendan Gregg's flamegraph.pl with NYTProf.
 pub const FLAMEGRAPH: &str = "perl /usr/share/perl5/Devel/NYTProf/flamegraph.pl";
@@ -45,7 +47,12 @@ pub fn has_all_tools() -> bool {
 
 /// The samplers that give the stacks of running threads. Most systems allow perf_event only to root.
 pub fn samplers() -> Vec<&'static str> {
-    if has_all_tools() { vec!["ptrace", "perf"] } else { vec!["ptrace"] }
+    if has_all_tools() || IS_ARM { vec!["ptrace", "perf"] } else { vec!["ptrace"] }
+}
+
+/// The same under a debugger. Arm has no borrow.
+pub fn samplers_under_debugger() -> Vec<&'static str> {
+    if IS_ARM { vec!["perf"] } else { samplers() }
 }
 
 /// Returns the variants of a check that are to be run. `scripts/soak heavy` runs the `more` ones too.
@@ -65,7 +72,10 @@ pub fn with_samplers_in_turn<T: Copy>(cases: &[T]) -> Vec<(T, &'static str)> {
 pub fn each_way(check: impl FnMut(&[&str])) {
     let usual = [&["--sampler", "ptrace"][..], &["--sampler", "perf"], &["--sampler", "ptrace", "--under", "gdb"]];
     let ways = variants(usual, [&["--sampler", "perf", "--under", "gdb"][..]]);
-    ways.into_iter().filter(|options| samplers().contains(&options[1])).for_each(check);
+    let works = |options: &&[&str]| {
+        if options.contains(&"--under") { samplers_under_debugger() } else { samplers() }.contains(&options[1])
+    };
+    ways.into_iter().filter(works).for_each(check);
 }
 
 pub fn in_repository(path: &str) -> PathBuf {

@@ -191,10 +191,10 @@ struct process {
     bool is_sandboxed;
 };
 
-extern struct process process;
-
 /* Any other declaration would be reached through a table of addresses, which nothing fills in. */
 #pragma GCC visibility push(hidden)
+
+extern struct process process;
 
 /* A store would take the cache line from all other threads. */
 static inline void note_progress(void) {
@@ -203,6 +203,11 @@ static inline void note_progress(void) {
 
 static inline long set_action(int signal, const struct signal_action *action, struct signal_action *before) {
     return SYSTEM_CALL(SYS_rt_sigaction, signal, action, before, sizeof action->mask);
+}
+
+/* With a plain initializer, the compiler would keep the addresses in a table that nothing fills in. */
+static inline struct signal_action own_action(void *handler, unsigned long flags, uint64_t mask) {
+    return (struct signal_action){handler, flags | SIGNAL_ACTION_HAS_RESTORER, return_from_signal, mask};
 }
 
 static inline bool is_dbgprof_alive(void) { return process.shared->dbgprof_is_alive & FUTEX_TID_MASK; }

@@ -33,7 +33,7 @@ static void on_crash(int signal, siginfo_t *info, ucontext_t *context) {
 }
 
 static struct signal_action in_place_of_default(void) {
-    return (struct signal_action){on_crash, SA_SIGINFO | SA_ONSTACK | SIGNAL_ACTION_HAS_RESTORER, return_from_signal, UINT64_MAX};
+    return own_action(on_crash, SA_SIGINFO | SA_ONSTACK, UINT64_MAX);
 }
 
 static __attribute__((noinline)) void reset_action(int signal) {

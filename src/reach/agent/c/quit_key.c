@@ -21,7 +21,7 @@ bool is_quit_key_stand_in(const struct signal_action *action) { return action->h
 /* A handler in place of the default action could look at the sender, but would end the very wait that the user wants to see. */
 struct signal_action action_for_quit_key(struct signal_action action) {
     if (!is_hiding || action.handler == SIG_IGN) return action;
-    if (action.handler == SIG_DFL) return (struct signal_action){SIG_IGN, SIGNAL_ACTION_HAS_RESTORER, return_from_signal, 0};
+    if (action.handler == SIG_DFL) return own_action(SIG_IGN, 0, 0);
     action.handler = unless_from_terminal;
     action.flags |= SA_SIGINFO;
     return action;

@@ -7,8 +7,9 @@
 
 enum request_state { FREE, CLAIMED, ASKED, ANSWERED };
 
-/* dbgprof finds this by its name. */
-__attribute__((visibility("protected"))) struct process process;
+struct process process;
+/* dbgprof finds it by this name. */
+extern __attribute__((alias("process"), visibility("protected"))) struct process process_state;
 /* /proc shows this as the name of the shared memory. */
 __attribute__((visibility("protected"))) const char name_of_shared[] = "dbgprof-reach";
 /* Its size lets a test compare the layout with that of `layout.rs`. */

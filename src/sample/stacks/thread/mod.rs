@@ -9,6 +9,9 @@ mod sampled_thread;
 mod stop_budget;
 mod whole_calls;
 
+#[cfg(target_arch = "x86_64")]
 pub use borrow_history::ThreadBorrowHistory;
-pub use sampled_thread::{OwnStopMarker, SampledThread};
+#[cfg(target_arch = "x86_64")]
+pub use sampled_thread::OwnStopMarker;
+pub use sampled_thread::SampledThread;
 pub use stop_budget::{CpuLoad, ThreadStopRate};
