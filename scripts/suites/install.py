@@ -76,14 +76,14 @@ def judge(name: str, install: Callable[[Path], None], is_on_gpu: bool) -> Faults
             return run(f"{name}-{step}", [*dbgprof, *arguments]).output
 
         under = ["--under", CUDA_GDB if is_on_gpu else GDB]
-        faults = unmatched(output("demo", "demo", *under, "-o", "demo.dbgprof"), r"\n1\. .*allocator")
+        faults = unmatched(output("demo", "demo", *under, "-o", "demo.dbgprof"), r"\n1\. .*churns the host heap")
         for form in FORMATS:
             faults += unmatched(output(form, "report", "demo.dbgprof", "--format", form), "(?i)launch" if form != "pprof" else ".")
         if is_on_gpu:
             faults += unmatched(output("run", "run", *under, "./app", "40000"), r"\n1\. Each kernel launch waits")
             return faults + unmatched(output("reach", "reach", *under, "--at", "relax", "--hit", "5000", "./app", "6000"), "relax<<<.*turn=5000")
         faults += unmatched(output("run", "run", *under, "--ex", "break milestone if round < 0", "./app", "5000", "1000"), r"\n1\. .*[Bb]reakpoint")
-        return faults + unmatched(output("reach", "reach", *under, "--at", "milestone", "--if", "round == 5000", "./app", "6000", "10"), "round=5000")
+        return faults + unmatched(output("reach", "reach", *under, "--at", "milestone", "--if", "round == 5000", "./app", "6000", "10"), "round=(round@entry=)?5000")
 
 
 def checks(_: Setup) -> Iterator[Check]:
