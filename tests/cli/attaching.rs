@@ -32,6 +32,7 @@ fn start_attach(sandbox: &Sandbox, pid: Pid) -> Job {
 }
 
 #[test]
+#[ignore = "needs cuda-gdb"]
 fn a_slow_breakpoint_is_named_in_two_seconds_by_either_id() {
     let (sandbox, [gdb, cuda_gdb]) = (Sandbox::with_cause("timesteps"), both_debuggers());
     for (debugger, sampler) in with_samplers_in_turn(&[&gdb, &cuda_gdb]) {

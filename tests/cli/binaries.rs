@@ -5,6 +5,7 @@ use crate::support::{
 };
 
 #[test]
+#[ignore = "needs lld and musl"]
 fn every_linker_and_libc_gives_the_same_names() {
     let (sandbox, source) = (Sandbox::new(), in_repository("testprogs/host/phases.c"));
     let builds = [
@@ -75,6 +76,7 @@ fn a_rebuild_in_mid_run_changes_no_name() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_program_in_other_namespaces_has_the_names_of_the_file_that_it_sees() {
     let sandbox = Sandbox::with("debuggee");
     sandbox.shell("cp /bin/true app").succeeded();

@@ -47,6 +47,7 @@ fn wait_for_place(sandbox: &Sandbox, finding: &str, place: &str) {
 }
 
 #[test]
+#[ignore = "needs cuda-gdb"]
 fn a_conditional_breakpoint() {
     let sandbox = Sandbox::with_cause("timesteps");
     let setup = &["break update_cell if cell < 0"];
@@ -135,6 +136,7 @@ fn a_tracer_of_an_unknown_kind() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn a_library_with_much_debug_info() {
     // Linking one object many times gives a lot of debug info without a long compilation.
     let object = compiled("causes/wide.cpp", &["-c", "-fPIC", "-O0", "-fno-eliminate-unused-debug-types"]);

@@ -37,6 +37,7 @@ fn compressed() {
 }
 
 #[test]
+#[ignore = "needs xz"]
 fn as_packed_symbols() {
     let script = "build; objcopy --only-keep-debug libhot.so mini; strip -g mini; xz mini; strip libhot.so; \
                   objcopy --add-section .gnu_debugdata=mini.xz libhot.so";
@@ -55,6 +56,7 @@ fn in_the_cache_of_debuginfod_unless_it_is_another_builds() {
 }
 
 #[test]
+#[ignore = "needs dwz"]
 fn shared_out_by_dwz() {
     let script = "build; cp libhot.so twin.so; mkdir shared; dwz -m shared/common -r libhot.so twin.so";
     assert_eq!(

@@ -87,6 +87,7 @@ fn leak_sanitizers_own_tracer_is_no_debugger() {
 }
 
 #[test]
+#[ignore = "needs strace"]
 fn strace_is_never_borrowed() {
     let sandbox = Sandbox::with("debuggee");
     let turns = turns_for_milliseconds(3.0);

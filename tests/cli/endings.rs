@@ -106,6 +106,7 @@ fn assert_ends_undisturbed(sandbox: &Sandbox, job: &Job, is_debugged: bool) {
 }
 
 #[test]
+#[ignore = "needs cuda-gdb"]
 fn a_program_and_its_debugger_outlive_a_killed_dbgprof() {
     let (sandbox, [gdb, cuda_gdb]) = (Sandbox::with("debuggee"), both_debuggers());
     for (command, is_debugged) in
@@ -155,6 +156,7 @@ fn a_breakpoint_that_overtakes_a_borrows_signal_counts_once_though_dbgprof_is_ki
 }
 
 #[test]
+#[ignore = "needs cuda-gdb"]
 fn duration_cuts_each_run_and_nothing_is_called_added() {
     let sandbox = Sandbox::with("debuggee");
     let output = sandbox.run(&[&["--duration", "1s", "--under", &cuda_gdb()], &ENDLESS[..]].concat()).succeeded();

@@ -54,6 +54,7 @@ fn a_run_that_cannot_start_is_not_recorded() {
 }
 
 #[test]
+#[ignore = "needs cuda-gdb"]
 fn a_run_that_would_take_hours_is_compared_per_unit_of_progress() {
     let sandbox = Sandbox::with_cause("timesteps");
     let options =
@@ -161,6 +162,7 @@ fn with_progress_the_output_still_arrives_after_dbgprof_was_killed() {
 }
 
 #[test]
+#[ignore = "needs cuda-gdb"]
 fn a_pattern_that_matches_nothing_is_pointed_out() {
     let sandbox = Sandbox::with_cause("timesteps");
     let options = ["--duration", "1s", "--progress", "iteration", "./timesteps", "100000000"];

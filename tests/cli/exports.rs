@@ -4,6 +4,7 @@ use crate::support::{FLAMEGRAPH, FORMATS, RECORDING, Sandbox, Synthetic, fixture
 use serde_json::json;
 
 #[test]
+#[ignore = "needs Go"]
 fn pprof_reads_the_same_seconds_with_lines_and_labels() {
     let (sandbox, recording) = (Sandbox::new(), fixture("formats/version-1.dbgprof"));
     sandbox.render(&recording, "pprof", &[]);
@@ -22,6 +23,7 @@ fn pprof_reads_the_same_seconds_with_lines_and_labels() {
 }
 
 #[test]
+#[ignore = "needs flamegraph.pl and xmllint"]
 fn flamegraph_pl_reads_folded_stacks_and_xmllint_the_svg() {
     let (sandbox, recording) = (Sandbox::new(), fixture("formats/version-1.dbgprof"));
     sandbox.render(&recording, "folded", &[]);

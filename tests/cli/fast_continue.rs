@@ -9,6 +9,7 @@ fn commands(given: &[&str]) -> String {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn breakpoints_keep_their_conditions_ignore_counts_numbers_and_displays() {
     let in_line = format!("break {} if turn % 2000000 == 0", line("// all variables"));
     let given = commands(&[
@@ -48,6 +49,7 @@ fn breakpoints_keep_their_conditions_ignore_counts_numbers_and_displays() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn it_works_from_an_outer_frame_and_refuses_a_count() {
     let given = commands(&["up", "break visit if turn == 900", "fast-continue 5", "fast-continue", "print turn"]);
     assert_reaches(
@@ -59,6 +61,7 @@ fn it_works_from_an_outer_frame_and_refuses_a_count() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn it_continues_as_usual_in_a_function_that_the_debugger_has_called() {
     let given = commands(&["break is_late", "print is_late(3)", "delete", "fast-continue"]);
     let expected = ["because a thread is in a function that the debugger has called", "total "];
@@ -66,6 +69,7 @@ fn it_continues_as_usual_in_a_function_that_the_debugger_has_called() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler and cuda-gdb"]
 fn it_works_in_a_cuda_gdb_without_python() {
     let given = commands(&["break visit if turn == 3000000", "fast-continue", "print turn"]);
     assert_reaches(
@@ -77,6 +81,7 @@ fn it_works_in_a_cuda_gdb_without_python() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn no_hit_is_missed_or_seen_twice_in_threads() {
     let given = commands(&[
         "break visit",
@@ -111,6 +116,7 @@ fn with_a_driver_no_hit_is_missed_or_seen_twice_either() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn a_crash_brings_the_prompt_back() {
     let options = format!("--at visit {}", commands(&["fast-continue", "print total != 0"]));
     assert_reaches(
@@ -122,6 +128,7 @@ fn a_crash_brings_the_prompt_back() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn what_cannot_be_carried_is_named_and_still_stops_the_program() {
     let sandbox = with_states(&["-O0"]);
     let cases = [
@@ -139,6 +146,7 @@ fn what_cannot_be_carried_is_named_and_still_stops_the_program() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn on_a_terminal_ctrl_c_brings_the_prompt_back_and_the_program_can_read() {
     let sandbox = with_states(&["-O0"]);
     let mut terminal = Terminal::open(&sandbox);

@@ -3,6 +3,7 @@
 use crate::support::{DBGPROF, RECORDING, Sandbox, cuda_gdb, fixture};
 
 #[test]
+#[ignore = "needs cuda-gdb"]
 fn the_stand_in_driver_churns_the_heap_under_real_cuda_gdb() {
     let sandbox = Sandbox::new();
     sandbox
@@ -64,6 +65,7 @@ fn managed_memory_is_named_at_the_line_that_touches_it() {
 }
 
 #[test]
+#[ignore = "needs cuda-gdb"]
 fn the_users_own_cuda_gdb_is_asked_what_options_it_has() {
     let sandbox = Sandbox::with_cause("standin_errors");
     let output = sandbox

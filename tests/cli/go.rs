@@ -11,6 +11,7 @@ fn with_go_program() -> Sandbox {
 }
 
 #[test]
+#[ignore = "needs Go"]
 fn a_goroutines_stack_is_complete() {
     let sandbox = with_go_program();
     for sampler in ["perf", "ptrace"] {
@@ -26,6 +27,7 @@ fn a_goroutines_stack_is_complete() {
 
 /// Go's entry point has no unwind tables after its first instruction, and gdb steps over a breakpoint there.
 #[test]
+#[ignore = "needs Go"]
 fn a_step_over_a_breakpoint_is_not_taken_for_a_watchpoint() {
     let sandbox = with_go_program();
     let arguments = ["--under", "gdb", "--ex", "break main.milestone if round < 0", "./app", "AMOUNT", "1000"];

@@ -11,6 +11,7 @@ fn page_of(sandbox: &Sandbox, recording: &str) -> Chromium {
 }
 
 #[test]
+#[ignore = "needs Chromium"]
 fn the_flame_graph_zooms_searches_switches_runs_and_follows_a_finding() {
     let sandbox = Sandbox::new();
     let mut page = page_of(&sandbox, &fixture("formats/version-1.dbgprof"));
@@ -57,6 +58,7 @@ fn the_flame_graph_zooms_searches_switches_runs_and_follows_a_finding() {
 }
 
 #[test]
+#[ignore = "needs Chromium"]
 fn a_page_with_many_stacks_packs_them_and_still_zooms() {
     let sandbox = Sandbox::new();
     Synthetic::with_distinct_stacks(6000).save(&sandbox.path("many"));

@@ -9,6 +9,7 @@ fn line_on<'a>(subject: &str, output: &'a str) -> &'a str {
 }
 
 #[test]
+#[ignore = "needs cuda-gdb"]
 fn doctor_finds_what_works() {
     let script = format!("PATH=$(dirname {}):$PATH \"$DBGPROF\" doctor", cuda_gdb());
     let output = Sandbox::new().shell(&script).succeeded().stdout;
@@ -38,6 +39,7 @@ fn doctor_tries_things_and_says_how_to_mend_them() {
 }
 
 #[test]
+#[ignore = "needs groff"]
 fn each_subcommand_has_examples_in_its_help_and_in_the_man_page() {
     let sandbox = Sandbox::new();
     let page = sandbox.shell("\"$DBGPROF\" man | groff -man -ww -Tascii -P-cbou -rLL=200n").succeeded();

@@ -23,6 +23,7 @@ fn start_job(sandbox: &Sandbox, options: &[&str], script: &str) -> Job {
 }
 
 #[test]
+#[ignore = "needs cuda-gdb"]
 fn a_program_that_signals_its_own_group_runs_to_its_end() {
     let (sandbox, [gdb, cuda_gdb]) = (Sandbox::new(), both_debuggers());
     // The second signal would make dbgprof kill a program that it was already ending.

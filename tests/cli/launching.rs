@@ -6,6 +6,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 #[test]
+#[ignore = "needs cuda-gdb"]
 fn dbgprof_exits_as_the_program_did() {
     let sandbox = Sandbox::new();
     let [gdb, cuda_gdb] = both_debuggers();

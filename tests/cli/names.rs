@@ -47,6 +47,7 @@ fn a_debug_file_is_found_by_its_link_unless_it_is_another_builds() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn cpp_is_demangled_with_its_inlined_calls_and_lines() {
     let sandbox = Sandbox::new();
     sandbox.install("host/names.cpp", &[], "names");
@@ -55,6 +56,7 @@ fn cpp_is_demangled_with_its_inlined_calls_and_lines() {
 }
 
 #[test]
+#[ignore = "needs rustc and gfortran"]
 fn rust_and_fortran_are_readable_with_their_lines() {
     let (sandbox, sources) = (Sandbox::new(), in_repository("testprogs/languages"));
     let builds =

@@ -11,6 +11,7 @@ use std::os::unix::ffi::OsStrExt;
 const HOSTILE: &str = "a&b\"c'd;e|f`g``h\x1b[2J\u{9b}\u{202e}\u{ffff}</script><script>alert(1)</script><!--<img src=x>\n```\n# *i* [j](k) @l";
 
 #[test]
+#[ignore = "needs xmllint"]
 fn odd_bytes_in_paths_thread_names_and_arguments_do_no_harm() {
     let (sandbox, odd) = (Sandbox::with("debuggee"), OsStr::from_bytes(b"a \xff\n) (b"));
     // A thread is named after its executable.
@@ -60,6 +61,7 @@ fn no_name_can_steer_a_terminal() {
 }
 
 #[test]
+#[ignore = "needs flamegraph.pl and xmllint"]
 fn the_readers_of_each_format_take_a_name_for_text() {
     let sandbox = hostile_recording();
     FORMATS.iter().for_each(|format| drop(sandbox.render(RECORDING, format, &[])));

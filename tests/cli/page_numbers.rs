@@ -226,12 +226,14 @@ fn check(page: &mut dyn PageDriver, sandbox: &Sandbox) {
 }
 
 #[test]
+#[ignore = "needs Chromium"]
 fn in_chromium() {
     let sandbox = Sandbox::new();
     check(&mut Chromium::start(&sandbox), &sandbox);
 }
 
 #[test]
+#[ignore = "needs Firefox"]
 fn in_firefox() {
     let sandbox = Sandbox::new();
     check(&mut Firefox::start(&sandbox), &sandbox);

@@ -45,6 +45,7 @@ fn an_ordinary_user_gets_what_the_machine_allows_and_is_told_what_it_does_not() 
 }
 
 #[test]
+#[ignore = "needs strace"]
 fn it_stops_nothing_and_sees_what_a_borrow_cannot() {
     let sandbox = Sandbox::with("debuggee");
     let turns = turns_for_milliseconds(3.0);

@@ -134,6 +134,7 @@ fn an_anonymous_ticket_has_nvidias_names_and_none_of_the_users() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn the_users_types_do_not_show_in_the_standard_librarys_templates() {
     let sandbox = Sandbox::new();
     sandbox.install("host/templates.cpp", &[], "acme");

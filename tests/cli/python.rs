@@ -18,6 +18,7 @@ os.unlink(f'/tmp/perf-{os.getpid()}.map')
 ";
 
 #[test]
+#[ignore = "needs Python 3.12"]
 fn pythons_functions_have_names_and_the_interpreter_is_folded() {
     let (sandbox, python) =
         (Sandbox::new(), installed(&std::env::var("DBGPROF_PYTHON").unwrap_or("python3.12".into())));

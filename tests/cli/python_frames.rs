@@ -206,18 +206,21 @@ fn check_under(debugger: &str, sampler: &str, python: &str) -> Vec<Value> {
 }
 
 #[test]
+#[ignore = "needs Python 3.9"]
 fn python_3_9_agrees_with_its_traceback() {
     let records = check_alone("ptrace", &[&conda_python("DBGPROF_PYTHON_3_9", "python3.9"), "stacks.py"]);
     assert_eq!(records, [json!({"version": "3.9", "has_frames": true, "script": "stacks.py"})]);
 }
 
 #[test]
+#[ignore = "needs Python 3.10"]
 fn python_3_10_agrees_with_perf_event() {
     let records = check_alone("perf", &[&conda_python("DBGPROF_PYTHON_3_10", "python3.10"), "-um", "stacks"]);
     assert_eq!(records, [json!({"version": "3.10", "has_frames": true, "module": "stacks"})]);
 }
 
 #[test]
+#[ignore = "needs Python 3.12"]
 fn python_3_12_agrees_and_its_own_perf_frames_are_not_doubled() {
     // The trampolines' names are in a file in /tmp, which the shell removes.
     let script = "\"$0\" -X perf stacks.py & wait $!; rm /tmp/perf-$!.map";
@@ -225,17 +228,20 @@ fn python_3_12_agrees_and_its_own_perf_frames_are_not_doubled() {
 }
 
 #[test]
+#[ignore = "needs cuda-gdb"]
 fn python_3_13_agrees_under_cuda_gdb() {
     let records = check_under(&cuda_gdb(), "ptrace", &conda_python("DBGPROF_PYTHON_3_13", "python3.13"));
     assert!(matches!(&records[..], [only] if only["version"].as_str().unwrap().starts_with("3.13.")), "{records:?}");
 }
 
 #[test]
+#[ignore = "needs Python 3.15"]
 fn python_3_15_agrees_by_its_own_offsets() {
     check_alone("ptrace", &[&conda_python("DBGPROF_PYTHON_3_15", "python3.15"), "stacks.py"]);
 }
 
 #[test]
+#[ignore = "needs Python 3.14"]
 fn python_3_14_agrees_without_the_gil() {
     let (sandbox, python) = (sandbox_with_program(), conda_python("DBGPROF_PYTHON_3_14T", "python3.14t"));
     let headers =
@@ -250,12 +256,14 @@ fn python_3_14_agrees_without_the_gil() {
 }
 
 #[test]
+#[ignore = "needs Python's headers"]
 fn a_stripped_python_agrees_under_gdb_with_perf_event() {
     // gdb embeds Python too, and gets no record.
     assert_eq!(check_under("gdb", "perf", SYSTEM_PYTHON).len(), 1);
 }
 
 #[test]
+#[ignore = "needs Python's headers"]
 fn a_libpython_agrees_for_an_ordinary_user_without_perf_event() {
     let sandbox = sandbox_with_program();
     let flags = [format!("-I{}", system_headers()), format!("-l{}", system_python_name())];
@@ -267,6 +275,7 @@ fn a_libpython_agrees_for_an_ordinary_user_without_perf_event() {
 }
 
 #[test]
+#[ignore = "needs Python 3.9"]
 fn a_fork_that_is_asleep_before_its_first_sample_has_frames_without_any_stop() {
     let sandbox = Sandbox::new();
     let script = "import os\ndef child(): os.read(os.pipe()[0], 1)\nos.wait() if os.fork() else child()\n";

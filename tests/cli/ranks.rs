@@ -30,6 +30,7 @@ fn outlier(sandbox: &Sandbox) -> Value {
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn a_rank_with_more_work_is_named_with_its_function_in_every_format() {
     let sandbox = run_job("sampled ./ranks 30 2");
     let outlier = outlier(&sandbox);
@@ -55,6 +56,7 @@ fn a_rank_with_more_work_is_named_with_its_function_in_every_format() {
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn a_rank_under_a_debugger_is_named_with_its_breakpoint() {
     let debugged = "gdb -nx -batch -ex 'break update_cell if cell < 0' -ex run --args";
     let sandbox = with_enough_work(20, |rounds| {

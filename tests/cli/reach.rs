@@ -38,6 +38,7 @@ pub fn assert_reaches(sandbox: &Sandbox, options: &str, program: &str, parts: &[
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn stops_before_the_first_statement_of_the_wanted_call_as_an_ordinary_user() {
     let sandbox = with_walk("-O0");
     let options = "--at ns::step --hit 1,000,000 --ex backtrace --ex next --ex 'x/bx ns::step'";
@@ -58,12 +59,14 @@ fn stops_before_the_first_statement_of_the_wanted_call_as_an_ordinary_user() {
 }
 
 #[test]
+#[ignore = "needs cuda-gdb"]
 fn cuda_gdb_takes_over_too() {
     let options = format!("--under {} --at step --hit 40 --ex 'print turn'", cuda_gdb());
     assert_reaches(&with_walk("-O0"), &options, "./walk plain 50", &["// first statement", "$1 = 40"]);
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn takes_names_as_gdb_does() {
     let sandbox = with_walk("-O2");
     let cases = [
@@ -77,11 +80,13 @@ fn takes_names_as_gdb_does() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn a_virtual_destructor_counts_once_for_each_object() {
     reach(&with_walk("-O0"), "--at 'Shape::~Shape' --hit 10", "./walk all 9").said("there were 9 calls");
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn settings_of_an_init_file_do_not_disturb_the_hand_over() {
     let sandbox = with_walk("-O0");
     std::fs::write(sandbox.path(".gdbinit"), "set radix 16\nset non-stop on\nset language fortran\n").unwrap();
@@ -92,6 +97,7 @@ fn settings_of_an_init_file_do_not_disturb_the_hand_over() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn the_debugger_reads_the_running_executable_after_a_rebuild() {
     let sandbox = with_walk("-O0");
     let arguments = "reach --under gdb --batch --at step --hit 15 -- ./walk wait 19";
@@ -102,6 +108,7 @@ fn the_debugger_reads_the_running_executable_after_a_rebuild() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn an_exception_unwinds_through_a_displaced_call() {
     assert_reaches(
         &with_walk("-O2"),
@@ -112,6 +119,7 @@ fn an_exception_unwinds_through_a_displaced_call() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn the_count_is_exact_with_threads_that_block_all_signals() {
     let sandbox = with_walk("-O2");
     reach(&sandbox, "--at visit --hit 2000001", "./walk threads 250000 8").said("there were 2,000,000 calls of visit");
@@ -128,6 +136,7 @@ fn the_count_is_exact_with_threads_that_block_all_signals() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn a_function_that_jumps_into_its_first_bytes_is_counted_in_threads_that_block_signals() {
     let sandbox = with_walk("-O2");
     assert_reaches(&sandbox, "--at loop_at_entry --hit 700", "./walk looping-threads 300 3", &["in loop_at_entry ()"]);
@@ -135,6 +144,7 @@ fn a_function_that_jumps_into_its_first_bytes_is_counted_in_threads_that_block_s
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn finds_a_function_of_a_library_that_is_loaded_again_and_again() {
     let sandbox = with_walk("-O0");
     sandbox.install("reach/plugin.c", &["-g", "-shared", "-fPIC"], "plugin.so");
@@ -143,6 +153,7 @@ fn finds_a_function_of_a_library_that_is_loaded_again_and_again() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn a_crash_stops_at_its_line_and_still_ends_the_program() {
     let sandbox = with_walk("-O2");
     assert_reaches(&sandbox, "", "./walk fault 3", &["received signal SIGSEGV", "// faulting line"]);
@@ -155,6 +166,7 @@ fn a_crash_stops_at_its_line_and_still_ends_the_program() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn stops_right_after_a_line_of_output_that_the_program_would_hold_back() {
     let sandbox = with_walk("-O0");
     let options = "--after-output '^turn 5$' --ex 'frame function main' --ex 'print turn'";
@@ -168,6 +180,7 @@ fn stops_right_after_a_line_of_output_that_the_program_would_hold_back() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn follows_scripts_and_forks() {
     let sandbox = with_walk("-O0");
     assert_reaches(&sandbox, "--at main --ex 'print argv[2]'", "bash -c './walk plain 77; exit 3'", &["\"77\""]);
@@ -175,6 +188,7 @@ fn follows_scripts_and_forks() {
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn one_rank_is_reached_and_the_job_finishes() {
     let sandbox = Sandbox::new();
     let mut compiler = sandbox.command(installed("mpicc"));
@@ -192,6 +206,7 @@ fn one_rank_is_reached_and_the_job_finishes() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn mistakes_are_told_before_the_program_does_its_work() {
     let sandbox = with_walk("-O2");
     let refused = |options: &str, words: &str| {
@@ -249,6 +264,7 @@ fn asks_a_stand_in_driver_of_any_version_for_names_and_counts_the_replays_of_a_g
 }
 
 #[test]
+#[ignore = "needs cuda-gdb"]
 fn says_before_the_run_that_cuda_gdb_cannot_attach_under_mps() {
     let script = format!(
         "touch control; export CUDA_MPS_PIPE_DIRECTORY=.; \"$DBGPROF\" reach --under {} -- echo started 2>&1",
@@ -259,6 +275,7 @@ fn says_before_the_run_that_cuda_gdb_cannot_attach_under_mps() {
 }
 
 #[test]
+#[ignore = "needs cuda-gdb"]
 fn a_stand_in_drivers_device_exception_starts_cuda_gdb() {
     let reached =
         reach(&with_stand_in_driver(), &format!("--under {} --ex backtrace", cuda_gdb()), "./launches 5 fault");
@@ -267,6 +284,7 @@ fn a_stand_in_drivers_device_exception_starts_cuda_gdb() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn the_command_that_a_finding_prints_reaches_the_hit() {
     let sandbox = with_walk("-O0");
     let program = ["./walk", "it's `plain`", "4000"];

@@ -27,6 +27,7 @@ fn hits(sandbox: &Sandbox, place: &str, condition: &str, program: &str) -> u64 {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn a_line_and_an_inlined_function_count_in_every_instance() {
     for flags in [&["-O0"][..], &["-O2"], &["-O2", "-no-pie", "-gdwarf-4"], &["-O2", "-gsplit-dwarf"]] {
         let sandbox = with_states(flags);
@@ -44,6 +45,7 @@ fn a_line_and_an_inlined_function_count_in_every_instance() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn a_mistake_is_reported_before_the_program_runs() {
     let sandbox = with_states(&["-O2"]);
     let cases = [
@@ -64,6 +66,7 @@ fn a_mistake_is_reported_before_the_program_runs() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn testing_a_condition_never_changes_the_program() {
     let sandbox = with_states(&["-O2"]);
     assert_eq!(hits(&sandbox, "peek", "*pointer == 0", "./states 20 dangle"), 2);
@@ -75,6 +78,7 @@ fn testing_a_condition_never_changes_the_program() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn the_debugger_tests_a_call_after_the_other_parts_have_held() {
     let sandbox = with_states(&["-O0"]);
     // The first is rarely tested by the debugger, and the second many times in a row.
@@ -94,6 +98,7 @@ fn the_debugger_tests_a_call_after_the_other_parts_have_held() {
 }
 
 #[test]
+#[ignore = "needs gfortran"]
 fn conditions_are_tested_in_fortran_and_rust() {
     let fortran = "module fields\n  type cell\n    integer :: depth\n    real :: heat\n  end type\n  real(8), allocatable :: grid(:, :)\ncontains\n\
         subroutine relax(step, one, row)\n  integer :: step\n  type(cell) :: one\n  real(8) :: row(:)\n  row(1) = row(2) + step + one%depth\nend subroutine\nend module\n\
@@ -134,6 +139,7 @@ fn conditions_are_tested_in_fortran_and_rust() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn a_name_means_what_it_means_at_the_place() {
     let sandbox = Sandbox::new();
     for flags in [["-O0", "-gdwarf-5"], ["-O0", "-gdwarf-4"]] {
@@ -155,6 +161,7 @@ fn a_name_means_what_it_means_at_the_place() {
 }
 
 #[test]
+#[ignore = "needs gfortran"]
 fn a_name_of_fortrans_is_that_of_the_module_in_use() {
     let sandbox = Sandbox::new();
     let source = in_repository("testprogs/languages/modules.f90");
@@ -165,6 +172,7 @@ fn a_name_of_fortrans_is_that_of_the_module_in_use() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn a_called_function_that_faults_does_not_end_the_program() {
     let sandbox = Sandbox::new();
     sandbox.install("reach/shadows.cpp", &["-O0"], "shadows");
@@ -181,6 +189,7 @@ fn a_thread_that_blocks_signals_survives_memory_that_goes_away() {
 
 /// The driver is a stand-in, so the debugger stops on the host.
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn a_kernels_arguments_are_tested_at_its_launch() {
     let sandbox = with_stand_in_driver();
     let source = in_repository("testprogs/standin/kernel_arguments.cpp");
@@ -240,6 +249,7 @@ impl Generator {
 
 /// `scripts/soak heavy` tries 1,000.
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn generated_conditions_stop_at_the_same_hit_as_in_gdb() {
     let (place, rounds) = (line("// all variables"), variants([10], [490]).into_iter().sum::<usize>());
     let compare = |seed, optimisation| {

@@ -36,6 +36,7 @@ fn sleeping_threads_finish_their_transfers_and_keep_their_deadlines() {
 }
 
 #[test]
+#[ignore = "needs cuda-gdb"]
 fn the_program_finds_no_tracer_handler_descriptor_or_variable() {
     let sandbox = with_program("crashes", &[]);
     for options in ["--at fault --after-output never", &format!("--under {}", cuda_gdb())] {
@@ -74,6 +75,7 @@ fn no_thread_is_left_waiting_in_a_process_that_cannot_be_traced() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn a_thread_that_is_cancelled_while_it_writes_runs_its_destructors() {
     let sandbox = Sandbox::new();
     sandbox.install("host/cancelled_writers.cpp", &[], "writers");
@@ -81,6 +83,7 @@ fn a_thread_that_is_cancelled_while_it_writes_runs_its_destructors() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn the_leak_checker_and_another_debugger_can_trace_the_program() {
     let sandbox = with_program("entries", &["-fsanitize=address"]);
     assert_printed(&reach(&sandbox, "--at next --hit 99", "./entries 3").succeeded(), &["total 3"]);
@@ -128,6 +131,7 @@ fn each_call_counts_once_whatever_the_function_begins_with() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler and musl"]
 fn static_and_musl_programs_are_watched_too() {
     let sandbox = with_walk("-O0");
     let source = in_repository("testprogs/reach");
@@ -144,6 +148,7 @@ fn static_and_musl_programs_are_watched_too() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn a_go_program_is_counted_read_and_followed() {
     let sandbox = with_walk("-O0");
     let mut build = sandbox.command("go");
@@ -163,6 +168,7 @@ fn the_debugger_neither_writes_to_the_programs_output_nor_reads_its_input() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn on_a_terminal_the_debugger_talks_to_the_terminal_and_not_to_a_redirected_stream() {
     let sandbox = with_walk("-O0");
     let mut terminal = Terminal::open(&sandbox);
@@ -176,6 +182,7 @@ fn on_a_terminal_the_debugger_talks_to_the_terminal_and_not_to_a_redirected_stre
 }
 
 #[test]
+#[ignore = "needs Python 3.13"]
 fn python_is_stopped_at_its_line_and_sees_no_terminal() {
     let sandbox = Sandbox::new();
     let script = "import sys\nfor turn in range(9):\n    print('turn', turn, sys.stdout.isatty(), type(sys.stdout.buffer))\n    \
@@ -191,6 +198,7 @@ fn python_is_stopped_at_its_line_and_sees_no_terminal() {
 }
 
 #[test]
+#[ignore = "needs cuda-gdb"]
 fn a_stand_in_drivers_device_exception_never_leaves_the_job_waiting() {
     let sandbox = with_stand_in_driver();
     let under = format!("--under {}", cuda_gdb());

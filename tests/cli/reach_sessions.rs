@@ -7,6 +7,7 @@ use nix::sys::signal::{Signal, kill};
 const PROMPT: &str = "gdb) ";
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn a_session_on_a_terminal_goes_as_with_the_debugger_from_the_start() {
     for debugger in debuggers() {
         let sandbox = with_walk("-O0");
@@ -36,6 +37,7 @@ fn a_session_on_a_terminal_goes_as_with_the_debugger_from_the_start() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn the_debugger_gets_the_terminal_after_fg_and_beside_redirected_input() {
     let sandbox = with_walk("-O0");
     let mut terminal = Terminal::open(&sandbox);
@@ -49,6 +51,7 @@ fn the_debugger_gets_the_terminal_after_fg_and_beside_redirected_input() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn the_progress_line_shows_the_count_and_ctrl_c_says_it() {
     let sandbox = with_walk("-O0");
     let mut terminal = Terminal::open(&sandbox);
@@ -59,6 +62,7 @@ fn the_progress_line_shows_the_count_and_ctrl_c_says_it() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn the_program_runs_through_its_trigger_after_dbgprof_was_killed() {
     for victim in [Job::pid, Job::worker] {
         let sandbox = with_walk("-O0");
@@ -82,6 +86,7 @@ fn idle_debugger(sandbox: &crate::support::Sandbox, then: &str) -> &'static str 
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn parked_threads_go_on_when_dbgprof_is_killed() {
     let sandbox = with_walk("-O0");
     let under = idle_debugger(&sandbox, "exec sleep 1000");
@@ -95,6 +100,7 @@ fn parked_threads_go_on_when_dbgprof_is_killed() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn a_stop_that_the_debugger_leaves_behind_ends_when_dbgprof_is_killed() {
     let sandbox = with_walk("-O0");
     let stop_program = "for child in $(cat /proc/$PPID/task/*/children); do [ $child = $$ ] || kill -STOP $child; done";
@@ -107,6 +113,7 @@ fn a_stop_that_the_debugger_leaves_behind_ends_when_dbgprof_is_killed() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn parked_threads_go_on_when_the_debugger_dies() {
     let sandbox = with_walk("-O0");
     let under = idle_debugger(&sandbox, "kill -KILL $$");

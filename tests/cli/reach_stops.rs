@@ -114,6 +114,7 @@ fn a_stall_is_still_found_after_another_trigger() {
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn the_rank_that_differs_comes_first_and_goes_to_the_debugger() {
     let sandbox = with_stuck_rank();
     let reached =
@@ -124,6 +125,7 @@ fn the_rank_that_differs_comes_first_and_goes_to_the_debugger() {
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn ranks_with_their_own_dbgprof_share_progress_and_their_recordings_merge() {
     let sandbox = with_stuck_rank();
     let job =
@@ -134,6 +136,7 @@ fn ranks_with_their_own_dbgprof_share_progress_and_their_recordings_merge() {
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn attach_shows_a_job_that_already_hangs_in_the_same_way() {
     let sandbox = with_stuck_rank();
     let job = sandbox.start(sandbox.command("sh").args(["-c", &format!("exec {MPIRUN} ./stuck_rank 1 2")]));
@@ -149,6 +152,7 @@ fn attach_shows_a_job_that_already_hangs_in_the_same_way() {
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn attach_takes_no_job_for_hung_that_still_prints() {
     let sandbox = with_stuck_rank();
     let job = sandbox.start(sandbox.command("sh").args(["-c", &format!("exec {MPIRUN} ./stuck_rank 9999 -1")]));
@@ -218,6 +222,7 @@ fn a_crash_that_a_handler_takes_is_shown_at_the_faulting_line() {
 }
 
 #[test]
+#[ignore = "needs gfortran and Go"]
 fn the_handlers_of_runtimes_do_not_hide_a_crash() {
     let sandbox = Sandbox::new();
     let cases = [
@@ -243,6 +248,7 @@ fn the_handlers_of_runtimes_do_not_hide_a_crash() {
 
 /// The driver is a stand-in, so this shows only what dbgprof makes of the host's side.
 #[test]
+#[ignore = "needs cuda-gdb"]
 fn only_a_blocking_launch_is_named_as_the_one_that_failed() {
     let sandbox = crate::reach::with_stand_in_driver();
     let reach = format!("\"$DBGPROF\" reach --under {} --batch -o {RECORDING} -- ./launches 50", cuda_gdb());

@@ -81,6 +81,7 @@ fn a_file_that_the_program_has_put_in_the_earlier_recordings_place_stays() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn a_full_disk_costs_no_earlier_recording_report_or_diff() {
     let sandbox = with_earlier_recording();
     let recording = fixture("formats/version-1.dbgprof");

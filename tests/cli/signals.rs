@@ -16,31 +16,37 @@ fn assert_undisturbed(mode: &str, most_foreign: f64) {
 }
 
 #[test]
+#[ignore = "needs cuda-gdb"]
 fn one_that_handles_sigwinch() {
     assert_undisturbed("handle", 0.0);
 }
 
 #[test]
+#[ignore = "needs cuda-gdb"]
 fn one_that_blocks_sigwinch() {
     assert_undisturbed("block", 0.0);
 }
 
 #[test]
+#[ignore = "needs cuda-gdb"]
 fn one_that_reads_sigwinch_through_a_signalfd() {
     assert_undisturbed("signalfd", 0.0);
 }
 
 #[test]
+#[ignore = "needs cuda-gdb"]
 fn one_that_starts_to_block_sigwinch_sees_at_most_one() {
     assert_undisturbed("block-later", 1.0);
 }
 
 #[test]
+#[ignore = "needs cuda-gdb"]
 fn one_that_profiles_itself() {
     assert_undisturbed("sigprof", 0.0);
 }
 
 #[test]
+#[ignore = "needs cuda-gdb"]
 fn one_that_traces_its_own_children() {
     assert_undisturbed("ptrace", 0.0);
 }

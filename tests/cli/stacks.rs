@@ -27,11 +27,13 @@ fn assert_dwells_under(mode: &[&str], callers: &str) {
 }
 
 #[test]
+#[ignore = "needs glibc's debug symbols"]
 fn through_a_frame_of_100_kb() {
     assert_dwells_under(&["big-frame"], "big_frame;dwell;");
 }
 
 #[test]
+#[ignore = "needs glibc's debug symbols"]
 fn through_5000_calls() {
     assert_dwells_under(&["recursion", "5000"], &format!("{}dwell;", "recurse;".repeat(5001)));
 }
@@ -44,17 +46,20 @@ fn past_the_depth_limit_a_stack_is_marked_as_cut() {
 }
 
 #[test]
+#[ignore = "needs glibc's debug symbols"]
 fn out_of_a_signal_handler_on_either_stack() {
     assert_dwells_under(&["handler"], "interrupted;raise;");
     assert_dwells_under(&["alternate-stack"], "interrupted;raise;");
 }
 
 #[test]
+#[ignore = "needs glibc's debug symbols"]
 fn through_alloca_without_the_frames_of_earlier_calls() {
     assert_dwells_under(&["alloca"], "with_alloca;dwell;");
 }
 
 #[test]
+#[ignore = "needs glibc's debug symbols"]
 fn out_of_the_vdso() {
     for folded in stacks_of(&["vdso"], &[]) {
         let in_vdso = |stack: &&(String, f64)| stack.0.contains(";now;") && !stack.0.ends_with(";clock_gettime;");
@@ -64,6 +69,7 @@ fn out_of_the_vdso() {
 }
 
 #[test]
+#[ignore = "needs glibc's debug symbols"]
 fn out_of_the_plt() {
     for folded in stacks_of(&["plt"], &["-Wl,-z,lazy"]) {
         folded.assert_always_within(";stacks+0x", &format!("{FROM_ENTRY}in_plt;"));
@@ -71,6 +77,7 @@ fn out_of_the_plt() {
 }
 
 #[test]
+#[ignore = "needs glibc's debug symbols"]
 fn out_of_lazy_binding() {
     let sandbox = Sandbox::new();
     sandbox.install("host/stacks.c", &["-Wl,-z,lazy"], "stacks");
@@ -82,6 +89,7 @@ fn out_of_lazy_binding() {
 }
 
 #[test]
+#[ignore = "needs xz"]
 fn through_the_distributions_stripped_programs() {
     let sandbox = Sandbox::new();
     sandbox.shell("seq 150000 > numbers").succeeded();
@@ -111,6 +119,7 @@ fn at_code_without_cfi_a_stack_is_marked_as_cut() {
 }
 
 #[test]
+#[ignore = "needs glibc's debug symbols"]
 fn through_a_frame_that_is_found_by_rbx_or_through_memory() {
     for name in ["cfa_in_rbx", "cfa_in_memory"] {
         below_assembly(&name.replace('_', "-"), |folded| {
@@ -120,6 +129,7 @@ fn through_a_frame_that_is_found_by_rbx_or_through_memory() {
 }
 
 #[test]
+#[ignore = "needs glibc's debug symbols"]
 fn under_a_debugger_too() {
     let sandbox = Sandbox::with("stacks");
     let cases = [

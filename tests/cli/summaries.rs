@@ -73,6 +73,7 @@ fn each_fits_one_screen_and_its_flame_lines_cover_the_time() {
 }
 
 #[test]
+#[ignore = "needs Chromium"]
 fn each_row_is_the_same_in_the_text_the_json_and_the_pages_search() {
     let sandbox = Sandbox::new();
     let mut page = Chromium::start(&sandbox);
@@ -146,6 +147,7 @@ fn each_wait_names_its_own_kernel() {
 
 /// The launch of `clamp` finds the driver's queue full, and waits there for `react`.
 #[test]
+#[ignore = "needs Go"]
 fn every_format_gives_a_wait_to_the_kernel_that_the_finding_blames() {
     let (sandbox, recording) = (Sandbox::new(), fixture("traces/debug-build-queued.dbgprof"));
     for format in ["text", "json", "markdown", "html", "svg"] {
@@ -161,6 +163,7 @@ fn every_format_gives_a_wait_to_the_kernel_that_the_finding_blames() {
 }
 
 #[test]
+#[ignore = "needs Chromium"]
 fn a_diff_fits_a_phone_and_draws_both_runs_to_one_scale() {
     let sandbox = Sandbox::new();
     let [before, after] = ["formats/version-1.dbgprof", "libraries/lambdas.dbgprof"].map(fixture);
@@ -193,6 +196,7 @@ fn a_diff_fits_a_phone_and_draws_both_runs_to_one_scale() {
 }
 
 #[test]
+#[ignore = "needs Chromium"]
 fn the_focus_and_the_pages_search_find_the_waits_for_a_kernel() {
     let (sandbox, recording) = (Sandbox::new(), fixture("traces/debug-build-queued.dbgprof"));
     let focused = crate::support::Folded::parse(&sandbox.render(&recording, "folded", &["--focus", "GPU: react"]));

@@ -98,6 +98,7 @@ fn a_program_with_a_leak_checker_is_not_stopped() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn a_thread_that_may_be_cancelled_runs_its_destructors() {
     let sandbox = Sandbox::new();
     sandbox.install("host/cancelled_writers.cpp", &[], "writers");

@@ -45,6 +45,7 @@ fn assert_confirmed(sandbox: &Sandbox, finding: &str) {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn the_reproducer_of_a_breakpoint_is_confirmed_and_runs_by_its_own_script() {
     let sandbox = Sandbox::with("debuggee");
     record_under_gdb(&sandbox, &["break milestone if round < 0"], &["./debuggee", "AMOUNT", "100"], 5000);
@@ -54,6 +55,7 @@ fn the_reproducer_of_a_breakpoint_is_confirmed_and_runs_by_its_own_script() {
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn the_reproducer_of_signals_is_confirmed() {
     let sandbox = Sandbox::with_cause("raise_loop");
     record_under_gdb(&sandbox, &["handle SIGALRM nostop noprint"], &["./raise_loop", "AMOUNT"], 20_000);
@@ -62,6 +64,7 @@ fn the_reproducer_of_signals_is_confirmed() {
 
 /// With fewer context switches in the same time, the recording is that of a far slower machine.
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn a_reproducer_that_is_too_short_on_this_machine_is_made_longer_and_confirmed() {
     const SWITCHES: usize = 5;
     let sandbox = Sandbox::new();
@@ -80,6 +83,7 @@ fn a_reproducer_that_is_too_short_on_this_machine_is_made_longer_and_confirmed()
 }
 
 #[test]
+#[ignore = "needs a C++ compiler"]
 fn the_reproducer_of_stepping_is_confirmed() {
     let sandbox = Sandbox::new();
     sandbox.install("host/squares.c", &["-O0"], "squares");

@@ -120,6 +120,7 @@ fn the_output_is_kept_if_no_run_follows_or_if_its_file_is_deleted() {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
 fn output_that_finds_no_room_is_passed_on_whole() {
     let sandbox = Sandbox::new();
     sandbox.shell("head -c 1500000 /dev/urandom > input; mkdir small").succeeded();

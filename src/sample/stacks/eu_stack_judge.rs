@@ -97,6 +97,7 @@ impl EuStackAgreementCounts {
 }
 
 #[test]
+#[ignore = "needs eu-stack"]
 fn stacks_agree_with_eu_stack() {
     let stops: u32 = std::env::var("JUDGE_STOPS").map_or(210, |count| count.parse().unwrap());
     let (directory, writer) =
