@@ -62,7 +62,8 @@ fn steps(
     StepHelper { command, secret, step_file, registers }: &StepHelper,
     scripts: &mut GdbScripts,
 ) -> io::Result<String> {
-    let values: String = registers.iter().map(|register| format!(", (long) ${register}")).collect();
+    // gdb casts a register of flags only after a sum.
+    let values: String = registers.iter().map(|register| format!(", (long) (${register} + 0)")).collect();
     let of_thread = scripts.source(&format!(
         "select-frame 0\nprintf \"thread %x{}\\n\", $_thread{values}\n",
         " %lx".repeat(registers.len())

@@ -2,6 +2,8 @@
 
 mod accounting;
 mod accuracy;
+#[cfg(target_arch = "aarch64")]
+mod arm;
 mod attaching;
 mod binaries;
 mod causes;

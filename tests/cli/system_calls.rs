@@ -50,6 +50,15 @@ fn transfers_and_waits_are_whole_with_each_sampler() {
 }
 
 #[test]
+fn a_wait_that_a_handler_ends_is_not_made_again() {
+    let sandbox = Sandbox::with("handled_waits");
+    std::fs::write(sandbox.path("go-on"), "").unwrap();
+    let job = sandbox.start_run(&["--sampler", "ptrace", "--rate", "5000", "./handled_waits"]);
+    wait_for_stacks(&sandbox, &job, ENOUGH_STOPS);
+    assert_ends_whole(&sandbox, &job);
+}
+
+#[test]
 #[cfg(target_arch = "x86_64")]
 fn they_are_whole_while_the_debugger_catches_system_calls() {
     let sandbox = with_checking_program();

@@ -78,6 +78,10 @@ fn eu_stack(pid: Pid) -> (Vec<Address>, bool) {
 impl EuStackAgreementCounts {
     fn add(&mut self, thread: &SampledThread, ours: &UnwoundStack, (theirs, is_complete): &(Vec<Address>, bool)) {
         let regions = thread.address_space.regions(thread.tid);
+        // On Arm a PLT entry has no CFI, and eu-stack then goes astray after the entry's caller.
+        let is_in_plt = cfg!(target_arch = "aarch64") && ours.frames.first().is_some_and(|leaf| leaf.start.is_none());
+        let (theirs, is_complete) =
+            if is_in_plt { (&theirs[..theirs.len().min(2)], false) } else { (&theirs[..], *is_complete) };
         // A caller is recorded by the last byte of its call, and an interrupted frame by its program counter.
         let agree = ours.frames.iter().zip(theirs).all(|(frame, pc)| {
             // On Arm, the kernel has moved a thread back whose system call is to be made again.

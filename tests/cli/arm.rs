@@ -1,0 +1,76 @@
+//! What only Arm has, and what dbgprof leaves out there. `scripts/test-arm` runs these in an emulator.
+
+use crate::reach::{assert_printed, assert_reaches, reach};
+use crate::support::{RECORDING, Sandbox};
+
+#[test]
+fn a_running_thread_keeps_all_its_registers_through_a_hand_over_and_a_fast_continue() {
+    let sandbox = Sandbox::new();
+    sandbox.install("reach/vectors.c", &[], "vectors");
+    let options = "--at step --hit 5 --ex 'break step if number == 900' --ex fast-continue --ex 'print number'";
+    let reached = assert_reaches(&sandbox, options, "./vectors 1000", &["$1 = 900"]);
+    assert_eq!(reached.stdout, "unchanged\n");
+}
+
+#[test]
+fn functions_that_sign_their_return_address_are_counted_and_tested() {
+    let sandbox = Sandbox::new();
+    sandbox.install("reach/entries.c", &["-O2", "-mbranch-protection=pac-ret+leaf+bti"], "entries");
+    assert_reaches(
+        &sandbox,
+        "--at count_down --hit 3 --ex backtrace",
+        "./entries 5",
+        &["call 3 of count_down", " in main "],
+    );
+    assert_reaches(&sandbox, "--at next --if 'number == 2' --ex 'print number'", "./entries 5", &["$1 = 2"]);
+}
+
+#[test]
+fn the_c_library_is_hooked_between_libraries_that_no_branch_spans() {
+    let sandbox = Sandbox::new();
+    sandbox.install("reach/entries.c", &["-c"], "entries.o");
+    let build = "for name in a b; do echo \"char $name[300 << 20];\" | cc -xc -shared - -o lib$name.so; done; \
+                 cc entries.o -o entries -L. -Wl,--no-as-needed,-rpath,. -la -lc -lb";
+    sandbox.shell(build).succeeded();
+    let reached = assert_reaches(&sandbox, "--after-output 'turn 2'", "./entries 3", &["reached the line of output"]);
+    assert!(!reached.stderr.contains("cannot"), "{}", reached.stderr);
+}
+
+#[test]
+fn a_thread_that_is_held_in_a_leaf_has_its_callers() {
+    let sandbox = Sandbox::with_cause("checked_visits");
+    let session = [
+        "gdb",
+        "-nx",
+        "-batch",
+        "-ex",
+        "break visit if index < 0",
+        "-ex",
+        "run",
+        "--args",
+        "./checked_visits",
+        "1000000000",
+    ];
+    let _job = sandbox.start_run(&[&["--sampler", "ptrace", "--"], &session[..]].concat());
+    sandbox.wait_for_stack(";main;work;visit");
+}
+
+#[test]
+fn the_report_says_that_a_debugged_thread_gives_no_stacks_while_it_runs() {
+    let sandbox = Sandbox::with("debuggee");
+    let session =
+        ["--sampler", "ptrace", "--", "gdb", "-batch", "-ex", "run", "--args", "./debuggee", "1000000000", "100000"];
+    let _job = sandbox.start_run(&session);
+    crate::support::wait_until("the report has the note", || {
+        sandbox.dbgprof(&["report", RECORDING, "--format", "json"]).stdout.contains("only while it sleeps or is held")
+    });
+    assert!(sandbox.shell("zcat *.dbgprof*").stdout.contains(r#""processor":"aarch64""#));
+}
+
+#[test]
+fn a_stand_in_driver_is_not_patched_and_no_stall_is_claimed_beside_it() {
+    let sandbox = Sandbox::new();
+    sandbox.install("standin/libcuda.c", &["-shared", "-fPIC"], "libcuda.so.1");
+    let reached = reach(&sandbox, "--stall 100ms", "env LD_PRELOAD=./libcuda.so.1 sleep 2").succeeded();
+    assert_printed(&reached, &["sees no launches", "No stall is reported"]);
+}
