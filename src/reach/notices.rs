@@ -175,13 +175,8 @@ impl<'s> Notices<'s> {
         [["call", "calls"], ["pass", "passes"], ["launch", "launches"]][kind][usize::from(number != 1)]
     }
 
-    /// It follows the name of the target.
-    fn restriction(&self) -> &'static str {
-        if self.settings.target.as_ref().is_some_and(|target| target.condition.is_some()) {
-            " for which the condition held"
-        } else {
-            ""
-        }
+    fn has_condition(&self) -> bool {
+        self.settings.target.as_ref().is_some_and(|target| target.condition.is_some())
     }
 
     pub fn cannot_patch(&mut self, module: &ModuleSites, error: &anyhow::Error) {
@@ -327,9 +322,13 @@ impl<'s> Notices<'s> {
                 _,
             ) => Some("only a breakpoint of the debugger's can go on from here".into()),
             (Trigger::Call { .. } | Trigger::Breakpoint { .. } | Trigger::Launch { .. }, _) => {
-                let unit =
-                    self.unit(TargetCount { events: 1, are_launches: matches!(trigger, Trigger::Launch { .. }) }, 1);
-                Some(format!("reached {unit} {hit} of {}{}", self.name(), self.restriction()))
+                let count = TargetCount { events: 1, are_launches: matches!(trigger, Trigger::Launch { .. }) };
+                let unit = self.unit(count, 1);
+                Some(match self.has_condition() {
+                    true if target.hit.get() == 1 => format!("the condition held in a {unit} of {}", self.name()),
+                    true => format!("the condition held in {hit} {} of {}", self.unit(count, 2), self.name()),
+                    false => format!("reached {unit} {hit} of {}", self.name()),
+                })
             }
             (Trigger::Output, _) => Some("reached the line of output".into()),
             (Trigger::Crash { signal, .. }, _) => Some(format!("the program received {signal}")),
@@ -399,13 +398,16 @@ impl<'s> Notices<'s> {
             Some(target) if count.events >= target.hit.get() => {
                 format!("the process ended before it could be stopped in that {}", self.unit(count, 1))
             }
+            Some(_) if count.events == 0 && self.has_condition() => {
+                format!("the condition never held at {}. Without --if, dbgprof tells whether the program comes there", self.name())
+            }
             Some(target) => format!(
                 "there {} {} {} of {}{}{}, and --hit is {}",
                 if count.events == 1 { "was" } else { "were" },
                 text::count(count.events),
                 self.unit(count, count.events),
                 self.name(),
-                self.restriction(),
+                if self.has_condition() { " for which the condition held" } else { "" },
                 if self.settings.after_output.is_some() { " after the line of output" } else { "" },
                 text::count(target.hit.get())
             ),

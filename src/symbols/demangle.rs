@@ -8,11 +8,14 @@ pub fn demangle(symbol: &str) -> String {
     rust(symbol).or_else(|| cpp_names::demangle(symbol)).or_else(|| fortran(symbol)).unwrap_or_else(|| symbol.into())
 }
 
-/// Compilers split and specialise functions as `f.cold` or `f.isra.0`. Users know only `f`.
+/// Compilers split and specialise functions as `f.cold` or `f.isra.0`, and number a function inside another
+/// as `f.0`. Users know only `f`.
 pub fn without_clone_suffix(symbol: &str) -> &str {
     let suffixes = [".cold", ".isra.", ".part.", ".constprop.", ".lto_priv.", ".llvm."];
     let end = suffixes.iter().filter_map(|suffix| symbol.find(suffix)).filter(|&at| at > 0).min();
-    &symbol[..end.unwrap_or(symbol.len())]
+    let whole = &symbol[..end.unwrap_or(symbol.len())];
+    let numbered = whole.split_once('.').filter(|(name, number)| !name.is_empty() && number.parse::<u32>().is_ok());
+    numbered.map_or(whole, |(name, _)| name)
 }
 
 fn rust(symbol: &str) -> Option<String> {
@@ -37,7 +40,7 @@ mod tests {
         assert_eq!(demangle("_RNvCs1234_5crate4work"), "crate::work");
         let swap = "_ZSt4swapIN4acme5OrderEENSt9enable_ifIXsrSt6__and_IJSt6__not_ISt15__is_tuple_likeIT_EESt21is_move_constructibleIS6_ESt18is_move_assignableIS6_EEE5valueEvE4typeERS6_SG_";
         assert_eq!(demangle(swap), "std::swap<acme::Order>");
-        assert_eq!(demangle("f"), "f");
+        assert_eq!(["f", "f.0", "f.1.isra.0", "f._omp_fn.0"].map(demangle), ["f", "f", "f", "f._omp_fn.0"]);
         assert_eq!(demangle("_Zbroken"), "_Zbroken");
     }
 }

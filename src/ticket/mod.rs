@@ -76,8 +76,6 @@ impl Ticket<'_> {
     }
 
     fn left_out(&self) -> Vec<String> {
-        let names =
-            self.is_anonymized.then_some("your arguments, and the names of your functions, kernels, threads and files");
         let probes = [
             (MachineFactKind::NvidiaSmi, "nvidia-smi"),
             (MachineFactKind::Devices, "deviceQuery"),
@@ -92,14 +90,15 @@ impl Ticket<'_> {
         let always = [
             "your code and data, and all environment variables but a few that bear on speed",
             "your folders, user name and host name",
-            match self.keeps_arguments {
-                true => "arguments that look like secrets",
-                false => "arguments other than option names, round sizes and file names; --keep-arguments keeps them",
+            match (self.is_anonymized, self.keeps_arguments) {
+                (true, _) => "your arguments, and the names of your functions, kernels, threads and files",
+                (false, true) => "arguments that look like secrets",
+                (false, false) => "arguments other than option names, round sizes and file names; --keep-arguments keeps them",
             },
         ];
         let reproducer = self.reproducer.as_ref().err().map(|why| format!("a reproducer: {why}"));
         let has_skipped = self.analysis.recording().unknown_records > 0;
         let skipped = has_skipped.then_some("the records that this dbgprof does not know, since it cannot redact them");
-        always.into_iter().chain(names).chain(skipped).map(String::from).chain(unknown).chain(reproducer).collect()
+        always.into_iter().chain(skipped).map(String::from).chain(unknown).chain(reproducer).collect()
     }
 }

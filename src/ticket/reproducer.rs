@@ -116,7 +116,7 @@ impl ReproducerParameters {
     pub(super) fn description(&self) -> String {
         let count = self.workload.events;
         let likeness = match self.workload.of_program {
-            Some(own) if own.count.abs_diff(count) * 10 <= own.count => "as in the program".into(),
+            Some(own) if own.count.abs_diff(count) * 10 <= own.count => "about as in the program".into(),
             Some(own) => format!("where the program's was {}", words::rough_count(own.count)),
             None => "and the program's is not known".into(),
         };
@@ -125,7 +125,7 @@ impl ReproducerParameters {
             gap => format!(" Between two it does {} of host work.", words::short_time(gap as f64 / 1e9)),
         };
         format!(
-            "It has none of the program's code. For `{}` it makes {}. Their number is {}, {likeness}.{work} \
+            "It has none of the program's code. To show the finding `{}`, it repeats {}. Their number is {}, {likeness}.{work} \
              `sh run.sh` builds it and times it alone and under {}.",
             self.finding,
             self.event.events(),

@@ -322,7 +322,7 @@ fn the_command_that_a_finding_prints_reaches_the_hit() {
 fn the_demo_reaches_a_late_step() {
     let sandbox = Sandbox::new();
     let mut terminal = Terminal::open(&sandbox);
-    terminal.ask("\"$DBGPROF\" demo --reach --under gdb\n", &["reached call 1 of step", "=15000)", "gdb) "]);
+    terminal.ask("\"$DBGPROF\" demo --reach --under gdb\n", &["held in a call of step", "=15000)", "gdb) "]);
     terminal.ask("break step if number == 19000\nfast-continue\n", &["=19000)", "gdb) "]);
     terminal.ask("backtrace\n", &["main", "gdb) "]);
     terminal.ask("detach\nquit\n", &[SHELL_PROMPT]);

@@ -196,7 +196,7 @@ fn a_kernels_arguments_are_tested_at_its_launch() {
     sandbox.shell(&format!("c++ -g {} ./libcuda.so.580.0 -o arguments", source.display())).succeeded();
     assert_eq!(hits(&sandbox, "relax", "grid.cells == 3 && grid.spacing > 5", "./arguments 50"), 4);
     let options = "--at relax --if 'turn > 1000 && !cells' --hit 2 --ex up --ex 'print __cuda_2'";
-    assert_reaches(&sandbox, options, "./arguments 2000", &["reached launch 2 of relax", "$1 = 1002"]);
+    assert_reaches(&sandbox, options, "./arguments 2000", &["held in 2 launches of relax", "$1 = 1002"]);
     reach(&sandbox, "--at relax --if grid.cels", "./arguments 5").exited(125).said("has no member `cels`");
 }
 
@@ -273,7 +273,7 @@ fn generated_conditions_stop_at_the_same_hit_as_in_gdb() {
                 &format!("--at {place} --if '{condition}' --hit {} --ex 'print turn'", turns.len().max(1)),
                 "./states 40",
             );
-            let expected = turns.last().map_or("there were 0 passes".into(), |turn| format!("$1 = {turn}\n"));
+            let expected = turns.last().map_or("the condition never held".into(), |turn| format!("$1 = {turn}\n"));
             assert!(
                 reached.stderr.contains(&expected) && !reached.stderr.contains("only the debugger"),
                 "{optimisation} {condition}: no {expected} in {}",

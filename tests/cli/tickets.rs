@@ -107,7 +107,7 @@ fn a_ticket_opens_with_expected_and_actual_and_then_the_reproducer() {
     assert!(opening.is_match(&post) && post.matches("× slower").count() == 1, "{post}");
     let parts = [
         "40,000 launches: ",
-        "Their number is 40,000, as in the program",
+        "Their number is 40,000, about as in the program",
         "EVENTS = 40000;",
         "nvcc: 13.0.88 (launch_loop)",
     ];
@@ -139,8 +139,8 @@ fn findings_on_the_gpu_get_their_reproducers() {
 fn a_ticket_opens_with_the_cost_of_an_event_and_its_reproducer_has_the_programs_count() {
     for (recording, parts) in [
         ("libraries/triton", ["One launch takes 69 µs.", "as in the program"]),
-        ("causes/host/reopen-plugin", ["One load or unload takes", "Their number is 1,000, as in the program"]),
-        ("causes/host/software-watchpoint", ["One single step takes", "Their number is 19,000, as in the program"]),
+        ("causes/host/reopen-plugin", ["One load or unload takes", "Their number is 1,000, about as in the program"]),
+        ("causes/host/software-watchpoint", ["One single step takes", "Their number is 19,000, about as in the program"]),
     ] {
         let sandbox = Sandbox::new();
         sandbox.dbgprof(&["ticket", &fixture(&format!("{recording}.dbgprof")), "-o", "ticket"]).succeeded();

@@ -119,7 +119,7 @@ fn mark<'a>(name: impl Into<Cow<'a, str>>) -> SummaryFrame<'a> {
 /// What a thread does in a function of its own, at a line that calls nothing.
 fn state_of(entry: &LedgerEntry) -> String {
     match entry.cost {
-        Cost::Queued if entry.stop_reason().is_some() => format!("[{}]", cost_label(Cost::Stopped)),
+        Cost::Queued if entry.stop_reason().is_some() => "[resuming after a stop]".into(),
         Cost::Own => "[own code]".into(),
         cost => format!("[{}]", cost_label(cost)),
     }

@@ -40,8 +40,8 @@ fn describe(time: &CauseTime) -> Description {
         places: time.places(),
         evidence,
         remedies: vec![Advice::in_gdb_or(
-            "`delete` the catchpoint, and `break` on the one function that matters",
-            "stop only in the one function that matters",
+            "`delete` the catchpoint, and `break` on a line that only the case which you look for reaches",
+            "stop only in the case that you look for",
         )],
     }
 }
