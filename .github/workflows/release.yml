@@ -19,8 +19,9 @@ jobs:
           persist-credentials: false
       - uses: mamba-org/setup-micromamba@v2
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
-      - run: sudo apt-get update && sudo apt-get install -y gdb
+      - run: sudo apt-get update && sudo apt-get install -y gdb qemu-system-arm cpio debian-archive-keyring
       - run: scripts/release
+      - run: scripts/release aarch64
       - run: scripts/measure install release
       - uses: actions/upload-artifact@v4
         with:

@@ -11,7 +11,7 @@ permissions:
 jobs:
   all-tests:
     runs-on: ubuntu-latest
-    timeout-minutes: 60
+    timeout-minutes: 90
     # scripts/test knows Debian's packages. The tests trace processes and use perf_event.
     container:
       image: rust:1.95-bookworm

@@ -27,17 +27,17 @@ def released(pattern: str) -> str:
 
 def with_pip(prefix: Path) -> None:
     subprocess.run([sys.executable, "-m", "venv", prefix], check=True)
-    subprocess.run([prefix / "bin/pip", "-q", "install", "--no-index", released("*.whl")], check=True)
+    subprocess.run([prefix / "bin/pip", "-q", "install", "--no-index", released("*x86_64.whl")], check=True)
 
 
 def with_uv(prefix: Path) -> None:
     folders = {"UV_TOOL_DIR": str(prefix / "tools"), "UV_TOOL_BIN_DIR": str(prefix / "bin"), "UV_LINK_MODE": "copy"}
     uv = shutil.which("uv") or from_conda("uv", "uv") / "bin/uv"
-    subprocess.run([uv, "-q", "tool", "install", "--no-index", "--python", sys.executable, released("*.whl")], env=os.environ | folders, check=True)
+    subprocess.run([uv, "-q", "tool", "install", "--no-index", "--python", sys.executable, released("*x86_64.whl")], env=os.environ | folders, check=True)
 
 
 def from_archive(prefix: Path) -> None:
-    subprocess.run(["tar", "-xf", released("*.tar.gz"), "-C", prefix, "--strip-components=1"], check=True)
+    subprocess.run(["tar", "-xf", released("*x86_64-linux.tar.gz"), "-C", prefix, "--strip-components=1"], check=True)
 
 
 def on_oldest_glibc(prefix: Path) -> None:

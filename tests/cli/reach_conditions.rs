@@ -19,6 +19,9 @@ pub fn line(comment: &str) -> String {
 fn hits(sandbox: &Sandbox, place: &str, condition: &str, program: &str) -> u64 {
     let condition = if condition.is_empty() { String::new() } else { format!("--if '{condition}'") };
     let errors = assert_reaches(sandbox, &format!("--at '{place}' {condition} --hit 999999999"), program, &[]).stderr;
+    if errors.contains("the condition never held") {
+        return 0;
+    }
     let count = regex::Regex::new(r"there w\w+ ([\d,]+) ")
         .unwrap()
         .captures(&errors)
@@ -40,7 +43,7 @@ fn a_line_and_an_inlined_function_count_in_every_instance() {
             "--at {} --if 'steps > 30 && cell && cell->depth < 999' --hit 2 --ex 'print steps'",
             line("// in a method")
         );
-        assert_reaches(&sandbox, &options, "./states 50", &["// in a method", "$1 = 36", "reached pass 2"]);
+        assert_reaches(&sandbox, &options, "./states 50", &["// in a method", "$1 = 36", "held in 2 passes"]);
     }
 }
 
