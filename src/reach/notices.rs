@@ -399,7 +399,10 @@ impl<'s> Notices<'s> {
                 format!("the process ended before it could be stopped in that {}", self.unit(count, 1))
             }
             Some(_) if count.events == 0 && self.has_condition() => {
-                format!("the condition never held at {}. Without --if, dbgprof tells whether the program comes there", self.name())
+                format!(
+                    "the condition never held at {}. Without --if, dbgprof tells whether the program comes there",
+                    self.name()
+                )
             }
             Some(target) => format!(
                 "there {} {} {} of {}{}{}, and --hit is {}",

@@ -33,7 +33,9 @@ pub fn sentence(evidence: &Evidence) -> String {
             ];
             format!("The debugger spends {}.", list(&parts.into_iter().flatten().collect::<Vec<_>>()))
         }
-        Evidence::ListedBreakpoints(entries) => format!("`info breakpoints` lists it as number {}.", entries.join("; and as number ")),
+        Evidence::ListedBreakpoints(entries) => {
+            format!("`info breakpoints` lists it as number {}.", entries.join("; and as number "))
+        }
         Evidence::BreakpointCosts(costs) => breakpoint_costs(costs),
         Evidence::Commands(texts) => {
             format!("The time goes to {}.", list(&texts.iter().map(|text| format!("`{text}`")).collect::<Vec<_>>()))

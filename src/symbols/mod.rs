@@ -21,7 +21,7 @@ pub use function_list::{DefinedFunction, FunctionList};
 pub use image::{ElfImage, ElfSection, SectionReader};
 pub use launch_stubs::launched_kernel;
 pub use perf_map::{generated_function, parse_perf_map_line, python_function};
-pub use symbolizer::{ModuleSymbolizer, has_internal_symbols, launch_function};
+pub use symbolizer::{ModuleSymbolizer, anywhere_in, has_internal_symbols, launch_function};
 
 /// Reads the bytes as a symbol, as a line of a perf map and as a fatbin.
 #[cfg(any(test, fuzzing))]

@@ -11,6 +11,7 @@ use super::split_dwarf::SplitDwarfLoader;
 use super::table::SymbolTable;
 use crate::arch::ElfAddress;
 use crate::arch::code::CallInstructionTarget;
+use crate::arch::registers::PUSHED_BY_CALL;
 use crate::debugger::{self, Debugger};
 use crate::recording::{Function, SourceLocation, cut_name};
 use std::path::{Path, PathBuf};
@@ -55,6 +56,10 @@ impl ModuleSymbolizer {
     /// no name.
     pub fn functions_at(&mut self, address: ElfAddress, function_start: Option<ElfAddress>) -> Vec<Function> {
         let mut functions = self.lines.as_mut().map_or_else(Vec::new, |lines| lines.functions_at(address));
+        if PUSHED_BY_CALL == 0 && function_start.map(anywhere_in) == Some(address) {
+            functions.truncate(1);
+            functions.iter_mut().for_each(|outermost| outermost.source = None);
+        }
         // The symbol table has the better name, because DWARF has libc's internal aliases and gives static functions no
         // namespace.
         let in_gdb = || self.gdb_functions.function_at(address).map(|function| function.name);
@@ -80,6 +85,11 @@ impl ModuleSymbolizer {
         };
         symbol.map(|symbol| function_from_symbol(symbol, None))
     }
+}
+
+/// The address of a frame whose function is known, but not its line. Only Arm has such frames, and no instruction starts or ends there.
+pub fn anywhere_in(function: ElfAddress) -> ElfAddress {
+    function.offset(1)
 }
 
 /// Whether the functions that a module does not export have names.

@@ -93,7 +93,9 @@ impl Ticket<'_> {
             match (self.is_anonymized, self.keeps_arguments) {
                 (true, _) => "your arguments, and the names of your functions, kernels, threads and files",
                 (false, true) => "arguments that look like secrets",
-                (false, false) => "arguments other than option names, round sizes and file names; --keep-arguments keeps them",
+                (false, false) => {
+                    "arguments other than option names, round sizes and file names; --keep-arguments keeps them"
+                }
             },
         ];
         let reproducer = self.reproducer.as_ref().err().map(|why| format!("a reproducer: {why}"));

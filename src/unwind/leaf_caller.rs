@@ -1,8 +1,8 @@
 //! Finds the caller of a function whose return address is in a register that was not sampled. That happens on Arm, where a
 //! function that calls no other never puts it on the stack, and /proc does not give it.
 //!
-//! The stack suggests functions that could be the caller. Each of their calls that leads to the leaf is a candidate, and is taken
-//! only if it is the one candidate that the frames above confirm.
+//! The stack suggests functions that could be the caller. Each of their calls that leads to the leaf is a candidate. The frames
+//! above must confirm candidates in exactly one function.
 
 use super::call_site::DecodedCallInstruction;
 use super::{AddressInModule, ThreadMemoryForUnwind};
@@ -15,26 +15,39 @@ const SEARCHED_WORDS: i64 = 8192;
 const SEARCHED_RETURN_ADDRESSES: usize = 8;
 const MOST_DIRECT_CALLS: usize = 64;
 
-/// `leaf` is the start of the function, and `cfa` the caller's stack pointer. `fits_stack` says whether a frame with this
-/// program counter has the return address of a call, and `is_confirmed` whether that call is the right one.
-pub(super) fn find_return_address<T: ThreadMemoryForUnwind>(
+pub(super) struct LeafCaller {
+    pub return_address: Address,
+    /// Other calls in the same function can have led to the leaf too.
+    pub is_one_of_several: bool,
+}
+
+/// `leaf` is the start of the function, and `cfa` the caller's stack pointer. `frame_end` gives the end of a frame with this
+/// program counter, if that has the return address of a call. `is_confirmed` says whether that call is the right one.
+pub(super) fn find_caller<T: ThreadMemoryForUnwind>(
     (leaf, cfa): (Address, Address),
     target: &mut T,
-    mut fits_stack: impl FnMut(Address, &mut T) -> bool,
+    mut frame_end: impl FnMut(Address, &mut T) -> Option<Address>,
     mut is_confirmed: impl FnMut(Address, &mut T) -> bool,
-) -> Option<Address> {
+) -> Option<LeafCaller> {
     let mut found = None;
     for function in possible_callers(leaf, cfa, target) {
         let Some(AddressInModule { module, address }) = target.locate(function) else { continue };
         let Some(rule) = module.rule_at(address) else { continue };
+        let (mut candidates, mut has_computed_call) = (Vec::new(), false);
         for site in module.return_addresses_in(&rule.function) {
             let pc = function.offset(site.0.wrapping_sub(address.0) as i64);
-            let is_candidate = fits_stack(pc, target)
-                && DecodedCallInstruction::returning_to(pc, target)
-                    .is_some_and(|call| call.destinations(target).contains(&leaf));
-            if is_candidate && is_confirmed(pc, target) && found.replace(pc).is_some() {
-                return None;
+            let Some((end, call)) = frame_end(pc, target).zip(DecodedCallInstruction::returning_to(pc, target)) else {
+                continue;
+            };
+            has_computed_call |= call.is_computed();
+            if call.destinations(target).contains(&leaf) && is_confirmed(pc, target) {
+                candidates.push((pc, end));
             }
+        }
+        let Some(&(return_address, end)) = candidates.first() else { continue };
+        let caller = LeafCaller { return_address, is_one_of_several: candidates.len() > 1 || has_computed_call };
+        if found.replace(caller).is_some() || candidates.iter().any(|&(_, other_end)| other_end != end) {
+            return None;
         }
     }
     found
@@ -64,7 +77,7 @@ fn possible_callers(leaf: Address, cfa: Address, target: &mut impl ThreadMemoryF
     }
     let start_of = |pc: Address| {
         let AddressInModule { module, address } = target.locate(pc)?;
-        Some(pc.offset(module.rule_at(address)?.function.start.0.wrapping_sub(address.0) as i64))
+        Some(pc.offset(module.function_around(address)?.0.wrapping_sub(address.0) as i64))
     };
     inside.into_iter().filter_map(start_of).collect()
 }

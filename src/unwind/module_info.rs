@@ -5,13 +5,15 @@ use super::tables::UnwindTables;
 use crate::arch::ElfAddress;
 use crate::arch::argument_flow::{ArgumentHeldByRegister, arguments_at_call};
 use crate::arch::code::{is_in_bare_plt_entry, jumps_out, return_addresses_in};
-use crate::arch::code_search::{CodeReferenceKind, references};
+use crate::arch::code_search::{CodeReference, CodeReferenceKind, references};
 use crate::arch::frame_size::{StackFrameSize, frame_size};
+use crate::arch::jit_frame::JitFrameLayout;
 use crate::arch::signal_frame::is_bare_signal_return;
 use crate::recording::ModuleId;
-use crate::symbols::ElfImage;
+use crate::symbols::{ElfImage, FunctionList};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
@@ -19,6 +21,7 @@ use std::sync::{Arc, OnceLock};
 const FUNCTION_SIZE_LIMIT: u64 = 1 << 20;
 /// A module with more code is not searched for the calls of a function.
 const SEARCHED_CODE_LIMIT: usize = 4 << 20;
+const LARGEST_VDSO: usize = 16 << 10;
 /// This many bytes show what kind of code without CFI a thread is in.
 const TELLING_BYTES: usize = 32;
 
@@ -30,6 +33,7 @@ pub struct ModuleUnwindInfo {
     frame_sizes: PerAddressCache<StackFrameSize>,
     jump_targets: PerAddressCache<Arc<[ElfAddress]>>,
     arguments: PerAddressCache<Option<ArgumentHeldByRegister>>,
+    layouts: PerAddressCache<Option<JitFrameLayout>>,
     /// The target and the place of each direct call, sorted.
     calls: OnceLock<Vec<(ElfAddress, ElfAddress)>>,
 }
@@ -62,12 +66,17 @@ impl ModuleUnwindInfo {
             frame_sizes: PerAddressCache::new(),
             jump_targets: PerAddressCache::new(),
             arguments: PerAddressCache::new(),
+            layouts: PerAddressCache::new(),
             calls: OnceLock::new(),
         }
     }
 
     pub(super) fn rule_at(&self, address: ElfAddress) -> Option<Arc<UnwindRule>> {
         self.rules.get(address, || self.tables.rule_at(&self.image, address).map(Arc::new))
+    }
+
+    pub fn function_around(&self, address: ElfAddress) -> Option<ElfAddress> {
+        Some(self.rule_at(address)?.function.start)
     }
 
     /// `at` must be the first byte of an instruction.
@@ -109,6 +118,30 @@ impl ModuleUnwindInfo {
         return_addresses_in(self.function_bytes(function), function.start)
     }
 
+    /// The layout of the frame at `pc` in a small module that has no CFI at all, as Arm's vDSO. A function starts at a symbol, or where
+    /// a call leads, or a jump that leaves a symbol.
+    pub(super) fn layout_without_cfi(&self, pc: ElfAddress) -> Option<JitFrameLayout> {
+        self.layouts.get(pc, || {
+            let is_bare = self.image.eh_frame_hdr().is_none() && !self.image.is_program;
+            let text = self.image.section(".text").filter(|text| is_bare && text.data.bytes().len() <= LARGEST_VDSO)?;
+            let list = FunctionList::of(&self.image, "".as_ref(), false);
+            let symbols: Vec<_> =
+                list.containing("").iter().map(|it| it.address..it.address.offset(it.size as i64)).collect();
+            let leaves_symbol =
+                |it: &CodeReference| symbols.iter().any(|code| code.contains(&it.from) && !code.contains(&it.to));
+            let is_entry = |it: &CodeReference| match it.kind {
+                CodeReferenceKind::Call => true,
+                CodeReferenceKind::Jump => leaves_symbol(it),
+                CodeReferenceKind::TakesAddress => false,
+            };
+            let entered = references(text.data.bytes(), text.address).filter(is_entry).map(|it| it.to);
+            let ends = [text.address.offset(text.data.bytes().len() as i64)];
+            let starts: BTreeSet<_> = entered.chain(symbols.iter().map(|code| code.start)).chain(ends).collect();
+            let function = *starts.range(..=pc).next_back()?..*starts.range(pc.offset(1)..).next()?;
+            Some(JitFrameLayout::of(self.function_bytes(&function), pc.0 - function.start.0))
+        })
+    }
+
     pub(super) fn is_bare_signal_return(&self, pc: ElfAddress) -> bool {
         is_bare_signal_return(|at| self.image.loaded(at, TELLING_BYTES), pc)
     }
@@ -120,7 +153,7 @@ impl ModuleUnwindInfo {
     /// Returns the start of the function at `start`, and those of the parts that the compiler has split off from it. A
     /// function jumps into the middle of such a part, whereas a tail call jumps to a start.
     pub fn parts_of(&self, start: ElfAddress) -> Vec<ElfAddress> {
-        let part_around = |&target| Some(self.rule_at(target)?.function.start).filter(|&part| part != target);
+        let part_around = |&target| self.function_around(target).filter(|&part| part != target);
         let mut parts: Vec<_> = self.jump_targets(start).iter().filter_map(part_around).chain([start]).collect();
         parts.sort_unstable();
         parts.dedup();

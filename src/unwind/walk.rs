@@ -2,13 +2,14 @@
 
 use super::call_site::DecodedCallInstruction;
 use super::frame_search::{FrameGuessVerdict, find_cfa};
-use super::leaf_caller::find_return_address;
+use super::leaf_caller::find_caller;
 use super::rule::UnwindRule;
 use super::{AddressInModule, JitFunction, JitFunctionNameId, MappedCode, ThreadMemoryForUnwind};
-use crate::arch::registers::{UnwindRegisters, WORD};
+use crate::arch::registers::{PUSHED_BY_CALL, UnwindRegisters, WORD};
 use crate::arch::signal_frame::SignalFrame;
 use crate::arch::{Address, ElfAddress};
 use crate::recording::{DEPTH_LIMIT, ModuleId, StackEndReason};
+use crate::symbols::anywhere_in;
 
 /// Code without CFI counts as a module's entry point if it is within this many bytes after the entry address. The
 /// dynamic loader's entry point has no CFI.
@@ -49,6 +50,8 @@ enum ProgramCounterKind {
     Exact,
     /// The instruction after a call, which may belong to another line or function.
     ReturnAddress,
+    /// The instruction after one of the calls that the function can be in.
+    AnyReturnAddress,
 }
 
 /// Whether a guessed frame may be accepted because the frames above it confirm it. While those frames are being
@@ -130,7 +133,7 @@ fn step<T: ThreadMemoryForUnwind>(
     frames: &mut Vec<UnwoundFrame>,
     target: &mut T,
 ) -> Result<(UnwindRegisters, ProgramCounterKind), StackEndReason> {
-    let adjustment = if pc_kind == ProgramCounterKind::ReturnAddress { 1 } else { 0 };
+    let adjustment = if pc_kind == ProgramCounterKind::Exact { 0 } else { 1 };
     let at = match target.mapped_at(registers.pc().offset(-adjustment)).ok_or(StackEndReason::BadFrame)? {
         MappedCode::File(at) => at,
         MappedCode::Generated(function) => {
@@ -148,7 +151,10 @@ fn step<T: ThreadMemoryForUnwind>(
     let rule = at.module.rule_at(at.address);
     frames.push(UnwoundFrame {
         module: Some(at.module.id),
-        address: at.address,
+        address: match &rule {
+            Some(rule) if pc_kind == ProgramCounterKind::AnyReturnAddress => anywhere_in(rule.function.start),
+            _ => at.address,
+        },
         start: rule.as_ref().map(|rule| rule.function.start),
         name: None,
     });
@@ -175,7 +181,7 @@ fn step<T: ThreadMemoryForUnwind>(
             if pc_kind == ProgramCounterKind::Exact && rule.return_address_offset().is_none() =>
         {
             let leaf = registers.pc().offset(rule.function.start.0.wrapping_sub(at.address.0) as i64);
-            caller_of_leaf(&rule, (leaf, cfa), *registers, target)
+            return caller_of_leaf(&rule, (leaf, cfa), *registers, target);
         }
         caller => caller,
     }?;
@@ -207,24 +213,27 @@ fn caller_of_leaf<T: ThreadMemoryForUnwind>(
     (leaf, cfa): (Address, Address),
     mut registers: UnwindRegisters,
     target: &mut T,
-) -> Result<UnwindRegisters, StackEndReason> {
-    // The start of the function at this return address, and the call that it returns to in turn.
+) -> Result<(UnwindRegisters, ProgramCounterKind), StackEndReason> {
+    // The start of the function at this return address, the call that it returns to in turn, and the end of its frame.
     let frame_above = |pc: Address, target: &mut T| {
         let (caller, mut frames) = (UnwindRegisters::at(pc, cfa), Vec::new());
         let (above, _) =
             step(&caller, ProgramCounterKind::ReturnAddress, FrameGuessPolicy::Refused, &mut frames, target).ok()?;
         let start = pc.offset(frames[0].start?.0.wrapping_sub(frames[0].address.0 + 1) as i64);
-        Some((start, DecodedCallInstruction::returning_to(above.pc(), target)?))
+        Some((start, DecodedCallInstruction::returning_to(above.pc(), target)?, above.sp()))
     };
     let is_confirmed = |pc, target: &mut T| match frame_above(pc, target) {
-        Some((_, call)) if call.is_computed() => {
+        Some((_, call, _)) if call.is_computed() => {
             matches!(check_guess(UnwindRegisters::at(pc, cfa), target), FrameGuessVerdict::Confirmed)
         }
-        above => above.is_some_and(|(start, call)| call.destinations(target).contains(&start)),
+        above => above.is_some_and(|(start, call, _)| call.destinations(target).contains(&start)),
     };
-    let found = find_return_address((leaf, cfa), target, |pc, target| frame_above(pc, target).is_some(), is_confirmed);
-    registers.set(rule.return_address, found.map(|address| address.0));
-    rule.caller(cfa, &registers, &mut |at| target.stack_word(at))
+    let found = find_caller((leaf, cfa), target, |pc, target| Some(frame_above(pc, target)?.2), is_confirmed);
+    let found = found.ok_or(StackEndReason::MissingRegister)?;
+    registers.set(rule.return_address, Some(found.return_address.0));
+    let kind =
+        if found.is_one_of_several { ProgramCounterKind::AnyReturnAddress } else { ProgramCounterKind::ReturnAddress };
+    Ok((rule.caller(cfa, &registers, &mut |at| target.stack_word(at))?, kind))
 }
 
 /// Returns `None` unless the return address that is found follows a call instruction.
@@ -253,6 +262,12 @@ fn step_without_cfi(
     let caller = registers.after_return(|at| target.stack_word(at)).filter(|_| pc_kind == ProgramCounterKind::Exact);
     if pc_kind == ProgramCounterKind::Exact && at.module.is_in_bare_plt_entry(at.address) {
         return caller.map(|caller| (caller, ProgramCounterKind::ReturnAddress)).ok_or(StackEndReason::MissingRegister);
+    }
+    let next = at.address.offset(i64::from(pc_kind != ProgramCounterKind::Exact));
+    if let Some(layout) = (PUSHED_BY_CALL == 0).then(|| at.module.layout_without_cfi(next)).flatten() {
+        let caller = layout.caller(registers, |at| target.stack_word(at));
+        let caller = caller.filter(|caller| DecodedCallInstruction::returning_to(caller.pc(), target).is_some());
+        return Ok((caller.ok_or(StackEndReason::NoUnwindInfo)?, ProgramCounterKind::ReturnAddress));
     }
     let entry = at.module.image.entry;
     if entry != ElfAddress(0) && at.address.0.wrapping_sub(entry.0) < LONGEST_ENTRY_POINT {

@@ -9,9 +9,16 @@
 #include <sys/time.h>
 #include <unistd.h>
 
+/* The tests for Arm run in an emulator, where dbgprof takes far longer for its first stacks. */
+#ifdef __aarch64__
+#define SLOWDOWN 15
+#else
+#define SLOWDOWN 1
+#endif
+
 static void dwell(void) {
-    FOR_CPU_SECONDS(0.1) SPIN(100000);
-    usleep(50000);
+    FOR_CPU_SECONDS(0.1 * SLOWDOWN) SPIN(100000);
+    usleep(50000 * SLOWDOWN);
 }
 
 static void big_frame(void) {
@@ -31,7 +38,7 @@ static void interrupted(int flags) {
     raise(SIGALRM);
 }
 
-static void in_vdso(void) { FOR_CPU_SECONDS(0.15) for (int i = 0; i < 10000; i++) now(); }
+static void in_vdso(void) { FOR_CPU_SECONDS(0.15 * SLOWDOWN) for (int i = 0; i < 10000; i++) now(); }
 
 /* With LD_BIND_NOT set, each of these calls is resolved again. */
 static void in_binding(void) { FOR_CPU_SECONDS(0.15) for (volatile int i = 1; i < 1000; i = abs(i) + 1) {} }
@@ -59,7 +66,7 @@ static int in_plt(int x) {
 #endif
     bound = *slot, *slot = entry;
     signal(SIGVTALRM, restore_slot);
-    setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_usec = 100000}, NULL);
+    setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value = {SLOWDOWN / 10, SLOWDOWN % 10 * 100000}}, NULL);
     int (*volatile call)(int) = (int (*)(int))entry;
     return call(x);
 }

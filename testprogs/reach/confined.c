@@ -72,9 +72,10 @@ static void load_while_children_end(void) {
 }
 
 static void start_threads_in_little_space(void) {
-    setrlimit(RLIMIT_AS, &(struct rlimit){64 << 20, 64 << 20});
+    const long least = sysconf(_SC_THREAD_STACK_MIN), size = least > 32 << 10 ? least : 32 << 10;
+    setrlimit(RLIMIT_AS, &(struct rlimit){2048 * size, 2048 * size});
     pthread_attr_t attributes;
-    pthread_attr_init(&attributes), pthread_attr_setstacksize(&attributes, 32 << 10);
+    pthread_attr_init(&attributes), pthread_attr_setstacksize(&attributes, size);
     int count = 0;
     while (count < 300 && !pthread_create(&(pthread_t){0}, &attributes, (void *(*)(void *))(void *)pause, NULL)) count++;
     printf("threads: %d\n", count);

@@ -66,6 +66,7 @@ fn a_short_threads_time_is_not_its_waiting_parents() {
 }
 
 #[test]
+#[cfg_attr(target_arch = "aarch64", ignore = "Arm lacks this")]
 fn a_program_is_not_taken_for_its_debugger() {
     let sandbox = Sandbox::with("phases");
     sandbox.shell("cp phases gdb-test").succeeded();

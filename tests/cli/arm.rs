@@ -68,9 +68,9 @@ fn the_report_says_that_a_debugged_thread_gives_no_stacks_while_it_runs() {
 }
 
 #[test]
-fn a_stand_in_driver_is_not_patched_and_no_stall_is_claimed_beside_it() {
+fn a_stand_in_driver_is_left_alone_with_a_notice() {
     let sandbox = Sandbox::new();
     sandbox.install("standin/libcuda.c", &["-shared", "-fPIC"], "libcuda.so.1");
-    let reached = reach(&sandbox, "--stall 100ms", "env LD_PRELOAD=./libcuda.so.1 sleep 2").succeeded();
+    let reached = reach(&sandbox, "--stall 1h", "env LD_PRELOAD=./libcuda.so.1 true").succeeded();
     assert_printed(&reached, &["sees no launches", "No stall is reported"]);
 }

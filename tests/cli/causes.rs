@@ -116,6 +116,7 @@ fn generated_code_that_is_registered_with_the_debugger() {
 
 /// On a busy machine the wait for a CPU can leave these faults too small a share for a finding.
 #[test]
+#[cfg_attr(target_arch = "aarch64", ignore = "Arm lacks this")]
 fn faults_on_stand_in_managed_memory() {
     let sandbox = Sandbox::with_cause("managed_sweep");
     let _job = sandbox.start_run(&["./managed_sweep", ENDLESS]);

@@ -68,7 +68,7 @@ fn a_signal_between_runs_starts_no_other() {
     let interrupt =
         format!("until test -e code || zgrep -qs '^.\"end' {RECORDING}; do sleep 0.02; done; kill -INT $(cat parent)");
     sandbox.shell(&format!(
-        "{{ head -c 65536 /dev/zero; {runs}; echo $? > code; }} | {{ {interrupt}; cat > /dev/null; }}"
+        "{{ head -c $((16 * $(getconf PAGESIZE))) /dev/zero; {runs}; echo $? > code; }} | {{ {interrupt}; cat > /dev/null; }}"
     ));
     assert_eq!((sandbox.read("code").trim(), sandbox.read("parent").lines().count()), ("130", 1));
     let report = sandbox.report();
@@ -141,6 +141,7 @@ fn the_recording_opens_from_the_programs_first_moment() {
 }
 
 #[test]
+#[cfg_attr(target_arch = "aarch64", ignore = "Arm lacks this")]
 fn a_breakpoint_that_overtakes_a_borrows_signal_counts_once_though_dbgprof_is_killed() {
     let sandbox = Sandbox::with("debuggee");
     sandbox.install("tools/aim.c", &["-shared", "-fPIC"], "aim.so");

@@ -6,7 +6,8 @@ use regex::Regex;
 use std::path::{Path, PathBuf};
 
 /// dbgprof prints these where a command has run, but has not done what the manual says.
-const SIGNS_OF_A_MISS: [&str; 6] = ["refused", "never held", "the program had no", "and --hit is", "as usual", "Not confirmed"];
+const SIGNS_OF_A_MISS: [&str; 6] =
+    ["refused", "never held", "the program had no", "and --hit is", "as usual", "Not confirmed"];
 
 fn pages_in(folder: &str) -> Vec<PathBuf> {
     let files = std::fs::read_dir(in_repository(folder)).unwrap().map(|file| file.unwrap().path());

@@ -256,7 +256,8 @@ fn python_3_14_agrees_without_the_gil() {
 }
 
 #[test]
-#[ignore = "needs Python's headers"]
+#[cfg_attr(target_arch = "x86_64", ignore = "needs Python's headers")]
+#[cfg_attr(target_arch = "aarch64", ignore = "Arm lacks this")]
 fn a_stripped_python_agrees_under_gdb_with_perf_event() {
     // gdb embeds Python too, and gets no record.
     assert_eq!(check_under("gdb", "perf", SYSTEM_PYTHON).len(), 1);

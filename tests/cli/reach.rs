@@ -244,6 +244,7 @@ pub fn with_stand_in_driver() -> Sandbox {
 }
 
 #[test]
+#[cfg_attr(target_arch = "aarch64", ignore = "Arm lacks this")]
 fn counts_a_kernel_by_its_handle_or_at_its_stub_on_a_stand_in_driver() {
     let sandbox = with_stand_in_driver();
     assert_reaches(&sandbox, "--at tide::relax --hit 41", "./launches 50", &["cuLaunchKernelEx (", "turn=41)"])
@@ -255,6 +256,7 @@ fn counts_a_kernel_by_its_handle_or_at_its_stub_on_a_stand_in_driver() {
 }
 
 #[test]
+#[cfg_attr(target_arch = "aarch64", ignore = "Arm lacks this")]
 fn asks_a_stand_in_driver_of_any_version_for_names_and_counts_the_replays_of_a_graph() {
     let sandbox = Sandbox::new();
     sandbox.install("standin/libcuda.c", &["-O0", "-shared", "-fPIC", "-DNAMES_KERNELS"], "libcuda.so.1");

@@ -2,7 +2,7 @@
 
 use crate::reach::{assert_printed, assert_reaches, reach, with_stand_in_driver};
 use crate::reach_stops::line_with;
-use crate::support::{Sandbox, in_repository, installed, variants};
+use crate::support::{IS_ARM, Sandbox, in_repository, installed, variants};
 
 pub fn with_states(flags: &[&str]) -> Sandbox {
     let sandbox = Sandbox::new();
@@ -36,8 +36,11 @@ fn a_line_and_an_inlined_function_count_in_every_instance() {
         let sandbox = with_states(flags);
         assert_eq!(hits(&sandbox, &line("// in each instance"), "", "./states 50"), 150, "{flags:?}");
         let in_instance = format!("--at {} --if 'amount == 7' --hit 3", line("// in each instance"));
-        assert_reaches(&sandbox, &in_instance, "./states 50", &["add<short> (amount=7)", "// in each instance"]);
-        assert_eq!(hits(&sandbox, "add", "amount > 40", "./states 50"), 30, "{flags:?}");
+        // For Arm, GCC optimizes `amount` out of one instance.
+        if !IS_ARM || flags == ["-O0"] {
+            assert_reaches(&sandbox, &in_instance, "./states 50", &["add<short> (amount=7)", "// in each instance"]);
+            assert_eq!(hits(&sandbox, "add", "amount > 40", "./states 50"), 30, "{flags:?}");
+        }
         assert_reaches(&sandbox, "--at add --hit 8 --ex 'print amount'", "./states 50", &["add<long>", "$1 = 3"]);
         let options = format!(
             "--at {} --if 'steps > 30 && cell && cell->depth < 999' --hit 2 --ex 'print steps'",
@@ -192,7 +195,8 @@ fn a_thread_that_blocks_signals_survives_memory_that_goes_away() {
 
 /// The driver is a stand-in, so the debugger stops on the host.
 #[test]
-#[ignore = "needs a C++ compiler"]
+#[cfg_attr(target_arch = "x86_64", ignore = "needs a C++ compiler")]
+#[cfg_attr(target_arch = "aarch64", ignore = "Arm lacks this")]
 fn a_kernels_arguments_are_tested_at_its_launch() {
     let sandbox = with_stand_in_driver();
     let source = in_repository("testprogs/standin/kernel_arguments.cpp");
@@ -257,7 +261,10 @@ fn generated_conditions_stop_at_the_same_hit_as_in_gdb() {
     let (place, rounds) = (line("// all variables"), variants([10], [490]).into_iter().sum::<usize>());
     let compare = |seed, optimisation| {
         let (sandbox, mut generator) = (with_states(&[optimisation]), Generator(fastrand::Rng::with_seed(seed)));
-        let conditions: Vec<_> = (0..rounds).map(|_| generator.condition(2)).collect();
+        // On Arm, gdb 13 aborts at a structure that is in two registers.
+        let is_for_gdb = |condition: &String| !(IS_ARM && optimisation == "-O2" && condition.contains("pair"));
+        let generated = std::iter::repeat_with(|| generator.condition(2)).filter(is_for_gdb).take(rounds);
+        let conditions: Vec<_> = generated.chain(["1 / (0.0 * (turn - 20)) < 0".into()]).collect();
         let print =
             |(index, condition)| format!("dprintf {place},\"hit {index} %ld\\n\",turn\ncondition $bpnum {condition}\n");
         std::fs::write(

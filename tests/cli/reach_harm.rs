@@ -148,7 +148,7 @@ fn static_and_musl_programs_are_watched_too() {
 }
 
 #[test]
-#[ignore = "needs a C++ compiler"]
+#[ignore = "needs a C++ compiler and Go"]
 fn a_go_program_is_counted_read_and_followed() {
     let sandbox = with_walk("-O0");
     let mut build = sandbox.command("go");

@@ -77,7 +77,8 @@ fn out_of_the_plt() {
 }
 
 #[test]
-#[ignore = "needs glibc's debug symbols"]
+#[cfg_attr(target_arch = "x86_64", ignore = "needs glibc's debug symbols")]
+#[cfg_attr(target_arch = "aarch64", ignore = "glibc's CFI is wrong at the end of its resolver")]
 fn out_of_lazy_binding() {
     let sandbox = Sandbox::new();
     sandbox.install("host/stacks.c", &["-Wl,-z,lazy"], "stacks");

@@ -59,7 +59,7 @@ fn a_wait_that_a_handler_ends_is_not_made_again() {
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
+#[cfg_attr(target_arch = "aarch64", ignore = "Arm lacks this")]
 fn they_are_whole_while_the_debugger_catches_system_calls() {
     let sandbox = with_checking_program();
     let catching = ["-ex", "catch syscall 39", "-ex", "ignore 1 1000000000"];

@@ -140,7 +140,10 @@ fn a_ticket_opens_with_the_cost_of_an_event_and_its_reproducer_has_the_programs_
     for (recording, parts) in [
         ("libraries/triton", ["One launch takes 69 µs.", "as in the program"]),
         ("causes/host/reopen-plugin", ["One load or unload takes", "Their number is 1,000, about as in the program"]),
-        ("causes/host/software-watchpoint", ["One single step takes", "Their number is 19,000, about as in the program"]),
+        (
+            "causes/host/software-watchpoint",
+            ["One single step takes", "Their number is 19,000, about as in the program"],
+        ),
     ] {
         let sandbox = Sandbox::new();
         sandbox.dbgprof(&["ticket", &fixture(&format!("{recording}.dbgprof")), "-o", "ticket"]).succeeded();

@@ -12,7 +12,8 @@ const INSTRUCTIONS_OF_PLT_ENTRY: i64 = 6;
 
 /// Returns the target of the call instruction with which `code` ends. `end` is the address just after `code`.
 pub fn call_ending_at(code: &[u8], end: ElfAddress) -> Option<CallInstructionTarget> {
-    let last = Instruction { address: end.offset(-LENGTH).0, bits: u32::from_le_bytes(*code.last_chunk()?) };
+    let bytes = code.last_chunk().filter(|_| end.0.is_multiple_of(LENGTH as u64))?;
+    let last = Instruction { address: end.offset(-LENGTH).0, bits: u32::from_le_bytes(*bytes) };
     match last.operation() {
         Operation::Call(target) => Some(CallInstructionTarget::Direct(ElfAddress(target))),
         Operation::ComputedCall => Some(CallInstructionTarget::Computed),

@@ -12,6 +12,8 @@ pub struct JitFrameLayout {
     size: StackFrameSize,
     /// The function has stored its caller's frame pointer and its return address this many bytes below the caller's stack.
     frame_record: Option<i64>,
+    /// No instruction of the function changes x30.
+    is_leaf: bool,
 }
 
 impl JitFrameLayout {
@@ -29,7 +31,8 @@ impl JitFrameLayout {
             }) => Some(size_at(instruction.address).minimum() - offset),
             _ => None,
         });
-        Self { size: size_at(offset), frame_record }
+        let is_leaf = instructions(function, 0).all(|instruction| instruction.changed_registers() >> LINK & 1 == 0);
+        Self { size: size_at(offset), frame_record, is_leaf }
     }
 
     /// Returns the caller's registers. The frame pointer is the only callee-saved register that is recovered.
@@ -42,7 +45,9 @@ impl JitFrameLayout {
         let sp = registers.sp().offset(size);
         let (frame_pointer, return_address) = match self.frame_record.filter(|&depth| depth <= size) {
             Some(depth) => (read_word(sp.offset(-depth)), read_word(sp.offset(WORD - depth))),
-            None if size == 0 => (registers.get(AArch64::X29), registers.get(AArch64::X30)),
+            None if size == 0 || self.is_leaf => {
+                (registers.get(AArch64::X29).filter(|_| size == 0), registers.get(AArch64::X30))
+            }
             None => return None,
         };
         let mut caller = UnwindRegisters::at(without_signature(return_address?), sp);

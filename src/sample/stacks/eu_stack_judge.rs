@@ -12,6 +12,7 @@ use crate::linux::ptrace::Tracee;
 use crate::linux::signals::SignalNumber;
 use crate::linux::{Address, Pid};
 use crate::recording::{RecordingWriter, StackEndReason, ThreadId};
+use crate::symbols::anywhere_in;
 use crate::unwind::{MappedCode, UnwoundStack};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
@@ -87,7 +88,12 @@ impl EuStackAgreementCounts {
             // On Arm, the kernel has moved a thread back whose system call is to be made again.
             [0, -1].into_iter().chain(cfg!(target_arch = "aarch64").then_some(4)).any(|back| {
                 match thread.address_space.mapped_at(&regions, pc.offset(back), thread.tid) {
-                    Some(MappedCode::File(at)) => (Some(at.module.id), at.address) == (frame.module, frame.address),
+                    Some(MappedCode::File(at)) => {
+                        let function =
+                            at.module.function_around(at.address).filter(|&start| Some(start) == frame.start);
+                        Some(at.module.id) == frame.module
+                            && (at.address == frame.address || function.map(anywhere_in) == Some(frame.address))
+                    }
                     _ => false,
                 }
             })
