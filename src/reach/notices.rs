@@ -325,7 +325,7 @@ impl<'s> Notices<'s> {
                 let count = TargetCount { events: 1, are_launches: matches!(trigger, Trigger::Launch { .. }) };
                 let unit = self.unit(count, 1);
                 Some(match self.has_condition() {
-                    true if target.hit.get() == 1 => format!("the condition held in a {unit} of {}", self.name()),
+                    true if hit == "1" => format!("the condition held in a {unit} of {}", self.name()),
                     true => format!("the condition held in {hit} {} of {}", self.unit(count, 2), self.name()),
                     false => format!("reached {unit} {hit} of {}", self.name()),
                 })

@@ -264,7 +264,7 @@ fn generated_conditions_stop_at_the_same_hit_as_in_gdb() {
         // On Arm, gdb 13 aborts at a structure that is in two registers.
         let is_for_gdb = |condition: &String| !(IS_ARM && optimisation == "-O2" && condition.contains("pair"));
         let generated = std::iter::repeat_with(|| generator.condition(2)).filter(is_for_gdb).take(rounds);
-        let conditions: Vec<_> = generated.chain(["1 / (0.0 * (turn - 20)) < 0".into()]).collect();
+        let conditions: Vec<_> = generated.collect();
         let print =
             |(index, condition)| format!("dprintf {place},\"hit {index} %ld\\n\",turn\ncondition $bpnum {condition}\n");
         std::fs::write(

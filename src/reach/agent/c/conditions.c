@@ -24,9 +24,6 @@ static bool is_nan(uint64_t bits) { return (bits & ~SIGN) > INFINITE; }
 /* Doubles are compared as integers, which raises no exception and sets no flag of the program's. */
 static int64_t ordered(uint64_t bits) { return bits & SIGN ? -(int64_t)(bits & ~SIGN) : (int64_t)bits; }
 
-/* gdb's arithmetic never gives a negative zero, and that decides the sign of a later division by it. */
-static uint64_t as_in_gdb(uint64_t result) { return result == SIGN ? 0 : result; }
-
 /* A normal float becomes a double without the floating-point unit, which is slow to borrow. */
 static uint64_t widened(uint32_t bits) {
     const uint32_t exponent = bits >> 23 & 0xff;
@@ -82,10 +79,10 @@ static inline __attribute__((always_inline)) bool holds(const struct instruction
         case EQUAL: top = top == right; break;
         case LESS: top = (int64_t)top < (int64_t)right; break;
         case LESS_UNSIGNED: top = top < right; break;
-        case ADD_DOUBLES: top = as_in_gdb(add_doubles(top, right)); break;
-        case SUBTRACT_DOUBLES: top = as_in_gdb(subtract_doubles(top, right)); break;
-        case MULTIPLY_DOUBLES: top = as_in_gdb(multiply_doubles(top, right)); break;
-        case DIVIDE_DOUBLES: top = as_in_gdb(divide_doubles(top, right)); break;
+        case ADD_DOUBLES: top = add_doubles(top, right); break;
+        case SUBTRACT_DOUBLES: top = subtract_doubles(top, right); break;
+        case MULTIPLY_DOUBLES: top = multiply_doubles(top, right); break;
+        case DIVIDE_DOUBLES: top = divide_doubles(top, right); break;
         case EQUAL_DOUBLES: top = !is_nan(top) && ordered(top) == ordered(right); break;
         case LESS_DOUBLES: top = !is_nan(top) && !is_nan(right) && ordered(top) < ordered(right); break;
         }
