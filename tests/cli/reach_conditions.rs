@@ -261,8 +261,10 @@ fn generated_conditions_stop_at_the_same_hit_as_in_gdb() {
     let (place, rounds) = (line("// all variables"), variants([10], [490]).into_iter().sum::<usize>());
     let compare = |seed, optimisation| {
         let (sandbox, mut generator) = (with_states(&[optimisation]), Generator(fastrand::Rng::with_seed(seed)));
-        // On Arm, gdb 13 aborts at a structure that is in two registers.
-        let is_for_gdb = |condition: &String| !(IS_ARM && optimisation == "-O2" && condition.contains("pair"));
+        // On Arm, gdb 13 aborts at a structure that is in two registers, and divides by +0 where a product is -0.
+        let trips_gdb =
+            |text: &str| (optimisation == "-O2" && text.contains("pair")) || (text.contains('*') && text.contains('/'));
+        let is_for_gdb = |condition: &String| !(IS_ARM && trips_gdb(condition));
         let generated = std::iter::repeat_with(|| generator.condition(2)).filter(is_for_gdb).take(rounds);
         let conditions: Vec<_> = generated.collect();
         let print =
