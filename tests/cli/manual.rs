@@ -156,12 +156,9 @@ fn every_link_and_every_path_in_the_docs_leads_somewhere() {
                 }
                 // The changelog names what is gone.
                 Event::Code(code) if !page.ends_with("CHANGELOG.md") => {
-                    if path_in_repository
-                        .find(&code)
-                        .is_some_and(|path| !in_repository(path.as_str().trim_end()).exists())
-                    {
-                        broken.push(format!("{}: {code}", page.display()));
-                    }
+                    let missing =
+                        path_in_repository.find(&code).filter(|path| !in_repository(path.as_str().trim_end()).exists());
+                    broken.extend(missing.map(|_| format!("{}: {code}", page.display())));
                 }
                 _ => {}
             }
