@@ -2,20 +2,41 @@
 //!
 //! docs/internals/arm.md explains the method.
 
-use super::procfs::{self, ThreadProcFiles};
+use super::procfs::{ProcSyscall, ThreadProcFiles};
 use super::signals::SignalMask;
 use super::wait::PtraceStop;
-use super::{Address, Pid, Tid, memory};
+use super::{Pid, Tid, memory};
 use crate::arch::registers::UserRegisters;
 use crate::arch::signal_frame::SignalFrame;
 use crate::arch::syscalls::{code_around, end_of_call_next_to};
 use nix::errno::Errno;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 
 const GENERAL_REGISTERS: usize = libc::NT_PRSTATUS as usize;
 const SYSTEM_CALL_NUMBER: usize = 0x404;
 const SCALABLE_VECTORS: usize = 0x405;
 /// With vectors of 256 bytes, which are the longest that Arm defines.
 const LARGEST_VECTOR_STATE: usize = 9 << 10;
+
+thread_local! {
+    /// The call in which each tracee was asleep just before it was interrupted.
+    static ASLEEP_IN: RefCell<BTreeMap<Tid, ProcSyscall>> = const { RefCell::new(BTreeMap::new()) };
+}
+
+/// The thread has been seized, so no signal handler can begin unseen.
+pub(super) fn note_call_before_interrupt(tid: Tid) {
+    match ThreadProcFiles::new(Pid(tid.0), tid).proc_syscall() {
+        Ok(shown) if shown.syscall.is_some() => ASLEEP_IN.with_borrow_mut(|calls| _ = calls.insert(tid, shown)),
+        // The thread is in a stop already.
+        Ok(_) => {}
+        Err(_) => forget_call(tid),
+    }
+}
+
+pub(super) fn forget_call(tid: Tid) {
+    ASLEEP_IN.with_borrow_mut(|calls| calls.remove(&tid));
+}
 
 /// Returns the number of bytes that the kernel has used.
 fn transfer(request: libc::c_uint, tid: Tid, set: usize, bytes: &mut [u8]) -> nix::Result<usize> {
@@ -52,39 +73,29 @@ pub(super) fn read_registers(tid: Tid, stop: PtraceStop) -> nix::Result<UserRegi
     let Ok(shown) = shown else { return Ok(registers) };
     let in_call = registers.in_call(end, shown.arguments[0]);
     let may_be_cut = in_call.needs_restart() || in_call.syscall_result() > 0;
-    Ok(if may_be_cut && is_ended_by_handler(&files, tid, stop, &in_call) { in_call.at(end) } else { in_call })
-}
-
-/// Whether a signal handler is about to run, or has just returned. The call's result then stands. After a handler, the kernel has
-/// the first argument of `rt_sigreturn`, and not that of the call.
-fn is_ended_by_handler(files: &ThreadProcFiles, tid: Tid, stop: PtraceStop, registers: &UserRegisters) -> bool {
-    let Some(status) = files.status().filter(|status| status.caught != SignalMask::default()) else { return false };
+    let Some(status) = may_be_cut.then(|| files.status()).flatten().filter(|it| it.caught != SignalMask::default())
+    else {
+        return Ok(in_call);
+    };
+    // The result stands if a signal handler is about to run, or has just returned. After a handler, the kernel has the first
+    // argument of `rt_sigreturn`, and not that of the call.
     let pending = SignalMask(status.pending_for_thread.0 | status.pending_for_process.0);
-    let is_due = matches!(stop, PtraceStop::Signal(signal) if status.caught.contains(signal))
+    let is_handler_due = matches!(stop, PtraceStop::Signal(signal) if status.caught.contains(signal))
         || !pending.shared_with(status.caught).is_within(status.blocked);
-    is_due || has_frame_below(tid, registers) || !is_first_argument_possible(tid, registers)
+    let as_shown =
+        ProcSyscall { syscall: in_call.syscall(), arguments: in_call.syscall_arguments(), sp: in_call.sp(), pc: end };
+    Ok(match () {
+        () if is_handler_due => in_call.at(end),
+        () if ASLEEP_IN.with_borrow(|calls| calls.get(&tid) == Some(&as_shown)) => in_call,
+        () if has_frame_below(tid, &in_call) => in_call.at(end),
+        () => in_call.perhaps_after_handler(),
+    })
 }
 
 fn has_frame_below(tid: Tid, registers: &UserRegisters) -> bool {
     let mut words = [[0; size_of::<u64>()]; SignalFrame::WORDS];
     memory::read(tid, SignalFrame::place_below(registers), words.as_flattened_mut()).is_ok()
         && SignalFrame::parse(&words.map(u64::from_ne_bytes)).is_some_and(|frame| frame.restores(registers))
-}
-
-/// The frame of a handler that has run on a signal stack cannot be found.
-fn is_first_argument_possible(tid: Tid, registers: &UserRegisters) -> bool {
-    let first = registers.syscall_arguments()[0];
-    match registers.syscall().map(|call| call.number()) {
-        Some(libc::SYS_epoll_pwait | libc::SYS_epoll_pwait2) => {
-            std::fs::read_link(format!("/proc/{tid}/fd/{}", first as i32))
-                .is_ok_and(|file| file.as_os_str() == "anon_inode:[eventpoll]")
-        }
-        Some(libc::SYS_rt_sigtimedwait | libc::SYS_getrandom | libc::SYS_io_getevents) => {
-            memory::read_array::<1>(tid, Address(first)).is_ok()
-        }
-        Some(libc::SYS_semop | libc::SYS_semtimedop) => true,
-        _ => !registers.needs_restart() || procfs::descriptor_kind(tid, first as i32).is_some(),
-    }
 }
 
 pub(super) fn write_registers(tid: Tid, stop: PtraceStop, registers: &UserRegisters) -> nix::Result<()> {

@@ -58,6 +58,8 @@ impl RunningTracee {
     ///
     /// This fails if the thread has died, or has taken over its leader's id in an execve. No stop would come then.
     pub fn interrupt(self) -> Result<(), SeizeError> {
+        #[cfg(target_arch = "aarch64")]
+        hidden_call::note_call_before_interrupt(self.0);
         Ok(ptrace::interrupt(self.0.into())?)
     }
 
@@ -118,9 +120,7 @@ impl Tracee {
     pub fn set_registers(&self, registers: &UserRegisters) -> nix::Result<()> {
         // A call such as `epoll_pwait` still has its own signal mask. Setting the thread's mask ends that, so a signal that the
         // call is to wait for cannot be handled before the call is made again.
-        if registers.is_restarted_unless_handled() {
-            self.set_signal_mask(self.signal_mask()?)?;
-        }
+        self.set_signal_mask(self.signal_mask()?)?;
         hidden_call::write_registers(self.tid, self.stop, registers)
     }
 
@@ -193,6 +193,8 @@ impl Tracee {
 
 impl Drop for Tracee {
     fn drop(&mut self) {
+        #[cfg(target_arch = "aarch64")]
+        hidden_call::forget_call(self.tid);
         if self.request(libc::PTRACE_DETACH).is_err() && self.is_only_one {
             // Detaching fails only if SIGKILL has taken the thread out of its stop. The thread's parent learns of its
             // death only after the tracer has waited for it.

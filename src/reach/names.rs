@@ -9,6 +9,9 @@ use std::collections::BTreeSet;
 
 /// How many near names are listed.
 const NEAR_NAME_LIMIT: usize = 6;
+const IS_RESOLVER: &str = "its code is chosen when the program starts (it is a GNU indirect function)";
+pub const TAKES_SCALABLE_VECTORS: &str =
+    "the function takes SVE's registers, which a stop would clear; give its caller";
 
 /// A function or a kernel whose name fits.
 #[derive(Clone, Debug)]
@@ -28,7 +31,8 @@ pub struct FittingFunction {
     pub name: FittingName,
     /// The function is the host's side of a kernel.
     pub launches_kernel: bool,
-    pub is_resolver: bool,
+    /// Why its entry cannot be patched.
+    pub obstacle: Option<&'static str>,
 }
 
 impl FittingName {
@@ -76,8 +80,9 @@ pub fn fitting_functions(
                 (name, image.registers_kernel(function.symbol))
             }
         };
-        let DefinedFunction { symbol, address, size, is_resolver } = *function;
-        Some(FittingFunction { symbol: symbol.into(), address, size, name, launches_kernel, is_resolver })
+        let DefinedFunction { symbol, address, size, is_resolver, takes_scalable_vectors } = *function;
+        let obstacle = is_resolver.then_some(IS_RESOLVER).or(takes_scalable_vectors.then_some(TAKES_SCALABLE_VECTORS));
+        Some(FittingFunction { symbol: symbol.into(), address, size, name, launches_kernel, obstacle })
     };
     let mut found: Vec<_> = listed.iter().filter_map(fitting).collect();
     let best = found.iter().map(|function| function.name.fit).max();

@@ -3,6 +3,7 @@
 use super::agent::AgentTest;
 use super::hooks::ProcessHooks;
 use super::module_sites::ModuleSites;
+use super::names::TAKES_SCALABLE_VECTORS;
 use super::remote_call::{ProcessAccess, is_gone};
 use super::search::TriggerSearch;
 use crate::arch::patching::BranchTargets;
@@ -93,7 +94,8 @@ impl LoadedModule {
             });
             // Two tests at one address follow each other.
             let room = targets.room_at(address).min((std::mem::replace(&mut above, address).0 - address.0) as usize);
-            let patched = match targets.obstacle_at(address) {
+            let takes_vectors = function.is_some_and(|function| function.takes_scalable_vectors);
+            let patched = match takes_vectors.then_some(TAKES_SCALABLE_VECTORS).or(targets.obstacle_at(address)) {
                 Some(obstacle) => Err(anyhow::Error::msg(obstacle)),
                 None => hooks.patch_place(process, self.address_of(address), room, &test, may_be_running),
             };

@@ -204,11 +204,8 @@ impl HookedProcess {
         counted().for_each(|function| notices.found(&function.name, Some(module)));
         for &(site, address) in &sites {
             let function = site.purpose.counted_function();
-            if let Some(function) = function.filter(|function| function.is_resolver) {
-                notices.cannot_count(
-                    function,
-                    &"its code is chosen when the program starts (it is a GNU indirect function)",
-                );
+            if let Some((function, obstacle)) = function.and_then(|function| Some((function, function.obstacle?))) {
+                notices.cannot_count(function, &obstacle);
                 continue;
             }
             // Only the head of such a function counts, and that has been inlined.

@@ -34,7 +34,7 @@ pub fn sentence(evidence: &Evidence) -> String {
             format!("The debugger spends {}.", list(&parts.into_iter().flatten().collect::<Vec<_>>()))
         }
         Evidence::ListedBreakpoints(entries) => {
-            format!("`info breakpoints` lists it as number {}.", entries.join("; and as number "))
+            format!("`info breakpoints` has: `{}`.", entries.join("`, `"))
         }
         Evidence::BreakpointCosts(costs) => breakpoint_costs(costs),
         Evidence::Commands(texts) => {

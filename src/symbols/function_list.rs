@@ -6,6 +6,10 @@ use crate::arch::ElfAddress;
 use object::{Object, ObjectSymbol, SymbolKind, elf};
 use std::path::Path;
 
+/// `st_other` in an ELF symbol, and its bit `STO_AARCH64_VARIANT_PCS`.
+const OTHER_BYTE: usize = 5;
+const VARIANT_CONVENTION: u8 = 0x80;
+
 #[derive(Clone, Copy, Debug)]
 pub struct DefinedFunction<'a> {
     pub symbol: &'a str,
@@ -13,6 +17,8 @@ pub struct DefinedFunction<'a> {
     pub size: u64,
     /// The code only chooses the function when the module is loaded, as for glibc's `memcpy`.
     pub is_resolver: bool,
+    /// On Arm, it has a calling convention of its own, with values in SVE's registers.
+    pub takes_scalable_vectors: bool,
 }
 
 pub struct FunctionList<'a> {
@@ -60,7 +66,15 @@ impl<'a> FunctionList<'a> {
                 {
                     let is_resolver = symbol.elf_symbol().st_type() == elf::STT_GNU_IFUNC;
                     let (address, size) = (ElfAddress(symbol.address()), symbol.size());
-                    functions.push(DefinedFunction { symbol: name, address, size, is_resolver });
+                    let takes_scalable_vectors =
+                        object::bytes_of(symbol.elf_symbol())[OTHER_BYTE] & VARIANT_CONVENTION != 0;
+                    functions.push(DefinedFunction {
+                        symbol: name,
+                        address,
+                        size,
+                        is_resolver,
+                        takes_scalable_vectors,
+                    });
                 }
             }
         }

@@ -2,7 +2,8 @@
 
 use super::{AddressInModule, ThreadMemoryForUnwind};
 use crate::arch::code;
-use crate::arch::registers::without_signature;
+use crate::arch::frame_size::{StackFrameSize, frame_size};
+use crate::arch::registers::{PUSHED_BY_CALL, without_signature};
 use crate::arch::{Address, ElfAddress};
 
 /// A call is followed through at most this many PLT entries and tail calls.
@@ -118,6 +119,11 @@ impl DecodedCallInstruction {
         let is_near = |callee: &ModuleAddressWithLoadBias| {
             callee.at.module.id == location.module.id
                 && location.address.0.wrapping_sub(callee.at.address.0) < max_distance
+                // A return address in a register does not show that the stack pointer has stayed where it was.
+                && (PUSHED_BY_CALL > 0 || {
+                    let code = callee.at.module.image.loaded(callee.at.address, 2 * max_distance as usize);
+                    frame_size(code, callee.at.address, location.address) == StackFrameSize::Exactly(0)
+                })
         };
         self.from.follow(self.to, target).is_some_and(|callee| is_near(&callee))
     }

@@ -13,7 +13,6 @@ use std::collections::BTreeSet;
 /// The caller's own return address is looked for among this many words, and among this many return addresses.
 const SEARCHED_WORDS: i64 = 8192;
 const SEARCHED_RETURN_ADDRESSES: usize = 8;
-const MOST_DIRECT_CALLS: usize = 64;
 
 pub(super) struct LeafCaller {
     pub return_address: Address,
@@ -30,7 +29,7 @@ pub(super) fn find_caller<T: ThreadMemoryForUnwind>(
     mut is_confirmed: impl FnMut(Address, &mut T) -> bool,
 ) -> Option<LeafCaller> {
     let mut found = None;
-    for function in possible_callers(leaf, cfa, target) {
+    for function in possible_callers(cfa, target) {
         let Some(AddressInModule { module, address }) = target.locate(function) else { continue };
         let Some(rule) = module.rule_at(address) else { continue };
         let (mut candidates, mut has_computed_call) = (Vec::new(), false);
@@ -39,12 +38,18 @@ pub(super) fn find_caller<T: ThreadMemoryForUnwind>(
             let Some((end, call)) = frame_end(pc, target).zip(DecodedCallInstruction::returning_to(pc, target)) else {
                 continue;
             };
-            has_computed_call |= call.is_computed();
+            has_computed_call = has_computed_call || (call.is_computed() && is_confirmed(pc, target));
             if call.destinations(target).contains(&leaf) && is_confirmed(pc, target) {
                 candidates.push((pc, end));
             }
         }
-        let Some(&(return_address, end)) = candidates.first() else { continue };
+        let Some(&(return_address, end)) = candidates.first() else {
+            // This function can have called the leaf through a pointer.
+            if has_computed_call {
+                return None;
+            }
+            continue;
+        };
         let caller = LeafCaller { return_address, is_one_of_several: candidates.len() > 1 || has_computed_call };
         if found.replace(caller).is_some() || candidates.iter().any(|&(_, other_end)| other_end != end) {
             return None;
@@ -53,14 +58,10 @@ pub(super) fn find_caller<T: ThreadMemoryForUnwind>(
     found
 }
 
-/// The starts of the functions that call the leaf directly, that a return address on the stack has called, and that a pointer on
-/// the stack names, as the C library's pointer to `main` does.
-fn possible_callers(leaf: Address, cfa: Address, target: &mut impl ThreadMemoryForUnwind) -> BTreeSet<Address> {
+/// The starts of the functions that a return address on the stack has called, and of those that a pointer on the stack names, as the
+/// C library's pointer to `main` does.
+fn possible_callers(cfa: Address, target: &mut impl ThreadMemoryForUnwind) -> BTreeSet<Address> {
     let mut inside = Vec::new();
-    if let Some(AddressInModule { module, address }) = target.locate(leaf) {
-        let calls = module.calls_of(address).take(MOST_DIRECT_CALLS);
-        inside.extend(calls.map(|call| leaf.offset(call.0.wrapping_sub(address.0) as i64)));
-    }
     let mut return_addresses = 0;
     for index in 0..SEARCHED_WORDS {
         let Some(word) = target.stack_word(cfa.offset(index * WORD)).map(without_signature) else { break };

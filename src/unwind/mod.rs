@@ -12,8 +12,8 @@ mod module_info;
 mod rule;
 mod tables;
 mod target;
-#[cfg(test)]
 #[cfg(target_arch = "x86_64")]
+#[cfg(test)]
 mod tests;
 mod walk;
 

@@ -15,12 +15,10 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 /// Functions longer than this are not decoded.
 const FUNCTION_SIZE_LIMIT: u64 = 1 << 20;
-/// A module with more code is not searched for the calls of a function.
-const SEARCHED_CODE_LIMIT: usize = 4 << 20;
 const LARGEST_VDSO: usize = 16 << 10;
 /// This many bytes show what kind of code without CFI a thread is in.
 const TELLING_BYTES: usize = 32;
@@ -34,8 +32,6 @@ pub struct ModuleUnwindInfo {
     jump_targets: PerAddressCache<Arc<[ElfAddress]>>,
     arguments: PerAddressCache<Option<ArgumentHeldByRegister>>,
     layouts: PerAddressCache<Option<JitFrameLayout>>,
-    /// The target and the place of each direct call, sorted.
-    calls: OnceLock<Vec<(ElfAddress, ElfAddress)>>,
 }
 
 struct PerAddressCache<T>(Mutex<FxHashMap<ElfAddress, T>>);
@@ -67,7 +63,6 @@ impl ModuleUnwindInfo {
             jump_targets: PerAddressCache::new(),
             arguments: PerAddressCache::new(),
             layouts: PerAddressCache::new(),
-            calls: OnceLock::new(),
         }
     }
 
@@ -98,20 +93,6 @@ impl ModuleUnwindInfo {
             Some(rule) => jumps_out(self.function_bytes(&rule.function), rule.function.start).collect(),
             None => Arc::default(),
         })
-    }
-
-    /// The places in this module that call the function directly.
-    pub(super) fn calls_of(&self, function: ElfAddress) -> impl Iterator<Item = ElfAddress> {
-        let calls = self.calls.get_or_init(|| {
-            let text = self.image.section(".text").filter(|text| text.data.bytes().len() <= SEARCHED_CODE_LIMIT);
-            let all = text.iter().flat_map(|text| references(text.data.bytes(), text.address));
-            let mut calls: Vec<_> =
-                all.filter(|it| it.kind == CodeReferenceKind::Call).map(|it| (it.to, it.from)).collect();
-            calls.sort_unstable();
-            calls
-        });
-        let from_first = &calls[calls.partition_point(|&(to, _)| to < function)..];
-        from_first.iter().take_while(move |&&(to, _)| to == function).map(|&(_, from)| from)
     }
 
     pub(super) fn return_addresses_in(&self, function: &Range<ElfAddress>) -> impl Iterator<Item = ElfAddress> {

@@ -74,3 +74,14 @@ fn a_stand_in_driver_is_left_alone_with_a_notice() {
     let reached = reach(&sandbox, "--stall 1h", "env LD_PRELOAD=./libcuda.so.1 true").succeeded();
     assert_printed(&reached, &["sees no launches", "No stall is reported"]);
 }
+
+#[test]
+fn a_function_that_takes_scalable_vectors_is_refused_and_keeps_them() {
+    let sandbox = Sandbox::new();
+    let source = "#include <arm_sve.h>\nint printf(const char *, ...);\n\
+        __attribute__((noipa)) double total(svbool_t all, svfloat64_t values) { return svaddv(all, values); }\n\
+        int main(void) { printf(\"%g\\n\", total(svptrue_b64(), svdup_f64(1))); }\n";
+    std::fs::write(sandbox.path("total.c"), source).unwrap();
+    sandbox.shell("cc -O1 -g -march=armv8.2-a+sve total.c -o total").succeeded();
+    assert_reaches(&sandbox, "--at total", "./total", &["takes SVE's registers"]);
+}

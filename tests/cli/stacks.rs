@@ -1,6 +1,6 @@
 //! Stacks that are hard to walk. Each program runs and sleeps on them, because a sleeping thread's frame pointer is unknown.
 
-use crate::support::{Folded, Sandbox, each_way, installed, samplers, samplers_under_debugger, with_samplers_in_turn};
+use crate::support::{Folded, Sandbox, each_way, installed, samplers, with_samplers_in_turn};
 
 const FROM_ENTRY: &str = ";_start;__libc_start_main;__libc_start_call_main;main;";
 
@@ -130,7 +130,8 @@ fn through_a_frame_that_is_found_by_a_register_or_through_memory() {
 }
 
 #[test]
-#[ignore = "needs glibc's debug symbols"]
+#[cfg_attr(target_arch = "x86_64", ignore = "needs glibc's debug symbols")]
+#[cfg_attr(target_arch = "aarch64", ignore = "Arm lacks this")]
 fn under_a_debugger_too() {
     let sandbox = Sandbox::with("stacks");
     let cases = [
@@ -138,7 +139,7 @@ fn under_a_debugger_too() {
         ("recursion 5000", "recurse;recurse;"),
         ("alternate-stack", "interrupted;raise;"),
     ];
-    for ((mode, callers), sampler) in cases.into_iter().zip(samplers_under_debugger().into_iter().cycle()) {
+    for ((mode, callers), sampler) in with_samplers_in_turn(&cases) {
         let arguments: Vec<_> =
             ["gdb", "-batch", "-ex", "run", "--args", "./stacks"].into_iter().chain(mode.split(' ')).collect();
         sandbox.run_with(sampler, &arguments).succeeded();

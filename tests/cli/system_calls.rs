@@ -50,7 +50,7 @@ fn transfers_and_waits_are_whole_with_each_sampler() {
 }
 
 #[test]
-fn a_wait_that_a_handler_ends_is_not_made_again() {
+fn a_call_that_a_handler_ends_is_not_made_again() {
     let sandbox = Sandbox::with("handled_waits");
     std::fs::write(sandbox.path("go-on"), "").unwrap();
     let job = sandbox.start_run(&["--sampler", "ptrace", "--rate", "5000", "./handled_waits"]);

@@ -29,7 +29,8 @@ impl UserRegisters {
 
     /// What the finishing code restores. `in_return_slot` is the word at [`Self::next_return_slot`].
     pub fn state_to_go_back_to(&self, in_return_slot: u64) -> [u64; SAVED_WORDS] {
-        [self.sp().0, self.pc().0, in_return_slot, self.general[FRAME_POINTER], 0, 0, 0, 0, 0]
+        let (frame_pointer, result) = (self.general[FRAME_POINTER], self.syscall_result() as u64);
+        [self.sp().0, self.pc().0, in_return_slot, frame_pointer, result, self.may_follow_handler.into(), 0, 0, 0]
     }
 
     /// Sends the thread to `enter`, with the call's description on top of its stack.

@@ -124,9 +124,10 @@ pub struct UserRegisters {
     pub(super) state: u64,
     /// The thread is returning from a system call with this first argument, whose register now has the result.
     pub(super) first_argument: Option<u64>,
-    /// The thread is next to a system call or at a function's entry, where SVE's registers hold nothing. Each system call
-    /// clears them.
+    /// The thread is next to a system call or at a hook, where SVE's registers hold nothing. Each system call clears them.
     pub(super) is_at_call: bool,
+    /// A handler on a signal stack may have ended the call, and `first_argument` is then wrong. The finisher finds that out.
+    pub(super) may_follow_handler: bool,
 }
 
 impl UserRegisters {
@@ -138,7 +139,7 @@ impl UserRegisters {
     }
 
     pub fn from_perf(general: [u64; PERF_REGISTER_COUNT]) -> Self {
-        Self { general, state: 0, first_argument: None, is_at_call: false }
+        Self { general, state: 0, first_argument: None, is_at_call: false, may_follow_handler: false }
     }
 
     pub fn of_32_bit_thread() -> Self {
@@ -164,7 +165,7 @@ impl UserRegisters {
 
     /// Returns these registers with another program counter, at which the kernel restarts no system call.
     pub fn at(&self, pc: Address) -> Self {
-        Self { first_argument: None, state: self.state & !BRANCH_TYPE, ..self.with_pc(pc) }
+        Self { first_argument: None, may_follow_handler: false, state: self.state & !BRANCH_TYPE, ..self.with_pc(pc) }
     }
 
     /// Returns these registers with another program counter, and the same system call.

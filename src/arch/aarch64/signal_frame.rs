@@ -1,7 +1,7 @@
 //! What the kernel puts on the stack when it calls a signal handler.
 
-use super::instruction::{LENGTH, SP, assembled};
-use super::registers::{PC, PERF_REGISTER_COUNT, UserRegisters};
+use super::instruction::{LENGTH, assembled};
+use super::registers::{PERF_REGISTER_COUNT, UserRegisters};
 use crate::arch::{Address, ElfAddress, SignalNumber};
 
 /// The index of the first register in a frame, after the `siginfo_t` and the start of the `ucontext_t`.
@@ -40,6 +40,6 @@ impl SignalFrame {
 
     /// Whether a return from this frame gives these registers.
     pub fn restores(&self, registers: &UserRegisters) -> bool {
-        [0, SP, PC].into_iter().all(|index| self.interrupted.general[index] == registers.general[index])
+        self.interrupted.general == registers.general
     }
 }

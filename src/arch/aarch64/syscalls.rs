@@ -60,6 +60,15 @@ impl UserRegisters {
         Self { first_argument: Some(self.general[0]), ..registers.with_result(result as u64) }
     }
 
+    pub fn perhaps_after_handler(self) -> Self {
+        Self { may_follow_handler: true, ..self }
+    }
+
+    /// Whether only the finisher may make the call again.
+    pub fn may_follow_handler(&self) -> bool {
+        self.may_follow_handler
+    }
+
     /// The result with which the kernel has asked for this call's restart.
     fn code_for_restart(&self) -> i64 {
         let [_, second, _, fourth] = [0, 1, 2, 3].map(|index| self.general[index]);
@@ -104,7 +113,7 @@ impl UserRegisters {
     }
 
     /// For a thread that stands before a system call.
-    pub(in crate::arch) fn with_syscall_number(self, number: i64) -> Self {
+    pub fn with_syscall_number(self, number: i64) -> Self {
         self.with(NUMBER, number as u64)
     }
 }

@@ -24,12 +24,17 @@ impl UserRegisters {
         self.syscall().filter(|_| self.is_64_bit() && self.0.rcx == self.0.rip)
     }
 
+    /// Whether only the finisher may make the call again. Here the kernel itself shows no call after a signal handler.
+    pub fn may_follow_handler(&self) -> bool {
+        false
+    }
+
     pub fn syscall_arguments(&self) -> [u64; 6] {
         [self.0.rdi, self.0.rsi, self.0.rdx, self.0.r10, self.0.r8, self.0.r9]
     }
 
     /// For a thread that stands before a system call.
-    pub(in crate::arch) fn with_syscall_number(self, number: i64) -> Self {
+    pub fn with_syscall_number(self, number: i64) -> Self {
         self.with_result(number as u64)
     }
 }

@@ -152,7 +152,7 @@ mod tests {
     fn the_finisher_is_one_piece_of_code_that_fits_behind_a_vdso() {
         let sizes: Vec<_> = TRANSFER_FINISHER.contents().map(|(_, bytes)| bytes.len()).collect();
         assert!(
-            matches!(sizes[..], [size] if size < if cfg!(target_arch = "x86_64") { 900 } else { 1400 }),
+            matches!(sizes[..], [size] if size < if cfg!(target_arch = "x86_64") { 900 } else { 1600 }),
             "{sizes:?}"
         );
         assert!(TRANSFER_FINISHER.stands_alone() && TRANSFER_FINISHER.variables().is_empty());

@@ -20,6 +20,7 @@ use crate::linux::Tid;
 use crate::linux::memory::ProcessMemory;
 use std::time::Duration;
 use transfer::TransferState;
+use unfinished_call::RestOfCall;
 
 /// What has to be done about the system call of a stopped thread.
 #[derive(Clone)]
@@ -46,14 +47,22 @@ impl InterruptedCall {
     /// This is for a thread that was running, so that a wait can only just have begun.
     pub fn of(tid: Tid, registers: &UserRegisters) -> Self {
         if registers.needs_restart() {
-            return Self::Repeatable;
+            return Self::repeatable(registers);
         }
         match transfer::state_of(tid, registers) {
             TransferState::Complete => Self::Undisturbed,
-            TransferState::Repeatable => Self::Repeatable,
+            TransferState::Repeatable => Self::repeatable(registers),
             TransferState::Unfinished(call) => Self::Unfinished(call),
             TransferState::CutForGood => Self::CutForGood,
         }
+    }
+
+    fn repeatable(registers: &UserRegisters) -> Self {
+        let whole = |next| UnfinishedCall { next, arguments: registers.syscall_arguments(), rest: RestOfCall::Whole };
+        registers
+            .syscall()
+            .filter(|_| registers.may_follow_handler())
+            .map_or(Self::Repeatable, |call| Self::Unfinished(whole(call)))
     }
 
     /// This is for a thread that had been asleep for this long, and may now stay stopped for long.

@@ -54,7 +54,9 @@ impl GdbMemory {
             if text.len() == TEXT_LIMIT { text.utf8_chunks().next()?.valid() } else { str::from_utf8(text).ok()? };
         // The bytes of an address can all be letters.
         let as_address = u64::from_ne_bytes(*bytes.first_chunk()?);
-        let is_address = is_pointer(as_address) && self.word(Address(as_address)).is_some();
+        // Three letters are also an address in an executable that is not position-independent, but seldom an aligned one.
+        let is_likely = as_address >> 32 != 0 || as_address.is_multiple_of(WORD as u64);
+        let is_address = is_pointer(as_address) && is_likely && self.word(Address(as_address)).is_some();
         let is_readable = !text.is_empty() && text.chars().all(|c| !c.is_control() || c.is_whitespace());
         (is_readable && !is_address).then(|| text.into())
     }

@@ -51,7 +51,7 @@ pub fn samplers() -> Vec<&'static str> {
 }
 
 /// The same under a debugger. Arm has no borrow.
-pub fn samplers_under_debugger() -> Vec<&'static str> {
+fn samplers_under_debugger() -> Vec<&'static str> {
     if IS_ARM { vec!["perf"] } else { samplers() }
 }
 

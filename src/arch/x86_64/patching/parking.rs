@@ -2,9 +2,9 @@
 //!
 //! It touches neither the stack nor the flags, so it works at any instruction and after a stack overflow.
 
+use super::super::registers::{USER_CODE_SEGMENT, UserRegisters};
 use crate::arch::Address;
 use crate::arch::patch_types::{AgentEvent, ParkingAddresses, ParkingExtra, Trampoline};
-use crate::arch::registers::{USER_CODE_SEGMENT, UserRegisters};
 use crate::debugger::gdb_hand_over::ParkedRegisterLayout;
 use iced_x86::code_asm::*;
 use std::mem::offset_of;

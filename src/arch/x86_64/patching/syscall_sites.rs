@@ -1,8 +1,8 @@
 //! Finds the places at which a C library or a static program makes system calls. That needs no symbols, and sees the
 //! library's internal calls too.
 
+use super::super::injection::SYSCALL;
 use super::jump::{JUMP_LENGTH, JumpSite};
-use crate::arch::injection::SYSCALL;
 use crate::arch::patch_types::SyscallSite;
 use crate::arch::syscall_kinds::Syscall;
 use crate::arch::{Address, ElfAddress};

@@ -4,12 +4,12 @@
 //! It keeps every register, because compilers let a caller rely on the registers that a known callee does not use. The flags
 //! are kept only in the middle of a function.
 
+use super::super::injection::SYSCALL;
+use super::super::registers::{RED_ZONE, UserRegisters, WORD};
 use super::entry::FunctionEntry;
 use super::moved_code::{MovedCode, move_to, size_when_moved};
 use crate::arch::Address;
-use crate::arch::injection::SYSCALL;
 use crate::arch::patch_types::{AgentEvent, CountedEvent, SyscallEvents, SyscallSite, Trampoline, TrampolineKind};
-use crate::arch::registers::{RED_ZONE, UserRegisters, WORD};
 use iced_x86::BlockEncoderOptions;
 use iced_x86::code_asm::*;
 
