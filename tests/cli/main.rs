@@ -1,9 +1,9 @@
 //! dbgprof as its users meet it: the real binary, real programs and the real gdb and cuda-gdb.
 
+#[cfg(target_arch = "aarch64")]
+mod aarch64;
 mod accounting;
 mod accuracy;
-#[cfg(target_arch = "aarch64")]
-mod arm;
 mod attaching;
 mod binaries;
 mod causes;
