@@ -127,7 +127,9 @@ impl UnwindRule {
         read_word: &mut impl FnMut(Address) -> Option<u64>,
     ) -> Result<UnwindRegisters, StackEndReason> {
         let mut caller = UnwindRegisters::default();
-        caller.set(STACK_POINTER, Some(cfa.0));
+        // On Arm, the CFI of glibc's lazy binding leaves out what the PLT has pushed, so its return address lies above the CFA.
+        let left_out = self.return_address_offset().map_or(0, |offset| (offset + WORD).max(0));
+        caller.set(STACK_POINTER, Some(cfa.offset(left_out).0));
         for register in CALLEE_SAVED {
             caller.set(register, registers.get(register));
         }

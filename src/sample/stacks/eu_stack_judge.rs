@@ -58,6 +58,8 @@ fn start(script: &str, directory: &std::path::Path) -> KillChildOnDrop {
         .args(["-c", script])
         .current_dir(directory)
         .env("TESTPROGS", concat!(env!("CARGO_MANIFEST_DIR"), "/testprogs/host"));
+    // On Arm, eu-stack goes astray above the loader's lazy binding. A test in tests/cli covers those stacks.
+    shell.envs(cfg!(target_arch = "aarch64").then_some(("LD_BIND_NOW", "1")));
     let mut program =
         KillChildOnDrop(shell.env_remove("DEBUGINFOD_URLS").stdout(Stdio::piped()).process_group(0).spawn().unwrap());
     std::io::Read::read_exact(program.0.stdout.as_mut().unwrap(), &mut [0]).expect(script);
