@@ -81,10 +81,13 @@ fn eu_stack(pid: Pid) -> (Vec<Address>, bool) {
 impl EuStackAgreementCounts {
     fn add(&mut self, thread: &SampledThread, ours: &UnwoundStack, (theirs, is_complete): &(Vec<Address>, bool)) {
         let regions = thread.address_space.regions(thread.tid);
-        // On Arm a PLT entry has no CFI, and eu-stack then goes astray after the entry's caller.
-        let is_in_plt = cfg!(target_arch = "aarch64") && ours.frames.first().is_some_and(|leaf| leaf.start.is_none());
-        let (theirs, is_complete) =
-            if is_in_plt { (&theirs[..theirs.len().min(2)], false) } else { (&theirs[..], *is_complete) };
+        // On Arm, PLT entries and the return from a signal handler have no CFI. Above them, eu-stack finds only a leaf's caller.
+        let without_cfi = ours.frames.iter().position(|frame| cfg!(target_arch = "aarch64") && frame.start.is_none());
+        let (theirs, is_complete) = match without_cfi {
+            Some(0) if theirs.get(1) != theirs.first() => (&theirs[..theirs.len().min(2)], false),
+            Some(index) => (&theirs[..theirs.len().min(index + 1)], false),
+            None => (&theirs[..], *is_complete),
+        };
         // A caller is recorded by the last byte of its call, and an interrupted frame by its program counter.
         let agree = ours.frames.iter().zip(theirs).all(|(frame, pc)| {
             // On Arm, the kernel has moved a thread back whose system call is to be made again.
