@@ -7,7 +7,7 @@ use crate::cuda::driver;
 use crate::debugger::Debugger;
 use crate::debugger::cuda_gdb::CudaGdb;
 use crate::host::{InstalledDebugger, find_tool, gpu_probes, obstacles_to_gpu_attach, os_release};
-use crate::recording::MachineFactText;
+use crate::recording::{MachineFactText, Processor};
 use crate::sample::own_libc;
 use crate::symbols::has_internal_symbols;
 use std::ffi::OsStr;
@@ -59,6 +59,9 @@ pub fn debugger(debugger: &dyn Debugger) -> DoctorCheckResult {
     match trial::run(&[&[path.as_os_str()], &options[..]].concat()) {
         Ok(run) if trial::has_running_stacks(&run, true) => {
             check(DoctorCheckStatus::Works, "runs a program, which gives stacks")
+        }
+        Ok(run) if run.start.processor == Processor::Arm64 => {
+            check(DoctorCheckStatus::Works, "runs a program; on Arm, its stacks need perf_event while it works")
         }
         Ok(_) => check(DoctorCheckStatus::Limited, "runs a program, but that gives no stacks while it works")
             .with_fix("dbgprof run --sampler perf"),

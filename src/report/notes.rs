@@ -278,7 +278,7 @@ fn no_stacks(reason: NoRunningStacksReason, analysis: &Analysis) -> String {
                 .into()
         }
         NoRunningStacksReason::NoBorrowOnArm => {
-            "on Arm, a debugged thread gives them only while it sleeps or is held. --sampler perf gets the rest".into()
+            "on Arm, a debugged thread gives them only while it sleeps or is held. The rest needs perf_event".into()
         }
         NoRunningStacksReason::SignalInUse => {
             "it blocks or handles SIGWINCH, which dbgprof needs for a running thread under a debugger".into()

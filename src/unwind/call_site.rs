@@ -55,7 +55,10 @@ impl ModuleAddressWithLoadBias {
         match module.image.plt_slot(*address) {
             _ if hops_left == 0 => false,
             Some(slot) => callee.leads_to(code::CallInstructionTarget::Slot(slot), function, hops_left - 1, target),
-            None => module.id == function.module.id && module.jump_targets(*address).contains(&function.address),
+            None => module.jump_targets(*address).iter().any(|&to| match module.image.plt_slot(to) {
+                Some(slot) => callee.leads_to(code::CallInstructionTarget::Slot(slot), function, hops_left - 1, target),
+                None => module.id == function.module.id && to == function.address,
+            }),
         }
     }
 }

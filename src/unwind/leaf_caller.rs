@@ -32,15 +32,19 @@ pub(super) fn find_caller<T: ThreadMemoryForUnwind>(
     for function in possible_callers(cfa, target) {
         let Some(AddressInModule { module, address }) = target.locate(function) else { continue };
         let Some(rule) = module.rule_at(address) else { continue };
-        let (mut candidates, mut has_computed_call) = (Vec::new(), false);
+        let (mut candidates, mut has_computed_call, mut possible_calls) = (Vec::new(), false, 0);
         for site in module.return_addresses_in(&rule.function) {
             let pc = function.offset(site.0.wrapping_sub(address.0) as i64);
-            let Some((end, call)) = frame_end(pc, target).zip(DecodedCallInstruction::returning_to(pc, target)) else {
+            let call = DecodedCallInstruction::returning_to(pc, target);
+            let Some(call) = call.filter(|call| call.is_computed() || call.destinations(target).contains(&leaf)) else {
                 continue;
             };
-            has_computed_call = has_computed_call || (call.is_computed() && is_confirmed(pc, target));
-            if call.destinations(target).contains(&leaf) && is_confirmed(pc, target) {
-                candidates.push((pc, end));
+            // A call counts even if its frame is not found, since `alloca` can have changed the frame's size there.
+            possible_calls += 1;
+            match frame_end(pc, target).filter(|_| is_confirmed(pc, target)) {
+                Some(_) if call.is_computed() => has_computed_call = true,
+                Some(end) => candidates.push((pc, end)),
+                None => {}
             }
         }
         let Some(&(return_address, end)) = candidates.first() else {
@@ -50,7 +54,7 @@ pub(super) fn find_caller<T: ThreadMemoryForUnwind>(
             }
             continue;
         };
-        let caller = LeafCaller { return_address, is_one_of_several: candidates.len() > 1 || has_computed_call };
+        let caller = LeafCaller { return_address, is_one_of_several: possible_calls > 1 };
         if found.replace(caller).is_some() || candidates.iter().any(|&(_, other_end)| other_end != end) {
             return None;
         }

@@ -78,6 +78,11 @@ fn the_report_says_that_a_debugged_thread_gives_no_stacks_while_it_runs() {
 }
 
 #[test]
+fn doctor_accepts_a_gdb_whose_program_gives_no_stacks_while_it_runs() {
+    assert!(Sandbox::new().dbgprof(&["doctor"]).succeeded().stdout.contains("on Arm, its stacks need perf_event"));
+}
+
+#[test]
 fn a_stand_in_driver_is_left_alone_with_a_notice() {
     let sandbox = Sandbox::new();
     sandbox.install("standin/libcuda.c", &["-shared", "-fPIC"], "libcuda.so.1");

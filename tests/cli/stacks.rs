@@ -77,8 +77,7 @@ fn out_of_the_plt() {
 }
 
 #[test]
-#[cfg_attr(target_arch = "x86_64", ignore = "needs glibc's debug symbols")]
-#[cfg_attr(target_arch = "aarch64", ignore = "glibc's CFI is wrong at the end of its resolver")]
+#[ignore = "needs glibc's debug symbols"]
 fn out_of_lazy_binding() {
     let sandbox = Sandbox::new();
     sandbox.install("host/stacks.c", &["-Wl,-z,lazy"], "stacks");
@@ -87,6 +86,16 @@ fn out_of_lazy_binding() {
     // The loader binds calls of its own, and of `env`, before the program has a `main`.
     folded.0.retain(|(stack, _)| stack.starts_with(";[cut") || stack.contains(";in_binding;"));
     folded.assert_always_within("_dl_runtime_resolve", &format!("{FROM_ENTRY}in_binding;"));
+}
+
+#[test]
+fn through_alloca_in_a_function_that_a_tail_call_reaches_through_the_plt() {
+    let sandbox = Sandbox::new();
+    sandbox.install("host/tail_call.c", &["-DLIBRARY", "-O2", "-shared", "-fPIC"], "libtail.so");
+    sandbox.install("host/tail_call.c", &["-O2", "-fomit-frame-pointer", "-c"], "app.o");
+    sandbox.shell("cc app.o -o app -L. -Wl,-rpath,. -ltail").succeeded();
+    let _job = sandbox.start_run(&["--sampler", "passive", "--", "./app"]);
+    sandbox.wait_for_stack(";main;call_library;wait_with_buffer;");
 }
 
 #[test]

@@ -53,11 +53,14 @@ impl<'a> Selection<'a> {
             return Shown::AsFinding(parts, share);
         }
         let listable = time.added_by_part.iter().filter(|_| self.inputs.has_run_alone());
-        let listable: Vec<_> = listable.filter(|(_, added)| added.abs() >= SMALLEST_MINOR_CAUSE).collect();
+        let suspicion = cause.suspicion.and_then(|suspicion| suspicion(time));
+        // A cause that seems to take less time may only have gone unseen.
+        let hidden = suspicion.as_ref().map(|it| it.hidden).filter(|&hidden| self.is_large(hidden)).unwrap_or(0.0);
+        let is_listable = |added: f64| added.abs() >= SMALLEST_MINOR_CAUSE && !(-hidden..0.0).contains(&added);
+        let listable: Vec<_> = listable.filter(|&(_, added)| is_listable(added)).collect();
         let is_negligible =
             listable.iter().all(|&(part, added)| added.abs() < SMALLEST_LISTED_SUSPECT * self.costs.in_part(part));
-        let suspicion = cause.suspicion.filter(|_| is_negligible).and_then(|suspicion| suspicion(time));
-        match suspicion.filter(|suspicion| self.rules_out(suspicion)) {
+        match suspicion.filter(|suspicion| is_negligible && self.rules_out(suspicion)) {
             Some(suspicion) => Shown::AsRuledOut(suspicion),
             None if listable.is_empty() => Shown::Not,
             None => Shown::AsMinor,

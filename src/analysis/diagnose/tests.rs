@@ -97,6 +97,13 @@ fn what_was_not_measured_is_not_cleared() {
 }
 
 #[test]
+fn a_cause_that_the_debugged_run_has_no_stacks_for_has_saved_no_time() {
+    let alone = [(1.0, ThreadState::Running, "app:main libc.so.6:malloc")];
+    let added = diagnosis(&alone, &[(9.0, ThreadState::Running, "")]).added.unwrap();
+    assert!(added.minor.is_empty() && (added.unexplained - 8.0).abs() < 0.1, "{:?}", added.minor);
+}
+
+#[test]
 fn a_few_samples_prove_nothing() {
     let diagnosis = diagnosis(&[], &[(0.05, ThreadState::Running, "app:main libc.so.6:malloc")]);
     assert_eq!(diagnosis.why_no_findings, Some(NoFindingsReason::TooFewSamples));

@@ -3,6 +3,7 @@
 use super::flame_tree::{FlameNodeId, FlameTree};
 use crate::analysis::Analysis;
 use crate::analysis::ledger::{Cost, LedgerEntry, RunLedger, RunPart};
+use crate::report::phrases::NO_STACK;
 use crate::report::words;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -208,7 +209,13 @@ impl<'a> FlameSummary<'a> {
 
     fn line_of_rest(&self, branch: &Branch, shown_callees: usize, depth: usize, seconds: f64) -> FlameLine {
         let callees = self.tree.node(branch.last()).children.iter().filter(|&&id| self.tree.node(id).seconds > 0.0);
+        let could_hold_rest = |&id: &FlameNodeId| {
+            let callee = self.tree.node(id);
+            &*callee.frame.name == NO_STACK && callee.seconds >= -seconds
+        };
+        let is_beside_unknown = callees.clone().any(could_hold_rest);
         let rest = match callees.count().saturating_sub(shown_callees) {
+            _ if seconds < 0.0 && is_beside_unknown => format!("the rest, which may be part of {NO_STACK}"),
             _ if seconds < 0.0 => "the rest, quicker than alone".into(),
             others @ 2.. => format!("the rest ({} smaller calls)", words::count(others as u64)),
             _ => "the rest".into(),
