@@ -4,7 +4,7 @@ use super::rule::UnwindRule;
 use super::tables::UnwindTables;
 use crate::arch::ElfAddress;
 use crate::arch::argument_flow::{ArgumentHeldByRegister, arguments_at_call};
-use crate::arch::code::{is_in_bare_plt_entry, jumps_out, return_addresses_in};
+use crate::arch::code::{LONGEST_CALL, is_in_bare_plt_entry, jumps_out, return_addresses_in};
 use crate::arch::code_search::{CodeReference, CodeReferenceKind, references};
 use crate::arch::frame_size::{StackFrameSize, frame_size};
 use crate::arch::jit_frame::JitFrameLayout;
@@ -67,7 +67,15 @@ impl ModuleUnwindInfo {
     }
 
     pub(super) fn rule_at(&self, address: ElfAddress) -> Option<Arc<UnwindRule>> {
-        self.rules.get(address, || self.tables.rule_at(&self.image, address).map(Arc::new))
+        self.rules.get(address, || {
+            let rule = self.tables.rule_at(&self.image, address)?;
+            // What lies above the CFA is there from the start, but the CFI names it only after the first instruction.
+            let may_be_late = address == rule.function.start && rule.return_address_offset().is_none();
+            let next =
+                may_be_late.then(|| self.tables.rule_at(&self.image, address.offset(LONGEST_CALL as i64))).flatten();
+            let next = next.filter(|next| next.function == rule.function && next.bytes_above_cfa() > 0);
+            Some(Arc::new(next.unwrap_or(rule)))
+        })
     }
 
     pub fn function_around(&self, address: ElfAddress) -> Option<ElfAddress> {

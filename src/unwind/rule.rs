@@ -99,6 +99,11 @@ impl UnwindRule {
         }
     }
 
+    /// On Arm, the CFI of glibc's lazy binding leaves out what the PLT has pushed, so its return address lies above the CFA.
+    pub fn bytes_above_cfa(&self) -> i64 {
+        self.return_address_offset().map_or(0, |offset| (offset + WORD).max(0))
+    }
+
     /// A function that aligns its stack through a spare register keeps a second copy of its return address.
     pub fn copies_return_address(&self) -> bool {
         matches!(self.cfa, CfiFormula::Expression(_))
@@ -127,9 +132,7 @@ impl UnwindRule {
         read_word: &mut impl FnMut(Address) -> Option<u64>,
     ) -> Result<UnwindRegisters, StackEndReason> {
         let mut caller = UnwindRegisters::default();
-        // On Arm, the CFI of glibc's lazy binding leaves out what the PLT has pushed, so its return address lies above the CFA.
-        let left_out = self.return_address_offset().map_or(0, |offset| (offset + WORD).max(0));
-        caller.set(STACK_POINTER, Some(cfa.offset(left_out).0));
+        caller.set(STACK_POINTER, Some(cfa.offset(self.bytes_above_cfa()).0));
         for register in CALLEE_SAVED {
             caller.set(register, registers.get(register));
         }

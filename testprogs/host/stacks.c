@@ -41,7 +41,7 @@ static void interrupted(int flags) {
 static void in_vdso(void) { FOR_CPU_SECONDS(0.15 * SLOWDOWN) for (int i = 0; i < 10000; i++) now(); }
 
 /* With LD_BIND_NOT set, each of these calls is resolved again. */
-static void in_binding(void) { FOR_CPU_SECONDS(0.15) for (volatile int i = 1; i < 1000; i = abs(i) + 1) {} }
+static void in_binding(void) { FOR_CPU_SECONDS(0.15 * SLOWDOWN) for (volatile int i = 1; i < 1000; i = abs(i) + 1) {} }
 
 /* A PLT entry is one jump, which a sample rarely hits. So it is made to jump to itself for a while. Needs -z lazy. */
 static void *volatile *slot, *bound;

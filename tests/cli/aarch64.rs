@@ -56,16 +56,6 @@ fn a_thread_that_is_held_in_a_leaf_has_its_callers() {
 }
 
 #[test]
-fn a_stack_through_the_loaders_lazy_binding_has_its_callers() {
-    let sandbox = Sandbox::new();
-    sandbox.install("host/lazy_binding.c", &["-DLIBRARY", "-shared", "-fPIC"], "libchosen.so");
-    sandbox.install("host/lazy_binding.c", &["-c", "-fomit-frame-pointer"], "app.o");
-    sandbox.shell("cc app.o -o app -L. -Wl,-z,lazy,-rpath,. -lchosen").succeeded();
-    let _job = sandbox.start_run(&["./app"]);
-    sandbox.wait_for_stack(";main;outer;inner;_dl_runtime_resolve;");
-}
-
-#[test]
 fn the_report_says_that_a_debugged_thread_gives_no_stacks_while_it_runs() {
     let sandbox = Sandbox::with("debuggee");
     let session =

@@ -80,7 +80,7 @@ fn out_of_the_plt() {
 #[ignore = "needs glibc's debug symbols"]
 fn out_of_lazy_binding() {
     let sandbox = Sandbox::new();
-    sandbox.install("host/stacks.c", &["-Wl,-z,lazy"], "stacks");
+    sandbox.install("host/stacks.c", &["-Wl,-z,lazy", "-fomit-frame-pointer"], "stacks");
     sandbox.run(&["env", "LD_BIND_NOT=1", "./stacks", "binding"]).succeeded();
     let mut folded = sandbox.folded();
     // The loader binds calls of its own, and of `env`, before the program has a `main`.

@@ -69,8 +69,9 @@ fn start(script: &str, directory: &std::path::Path) -> KillChildOnDrop {
 /// Returns the program counters, leaf first, and whether eu-stack reached the outermost frame.
 fn eu_stack(pid: Pid) -> (Vec<Address>, bool) {
     let mut command = Command::new("eu-stack");
+    // Once it has gone astray, eu-stack can repeat a frame for ever.
     command
-        .args(["-q", "-1", "-n", "0", "--debuginfo-path=/nowhere", "-p", &pid.to_string()])
+        .args(["-q", "-1", "-n", "4000", "--debuginfo-path=/nowhere", "-p", &pid.to_string()])
         .env_remove("DEBUGINFOD_URLS");
     let output = command.output().expect("this test needs eu-stack; scripts/test installs it");
     let text = String::from_utf8(output.stdout).unwrap();
@@ -158,8 +159,8 @@ fn stacks_agree_with_eu_stack() {
             }
             SignalNumber::CONT.send_to_process(pid).unwrap();
         }
+        println!("so far, with all registers: {with_all:?}; with two: {with_pc_and_sp:?}");
     }
-    println!("with all registers: {with_all:?}\nwith two: {with_pc_and_sp:?}");
     // At most 0.1% of stacks may differ with all registers, and 0.5% with two. A short run may have one more.
     assert!(
         with_all.wrong + with_all.cut <= stops / 1000 + u32::from(stops < 1000)
