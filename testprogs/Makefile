@@ -116,6 +116,10 @@ $(out)/%: cuda/%.cu
 $(out)/%-optimized: cuda/%.cu
 	$(NVCC) -O2 -g -lineinfo -arch=$(GPU) -o $@ $*.cu $(LIBRARIES)
 
+# The debug info of these programs has their sources in the folder in which they run.
+$(out)/%.cu: cuda/%.cu
+	ln -sf $(abspath $<) $@
+
 $(out)/%-without-g: cuda/%.cu
 	$(NVCC) -G -arch=$(GPU) -o $@ $*.cu
 

@@ -76,6 +76,8 @@ CONDITIONS: Stops = {
     ),
     "without-g": ([*AT_LAUNCH, "./kernels-without-g", "110000"], ["grid 100099,", "first 110330"]),
     "optimized": ([*AT_LAUNCH, "./kernels-optimized", "110000"], ["grid 100099,", "first 110330"]),
+    "optimized-thread": (["--at", "relax", "--if", "threadIdx.x == 5", "./kernels-optimized", "10"], [r"thread \(5,0,0\)", "first 10"]),
+    "optimized-with-gpu-part": (["--at", "relax", "--if", "turn == 9 && threadIdx.x == 5", "./kernels-optimized", "10"], ["does not know `turn`"]),
     "fault-in-fast-run": (["--at", "relax", *commands("fast-continue"), "./kernels", "100000", "stray"], ["Illegal Address in kernel stray"]),
 }
 
@@ -171,7 +173,7 @@ def checks(setup: Setup) -> Iterator[Check]:
     for group, stops in {"launches": LAUNCHES, "names": NAMES, "conditions": CONDITIONS}.items():
         for name, (arguments, patterns) in stops.items():
             programs = re.findall(r"(?:^| )\./([\w-]+)", " ".join(arguments))
-            yield Check(group, name, partial(judge_stop, setup, group, name, arguments, patterns), programs, needs_gpu=True)
+            yield Check(group, name, partial(judge_stop, setup, group, name, arguments, patterns), [*programs, "kernels.cu"], needs_gpu=True)
     yield Check("names", "recorded-cupy", partial(judge_recorded_name, setup, "smooth", CUPY), needs_gpu=True)
     yield Check("names", "recorded-triton", partial(judge_recorded_name, setup, "relax", TRITON), needs_gpu=True)
     yield Check("terminal", "new-cuda-gdb", partial(judge_terminal, setup), ["kernels"], needs_gpu=True)

@@ -107,6 +107,14 @@ impl Condition {
         })
     }
 
+    /// The first name that cuda-gdb knows in a kernel only from debug info.
+    pub fn first_kernel_variable(&self) -> Option<&str> {
+        const BUILT_IN: [&str; 5] = ["threadIdx", "blockIdx", "blockDim", "gridDim", "warpSize"];
+        let is_member = |index: usize| index > 0 && self.tokens[index - 1].text == ".";
+        let names = self.tokens.iter().enumerate().filter(|&(index, token)| token.is_name() && !is_member(index));
+        names.map(|(_, token)| &*token.text).find(|name| !name.starts_with('$') && !BUILT_IN.contains(name))
+    }
+
     /// The condition without `isnan`, which gdb cannot call.
     pub fn for_debugger(&self) -> String {
         let (mut text, mut copied) = (String::new(), 0);

@@ -41,6 +41,11 @@ pub fn has_debug_code(section: &[u8]) -> bool {
     entries(section).any(|entry| entry.is_debug_code())
 }
 
+/// Whether the section has device code, and all of it is known to be built without `-G`.
+pub fn lacks_debug_code(section: &[u8]) -> bool {
+    (1..ENTRY_LIMIT).contains(&entries(section).count()) && !has_debug_code(section)
+}
+
 /// Containers follow one another, and so do the entries in each. Both have their payload's size at offset 8.
 pub fn entries(mut rest: &[u8]) -> impl Iterator<Item = FatbinEntry<'_>> {
     fn field<const N: usize>(bytes: &[u8], offset: usize) -> Option<[u8; N]> {

@@ -139,9 +139,13 @@ impl TargetPlaces {
         on_host
     }
 
-    fn check_kernels(&mut self, module: &ModuleSites, target: &CountedTarget, symbols: impl Iterator<Item = String>) {
-        let compiled = symbols.filter_map(|symbol| condition_at_launch(module, &symbol, target.condition.as_ref()?));
-        self.mistake = compiled.filter_map(Result::err).map(|mistake| mistake.to_string()).next();
+    fn check_kernels(
+        &mut self,
+        module: &ModuleSites,
+        target: &CountedTarget,
+        mut symbols: impl Iterator<Item = String>,
+    ) {
+        self.mistake = symbols.find_map(|symbol| mistake_at_launch(module, &symbol, target.condition.as_ref()?));
     }
 
     fn compile(&mut self, module: &ModuleSites, condition: &Condition, addresses: &[ElfAddress]) {
@@ -167,6 +171,21 @@ impl TargetPlaces {
     pub fn is_empty(&self) -> bool {
         self.on_host.is_empty() && self.kernels.is_empty() && !self.may_be_on_gpu && self.mistake.is_none()
     }
+}
+
+/// If a part is left to cuda-gdb, it gets the whole condition. It disables a breakpoint with a name that it does not know.
+fn mistake_at_launch(module: &ModuleSites, symbol: &str, condition: &Condition) -> Option<String> {
+    let compiled = match condition_at_launch(module, symbol, condition) {
+        Some(Err(mistake)) => return Some(mistake.to_string()),
+        Some(Ok(compiled)) => compiled,
+        None => CompiledCondition::none_of(condition),
+    };
+    let part = compiled.for_debugger.first().filter(|_| module.image.lacks_device_debug_info())?;
+    Some(format!(
+        "`{part}` needs cuda-gdb, which does not know `{}` in a kernel that was built without -G. Build it with -G. \
+         A condition on nothing but the kernel's arguments also works with -g, if the source is unchanged and in its place",
+        condition.first_kernel_variable()?
+    ))
 }
 
 /// `None` unless the module has the kernel, with debug info.

@@ -161,6 +161,11 @@ impl ElfImage {
         self.section(fatbin::SECTION).is_some_and(|section| fatbin::has_debug_code(section.data.bytes()))
     }
 
+    /// Whether it has kernels, and cuda-gdb can see the variables of none.
+    pub fn lacks_device_debug_info(&self) -> bool {
+        self.section(fatbin::SECTION).is_some_and(|section| fatbin::lacks_debug_code(section.data.bytes()))
+    }
+
     /// The machine code that was built with `-G` and has this kernel.
     pub fn debug_cubin_with(&self, symbol: &str) -> Option<Self> {
         let section = self.section(fatbin::SECTION)?;

@@ -7,7 +7,8 @@ extern "C" int cuLaunchKernelEx(void *configuration, void *kernel, void **parame
 
 struct Grid { int cells; double spacing; };
 
-__attribute__((section(".nv_fatbin"), used)) static const char no_device_code[8] = {};
+// The header of a cubin that was built without -G, with no code after it.
+__attribute__((section(".nv_fatbin"), used)) static const unsigned empty_cubin[16] = {2, sizeof empty_cubin};
 static void *kernel;
 
 #if 0

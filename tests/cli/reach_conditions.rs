@@ -205,6 +205,25 @@ fn a_kernels_arguments_are_tested_at_its_launch() {
     let options = "--at relax --if 'turn > 1000 && !cells' --hit 2 --ex up --ex 'print __cuda_2'";
     assert_reaches(&sandbox, options, "./arguments 2000", &["held in 2 launches of relax", "$1 = 1002"]);
     reach(&sandbox, "--at relax --if grid.cels", "./arguments 5").exited(125).said("has no member `cels`");
+    for (condition, unknown) in
+        [("threadIdx.x == 5 && turn == 3", "turn"), ("cells[0] > 1", "cells"), ("trun == 3", "trun")]
+    {
+        let refused = reach(&sandbox, &format!("--at relax --if '{condition}'"), "./arguments 5").exited(125);
+        assert_eq!(
+            refused.said(&format!("does not know `{unknown}` in a kernel that was built without -G")).stdout,
+            ""
+        );
+    }
+    reach(&sandbox, "--at relax --if 'threadIdx.x == 5'", "./arguments 5").said("only cuda-gdb can test");
+    sandbox
+        .shell(&format!(
+            "cp {} moved.cpp; c++ -g moved.cpp ./libcuda.so.580.0 -o moved; rm moved.cpp",
+            source.display()
+        ))
+        .succeeded();
+    reach(&sandbox, "--at relax --if 'turn == 3'", "./moved 5")
+        .exited(125)
+        .said("the source is unchanged and in its place");
 }
 
 /// Writes conditions over the variables of `states.cpp` that gdb can always test.
