@@ -24,6 +24,11 @@ impl StackFrameSize {
         }
     }
 
+    /// What is known at an instruction to which one path comes with this size, and another with that.
+    fn joined(self, other: Self) -> Self {
+        if self == other { self } else { Self::AtLeast(self.minimum().min(other.minimum())) }
+    }
+
     pub fn minimum(self) -> i64 {
         let (Self::Exactly(size) | Self::AtLeast(size)) = self;
         size
@@ -40,8 +45,8 @@ pub(super) fn size_at<I: DecodedInstruction>(
     let mut sizes = FxHashMap::<ElfAddress, StackFrameSize>::default();
     let mut paths = vec![(start, StackFrameSize::Exactly(0))];
     // No visible jump reaches the cases of a switch or the landing pads of exceptions. They are given the frame size of
-    // the function's body.
-    let mut body_size = None;
+    // the function's body. A case that calls `alloca` and loops back to the switch changes that size for all of them.
+    let (mut body_size, mut cases) = (None::<StackFrameSize>, Vec::new());
     let mut unreached = I::all_in(function, start).filter(|i| !i.is_padding()).map(|i| i.range().start);
     loop {
         while let Some((from, mut size)) = paths.pop() {
@@ -51,7 +56,7 @@ pub(super) fn size_at<I: DecodedInstruction>(
             for instruction in I::all_in(code, from) {
                 match sizes.get(&instruction.range().start) {
                     Some(&known) if known == size || matches!(known, StackFrameSize::AtLeast(_)) => break,
-                    Some(known) => size = StackFrameSize::AtLeast(known.minimum().min(size.minimum())),
+                    Some(known) => size = known.joined(size),
                     None => {}
                 }
                 sizes.insert(instruction.range().start, size);
@@ -62,21 +67,24 @@ pub(super) fn size_at<I: DecodedInstruction>(
                         paths.push((target, size));
                         break;
                     }
-                    Flow::ComputedJump => {
-                        body_size = body_size.or((size.minimum() > 0).then_some(size));
+                    Flow::ComputedJump if size.minimum() > 0 => {
+                        let joined = body_size.map_or(size, |known| known.joined(size));
+                        if body_size.replace(joined) != Some(joined) {
+                            paths.extend(cases.iter().map(|&case| (case, joined)));
+                        }
                         break;
                     }
-                    Flow::End => break,
+                    Flow::ComputedJump | Flow::End => break,
                     Flow::Next | Flow::Call => {}
                 }
             }
         }
-        if let Some(&size) = sizes.get(&at) {
-            return size;
-        }
-        match (body_size, unreached.find(|address| !sizes.contains_key(address))) {
-            (Some(size), Some(address)) => paths.push((address, size)),
-            _ => return StackFrameSize::AtLeast(0),
-        }
+        let next_case =
+            body_size.and_then(|size| Some((unreached.find(|address| !sizes.contains_key(address))?, size)));
+        let Some((case, size)) = next_case else {
+            return sizes.get(&at).copied().unwrap_or(StackFrameSize::AtLeast(0));
+        };
+        cases.push(case);
+        paths.push((case, size));
     }
 }

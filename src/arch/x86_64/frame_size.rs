@@ -59,6 +59,14 @@ mod tests {
     }
 
     #[test]
+    fn alloca_in_one_case_of_a_switch_in_a_loop_counts_for_all() {
+        // switch: jmp *%rax; case: call *%rax; jmp switch; case: sub %rax,%rsp; jmp switch
+        let code = [&PROLOGUE[..], &[0xff, 0xe0, 0xff, 0xd0, 0xeb, 0xfa, 0x48, 0x29, 0xc4, 0xeb, 0xf5]].concat();
+        let after_call = ElfAddress(PROLOGUE.len() as u64 + 4);
+        assert_eq!(frame_size(&code, ElfAddress(0), after_call), StackFrameSize::AtLeast(0x38));
+    }
+
+    #[test]
     fn alloca_on_any_path_leaves_only_a_lower_bound() {
         // je over; sub %rax,%rsp
         assert_eq!(size_after(&[0x74, 0x03, 0x48, 0x29, 0xc4]), StackFrameSize::AtLeast(0x38));
