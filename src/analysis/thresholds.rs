@@ -116,8 +116,8 @@ pub const LOOP_SPAN_SHARE: f64 = 0.5;
 pub const PHASE_SLACK_IN_GAPS: f64 = 4.0;
 /// With this many samples in a phase, its length is known to about a tenth.
 pub const FEWEST_PHASE_SAMPLES: usize = 15;
-/// A compilation precedes the loop if the loop goes on after it for this many times the longest pause between its samples.
-pub const LOOP_PER_PAUSE_IN_COMPILATION: f64 = 2.0;
+/// Compilation and imports precede the loop if it goes on after them for this many times the longest pause between their samples.
+pub const LOOP_PER_PAUSE_IN_PREPARATION: f64 = 2.0;
 /// Libraries or modules are loaded again and again if this share of their cost is spent unloading them.
 pub const UNLOADING_SHARE: f64 = 0.05;
 

@@ -98,7 +98,8 @@ impl TestRecordingBuilder {
     }
 
     /// `module:function` words, root first. `module:` is stripped code, `stub=K` the launch stub of kernel K, and
-    /// `@N` after a function its line in app.cu. `@FILE#N` names another file, and the module `py` makes a Python frame.
+    /// `@N` after a function its line in app.cu. `@FILE#N` names another file, in which `~` is a space. The module `py` makes a
+    /// Python frame.
     fn stack(&mut self, text: &str) -> Option<StackId> {
         let frames: Vec<_> = text.split_whitespace().map(|word| self.frame(word)).collect();
         frames.first()?;
@@ -132,7 +133,10 @@ impl TestRecordingBuilder {
         let (name, line) = function.split_once('@').map_or((function, None), |(name, line)| (name, Some(line)));
         if !name.is_empty() {
             let source = line.map(|line| line.split_once('#').unwrap_or(("/src/app.cu", line)));
-            let source = source.map(|(file, line)| SourceLocation { file: file.into(), line: line.parse().unwrap() });
+            let source = source.map(|(file, line)| SourceLocation {
+                file: file.replace('~', " ").into(),
+                line: line.parse().unwrap(),
+            });
             let kernel = name.strip_prefix("stub=").map(String::from);
             let name = if module.is_some() { name.replace("stub=", "__device_stub__") } else { format!("py::{name}") };
             self.add(Record::Names(

@@ -232,3 +232,10 @@ fn a_ticket_does_not_expect_the_time_of_a_run_that_did_other_work() {
     sandbox.dbgprof(&["ticket", &fixture("causes/host/fixed-time.dbgprof"), "-o", "ticket"]).succeeded();
     assert!(sandbox.read("ticket/ticket.md").contains("without a debugger. No run alone did the same work."));
 }
+
+/// Alone, the second program ends before a sample shows it.
+#[test]
+fn the_loop_of_one_program_is_not_compared_with_that_of_the_program_before_it() {
+    let text = Sandbox::new().render(&fixture("phases/unseen-second-program.dbgprof"), "text", &[]);
+    assert!(text.starts_with("fork_per_task is 3.6× slower") && text.contains("\n2. A JIT compiler stops"), "{text}");
+}

@@ -41,10 +41,16 @@ impl AddedByPart {
     }
 }
 
-impl AddAssign<&Self> for AddedByPart {
-    fn add_assign(&mut self, other: &Self) {
-        for (part, seconds) in other.iter() {
+impl Extend<(RunPart, f64)> for AddedByPart {
+    fn extend<I: IntoIterator<Item = (RunPart, f64)>>(&mut self, more: I) {
+        for (part, seconds) in more {
             *self.0.entry(part).or_default() += seconds;
         }
+    }
+}
+
+impl AddAssign<&Self> for AddedByPart {
+    fn add_assign(&mut self, other: &Self) {
+        self.extend(other.iter());
     }
 }

@@ -148,13 +148,17 @@ pub(super) fn diagnose<'r>(
     let seconds_by_cause = accounts.causes.iter().map(|(id, time)| (*id, time.seconds())).collect();
     for (id, time) in accounts.causes {
         let shown = selection.show(id, &time);
-        match shown {
-            Shown::AsFinding(..) | Shown::AsMinor => listed.push((id, time.added_by_part.clone())),
+        match &shown {
+            Shown::AsFinding(..) => listed.push((id, time.added_by_part.clone())),
+            Shown::AsMinor { certain, doubtful } => {
+                listed.push((id, certain.clone()));
+                unexplained += doubtful;
+            }
             Shown::AsRuledOut(_) | Shown::Not => unexplained += &time.added_by_part,
         }
         match shown {
             Shown::AsFinding(parts, share) => findings.push(Finding::new(id, parts, time, share)),
-            Shown::AsMinor => minor.push(MinorCause { id, added: time.added_by_part.in_all() }),
+            Shown::AsMinor { certain, .. } => minor.push(MinorCause { id, added: certain.in_all() }),
             Shown::AsRuledOut(Suspicion { name, seen, report, .. }) => {
                 ruled_out.push(RuledOutCause { id, name, seconds: seen, share: ledger.share(seen), report });
             }

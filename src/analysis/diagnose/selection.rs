@@ -16,7 +16,11 @@ use crate::analysis::thresholds::{
 
 pub(super) enum Shown {
     AsFinding(&'static FindingParts, FindingShare),
-    AsMinor,
+    /// The doubtful time is left unexplained.
+    AsMinor {
+        certain: AddedByPart,
+        doubtful: AddedByPart,
+    },
     AsRuledOut(Suspicion),
     Not,
 }
@@ -25,6 +29,8 @@ pub(super) struct Selection<'a> {
     inputs: &'a DiagnosisInputs<'a>,
     /// The sum of all added times that are above zero. What the debugger saves is not taken off.
     costs: AddedByPart,
+    /// The added time that no cause has claimed.
+    unexplained: AddedByPart,
     /// What the loop takes longer, if that is noticeable. A later wait can make up for it in the whole run.
     lost_by_loop: f64,
 }
@@ -38,7 +44,7 @@ impl<'a> Selection<'a> {
         let added_to_loop = accounts.added.in_part(RunPart::Loop);
         let loop_seconds = inputs.ledger.seconds(|entry| entry.part == RunPart::Loop);
         let lost_by_loop = if is_noticeable(added_to_loop, loop_seconds) { added_to_loop } else { 0.0 };
-        Self { inputs, costs, lost_by_loop }
+        Self { inputs, costs, unexplained: accounts.unclaimed.costs(), lost_by_loop }
     }
 
     pub fn show(&self, id: CauseId, time: &CauseTime) -> Shown {
@@ -52,19 +58,28 @@ impl<'a> Selection<'a> {
         {
             return Shown::AsFinding(parts, share);
         }
-        let listable = time.added_by_part.iter().filter(|_| self.inputs.has_run_alone());
         let suspicion = cause.suspicion.and_then(|suspicion| suspicion(time));
         // A cause that seems to take less time may only have gone unseen.
         let hidden = suspicion.as_ref().map(|it| it.hidden).filter(|&hidden| self.is_large(hidden)).unwrap_or(0.0);
-        let is_listable = |added: f64| added.abs() >= SMALLEST_MINOR_CAUSE && !(-hidden..0.0).contains(&added);
-        let listable: Vec<_> = listable.filter(|&(_, added)| is_listable(added)).collect();
+        let is_doubtful =
+            |&(part, added): &(RunPart, f64)| (-hidden.max(self.much_unexplained_in(part))..0.0).contains(&added);
+        let (doubtful, certain): (AddedByPart, AddedByPart) = time.added_by_part.iter().partition(is_doubtful);
+        let is_listable =
+            |(_, added): &(RunPart, f64)| self.inputs.has_run_alone() && added.abs() >= SMALLEST_MINOR_CAUSE;
+        let listable: Vec<_> = certain.iter().filter(is_listable).collect();
         let is_negligible =
             listable.iter().all(|&(part, added)| added.abs() < SMALLEST_LISTED_SUSPECT * self.costs.in_part(part));
         match suspicion.filter(|suspicion| is_negligible && self.rules_out(suspicion)) {
             Some(suspicion) => Shown::AsRuledOut(suspicion),
             None if listable.is_empty() => Shown::Not,
-            None => Shown::AsMinor,
+            None => Shown::AsMinor { certain, doubtful },
         }
+    }
+
+    /// Zero unless it is as large as a finding.
+    fn much_unexplained_in(&self, part: RunPart) -> f64 {
+        let unexplained = self.unexplained.in_part(part);
+        if unexplained >= FINDING_SHARE * self.costs.in_part(part) { unexplained } else { 0.0 }
     }
 
     /// A long start of the debugger can dwarf a cause that still holds much of the program's own time.

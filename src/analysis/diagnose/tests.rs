@@ -104,6 +104,16 @@ fn a_cause_that_the_debugged_run_has_no_stacks_for_has_saved_no_time() {
 }
 
 #[test]
+fn own_code_that_gives_no_stacks_in_the_debugged_loop_has_saved_no_time() {
+    let launch = format!("{FLUX} libcudadebugger.so.1:");
+    let alone = [(0.01, ThreadState::Running, "app:main app:step@90"), (0.01, ThreadState::Running, FLUX)].repeat(50);
+    let debugged = [(0.05, ThreadState::Running, ""), (0.05, WAITING, &*launch)].repeat(50);
+    let added = diagnosis(&alone, &debugged).added.unwrap();
+    assert!(added.unexplained > 1.0, "{}", added.unexplained);
+    assert!(added.minor.iter().all(|cause| cause.added > 0.0), "{:?}", added.minor);
+}
+
+#[test]
 fn a_few_samples_prove_nothing() {
     let diagnosis = diagnosis(&[], &[(0.05, ThreadState::Running, "app:main libc.so.6:malloc")]);
     assert_eq!(diagnosis.why_no_findings, Some(NoFindingsReason::TooFewSamples));

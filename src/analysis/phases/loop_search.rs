@@ -134,12 +134,12 @@ impl SampledCallPaths {
     pub fn places_seen_only_alone(
         &self,
         found: &FoundLoop,
-        debugged: &Run,
+        debugged: &RunLedger,
         alone: &RunLedger,
         stacks: &ClassifiedStacks,
     ) -> Vec<CallChainHash> {
         let is_in_loop = |at: Micros| (found.span.first..=found.span.last).contains(&at.seconds());
-        let attempts = || debugged.stack_captures.iter().filter(|attempt| is_in_loop(attempt.at));
+        let attempts = || debugged.run.stack_captures.iter().filter(|attempt| is_in_loop(attempt.at));
         let stacks_taken = attempts().filter(|attempt| attempt.stack.is_some()).count();
         if stacks_taken >= FEWEST_PHASE_SAMPLES && stacks_taken as f64 >= MAJORITY * attempts().count() as f64 {
             return Vec::new();
@@ -151,9 +151,13 @@ impl SampledCallPaths {
         }
         let joined = |(place, spans): (_, Vec<_>)| Some((place, SampleTimeSpan::without_strays(spans.into_iter())?));
         let mut places: FxHashMap<_, _> = spans_by_place.into_iter().filter_map(joined).collect();
+        // These include the places of a program that has gone on to start the loop's with `execve`. Alone, that may go unseen.
+        let seen_stacks: FxHashSet<_> = debugged.sampled_entries().filter_map(origin).collect();
+        let seen_anywhere: FxHashSet<_> = seen_stacks.into_iter().flat_map(|stack| call_paths(stack, stacks)).collect();
         places.retain(|place, span| {
             let could_have_run = MAJORITY * span.length() <= found.span.length() - found.paid_seconds;
-            could_have_run && self.by_path.get(place).is_none_or(|&seen| found.span.contains(seen, slack))
+            let seen = self.by_path.get(place);
+            could_have_run && seen.map_or(!seen_anywhere.contains(place), |&seen| found.span.contains(seen, slack))
         });
         let Some(longest) = places.values().copied().max_by(|a, b| a.length().total_cmp(&b.length())) else {
             return Vec::new();

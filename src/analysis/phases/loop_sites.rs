@@ -6,7 +6,7 @@ use crate::analysis::ledger::{LedgerEntry, RunLedger};
 use crate::analysis::sample_times::{ConsecutiveSamplesOfStack, SampleTimeSpan, spans_by_key, times_on_stacks};
 use crate::analysis::stacks::{CallChainHash, ClassifiedStacks, call_paths};
 use crate::analysis::thresholds::{
-    FEWEST_PHASE_SAMPLES, FEWEST_RECURRENCES, LONGEST_END_IN_LOOPS, LOOP_PER_PAUSE_IN_COMPILATION, MAJORITY,
+    FEWEST_PHASE_SAMPLES, FEWEST_RECURRENCES, LONGEST_END_IN_LOOPS, LOOP_PER_PAUSE_IN_PREPARATION, MAJORITY,
     NEARLY_ALL, PHASE_SLACK_IN_GAPS, RECURRING_SHARE_OF_PHASE,
 };
 use crate::cuda::CudaPath;
@@ -19,8 +19,8 @@ pub struct MainLoopStacks {
     stacks_in_loop: FxHashSet<StackId>,
     /// The stacks that the debugged run last showed before the loop.
     stacks_before_loop: FxHashSet<StackId>,
-    /// The stacks in the loop that compile code.
-    compiling_stacks: FxHashSet<StackId>,
+    /// The stacks in the loop that compile code, or import a Python module.
+    preparing_stacks: FxHashSet<StackId>,
     /// The stacks in a call that waits for the GPU, each with the place of that call.
     gpu_waits: FxHashMap<StackId, CallChainHash>,
 }
@@ -46,7 +46,7 @@ impl MainLoopStacks {
         if sampled.last_sample() - found.span.last > LONGEST_END_IN_LOOPS * found.span.length() {
             return None;
         }
-        let unseen = alone.map(|alone| sampled.places_seen_only_alone(&found, debugged.run, alone, stacks));
+        let unseen = alone.map(|alone| sampled.places_seen_only_alone(&found, debugged, alone, stacks));
         found.paths.extend(unseen.into_iter().flatten());
 
         let all_stacks = (0..stacks.recording.stacks.len()).map(StackId::from_index);
@@ -57,7 +57,11 @@ impl MainLoopStacks {
         let before_loop = sampled.by_stack.iter().filter(|(_, span)| span.last < found.span.first);
         let stacks_in_loop: FxHashSet<_> = in_loop.collect();
         Some(Self {
-            compiling_stacks: stacks_in_loop.iter().copied().filter(|&stack| stacks.get(stack).compiles).collect(),
+            preparing_stacks: stacks_in_loop
+                .iter()
+                .copied()
+                .filter(|&stack| stacks.get(stack).prepares_code())
+                .collect(),
             stacks_in_loop,
             gpu_waits: waiting.filter_map(|stack| Some((stack, call_paths(stack, stacks).pop()?))).collect(),
             stacks_before_loop: before_loop.map(|(stack, _)| *stack).collect(),
@@ -72,25 +76,25 @@ impl MainLoopStacks {
         origin(entry).is_some_and(|stack| self.stacks_before_loop.contains(&stack))
     }
 
-    /// Leaves out the first turns of a loop in which its code is compiled. A loop that compiles all the time stays whole.
-    fn after_compilation(&self, mut in_loop: Vec<ConsecutiveSamplesOfStack>) -> Vec<ConsecutiveSamplesOfStack> {
-        let compiling = in_loop.iter().filter(|time| self.compiling_stacks.contains(&time.stack));
-        let Some(mut compiled_until) = in_loop.first().map(|time| time.span.first) else { return in_loop };
+    /// Leaves out the first turns of a loop in which its code is compiled or imported. A loop that does so all the time stays whole.
+    fn after_preparation(&self, mut in_loop: Vec<ConsecutiveSamplesOfStack>) -> Vec<ConsecutiveSamplesOfStack> {
+        let preparing = in_loop.iter().filter(|time| self.preparing_stacks.contains(&time.stack));
+        let Some(mut prepared_until) = in_loop.first().map(|time| time.span.first) else { return in_loop };
         let end = in_loop.iter().map(|time| time.span.last).fold(0.0, f64::max);
         let mut longest_pause: f64 = 0.0;
-        for time in compiling {
-            longest_pause = longest_pause.max(time.span.first - compiled_until);
-            compiled_until = compiled_until.max(time.span.last);
+        for time in preparing {
+            longest_pause = longest_pause.max(time.span.first - prepared_until);
+            prepared_until = prepared_until.max(time.span.last);
         }
-        let is_later = |time: &ConsecutiveSamplesOfStack| time.span.first >= compiled_until;
+        let is_later = |time: &ConsecutiveSamplesOfStack| time.span.first >= prepared_until;
         let samples = |fits: &dyn Fn(&ConsecutiveSamplesOfStack) -> bool| -> usize {
             in_loop.iter().filter(|time| fits(time)).map(|time| time.span.samples).sum()
         };
-        let (later, not_compiling) =
-            (samples(&is_later), samples(&|time| !self.compiling_stacks.contains(&time.stack)));
-        if end - compiled_until >= LOOP_PER_PAUSE_IN_COMPILATION * longest_pause
+        let (later, not_preparing) =
+            (samples(&is_later), samples(&|time| !self.preparing_stacks.contains(&time.stack)));
+        if end - prepared_until >= LOOP_PER_PAUSE_IN_PREPARATION * longest_pause
             && later >= FEWEST_PHASE_SAMPLES
-            && later as f64 > MAJORITY * not_compiling as f64
+            && later as f64 > MAJORITY * not_preparing as f64
         {
             in_loop.retain(is_later);
         }
@@ -101,7 +105,7 @@ impl MainLoopStacks {
     pub fn phase_in(&self, ledger: &RunLedger) -> Option<Range<f64>> {
         let (in_loop, others): (Vec<_>, Vec<_>) =
             times_on_stacks(ledger.run).into_iter().partition(|time| self.stacks_in_loop.contains(&time.stack));
-        let in_loop = self.after_compilation(in_loop);
+        let in_loop = self.after_preparation(in_loop);
         let launching = SampleTimeSpan::without_strays(in_loop.iter().map(|time| time.span))?;
         // Launches are asynchronous, so the loop's work ends only with a wait for the GPU that follows it at once.
         let waits = spans_by_key(others.iter().filter_map(|time| Some((self.gpu_waits.get(&time.stack)?, time.span))));

@@ -124,3 +124,16 @@ fn compilation_in_the_first_turn_is_no_part_of_the_loop() {
     let debugged = [(1, &first_turn[..]), (50, &[(0.04, WAITING, &*launches)])];
     assert_eq!(steady(&alone, &debugged), Some([1.0, 2.0, 0.0]));
 }
+
+#[test]
+fn imports_in_the_first_turn_are_no_part_of_the_loop() {
+    const IMPORT: &str = "py:_find_and_load@<frozen~importlib._bootstrap>#9";
+    for callers in [String::new(), format!("py:main@/start.py#1 {IMPORT}")] {
+        let [imports, launches_alone, launches] = [IMPORT, "app:cudaLaunchKernel", "LAUNCH"]
+            .map(|callee| format!("{callers} py:step@/app.py#5 py:add@/site-packages/cupy/math.py#3 {callee}"));
+        let first_turn = [(0.7, RUNNING, &*imports)];
+        let alone = [(1, &first_turn[..]), (50, &[(0.02, RUNNING, &*launches_alone)])];
+        let debugged = [(1, &first_turn[..]), (50, &[(0.04, WAITING, &*launches)])];
+        assert_eq!(steady(&alone, &debugged), Some([1.0, 2.0, 0.0]), "{callers}");
+    }
+}

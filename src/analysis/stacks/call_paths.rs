@@ -20,7 +20,8 @@ pub fn call_paths(stack: StackId, stacks: &ClassifiedStacks) -> Vec<CallChainHas
     let counts = |call: &&FunctionOnStack| if has_own { call.is_own() } else { call.owner.is_application() };
     let (mut paths, mut hash) = (Vec::new(), 0);
     for call in stacks.calls(stack).iter().filter(counts).take(DEPTH_LIMIT) {
-        let function = FxBuildHasher.hash_one((hash, call.name()));
+        // Each program that a run starts has a `main` of its own.
+        let function = FxBuildHasher.hash_one((hash, call.name(), paths.is_empty().then(|| call.module_name())));
         // Without debug info, the address of the call stands for its line.
         let address = call.source().is_none().then_some(call.frame.address);
         hash = FxBuildHasher.hash_one((function, call.source(), address));

@@ -55,6 +55,8 @@ pub struct StackClassification<'r> {
     pub unloads: bool,
     /// The stack is in Python's `import`.
     pub in_import: bool,
+    /// That `import` is below the user's innermost function. A whole program can run inside one that is above it.
+    imports_library: bool,
     /// The stack is in one of libc's functions that open or read a file.
     pub reads_file: bool,
     /// The innermost function is one of libc's that send a signal, and no code of NVIDIA's has called it.
@@ -78,6 +80,11 @@ pub struct StackClassification<'r> {
 impl<'r> StackClassification<'r> {
     pub fn has_own_site(&self) -> bool {
         self.site.as_ref().is_some_and(|site| site.is_own)
+    }
+
+    /// Libraries put this work off until they are first called.
+    pub fn prepares_code(&self) -> bool {
+        self.compiles || self.imports_library
     }
 
     fn calls_cuda_from_own_code(&self) -> bool {
@@ -126,6 +133,7 @@ impl<'r> StackClassification<'r> {
             loads_module: inside.iter().filter_map(FunctionOnStack::api_name).any(api::handles_modules),
             unloads: functions.contains(&"dlclose") || api.is_some_and(api::unloads_module),
             in_import: calls.iter().any(FunctionOnStack::is_python_import),
+            imports_library: below_own.is_some_and(|calls| calls.iter().any(FunctionOnStack::is_python_import)),
             reads_file: functions.last().is_some_and(|name| is_file_function(name)),
             sends_signal: inside.is_empty()
                 && functions.iter().any(|name| ["raise", "kill", "pthread_kill", "tgkill"].contains(name)),

@@ -213,7 +213,8 @@ impl<'a> FlameSummary<'a> {
             let callee = self.tree.node(id);
             &*callee.frame.name == NO_STACK && callee.seconds >= -seconds
         };
-        let is_beside_unknown = callees.clone().any(could_hold_rest);
+        let outermost = &self.tree.node(FlameTree::ROOT).children;
+        let is_beside_unknown = callees.clone().chain(outermost).any(could_hold_rest);
         let rest = match callees.count().saturating_sub(shown_callees) {
             _ if seconds < 0.0 && is_beside_unknown => format!("the rest, which may be part of {NO_STACK}"),
             _ if seconds < 0.0 => "the rest, quicker than alone".into(),
