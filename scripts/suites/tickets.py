@@ -45,11 +45,14 @@ def compare(setup: Setup, name: str, events: int, arguments: str) -> Faults:
     if not verdict:
         return [f"the reproducer is not confirmed: {ticket.output[-300:]}"]
     costs = [float(number) * MICROSECONDS[unit] for number, unit in re.findall(r"([\d.]+) (ns|µs|ms|s)\b", verdict[0])][-2:]
-    # Where dbgprof cannot count the program's events, the stopwatches in the two programs are compared.
+    # Where dbgprof cannot count the program's events, the stopwatches in the two programs are compared. A program that
+    # prints no stopwatch has the seconds of its finding in its place.
     if not verdict[0].endswith("in the program."):
         reproduced = run(f"{name}-reproducer", ["sh", f"{name}.ticket/reproducer/run.sh"]).output
         costs = [float(each) for each in re.findall(r"^events: .* ([\d.]+) \S+ \S+$", reproduced, re.MULTILINE)[-1:]]
-        costs += [1e6 * float(loop) / events for loop in re.findall(r"^loop ([\d.]+)", recorded.output, re.MULTILINE)[-1:]]
+        loops = re.findall(r"^loop ([\d.]+)", recorded.output, re.MULTILINE)
+        seconds = float(loops[-1]) if loops else setup.report(f"{name}.dbgprof")["findings"][0]["seconds"]
+        costs.append(1e6 * seconds / events)
     if len(costs) < 2:
         return ["the cost of one event is not known for both programs"]
     show(f"One event takes {costs[0]:.1f} µs in the reproducer, and {costs[1]:.1f} µs in the program.")

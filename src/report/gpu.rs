@@ -93,7 +93,7 @@ pub fn lost_time(lost: &TimeLostToOtherProcesses) -> String {
     let (when, doubt) = match lost.uncertainty {
         LostTimeUncertainty::Small => ("", String::new()),
         LostTimeUncertainty::FewSamples(error) => {
-            ("", format!(" The driver takes few samples, so that can be off by {}.", seconds(error)))
+            ("", format!(" The driver takes few samples, so that can be off by {} or more.", seconds(error)))
         }
         LostTimeUncertainty::LowerBound => (
             " just before the run",
