@@ -133,10 +133,8 @@ impl TestRecordingBuilder {
         let (name, line) = function.split_once('@').map_or((function, None), |(name, line)| (name, Some(line)));
         if !name.is_empty() {
             let source = line.map(|line| line.split_once('#').unwrap_or(("/src/app.cu", line)));
-            let source = source.map(|(file, line)| SourceLocation {
-                file: file.replace('~', " ").into(),
-                line: line.parse().unwrap(),
-            });
+            let source =
+                source.map(|(file, line)| SourceLocation { file: file.replace('~', " "), line: line.parse().unwrap() });
             let kernel = name.strip_prefix("stub=").map(String::from);
             let name = if module.is_some() { name.replace("stub=", "__device_stub__") } else { format!("py::{name}") };
             self.add(Record::Names(
