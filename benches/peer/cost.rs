@@ -10,8 +10,10 @@ pub fn time_taken(lab: &Lab) {
     for sleepers in [0, 1000] {
         let busy = format!("./busy {SECONDS} {sleepers}");
         let under_gdb = format!("gdb -nx -batch -ex run --args {busy}");
-        let sampled =
-            |sampler, command| format!("PROFILER=$$ exec dbgprof run -q -o out --sampler {sampler} -- {command}");
+        // The shell's parent is dbg-worker, which does the sampling.
+        let sampled = |sampler, command| {
+            format!("exec dbgprof run -q -o out --sampler {sampler} -- sh -c 'PROFILER=$PPID exec {command}'")
+        };
         // The name, the command, the index of its unsampled twin, and the goal.
         let ways = [
             ("unsampled", busy.clone(), 0, None),
@@ -38,6 +40,7 @@ pub fn time_taken(lab: &Lab) {
             print!("  {name:22} {:5.2}%", 100.0 * if index == *twin { of("taken") } else { taken });
             if let Some(goal) = goal {
                 let (stacks, cores) = (of("stacks") / (SECONDS + 0.3), of("profilers_cores"));
+                assert!(cores > 0.0, "the process whose CPU time was read did not sample");
                 let is_met = taken <= *goal && stacks >= 25.0 && cores < 0.25 && (of("overhead") - taken).abs() <= 0.02;
                 print!(
                     "  reported {:.2}%  {stacks:3.0} stacks/s  {cores:.2} cores  {}",
