@@ -7,8 +7,8 @@
 void *stale_return_address;
 
 void dwell(void) {
-    FOR_CPU_SECONDS(0.1) SPIN(100000);
-    usleep(50000);
+    FOR_CPU_SECONDS(0.1 * SLOWDOWN) SPIN(100000);
+    usleep(50000 * SLOWDOWN);
 }
 
 void save_return_address(void) { stale_return_address = __builtin_return_address(0); }

@@ -9,13 +9,6 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-/* The tests for Arm run in an emulator, where dbgprof takes far longer for its first stacks. */
-#ifdef __aarch64__
-#define SLOWDOWN 15
-#else
-#define SLOWDOWN 1
-#endif
-
 static void dwell(void) {
     FOR_CPU_SECONDS(0.1 * SLOWDOWN) SPIN(100000);
     usleep(50000 * SLOWDOWN);

@@ -20,6 +20,13 @@ static inline double queued(void) {
     return nanoseconds / 1e9;
 }
 
+/* The tests for Arm run in an emulator, where dbgprof takes far longer for its first stacks. */
+#ifdef __aarch64__
+#define SLOWDOWN 15
+#else
+#define SLOWDOWN 1
+#endif
+
 /* Spins in the caller's own frame. A turn takes roughly a nanosecond. */
 #define SPIN(turns) for (volatile long turn = 0; turn < (turns); turn++) {}
 

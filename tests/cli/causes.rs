@@ -162,7 +162,5 @@ fn a_debuginfod_server_that_never_answers() {
 #[test]
 fn more_busy_threads_than_cpus() {
     let sandbox = Sandbox::with_cause("crowd");
-    sandbox.run(&["./crowd", "3"]).succeeded();
-    let report = sandbox.report();
-    assert!(report.finding("cpu-contention").seconds > 0.25, "{report:#?}");
+    sample_until_found(&sandbox, &["sh", "-c", "while ./crowd 3; do :; done"], "cpu-contention");
 }

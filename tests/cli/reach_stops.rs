@@ -2,7 +2,7 @@
 
 use crate::reach::{assert_printed, assert_reaches, reach};
 use crate::support::{
-    DBGPROF, FORMATS, RECORDING, SHELL_PROMPT, Sandbox, Terminal, cuda_gdb, in_repository, installed,
+    DBGPROF, FORMATS, IS_ARM, RECORDING, SHELL_PROMPT, Sandbox, Terminal, cuda_gdb, in_repository, installed,
 };
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
@@ -86,20 +86,22 @@ fn a_ticket_of_a_stop_is_redacted_as_any_other() {
 #[test]
 fn a_slow_program_that_makes_progress_is_never_stopped() {
     let sandbox = with_program("stalls", &[]);
-    let python = "python3 -c 'import time\nfor turn in range(80): time.sleep(0.05); print(turn)'";
+    // In the emulator for Arm, Python's start alone takes seconds. Each program runs for twice the limit.
+    let limit = if IS_ARM { 10 } else { 2 };
     let cases = [
-        ("", "sh -c './stalls prints 80 > log'"),
-        ("", python),
+        ("", "sh -c './stalls prints TURNS > log'"),
+        ("", "python3 -c 'import time\nfor turn in range(TURNS): time.sleep(0.05); print(turn)'"),
         (
             "",
-            "python3 -c 'import time\nlog = open(\"/dev/stderr\", \"a\", 1)\nfor turn in range(80): time.sleep(0.05); print(turn, file=log)'",
+            "python3 -c 'import time\nlog = open(\"/dev/stderr\", \"a\", 1)\nfor turn in range(TURNS): time.sleep(0.05); print(turn, file=log)'",
         ),
-        ("", "sh -c 'echo > line; for turn in $(seq 20); do sleep 0.2; cat line; done > copies'"),
-        ("--at turn --hit 1000", "./stalls calls 80"),
-        ("--at turn --after-output never", "./stalls calls 80"),
+        ("", "sh -c 'echo > line; for turn in $(seq 1 4 TURNS); do sleep 0.2; cat line; done > copies'"),
+        ("--at turn --hit 1000", "./stalls calls TURNS"),
+        ("--at turn --after-output never", "./stalls calls TURNS"),
     ];
     let jobs = cases.map(|(options, program)| {
-        let script = format!("{DBGPROF} reach --batch --under gdb --stall 2s {options} -- {program}");
+        let program = program.replace("TURNS", &(40 * limit).to_string());
+        let script = format!("{DBGPROF} reach --batch --under gdb --stall {limit}s {options} -- {program}");
         sandbox.start(sandbox.command("sh").args(["-c", &script]))
     });
     jobs.into_iter().for_each(|mut job| _ = job.finish().succeeded().said("the debugger was not started"));

@@ -41,7 +41,9 @@ fn through_5000_calls() {
 #[test]
 fn past_the_depth_limit_a_stack_is_marked_as_cut() {
     for folded in stacks_of(&["recursion", "20000"], &[]) {
-        folded.assert_always_within(";dwell;", ";[cut: depth limit];recurse;");
+        assert!(folded.seconds_in(";[cut: depth limit];recurse;") > 0.0);
+        // If stops are slow to give stacks, perf_event's are used, which end with its copy of the stack.
+        folded.assert_always_within(";dwell;", ";[cut: ");
     }
 }
 
