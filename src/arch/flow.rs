@@ -35,3 +35,11 @@ pub fn jumps_out<I: DecodedInstruction>(function: &[u8], start: ElfAddress) -> i
         _ => None,
     })
 }
+
+/// Returns the addresses of the jumps that go through a register. Each belongs to a `switch`, or is a tail call through a pointer.
+pub fn computed_jumps_in<I: DecodedInstruction>(
+    function: &[u8],
+    start: ElfAddress,
+) -> impl Iterator<Item = ElfAddress> {
+    I::all_in(function, start).filter(|it| it.flow() == Flow::ComputedJump).map(|jump| jump.range().start)
+}

@@ -14,6 +14,13 @@ pub struct DecodedCallInstruction {
     to: code::CallInstructionTarget,
 }
 
+/// The addresses that a call leads to, directly or through PLT entries and tail calls.
+pub struct CallDestinations {
+    pub known: Vec<Address>,
+    /// The call or one of its tail calls goes through a pointer, or there are too many to follow.
+    pub can_be_others: bool,
+}
+
 /// An address in a module, together with the load bias that turns the module's ELF addresses into runtime addresses.
 struct ModuleAddressWithLoadBias {
     at: AddressInModule,
@@ -83,16 +90,16 @@ impl DecodedCallInstruction {
         self.from.leads_to(self.to, function, HOP_LIMIT, target)
     }
 
-    /// The addresses that the call leads to, directly or through PLT entries and tail calls.
-    pub fn destinations(&self, target: &mut impl ThreadMemoryForUnwind) -> Vec<Address> {
+    pub fn destinations(&self, target: &mut impl ThreadMemoryForUnwind) -> CallDestinations {
         const MOST_DESTINATIONS: usize = 48;
         let mut reached = Vec::from_iter(self.from.follow(self.to, target));
-        let mut index = 0;
+        let (mut index, mut can_be_others) = (0, self.is_computed());
         while let Some(callee) = reached.get(index).filter(|_| index < MOST_DESTINATIONS) {
             let AddressInModule { module, address } = &callee.at;
             let hops = match module.image.plt_slot(*address) {
                 Some(slot) => vec![code::CallInstructionTarget::Slot(slot)],
                 None => {
+                    can_be_others |= module.can_tail_call_through_pointer(*address);
                     module.jump_targets(*address).iter().copied().map(code::CallInstructionTarget::Direct).collect()
                 }
             };
@@ -104,7 +111,10 @@ impl DecodedCallInstruction {
             }
             index += 1;
         }
-        reached.iter().map(ModuleAddressWithLoadBias::address).collect()
+        CallDestinations {
+            known: reached.iter().map(ModuleAddressWithLoadBias::address).collect(),
+            can_be_others: can_be_others || index < reached.len(),
+        }
     }
 
     /// Whether the call enters the function with no other code in between, which could change the arguments.

@@ -35,14 +35,16 @@ pub(super) fn find_caller<T: ThreadMemoryForUnwind>(
         let (mut candidates, mut has_computed_call, mut possible_calls) = (Vec::new(), false, 0);
         for site in module.return_addresses_in(&rule.function) {
             let pc = function.offset(site.0.wrapping_sub(address.0) as i64);
-            let call = DecodedCallInstruction::returning_to(pc, target);
-            let Some(call) = call.filter(|call| call.is_computed() || call.destinations(target).contains(&leaf)) else {
+            let Some(call) = DecodedCallInstruction::returning_to(pc, target) else { continue };
+            let destinations = call.destinations(target);
+            let leads_to_leaf = destinations.known.contains(&leaf);
+            if !leads_to_leaf && !destinations.can_be_others {
                 continue;
-            };
+            }
             // A call counts even if its frame is not found, since `alloca` can have changed the frame's size there.
             possible_calls += 1;
             match frame_end(pc, target).filter(|_| is_confirmed(pc, target)) {
-                Some(_) if call.is_computed() => has_computed_call = true,
+                Some(_) if !leads_to_leaf => has_computed_call = true,
                 Some(end) => candidates.push((pc, end)),
                 None => {}
             }
@@ -71,7 +73,7 @@ fn possible_callers(cfa: Address, target: &mut impl ThreadMemoryForUnwind) -> BT
         let Some(word) = target.stack_word(cfa.offset(index * WORD)).map(without_signature) else { break };
         match DecodedCallInstruction::returning_to(word, target) {
             Some(call) => {
-                inside.extend(call.destinations(target));
+                inside.extend(call.destinations(target).known);
                 return_addresses += 1;
             }
             None => inside.push(word),

@@ -4,7 +4,7 @@ use super::rule::UnwindRule;
 use super::tables::UnwindTables;
 use crate::arch::ElfAddress;
 use crate::arch::argument_flow::{ArgumentHeldByRegister, arguments_at_call};
-use crate::arch::code::{LONGEST_CALL, is_in_bare_plt_entry, jumps_out, return_addresses_in};
+use crate::arch::code::{LONGEST_CALL, computed_jumps_in, is_in_bare_plt_entry, jumps_out, return_addresses_in};
 use crate::arch::code_search::{CodeReference, CodeReferenceKind, references};
 use crate::arch::frame_size::{StackFrameSize, frame_size};
 use crate::arch::jit_frame::JitFrameLayout;
@@ -30,6 +30,7 @@ pub struct ModuleUnwindInfo {
     rules: PerAddressCache<Option<Arc<UnwindRule>>>,
     frame_sizes: PerAddressCache<StackFrameSize>,
     jump_targets: PerAddressCache<Arc<[ElfAddress]>>,
+    computed_tail_calls: PerAddressCache<bool>,
     arguments: PerAddressCache<Option<ArgumentHeldByRegister>>,
     layouts: PerAddressCache<Option<JitFrameLayout>>,
 }
@@ -61,6 +62,7 @@ impl ModuleUnwindInfo {
             rules: PerAddressCache::new(),
             frame_sizes: PerAddressCache::new(),
             jump_targets: PerAddressCache::new(),
+            computed_tail_calls: PerAddressCache::new(),
             arguments: PerAddressCache::new(),
             layouts: PerAddressCache::new(),
         }
@@ -100,6 +102,17 @@ impl ModuleUnwindInfo {
         self.jump_targets.get(start, || match self.rule_at(start) {
             Some(rule) => jumps_out(self.function_bytes(&rule.function), rule.function.start).collect(),
             None => Arc::default(),
+        })
+    }
+
+    /// Whether the function at `start` can leave by a jump through a pointer, on a processor that passes the return address in a
+    /// register. A jump that is made while that address is on the stack belongs to a `switch`.
+    pub(super) fn can_tail_call_through_pointer(&self, start: ElfAddress) -> bool {
+        self.computed_tail_calls.get(start, || {
+            let Some(rule) = self.rule_at(start) else { return false };
+            let code = self.function_bytes(&rule.function);
+            let has_no_frame = |jump| self.rule_at(jump).is_none_or(|rule| rule.return_address_offset().is_none());
+            code.is_empty() || computed_jumps_in(code, rule.function.start).any(has_no_frame)
         })
     }
 

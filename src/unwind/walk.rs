@@ -226,9 +226,14 @@ fn caller_of_leaf<T: ThreadMemoryForUnwind>(
         Some((_, call, _)) if call.is_computed() => {
             matches!(check_guess(UnwindRegisters::at(pc, cfa), target), FrameGuessVerdict::Confirmed)
         }
-        above => above.is_some_and(|(start, call, _)| call.destinations(target).contains(&start)),
+        above => above.is_some_and(|(start, call, _)| call.destinations(target).known.contains(&start)),
     };
     let found = find_caller((leaf, cfa), target, |pc, target| Some(frame_above(pc, target)?.2), is_confirmed);
+    // A tail call through a pointer can have led to another function, whose frame has the same size and return address.
+    let found = found.filter(|found| {
+        let call = frame_above(found.return_address, target).map(|(_, call, _)| call);
+        call.is_some_and(|call| call.is_computed() || !call.destinations(target).can_be_others)
+    });
     let found = found.ok_or(StackEndReason::MissingRegister)?;
     registers.set(rule.return_address, Some(found.return_address.0));
     let kind =

@@ -56,6 +56,18 @@ fn a_thread_that_is_held_in_a_leaf_has_its_callers() {
 }
 
 #[test]
+fn a_leaf_gets_no_caller_that_a_tail_call_through_a_pointer_can_have_replaced() {
+    for (command, stack) in [(&["./app"][..], ";main;named;sleep_in_leaf"), (&["./app", "pointer"], "];sleep_in_leaf")]
+    {
+        let sandbox = Sandbox::new();
+        sandbox.install("host/two_leaf_callers.c", &["-O2"], "app");
+        let _job = sandbox.start_run(&[&["--sampler", "passive", "--"], command].concat());
+        sandbox.wait_for_stack(";sleep_in_leaf");
+        sandbox.folded().assert_always_within(";sleep_in_leaf", stack);
+    }
+}
+
+#[test]
 fn the_report_says_that_a_debugged_thread_gives_no_stacks_while_it_runs() {
     let sandbox = Sandbox::with("debuggee");
     let session =

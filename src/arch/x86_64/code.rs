@@ -56,6 +56,10 @@ pub fn jumps_out(function: &[u8], start: ElfAddress) -> impl Iterator<Item = Elf
     flow::jumps_out::<Instruction>(function, start)
 }
 
+pub fn computed_jumps_in(function: &[u8], start: ElfAddress) -> impl Iterator<Item = ElfAddress> {
+    flow::computed_jumps_in::<Instruction>(function, start)
+}
+
 /// The addresses to which the calls of a function return.
 pub fn return_addresses_in(function: &[u8], start: ElfAddress) -> impl Iterator<Item = ElfAddress> {
     instructions(function, start).filter(|i| i.flow() == Flow::Call).map(|call| call.range().end)
