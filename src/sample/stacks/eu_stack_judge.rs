@@ -1,7 +1,7 @@
 //! Tests the unwinder against elfutils' eu-stack. Real programs are stopped at random points, and each stack is unwound
 //! twice: once from all registers, and once from the two registers that a peek has.
 //!
-//! `JUDGE_STOPS=10000 cargo test --lib judge -- --nocapture` compares more stacks.
+//! `JUDGE_STOPS=10000 cargo test --lib judge -- --ignored --nocapture` compares more stacks.
 
 use super::code::{AddressSpace, StackInterner};
 use super::snapshot::ThreadUnwindInput;
