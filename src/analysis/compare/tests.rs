@@ -62,6 +62,34 @@ fn a_cut_run_is_compared_over_the_same_units_of_progress() {
 }
 
 #[test]
+fn the_warm_up_tells_a_disturbed_start_alone_from_units_that_are_more_work() {
+    // The arguments are the seconds for each of the first five units. Later ones take 10 ms alone, and all take 1 s debugged.
+    let ratio = |in_warm_up: f64, alone: f64| {
+        let work = |builder: &mut TestRecordingBuilder, early: f64, later_units: usize| {
+            let main = builder.thread();
+            for seconds in std::iter::repeat_n(early, 5).chain(std::iter::repeat_n(0.01, later_units)) {
+                builder.spend(seconds, &[(main, ThreadState::Running, "app:main")]);
+                builder.mark();
+            }
+        };
+        let mut builder = TestRecordingBuilder::native();
+        work(&mut builder, in_warm_up, 150);
+        builder.then_native();
+        work(&mut builder, alone, 150);
+        builder.then_debugged();
+        work(&mut builder, 1.0, 0);
+        let mut recording = builder.cut_short();
+        recording.runs[0].start.is_warm_up = true;
+        recording.runs.rotate_left(1);
+        slowdown(&recording).unwrap().ratio
+    };
+    assert!((95.0..=100.0).contains(&ratio(0.01, 0.02)), "{}", ratio(0.01, 0.02));
+    assert!((ratio(0.02, 0.02) - 50.0).abs() < 0.01, "{}", ratio(0.02, 0.02));
+    // Early units that are less work stay so, even if a cold cache made them as slow as the later ones in the warm-up run.
+    assert!((ratio(0.01, 0.005) - 200.0).abs() < 0.01, "{}", ratio(0.01, 0.005));
+}
+
+#[test]
 fn repeats_give_the_median_and_a_cold_first_run_is_left_out() {
     let mut builder = TestRecordingBuilder::native();
     for (round, debugged) in [9.0, 2.4, 2.0, 2.2].into_iter().enumerate() {

@@ -12,7 +12,7 @@ use super::spans::spans;
 use super::thread_at_tick::{ThreadAtTick, keep_those_that_share_the_tick};
 use super::threads_at_tick::ThreadsAtTick;
 use super::timeline::{CostTimeline, TimelineDetail};
-use super::work_done::{WorkDone, trace_for};
+use super::work_done::{WorkDone, warm_up_like};
 use crate::analysis::nearest::reach_at;
 use crate::analysis::stops::{Stop, StopReason, StopSource};
 use crate::analysis::thresholds::JUST_AFTER_A_STOP;
@@ -123,10 +123,12 @@ impl<'r> LedgerInputs<'_, 'r> {
                 && matches!(entry.cost, Cost::Own | Cost::Allocator | Cost::Unknown)
                 && entry.stack.is_none_or(|stack| self.stacks.get(stack).rank_wait.is_none())
         };
+        let warm_up = warm_up_like(self.run, self.roles.is_debugged, self.stacks);
         WorkDone {
             own_code: entries.iter().filter(is_own_code).map(|entry| entry.seconds).sum(),
             launch_waits: entries.iter().filter(|entry| entry.is_launch_wait()).map(|entry| entry.switches).sum(),
-            trace: trace_for(self.run, self.roles.is_debugged, self.stacks),
+            trace: self.run.gpu_trace.as_ref().or_else(|| warm_up?.gpu_trace.as_ref()),
+            warm_up,
         }
     }
 }
