@@ -158,7 +158,7 @@ pub struct RunSetup {
     pub progress: Option<String>,
     /// The remedy that this run tries.
     pub trial: Option<AutomaticRemedy>,
-    /// The run only fills the caches for those after it.
+    /// The run fills the caches for those after it, and is not compared with the debugged run.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_warm_up: bool,
     /// The indexes of the words of `command` whose values named existing files when the run began.

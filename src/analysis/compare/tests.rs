@@ -1,6 +1,6 @@
 use super::*;
 use crate::recording::builder::TestRecordingBuilder;
-use crate::recording::{ProgramExit, Recording, ThreadState, WaitKind};
+use crate::recording::{Micros, ProgramExit, Recording, ThreadState, WaitKind};
 
 fn slowdown(recording: &Recording) -> Option<Slowdown> {
     let stacks = ClassifiedStacks::of(recording);
@@ -61,32 +61,60 @@ fn a_cut_run_is_compared_over_the_same_units_of_progress() {
     assert!((ratio - 10.0).abs() < 0.01 && basis == SlowdownBasis::Measured, "{ratio}");
 }
 
+/// The number of units of progress in a part of a run, and the seconds for each.
+type Units = (usize, f64);
+
+/// The slowdown of a cut run, after a warm-up and `repeats` runs alone.
+fn ratio_after_warm_up(warm_up: &[Units], alone: &[Units], repeats: usize, debugged: &[Units], delay: Micros) -> f64 {
+    let work = |builder: &mut TestRecordingBuilder, parts: &[Units]| {
+        let main = builder.thread();
+        for seconds in parts.iter().flat_map(|&(count, seconds)| std::iter::repeat_n(seconds, count)) {
+            builder.spend(seconds, &[(main, ThreadState::Running, "app:main")]);
+            builder.mark();
+        }
+    };
+    let mut builder = TestRecordingBuilder::native();
+    work(&mut builder, warm_up);
+    for _ in 0..repeats {
+        builder.then_native();
+        work(&mut builder, alone);
+    }
+    builder.then_debugged();
+    work(&mut builder, debugged);
+    let mut recording = builder.cut_short();
+    recording.runs.iter_mut().for_each(|run| run.start.delay = delay);
+    recording.runs[0].start.is_warm_up = true;
+    recording.runs.rotate_left(1);
+    slowdown(&recording).unwrap().ratio
+}
+
 #[test]
 fn the_warm_up_tells_a_disturbed_start_alone_from_units_that_are_more_work() {
-    // The arguments are the seconds for each of the first five units. Later ones take 10 ms alone, and all take 1 s debugged.
-    let ratio = |in_warm_up: f64, alone: f64| {
-        let work = |builder: &mut TestRecordingBuilder, early: f64, later_units: usize| {
-            let main = builder.thread();
-            for seconds in std::iter::repeat_n(early, 5).chain(std::iter::repeat_n(0.01, later_units)) {
-                builder.spend(seconds, &[(main, ThreadState::Running, "app:main")]);
-                builder.mark();
-            }
-        };
-        let mut builder = TestRecordingBuilder::native();
-        work(&mut builder, in_warm_up, 150);
-        builder.then_native();
-        work(&mut builder, alone, 150);
-        builder.then_debugged();
-        work(&mut builder, 1.0, 0);
-        let mut recording = builder.cut_short();
-        recording.runs[0].start.is_warm_up = true;
-        recording.runs.rotate_left(1);
-        slowdown(&recording).unwrap().ratio
-    };
-    assert!((95.0..=100.0).contains(&ratio(0.01, 0.02)), "{}", ratio(0.01, 0.02));
-    assert!((ratio(0.02, 0.02) - 50.0).abs() < 0.01, "{}", ratio(0.02, 0.02));
-    // Early units that are less work stay so, even if a cold cache made them as slow as the later ones in the warm-up run.
-    assert!((ratio(0.01, 0.005) - 200.0).abs() < 0.01, "{}", ratio(0.01, 0.005));
+    // Each case has the seconds for each of the first five units, in the warm-up and alone. Later ones take 10 ms.
+    for (in_warm_up, alone, repeats, expected) in [
+        (0.01, 0.02, 1, 100.0),
+        (0.01, 0.1, 1, 100.0),
+        (0.02, 0.02, 1, 50.0),
+        // Units that are less work stay so, even if a cold cache made them as slow as the later ones in the warm-up.
+        (0.01, 0.005, 1, 200.0),
+        // Units that are slow in every repeated run are more work, whatever the warm-up did.
+        (0.01, 0.08, 3, 12.5),
+    ] {
+        let run = |early| [(5, early), (150, 0.01)];
+        let ratio = ratio_after_warm_up(&run(in_warm_up), &run(alone), repeats, &[(5, 1.0)], Micros(0));
+        assert!((ratio - expected).abs() < 0.01, "{in_warm_up} {alone}: {ratio}");
+    }
+}
+
+#[test]
+fn a_warm_up_is_evidence_only_for_the_same_units_as_the_run_alone() {
+    let alone = [(100, 0.01), (10, 0.05), (150, 0.01)];
+    let ratio =
+        |warm_up: &[Units]| ratio_after_warm_up(warm_up, &alone, 1, &[(100, 0.02), (10, 1.0)], Micros(2_000_000));
+    let cold_beyond_the_delay = ratio(&[(1, 2.5), (99, 0.01), (10, 0.05), (150, 0.01)]);
+    assert!((cold_beyond_the_delay - 20.0).abs() < 0.01, "{cold_beyond_the_delay}");
+    let ended_early = ratio(&[(105, 0.01)]);
+    assert!((ended_early - 20.0).abs() < 0.01, "{ended_early}");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use super::unlike_work::UnlikeWork;
 use crate::analysis::ledger::{Cost, RunLedger};
 use crate::analysis::thresholds::{PROGRESS_STRETCHES, UNEVEN_PROGRESS_RATIO};
-use crate::recording::{ProgressCountAtTime, Run};
+use crate::recording::{Micros, ProgressCountAtTime, Run};
 
 /// Whether both runs went on to their own end, and nothing shows that they did different work.
 pub fn did_the_same(a: &RunLedger, b: &RunLedger) -> bool {
@@ -27,34 +27,53 @@ pub fn progress_ratio(a: &RunLedger, b: &RunLedger) -> Option<f64> {
 /// run that got further than `other` is timed only as far as that one got, unless its pace stays the same beyond.
 pub fn per_unit(ledger: &RunLedger, other: Option<&RunLedger>) -> Option<f64> {
     let other = other.map(sampled_marks).unwrap_or_default();
-    let [matched, steady] = paces(ledger.run, other);
-    // A few milliseconds alone can match a whole debugged run, and the machine may be busy just then. If the warm-up run
-    // did the same units faster and at the steady pace, they are no more work than the later ones.
-    let in_warm_up = ledger.work.warm_up.and_then(|warm_up| paces(warm_up, other)[0]);
-    let undisturbed = in_warm_up.filter(|&pace| Some(pace) < matched);
-    let is_even = |steady: &f64| {
-        let is_like_steady = |pace| (1.0 / UNEVEN_PROGRESS_RATIO..UNEVEN_PROGRESS_RATIO).contains(&(steady / pace));
-        matched.is_none_or(is_like_steady) || undisturbed.is_some_and(is_like_steady)
-    };
-    let pace = steady.filter(is_even).or(matched)?;
+    let (from, to) =
+        other.first().zip(other.last()).map_or((u64::MAX, u64::MAX), |(first, last)| (first.units, last.units));
+    let (all, run) = (&ledger.run.progress_marks, ledger.run);
+    let marks = &all[all.partition_point(|mark| mark.at < run.start.delay && mark.units < from)..];
+    let marks = &marks[..marks.partition_point(|mark| mark.at <= run.wall())];
+    let [matched, steady] = PROGRESS_STRETCHES.map(|length| stretch(marks, to, length));
+    let pace = ledger
+        .work
+        .warm_up
+        .and_then(|warm_up| pace_after_a_disturbed_start(marks, matched, warm_up))
+        .or(pace(steady).filter(|&steady| pace(matched).is_none_or(|matched| are_alike(steady, matched))))
+        .or(pace(matched))?;
     let paused = ledger.cost(Cost::Prompt) + ledger.cost(Cost::Suspended);
     // The ledger does not keep when the pauses were, so they are taken as spread evenly.
     let running_share = 1.0 - paused / (paused + ledger.active());
     Some(pace * running_share)
 }
 
-/// Seconds per unit over the units of `other`, continued to the length of each of [`PROGRESS_STRETCHES`].
-fn paces(run: &Run, other: &[ProgressCountAtTime]) -> [Option<f64>; 2] {
-    let (from, to) =
-        other.first().zip(other.last()).map_or((u64::MAX, u64::MAX), |(first, last)| (first.units, last.units));
-    let all = &run.progress_marks;
-    let marks = &all[all.partition_point(|mark| mark.at < run.start.delay && mark.units < from)..];
-    let marks = &marks[..marks.partition_point(|mark| mark.at <= run.wall())];
-    PROGRESS_STRETCHES.map(|length| {
-        let first = marks.first()?;
-        let last = marks.iter().find(|mark| mark.units >= to && mark.at - first.at >= length).or(marks.last())?;
-        (last.units > first.units).then(|| (last.at - first.at).seconds() / (last.units - first.units) as f64)
-    })
+/// A few milliseconds alone can match a whole debugged run, and the machine may be busy just then. If the warm-up run did
+/// the `matched` units at the pace that follows them in `marks`, they are no more work than the later ones.
+fn pace_after_a_disturbed_start(
+    marks: &[ProgressCountAtTime],
+    matched: &[ProgressCountAtTime],
+    warm_up: &Run,
+) -> Option<f64> {
+    let (from, to) = (matched.first()?.units, matched.last()?.units);
+    let [_, timed_well] = PROGRESS_STRETCHES;
+    let later = pace(stretch(&marks[matched.len() - 1..], to, timed_well))?;
+    let first_with = |units| warm_up.progress_marks.iter().position(|mark| mark.units >= units);
+    let in_warm_up = pace(&warm_up.progress_marks[first_with(from)?..=first_with(to)?])?;
+    (pace(matched)? >= UNEVEN_PROGRESS_RATIO * later && are_alike(in_warm_up, later)).then_some(later)
+}
+
+/// The first of `marks` that reach `units` and last for `length`, or else all of them.
+fn stretch(marks: &[ProgressCountAtTime], units: u64, length: Micros) -> &[ProgressCountAtTime] {
+    let last = marks.iter().position(|mark| mark.units >= units && mark.at - marks[0].at >= length);
+    last.map_or(marks, |last| &marks[..=last])
+}
+
+/// Seconds per unit from the first mark to the last.
+fn pace(marks: &[ProgressCountAtTime]) -> Option<f64> {
+    let (first, last) = (marks.first()?, marks.last()?);
+    (last.units > first.units).then(|| (last.at - first.at).seconds() / (last.units - first.units) as f64)
+}
+
+fn are_alike(pace: f64, other: f64) -> bool {
+    (1.0 / UNEVEN_PROGRESS_RATIO..UNEVEN_PROGRESS_RATIO).contains(&(pace / other))
 }
 
 fn sampled_marks<'r>(ledger: &RunLedger<'r>) -> &'r [ProgressCountAtTime] {
