@@ -15,27 +15,48 @@ fn stacks_of(mode: &[&str], flags: &[&str]) -> Vec<Folded> {
     samplers().into_iter().map(|sampler| stacks_with(sampler, mode, flags)).collect()
 }
 
+const FRAME_POINTER_FLAGS: [&str; 2] = ["-fno-omit-frame-pointer", "-fomit-frame-pointer"];
+
+#[track_caller]
+fn assert_runs_and_sleeps_under(folded: &Folded, callers: &str) {
+    folded.assert_always_within(";dwell;", &format!("{FROM_ENTRY}{callers}"));
+    assert!(folded.seconds_in(";dwell;usleep;") > 0.0 && folded.seconds_in(";dwell;") > folded.seconds_in(";usleep;"));
+}
+
 #[track_caller]
 fn assert_dwells_under(mode: &[&str], callers: &str) {
-    for (flag, sampler) in with_samplers_in_turn(&["-fno-omit-frame-pointer", "-fomit-frame-pointer"]) {
-        let folded = stacks_with(sampler, mode, &[flag]);
-        folded.assert_always_within(";dwell;", &format!("{FROM_ENTRY}{callers}"));
-        assert!(
-            folded.seconds_in(";dwell;usleep;") > 0.0 && folded.seconds_in(";dwell;") > folded.seconds_in(";usleep;")
-        );
+    for (flag, sampler) in with_samplers_in_turn(&FRAME_POINTER_FLAGS) {
+        assert_runs_and_sleeps_under(&stacks_with(sampler, mode, &[flag]), callers);
+    }
+}
+
+/// The same for a stack that is larger than perf_event's copy. If stops have given no stack for a while, as after a
+/// long sleep, perf_event's samples are used. They are marked as cut, and must stay the exception.
+#[track_caller]
+fn assert_dwells_on_a_large_stack_under(mode: &[&str], callers: &str) {
+    const END_OF_COPY: &str = ";[cut: unreadable memory];";
+    for (flag, sampler) in with_samplers_in_turn(&FRAME_POINTER_FLAGS) {
+        let mut folded = stacks_with(sampler, mode, &[flag]);
+        if sampler == "perf" {
+            let cut = folded.seconds_in(END_OF_COPY);
+            folded.0.retain(|(stack, _)| !stack.starts_with(END_OF_COPY));
+            let running = folded.seconds_in(";dwell;") - folded.seconds_in(";usleep;");
+            assert!(cut < running, "{cut} s are on cut stacks, and {running} s of running are on whole ones");
+        }
+        assert_runs_and_sleeps_under(&folded, callers);
     }
 }
 
 #[test]
 #[ignore = "needs glibc's debug symbols"]
 fn through_a_frame_of_100_kb() {
-    assert_dwells_under(&["big-frame"], "big_frame;dwell;");
+    assert_dwells_on_a_large_stack_under(&["big-frame"], "big_frame;dwell;");
 }
 
 #[test]
 #[ignore = "needs glibc's debug symbols"]
 fn through_5000_calls() {
-    assert_dwells_under(&["recursion", "5000"], &format!("{}dwell;", "recurse;".repeat(5001)));
+    assert_dwells_on_a_large_stack_under(&["recursion", "5000"], &format!("{}dwell;", "recurse;".repeat(5001)));
 }
 
 #[test]
