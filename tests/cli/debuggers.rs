@@ -6,7 +6,8 @@ use crate::support::{RECORDING, Sandbox, debuggers, installed, turns_for_millise
 #[track_caller]
 fn assert_same_session(script: &str, program: &[&str]) -> Vec<String> {
     let sandbox = Sandbox::with("debuggee");
-    std::fs::write(sandbox.path("script"), script).unwrap();
+    // gdb writes "[Thread ... exited]" in pieces while the program runs, and a piece can land in one of the program's lines.
+    std::fs::write(sandbox.path("script"), format!("set print thread-events off\n{script}")).unwrap();
     let compared = |output: String| -> Vec<String> {
         let is_compared =
             |line: &&str| ["already hit", "seen ", "result ", "SIG"].iter().any(|part| line.contains(part));
