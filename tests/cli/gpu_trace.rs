@@ -131,7 +131,9 @@ fn work_that_only_the_warm_up_run_does_is_no_finding() {
         "test -e tuned && exec ./app init two; touch tuned; exec ./app init debug debug",
     )
     .unwrap();
-    run(&sandbox, &[], "--under gdb sh job").0.said("did other work");
+    run(&sandbox, &[], "--under gdb sh job");
+    let full_report = sandbox.render(RECORDING, "text", &["--full"]);
+    assert!(full_report.contains("did other work"), "{full_report}");
     assert!(!sandbox.report().finding_ids().contains(&"device-debug-build"));
 }
 
