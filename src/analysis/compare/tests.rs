@@ -61,15 +61,15 @@ fn a_cut_run_is_compared_over_the_same_units_of_progress() {
     assert!((ratio - 10.0).abs() < 0.01 && basis == SlowdownBasis::Measured, "{ratio}");
 }
 
-/// The number of units of progress in a part of a run, and the seconds for each.
-type Units = (usize, f64);
+/// The number of units of progress in a part of a run, the seconds for each, and the share of those that are waits for a CPU.
+type Units = (usize, f64, f64);
 
 /// The slowdown of a cut run, after a warm-up and `repeats` runs alone.
 fn ratio_after_warm_up(warm_up: &[Units], alone: &[Units], repeats: usize, debugged: &[Units], delay: Micros) -> f64 {
     let work = |builder: &mut TestRecordingBuilder, parts: &[Units]| {
         let main = builder.thread();
-        for seconds in parts.iter().flat_map(|&(count, seconds)| std::iter::repeat_n(seconds, count)) {
-            builder.spend(seconds, &[(main, ThreadState::Running, "app:main")]);
+        for (_, seconds, queued) in parts.iter().flat_map(|&part| std::iter::repeat_n(part, part.0)) {
+            builder.spend_queued(seconds, queued, &[(main, ThreadState::Running, "app:main")]);
             builder.mark();
         }
     };
@@ -90,30 +90,35 @@ fn ratio_after_warm_up(warm_up: &[Units], alone: &[Units], repeats: usize, debug
 
 #[test]
 fn the_warm_up_tells_a_disturbed_start_alone_from_units_that_are_more_work() {
-    // Each case has the seconds for each of the first five units, in the warm-up and alone. Later ones take 10 ms.
-    for (in_warm_up, alone, repeats, expected) in [
-        (0.01, 0.02, 1, 100.0),
-        (0.01, 0.1, 1, 100.0),
-        (0.02, 0.02, 1, 50.0),
+    // Each case has the seconds for each of the first five units, in the warm-up and alone, and the share of waits for a CPU
+    // alone. Later units take 10 ms.
+    for (in_warm_up, alone, queued, repeats, expected) in [
+        (0.01, 0.02, 0.5, 1, 100.0),
+        (0.01, 0.1, 0.9, 1, 100.0),
+        (0.02, 0.02, 0.5, 1, 50.0),
         // Units that are less work stay so, even if a cold cache made them as slow as the later ones in the warm-up.
-        (0.01, 0.005, 1, 200.0),
-        // Units that are slow in every repeated run are more work, whatever the warm-up did.
-        (0.01, 0.08, 3, 12.5),
+        (0.01, 0.005, 0.0, 1, 200.0),
+        // Units that are slow without enough waits for a CPU are more work, whatever the warm-up did.
+        (0.01, 0.08, 0.0, 1, 12.5),
+        (0.01, 0.08, 0.5, 1, 12.5),
+        (0.01, 0.08, 0.0, 3, 12.5),
     ] {
-        let run = |early| [(5, early), (150, 0.01)];
-        let ratio = ratio_after_warm_up(&run(in_warm_up), &run(alone), repeats, &[(5, 1.0)], Micros(0));
-        assert!((ratio - expected).abs() < 0.01, "{in_warm_up} {alone}: {ratio}");
+        let run = |early, queued| [(5, early, queued), (150, 0.01, 0.0)];
+        let ratio =
+            ratio_after_warm_up(&run(in_warm_up, 0.0), &run(alone, queued), repeats, &[(5, 1.0, 0.0)], Micros(0));
+        assert!((ratio - expected).abs() < 0.01, "{in_warm_up} {alone} {queued}: {ratio}");
     }
 }
 
 #[test]
 fn a_warm_up_is_evidence_only_for_the_same_units_as_the_run_alone() {
-    let alone = [(100, 0.01), (10, 0.05), (150, 0.01)];
-    let ratio =
-        |warm_up: &[Units]| ratio_after_warm_up(warm_up, &alone, 1, &[(100, 0.02), (10, 1.0)], Micros(2_000_000));
-    let cold_beyond_the_delay = ratio(&[(1, 2.5), (99, 0.01), (10, 0.05), (150, 0.01)]);
+    let alone = [(100, 0.01, 0.0), (10, 0.05, 0.8), (150, 0.01, 0.0)];
+    let ratio = |warm_up: &[Units]| {
+        ratio_after_warm_up(warm_up, &alone, 1, &[(100, 0.02, 0.0), (10, 1.0, 0.0)], Micros(2_000_000))
+    };
+    let cold_beyond_the_delay = ratio(&[(1, 2.5, 0.0), (99, 0.01, 0.0), (10, 0.05, 0.8), (150, 0.01, 0.0)]);
     assert!((cold_beyond_the_delay - 20.0).abs() < 0.01, "{cold_beyond_the_delay}");
-    let ended_early = ratio(&[(105, 0.01)]);
+    let ended_early = ratio(&[(105, 0.01, 0.0)]);
     assert!((ended_early - 20.0).abs() < 0.01, "{ended_early}");
 }
 

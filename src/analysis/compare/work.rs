@@ -4,6 +4,7 @@ use super::unlike_work::UnlikeWork;
 use crate::analysis::ledger::{Cost, RunLedger};
 use crate::analysis::thresholds::{PROGRESS_STRETCHES, UNEVEN_PROGRESS_RATIO};
 use crate::recording::{Micros, ProgressCountAtTime, Run};
+use std::ops::Range;
 
 /// Whether both runs went on to their own end, and nothing shows that they did different work.
 pub fn did_the_same(a: &RunLedger, b: &RunLedger) -> bool {
@@ -36,7 +37,7 @@ pub fn per_unit(ledger: &RunLedger, other: Option<&RunLedger>) -> Option<f64> {
     let pace = ledger
         .work
         .warm_up
-        .and_then(|warm_up| pace_after_a_disturbed_start(marks, matched, warm_up))
+        .and_then(|warm_up| pace_after_a_disturbed_start(run, marks, matched, warm_up))
         .or(pace(steady).filter(|&steady| pace(matched).is_none_or(|matched| are_alike(steady, matched))))
         .or(pace(matched))?;
     let paused = ledger.cost(Cost::Prompt) + ledger.cost(Cost::Suspended);
@@ -45,19 +46,36 @@ pub fn per_unit(ledger: &RunLedger, other: Option<&RunLedger>) -> Option<f64> {
     Some(pace * running_share)
 }
 
-/// A few milliseconds alone can match a whole debugged run, and the machine may be busy just then. If the warm-up run did
-/// the `matched` units at the pace that follows them in `marks`, they are no more work than the later ones.
+/// A few milliseconds alone can match a whole debugged run, and the machine may be busy just then. The `matched` units
+/// are no more work than those that follow them in `marks` if waits for a CPU explain why they were slow, and the
+/// warm-up run, which shows whether the program causes such waits itself, did them at the later pace.
 fn pace_after_a_disturbed_start(
+    run: &Run,
     marks: &[ProgressCountAtTime],
     matched: &[ProgressCountAtTime],
     warm_up: &Run,
 ) -> Option<f64> {
-    let (from, to) = (matched.first()?.units, matched.last()?.units);
+    let (first, last) = (matched.first()?, matched.last()?);
+    let (from, to) = (first.units, last.units);
     let [_, timed_well] = PROGRESS_STRETCHES;
     let later = pace(stretch(&marks[matched.len() - 1..], to, timed_well))?;
     let first_with = |units| warm_up.progress_marks.iter().position(|mark| mark.units >= units);
     let in_warm_up = pace(&warm_up.progress_marks[first_with(from)?..=first_with(to)?])?;
-    (pace(matched)? >= UNEVEN_PROGRESS_RATIO * later && are_alike(in_warm_up, later)).then_some(later)
+    let (measured, slow) = (pace(matched)?, UNEVEN_PROGRESS_RATIO * later);
+    let without_waits = || measured - longest_wait_for_a_cpu(run, first.at..last.at).seconds() / (to - from) as f64;
+    (measured >= slow && are_alike(in_warm_up, later) && without_waits() < slow).then_some(later)
+}
+
+/// The most that any one thread waited for a CPU in all during `span`.
+fn longest_wait_for_a_cpu(run: &Run, span: Range<Micros>) -> Micros {
+    // A sample has the waits since the one before it, so the tick that ends the span counts too.
+    let first = run.ticks.partition_point(|tick| tick.at <= span.start);
+    let last = run.ticks.partition_point(|tick| tick.at < span.end);
+    let mut by_thread = vec![Micros(0); run.threads.len()];
+    for sample in run.ticks.iter().take(last + 1).skip(first).flat_map(|tick| &tick.samples) {
+        by_thread[sample.thread.index()] += sample.growth.queued;
+    }
+    by_thread.into_iter().max().unwrap_or_default()
 }
 
 /// The first of `marks` that reach `units` and last for `length`, or else all of them.

@@ -12,7 +12,7 @@ use super::spans::spans;
 use super::thread_at_tick::{ThreadAtTick, keep_those_that_share_the_tick};
 use super::threads_at_tick::ThreadsAtTick;
 use super::timeline::{CostTimeline, TimelineDetail};
-use super::work_done::{WorkDone, has_repeated_runs_alone, warm_up_like};
+use super::work_done::{WorkDone, warm_up_like};
 use crate::analysis::nearest::reach_at;
 use crate::analysis::stops::{Stop, StopReason, StopSource};
 use crate::analysis::thresholds::JUST_AFTER_A_STOP;
@@ -128,7 +128,7 @@ impl<'r> LedgerInputs<'_, 'r> {
             own_code: entries.iter().filter(is_own_code).map(|entry| entry.seconds).sum(),
             launch_waits: entries.iter().filter(|entry| entry.is_launch_wait()).map(|entry| entry.switches).sum(),
             trace: self.run.gpu_trace.as_ref().or_else(|| warm_up?.gpu_trace.as_ref()),
-            warm_up: warm_up.filter(|_| !has_repeated_runs_alone(self.stacks.recording)),
+            warm_up,
         }
     }
 }

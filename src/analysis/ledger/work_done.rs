@@ -1,7 +1,7 @@
 //! Signs of how much work a run did. They show when two runs cannot be compared.
 
 use crate::analysis::stacks::ClassifiedStacks;
-use crate::recording::{GpuTrace, Recording, Run};
+use crate::recording::{GpuTrace, Run};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct WorkDone<'r> {
@@ -11,19 +11,13 @@ pub struct WorkDone<'r> {
     pub launch_waits: f64,
     /// The trace of this run. For a run alone, it can be that of a warm-up run which ended in the same way.
     pub trace: Option<&'r GpuTrace>,
-    /// For the only run alone, a warm-up run which ended in the same way, as a second timing of its work. Repeated runs
-    /// have none, since they are better evidence for each other: the warm-up did not find the files that a run leaves.
+    /// For a run alone, the warm-up run, if that ended in the same way.
     pub warm_up: Option<&'r Run>,
 }
 
-/// For a run alone, the warm-up run, if that ended in the same way.
+/// See [`WorkDone::warm_up`].
 pub(super) fn warm_up_like<'r>(run: &Run, is_debugged: bool, stacks: &ClassifiedStacks<'r>) -> Option<&'r Run> {
     let recording = stacks.recording;
     let warm_up = recording.warm_up().map(|id| &recording.runs[id.index()]);
     warm_up.filter(|warm_up| !is_debugged && warm_up.own_exit() == run.own_exit())
-}
-
-pub(super) fn has_repeated_runs_alone(recording: &Recording) -> bool {
-    let is_alone = |run: &&Run| run.start.under.is_none() && run.start.trial.is_none() && !run.start.is_warm_up;
-    recording.runs.iter().filter(is_alone).count() > 1
 }
